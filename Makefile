@@ -1,0 +1,48 @@
+# Needs only Python 3.11+ and make. Pass flags with ARGS, as in: make matrix ARGS="--tf 2.17..".
+PYTHON ?= python3
+BIN := .venv/bin
+UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
+
+.PHONY: matrix images publish test lint bench setup lock
+
+matrix: setup
+	@$(BIN)/farm matrix $(ARGS)
+
+images: setup
+	@$(BIN)/farm images build $(ARGS)
+
+publish: setup
+	@$(BIN)/farm publish $(ARGS)
+
+test: .venv/dev.done
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.done
+	$(BIN)/python -m benchmarks $(ARGS)
+
+setup: .venv/setup.done
+
+lock: $(BIN)/uv
+	$(UV) pip compile -q --universal --python-version 3.11 --no-header pyproject.toml -o requirements.txt
+	$(UV) pip compile -q --universal --python-version 3.11 --no-header pyproject.toml --extra ray --group dev \
+		-c requirements.txt -o requirements-dev.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "farm needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q --disable-pip-version-check "$$(grep '^uv==' requirements.txt)"
+
+.venv/setup.done: pyproject.toml requirements.txt | $(BIN)/uv
+	$(UV) pip install -q --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+	@$(BIN)/python -m compileall -q farm
+	@touch $@
+
+.venv/dev.done: .venv/setup.done requirements-dev.txt
+	$(UV) pip install -q --python $(BIN)/python -r requirements-dev.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Lock to image: layers, the cache and baking."""

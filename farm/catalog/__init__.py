@@ -1,0 +1,1 @@
+"""What exists (releases, Pythons, CUDA stacks), and cell to lock."""

@@ -1,0 +1,1 @@
+"""Frozen types for farm's words, and the rules that turn a run into a verdict. No I/O."""

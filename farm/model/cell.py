@@ -1,0 +1,130 @@
+"""What is asked for (a cell), and the exact files that it resolves to (a lock)."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from farm.model.digest import digest
+
+_AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
+BUILT_IN_AXES = tuple(_AXIS_FIELDS)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One environment to try. In a lock or a result, `python`, `cuda` and `cudnn` are filled in."""
+
+    version: str
+    package: str = "tensorflow"
+    python: str | None = None  # a minor, such as 3.11. None: the release's own
+    cuda: str | None = None  # a stack's name, "auto" for the release's own, or None for no CUDA
+    cudnn: str | None = None  # None: the stack's own
+    pins: tuple[tuple[str, str], ...] = ()  # (package, version), sorted
+    as_of: str | None = None  # ISO date of the dependencies. None: release day
+    here: str | None = None  # the interpreter of an existing environment, used in place of an image
+    gpu_type: str | None = None
+    own_python: bool = True  # whether `python` is the one that farm picks for this release
+    mixed: bool = False  # made by blame out of two locks: evidence, but no column of any grid
+
+    def on(self, axis: str) -> str | None:
+        """Where this cell lies on an axis."""
+        if axis == self.package:
+            return self.version
+        if axis in _AXIS_FIELDS:
+            value: str | None = getattr(self, _AXIS_FIELDS[axis])
+            return value
+        return dict(self.pins).get(axis)
+
+    def at(self, axis: str, value: str) -> Self:
+        """This cell, moved along one axis."""
+        if axis == self.package:
+            return replace(self, version=value)
+        if axis in _AXIS_FIELDS:
+            change: dict[str, Any] = {_AXIS_FIELDS[axis]: value}
+            return replace(self, **change)
+        return replace(self, pins=tuple(sorted({**dict(self.pins), axis: value}.items())))
+
+    @property
+    def stack(self) -> str:
+        """The CUDA stack in words, or "" without one."""
+        parts = (("CUDA", self.cuda), ("cuDNN", self.cudnn))
+        return ", ".join(f"{name} {value}" for name, value in parts if value and value != "auto")
+
+    @property
+    def variant(self) -> str:
+        """What sets this cell apart from the plain release, or "" if nothing does."""
+        parts = [
+            "here" if self.here else "",
+            "" if self.own_python or self.here else f"Python {self.python}",
+            self.stack,
+            *(f"{name} {version}" for name, version in self.pins),
+            f"as of {self.as_of}" if self.as_of else "",
+            self.gpu_type or "",
+        ]
+        return ", ".join(filter(None, parts))
+
+    @property
+    def label(self) -> str:
+        return f"{self.version} ({self.variant})" if self.variant else self.version
+
+    def to_json(self) -> dict[str, Any]:
+        """The public form. It leaves out the path in `here`, so it is safe to publish."""
+        return {
+            "tensorflow": self.version if self.package == "tensorflow" else None,
+            "python": self.python,
+            "cuda": None if self.cuda == "auto" else self.cuda,
+            "cudnn": self.cudnn,
+            "with": dict(self.pins),
+            "as_of": self.as_of,
+            "package": self.package,
+            "version": self.version,
+            "here": self.here is not None,
+            "gpu_type": self.gpu_type,
+        }
+
+
+Role = Literal["python", "cuda", "behind", "dependency", "subject"]
+
+
+@dataclass(frozen=True)
+class File:
+    """One archive of a lock. `url` may name a private index: never publish it."""
+
+    name: str
+    version: str
+    role: Role
+    format: Literal["wheel", "sdist", "conda", "installed"]
+    sha256: str = ""
+    size: int = 0
+    url: str = ""
+    filename: str = ""
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A cell resolved to exact files. Cells that resolve to the same files share a digest."""
+
+    cell: Cell
+    files: tuple[File, ...]
+    cutoff: str | None = None  # no dependency is newer than this ISO time, pins apart
+
+    @property
+    def digest(self) -> str:
+        return digest(sorted((f.role, f.name, f.version, f.sha256) for f in self.files))
+
+    def having(self, *roles: Role) -> tuple[File, ...]:
+        return tuple(file for file in self.files if file.role in roles)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """Name to version for what a person would compare: Python, CUDA and every distribution."""
+        return {
+            (f"{file.name} (behind)" if file.role == "behind" else file.name): file.version
+            for file in sorted(self.files, key=lambda file: file.name)
+            if file.role != "python" or file.name == "python"
+        }
+
+
+def differences(old: dict[str, str], new: dict[str, str]) -> dict[str, tuple[str | None, str | None]]:
+    """The names whose versions differ, with None for a side that lacks one."""
+    pairs = {name: (old.get(name), new.get(name)) for name in sorted({*old, *new})}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

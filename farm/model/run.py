@@ -1,0 +1,134 @@
+"""The raw facts of one execution."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from farm.model.digest import digest
+from farm.model.units import GIB, MIB
+
+Device = Literal["cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int = 4 * GIB
+    cpus: float = 2  # a ceiling, and never more than the host has
+    timeout: float = 60
+    processes: int = 1024  # threads count too
+    scratch: int = GIB
+    output: int = MIB  # kept of each stream: half from its start and half from its end
+
+
+@dataclass(frozen=True)
+class Gpu:
+    uuid: str
+    name: str
+    capability: tuple[int, int]
+    memory: int
+    driver: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """The kind of host and sandbox that ran something. It holds no host name, so it is safe to publish."""
+
+    runtime: str  # docker, local (under bubblewrap) or local-unsandboxed
+    base: str  # the base image's id, or the host's libc for a local runtime
+    cpu: str
+    cores: int
+    memory: int
+    overcommit: int
+    gpus: tuple[str, ...] = ()  # model and driver of each kind of GPU
+    uncontained: tuple[str, ...] = ()  # what this runtime cannot isolate or limit
+
+    @property
+    def digest(self) -> str:
+        return digest(self.runtime, self.base, self.cpu, self.cores, self.memory, self.overcommit, self.gpus)
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The exception that ended a script."""
+
+    type: str
+    message: str
+    line: str = ""  # the script's own innermost line in the traceback
+
+
+@dataclass(frozen=True)
+class Library:
+    """A CUDA library that a run really loaded."""
+
+    name: str  # libcudnn_graph.so.9
+    family: str  # cudnn
+    version: str | None
+    origin: str  # the package that it came from, or "system"
+    behind: bool = False  # from the second copy, later on the search path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the supervisor saw. Everything is None or empty where nothing ran."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    limit: Literal["timeout", "memory", "processes", "scratch"] | None = None
+    raised: Raised | None = None
+    stdout: str = ""
+    stderr: str = ""
+    dropped: int = 0  # bytes of output that the cap cut from the middle
+    wall_s: float | None = None
+    cpu_s: float | None = None
+    peak_rss_bytes: int | None = None
+    metrics: dict[str, float] = field(default_factory=dict)  # import, rest, and benchmark functions
+    metric_problems: dict[str, str] = field(default_factory=dict)  # why a metric has no value
+    libraries: tuple[Library, ...] = ()
+    gpu: Gpu | None = None
+    peak_gpu_bytes: int | None = None
+    idle: str | None = None  # why an exit 0 proves nothing, such as a 1.x graph that never ran
+    notes: tuple[str, ...] = ()
+    skip: str | None = None  # why it could not be tried
+    error: str | None = None  # how farm or the host failed
+
+    @property
+    def all_metrics(self) -> dict[str, float]:
+        usage = {"wall": self.wall_s, "cpu": self.cpu_s, "peak_rss": self.peak_rss_bytes}
+        return {**{name: value for name, value in usage.items() if value is not None}, **self.metrics}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One execution, never changed once stored."""
+
+    id: str
+    key: str  # the same for runs of one script, lock, device, limits and supervisor
+    started: str  # ISO time, UTC
+    lock: str | None  # a lock's digest
+    device: Device
+    limits: Limits
+    place: Place
+    outcome: Outcome
+    series: str | None = None  # set on timed runs, which ran alone. Only one series is comparable
+
+
+def mixed_installations(libraries: Iterable[Library]) -> list[str]:
+    """A sentence for each library whose parts were loaded from more than one copy."""
+    families: dict[str, dict[tuple[str, str | None], list[Library]]] = {}
+    for library in libraries:
+        copies = families.setdefault(library.family, {})
+        copies.setdefault((library.origin, library.version), []).append(library)
+    sentences = []
+    for family, copies in families.items():
+        main, *others = sorted(copies.values(), key=lambda parts: (parts[0].behind, -len(parts)))
+        sentences += [
+            f"mixed installation of {family}: {', '.join(part.name for part in parts)} came from "
+            f"{'the other copy, ' if parts[0].behind else ''}{_copy(parts[0])}, "
+            f"and the rest from {_copy(main[0])}"
+            for parts in others
+        ]
+    return sentences
+
+
+def _copy(library: Library) -> str:
+    return f"{library.origin} {library.version or '(version unknown)'}"

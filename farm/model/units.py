@@ -1,0 +1,43 @@
+"""Sizes and durations as people type and read them."""
+
+import re
+
+from farm.model.errors import InputError
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+_AMOUNT = r"(\d{1,15}(?:\.\d*)?|\.\d+)\s*"
+_SIZE = re.compile(_AMOUNT + r"(?:([kmgt])(?:i?b|i)?|b|bytes)?", re.IGNORECASE)
+_DURATION = re.compile(_AMOUNT + r"(ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)?", re.IGNORECASE)
+
+
+def parse_size(value: object) -> int:
+    """Bytes. As in Docker, `2g`, `2GB` and `2 GiB` all mean 2 x 1024^3."""
+    found = _SIZE.fullmatch(str(value).strip())
+    if not found:
+        raise InputError(f"{value!r} is not a size: write it like 512MiB or 2GiB")
+    size = int(float(found[1]) * 1024 ** (" kmgt".index((found[2] or " ").lower())))
+    if size < KIB:
+        raise InputError(f"{value!r} is only {size} bytes: give a unit, as in 512MiB or 2GiB")
+    return size
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, which is also the unit of a bare number."""
+    found = _DURATION.fullmatch(str(value).strip())
+    if not found or not float(found[1]):
+        raise InputError(f"{value!r} is not a duration above zero: write it like 90s or 5m")
+    unit = (found[2] or "s").lower()
+    return float(found[1]) * (0.001 if unit == "ms" else {"s": 1, "m": 60, "h": 3600}[unit[0]])
+
+
+def format_size(size: float) -> str:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size >= unit:
+            amount = size / unit
+            return f"{round(amount, 1 if amount < 100 else 0):g} {name}"
+    return f"{size:.0f} B"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

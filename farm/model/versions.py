@@ -1,0 +1,31 @@
+"""One order for everything that can be on an axis: versions and ISO dates."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from packaging.version import InvalidVersion, Version
+
+_ZERO = Version("0")
+
+
+@cache
+def version_key(value: str) -> tuple[Version, str]:
+    """Sorts 2.9 before 2.10. What is no version (a date) sorts as text, ahead of all versions."""
+    try:
+        return Version(value), value
+    except InvalidVersion:
+        return _ZERO, value
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    return sorted(set(values), key=version_key)
+
+
+def minor_of(version: str) -> str:
+    """`2.16` for `2.16.2`."""
+    parsed = Version(version)
+    return f"{parsed.major}.{parsed.minor}"
+
+
+def is_nightly(version: str) -> bool:
+    return version_key(version)[0].is_devrelease

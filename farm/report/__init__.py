@@ -1,0 +1,1 @@
+"""Answers in words, charts, the site and exports."""

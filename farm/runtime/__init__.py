@@ -1,0 +1,1 @@
+"""Mounts, a script and limits in, an outcome out."""

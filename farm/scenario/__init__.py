@@ -1,0 +1,1 @@
+"""Scenarios from scripts and from bug reports."""

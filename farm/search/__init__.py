@@ -1,0 +1,1 @@
+"""Pure searches, which see the world only through a probe."""

@@ -1,0 +1,39 @@
+"""All that a search knows of the world."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from farm.model.signature import Signature
+from farm.model.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run at one version."""
+
+    verdict: Verdict
+    signature: Signature | None = None
+    reason: str = ""
+    run: str = ""
+    value: float | None = None  # of the metric in a timing search. If None, `reason` says why
+
+
+class Probe(Protocol):
+    """Runs one scenario at versions along one axis."""
+
+    @property
+    def width(self) -> int:
+        """How many runs can go at once."""
+
+    def __call__(self, wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+        """Top each version up to its number of samples, and return all that it has, oldest first.
+
+        A version that cannot be tried returns one `skip`, however many were wanted.
+        """
+
+    def known(self, version: str) -> Sequence[Sample]:
+        """The samples that are already stored, which cost nothing."""
+
+    def ready(self, version: str) -> bool:
+        """Whether the image is built, which makes a probe several times cheaper."""

@@ -1,0 +1,1 @@
+"""SQLite, and pandas views of it."""

@@ -1,0 +1,262 @@
+"""The store: runs, which are only ever added, and what was concluded from them."""
+
+import secrets
+import sqlite3
+import threading
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from msgspec import DecodeError, json
+
+from farm.model.cell import Cell, Lock
+from farm.model.finding import Blame, Finding
+from farm.model.run import Run
+from farm.model.scenario import Scenario
+from farm.model.signature import Signature
+from farm.model.verdict import Judgement, Result, Verdict, judge
+from farm.store import schema
+
+T = TypeVar("T")
+FILE_NAME = "farm.db"
+
+
+@dataclass(frozen=True)
+class Stored(Generic[T]):
+    id: int
+    created: str
+    script: str  # the digest of the script that it is about
+    value: T
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One square of a matrix, as it stood when the matrix ended."""
+
+    scenario: str
+    cell: Cell
+    verdict: Verdict
+    run: str
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Store:
+    """Safe to share between threads, and to open from several processes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._turn = threading.RLock()
+        self._sound = True
+        with self._guard():
+            self._db = schema.connect(self.path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._turn, suppress(OSError):
+            self._db.close()
+            if self._sound:
+                schema.mark_sound(self.path)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                yield
+            except (sqlite3.DatabaseError, OSError, zlib.error, DecodeError) as error:
+                self._sound = False
+                raise schema.explain(self.path, error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Everything written inside is stored together or not at all. It may be nested."""
+        with self._guard():
+            if self._db.in_transaction:
+                yield
+                return
+            self._db.execute("BEGIN IMMEDIATE")
+            with self._db:
+                yield
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        with self._guard():
+            return self._db.execute(sql, parameters).fetchall()
+
+    def _touch(self, scenario: str) -> None:
+        self.query("REPLACE INTO revisions VALUES (?, ?)", scenario, secrets.token_hex(8))
+
+    def revisions(self) -> dict[str, str]:
+        """For each scenario, a token that changes whenever anything stored about it does."""
+        return dict(self.query("SELECT scenario, revision FROM revisions"))
+
+    # Scenarios
+
+    def adopt(self, scenario: Scenario) -> None:
+        """Make this the current script and rule of its name. A new rule judges its stored runs again."""
+        name, script, body = scenario.name, scenario.digest, json.encode(scenario)
+        with self.transaction():
+            known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
+            if known and known[-1] == (script, body):
+                return
+            self.query("REPLACE INTO scripts VALUES (?, ?, ?, ?)", name, script, now(), body)
+            self._touch(name)
+            earlier = dict(known).get(script)
+            if earlier and json.decode(earlier, type=Scenario).rule != scenario.rule:
+                for result in self.results(name, script):
+                    run = self.with_output(result.run)
+                    self.add(scenario, replace(result, run=run, judgement=judge(run, scenario.rule)))
+
+    def scenarios(self) -> list[Scenario]:
+        """The script and rule that each name was last used with."""
+        rows = self.query("SELECT body, max(rowid) FROM scripts GROUP BY scenario ORDER BY scenario")
+        with self._guard():
+            return [json.decode(body, type=Scenario) for body, _ in rows]
+
+    # Runs
+
+    def add(self, scenario: Scenario, result: Result, lock: Lock | None = None) -> None:
+        """Store a result, and its run and lock if they are new. Adding one twice changes nothing."""
+        judgement, signature = result.judgement, result.judgement.signature
+        where = (scenario.name, json.encode(result.cell).decode())
+        verdict = (judgement.verdict, judgement.reason, signature and signature.kind)
+        row = (*verdict, signature and signature.text, judgement.line)
+        with self.transaction():
+            if lock and not self.query("SELECT 1 FROM locks WHERE digest = ?", lock.digest):
+                self.query("INSERT INTO locks VALUES (?, ?)", lock.digest, json.encode(lock))
+            seq = self._add_run(result.run)
+            if [row] != self.query(
+                "SELECT verdict, reason, kind, signature, line FROM results"
+                " WHERE run = ? AND scenario = ? AND cell = ?",
+                *(seq, *where),
+            ):
+                self.query(
+                    "REPLACE INTO results"
+                    " (run, script, scenario, cell, verdict, reason, kind, signature, line)"
+                    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    *(seq, scenario.digest, *where, *row),
+                )
+                self._touch(scenario.name)
+
+    def _add_run(self, run: Run) -> int:
+        if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
+            return int(known[0][0])
+        outcome = run.outcome
+        row = (
+            *(run.id, run.key, run.place.digest, not outcome.error, run.started, run.lock, run.device),
+            *(
+                run.place.runtime,
+                run.series,
+                outcome.exit_code,
+                outcome.signal,
+                outcome.wall_s,
+                outcome.cpu_s,
+            ),
+            *(outcome.peak_rss_bytes, outcome.peak_gpu_bytes, json.encode(outcome.metrics).decode()),
+            zlib.compress(json.encode(replace(run, outcome=replace(outcome, stdout="", stderr="")))),
+        )
+        ((seq,),) = self.query(f"INSERT INTO runs VALUES (NULL{', ?' * len(row)}) RETURNING seq", *row)
+        logs = (zlib.compress(text.encode(errors="replace")) for text in (outcome.stdout, outcome.stderr))
+        self.query("INSERT INTO logs VALUES (?, ?, ?)", seq, *logs)
+        return int(seq)
+
+    def reusable(self, key: str, places: Collection[str]) -> list[Run]:
+        """The runs that can stand in for a new one, oldest first and with their output."""
+        rows = self.query("SELECT place, body FROM runs WHERE key = ? AND reusable ORDER BY seq", key)
+        return [self.with_output(self._run(body)) for place, body in rows if place in places]
+
+    def run(self, run_id: str) -> Run | None:
+        """One run, with its output."""
+        rows = self.query("SELECT body FROM runs WHERE id = ?", run_id)
+        return self.with_output(self._run(rows[0][0])) if rows else None
+
+    def _run(self, body: bytes) -> Run:
+        with self._guard():
+            return json.decode(zlib.decompress(body), type=Run)
+
+    def with_output(self, run: Run) -> Run:
+        (logs,) = self.query("SELECT stdout, stderr FROM logs JOIN runs ON run = seq WHERE id = ?", run.id)
+        with self._guard():
+            stdout, stderr = (zlib.decompress(log).decode() for log in logs)
+        return replace(run, outcome=replace(run.outcome, stdout=stdout, stderr=stderr))
+
+    def results(self, scenario: str, script: str) -> list[Result]:
+        """Every result of one script, oldest first. Their runs lack output: see `with_output`."""
+        rows = self.query(
+            "SELECT cell, body, verdict, reason, kind, signature, line FROM results JOIN runs ON run = seq"
+            " WHERE scenario = ? AND script = ? ORDER BY seq, cell",
+            *(scenario, script),
+        )
+        return [
+            Result(
+                scenario,
+                decode_cell(cell),
+                self._run(body),
+                Judgement(verdict, reason, Signature(kind, text) if kind else None, line),
+            )
+            for cell, body, verdict, reason, kind, text, line in rows
+        ]
+
+    def lock(self, digest: str) -> Lock | None:
+        rows = self.query("SELECT body FROM locks WHERE digest = ?", digest)
+        with self._guard():
+            return json.decode(rows[0][0], type=Lock) if rows else None
+
+    # Findings, blames and matrices, each listed newest first
+
+    def add_finding(self, scenario: Scenario, finding: Finding) -> None:
+        self._add_document("finding", finding, scenario)
+
+    def findings(self, scenario: str) -> list[Stored[Finding]]:
+        return self._documents("finding", Finding, scenario)
+
+    def add_blame(self, scenario: Scenario, blame: Blame) -> None:
+        self._add_document("blame", blame, scenario)
+
+    def blames(self, scenario: str) -> list[Stored[Blame]]:
+        return self._documents("blame", Blame, scenario)
+
+    def add_matrix(self, entries: Sequence[Entry]) -> None:
+        self._add_document("matrix", list(entries), None)
+
+    def matrices(self, most: int) -> list[Stored[list[Entry]]]:
+        return self._documents("matrix", list[Entry], "", most)
+
+    def _add_document(self, kind: str, value: object, scenario: Scenario | None) -> None:
+        name, script = (scenario.name, scenario.digest) if scenario else ("", "")
+        body = json.encode(value)
+        with self.transaction():
+            if [(script, body)] != self.query(
+                "SELECT script, body FROM documents WHERE kind = ? AND scenario = ? ORDER BY id DESC LIMIT 1",
+                *(kind, name),
+            ):
+                self.query(
+                    "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", kind, name, script, now(), body
+                )
+                if scenario:
+                    self._touch(name)
+
+    def _documents(self, kind: str, shape: type[T], scenario: str, most: int = -1) -> list[Stored[T]]:
+        rows = self.query(
+            "SELECT id, created, script, body FROM documents WHERE kind = ? AND scenario = ?"
+            " ORDER BY id DESC LIMIT ?",
+            *(kind, scenario, most),
+        )
+        with self._guard():
+            return [
+                Stored(id_, created, script, json.decode(body, type=shape))
+                for id_, created, script, body in rows
+            ]
+
+
+@lru_cache(maxsize=4096)
+def decode_cell(text: str) -> Cell:
+    return json.decode(text, type=Cell)

@@ -1,0 +1,68 @@
+"""The stored runs as a pandas DataFrame."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from msgspec import json
+
+from farm.model.signature import KINDS
+from farm.model.verdict import VERDICTS
+from farm.model.versions import in_order
+from farm.store.database import Store, decode_cell
+
+_STORED: dict[str, Any] = {
+    "id": "string",
+    "scenario": "category",
+    "verdict": pd.CategoricalDtype(list(VERDICTS)),
+    "reason": "string",
+    "kind": pd.CategoricalDtype(list(KINDS)),
+    "signature": "string",
+    "exit_code": "Int64",
+    "signal": "Int64",
+    "wall_s": "float64",
+    "cpu_s": "float64",
+    "peak_rss_bytes": "Int64",
+    "peak_gpu_bytes": "Int64",
+    "device": "category",
+    "runtime": "category",
+    "place": "category",
+    "series": "category",
+    "script": "category",
+    "lock": "category",
+}
+_VERSIONS = ("tensorflow", "python", "cuda", "cudnn", "version")
+_FIRST = ["id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"]
+
+
+def results_frame(store: Store | None) -> pd.DataFrame:
+    """One row for each result, oldest first, and a `metric_NAME` column for each metric."""
+    names = [*_STORED, "started", "cell", "metrics"]
+    query = f"SELECT {', '.join(names)} FROM results JOIN runs ON run = seq ORDER BY seq"
+    raw = pd.DataFrame(store.query(query) if store else [], columns=names, dtype=object)
+    frame = raw[list(_STORED)].astype(_STORED)
+    frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601")
+    codes, distinct = pd.factorize(raw["cell"])
+    cells = _cells(distinct).take(codes).reset_index(drop=True)
+    metrics = pd.DataFrame([json.decode(text) for text in raw["metrics"]], index=raw.index, dtype="float64")
+    frame = pd.concat([frame, cells, metrics.sort_index(axis=1).add_prefix("metric_")], axis=1)
+    return frame[[*_FIRST, *(name for name in frame.columns if name not in _FIRST)]]
+
+
+def _cells(encoded: Iterable[str]) -> pd.DataFrame:
+    rows = [
+        {**cell.to_json(), "with": " ".join(map("==".join, cell.pins)) or None, "mixed": cell.mixed}
+        for cell in map(decode_cell, encoded)
+    ]
+    types = {
+        "with": "category",
+        "package": "category",
+        "gpu_type": "category",
+        "here": "bool",
+        "mixed": "bool",
+    }
+    cells = pd.DataFrame(rows, columns=[*_VERSIONS, "as_of", *types], dtype=object).astype(types)
+    for name in _VERSIONS:
+        cells[name] = pd.Categorical(cells[name], in_order(cells[name].dropna()), ordered=True)
+    cells["as_of"] = pd.to_datetime(cells["as_of"])
+    return cells
