@@ -1,0 +1,123 @@
+"""Results grouped into the squares of a scenario by cell grid."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from farm.model.cell import Cell
+from farm.model.run import Device
+from farm.model.verdict import Result, Verdict
+from farm.model.versions import version_key
+
+MARKS: dict[str, str] = {"pass": "✓", "fail": "✗", "other": "◆", "skip": "–", "error": "!"}  # noqa: RUF001
+_STRONGEST_FIRST: tuple[Verdict, ...] = ("fail", "other", "pass", "skip", "error")
+
+
+class Row(NamedTuple):
+    """A scenario in one variant of the releases. Its columns are the releases themselves."""
+
+    scenario: str
+    package: str
+    variant: str  # Cell.variant: "" for the plain release
+    device: Device
+
+    @property
+    def detail(self) -> str:
+        """What tells this row from the scenario's others: "" for plain releases on the CPU."""
+        return ", ".join(filter(None, (self.variant, "on the GPU" if self.device == "gpu" else "")))
+
+
+@dataclass(frozen=True)
+class Square:
+    """The samples of one scenario, cell and device that speak for it now, oldest first."""
+
+    results: tuple[Result, ...]
+
+    @cached_property
+    def counts(self) -> dict[Verdict, int]:
+        seen = Counter(result.verdict for result in self.results)
+        return {verdict: seen[verdict] for verdict in _STRONGEST_FIRST if seen[verdict]}
+
+    @property
+    def verdict(self) -> Verdict:
+        """One sample that shows the symptom outweighs any number that do not."""
+        return next(iter(self.counts))
+
+    @property
+    def disagree(self) -> bool:
+        """Whether samples that ran to a verdict differ. A `skip` or an `error` contradicts nothing."""
+        return len(self.counts.keys() - {"skip", "error"}) > 1
+
+    @cached_property
+    def shown(self) -> Result:
+        """The newest sample that has the square's verdict."""
+        return next(result for result in reversed(self.results) if result.verdict == self.verdict)
+
+    @property
+    def cell(self) -> Cell:
+        return self.shown.cell
+
+    @property
+    def row(self) -> Row:
+        return Row(self.shown.scenario, self.cell.package, self.cell.variant, self.shown.run.device)
+
+    @property
+    def text(self) -> str:
+        """`pass`, or `fail 2/5` where samples disagree."""
+        if self.disagree:
+            return f"{self.verdict} {self.counts[self.verdict]}/{len(self.results)}"
+        return self.verdict
+
+
+@dataclass(frozen=True)
+class Grid:
+    versions: tuple[str, ...]  # the columns, in order
+    rows: dict[Row, dict[str, Square]]  # a row lacks the versions that it was not run on
+
+    @property
+    def squares(self) -> list[Square]:
+        return [square for row in self.rows.values() for square in row.values()]
+
+
+def grid_of(results: Iterable[Result]) -> Grid:
+    """Scenarios keep the order in which they first appear. Cells that blame mixed are left out."""
+    groups: dict[tuple[Row, str], list[Result]] = {}
+    for result in results:
+        cell = result.cell
+        if not cell.mixed:
+            row = Row(result.scenario, cell.package, cell.variant, result.run.device)
+            groups.setdefault((row, cell.version), []).append(result)
+    order = {name: place for place, name in enumerate(dict.fromkeys(row.scenario for row, _ in groups))}
+    cells = {row: samples[0].cell for (row, _), samples in groups.items()}
+    rows: dict[Row, dict[str, Square]] = {
+        row: {} for row in sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
+    }
+    for row, version in sorted(groups, key=lambda where: version_key(where[1])):
+        rows[row][version] = Square(current(groups[row, version]))
+    return Grid(tuple(sorted({version for _, version in groups}, key=version_key)), rows)
+
+
+def current(samples: Sequence[Result]) -> tuple[Result, ...]:
+    """Runs under other limits, of another lock or on another kind of host are no samples of the newest."""
+    ordered = sorted(samples, key=lambda result: result.run.started)
+    sound = [result for result in ordered if result.verdict != "error"]
+    if not sound:
+        return (ordered[-1],)
+    newest = sound[-1].run
+    if newest.outcome.skip:  # the same refusal, however often it was asked for
+        return (sound[-1],)
+    same = {
+        result.run.id: result
+        for result in sound
+        if result.run.key == newest.key and result.run.place == newest.place and not result.run.outcome.skip
+    }
+    return tuple(same.values())
+
+
+def _row_key(row: Row, cell: Cell) -> tuple[Any, ...]:
+    python = None if cell.own_python or cell.here else cell.python
+    versions = [version_key(value or "") for value in (cell.as_of, python, cell.cuda, cell.cudnn)]
+    pins = [(name, version_key(version)) for name, version in cell.pins]
+    return row.package, bool(cell.here), pins, versions, row.variant, row.device
