@@ -50,6 +50,9 @@ class Blame:
     culprits: tuple[Culprit, ...] = ()  # several: needed together
     executed: int = 0
     notes: tuple[str, ...] = ()
+    symptom: str = ""
+    together: bool = True  # False: there are several causes, and all must be reverted
+    compared: int = 0  # how many packages differ between the two cells
 
 
 @dataclass(frozen=True)

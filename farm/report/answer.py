@@ -1,0 +1,256 @@
+"""A finding or a blame in plain words."""
+
+from dataclasses import dataclass
+
+from farm.model.finding import Blame, Culprit, Finding, Point, Transition
+from farm.model.metric import format_value
+from farm.model.tensorflow import subject_named
+from farm.model.units import count
+from farm.report.text import one_line
+
+_AXIS_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "date": "dependencies as of"}
+_DOES = {"pass": "passes", "fail": "fails", "other": "fails differently"}
+_NAMED_CONFOUNDERS = 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """One transition in words: `verb` `place` (`contrast`), then the details."""
+
+    verb: str
+    place: str
+    contrast: str
+    details: tuple[str, ...]
+    transition: Transition
+
+
+def headline(finding: Finding) -> str:
+    """One sentence, such as "introduced in 2.14.0, fixed in 2.20.0"."""
+    told = steps(finding)
+    main = [step for step in told if step.transition.line == "main"] or told
+    if not main:
+        return _no_change(finding)
+    sentence = ", ".join(f"{step.verb} {step.place}" for step in main)
+    if finding.conclusion == "inconclusive":
+        return f"inconclusive: perhaps {sentence}"
+    causes = [_cause(finding, step.transition.blame) for step in main]
+    return f"{sentence}; {causes[0]}" if len(main) == 1 and causes[0] else sentence
+
+
+def answer(finding: Finding) -> str:
+    """The whole answer as plain text, safe for a terminal."""
+    lines = [one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
+    told = steps(finding)
+    if not told or finding.conclusion == "inconclusive":
+        lines.append(f"  {one_line(headline(finding))}")
+    width = max((len(step.verb) for step in told), default=0)
+    for step in told:
+        lines.append(f"  {step.verb:<{width}} {step.place}   ({step.contrast})")
+        details = [*step.details, *filter(None, [_link(step.transition)])]
+        lines += [f"      {one_line(detail)}" for detail in details]
+    lines += [one_line(line) for line in (*context(finding), coverage(finding))]
+    return "\n".join([*lines, *(f"Note: {one_line(note)}" for note in finding.notes)])
+
+
+def subject_line(finding: Finding) -> str:
+    """What was looked for."""
+    return finding.symptom or finding.metric or "any failure"
+
+
+def axis_title(finding: Finding) -> str:
+    return _AXIS_TITLES.get(finding.axis) or subject_named(finding.axis).title
+
+
+def context(finding: Finding) -> list[str]:
+    """Where the symptom came from, and what was held fixed."""
+    lines = [f"The symptom was {finding.symptom_origin}."] if finding.symptom_origin else []
+    if finding.cell and finding.axis != finding.package:
+        lines.append(f"The rest stayed at {subject_named(finding.package).title} {finding.cell.label}.")
+    return lines
+
+
+def coverage(finding: Finding) -> str:
+    """What was tested, what is only inferred, and what is neither."""
+    tried = {point.version: point.verdict for point in finding.points}
+    versions = {*finding.versions, *tried}
+    skipped = sum(verdict == "skip" for verdict in tried.values())
+    inferred = len(versions & finding.inferred.keys() - tried.keys())
+    unknown = len(versions) - len(tried) - inferred
+    noun = {"date": "date", "python": "Python version"}.get(finding.axis, "release")
+    amount = f"{len(tried) - skipped} of {count(len(versions), noun)}"
+    rest = [
+        f"{skipped} could not be tested" if skipped else "",
+        f"{inferred} {'is' if inferred == 1 else 'are'} inferred from their neighbours" if inferred else "",
+        f"{unknown} {'was' if unknown == 1 else 'were'} not looked at" if unknown else "",
+    ]
+    where = "a GPU" if finding.device == "gpu" else "the CPU"
+    return (
+        "; ".join(filter(None, [f"Tested {amount} on {where}", *rest])).replace(
+            " is inferred from their", " is inferred from its"
+        )
+        + "."
+    )
+
+
+def steps(finding: Finding) -> list[Step]:
+    points = {point.version: point for point in finding.points}
+    told, gone = [], False
+    for transition in finding.transitions:
+        before, after = points.get(transition.before), points.get(transition.after)
+        verb = _verb(finding, transition, before, after, gone and transition.line == "main")
+        gone = gone or (transition.change == "fixed" and transition.line == "main")
+        details = [
+            *_evidence(finding, transition, before, after),
+            *_suspects(finding, transition),
+            *transition.notes,
+        ]
+        contrast = _contrast(finding, transition, before, after)
+        told.append(Step(verb, _place(finding, transition), contrast, tuple(details), transition))
+    return told
+
+
+def _verb(finding: Finding, step: Transition, before: Point | None, after: Point | None, gone: bool) -> str:
+    if step.change in ("slower", "faster"):
+        return _speed(finding, step)
+    if step.change != "changed":
+        return "back" if gone and step.change == "introduced" else step.change
+    if before and before.verdict == "pass":
+        return "stops passing"
+    return "starts passing" if after and after.verdict == "pass" else "still fails, but differently,"
+
+
+def _speed(finding: Finding, step: Transition) -> str:
+    worse = step.change == "slower"
+    if finding.unit == "s":
+        word = step.change
+    elif finding.unit == "B":
+        word = "more memory" if worse != finding.higher_is_better else "less memory"
+    else:
+        word = "worse" if worse else "better"
+    return f"{_times(max(step.ratio, 1 / step.ratio))} times {word}" if step.ratio else word
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 2 else 2}f}"
+
+
+def _place(finding: Finding, step: Transition) -> str:
+    name = "" if finding.axis == finding.package else f"{axis_title(finding)} "
+    if step.untestable:
+        return f"between {name}{step.before} and {step.after}"
+    if step.line != "main":
+        return f"in the {'nightly' if step.line == 'nightly' else 'patch'} {step.after}"
+    return f"{'with' if finding.axis == 'date' else 'in'} {name}{step.after}"
+
+
+def _contrast(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> str:
+    if finding.metric is None:
+        sides = [before, after] if step.untestable else [before]
+        return ", ".join(f"{point.version} {_DOES[point.verdict]}" for point in sides if point) or step.before
+    if before and after and before.estimate and after.estimate:
+        old, new = (format_value(value, finding.unit) for value in (before.estimate, after.estimate))
+        return f"{old} on {step.before}, {new} on {step.after}"
+    return f"against {step.before}"
+
+
+def _evidence(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> list[str]:
+    lines = []
+    if step.untestable:
+        lines.append(f"cannot be narrowed: nothing can be told from {listing(step.untestable)}")
+    if step.ratio and step.interval:
+        low, high = sorted(end if step.ratio >= 1 or not end else 1 / end for end in step.interval)
+        lines.append(f"interval: {_times(low)} to {_times(high)} times")
+    if finding.metric is not None or not (before and after):
+        return lines
+    sides = (before, after)
+    if step.change == "changed":
+        lines += [f"{side.version}: {side.reason}" for side in sides if side.verdict != "pass"]
+    elif step.confidence is not None:
+        counts = ", ".join(f"{side.failures} of {len(side.runs)} on {side.version}" for side in sides)
+        lines.append(f"failing runs: {counts}; confidence {percent(step.confidence)}")
+    return lines
+
+
+def percent(confidence: float) -> str:
+    """Rounded down, and never 100%."""
+    return f"{min(int(confidence * 100), 99)}%"
+
+
+def listing(names: tuple[str, ...], most: int = 6) -> str:
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _suspects(finding: Finding, step: Transition) -> list[str]:
+    if step.blame and step.blame.conclusion == "found":
+        return [f"cause: {blame_headline(step.blame)}", *step.blame.notes]
+    lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
+    if step.confounders:
+        hint = "" if step.blame else " (--blame tells which is the cause)"
+        lines.append(f"also changing here: {listing(step.confounders, _NAMED_CONFOUNDERS)}{hint}")
+    return lines
+
+
+def _link(step: Transition) -> str | None:
+    return step.compare and f"changes{' (approximate)' if step.approximate else ''}: {step.compare}"
+
+
+def _cause(finding: Finding, blame: Blame | None) -> str:
+    """Worth a headline only when it is not the package that was searched."""
+    if not blame or not blame.culprits or finding.axis in (each.package for each in blame.culprits):
+        return ""
+    names = (f"{each.package} {each.after or each.bad or 'missing'}" for each in blame.culprits)
+    return f"the cause is {listing(tuple(names))}"
+
+
+def _no_change(finding: Finding) -> str:
+    judged = [point for point in finding.points if point.verdict in ("pass", "fail")]
+    if finding.conclusion == "inconclusive" or not judged:
+        return f"inconclusive: {'the runs do not settle it' if judged else 'no version gave an answer'}"
+    name = "" if finding.axis == finding.package else f"{axis_title(finding)} "
+    first, last = judged[0].version, judged[-1].version
+    span = f"{name}{first}" if first == last else f"{name}{first} to {last}"
+    if finding.metric is not None:
+        return f"no step found in the versions measured ({span})"
+    if finding.conclusion == "always":
+        return f"fails on every version that gave an answer ({span})"
+    return f"not seen on any version tested ({span})"
+
+
+def blame_headline(blame: Blame) -> str:
+    if blame.conclusion != "found":
+        return "no difference between the two" if blame.conclusion == "no-difference" else "inconclusive"
+    if len(blame.culprits) == 1:
+        return _culprit(blame.culprits[0])
+    joint = ", together" if blame.together else ": revert them all"
+    return listing(tuple(map(_culprit, blame.culprits)), len(blame.culprits)) + joint
+
+
+def _culprit(culprit: Culprit) -> str:
+    if culprit.good is None:
+        text = f"{culprit.package} {culprit.bad} being installed"
+    elif culprit.bad is None:
+        text = f"{culprit.package} {culprit.good} being absent"
+    else:
+        text = f"{culprit.package} {culprit.before or culprit.good} -> {culprit.after or culprit.bad}"
+    return f"{text} (tied by pins)" if culprit.tied else text
+
+
+def blame_answer(blame: Blame) -> str:
+    title = subject_named(blame.bad.package).title
+    lines = [
+        f"{blame.scenario}: {blame.symptom}" if blame.symptom else blame.scenario,
+        f"  good: {title} {blame.good.label}",
+        f"  bad:  {title} {blame.bad.label}",
+        f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
+    ]
+    lines += [
+        f"      the good cell has {each.package} {each.good}, and the bad one {each.bad}"
+        for each in blame.culprits
+        if each.before and (each.before, each.after) != (each.good, each.bad)
+    ]
+    if blame.conclusion == "found" and blame.compared:
+        lines.append(f"Compared {count(blame.compared, 'package')} that differ between the two.")
+    lines += [f"Note: {note}" for note in blame.notes]
+    return "\n".join(line[: len(line) - len(line.lstrip())] + one_line(line) for line in lines)
