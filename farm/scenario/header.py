@@ -1,0 +1,150 @@
+"""A script's PEP 723 header, read into a scenario."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from farm.model import values
+from farm.model.errors import InputError
+from farm.model.scenario import Scenario
+from farm.model.signature import KINDS
+from farm.model.units import MIB, format_size
+from farm.model.verdict import Pattern, Rule
+
+MAX_FILES = 16 * MIB
+_OPENING = re.compile(r"#\s*///\s*script\s*")
+_CLOSING = re.compile(r"#\s*///\s*")
+_RESERVED = re.compile(r"FARM_.*|LD_DEBUG.*|PYTHON(PATH|HOME)|(CUDA|NVIDIA)_VISIBLE_DEVICES")
+
+
+def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario:
+    """`folder` is where the header's `files` are."""
+    header = _HEADER(values.parse_toml(_block(code)))
+    own = header.get("tool", {})
+    rule = Rule(own.pop("symptom", ()), own.pop("accept", ()))
+    paths = own.pop("files", ())
+    scenario = Scenario(
+        name,
+        code,
+        dependencies=header.get("dependencies", ()),
+        requires_python=header.get("requires_python"),
+        rule=rule,
+        **own,
+    )
+    return replace(scenario, files=values.named("files", lambda names: _read_files(names, folder), paths))
+
+
+def _block(code: str) -> str:
+    """The header's TOML, on the same line numbers as in the script."""
+    lines = code.split("\n")
+    starts = [number for number, line in enumerate(lines) if _OPENING.fullmatch(line)]
+    if not starts:
+        if any(re.fullmatch(r"#\s*\[tool\.farm\]\s*", line) for line in lines):
+            raise InputError("[tool.farm] is outside a header: put it between `# /// script` and `# ///`")
+        return ""
+    if len(starts) > 1:
+        raise InputError(f"there is a second `# /// script` header on line {starts[1] + 1}: merge the two")
+    body = [""] * (starts[0] + 1)
+    for line in lines[len(body) :]:
+        if _CLOSING.fullmatch(line):
+            return "\n".join(body)
+        if line.strip() and not line.startswith("#"):
+            break
+        body.append(line[1:].removeprefix(" "))
+    raise InputError(f"the header that starts on line {starts[0] + 1} never ends: close it with `# ///`")
+
+
+def _requirement(value: Any) -> str:
+    try:
+        requirement = Requirement(values.text(value))
+    except InvalidRequirement:
+        requirement = None
+    if (
+        requirement is None
+        or requirement.url
+        or re.search(r"\.(whl|zip|gz|tar|tgz|bz2|xz)$", requirement.name)
+    ):
+        raise InputError(f'{value!r} is not a plain name and version: write it like "numpy==1.26.4"')
+    return str(requirement)
+
+
+def _specifier(value: Any) -> str:
+    given = values.version(value)
+    try:
+        return str(SpecifierSet(f"=={given.removesuffix('.*')}.*" if given[0].isdigit() else given))
+    except InvalidSpecifier:
+        raise InputError(f'{value!r} is not a version specifier: write it like ">=2.4,<2.16"') from None
+
+
+def _pattern(value: Any) -> Pattern:
+    check = values.table({"kind": values.one_of(*KINDS), "match": values.text})
+    pattern = Pattern(match=value) if isinstance(value, str) else Pattern(**check(value))
+    if pattern.any_exit and not pattern.match:
+        raise InputError('there is nothing to look for: add match = "..." or another kind')
+    return pattern
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or _RESERVED.fullmatch(name):
+        raise InputError(f"a header cannot set {name!r}: remove it")
+    return name
+
+
+def _setting(value: Any) -> str:
+    return str(value) if type(value) is int else values.text(value)
+
+
+def _read_files(names: tuple[str, ...], folder: Path | None) -> dict[str, bytes]:
+    """A stranger's header chooses these, so they are confined to the script's own visible files."""
+    files: dict[str, bytes] = {}
+    for name in names:
+        if folder is None:
+            raise InputError("only a script in a file can have files: save it first")
+        parts, path = Path(name).parts, folder.resolve() / name
+        if name.startswith("/") or any(part.startswith(".") for part in parts) or path.resolve() != path:
+            raise InputError(
+                f"{name!r} is hidden, a link, or outside the script's folder: copy it beside the script"
+            )
+        if not path.is_file():
+            raise InputError(f"there is no file {name!r} beside the script")
+        if path.stat().st_size + sum(map(len, files.values())) > MAX_FILES:
+            raise InputError(f"they come to over {format_size(MAX_FILES)}: have the script make its data")
+        files["/".join(parts)] = path.read_bytes()
+    return files
+
+
+_OWN = values.table(
+    {
+        "title": values.text,
+        "source": values.text,
+        "reported": values.mapping(values.axis, values.version),
+        "applies": values.mapping(values.axis, _specifier),
+        "symptom": values.several(_pattern),
+        "accept": values.several(_pattern),
+        "gpu": values.one_of("no", "prefer", "require"),
+        "reduction": values.text,
+        "limits": values.table(values.LIMITS),
+        "axis": values.axis,
+        "select": values.mapping(values.axis, values.selector),
+        "behind": values.table({"cudnn": values.version, "cuda": values.version}),
+        "env": values.mapping(_variable, _setting),
+        "files": values.several(values.text),
+        "metric": values.text,
+        "higher_is_better": values.boolean,
+        "imported": values.boolean,
+    }
+)
+
+
+def _tools(value: Any) -> dict[str, Any]:
+    """Other tools' tables are theirs to check."""
+    return dict(values.named("farm", _OWN, values.mapping(str, lambda table: table)(value).get("farm", {})))
+
+
+_HEADER = values.table(
+    {"dependencies": values.several(_requirement), "requires_python": _specifier, "tool": _tools}
+)
