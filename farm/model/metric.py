@@ -134,7 +134,8 @@ def _check_expression(text: str) -> None:
         groups = regex.compile(text).groups
     except regex.error as error:
         raise InputError(
-            f"the metric {text!r} is not a regular expression ({error}): put \\ before ( [ * + ? meant as text"
+            f"the metric {text!r} is not a regular expression ({error}): "
+            "put \\ before ( [ * + ? meant as text"
         ) from None
     if groups != 1:
         raise InputError(

@@ -1,0 +1,124 @@
+"""Whether two versions differ, from the log ratios of samples that were taken side by side.
+
+The estimate is a 20% trimmed mean with Tukey and McLaughlin's t interval. Real noise has outliers on both
+sides: a busy neighbour doubles a time, and an idle sibling core halves it. So neither the mean nor the
+minimum will do.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from statistics import fmean, median
+from typing import Literal
+
+Answer = Literal["different", "same", "unknown"]
+
+FALSE_ALARMS = 0.01  # for a whole search: shared out over its comparisons and the looks at each
+FEWEST_ROUNDS = 3
+MOST_ROUNDS = 40
+# Load comes in levels, so a few rounds can agree closely on a false ratio, though not on one this large.
+BEYOND_LOAD = math.log(3)
+ROUNDS_WITHIN_LOAD = 6
+
+_TRIM = 0.2
+_BORROWED = 12  # the most degrees of freedom that other comparisons can lend
+_PLAIN = 0.05  # the error rate of an interval that decides nothing by itself
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Paired log ratios, reduced."""
+
+    rounds: int
+    centre: float
+    variance: float  # divided by `rounds`, it gives the variance of the centre
+    freedom: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    answer: Answer
+    rounds: int
+    change: float  # the log of after over before
+    margin: float  # around `change`, corrected for every look and comparison
+    plain_margin: float  # the same at 95%, uncorrected
+
+    @property
+    def ratio(self) -> float:
+        return math.exp(self.change)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self._around(self.margin)
+
+    @property
+    def plain_interval(self) -> tuple[float, float] | None:
+        return self._around(self.plain_margin)
+
+    def _around(self, margin: float) -> tuple[float, float] | None:
+        if abs(self.change) + margin > 700:  # unbounded, or as good as
+            return None
+        return math.exp(self.change - margin), math.exp(self.change + margin)
+
+
+@lru_cache(maxsize=4096)
+def spread_of(changes: tuple[float, ...]) -> Spread:
+    rounds = len(changes)
+    if rounds < 2:
+        return Spread(rounds, sum(changes), 0.0, 0)
+    cut = int(_TRIM * rounds)
+    kept = sorted(changes)[cut : rounds - cut]
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    middle = fmean(winsorized)
+    squares = sum((value - middle) ** 2 for value in winsorized)
+    return Spread(rounds, fmean(kept), squares * rounds / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+
+
+def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterable[Spread] = ()) -> Comparison:
+    """Judge one of at most `comparisons` pairs. It is safe to ask again after every round.
+
+    No number of samples can tell 9.9% from 10.1%, so the estimate is held against the threshold and the
+    evidence against a zone around it: `different` rules out half the threshold, and `same` twice it.
+    """
+    if own.rounds < FEWEST_ROUNDS:
+        return Comparison("unknown", own.rounds, own.centre, math.inf, math.inf)
+    variance, freedom = _moderated(own, [other for other in others if other.rounds >= FEWEST_ROUNDS])
+    error = math.sqrt(variance / own.rounds)
+    looks = MOST_ROUNDS - FEWEST_ROUNDS + 1
+    margin = error * _critical(freedom, FALSE_ALARMS / (comparisons * looks))
+    plain_margin = error * _critical(freedom, _PLAIN)
+    size, limit = abs(own.centre), math.log1p(threshold)
+    answer: Answer = "unknown"
+    if size <= limit:
+        if size + plain_margin < 2 * limit:
+            answer = "same"
+    elif size > max(margin, plain_margin + limit / 2) and (
+        own.rounds >= ROUNDS_WITHIN_LOAD or size - plain_margin > BEYOND_LOAD
+    ):
+        answer = "different"
+    return Comparison(answer, own.rounds, own.centre, margin, plain_margin)
+
+
+def _moderated(own: Spread, others: Sequence[Spread]) -> tuple[float, int]:
+    """The other pairs tell how noisy the machine is. They may widen this pair's spread, never narrow it."""
+    if not others:
+        return own.variance, own.freedom
+    lent = min(_BORROWED, sum(other.freedom for other in others))
+    typical = median(other.variance for other in others)
+    pooled = (lent * typical + own.freedom * own.variance) / (lent + own.freedom)
+    return max(own.variance, pooled), own.freedom + lent
+
+
+@cache
+def _critical(freedom: int, error_rate: float) -> float:
+    from scipy.stats import t
+
+    return float(t.isf(error_rate / 2, freedom))
+
+
+def summarize(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
+    """One version's typical value and, from three values on, its 95% interval. All must be above zero."""
+    spread = spread_of(tuple(map(math.log, values)))
+    alone = compare(spread, threshold=0)
+    return alone.ratio, alone.plain_interval

@@ -1,0 +1,126 @@
+"""The search for steps in a metric: which versions to sample next, and when to stop.
+
+It surveys the line, compares each tested version with the next, and looks between those that differ.
+Both ends of a range can be fast with a slow stretch between, so the ends alone never settle anything.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+
+from farm.search.statistics import BEYOND_LOAD, FEWEST_ROUNDS, MOST_ROUNDS, Comparison
+from farm.search.steps import Staircase, staircase
+from farm.search.timing_rounds import Budget, Pair, Rounds, Take
+
+SURVEY_STRIDE = 3
+SURVEY_SIZES = (7, 13)  # the fewest and the most versions of a first survey
+
+
+def search_steps(
+    lines: Mapping[str, Sequence[str]],
+    take: Take,
+    spent: Callable[[], float],
+    threshold: float,
+    budget: Budget,
+    *,
+    survey: str | None = None,
+    hints: Sequence[str] = (),
+) -> tuple[Rounds, dict[str, Staircase]]:
+    """Search the first of `lines`, then those that branch from it beside a step.
+
+    Each further line starts at a version of the first. `survey` is "minors" to test all of the first line,
+    or "all" to test every line. `hints` join the survey. `spent` gives the seconds of runs so far.
+    """
+    (name, trunk), *branches = lines.items()
+    rounds = Rounds(take, threshold, sum(len(line) - 1 for line in lines.values()))
+    found: dict[str, Staircase] = {}
+
+    def more(current: Staircase) -> bool:
+        return budget.allows(spent(), rounds.total, answered=_answered([current, *found.values()]))
+
+    start = trunk if survey else [*_spaced(trunk), *hints]
+    found[name] = _climb(trunk, start, rounds, more)
+    beside = {version for pair in found[name].steps for version in pair}
+    for branch, line in branches:
+        if len(line) > 1 and (survey == "all" or (line[0] in beside and more(found[name]))):
+            found[branch] = _climb(line, line if survey == "all" else (line[0], line[-1]), rounds, more)
+    return rounds, found
+
+
+def _answered(lines: Sequence[Staircase]) -> bool:
+    """Whether a step is located and nothing of its order is pending, such as its recovery."""
+    located = [abs(seen.change) for stairs in lines for seen in stairs.located.values()]
+    pending = [
+        abs(seen.change) for stairs in lines for seen in (stairs.undecided | stairs.unlocated).values()
+    ]
+    return bool(located) and max(pending, default=0) < min(BEYOND_LOAD, max(located) / 2)
+
+
+def _spaced(line: Sequence[str]) -> list[str]:
+    fewest, most = SURVEY_SIZES
+    size = min(len(line), max(fewest, min(most, math.ceil((len(line) - 1) / SURVEY_STRIDE) + 1)))
+    return [line[index * (len(line) - 1) // max(1, size - 1)] for index in range(size)]
+
+
+def _climb(
+    line: Sequence[str], start: Sequence[str], rounds: Rounds, more: Callable[[Staircase], bool]
+) -> Staircase:
+    wanted = set(start)
+    while True:
+        rounds.play([version for version in line if version in wanted])
+        stairs = staircase(line, rounds)
+        wanted = _next_round(stairs, rounds)
+        if not wanted or not more(stairs):
+            return stairs
+
+
+def _next_round(stairs: Staircase, rounds: Rounds) -> set[str]:
+    """The most pressing versions. The budget may end at any round, so the largest changes go first."""
+    if unsure := {v for v in stairs.tested if not rounds.values(v) and not rounds.untestable(v)}:
+        return unsure
+    limit = math.log1p(rounds.threshold)
+    work: dict[Pair, tuple[float, list[str]]] = {}
+    for pair, comparison in stairs.pairs.items():
+        inside = _inside(stairs, pair) if _promising(comparison, limit) else []
+        if inside or _open(comparison):
+            work[pair] = (abs(comparison.change) if comparison.rounds else math.inf, [*pair, *inside])
+
+    def at_least(size: float) -> set[str]:
+        return {version for change, versions in work.values() if change >= size for version in versions}
+
+    largest = max((change for change, _ in work.values()), default=0.0)
+    if largest > BEYOND_LOAD:
+        return at_least(max(BEYOND_LOAD, largest / 2))
+    if edges := _edges(stairs):
+        return edges
+    if any(stairs.pairs[pair].rounds < FEWEST_ROUNDS for pair in work) and not stairs.located:
+        return at_least(0)  # so far the sizes are mostly noise
+    drifting = {version for pair, seen in stairs.spans.items() if _open(seen) for version in pair}
+    return at_least(max(2 * limit, largest / 2)) or at_least(0) or drifting
+
+
+def _open(comparison: Comparison) -> bool:
+    return comparison.answer == "unknown" and comparison.rounds < MOST_ROUNDS
+
+
+def _promising(comparison: Comparison, limit: float) -> bool:
+    """Whether to look between two versions. That claims nothing, so it needs less than proof."""
+    size = abs(comparison.change)
+    if comparison.answer != "unknown":
+        return comparison.answer == "different"
+    return size > limit and (size > BEYOND_LOAD or size > comparison.plain_margin or not _open(comparison))
+
+
+def _inside(stairs: Staircase, pair: Pair) -> list[str]:
+    untested = [version for version in stairs.between(pair) if version not in stairs.tested]
+    return untested if len(untested) < SURVEY_STRIDE else [untested[len(untested) // 2]]
+
+
+def _edges(stairs: Staircase) -> set[str]:
+    """Halfway to each untestable neighbour: a step may lie just after an API arrived."""
+    gaps = [
+        stairs.between(pair)
+        for pair in pairwise(stairs.tested)
+        if (pair[0] in stairs.usable) != (pair[1] in stairs.usable)
+    ]
+    return {gap[len(gap) // 2] for gap in gaps if gap}

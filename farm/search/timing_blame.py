@@ -1,0 +1,28 @@
+"""For blame: whether a mix of two environments performs like the good one or like the bad one."""
+
+from farm.model.verdict import Verdict
+from farm.search.statistics import BEYOND_LOAD, MOST_ROUNDS, ROUNDS_WITHIN_LOAD
+from farm.search.timing_rounds import Pair, Rounds
+
+
+def likeness(rounds: Rounds, ends: Pair, mix: str) -> Verdict:
+    """`pass` with under a third of the change between the ends, `fail` with over two thirds, else `other`.
+
+    The ends must be known to differ. The mix runs beside the good end, never against older samples of it.
+    """
+    gap = rounds.spread(ends).centre
+    pair = (ends[0], mix)
+    while not rounds.untestable(mix) and not rounds.untestable(ends[0]):
+        seen = rounds.compare([ends, pair])[pair]
+        share, margin = seen.change / gap, seen.plain_margin / abs(gap)
+        if seen.rounds >= ROUNDS_WITHIN_LOAD or abs(gap) > BEYOND_LOAD:
+            if share < 1 / 3 and share + margin < 1 / 2:
+                return "pass"
+            if share > 2 / 3 and share - margin > 1 / 2:
+                return "fail"
+            if margin < 1 / 6:
+                break
+        if seen.rounds >= MOST_ROUNDS:
+            break
+        rounds.play(pair)
+    return "other"

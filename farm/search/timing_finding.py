@@ -1,0 +1,160 @@
+"""From the staircases of a timing search to its finding."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import median
+
+from farm.model.finding import Change, Conclusion, Finding, Point, Transition
+from farm.model.metric import Metric
+from farm.model.units import count
+from farm.search.statistics import FALSE_ALARMS, Comparison, summarize
+from farm.search.steps import Staircase
+from farm.search.timing_rounds import Pair, Rounds
+
+_NAMED = 3
+
+
+def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Staircase]) -> Finding:
+    """`blank` says what was searched, and the result adds what was found."""
+    points: dict[str, Point] = {}
+    for name, stairs in lines.items():
+        points = _points(name, stairs, rounds) | points  # a branch starts at a point of the trunk
+    transitions = tuple(
+        Transition(
+            name,
+            *pair,
+            direction(seen, metric),
+            untestable=stairs.between(pair),
+            ratio=seen.ratio,
+            interval=seen.interval,
+            confidence=1 - FALSE_ALARMS,
+        )
+        for name, stairs in lines.items()
+        for pair, seen in stairs.located.items()
+    )
+    ordered = tuple(points[version] for version in blank.versions if version in points)
+    staircases = list(lines.values())
+    conclusion = _conclusion(staircases, ordered)
+    notes = [
+        *_unfinished(staircases, metric, rounds.threshold),
+        *_missing(ordered),
+        *_limits(staircases, conclusion, rounds.threshold),
+    ]
+    return replace(
+        blank,
+        conclusion=conclusion,
+        points=ordered,
+        transitions=transitions,
+        metric=metric.name,
+        unit=metric.unit,
+        higher_is_better=metric.higher_is_better,
+        notes=(*blank.notes, *notes),
+    )
+
+
+def direction(seen: Comparison, metric: Metric) -> Change:
+    return "slower" if (seen.change > 0) != metric.higher_is_better else "faster"
+
+
+def in_words(seen: Comparison, metric: Metric) -> str:
+    """Such as "1.42 times slower"."""
+    up, down = ("slower", "faster") if metric.unit == "s" else ("higher", "lower")
+    return f"{_times(abs(seen.change))} times {up if seen.change > 0 else down}"
+
+
+def with_interval(seen: Comparison, metric: Metric) -> str:
+    size = abs(seen.change)
+    return f"{in_words(seen, metric)} (interval {_times(size - seen.margin)} to {_times(size + seen.margin)})"
+
+
+def _times(change: float) -> str:
+    ratio = math.exp(change)
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 2 else 2}f}"
+
+
+def _points(line: str, stairs: Staircase, rounds: Rounds) -> dict[str, Point]:
+    order = list(rounds.samples)
+    points = {}
+    for version in stairs.tested:
+        runs = tuple(sample.run for sample in rounds.samples[version].values())
+        point = Point(version, "pass", line, order.index(version) + 1, runs=runs)
+        failures, values = rounds.failures(version), tuple(rounds.values(version))
+        lacking = f"no value from {len(failures)} of {count(len(runs), 'run')}: "
+        if version in stairs.usable:
+            estimate, interval = summarize(values)
+            reason = lacking + failures[-1].reason if failures else ""
+            points[version] = replace(
+                point, reason=reason, values=values, estimate=estimate, interval=interval
+            )
+        else:
+            last = failures[-1]
+            points[version] = replace(
+                point,
+                verdict=last.verdict if last.verdict in ("skip", "error") else "other",
+                reason=(lacking if values else "") + last.reason,
+                signature=last.signature,
+                runs=tuple(dict.fromkeys((last.run, *runs))),
+            )
+    for plateau in stairs.plateaus:
+        drifting = any(first in plateau for first, _ in stairs.drifts)
+        level = median(points[version].estimate or 0.0 for version in plateau)
+        for version in plateau:
+            points[version] = replace(points[version], level=points[version].estimate if drifting else level)
+    return points
+
+
+def _conclusion(lines: Sequence[Staircase], points: Sequence[Point]) -> Conclusion:
+    if any(stairs.steps or stairs.drifts for stairs in lines):
+        return "changes"
+    # A version that runs out of time or memory may be the very regression that is sought.
+    cut_short = any(point.signature and point.signature.kind in ("timeout", "oom") for point in points)
+    if cut_short or any(stairs.undecided for stairs in lines) or not any(stairs.pairs for stairs in lines):
+        return "inconclusive"
+    return "never"
+
+
+def _unfinished(lines: Sequence[Staircase], metric: Metric, threshold: float) -> Iterator[str]:
+    undecided: dict[Pair, Comparison] = {}
+    for stairs in lines:
+        undecided |= stairs.undecided
+        for (before, after), seen in stairs.drifts.items():
+            yield (
+                f"Drift: {after} is {with_interval(seen, metric)} than {before}, "
+                f"with no single step over {threshold * 100:g}% between them."
+            )
+        for (before, after), seen in stairs.unlocated.items():
+            yield (
+                f"{after} is {with_interval(seen, metric)} than {before}, "
+                "but the budget ended before the versions between were tested: raise --budget."
+            )
+    if undecided:
+        largest = sorted(undecided, key=lambda pair: -abs(undecided[pair].change))
+        named = [_so_far(pair, undecided[pair], metric) for pair in largest[:_NAMED]]
+        rest = f", and {len(largest) - _NAMED} smaller" if len(largest) > _NAMED else ""
+        yield f"Needs more samples, so not claimed: {', '.join(named)}{rest}. Raise --budget, or narrow the range."
+
+
+def _so_far(pair: Pair, seen: Comparison, metric: Metric) -> str:
+    evidence = f"{in_words(seen, metric)} in {count(seen.rounds, 'round')}" if seen.rounds else "not compared"
+    return f"{pair[0]} to {pair[1]} ({evidence})"
+
+
+def _missing(points: Sequence[Point]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for point in points:
+        if point.reason:
+            by_reason.setdefault(point.reason, []).append(point.version)
+    for reason, versions in by_reason.items():
+        partly = reason.startswith("no value from ")
+        yield f"{'On' if partly else 'No value on'} {', '.join(versions)}{',' if partly else ':'} {reason}"
+
+
+def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float) -> Iterator[str]:
+    if conclusion == "never":
+        ruled_out = ((1 + threshold) ** 2 - 1) * 100
+        yield f"Each tested version is within {threshold * 100:g}% of the next, and {ruled_out:.3g}% is ruled out."
+    trunk = lines[0]
+    if gap := max((len(trunk.between(pair)) for pair in pairwise(trunk.tested)), default=0):
+        yield f"A change that came and went within {count(gap, 'untested version')} is missed: see --survey."

@@ -1,0 +1,93 @@
+"""Samples taken in rounds. Two versions are compared only within the rounds that held both."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from farm.search.probe import Sample
+from farm.search.statistics import MOST_ROUNDS, Comparison, Spread, compare, spread_of
+
+Pair = tuple[str, str]
+# A probe's call. It must run the versions in the order given.
+Take = Callable[[Mapping[str, int]], Mapping[str, Sequence[Sample]]]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When to stop sampling. Time is that of the runs: builds and waiting for the machine do not count."""
+
+    seconds: float = 200
+    # Without an answer yet, a search goes on past `seconds` up to this many samples.
+    samples: int = 160
+
+    def allows(self, seconds: float, samples: int, *, answered: bool) -> bool:
+        return seconds < self.seconds or (not answered and samples < self.samples)
+
+
+class Rounds:
+    """The same calls give the same requests, so a search over stored samples pairs them as it first did."""
+
+    def __init__(self, take: Take, threshold: float, comparisons: int) -> None:
+        self.threshold = threshold
+        self.samples: dict[str, dict[int, Sample]] = {}  # by version, in order of first sight, then round
+        self.total = 0
+        self._take = take
+        self._comparisons = max(1, comparisons)
+        self._count = 0
+        self._coin = random.Random(0)
+
+    def play(self, versions: Sequence[str]) -> None:
+        """One more sample of each. Neighbours run back to back, and a coin decides which end starts."""
+        order = versions if self._count == 0 or self._coin.random() < 0.5 else versions[::-1]
+        wanted = {version: len(self.samples.get(version, ())) + 1 for version in order}
+        taken = self._take(wanted)
+        for version, number in wanted.items():
+            # Stored samples may go further, and a version that cannot be tried has just its one skip.
+            self.samples.setdefault(version, {})[self._count] = taken[version][:number][-1]
+        self._count += 1
+        self.total += len(wanted)
+
+    def values(self, version: str) -> list[float]:
+        return [s.value for s in self.samples.get(version, {}).values() if s.value is not None]
+
+    def failures(self, version: str) -> list[Sample]:
+        return [s for s in self.samples.get(version, {}).values() if s.value is None]
+
+    def untestable(self, version: str) -> bool:
+        """Whether it gives no value, or so seldom that those it gives may not be typical."""
+        failures, values = self.failures(version), self.values(version)
+        if any(sample.verdict == "skip" for sample in failures):
+            return True
+        if len(failures) == 1 and not values:  # a crash may be bad luck, but a missing API is not
+            signature = failures[0].signature
+            return signature is not None and signature.kind in ("exception", "timeout")
+        return len(failures) > (len(values) + 2 if values else 1)
+
+    def spread(self, pair: Pair) -> Spread:
+        before, after = (self.samples.get(version, {}) for version in pair)
+        shared = ((before[number].value, after[number].value) for number in before if number in after)
+        return spread_of(tuple(math.log(new / old) for old, new in shared if old and new)[:MOST_ROUNDS])
+
+    def compare(self, pairs: Iterable[Pair]) -> dict[Pair, Comparison]:
+        spreads = {pair: self.spread(pair) for pair in pairs}
+        return {
+            pair: compare(own, self.threshold, self._comparisons, (spreads[p] for p in spreads if p != pair))
+            for pair, own in spreads.items()
+        }
+
+
+def settle(rounds: Rounds, pairs: Sequence[Pair], more: Callable[[], bool]) -> dict[Pair, Comparison]:
+    """Sample until each pair is decided or has an untestable side, or until `more` says no."""
+    while True:
+        comparisons = rounds.compare(pairs)
+        undecided = [
+            pair
+            for pair, comparison in comparisons.items()
+            if comparison.answer == "unknown"
+            and comparison.rounds < MOST_ROUNDS
+            and not any(map(rounds.untestable, pair))
+        ]
+        if not undecided or not more():
+            return comparisons
+        rounds.play(list(dict.fromkeys(version for pair in undecided for version in pair)))
