@@ -20,8 +20,8 @@ WARMUP = ".warmup"  # after the name of a time_ function: the time of its first 
 _JSON_NAMES = {"wall_s": "wall", "cpu_s": "cpu", "peak_rss_bytes": "peak_rss"}
 _FUNCTION_UNITS = {"time": "s", "peakmem": "B", "track": ""}
 _NAME = re.compile(r"[\w.-]*")
-_EXPONENT = re.compile(r"[eE][-+]?\d+\b")
-_GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d*)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_LONG_NUMBER = re.compile(rf"(?<![\d.,])(?:[\d.]+[eE][-+]?\d+|{_GROUPED.pattern}(?!,?\d))")
 _PERCENT = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)\s*(%?)")
 
 
@@ -78,11 +78,19 @@ class Metric:
             except TimeoutError:
                 raise InputError(f"{self.name!r} took over {MATCH_SECONDS} s to match: simplify it") from None
             if found := next((match for match in reversed(matches) if match[1] is not None), None):
-                # `([0-9.]+)` stops at the e of 9e-05, which would read as 9.
-                exponent = _EXPONENT.match(text, found.end(1))
-                return _number(found[1] + (exponent[0] if exponent else ""))
+                return _number(_whole(text, found))
         cut = f" (of which {format_size(outcome.dropped)} was cut)" if outcome.dropped else ""
         return Reading(None, f"nothing in the output{cut} matches {self.name}")
+
+
+def _whole(text: str, found: regex.Match[str]) -> str:
+    """The group, widened to the number that it is part of: `([0-9.]+)` takes only the 9 of 9e-05."""
+    start, end = found.span(1)
+    for number in _LONG_NUMBER.finditer(text, max(0, start - 40), end + 40):
+        if number.start() <= start and end <= number.end():
+            separates = "," in number[0] and "," in text[found.start() : start] + text[end : found.end()]
+            return found[1] if separates else number[0]
+    return found[1]
 
 
 def _number(text: str) -> Reading:
@@ -145,9 +153,9 @@ def _check_expression(text: str) -> None:
 
 
 def parse_threshold(value: object) -> float:
-    """A fraction, from `10%`, `0.1` or `10`. A bare 1 could mean either 1% or 100%, and is refused."""
+    """A fraction, from `10%`, `0.1` or `10`. A bare 1.5 could be a ratio or 1.5%, and is refused."""
     found = _PERCENT.fullmatch(str(value).strip())
-    if not found or not float(found[1]) or (float(found[1]) == 1 and not found[2]):
+    if not found or not float(found[1]) or (1 <= float(found[1]) <= 2 and not found[2]):
         raise InputError(f"{value!r} is not a clear threshold above zero: write it like 10%")
     number = float(found[1])
     return number / 100 if found[2] or number > 1 else number

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from farm.search.statistics import Comparison
+from farm.search.statistics import Answer, Comparison
 from farm.search.timing_rounds import Pair, Rounds
 
 
@@ -15,7 +15,7 @@ class Staircase:
     tested: tuple[str, ...]
     usable: tuple[str, ...]  # the tested versions that give values
     pairs: dict[Pair, Comparison]  # each usable version against the next
-    spans: dict[Pair, Comparison]  # across stretches whose small changes seem to add up
+    spans: dict[Pair, Comparison]  # across the stretches between steps, where small changes may add up
 
     def between(self, pair: Pair) -> tuple[str, ...]:
         return self.line[self.line.index(pair[0]) + 1 : self.line.index(pair[1])]
@@ -40,19 +40,31 @@ class Staircase:
     def drifts(self) -> dict[Pair, Comparison]:
         return {pair: seen for pair, seen in self.spans.items() if seen.answer == "different"}
 
+    def gradual(self, span: Pair) -> bool:
+        """Whether no undecided pair inside a span could hold as much as half of its change."""
+        inside = {span[0], *self.between(span)}
+        return all(
+            seen.answer == "same" or abs(seen.change) < abs(self.spans[span].change) / 2
+            for (before, _), seen in self.pairs.items()
+            if before in inside
+        )
+
     @property
     def undecided(self) -> dict[Pair, Comparison]:
         return {pair: seen for pair, seen in (self.pairs | self.spans).items() if seen.answer == "unknown"}
 
     @property
     def plateaus(self) -> list[list[str]]:
-        """The usable versions, split wherever two neighbours are not known to be the same."""
-        plateaus = [[version] for version in self.usable[:1]]
+        """The runs of versions that are each known to be the same as the next."""
+        return self.split_at("different", "unknown")
+
+    def split_at(self, *answers: Answer) -> list[list[str]]:
+        stretches = [[version] for version in self.usable[:1]]
         for (_, after), seen in self.pairs.items():
-            if seen.answer != "same":
-                plateaus.append([])
-            plateaus[-1].append(after)
-        return plateaus
+            if seen.answer in answers:
+                stretches.append([])
+            stretches[-1].append(after)
+        return stretches
 
 
 def staircase(line: Sequence[str], rounds: Rounds) -> Staircase:
@@ -60,17 +72,24 @@ def staircase(line: Sequence[str], rounds: Rounds) -> Staircase:
     usable = tuple(version for version in tested if rounds.values(version) and not rounds.untestable(version))
     stairs = Staircase(tuple(line), tested, usable, rounds.compare(pairwise(usable)), {})
     limit = math.log1p(rounds.threshold)
-    spans = [span for plateau in stairs.plateaus if (span := _widest(plateau, stairs.pairs, limit))]
-    if not spans:
-        return stairs
-    compared = rounds.compare([*stairs.pairs, *spans])
-    return replace(stairs, spans={span: compared[span] for span in spans})
+    spans = {}
+    for stretch in stairs.split_at("different"):
+        if len(stretch) > 2:
+            inner = [stairs.pairs[pair] for pair in pairwise(stretch)]
+            span = _span(stretch, inner, limit)
+            seen = rounds.compare([*stairs.pairs, span])[span]
+            suspect = max((abs(each.change) for each in inner if each.answer == "unknown"), default=0)
+            # While one step may yet explain it, a span is not worth samples of its own.
+            if seen.answer == "different" or not suspect or abs(seen.change) > 2 * (suspect + limit):
+                spans[span] = seen
+    return replace(stairs, spans=spans)
 
 
-def _widest(plateau: Sequence[str], pairs: dict[Pair, Comparison], limit: float) -> Pair | None:
-    """The two versions between which a plateau may drift: its ends, or its extremes if it turns back."""
-    heights = [0.0, *accumulate(pairs[pair].change for pair in pairwise(plateau))]
-    low, high = heights.index(min(heights)), heights.index(max(heights))
-    if heights[high] - heights[low] > abs(heights[-1]) + 2 * limit:
-        return plateau[min(low, high)], plateau[max(low, high)]
-    return (plateau[0], plateau[-1]) if abs(heights[-1]) > limit else None
+def _span(stretch: Sequence[str], inner: Sequence[Comparison], limit: float) -> Pair:
+    """Where to look for drift in a stretch with no step: at its ends, or at its extremes if it turns back."""
+    heights = [0.0, *accumulate(seen.change for seen in inner)]
+    first, last = sorted((heights.index(min(heights)), heights.index(max(heights))))
+    turns = max(heights) - min(heights) > abs(heights[-1]) + 2 * limit
+    if turns and all(seen.answer == "same" for seen in inner):
+        return stretch[first], stretch[last]
+    return stretch[0], stretch[-1]

@@ -93,10 +93,11 @@ def _next_round(stairs: Staircase, rounds: Rounds) -> set[str]:
         return at_least(max(BEYOND_LOAD, largest / 2))
     if edges := _edges(stairs):
         return edges
-    if any(stairs.pairs[pair].rounds < FEWEST_ROUNDS for pair in work) and not stairs.located:
-        return at_least(0)  # so far the sizes are mostly noise
-    drifting = {version for pair, seen in stairs.spans.items() if _open(seen) for version in pair}
-    return at_least(max(2 * limit, largest / 2)) or at_least(0) or drifting
+    young = {version for pair in work if stairs.pairs[pair].rounds < FEWEST_ROUNDS for version in pair}
+    if young and not stairs.located:
+        return young | at_least(2 * limit)  # their sizes are still mostly noise
+    work |= {pair: (abs(seen.change), [*pair]) for pair, seen in stairs.spans.items() if _open(seen)}
+    return at_least(max(2 * limit, largest / 2)) or at_least(0)
 
 
 def _open(comparison: Comparison) -> bool:

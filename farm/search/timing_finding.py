@@ -98,7 +98,7 @@ def _points(line: str, stairs: Staircase, rounds: Rounds) -> dict[str, Point]:
                 runs=tuple(dict.fromkeys((last.run, *runs))),
             )
     for plateau in stairs.plateaus:
-        drifting = any(first in plateau for first, _ in stairs.drifts)
+        drifting = any(v in plateau for span in stairs.drifts for v in (*span, *stairs.between(span)))
         level = median(points[version].estimate or 0.0 for version in plateau)
         for version in plateau:
             points[version] = replace(points[version], level=points[version].estimate if drifting else level)
@@ -119,21 +119,17 @@ def _unfinished(lines: Sequence[Staircase], metric: Metric, threshold: float) ->
     undecided: dict[Pair, Comparison] = {}
     for stairs in lines:
         undecided |= stairs.undecided
-        for (before, after), seen in stairs.drifts.items():
-            yield (
-                f"Drift: {after} is {with_interval(seen, metric)} than {before}, "
-                f"with no single step over {threshold * 100:g}% between them."
-            )
-        for (before, after), seen in stairs.unlocated.items():
-            yield (
-                f"{after} is {with_interval(seen, metric)} than {before}, "
-                "but the budget ended before the versions between were tested: raise --budget."
-            )
+        for span, seen in (stairs.drifts | stairs.unlocated).items():
+            change = f"{span[1]} is {with_interval(seen, metric)} than {span[0]}"
+            if span in stairs.drifts and stairs.gradual(span):
+                yield f"Drift: {change}, and no single step over {threshold * 100:g}% was found between them."
+            else:
+                yield f"{change}, but the budget ended before that was narrowed: raise --budget."
     if undecided:
         largest = sorted(undecided, key=lambda pair: -abs(undecided[pair].change))
         named = [_so_far(pair, undecided[pair], metric) for pair in largest[:_NAMED]]
         rest = f", and {len(largest) - _NAMED} smaller" if len(largest) > _NAMED else ""
-        yield f"Needs more samples, so not claimed: {', '.join(named)}{rest}. Raise --budget, or narrow the range."
+        yield f"Needs more samples: {', '.join(named)}{rest}. Raise --budget, or narrow the range."
 
 
 def _so_far(pair: Pair, seen: Comparison, metric: Metric) -> str:
@@ -153,8 +149,8 @@ def _missing(points: Sequence[Point]) -> Iterator[str]:
 
 def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float) -> Iterator[str]:
     if conclusion == "never":
-        ruled_out = ((1 + threshold) ** 2 - 1) * 100
-        yield f"Each tested version is within {threshold * 100:g}% of the next, and {ruled_out:.3g}% is ruled out."
+        within, beyond = threshold * 100, ((1 + threshold) ** 2 - 1) * 100
+        yield f"Each tested version measured within {within:g}% of the next, which rules out {beyond:.3g}%."
     trunk = lines[0]
     if gap := max((len(trunk.between(pair)) for pair in pairwise(trunk.tested)), default=0):
         yield f"A change that came and went within {count(gap, 'untested version')} is missed: see --survey."

@@ -1,0 +1,53 @@
+import math
+import random
+
+import pytest
+from scipy.stats import mstats
+
+from farm.search.statistics import MOST_ROUNDS, compare, spread_of, summarize
+
+
+def test_the_interval_is_the_textbook_one():
+    rng = random.Random(1)
+    changes = tuple(rng.gauss(0.2, 0.1) for _ in range(40))
+    seen = compare(spread_of(changes), 0.1)
+    assert [math.log(end) for end in seen.plain_interval] == pytest.approx(
+        list(mstats.trimmed_mean_ci(changes)), abs=0.001
+    )
+
+
+@pytest.mark.parametrize(
+    ("ratios", "answer"),
+    [
+        ([100, 100], "unknown"),
+        ([100, 101, 99], "different"),
+        ([2, 2, 2, 2, 2], "unknown"),  # a neighbour's load can do this
+        ([2, 2, 2, 2, 2, 2], "different"),
+        ([1, 1.01, 0.99], "same"),
+        ([0.7, 1, 1.4], "unknown"),
+        ([1, 1.01, 0.99, 1.02, 0.98, 9], "same"),
+    ],
+)
+def test_answers(ratios, answer):
+    assert compare(spread_of(tuple(map(math.log, ratios))), 0.1).answer == answer
+
+
+def test_noisy_neighbours_widen_a_lucky_pair():
+    lucky, noisy = spread_of((0.3,) * 6), spread_of((0.5, -0.5) * 3)
+    assert compare(lucky, 0.1).answer == "different"
+    assert compare(lucky, 0.1, others=[noisy] * 3).answer == "unknown"
+
+
+def test_looking_after_every_round_stays_under_one_percent_of_false_alarms():
+    rng, alarms = random.Random(2), 0
+    for _ in range(500):
+        changes = tuple(rng.gauss(0, 0.5) for _ in range(MOST_ROUNDS))
+        looks = (compare(spread_of(changes[:n]), 0.001) for n in range(MOST_ROUNDS + 1))
+        alarms += any(seen.answer == "different" for seen in looks)
+    assert alarms <= 5
+
+
+def test_a_summary_ignores_an_outlier_and_needs_three_values_for_an_interval():
+    assert summarize([2.0, 8.0]) == (pytest.approx(4), None)
+    estimate, (low, high) = summarize([1.0, 1.1, 0.9, 1.0, 50.0])
+    assert low < estimate < high < 1.3
