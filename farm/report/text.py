@@ -106,11 +106,13 @@ class Scrubber:
         for url in found:
             with suppress(ValueError):
                 parts = urlsplit(url)
-                hosts.add(parts.hostname or "")
+                # A script may well name loopback for its own reasons, so there only the port tells.
+                local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+                hosts.add(parts.netloc.rpartition("@")[2] if local else parts.hostname or "")
                 secret = parts.password or parts.username or ""
                 secrets |= {form for form in (secret, unquote(secret)) if len(form) >= 6}
         self._rules = [(secret, re.compile(re.escape(secret)), "…") for secret in sorted(secrets)]
-        for host in sorted(filter(None, hosts), key=lambda host: (-len(host), host)):
+        for host in sorted(hosts - {"", "github.com"}, key=lambda host: (-len(host), host)):
             name = rf"{re.escape(host)}(?![\w-]|\.\w)"
             bare = rf"|(?<![\w.-]){name}" if "." in host else rf"|(?<=host='){name}"
             self._rules.append((host, re.compile(rf"\b\w{{2,9}}://{name}{_REST_OF_URL}{bare}"), "INDEX"))

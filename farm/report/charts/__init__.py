@@ -1,0 +1,1 @@
+"""Charts: what they show (`plots`, light to import), and how matplotlib draws them."""

@@ -1,0 +1,102 @@
+"""Redraws the scenarios that changed, and then the overview and the data of the whole site."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import DecodeError, json
+
+from farm.report import records
+from farm.report.changes import changes_of
+from farm.report.evidence import gather
+from farm.report.public import Public
+from farm.report.site.folder import Folder, run_page, slug
+from farm.report.site.html import HERE, Templates
+from farm.report.site.run_page import RunPages
+from farm.report.site.scenario_page import write_scenario
+from farm.report.site.tables import Summary, tables
+from farm.report.status import STATES
+from farm.store.database import Entry, Store
+
+MOST_ROWS = 6  # of one scenario in the overview's grids
+_STATIC = ("farm.css", "farm.js", "farm.svg")
+_TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
+
+
+def build(
+    store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: Iterable[str]
+) -> None:
+    scenarios = [scenario for scenario in store.scenarios() if scenario.name in revisions]
+    folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
+    top.refuse_if_foreign(_TOP_FILES)
+    for folder in folders.values():
+        folder.refuse_if_foreign()
+    summaries = {name: _remembered(folder, revisions[name]) for name, folder in folders.items()}
+    if top.version == version and top.is_whole() and all(summaries.values()):
+        return
+
+    public = Public(store, indexes)
+    templates = Templates(public)
+    pages = RunPages(store, public, templates, program)
+    top.begin()
+    for name in _STATIC:
+        top.write(name, (HERE / "static" / name).read_bytes())
+    for scenario in scenarios:
+        if not summaries[scenario.name]:
+            folder = folders[scenario.name]
+            folder.begin()
+            summaries[scenario.name] = write_scenario(folder, gather(store, scenario, public), pages)
+            folder.finish(revisions[scenario.name], summaries[scenario.name])
+    listed = list(filter(None, summaries.values()))
+    _write_data(top, listed)
+    top.write("index.html", _overview(store, templates, listed, folders))
+    top.finish(version, children=(summary.slug for summary in listed))
+
+
+def _remembered(folder: Folder, revision: str) -> Summary | None:
+    if folder.version == revision and folder.is_whole():
+        with suppress(DecodeError):
+            return json.decode(folder.summary, type=Summary)
+    return None
+
+
+def _overview(
+    store: Store, templates: Templates, summaries: list[Summary], folders: dict[str, Folder]
+) -> str:
+    def page_of(entry: Entry) -> str | None:
+        """None for a run of an earlier script."""
+        folder, page = folders.get(entry.scenario), run_page(entry.run)
+        return f"{folder.path.name}/{page}" if folder and (folder.path / page).exists() else None
+
+    states = Counter(summary.status.state for summary in summaries)
+    return templates.render(
+        "overview.html",
+        summaries=summaries,
+        states={state: states[state] for state in STATES if states[state]},
+        tables=tables(summaries, MOST_ROWS),
+        changes=changes_of(store),
+        page_of=page_of,
+        slug=slug,
+        runs=sum(summary.runs for summary in summaries),
+        newest=max((summary.newest for summary in summaries), default=""),
+        subjects=list(dict.fromkeys(row.package for summary in summaries for row in summary.rows)),
+    )
+
+
+def _write_data(top: Folder, summaries: list[Summary]) -> None:
+    """Joined from the scenarios' own files, so that one more run does not read the whole store."""
+    paths = [top.path / summary.slug for summary in summaries]
+    batches = (
+        (path / "runs.json").read_bytes()[len(records.JSON_START) : -len(records.JSON_END)] for path in paths
+    )
+    with top.open("runs.json", "wb") as file:
+        file.writelines(records.json_chunks(batches))
+    metrics = sorted({name for summary in summaries for name in summary.metrics})
+    with top.open("runs.csv", "w") as file:
+        records.merge_csv(map(_csv_lines, paths), metrics, file)
+
+
+def _csv_lines(folder: Path) -> Iterator[str]:
+    with (folder / "runs.csv").open(encoding="utf-8", newline="") as file:
+        yield from file

@@ -1,0 +1,185 @@
+"""Everything in one scenario's folder: its page, charts, list of runs, data and badge."""
+
+import io
+import shlex
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from farm.model.digest import digest
+from farm.model.finding import Finding, Point
+from farm.model.signature import Signature
+from farm.model.verdict import Result
+from farm.model.versions import version_key
+from farm.report import answer, records
+from farm.report.charts.plots import Bisection, Trend, finding_plots, usage_plots
+from farm.report.comment import SCRIPT_NAME, blame_markdown, markdown
+from farm.report.evidence import Evidence, axis_title
+from farm.report.site.comparison import Comparison, compare, unsearched
+from farm.report.site.folder import Folder, run_page
+from farm.report.site.run_page import RunPages
+from farm.report.site.tables import Summary, tables, tile_rows
+from farm.report.status import Status, reduction_notice, status_of
+from farm.report.summary import scenario_markdown
+from farm.report.text import one_line
+from farm.store.database import Stored
+
+MOST_COMPARED = 12  # transitions of one finding whose logs are shown
+MOST_SIGNATURES = 30
+_BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "fixed": "#17803d", "passing": "#17803d"}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files, less the extension
+    svg: Markup
+    caption: str
+    wide: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    stored: Stored[Finding]
+    current: bool
+    charts: list[Chart]
+    steps: list[tuple[answer.Step, Comparison | None]]
+    markdown: str
+
+
+def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
+    scenario, render = evidence.scenario, pages.templates.render
+    status = status_of(evidence)
+    pages.write(folder, evidence)
+    summary = _summary(folder, evidence, status, _write_data(folder, evidence))
+    usage = usage_plots(evidence, pages.store.with_output)
+    in_findings = [t.blame for stored in evidence.findings for t in stored.value.transitions]
+    page = render(
+        "scenario.html",
+        scenario=scenario,
+        summary=summary,
+        status=status,
+        markdown=scenario_markdown(evidence, status),
+        searches=[_search(folder, evidence, pages, stored) for stored in evidence.findings],
+        unsearched=unsearched(evidence, pages),
+        bisect=_bisect_command(evidence),
+        blames=[stored for stored in evidence.blames if stored.value not in in_findings],
+        usage=[_chart(folder, evidence, pages, plot, f"usage-{n}") for n, plot in enumerate(usage, 1)],
+        tables=tables([summary]),
+        signatures=_signatures(evidence),
+        answer=answer,
+        blame_markdown=blame_markdown,
+        script_name=SCRIPT_NAME,
+        most_signatures=MOST_SIGNATURES,
+    )
+    folder.write("index.html", page)
+    listed = sorted(reversed(evidence.results), key=lambda r: version_key(r.cell.version), reverse=True)
+    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed))
+    folder.write(SCRIPT_NAME, scenario.code)
+    label, message = one_line(scenario.name, 40), one_line(status.badge, 60)
+    colour = _BADGE_COLOURS.get(status.state, "#656d76")
+    sizes = {"left": _badge_width(label), "right": _badge_width(message)}
+    folder.write("badge.svg", render("badge.svg", label=label, message=message, colour=colour, **sizes))
+    return summary
+
+
+def _badge_width(text: str) -> int:
+    """About right for 11 px Verdana. The badge stretches its text to fit."""
+    widths = (3.9 if c in " .,:;!|'ijltf" else 10 if c in "mwMW" or c > "\u2e7f" else 6.9 for c in text)
+    return round(sum(widths)) + 14
+
+
+def _summary(folder: Folder, evidence: Evidence, status: Status, metrics: list[str]) -> Summary:
+    scenario = evidence.scenario
+    reduced = any(
+        square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
+        for square in evidence.grid.squares
+    )
+    others = [stored.value for stored in evidence.findings[1:] if evidence.is_current(stored)]
+    return Summary(
+        scenario.name,
+        folder.path.name,
+        one_line(scenario.title, 300),
+        status,
+        tile_rows(evidence),
+        len(evidence.by_run),
+        max((results[0].run.started for results in evidence.by_run.values()), default=""),
+        metrics,
+        reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in others[:2]],
+    )
+
+
+def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
+    """Returns the columns of its metrics."""
+    found = [records.record(result, evidence.script) for result in evidence.results]
+    metrics = records.metric_columns(name for record in found for name in record["metrics"])
+    table = io.StringIO()
+    records.write_csv(found, metrics, table)
+    folder.write("runs.csv", table.getvalue())
+    folder.write("runs.json", b"".join(records.as_json(found)))
+    return metrics
+
+
+def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[Finding]) -> Search:
+    finding = stored.value
+    charts = [
+        _chart(
+            folder,
+            evidence,
+            pages,
+            plot,
+            f"{'regression' if finding.metric else 'bisection'}-{stored.id}{part}",
+        )
+        for plot, part in zip(finding_plots(finding, evidence), ("", "-nightly"), strict=False)
+    ]
+    points = {point.version: point for point in finding.points}
+
+    def comparison(step: answer.Step) -> Comparison:
+        ends = (step.transition.before, step.transition.after)
+        before, after = (points.get(end) or Point(end, "skip", reason="not stored") for end in ends)
+        return compare(before, after, evidence, pages)
+
+    steps = [
+        (step, comparison(step) if n < MOST_COMPARED else None)
+        for n, step in enumerate(answer.steps(finding))
+    ]
+    current = evidence.is_current(stored)
+    # The comment quotes the script, which must be the one that was searched.
+    return Search(stored, current, charts, steps, markdown(finding, evidence.scenario) if current else "")
+
+
+def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
+    fingerprint = digest(pages.program, plot)
+    if folder.fresh(f"{name}.svg", fingerprint) and folder.fresh(f"{name}.png", fingerprint):
+        svg = (folder.path / f"{name}.svg").read_text(encoding="utf-8")
+    else:
+        from farm.report.charts.draw import draw
+
+        svg, png = draw(
+            pages.public.value(plot), lambda run: run_page(run) if run in evidence.by_run else None
+        )
+        folder.write(f"{name}.svg", svg, fingerprint)
+        folder.write(f"{name}.png", png, fingerprint)
+    return Chart(name, Markup(svg), plot.caption, isinstance(plot, Bisection) or plot.wide)
+
+
+def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]:
+    """Each with its number of runs and the newest run in each cell, the commonest first."""
+    found: dict[Signature, list[Result]] = {}
+    for result in evidence.results:
+        if result.judgement.signature and not result.cell.mixed:
+            found.setdefault(result.judgement.signature, []).append(result)
+    listed = []
+    for signature, results in sorted(found.items(), key=lambda item: -len(item[1])):
+        cells = {result.cell.label: result for result in results}
+        ordered = sorted(cells.values(), key=lambda result: version_key(result.cell.version))
+        listed.append((signature, len({result.run.id for result in results}), ordered))
+    return listed
+
+
+def _bisect_command(evidence: Evidence) -> str:
+    scenario, line = evidence.scenario, evidence.line
+    words = ["farm", "bisect", "--scenario", scenario.path or scenario.name]
+    if line and line.axis != (scenario.axis or evidence.results[0].cell.package):
+        words += ["--axis", line.axis]
+    return shlex.join(words)

@@ -1,0 +1,265 @@
+"""How a scenario stands: one sentence, a few words for its badge, and its strip of versions."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from farm.model.finding import Finding
+from farm.model.metric import format_value
+from farm.model.run import mixed_installations
+from farm.model.units import count
+from farm.model.verdict import Verdict
+from farm.model.versions import in_order, is_nightly, version_key
+from farm.report.answer import headline
+from farm.report.evidence import Evidence, Line, axis_title, lines_along
+from farm.report.grid import Square
+from farm.report.text import one_line
+from farm.store.database import Stored
+
+State = Literal["failing", "slower", "fixed", "passing", "unclear", "skipped"]
+STATES: tuple[State, ...] = ("failing", "slower", "fixed", "passing", "unclear", "skipped")
+_MOST_NAMED = 4
+_VERBS = {"pass": "passes", "fail": "fails", "other": "fails differently"}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One version in a strip. With neither verdict nor run, nothing is known of it."""
+
+    version: str
+    verdict: Verdict | None = None
+    run: str | None = None  # None with a verdict: inferred
+    text: str = "not tested"
+    height: float | None = None  # of a measured value, from 0 to 1
+    turn: bool = False  # the first version after a change
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    sentence: str
+    badge: str
+    axis: str = ""
+    marks: tuple[Mark, ...] = ()
+    basis: str = ""  # what the sentence rests on
+    caveats: tuple[str, ...] = ()
+
+
+def status_of(evidence: Evidence) -> Status:
+    current = [stored for stored in evidence.findings if evidence.is_current(stored)]
+    if current:
+        status = _searched(current[0], evidence)
+    elif evidence.line:
+        status = _sampled(evidence.line, evidence)
+    else:
+        return Status("skipped", "has not been run in its present form", "not run")
+    return replace(status, caveats=(*status.caveats, *_circumstances(status, evidence)))
+
+
+def _circumstances(status: Status, evidence: Evidence) -> list[str]:
+    shown = [result for mark in status.marks if mark.run and (result := evidence.result([mark.run]))]
+    ran = [result for result in shown if result.verdict not in ("skip", "error")]
+    caveats = []
+    if evidence.scenario.reduction and any(result.run.device == "cpu" for result in ran):
+        caveats.append(reduction_notice(evidence.scenario.reduction))
+    mixed = (s for r in ran if r.verdict == "fail" for s in mixed_installations(r.run.outcome.libraries))
+    return [*caveats, *(f"{text[0].upper()}{text[1:]}." for text in list(dict.fromkeys(mixed))[:2])]
+
+
+def reduction_notice(reduction: str) -> str:
+    return f"With no GPU, a reduction ran in place of the reported op: {reduction.rstrip('.')}."
+
+
+# From a search
+
+
+def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
+    finding = stored.value
+    marks = finding_marks(finding)
+    state, badge = _outcome(finding, marks)
+    tested = sum(point.verdict not in ("skip", "error") for point in finding.points)
+    inferred = sum(bool(mark.verdict and not mark.run) for mark in marks)
+    basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
+    basis += [f"by {finding.metric}"] if finding.metric else []
+    basis += ["on the GPU"] if finding.device == "gpu" else []
+    caveats = ()
+    if later := _later_news(stored, evidence):
+        newest = max(later, key=version_key)
+        by_verdict = {v: [at for at, s in later.items() if s.verdict == v] for v in ("fail", "pass")}
+        said = " and ".join(f"{_VERBS[v]} on {_names(at)}" for v, at in by_verdict.items() if at)
+        caveats = (f"In runs that this search does not account for, it {said}.",)
+        if not marks or version_key(newest) >= version_key(marks[-1].version):
+            verdict = later[newest].verdict
+            state = "failing" if verdict == "fail" else "fixed"
+            badge = f"{_VERBS[verdict]} on {_titled(finding.axis, finding.package, newest)}"
+        else:
+            state, badge = "unclear", "bisect again"
+        known = {mark.version: mark for mark in marks} | {at: _mark(at, s) for at, s in later.items()}
+        marks = tuple(known[version] for version in in_order(known))
+    return Status(state, headline(finding), badge, finding.axis, marks, ", ".join(basis), caveats)
+
+
+def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
+    """The releases of a search's range, or its nightlies."""
+    points = {point.version: point for point in finding.points}
+    versions = in_order([*finding.versions, *points])
+    versions = [v for v in versions if is_nightly(v) == nightlies] or ([] if nightlies else versions)
+    turns = {transition.after for transition in finding.transitions}
+    logs = [math.log(point.estimate) for point in points.values() if point.estimate]
+    marks = []
+    for version in versions:
+        if point := points.get(version):
+            text, height = str(point.verdict), None
+            if point.estimate:
+                text = format_value(point.estimate, finding.unit)
+                # Never less than a doubling from floor to ceiling, so that noise stays flat.
+                height = (math.log(point.estimate) - min(logs)) / max(max(logs) - min(logs), math.log(2))
+            elif 0 < point.failures < len(point.runs):
+                text = f"{point.verdict} {point.failures}/{len(point.runs)}"
+            run = point.runs[0] if point.runs else "-"
+            marks.append(Mark(version, point.verdict, run, text, height, version in turns))
+        elif (verdict := finding.inferred.get(version)) and not finding.metric:
+            marks.append(Mark(version, verdict, None, f"{verdict} (inferred, not tested)"))
+        else:
+            marks.append(Mark(version))
+    return tuple(marks)
+
+
+def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
+    if finding.conclusion == "inconclusive":
+        return "unclear", "inconclusive"
+    main = [transition for transition in finding.transitions if transition.line == "main"]
+    last = (main or finding.transitions or [None])[-1]
+
+    def at(version: str) -> str:
+        return _titled(finding.axis, finding.package, version)
+
+    change = last and f"{last.change} {'by' if last.untestable else 'in'} {at(last.after)}"
+    if finding.metric:
+        if not last or not change:
+            return "passing", "no step found"
+        slowed = any(transition.change == "slower" for transition in finding.transitions)
+        return "slower" if last.change == "slower" else "fixed" if slowed else "passing", change
+    newest = next((m for m in reversed(marks) if m.run and m.verdict in _VERBS), None)
+    if newest is None or newest.verdict == "other":
+        return "unclear", f"fails differently on {at(newest.version)}" if newest else "inconclusive"
+    if newest.verdict == "fail":
+        return "failing", f"fails on {at(newest.version)}"
+    if last and change and last.change == "fixed":
+        return "fixed", change
+    failed = any(mark.verdict == "fail" for mark in marks)
+    return "fixed" if failed else "passing", f"passes on {at(newest.version)}"
+
+
+def _later_news(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+    """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
+    finding = stored.value
+    cited = {run for point in finding.points for run in point.runs}
+
+    def overlap(line: Line) -> int:
+        return sum(result.run.id in cited for square in line.squares.values() for result in square.results)
+
+    lines = lines_along(evidence.grid.squares, finding.axis)
+    line = max([*lines, *filter(None, [evidence.line])], key=overlap, default=None)
+    if line is None or line.axis != finding.axis or not overlap(line):
+        return {}
+    said = {**finding.inferred, **{point.version: point.verdict for point in finding.points}}
+    decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
+    news = {}
+    for version, square in line.squares.items():
+        beyond = bool(decided) and version_key(version) > version_key(decided[-1])
+        expected = said.get(version) or (said[decided[-1]] if beyond else None)
+        unseen = square.shown.run.id not in cited and (beyond or square.shown.run.started > stored.created)
+        if unseen and {expected, square.verdict} == {"pass", "fail"}:
+            news[version] = square
+    return news
+
+
+# From a matrix alone, which says nothing of the versions in between
+
+
+def _sampled(line: Line, evidence: Evidence) -> Status:
+    squares = line.squares
+    ran = {version: square for version, square in squares.items() if square.verdict in _VERBS}
+    turns = {after for before, after in zip(ran, list(ran)[1:], strict=False) if _differ(ran, before, after)}
+    marks = tuple(replace(_mark(at, square), turn=at in turns) for at, square in squares.items())
+    if not ran:
+        last = list(squares.values())[-1].shown
+        reason = one_line(last.judgement.reason, 160)
+        if any(square.verdict == "error" for square in squares.values()):
+            broken = next(square for square in squares.values() if square.verdict == "error")
+            reason = one_line(broken.shown.judgement.reason, 160)
+            return Status("unclear", f"could not be run: {reason}", "error", line.axis, marks)
+        needs = "needs a GPU" in reason
+        sentence = reason if reason.startswith("needs") else f"skipped: {reason}"
+        return Status("skipped", sentence, "needs a GPU" if needs else "skipped", line.axis, marks)
+
+    newest, square = list(ran.items())[-1]
+    failed = any(square.verdict == "fail" for square in ran.values())
+    states: dict[str, State] = {"fail": "failing", "pass": "fixed" if failed else "passing"}
+    badge = f"{_VERBS[square.verdict]} on {_titled(line.axis, square.cell.package, newest)}"
+    basis = ", ".join(filter(None, (f"{len(ran)} tested, not bisected", line.fixed)))
+    on_line = {id(square) for square in squares.values()}
+    elsewhere = [s for s in evidence.grid.squares if id(s) not in on_line and s.verdict == "fail"]
+    caveats = []
+    if flaky := [f"{at} ({s.text})" for at, s in ran.items() if s.disagree]:
+        caveats.append(f"Samples disagree on {_names(flaky)}.")
+    if elsewhere and square.verdict != "fail":
+        caveats.append(f"It {'also ' if failed else ''}fails on {_names([s.cell.label for s in elsewhere])}.")
+    state = "unclear" if elsewhere and not failed else states.get(square.verdict, "unclear")
+    return Status(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
+
+
+def _differ(squares: dict[str, Square], one: str, other: str) -> bool:
+    return squares[one].verdict != squares[other].verdict
+
+
+def _sentence(axis: str, ran: dict[str, Square]) -> str:
+    *older, (newest, square) = ran.items()
+    package = square.cell.package
+    verb, name = _VERBS[square.verdict], _titled(axis, package, newest)
+    if not older:
+        return f"{verb} on {name}, the only one tested"
+    if all(earlier.verdict == square.verdict for _, earlier in older):
+        first = _titled(axis, package, older[0][0])
+        if square.verdict == "pass":
+            return f"passes on {'both' if len(ran) == 2 else f'all {len(ran)}'} tested, {first} to {newest}"
+        return f"still {verb} on the newest tested, {name}, as on every one tested from {older[0][0]}"
+    before = dict(older)
+    clauses = [
+        f"{_VERBS[verdict]} on {_titled(axis, package, where)}"
+        for verdict in (("fail", "other") if square.verdict == "pass" else _VERBS)
+        if verdict != square.verdict and (where := _stretches(before, verdict))
+    ]
+    if square.verdict != "pass" and (where := _stretches(before, square.verdict)):
+        return "; ".join([*clauses, f"{verb} on {where}, and on the newest tested, {newest}"])
+    return "; ".join([*clauses, f"{verb} on the newest tested, {newest}"])
+
+
+def _stretches(ran: dict[str, Square], verdict: str) -> str:
+    names = []
+    for found, group in groupby(ran, key=lambda version: ran[version].verdict):
+        versions = list(group)
+        if found == verdict:
+            long = len(versions) > 3
+            names += (
+                [f"the {len(versions)} tested from {versions[0]} to {versions[-1]}"] if long else versions
+            )
+    return _names(names)
+
+
+def _mark(version: str, square: Square) -> Mark:
+    return Mark(version, square.verdict, square.shown.run.id, square.text)
+
+
+def _titled(axis: str, package: str, version: str) -> str:
+    if axis == package:
+        return version
+    return f"dependencies as of {version}" if axis == "date" else f"{axis_title(axis)} {version}"
+
+
+def _names(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], count(len(names) - _MOST_NAMED + 1, "other")]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
