@@ -15,6 +15,22 @@ LOG_LINE = re.compile(
 # What an op's error is wrapped in, which differs between releases and devices.
 ERROR_WRAPPING = re.compile(r"\{\{function_node [^}]*\}\}|\[Op:\w+\](?: name: ?\S*)?|\[\[.*?\]\]")
 
+# Lines that AutoGraph, Keras and the graph executor put above the message that matters.
+ERROR_PREAMBLE = re.compile(
+    r"in (?:user|converted) code:|Graph execution error:|Detected at node .*|Node: '.*|relative to .*:"
+    r"|Exception encountered when calling .*|\d+ root error\(s\) found\.|<stack traces unavailable>"
+)
+# What stands before that message on its line: "ValueError: ", "(0) INVALID_ARGUMENT: ".
+ERROR_LABEL = re.compile(r"^(?:\w+(?:Error|Exception): |\(\d\) [A-Z][A-Za-z_ ]+: )")
+
+# How Keras says that it has no such argument or built-in. The group is the name.
+UNKNOWN_TO_KERAS = (
+    r"Keyword argument not understood:', '(\w+)",
+    r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"
+    r"[^:]*:\W+(\w+)",
+    r"Unknown (?:activation|loss|metric|optimizer|initializer|regularizer)(?: function)?: ?'?(\w+)",
+)
+
 _PREFLIGHT = """
 import tensorflow as tf
 

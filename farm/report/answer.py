@@ -80,16 +80,11 @@ def coverage(finding: Finding) -> str:
     amount = f"{len(tried) - skipped} of {count(len(versions), noun)}"
     rest = [
         f"{skipped} could not be tested" if skipped else "",
-        f"{inferred} {'is' if inferred == 1 else 'are'} inferred from their neighbours" if inferred else "",
-        f"{unknown} {'was' if unknown == 1 else 'were'} not looked at" if unknown else "",
+        f"{inferred} only inferred from their neighbours" if inferred > 1 else "1 only inferred" * inferred,
+        f"{unknown} not looked at" if unknown else "",
     ]
     where = "a GPU" if finding.device == "gpu" else "the CPU"
-    return (
-        "; ".join(filter(None, [f"Tested {amount} on {where}", *rest])).replace(
-            " is inferred from their", " is inferred from its"
-        )
-        + "."
-    )
+    return "; ".join(filter(None, [f"Tested {amount} on {where}", *rest])) + "."
 
 
 def steps(finding: Finding) -> list[Step]:
@@ -208,6 +203,8 @@ def _no_change(finding: Finding) -> str:
     judged = [point for point in finding.points if point.verdict in ("pass", "fail")]
     if finding.conclusion == "inconclusive" or not judged:
         return f"inconclusive: {'the runs do not settle it' if judged else 'no version gave an answer'}"
+    if finding.conclusion == "changes":
+        return "changes, but at no single version (see the notes)"
     name = "" if finding.axis == finding.package else f"{axis_title(finding)} "
     first, last = judged[0].version, judged[-1].version
     span = f"{name}{first}" if first == last else f"{name}{first} to {last}"

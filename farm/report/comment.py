@@ -96,9 +96,9 @@ def _recipe(finding: Finding, scenario: Scenario, told: list[Step]) -> str:
         for version, command in commands.items()
     )
     short = len(scenario.code) <= _LONGEST_SCRIPT
-    beside = ", ".join(map(code_span, scenario.files))
+    beside = f", beside {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
     blocks = [
-        f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{f', beside {beside}' if beside else ''}.",
+        f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{beside}.",
         code_fence(scenario.code, "python") if short else "",
         f"Then run each side with uv:\n\n{code_fence(scrub(shell), 'sh')}" if shell else "",
         f"The search:\n\n{code_fence(scrub(finding.command), 'sh')}" if finding.command else "",

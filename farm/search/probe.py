@@ -17,6 +17,7 @@ class Sample:
     reason: str = ""
     run: str = ""
     value: float | None = None  # of the metric in a timing search. If None, `reason` says why
+    lacks_api: bool = False  # it failed for want of a name that the script uses
 
 
 class Probe(Protocol):

@@ -1,0 +1,88 @@
+"""Made-up release histories with known answers, behind the search's probe."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from farm.model.finding import Finding
+from farm.model.signature import Signature
+from farm.search.bisection import Question, search
+from farm.search.lines import Lines, release_tree
+from farm.search.probe import Sample
+
+BUG = Signature("exception", "ValueError: the shapes do not agree", "model.fit(x)")
+CRASH = Signature("crash", "SIGSEGV")
+FAILURES = {
+    "v": Signature("exception", "KeyError: 'second'", BUG.where),
+    "o": Signature("exception", "OSError: cannot open a library", "import tensorflow"),
+    "a": Signature("exception", "AttributeError: module 'tensorflow' has no attribute 'fresh'", "tf.fresh()"),
+}
+
+
+@dataclass
+class History:
+    """A letter for each version: . passes, F has the bug, s cannot be installed, o fails for an unrelated
+    reason, v fails another way in the bug's own statement, a lacks the API, and e is the host failing."""
+
+    letters: dict[str, str]
+    rate: float | Mapping[str, float] = 1.0  # how often an F shows the bug
+    bug: Signature = BUG
+    named: bool = False  # the symptom was given, so that other failures arrive as `other`
+    width: int = 1
+    seed: int = 0
+    built: set[str] = field(default_factory=set)
+    stored: dict[str, list[Sample]] = field(default_factory=dict)
+    runs: int = 0
+
+    @classmethod
+    def of_minors(cls, letters: str, **options: object) -> "History":
+        return cls({f"2.{minor}.0": letter for minor, letter in enumerate(letters)}, **options)  # type: ignore[arg-type]
+
+    def __call__(self, wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+        for version, number in wanted.items():
+            samples = self.stored.setdefault(version, [])
+            while len(samples) < (1 if self.letters[version] == "s" else number):
+                samples.append(self._run(version, len(samples)))
+        return {version: list(self.stored[version]) for version in wanted}
+
+    def _run(self, version: str, number: int) -> Sample:
+        letter, run = self.letters[version], f"{version}#{number}"
+        if letter in "se":
+            return Sample("skip" if letter == "s" else "error", reason="no wheel", run=run)
+        self.runs += 1
+        self.built.add(version)
+        rate = self.rate.get(version, 1.0) if isinstance(self.rate, Mapping) else self.rate
+        if letter == "F" and (rate == 1 or random.Random(f"{self.seed} {run}").random() < rate):
+            return Sample("fail", self.bug, self.bug.text, run)
+        if failure := FAILURES.get(letter):
+            return Sample(
+                "other" if self.named else "fail", failure, failure.text, run, lacks_api=letter == "a"
+            )
+        return Sample("pass", reason="exit 0", run=run)
+
+    def known(self, version: str) -> Sequence[Sample]:
+        return list(self.stored.get(version, ()))
+
+    def ready(self, version: str) -> bool:
+        return version in self.built
+
+    def search(self, lines: Lines | None = None, **question: object) -> Finding:
+        blank = Finding("made_up", "tensorflow", "cpu", "the bug", "inconclusive", (), ())
+        asked = Question(learn=not self.named, **question)  # type: ignore[arg-type]
+        return search(blank, lines or release_tree(list(self.letters)), self, asked)
+
+    def scanned(self) -> list[tuple[str, str, str]]:
+        """What a linear scan that never misses finds: each change, with the versions on either side."""
+        told = [(version, letter) for version, letter in self.letters.items() if letter in ".F"]
+        return [
+            ("introduced" if new == "F" else "fixed", before, after)
+            for (before, old), (after, new) in pairwise(told)
+            if old != new
+        ]
+
+
+def changes(finding: Finding) -> list[tuple[str, str, str]]:
+    return [
+        (step.change, step.before, step.after) for step in finding.transitions if step.change != "changed"
+    ]

@@ -1,0 +1,165 @@
+"""Wrong answers and runs spent on seeded, made-up histories: `python -m benchmarks.search_simulation`.
+
+Three searches see the same histories, the same reported version and the same luck. "plain" is bisection
+as git does it, one run a version, from the reported version toward each end. "fixed 10" is the same with
+ten runs a version. Both step over versions that cannot be installed, and take any failure for the bug.
+"""
+
+import argparse
+import random
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from statistics import mean
+
+from benchmarks.histories import BUG, CRASH, History, changes
+
+MINORS = 23
+TARGET_FLAKY = 0.02
+Answer = list[tuple[str, str, str]] | None  # None: inconclusive
+
+
+def flat(rng: random.Random) -> str:
+    return rng.choice(".F") * MINORS
+
+
+def step(rng: random.Random) -> str:
+    old, new = rng.sample(".F", 2)
+    return (old * rng.randrange(1, MINORS)).ljust(MINORS, new)
+
+
+def window(rng: random.Random) -> str:
+    start = rng.randrange(1, MINORS - 1)
+    return ("." * start + "F" * min(rng.randint(1, 8), MINORS - 1 - start)).ljust(MINORS, ".")
+
+
+def spoiled(letter: str) -> Callable[[random.Random], str]:
+    """A step or a window, with up to four versions in a row overwritten."""
+
+    def shape(rng: random.Random) -> str:
+        letters, length = rng.choice((step, window))(rng), rng.randint(1, 4)
+        start = rng.randrange(1, MINORS - length)
+        return letters[:start] + letter * length + letters[start + length :]
+
+    return shape
+
+
+def mixed(rng: random.Random) -> str:
+    return rng.choice((step, step, window))(rng)
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    shape: Callable[[random.Random], str]
+    rates: tuple[float, float] = (1, 1)
+    crash: bool = False
+    reported: bool = True
+
+    def draw(self, seed: int) -> tuple[History, str | None]:
+        rng = random.Random(f"{self.name} {seed}")
+        letters, rate = self.shape(rng), rng.uniform(*self.rates)
+        history = History.of_minors(letters, rate=rate, bug=CRASH if self.crash else BUG, seed=seed)
+        affected = [version for version, letter in history.letters.items() if letter == "F"]
+        history.named = not affected  # with no report to learn from, the symptom has to be given
+        return history, rng.choice(affected) if affected and self.reported else None
+
+
+FAMILIES = (
+    Family("flat", flat),
+    Family("step", step),
+    Family("window", window),
+    Family("window, no report", window, reported=False),
+    Family("gaps", spoiled("s")),
+    Family("unrelated failures", spoiled("o")),
+    Family("step, crash", step, crash=True),
+    Family("flaky 15-50%", mixed, (0.15, 0.5)),
+    Family("flaky 15%", mixed, (0.15, 0.15)),
+    Family("flaky 50%", mixed, (0.5, 0.5)),
+    Family("flaky 15-50%, crash", mixed, (0.15, 0.5), crash=True),
+    Family("flaky 15-50%, everywhere", lambda _: "F" * MINORS, (0.15, 0.5)),
+    Family("flaky 15-50%, no report", mixed, (0.15, 0.5), reported=False),
+)
+
+
+def farm(history: History, reported: str | None) -> Answer:
+    finding = history.search(reported=reported)
+    return None if finding.conclusion == "inconclusive" else changes(finding)
+
+
+def bisection(repeats: int) -> Callable[[History, str | None], Answer]:
+    def search(history: History, reported: str | None) -> Answer:
+        line = [version for version, letter in history.letters.items() if letter != "s"]
+
+        def bad(place: int) -> bool:
+            return any(
+                run.verdict in ("fail", "other") for run in history({line[place]: repeats})[line[place]]
+            )
+
+        def between(low: int, high: int) -> Iterator[tuple[str, str, str]]:
+            if bad(low) != bad(high):
+                while high - low > 1:
+                    middle = (low + high) // 2
+                    low, high = (middle, high) if bad(middle) == bad(low) else (low, middle)
+                yield "fixed" if bad(low) else "introduced", line[low], line[high]
+
+        start = line.index(reported) if reported else 0
+        return [*between(0, start), *between(start, len(line) - 1)]
+
+    return search
+
+
+SEARCHES = {"farm": farm, "plain": bisection(1), "fixed 10": bisection(10)}
+
+
+@dataclass(frozen=True)
+class Score:
+    wrong: float
+    inconclusive: float
+    runs: float
+    images: float
+
+
+def score(family: Family, search: Callable[[History, str | None], Answer], histories: int) -> Score:
+    rows = []
+    for seed in range(histories):
+        drawn, reported = family.draw(seed)
+        history = replace(drawn, stored={}, built=set())
+        answer = search(history, reported)
+        # With no change to place, the answer is still wrong if it missed that the bug is there at all.
+        seen = any(run.verdict == "fail" for runs in history.stored.values() for run in runs)
+        wrong = answer is not None and (
+            answer != history.scanned() or ("F" in history.letters.values() and not seen)
+        )
+        rows.append((wrong, answer is None, history.runs, len(history.built)))
+    return Score(*map(mean, zip(*rows, strict=True)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--histories", type=int, default=500, help="for each row")
+    histories = parser.parse_args().histories
+    print(
+        "| History | farm: wrong | inconclusive | runs | images "
+        "| plain: wrong | runs | fixed 10: wrong | runs |"
+    )
+    print("|---|" + "--:|" * 8)
+    missed = []
+    for family in FAMILIES:
+        ours, plain, fixed = (score(family, search, histories) for search in SEARCHES.values())
+        print(
+            f"| {family.name} | {ours.wrong:.1%} | {ours.inconclusive:.1%} | {ours.runs:.1f} "
+            f"| {ours.images:.1f} | {plain.wrong:.1%} | {plain.runs:.1f} "
+            f"| {fixed.wrong:.1%} | {fixed.runs:.1f} |",
+            flush=True,
+        )
+        if ours.wrong > (0 if family.rates == (1, 1) else TARGET_FLAKY):
+            missed.append(f"{family.name} (wrong answers)")
+        if family.rates != (1, 1) and ours.runs >= fixed.runs:
+            missed.append(f"{family.name} (runs)")
+    print(f"\nTarget missed: {'; '.join(missed)}" if missed else "\nEvery target met.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

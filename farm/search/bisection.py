@@ -1,0 +1,158 @@
+"""The search for where a symptom comes and goes: the main line, then patches, then nightlies."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from farm.model.finding import Finding
+from farm.model.versions import in_order, minor_of, version_key
+from farm.search.boundaries import boundaries
+from farm.search.conclusion import conclude
+from farm.search.evidence import DECISIVE, Evidence, View
+from farm.search.lines import Lines
+from farm.search.planner import Planner, Wanted
+from farm.search.probe import Probe
+
+Survey = Literal["minors", "all"]
+
+# A pass where the symptom was reported disagrees with the report. 28 more of them would be 1 chance
+# in 100 for a failure that shows in 15% of runs.
+_FIRST_DOUBT, _LAST_DOUBT = 12, 28
+_RUNS_FOR_A_RACE = 3
+_RUNS_AT_NEWEST = 4
+
+
+@dataclass(frozen=True)
+class Question:
+    learn: bool = True  # no symptom was named
+    reported: str | None = None
+    survey: Survey | None = None
+    repeat: int = 1  # the fewest runs at each version tested
+    race: bool = False  # the symptom that was named is a crash or a hang
+
+
+def search(
+    blank: Finding,
+    lines: Lines,
+    probe: Probe,
+    question: Question,
+    watch: Callable[[View], None] | None = None,
+) -> Finding:
+    """Fills in `blank`, which names the scenario, the axis and the device."""
+    if question.reported not in lines.versions:
+        question = replace(question, reported=None)
+    evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
+    while True:
+        view = evidence.view()
+        if watch:
+            watch(view)
+        walk = _Walk(lines, probe, question, view)
+        floored = (
+            {each: max(runs, question.repeat) for each, runs in request.items()}
+            for request in walk.requests()
+        )
+        wanted = next(filter(None, map(evidence.lacking, floored)), None)
+        if wanted is None:
+            return conclude(
+                blank, lines, list(walk.searched()), view, list(evidence.samples), question.reported
+            )
+        evidence.gather(wanted)
+
+
+class _Walk:
+    """The lines worth searching, as the evidence stands."""
+
+    def __init__(self, lines: Lines, probe: Probe, question: Question, view: View) -> None:
+        self.lines, self.probe, self.question, self.view = lines, probe, question, view
+        self.main = self._main_line()
+        self.changes = boundaries(self.main, view)
+
+    def requests(self) -> Iterator[Wanted]:
+        view, reported = self.view, self.question.reported
+        yield dict.fromkeys(self._starts(), 1)
+        yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # tops stored versions up to `repeat`
+        doubted = reported is not None and view.state(reported) == "pass"
+        if reported and doubted and (view.learned or not view.odds.failures):
+            yield self._again(reported, _LAST_DOUBT if view.learned else _FIRST_DOUBT)
+        for name, line in self.searched():
+            whole = line if name != "nightly" and not self.changes else ()
+            landmarks = self.lines.landmarks if name == "main" else whole
+            yield from Planner(
+                line, view, self.probe.width, self.probe.ready, frozenset(landmarks)
+            ).requests()
+        if not view.odds.failures:
+            if reported and doubted:
+                yield self._again(reported, _LAST_DOUBT)
+            elif self.question.race:
+                yield dict.fromkeys(view.having("pass"), _RUNS_FOR_A_RACE)
+            else:  # with no report, the newest release is the likeliest place
+                yield dict.fromkeys(view.having("pass")[-1:], _RUNS_AT_NEWEST)
+
+    def _again(self, version: str, most: int) -> Wanted:
+        return {version: min(self.view.runs(version) + self.probe.width, most)}
+
+    def _starts(self) -> list[str]:
+        lines, reported = self.lines, self.question.reported
+        starts = [reported] if reported else []
+        if reported:
+            starts += lines.patches.get(lines.line_of(reported), ())[:1]
+        surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[self.question.survey]
+        return [*starts, *lines.main[-1:], *lines.main[:1], *surveyed]
+
+    def _main_line(self) -> Sequence[str]:
+        """Where a minor's first release says nothing, its first patch that does stands beside it."""
+        stand_ins = [
+            next((patch for patch in line if self.view.state(patch) in DECISIVE), line[0])
+            for line in self.lines.patches.values()
+            if self.view.state(line[0]) not in (None, *DECISIVE)
+        ]
+        return in_order([*self.lines.main, *stand_ins]) if stand_ins else self.lines.main
+
+    def searched(self) -> Iterator[tuple[str, Sequence[str]]]:
+        if self.main:
+            yield "main", self.main
+        yield from ((minor, self.lines.patches[minor]) for minor in self._patched())
+        yield from (("nightly", line) for line in self._nightly_lines())
+
+    def _patched(self) -> list[str]:
+        """The minors around each change, the newest, and those whose patches have a result already."""
+        patches, main = self.lines.patches, self.lines.main
+        if not patches:
+            return []
+        minors = [minor_of(version) for version in main]
+        wanted = {minors[-1], *(minor for minor, line in patches.items() if self._tested_patch(line))}
+        for change in self.changes:
+            wanted |= {minor_of(version) for version in self.main[change.low : change.high + 1]}
+            # A fix that was backported to one minor may have gone further back.
+            place = minors.index(minor_of(self.main[change.low]))
+            while place and boundaries(patches.get(minors[place], ()), self.view):
+                place -= 1
+                wanted.add(minors[place])
+        return [minor for minor in patches if minor in wanted]
+
+    def _tested_patch(self, line: Sequence[str]) -> bool:
+        """A stored result that only repeats what the main line implies is no reason to search its minor."""
+        for patch in line[1:]:
+            if (state := self.view.state(patch)) in DECISIVE:
+                key, known = (
+                    version_key(patch),
+                    [each for each in self.main if self.view.state(each) in DECISIVE],
+                )
+                below = [each for each in known if version_key(each) < key][-1:]
+                if patch == self.question.reported or [self.view.state(each) for each in below] != [state]:
+                    return True
+        return False
+
+    def _nightly_lines(self) -> list[Sequence[str]]:
+        """Those that lead up to each change, and those since the newest release."""
+        nightlies = self.lines.nightlies
+        if not nightlies or not self.main:
+            return [nightlies] if nightlies else []
+        windows: list[Sequence[str]] = []
+        for change in self.changes:
+            before, after = (version_key(self.main[place]) for place in (change.low, change.high))
+            places = [place for place, each in enumerate(nightlies) if before < version_key(each) < after]
+            if places:  # from the last one before the older release's branch was cut
+                windows.append(nightlies[max(places[0] - 1, 0) : places[-1] + 1])
+        later = [each for each in nightlies if version_key(each) > version_key(self.lines.releases[-1])]
+        return [*windows, [self.main[-1], *later]] if later else windows

@@ -1,0 +1,98 @@
+"""Delta debugging over the packages that differ between a good and a bad environment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from farm.search.mixes import Mix, Swaps
+
+Answer = Literal["pass", "fail", "other"]  # like the good side, like the bad side, like neither
+Oracle = Callable[[Mix], Answer]
+
+_MOST_CAUSES = 4
+
+
+@dataclass(frozen=True)
+class Suspects:
+    names: tuple[str, ...]
+    tied: frozenset[str]  # among `names`: no installable mix parts it from another culprit
+    brought: tuple[str, ...]  # not among `names`: installed only because one of those asks
+    reverted: Answer  # the bad environment without them. Only "pass" verifies the result
+    together: bool = True  # False: more than one cause
+
+
+def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
+    """The good environment must pass and the bad one fail. Neither is asked about again."""
+    everything = frozenset(swaps.changed)
+
+    @cache
+    def ask(mix: Mix) -> Answer:
+        return "fail" if mix == everything else oracle(mix) if mix else "pass"
+
+    names: list[str] = []
+    tied: set[str] = set()
+    brought: set[str] = set()
+    left, causes = everything, 0
+    while ask(left) == "fail" and causes < _MOST_CAUSES:
+        causes += 1
+        enough = _smallest(swaps, ask, left, subject)
+        kept = _hold_back(swaps, ask, enough, subject)
+        passengers = {name for name in kept if _only_brought(swaps, name, enough)}
+        brought |= passengers
+        named = kept - passengers
+        tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
+        names += sorted(named, key=lambda name: (name != subject, name))
+        left = swaps.reverting(names)
+    return Suspects(
+        tuple(dict.fromkeys(names)), frozenset(tied), tuple(sorted(brought)), ask(left), causes == 1
+    )
+
+
+def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
+    """An installable part of `failing` that fails too, and from which nothing can be taken."""
+    # The subject is the usual cause, and one run shows it.
+    if subject in failing and ask(swaps.applying([subject])) == "fail":
+        needed = swaps.applying([subject])
+    else:
+        needed = _reduce(ask, swaps.steps(failing))
+    # A mix that failed differently was taken for a pass above, which may have kept too much.
+    for step in reversed(swaps.steps(needed)):
+        last = {name for name in step if swaps.applying([name]) == step}
+        if last <= needed and ask(fewer := needed - swaps.dragged_back(last)) == "fail":
+            needed = fewer
+    return needed
+
+
+def _reduce(ask: Oracle, steps: Sequence[Mix]) -> Mix:
+    """Bisect for the shortest failing run of steps. Its last is needed: keep it, and go again before it."""
+    needed: Mix = frozenset()
+    while steps and ask(needed) != "fail":
+        low, high = 0, len(steps)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if ask(needed.union(*steps[:middle])) == "fail" else (middle, high)
+        needed |= steps[high - 1]
+        steps = [step for step in steps[: high - 1] if not step <= needed]
+    return needed
+
+
+def _hold_back(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
+    """Clear each passenger that the failure survives without, in a mix that its pins forbid.
+
+    Such a mix can break in ways of its own, so it never clears the subject, and only the very same
+    failure counts.
+    """
+    kept = enough
+    for name in sorted(enough - {subject}):
+        if not _only_brought(swaps, name, enough) and ask(kept - {name}) == "fail":
+            kept -= {name}
+    return kept
+
+
+def _only_brought(swaps: Swaps, name: str, enough: Mix) -> bool:
+    """Whether a package is new, and there only because a package that changed its version asks for it."""
+    if swaps.changed[name][0] is not None:
+        return False
+    askers = swaps.dragged_back([name]) & enough
+    return any(swaps.changed[asker][0] is not None for asker in askers)

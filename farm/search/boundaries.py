@@ -1,0 +1,81 @@
+"""What the tested versions of one line say: where it changes, how surely, and what lies between."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from farm.model.finding import Change
+from farm.model.signature import same_failure
+from farm.search.evidence import DECISIVE, State, View
+
+_CHANGES: dict[tuple[State | None, State | None], Change] = {
+    ("pass", "fail"): "introduced",
+    ("fail", "pass"): "fixed",
+}
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Two places on a line that disagree, with nothing decisive known between them."""
+
+    low: int
+    high: int
+    change: Change
+
+
+def boundaries(line: Sequence[str], view: View) -> list[Boundary]:
+    """Unrelated failures are stepped around, unless they last to the end: that is no fix, but it is news."""
+    places = [place for place, version in enumerate(line) if view.state(version) in DECISIVE]
+    if places:
+        places += [place for place in range(places[-1], len(line)) if view.state(line[place]) == "other"][:1]
+    return [
+        Boundary(low, high, _CHANGES.get(states, "changed"))
+        for low, high in pairwise(places)
+        if len(set(states := (view.state(line[low]), view.state(line[high])))) > 1
+    ]
+
+
+def alike(one: str, other: str, view: View) -> bool:
+    """Whether two tested versions give no reason to look between them."""
+    first, second = view.seen[one], view.seen[other]
+    if first.state == second.state and first.state in ("other", "variant"):
+        ours, theirs = first.shown.signature, second.shown.signature
+        return bool(ours and theirs and same_failure(ours, theirs))
+    return first.state == second.state
+
+
+def inferred(line: Sequence[str], view: View) -> dict[str, State]:
+    """The untested versions whose nearest tested neighbours agree."""
+    tested = [place for place, version in enumerate(line) if version in view.seen]
+    return {
+        version: view.seen[line[low]].state
+        for low, high in pairwise(tested)
+        if alike(line[low], line[high], view)
+        for version in line[low + 1 : high]
+    }
+
+
+def outward(line: Sequence[str], boundary: Boundary, view: View) -> dict[str, float]:
+    """The chance that each version on the passing side is affected after all, nearest first."""
+    side = line[boundary.low + 1 :] if boundary.change == "fixed" else line[: boundary.high][::-1]
+    stretch, enclosed = [], False
+    for version in side:
+        state = view.state(version)
+        if state in ("fail", "variant"):
+            enclosed = state == "fail"
+            break
+        if state in ("pass", None):
+            stretch.append(version)
+    while stretch[-1] not in view.seen:
+        stretch.pop()
+    passes = [view.seen[version].passes if version in view.seen else 0 for version in stretch]
+    return dict(zip(stretch, view.odds.affected(passes, enclosed=enclosed), strict=True))
+
+
+def confidence(line: Sequence[str], boundary: Boundary, view: View) -> float | None:
+    """The chance that flakiness has not misplaced a boundary."""
+    if boundary.change == "changed":
+        return None
+    return (
+        1 - outward(line, boundary, view)[line[boundary.high if boundary.change == "fixed" else boundary.low]]
+    )

@@ -1,0 +1,180 @@
+"""From the evidence of a finished search to its finding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from farm.model.finding import Conclusion, Finding, Point, Transition
+from farm.model.signature import same_failure
+from farm.model.units import count
+from farm.model.verdict import Verdict
+from farm.model.versions import minor_of, version_key
+from farm.search.boundaries import boundaries, confidence, inferred
+from farm.search.evidence import Seen, State, View
+from farm.search.lines import Lines
+
+_VERDICTS: dict[State, Verdict] = {
+    "fail": "fail",
+    "pass": "pass",
+    "variant": "other",
+    "other": "other",
+    "absent": "skip",
+    "skip": "skip",
+}
+_LEAST_CONFIDENCE = 0.9
+_MOST_ASIDES = 6
+
+
+def conclude(
+    blank: Finding,
+    lines: Lines,
+    searched: Sequence[tuple[str, Sequence[str]]],
+    view: View,
+    order: Sequence[str],
+    reported: str | None,
+) -> Finding:
+    transitions = [step for name, line in searched for step in _transitions(name, line, view)]
+    transitions = [_beside_nightlies(step, transitions, lines, view) for step in transitions]
+    doubts = list(_doubts(view, transitions, reported))
+    walked = {*lines.releases, *view.seen, *(version for _, line in searched for version in line)}
+    every_line = [*(line for _, line in searched), *lines.patches.values()]
+    return replace(
+        blank,
+        symptom=view.learned.text if view.learned else blank.symptom,
+        symptom_origin=_origin(view, reported),
+        conclusion="inconclusive" if doubts else _conclusion(view, transitions),
+        versions=tuple(version for version in lines.versions if version in walked),
+        points=tuple(
+            _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
+        ),
+        transitions=tuple(transitions),
+        inferred={
+            each: _VERDICTS[state] for line in every_line for each, state in inferred(line, view).items()
+        },
+        notes=(*doubts, *_asides(view, transitions), *_caveats(view, reported), *blank.notes),
+    )
+
+
+def _conclusion(view: View, transitions: Sequence[Transition]) -> Conclusion:
+    if transitions:
+        return "changes"
+    return "always" if view.having("fail") else "never"
+
+
+def _transitions(name: str, line: Sequence[str], view: View) -> Iterator[Transition]:
+    for boundary in boundaries(line, view):
+        yield Transition(
+            name,
+            line[boundary.low],
+            line[boundary.high],
+            boundary.change,
+            untestable=tuple(line[boundary.low + 1 : boundary.high]),
+            confidence=confidence(line, boundary, view),
+        )
+
+
+def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Lines, view: View) -> Transition:
+    """Say why a change on the main line was not narrowed to a day."""
+    if step.line != "main" or not lines.nightlies:
+        return step
+    span = version_key(step.before), version_key(step.after)
+    within = [each for each in lines.nightlies if span[0] < version_key(each) < span[1]]
+    if any(each.line == "nightly" and each.change == step.change and each.after in within for each in every):
+        return step
+    if not within:
+        note = f"no nightly covers this: the oldest on the index is {lines.nightlies[0]}"
+    elif {view.state(within[0]), view.state(within[-1])} <= {"skip", "absent", "other"}:
+        note = f"the nightlies of {minor_of(step.after)} could not be tested"
+    else:
+        note = (
+            f"the nightlies from {within[0]} to {within[-1]} do not show this change: "
+            "it came outside those days, or on the release branch"
+        )
+    return replace(step, notes=(*step.notes, note))
+
+
+def _point(version: str, seen: Seen, line: str, order: int) -> Point:
+    shown = seen.shown
+    return Point(
+        version,
+        _VERDICTS[seen.state],
+        line,
+        order,
+        f"too old for the script: {shown.reason}" if seen.state == "absent" else shown.reason,
+        shown.signature,
+        (shown.run, *(sample.run for sample in seen.samples if sample is not shown)),
+        seen.failures,
+    )
+
+
+def _origin(view: View, reported: str | None) -> str:
+    if view.learned_at is None:
+        return ""
+    why = "the reported version" if view.learned_at == reported else "the newest failure seen"
+    return f"learned at {view.learned_at}, {why}"
+
+
+def _doubts(view: View, transitions: Sequence[Transition], reported: str | None) -> Iterator[str]:
+    """The reasons why there is no answer."""
+    failing, passing = view.having("fail"), view.having("pass")
+    if not failing and not passing:
+        yield "No version passed or showed the symptom."
+    elif not failing and reported and reported not in passing:
+        yield f"The symptom was not seen, but {reported}, where it was reported, gave no answer."
+    elif failing and passing and not transitions:
+        yield f"{failing[0]} fails and {passing[0]} passes, but nothing between them could be compared."
+    elif view.odds.flaky and sum(seen.failures for seen in view.seen.values()) == 1:
+        yield f"The symptom showed once in {view.runs(failing[0])} runs of {failing[0]}: too rare to place."
+    elif any(step.confidence is not None and step.confidence < _LEAST_CONFIDENCE for step in transitions):
+        yield "The symptom is too rare for these runs to place it: raise --repeat."
+
+
+def _asides(view: View, transitions: Sequence[Transition]) -> list[str]:
+    """The versions that gave no answer, those next to each other with one reason told together."""
+    told = {side for step in transitions if step.change == "changed" for side in (step.before, step.after)}
+    groups: list[list[str]] = []
+    for state, versions in groupby(view.seen, view.state):
+        if state in ("pass", "fail"):
+            continue
+        start = len(groups)
+        for version in versions:
+            if len(groups) == start or not _one_reason(view.seen[groups[-1][0]], view.seen[version]):
+                groups.append([])
+            groups[-1].append(version)
+    notes = [_aside(group, view.seen[group[-1]]) for group in groups if not told.intersection(group)]
+    if len(notes) > _MOST_ASIDES:
+        notes[_MOST_ASIDES - 1 :] = [
+            f"{len(notes) - _MOST_ASIDES + 1} more stretches gave no answer: see --json."
+        ]
+    return notes
+
+
+def _one_reason(one: Seen, other: Seen) -> bool:
+    if one.state == "absent":
+        return True
+    ours, theirs = one.shown.signature, other.shown.signature
+    return same_failure(ours, theirs) if ours and theirs else one.shown.reason == other.shown.reason
+
+
+def _aside(group: Sequence[str], seen: Seen) -> str:
+    span = group[0] if len(group) == 1 else f"{len(group)} versions tried from {group[0]} to {group[-1]}"
+    reason = seen.shown.reason.rstrip(".")
+    if seen.state == "absent":
+        return f"Too old for the script: {span} ({reason}). If that is the bug, name it with --match."
+    if seen.state == "skip":
+        return f"Could not be tested: {span} ({reason})."
+    return f"Failing in another way, which may hide the symptom: {span} ({reason})."
+
+
+def _caveats(view: View, reported: str | None) -> Iterator[str]:
+    failing = [view.seen[version] for version in view.having("fail")]
+    if reported and view.state(reported) == "pass":
+        yield f"{reported}, where it was reported, did not show it in {count(view.runs(reported), 'run')}."
+    if view.odds.flaky:
+        failures, runs = sum(seen.failures for seen in failing), sum(len(seen.samples) for seen in failing)
+        yield (
+            f"The symptom is flaky: it showed in {failures} of {runs} runs of the versions that have it. "
+            "Away from the transitions, a version that passed a few times may have it too."
+        )
+    elif not failing and any(view.runs(version) == 1 for version in view.having("pass")):
+        yield "One run of a version can miss a failure that shows only sometimes: --repeat N tries harder."

@@ -1,0 +1,57 @@
+"""The versions of an axis, arranged as the lines that a search walks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from farm.model.versions import in_order, is_nightly, minor_of, version_key
+
+MOST_LANDMARKS = 32
+
+
+@dataclass(frozen=True)
+class Lines:
+    main: tuple[str, ...]
+    landmarks: tuple[str, ...]  # the part of `main` that "every minor" means
+    patches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by minor, its main release first
+    nightlies: tuple[str, ...] = ()
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        if not self.patches:
+            return self.main
+        return tuple(in_order([*self.main, *(patch for line in self.patches.values() for patch in line)]))
+
+    @property
+    def versions(self) -> tuple[str, ...]:
+        return tuple(in_order([*self.releases, *self.nightlies])) if self.nightlies else self.releases
+
+    def line_of(self, version: str) -> str:
+        if version in self.main:
+            return "main"
+        return "nightly" if version in self.nightlies else minor_of(version)
+
+
+def release_tree(versions: Sequence[str]) -> Lines:
+    """The first release of each minor is the main line. Patches come out later, and carry backports."""
+    nightlies = tuple(in_order(filter(is_nightly, versions)))
+    releases = in_order(set(versions) - set(nightlies))
+    if not releases:
+        return Lines((), (), nightlies=nightlies)
+    minors = {minor: tuple(line) for minor, line in groupby(releases, minor_of)}
+    main = tuple(line[0] for line in minors.values())
+    return Lines(main, main, {minor: line for minor, line in minors.items() if len(line) > 1}, nightlies)
+
+
+def single_line(values: Sequence[str]) -> Lines:
+    """Any other axis, in the order given. Its landmarks are all values, else its minors, else a sample."""
+    main = landmarks = tuple(values)
+    if len(main) > MOST_LANDMARKS:
+        if all(version_key(value)[0].release != (0,) for value in main):
+            landmarks = tuple(next(line) for _, line in groupby(main, minor_of))
+        if landmarks == main or len(landmarks) < MOST_LANDMARKS / 4:
+            stride = -(-len(main) // MOST_LANDMARKS)
+            landmarks = tuple(
+                dict.fromkeys(main[::stride] if landmarks == main else [*landmarks, *main[::stride]])
+            )
+    return Lines(main, landmarks)

@@ -1,0 +1,177 @@
+"""Which runs to ask for next on one line.
+
+Each choice depends on the evidence alone. So a search that was interrupted carries on where it
+stopped, and one that has finished asks for nothing when it is repeated.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from farm.search.boundaries import Boundary, alike, boundaries, outward
+from farm.search.evidence import DECISIVE, View
+from farm.search.lines import MOST_LANDMARKS
+from farm.search.odds import DOUBT, MOST_RUNS
+
+Wanted = dict[str, int]
+Gap = tuple[int, int]  # two tested places with only untested ones between them
+
+_FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
+_FAILURES_TO_RATE = 3  # of a flaky symptom
+_RUNS_TO_RATE = 40
+_AIM = 0.6  # the chance of being affected at which a run tells most: a pass also counts for all beyond
+
+
+@dataclass(frozen=True)
+class Planner:
+    line: Sequence[str]
+    view: View
+    width: int
+    ready: Callable[[str], bool]
+    landmarks: frozenset[str] = frozenset()  # where to look when nothing points anywhere
+
+    def requests(self) -> Iterator[Wanted]:
+        """The most pressing first. Each assumes that those before it are met."""
+        yield dict.fromkeys((self.line[0], self.line[-1]), 1)
+        found = boundaries(self.line, self.view)
+        yield self._narrow(found)
+        yield {version: runs for each in found for version, runs in self._confirm(each).items()}
+        if not any(each.change != "changed" for each in found):
+            yield self._scan()
+        elif self.view.odds.flaky:
+            return  # single runs far from a boundary would prove nothing
+        elif len(found) > 1:
+            yield self._fill(found)
+        elif self.landmarks:
+            yield self._spot_check()
+
+    def _gaps(self) -> list[Gap]:
+        """Widest first."""
+        tested = [place for place, version in enumerate(self.line) if version in self.view.seen]
+        return sorted(
+            ((low, high) for low, high in pairwise(tested) if high - low > 1), key=lambda gap: gap[0] - gap[1]
+        )
+
+    def _spare_images(self) -> int:
+        """What is left of log2(n) + 4, less one for the check on a shared Python."""
+        return len(self.line).bit_length() + 2 - sum(version in self.view.seen for version in self.line)
+
+    # Narrowing
+
+    def _narrow(self, found: Sequence[Boundary]) -> Wanted:
+        gaps = [gap for gap in self._gaps() if self._may_hold_an_edge(gap, found)]
+        if len(gaps) == 1:
+            return dict.fromkeys((self.line[place] for place in self._cuts(*gaps[0])), 1)
+        return {self.line[self._middle(*gap)]: 1 for gap in gaps[: self.width]}
+
+    def _may_hold_an_edge(self, gap: Gap, found: Sequence[Boundary]) -> bool:
+        low, high = gap
+        states = {self.view.state(self.line[low]), self.view.state(self.line[high])}
+        if states == {"pass", "fail"}:
+            return not self.view.odds.flaky  # else the repeats choose where to look
+        around = next((each for each in found if each.low <= low and high <= each.high), None)
+        if alike(self.line[low], self.line[high], self.view):
+            # What is called untestable must have been tried, unless there is too much of it.
+            return around is not None and high - low > (around.high - around.low) / MOST_LANDMARKS * 2
+        if around or "skip" not in states or not states & {*DECISIVE}:
+            return True
+        decisive = [place for place, version in enumerate(self.line) if self.view.state(version) in DECISIVE]
+        return not decisive[0] <= low < high <= decisive[-1]
+
+    def _cuts(self, low: int, high: int) -> list[int]:
+        """Several at once, if there are cores for them and even the worst case has images enough."""
+        for number in range(min(self.width, high - low - 1), 1, -1):
+            if number + _halvings(-(-(high - low) // (number + 1))) <= self._spare_images():
+                return [low + (high - low) * part // (number + 1) for part in range(1, number + 1)]
+        return [self._middle(low, high)]
+
+    def _middle(self, low: int, high: int) -> int:
+        """Or a built image near it."""
+        middle, reach = (low + high) // 2, min((high - low) // 4, 8)
+        allowed = max(self._spare_images(), _halvings(high - low))
+        for place in sorted(range(middle - reach, middle + reach + 1), key=lambda place: abs(place - middle)):
+            if _halvings(max(place - low, high - place)) < allowed and self.ready(self.line[place]):
+                return place
+        return middle
+
+    # Repeating
+
+    def _confirm(self, boundary: Boundary) -> Wanted:
+        sides = [self.line[boundary.low], self.line[boundary.high]]
+        if boundary.change == "changed":
+            return dict.fromkeys(sides, 2)
+        failing, passing = sides if boundary.change == "fixed" else sides[::-1]
+        odds, runs = self.view.odds, self.view.runs
+        if odds.flaky:
+            if odds.failures < _FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
+                return {failing: min(runs(failing) + self.width, _RUNS_TO_RATE)}
+            return self._walk(boundary)
+        # For a crash or a hang the passing side decides, and each failing run may cost the timeout.
+        short = _FAILURES_TO_TRUST - odds.failures if odds.highest_rate == 1 else 0
+        if short > 0 or runs(failing) < 2:
+            return {failing: min(runs(failing) + max(short, 1), MOST_RUNS), passing: 2}
+        doubt = outward(self.line, boundary, self.view)[passing]
+        return {passing: self._more(passing, doubt) if doubt > DOUBT else 2}
+
+    def _walk(self, boundary: Boundary) -> Wanted:
+        """Run where the outcome is least certain, until the nearest passing version is clear."""
+        chances = outward(self.line, boundary, self.view)
+        nearest = next(iter(chances))
+        if nearest in self.view.seen and (chances[nearest] <= DOUBT or self.view.runs(nearest) >= MOST_RUNS):
+            return {nearest: 2}
+        # A version that was tested has its image built, so it wins a near tie.
+        version = min(
+            chances, key=lambda each: abs(chances[each] - _AIM) + 0.15 * (each not in self.view.seen)
+        )
+        if chances[nearest] < _AIM or self.view.runs(version) >= MOST_RUNS:
+            version = nearest
+        return {version: self._more(version, chances[version])}
+
+    def _more(self, version: str, doubt: float) -> int:
+        """As many as go at once, but no more than should settle it."""
+        runs, miss = self.view.runs(version), self.view.odds.miss
+        enough = (more for more in range(1, self.width) if doubt * miss(runs + more) <= DOUBT * miss(runs))
+        return min(runs + next(enough, self.width), MOST_RUNS)
+
+    # Looking between versions that agree
+
+    def _untested_landmarks(self, gap: Gap) -> list[str]:
+        return [version for version in self.line[gap[0] + 1 : gap[1]] if version in self.landmarks]
+
+    def _scan(self) -> Wanted:
+        """Every landmark in the end: built images first, then the middles of the widest gaps."""
+        stretches = sorted(filter(None, map(self._untested_landmarks, self._gaps())), key=len, reverse=True)
+        built = [version for stretch in stretches for version in stretch if self.ready(version)]
+        chosen: list[str] = []
+        while stretches and len(chosen) < self.width:
+            widest = stretches.pop(0)
+            half = len(widest) // 2
+            chosen.append(widest[half])
+            stretches = sorted(
+                filter(None, [*stretches, widest[:half], widest[half + 1 :]]), key=len, reverse=True
+            )
+        if built:
+            chosen = [*sorted(built, key=lambda version: version not in chosen), *chosen]
+        return dict.fromkeys(chosen[: self.width], 1)
+
+    def _fill(self, found: Sequence[Boundary]) -> Wanted:
+        """What came and went may do so again: every landmark among the changes, every second one outside."""
+        wanted = []
+        for low, high in self._gaps():
+            if found[0].low <= low and high <= found[-1].high:
+                wanted += self._untested_landmarks((low, high))
+            elif {self.view.state(self.line[low]), self.view.state(self.line[high])} & {*DECISIVE}:
+                wanted += self._untested_landmarks((low, high))[1::2]
+        return dict.fromkeys(wanted, 1)
+
+    def _spot_check(self) -> Wanted:
+        """Images that a lucky bisection left over go to the widest stretches that are only inferred."""
+        gaps = [gap for gap in self._gaps() if self.view.state(self.line[gap[0]]) in DECISIVE]
+        return {
+            self.line[self._middle(*gap)]: 1 for gap in gaps[: max(0, min(self.width, self._spare_images()))]
+        }
+
+
+def _halvings(distance: int) -> int:
+    """The most probes that plain bisection needs between two places this far apart."""
+    return (distance - 1).bit_length()

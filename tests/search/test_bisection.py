@@ -1,0 +1,235 @@
+"""The search, against made-up histories. `History` explains the letters."""
+
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.histories import CRASH, History, changes
+from benchmarks.search_simulation import FAMILIES, SEARCHES, score
+from farm.model.errors import HostError
+from farm.search.lines import single_line
+
+quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
+widths = st.integers(1, 6)
+
+
+def steps(finding):
+    return [(step.line, step.change, step.before, step.after) for step in finding.transitions]
+
+
+@st.composite
+def one_step(draw):
+    old, new = draw(st.permutations(".F"))
+    return old * draw(st.integers(1, 40)) + new * draw(st.integers(1, 40))
+
+
+@quick
+@given(one_step(), widths, st.data())
+def test_one_transition_is_found_within_the_images_allowed(letters, width, data):
+    history = History.of_minors(letters, width=width)
+    versions = list(history.letters)
+    history.built = data.draw(st.sets(st.sampled_from(versions)))
+    reported = data.draw(st.none() | st.sampled_from([v for v in versions if history.letters[v] == "F"]))
+    finding = history.search(reported=reported)
+    assert changes(finding) == history.scanned()
+    assert len(finding.points) <= math.log2(len(letters)) + 4
+    assert history.runs <= len(finding.points) + 9
+
+
+@quick
+@given(st.integers(1, 12), st.integers(1, 6), st.integers(1, 12), st.permutations(".F"), widths)
+def test_a_window_is_found_although_the_ends_agree(before, wide, after, pair, width):
+    history = History.of_minors(pair[0] * before + pair[1] * wide + pair[0] * after, width=width)
+    assert changes(history.search()) == history.scanned()
+
+
+@quick
+@given(st.text(".Fso", min_size=1, max_size=25), widths)
+def test_a_survey_equals_a_linear_scan(letters, width):
+    history = History.of_minors(letters, named=True, width=width)
+    assert changes(history.search(survey="minors")) == history.scanned()
+
+
+@quick
+@given(st.text(".Fsov", min_size=1, max_size=25), widths, st.booleans())
+def test_whatever_is_claimed_is_true_and_a_repeat_is_free(letters, width, named):
+    history = History.of_minors(letters, named=named, width=width)
+    reported = next((v for v, letter in history.letters.items() if letter == "F"), None)
+    history.named = named or reported is None
+    finding = history.search(reported=reported)
+    tested = {point.version for point in finding.points}
+    assert set(changes(finding)) <= set(history.scanned())
+    assert tested == set(history.stored)
+    assert not tested & set(finding.inferred)
+    for step in finding.transitions:
+        assert all(history.letters[v] in "so" and v in tested for v in step.untestable)
+    if finding.conclusion in ("always", "never"):
+        assert tested == set(history.letters)
+        assert {"always": ".", "never": "F"}[finding.conclusion] not in letters
+    runs = history.runs
+    assert history.search(reported=reported).transitions == finding.transitions
+    assert history.runs == runs
+
+
+def test_an_interrupted_search_carries_on():
+    class Interrupted(History):
+        left = 0
+
+        def _run(self, version, number):
+            self.left -= 1
+            if self.left == 0:
+                raise KeyboardInterrupt
+            return super()._run(version, number)
+
+    whole = History.of_minors("....FFFF.FFF.....")
+    expected = whole.search()
+    for stop in range(1, whole.runs):
+        history = Interrupted.of_minors("....FFFF.FFF.....")
+        history.left = stop
+        with pytest.raises(KeyboardInterrupt):
+            history.search()
+        assert steps(history.search()) == steps(expected)
+        assert history.runs == sum(map(len, history.stored.values())) <= whole.runs + 2
+
+
+def test_it_starts_at_the_reported_version_and_finds_a_gap_one_minor_wide():
+    finding = History.of_minors("..............FF.FFF...").search(reported="2.14.0")
+    assert [after for _, _, after in changes(finding)] == ["2.14.0", "2.16.0", "2.17.0", "2.20.0"]
+    assert min(finding.points, key=lambda point: point.order).version == "2.14.0"
+    assert finding.symptom_origin == "learned at 2.14.0, the reported version"
+    assert finding.inferred and set(finding.inferred.values()) == {"pass"}
+
+
+def test_a_pass_hides_between_a_missing_api_and_the_bug():
+    finding = History.of_minors("aaaa.FFFFFFFF..........").search()
+    assert steps(finding) == [("main", "introduced", "2.4.0", "2.5.0"), ("main", "fixed", "2.12.0", "2.13.0")]
+    assert any("Too old for the script" in note for note in finding.notes)
+
+
+@pytest.mark.parametrize(
+    ("letters", "conclusion"),
+    [("aaa....", "never"), ("aaaFFFF", "always"), ("aaaa", "inconclusive"), ("ssss", "inconclusive")],
+)
+def test_a_missing_api_is_no_transition(letters, conclusion):
+    finding = History.of_minors(letters).search()
+    assert (finding.conclusion, finding.transitions) == (conclusion, ())
+
+
+def test_a_name_that_goes_missing_after_a_pass_is_the_bug():
+    finding = History.of_minors("aa...aaa..").search()
+    assert changes(finding) == [("introduced", "2.4.0", "2.5.0"), ("fixed", "2.7.0", "2.8.0")]
+
+
+def test_a_missing_name_at_the_reported_version_is_the_bug():
+    assert changes(History.of_minors("aaa..").search(reported="2.1.0")) == [("fixed", "2.2.0", "2.3.0")]
+
+
+def test_another_form_of_the_failure_is_no_fix():
+    finding = History.of_minors(".....vvvFFFF").search()
+    assert steps(finding) == [("main", "changed", "2.4.0", "2.5.0"), ("main", "changed", "2.7.0", "2.8.0")]
+    finding = History.of_minors("...FFFooo").search(reported="2.4.0")
+    assert [step.change for step in finding.transitions] == ["introduced", "changed"]
+
+
+def test_untestable_releases_give_an_interval():
+    (step,) = History.of_minors("....sosFFF").search().transitions
+    assert (step.before, step.after, step.untestable) == ("2.3.0", "2.7.0", ("2.4.0", "2.5.0", "2.6.0"))
+
+
+def test_no_answer_if_the_reported_version_cannot_be_tried_and_nothing_else_fails():
+    assert History.of_minors("..s..").search(reported="2.2.0").conclusion == "inconclusive"
+
+
+def test_a_host_failure_is_never_an_answer():
+    with pytest.raises(HostError, match=r"2\.2\.0"):
+        History.of_minors("..eFF").search()
+
+
+def test_backports_are_followed_back():
+    letters = {
+        "2.0.0": "F",
+        "2.0.1": "F",
+        "2.1.0": "F",
+        "2.1.1": "F",
+        "2.2.0": "F",
+        "2.2.1": "F",
+        "2.2.2": ".",
+    }
+    letters |= {"2.3.0": "F", "2.3.1": ".", "2.3.2": ".", "2.4.0": ".", "2.4.1": "."}
+    assert steps(History(letters).search()) == [
+        ("main", "fixed", "2.3.0", "2.4.0"),
+        ("2.2", "fixed", "2.2.1", "2.2.2"),
+        ("2.3", "fixed", "2.3.0", "2.3.1"),
+    ]
+
+
+def test_a_bug_in_one_patch_is_found_from_the_report_or_a_full_survey():
+    letters = {"2.0.0": ".", "2.1.0": ".", "2.1.1": "F", "2.1.2": ".", "2.2.0": "."}
+    expected = [("2.1", "introduced", "2.1.0", "2.1.1"), ("2.1", "fixed", "2.1.1", "2.1.2")]
+    assert steps(History(letters).search(reported="2.1.1")) == expected
+    assert steps(History(letters).search(survey="all")) == expected
+    assert "2.1.1" not in History(letters).search().inferred
+
+
+def test_a_patch_stands_in_for_a_first_release_that_cannot_be_installed():
+    finding = History({"2.0.0": ".", "2.1.0": "s", "2.1.1": ".", "2.2.0": "F"}).search()
+    assert steps(finding) == [("main", "introduced", "2.1.1", "2.2.0")]
+
+
+def test_nightlies_narrow_a_change_and_show_a_fix_that_is_not_released():
+    letters = {"2.0.0": ".", "2.1.0": "F"}
+    letters |= {f"2.1.0.dev202602{day:02}": ".F"[day >= 11] for day in range(1, 28)}
+    letters |= {f"2.2.0.dev202604{day:02}": "F."[day >= 5] for day in range(1, 28)}
+    assert steps(History(letters).search()) == [
+        ("main", "introduced", "2.0.0", "2.1.0"),
+        ("nightly", "introduced", "2.1.0.dev20260210", "2.1.0.dev20260211"),
+        ("nightly", "fixed", "2.2.0.dev20260404", "2.2.0.dev20260405"),
+    ]
+
+
+def test_nightlies_that_miss_a_change_say_so():
+    letters = {"2.0.0": ".", "2.1.0.dev20260201": "F", "2.1.0.dev20260202": "F", "2.1.0": "F"}
+    (step,) = History(letters).search().transitions
+    assert "do not show this change" in step.notes[0]
+
+
+def test_a_long_axis_is_sampled_not_scanned():
+    days = [
+        f"{year}-{month:02}-{day:02}"
+        for year in (2022, 2023)
+        for month in range(1, 13)
+        for day in range(1, 29)
+    ]
+    history = History({day: ".F"["2022-05-26" <= day < "2022-09-01"] for day in days})
+    assert [after for _, _, after in changes(history.search(single_line(days)))] == [
+        "2022-05-26",
+        "2022-09-01",
+    ]
+    assert len(history.built) < 60
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_crash_that_is_certain_on_one_release_and_rare_on_the_next(seed):
+    history = History.of_minors("aaaFF.......", rate={"2.4.0": 0.15}, bug=CRASH, seed=seed, width=2)
+    finding = history.search()
+    assert changes(finding) == [("fixed", "2.4.0", "2.5.0")]
+    assert finding.transitions[0].confidence > 0.98
+
+
+def test_one_failure_that_never_comes_again_is_inconclusive():
+    history = History.of_minors("...F", rate=1.0)
+    history({"2.3.0": 1})
+    history.rate = 0.0
+    assert history.search().conclusion == "inconclusive"
+
+
+def test_repeat_is_a_floor():
+    assert min(len(point.runs) for point in History.of_minors("...FFF").search(repeat=7).points) == 7
+
+
+def test_flaky_histories_are_seldom_wrong():
+    family = next(family for family in FAMILIES if family.name == "flaky 15-50%")
+    ours, fixed = (score(family, SEARCHES[name], 60) for name in ("farm", "fixed 10"))
+    assert ours.wrong <= 0.02 < fixed.wrong
