@@ -1,0 +1,146 @@
+"""From a report to a scenario's text, with an account of what was taken and what was guessed."""
+
+import re
+from dataclasses import dataclass
+
+from farm.model.errors import InputError
+from farm.model.versions import version_key
+from farm.scenario.importer.device import Need, gpu_need
+from farm.scenario.importer.doubts import doubts_about
+from farm.scenario.importer.repairs import REINDENTED
+from farm.scenario.importer.report import Report
+from farm.scenario.importer.reproducer import Reproducer, find_reproducer
+from farm.scenario.importer.requirements import Requirements, requirements_of
+from farm.scenario.importer.script import header, program
+from farm.scenario.importer.snippets import Post, read_post
+from farm.scenario.importer.symptom import Symptom, symptom_of
+from farm.scenario.importer.versions import Versions, versions_in
+
+_LINK = re.compile(
+    r"https?://(?:colab\.[\w.]+|gist\.github\.com|(?:www\.)?kaggle\.com|drive\.google\.com"
+    r"|github\.com/[\w./%-]{1,200}\.(?:ipynb|py|zip))[\w./%#?=&-]{0,200}"
+)
+_FIRST_WITH_KERAS = "2.6"
+
+
+class NoReproducer(InputError):
+    """The report was read, and holds no code to run."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    code: str  # the scenario: header and script
+    title: str
+    origin: str  # where the reproducer stood, in words
+    dependencies: tuple[str, ...]
+    versions: Versions
+    symptom: Symptom
+    gpu: Need
+    gpu_reason: str
+    guesses: tuple[str, ...]
+    doubts: tuple[str, ...]  # why the script may not do what the reporter's did
+
+
+def convert(report: Report, name: str) -> Imported:
+    """Runs nothing and reaches nothing. `name` is for messages."""
+    posts = [read_post(text) for text in report.posts]
+    reproducer = find_reproducer(posts)
+    if reproducer is None:
+        raise NoReproducer(_nothing_found(report, name))
+    if any(snippet.run.cut for snippet in reproducer.snippets):
+        raise InputError(f"the reproducer in {name} is too long to import: save it as a script, and run that")
+
+    own, opening = posts[reproducer.post], posts[0]
+    imports, calls = reproducer.imports, reproducer.entry_points
+    script = program(reproducer.body, imports, own.setup.env, calls)
+    modules = reproducer.modules | {line.split()[1].partition(".")[0] for line in imports}
+    requirements = requirements_of(own.setup.installs, modules)
+    versions = _versions(report, reproducer, requirements)
+    reported = versions.reported.get("tensorflow", _FIRST_WITH_KERAS)
+    if "keras" in modules - set(requirements.installed) and version_key(reported) < version_key(
+        _FIRST_WITH_KERAS
+    ):
+        requirements.inferred.append("keras")
+
+    prose = "\n".join([report.title, *opening.prose, *(own.prose if reproducer.post else ())])[:30_000]
+    output = _output(report.title, own, opening, prose, script)
+    symptom = symptom_of(output, prose, script)
+    gpu, gpu_reason = gpu_need(script, prose, output, symptom, versions.gpu)
+    top = header(
+        title=report.title[:200],
+        source=report.source,
+        dependencies=requirements.all,
+        reported=versions.reported,
+        rule=symptom.rule,
+        gpu=gpu,
+    )
+    guesses = [
+        *(["the report is very long: read its ends, and around its code and errors"] * report.thinned),
+        *_changes(reproducer),
+        *(f"added `{line}`" for line in imports),
+        *(f"added a call of `{call.splitlines()[-1]}`" for call in calls),
+        *(f"set {variable}, as the report's command does" for variable in own.setup.env),
+        *(f"added the dependency {package}, which the script imports" for package in requirements.inferred),
+        *(
+            f"left `{word[:100]}` out of the dependencies: not a plain name"
+            for word in requirements.refused[:5]
+        ),
+        *versions.guesses,
+    ]
+    return Imported(
+        code=f"{top}\n{script}",
+        title=report.title[:200],
+        origin=_origin(reproducer),
+        dependencies=requirements.all,
+        versions=versions,
+        symptom=symptom,
+        gpu=gpu,
+        gpu_reason=gpu_reason,
+        guesses=tuple(guesses),
+        doubts=tuple(doubts_about(reproducer, requirements)),
+    )
+
+
+def _output(title: str, own: Post, opening: Post, prose: str, script: str) -> list[str]:
+    """The log that goes with the reproducer: a comment's own if it has one, else the opening post's."""
+    if own is not opening and symptom_of(own.output, prose, script).origin == "the log":
+        return own.output
+    return [*opening.output, f"Title: {title}"]
+
+
+def _versions(report: Report, reproducer: Reproducer, requirements: Requirements) -> Versions:
+    """The opening post's. Other comments are about other people's machines."""
+    versions = versions_in(f"{report.posts[0]}\n\n# {report.title}", requirements.tensorflow)
+    if reproducer.post and "tensorflow" not in versions.reported:
+        return versions_in(f"{report.posts[reproducer.post]}\n{report.posts[0]}", requirements.tensorflow)
+    return versions
+
+
+def _changes(reproducer: Reproducer) -> list[str]:
+    changes = (
+        c for snippet in reproducer.snippets for c in (*snippet.commands.changes, *snippet.run.changes)
+    )
+    return [change for change in dict.fromkeys(changes) if change != REINDENTED]
+
+
+def _origin(reproducer: Reproducer) -> str:
+    first, count = reproducer.snippets[0], len(reproducer.snippets)
+    lines = len([line for line in reproducer.body.split("\n") if line.strip()])
+    place = (
+        f"comment {reproducer.post}"
+        if reproducer.post
+        else "the notebook"
+        if first.cell
+        else "the opening post"
+    )
+    joined = f", joined from {count} {'cells' if first.cell else 'blocks'}" if count > 1 else ""
+    return f"{lines} line{'s' * (lines != 1)} in {place}{joined}"
+
+
+def _nothing_found(report: Report, name: str) -> str:
+    if link := next(filter(None, map(_LINK.search, report.posts)), None):
+        return (
+            f"no reproducer in {name}, only a link ({link[0].rstrip('.')}), which farm does not follow: "
+            "download the notebook or script, and import that"
+        )
+    return f"no reproducer in {name}: found no Python that uses TensorFlow. Ask for a script, or paste one in"

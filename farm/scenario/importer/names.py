@@ -1,0 +1,119 @@
+"""The names that code defines and needs, and the imports that reporters take for granted."""
+
+import ast
+import builtins
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_BUILT_IN = frozenset(dir(builtins)) - {"_"} | {"__file__", "__class__"}
+
+
+def _from(module: str, names: str) -> dict[str, str]:
+    return {name: f"from {module} import {name}" for name in names.split()}
+
+
+_ALIASES = {
+    "tf": "tensorflow",
+    "tf1": "tensorflow.compat.v1",
+    "tnp": "tensorflow.experimental.numpy",
+    "np": "numpy",
+    "pd": "pandas",
+    "plt": "matplotlib.pyplot",
+    "tfp": "tensorflow_probability",
+    "tfa": "tensorflow_addons",
+    "tfds": "tensorflow_datasets",
+    "jnp": "jax.numpy",
+}
+_MODULES = (
+    "tensorflow numpy scipy jax torch psutil h5py os sys time timeit math random json re gc io copy "
+    "pickle itertools functools collections tempfile shutil pathlib logging warnings traceback threading "
+    "multiprocessing subprocess unittest typing dataclasses contextlib ctypes resource tracemalloc "
+    "platform glob datetime string"
+)
+_IMPORTS = {
+    **{alias: f"import {module} as {alias}" for alias, module in _ALIASES.items()},
+    **{module: f"import {module}" for module in _MODULES.split()},
+    **_from("tensorflow", "keras"),
+    **_from(
+        "tensorflow.keras",
+        "layers models optimizers losses metrics callbacks initializers regularizers activations "
+        "mixed_precision Model Sequential Input",
+    ),
+    **_from(
+        "tensorflow.keras.layers",
+        "Layer InputLayer Dense Activation Dropout Flatten Reshape Lambda Embedding Masking Add Multiply "
+        "Concatenate Conv1D Conv2D Conv3D Conv2DTranspose DepthwiseConv2D SeparableConv2D MaxPool2D "
+        "MaxPooling1D MaxPooling2D AveragePooling2D GlobalAveragePooling1D GlobalAveragePooling2D "
+        "UpSampling2D ZeroPadding2D BatchNormalization LayerNormalization ReLU LeakyReLU Softmax LSTM GRU "
+        "SimpleRNN RNN LSTMCell GRUCell Bidirectional TimeDistributed MultiHeadAttention "
+        "TextVectorization StringLookup",
+    ),
+    **_from("tensorflow.keras.optimizers", "Adam SGD RMSprop"),
+    **_from("tensorflow.keras.models", "load_model"),
+    **_from("tensorflow.keras.utils", "to_categorical"),
+    **_from("tensorflow.python.ops", "array_ops math_ops nn_ops gen_array_ops gen_math_ops gen_nn_ops"),
+    **_from("tensorflow.python.framework", "constant_op dtypes"),
+    **_from("typing", "Any Callable Dict List NamedTuple Optional Sequence Tuple Union"),
+    **_from("collections", "OrderedDict defaultdict namedtuple"),
+    **_from("functools", "partial"),
+    **_from("dataclasses", "dataclass"),
+    **_from("pathlib", "Path"),
+    **_from("time", "perf_counter sleep"),
+    **_from("pprint", "pprint"),
+    **_from("tqdm", "tqdm"),
+    "K": "from tensorflow.keras import backend as K",
+    "display": "from builtins import print as display",
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    defined: frozenset[str]
+    needed: frozenset[str]  # read, and bound nowhere in the same code
+    modules: frozenset[str]  # imported, by top-level name
+    starred: bool = False  # `import *` may define anything
+
+
+def names_in(nodes: Iterable[ast.stmt]) -> Names:
+    defined, needed, modules, starred = set[str](), set[str](), set[str](), False
+    for statement in nodes:
+        bound, read = set[str](), set[str]()
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name):
+                (read if isinstance(node.ctx, ast.Load) else bound).add(node.id)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                bound |= {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+                paths = [a.name for a in node.names] if isinstance(node, ast.Import) else [node.module or "."]
+                modules |= {path.partition(".")[0] for path in paths}
+            elif isinstance(node, ast.arg):
+                bound.add(node.arg)
+            elif isinstance(name := getattr(node, "name", None), str) and not isinstance(node, ast.alias):
+                bound.add(name)  # a function, a class, or `except ... as name`
+        needed |= read - _own(statement, bound) - defined - _BUILT_IN
+        defined |= _visible(statement, bound)
+        starred |= "*" in bound
+    return Names(frozenset(defined), frozenset(needed), frozenset(modules), starred)
+
+
+def _own(statement: ast.stmt, bound: set[str]) -> set[str]:
+    """`x = f(x)` binds x and still needs one from before."""
+    if isinstance(statement, ast.Assign):
+        return bound - {target.id for target in statement.targets if isinstance(target, ast.Name)}
+    return bound
+
+
+def _visible(statement: ast.stmt, bound: set[str]) -> set[str]:
+    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return bound
+    shared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
+    return {statement.name}.union(*shared)
+
+
+def is_importable(name: str) -> bool:
+    return name in _IMPORTS
+
+
+def imports_for(names: Iterable[str], *, own_keras: bool) -> list[str]:
+    """`own_keras`: the script imports keras itself, whose layers may not mix with tf.keras's."""
+    lines = sorted({_IMPORTS[name] for name in names if name in _IMPORTS}, key=lambda x: (x[0] == "f", x))
+    return [line.replace("from tensorflow.keras", "from keras") if own_keras else line for line in lines]

@@ -1,0 +1,117 @@
+"""A scenario's dependencies, from `pip install` lines and from imports. Only names and versions pass."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+_MAX = 40
+_PLAIN = re.compile(
+    r"[A-Za-z0-9][\w.-]{0,60}(?:\[[\w,-]*\])?(?:,?(?:[=~!<>]=|[<>])[\w.*]{1,40}){0,4}", re.ASCII
+)
+_FILE = re.compile(r"\.(?:whl|zip|gz|tgz|bz2|txt|py|toml)$")
+_TAKES_VALUE = re.compile(
+    r"-\w*[rcefit]|--(?:requirement|constraint|editable|find-links|(?:extra-)?index(?:-url)?|target|prefix|root"
+    r"|trusted-host|(?:no|only)-binary|platform|python(?:-version)?|proxy|cache-dir|timeout|retries|log|cert|src"
+    r"|upgrade-strategy|use-\w+|progress-bar|config-settings|global-option|abi|implementation)"
+)
+_SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|works|fails|if|so|of")
+_TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
+_UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "keras-nightly", "tb-nightly"))
+_WITH_TENSORFLOW = (
+    "tensorflow keras numpy absl six wrapt termcolor google grpc h5py gast flatbuffers ml_dtypes "
+    "packaging typing_extensions tensorboard tensorflow_estimator opt_einsum requests distutils imp "
+    "__future__"
+)
+# An import is installed only if it is listed: any other name may be the reporter's own file, and
+# whoever registered that name on the index would get to run.
+_NAMED_ALIKE = (
+    "pandas scipy matplotlib seaborn sympy mpmath psutil tqdm pytest jax torch onnx tf2onnx onnxruntime "
+    "tf_keras tensorflow_probability tensorflow_addons tensorflow_datasets tensorflow_hub tensorflow_text "
+    "tensorflow_io tensorflow_model_optimization keras_core keras_nlp keras_cv keras_hub keras_tuner "
+    "transformers memory_profiler dill cloudpickle joblib numba einops hypothesis ai_edge_litert pydot "
+    "pyarrow"
+)
+_DISTRIBUTIONS = {
+    **{name: name.replace("_", "-") for name in _NAMED_ALIKE.split()},
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "PIL": "pillow",
+    "cv2": "opencv-python-headless",
+    "yaml": "pyyaml",
+    "IPython": "ipython",
+}
+
+
+@dataclass
+class Requirements:
+    installed: dict[str, str] = field(default_factory=dict)  # name to requirement, from pip lines
+    inferred: list[str] = field(default_factory=list)  # from imports
+    refused: list[str] = field(default_factory=list)  # addresses, paths and options
+    unknown: list[str] = field(default_factory=list)  # imported, and nothing is known to provide them
+    tensorflow: str = ""  # how a pip line asked for TensorFlow itself
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return ("tensorflow", *self.installed.values(), *self.inferred)
+
+
+def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirements:
+    found = Requirements()
+    for arguments in installs:
+        _read_install(arguments[:2000], found)
+    for module in sorted(set(modules) - set(_WITH_TENSORFLOW.split()) - sys.stdlib_module_names):
+        name = _DISTRIBUTIONS.get(module)
+        if any(canonicalize_name(module) in other or other == name for other in found.installed):
+            continue
+        if name is None:
+            found.unknown.append(module)
+        elif not (module == "cv2" and any(other.startswith("opencv") for other in found.installed)):
+            found.inferred.append(name)
+    return found
+
+
+def _read_install(arguments: str, found: Requirements) -> None:
+    arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
+    try:
+        words = iter(shlex.split(re.sub(r" @ ", "@", arguments), comments=True))
+    except ValueError:
+        words = iter(arguments.split())
+    for word in words:
+        if _SENTENCE.fullmatch(word) or re.match(r"[|;&(]|\d?>", word):
+            break
+        if word.startswith("-"):
+            if _TAKES_VALUE.fullmatch(word):
+                found.refused.append(f"{word} {next(words, '')}")
+            elif "=" in word:
+                found.refused.append(word)
+            continue
+        plain, ends, _ = word.partition(";")  # a marker, or the next command
+        if requirement := _plain(plain.rstrip(",").removesuffix(".")):
+            _add(requirement, found)
+        else:
+            found.refused.append(word)
+        if ends and word.endswith(";"):
+            break
+
+
+def _plain(word: str) -> Requirement | None:
+    word = word.replace(" ", "")
+    if not _PLAIN.fullmatch(word) or _FILE.search(word):
+        return None
+    try:
+        return Requirement(word)
+    except InvalidRequirement:
+        return None
+
+
+def _add(requirement: Requirement, found: Requirements) -> None:
+    name = canonicalize_name(requirement.name)
+    if _TENSORFLOW.fullmatch(name):
+        found.tensorflow = f"{name}{requirement.specifier}"
+    elif name not in _UNWANTED and len(found.installed) < _MAX:
+        found.installed[name] = f"{name}{requirement.specifier}"

@@ -1,0 +1,67 @@
+"""The text of an imported scenario. A report's words reach the header only as quoted values."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from farm.model.verdict import Pattern, Rule
+
+_BLOCK_MARK = re.compile(r"(?m)^([ \t]*#[ \t]*)///")
+_FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+$\n?")
+
+
+def header(
+    *,
+    title: str,
+    source: str | None,
+    dependencies: Iterable[str],
+    reported: Mapping[str, str],
+    rule: Rule,
+    gpu: str,
+) -> str:
+    settings = {
+        "title": title and _string(title),
+        "source": source and _string(source),
+        "imported": "true",
+        "reported": reported and _table(reported),
+        "symptom": rule.symptom and _patterns(rule.symptom),
+        "accept": rule.accept and _patterns(rule.accept),
+        "gpu": _string(gpu),
+    }
+    lines = [
+        "/// script",
+        f"dependencies = [{', '.join(map(_string, dependencies))}]",
+        "",
+        "[tool.farm]",
+        *(f"{key} = {value}" for key, value in settings.items() if value),
+        "///",
+    ]
+    return "".join(f"# {line}".rstrip() + "\n" for line in lines)
+
+
+def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[str]) -> str:
+    """The reproducer with what it takes for granted, and with no header block of its own."""
+    futures = [line.strip() for line in _FUTURE.findall(body)]
+    variables = [f"os.environ[{name!r}] = {value!r}" for name, value in env.items()]
+    parts = [
+        "\n".join(dict.fromkeys(futures)),
+        "\n".join(["import os", *variables] if env else []),
+        "\n".join(imports),
+        _BLOCK_MARK.sub(r"\1/ / /", _FUTURE.sub("", body)).strip("\n"),
+        "\n".join(calls),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _patterns(patterns: Iterable[Pattern]) -> str:
+    return f"[{', '.join(_table({k: v for k, v in vars(p).items() if v}) for p in patterns)}]"
+
+
+def _table(values: Mapping[str, str]) -> str:
+    return f"{{ {', '.join(f'{key} = {_string(value)}' for key, value in values.items())} }}"
+
+
+def _string(text: str) -> str:
+    if "\\" in text and "'" not in text and text.isprintable():
+        return f"'{text}'"  # a literal string, in which a regular expression stays readable
+    escaped = (f"\\{c}" if c in '\\"' else c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+    return f'"{"".join(escaped)}"'
