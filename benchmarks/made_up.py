@@ -16,7 +16,7 @@ from farm.model.verdict import Result, judge
 PLACE = Place("docker", "sha256:" + "0" * 64, "A made-up processor", 2, 16 * GIB, 0)
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(4)]
 CHATTER = "".join(
-    f"2024-05-01 10:00:0{line}.000000: I tensorflow/core/platform/part_{line}.cc:182] {'A routine line. ' * 6}\n"
+    f"2024-05-01 10:00:0{line}.000000: I tensorflow/core/platform/part_{line}.cc:182] {'Routine. ' * 10}\n"
     for line in range(8)
 )
 CRASH = (

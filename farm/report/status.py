@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from farm.model.finding import Finding
+from farm.model.finding import Finding, Transition
 from farm.model.metric import format_value
 from farm.model.run import mixed_installations
 from farm.model.units import count
@@ -20,6 +20,7 @@ from farm.store.database import Stored
 State = Literal["failing", "slower", "fixed", "passing", "unclear", "skipped"]
 STATES: tuple[State, ...] = ("failing", "slower", "fixed", "passing", "unclear", "skipped")
 _MOST_NAMED = 4
+_RECOVERED = 1.25  # times the level before a slowdown
 _VERBS = {"pass": "passes", "fail": "fails", "other": "fails differently"}
 
 
@@ -91,7 +92,7 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
         caveats = (f"In runs that this search does not account for, it {said}.",)
         if not marks or version_key(newest) >= version_key(marks[-1].version):
             verdict = later[newest].verdict
-            state = "failing" if verdict == "fail" else "fixed"
+            state = "failing" if verdict == "fail" else "passing"
             badge = f"{_VERBS[verdict]} on {_titled(finding.axis, finding.package, newest)}"
         else:
             state, badge = "unclear", "bisect again"
@@ -139,8 +140,7 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     if finding.metric:
         if not last or not change:
             return "passing", "no step found"
-        slowed = any(transition.change == "slower" for transition in finding.transitions)
-        return "slower" if last.change == "slower" else "fixed" if slowed else "passing", change
+        return _pace(main or list(finding.transitions)), change
     newest = next((m for m in reversed(marks) if m.run and m.verdict in _VERBS), None)
     if newest is None or newest.verdict == "other":
         return "unclear", f"fails differently on {at(newest.version)}" if newest else "inconclusive"
@@ -148,8 +148,18 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
         return "failing", f"fails on {at(newest.version)}"
     if last and change and last.change == "fixed":
         return "fixed", change
-    failed = any(mark.verdict == "fail" for mark in marks)
-    return "fixed" if failed else "passing", f"passes on {at(newest.version)}"
+    return "passing", f"passes on {at(newest.version)}"
+
+
+def _pace(steps: list[Transition]) -> State:
+    """A small gain after a large loss is no fix: the steps since the best level must cancel out."""
+    loss = 0.0
+    for step in steps:
+        size = abs(math.log(step.ratio or 2))
+        loss = loss + size if step.change == "slower" else max(loss - size, 0)
+    if steps[-1].change == "slower" or loss > math.log(_RECOVERED):
+        return "slower"
+    return "fixed" if any(step.change == "slower" for step in steps) else "passing"
 
 
 def _later_news(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
@@ -197,7 +207,7 @@ def _sampled(line: Line, evidence: Evidence) -> Status:
 
     newest, square = list(ran.items())[-1]
     failed = any(square.verdict == "fail" for square in ran.values())
-    states: dict[str, State] = {"fail": "failing", "pass": "fixed" if failed else "passing"}
+    states: dict[str, State] = {"fail": "failing", "pass": "passing"}  # only a search says "fixed"
     badge = f"{_VERBS[square.verdict]} on {_titled(line.axis, square.cell.package, newest)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, not bisected", line.fixed)))
     on_line = {id(square) for square in squares.values()}

@@ -59,7 +59,7 @@ def stacks(store):
             stray = Library(
                 "libcudnn_engines_tensor_ir.so.9", "cudnn", "9.22.0.52", "nvidia-cudnn-cu12", True
             )
-            trace = 'Traceback (most recent call last):\n  File "s.py", line 9\n    check()\nRuntimeError: status 1002\n'
+            trace = 'Traceback (most recent call last):\n  File "s.py", line 9\nRuntimeError: status 1002\n'
             failure = {"exit_code": 1, "raised": Raised("RuntimeError", "status 1002"), "stderr": trace}
             outcome = replace(outcome, libraries=(*libraries, stray), **failure)
         add(store, scenario, Cell("2.21.0", python="3.11", cuda="12.5", cudnn=cudnn), outcome)

@@ -1,7 +1,6 @@
 """What the charts share: style, the version axis, linked marks, and the two formats."""
 
 import io
-import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +17,7 @@ from matplotlib.transforms import offset_copy
 from PIL import Image
 
 from farm.model.digest import digest
+from farm.report.charts.label import Label
 from farm.report.charts.plots import Step
 from farm.report.text import one_line
 
@@ -41,6 +41,7 @@ _CHARACTER = 0.62 * TEXT  # an ample width: measuring text costs more than drawi
 _CHANGE_COLOURS = {"introduced": "fail", "slower": "fail", "fixed": "pass", "faster": "pass"}
 _STYLE: Any = {
     "font.size": TEXT,
+    "font.family": "DejaVu Sans",
     "text.parse_math": False,
     "text.color": COLOURS["ink"],
     "svg.fonttype": "none",
@@ -68,17 +69,12 @@ class Canvas:
         self._keys: list[tuple[str, dict[str, Any]]] = []
 
     def text(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        *,
-        shift: tuple[float, float] = (0, 0),
-        on: Any = None,
-        **style: Any,
+        self, x: float, y: float, text: str, shift: tuple[float, float], on: Any = None, **style: Any
     ) -> None:
+        """`shift` is in points, to the baseline, from (x, y) in the data or in the coordinates `on`."""
         moved = offset_copy(on or self.axes.transData, self.figure, *shift, units="points")
-        self.axes.text(x, y, text, transform=moved, **{"color": COLOURS["muted"], **style})
+        style = {"color": COLOURS["muted"], "rotation_mode": "anchor", "zorder": 6, **style}
+        self.figure.add_artist(Label(x, y, text, transform=moved, **style))
 
     def marks(self, points: Sequence[tuple[float, float, str, str]], size: float, **style: Any) -> None:
         """Each point is (x, y, run, tooltip), and leads to its run."""
@@ -94,56 +90,62 @@ class Canvas:
 
     def steps(self, steps: Sequence[Step]) -> None:
         """Shades each transition, and labels it above the axes on the first row that has room."""
-        rows: list[float] = []
         above = self.axes.get_xaxis_transform()
         span = self.pitch * len(self.versions)
-        for step in sorted(steps, key=lambda step: self.x[step.after]):
-            before, after = self.x[step.before], self.x[step.after]
+        middles = {step: (self.x[step.before] + self.x[step.after]) / 2 for step in steps}
+        ordered = sorted(middles, key=middles.__getitem__)
+        stems = [(middles[step] + 0.5) * self.pitch for step in ordered]
+        ends: list[float] = []  # of the last label in each row
+        for place, (step, at) in enumerate(zip(ordered, stems, strict=True)):
             colour = COLOURS[_CHANGE_COLOURS.get(step.change, "other")]
-            self.axes.axvspan(before, after, color=colour, alpha=0.09, linewidth=0, zorder=0)
-            at, width = (after + 0.5) * self.pitch, len(step.label) * _CHARACTER + 10
-            leftward = at + width > span + self.right
+            self.axes.axvspan(self.x[step.before], self.x[step.after], color=colour, alpha=0.1, linewidth=0)
+            width = len(step.label) * _CHARACTER * 1.08 + 10
+            crowded = any(at + width > stem for stem in stems[place + 1 :])
+            leftward = at + width > span + self.right or (
+                crowded and at - width > max(ends, default=-self.left)
+            )
             start = at - width if leftward else at
-            row = next((row for row, end in enumerate(rows) if end <= start), len(rows))
-            rows[row : row + 1] = [start + width]
+            row = next((row for row, end in enumerate(ends) if end <= start), len(ends))
+            ends[row : row + 1] = [start + width]
             lift = 8 + 18 * row
-            self.axes.axvline(after, color=colour, linewidth=1, zorder=1)
-            self.axes.plot(
-                [after], [1], marker=2, markersize=lift + 12, color=colour, transform=above, clip_on=False
-            )
-            self.text(
-                after,
-                1,
-                step.label,
-                shift=(-5 if leftward else 5, lift),
-                on=above,
-                color=colour,
-                ha="right" if leftward else "left",
-                va="baseline",
-                weight="bold",
-                bbox={"facecolor": COLOURS["card"], "edgecolor": "none", "pad": 1},
-            )
-        self.top += 18 * len(rows) + 4 * bool(rows)
+            stem = {"marker": 2, "markersize": lift + 12, "markevery": [1], "linewidth": 1, "clip_on": False}
+            self.axes.plot([middles[step]] * 2, [0, 1], color=colour, transform=above, zorder=1, **stem)
+            look = {"color": colour, "weight": "bold", "ha": "right" if leftward else "left"}
+            self.text(middles[step], 1, step.label, (-5 if leftward else 5, lift), on=above, **look)
+        self.top += 18 * len(ends) + 4 * bool(ends)
 
     def label_versions(self, first: Sequence[str]) -> None:
         """As many as fit, starting with `first` and the ends. They stand upright when they are many."""
         names = {version: version.partition(".dev")[2] or version for version in self.versions}
-        longest = max(map(len, names.values())) * _CHARACTER
+        longest = max(map(len, names.values())) * _CHARACTER * 0.9
         upright = self.pitch < longest + 6
-        room = math.ceil((TEXT + 1 if upright else 0) / self.pitch) or 1
         taken: list[int] = []
         ends = (self.versions[-1], self.versions[0])
-        for version in (*first, *ends, *(v for v in self.versions if v.endswith(".0")), *self.versions):
-            if all(abs(self.x[version] - place) >= room for place in taken):
-                taken.append(self.x[version])
+        rest = (*(version for version in self.versions if version.endswith(".0")), *self.versions)
+        # Those that matter may stand close together. The rest only give the scale.
+        for versions, room in (
+            ((*first, *ends), TEXT - 1),
+            (rest, TEXT + 2 if self.pitch > TEXT + 2 else 44),
+        ):
+            for version in versions:
+                if all(abs(self.x[version] - place) * self.pitch >= room for place in taken):
+                    taken.append(self.x[version])
         below = self.axes.get_xaxis_transform()
+        look: dict[str, Any] = {"rotation": 90, "ha": "right"} if upright else {"ha": "center"}
         for place in sorted(taken):
             version = self.versions[place]
             colour = COLOURS["ink" if version in first else "muted"]
-            turn = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
-            style = turn if upright else {"ha": "center", "va": "top"}
-            self.text(place, 0, names[version], shift=(0, -7), on=below, color=colour, **style)
-        self.bottom = 14 + (longest if upright else TEXT)
+            self.text(
+                place,
+                0,
+                names[version],
+                (4, -7) if upright else (0, -17),
+                on=below,
+                color=colour,
+                size=TEXT - 1,
+                **look,
+            )
+        self.bottom = 10 + (longest if upright else TEXT)
 
     def finish(self, height: float) -> None:
         """Sizes the figure around axes of this height, and adds the title, the axis name and the key."""
@@ -161,14 +163,12 @@ class Canvas:
         span = self.width - self.left - self.right
         self.axes.set_position((self.left / self.width, bottom / total, span / self.width, height / total))
         corner = self.figure.transFigure
-        self.text(
-            0, 1, self._title, shift=(12, -22), on=corner, color=COLOURS["ink"], size=TEXT + 2, weight="bold"
-        )
-        self.text(0, 0, self._axis, shift=(self.left + span / 2, keys + 10), on=corner, ha="center")
+        self.text(0, 1, self._title, (12, -22), on=corner, color=COLOURS["ink"], size=TEXT + 2, weight="bold")
+        self.text(0, 0, self._axis, (self.left + span / 2, keys + 10), on=corner, ha="center")
         for (label, style), (x, line) in zip(self._keys, places, strict=True):
             y = keys - 20 * line - 8
             self.figure.add_artist(Line2D([(x + 6) / self.width], [y / total], **style))
-            self.text(0, 0, label, shift=(x + 17, y - 4), on=corner, size=TEXT - 1)
+            self.text(0, 0, label, (x + 17, y - 4), on=corner, size=TEXT - 1)
 
     def png(self) -> bytes:
         canvas = FigureCanvasAgg(self.figure)
@@ -186,25 +186,26 @@ class Canvas:
         body = text[text.index("<g ") :]  # past the prologue, and a style rule that would leak into the page
         prefix = "c" + digest(body)[:6]  # ids are shared by all the charts in a page
 
-        def retag(found: re.Match[str]) -> str:
-            tag = found[0]
-            if link := re.search(r'"link:(\d+)"', tag):
-                run, tooltip = self._links[int(link[1])]
-                target = href(run)
-                attribute = f' href="{escape(target)}" tabindex="-1"' if target else ""
-                return f"<a{attribute}><title>{escape(tooltip)}</title>"
-            tag = "<g>" if tag.startswith("<g id=") and tag.count("=") == 1 else tag
-            tag = re.sub(r'(id="|href="#|url\(#)', rf"\g<1>{prefix}", tag.replace("xlink:", ""))
-            tag = _COLOUR.sub(lambda colour: _VARIABLES[colour[0]], tag)
-            return re.sub(r"'DejaVu Sans'[^;\"]*", "system-ui, sans-serif", " ".join(tag.split()))
+        # What the labels say is set aside, so that only markup is rewritten.
+        parts = re.split(r"(?<=>)([^<>]*)(?=</text>)", body)
+        markup = " ".join("\0".join(parts[::2]).split()).replace("> <", "><").replace("xlink:", "")
+        markup = re.sub(r'<g id="[^"]*">', "<g>", markup)
+        for start in ('id="', 'href="#', "url(#"):
+            markup = markup.replace(start, start + prefix)
+        for name, colour in COLOURS.items():
+            markup = markup.replace(colour, f"var(--{name}, {colour})")
+        markup = markup.replace("'DejaVu Sans'", "system-ui, sans-serif")
 
-        body = re.sub(r"<[^>]*>", retag, re.sub(r">\s+<", "><", body))
+        def link(found: re.Match[str]) -> str:
+            run, tooltip = self._links[int(found[1])]
+            target = href(run)
+            attribute = f' href="{escape(target)}" tabindex="-1"' if target else ""
+            return f"<a{attribute}><title>{escape(tooltip)}</title>"
+
+        parts[::2] = [re.sub(r'<a href="link:(\d+)"[^>]*>', link, part) for part in markup.split("\0")]
+        body = "".join(parts)
         label = escape(f"{self._title}, by {self._axis}")
         return f'<svg xmlns="http://www.w3.org/2000/svg" {box} role="group" aria-label="{label}">{body}'
-
-
-_VARIABLES = {colour: f"var(--{name}, {colour})" for name, colour in COLOURS.items()}
-_COLOUR = re.compile("|".join(_VARIABLES))
 
 
 @contextmanager

@@ -35,14 +35,12 @@ def _bisection(plot: Bisection) -> Canvas:
     axes.axhspan(1, 2 * band - 1, color=COLOURS["line"], alpha=0.4, linewidth=0, zorder=0)
     axes.vlines([x[v] for v in probes], 2 * band, list(y.values()), color=COLOURS["line"], linewidth=1)
     edge = axes.get_yaxis_transform()
-    canvas.text(0, band, "Verdict", shift=(-10, 0), on=edge, ha="right", va="center")
+    canvas.text(0, band, "Verdict", (-10, -4), on=edge, ha="right")
     if probes:
-        canvas.text(
-            0, (height + 2 * band) / 2, "Order\ntested", shift=(-10, 0), on=edge, ha="right", va="center"
-        )
+        canvas.text(0, (height + 2 * band) / 2, "Order", (-10, -4), on=edge, ha="right")
     for version in probes if gap >= 8 else ():
         number = str(plot.order[version])
-        canvas.text(x[version], y[version], number, shift=(-7, 0), ha="right", va="center", size=TEXT - 2)
+        canvas.text(x[version], y[version], number, (-7, -4), ha="right", size=TEXT - 2)
     for verdict in VERDICTS:
         colour, marker = COLOURS[verdict], MARKERS[verdict]
         marks = [mark for mark in plot.marks if mark.verdict == verdict]
@@ -140,7 +138,7 @@ def _series(
     for point in series:
         if point.order:
             top = place(max(point.value, *(point.interval or (0,))))
-            canvas.text(x[point.version], top, str(point.order), shift=(0, 8), ha="center", size=TEXT - 2)
+            canvas.text(x[point.version], top, str(point.order), (0, 8), ha="center", size=TEXT - 2)
 
 
 def _tooltip(point: Measured, unit: str) -> str:
@@ -175,7 +173,7 @@ def _value_axis(canvas: Canvas, low: float, high: float, unit: str, log: bool) -
     )
     for tick in ticks:
         label = format_value(tick, unit) if tick else "0"
-        canvas.text(0, place(tick), label, shift=(-8, 0), on=edge, ha="right", va="center")
+        canvas.text(0, place(tick), label, (-8, -4), on=edge, ha="right")
     return place
 
 

@@ -69,6 +69,7 @@ class Trend:
     steps: tuple[Step, ...] = ()
     missing: tuple[Mark, ...] = ()  # tested, with no value
     wide: bool = False
+    alone: bool = True  # whether its runs had the machine to themselves
 
 
 def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Trend]:
@@ -162,6 +163,7 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
     if len(labels) > MOST_SERIES and len(chosen) > len({version for _, version in chosen}):
         caption += f" The {MOST_SERIES} longest of {len(labels)} series are drawn."
         labels = labels[:MOST_SERIES]
+    alone = all(result.run.series for results in chosen.values() for result in results)
     plots = []
     for metric in _metrics(evidence):
         series: dict[str, list[Measured]] = {}
@@ -174,7 +176,16 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
             drawn = {label or "no CUDA" * (len(series) > 1): tuple(ps) for label, ps in series.items()}
             title = _title(metric.name, metric.higher_is_better)
             plots.append(
-                Trend(title, axis_title(axis), unit, versions, drawn, caption, wide=len(versions) > 24)
+                Trend(
+                    title,
+                    axis_title(axis),
+                    unit,
+                    versions,
+                    drawn,
+                    caption,
+                    wide=len(versions) > 24,
+                    alone=alone,
+                )
             )
     return plots
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from markupsafe import Markup
 from msgspec import DecodeError, json
 
 from farm.report import records
@@ -20,6 +21,7 @@ from farm.report.status import STATES
 from farm.store.database import Entry, Store
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
+MOST_CHARTS = 4
 _STATIC = ("farm.css", "farm.js", "farm.svg")
 _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
 
@@ -77,11 +79,23 @@ def _overview(
         tables=tables(summaries, MOST_ROWS),
         changes=changes_of(store),
         page_of=page_of,
+        charts=_charts(summaries, folders),
         slug=slug,
         runs=sum(summary.runs for summary in summaries),
         newest=max((summary.newest for summary in summaries), default=""),
         subjects=list(dict.fromkeys(row.package for summary in summaries for row in summary.rows)),
     )
+
+
+def _charts(summaries: list[Summary], folders: dict[str, Folder]) -> list[tuple[Summary, Markup]]:
+    """A few of the scenarios' own timing charts, those of benchmarks first."""
+    paths = {folder.path.name: folder.path for folder in folders.values()}
+    timed = [(summary, summary.timing) for summary in summaries if summary.timing]
+    charts = []
+    for summary, timing in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
+        svg = (paths[summary.slug] / f"{timing.name}.svg").read_text(encoding="utf-8")
+        charts.append((summary, Markup(svg.replace('<a href="runs/', f'<a href="{summary.slug}/runs/'))))
+    return charts
 
 
 def _write_data(top: Folder, summaries: list[Summary]) -> None:

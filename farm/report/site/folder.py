@@ -99,7 +99,8 @@ class Folder:
             found = [self.path]
         if foreign := next(filter(os.path.lexists, found), None):
             raise InputError(
-                f"{foreign} is in the way, and farm did not write it: move it, or choose another folder with --out"
+                f"{foreign} is in the way, and farm did not write it: "
+                "move it, or choose another folder with farm report --out"
             )
 
     def begin(self) -> None:

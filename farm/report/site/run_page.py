@@ -10,7 +10,7 @@ from msgspec import json
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.metric import Metric
-from farm.model.run import Run, mixed_installations
+from farm.model.run import Device, Gpu, Place, Run, mixed_installations
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.report.evidence import Evidence
@@ -26,6 +26,8 @@ class RunPages:
     def __init__(self, store: Store, public: Public, templates: Templates, program: int) -> None:
         self.store, self.public, self.templates, self.program = store, public, templates, program
         self.lock = lru_cache(maxsize=512)(self._lock)
+        self._lock_json = lru_cache(maxsize=512)(self._encode_lock)
+        self._host = lru_cache(maxsize=64)(self._host_facts)
         self._packages = lru_cache(maxsize=512)(self._package_list)
 
     def _lock(self, name: str | None) -> Lock | None:
@@ -52,8 +54,8 @@ class RunPages:
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results, run in earlier), fingerprint)
         for name in {results[0].run.lock for results in evidence.by_run.values()}:
-            if name and not folder.fresh(path := lock_file(name), "1") and (lock := self.lock(name)):
-                folder.write(path, self._lock_json(name, lock), "1")
+            if name and not folder.fresh(path := lock_file(name), str(self.program)) and self.lock(name):
+                folder.write(path, self._lock_json(name), str(self.program))
 
     def _page(self, scenario: Scenario, results: list[Result], earlier: bool) -> str:
         result = results[0]
@@ -78,6 +80,7 @@ class RunPages:
             reduction=reduced and scenario.reduction and reduction_notice(scenario.reduction),
             mixed=mixed_installations(run.outcome.libraries),
             metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
+            host=self._host(run.place, run.device, run.outcome.gpu, result.cell.python),
             packages=self._packages(run.lock),
             command=None if earlier else run_command(scenario, result),
         )
@@ -88,7 +91,12 @@ class RunPages:
             return Markup(self.templates.render("lock.html", lock=lock, name=name, file=lock_file(name)))
         return Markup()
 
-    def _lock_json(self, name: str, lock: Lock) -> bytes:
+    def _host_facts(self, place: Place, device: Device, gpu: Gpu | None, python: str | None) -> Markup:
+        return Markup(self.templates.render("host.html", place=place, device=device, gpu=gpu, python=python))
+
+    def _encode_lock(self, name: str) -> bytes:
+        lock = self.lock(name)
+        assert lock
         files = [
             {"name": file.name, "version": file.version, "role": file.role, "sha256": file.sha256}
             for file in lock.files

@@ -18,7 +18,7 @@ from farm.report.evidence import Evidence, axis_title
 from farm.report.site.comparison import Comparison, compare, unsearched
 from farm.report.site.folder import Folder, run_page
 from farm.report.site.run_page import RunPages
-from farm.report.site.tables import Summary, tables, tile_rows
+from farm.report.site.tables import Summary, Timing, tables, tile_rows
 from farm.report.status import Status, reduction_notice, status_of
 from farm.report.summary import scenario_markdown
 from farm.report.text import one_line
@@ -50,8 +50,8 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
     scenario, render = evidence.scenario, pages.templates.render
     status = status_of(evidence)
     pages.write(folder, evidence)
-    summary = _summary(folder, evidence, status, _write_data(folder, evidence))
     usage = usage_plots(evidence, pages.store.with_output)
+    summary = _summary(folder, evidence, status, usage)
     in_findings = [t.blame for stored in evidence.findings for t in stored.value.transitions]
     page = render(
         "scenario.html",
@@ -72,7 +72,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         most_signatures=MOST_SIGNATURES,
     )
     folder.write("index.html", page)
-    listed = sorted(reversed(evidence.results), key=lambda r: version_key(r.cell.version), reverse=True)
+    listed = sorted(evidence.results, key=lambda result: version_key(result.cell.version))[::-1]
     folder.write("runs.html", render("runs.html", scenario=scenario, results=listed))
     folder.write(SCRIPT_NAME, scenario.code)
     label, message = one_line(scenario.name, 40), one_line(status.badge, 60)
@@ -88,7 +88,7 @@ def _badge_width(text: str) -> int:
     return round(sum(widths)) + 14
 
 
-def _summary(folder: Folder, evidence: Evidence, status: Status, metrics: list[str]) -> Summary:
+def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Trend]) -> Summary:
     scenario = evidence.scenario
     reduced = any(
         square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
@@ -103,9 +103,10 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, metrics: list[s
         tile_rows(evidence),
         len(evidence.by_run),
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
-        metrics,
+        _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
         [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in others[:2]],
+        Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
 
 

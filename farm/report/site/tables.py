@@ -34,6 +34,15 @@ class TileRow:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """A scenario's first timing chart, which the overview may show too."""
+
+    name: str
+    wide: bool
+    alone: bool
+
+
+@dataclass(frozen=True)
 class Summary:
     name: str
     slug: str
@@ -45,6 +54,7 @@ class Summary:
     metrics: list[str]  # the columns of its CSV
     reduction: str | None  # set if a CUDA cell ran it in place of the reported op
     others: list[str]  # what its other searches found
+    timing: Timing | None
 
 
 @dataclass(frozen=True)
