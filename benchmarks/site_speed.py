@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import made_up
 from farm.model.units import MIB
+from farm.report.site.redraw import MOST_PROCESSES
 from farm.store.database import Store
 
 SCENARIOS, RUNS = 50, 10_000
@@ -27,7 +28,7 @@ with Store(Path(sys.argv[1])) as store:
 
 
 def write(folder):
-    """Wall seconds, CPU seconds and peak MiB."""
+    """Wall seconds, CPU seconds of all its processes, and peak MiB of the largest."""
     start = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-c", WRITE, folder])
     _, status, usage = os.wait4(child.pid, 0)
@@ -64,7 +65,7 @@ def measure(runs):
 def main():
     (_, cpu, memory), share = measure(RUNS)
     missed = ["one more run costs over a fifth of the whole"] * (share > 0.2)
-    missed += ["over 500 MB of memory"] * (memory * MIB > 500e6)
+    missed += ["over 500 MB of memory"] * (memory * MOST_PROCESSES * MIB > 500e6)
     if "--large" in sys.argv:
         (_, large_cpu, large_memory), _ = measure(10 * RUNS)
         print(

@@ -33,7 +33,7 @@ class Evidence:
     scenario: Scenario
     script: str  # the current script's digest
     results: list[Result]  # of the current script, oldest first
-    earlier: list[Result]  # of earlier scripts, where a finding cites them
+    earlier: list[Result]  # in no grid, but a finding may cite them: those of earlier scripts
     findings: list[Stored[Finding]]  # the newest answer to each question, the most pertinent first
     blames: list[Stored[Blame]]
 

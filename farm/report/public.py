@@ -7,6 +7,7 @@ from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar
 
 from farm.model.finding import Finding
+from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.report.text import Scrubber, terminal
@@ -20,6 +21,7 @@ class Public:
     """Scrubs values before they are formatted, since escaping would hide a secret from the scrubber."""
 
     def __init__(self, store: Store, indexes: Iterable[str] = ()) -> None:
+        self._store = store
         self._scrub = Scrubber([*indexes, *index_addresses(store)])
 
     def text(self, text: str) -> str:
@@ -28,13 +30,20 @@ class Public:
     def reason(self, verdict: str, text: str) -> str:
         return self._scrub.message(terminal(text)) if verdict in ("skip", "error") else self.text(text)
 
+    def output(self, run: Run) -> dict[str, str]:
+        """The streams that hold anything."""
+        outcome = self._store.with_output(run).outcome
+        streams = {"stderr": outcome.stderr, "stdout": outcome.stdout}
+        verdict = "error" if outcome.error else ""
+        return {name: self.reason(verdict, text) for name, text in streams.items() if text.strip()}
+
     def value(self, value: T) -> T:
         """A copy of a model value or a container, with every string in it scrubbed."""
         copy: T = _mapped(value, self.text)
         return copy
 
     def result(self, result: Result) -> Result:
-        """With the judgement and the notes scrubbed. Logs go through `text` when they are read."""
+        """With the judgement and the notes scrubbed. For its logs, see `output`."""
         judgement, run = result.judgement, result.run
         if judgement.reason != "exit 0":
             judgement = replace(self.value(judgement), reason=self.reason(result.verdict, judgement.reason))

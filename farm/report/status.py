@@ -84,7 +84,7 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
-    caveats = ()
+    caveats: tuple[str, ...] = ()
     if later := _later_news(stored, evidence):
         newest = max(later, key=version_key)
         by_verdict = {v: [at for at, s in later.items() if s.verdict == v] for v in ("fail", "pass")}
@@ -131,7 +131,8 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     if finding.conclusion == "inconclusive":
         return "unclear", "inconclusive"
     main = [transition for transition in finding.transitions if transition.line == "main"]
-    last = (main or finding.transitions or [None])[-1]
+    main = main or list(finding.transitions)
+    last = main[-1] if main else None
 
     def at(version: str) -> str:
         return _titled(finding.axis, finding.package, version)
@@ -140,7 +141,7 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     if finding.metric:
         if not last or not change:
             return "passing", "no step found"
-        return _pace(main or list(finding.transitions)), change
+        return _pace(main), change
     newest = next((m for m in reversed(marks) if m.run and m.verdict in _VERBS), None)
     if newest is None or newest.verdict == "other":
         return "unclear", f"fails differently on {at(newest.version)}" if newest else "inconclusive"

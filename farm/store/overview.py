@@ -30,3 +30,10 @@ def index_addresses(store: Store) -> set[str]:
         last = rows[-1][0]
         found.update(_ORIGIN.findall(b"".join(body for _, body in rows)))
     return {address.decode() for address in found}
+
+
+def metric_names(store: Store, scenario: str) -> list[str]:
+    query = (
+        "SELECT DISTINCT m.key FROM results JOIN runs ON run = seq, json_each(metrics) m WHERE scenario = ?"
+    )
+    return [name for (name,) in store.query(query, scenario)]

@@ -108,7 +108,13 @@ class Canvas:
             row = next((row for row, end in enumerate(ends) if end <= start), len(ends))
             ends[row : row + 1] = [start + width]
             lift = 8 + 18 * row
-            stem = {"marker": 2, "markersize": lift + 12, "markevery": [1], "linewidth": 1, "clip_on": False}
+            stem: Any = {
+                "marker": 2,
+                "markersize": lift + 12,
+                "markevery": [1],
+                "linewidth": 1,
+                "clip_on": False,
+            }
             self.axes.plot([middles[step]] * 2, [0, 1], color=colour, transform=above, zorder=1, **stem)
             look = {"color": colour, "weight": "bold", "ha": "right" if leftward else "left"}
             self.text(middles[step], 1, step.label, (-5 if leftward else 5, lift), on=above, **look)

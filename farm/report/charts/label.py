@@ -6,7 +6,9 @@ repeat the same few words, so their outlines are kept, and an SVG leaves the mea
 
 import math
 from functools import lru_cache
+from typing import cast
 
+import numpy as np
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_rgba
@@ -28,12 +30,12 @@ class Label(Text):
         context, colour = renderer.new_gc(), to_rgba(self.get_color())
         if isinstance(renderer, RendererSVG):
             context.set_foreground(colour)
-            top = renderer.get_canvas_width_height()[1]
-            renderer.draw_text(context, x, top - y, text, self.get_fontproperties(), angle, mtext=self)
+            top = renderer.height
+            renderer.draw_text(context, x, top - y, text, self.get_fontproperties(), angle, mtext=self)  # type: ignore[no-untyped-call]
         else:
             outline, width = _outline(text, float(self.get_fontsize()), str(self.get_fontweight()))
             back = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()] * width
-            scale = float(renderer.points_to_pixels(1))
+            scale = cast(float, renderer.points_to_pixels(1))
             placed = Affine2D().translate(-back, 0).scale(scale).rotate(math.radians(angle)).translate(x, y)
             context.set_linewidth(0)
             context.set_snap(False)
@@ -44,4 +46,4 @@ class Label(Text):
 @lru_cache(maxsize=4096)
 def _outline(text: str, size: float, weight: str) -> tuple[Path, float]:
     drawn = TextPath((0, 0), text, size, FontProperties(family=["DejaVu Sans"], weight=weight))
-    return Path(drawn.vertices, drawn.codes), float(max((x for x, _ in drawn.vertices), default=0))  # type: ignore[misc,union-attr]
+    return Path(drawn.vertices, drawn.codes), float(np.asarray(drawn.vertices)[:, 0].max(initial=0))

@@ -26,7 +26,7 @@ def write_site(store: Store, out: Path, *, indexes: Iterable[str] = (), repair: 
             return out / "index.html"
         from farm.report.site.build import build
 
-        build(store, top, version, revisions, _program(), indexes)
+        build(store, top, version, revisions, _program(), list(indexes))
     return out / "index.html"
 
 

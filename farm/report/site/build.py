@@ -1,7 +1,7 @@
 """Redraws the scenarios that changed, and then the overview and the data of the whole site."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,12 +10,10 @@ from msgspec import DecodeError, json
 
 from farm.report import records
 from farm.report.changes import changes_of
-from farm.report.evidence import gather
 from farm.report.public import Public
 from farm.report.site.folder import Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
-from farm.report.site.run_page import RunPages
-from farm.report.site.scenario_page import write_scenario
+from farm.report.site.redraw import Work, redraw
 from farm.report.site.tables import Summary, tables
 from farm.report.status import STATES
 from farm.store.database import Entry, Store
@@ -27,7 +25,7 @@ _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
 
 
 def build(
-    store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: Iterable[str]
+    store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: list[str]
 ) -> None:
     scenarios = [scenario for scenario in store.scenarios() if scenario.name in revisions]
     folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
@@ -40,16 +38,12 @@ def build(
 
     public = Public(store, indexes)
     templates = Templates(public)
-    pages = RunPages(store, public, templates, program)
     top.begin()
     for name in _STATIC:
         top.write(name, (HERE / "static" / name).read_bytes())
-    for scenario in scenarios:
-        if not summaries[scenario.name]:
-            folder = folders[scenario.name]
-            folder.begin()
-            summaries[scenario.name] = write_scenario(folder, gather(store, scenario, public), pages)
-            folder.finish(revisions[scenario.name], summaries[scenario.name])
+    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
+    redraw(store, Work(str(store.path.parent), str(top.path), stale, program, indexes), templates, public)
+    summaries |= {name: _remembered(Folder(folders[name].path), revisions[name]) for name in stale}
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
     top.write("index.html", _overview(store, templates, listed, folders))

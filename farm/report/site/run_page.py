@@ -34,15 +34,7 @@ class RunPages:
         return self.store.lock(name) if name else None
 
     def lines(self, run: Run) -> dict[str, list[str]]:
-        """The streams that hold anything, scrubbed."""
-        outcome = self.store.with_output(run).outcome
-        streams = {"stderr": outcome.stderr, "stdout": outcome.stdout}
-        verdict = "error" if outcome.error else ""
-        return {
-            name: self.public.reason(verdict, text).rstrip("\n").split("\n")
-            for name, text in streams.items()
-            if text.strip()
-        }
+        return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
 
     def write(self, folder: Folder, evidence: Evidence) -> None:
         scenario = evidence.scenario
@@ -53,9 +45,9 @@ class RunPages:
             fingerprint = digest(shared, run in earlier, results[0].judgement, [r.cell for r in results])
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results, run in earlier), fingerprint)
-        for name in {results[0].run.lock for results in evidence.by_run.values()}:
-            if name and not folder.fresh(path := lock_file(name), str(self.program)) and self.lock(name):
-                folder.write(path, self._lock_json(name), str(self.program))
+        for lock in {results[0].run.lock for results in evidence.by_run.values()}:
+            if lock and not folder.fresh(path := lock_file(lock), str(self.program)) and self.lock(lock):
+                folder.write(path, self._lock_json(lock), str(self.program))
 
     def _page(self, scenario: Scenario, results: list[Result], earlier: bool) -> str:
         result = results[0]
@@ -135,18 +127,30 @@ def run_command(scenario: Scenario, result: Result) -> str | None:
     cell = result.cell
     if cell.mixed or cell.here:
         return None
-    gpu = ["--gpus", "1"] if result.run.device == "gpu" and scenario.gpu == "no" else []
-    return shlex.join(["farm", "run", "--scenario", scenario.path or scenario.name, *selectors(cell), *gpu])
+    words = ["farm", "run", *naming(scenario), *selectors(cell)]
+    if (result.run.device == "gpu") != (scenario.gpu != "no") and result.verdict != "skip":
+        words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
+    return shlex.join(words)
+
+
+def naming(scenario: Scenario) -> list[str]:
+    """The flags that choose this scenario and its symptom, which may have come from --match."""
+    words = ["--scenario", scenario.path or scenario.name]
+    symptom = scenario.rule.symptom
+    if len(symptom) == 1 and symptom[0].match and "symptom" not in scenario.code:
+        words += ["--match", symptom[0].match]
+    return words
 
 
 def selectors(cell: Cell) -> list[str]:
     flags = {
         "--package": None if cell.package == "tensorflow" else cell.package,
-        "--tf": cell.version,
+        "--tf" if cell.package == "tensorflow" else "--versions": cell.version,
         "--python": None if cell.own_python else cell.python,
         "--cuda": cell.cuda,
         "--cudnn": cell.cudnn,
         "--as-of": cell.as_of,
+        "--gpu-type": cell.gpu_type,
     }
     pins = (word for name, version in cell.pins for word in ("--with", f"{name}={version}"))
     return [*(word for flag, value in flags.items() if value for word in (flag, value)), *pins]

@@ -17,7 +17,7 @@ from farm.report.comment import SCRIPT_NAME, blame_markdown, markdown
 from farm.report.evidence import Evidence, axis_title
 from farm.report.site.comparison import Comparison, compare, unsearched
 from farm.report.site.folder import Folder, run_page
-from farm.report.site.run_page import RunPages
+from farm.report.site.run_page import RunPages, naming
 from farm.report.site.tables import Summary, Timing, tables, tile_rows
 from farm.report.status import Status, reduction_notice, status_of
 from farm.report.summary import scenario_markdown
@@ -180,7 +180,7 @@ def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]
 
 def _bisect_command(evidence: Evidence) -> str:
     scenario, line = evidence.scenario, evidence.line
-    words = ["farm", "bisect", "--scenario", scenario.path or scenario.name]
+    words = ["farm", "bisect", *naming(scenario)]
     if line and line.axis != (scenario.axis or evidence.results[0].cell.package):
         words += ["--axis", line.axis]
     return shlex.join(words)

@@ -1,0 +1,49 @@
+"""farm report"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.frame import shown_path
+from farm.model.errors import InputError
+from farm.report.site import write_site
+from farm.report.text import one_line
+from farm.settings import Settings, load_settings
+from farm.store.database import Store
+
+
+def report(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write it. Default: results/site.")
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve it on 127.0.0.1, until Ctrl-C.")] = False,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="The port for --serve. Default: 8000, or any free one.")
+    ] = None,
+) -> None:
+    """Write the stored results as a static site."""
+    if port is not None and not (serve and 0 <= port < 65536):
+        raise InputError("--port goes with --serve, and is a number from 0 to 65535")
+    settings = load_settings()
+    folder = out.expanduser() if out else settings.results / "site"
+    with Store(settings.results) as store:
+        index = write_site(store, folder, indexes=private_addresses(settings), repair=True)
+        typer.echo(one_line(shown_path(index)))
+        if not store.revisions():
+            typer.echo("No results are stored yet: run `farm matrix` first.", err=True)
+        if serve:
+            _serve(folder, port, lambda: write_site(store, folder, indexes=private_addresses(settings)))
+
+
+def private_addresses(settings: Settings) -> list[str]:
+    return [address for address in (settings.index, settings.channel, settings.cluster) if address]
+
+
+def _serve(folder: Path, port: int | None, refresh: Callable[[], object]) -> None:
+    from farm.report.serve import server_for
+
+    with server_for(folder, port, refresh) as server:
+        typer.echo(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C. Reload it for new runs.")
+        server.serve_forever()
