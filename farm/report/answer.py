@@ -116,11 +116,10 @@ def _verb(finding: Finding, step: Transition, before: Point | None, after: Point
 
 def _speed(finding: Finding, step: Transition) -> str:
     worse = step.change == "slower"
-    if finding.unit == "s":
-        word = step.change
-    elif finding.unit == "B":
+    word: str = step.change
+    if finding.unit == "B":
         word = "more memory" if worse != finding.higher_is_better else "less memory"
-    else:
+    elif finding.unit != "s":
         word = "worse" if worse else "better"
     return f"{_times(max(step.ratio, 1 / step.ratio))} times {word}" if step.ratio else word
 

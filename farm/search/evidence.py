@@ -123,9 +123,8 @@ class Evidence:
     ) -> tuple[str | None, Signature | None]:
         """The reported version's failure, else the newest release's, else the newest nightly's."""
         nightlies = set(self._lines.nightlies)
-        for version in sorted(
-            list(tested)[::-1], key=lambda each: (each != self._reported, each in nightlies)
-        ):
+        ranked = sorted(tested, key=lambda each: (each == self._reported, each not in nightlies))
+        for version in reversed(ranked):
             failures = [
                 each.signature for each in tested[version] if each.verdict == "fail" and each.signature
             ]

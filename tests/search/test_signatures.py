@@ -40,11 +40,13 @@ def test_noise_is_dropped(line):
 @pytest.mark.parametrize(
     "wrapped",
     [
-        'in user code:\n\n    File "/a/s.py", line 5, in f  *\n        return g(x)\n\n    ValueError: rank must be 2\n',
+        'in user code:\n\n    File "/a/s.py", line 5, in f  *\n        return g(x)\n\n'
+        "    ValueError: rank must be 2\n",
         "in converted code:\n\n    /a/s.py:5 f  *\n        return g(x)\n\n    ValueError: rank must be 2\n",
         "Graph execution error:\n\nDetected at node 'g' defined at (most recent call last):\n"
-        "    File \"s.py\", line 9, in <module>\n      f()\nNode: 'g'\nrank must be 2\n\t [[{{node g}}]] [Op:f_8]",
-        'Exception encountered when calling layer "dense_3" (type Dense).\n\nrank must be 2\n\nCall arguments',
+        "    File \"s.py\", line 9, in <module>\n      f()\nNode: 'g'\n"
+        "rank must be 2\n\t [[{{node g}}]] [Op:f_8]",
+        'Exception encountered when calling layer "dense_3" (type Dense).\n\nrank must be 2\n\nCall',
         "Exception encountered when calling Dense.call().\n\n\x1b[1mrank must be 2\x1b[0m\n",
         "2 root error(s) found.\n  (0) INVALID_ARGUMENT:  rank must be 2\n\t [[{{node g}}]]",
         "{{function_node __wrapped__G_device_/job:localhost/device:CPU:0}} rank must be 2 [Op:G] name: ",
