@@ -1,6 +1,6 @@
 """Whether two versions differ, from the log ratios of samples that were taken side by side.
 
-The estimate is a 20% trimmed mean with Tukey and McLaughlin's t interval. Real noise has outliers on both
+The estimate is a 30% trimmed mean with Tukey and McLaughlin's t interval. Real noise has outliers on both
 sides: a busy neighbour doubles a time, and an idle sibling core halves it. So neither the mean nor the
 minimum will do.
 """
@@ -16,14 +16,15 @@ Answer = Literal["different", "same", "unknown"]
 
 FALSE_ALARMS = 0.01  # for a whole search: shared out over its comparisons and the looks at each
 FEWEST_ROUNDS = 3
-MOST_ROUNDS = 40
+MOST_ROUNDS = 60
 # Load comes in levels, so a few rounds can agree closely on a false ratio, though not on one this large.
 BEYOND_LOAD = math.log(3)
 ROUNDS_WITHIN_LOAD = 6
 
-_TRIM = 0.2
+_TRIM = 0.3
 _BORROWED = 12  # the most degrees of freedom that other comparisons can lend
 _PLAIN = 0.05  # the error rate of an interval that decides nothing by itself
+_SAME = 0.1  # on both sides, so 5% on the side that matters
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def spread_of(changes: tuple[float, ...]) -> Spread:
     rounds = len(changes)
     if rounds < 2:
         return Spread(rounds, sum(changes), 0.0, 0)
-    cut = int(_TRIM * rounds)
+    cut = int(_TRIM * (rounds - 1))  # so that four rounds keep all their freedom
     kept = sorted(changes)[cut : rounds - cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
     middle = fmean(winsorized)
@@ -91,7 +92,7 @@ def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterabl
     size, limit = abs(own.centre), math.log1p(threshold)
     answer: Answer = "unknown"
     if size <= limit:
-        if size + plain_margin < 2 * limit:
+        if size + error * _critical(freedom, _SAME) < 2 * limit:
             answer = "same"
     elif size > max(margin, plain_margin + limit / 2) and (
         own.rounds >= ROUNDS_WITHIN_LOAD or size - plain_margin > BEYOND_LOAD

@@ -19,7 +19,7 @@ class Budget:
 
     seconds: float = 200
     # Without an answer yet, a search goes on past `seconds` up to this many samples.
-    samples: int = 160
+    samples: int = 240
 
     def allows(self, seconds: float, samples: int, *, answered: bool) -> bool:
         return seconds < self.seconds or (not answered and samples < self.samples)

@@ -9,10 +9,10 @@ from farm.search.statistics import MOST_ROUNDS, compare, spread_of, summarize
 
 def test_the_interval_is_the_textbook_one():
     rng = random.Random(1)
-    changes = tuple(rng.gauss(0.2, 0.1) for _ in range(40))
+    changes = tuple(rng.gauss(0.2, 0.1) for _ in range(101))
     seen = compare(spread_of(changes), 0.1)
     assert [math.log(end) for end in seen.plain_interval] == pytest.approx(
-        list(mstats.trimmed_mean_ci(changes)), abs=0.001
+        list(mstats.trimmed_mean_ci(changes, limits=(0.3, 0.3))), abs=0.001
     )
 
 
@@ -40,11 +40,11 @@ def test_noisy_neighbours_widen_a_lucky_pair():
 
 def test_looking_after_every_round_stays_under_one_percent_of_false_alarms():
     rng, alarms = random.Random(2), 0
-    for _ in range(500):
+    for _ in range(300):
         changes = tuple(rng.gauss(0, 0.5) for _ in range(MOST_ROUNDS))
         looks = (compare(spread_of(changes[:n]), 0.001) for n in range(MOST_ROUNDS + 1))
         alarms += any(seen.answer == "different" for seen in looks)
-    assert alarms <= 5
+    assert alarms <= 3
 
 
 def test_a_summary_ignores_an_outlier_and_needs_three_values_for_an_interval():

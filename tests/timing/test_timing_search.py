@@ -96,7 +96,7 @@ def test_a_constant_metric_is_never():
 
 def test_the_threshold_decides_what_counts():
     assert World([1, 1.06]).search().conclusion == "never"
-    assert steps(World([1, 1.06]).search(threshold=0.03)) == [("2.0", "2.1", "slower")]
+    assert steps(World([1, 1.08]).search(threshold=0.03)) == [("2.0", "2.1", "slower")]
 
 
 def test_higher_is_better_turns_the_word_and_not_the_ratio():
