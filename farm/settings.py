@@ -52,7 +52,7 @@ class Settings:
     no_sandbox: bool = False
     yes: bool = False
     jobs: int | None = None
-    repeat: int = 1
+    repeat: int | None = None
     max_cells: int = 200
     gpus: str = "auto"
     gpu_type: tuple[str, ...] = ()

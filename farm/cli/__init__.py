@@ -1,1 +1,50 @@
 """The commands: parse, call, print."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+
+def main() -> None:
+    """The `farm` program. Every error that it can explain ends here, as one line and an exit code."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = _run()
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        code = 128 + signal.SIGPIPE
+    if code == 130:
+        print("Interrupted. Finished runs are stored, and the same command carries on.", file=sys.stderr)
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # all is closed by now, and an interrupted download's thread must not hold up the exit
+
+
+def _run() -> int:
+    from farm.cli.app import app
+    from farm.model.errors import FarmError
+
+    try:
+        app()
+    except SystemExit as done:
+        return int(done.code or 0)
+    except BrokenPipeError:
+        raise
+    except (FarmError, OSError) as error:
+        from farm.report.text import one_line
+
+        remedy = "" if isinstance(error, FarmError) else ": check the disk's free space and permissions"
+        print(f"farm: {one_line(f'{error}{remedy}', 2000)}", file=sys.stderr)
+        return error.exit_code if isinstance(error, FarmError) else 4
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print(
+            "farm: this is a fault in farm, not a verdict: please report it with the lines above",
+            file=sys.stderr,
+        )
+        return 4
+    return 0

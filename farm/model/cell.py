@@ -106,6 +106,7 @@ class Lock:
     cell: Cell
     files: tuple[File, ...]
     cutoff: str | None = None  # no dependency is newer than this ISO time, pins apart
+    requested: tuple[str, ...] = ()  # the packages that the scenario or the cell names
 
     @property
     def digest(self) -> str:

@@ -1,7 +1,7 @@
 """The raw facts of one execution."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from farm.model.digest import digest
@@ -110,6 +110,9 @@ class Run:
     place: Place
     outcome: Outcome
     series: str | None = None  # set on timed runs, which ran alone. Only one series is comparable
+
+    def without_output(self) -> "Run":
+        return replace(self, outcome=replace(self.outcome, stdout="", stderr=""))
 
 
 def mixed_installations(libraries: Iterable[Library]) -> list[str]:

@@ -161,7 +161,7 @@ class Store:
                 outcome.cpu_s,
             ),
             *(outcome.peak_rss_bytes, outcome.peak_gpu_bytes, json.encode(outcome.metrics).decode()),
-            zlib.compress(json.encode(replace(run, outcome=replace(outcome, stdout="", stderr="")))),
+            zlib.compress(json.encode(run.without_output())),
         )
         ((seq,),) = self.query(f"INSERT INTO runs VALUES (NULL{', ?' * len(row)}) RETURNING seq", *row)
         logs = (zlib.compress(text.encode(errors="replace")) for text in (outcome.stdout, outcome.stderr))
@@ -169,9 +169,9 @@ class Store:
         return int(seq)
 
     def reusable(self, key: str, places: Collection[str]) -> list[Run]:
-        """The runs that can stand in for a new one, oldest first and with their output."""
+        """The runs that can stand in for a new one, oldest first and without their output."""
         rows = self.query("SELECT place, body FROM runs WHERE key = ? AND reusable ORDER BY seq", key)
-        return [self.with_output(self._run(body)) for place, body in rows if place in places]
+        return [self._run(body) for place, body in rows if place in places]
 
     def run(self, run_id: str) -> Run | None:
         """One run, with its output."""

@@ -1,0 +1,219 @@
+"""What exists on each axis, and the lock of a cell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from farm.catalog import selectors
+from farm.catalog.conda import Conda
+from farm.catalog.cuda import Cuda
+from farm.catalog.here import Existing, inspect_environment
+from farm.catalog.index import FRESH_SECONDS, Index, Release
+from farm.catalog.memo import Memo
+from farm.catalog.pythons import PYTHONS, pythons_for
+from farm.catalog.resolver import Resolver, Workshop, shelf_life
+from farm.catalog.uv import Uv
+from farm.catalog.web import Web
+from farm.model.cell import BUILT_IN_AXES, Cell, Lock
+from farm.model.errors import InputError, Untestable, suggestion
+from farm.model.scenario import Scenario
+from farm.model.versions import in_order, version_key
+from farm.runtime.control import Control
+from farm.settings import Settings
+
+_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
+
+
+class Catalog:
+    def __init__(self, settings: Settings, workshop: Workshop, control: Control) -> None:
+        self.subject, self._control = settings.subject, control
+        self.memo = Memo(settings.cache / "catalog")
+        self.web = Web(control, settings.index, settings.channel)
+        self.index = Index(settings.index, self.memo, self.web, control)
+        self._conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
+        uv = Uv(settings.index, settings.cache / "uv", control)
+        self._resolver = Resolver(self.index, self._conda, uv, self.memo, workshop)
+        self._existing: dict[str, Existing] = {}
+
+    @cached_property
+    def cuda(self) -> Cuda:
+        if not self.subject.cuda_table:
+            raise InputError(
+                f"farm has no CUDA table for {self.subject.name}: pin NVIDIA's wheels with --with"
+            )
+        return Cuda(self.subject, self.index, self._conda, self.memo, self.web)
+
+    def releases(self, axis: str, max_age: float = FRESH_SECONDS) -> list[Release]:
+        """Everything on an axis other than `date`, oldest first, with pre-releases and yanked releases."""
+        if axis == "python":
+            return [Release(python) for python in PYTHONS]
+        if axis in ("cuda", "cudnn"):
+            return self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns()
+        releases = self.index.releases(axis, max_age)
+        if not releases:
+            near = suggestion(axis, (*BUILT_IN_AXES, self.subject.name, "numpy", "keras", "protobuf"))
+            hint = near if near.startswith("did") else "check the spelling and FARM_INDEX"
+            raise InputError(f"{axis!r} is neither an axis nor a package on the index: {hint}")
+        if axis != self.subject.name:
+            return releases
+        oldest = version_key(self.subject.oldest)
+        return [
+            r for r in releases if version_key(r.version) >= oldest and any(u.is_wheel for u in r.uploads)
+        ] or releases
+
+    def nightlies(self) -> list[Release]:
+        releases = self.index.releases(self.subject.nightly) if self.subject.nightly else []
+        return [
+            release for release in releases if not release.yanked and any(u.is_wheel for u in release.uploads)
+        ]
+
+    def select(self, axis: str, terms: Sequence[str]) -> list[str]:
+        """The values that a selector names, in order. For `cuda` they may be "none" and "auto"."""
+        if axis == "date":
+            return selectors.select_dates(terms)
+        terms = selectors.split(terms)
+        words = [word for word in ("none", "auto") if word in terms and axis == "cuda"]
+        terms = [term for term in terms if term not in words]
+        if not terms:
+            return words
+        title = self.subject.title if axis == self.subject.name else _TITLES.get(axis, axis)
+        nightly = axis == self.subject.name and any("nightly" in term or "dev" in term for term in terms)
+
+        def among(max_age: float) -> list[str]:
+            releases = [*self.releases(axis, max_age), *(self.nightlies() if nightly else ())]
+            return selectors.select(title, terms, sorted(releases, key=lambda r: version_key(r.version)))
+
+        exact = all(term.replace(".", "").isdigit() and term.count(".") >= 2 for term in terms)
+        try:
+            return [*words, *among(float("inf") if exact else FRESH_SECONDS)]
+        except selectors.UnknownVersion:
+            return [*words, *among(FRESH_SECONDS)]
+
+    def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:
+        """What a search along an axis through `cell` can try, in order: `terms`, or all that suit the cell."""
+        if axis == "date":
+            return selectors.select_dates(terms or [".."], self.release(cell).date)
+        if terms:
+            return [value for value in self.select(axis, terms) if value not in ("none", "auto")]
+        if axis == "python":
+            return in_order(pythons_for(self.release(cell)))
+        if axis in ("cuda", "cudnn"):
+            stack = self.cuda.fill_in(cell).cuda
+            offered = self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns(stack)
+            return [r.version for r in offered if r.final and self._fits(cell.at(axis, r.version))]
+        return [release.version for release in self.releases(axis) if release.final]
+
+    def _fits(self, cell: Cell) -> bool:
+        try:
+            self.cuda.check(self.cuda.fill_in(cell))
+        except Untestable:
+            return False
+        return True
+
+    def pythons(self, cell: Cell) -> list[str]:
+        """The Pythons that a cell's release has wheels for, its own first."""
+        return pythons_for(self.release(cell))
+
+    def _distribution(self, cell: Cell) -> str:
+        return self.subject.distribution(cell.version, cuda=bool(cell.cuda or cell.cudnn))
+
+    def release(self, cell: Cell) -> Release:
+        if release := self.index.release(self._distribution(cell), cell.version):
+            return release
+        raise Untestable(f"the index has no {self._distribution(cell)} {cell.version}")
+
+    def existing(self, python: str) -> Existing:
+        if python not in self._existing:
+            found = inspect_environment(python, self.subject, self._control)
+            self._existing |= {python: found, found.environment.python: found}
+        return self._existing[python]
+
+    def fill_in(self, cell: Cell) -> Cell:
+        """The cell with its CUDA stack named, if it has one. This downloads no package."""
+        return self.cuda.fill_in(cell) if cell.cuda or cell.cudnn else cell
+
+    def known_lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock | None:
+        """The cell's lock, if it was made before and still holds."""
+        key = self._key(cell, scenario)
+        lock = self.memo.get(key, Lock)
+        return lock and self.memo.get(key, Lock, shelf_life(lock.cutoff))
+
+    def lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock:
+        """Raises Untestable for a cell that cannot be installed, and HostError when that is not known."""
+        if cell.here:
+            return self.existing(cell.here).lock
+        if known := self.known_lock(cell, scenario):
+            return known
+        with self._control.progress.doing(f"resolving {cell.label}"):
+            return self.memo.remember(self._key(cell, scenario), Lock, lambda: self._lock(cell, scenario), 60)
+
+    def _key(self, cell: Cell, scenario: Scenario | None) -> object:
+        wishes = (
+            self._requirements(scenario),
+            scenario and scenario.requires_python,
+            self._behind(cell, scenario),
+        )
+        return "lock", self.index.address, replace(cell, own_python=True), wishes
+
+    def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
+        return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
+
+    def _requirements(self, scenario: Scenario | None) -> list[str]:
+        """The cell says which release of the subject to take, so a header's say on that is dropped."""
+        subject, wanted = self.subject, set()
+        aliases = (subject.name, subject.nightly, f"{subject.name}-gpu", f"{subject.name}-cpu")
+        for requirement in map(Requirement, scenario.dependencies if scenario else ()):
+            if canonicalize_name(requirement.name) not in aliases:
+                wanted.add(str(requirement))
+            elif requirement.extras and not subject.cuda_table:
+                wanted.add(f"{subject.name}[{','.join(sorted(requirement.extras))}]")
+        return sorted(wanted)
+
+    def _lock(self, cell: Cell, scenario: Scenario | None) -> Lock:
+        cell = self.fill_in(cell)
+        if cell.cuda:
+            self.cuda.check(cell)
+        name, release = self._distribution(cell), self.release(cell)
+        supported = pythons_for(release)
+        allowed = SpecifierSet((scenario and scenario.requires_python) or "")
+        pythons = [p for p in supported if cell.python in (None, p) and allowed.contains(f"{p}.99")]
+        if not pythons:
+            asked = (
+                cell.python
+                if cell.python and cell.python not in supported
+                else f"{allowed}, which the header asks for"
+            )
+            raise Untestable(f"{name} {cell.version} has no wheel for Python {asked or '3.7 or later'}")
+        # Compiled wheels say which Pythons they work on. Only a pure one is worth trying on older ones.
+        own = release.wheel(pythons[0])
+        older = [p for p in pythons[1:] if version_key(p) < version_key(pythons[0])]
+        tries = pythons[:1] if own and not own.filename.endswith("-any.whl") else [pythons[0], *older]
+        resolution = self._resolver.release(name, release, tries, cell.as_of)
+
+        pins = dict(cell.pins)
+        extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
+        extra += [f"{package}=={version}" for package, version in cell.pins]
+        if extra:
+            resolution = self._resolver.extend(resolution, f"{name}=={release.version}", extra)
+        stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []
+        taken = {file.name for file in stack if file.role == "cuda" and file.name not in pins}
+        files = (
+            *self._conda.python(resolution.python),
+            *(file for file in stack if file.role == "behind" or file.name in taken),
+            *(
+                replace(f, role="subject") if f.name == name else f
+                for f in resolution.files
+                if f.name not in taken
+            ),
+        )
+        own_python = cell.python is None or cell.python == supported[0]
+        cell = replace(cell, python=resolution.python, own_python=own_python)
+        return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, extra))))
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)

@@ -1,0 +1,74 @@
+"""py-rattler, in a process of its own: that can be interrupted, and it gives its memory back.
+
+One JSON request on stdin, one JSON answer on stdout.
+"""
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler.exceptions import SolverError
+
+
+def _describe(record: rattler.RepoDataRecord) -> dict[str, Any]:
+    return {
+        "name": record.name.normalized,
+        "version": str(record.version),
+        "sha256": (record.sha256 or b"").hex(),
+        "size": record.size or 0,
+        "url": record.url,
+        "filename": record.file_name,
+    }
+
+
+async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
+    # The container's, not this host's.
+    present = (("__glibc", "2.31"), ("__linux", "4.18"), ("__unix", "0"))
+    virtual = [
+        rattler.GenericVirtualPackage(rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0"))
+        for n, v in present
+    ]
+    try:
+        records = await rattler.solve(
+            [channel], [spec], rattler.Gateway(Path(cache)), ["linux-64", "noarch"], virtual_packages=virtual
+        )
+    except SolverError:
+        return []
+    return [_describe(record) for record in records]
+
+
+async def find(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
+    """The newest build that matches, without its dependencies."""
+    found = await rattler.Gateway(Path(cache)).query([channel], ["linux-64"], [spec], recursive=False)
+    records = sorted(
+        (r for group in found for r in group), key=lambda r: (r.build_number, r.file_name[-1] == "a")
+    )
+    return [_describe(record) for record in records[-1:]]
+
+
+async def install(archives: list[str], target: str, cache: str, prefix: str) -> list[dict[str, Any]]:
+    records = [await rattler.RepoDataRecord.from_package_archive(Path(archive)) for archive in archives]
+    await rattler.install(
+        records,
+        target,
+        Path(cache),
+        execute_link_scripts=False,
+        show_progress=False,
+        alternative_target_prefix=prefix,
+    )
+    return []
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    actions: dict[str, Any] = {"solve": solve, "find": find, "install": install}
+    print(json.dumps(asyncio.run(actions[request.pop("action")](**request))), flush=True)
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,224 @@
+"""CUDA stacks: which exist, which a release can use, and which GPUs can run the pair."""
+
+import re
+import tomllib
+from dataclasses import dataclass, replace
+from email import message_from_bytes
+from functools import cached_property
+
+import msgspec
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from farm.catalog.conda import Conda
+from farm.catalog.index import Index, Release
+from farm.catalog.memo import Memo
+from farm.catalog.pythons import pythons_for
+from farm.catalog.selectors import select
+from farm.catalog.web import Web
+from farm.model.cell import Cell, File, Role
+from farm.model.errors import Untestable
+from farm.model.run import Gpu
+from farm.model.subject import Subject
+from farm.model.versions import minor_of, version_key
+from farm.settings import data_folder
+
+
+class Stack(msgspec.Struct, frozen=True):
+    driver: str
+    jit_driver: str
+    newest: int | None = None
+    conda: dict[str, str] = {}
+    wheels: dict[str, str] = {}
+
+
+class Needs(msgspec.Struct, frozen=True, rename={"start": "from"}):
+    """A row of the table, which explains the fields."""
+
+    start: str
+    cuda: str
+    stacks: tuple[str, ...]
+    cudnn: str
+    least: str
+    native: tuple[int, ...]
+    ptx: int
+    wheels: dict[str, str] = {}
+    links_driver: bool = False
+
+
+class _Table(msgspec.Struct, frozen=True):
+    releases: tuple[Needs, ...]
+    cudnn_architectures: dict[str, int]
+    cudnn_builds: dict[str, dict[str, str]]
+    stacks: dict[str, Stack]
+
+
+def _within(version: str, prefix: str) -> bool:
+    return f"{version}.".startswith(f"{prefix}.")
+
+
+def _major(version: str) -> str:
+    return version.partition(".")[0]
+
+
+@dataclass
+class Cuda:
+    subject: Subject
+    index: Index
+    conda: Conda
+    memo: Memo
+    web: Web
+
+    @cached_property
+    def _table(self) -> _Table:
+        source = (data_folder("images") / str(self.subject.cuda_table)).read_text()
+        return msgspec.convert(tomllib.loads(source), _Table)
+
+    def stacks(self) -> list[Release]:
+        return [Release(name) for name in self._table.stacks]
+
+    def cudnns(self, stack: str | None = None) -> list[Release]:
+        """The cuDNN releases that exist for one stack, or for any."""
+        stacks = [stack] if stack else list(self._table.stacks)
+        found = {version: Release(version) for name in stacks for version in self._cudnn_builds(name)}
+        for major in sorted({int(_major(name)) for name in stacks} - {10}):
+            wheels = self.index.releases(f"nvidia-cudnn-cu{major}")
+            found |= {release.version: release for release in wheels if release.wheel("3.11")}
+        return sorted(found.values(), key=lambda release: version_key(release.version))
+
+    def _cudnn_builds(self, stack: str) -> dict[str, str]:
+        return next((b for prefix, b in self._table.cudnn_builds.items() if _within(stack, prefix)), {})
+
+    def needs(self, version: str) -> Needs:
+        minor, rows = Version(minor_of(version)), self._table.releases
+        if minor > Version(rows[-1].start):
+            key = ("cuda", self.index.address, self.subject.name, version)
+            return self.memo.remember(key, Needs, lambda: self.read_wheel(version))
+        return next((row for row in reversed(rows) if Version(row.start) <= minor), rows[0])
+
+    def read_wheel(self, version: str) -> Needs:
+        """A release's needs by its own account: the floors of its `and-cuda` extra, and its build header."""
+        name = self.subject.distribution(version)
+        release = self.index.release(name, version) or Release(version)
+        upload = next(filter(None, map(release.wheel, pythons_for(release))), None)
+        if upload is None:
+            raise Untestable(f"the index has no wheel of {name} {version}")
+        with self.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
+            metadata, header = (
+                next((wheel.read(member) for member in wheel.namelist() if re.search(pattern, member)), b"")
+                for pattern in (r"^[^/]+\.dist-info/METADATA$", r"/cuda_config\.h$")
+            )
+        floors: dict[str, str] = {
+            canonicalize_name(requirement.name): clause.version
+            for requirement in map(Requirement, message_from_bytes(metadata).get_all("Requires-Dist", []))
+            if requirement.name.startswith("nvidia")
+            and "and-cuda" in str(requirement.marker).replace("_", "-")
+            for clause in requirement.specifier
+            if clause.operator in ("==", ">=", "~=")
+        }
+        runtime, cudnn = (next((n for n in floors if part in n), None) for part in ("cuda-runtime", "cudnn"))
+        if not runtime or not cudnn:
+            raise Untestable(f"{name} {version} is newer than farm's CUDA table, and its wheel names no CUDA")
+        listed = re.search(rb"#define TF_CUDA_COMPUTE_CAPABILITIES +([\d, ]+)", header)
+        native = (
+            tuple(map(int, re.findall(rb"\d+", listed[1]))) if listed else self._table.releases[-1].native
+        )
+        cuda, own_cudnn = minor_of(floors[runtime]), floors.pop(cudnn)
+        return Needs(
+            version, cuda, (_major(cuda),), own_cudnn, minor_of(own_cudnn), native, max(native), floors
+        )
+
+    def _stack(self, name: str, needs: Needs) -> Stack:
+        stack = self._table.stacks.get(name, Stack("0", "0"))
+        # A release's own floors lift any stack of its CUDA major, unless that would change the stack.
+        lifted = {
+            package: floor
+            for package, floor in needs.wheels.items()
+            if Version(floor) > Version(stack.wheels.get(package, "0"))
+            and (name == needs.cuda or re.search("nccl|nvshmem", package))
+        }
+        return msgspec.structs.replace(stack, wheels={**stack.wheels, **lifted})
+
+    def fill_in(self, cell: Cell) -> Cell:
+        """Name the stack and the cuDNN that `auto` stands for."""
+        needs = self.needs(cell.version)
+        return replace(
+            cell,
+            cuda=needs.cuda if cell.cuda in (None, "auto") else cell.cuda,
+            cudnn=cell.cudnn or needs.cudnn,
+        )
+
+    def check(self, cell: Cell) -> None:
+        """Raise Untestable for a filled-in cell whose parts cannot work together."""
+        needs, cuda, cudnn = self.needs(cell.version), str(cell.cuda), str(cell.cudnn)
+        release = f"{self.subject.title} {cell.version}"
+        if not any(_within(cuda, prefix) for prefix in needs.stacks):
+            raise Untestable(
+                f"{release} asks for the sonames of CUDA {' or '.join(needs.stacks)}, not {cuda}"
+            )
+        if _major(cudnn) != _major(needs.least):
+            raise Untestable(
+                f"{release} asks for libcudnn.so.{_major(needs.least)}, which cuDNN {cudnn} is not"
+            )
+        if Version(cudnn) < Version(needs.least):
+            raise Untestable(f"cuDNN {cudnn} is too old: {release} was built with {needs.least}")
+
+    def objection(self, cell: Cell, gpu: Gpu | None) -> str | None:
+        """Why a filled-in cell cannot run on this GPU, or without one."""
+        needs, release = self.needs(cell.version), f"{self.subject.title} {cell.version}"
+        if gpu is None:
+            return (
+                f"the GPU build of {release} cannot be imported without a driver"
+                if needs.links_driver
+                else None
+            )
+        stack, architecture = self._stack(str(cell.cuda), needs), gpu.capability[0] * 10 + gpu.capability[1]
+        card = f"{gpu.name} (compute capability {gpu.capability[0]}.{gpu.capability[1]})"
+        native = any(built // 10 == architecture // 10 and built <= architecture for built in needs.native)
+        if not native and architecture < needs.ptx:
+            return f"{release} has no kernels for {card}"
+        if stack.newest and architecture > stack.newest:
+            return f"CUDA {cell.cuda} does not support {card}"
+        for start, oldest in self._table.cudnn_architectures.items():
+            if Version(str(cell.cudnn)) >= Version(start) and architecture < oldest:
+                return f"cuDNN {cell.cudnn} does not support {card}: use one before {start}"
+        driver = stack.driver if native else stack.jit_driver
+        if Version(gpu.driver) < Version(driver):
+            return f"driver {gpu.driver} is too old: CUDA {cell.cuda} needs {driver} or later on {card}"
+        return None
+
+    def files(self, cell: Cell, behind: dict[str, str]) -> list[File]:
+        cuda, needs = str(cell.cuda), self.needs(cell.version)
+        files = [
+            *self._stack_files(self._stack(cuda, needs), "cuda"),
+            self._cudnn(cuda, str(cell.cudnn), "cuda"),
+        ]
+        if "cuda" in behind:
+            name = select("CUDA", [behind["cuda"]], self.stacks())[-1]
+            files += self._stack_files(self._table.stacks[name], "behind")
+        if "cudnn" in behind:
+            files.append(self._cudnn(cuda, select("cuDNN", [behind["cudnn"]], self.cudnns())[-1], "behind"))
+        return files
+
+    def _stack_files(self, stack: Stack, role: Role) -> list[File]:
+        return [
+            *(self.conda.package(f"{name} {version}", role) for name, version in stack.conda.items()),
+            *(self._wheel(name, version, role) for name, version in stack.wheels.items()),
+        ]
+
+    def _cudnn(self, stack: str, version: str, role: Role) -> File:
+        if build := self._cudnn_builds(stack).get(version):
+            return self.conda.package(f"cudnn {version} {build}", role)
+        return self._wheel(f"nvidia-cudnn-cu{_major(stack)}", version, role)
+
+    def _wheel(self, name: str, version: str, role: Role) -> File:
+        """A floor, like 12.5, need not be a release: it stands for the first that reaches it."""
+        later = (
+            r for r in self.index.releases(name, float("inf")) if r.final and _within(r.version, version)
+        )
+        release = next(later, None) or self.index.release(name, version)
+        upload = release and release.wheel("3.11")
+        if not release or not upload:
+            raise Untestable(f"the index has no {name} {version}")
+        return upload.as_file(name, release.version, role)

@@ -1,0 +1,97 @@
+"""An existing environment as a cell: what it holds, and what it needs of the host to run."""
+
+import json
+import os
+import re
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from farm.model.cell import Cell, File, Lock
+from farm.model.errors import InputError
+from farm.model.subject import Subject
+from farm.runtime.control import Control
+from farm.runtime.sandbox import Environment
+
+# What decides which libraries load and how they behave. The rest of the user's environment stays out.
+_KEPT = re.compile(
+    r"PATH|PYTHONPATH|LD_LIBRARY_PATH|LD_PRELOAD|CUDA_(HOME|PATH|DIR)|XLA_FLAGS|TF_(?!VAR_|TOKEN_|CPP_MIN)\w+"
+)
+_INSPECT = """
+import glob, json, os, platform, sys
+found, origins = {}, {}
+for folder in filter(None, sys.path):
+    for info in sorted(glob.glob(os.path.join(glob.escape(folder), "*-*.*-info"))):
+        name, version = os.path.basename(info).rpartition(".")[0].split("-")[:2]
+        found.setdefault(name, version)
+        if os.path.isfile(os.path.join(info, "RECORD")):
+            with open(os.path.join(info, "RECORD"), errors="replace") as record:
+                for path in (line.split(",")[0] for line in record if ".so" in line):
+                    origins[os.path.realpath(os.path.join(folder, path))] = name, version
+for meta in glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta", "*.json")):
+    with open(meta) as file:
+        package = json.load(file)
+    for path in (path for path in package.get("files", ()) if ".so" in path):
+        origins[os.path.realpath(os.path.join(sys.prefix, path))] = package["name"], package["version"]
+paths = [sys.prefix, sys.base_prefix, os.path.dirname(os.path.realpath(sys.executable))] + sys.path[1:]
+print()
+print(json.dumps([platform.python_version(), sys.executable, found, origins, paths]))
+"""
+
+
+@dataclass(frozen=True)
+class Existing:
+    lock: Lock
+    environment: Environment
+
+
+def inspect_environment(python: str, subject: Subject, control: Control) -> Existing:
+    """`python` is an interpreter, by path or name, or an environment's folder."""
+    path = shutil.which(f"{python}/bin/python" if Path(python).is_dir() else python)
+    if not path:
+        raise InputError(f"--here: {python} is not a Python: give an interpreter, such as .venv/bin/python")
+    done = control.command([os.path.abspath(path), "-c", _INSPECT], cwd=Path("/"), timeout=60)
+    try:
+        version, executable, found, origins, paths = json.loads(done.stdout.splitlines()[-1])
+    except (ValueError, IndexError):
+        raise InputError(f"--here: {python} did not run as a Python: give one of 3.7 or later") from None
+    if tuple(map(int, version.split(".")[:2])) < (3, 7):
+        raise InputError(f"--here: {python} is Python {version}: give one of 3.7 or later")
+    packages = {canonicalize_name(name): number for name, number in found.items()}
+    names = (subject.name, subject.nightly, f"{subject.name}-gpu", f"{subject.name}-cpu")
+    own = next((name for name in names if name in packages), None)
+    files = [
+        File(name, v, "subject" if name == own else "dependency", "installed") for name, v in packages.items()
+    ]
+    cell = Cell(packages[canonicalize_name(own)] if own else "none", subject.name, here=executable)
+    cell = replace(cell, python=".".join(version.split(".")[:2]))
+    env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
+    if user_site := next((path for path in paths if "/.local/lib/" in path), None):
+        env["PYTHONUSERBASE"] = user_site.rpartition("/lib/")[0]  # HOME is another in the sandbox
+    environment = Environment(
+        env=env,
+        python=executable,
+        visible=_visible([*paths, *_library_folders(env, control)]),
+        origins={path: (canonicalize_name(name), number) for path, (name, number) in origins.items()},
+        notes=() if own else (f"{subject.name} is not installed in this environment",),
+    )
+    return Existing(Lock(cell, (File("python", version, "python", "installed"), *files)), environment)
+
+
+def _library_folders(env: dict[str, str], control: Control) -> list[str]:
+    named = ("LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "CUDA_PATH", "CUDA_DIR")
+    folders = [folder for name in named for folder in env.get(name, "").split(":")]
+    if ldconfig := shutil.which("ldconfig", path="/sbin:/usr/sbin"):
+        folders += re.findall(r"=> (/.*)/", control.command([ldconfig, "-p"]).stdout)
+    return folders
+
+
+def _visible(paths: list[str]) -> tuple[str, ...]:
+    """The topmost of these, and of what they link to, short of the home folder and the system's own."""
+    closed = {Path.home(), *Path.home().parents, Path("/tmp")}
+    known = {Path(form) for path in paths if path.startswith("/") for form in (path, os.path.realpath(path))}
+    known = {path for path in known if path not in closed and path.exists()}
+    covered = known | {Path(top) for top in ("/usr", "/lib", "/lib64", "/bin")}
+    return tuple(sorted(str(path) for path in known if covered.isdisjoint(path.parents)))

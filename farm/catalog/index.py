@@ -1,0 +1,178 @@
+"""The releases that a package index has for Linux x86-64."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC
+from functools import cache
+from typing import TYPE_CHECKING
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from farm.catalog.memo import Memo
+from farm.catalog.web import ATTEMPTS, Web, stall_seconds, without_credentials
+from farm.model.cell import File, Role
+from farm.model.errors import HostError
+from farm.model.versions import in_order
+from farm.runtime.control import Control
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+FRESH_SECONDS = 3600
+GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
+_OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64)\.whl|.*\.(tar\.gz|zip)")
+
+
+@dataclass(frozen=True)
+class Upload:
+    filename: str
+    url: str
+    sha256: str
+    size: int
+    time: str | None  # ISO, UTC
+    requires_python: str | None = None
+    yanked: bool = False
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+    def rank(self, python: str) -> int | None:
+        """How well this wheel suits a Python minor (lower is better), or None if it does not."""
+        if not self.is_wheel:
+            return None
+        interpreters, abis, platforms = (part.split(".") for part in self.filename[:-4].split("-")[-3:])
+        ranks = _tag_ranks(python)
+        tags = (f"{one}-{abi}-{platform}" for one in interpreters for abi in abis for platform in platforms)
+        try:
+            allowed = SpecifierSet(self.requires_python or "").contains(f"{python}.99")
+        except InvalidSpecifier:
+            allowed = True
+        return min((ranks[tag] for tag in tags if tag in ranks), default=None) if allowed else None
+
+    def as_file(self, name: str, version: str, role: Role) -> File:
+        if not self.sha256:
+            raise HostError(
+                f"the index gives no SHA-256 for {self.filename}: set FARM_INDEX to one that does"
+            )
+        kind = "wheel" if self.is_wheel else "sdist"
+        return File(name, version, role, kind, self.sha256, self.size, self.url, self.filename)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    uploads: tuple[Upload, ...] = ()
+
+    @property
+    def yanked(self) -> bool:
+        return bool(self.uploads) and all(upload.yanked for upload in self.uploads)
+
+    @property
+    def final(self) -> bool:
+        """Whether a selector takes it without naming it."""
+        return not self.yanked and not Version(self.version).is_prerelease
+
+    @property
+    def date(self) -> str | None:
+        return min((upload.time[:10] for upload in self.uploads if upload.time), default=None)
+
+    def wheel(self, python: str) -> Upload | None:
+        ranked = [
+            (upload.yanked, rank, n) for n, upload in enumerate(self.uploads) if (rank := upload.rank(python))
+        ]
+        return self.uploads[min(ranked)[2]] if ranked else None
+
+
+@cache
+def _tag_ranks(python: str) -> dict[str, int]:
+    from packaging import tags
+
+    version = tuple(map(int, python.split(".")))
+    name = f"cp{version[0]}{version[1]}"
+    platforms = [f"manylinux_2_{minor}_x86_64" for minor in range(GLIBC, 4, -1)]
+    platforms += [f"manylinux{year}_x86_64" for year in (2014, 2010, 1)]
+    abi = f"{name}m" if version < (3, 8) else name
+    ordered = [*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, name, platforms)]
+    return {str(tag): rank for rank, tag in enumerate(ordered, start=1)}
+
+
+class Index:
+    def __init__(self, url: str | None, memo: Memo, web: Web, control: Control) -> None:
+        """With no `url`, the index is the libraries' default."""
+        self.url, self._memo, self._web, self._control = url, memo, web, control
+        self.address = without_credentials(url or "").rstrip("/")
+        self._offline = False
+
+    def releases(self, name: str, max_age: float = FRESH_SECONDS) -> list[Release]:
+        """Oldest first, and empty for a name that the index does not know."""
+        key = ("releases", self.address, name)
+        stale = self._memo.get(key, list[Release])
+        if stale and self._offline:
+            return stale
+        try:
+            attempts = 1 if stale else ATTEMPTS
+            return self._memo.remember(key, list[Release], lambda: self._fetch(name, attempts), max_age)
+        except LookupError:
+            return []
+        except HostError:
+            if not stale or max_age < FRESH_SECONDS:
+                raise
+            self._offline = True
+            self._control.say_once("The index does not answer, so releases come from the cached list.")
+            return stale
+
+    def release(self, name: str, version: str) -> Release | None:
+        """A known release needs no fresh list, and an unknown one may be newer than the list."""
+        for max_age in (float("inf"), 60):
+            for release in self.releases(name, max_age):
+                if release.version == version or _same(release.version, version):
+                    return release
+        return None
+
+    def _fetch(self, name: str, attempts: int) -> list[Release]:
+        import pypi_simple
+
+        endpoint = self.address or pypi_simple.PYPI_SIMPLE_ENDPOINT
+        client = pypi_simple.PyPISimple(endpoint, auth=self._web.login(endpoint), session=None)
+        client.s.verify = self._web.session.verify
+        try:
+            with client:
+                page = self._web.retrying(
+                    f"the releases of {name}",
+                    lambda: client.get_project_page(name, stall_seconds()),
+                    attempts,
+                )
+        except pypi_simple.NoSuchProjectError:
+            raise LookupError(name) from None
+        except (pypi_simple.UnsupportedContentTypeError, pypi_simple.UnsupportedRepoVersionError, ValueError):
+            raise HostError(f"the index's page for {name} is no package list: check FARM_INDEX") from None
+        uploads: dict[str, list[Upload]] = {}
+        for package in page.packages:
+            if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
+                uploads.setdefault(version, []).append(_upload(package))
+        return [Release(version, tuple(uploads[version])) for version in in_order(uploads)]
+
+
+def _upload(package: "DistributionPackage") -> Upload:
+    return Upload(
+        package.filename,
+        without_credentials(package.url),
+        package.digests.get("sha256", ""),
+        package.size or 0,
+        package.upload_time.astimezone(UTC).isoformat(timespec="seconds") if package.upload_time else None,
+        package.requires_python,
+        package.is_yanked,
+    )
+
+
+def _normal(version: str | None) -> str | None:
+    try:
+        return str(Version(version or ""))
+    except InvalidVersion:
+        return None
+
+
+def _same(one: str, other: str) -> bool:
+    return bool(_normal(other)) and Version(one) == Version(other)

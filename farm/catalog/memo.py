@@ -1,0 +1,54 @@
+"""Small answers kept on disk, so that farm is quick, and works offline once it has them."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from farm.model.digest import digest
+
+T = TypeVar("T")
+
+
+class Memo:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._turns: dict[str, threading.Lock] = {}
+        self._read: dict[Path, tuple[float, Any]] = {}
+
+    def _path(self, key: object) -> Path:
+        return self._folder / f"{digest(key)}.json"
+
+    def get(self, key: object, shape: type[T], max_age: float = float("inf")) -> T | None:
+        path = self._path(key)
+        with suppress(OSError, msgspec.DecodeError):  # a damaged answer is a missing one
+            if path not in self._read:
+                self._read[path] = path.stat().st_mtime, msgspec.json.decode(path.read_bytes(), type=shape)
+            written, value = self._read[path]
+            if time.time() - written <= max_age:
+                return value  # type: ignore[no-any-return]
+        return None
+
+    def remember(
+        self, key: object, shape: type[T], compute: Callable[[], T], max_age: float = float("inf")
+    ) -> T:
+        """Only an answer is kept. An exception from `compute` is not."""
+        path = self._path(key)
+        with self._turns.setdefault(path.name, threading.Lock()):
+            if (known := self.get(key, shape, max_age)) is not None:
+                return known
+            value = compute()
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.part")
+            try:
+                draft.write_bytes(msgspec.json.encode(value))
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+            self._read[path] = time.time(), value
+            return value

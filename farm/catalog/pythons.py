@@ -1,0 +1,35 @@
+"""Which Python a release runs on."""
+
+import re
+
+from farm.catalog.index import Release
+
+# The oldest is the supervisor's floor. The dates keep a pure-Python release off Pythons that it never met.
+_RELEASED = {
+    "3.7": "2018-06-27",
+    "3.8": "2019-10-14",
+    "3.9": "2020-10-05",
+    "3.10": "2021-10-04",
+    "3.11": "2022-10-24",
+    "3.12": "2023-10-02",
+    "3.13": "2024-10-07",
+    "3.14": "2025-10-07",
+    "3.15": "2026-10-01",
+}
+PYTHONS = tuple(_RELEASED)
+# Taking the first of these that a release supports changes Python three times from TensorFlow 1.13 on.
+_PREFERRED = ("3.11", "3.9", "3.8", "3.7")
+
+
+def pythons_for(release: Release) -> list[str]:
+    """The Pythons that a release has wheels for, its own first."""
+    supported = [python for python in PYTHONS if release.wheel(python)]
+    if not any(upload.is_wheel for upload in release.uploads):
+        supported = list(PYTHONS)  # source alone: the resolver will say what it accepts
+    compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in release.uploads)
+
+    def preference(python: str) -> tuple[bool, int]:
+        too_new = not compiled and _RELEASED[python] > (release.date or "9999")
+        return too_new, (*_PREFERRED, python).index(python) if not too_new else 0
+
+    return sorted(supported, key=preference)

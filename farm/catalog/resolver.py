@@ -1,0 +1,175 @@
+"""The packages of a cell, as of release day."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from farm.catalog.conda import Conda
+from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
+from farm.catalog.memo import Memo
+from farm.catalog.uv import Unresolvable, Uv
+from farm.catalog.web import without_credentials
+from farm.model.cell import File
+from farm.model.errors import HostError, Untestable
+
+# Building one of these takes a toolchain and minutes, so an older wheel beats a newer source package.
+_COMPILED = ("grpcio", "h5py", "jaxlib", "ml-dtypes", "numpy", "optree", "pandas", "pillow", "scipy")
+_MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
+
+
+class Workshop(Protocol):
+    """What resolving borrows from the cache."""
+
+    def interpreter(self, python: Sequence[File]) -> AbstractContextManager[Path]:
+        """Source packages tell their dependencies only when run, and old ones run only on old Pythons."""
+
+    def workspace(self) -> AbstractContextManager[Path]: ...
+
+
+@dataclass(frozen=True)
+class Resolution:
+    python: str
+    cutoff: str | None
+    files: tuple[File, ...]
+    pylock: str  # given back to uv, it keeps what need not move
+    sources: tuple[str, ...]  # packages that had no wheel by the cut-off
+    late: tuple[str, ...] = ()  # packages that the cut-off does not apply to
+
+
+class Resolver:
+    def __init__(self, index: Index, conda: Conda, uv: Uv, memo: Memo, workshop: Workshop) -> None:
+        self._index, self._conda, self._uv, self._memo, self._workshop = index, conda, uv, memo, workshop
+
+    def release(self, name: str, release: Release, pythons: Sequence[str], as_of: str | None) -> Resolution:
+        """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
+        failure: Untestable | None = None
+        for python in pythons:
+            cutoff = _cutoff(name, release, python, as_of)
+            key = ("release", self._index.address, name, release.version, python, cutoff)
+
+            def resolve(python: str = python, cutoff: str | None = cutoff) -> Resolution:
+                start = Resolution(python, cutoff, (), "", (), (name,))
+                only_wheels = (*_COMPILED, name) if release.wheel(python) else _COMPILED
+                return self._with_late_pins(
+                    start, [f"{name}=={release.version}"], _each("--only-binary", only_wheels)
+                )
+
+            try:
+                return self._memo.remember(key, Resolution, resolve, shelf_life(cutoff))
+            except Unresolvable as error:
+                failure = failure or error
+        raise failure or Untestable(f"{name} {release.version} has no wheel for Python 3.7 or later")
+
+    def extend(self, base: Resolution, subject: str, requirements: Sequence[str]) -> Resolution:
+        """Add a scenario's packages and a cell's pins, moving as little else as possible.
+
+        A stranger chose these, so they and all that they bring are wheels: no code of theirs runs here.
+        """
+        parsed = [Requirement(text) for text in requirements]
+        pinned = {
+            canonicalize_name(r.name): s.version for r in parsed for s in r.specifier if s.operator == "=="
+        }
+        versions = {file.name: file.version for file in base.files}
+        sources = [name for name in base.sources if pinned.get(name, versions[name]) == versions[name]]
+        wanted = [subject, *requirements]
+        flags = ["--only-binary", ":all:", *_each("--no-binary", sources)]
+        kept = [f"{name}=={versions[name]}" for name in sources]
+        start = replace(base, late=(*base.late, *pinned))
+        try:
+            return self._with_late_pins(start, wanted, flags, kept)
+        except Unresolvable:
+            # A pin that is newer than the release may need packages that are newer too.
+            releases = filter(None, (self._index.release(name, v) for name, v in pinned.items()))
+            newest = max((u.time for release in releases for u in release.uploads if u.time), default="")
+            if not base.cutoff or newest <= base.cutoff:
+                raise
+            return self._with_late_pins(replace(start, cutoff=_day_after(newest)), wanted, flags, kept)
+
+    def _with_late_pins(
+        self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str] = ()
+    ) -> Resolution:
+        """A package that another pins exactly may have been uploaded a few days after it."""
+        while True:
+            try:
+                return self._compile(start, wanted, flags, constraints)
+            except Unresolvable as error:
+                late = set(_MISSING_PIN.findall(error.detail)) - set(start.late)
+                if not late or not start.cutoff:
+                    raise
+                start = replace(start, late=(*start.late, *sorted(late)))
+
+    def _compile(
+        self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str]
+    ) -> Resolution:
+        if start.cutoff:
+            flags = [*flags, "--exclude-newer", start.cutoff]
+            flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
+        with (
+            self._workshop.interpreter(self._conda.python(start.python)) as python,
+            self._workshop.workspace() as folder,
+        ):
+            output = folder / "pylock.toml"
+            if start.pylock:
+                output.write_text(start.pylock)
+            (folder / "constraints.txt").write_text("\n".join(constraints))
+            platform = ["--python", str(python), "--python-platform", f"x86_64-manylinux_2_{GLIBC}"]
+            arguments = ["pip", "compile", "-", "--no-header", "-c", "constraints.txt", "-o", output.name]
+            self._uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
+            pylock = without_credentials(output.read_text())
+        packages = tomllib.loads(pylock)["packages"]
+        files = tuple(self._file(package, start.python) for package in packages)
+        sources = tuple(package["name"] for package in packages if not _listed(package).wheel(start.python))
+        return replace(start, files=files, pylock=pylock, sources=sources)
+
+    def _file(self, package: dict[str, Any], python: str) -> File:
+        name, listed = package["name"], _listed(package)
+        # A wheel of the same version, however late, has what a build on this host may lack: C extensions.
+        upload = listed.wheel(python) or (self._index.release(name, listed.version) or listed).wheel(python)
+        return (upload or _upload(package["sdist"])).as_file(name, listed.version, "dependency")
+
+
+def shelf_life(cutoff: str | None) -> float:
+    """A resolution holds for good once its cut-off has passed."""
+    passed = cutoff and datetime.fromisoformat(cutoff) < datetime.now(UTC)
+    return float("inf") if passed else FRESH_SECONDS
+
+
+def _cutoff(name: str, release: Release, python: str, as_of: str | None) -> str | None:
+    if as_of:
+        end_of_day = _day_after(f"{as_of}T00:00:00+00:00")
+        return end_of_day if shelf_life(end_of_day) > FRESH_SECONDS else None
+    uploaded = (release.wheel(python) or release.uploads[0]).time
+    if not uploaded:
+        raise HostError(
+            f"the index gives no upload time for {name}, so release day is unknown:"
+            " set FARM_INDEX to one that does, or pass --as-of today"
+        )
+    return _day_after(uploaded)
+
+
+def _day_after(time: str) -> str:
+    return (datetime.fromisoformat(time) + timedelta(days=1)).isoformat(timespec="seconds")
+
+
+def _each(flag: str, items: Iterable[str]) -> list[str]:
+    return [part for item in items for part in (flag, item)]
+
+
+def _listed(package: dict[str, Any]) -> Release:
+    return Release(package["version"], tuple(map(_upload, package.get("wheels", ()))))
+
+
+def _upload(entry: dict[str, Any]) -> Upload:
+    filename = entry.get("name") or unquote(entry["url"].rpartition("/")[2])
+    return Upload(
+        filename, entry["url"], entry.get("hashes", {}).get("sha256", ""), entry.get("size", 0), None
+    )

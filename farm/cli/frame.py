@@ -1,0 +1,57 @@
+"""What every command does around its use case: open a session, print JSON, choose an exit code."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+from farm.cli.options import Flags
+from farm.cli.progress import terminal_progress
+from farm.jobs.cells import chosen_scenarios
+from farm.jobs.session import Session
+from farm.model.errors import InputError
+from farm.model.scenario import Scenario
+from farm.settings import load_settings
+
+PATIENCE_SECONDS = 1.5
+
+
+@contextmanager
+def open_session(flags: Flags) -> Iterator[Session]:
+    """Progress shows on stderr during the block, so print the answer after it."""
+    with terminal_progress() as progress, Session(load_settings(flags), progress) as session:
+        try:
+            yield session
+        except KeyboardInterrupt:
+            # Sandboxes end when farm does, and the next start sweeps up: a stalled download is not waited for.
+            impatience = threading.Timer(PATIENCE_SECONDS, lambda: (progress.close(), os._exit(130)))
+            impatience.daemon = True
+            impatience.start()
+            raise
+
+
+def one_scenario(session: Session, flags: Flags, code: str | None) -> Scenario:
+    if len(flags.get("scenarios", ())) + (code is not None) != 1:
+        raise InputError("give one --scenario, or -c CODE: `farm scenarios` lists the names")
+    return chosen_scenarios(session.settings, code)[0]
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def shown_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def exit_code(verdicts: Iterable[str], *, check: bool) -> int:
+    seen = set(verdicts)
+    if "error" in seen:
+        return 4
+    if check and seen & {"fail", "other"}:
+        return 1
+    return 3 if seen <= {"skip"} else 0

@@ -1,0 +1,62 @@
+"""farm scenarios and farm versions."""
+
+from typing import Annotated
+
+import typer
+
+from farm.cli.options import Flags, Json, takes
+from farm.cli.tables import table
+
+
+def scenarios(as_json: Json = False) -> None:
+    """List the scenarios: the shipped ones, and those in ./scenarios.
+
+    \b
+    Example:
+      farm scenarios
+    """
+    from farm.cli.frame import print_json
+    from farm.report.text import one_line
+    from farm.scenario.files import find_scenario, named_scenarios
+
+    found = [find_scenario(name) for name in named_scenarios()]
+    if as_json:
+        keys = ("name", "title", "source", "reported", "gpu", "timed")
+        print_json({"schema": 1, "scenarios": [{key: getattr(one, key) for key in keys} for one in found]})
+        return
+    rows = [
+        (one.name, "benchmark" if one.timed else "repro", "" if one.gpu == "no" else one.gpu, one.title)
+        for one in found
+    ]
+    typer.echo(
+        table([("scenario", "kind", "GPU", "title"), *([one_line(t, 100) for t in row] for row in rows)])
+    )
+
+
+@takes("tf", "package", "versions")
+def versions(
+    flags: Flags,
+    axis: Annotated[
+        str | None,
+        typer.Option("--axis", metavar="AXIS", help="List cuda, cudnn, python or any package instead."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List releases, with the Python and CUDA that each gets.
+
+    \b
+    Examples:
+      farm versions
+      farm versions --tf 2.16..
+      farm versions --axis cudnn
+    """
+    from farm.cli.frame import open_session, print_json
+    from farm.jobs.listing import list_versions
+
+    with open_session(flags) as session:
+        rows = list_versions(session, axis)
+    if as_json:
+        print_json({"schema": 1, "versions": rows})
+    elif rows:
+        columns = [name for name in rows[0] if any(row[name] for row in rows)]
+        typer.echo(table([columns, *([row[name] or "" for name in columns] for row in rows)]))

@@ -1,0 +1,60 @@
+"""farm matrix and farm run."""
+
+import typer
+
+from farm.cli.options import RUNNING, SELECTORS, Check, Code, Flags, Json, takes
+
+_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
+
+
+@takes(*_FLAGS)
+def matrix(flags: Flags, code: Code = None, check: Check = False, as_json: Json = False) -> None:
+    """Run scenarios on the product of the selectors.
+
+    What is not given comes from farm.toml. Finished runs are reused.
+
+    \b
+    Examples:
+      farm matrix
+      farm matrix --scenario cudnn_factory --tf 2.13..2.17
+      farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
+    """
+    _matrix(flags, code, check=check, as_json=as_json, single=False)
+
+
+@takes(*_FLAGS)
+def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = False) -> None:
+    """Run one scenario, and show its output.
+
+    \b
+    Examples:
+      farm run --scenario repro.py --tf 2.14.0
+      farm run -c "import tensorflow" --tf 2.8.0 --as-of today
+      farm run --scenario repro.py --here .venv/bin/python
+    """
+    _matrix(flags, code, check=check, as_json=as_json, single=True)
+
+
+def _matrix(flags: Flags, code: str | None, *, check: bool, as_json: bool, single: bool) -> None:
+    from dataclasses import replace
+
+    from farm.cli.frame import exit_code, one_scenario, open_session, print_json, shown_path
+    from farm.cli.results import contrast_text, matrix_text, output_text
+    from farm.jobs.cells import chosen_scenarios
+    from farm.jobs.matrix import run_matrix
+
+    with open_session(flags) as session:
+        if single or code is not None:
+            scenarios = [one_scenario(session, flags, code)]
+        else:
+            scenarios = chosen_scenarios(session.settings)
+        done = run_matrix(session, scenarios)
+        session.progress.close()
+        for result in done.results if single and not as_json else ():
+            typer.echo(output_text(replace(result, run=session.store.with_output(result.run))) + "\n")
+    if as_json:
+        print_json(done.to_json())
+    else:
+        typer.echo("\n\n".join([*map(contrast_text, done.contrasts), matrix_text(done.results, scenarios)]))
+        typer.echo(f"Charts and logs: {shown_path(done.page)}")
+    raise typer.Exit(exit_code((result.verdict for result in done.results), check=check))

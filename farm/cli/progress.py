@@ -1,0 +1,123 @@
+"""Progress on stderr: live on a terminal, plain lines otherwise."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from farm.model.verdict import Result
+from farm.report.text import one_line
+from farm.runtime.control import Progress
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+MOST_ACTIVITIES = 8
+
+
+class PlainProgress(Progress):
+    def __init__(self) -> None:
+        self._expected = self._done = 0
+        self._turn = threading.RLock()
+
+    def say(self, message: str) -> None:
+        with self._turn:
+            print(one_line(message, 1000), file=sys.stderr, flush=True)
+
+    def expect(self, runs: int) -> None:
+        self._expected += runs
+
+    def finished(self, result: Result) -> None:
+        self._done += 1
+        self.say(f"[{self._done}/{self._expected}] {_summary(result)}")
+
+
+class LiveProgress(PlainProgress):
+    def __init__(self) -> None:
+        super().__init__()
+        self._activities: dict[object, tuple[str, float]] = {}
+        self._status = self._last = ""
+        self._live: Live | None = None
+        self._closed = False
+
+    def _start(self) -> None:
+        """Not before there is something to show, since a job with nothing to do should not pay for rich."""
+        with self._turn:
+            if self._live is None and not self._closed:
+                from rich.console import Console
+                from rich.live import Live
+
+                console = Console(stderr=True)
+                self._live = Live(
+                    console=console, get_renderable=self._render, transient=True, redirect_stdout=False
+                )
+                self._live.start()
+
+    def _render(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        now, parts = time.monotonic(), list["RenderableType"]()
+        if self._status:
+            parts.append(Text.from_ansi(self._status))
+        if self._expected:
+            bar = Table.grid(padding=(0, 1))
+            counted = Text(f"{self._done}/{self._expected} runs", no_wrap=True)
+            bar.add_row(ProgressBar(self._expected, self._done, width=24), counted)
+            parts += [bar, Text(self._last, "dim", no_wrap=True, overflow="ellipsis")]
+        spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
+        for activity, since in list(self._activities.values())[:MOST_ACTIVITIES]:
+            line = Text.assemble((f"{spinner} ", "cyan"), activity, (f" {now - since:.0f} s", "dim"))
+            line.no_wrap, line.overflow = True, "ellipsis"
+            parts.append(line)
+        return Group(*parts)
+
+    @contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        self._start()
+        token = object()
+        self._activities[token] = one_line(activity, 200), time.monotonic()
+        try:
+            yield
+        finally:
+            del self._activities[token]
+
+    def finished(self, result: Result) -> None:
+        self._done += 1
+        self._last = one_line(_summary(result), 200)
+
+    def show(self, status: str) -> None:
+        self._status = status
+        self._start()
+
+    def confirm(self, question: str) -> bool:
+        if not sys.stdin.isatty():
+            return False
+        self.close()
+        self._closed, self._live = False, None
+        return typer.confirm(question, err=True)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._live:
+            self._live.stop()
+
+
+def terminal_progress() -> closing[PlainProgress]:
+    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    return closing(LiveProgress() if live else PlainProgress())
+
+
+def _summary(result: Result) -> str:
+    wall = result.run.outcome.wall_s
+    took = "" if wall is None else f" in {wall:.1f} s"
+    why = "" if result.judgement.reason == "exit 0" else f": {one_line(result.judgement.reason, 120)}"
+    return f"{result.scenario} on {result.cell.label}: {result.verdict}{took}{why}"

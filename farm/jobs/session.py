@@ -1,0 +1,69 @@
+"""Everything that a use case works with, opened when first needed and closed together."""
+
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from farm.build.layers import Layers
+from farm.catalog.catalog import Catalog
+from farm.jobs.pool import LocalPool, Pool
+from farm.jobs.probe import Prober
+from farm.jobs.worker import Worker
+from farm.runtime.control import Control, Progress
+from farm.settings import Settings
+from farm.store.database import Store
+
+
+class Session:
+    def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
+        self.settings = settings
+        self.control = Control(progress)
+        self.progress = self.control.progress
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.control.stop()
+        self._open.close()
+
+    @cached_property
+    def store(self) -> Store:
+        return self._open.enter_context(Store(self.settings.results))
+
+    @cached_property
+    def layers(self) -> Layers:
+        layers = Layers(self.settings, self.control)
+
+        def trim() -> None:
+            with suppress(OSError):
+                layers.cache.trim()
+
+        self._open.callback(trim)
+        return layers
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.settings, self.layers, self.control)
+
+    @cached_property
+    def worker(self) -> Worker:
+        worker = Worker(self.settings, self.layers, self.control)
+        self._open.callback(worker.close)
+        return worker
+
+    @cached_property
+    def pool(self) -> Pool:
+        pool = LocalPool(self.worker, self.settings.jobs, self.control)
+        self._open.callback(pool.close)
+        return pool
+
+    @cached_property
+    def prober(self) -> Prober:
+        return Prober(self.settings, self.store, self.catalog, self.pool, self.control)
+
+    @property
+    def site(self) -> Path:
+        return self.settings.results / "site"

@@ -1,0 +1,125 @@
+"""How work in other threads reports progress, and learns that it should stop."""
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from farm.model.errors import HostError
+from farm.model.verdict import Result
+
+
+class Stopped(BaseException):
+    """The job was interrupted. Like KeyboardInterrupt, it must not be mistaken for a failure."""
+
+
+class Progress:
+    """Hears of everything and shows nothing. The CLI has subclasses that do."""
+
+    def say(self, message: str) -> None:
+        """Something that the user should know."""
+
+    @contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        """Something slow."""
+        yield
+
+    def expect(self, runs: int) -> None:
+        """That many more results are on their way."""
+
+    def finished(self, result: Result) -> None:
+        """A result is in."""
+
+    def show(self, status: str) -> None:
+        """A line that replaces the one shown before, such as a search's strip. It may hold colour codes."""
+
+    def confirm(self, question: str) -> bool:
+        return False
+
+    def close(self) -> None:
+        """Stop showing anything live, since the answer is about to be printed."""
+
+
+class Control:
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+        self._stopped = threading.Event()
+        self._on_stop: set[Callable[[], None]] = set()
+        self._said: set[str] = set()
+
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.progress.say(message)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for action in list(self._on_stop):
+            action()
+
+    def check(self) -> None:
+        if self._stopped.is_set():
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
+        self.check()
+
+    @contextmanager
+    def on_stop(self, action: Callable[[], None]) -> Iterator[None]:
+        """Run `action` to break off the block if the job stops. What the block then gives is void."""
+        self._on_stop.add(action)
+        try:
+            self.check()
+            yield
+        finally:
+            self._on_stop.discard(action)
+            self.check()
+
+    def command(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        stdin: str = "",
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        timeout: float = 900,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a trusted tool on the host. It ends with the job, and with farm."""
+        with subprocess.Popen(
+            [*_dies_with_farm(), *argv],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env,
+            cwd=cwd,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        ) as process:
+
+            def kill() -> None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+            try:
+                with self.on_stop(kill):
+                    stdout, stderr = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                raise HostError(f"{Path(argv[0]).name} did not finish in {timeout:g} s: try again") from None
+            finally:
+                if process.poll() is None:
+                    kill()
+        return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+
+
+@cache
+def _dies_with_farm() -> tuple[str, ...]:
+    wrapper = (shutil.which("setpriv") or "", "--pdeathsig", "KILL")
+    works = wrapper[0] and subprocess.run([*wrapper, "true"], capture_output=True).returncode == 0
+    return wrapper if works else ()

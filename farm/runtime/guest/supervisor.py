@@ -1,0 +1,331 @@
+"""Runs one script and reports how it ended. It is PID 1 wherever there is a sandbox.
+
+The request is one line of JSON on stdin, and the record is one JSON object on stdout. The script's
+output goes through pipes, so it cannot forge the record. When stdin closes, farm is gone: all ends.
+"""
+
+from __future__ import annotations
+
+import binascii
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
+TOLD_FD = 99  # where the hook inside the script's interpreter writes; sitecustomize.py has the same
+POLL_SECONDS = 0.025
+PAGE = resource.getpagesize()
+
+
+class Capped:
+    """Keeps the start and the end of a stream."""
+
+    def __init__(self, size: int) -> None:
+        self.half = size // 2
+        self.head, self.tail, self.total = bytearray(), bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        self.total += len(data)
+        room = self.half - len(self.head)
+        self.head += data[:room]
+        self.tail += data[room:]
+        del self.tail[: -self.half]
+
+    @property
+    def dropped(self) -> int:
+        return self.total - len(self.head) - len(self.tail)
+
+    def text(self) -> str:
+        gap = f"\n[farm cut {self.dropped} bytes here]\n".encode() if self.dropped else b""
+        return (self.head + gap + self.tail).decode("utf-8", "replace")
+
+
+def read(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def counter(name: str, *paths: str) -> int | None:
+    """A number from the container's cgroup, v2 or v1."""
+    for path in paths:
+        for line in read("/sys/fs/cgroup/" + path).splitlines():
+            key, _, value = line.rpartition(" ")
+            if key == name and value.isdigit():
+                return int(value)
+    return None
+
+
+def oom_kills() -> int | None:
+    return counter("oom_kill", "memory.events", "memory/memory.oom_control")
+
+
+def descendants() -> dict[int, list[str]]:
+    """The fields of /proc/PID/stat after the name, for every process below this one."""
+    children: dict[int, dict[int, list[str]]] = {}
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        fields = read(f"/proc/{entry}/stat").rpartition(")")[2].split()
+        if fields:
+            children.setdefault(int(fields[1]), {})[int(entry)] = fields
+    found, parents = {}, [os.getpid()]
+    while parents:
+        below = children.get(parents.pop(), {})
+        found.update(below)
+        parents.extend(below)
+    return found
+
+
+def private_memory(pid: int, fields: list[str]) -> int:
+    """Mapped libraries are left out, as a cgroup would drop their pages before it killed."""
+    pages = read(f"/proc/{pid}/statm").split()
+    return (int(pages[1]) - int(pages[2]) if pages else int(fields[21])) * PAGE
+
+
+def shared_out_memory(pid: int, fields: list[str]) -> int:
+    """Slower, but it counts once what forked processes share."""
+    for line in read(f"/proc/{pid}/smaps_rollup").splitlines():
+        if line.startswith("Pss_Anon:"):
+            return int(line.split()[1]) * 1024
+    return private_memory(pid, fields)
+
+
+def end_descendants() -> None:
+    while True:
+        for pid in [-1] if os.getpid() == 1 else descendants():
+            try:  # noqa: SIM105 (contextlib would add to every run's start)
+                os.kill(pid, signal.SIGKILL)
+            except OSError:
+                pass
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
+def folder_size(path: str) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            try:
+                total += os.lstat(os.path.join(folder, name)).st_blocks * 512
+            except OSError:
+                continue
+    return total
+
+
+class Supervisor:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request = request
+        self.limits = request["limits"]
+        self.scratch = request["scratch"]
+        self.polling = not request["cgroup"] or oom_kills() is None
+        self.next_measure = 0.0
+        self.wakeup, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+
+    def lay_out(self) -> None:
+        for name, content in self.request.pop("files").items():
+            path = os.path.join(self.scratch, name)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(binascii.a2b_base64(content))
+        os.makedirs(self.request["trace"], exist_ok=True)
+
+    def become(self, argv: list[str], env: dict[str, str], outputs: list[int]) -> None:
+        os.setsid()
+        os.chdir(os.path.join(self.scratch, "work"))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for number, target in enumerate((1, 2, TOLD_FD)):
+            os.dup2(outputs[number], target)
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if self.request["nproc"]:  # a backstop for a fork bomb that outruns the polling
+            most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+            wanted = self.request["nproc"] if most < 0 else min(self.request["nproc"], most)
+            resource.setrlimit(resource.RLIMIT_NPROC, (wanted, wanted))
+        if self.request["cpuset"]:
+            os.sched_setaffinity(0, self.request["cpuset"])
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
+        try:
+            with open("/proc/self/oom_score_adj", "w") as file:
+                file.write("1000")  # the kernel should pick the script, not the supervisor
+        except OSError:
+            pass
+        os.execve(argv[0], argv, env)
+
+    def spawn(self, argv: list[str], env: dict[str, str]) -> tuple[int, list[int]]:
+        pipes = [os.pipe() for _ in range(3)]
+        failed, tell_failure = os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            try:
+                self.become(argv, env, [write for _, write in pipes])
+            except BaseException as error:
+                os.write(tell_failure, str(error).encode())
+            finally:
+                os._exit(127)
+        for descriptor in (tell_failure, *(write for _, write in pipes)):
+            os.close(descriptor)
+        failure = os.read(failed, 4096)
+        if failure:
+            raise OSError("cannot start the script: " + failure.decode())
+        return pid, [source for source, _ in pipes]
+
+    def over_limit(self) -> str | None:
+        """Stands in for the limits that no cgroup or tmpfs enforces."""
+        processes = descendants().items()
+        if sum(int(fields[17]) for _, fields in processes) > self.limits["processes"]:
+            return "processes"
+        measures = (private_memory, shared_out_memory)
+        if all(
+            sum(measure(*process) for process in processes) > self.limits["memory"] for measure in measures
+        ):
+            return "memory"
+        if not self.request["tmpfs"] and time.monotonic() > self.next_measure:
+            self.next_measure = time.monotonic() + 0.25
+            if folder_size(self.scratch) > self.limits["scratch"]:
+                return "scratch"
+        return None
+
+    def watch(self, pid: int, streams: dict[int, Capped], deadline: float) -> tuple[int, Any, str | None]:
+        limit, next_poll, open_streams = None, 0.0, list(streams)
+        while True:
+            wait = POLL_SECONDS if self.polling or limit else max(0, deadline - time.monotonic())
+            for ready in select.select([0, self.wakeup, *open_streams], [], [], wait)[0]:
+                data = os.read(ready, 1 << 16)
+                if ready == 0 and not data:
+                    raise SystemExit(1)
+                if ready in streams:
+                    streams[ready].add(data)
+                    if not data:
+                        open_streams.remove(ready)
+            while True:
+                ended, status, usage = os.wait4(-1, os.WNOHANG)
+                if ended == pid:
+                    return status, usage, limit
+                if not ended:
+                    break
+            if not limit and self.polling and time.monotonic() > next_poll:
+                limit, next_poll = self.over_limit(), time.monotonic() + POLL_SECONDS
+            if not limit and time.monotonic() >= deadline:
+                limit = "timeout"
+            if limit:
+                os.kill(pid, signal.SIGKILL)
+
+    def run(self, argv: list[str], env: dict[str, str], timeout: float) -> dict[str, Any]:
+        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+        pid, sources = self.spawn(argv, env)
+        stdout, stderr, told = Capped(self.limits["output"]), Capped(self.limits["output"]), Capped(1 << 20)
+        streams = dict(zip(sources, (stdout, stderr, told)))
+        status, usage, limit = self.watch(pid, streams, started + timeout)
+        wall = time.monotonic() - started
+        end_descendants()
+        for source, stream in streams.items():
+            for data in iter(lambda source=source: os.read(source, 1 << 16), b""):  # type: ignore[misc]
+                stream.add(data)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return {
+            "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
+            "signal": os.WTERMSIG(status) if os.WIFSIGNALED(status) else None,
+            "limit": self.enforced_limit(stderr.text()) or limit,
+            "stdout": stdout.text(),
+            "stderr": stderr.text(),
+            "dropped": stdout.dropped + stderr.dropped,
+            "told": told.text(),
+            "wall_s": round(wall, 4),
+            "cpu_s": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 4),
+            "peak_rss_bytes": usage.ru_maxrss * 1024,
+        }
+
+    def enforced_limit(self, stderr: str) -> str | None:
+        if self.request["cgroup"] and oom_kills():
+            # The counter also rises when the whole host runs out, which says nothing of the script.
+            peak = counter("", "memory.peak", "memory/memory.max_usage_in_bytes")
+            if peak is not None and peak < 0.9 * self.limits["memory"]:
+                raise OSError("the host ran out of memory below the run's limit: lower --jobs or --memory")
+            return "memory"
+        if self.request["cgroup"] and counter("max", "pids.events", "pids/pids.events"):
+            return "processes"
+        # The script may have cleaned up on its way out, so the error's own words count too.
+        if self.request["tmpfs"] and (
+            "No space left on device" in stderr or not os.statvfs(self.scratch).f_bavail
+        ):
+            return "scratch"
+        return None
+
+    def loaded(self) -> list[str]:
+        """The loader logs each library as it starts it, so the list survives a crash."""
+        paths: set[str] = set()
+        for entry in os.scandir(self.request["trace"]):
+            if entry.is_file(follow_symlinks=False):
+                lines = read(entry.path).splitlines()
+                paths.update(line.partition("calling init: ")[2] for line in lines)
+        return sorted(os.path.realpath(path) + "\n" + path for path in paths if 0 < len(path) < 1000)[:2000]
+
+    def record(self) -> dict[str, Any]:
+        self.lay_out()
+        request = self.request
+        if request["preflight"]:
+            preflight = self.run(request["preflight"], request["env"], request["preflight_timeout"])
+            if preflight["exit_code"] != 0:
+                return {"preflight": preflight}
+        traced = {**request["env"], "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": request["trace"] + "/ld"}
+        return {"script": self.run(request["argv"], traced, self.limits["timeout"]), "loaded": self.loaded()}
+
+
+def remove(folder: str) -> None:
+    import shutil
+
+    for parent, folders, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in folders):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it has handlers for
+    if not select.select([0], [], [], 120)[0]:
+        return
+    line = sys.stdin.buffer.readline()
+    if not line.endswith(b"\n"):
+        return
+    request = json.loads(line)
+    if request["uid"]:
+        os.setgroups([])
+        os.setgid(request["uid"])
+        os.setuid(request["uid"])
+    libc = ctypes.CDLL(None)
+    libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # shuts the script out of /proc/1/fd and of ptrace
+    libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    os.umask(0o022)
+    if not request["tmpfs"]:
+        os.mkdir(request["scratch"], 0o700)
+    try:
+        record = Supervisor(request).record()
+    except OSError as error:
+        record = {"error": str(error)}
+    finally:
+        end_descendants()
+        if not request["tmpfs"]:
+            remove(request["scratch"])
+    sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""What every runtime takes and offers."""
+
+import os
+import platform
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from farm.model.run import Gpu, Limits, Place
+from farm.model.units import GIB
+
+PREFIX = "/opt/farm"  # where an image's files are, mounted or baked
+SCRATCH = "/tmp"
+TRACE = "/var/trace"  # apart from the scratch space, which a script may fill
+TRACE_SIZE = 16 << 20
+NOBODY = 65534
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An image, or an existing environment, as a runtime needs to know it."""
+
+    env: dict[str, str]
+    python: str = f"{PREFIX}/bin/python"
+    root: Path | None = None  # mounted at PREFIX
+    tag: str | None = None  # a baked image, in place of `root`
+    visible: tuple[str, ...] = ()  # host paths that an existing environment needs
+    origins: dict[str, tuple[str, str]] = field(default_factory=dict)  # library path to package and version
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    environment: Environment
+    limits: Limits
+    gpu: Gpu | None = None
+    cpuset: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A started supervisor, and what it needs to know of where it is."""
+
+    send: Callable[[bytes], None]
+    receive: Callable[[], tuple[bytes, str]]  # the record, and any complaint from the runtime
+    hang_up: Callable[[], None]
+    prefix: str = PREFIX
+    scratch: str = SCRATCH
+    trace: str = TRACE
+    tmpfs: bool = True  # whether the kernel limits the scratch space
+    cgroup: bool = False  # whether it limits memory and processes
+    cpuset: tuple[int, ...] = ()  # for the supervisor to apply
+    uid: int = 0  # for it to change to
+    nproc: int = 0
+
+
+class Runtime(Protocol):
+    @property
+    def place(self) -> Place: ...
+
+    def start(self, sandbox: Sandbox, argv: list[str]) -> AbstractContextManager[Channel]:
+        """Start `python ARGV` in a fresh sandbox, which is gone after the block."""
+
+    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
+        """Run `python ARGV` on the user's terminal, with the folder `files` visible at its own path."""
+
+    def close(self) -> None: ...
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
+
+
+@cache
+def host_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def this_place(runtime: str, base: str, gpus: tuple[Gpu, ...], uncontained: tuple[str, ...] = ()) -> Place:
+    with Path("/proc/cpuinfo").open() as info:
+        model = re.search(r"model name\s*: (.*)", info.read(4096))
+    overcommit = Path("/proc/sys/vm/overcommit_memory")
+    return Place(
+        runtime=runtime,
+        base=base,
+        cpu=model[1].strip() if model else platform.machine(),
+        cores=len(usable_cores()),
+        memory=round(host_memory() / GIB) * GIB,  # it moves by a few pages with each boot
+        overcommit=int(overcommit.read_text()) if overcommit.exists() else 0,
+        gpus=tuple(sorted({f"{gpu.name}, driver {gpu.driver}" for gpu in gpus})),
+        uncontained=uncontained,
+    )

@@ -1,0 +1,88 @@
+"""Fixtures for tests that drive the whole pipeline. The index is a toy, but Python and the sandbox are real."""
+
+import os
+import subprocess
+
+import pytest
+
+from farm.model.errors import HostError
+from tests.driver import Farm
+from tests.toy_index import ToyIndex, add_history
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"a skip is a failure in CI: {report.longrepr[-1]}"
+    return report
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("engine"):
+        from farm.runtime.engine import Engine
+
+        try:
+            Engine.connect().api.close()
+        except HostError as error:
+            pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def toy_index():
+    """The standard history of `tests.toy_index`. Leave it as it is: `own_index` is for changing."""
+    index = add_history(ToyIndex())
+    yield index
+    index.close()
+
+
+@pytest.fixture
+def own_index():
+    index = ToyIndex()
+    yield index
+    index.close()
+
+
+@pytest.fixture(scope="session")
+def toy_cache(tmp_path_factory, toy_index):
+    """A cache that already has Python 3.11."""
+    folder = tmp_path_factory.mktemp("toy cache")
+    warm = Farm(folder / "work", FARM_CACHE=folder / "cache", FARM_INDEX=toy_index.url, FARM_RUNTIME="local")
+    done = warm("run", "-c", "pass", "--tf", "2.18.0")
+    assert done.code == 0, done.out + done.err
+    return folder / "cache"
+
+
+@pytest.fixture
+def farm(tmp_path, toy_index, toy_cache):
+    """The program, on the toy index and the `local` runtime, with an empty store and a shared cache."""
+    return Farm(tmp_path / "my work", FARM_CACHE=toy_cache, FARM_INDEX=toy_index.url, FARM_RUNTIME="local")
+
+
+@pytest.fixture
+def fresh_farm(farm, tmp_path, toy_cache, own_index):
+    """The same on the empty `own_index`, with a cache of its own that has only Python."""
+    cache = tmp_path / "own cache"
+    (cache / "layers").mkdir(parents=True)
+    subprocess.run(["cp", "-al", *toy_cache.glob("layers/python-*"), cache / "layers"], check=True)
+    subprocess.run(["cp", "-a", toy_cache / "catalog", cache], check=True)
+    farm.env |= {"FARM_CACHE": str(cache), "FARM_INDEX": own_index.url}
+    return farm
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.engine)])
+def any_farm(request, farm):
+    """The program, once on each runtime."""
+    farm.env["FARM_RUNTIME"] = request.param
+    return farm
+
+
+@pytest.fixture
+def real_farm(tmp_path):
+    """The program on the real index and engine, with the user's own cache. Mark the test `tensorflow`."""
+    cache = {
+        name: os.environ[name]
+        for name in ("FARM_CACHE", "FARM_CACHE_SIZE", "FARM_INDEX")
+        if name in os.environ
+    }
+    return Farm(tmp_path / "real", FARM_RUNTIME="docker", FARM_GPUS="none", **cache)
