@@ -46,6 +46,11 @@ class Comparison:
     plain_margin: float  # the same at 95%, uncorrected
 
     @property
+    def open(self) -> bool:
+        """Whether another round could decide it."""
+        return self.answer == "unknown" and self.rounds < MOST_ROUNDS
+
+    @property
     def ratio(self) -> float:
         return math.exp(self.change)
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
-from farm.search.statistics import BEYOND_LOAD, FEWEST_ROUNDS, MOST_ROUNDS, Comparison
+from farm.search.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Comparison
 from farm.search.steps import Staircase, staircase
 from farm.search.timing_rounds import Budget, Pair, Rounds, Take
 
@@ -23,13 +23,13 @@ def search_steps(
     threshold: float,
     budget: Budget,
     *,
-    survey: str | None = None,
+    everything: bool = False,
     hints: Sequence[str] = (),
 ) -> tuple[Rounds, dict[str, Staircase]]:
     """Search the first of `lines`, then those that branch from it beside a step.
 
-    Each further line starts at a version of the first. `survey` is "minors" to test all of the first line,
-    or "all" to test every line. `hints` join the survey. `spent` gives the seconds of runs so far.
+    Each further line starts at a version of the first. `hints` join the survey, and `everything` tests
+    all of every line. `spent` gives the seconds of runs so far.
     """
     (name, trunk), *branches = lines.items()
     rounds = Rounds(take, threshold, sum(len(line) - 1 for line in lines.values()))
@@ -38,12 +38,12 @@ def search_steps(
     def more(current: Staircase) -> bool:
         return budget.allows(spent(), rounds.total, answered=_answered([current, *found.values()]))
 
-    start = trunk if survey else [*_spaced(trunk), *hints]
+    start = trunk if everything else [*_spaced(trunk), *hints]
     found[name] = _climb(trunk, start, rounds, more)
     beside = {version for pair in found[name].steps for version in pair}
     for branch, line in branches:
-        if len(line) > 1 and (survey == "all" or (line[0] in beside and more(found[name]))):
-            found[branch] = _climb(line, line if survey == "all" else (line[0], line[-1]), rounds, more)
+        if len(line) > 1 and (everything or (line[0] in beside and more(found[name]))):
+            found[branch] = _climb(line, line if everything else (line[0], line[-1]), rounds, more)
     return rounds, found
 
 
@@ -82,7 +82,7 @@ def _next_round(stairs: Staircase, rounds: Rounds) -> set[str]:
     work: dict[Pair, tuple[float, list[str]]] = {}
     for pair, comparison in stairs.pairs.items():
         inside = _inside(stairs, pair) if _promising(comparison, limit) else []
-        if inside or _open(comparison):
+        if inside or comparison.open:
             work[pair] = (abs(comparison.change) if comparison.rounds else math.inf, [*pair, *inside])
 
     def at_least(size: float) -> set[str]:
@@ -96,12 +96,8 @@ def _next_round(stairs: Staircase, rounds: Rounds) -> set[str]:
     young = {version for pair in work if stairs.pairs[pair].rounds < FEWEST_ROUNDS for version in pair}
     if young and not stairs.located:
         return young | at_least(2 * limit)  # their sizes are still mostly noise
-    work |= {pair: (abs(seen.change), [*pair]) for pair, seen in stairs.spans.items() if _open(seen)}
+    work |= {pair: (abs(seen.change), [*pair]) for pair, seen in stairs.spans.items() if seen.open}
     return at_least(max(2 * limit, largest / 2)) or at_least(0)
-
-
-def _open(comparison: Comparison) -> bool:
-    return comparison.answer == "unknown" and comparison.rounds < MOST_ROUNDS
 
 
 def _promising(comparison: Comparison, limit: float) -> bool:
@@ -109,7 +105,7 @@ def _promising(comparison: Comparison, limit: float) -> bool:
     size = abs(comparison.change)
     if comparison.answer != "unknown":
         return comparison.answer == "different"
-    return size > limit and (size > BEYOND_LOAD or size > comparison.plain_margin or not _open(comparison))
+    return size > limit and (size > BEYOND_LOAD or size > comparison.plain_margin or not comparison.open)
 
 
 def _inside(stairs: Staircase, pair: Pair) -> list[str]:

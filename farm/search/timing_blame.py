@@ -1,11 +1,11 @@
 """For blame: whether a mix of two environments performs like the good one or like the bad one."""
 
-from farm.model.verdict import Verdict
+from farm.search.blame import Answer
 from farm.search.statistics import BEYOND_LOAD, MOST_ROUNDS, ROUNDS_WITHIN_LOAD
 from farm.search.timing_rounds import Pair, Rounds
 
 
-def likeness(rounds: Rounds, ends: Pair, mix: str) -> Verdict:
+def likeness(rounds: Rounds, ends: Pair, mix: str) -> Answer:
     """`pass` with under a third of the change between the ends, `fail` with over two thirds, else `other`.
 
     The ends must be known to differ. The mix runs beside the good end, never against older samples of it.

@@ -77,17 +77,23 @@ class Rounds:
         }
 
 
-def settle(rounds: Rounds, pairs: Sequence[Pair], more: Callable[[], bool]) -> dict[Pair, Comparison]:
-    """Sample until each pair is decided or has an untestable side, or until `more` says no."""
+def settle(
+    metrics: Sequence[Rounds], pairs: Sequence[Pair], more: Callable[[], bool]
+) -> list[dict[Pair, Comparison]]:
+    """Sample until each pair is decided or has an untestable side, or until `more` says no.
+
+    There is a `Rounds` for each metric. They play the same rounds, and so can read the same runs.
+    """
     while True:
-        comparisons = rounds.compare(pairs)
+        answers = [rounds.compare(pairs) for rounds in metrics]
         undecided = [
             pair
-            for pair, comparison in comparisons.items()
-            if comparison.answer == "unknown"
-            and comparison.rounds < MOST_ROUNDS
-            and not any(map(rounds.untestable, pair))
+            for rounds, comparisons in zip(metrics, answers, strict=True)
+            for pair, seen in comparisons.items()
+            if seen.open and not any(map(rounds.untestable, pair))
         ]
         if not undecided or not more():
-            return comparisons
-        rounds.play(list(dict.fromkeys(version for pair in undecided for version in pair)))
+            return answers
+        versions = list(dict.fromkeys(version for pair in undecided for version in pair))
+        for rounds in metrics:
+            rounds.play(versions)

@@ -182,13 +182,13 @@ def test_a_full_survey_agrees_with_a_linear_scan(heights):
     expected = [
         (a, b, "slower" if new > old else "faster") for (a, old), (b, new) in pairwise(usable) if new != old
     ]
-    assert steps(World(heights).search(budget=Budget(math.inf), survey="minors")) == expected
+    assert steps(World(heights).search(budget=Budget(math.inf), everything=True)) == expected
 
 
 @pytest.mark.parametrize("bad", [1.4, 30, 0.2])
 def test_a_mix_is_like_one_end_or_neither(bad):
     heights = {"good": 1, "bad": bad, "clean": 1.01, "guilty": bad, "half": bad**0.5, "broken": MISSING}
     rounds, ends = Rounds(World(heights), 0.1, 1), ("good", "bad")
-    assert settle(rounds, [ends], lambda: True)[ends].answer == "different"
+    assert settle([rounds], [ends], lambda: True)[0][ends].answer == "different"
     verdicts = [likeness(rounds, ends, mix) for mix in ("clean", "guilty", "half", "broken")]
     assert verdicts == ["pass", "fail", "other", "other"]
