@@ -90,17 +90,39 @@ def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list
     newest: dict[object, Stored[Finding]] = {}
     for stored in current or findings[:1]:
         finding = stored.value
-        question = (finding.package, finding.axis, finding.metric, finding.device, finding.cell)
-        known = newest.setdefault((*question, finding.symptom), stored)
-        # A narrow search does not replace a wider one that came before it.
-        if set(finding.versions) > set(known.value.versions):
-            newest.setdefault((*question, finding.symptom, finding.versions), stored)
+        question = (
+            finding.package,
+            finding.axis,
+            finding.metric,
+            finding.device,
+            finding.cell,
+            finding.symptom,
+        )
+        if _adds_to(finding, newest.setdefault(question, stored).value):
+            newest[question] = stored
 
     def aside(stored: Stored[Finding]) -> tuple[bool, bool]:
         finding = stored.value
         return bool(finding.metric) != scenario.timed, finding.axis != (scenario.axis or finding.package)
 
     return sorted(newest.values(), key=aside)[:MOST_FINDINGS]
+
+
+def _adds_to(older: Finding, newer: Finding) -> bool:
+    """A search of part of a range does not replace an earlier one of all of it, unless it says otherwise."""
+    if older.conclusion == "inconclusive" or not set(older.versions) > set(newer.versions):
+        return False
+    steps = {
+        (step.before, step.after, step.change)
+        for step in older.transitions
+        if step.after in newer.versions and step.before in newer.versions
+    }
+    said = {**older.inferred, **{point.version: point.verdict for point in older.points}}
+    return (
+        steps == {(step.before, step.after, step.change) for step in newer.transitions}
+        and all(said.get(point.version) == point.verdict for point in newer.points)
+        and not any(step.blame for step in newer.transitions)
+    )
 
 
 def axis_title(axis: str) -> str:

@@ -41,7 +41,7 @@ def results_frame(store: Store | None) -> pd.DataFrame:
     query = f"SELECT {', '.join(names)} FROM results JOIN runs ON run = seq ORDER BY seq"
     raw = pd.DataFrame(store.query(query) if store else [], columns=names, dtype=object)
     frame = raw[list(_STORED)].astype(_STORED)
-    frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601")
+    frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601").dt.as_unit("us")
     codes, distinct = pd.factorize(raw["cell"])
     cells = _cells(distinct).take(codes).reset_index(drop=True)
     metrics = pd.DataFrame([json.decode(text) for text in raw["metrics"]], index=raw.index, dtype="float64")
@@ -64,5 +64,5 @@ def _cells(encoded: Iterable[str]) -> pd.DataFrame:
     cells = pd.DataFrame(rows, columns=[*_VERSIONS, "as_of", *types], dtype=object).astype(types)
     for name in _VERSIONS:
         cells[name] = pd.Categorical(cells[name], in_order(cells[name].dropna()), ordered=True)
-    cells["as_of"] = pd.to_datetime(cells["as_of"])
+    cells["as_of"] = pd.to_datetime(cells["as_of"]).dt.as_unit("us")
     return cells

@@ -15,7 +15,7 @@ from farm.report.public import Public
 from farm.report.site.folder import Folder, slug
 from farm.report.site.html import Templates
 from farm.report.site.run_page import RunPages
-from farm.report.site.scenario_page import write_scenario
+from farm.report.site.scenario_folder import write_scenario
 from farm.store.database import Store
 
 MOST_PROCESSES = 3  # each holds its own matplotlib

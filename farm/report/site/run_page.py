@@ -13,6 +13,7 @@ from farm.model.metric import Metric
 from farm.model.run import Device, Gpu, Place, Run, mixed_installations
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
+from farm.report.comment import SCRIPT_NAME
 from farm.report.evidence import Evidence
 from farm.report.logs import marked_line
 from farm.report.public import Public
@@ -135,7 +136,8 @@ def run_command(scenario: Scenario, result: Result) -> str | None:
 
 def naming(scenario: Scenario) -> list[str]:
     """The flags that choose this scenario and its symptom, which may have come from --match."""
-    words = ["--scenario", scenario.path or scenario.name]
+    inline = scenario.name.startswith("inline_")  # given with -c, so only the site's copy has a name
+    words = ["--scenario", scenario.path or (SCRIPT_NAME if inline else scenario.name)]
     symptom = scenario.rule.symptom
     if len(symptom) == 1 and symptom[0].match and "symptom" not in scenario.code:
         words += ["--match", symptom[0].match]
