@@ -49,6 +49,10 @@ def fence(code):
             fence("from __future__ import annotations\ntf.ones(2)"),
             "from __future__ import annotations\n{TF}tf.ones(2)",
         ),
+        (
+            fence("try:\n  x = 1\ntf.abs(x)\nexcept OSError:\n  pass"),
+            "{TF}try: x = 1; tf.abs(x)\nexcept OSError: pass",
+        ),
         (fence("import keras\nDense(1)"), "from keras.layers import Dense\nimport keras\nDense(1)"),
         (
             fence("def f(np):\n  return np\ntf.abs(f(np.pi))"),

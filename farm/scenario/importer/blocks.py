@@ -159,7 +159,7 @@ class _Cutter:
 
 
 def _heading(line: str) -> str | None:
-    if len(line) > 200:
+    if len(line) > 200 or (line.startswith("**") and re.search(r"\wError: |Check failed", line)):
         return None
     if marked := _MARKED.fullmatch(line):
         return (marked[1] or marked[2]).strip("#*?: ") or None

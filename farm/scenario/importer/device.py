@@ -6,6 +6,7 @@ from typing import Literal
 from farm.scenario.importer.symptom import Symptom
 
 Need = Literal["no", "prefer", "require"]
+ONLY_OWNS_ONE = "the reporter's machine has one"
 
 _HIDES_GPU = re.compile(r"""CUDA_VISIBLE_DEVICES['"]\]? ?[=,] ?['"](?:-1)?['"]|set_visible_devices\(\[\]""")
 _PLACES_ON_GPU = re.compile(
@@ -53,4 +54,4 @@ def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom, model: 
         return "require", f'the report says "{said[0]}"'
     if any(_GPU_IN_USE.search(line) for line in output):
         return "prefer", "the log shows one in use"
-    return ("prefer", "the reporter's machine has one") if model else ("no", "")
+    return ("prefer", ONLY_OWNS_ONE) if model else ("no", "")

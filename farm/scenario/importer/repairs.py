@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from farm.scenario.importer.shell import straighten
 
@@ -26,11 +27,22 @@ def repairs_of(text: str, following: list[str]) -> Iterator[tuple[int, str, str]
         if (mended := mend(text)) != text:
             text = mended
             yield 0, text, change
-    if following:
-        head = text.split("\n")
+    head = text.split("\n")
+    if head[0] == "try:" and len(head) > 1:
+        yield from _close_try(head, following)
+    elif following:
         lines = _reindent([*head, *map(straighten, following)])
         if len(lines) > len(head):
             yield len(lines) - len(head), "\n".join(lines), REINDENTED
+
+
+def _close_try(head: list[str], following: list[str]) -> Iterator[tuple[int, str, str]]:
+    """The last line of a `try` body, pasted at the margin: it can only belong to the body."""
+    if following[1:] and following[1].startswith("except"):
+        indent = head[1][: len(head[1]) - len(head[1].lstrip())]
+        handler = list(takewhile(lambda line: line.startswith((" ", "\t", "except")), following[1:]))
+        mended = "\n".join([*head, indent + following[0], *handler])
+        yield 1 + len(handler), mended, "indented a line of a `try` block"
 
 
 def _unescape(code: str) -> str:

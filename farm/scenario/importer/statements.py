@@ -132,7 +132,9 @@ class Scanner:
         text = "\n".join(line.removeprefix(margin) for line in self.lines[index:end])
         yield end, text, ""
         if self._allowance > 0:
-            following = self.lines[end : end + 200] if text.endswith(":") or text[0] == "@" else []
+            following = (
+                self.lines[end : end + 200] if text.endswith(":") or text.startswith(("@", "try:")) else []
+            )
             for more, repaired, change in repairs_of(text, [line.removeprefix(margin) for line in following]):
                 yield end + more, repaired, change
 

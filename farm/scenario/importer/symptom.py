@@ -13,8 +13,10 @@ REFUSAL = Pattern(
     r"\A(InvalidArgument|OutOfRange|Unimplemented|FailedPrecondition|ResourceExhausted|Internal|Value|Overflow)"
     r"Error\b(?!.*(keyword arg|Keras))",
 )
+WRONG_VALUE = "a wrong value"
+CATCHES = re.compile(r"(?m)^[ \t]*except\b")
 _CRASH = re.compile(
-    r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|core dumped|Abort trap"
+    r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|[Cc]ore dumped|Abort trap"
     r"|^\W*Aborted\W*$|Fatal Python error|terminate called|double free"
     r"|\bSIG(?:SEGV|ABRT|FPE|BUS|ILL)\b"
     r"|(?:[Ee]xit|return)(?:(?:s|ed) with)?[ _]?(?:code|status)\W{0,3}"
@@ -93,18 +95,22 @@ class Symptom:
 
 def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
-    catches = bool(re.search(r"(?m)^[ \t]*except\b", code))
+    catches = bool(CATCHES.search(code))
+    unseen = WRONG_VALUE if _WRONG_VALUE.search(prose) else "speed or memory" if _SLOW.search(prose) else None
+    # "Eager raises, but XLA returns a value": the exception is right, unless it ended the script.
+    compares = unseen == WRONG_VALUE and (catches or not any(map(_starts_exception, output)))
     for origin, lines in (("the log", output), ("a comment in the code", _remarks(code))):
-        if found := _death(lines) or _exceptions(lines, catches=catches):
+        if found := _death(lines) or (not compares and _exceptions(lines, code)):
             return _symptom(*found, origin)
-    unseen = (
-        "a wrong value" if _WRONG_VALUE.search(prose) else "speed or memory" if _SLOW.search(prose) else None
-    )
-    if found := _said(prose):
+    if (found := _said(prose)) and not (unseen and found[0][0].kind != "crash"):
         return _symptom(*found, "the report's words")
     if found := _message([*output, *_remarks(code)], prose, code, quoted_only=bool(unseen)):
         return _symptom(*found, "the log")
     return Symptom(Rule(), unseen=unseen)
+
+
+def _starts_exception(line: str) -> bool:
+    return bool(EXCEPTION.match(line.lstrip(" `>")))
 
 
 def _symptom(patterns: list[Pattern], evidence: str, origin: str) -> Symptom:
@@ -146,7 +152,7 @@ def _death(lines: list[str]) -> tuple[list[Pattern], str] | None:
     return None
 
 
-def _exceptions(lines: list[str], *, catches: bool) -> tuple[list[Pattern], str] | None:
+def _exceptions(lines: list[str], code: str) -> tuple[list[Pattern], str] | None:
     """The last exception of each chain. Those that a sentence quotes count only if none was pasted."""
     pasted: list[tuple[str, str]] = []
     quoted: list[tuple[str, str]] = []
@@ -155,6 +161,7 @@ def _exceptions(lines: list[str], *, catches: bool) -> tuple[list[Pattern], str]
         if re.match(r"\s*(?:During handling of the above|The above exception was the direct)", line):
             del pasted[-1:]
         ignored |= line.startswith("Exception ignored")
+        line = line[1:].partition("` ")[0] if re.match(r"`[\w.]+: ", line) else line
         found = None if FRAME.match(line) or logged(line) else _asserted(EXCEPTION, line)
         if not found or found["type"] == "Error":
             continue
@@ -173,13 +180,13 @@ def _exceptions(lines: list[str], *, catches: bool) -> tuple[list[Pattern], str]
             quoted.append((found["type"], message))
         if len(pasted) + len(quoted) > 40:
             break
-    slips = [one for one in pasted[:-1] if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
-    raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in slips][:3]
+    slips = [one for one in pasted if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
+    raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in slips][:3] or slips[:1]
     if not raised:
         return None
     if raised[-1][0] == "KeyboardInterrupt":
         return [Pattern("timeout")], "KeyboardInterrupt"
-    patterns = [pattern for kind, message in raised for pattern in _raising(kind, message, catches=catches)]
+    patterns = [pattern for kind, message in raised for pattern in _raising(kind, message, code)]
     return patterns, ": ".join(filter(None, raised[0]))
 
 
@@ -205,15 +212,22 @@ def _real_message(message: str, below: list[str]) -> str:
             text = inner["message"] or ""
         if not _WRAPPER.fullmatch(text):
             # With no message of its own, an exception may be followed by anything, such as prose.
-            return text if message or (line is below[0] and re.match(r"Not equal|Arrays|Items", text)) else ""
+            return (
+                text if message or (line is below[0] and re.match(r"\s|Not equal|Arrays|Items", line)) else ""
+            )
     return ""
 
 
-def _raising(kind: str, message: str, *, catches: bool) -> list[Pattern]:
+def _raising(kind: str, message: str, code: str) -> list[Pattern]:
     phrase = phrase_of(message)
     patterns = [Pattern("exception", f"(?s){kind}.*{phrase}" if phrase else kind)]
-    if catches and len(phrase) > 12:  # the script may print it and exit 0
-        patterns.append(Pattern("output", phrase))
+    if CATCHES.search(code):  # the script may print it and exit 0
+        names_only = (
+            ".__name__" in code and kind not in code and not re.search(r"\{e\w*[}!]|\be\w*\)\)", code)
+        )
+        printed = kind if names_only else phrase if len(phrase) > 12 else ""
+        if printed:
+            patterns.append(Pattern("output", printed))
     return patterns
 
 

@@ -154,7 +154,7 @@ def _cuda(lines: list[str], reported: dict[str, str]) -> None:
     for value in fields[:1]:
         numbers = [
             n
-            for n in re.findall(rf"(?<![\d.]){_NUMBER}|\b1\d\b|\b\d{{4,6}}\b", value)
+            for n in re.findall(rf"(?<![\d.]){_NUMBER}|\b1\d\b|(?<=/)[7-9](?![\d.])|\b\d{{4,6}}\b", value)
             if n not in cuda + cudnn
         ]
         for number in numbers:

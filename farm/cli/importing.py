@@ -1,0 +1,73 @@
+"""farm import."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.options import Json
+
+if TYPE_CHECKING:
+    from farm.scenario.importer import Imported
+
+_TITLES = {"tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
+_GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
+
+
+def import_(
+    report: Annotated[
+        str, typer.Argument(metavar="REPORT", help="Markdown, text, a notebook, - or a GitHub issue's URL.")
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The scenario to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Turn a bug report into a scenario. Runs nothing.
+
+    \b
+    Examples:
+      farm import report.md --out repro.py
+      farm import https://github.com/tensorflow/tensorflow/issues/59927 --out repro.py
+      xclip -o | farm import - --out repro.py
+    """
+    import json
+
+    from farm.jobs.importing import save_import
+    from farm.report.text import one_line
+
+    done = save_import(report, out, force=force)
+    if as_json:
+        typer.echo(json.dumps({"schema": 1, "out": str(out), **done.to_json()}, indent=2))
+        return
+    typer.echo(f"Wrote {one_line(str(out))}\n{account_text(done.account)}")
+    typer.echo(f"Read it, then: farm bisect --scenario {one_line(shlex.quote(str(out)))}")
+
+
+def account_text(account: "Imported") -> str:
+    """What the importer took and what it guessed."""
+    from farm.report.text import one_line
+
+    symptom, reported = account.symptom, account.versions.reported
+    versions = [f"{_TITLES[axis]} {version}" for axis, version in reported.items()]
+    if symptom.rule.symptom:
+        seen = f"{symptom.rule}, from {symptom.origin}"
+    elif symptom.unseen:
+        seen = f"none: the report is about {symptom.unseen}, which farm sees only if you add an assert"
+    else:
+        seen = "none found, so any failure will count"
+    rows = [
+        ("title", account.title),
+        ("reproducer", account.origin),
+        (
+            "reported on",
+            ", ".join(["no TensorFlow version found"] * ("tensorflow" not in reported) + versions),
+        ),
+        ("symptom", seen),
+        ("", "a clean exception in its place counts as the fix" if symptom.rule.accept else ""),
+        ("GPU", ": ".join(filter(None, (_GPU[account.gpu], account.gpu_reason)))),
+        ("dependencies", ", ".join(account.dependencies)),
+        *(("guessed", guess) for guess in account.guesses),
+        *(("check", doubt) for doubt in account.doubts),
+    ]
+    return "\n".join(f"  {label:<13} {one_line(text, 300)}" for label, text in rows if text)
