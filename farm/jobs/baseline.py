@@ -19,6 +19,17 @@ Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
 
 
 @dataclass(frozen=True)
+class Against:
+    """What is asked."""
+
+    version: str
+    metric: str | None = None  # None: each scenario's own, and its time_ and peakmem_ functions
+    higher_is_better: bool | None = None
+    threshold: float = DEFAULT_THRESHOLD
+    budget: float | None = None  # seconds of runs for each scenario
+
+
+@dataclass(frozen=True)
 class Check:
     """One metric of one cell, against the same cell at the baseline."""
 
@@ -42,23 +53,21 @@ class Plan:
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
 
 
-def plan_baseline(
-    session: Session,
-    scenarios: Sequence[Scenario],
-    baseline: str,
-    metric: str | None = None,
-    higher_is_better: bool | None = None,
-) -> list[Plan]:
+def plan_baseline(session: Session, scenarios: Sequence[Scenario], against: Against) -> list[Plan]:
     """Compare the benchmarks among `scenarios`, or all of them if none is one. This runs nothing."""
-    versions = session.catalog.select(session.settings.package, [baseline])
+    versions = session.catalog.select(session.settings.package, [against.version])
     if len(versions) != 1:
-        raise InputError(f"--baseline {baseline} names {len(versions)} versions: give one, such as 2.14.0")
+        raise InputError(
+            f"--baseline {against.version} names {len(versions)} versions: give one, such as 2.14.0"
+        )
     plans = []
     for scenario in [scenario for scenario in scenarios if scenario.timed] or scenarios:
-        own = metric_of(scenario, metric, higher_is_better)
+        own = metric_of(scenario, against.metric, against.higher_is_better)
         pairs = ((_moved(cell, str(versions[0])), cell) for cell in matrix_cells(session, scenario))
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(Plan(scenario, (own,) if metric else (own, *_others(scenario, own)), distinct))
+            plans.append(
+                Plan(scenario, (own,) if against.metric else (own, *_others(scenario, own)), distinct)
+            )
     if not plans:  # a check that compares nothing would pass for ever
         raise InputError(f"there is nothing to compare with {versions[0]}: select another version too")
     return plans
@@ -75,22 +84,22 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
     ]
 
 
-def check_baseline(
-    session: Session, plans: Sequence[Plan], threshold: float = DEFAULT_THRESHOLD, budget: float | None = None
-) -> list[Check]:
-    """Takes samples of its own: those that a matrix reuses may be from any day. The budget is per scenario."""
+def check_baseline(session: Session, plans: Sequence[Plan], against: Against) -> list[Check]:
+    """It takes samples of its own, since those that a matrix reuses may be from any day."""
+    from farm.report.site import write_site
+
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
-    return [check for plan in plans for check in _checks(session, plan, threshold, budget, comparisons)]
+    checks = [check for plan in plans for check in _checks(session, plan, against, comparisons)]
+    write_site(session.store, session.site)
+    return checks
 
 
-def _checks(
-    session: Session, plan: Plan, threshold: float, seconds: float | None, comparisons: int
-) -> Iterator[Check]:
+def _checks(session: Session, plan: Plan, against: Against, comparisons: int) -> Iterator[Check]:
+    threshold, budget = against.threshold, budget_of(against.budget)
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]
     sampler = Sampler(session, plan.scenario, cells.__getitem__, new_series("baseline"))
     each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in plan.metrics]
-    budget = budget_of(seconds)
     answers = settle(each, pairs, lambda: budget.allows(sampler.seconds, each[0].total, answered=False))
     for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
         for pair, seen in compared.items():
