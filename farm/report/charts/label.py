@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
@@ -28,10 +28,10 @@ class Label(Text):
             return
         x, y = self.get_transform().transform(self.get_position())
         context, colour = renderer.new_gc(), to_rgba(self.get_color())
-        if isinstance(renderer, RendererSVG):
+        if not isinstance(renderer, RendererAgg):
             context.set_foreground(colour)
-            top = renderer.height
-            renderer.draw_text(context, x, top - y, text, self.get_fontproperties(), angle, mtext=self)  # type: ignore[no-untyped-call]
+            top = renderer.get_canvas_width_height()[1]  # type: ignore[no-untyped-call]
+            renderer.draw_text(context, x, top - y, text, self.get_fontproperties(), angle, mtext=self)
         else:
             outline, width = _outline(text, float(self.get_fontsize()), str(self.get_fontweight()))
             back = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()] * width
