@@ -1,17 +1,20 @@
-"""`bisect --metric`, and the judge of `blame --metric`."""
+"""How bisect and blame tell cells apart by a metric."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from farm.jobs.axes import Axis
+from farm.jobs.methods import Comparison, NoComparison, blank_finding
 from farm.jobs.session import Session
-from farm.jobs.timing_sampler import Sampler, Timing, budget_of, new_series, resumable_series
-from farm.model.cell import Cell, Lock
+from farm.jobs.timing_sampler import Sampler, budget_of, new_series, resumable_series
+from farm.model.cell import Lock
 from farm.model.errors import HostError
 from farm.model.finding import Finding
+from farm.model.metric import DEFAULT_THRESHOLD, Metric
 from farm.model.scenario import Scenario
 from farm.model.units import count
+from farm.search.bisection import Survey
 from farm.search.blame import Answer
-from farm.search.lines import Lines
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_blame import likeness
@@ -21,84 +24,74 @@ from farm.search.timing_rounds import Rounds, settle
 _ENDS = ("good", "bad")
 
 
-def bisect_metric(
-    session: Session,
-    scenario: Scenario,
-    axis: str,
-    lines: Lines,
-    cell: Callable[[str], Cell],
-    timing: Timing,
-    *,
-    survey: str | None = None,
-    reported: str | None = None,
-) -> Finding:
-    """Search an axis for steps in a metric. The finding is not yet stored."""
-    # Nightlies are not on the main line's history, so they are searched only where they are all there is.
-    named = {"main": lines.main, **lines.patches} if lines.main else {"nightly": lines.nightlies}
-    if len(lines.main) == 1 and lines.patches:
-        named = dict(lines.patches)
-    hints = [*(lines.landmarks if survey == "minors" else ()), *filter(None, [reported])]
-    question = (timing.metric.name, timing.threshold, [cell(v) for v in lines.versions], survey)
-    sampler = Sampler(session, scenario, cell, resumable_series(session, scenario, *question))
-    sample, executed = sampler.take(timing.metric), session.prober.executed
+@dataclass(frozen=True)
+class Timings:
+    session: Session
+    scenario: Scenario
+    metric: Metric
+    threshold: float = DEFAULT_THRESHOLD
+    budget: float | None = None  # seconds of runs
 
-    def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
-        session.progress.show(f"Timing {', '.join(sorted(wanted, key=lines.versions.index))}")
-        return sample(wanted)
+    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
+        session, lines = self.session, axis.lines
+        question = (self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
+        sampler = Sampler(
+            session, self.scenario, axis.cell, resumable_series(session, self.scenario, *question)
+        )
+        sample = sampler.take(self.metric)
 
-    budget = budget_of(timing.budget)
-    found = search_steps(
-        named,
-        take,
-        lambda: sampler.seconds,
-        timing.threshold,
-        budget,
-        everything=survey == "all",
-        hints=hints,
-    )
-    blank = Finding(
-        scenario.name,
-        axis,
-        session.prober.device(scenario),
-        symptom=f"{timing.metric.name}{', where higher is better' if timing.metric.higher_is_better else ''}",
-        conclusion="inconclusive",
-        versions=lines.versions,
-        points=(),
-        package=session.settings.package,
-        executed=session.prober.executed - executed,
-    )
-    return fill(blank, timing.metric, *found)
+        def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+            versions = ", ".join(version for version in lines.versions if version in wanted)
+            session.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
+            return sample(wanted)
 
+        named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
+        found = search_steps(
+            {name: line for name, line in named.items() if line},
+            take,
+            lambda: sampler.seconds,
+            self.threshold,
+            budget_of(self.budget),
+            everything=survey == "all",
+            hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
+        )
+        blank = replace(blank_finding(session, self.scenario, axis, self._subject), versions=lines.versions)
+        finding = fill(blank, self.metric, *found)
+        for point in finding.points:
+            if point.verdict == "error":
+                raise HostError(f"could not run {point.version}, so there is no answer yet: {point.reason}")
+        return finding
 
-class TimingJudge:
-    """Times two environments against each other, and then says which of them a mix is like."""
+    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Comparison | NoComparison:
+        locks, budget = {"good": good, "bad": bad}, budget_of(self.budget)
+        sampler = Sampler(self.session, self.scenario, locks.__getitem__, new_series("blame"))
+        rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
+        (seen,) = settle(
+            [rounds], [_ENDS], lambda: budget.allows(sampler.seconds, rounds.total, answered=False)
+        )[0].values()
 
-    def __init__(self, session: Session, scenario: Scenario, timing: Timing, good: Lock, bad: Lock) -> None:
-        self._locks = {"good": good, "bad": bad}
-        self._timing = timing
-        self._sampler = Sampler(session, scenario, self._locks.__getitem__, new_series("blame"))
-        self._rounds = Rounds(self._sampler.take(timing.metric), timing.threshold, comparisons=1)
+        def check(name: str) -> None:
+            if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
+                raise HostError(
+                    f"could not run {locks[name].cell.label}, so there is no answer yet: {last.reason}"
+                )
 
-    def ends(self) -> tuple[Literal["different", "no-difference", "inconclusive"], str]:
-        """Whether there is anything to blame, and a sentence that says why. Ask this first."""
-        rounds, metric, budget = self._rounds, self._timing.metric, budget_of(self._timing.budget)
+        def like(mix: Lock) -> Answer:
+            locks[mix.digest] = mix
+            answer = likeness(rounds, _ENDS, mix.digest)
+            check(mix.digest)
+            return answer
 
-        def more() -> bool:
-            return budget.allows(self._sampler.seconds, rounds.total, answered=False)
-
-        seen = settle([rounds], [_ENDS], more)[0][_ENDS]
         for side in filter(rounds.untestable, _ENDS):
-            last = rounds.failures(side)[-1]
-            if last.verdict == "error":
-                raise HostError(last.reason)
-            return "inconclusive", f"The {side} cell has no value: {last.reason}"
+            check(side)
+            return NoComparison(f"the {side} cell has no value: {rounds.failures(side)[-1].reason}")
         if seen.answer == "same":
-            return "no-difference", f"The two are within {self._timing.threshold * 100:g}% of each other."
+            return NoComparison(f"the two are within {self.threshold * 100:g}% of each other", alike=True)
         if seen.answer == "unknown":
-            so_far = f"{in_words(seen, metric)} in {count(seen.rounds, 'round')}"
-            return "inconclusive", f"The bad cell was {so_far}, which needs more samples: raise --budget."
-        return "different", f"The bad cell is {with_interval(seen, metric)} than the good one."
+            so_far = f"{in_words(seen, self.metric)} in {count(seen.rounds, 'round')}"
+            return NoComparison(f"the bad cell was {so_far}, which needs more samples: raise --budget")
+        return Comparison(f"{self._subject}: {with_interval(seen, self.metric)}", like, like)
 
-    def __call__(self, mix: Lock) -> Answer:
-        self._locks[mix.digest] = mix
-        return likeness(self._rounds, _ENDS, mix.digest)
+    @property
+    def _subject(self) -> str:
+        return f"{self.metric.name}{', where higher is better' if self.metric.higher_is_better else ''}"

@@ -1,9 +1,8 @@
-"""Timed runs as the samples of a timing search: its settings, its series, and the time that it has used."""
+"""Timed runs as the samples of a timing search: its series, and the time that it has used."""
 
 import secrets
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from farm.jobs.probe import Request
@@ -11,7 +10,7 @@ from farm.jobs.session import Session
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError
-from farm.model.metric import DEFAULT_THRESHOLD, Metric
+from farm.model.metric import Metric
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.search.probe import Sample
@@ -19,13 +18,6 @@ from farm.search.timing_rounds import Budget, Take
 
 RESUME_WITHIN = timedelta(minutes=15)
 START_SECONDS = 0.5  # what a run costs beyond its own wall time
-
-
-@dataclass(frozen=True)
-class Timing:
-    metric: Metric
-    threshold: float = DEFAULT_THRESHOLD
-    budget: float | None = None  # seconds of runs
 
 
 def budget_of(seconds: float | None) -> Budget:

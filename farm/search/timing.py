@@ -26,24 +26,29 @@ def search_steps(
     everything: bool = False,
     hints: Sequence[str] = (),
 ) -> tuple[Rounds, dict[str, Staircase]]:
-    """Search the first of `lines`, then those that branch from it beside a step.
+    """Search the first of `lines`, and then the others: those that branch from it only beside a step.
 
-    Each further line starts at a version of the first. `hints` join the survey, and `everything` tests
-    all of every line. `spent` gives the seconds of runs so far.
+    `hints` join the survey, and `everything` tests all of every line. `spent` gives the seconds of runs.
     """
-    (name, trunk), *branches = lines.items()
-    rounds = Rounds(take, threshold, sum(len(line) - 1 for line in lines.values()))
+    (name, trunk), *others = lines.items()
+    versions = {version for line in lines.values() for version in line}
+    everything = everything or len(versions) <= SURVEY_SIZES[0]
+    rounds = Rounds(take, threshold, len(versions) - 1)
     found: dict[str, Staircase] = {}
 
     def more(current: Staircase) -> bool:
         return budget.allows(spent(), rounds.total, answered=_answered([current, *found.values()]))
 
-    start = trunk if everything else [*_spaced(trunk), *hints]
-    found[name] = _climb(trunk, start, rounds, more)
+    def survey(line: Sequence[str]) -> Sequence[str]:
+        return line if everything else [*_spaced(line), *hints]
+
+    found[name] = _climb(trunk, survey(trunk), rounds, more)
     beside = {version for pair in found[name].steps for version in pair}
-    for branch, line in branches:
-        if len(line) > 1 and (everything or (line[0] in beside and more(found[name]))):
-            found[branch] = _climb(line, line if everything else (line[0], line[-1]), rounds, more)
+    for other, line in others:
+        if everything or len(trunk) == 1 or line[0] not in trunk or set(hints) & set(line[1:]):
+            found[other] = _climb(line, survey(line), rounds, more)
+        elif line[0] in beside and more(found[name]):
+            found[other] = _climb(line, (line[0], line[-1]), rounds, more)
     return rounds, found
 
 
