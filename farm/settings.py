@@ -92,9 +92,9 @@ class Settings:
         chosen |= {**scenario.limits, **self.capped(scenario), **self.limits}
         # Scratch space is memory. Kept below the limit, it fills up before it can cause an OOM kill.
         chosen["scratch"] = min(chosen["scratch"], chosen["memory"] // 2)
-        return Limits(
-            **{name: (float if name in ("cpus", "timeout") else int)(n) for name, n in chosen.items()}
-        )
+        # 60 and 60.0 must be one limit, or runs under them would not be reused.
+        chosen |= {name: (float if name in ("cpus", "timeout") else int)(n) for name, n in chosen.items()}
+        return Limits(**chosen)
 
 
 def _path(value: Any) -> Path:

@@ -1,4 +1,4 @@
-"""Fixtures for tests that drive the whole pipeline. The index is a toy, but Python and the sandbox are real."""
+"""Fixtures that drive the whole pipeline. The index is a toy, but Python and the sandbox are real."""
 
 import os
 import subprocess

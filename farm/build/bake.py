@@ -162,9 +162,8 @@ class Baker:
     def _known_layers(self, ids: list[str]) -> int:
         """How many of these, from the bottom, the engine has: only a common prefix is shared."""
         others = filter(None, (self._engine.inspect(other["Id"]) for other in baked_images(self._engine)))
-        return max(
-            (len(os.path.commonprefix([ids, other["RootFS"]["Layers"]])) for other in others), default=0
-        )
+        stacks = [other["RootFS"]["Layers"] for other in others]
+        return max(n for n in range(len(ids) + 1) if not n or any(stack[:n] == ids[:n] for stack in stacks))
 
     def _base_layers(self, ids: list[str]) -> dict[str, bytes]:
         with self._images.cache.workspace() as folder:
@@ -181,7 +180,7 @@ class Baker:
 
     def _send(self, archive: Iterator[bytes]) -> None:
         with engine_errors():
-            for message in self._engine.api.load_image(_batched(archive)):  # type: ignore[arg-type]
+            for message in self._engine.api.load_image(_batched(archive)):
                 if "error" in message:
                     raise HostError(
                         f"the engine did not take the image ({message['error']}): check its free space"

@@ -51,7 +51,8 @@ def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Contro
         with control.progress.doing("building the base image"), cache.workspace() as folder:
             archive = _archive(_unpack(packages, folder, control))
         with engine_errors():
-            engine.api.import_image_from_data(archive, *own.split(":"), changes=['CMD ["/bin/sh"]'])
+            repository, tag = own.split(":")
+            engine.api.import_image_from_data(archive, repository, tag, changes=['CMD ["/bin/sh"]'])
     if image := engine.inspect(own):
         return image
     raise HostError("the engine did not take the base image: check the free space on its disk")

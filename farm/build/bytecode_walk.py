@@ -27,7 +27,8 @@ STAMP = 946684800  # the cache's mark of a file that is as it was built
 
 
 def imports(code: CodeType, package: str) -> Iterator[str]:
-    module, extended, constants = "", 0, [0, 0]
+    module, extended = "", 0
+    constants: list[object] = [0, 0]
     top = package.partition(".")[0] + "."
     shift = 2 if sys.version_info >= (3, 15) else 0
     for operation, argument in zip(code.co_code[::2], code.co_code[1::2]):

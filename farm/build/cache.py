@@ -181,9 +181,7 @@ class Cache:
                 break
             freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
         if needed and used - freed > limit:
-            self._control.say_once(
-                f"The images in use need more than the cache's {format_size(limit)}, so it is over that for now."
-            )
+            self._control.say_once(f"The images in use keep the cache over its {format_size(limit)} for now.")
         return freed
 
     def _evict(self, entries: list[Entry]) -> int:

@@ -39,7 +39,7 @@ class Image:
         return f"lib/python{self.lock.cell.python}/site-packages"
 
     def places(self, layer: Layer) -> dict[str, str]:
-        """Where a layer's two folders go. CUDA's place does not depend on Python, so baked images share it."""
+        """Where a layer's two folders go. CUDA's place is the same on any Python, for sharing when baked."""
         role = layer.file.role
         return (
             {"prefix": role, "site": role}
@@ -100,7 +100,7 @@ class Images:
                 yield (place + item.path[len(str(source)) :]).lstrip("/"), item
 
     def _link(self, image: Image, root: Path) -> dict[str, tuple[str, str]]:
-        """The first layer to bring a path keeps it, so no package can replace the Python that runs on the host."""
+        """The first layer to bring a path keeps it, so no package can replace the supervisor's Python."""
         origins = {}
         taken: dict[str, bool] = {"": True}  # whether each path is a real folder
         for layer in sorted(image.layers, key=lambda layer: layer.file.role != "python"):
@@ -157,9 +157,6 @@ def _set_up(image: Image, root: Path) -> dict[str, str]:
         "behind/nvidia/*/lib",
     )
     libraries = [f"{PREFIX}/{folder}" for folder in found(*folders)]
-    env = {"PATH": f"{PREFIX}/bin:/usr/local/bin:/usr/bin:/bin"}
-    if libraries:
-        env["LD_LIBRARY_PATH"] = ":".join(libraries)
     if image.lock.having("cuda"):
         # XLA wants both under one folder, laid out as in NVIDIA's toolkit.
         tools = {
@@ -174,6 +171,14 @@ def _set_up(image: Image, root: Path) -> dict[str, str]:
             with suppress(IndexError, FileExistsError):
                 link.symlink_to(os.path.relpath(root / sources[0], link.parent))
         (root / image.site / "farm-cuda.pth").write_text("../../../cuda\n")
+    return cuda_env(image.lock, libraries)
+
+
+def cuda_env(lock: Lock, libraries: list[str]) -> dict[str, str]:
+    env = {"PATH": f"{PREFIX}/bin:/usr/local/bin:/usr/bin:/bin"}
+    if libraries:
+        env["LD_LIBRARY_PATH"] = ":".join(libraries)
+    if lock.having("cuda"):
         env["PATH"] = f"{PREFIX}/cuda/bin:{env['PATH']}"
         env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={PREFIX}/cuda"
     return env

@@ -41,7 +41,7 @@ def unpack_wheel(wheel: Path, target: Path, wanted: Callable[[str], bool], contr
                     os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755 if executable else 0o644), "wb"
                 ) as file:
                     _inflate(archive, raw.fileno(), member, file.write, control)
-    except (zipfile.BadZipFile, isal_zlib.error, NotADirectoryError, IsADirectoryError) as error:
+    except (zipfile.BadZipFile, isal_zlib.IsalError, NotADirectoryError, IsADirectoryError) as error:
         raise Untestable(f"cannot be installed: {wheel.name} is not a valid wheel ({error})") from None
     _write_launchers(target)
 

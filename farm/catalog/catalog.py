@@ -34,9 +34,9 @@ class Catalog:
         self.memo = Memo(settings.cache / "catalog")
         self.web = Web(control, settings.index, settings.channel)
         self.index = Index(settings.index, self.memo, self.web, control)
-        self._conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
+        self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         uv = Uv(settings.index, settings.cache / "uv", control)
-        self._resolver = Resolver(self.index, self._conda, uv, self.memo, workshop)
+        self._resolver = Resolver(self.index, self.conda, uv, self.memo, workshop)
         self._existing: dict[str, Existing] = {}
 
     @cached_property
@@ -45,7 +45,7 @@ class Catalog:
             raise InputError(
                 f"farm has no CUDA table for {self.subject.name}: pin NVIDIA's wheels with --with"
             )
-        return Cuda(self.subject, self.index, self._conda, self.memo, self.web)
+        return Cuda(self.subject, self.index, self.conda, self.memo, self.web)
 
     def releases(self, axis: str, max_age: float = FRESH_SECONDS) -> list[Release]:
         """Everything on an axis other than `date`, oldest first, with pre-releases and yanked releases."""
@@ -76,7 +76,7 @@ class Catalog:
         if axis == "date":
             return selectors.select_dates(terms)
         terms = selectors.split(terms)
-        words = [word for word in ("none", "auto") if word in terms and axis == "cuda"]
+        words: list[str] = [word for word in ("none", "auto") if word in terms and axis == "cuda"]
         terms = [term for term in terms if term not in words]
         if not terms:
             return words
@@ -94,7 +94,7 @@ class Catalog:
             return [*words, *among(FRESH_SECONDS)]
 
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:
-        """What a search along an axis through `cell` can try, in order: `terms`, or all that suit the cell."""
+        """What a search along an axis through `cell` can try, in order: `terms`, or all that suit it."""
         if axis == "date":
             return selectors.select_dates(terms or [".."], self.release(cell).date)
         if terms:
@@ -202,7 +202,7 @@ class Catalog:
         stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []
         taken = {file.name for file in stack if file.role == "cuda" and file.name not in pins}
         files = (
-            *self._conda.python(resolution.python),
+            *self.conda.python(resolution.python),
             *(file for file in stack if file.role == "behind" or file.name in taken),
             *(
                 replace(f, role="subject") if f.name == name else f

@@ -75,7 +75,7 @@ class Resolver:
         A stranger chose these, so they and all that they bring are wheels: no code of theirs runs here.
         """
         parsed = [Requirement(text) for text in requirements]
-        pinned = {
+        pinned: dict[str, str] = {
             canonicalize_name(r.name): s.version for r in parsed for s in r.specifier if s.operator == "=="
         }
         versions = {file.name: file.version for file in base.files}

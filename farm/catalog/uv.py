@@ -47,7 +47,7 @@ class Uv:
             return
         log = without_credentials(done.stderr)
         words = " ".join(
-            re.sub(r"^warning:.*|[×╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE).split()
+            re.sub(r"^warning:.*|[\u00d7╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE).split()
         )
         if _IMPOSSIBLE.search(log) and not _BROKEN.search(log):
             raise Unresolvable(words)

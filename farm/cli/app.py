@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli import export, host, images, importing, listing, matrix, publish, report
+from farm.cli import bisect, blame, export, host, images, importing, listing, matrix, publish, report, triage
 
 _PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
 app = typer.Typer(name="farm", context_settings={"help_option_names": ["-h", "--help"]}, **_PLAIN)  # type: ignore[arg-type]
@@ -37,7 +37,10 @@ def farm(
 
 app.command("matrix")(matrix.matrix)
 app.command("run")(matrix.run)
+app.command("bisect")(bisect.bisect)
+app.command("blame")(blame.blame)
 app.command("import")(importing.import_)
+app.command("triage")(triage.triage)
 app.command("report")(report.report)
 app.command("publish")(publish.publish)
 app.command("export")(export.export)

@@ -15,6 +15,7 @@ from farm.jobs.cells import chosen_scenarios
 from farm.jobs.session import Session
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
+from farm.runtime.control import Progress
 from farm.settings import load_settings
 
 PATIENCE_SECONDS = 1.5
@@ -27,11 +28,16 @@ def open_session(flags: Flags) -> Iterator[Session]:
         try:
             yield session
         except KeyboardInterrupt:
-            # Sandboxes end when farm does, and the next start sweeps up: a stalled download is not waited for.
-            impatience = threading.Timer(PATIENCE_SECONDS, lambda: (progress.close(), os._exit(130)))
+            # A stalled download is not waited for: sandboxes end with farm, and the next start sweeps up.
+            impatience = threading.Timer(PATIENCE_SECONDS, _leave, [progress])
             impatience.daemon = True
             impatience.start()
             raise
+
+
+def _leave(progress: Progress) -> None:
+    progress.close()
+    os._exit(130)
 
 
 def one_scenario(session: Session, flags: Flags, code: str | None) -> Scenario:

@@ -45,8 +45,6 @@ class Matrix:
 
 
 def run_matrix(session: Session, scenarios: Sequence[Scenario]) -> Matrix:
-    from farm.report.site import write_site
-
     store = session.store  # a database that farm must refuse is refused before any work
     cells = [(scenario, matrix_cells(session, scenario)) for scenario in scenarios]
     _confirm_size(session, sum(len(own) for _, own in cells))
@@ -60,9 +58,7 @@ def run_matrix(session: Session, scenarios: Sequence[Scenario]) -> Matrix:
     store.add_matrix(
         [Entry(r.scenario, r.cell, r.verdict, r.run.id) for r in map(_telling, squares.values())]
     )
-    return Matrix(
-        results, write_site(store, session.site), _contrasts(session, [s[-1] for s in squares.values()])
-    )
+    return Matrix(results, session.write_site(), _contrasts(session, [s[-1] for s in squares.values()]))
 
 
 def matrix_cells(session: Session, scenario: Scenario) -> list[Cell]:

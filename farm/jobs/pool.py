@@ -30,6 +30,9 @@ class Pool(Protocol):
     def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
         """Where this scenario may run, and so whose stored runs can be reused. Never empty."""
 
+    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
+        """The same for its timed runs on these GPUs, which must all be from one host."""
+
     def has(self, image: Image) -> bool: ...
 
     def prefetch(self, image: Image) -> None:
@@ -88,6 +91,9 @@ class LocalPool:
     def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
         self._worker.admit(scenario, here=here)
         return [self._worker.runtime_for(here=here).place]
+
+    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
+        return self.places(scenario, here=here)
 
     def has(self, image: Image) -> bool:
         return self._worker.has(image)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from farm.jobs.worker import Task
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError, Untestable
-from farm.model.run import Device, Gpu, Limits, Outcome, Run
+from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result, judge
 from farm.runtime.control import Control
@@ -58,6 +58,7 @@ class Prober:
         self._pool, self._control = pool, control
         self._made: set[str] = set()
         self.executed = 0  # scripts that really ran
+        self.hosts: set[Place] = set()  # of every run that was handed out, stored or new
 
     def probe(
         self, scenario: Scenario, targets: Sequence[Cell | Lock], samples: int = 1, series: str | None = None
@@ -123,6 +124,18 @@ class Prober:
         """Start building an image in the background."""
         if image := self._plan(Request(scenario, cell)).image:
             self._pool.prefetch(image)
+
+    def task(self, scenario: Scenario, cell: Cell) -> Task:
+        """What a probe would hand to a worker. Raises what would have been a `skip` or an `error`."""
+        self._pool.places(scenario, here=False)
+        plan = self._plan(Request(scenario, cell))
+        if obstacle := plan.obstacle:
+            raise (
+                Untestable(f"{plan.cell.label}: {obstacle.skip}")
+                if obstacle.skip
+                else HostError(obstacle.error)
+            )
+        return self._task(plan)
 
     def lock(self, scenario: Scenario, cell: Cell) -> Lock:
         """The lock that a probe of this cell uses. Raises Untestable if there is none."""
@@ -197,7 +210,8 @@ class Prober:
         gpus = self._candidate_gpus(plan)
         if plan.cell.cuda:
             self._catalog.cuda.check(plan.cell)
-            objections = {gpu: self._catalog.cuda.objection(plan.cell, gpu) for gpu in gpus or [None]}
+            devices: list[Gpu | None] = [*gpus] or [None]
+            objections = {gpu: self._catalog.cuda.objection(plan.cell, gpu) for gpu in devices}
             if all(objections.values()):
                 raise Untestable(next(iter(objections.values())))
             gpus = [gpu for gpu in gpus if not objections[gpu]]
@@ -205,8 +219,13 @@ class Prober:
         return tuple(gpu for gpu in gpus if gpu.name == gpus[0].name)
 
     def _stored(self, plan: _Plan) -> list[Run]:
-        places = self._pool.places(plan.request.scenario, here=bool(plan.cell.here))
-        return self._store.reusable(plan.key, {place.digest for place in places})
+        return self._store.reusable(plan.key, {place.digest for place in self._places(plan)})
+
+    def _places(self, plan: _Plan) -> Collection[Place]:
+        scenario, here = plan.request.scenario, bool(plan.cell.here)
+        if plan.request.series and not plan.obstacle:
+            return self._pool.timed_places(scenario, plan.gpus, here=here)
+        return self._pool.places(scenario, here=here)
 
     def _reusable(self, plan: _Plan) -> list[Run]:
         # An existing environment can change unseen, and a skip's cause can go away.
@@ -221,7 +240,7 @@ class Prober:
         """A skip is decided afresh each time, but stored once."""
         if stored := self._stored(plan):
             return stored[-1]
-        place = next(iter(self._pool.places(plan.request.scenario, here=bool(plan.cell.here))))
+        place = next(iter(self._places(plan)))
         run = Run(_new_id(), plan.key, now(), None, plan.device, plan.limits, place, outcome)
         self._made.add(run.id)
         return run
@@ -234,12 +253,14 @@ class Prober:
 
     def _judged(self, plan: _Plan, run: Run, *, fresh: bool) -> Result:
         scenario = plan.request.scenario
+        if run.outcome.wall_s is not None:
+            self.hosts.add(run.place)
         whole = run if fresh else self._store.with_output(run)
         return Result(scenario.name, plan.cell, whole, judge(whole, scenario.rule), run.id not in self._made)
 
     def _record(self, plan: _Plan, run: Run, *, fresh: bool = False) -> None:
         result = self._judged(plan, run, fresh=fresh or plan.obstacle is not None)
-        self._store.add(plan.request.scenario, result, plan.image and plan.image.lock)
+        self._store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
         plan.results.append(_brief(result))
 
 

@@ -56,6 +56,13 @@ class Session:
 
     @cached_property
     def pool(self) -> Pool:
+        if self.settings.cluster:
+            from farm.jobs.cluster import ClusterPool
+
+            cluster = ClusterPool(self.settings, self.control)
+            self._open.callback(cluster.close)
+            cluster.open()
+            return cluster
         pool = LocalPool(self.worker, self.settings.jobs, self.control)
         self._open.callback(pool.close)
         return pool
@@ -67,3 +74,11 @@ class Session:
     @property
     def site(self) -> Path:
         return self.settings.results / "site"
+
+    def write_site(self) -> Path:
+        """Bring the site up to date with the store, and return its first page."""
+        from farm.report.site import write_site
+
+        return write_site(
+            self.store, self.site, indexes=list(filter(None, (self.settings.index, self.settings.channel)))
+        )

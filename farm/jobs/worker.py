@@ -69,7 +69,8 @@ class Worker:
     def local(self) -> Runtime:
         runtime = LocalRuntime(self.gpus)
         if runtime.place.runtime == UNSANDBOXED:
-            where = f"with no sandbox (install bubblewrap for one). Not isolated: {', '.join(runtime.place.uncontained[:3])}"
+            exposed = "; ".join(runtime.place.uncontained[:3])
+            where = f"with no sandbox (install bubblewrap for one). Not isolated: {exposed}"
         else:
             where = f"under bubblewrap: {'; '.join(runtime.place.uncontained)}"
         self._control.say_once(f"Running as local processes, {where}.")

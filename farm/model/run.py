@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Literal
 
 from farm.model.digest import digest
-from farm.model.units import GIB, MIB
+from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
 
@@ -41,10 +42,12 @@ class Place:
     overcommit: int
     gpus: tuple[str, ...] = ()  # model and driver of each kind of GPU
     uncontained: tuple[str, ...] = ()  # what this runtime cannot isolate or limit
+    node: str = ""  # of a timed run on a cluster, where even nodes of one kind are not compared
 
     @property
     def digest(self) -> str:
-        return digest(self.runtime, self.base, self.cpu, self.cores, self.memory, self.overcommit, self.gpus)
+        kind = (self.runtime, self.base, self.cpu, self.cores, self.memory, self.overcommit, self.gpus)
+        return digest(*kind, *filter(None, [self.node]))
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,29 @@ class Run:
 
     def without_output(self) -> "Run":
         return replace(self, outcome=replace(self.outcome, stdout="", stderr=""))
+
+
+def mixed_hosts(places: Iterable[Place]) -> str | None:
+    """Such as "2 kinds of host (8 cores; 16 cores)", naming what differs. None if all are of one kind."""
+    kinds = {
+        (
+            *(
+                place.cpu,
+                f"{place.cores} cores",
+                format_size(place.memory),
+                f"overcommit mode {place.overcommit}",
+            ),
+            *(
+                " and ".join(place.gpus) or "no GPU",
+                place.runtime,
+                f"base {place.base.removeprefix('sha256:')[:12]}",
+            ),
+        )
+        for place in places
+    }
+    differs = [len(set(column)) > 1 for column in zip(*kinds, strict=True)]
+    names = sorted(", ".join(compress(kind, differs)) for kind in kinds)
+    return f"{len(names)} kinds of host ({'; '.join(names)})" if len(names) > 1 else None
 
 
 def mixed_installations(libraries: Iterable[Library]) -> list[str]:

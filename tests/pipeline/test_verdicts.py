@@ -71,7 +71,13 @@ except RuntimeError:
 
 
 def test_usage_is_the_scripts_own(any_farm):
-    code = "import tensorflow, time\nb = b'x' * (150 << 20)\nwhile time.process_time() < 0.3: pass\ntime.sleep(0.2)"
+    code = """
+import tensorflow, time
+ballast = b"x" * (150 << 20)
+while time.process_time() < 0.3:
+    pass
+time.sleep(0.2)
+"""
     run = any_farm.one(code)
     assert 150 << 20 < run["peak_rss_bytes"] < 250 << 20
     assert 0.3 <= run["cpu_s"] < run["wall_s"]
