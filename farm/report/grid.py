@@ -26,7 +26,7 @@ class Row(NamedTuple):
     @property
     def detail(self) -> str:
         """What tells this row from the scenario's others: "" for plain releases on the CPU."""
-        return ", ".join(filter(None, (self.variant, "on the GPU" if self.device == "gpu" else "")))
+        return ", ".join(filter(None, (self.variant, "GPU" if self.device == "gpu" else "")))
 
 
 @dataclass(frozen=True)

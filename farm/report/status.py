@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal
+from typing import Literal, get_args
 
 from farm.model.finding import Finding, Transition
 from farm.model.metric import format_value
@@ -17,8 +17,9 @@ from farm.report.grid import Square
 from farm.report.text import one_line
 from farm.store.database import Stored
 
-State = Literal["failing", "slower", "fixed", "passing", "unclear", "skipped"]
-STATES: tuple[State, ...] = ("failing", "slower", "fixed", "passing", "unclear", "skipped")
+State = Literal["failing", "slower", "fixed", "newest passes", "passing", "unclear", "skipped"]
+STATES: tuple[State, ...] = get_args(State)
+MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
 _MOST_NAMED = 4
 _RECOVERED = 1.25  # times the level before a slowdown
 _VERBS = {"pass": "passes", "fail": "fails", "other": "fails differently"}
@@ -34,6 +35,7 @@ class Mark:
     text: str = "not tested"
     height: float | None = None  # of a measured value, from 0 to 1
     turn: bool = False  # the first version after a change
+    linked: bool = True  # whether its run has a page
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ def status_of(evidence: Evidence) -> Status:
         status = _sampled(evidence.line, evidence)
     else:
         return Status("skipped", "has not been run in its present form", "not run")
-    return replace(status, caveats=(*status.caveats, *_circumstances(status, evidence)))
+    marks = tuple(
+        mark if mark.run in evidence.by_run else replace(mark, linked=False) for mark in status.marks
+    )
+    return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
 
 
 def _circumstances(status: Status, evidence: Evidence) -> list[str]:
@@ -80,7 +85,9 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     marks = finding_marks(finding)
     state, badge = _outcome(finding, marks)
     tested = sum(point.verdict not in ("skip", "error") for point in finding.points)
-    inferred = sum(bool(mark.verdict and not mark.run) for mark in marks)
+    inferred = (
+        0 if finding.metric else len(finding.inferred.keys() - {point.version for point in finding.points})
+    )
     basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
@@ -92,7 +99,7 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
         caveats = (f"In runs that this search does not account for, it {said}.",)
         if not marks or version_key(newest) >= version_key(marks[-1].version):
             verdict = later[newest].verdict
-            state = "failing" if verdict == "fail" else "passing"
+            state = "failing" if verdict == "fail" else "newest passes"
             badge = f"{_VERBS[verdict]} on {_titled(finding.axis, finding.package, newest)}"
         else:
             state, badge = "unclear", "bisect again"
@@ -106,6 +113,8 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
     points = {point.version: point for point in finding.points}
     versions = in_order([*finding.versions, *points])
     versions = [v for v in versions if is_nightly(v) == nightlies] or ([] if nightlies else versions)
+    every = math.ceil(len(versions) / MOST_MARKS)
+    versions = [v for place, v in enumerate(versions) if v in points or place % every == 0]
     turns = {transition.after for transition in finding.transitions}
     logs = [math.log(point.estimate) for point in points.values() if point.estimate]
     marks = []
@@ -149,7 +158,8 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
         return "failing", f"fails on {at(newest.version)}"
     if last and change and last.change == "fixed":
         return "fixed", change
-    return "passing", f"passes on {at(newest.version)}"
+    failed = any(mark.verdict in ("fail", "other") for mark in marks)
+    return "newest passes" if failed else "passing", f"passes on {at(newest.version)}"
 
 
 def _pace(steps: list[Transition]) -> State:
@@ -207,8 +217,8 @@ def _sampled(line: Line, evidence: Evidence) -> Status:
         return Status("skipped", sentence, "needs a GPU" if needs else "skipped", line.axis, marks)
 
     newest, square = list(ran.items())[-1]
-    failed = any(square.verdict == "fail" for square in ran.values())
-    states: dict[str, State] = {"fail": "failing", "pass": "passing"}  # only a search says "fixed"
+    failed = any(square.verdict != "pass" for square in ran.values())
+    states: dict[str, State] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
     badge = f"{_VERBS[square.verdict]} on {_titled(line.axis, square.cell.package, newest)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, not bisected", line.fixed)))
     on_line = {id(square) for square in squares.values()}

@@ -92,6 +92,7 @@ _SECRETS = (  # (a cheap test, the pattern, its replacement): logs are long, and
 _COMMON_NAMES = frozenset(
     {"localhost", "farm", "tensorflow", "python", "cuda", "cudnn", "cpu", "gpu", "docker", "local", "linux"}
     | {"debian", "ubuntu", "main", "test", "host", "build", "run", "pass", "fail", "other", "skip", "error"}
+    | {"keras", "numpy", "nightly", "latest", "model", "data", "train", "worker", "server", "default"}
 )
 
 

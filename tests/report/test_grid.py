@@ -45,4 +45,4 @@ def test_runs_under_other_limits_or_on_another_host_are_not_samples_of_the_newes
 
 def test_devices_stay_apart_and_mixed_cells_stay_out():
     grid = grid_of([result("2.9.0"), result("2.9.0", True, device="gpu"), result(Cell("2.8.0", mixed=True))])
-    assert [(s.row.detail, s.verdict) for s in grid.squares] == [("", "pass"), ("on the GPU", "fail")]
+    assert [(s.row.detail, s.verdict) for s in grid.squares] == [("", "pass"), ("GPU", "fail")]

@@ -172,6 +172,7 @@ def test_with_nothing_changed_nothing_heavy_is_imported(full_store, full_site):
 
 def test_one_more_run_redraws_only_what_it_touches(store, tmp_path):
     out = tmp_path / "site"
+    add(store, ONE, "2.7.0", outcome_of(False))
     add(store, ONE, "2.8.0", outcome_of(False))
     add(store, TWO, "2.8.0", SKIP)
     before = stamps(write_site(store, out).parent)

@@ -39,12 +39,12 @@ def history(store, letters):
 @pytest.mark.parametrize(
     ("letters", "state", "sentence"),
     [
-        ("p f  p", "passing", "fails on 2.10.0; passes on the newest tested, 2.13.0"),
+        ("p f  p", "newest passes", "fails on 2.10.0; passes on the newest tested, 2.13.0"),
         ("pff", "failing", "passes on 2.8.0; fails on 2.9.0, and on the newest tested, 2.10.0"),
         ("fff", "failing", "still fails on the newest tested, 2.10.0, as on every one tested from 2.8.0"),
         (
             "ffffp",
-            "passing",
+            "newest passes",
             "fails on the 4 tested from 2.8.0 to 2.11.0; passes on the newest tested, 2.12.0",
         ),
         ("ppp", "passing", "passes on all 3 tested, 2.8.0 to 2.10.0"),

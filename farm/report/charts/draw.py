@@ -157,7 +157,7 @@ def _value_axis(canvas: Canvas, low: float, high: float, unit: str, log: bool) -
         ticks = _log_ticks(10**bottom, 10**top, unit)
     else:
         ticks = [
-            float(t) * scale for t in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, high / scale * 1.1)
+            float(t) * scale for t in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / scale * 1.1)
         ]
         bottom, top = 0, high * 1.18
         ticks = [tick for tick in ticks if 0 <= tick <= top]

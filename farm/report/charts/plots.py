@@ -159,6 +159,8 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
         for version, square in line.squares.items()
     }
     chosen, caption = _comparable({where: results for where, results in every.items() if results})
+    if sum(map(len, chosen.values())) < 2:  # one dot shows nothing, and costs a second of importing
+        return []
     labels = [label for label, _ in Counter(label for label, _ in chosen).most_common()]
     if len(labels) > MOST_SERIES and len(chosen) > len({version for _, version in chosen}):
         caption += f" The {MOST_SERIES} longest of {len(labels)} series are drawn."
@@ -210,7 +212,9 @@ def _comparable(every: _Samples) -> tuple[_Samples, str]:
     if best[1]:
         caption += "These runs had the machine to themselves, in one series."
     else:
-        caption += "These runs were not timed alone: others ran beside them, so their times are rough."
+        caption += (
+            "These runs were not timed alone: others may have run beside them, so their times are rough."
+        )
     if left := sum(map(len, every.values())) - sum(map(len, sets[best].values())):
         caption += f" Left out: {count(left, 'run')} from another host or series."
     return sets[best], caption

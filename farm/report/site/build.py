@@ -14,6 +14,7 @@ from farm.report.public import Public
 from farm.report.site.folder import Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
 from farm.report.site.redraw import Work, redraw
+from farm.report.site.run_page import is_inline
 from farm.report.site.tables import Summary, tables
 from farm.report.status import STATES
 from farm.store.database import Entry, Store
@@ -27,7 +28,7 @@ _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
 def build(
     store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: list[str]
 ) -> None:
-    scenarios = [scenario for scenario in store.scenarios() if scenario.name in revisions]
+    scenarios = sorted((each for each in store.scenarios() if each.name in revisions), key=is_inline)
     folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
     top.refuse_if_foreign(_TOP_FILES)
     for folder in folders.values():

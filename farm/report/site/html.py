@@ -98,7 +98,8 @@ def labelled(marks: Any, room: int) -> set[int]:
     turns = [place for place, mark in enumerate(marks) if mark.turn]
     last = len(marks) - 1
     chosen: set[int] = set()
-    for place in range(len(marks)) if apart <= 1 else (*reversed(turns), last, 0):
+    scale = (place for place, mark in enumerate(marks) if mark.version.endswith(".0") and not turns)
+    for place in range(len(marks)) if apart <= 1 else (*reversed(turns), last, 0, *scale):
         # A label at an end is pushed inwards, and so needs more room.
         if all(
             abs(place - other) >= apart * (1.5 if apart > 1 and {place, other} & {0, last} else 1)

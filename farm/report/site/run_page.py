@@ -134,10 +134,14 @@ def run_command(scenario: Scenario, result: Result) -> str | None:
     return shlex.join(words)
 
 
+def is_inline(scenario: Scenario) -> bool:
+    """Given with -c, so that only the site's copy of it has a file name."""
+    return scenario.path is None and scenario.name.startswith("inline_")
+
+
 def naming(scenario: Scenario) -> list[str]:
     """The flags that choose this scenario and its symptom, which may have come from --match."""
-    inline = scenario.name.startswith("inline_")  # given with -c, so only the site's copy has a name
-    words = ["--scenario", scenario.path or (SCRIPT_NAME if inline else scenario.name)]
+    words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.name)]
     symptom = scenario.rule.symptom
     if len(symptom) == 1 and symptom[0].match and "symptom" not in scenario.code:
         words += ["--match", symptom[0].match]

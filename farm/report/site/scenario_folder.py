@@ -17,7 +17,7 @@ from farm.report.comment import SCRIPT_NAME, blame_markdown, markdown
 from farm.report.evidence import Evidence, axis_title
 from farm.report.site.comparison import Comparison, compare, unsearched
 from farm.report.site.folder import Folder, run_page
-from farm.report.site.run_page import RunPages, naming
+from farm.report.site.run_page import RunPages, is_inline, naming
 from farm.report.site.tables import Summary, Timing, tables, tile_rows
 from farm.report.status import Status, reduction_notice, status_of
 from farm.report.summary import scenario_markdown
@@ -26,7 +26,7 @@ from farm.store.database import Stored
 
 MOST_COMPARED = 12  # transitions of one finding whose logs are shown
 MOST_SIGNATURES = 30
-_BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "fixed": "#17803d", "passing": "#17803d"}
+_BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "unclear": "#656d76", "skipped": "#656d76"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
     folder.write("runs.html", render("runs.html", scenario=scenario, results=listed))
     folder.write(SCRIPT_NAME, scenario.code)
     label, message = one_line(scenario.name, 40), one_line(status.badge, 60)
-    colour = _BADGE_COLOURS.get(status.state, "#656d76")
+    colour = _BADGE_COLOURS.get(status.state, "#17803d")
     sizes = {"left": _badge_width(label), "right": _badge_width(message)}
     folder.write("badge.svg", render("badge.svg", label=label, message=message, colour=colour, **sizes))
     return summary
@@ -94,18 +94,21 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
         for square in evidence.grid.squares
     )
-    others = [stored.value for stored in evidence.findings[1:] if evidence.is_current(stored)]
+    lead, *others = [stored.value for stored in evidence.findings if evidence.is_current(stored)] or [None]
     return Summary(
         scenario.name,
         folder.path.name,
-        one_line(scenario.title, 300),
+        one_line(
+            scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
+        ),
+        one_line(lead.symptom, 200) if lead and not lead.metric else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
         _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
-        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in others[:2]],
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in others[:2] if f],
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
 

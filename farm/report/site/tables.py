@@ -47,6 +47,7 @@ class Summary:
     name: str
     slug: str
     title: str
+    symptom: str  # of the search that its status rests on
     status: Status
     rows: list[TileRow]
     runs: int
