@@ -152,4 +152,4 @@ def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float
         within, beyond = threshold * 100, ((1 + threshold) ** 2 - 1) * 100
         yield f"Each tested version measured within {within:g}% of the next; {beyond:.3g}% is unlikely."
     if gap := max((len(each.between(pair)) for each in lines for pair in pairwise(each.tested)), default=0):
-        yield f"A change that came and went within {count(gap, 'untested version')} would be missed: see --survey."
+        yield f"A change undone within {count(gap, 'untested version')} would be missed: see --survey."
