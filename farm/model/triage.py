@@ -1,0 +1,60 @@
+"""The answer to one bug report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from farm.model.finding import Blame, Finding
+from farm.model.scenario import Scenario
+from farm.model.verdict import Result
+
+Status = Literal[
+    "still broken",
+    "fixed",
+    "caused by a dependency",
+    "does not reproduce",
+    "needs a GPU",
+    "fails differently",
+    "cannot tell",
+    "no reproducer",
+    "error",
+]
+ANSWERED: tuple[Status, ...] = ("still broken", "fixed", "caused by a dependency", "does not reproduce")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """All the runs of a report's script in one cell."""
+
+    results: tuple[Result, ...]
+
+    @property
+    def result(self) -> Result:
+        """The run that says most: one failure outweighs any number of passes."""
+        order = ("fail", "error", "other", "skip", "pass")
+        return min(self.results, key=lambda result: order.index(result.verdict))
+
+    @property
+    def verdict(self) -> str:
+        return self.result.verdict
+
+    @property
+    def label(self) -> str:
+        return self.result.cell.label
+
+    @property
+    def reason(self) -> str:
+        return self.result.judgement.reason
+
+
+@dataclass(frozen=True)
+class Triage:
+    report: str  # the file or address, as given
+    status: Status
+    why: str  # one sentence
+    can_close: bool = False
+    scenario: Scenario | None = None
+    reported: str | None = None  # the release that was tried as the reported one
+    trials: tuple[Trial, ...] = ()
+    finding: Finding | None = None
+    blame: Blame | None = None  # between two dates of one release's dependencies
+    notes: tuple[str, ...] = ()

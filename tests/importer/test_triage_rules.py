@@ -1,0 +1,99 @@
+"""What triage may say, for every way in which the runs can come out."""
+
+from dataclasses import replace
+
+import pytest
+
+from farm.jobs.triage_rules import Facts, borne_out, rule_on
+from farm.model.cell import Cell
+from farm.model.finding import Finding, Point
+from farm.model.run import Limits, Outcome, Place, Raised, Run
+from farm.model.triage import Triage, Trial
+from farm.model.verdict import Result, judge
+from farm.report.triage import comment
+from tests.importer.reading import CODE, imported
+
+LOG = "```\nValueError: the shape is not allowed\n```\n"
+CRASH = "Segmentation fault\n"
+WRONG = "It gives a wrong result.\n"
+ASSERTS = WRONG + CODE.replace("tf.ones([-1])", "assert tf.ones([]) == 1")
+IN_USE = "2024-01-01 00:00:00.000001: I gpu_device.cc:1] Created device /job:localhost/device:GPU:0\n"
+PASS, DIES = Outcome(exit_code=0), Outcome(signal=11)
+
+
+def raises(kind, message):
+    return Outcome(exit_code=1, raised=Raised(kind, message))
+
+
+SHOWS, ODD = raises("ValueError", "the shape is not allowed"), raises("KeyError", "x")
+FALSE = raises("AssertionError", "")
+
+
+def facts(text, at_reported, at_newest, **changes):
+    account = imported(text if "import" in text else CODE + text)
+    rule = account.symptom.rule
+
+    def trial(version, outcome):
+        run = Run("id", "key", "", None, "cpu", Limits(), Place("local", "", "", 1, 1, 0), outcome)
+        return Trial((Result("report", Cell(version), run, judge(run, rule)),))
+
+    trials = at_reported and trial("2.14.0", at_reported), trial("2.18.0", at_newest)
+    return replace(Facts(account, bool(rule.symptom), True, *trials, is_latest=True), **changes)
+
+
+@pytest.mark.parametrize(
+    ("text", "at_reported", "at_newest", "answer"),
+    [
+        (LOG, SHOWS, SHOWS, "still broken"),
+        (LOG, PASS, SHOWS, "still broken"),
+        (LOG, None, SHOWS, "still broken"),
+        (LOG, SHOWS, PASS, "can be closed"),
+        (LOG, SHOWS, ODD, "fails differently"),
+        (LOG, ODD, PASS, "fails differently"),
+        (LOG, PASS, PASS, "does not reproduce"),
+        (LOG, None, PASS, "cannot tell"),
+        (LOG, SHOWS, Outcome(skip="no wheel"), "cannot tell"),
+        (LOG, Outcome(exit_code=0, idle="the graph never ran"), PASS, "cannot tell"),
+        (LOG, SHOWS, Outcome(error="the disk is full"), "error"),
+        (LOG, raises("FileNotFoundError", "a.npy"), PASS, "cannot tell"),
+        (LOG, raises("Exception", "URL fetch failure on mnist.npz"), PASS, "cannot tell"),
+        (CODE.replace("tf.ones([-1])", "tf.ones(1)\n...") + LOG, PASS, PASS, "cannot tell"),
+        (CRASH, DIES, raises("InvalidArgumentError", "too large"), "can be closed"),
+        (CRASH, DIES, raises("AttributeError", "no attribute 'ones'"), "fails differently"),
+        (IN_USE + LOG, PASS, PASS, "needs a GPU"),
+        (IN_USE + LOG, SHOWS, PASS, "needs a GPU"),
+        (IN_USE + LOG, SHOWS, SHOWS, "still broken"),
+        ("GPU model and memory: RTX 3090\n" + LOG, PASS, PASS, "needs a GPU"),
+        ("GPU model and memory: RTX 3090\n" + LOG, SHOWS, PASS, "can be closed"),
+        (WRONG, PASS, PASS, "cannot tell"),
+        (WRONG, ODD, PASS, "cannot tell"),
+        (ASSERTS, FALSE, PASS, "can be closed"),
+        (ASSERTS, PASS, FALSE, "cannot tell"),  # the assert may hold for the wrong value
+        ("It fails.", PASS, PASS, "cannot tell"),
+        ("It fails.", ODD, PASS, "fixed"),
+        ("It fails.", DIES, PASS, "can be closed"),
+        ("It fails.", raises("NameError", "x"), raises("NameError", "x"), "cannot tell"),
+    ],
+)
+def test_the_answer(text, at_reported, at_newest, answer):
+    ruling = rule_on(facts(text, at_reported, at_newest))
+    assert ("can be closed" if ruling.can_close else ruling.status) == answer
+
+
+def test_a_stand_in_for_a_nightly_disproves_nothing():
+    assert rule_on(facts(LOG, PASS, PASS, exact=False)).status == "cannot tell"
+
+
+def test_closing_takes_the_latest_release_a_reported_version_and_a_confirmed_fix():
+    assert not rule_on(facts(LOG, SHOWS, PASS, is_latest=False)).can_close
+    fixed = rule_on(facts(LOG, SHOWS, PASS))
+    found = Finding("report", "tensorflow", "cpu", "", "changes", (), (Point("2.18.0", "pass"),))
+    assert borne_out(fixed, found, dated=True).can_close
+    assert not borne_out(fixed, found, dated=False).can_close
+    assert not borne_out(fixed, replace(found, conclusion="inconclusive"), dated=True).can_close
+    assert not borne_out(fixed, replace(found, points=(Point("2.19.0.dev1", "fail"),)), dated=True).can_close
+
+
+def test_a_scripts_words_stay_text_in_the_comment():
+    text = comment(Triage("report", "cannot tell", "it fails: <b>@all</b> and `x` [y](z)"))
+    assert text == "**Cannot tell.** It fails: \\<b\\>@\u2060all\\</b\\> and `x` \\[y\\](z).\n"
