@@ -1,1 +1,133 @@
-"""farm"""
+"""Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
+
+These four functions and `FarmError` are the whole public API. Every submodule is internal.
+
+Options are the command line's flags as keywords, such as `tf="2.13..2.17"`, `memory="2GiB"` or
+`with_={"numpy": "1.26"}`. The answers are the objects that `--json` prints.
+"""
+
+from __future__ import annotations
+
+from farm.model.errors import FarmError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from os import PathLike
+    from typing import Any
+
+    import pandas
+
+    from farm.jobs.measure import Measure
+    from farm.jobs.session import Session
+    from farm.model.scenario import Scenario
+
+    _Name = str | PathLike[str]
+
+__all__ = ["FarmError", "bisect", "blame", "matrix", "results"]
+
+
+def matrix(
+    scenario: _Name | Sequence[_Name] | None = None, *, code: str | None = None, **options: Any
+) -> dict[str, Any]:
+    """Run scenarios, by name or path, on the product of the selectors."""
+    from farm.jobs.cells import chosen_scenarios
+    from farm.jobs.matrix import run_matrix
+
+    with _session(scenario, options) as session:
+        return _plain(run_matrix(session, chosen_scenarios(session.settings, code)).to_json())
+
+
+def bisect(
+    scenario: _Name | None = None,
+    *,
+    code: str | None = None,
+    axis: str | None = None,
+    survey: str | None = None,
+    nightlies: bool = False,
+    blame: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
+    from farm.jobs.bisect import run_bisect
+
+    measure = _measure(options)
+    with _session(scenario, options) as session:
+        one = _one(session, scenario, code)
+        finding = run_bisect(
+            session, one, axis=axis, survey=survey, nightlies=nightlies, blame=blame, measure=measure
+        )
+        return _plain(finding.to_json())
+
+
+def blame(
+    scenario: _Name | None = None,
+    *,
+    good: str,
+    bad: str,
+    code: str | None = None,
+    axis: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Find the package that makes the difference between a good version and a bad one."""
+    from farm.jobs.blame import run_blame
+    from farm.model.values import version
+
+    measure = _measure(options)
+    with _session(scenario, options) as session:
+        one = _one(session, scenario, code)
+        return _plain(
+            run_blame(session, one, version(good), version(bad), axis=axis, measure=measure).to_json()
+        )
+
+
+def results(folder: _Name | None = None) -> pandas.DataFrame:
+    """Every stored result, a row each. `folder` is the results folder, if not the configured one."""
+    from farm.settings import load_settings
+    from farm.store.database import FILE_NAME, Store
+    from farm.store.frames import results_frame
+
+    home = load_settings({"results": None if folder is None else str(folder)}).results
+    if not (home / FILE_NAME).exists():
+        return results_frame(None)
+    with Store(home) as store:
+        return results_frame(store)
+
+
+def _session(scenario: _Name | Sequence[_Name] | None, options: dict[str, Any]) -> Session:
+    from farm.jobs.session import Session
+    from farm.model.errors import InputError, suggestion
+    from farm.model.values import several
+    from farm.settings import OPTION_NAMES, load_settings
+
+    flags = {name.removesuffix("_"): value for name, value in options.items()}
+    for name in flags.keys() - OPTION_NAMES:
+        raise InputError(f"unknown option {name!r}: {suggestion(name, OPTION_NAMES)}")
+    return Session(
+        load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
+    )
+
+
+def _one(session: Session, scenario: _Name | None, code: str | None) -> Scenario:
+    from farm.jobs.cells import chosen_scenarios
+    from farm.model.errors import InputError
+
+    if (scenario is None) == (code is None):
+        raise InputError("give either a scenario or code")
+    return chosen_scenarios(session.settings, code)[0]
+
+
+def _measure(options: dict[str, Any]) -> Measure:
+    """Takes the timing options out of `options`."""
+    from farm.jobs.measure import Measure
+
+    metric, threshold, budget = (options.pop(name, None) for name in ("metric", "threshold", "budget"))
+    higher = bool(options.pop("higher_is_better", False))
+    return Measure(metric, threshold, higher, budget)
+
+
+def _plain(answer: dict[str, Any]) -> dict[str, Any]:
+    """With lists for tuples, exactly as it would be read back from --json."""
+    import json
+
+    return dict(json.loads(json.dumps(answer)))

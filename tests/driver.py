@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,3 +79,27 @@ class Farm:
             "run", "--scenario", self.script(code, header=header), "--tf", tf, "--json", *flags
         ).runs
         return run
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def containers_of(process):
+    listing = subprocess.run(
+        ["docker", "ps", "-a", "--format", '{{.ID}} {{.Label "farm.owner"}}'], capture_output=True, text=True
+    )
+    return [line.split()[0] for line in listing.stdout.splitlines() if f":{process.pid}:" in line]
+
+
+def processes_named(token):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [path] if token.encode() in path.read_bytes() else []
+        except OSError:
+            continue
+    return found

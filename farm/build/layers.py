@@ -23,6 +23,7 @@ from farm.settings import Settings
 
 FORMAT = 1  # raise it when the same archive would unpack differently
 UNPACKED = 4  # bytes on disk for each downloaded, at most and with the download itself
+_FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an earlier one loses the wheel that it builds
 _UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test", "lib/**/*.a")
 
 
@@ -155,9 +156,9 @@ class Layers:
         compiler = _compiler() or "false"
         # Python's own flags name its place in the image, and a linker that is not there.
         env = {"CC": compiler, "LDSHARED": f"{compiler} -shared"}
-        self._uv.run(
-            [*arguments, *(["--exclude-newer", layer.cutoff] if layer.cutoff else [])], spare, env=env
-        )
+        if layer.cutoff:
+            arguments += ["--exclude-newer", max(layer.cutoff, _FIRST_SOUND_SETUPTOOLS)]
+        self._uv.run(arguments, spare, env=env)
         wheel = next((spare / "built").glob("*.whl"))
         if wheel.name.endswith("-any.whl") and _has_c_source(sdist):
             return wheel, (

@@ -59,7 +59,6 @@ class Uv:
 class Unresolvable(Untestable):
     def __init__(self, detail: str) -> None:
         self.detail = detail
-        short = re.sub(
-            r"No solution found when resolving dependencies:?|hint:.*|\[std(err|out)\].*", "", detail
-        )
+        noise = r"^.*(?=Failed to build)|No solution found when resolving dependencies:?|hint:.*|\[std(err|out)\].*"
+        short = re.sub(noise, "", detail)
         super().__init__(f"cannot be installed: {short.strip()[:400]}")

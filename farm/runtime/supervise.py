@@ -24,6 +24,7 @@ from farm.runtime.sandbox import PREFIX, Channel, Runtime, Sandbox
 SCRIPT = "scenario.py"
 PREFLIGHT_SECONDS = 300  # a first op may have to compile PTX
 GRACE_SECONDS = 60
+MOST_GIVEN_BACK = 2  # time limits, for time that a script spent waiting for a core
 
 
 @cache
@@ -40,7 +41,8 @@ def supervisor_digest(scenario: Scenario, subject: Subject) -> str:
 def execute(
     runtime: Runtime, sandbox: Sandbox, scenario: Scenario, subject: Subject, control: Control
 ) -> Outcome:
-    patience = sandbox.limits.timeout + GRACE_SECONDS + (PREFLIGHT_SECONDS if sandbox.gpu else 0)
+    allowed = sandbox.limits.timeout + (PREFLIGHT_SECONDS if sandbox.gpu else 0)
+    patience = min(allowed * (1 + MOST_GIVEN_BACK) + GRACE_SECONDS, threading.TIMEOUT_MAX)
     with (
         watch_memory(sandbox.gpu) as gpu_memory,
         runtime.start(sandbox, ["-I", "-S", "-B", "-c", guest("supervisor")]) as channel,
@@ -118,6 +120,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "argv": [python, *script],
         "preflight": sandbox.gpu and [python, "-c", subject.preflight or guest("preflight")],
         "preflight_timeout": PREFLIGHT_SECONDS,
+        "most_given_back": MOST_GIVEN_BACK,
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
         "files": files,
         "limits": sandbox.limits,

@@ -71,6 +71,11 @@ def oom_kills() -> int | None:
     return counter("oom_kill", "memory.events", "memory/memory.oom_control")
 
 
+def waited_for_a_core(pid: int) -> float:
+    fields = read(f"/proc/{pid}/schedstat").split()
+    return int(fields[1]) / 1e9 if fields else 0
+
+
 def descendants() -> dict[int, list[str]]:
     """The fields of /proc/PID/stat after the name, for every process below this one."""
     children: dict[int, dict[int, list[str]]] = {}
@@ -201,8 +206,9 @@ class Supervisor:
                 return "scratch"
         return None
 
-    def watch(self, pid: int, streams: dict[int, Capped], deadline: float) -> tuple[int, Any, str | None]:
+    def watch(self, pid: int, streams: dict[int, Capped], timeout: float) -> tuple[int, Any, str | None]:
         limit, next_poll, open_streams = None, 0.0, list(streams)
+        deadline = due = time.monotonic() + timeout
         while True:
             wait = POLL_SECONDS if self.polling or limit else max(0, deadline - time.monotonic())
             for ready in select.select([0, self.wakeup, *open_streams], [], [], wait)[0]:
@@ -222,7 +228,9 @@ class Supervisor:
             if not limit and self.polling and time.monotonic() > next_poll:
                 limit, next_poll = self.over_limit(), time.monotonic() + POLL_SECONDS
             if not limit and time.monotonic() >= deadline:
-                limit = "timeout"
+                # A busy host must not turn a slow script into a hang, so waiting for a core is given back.
+                deadline = due + min(waited_for_a_core(pid), self.request["most_given_back"] * timeout)
+                limit = "timeout" if time.monotonic() >= deadline - POLL_SECONDS else None
             if limit:
                 os.kill(pid, signal.SIGKILL)
 
@@ -231,7 +239,7 @@ class Supervisor:
         pid, sources = self.spawn(argv, env)
         stdout, stderr, told = Capped(self.limits["output"]), Capped(self.limits["output"]), Capped(1 << 20)
         streams = dict(zip(sources, (stdout, stderr, told)))
-        status, usage, limit = self.watch(pid, streams, started + timeout)
+        status, usage, limit = self.watch(pid, streams, timeout)
         wall = time.monotonic() - started
         end_descendants()
         for source, stream in streams.items():
