@@ -76,6 +76,8 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "reason": triage.why,
         "reported": triage.reported,
         "tried": [{**trial.result.to_json(), "samples": len(trial.results)} for trial in triage.trials],
+        "finding": triage.finding and triage.finding.to_json(),
+        "blame": triage.blame and triage.blame.to_json(),
         "notes": list(triage.notes),
         "comment": comment(triage) if triage.scenario else None,
     }

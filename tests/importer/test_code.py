@@ -53,6 +53,16 @@ def fence(code):
             fence("try:\n  x = 1\ntf.abs(x)\nexcept OSError:\n  pass"),
             "{TF}try: x = 1; tf.abs(x)\nexcept OSError: pass",
         ),
+        (
+            fence("x = tf.Variable(1)")
+            + "This works:\n"
+            + fence("x.assign(0)")
+            + "This crashes:\n"
+            + fence("1 // x"),
+            "{TF}x = tf.Variable(1)\nx.assign(0)\n1 // x",
+        ),
+        (CODE + "This works:\n" + fence("tf.ones([1])"), "{TF}tf.ones([-1])"),
+        (fence(f'{TF}text = """\n$ ls\npip install x\n"""'), '{TF}text = "\\n$ ls\\npip install x\\n"'),
         (fence("import keras\nDense(1)"), "from keras.layers import Dense\nimport keras\nDense(1)"),
         (
             fence("def f(np):\n  return np\ntf.abs(f(np.pi))"),
@@ -102,6 +112,20 @@ def test_a_header_inside_the_reproducer_is_defused():
         assert made.imported
         assert not made.limits
         assert "x" not in made.dependencies
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"### TensorFlow version\n2.14.0\nimport shutil\n### To reproduce\n{CODE}",
+        f"### Current behavior?\nos.remove('a')\n### To reproduce\n{CODE}### Log\nos.remove('a')",
+        CODE + fence("ValueError: no\n\nimport os\nos.remove('a')"),
+        f"{CODE}Then I ran\nos.remove('a')",
+        f"{CODE}kim commented on May 1, 2024\n" + fence("import os\nos.remove('a')"),
+    ],
+)
+def test_code_elsewhere_in_a_report_stays_out(text):
+    assert tree(imported(text).code) == tree(f"{TF}tf.ones([-1])")
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -126,13 +126,7 @@ def _changes(reproducer: Reproducer) -> list[str]:
 def _origin(reproducer: Reproducer) -> str:
     first, count = reproducer.snippets[0], len(reproducer.snippets)
     lines = len([line for line in reproducer.body.split("\n") if line.strip()])
-    place = (
-        f"comment {reproducer.post}"
-        if reproducer.post
-        else "the notebook"
-        if first.cell
-        else "the opening post"
-    )
+    place = "a later comment" if reproducer.post else "the notebook" if first.cell else "the opening post"
     joined = f", joined from {count} {'cells' if first.cell else 'blocks'}" if count > 1 else ""
     return f"{lines} line{'s' * (lines != 1)} in {place}{joined}"
 

@@ -20,7 +20,8 @@ _INVISIBLE = re.compile(
 _COMMENT = re.compile(
     r"^[#*> ]{0,8}(?:@?[\w\[\]-]{1,40}\**(?: \(\w{1,20}\))? (?:commented|replied|wrote)\b"
     r"(?:\W{0,3}$|.{0,30}(?:\d|ago|yesterday|last \w+).{0,40}$)"
-    r"|(?:Comment|Reply)(?: \d+)? (?:by|from) \W?[\w-]+.{0,40}$|author:\t.*)",
+    r"|(?:Comment|Reply)(?: \d+)? (?:by|from) \W?[\w-]+.{0,40}$|author:\t.*"
+    r"|on [A-Z][a-z]{2} \d\d?, 20\d\d$|[\w-]{1,40} · comment · .*)",
     re.MULTILINE,
 )
 _SUBSTANCE = re.compile(r"import |```|~~~|\btf\.\w+\(|[Vv]ersion|Traceback|https?://colab")

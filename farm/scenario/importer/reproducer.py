@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from farm.scenario.importer.names import imports_for, is_importable
-from farm.scenario.importer.snippets import Post, Snippet
+from farm.scenario.importer.snippets import FAILS, WORKAROUND, WORKS, Post, Snippet
 from farm.scenario.importer.statements import Statement
 
 _SUBJECT = frozenset(
@@ -125,9 +125,10 @@ def _candidates(post: Post, number: int) -> list[Reproducer]:
 def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
     groups: list[Reproducer] = []
     current: Reproducer | None = None
-    for snippet in snippets:
+    last_failing = max((index for index, each in enumerate(snippets) if each.stance == FAILS), default=0)
+    for index, snippet in enumerate(snippets):
         alone = _alone(snippet, number)
-        if current and _continues(current, alone):
+        if current and _continues(current, alone, leads_on=index < last_failing):
             current.add(snippet)
             continue
         if current and alone.undefined & current.defined and snippet.stance >= 0 and snippet.section != "log":
@@ -147,7 +148,8 @@ def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
     return groups
 
 
-def _continues(group: Reproducer, alone: Reproducer) -> bool:
+def _continues(group: Reproducer, alone: Reproducer, *, leads_on: bool) -> bool:
+    """`leads_on`: a later block is said to fail, and may need what one that works has done."""
     snippet, last = alone.snippets[0], group.snippets[-1]
     same_section = snippet.section == last.section
     uses_group = bool(alone.undefined & group.defined)
@@ -155,8 +157,11 @@ def _continues(group: Reproducer, alone: Reproducer) -> bool:
     if not snippet.run.statements:
         return same_section  # only damaged lines, which must not go unmentioned
     if not group.acts and not alone.modules & group.modules and not group.undefined:
-        return complete or same_section
-    if snippet.stance < 0 and last.stance >= 0 and group.acts:
+        return (complete and bool(alone.needed & group.defined)) or (
+            same_section and last.fenced == snippet.fenced
+        )
+    aside = snippet.stance == WORKAROUND or (snippet.stance == WORKS and not leads_on)
+    if aside and last.stance >= 0 and group.acts:
         return False
     if uses_group:
         if snippet.section in ("log", "expected") and not same_section:
@@ -197,7 +202,7 @@ def _score(candidate: Reproducer, quoted: set[str]) -> int:
         + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
         + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
         + 2 * bool(candidate.modules)
-        + {1: 1, 0: 0, -1: -7}[stance]
+        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[stance]
         - 5 * all(snippet.section in ("log", "environment", "expected") for snippet in snippets)
         - 4 * snippets[0].inline,
     )

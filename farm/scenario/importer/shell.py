@@ -44,9 +44,14 @@ def straighten(text: str) -> str:
 def without_commands(lines: list[str], found: Commands) -> list[str]:
     """The lines with the commands taken out, and with the Python that they run in their place."""
     kept: list[str] = []
+    quotes = 0
     index, searches = 0, 20  # for the end of a command, which may not have one
     while index < len(lines):
         line, index = lines[index], index + 1
+        if quotes % 2:  # inside a long string
+            kept.append(line)
+            quotes += _long_quotes(line)
+            continue
         prompt = _PROMPT.match(line[:400])
         command = line[prompt.end() if prompt else 0 :].strip()
         indent = line[: len(line) - len(line.lstrip())]
@@ -64,7 +69,12 @@ def without_commands(lines: list[str], found: Commands) -> list[str]:
                 kept.append(f"{indent}pass")
         else:
             kept.append(line)
+            quotes += _long_quotes(line)
     return kept
+
+
+def _long_quotes(line: str) -> int:
+    return line.count('"""') + line.count("'''")
 
 
 def _may_go_on(command: str) -> bool:

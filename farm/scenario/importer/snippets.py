@@ -9,6 +9,8 @@ from farm.scenario.importer.report import CELL, OUTPUT
 from farm.scenario.importer.shell import Commands, without_commands
 from farm.scenario.importer.statements import Run, Scanner
 
+FAILS, WORKS, WORKAROUND = 1, -1, -2
+
 _NOT_PYTHON = re.compile(rf"c|cc|cpp|c\+\+|java|kotlin|swift|diff|patch|mlir|llvm|hlo|proto|{OUTPUT}")
 _MAX_SPAN_LINES = 200
 _SPAN = re.compile(r"(?<!`)(`{1,2})([^`]{3,500})\1(?!`)")
@@ -55,7 +57,7 @@ class Snippet:
 
     @property
     def stance(self) -> int:
-        """1 if the text before it says that it fails, -1 if that it works or is a way round, else 0."""
+        """What the text before it says of it: FAILS, WORKS, WORKAROUND, or 0."""
         return _stance(self.run.lead, self.section)
 
 
@@ -87,9 +89,9 @@ def _read_code(block: Block, post: Post, known: set[str]) -> list[str]:
     lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
     scanner = Scanner(lines, known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
-    post.snippets += [
-        Snippet(run, block.section, block.fenced, cell, False, commands) for run in scanner.runs
-    ]
+    for run in scanner.runs:
+        section: Section = "log" if run.in_log and block.fenced and not cell else block.section
+        post.snippets.append(Snippet(run, section, block.fenced, cell, commands=commands))
     if block.fenced:
         if cell or _stance(block.lead, block.section) >= 0:
             _merge(post.setup, commands)
@@ -146,19 +148,19 @@ def _unmarked(lines: list[str]) -> list[str]:
 
 def _stance(lead: str, section: Section) -> int:
     if section == "workaround":
-        return -1
+        return WORKAROUND
     # The last clause is the one that points at the code: "This works with 2.9, but now it fails:".
     for clause in reversed(re.split(r"[.;!?] |, (?=but|while|whereas)| but ", lead)):
         if _FIX.search(clause) and not re.search(
             r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause
         ):
-            return -1
+            return WORKAROUND
         if _FAILS.search(
             re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
         ):
-            return 1
+            return FAILS
         if _FINE.search(clause):
-            return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else -1
+            return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS
     return 0
 
 

@@ -46,6 +46,7 @@ class Run:
     statements: list[Statement] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)  # lines that look like code and do not parse
     changes: list[str] = field(default_factory=list)
+    in_log: bool = False  # it starts after a log has, and not at a prompt
     cut: bool = False  # it runs into a part of the report that was not read
 
 
@@ -116,8 +117,10 @@ class Scanner:
                 return None
             if self._was_a_slip(index, end):
                 return end
-            before = self._comments if self.fenced or run.statements else []
-            run.statements.append(Statement("\n".join([*before, text]), nodes, names))
+            if not self.fenced and not run.statements:
+                self._flush_comments()  # above code in running text, they may be headings
+            run.in_log |= self._in_output and not run.statements and index not in self.prompted
+            run.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
             run.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
             self.known |= names.defined
             self._comments = []

@@ -34,7 +34,9 @@ _SAYS_CRASH = re.compile(
     r"|(?:kernel|session|interpreter) (?:die[sd]|crash)",
     re.IGNORECASE,
 )
-_SAYS_KILLED = re.compile(r"(?i)\b(?:is|was|gets?|got|being|process|oom)[ -]+\W?killed\b|oom.killer")
+_SAYS_KILLED = re.compile(
+    r"(?i)\b(?:is|was|gets?|got|being|process|oom)[ -]+\W?killed\b|oom.killer|exceeds the memory limit"
+)
 _SAYS_HANG = re.compile(
     r"(?i)\bhang(?:s|ing)?\b|deadlock|never (?:returns|finishes|ends|terminates)|\bfreezes\b"
     r"|(?:infinite|endless) loop"
@@ -142,13 +144,13 @@ def _death(lines: list[str]) -> tuple[list[Pattern], str] | None:
                 Pattern("crash", check_of(line) or phrase_of(text.split(" status:")[0]) or None)
             ], text or line
     for line in lines:
-        if _asserted(_KILLED, line):
-            return [Pattern("oom")], line
+        if found := _asserted(_KILLED, line):
+            return [Pattern("oom")], found[0]
     # In a sentence, a crash may be another bug's. A pasted traceback outranks it.
     pasted = any(TRACEBACK.search(line) for line in lines)
     for line in lines:
         if (found := _asserted(_CRASH, line)) and not (pasted and len(line[: found.start()].split()) > 5):
-            return [Pattern("crash")], line
+            return [Pattern("crash")], found[0]
     return None
 
 
@@ -250,6 +252,7 @@ def _message(
 ) -> tuple[list[Pattern], str] | None:
     """A line logged by a script that exits 0. Logs are full of lines that the report is not about."""
     only_starts_up = not re.search(r"\b(?!print|list_\w+_devices|len|is_gpu_available)\w+\(", code)
+    quoted_only &= not only_starts_up  # such a script has no value to get wrong
     about_message = bool(_ABOUT_A_MESSAGE.search(prose))
     said = prose.lower()
     best: tuple[int, str] = (0, "")
