@@ -1,7 +1,7 @@
 """The results of searches."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from farm.model.cell import Cell
 from farm.model.run import Device
@@ -30,13 +30,20 @@ class Point:
     interval: tuple[float, float] | None = None
     level: float | None = None  # the fitted step's height here
 
+    def to_json(self) -> dict[str, Any]:
+        plain = {name: _listed(value) for name, value in vars(self).items()}
+        return {
+            **plain,
+            "signature": self.signature and {"kind": self.signature.kind, "text": self.signature.text},
+        }
+
 
 @dataclass(frozen=True)
 class Culprit:
     package: str
     good: str | None  # None: not installed
     bad: str | None
-    before: str | None = None  # the two releases of the package between which the change lies
+    before: str | None = None  # the older and the newer release between which the change lies
     after: str | None = None
     tied: bool = False  # pins move it with another culprit, and no mix could clear it
 
@@ -53,6 +60,20 @@ class Blame:
     symptom: str = ""
     together: bool = True  # False: there are several causes, and all must be reverted
     compared: int = 0  # how many packages differ between the two cells
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": 1,
+            "conclusion": self.conclusion,
+            "culprits": [dict(vars(culprit)) for culprit in self.culprits],
+            "together": self.together,
+            "scenario": self.scenario,
+            "symptom": self.symptom,
+            "good": self.good.to_json(),
+            "bad": self.bad.to_json(),
+            "executed": self.executed,
+            "notes": list(self.notes),
+        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,10 @@ class Transition:
     reproduce: tuple[str, str] | None = None  # a command for each side, without farm
     blame: Blame | None = None
     notes: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {name: _listed(value) for name, value in vars(self).items()}
+        return {**plain, "blame": self.blame and self.blame.to_json()}
 
 
 @dataclass(frozen=True)
@@ -93,3 +118,32 @@ class Finding:
     executed: int = 0  # runs made for this search, not counting stored ones
     notes: tuple[str, ...] = ()
     command: str = ""  # the farm command that repeats the search
+
+    @property
+    def tested(self) -> list[str]:
+        """The versions at which the script ran to some end, if only to find its API missing."""
+        return [point.version for point in self.points if point.verdict != "skip" or point.signature]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": 1,
+            "scenario": self.scenario,
+            "axis": self.axis,
+            "device": self.device,
+            "symptom": self.symptom,
+            "tested": self.tested,
+            "executed": self.executed,
+            "conclusion": self.conclusion,
+            "transitions": [transition.to_json() for transition in self.transitions],
+            "package": self.package,
+            "cell": self.cell and self.cell.to_json(),
+            "symptom_origin": self.symptom_origin,
+            "metric": self.metric,
+            "points": [point.to_json() for point in self.points],
+            "inferred": self.inferred,
+            "notes": list(self.notes),
+        }
+
+
+def _listed(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value

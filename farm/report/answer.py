@@ -6,6 +6,7 @@ from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.metric import format_value
 from farm.model.tensorflow import subject_named
 from farm.model.units import count
+from farm.model.versions import version_key
 from farm.report.text import one_line
 
 _AXIS_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "date": "dependencies as of"}
@@ -194,8 +195,7 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
     """Worth a headline only when it is not the package that was searched."""
     if not blame or not blame.culprits or finding.axis in (each.package for each in blame.culprits):
         return ""
-    names = (f"{each.package} {each.after or each.bad or 'missing'}" for each in blame.culprits)
-    return f"the cause is {listing(tuple(names))}"
+    return f"the cause is {blame_headline(blame)}"
 
 
 def _no_change(finding: Finding) -> str:
@@ -228,8 +228,10 @@ def _culprit(culprit: Culprit) -> str:
         text = f"{culprit.package} {culprit.bad} being installed"
     elif culprit.bad is None:
         text = f"{culprit.package} {culprit.good} being absent"
-    else:
+    elif version_key(culprit.good) < version_key(culprit.bad):
         text = f"{culprit.package} {culprit.before or culprit.good} -> {culprit.after or culprit.bad}"
+    else:
+        text = f"{culprit.package} {culprit.before or culprit.bad}, mended by {culprit.after or culprit.good}"
     return f"{text} (tied by pins)" if culprit.tied else text
 
 
@@ -244,7 +246,7 @@ def blame_answer(blame: Blame) -> str:
     lines += [
         f"      the good cell has {each.package} {each.good}, and the bad one {each.bad}"
         for each in blame.culprits
-        if each.before and (each.before, each.after) != (each.good, each.bad)
+        if each.before and {each.before, each.after} != {each.good, each.bad}
     ]
     if blame.conclusion == "found" and blame.compared:
         lines.append(f"Compared {count(blame.compared, 'package')} that differ between the two.")

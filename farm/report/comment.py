@@ -1,5 +1,7 @@
 """A finding as Markdown, to paste into an issue."""
 
+import shlex
+
 from farm.model.finding import Blame, Finding, Point
 from farm.model.metric import format_value
 from farm.model.scenario import Scenario
@@ -97,10 +99,13 @@ def _recipe(finding: Finding, scenario: Scenario, told: list[Step]) -> str:
     )
     short = len(scenario.code) <= _LONGEST_SCRIPT
     beside = f", beside {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
+    search = finding.command.replace(
+        f"--scenario {shlex.quote(scenario.path or '')}", f"--scenario {SCRIPT_NAME}"
+    )
     blocks = [
         f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{beside}.",
         code_fence(scenario.code, "python") if short else "",
         f"Then run each side with uv:\n\n{code_fence(scrub(shell), 'sh')}" if shell else "",
-        f"The search:\n\n{code_fence(scrub(finding.command), 'sh')}" if finding.command else "",
+        f"The search:\n\n{code_fence(scrub(search), 'sh')}" if search else "",
     ]
     return "\n\n".join(filter(None, blocks))

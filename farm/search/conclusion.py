@@ -55,6 +55,10 @@ def conclude(
     )
 
 
+def verdicts_so_far(view: View) -> dict[str, Verdict]:
+    return {version: _VERDICTS[seen.state] for version, seen in view.seen.items()}
+
+
 def _conclusion(view: View, transitions: Sequence[Transition]) -> Conclusion:
     if transitions:
         return "changes"
@@ -75,7 +79,7 @@ def _transitions(name: str, line: Sequence[str], view: View) -> Iterator[Transit
 
 def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Lines, view: View) -> Transition:
     """Say why a change on the main line was not narrowed to a day."""
-    if step.line != "main" or not lines.nightlies:
+    if step.line != "main" or len(lines.nightlies) < 2:
         return step
     span = version_key(step.before), version_key(step.after)
     within = [each for each in lines.nightlies if span[0] < version_key(each) < span[1]]

@@ -52,10 +52,9 @@ class Evidence:
         self._probe, self._lines, self._learn, self._reported = probe, lines, learn, reported
         self._versions = lines.versions
         self._asked: dict[str, int] = {}
-        self.samples: dict[str, Sequence[Sample]] = {}  # in the order first looked at
-        for version in sorted(self._versions, key=lambda version: version != reported):
-            if stored := [sample for sample in probe.known(version) if sample.verdict != "error"]:
-                self.samples[version] = stored
+        stored = [(version, known) for version in self._versions if (known := probe.known(version))]
+        stored.sort(key=lambda pair: (pair[0] != reported, pair[1][0].started))
+        self.samples: dict[str, Sequence[Sample]] = dict(stored)  # in the order first looked at
 
     def lacking(self, wanted: Mapping[str, int]) -> dict[str, int]:
         """The part of a request that would bring something new. Nothing is asked for twice."""
@@ -102,7 +101,9 @@ class Evidence:
             seen[version] = Seen(
                 state, samples[states.index(state)], samples, states.count("fail"), states.count("pass")
             )
-        counts = ((each.failures, each.passes) for each in seen.values() if each.failures)
+        # Dates that resolve to one lock share their runs, which count once.
+        distinct = {each.shown.run or version: each for version, each in seen.items() if each.failures}
+        counts = ((each.failures, each.passes) for each in distinct.values())
         return View(seen, Odds.from_counts(counts, signatures), learned, learned_at)
 
     def _too_old(self, tested: Mapping[str, Sequence[Sample]]) -> set[str]:

@@ -14,6 +14,8 @@ from farm.model.signature import Signature, may_be_a_race
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
 MOST_RUNS = 80  # at one version
+FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
+FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used
 
 # A race that fails every time on one release can fail once in seven on the next. So for these the
 # rate seen elsewhere is not trusted.

@@ -11,13 +11,11 @@ from itertools import pairwise
 from farm.search.boundaries import Boundary, alike, boundaries, outward
 from farm.search.evidence import DECISIVE, View
 from farm.search.lines import MOST_LANDMARKS
-from farm.search.odds import DOUBT, MOST_RUNS
+from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
 
 Wanted = dict[str, int]
 Gap = tuple[int, int]  # two tested places with only untested ones between them
 
-_FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
-_FAILURES_TO_RATE = 3  # of a flaky symptom
 _RUNS_TO_RATE = 40
 _AIM = 0.6  # the chance of being affected at which a run tells most: a pass also counts for all beyond
 
@@ -103,11 +101,11 @@ class Planner:
         failing, passing = sides if boundary.change == "fixed" else sides[::-1]
         odds, runs = self.view.odds, self.view.runs
         if odds.flaky:
-            if odds.failures < _FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
+            if odds.failures < FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
                 return {failing: min(runs(failing) + self.width, _RUNS_TO_RATE)}
             return self._walk(boundary)
         # For a crash or a hang the passing side decides, and each failing run may cost the timeout.
-        short = _FAILURES_TO_TRUST - odds.failures if odds.highest_rate == 1 else 0
+        short = FAILURES_TO_TRUST - odds.failures if odds.highest_rate == 1 else 0
         if short > 0 or runs(failing) < 2:
             return {failing: min(runs(failing) + max(short, 1), MOST_RUNS), passing: 2}
         doubt = outward(self.line, boundary, self.view)[passing]

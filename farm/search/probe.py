@@ -18,6 +18,7 @@ class Sample:
     run: str = ""
     value: float | None = None  # of the metric in a timing search. If None, `reason` says why
     lacks_api: bool = False  # it failed for want of a name that the script uses
+    started: str = ""  # ISO time, which puts stored samples back in their order
 
 
 class Probe(Protocol):

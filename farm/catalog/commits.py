@@ -1,0 +1,51 @@
+"""The commit that a wheel was built from, by its own account."""
+
+import mmap
+import re
+from pathlib import Path
+
+from farm.catalog.catalog import Catalog
+from farm.model.cell import File
+
+# `git describe`, whose tag misleads: it is an rc for a release, and v1.12.1 for every nightly.
+_DESCRIBED = re.compile(rb"-g(?<=\d-g)([0-9a-f]{7,40})['\0]")
+_TAG = re.compile(rb"v\d+\.\d+\.\d+(?:-rc\d+)?-\d+$")
+_LARGEST_FETCHED = 16 << 20
+
+
+def commit_of(catalog: Catalog, wheel: File, unpacked: Path | None = None) -> str | None:
+    """Read from the unpacked wheel if it is at hand, else by Range request from its small members."""
+    patterns, key = catalog.subject.commit_members, ("commit", wheel.sha256)
+    if not patterns or wheel.format != "wheel":
+        return None
+    if known := catalog.memo.get(key, str):
+        return known
+    found = (
+        _on_disk(unpacked, patterns)
+        if unpacked and unpacked.is_dir()
+        else _on_index(catalog, wheel, patterns)
+    )
+    return found and catalog.memo.remember(key, str, lambda: found)
+
+
+def _find(content: bytes | mmap.mmap) -> str | None:
+    for found in _DESCRIBED.finditer(content):
+        if _TAG.search(content[max(0, found.start() - 40) : found.start()]):
+            return found[1].decode()
+    return None
+
+
+def _on_disk(folder: Path, patterns: tuple[str, ...]) -> str | None:
+    libraries = [path for path in folder.rglob("*.so") if path.stat().st_size]
+    for path in (path for pattern in patterns for path in libraries if re.search(pattern, str(path))):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if commit := _find(content):
+                return commit
+    return None
+
+
+def _on_index(catalog: Catalog, wheel: File, patterns: tuple[str, ...]) -> str | None:
+    with catalog.web.open_wheel(wheel) as archive:
+        small = [member for member in archive.infolist() if member.compress_size <= _LARGEST_FETCHED]
+        members = (member for pattern in patterns for member in small if re.search(pattern, member.filename))
+        return next(filter(None, (_find(archive.read(member)) for member in members)), None)

@@ -1,0 +1,181 @@
+"""Laying out a search: its axis, the range, where it starts, and what stays fixed."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+from farm.catalog.pythons import pythons_for
+from farm.jobs.session import Session
+from farm.model import values
+from farm.model.cell import BUILT_IN_AXES, Cell
+from farm.model.errors import InputError, Untestable
+from farm.model.scenario import Scenario
+from farm.model.versions import in_order, is_nightly, version_key
+from farm.scenario.files import syntax_error
+from farm.search.lines import Lines, release_tree, single_line
+
+_FLAGS = {
+    "tensorflow": "--tf ",
+    "date": "--as-of ",
+    "python": "--python ",
+    "cuda": "--cuda ",
+    "cudnn": "--cudnn ",
+}
+# What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
+_NEWER_SYNTAX = re.compile(r"""\b[fF][rR]?["']|\bt["']|^\s*(?:type \w+|(?:def|class) \w+\[|except [\w.]+,)""")
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    base: Cell  # what stays fixed
+    lines: Lines
+    reported: str | None = None  # in `lines`
+    notes: tuple[str, ...] = ()
+
+    def cell(self, version: str) -> Cell:
+        return self.base.at(self.name, version)
+
+    @property
+    def is_subject(self) -> bool:
+        return self.name == self.base.package
+
+
+def selector_flag(axis: str, package: str) -> str:
+    """What comes before a selector's versions on the command line."""
+    if axis == package and axis != "tensorflow":
+        return "--versions "
+    return _FLAGS.get(axis, f"--with {axis}=")
+
+
+def axis_name(session: Session, scenario: Scenario, asked: str | None) -> str:
+    name = values.axis(asked or scenario.axis or session.settings.package)
+    if name not in (*BUILT_IN_AXES, session.settings.package):
+        session.catalog.releases(name)  # refuses what is no package either
+    return name
+
+
+def lay_out(
+    session: Session, scenario: Scenario, asked: str | None = None, *, nightlies: bool = False
+) -> Axis:
+    """Every mistake in the question is refused here, before anything is downloaded."""
+    name = axis_name(session, scenario, asked)
+    base = fixed_cell(session, scenario, name)
+    subject, reported = session.settings.subject, scenario.reported.get(name)
+    if nightlies and (name != subject.name or not subject.nightly):
+        raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
+    versions = _range(session, scenario, name, base)
+    if len(versions) < 2:
+        holds = f"only {versions[0]}" if versions else "nothing that can be installed"
+        flag = selector_flag(name, subject.name)
+        raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
+    if name == subject.name and (nightlies or (reported and is_nightly(reported))):
+        offered = [release.version for release in session.catalog.nightlies()]
+        versions += (
+            _nightlies_for(versions, offered, session) if nightlies else [v for v in offered if v == reported]
+        )
+    start = reported and nearest(reported, versions)
+    notes = []
+    if reported and start and not f"{start}.".startswith(f"{reported}."):
+        notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
+    lines = release_tree(versions) if name == subject.name else single_line(versions)
+    axis = Axis(name, base, lines, start or None, tuple(notes))
+    check_syntax(session, scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    return axis
+
+
+def fixed_cell(session: Session, scenario: Scenario, moving: str) -> Cell:
+    """One value on each other axis: the one selected, else the one reported, else the newest."""
+    settings, package = session.settings, session.settings.package
+    cell = Cell("", package, gpu_type=next(iter(settings.gpu_type), None))
+    if len(settings.gpu_type) > 1:
+        raise InputError("a search uses one kind of GPU: give one --gpu-type")
+    selection = {package: ("..",), **settings.selection(scenario, matrix=False)}
+    for axis, terms in selection.items():
+        if axis == moving:
+            continue
+        chosen = session.catalog.select(axis, terms)
+        if len(chosen) > 1 and axis in settings.select:
+            flag = selector_flag(axis, package).rstrip(" =")
+            raise InputError(
+                f"{flag} names {len(chosen)} versions, but the search moves along {moving}:"
+                f" give one, or search those with --axis {axis}"
+            )
+        reported = scenario.reported.get(axis)
+        cell = cell.at(axis, (reported and nearest(reported, chosen)) or chosen[-1])
+    return cell
+
+
+def nearest(reported: str, versions: Sequence[str]) -> str | None:
+    """The release meant by a report's 2.13, its nightly that is gone, or its 2.5.6 that never was."""
+    if reported in versions:
+        return reported
+    numbers = version_key(reported)[0].release
+    if numbers == (0,):  # a date
+        return None
+    minor = [v for v in versions if version_key(v)[0].release[:2] == numbers[:2] and not is_nightly(v)]
+    later = [version for version in minor if version_key(version) >= version_key(reported)]
+    return later[0] if later else next(reversed(minor), None)
+
+
+def _range(session: Session, scenario: Scenario, name: str, base: Cell) -> list[str]:
+    catalog, settings, subject = session.catalog, session.settings, session.settings.subject
+    if terms := settings.selection(scenario, matrix=False).get(name):
+        chosen = catalog.candidates(name, base, terms)
+        # One version in a header says where to run, not what to search.
+        if len(chosen) > 1 or name in settings.select:
+            return chosen
+    if name in BUILT_IN_AXES:
+        return catalog.candidates(name, base)
+    releases = [release for release in catalog.releases(name) if release.final]
+    if name != subject.name:
+        python = base.python or next(iter(catalog.pythons(base)), "3.11")
+        return [release.version for release in releases if release.wheel(python)]
+    reported, first = scenario.reported.get(name), version_key(subject.search_from)[0]
+    if reported and version_key(reported)[0].release < first.release:
+        first = version_key(subject.oldest)[0]
+    return [r.version for r in releases if version_key(r.version)[0] >= first and pythons_for(r)]
+
+
+def _nightlies_for(versions: Sequence[str], offered: Sequence[str], session: Session) -> list[str]:
+    """Those after the range's end count only if it ends at the newest release."""
+    newest = session.catalog.select(session.settings.package, ["latest"])[-1]
+    end = version_key(in_order(versions)[-1])
+    return [each for each in offered if end >= version_key(newest) or version_key(each) < end]
+
+
+def check_syntax(session: Session, scenario: Scenario, cells: Sequence[Cell]) -> None:
+    """Refuse a script that not even the newest Python of these cells can compile."""
+    allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
+    for cell in cells:
+        with suppress(Untestable):
+            usable = [python for python in session.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+            pythons += [cell.python] if cell.python else usable[:1]
+    if not pythons:
+        return
+    newest = in_order(pythons)[-1]
+    minor = int(newest.partition(".")[2])
+    problem = syntax_error(scenario)
+    if (
+        problem
+        and minor > sys.version_info.minor
+        and any(map(_NEWER_SYNTAX.search, scenario.code.splitlines()))
+    ):
+        return  # farm's own Python cannot tell
+    if not problem and minor < sys.version_info.minor:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(scenario.code, feature_version=(3, minor))
+        except SyntaxError as error:
+            problem = f"line {error.lineno}: {error.msg}"
+    if problem:
+        raise InputError(
+            f"{scenario.name} does not compile on Python {newest}, the newest in range ({problem}):"
+            " mend it, or choose a newer one with --python"
+        )
