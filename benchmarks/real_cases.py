@@ -92,7 +92,8 @@ def main() -> int:
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     tally = dict.fromkeys(("right", "wrong", "inconclusive"), 0)
     print(
-        "| Case | Result | farm's answer | Versions | Runs | New runs | Seconds |\n|---|---|---|--:|--:|--:|--:|"
+        "| Case | Result | farm's answer | Versions | Runs | New runs | Seconds |"
+        "\n|---|---|---|--:|--:|--:|--:|"
     )
     for case in map(known.__getitem__, names):
         start = time.monotonic()

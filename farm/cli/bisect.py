@@ -69,7 +69,7 @@ def bisect(
     else:
         typer.echo(answer(finding))
         typer.echo(f"Chart and logs: {shown_path(scenario_page(session.site, scenario.name))}")
-    failed = any(point.verdict in ("fail", "other") for point in finding.points)
+    failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
     if check and (failed or any(step.change == "slower" for step in finding.transitions)):
         raise typer.Exit(1)
     raise typer.Exit(3 if finding.conclusion == "inconclusive" else 0)

@@ -17,7 +17,7 @@ from farm.model import values
 from farm.model.cell import Lock, differences
 from farm.model.errors import HostError
 from farm.model.finding import Finding, Point, Transition
-from farm.model.run import mixed_installations
+from farm.model.run import mixed_hosts, mixed_installations
 from farm.model.scenario import Scenario
 from farm.model.versions import is_nightly, minor_of
 from farm.report.answer import listing
@@ -39,8 +39,6 @@ def run_bisect(
     watch: Watch | None = None,
 ) -> Finding:
     """Search, explain each transition, store the finding, and bring the site up to date."""
-    from farm.report.site import write_site
-
     measure = measure or Measure()
     method = method_for(session, scenario, measure, watch)
     surveyed: Survey | None = (
@@ -64,7 +62,7 @@ def run_bisect(
     store.adopt(scenario)
     store.add_finding(scenario, finding)
     with session.progress.doing("drawing the chart"):
-        write_site(store, session.site)
+        session.write_site()
     return finding
 
 
@@ -87,7 +85,13 @@ class _Inquiry:
             reproduce=(commands[0], commands[1]) if commands[0] and commands[1] else None,
             notes=(*step.notes, *self._run_notes(points), *self._arrivals(before, after)),
         )
-        step = self._link(step, before, after)
+        step = self._find_cause(self._link(step, before, after))
+        hosts = [{run.place for run in map(self.session.store.run, point.runs) if run} for point in points]
+        if all(hosts) and not set.intersection(*hosts):
+            return replace(step, confounders=(*step.confounders, "the kind of host"))
+        return step
+
+    def _find_cause(self, step: Transition) -> Transition:
         pair = sides(self.finding, step)
         if pair is None:
             return step
@@ -112,6 +116,8 @@ class _Inquiry:
             yield f"With no GPU, this ran a reduction of the reported case: {reduction}."
         elif self.scenario.gpu == "prefer" and self.finding.device == "cpu":
             yield "The scenario prefers a GPU and ran without one, so a fault of the GPU path cannot show."
+        if hosts := mixed_hosts(self.session.prober.hosts):
+            yield f"The runs were made on {hosts}, which can change a verdict."
         if not self.finding.transitions:
             yield from self._run_notes(self.finding.points)[:3]
 

@@ -13,6 +13,7 @@ from farm.jobs.session import Session
 from farm.model.cell import Cell, Lock, differences
 from farm.model.errors import InputError, Untestable
 from farm.model.finding import Blame, Culprit, Finding, Transition
+from farm.model.run import mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.report.answer import listing
@@ -31,8 +32,6 @@ def run_blame(
     watch: Watch | None = None,
 ) -> Blame:
     """`good` and `bad` are selectors on the axis that each name one version. Either may be the newer."""
-    from farm.report.site import write_site
-
     method = method_for(session, scenario, measure or Measure(), watch)
     store = session.store  # a database that farm must refuse is refused before any work
     name = axis_name(session, scenario, axis)
@@ -52,10 +51,12 @@ def run_blame(
         )
     else:
         found = Blamer(session, scenario, method).between(*locks)
+    if hosts := mixed_hosts(session.prober.hosts):
+        found = _noted(found, f"The runs were made on {hosts}, which can change a verdict.")
     found = replace(found, executed=session.prober.executed - start)
     store.adopt(scenario)
     store.add_blame(scenario, found)
-    write_site(store, session.site)
+    session.write_site()
     return found
 
 

@@ -109,7 +109,10 @@ class Verdicts:
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
         rule, watch = self.scenario.rule, self.watch
         race = any(pattern.kind in ("crash", "timeout") for pattern in rule.symptom)
-        question = Question(not rule.symptom, axis.reported, survey, self.session.settings.repeat or 1, race)
+        settings = self.session.settings
+        question = Question(
+            not rule.symptom, axis.reported, survey, settings.repeat or 1, race, not settings.cluster
+        )
         return search(
             blank_finding(self.session, self.scenario, axis, str(rule)),
             axis.lines,

@@ -29,6 +29,7 @@ class Question:
     survey: Survey | None = None
     repeat: int = 1  # the fewest runs at each version tested
     race: bool = False  # the symptom that was named is a crash or a hang
+    thrifty: bool = True  # keep to log2(n) + 4 images, even with cores to spare
 
 
 def search(
@@ -77,9 +78,10 @@ class _Walk:
         for name, line in self.searched():
             whole = line if name != "nightly" and not self.changes else ()
             landmarks = self.lines.landmarks if name == "main" else whole
-            yield from Planner(
-                line, view, self.probe.width, self.probe.ready, frozenset(landmarks)
-            ).requests()
+            planner = Planner(
+                line, view, self.probe.width, self.probe.ready, frozenset(landmarks), self.question.thrifty
+            )
+            yield from planner.requests()
         if not view.odds.failures:
             if reported and doubted:
                 yield self._again(reported, _LAST_DOUBT)

@@ -27,6 +27,7 @@ class Planner:
     width: int
     ready: Callable[[str], bool]
     landmarks: frozenset[str] = frozenset()  # where to look when nothing points anywhere
+    thrifty: bool = True  # False where images are built side by side, so that only rounds cost time
 
     def requests(self) -> Iterator[Wanted]:
         """The most pressing first. Each assumes that those before it are met."""
@@ -79,7 +80,10 @@ class Planner:
     def _cuts(self, low: int, high: int) -> list[int]:
         """Several at once, if there are cores for them and even the worst case has images enough."""
         for number in range(min(self.width, high - low - 1), 1, -1):
-            if number + _halvings(-(-(high - low) // (number + 1))) <= self._spare_images():
+            if (
+                not self.thrifty
+                or number + _halvings(-(-(high - low) // (number + 1))) <= self._spare_images()
+            ):
                 return [low + (high - low) * part // (number + 1) for part in range(1, number + 1)]
         return [self._middle(low, high)]
 
