@@ -86,11 +86,10 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
 
 def check_baseline(session: Session, plans: Sequence[Plan], against: Against) -> list[Check]:
     """It takes samples of its own, since those that a matrix reuses may be from any day."""
-    from farm.report.site import write_site
-
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
     checks = [check for plan in plans for check in _checks(session, plan, against, comparisons)]
-    write_site(session.store, session.site)
+    if checks:
+        session.write_site()
     return checks
 
 
