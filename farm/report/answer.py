@@ -1,11 +1,13 @@
 """A finding or a blame in plain words."""
 
 from dataclasses import dataclass
+from textwrap import wrap
 
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.metric import format_value
 from farm.model.tensorflow import subject_named
 from farm.model.units import count
+from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.report.text import one_line
 
@@ -44,13 +46,29 @@ def answer(finding: Finding) -> str:
     told = steps(finding)
     if not told or finding.conclusion == "inconclusive":
         lines.append(f"  {one_line(headline(finding))}")
-    width = max((len(step.verb) for step in told), default=0)
-    for step in told:
-        lines.append(f"  {step.verb:<{width}} {step.place}   ({step.contrast})")
+    openings = [f"{step.verb} {step.place.partition(' ')[0]}" for step in told]
+    for step, opening in zip(told, openings, strict=True):
+        aligned = opening.ljust(max(map(len, openings)))
+        lines.append(f"  {aligned} {step.place.partition(' ')[2]}   ({step.contrast})")
         details = [*step.details, *filter(None, [_link(step.transition)])]
         lines += [f"      {one_line(detail)}" for detail in details]
     lines += [one_line(line) for line in (*context(finding), coverage(finding))]
+    lines += _tested(finding)
     return "\n".join([*lines, *(f"Note: {one_line(note)}" for note in finding.notes)])
+
+
+def _tested(finding: Finding) -> list[str]:
+    lines = []
+    for verdict in VERDICTS if finding.metric is None else ():
+        if versions := " ".join(point.version for point in finding.points if point.verdict == verdict):
+            lines += wrap(
+                versions,
+                100,
+                initial_indent=f"  {verdict:<6}",
+                subsequent_indent=" " * 8,
+                break_on_hyphens=False,
+            )
+    return lines
 
 
 def subject_line(finding: Finding) -> str:
@@ -63,8 +81,11 @@ def axis_title(finding: Finding) -> str:
 
 
 def context(finding: Finding) -> list[str]:
-    """Where the symptom came from, and what was held fixed."""
+    """Whether it is still there, where the symptom came from, and what was held fixed."""
+    main = [point for point in finding.points if point.line == "main"]
     lines = [f"The symptom was {finding.symptom_origin}."] if finding.symptom_origin else []
+    if finding.transitions and finding.metric is None and main and main[-1].verdict == "fail":
+        lines.insert(0, f"It still fails at the end of the range, {main[-1].version}.")
     if finding.cell and finding.axis != finding.package:
         lines.append(f"The rest stayed at {subject_named(finding.package).title} {finding.cell.label}.")
     return lines
@@ -112,7 +133,7 @@ def _verb(finding: Finding, step: Transition, before: Point | None, after: Point
         return "back" if gone and step.change == "introduced" else step.change
     if before and before.verdict == "pass":
         return "stops passing"
-    return "starts passing" if after and after.verdict == "pass" else "still fails, but differently,"
+    return "starts passing" if after and after.verdict == "pass" else "fails differently"
 
 
 def _speed(finding: Finding, step: Transition) -> str:
@@ -139,6 +160,8 @@ def _place(finding: Finding, step: Transition) -> str:
 
 
 def _contrast(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> str:
+    if step.change == "changed" and before and after and "pass" not in (before.verdict, after.verdict):
+        return f"{step.before} fails too"
     if finding.metric is None:
         sides = [before, after] if step.untestable else [before]
         return ", ".join(f"{point.version} {_DOES[point.verdict]}" for point in sides if point) or step.before
