@@ -72,6 +72,11 @@ class Settings:
     def subject(self) -> Subject:
         return subject_named(self.package)
 
+    @property
+    def private_addresses(self) -> list[str]:
+        """What published results must not hold."""
+        return [address for address in (self.index, self.channel, self.cluster) if address]
+
     def selection(self, scenario: Scenario | None, *, matrix: bool) -> Selection:
         """The selectors in force. Those of farm.toml describe its matrix, so a search leaves them out."""
         defaults = {self.package: self.subject.matrix, **self.file_select} if matrix else {}

@@ -79,6 +79,4 @@ class Session:
         """Bring the site up to date with the store, and return its first page."""
         from farm.report.site import write_site
 
-        return write_site(
-            self.store, self.site, indexes=list(filter(None, (self.settings.index, self.settings.channel)))
-        )
+        return write_site(self.store, self.site, indexes=self.settings.private_addresses)
