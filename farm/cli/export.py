@@ -9,7 +9,6 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.report import private_addresses
 from farm.model.errors import InputError, suggestion
 from farm.settings import load_settings
 from farm.store.database import Store
@@ -50,7 +49,7 @@ def export(
     with Store(settings.results) as store:
         if out and out.resolve() == store.path.resolve():
             raise InputError(f"{out} is the store itself: name another file with --out")
-        job = Export(store, scenarios or (), last=last, indexes=private_addresses(settings))
+        job = Export(store, scenarios or (), last=last, indexes=settings.private_addresses)
         with _destination(out) as file:
             job.write(chosen, file)
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.report import private_addresses
 from farm.model.errors import InputError
 from farm.model.units import count
 from farm.report.site import write_site
@@ -36,7 +35,7 @@ def publish(
     with Store(settings.results) as store:
         if not store.revisions():
             raise InputError("there are no results to publish: run `farm matrix` first")
-        write_site(store, site, indexes=private_addresses(settings), repair=True)
+        write_site(store, site, indexes=settings.private_addresses, repair=True)
     done = job.publish(site, repo.expanduser(), branch=branch, folder=folder, remote=remote, push=push)
     if done.changed:
         typer.echo(one_line(f"Committed {count(done.files, 'file')} to {branch} as {done.commit[:10]}."))

@@ -10,7 +10,7 @@ from farm.cli.frame import shown_path
 from farm.model.errors import InputError
 from farm.report.site import write_site
 from farm.report.text import one_line
-from farm.settings import Settings, load_settings
+from farm.settings import load_settings
 from farm.store.database import Store
 
 
@@ -29,16 +29,12 @@ def report(
     settings = load_settings()
     folder = out.expanduser() if out else settings.results / "site"
     with Store(settings.results) as store:
-        index = write_site(store, folder, indexes=private_addresses(settings), repair=True)
+        index = write_site(store, folder, indexes=settings.private_addresses, repair=True)
         typer.echo(one_line(shown_path(index)))
         if not store.revisions():
             typer.echo("No results are stored yet: run `farm matrix` first.", err=True)
         if serve:
-            _serve(folder, port, lambda: write_site(store, folder, indexes=private_addresses(settings)))
-
-
-def private_addresses(settings: Settings) -> list[str]:
-    return [address for address in (settings.index, settings.channel, settings.cluster) if address]
+            _serve(folder, port, lambda: write_site(store, folder, indexes=settings.private_addresses))
 
 
 def _serve(folder: Path, port: int | None, refresh: Callable[[], object]) -> None:

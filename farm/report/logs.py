@@ -9,10 +9,15 @@ from farm.model.signature import Signature, normalise
 from farm.model.tensorflow import LOG_LINE
 
 MOST_LINES = 300  # of one stream in a comparison. The run's own page has all of them
-MOST_SHOWN = 40
+MOST_SHOWN = 24  # rows, as a long line wraps
+_ROW = 64
 MOST_COLUMNS = 1000
 
-_FRAME = re.compile(r'  File "[^"]*(?:-packages|/lib/python[\d.]+)/')
+# A traceback's frame or a warning inside a library. The source that it quotes follows, indented.
+_IN_LIBRARY = re.compile(
+    r'(?:  File ")?/[^"\s]*(?:-packages|/lib/python[\d.]+)/[^"\s]*(?:"|:\d+: \w*Warning:)'
+)
+_QUOTED = re.compile(r'  (?!File ")')
 _ROUTINE = re.compile(r"WARNING: All log messages before|To enable the following instructions|\s*$")
 
 Kind = Literal["marked", "shown", "folded", "cut"]
@@ -57,7 +62,7 @@ def plain_forms(lines: list[str]) -> set[str]:
 
 
 def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]:
-    """Folds what the other side also says, routine log lines, and frames inside libraries."""
+    """Folds what the other side also says, routine log lines, and frames and warnings inside libraries."""
     kept = set(range(len(lines))[-MOST_LINES:])
     if marked is not None:
         kept |= set(range(len(lines))[max(marked - 5, 0) : marked + 6])
@@ -67,13 +72,17 @@ def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]
         if index not in kept:
             kinds.append("cut")
             continue
-        in_frame = bool(_FRAME.match(line)) or (in_frame and line.startswith("    "))
+        in_frame = bool(_IN_LIBRARY.match(line[:MOST_COLUMNS])) or (
+            in_frame and _QUOTED.match(line) is not None
+        )
         noise = in_frame or _routine(line) or normalise(line) in other
         kinds.append("marked" if index == marked else "folded" if noise else "shown")
     shown = [index for index, kind in enumerate(kinds) if kind == "shown"]
     focus = len(lines) if marked is None else marked
-    for index in sorted(shown, key=lambda index: abs(index - focus))[MOST_SHOWN:]:
-        kinds[index] = "folded"
+    rows = 0
+    for index in sorted(shown, key=lambda index: abs(index - focus)):
+        kinds[index] = "shown" if rows < MOST_SHOWN else "folded"
+        rows += 1 + len(lines[index]) // _ROW
     return [
         Stretch(kind, tuple(_short(line) for _, line in group))
         for kind, group in groupby(zip(kinds, lines, strict=True), key=lambda pair: pair[0])
@@ -82,7 +91,7 @@ def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]
 
 def _routine(line: str) -> bool:
     logged = LOG_LINE.search(line[:MOST_COLUMNS])
-    return logged["level"] == "I" if logged else bool(_ROUTINE.match(line))
+    return logged["level"] in "IW" if logged else bool(_ROUTINE.match(line))
 
 
 def _short(line: str) -> str:

@@ -25,10 +25,11 @@ def test_a_crash_is_marked_at_its_last_words():
 
 
 def test_routine_lines_shared_lines_and_library_frames_are_folded():
-    lines = [*CHATTER.splitlines(), "object at 0x7f0011223344", *TRACEBACK]
+    warning = ["/env/site-packages/protobuf/version.py:98: UserWarning: old gencode", "  warnings.warn("]
+    lines = [*CHATTER.splitlines(), *warning, "object at 0x7f0011223344", *TRACEBACK]
     stretches = fold(lines, len(lines) - 1, plain_forms(["object at 0x7fffaabbccdd"]))
     assert [(s.kind, len(s.lines)) for s in stretches] == [
-        ("folded", 9),
+        ("folded", 11),
         ("shown", 3),
         ("folded", 2),
         ("marked", 1),

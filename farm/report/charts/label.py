@@ -6,10 +6,9 @@ repeat the same few words, so their outlines are kept, and an SVG leaves the mea
 
 import math
 from functools import lru_cache
-from typing import cast
+from typing import Any
 
 import numpy as np
-from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.font_manager import FontProperties
@@ -22,20 +21,20 @@ from matplotlib.transforms import Affine2D
 class Label(Text):
     """Its position is on its baseline, whatever its vertical alignment says."""
 
-    def draw(self, renderer: RendererBase) -> None:
+    def draw(self, renderer: Any) -> None:
         text, angle = self.get_text(), self.get_rotation()
         if not text.strip():
             return
         x, y = self.get_transform().transform(self.get_position())
         context, colour = renderer.new_gc(), to_rgba(self.get_color())
-        if not isinstance(renderer, RendererAgg):
+        if not issubclass(type(renderer), RendererAgg):  # SVG
             context.set_foreground(colour)
-            top = renderer.get_canvas_width_height()[1]  # type: ignore[no-untyped-call]
+            top = renderer.get_canvas_width_height()[1]
             renderer.draw_text(context, x, top - y, text, self.get_fontproperties(), angle, mtext=self)
         else:
             outline, width = _outline(text, float(self.get_fontsize()), str(self.get_fontweight()))
             back = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()] * width
-            scale = cast(float, renderer.points_to_pixels(1))
+            scale = renderer.points_to_pixels(1)
             placed = Affine2D().translate(-back, 0).scale(scale).rotate(math.radians(angle)).translate(x, y)
             context.set_linewidth(0)
             context.set_snap(False)

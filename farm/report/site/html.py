@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from farm.model.metric import format_value
@@ -38,7 +38,6 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
-            bytecode_cache=_compiled(),
         )
         self._jinja.globals.update(MARKS=MARKS, count=count, labelled=labelled)
         self._jinja.filters.update(
@@ -58,14 +57,6 @@ class Templates:
 
     def render(self, template: str, **values: Any) -> str:
         return self._jinja.get_template(template).render(values)
-
-
-def _compiled() -> FileSystemBytecodeCache | None:
-    """Compiling the templates takes longer than rendering a small site."""
-    try:
-        return FileSystemBytecodeCache(pattern="farm-%s.cache")
-    except (RuntimeError, OSError):  # no private temporary folder
-        return None
 
 
 def _when(time: str) -> str:

@@ -94,21 +94,21 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
         for square in evidence.grid.squares
     )
-    lead, *others = [stored.value for stored in evidence.findings if evidence.is_current(stored)] or [None]
+    found = [stored.value for stored in evidence.findings if evidence.is_current(stored)]
     return Summary(
         scenario.name,
         folder.path.name,
         one_line(
             scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
         ),
-        one_line(lead.symptom, 200) if lead and not lead.metric else "",
+        one_line(found[0].symptom, 200) if found and not found[0].metric else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
         _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
-        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in others[:2] if f],
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[1:3]],
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
 
