@@ -63,6 +63,8 @@ def trial(name: str, noise: Sequence[float], histories: int) -> bool:
                 tally[finding.conclusion] += 1
             elif placed == [(VERSIONS[at - 1], VERSIONS[at], "slower")]:
                 tally["right"] += 1
+                low, high = finding.transitions[0].interval or (0, 0)
+                tally["covered"] += low <= STEP <= high
             else:
                 tally["wrong" if placed else "missed" if finding.conclusion == "never" else "unsettled"] += 1
         tally["asv"] += asv_rule(Replay(stepped, *replay)) == VERSIONS[at]
@@ -76,7 +78,8 @@ def trial(name: str, noise: Sequence[float], histories: int) -> bool:
         f"  flat: false alarm {share('changes')} (asv's rule: always), never {share('never')}, "
         f"inconclusive {share('inconclusive')}; {flat_samples:g} samples a version\n"
         f"  step: placed right {share('right')} (asv's rule: {share('asv')}), wrong {share('wrong')}, "
-        f"never {share('missed')}, not settled {share('unsettled')}; {step_samples:g} samples a version"
+        f"never {share('missed')}, not settled {share('unsettled')}; {step_samples:g} samples a version\n"
+        f"  the interval held the true ratio in {tally['covered']} of {tally['right']}"
     )
     sharp = tally["right"] >= 0.95 * histories and max(flat_samples, step_samples) <= 8
     return tally["changes"] <= 0.01 * histories and (sharp or "overloaded" in name)

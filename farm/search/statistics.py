@@ -15,6 +15,7 @@ from typing import Literal
 Answer = Literal["different", "same", "unknown"]
 
 FALSE_ALARMS = 0.01  # for a whole search: shared out over its comparisons and the looks at each
+CONFIDENCE = 0.95  # of the intervals that are shown
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 60
 # Load comes in levels, so a few rounds can agree closely on a false ratio, though not on one this large.
@@ -23,7 +24,6 @@ ROUNDS_WITHIN_LOAD = 6
 
 _TRIM = 0.3
 _BORROWED = 12  # the most degrees of freedom that other comparisons can lend
-_PLAIN = 0.05  # the error rate of an interval that decides nothing by itself
 _SAME = 0.1  # on both sides, so 5% on the side that matters
 
 
@@ -42,8 +42,7 @@ class Comparison:
     answer: Answer
     rounds: int
     change: float  # the log of after over before
-    margin: float  # around `change`, corrected for every look and comparison
-    plain_margin: float  # the same at 95%, uncorrected
+    margin: float  # around `change`, at 95% for this one look
 
     @property
     def open(self) -> bool:
@@ -56,16 +55,9 @@ class Comparison:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return self._around(self.margin)
-
-    @property
-    def plain_interval(self) -> tuple[float, float] | None:
-        return self._around(self.plain_margin)
-
-    def _around(self, margin: float) -> tuple[float, float] | None:
-        if abs(self.change) + margin > 700:  # unbounded, or as good as
+        if abs(self.change) + self.margin > 700:  # unbounded, or as good as
             return None
-        return math.exp(self.change - margin), math.exp(self.change + margin)
+        return math.exp(self.change - self.margin), math.exp(self.change + self.margin)
 
 
 @lru_cache(maxsize=4096)
@@ -88,22 +80,22 @@ def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterabl
     evidence against a zone around it: `different` rules out half the threshold, and `same` twice it.
     """
     if own.rounds < FEWEST_ROUNDS:
-        return Comparison("unknown", own.rounds, own.centre, math.inf, math.inf)
+        return Comparison("unknown", own.rounds, own.centre, math.inf)
     variance, freedom = _moderated(own, [other for other in others if other.rounds >= FEWEST_ROUNDS])
     error = math.sqrt(variance / own.rounds)
     looks = MOST_ROUNDS - FEWEST_ROUNDS + 1
-    margin = error * _critical(freedom, FALSE_ALARMS / (comparisons * looks))
-    plain_margin = error * _critical(freedom, _PLAIN)
+    corrected = error * _critical(freedom, FALSE_ALARMS / (comparisons * looks))
+    margin = error * _critical(freedom, 1 - CONFIDENCE)
     size, limit = abs(own.centre), math.log1p(threshold)
     answer: Answer = "unknown"
     if size <= limit:
         if size + error * _critical(freedom, _SAME) < 2 * limit:
             answer = "same"
-    elif size > max(margin, plain_margin + limit / 2) and (
-        own.rounds >= ROUNDS_WITHIN_LOAD or size - plain_margin > BEYOND_LOAD
-    ):
-        answer = "different"
-    return Comparison(answer, own.rounds, own.centre, margin, plain_margin)
+    elif size - margin > limit / 2:
+        significant = own.rounds >= ROUNDS_WITHIN_LOAD and size > corrected
+        if significant or size - margin > BEYOND_LOAD:
+            answer = "different"
+    return Comparison(answer, own.rounds, own.centre, margin)
 
 
 def _moderated(own: Spread, others: Sequence[Spread]) -> tuple[float, int]:
@@ -127,4 +119,4 @@ def summarize(values: Sequence[float]) -> tuple[float, tuple[float, float] | Non
     """One version's typical value and, from three values on, its 95% interval. All must be above zero."""
     spread = spread_of(tuple(map(math.log, values)))
     alone = compare(spread, threshold=0)
-    return alone.ratio, alone.plain_interval
+    return alone.ratio, alone.interval

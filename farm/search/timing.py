@@ -110,7 +110,7 @@ def _promising(comparison: Comparison, limit: float) -> bool:
     size = abs(comparison.change)
     if comparison.answer != "unknown":
         return comparison.answer == "different"
-    return size > limit and (size > BEYOND_LOAD or size > comparison.plain_margin or not comparison.open)
+    return size > limit and (size > BEYOND_LOAD or size > comparison.margin or not comparison.open)
 
 
 def _inside(stairs: Staircase, pair: Pair) -> list[str]:

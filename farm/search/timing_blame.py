@@ -14,7 +14,7 @@ def likeness(rounds: Rounds, ends: Pair, mix: str) -> Answer:
     pair = (ends[0], mix)
     while not rounds.untestable(mix) and not rounds.untestable(ends[0]):
         seen = rounds.compare([ends, pair])[pair]
-        share, margin = seen.change / gap, seen.plain_margin / abs(gap)
+        share, margin = seen.change / gap, seen.margin / abs(gap)
         if seen.rounds >= ROUNDS_WITHIN_LOAD or abs(gap) > BEYOND_LOAD:
             if share < 1 / 3 and share + margin < 1 / 2:
                 return "pass"

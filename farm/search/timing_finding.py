@@ -9,7 +9,7 @@ from statistics import median
 from farm.model.finding import Change, Conclusion, Finding, Point, Transition
 from farm.model.metric import Metric
 from farm.model.units import count
-from farm.search.statistics import FALSE_ALARMS, Comparison, summarize
+from farm.search.statistics import CONFIDENCE, Comparison, summarize
 from farm.search.steps import Staircase
 from farm.search.timing_rounds import Pair, Rounds
 
@@ -29,7 +29,7 @@ def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Sta
             untestable=stairs.between(pair),
             ratio=seen.ratio,
             interval=seen.interval,
-            confidence=1 - FALSE_ALARMS,
+            confidence=CONFIDENCE,
         )
         for name, stairs in lines.items()
         for pair, seen in stairs.located.items()

@@ -11,7 +11,7 @@ def test_the_interval_is_the_textbook_one():
     rng = random.Random(1)
     changes = tuple(rng.gauss(0.2, 0.1) for _ in range(101))
     seen = compare(spread_of(changes), 0.1)
-    assert [math.log(end) for end in seen.plain_interval] == pytest.approx(
+    assert [math.log(end) for end in seen.interval] == pytest.approx(
         list(mstats.trimmed_mean_ci(changes, limits=(0.3, 0.3))), abs=0.001
     )
 
