@@ -14,6 +14,7 @@ _PASSED = re.compile(
     r"UV_(HTTP_.*|INSECURE_HOST|KEYRING_PROVIDER|NATIVE_TLS|SYSTEM_CERTS)|(?!UV_|PIP_|PYTHON).*"
 )
 _IMPOSSIBLE = re.compile(r"No solution found|The build backend returned an error")
+_NOISE = re.compile(r"^.*(?=Failed to build)|No solution found when \w+ \w+:?|hint:.*|\[std(err|out)\].*")
 _BROKEN = re.compile(
     r"Failed to (fetch|download `|write|create)|could not be queried|error sending request|os error"
     r"|No space left|Disk quota|Hash mismatch|signal: \d"
@@ -59,6 +60,4 @@ class Uv:
 class Unresolvable(Untestable):
     def __init__(self, detail: str) -> None:
         self.detail = detail
-        noise = r"^.*(?=Failed to build)|No solution found when resolving dependencies:?|hint:.*|\[std(err|out)\].*"
-        short = re.sub(noise, "", detail)
-        super().__init__(f"cannot be installed: {short.strip()[:400]}")
+        super().__init__(f"cannot be installed: {_NOISE.sub('', detail).strip()[:400]}")

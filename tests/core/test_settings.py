@@ -60,7 +60,7 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, save):
 )
 def test_a_wrong_file_is_explained(folder, text, words):
     (folder / "farm.toml").write_text(text)
-    with pytest.raises(InputError, match="^farm.toml") as raised:
+    with pytest.raises(InputError, match=r"^farm\.toml") as raised:
         load_settings()
     assert words in str(raised.value) and "\n" not in str(raised.value)
 

@@ -15,14 +15,14 @@ static const char *setting(const char *name, const char *otherwise) {
 int nvmlInitWithFlags(unsigned flags) { return 0; }
 int nvmlDeviceGetCount_v2(unsigned *count) { *count = atoi(setting("STANDIN_GPUS", "1")); return 0; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *handle) { *handle = index + 1; return 0; }
-int nvmlDeviceGetHandleByUUID(char *uuid, long *handle) { *handle = atoi(strrchr(uuid, '-') + 1) + 1; return 0; }
+int nvmlDeviceGetHandleByUUID(char *uuid, long *out) { *out = atoi(strrchr(uuid, '-') + 1) + 1; return 0; }
 int nvmlDeviceGetUUID(long handle, char *out, unsigned size) {
     snprintf(out, size, "GPU-%s-%ld", setting("STANDIN_ID", "standin"), handle - 1);
     return 0;
 }
 int nvmlDeviceGetName(long handle, char *out, unsigned size) { strcpy(out, "Stand-in T4"); return 0; }
 int nvmlDeviceGetMinorNumber(long handle, unsigned *minor) { *minor = handle - 1; return 0; }
-int nvmlDeviceGetCudaComputeCapability(long handle, int *major, int *minor) { *major = 7; *minor = 5; return 0; }
+int nvmlDeviceGetCudaComputeCapability(long handle, int *a, int *b) { *a = 7; *b = 5; return 0; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) {
     strcpy(out, setting("STANDIN_DRIVER", "570.124.06"));
     return 0;

@@ -45,8 +45,8 @@ def test_an_old_driver_is_a_skip(gpu_farm):
 def test_a_gpu_has_one_run_at_a_time_across_processes(gpu_farm):
     gpu_farm.env["STANDIN_GPUS"] = "2"
     code = (
-        USES_GPU
-        + "t = time.time(); time.sleep(0.4)\nraise ValueError(os.environ['CUDA_VISIBLE_DEVICES'][-1], t, time.time())"
+        USES_GPU + "t = time.time(); time.sleep(0.4)\n"
+        "raise ValueError(os.environ['CUDA_VISIBLE_DEVICES'][-1], t, time.time())"
     )
     scripts = [gpu_farm.script(f"{code}  # {n}", f"case{n}", REQUIRE) for n in range(2)]
     farms = [

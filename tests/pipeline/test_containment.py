@@ -11,12 +11,11 @@ import pytest
 from farm.runtime.local import bubblewrap
 from tests.driver import processes_named
 
-
 pytestmark = pytest.mark.skipif(not bubblewrap(), reason="these scripts need bubblewrap around them")
 
 
 def test_a_flood_of_output_is_capped_and_hides_no_symptom(any_farm):
-    code = "import sys\nfor n in range(500):\n    sys.stdout.write('x' * 999_999 + '\\n')\n    n == 250 and print('needle')"
+    code = "for n in range(500): print('needle' if n == 250 else 'x' * 999_999)"
     process = any_farm.start("run", "-s", any_farm.script(code), "--tf", "2.14.0")
     out = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
@@ -38,13 +37,13 @@ for _ in range(30):
 
 
 def test_many_children_hit_the_limit(any_farm):
-    code = "import os, time\nfor _ in range(400):\n    if not os.fork():\n        time.sleep(20)\n        os._exit(0)\ntime.sleep(5)"
+    code = "import os, time\nall(os.fork() for _ in range(400))\ntime.sleep(20)"
     run = any_farm.one(code, "--processes", "50")
     assert run["verdict"] == "skip" and "50 processes" in run["reason"]
 
 
 def test_full_scratch_space_is_no_verdict(any_farm):
-    code = "import tempfile\nwith tempfile.TemporaryFile() as f:\n    for _ in range(100): f.write(bytes(1 << 20))"
+    code = "import tempfile\nwith tempfile.TemporaryFile() as file: file.write(bytes(100 << 20))"
     run = any_farm.one(code, "--scratch", "8m")
     assert run["verdict"] == "skip" and "--scratch" in run["reason"]
 
@@ -53,8 +52,8 @@ def test_the_record_cannot_be_forged(any_farm):
     code = """
 import glob, json, os, signal
 assert os.getppid() == 1 and os.uname().nodename == "farm"
-facts = dict(exit_code=0, signal=None, limit=None, stdout="", stderr="", dropped=0, told="", wall_s=1, cpu_s=1)
-record = json.dumps({"script": dict(facts, peak_rss_bytes=1), "loaded": []}) + "\\n"
+facts = dict(exit_code=0, signal=None, limit=None, stdout="", stderr="", dropped=0, told="")
+record = json.dumps({"script": dict(facts, wall_s=1, cpu_s=1, peak_rss_bytes=1), "loaded": []}) + "\\n"
 for path in glob.glob("/proc/*/fd/*") + ["/proc/1/fd/1"]:
     try:
         os.write(os.open(path, os.O_WRONLY | os.O_NONBLOCK), record.encode())
@@ -108,7 +107,7 @@ def bare_farm(fresh_farm, own_index, tmp_path):
 
 def test_with_no_sandbox_the_run_says_what_is_open(bare_farm, tmp_path):
     token = secrets.token_hex(8)
-    code = f"import subprocess; subprocess.Popen(['/bin/sh', '-c', 'sleep 100; : {token}'], start_new_session=True)"
+    code = f"import subprocess; subprocess.Popen('sleep 99; : {token}', shell=True, start_new_session=True)"
     run = bare_farm.one(code)
     assert (run["verdict"], run["runtime"]) == ("pass", "local-unsandboxed") and "the network" in run[
         "uncontained"

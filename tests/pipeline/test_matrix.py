@@ -7,7 +7,8 @@ import sys
 import pytest
 
 WINDOW = "import tensorflow\nassert not (2, 14) <= tensorflow.V < (2, 17), 'in the window'"
-RUN_KEYS = "id scenario lock device verdict reason cell signature exit_code signal wall_s cpu_s peak_rss_bytes metrics reused"
+RUN_KEYS = """id scenario lock device verdict reason cell signature exit_code signal
+wall_s cpu_s peak_rss_bytes metrics reused"""
 
 
 def test_a_matrix_runs_is_stored_and_is_reused(any_farm):

@@ -1,0 +1,50 @@
+"""The disk that the first release of every 2.x minor takes in farm's cache, and in one venv for each.
+
+farm's side is `du` of its images and layers, Pythons included. A venv's is the same files and the same
+bytecode with no sharing and no Python, plus the headers, which are sized from each wheel's listing.
+"""
+
+import re
+import subprocess
+from contextlib import ExitStack
+from pathlib import PurePosixPath
+
+from farm.build.image import Image
+from farm.jobs.session import Session
+from farm.model.cell import Cell
+from farm.model.units import GIB
+from farm.model.versions import minor_of
+from farm.settings import load_settings
+
+BLOCK = 4096
+
+
+def du(*folders):
+    """Hard links count once."""
+    return int(subprocess.check_output(["du", "-scB1", *folders]).splitlines()[-1].split()[0])
+
+
+def headers(session, lock):
+    with session.catalog.web.open_wheel(lock.having("subject")[0]) as wheel:
+        members = [m for m in wheel.infolist() if re.search(session.catalog.subject.headers, m.filename)]
+    folders = {PurePosixPath(member.filename).parent for member in members}
+    return BLOCK * (len(folders) + sum(-(-member.file_size // BLOCK) for member in members))
+
+
+def main():
+    with Session(load_settings()) as session, ExitStack() as stack:
+        releases = session.catalog.select("tensorflow", ["2..2"])
+        firsts = {minor_of(version): version for version in reversed(releases)}.values()
+        images = [Image(session.catalog.lock(Cell(version))) for version in firsts]
+        roots = [stack.enter_context(session.worker.images.lease(image)).root for image in images]
+        layers = {session.layers.cache.files(layer.key) for image in images for layer in image.layers}
+        own = du(*layers, *roots)
+        venvs = sum(
+            du(root / i.site) + headers(session, i.lock) for root, i in zip(roots, images, strict=True)
+        )
+    print(f"{len(images)} releases: farm {own / GIB:.1f} GiB, venvs {venvs / GIB:.1f} GiB")
+    print(f"farm takes {1 - own / venvs:.1%} less (target: 25%)")
+
+
+if __name__ == "__main__":
+    main()
