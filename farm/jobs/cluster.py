@@ -252,7 +252,7 @@ class ClusterPool:
         largest = max(nodes, key=lambda n: (n.cpus >= demand.cpus, n.memory, n.cpus), default=None)
         reason = f"needs {wants}, and no node{kind} has that"
         if largest:
-            reason += f": the nearest has {largest.cpus:g} and {format_size(largest.memory)}"
+            reason += f": the nearest has {count(int(largest.cpus), 'CPU')} and {format_size(largest.memory)}"
         return self._ended(task, Outcome(skip=reason))
 
     def _ended(self, task: Task, outcome: Outcome) -> Run:

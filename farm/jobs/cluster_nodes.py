@@ -6,10 +6,11 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from farm.jobs import cluster_remote, cluster_stamp
@@ -19,8 +20,8 @@ from farm.model.run import Gpu, Place
 from farm.runtime.control import Control
 
 T = TypeVar("T")
-CONNECT_SECONDS = 12
-GREET_SECONDS = 14  # with the above, a wrong cluster is known within 30 s
+CONNECT_SECONDS = 20
+GREET_SECONDS = 30
 SURVEY_SECONDS = 900  # a node may have to make its base image
 SILENCE_SECONDS = 20
 WATCH_SECONDS = 1
@@ -73,9 +74,20 @@ def _check_address(address: str) -> None:
         )
 
 
+@contextmanager
+def _no_stderr() -> Iterator[None]:
+    """Until it has a log file, Ray's core writes there, and no setting stops it. It raises as well."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 def _import_ray() -> Any:
-    # Ray's core writes to stderr by itself, and its failures reach farm as exceptions anyway.
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     try:
         import ray
     except ImportError:
@@ -115,7 +127,8 @@ class Nodes:
     def open(self) -> None:
         with self._control.progress.doing(f"connecting to the cluster at {self._address}"):
             try:
-                _in_background(self._connect).result(CONNECT_SECONDS)
+                with _no_stderr():
+                    _in_background(self._connect).result(CONNECT_SECONDS)
             except TimeoutError:
                 raise HostError(
                     f"the cluster at {self._address} did not answer in {CONNECT_SECONDS} s: check that it is"
@@ -139,9 +152,11 @@ class Nodes:
         ray, (host, _, port) = self.ray, self._address.rpartition(":")
         try:
             if host:  # Ray itself would keep trying a closed port
-                socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS - 2).close()
+                socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS / 2).close()
             if not ray.is_initialized():
                 logging.getLogger("ray").setLevel(logging.CRITICAL)
+                # Whatever `log_to_driver` says, Ray tells of a lost node on stdout, where the JSON goes.
+                ray._private.worker._worker_logs_enabled = False
                 ray.init(
                     self._address,
                     configure_logging=False,
@@ -179,7 +194,7 @@ class Nodes:
         new = [node_id for node_id in listed if node_id not in self._meetings]
         new = [node_id for node_id in new if listed[node_id]["Resources"].get("CPU")]
         for node_id in new:
-            self._meetings[node_id] = _in_background(lambda e=listed[node_id]: self._meet(e))  # type: ignore[misc]
+            self._meetings[node_id] = _in_background(partial(self._meet, listed[node_id]))
         return [self._meetings[node_id] for node_id in new]
 
     def _watch(self) -> None:

@@ -1,5 +1,6 @@
 """What runs on a cluster's nodes. Ray keeps its processes for a whole job, and each keeps its worker."""
 
+import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
@@ -141,6 +142,8 @@ def run(job: Job, task: Task) -> Reply:
     import ray
 
     process = _process(job)
+    # Ray blocks SIGINT, and a script in the `local` runtime would inherit that.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     try:
         # A timed run is given all of a node's GPUs, and always takes the same one.
         given = sorted(map(str, ray.get_gpu_ids()))[:1] if task.gpus else []
