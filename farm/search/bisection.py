@@ -55,7 +55,7 @@ def search(
         wanted = next(filter(None, map(evidence.lacking, floored)), None)
         if wanted is None:
             return conclude(
-                blank, lines, list(walk.searched()), view, list(evidence.samples), question.reported
+                blank, lines, list(walk.searched()), view, evidence.order, question.reported
             )
         evidence.gather(wanted)
 

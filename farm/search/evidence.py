@@ -52,9 +52,12 @@ class Evidence:
         self._probe, self._lines, self._learn, self._reported = probe, lines, learn, reported
         self._versions = lines.versions
         self._asked: dict[str, int] = {}
-        stored = [(version, known) for version in self._versions if (known := probe.known(version))]
-        stored.sort(key=lambda pair: (pair[0] != reported, pair[1][0].started))
-        self.samples: dict[str, Sequence[Sample]] = dict(stored)  # in the order first looked at
+        self.samples = {version: known for version in self._versions if (known := probe.known(version))}
+
+    @property
+    def order(self) -> list[str]:
+        """The versions as they were first looked at, which a repeat of the search must not change."""
+        return sorted(self.samples, key=lambda each: (each != self._reported, self.samples[each][0].started))
 
     def lacking(self, wanted: Mapping[str, int]) -> dict[str, int]:
         """The part of a request that would bring something new. Nothing is asked for twice."""
