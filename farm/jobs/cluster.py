@@ -220,7 +220,9 @@ class ClusterPool:
         node = self._nodes.met[answer.node]
         if answer.run.outcome.wall_s is not None:
             node.images.add(task.image.key)
-        return replace(answer.run, place=_timed_place(node)) if task.series else answer.run
+        if task.series:
+            return replace(answer.run, place=_timed_place(node))
+        return replace(answer.run, pooled=True)
 
     def _run_timed(self, task: Task) -> Run:
         demand = self._demand(task.scenario, task.limits, task.gpus)

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import signal
 import socket
 import threading
 import time
@@ -46,7 +47,8 @@ def cause_of(error: BaseException) -> str:
     cause = getattr(error, "cause", None) or error
     if isinstance(cause, FarmError):
         return str(cause)
-    return f"{type(cause).__name__}: {' '.join(str(cause).split())[:240]}".rstrip(".: ")
+    first_sentence = " ".join(str(cause).split()).partition(". ")[0]
+    return f"{type(cause).__name__}: {first_sentence[:300]}".rstrip(".: ")
 
 
 def _in_background(work: Callable[[], T]) -> Future[T]:
@@ -134,6 +136,9 @@ class Nodes:
                     f"the cluster at {self._address} did not answer in {CONNECT_SECONDS} s: check that it is"
                     " its head, and that this host has joined it (`ray start --address ... --num-cpus 0`)"
                 ) from None
+            if threading.current_thread() is threading.main_thread():
+                # Ray's core has put a handler in front of Python's, which prints a stack as for a crash.
+                signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
             self._look()
             meetings = list(self._meetings.values())
             _in_background(self._watch)
@@ -170,7 +175,7 @@ class Nodes:
         except Exception as error:
             why = getattr(error, "strerror", None) or cause_of(error)
             raise HostError(
-                f"cannot reach the cluster at {self._address} ({why}): check the address, and `ray status`"
+                f"cannot reach the cluster at {self._address} ({why}): try `ray status` on this host"
             ) from error
         ray.cloudpickle.register_pickle_by_value(cluster_stamp)
         self._stamp = ray.remote(num_cpus=0)(cluster_stamp.stamp)

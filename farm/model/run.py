@@ -113,6 +113,7 @@ class Run:
     place: Place
     outcome: Outcome
     series: str | None = None  # set on timed runs, which ran alone. Only one series is comparable
+    pooled: bool = False  # Ray chose the host, so one cell's samples may come from several kinds
 
     def without_output(self) -> "Run":
         return replace(self, outcome=replace(self.outcome, stdout="", stderr=""))

@@ -111,7 +111,9 @@ def current(samples: Sequence[Result]) -> tuple[Result, ...]:
     same = {
         result.run.id: result
         for result in sound
-        if result.run.key == newest.key and result.run.place == newest.place and not result.run.outcome.skip
+        if result.run.key == newest.key
+        and (result.run.place == newest.place or (result.run.pooled and newest.pooled))
+        and not result.run.outcome.skip
     }
     return tuple(same.values())
 

@@ -1,15 +1,17 @@
 """The program on a real Ray cluster."""
 
 import signal
-import subprocess
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from platformdirs import user_cache_path
 
 from farm.build.image import Image
+from farm.report.grid import current
 from farm.store.database import Store
 from tests.cluster.loopback import copy_farm, copy_layers, wait_for
 from tests.driver import Done
@@ -29,6 +31,12 @@ def finish(process, seconds=120):
     finally:
         process.kill()
     return Done(process.returncode, out, err)
+
+
+def is_alive(pid):
+    with suppress(OSError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    return False
 
 
 def most_at_once(runs):
@@ -126,11 +134,6 @@ def test_a_killed_worker_costs_only_its_runs_in_flight(cluster, driver, extra):
     assert "was lost" in done.err and not any(map(is_alive, scripts))
 
 
-def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "state=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip() not in ("", "Z")
-
-
 def test_timings_from_a_lost_node_are_never_topped_up_on_another(driver, extra):
     large = [extra(3), extra(3)]
     code = "import time\ndef track_nap():\n    time.sleep(1)\n    return 1"
@@ -144,7 +147,8 @@ def test_timings_from_a_lost_node_are_never_topped_up_on_another(driver, extra):
     assert [(run["verdict"], run["reused"]) for run in again.runs] == [("pass", False)] * 3
 
 
-def test_ctrl_c_cancels_the_remote_work(cluster, driver):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_cancels_the_remote_work(cluster, driver, how):
     process = driver.start("matrix", "-c", SLEEP.format(50), "--tf", "2.14.0", "--repeat", 12)
 
     def scripts():
@@ -152,8 +156,9 @@ def test_ctrl_c_cancels_the_remote_work(cluster, driver):
 
     wait_for(lambda: len(scripts()) >= 3)
     pids = scripts()
-    process.send_signal(signal.SIGINT)
-    assert finish(process).code == 130
+    process.send_signal(how)
+    done = finish(process)
+    assert done.code == 130 and "SIGTERM received" not in done.err
     wait_for(lambda: not scripts() and not any(map(is_alive, pids)), 10)
     assert stored(driver) == []
 
@@ -165,12 +170,19 @@ def test_a_worker_with_another_farm_is_refused(driver, extra, tmp_path):
     assert driver("run", "-c", "pass", "--tf", "2.14.0").refused(4, "has farm", "install the same farm")
 
 
-def test_an_imported_scenario_avoids_nodes_with_no_sandbox(driver, extra, tmp_path):
+def test_a_node_with_no_sandbox_gets_nothing_imported_and_hides_no_verdict(driver, extra, tmp_path):
     (tmp_path / "bwrap").symlink_to("/bin/false")
     extra(3, PATH=f"{tmp_path}:{driver.env['PATH']}")
     scripts = driver.script("pass", "own"), driver.script("'other'", "foreign", "imported = true")
     done = driver("matrix", *(f"-s{script}" for script in scripts), "--tf", "2.14.0", "--cpus", 3, "--json")
     assert done.verdicts == ["pass", "skip"] and done.runs[0]["runtime"] == "local-unsandboxed"
+
+    code = f"{SLEEP.format(3)}\nimport sys\nassert sys.prefix == '/opt/farm'"
+    driver("matrix", "-c", code, "--tf", "2.14.0", "--repeat", 7)
+    with Store(driver.results) as store:
+        (inline,) = (each for each in store.scenarios() if each.name.startswith("inline"))
+        samples = current(store.results(inline.name, inline.digest))
+    assert (len(samples), {sample.verdict for sample in samples}) == (7, {"pass", "fail"})
 
 
 def test_a_bisection_goes_wide_and_says_that_hosts_differ(driver):
@@ -194,7 +206,7 @@ def test_triage(driver):
     log = "AssertionError: broken"
     report = f"### TensorFlow version\n2.15.0\n\n```python\n{BROKEN_FROM_2_15}\n```\n\n```\n{log}\n```\n"
     done = driver("triage", "-", "--tf", "2.14.0,2.15.0", stdin=report)
-    assert done.code == 0 and "introduced in **2.15.0**" in done.out.lower(), done.out + done.err
+    assert done.code == 0 and "Introduced in 2.15.0" in done.out, done.out + done.err
 
 
 def test_a_run_that_one_node_cannot_build_is_tried_on_another(driver, extra):
