@@ -38,7 +38,13 @@ def export(
     ] = None,
     last: Annotated[bool, typer.Option("--last", help="Only the cells of the last matrix.")] = False,
 ) -> None:
-    """Write the stored results for a spreadsheet, a program or a CI system."""
+    """Write the stored results for a spreadsheet, a program or a CI system.
+
+    \b
+    Examples:
+      farm export --out runs.parquet
+      farm export --format junit --last > junit.xml
+    """
     from farm.report.export import Export
 
     out = None if out is None or str(out) == "-" else out.expanduser()

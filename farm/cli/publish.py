@@ -27,7 +27,13 @@ def publish(
     ] = "origin",
     repo: Annotated[Path, typer.Option(metavar="DIR", help="The git repository.")] = Path(),
 ) -> None:
-    """Commit the site to a gh-pages branch, leaving the working tree as it is."""
+    """Commit the site to a gh-pages branch, leaving the working tree as it is.
+
+    \b
+    Examples:
+      farm publish --push
+      farm publish --dir results
+    """
     from farm.jobs import publish as job
 
     settings = load_settings()

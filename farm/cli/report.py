@@ -23,7 +23,13 @@ def report(
         int | None, typer.Option(metavar="N", help="The port for --serve. Default: 8000, or any free one.")
     ] = None,
 ) -> None:
-    """Write the stored results as a static site."""
+    """Write the stored results as a static site.
+
+    \b
+    Examples:
+      farm report --out public
+      farm report --serve
+    """
     if port is not None and not (serve and 0 <= port < 65536):
         raise InputError("--port goes with --serve, and is a number from 0 to 65535")
     settings = load_settings()

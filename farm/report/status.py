@@ -74,7 +74,7 @@ def _circumstances(status: Status, evidence: Evidence) -> list[str]:
 
 
 def reduction_notice(reduction: str) -> str:
-    return f"With no GPU, a reduction ran in place of the reported op: {reduction.rstrip('.')}."
+    return f"With no GPU, a reduction ran: {reduction.rstrip('.')}."
 
 
 # From a search

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from farm.model.digest import digest
 from farm.model.finding import Finding, Point
+from farm.model.metric import format_value
 from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.model.versions import version_key
@@ -108,9 +109,20 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
         _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
-        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[1:3]],
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[1:3]]
+        if found
+        else _ends(usage) * scenario.timed,
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
+
+
+def _ends(usage: list[Trend]) -> list[str]:
+    """That a benchmark passes says little, so its oldest and newest values are given too."""
+    points = next(iter(usage[0].series.values())) if usage else ()
+    if len(points) < 2:
+        return []
+    ends = (f"{format_value(p.value, usage[0].unit)} on {p.version}" for p in (points[0], points[-1]))
+    return [f"{usage[0].title}: {', '.join(ends)} (medians, not tested for a difference)"]
 
 
 def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
