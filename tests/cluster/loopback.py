@@ -119,6 +119,7 @@ class Cluster:
                 "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
                 "RAY_USAGE_STATS_ENABLED": "0",
+                "RAY_worker_niceness": "0",
             }
             quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
             flags = ("--head", "--port=6379", "--include-dashboard=false", "--disable-usage-stats")

@@ -1,5 +1,6 @@
 """The program on a real Ray cluster."""
 
+import os
 import signal
 from collections import Counter
 from contextlib import suppress
@@ -45,8 +46,9 @@ def most_at_once(runs):
 
 
 def test_a_matrix_has_the_same_answers_as_on_one_host_and_is_reused(driver, farm):
-    # The mask is one thing that a script could inherit from Ray.
-    code = f"import signal\nassert not signal.pthread_sigmask(signal.SIG_BLOCK, [])\n{BROKEN_FROM_2_15}"
+    # A script could inherit both of these from Ray.
+    clean = f"not signal.pthread_sigmask(signal.SIG_BLOCK, []) and os.nice(0) == {os.nice(0)}"
+    code = f"import os, signal\nassert {clean}\n{BROKEN_FROM_2_15}"
     command = ("matrix", "-c", code, "--tf", "2.14.0,2.15.0", "--json")
     # A scenario in the driver's folder must not be importable on the nodes.
     (driver.folder / "msgspec.py").write_text("raise SystemExit('imported outside the sandbox')")
