@@ -89,7 +89,7 @@ class Canvas:
         self._keys.append((one_line(label, 48), {"linestyle": "none", "markersize": 8, **style}))
 
     def steps(self, steps: Sequence[Step]) -> None:
-        """Shades each transition, and labels it above the axes on the first row that has room."""
+        """Shades the versions inside each transition, and labels it on the first row that has room."""
         above = self.axes.get_xaxis_transform()
         span = self.pitch * len(self.versions)
         middles = {step: (self.x[step.before] + self.x[step.after]) / 2 for step in steps}
@@ -98,7 +98,9 @@ class Canvas:
         ends: list[float] = []  # of the last label in each row
         for place, (step, at) in enumerate(zip(ordered, stems, strict=True)):
             colour = COLOURS[_CHANGE_COLOURS.get(step.change, "other")]
-            self.axes.axvspan(self.x[step.before], self.x[step.after], color=colour, alpha=0.1, linewidth=0)
+            self.axes.axvspan(
+                self.x[step.before] + 0.5, self.x[step.after] - 0.5, color=colour, alpha=0.1, linewidth=0
+            )
             width = len(step.label) * _CHARACTER * 1.08 + 10
             crowded = any(at + width > stem for stem in stems[place + 1 :])
             leftward = at + width > span + self.right or (

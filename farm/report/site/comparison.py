@@ -31,6 +31,9 @@ class Comparison:
     packages: Differences | None  # None: a side has no lock
     libraries: Differences
 
+    def tells(self, sentence: str) -> bool:
+        return any(sentence.endswith(mixed) for side in self.sides for mixed in side.mixed)
+
 
 def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> Comparison:
     points = (before, after)
