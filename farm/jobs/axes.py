@@ -16,6 +16,7 @@ from farm.model import values
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
 from farm.model.scenario import Scenario
+from farm.model.tensorflow import TENSORFLOW
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.scenario.files import syntax_error
 from farm.search.lines import Lines, release_tree, single_line
@@ -45,6 +46,11 @@ class Axis:
     @property
     def is_subject(self) -> bool:
         return self.name == self.base.package
+
+
+def is_tree(axis: str, cell: Cell) -> bool:
+    """TensorFlow's patches are backports. Another package's may be its ordinary releases, as JAX's are."""
+    return axis == cell.package == TENSORFLOW.name
 
 
 def selector_flag(axis: str, package: str) -> str:
@@ -84,7 +90,7 @@ def lay_out(
     notes = []
     if reported and start and not f"{start}.".startswith(f"{reported}."):
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
-    lines = release_tree(versions) if name == subject.name else single_line(versions)
+    lines = release_tree(versions) if is_tree(name, base) else single_line(versions)
     axis = Axis(name, base, lines, start or None, tuple(notes))
     check_syntax(session, scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
     return axis

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from farm.jobs.axes import Axis, axis_name, check_syntax, fixed_cell
+from farm.jobs.axes import Axis, axis_name, check_syntax, fixed_cell, is_tree
 from farm.jobs.measure import Measure, method_for
 from farm.jobs.methods import Comparison, Method, NoComparison, Watch
 from farm.jobs.mixing import BEHIND, Mixer, on_one_python
@@ -218,14 +218,13 @@ class Blamer:
         return culprit
 
     def _releases(self, culprit: Culprit, cell: Cell) -> Sequence[str]:
-        """From the older to the newer of its two versions. Of the subject, only the main line between."""
+        """From the older to the newer of its two versions. Of a tree, only the main line between."""
         low, high = in_order([str(culprit.good), str(culprit.bad)])
         offered = self.session.catalog.candidates(culprit.package, cell)
-        if culprit.package == cell.package and (main := release_tree(offered).main):
-            inside = [
-                version for version in main if version_key(low) < version_key(version) <= version_key(high)
-            ]
-            offered = list(main) if inside else offered
+        if is_tree(culprit.package, cell):
+            main = release_tree(offered).main
+            if any(version_key(low) < version_key(version) <= version_key(high) for version in main):
+                offered = list(main)
         return [low, *(v for v in offered if version_key(low) < version_key(v) < version_key(high)), high]
 
     def _edge(self, culprit: Culprit, cell: Cell) -> Transition | None:

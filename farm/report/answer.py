@@ -48,7 +48,7 @@ def answer(finding: Finding) -> str:
         lines.append(f"  {one_line(headline(finding))}")
     openings = [f"{step.verb} {step.place.partition(' ')[0]}" for step in told]
     for step, opening in zip(told, openings, strict=True):
-        aligned = opening.ljust(max(map(len, openings)))
+        aligned = opening.ljust(max(map(len, openings)) if step.transition.line == "main" else 0)
         lines.append(f"  {aligned} {step.place.partition(' ')[2]}   ({step.contrast})")
         details = [*step.details, *filter(None, [_link(step.transition)])]
         lines += [f"      {one_line(detail)}" for detail in details]
@@ -82,7 +82,7 @@ def axis_title(finding: Finding) -> str:
 
 def context(finding: Finding) -> list[str]:
     """Whether it is still there, where the symptom came from, and what was held fixed."""
-    main = [point for point in finding.points if point.line == "main"]
+    main = [point for point in finding.points if point.line != "nightly"]
     lines = [f"The symptom was {finding.symptom_origin}."] if finding.symptom_origin else []
     if finding.transitions and finding.metric is None and main and main[-1].verdict == "fail":
         lines.insert(0, f"It still fails at the end of the range, {main[-1].version}.")

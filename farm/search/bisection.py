@@ -54,9 +54,7 @@ def search(
         )
         wanted = next(filter(None, map(evidence.lacking, floored)), None)
         if wanted is None:
-            return conclude(
-                blank, lines, list(walk.searched()), view, evidence.order, question.reported
-            )
+            return conclude(blank, lines, list(walk.searched()), view, evidence.order, question.reported)
         evidence.gather(wanted)
 
 

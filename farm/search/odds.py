@@ -22,7 +22,8 @@ FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used
 _RACE_RATE = 0.15
 _CRASH_RATE = 0.4
 
-_PRIOR = {0.05: 0.2, **{step / 20: 1.0 for step in range(2, 21)}}  # the weight of each failure rate
+# The weight of each failure rate. More on 1.0 saves runs on ordinary bugs, and misses more flaky ones.
+_PRIOR = {0.05: 0.2, **{step / 20: 1.0 for step in range(2, 20)}, 1.0: 10.0}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Odds:
         weights = [1.0, *(_predicted(self.failures, self.passes, total) for total in accumulate(passes))]
         weights[1] = self.miss(passes[0])
         # No boundary at all is likelier than one at any given place, and a gap in a flaky bug is rarely real.
-        weights[-1] *= 60 if enclosed and self.flaky else 4
+        weights[-1] *= (100 if enclosed else 8) if self.flaky else 4
         whole = sum(weights)
         return [sum(weights[place:]) / whole for place in range(1, len(weights))]
 

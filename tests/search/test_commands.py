@@ -74,11 +74,6 @@ def test_other_axes(farm, axis, before, after):
     assert found["cell"]["tensorflow"] == "2.12.0"
 
 
-def test_another_package_as_the_subject(farm):
-    found = farm("bisect", "-c", "import dep\nassert dep.V >= (2, 1)", "--package", "dep", "--json").json
-    assert steps(found) == [("main", "fixed", "2.0", "2.1")]
-
-
 def test_nightlies_and_compare_links(fresh_farm, own_index):
     def add(name, version, day, commit):
         library = f"\0v1.12.1-77-g{commit}\0"
@@ -137,3 +132,12 @@ def test_bad_input_is_refused_before_any_download(farm, toy_index, arguments, wo
     seen = len(toy_index.requests)
     assert farm(*arguments, *([] if "-c" in arguments else ["-c", "pass"])).refused(2, words)
     assert not any(path.startswith("/files/") for path in toy_index.requests[seen:])
+
+
+def test_the_patches_of_another_package_are_ordinary_releases(fresh_farm, own_index):
+    for version in ("0.4.1", "0.4.2", "0.4.3", "0.5.0"):
+        own_index.add("jax", version, "2024-01-01")
+    found = fresh_farm(
+        "bisect", "-c", "import jax\nassert jax.V < (0, 4, 3)", "--package", "jax", "--json"
+    ).json
+    assert steps(found) == [("main", "introduced", "0.4.2", "0.4.3")]
