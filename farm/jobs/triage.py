@@ -39,6 +39,7 @@ class _Case:
     named: bool
     exact: bool = True  # farm has the version that was reported, or a patch beside it
     versions: list[str] = field(default_factory=list)  # where to look for the symptom, likeliest first
+    oldest: str | None = None  # a fix closes the report only if this version or a later one failed
     notes: list[str] = field(default_factory=list)
 
 
@@ -98,13 +99,17 @@ def _place(session: Session, case: _Case, releases: list[str]) -> None:
     if not (written := named.reported.get("tensorflow")):
         return
     release = _nearest(written, releases)
+    case.oldest = minor_of(written)
     patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
     case.versions = [release, *patches[-1:], *(_nearest(other, releases) for other in named.also[:2])]
     if named.nightly and any(nightly.version == named.nightly for nightly in session.catalog.nightlies()):
         case.versions.insert(0, named.nightly)
+        case.oldest = named.nightly
     elif named.approximate:
         # A nightly's bug is often older than the nightly, and fixed before its release.
         case.versions += [each for each in releases if Version(each) < Version(minor_of(release))][-1:]
+        if minor_of(release) == minor_of(written):
+            case.oldest = min(case.versions[-1], release, key=version_key)
         case.notes.append(f"It was reported on {named.nightly or 'a pre-release'}, which farm did not run.")
     elif release != written and not patches:
         case.notes.append(f"It was reported on {written}, which farm does not have, so it took {release}.")
@@ -121,11 +126,12 @@ def _answer(session: Session, case: _Case, newest: str, watch: Watch | None, *, 
     facts = _gather(session, case, newest, is_latest=is_latest)
     ruling, finding, blame = rule_on(facts), None, None
     if ruling.search and (finding := _bisect(session, case, facts, watch)):
-        dated = facts.reported is not None
-        if not dated:
+        if facts.reported is None:
             case.versions = [point.version for point in finding.points if point.verdict == "fail"][-1:]
         # The search has made more runs, and one of them may have failed where the first ones passed.
         facts = _gather(session, case, newest, is_latest=is_latest)
+        seen = facts.reported and facts.reported.result.cell.version
+        dated = bool(seen and case.oldest and Version(seen) >= Version(case.oldest))
         ruling = borne_out(rule_on(facts), finding, dated=dated)
     elif ruling.status == "caused by a dependency" and facts.reported and facts.today:
         locks = (session.prober.lock(case.scenario, t.result.cell) for t in (facts.reported, facts.today))

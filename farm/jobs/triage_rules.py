@@ -164,7 +164,10 @@ def _not_seen(facts: Facts, first: Trial) -> Ruling:
 
 
 def borne_out(ruling: Ruling, finding: Finding, *, dated: bool) -> Ruling:
-    """A report can be closed only if the search found the fix, and nothing after it."""
+    """A report can be closed only if the search found the fix, and nothing after it.
+
+    `dated`: the release that failed is no older than the one in the report.
+    """
     if not ruling.can_close:
         return ruling
     last = finding.points[-1]
@@ -173,6 +176,6 @@ def borne_out(ruling: Ruling, finding: Finding, *, dated: bool) -> Ruling:
     if finding.conclusion != "changes":
         return Ruling("cannot tell", f"{ruling.why}, but the search could not confirm a fix")
     if not dated:
-        why = f"{ruling.why}; the report names no release, so check that it is not about a later build"
+        why = f"{ruling.why}; the report may be about a later build than the one that failed here"
         return replace(ruling, why=why, can_close=False)
     return ruling

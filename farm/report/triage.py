@@ -23,7 +23,8 @@ def comment(triage: Triage) -> str:
         ran = [trial for trial in triage.trials if trial.result.run.outcome.wall_s is not None]
         blocks += [
             f"Symptom: {code_span(scrub(str(rule)))}" if rule.symptom else "",
-            _table(ran) if ran else "",
+            # With no symptom, a row of passes would read as "fixed".
+            _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
             blame_markdown(triage.blame).rstrip() if triage.blame else "",
             f"<details><summary>The script</summary>\n\n{code_fence(code, 'python')}\n\n</details>"
             if len(code) <= _LONGEST_SCRIPT

@@ -83,6 +83,14 @@ def test_one_report_gives_one_comment(farm, text, code, words):
     assert "can be closed" not in done.out
 
 
+def test_a_fix_that_is_older_than_the_report_does_not_close_it(farm):
+    text = report(f"if tf.V < (2, 18):\n    {RAISE}", version="2.19.0-dev20240101")
+    [answer] = farm("triage", "-", "--no-sandbox", "--json", "--tf", "2.17..", stdin=text).json["reports"]
+    assert (answer["reported"], answer["can_close"]) == ("2.17.0", False)
+    assert [step["after"] for step in answer["finding"]["transitions"]] == ["2.18.0"]
+    assert "a later build" in answer["reason"]
+
+
 def test_a_script_that_swallows_a_missing_api_is_not_fixed(farm):
     code = "import os\ntry:\n    tf.V < (2, 16) and os.abort()\n    tf.gone()\n"
     code += "except Exception as e:\n    print(e)"
