@@ -263,7 +263,7 @@ def blame_answer(blame: Blame) -> str:
     lines = [
         f"{blame.scenario}: {blame.symptom}" if blame.symptom else blame.scenario,
         f"  good: {title} {blame.good.label}",
-        f"  bad:  {title} {blame.bad.label}",
+        f"   bad: {title} {blame.bad.label}",
         f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
     ]
     lines += [
@@ -273,5 +273,5 @@ def blame_answer(blame: Blame) -> str:
     ]
     if blame.conclusion == "found" and blame.compared:
         lines.append(f"Compared {count(blame.compared, 'package')} that differ between the two.")
-    lines += [f"Note: {note}" for note in blame.notes]
+    lines += blame.notes
     return "\n".join(line[: len(line) - len(line.lstrip())] + one_line(line) for line in lines)

@@ -35,7 +35,7 @@ class Planner:
         found = boundaries(self.line, self.view)
         yield self._narrow(found)
         yield {version: runs for each in found for version, runs in self._confirm(each).items()}
-        if not any(each.change != "changed" for each in found):
+        if not {"pass", "fail"} <= set(map(self.view.state, self.line)):
             yield self._scan()
         elif self.view.odds.flaky:
             return  # single runs far from a boundary would prove nothing
