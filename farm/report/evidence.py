@@ -75,6 +75,10 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     for stored in store.blames(name):
         if stored.script == script:
             blames.setdefault((stored.value.good, stored.value.bad), stored)
+    findings = [
+        replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
+        for stored in findings
+    ]
     return Evidence(
         public.scenario(scenario),
         script,
@@ -83,6 +87,22 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
     )
+
+
+def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:
+    """`farm blame` may have been run apart, on the very releases and symptom of a transition."""
+    if finding.axis != finding.package or finding.metric or (finding.cell and finding.cell.variant):
+        return finding
+    found = {
+        frozenset((good.label, bad.label)): stored.value
+        for (good, bad), stored in blames.items()
+        if stored.value.symptom == finding.symptom and bad.package == finding.package
+    }
+    steps = (
+        replace(step, blame=step.blame or found.get(frozenset((step.before, step.after))))
+        for step in finding.transitions
+    )
+    return replace(finding, transitions=tuple(steps))
 
 
 def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list[Stored[Finding]]:

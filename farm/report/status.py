@@ -51,7 +51,8 @@ class Status:
 
 def status_of(evidence: Evidence) -> Status:
     current = [stored for stored in evidence.findings if evidence.is_current(stored)]
-    if current:
+    # A search that could run nothing has less to say than the reason why.
+    if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
         status = _searched(current[0], evidence)
     elif evidence.line:
         status = _sampled(evidence.line, evidence)
@@ -84,6 +85,9 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     finding = stored.value
     marks = finding_marks(finding)
     state, badge = _outcome(finding, marks)
+    sentence = headline(finding)
+    if state == "failing" and finding.transitions and not badge.endswith(f" {finding.transitions[-1].after}"):
+        sentence += f"; still {badge}"
     tested = sum(point.verdict not in ("skip", "error") for point in finding.points)
     inferred = (
         0 if finding.metric else len(finding.inferred.keys() - {point.version for point in finding.points})
@@ -105,7 +109,7 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
             state, badge = "unclear", "bisect again"
         known = {mark.version: mark for mark in marks} | {at: _mark(at, s) for at, s in later.items()}
         marks = tuple(known[version] for version in in_order(known))
-    return Status(state, headline(finding), badge, finding.axis, marks, ", ".join(basis), caveats)
+    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats)
 
 
 def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
@@ -113,6 +117,8 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
     points = {point.version: point for point in finding.points}
     versions = in_order([*finding.versions, *points])
     versions = [v for v in versions if is_nightly(v) == nightlies] or ([] if nightlies else versions)
+    if finding.axis == finding.package and not nightlies:
+        versions = _without_unknown_patches(versions, {*points, *finding.inferred})
     every = math.ceil(len(versions) / MOST_MARKS)
     versions = [v for place, v in enumerate(versions) if v in points or place % every == 0]
     turns = {transition.after for transition in finding.transitions}
@@ -134,6 +140,14 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
         else:
             marks.append(Mark(version))
     return tuple(marks)
+
+
+def _without_unknown_patches(versions: list[str], known: set[str]) -> list[str]:
+    """Two releases in three are patches that no search needs, and they would crowd out the rest."""
+    minors = groupby(versions, key=lambda version: version_key(version)[0].release[:2])
+    return [
+        v for _, group in minors for place, v in enumerate(group) if not place or v in known or is_nightly(v)
+    ]
 
 
 def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.made_up import PLACE, add, finding_of, outcome_of
 from farm.model.cell import Cell
-from farm.model.finding import Transition
+from farm.model.finding import Blame, Culprit, Transition
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.report.changes import changes_of
@@ -83,6 +83,23 @@ def test_a_search_of_an_earlier_script_is_not_the_answer(store):
     found = evidence(store)
     assert status_of(found).sentence == "fails on 2.10.0, the only one tested"
     assert len(found.earlier) == 3 and not found.is_current(found.findings[0])
+
+
+def test_a_blame_run_apart_joins_its_transition_only_for_the_same_symptom(store):
+    results = history(store, "pff")
+    store.add_finding(SCENARIO, finding_of(results, ["2.8.0", "2.8.1", "2.9.0", "2.10.0"]))
+    blame = Blame("s", results[0].cell, results[1].cell, "found", (Culprit("numpy", "2.3.5", "2.4.1"),))
+    store.add_blame(SCENARIO, replace(blame, symptom="something else"))
+    assert status_of(evidence(store)).sentence == "introduced in 2.9.0; still fails on 2.10.0"
+    store.add_blame(SCENARIO, replace(blame, symptom="SIGABRT"))
+    status = status_of(evidence(store))
+    assert "the cause is numpy" in status.sentence
+    assert [mark.version for mark in status.marks] == VERSIONS[:3]
+
+
+def test_a_search_that_could_run_nothing_gives_the_reason(store):
+    store.add_finding(SCENARIO, finding_of(history(store, "ss"), VERSIONS[:2], conclusion="inconclusive"))
+    assert status_of(evidence(store)).sentence == "needs a GPU"
 
 
 def test_a_narrow_search_does_not_hide_a_wider_one(store):

@@ -102,7 +102,9 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         one_line(
             scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
         ),
-        one_line(found[0].symptom, 200) if found and not found[0].metric else "",
+        one_line(found[0].symptom, 200)
+        if found and not found[0].metric and status.state != "skipped"
+        else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),
