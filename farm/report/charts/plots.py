@@ -87,8 +87,10 @@ def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Tren
             plots += _regression(finding, evidence, axis, marks, steps)
         else:
             order = {p.version: p.order for p in finding.points if p.version in versions and p.order}
-            caption = "Solid marks were run, and lead to their logs. Hollow ones are inferred, and dots unknown. "
+            caption = (
+                "Solid marks were run, and lead to their logs. Hollow ones are inferred, and dots unknown. "
                 "Untested patches are left out."
+            )
             plots.append(
                 Bisection(f"Bisection of {evidence.scenario.name}", axis, marks, order, steps, caption)
             )
