@@ -36,8 +36,9 @@ def search_steps(
     rounds = Rounds(take, threshold, len(versions) - 1)
     found: dict[str, Staircase] = {}
 
-    def more(current: Staircase) -> bool:
-        return budget.allows(spent(), rounds.total, answered=_answered([current, *found.values()]))
+    def more(current: Staircase, samples: int) -> bool:
+        seconds = spent() * (1 + samples / rounds.total)  # a round can take a minute, so count it in advance
+        return budget.allows(seconds, rounds.total, answered=_answered([current, *found.values()]))
 
     def survey(line: Sequence[str]) -> Sequence[str]:
         return line if everything else [*_spaced(line), *hints]
@@ -47,7 +48,7 @@ def search_steps(
     for other, line in others:
         if everything or len(trunk) == 1 or line[0] not in trunk or set(hints) & set(line[1:]):
             found[other] = _climb(line, survey(line), rounds, more)
-        elif line[0] in beside and more(found[name]):
+        elif line[0] in beside and more(found[name], 2):
             found[other] = _climb(line, (line[0], line[-1]), rounds, more)
     return rounds, found
 
@@ -68,14 +69,14 @@ def _spaced(line: Sequence[str]) -> list[str]:
 
 
 def _climb(
-    line: Sequence[str], start: Sequence[str], rounds: Rounds, more: Callable[[Staircase], bool]
+    line: Sequence[str], start: Sequence[str], rounds: Rounds, more: Callable[[Staircase, int], bool]
 ) -> Staircase:
     wanted = set(start)
     while True:
         rounds.play([version for version in line if version in wanted])
         stairs = staircase(line, rounds)
         wanted = _next_round(stairs, rounds)
-        if not wanted or not more(stairs):
+        if not wanted or not more(stairs, len(wanted)):
             return stairs
 
 
