@@ -55,7 +55,7 @@ class Replay:
         return Sample("pass", run=str(self.taken), value=self.history[version] * reading)
 
 
-def main(samples: int) -> None:
+def record(samples: int) -> None:
     print("wall_ms,cpu_ms", flush=True)
     start = time.monotonic()
     for index in range(samples):
@@ -64,4 +64,4 @@ def main(samples: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    record(int(sys.argv[1]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from farm.search.statistics import Answer, Comparison
+from farm.search.statistics import Comparison
 from farm.search.timing_rounds import Pair, Rounds
 
 
@@ -55,13 +55,10 @@ class Staircase:
 
     @property
     def plateaus(self) -> list[list[str]]:
-        """The runs of versions that are each known to be the same as the next."""
-        return self.split_at("different", "unknown")
-
-    def split_at(self, *answers: Answer) -> list[list[str]]:
+        """The usable versions, split at each step."""
         stretches = [[version] for version in self.usable[:1]]
         for (_, after), seen in self.pairs.items():
-            if seen.answer in answers:
+            if seen.answer == "different":
                 stretches.append([])
             stretches[-1].append(after)
         return stretches
@@ -73,7 +70,7 @@ def staircase(line: Sequence[str], rounds: Rounds) -> Staircase:
     stairs = Staircase(tuple(line), tested, usable, rounds.compare(pairwise(usable)), {})
     limit = math.log1p(rounds.threshold)
     spans = {}
-    for stretch in stairs.split_at("different"):
+    for stretch in stairs.plateaus:
         if len(stretch) > 2:
             inner = [stairs.pairs[pair] for pair in pairwise(stretch)]
             span = _span(stretch, inner, limit)
