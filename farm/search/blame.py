@@ -57,10 +57,15 @@ def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
     else:
         needed = _reduce(ask, swaps.steps(failing))
     # A mix that failed differently was taken for a pass above, which may have kept too much.
+    passing: list[Mix] = []
     for step in reversed(swaps.steps(needed)):
         last = {name for name in step if swaps.applying([name]) == step}
-        if last <= needed and ask(fewer := needed - swaps.dragged_back(last)) == "fail":
-            needed = fewer
+        fewer = needed - swaps.dragged_back(last)
+        if last <= needed and not any(fewer <= mix for mix in passing):
+            if ask(fewer) == "fail":
+                needed = fewer
+            elif ask(fewer) == "pass":
+                passing.append(fewer)
     return needed
 
 

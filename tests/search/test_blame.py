@@ -85,3 +85,10 @@ def test_the_causes_are_always_among_those_named(causes, pins):
         requires.setdefault(name, {})[need] = ">=2"
     found, _ = blame(side("1", ["tf"]), side("2", ["tf"], **requires), causes.issubset)
     assert (set(found.names), found.reverted) == (causes, "pass")
+
+
+def test_what_the_subject_drags_along_is_not_tried_part_by_part():
+    bad = side("2", ["tf"], tf=dict.fromkeys(NOISE[:8], ">=2"))
+    found, asked = blame(side("1", ["tf"]), bad, lambda mix: "tf" in mix)
+    assert found.names == ("tf",)
+    assert sum("tf" not in mix for mix in asked) == 2  # all that it drags along, and the revert
