@@ -15,7 +15,7 @@ publish: setup
 	@$(BIN)/farm publish $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

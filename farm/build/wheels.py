@@ -7,6 +7,7 @@ import struct
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from isal import isal_zlib
 
@@ -20,6 +21,7 @@ _SCHEMES = {
     "headers": "prefix/include",
     "data": "prefix",
 }
+_INFLATE_ERROR = cast("type[Exception]", isal_zlib.error)  # its stubs make it an instance
 _CHUNK = 1 << 18
 _LAUNCHER = "#!/usr/bin/env python\nimport sys\nfrom {module} import {first}\nsys.exit({function}())\n"
 
@@ -41,7 +43,7 @@ def unpack_wheel(wheel: Path, target: Path, wanted: Callable[[str], bool], contr
                     os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755 if executable else 0o644), "wb"
                 ) as file:
                     _inflate(archive, raw.fileno(), member, file.write, control)
-    except (zipfile.BadZipFile, isal_zlib.IsalError, NotADirectoryError, IsADirectoryError) as error:
+    except (zipfile.BadZipFile, _INFLATE_ERROR, NotADirectoryError, IsADirectoryError) as error:
         raise Untestable(f"cannot be installed: {wheel.name} is not a valid wheel ({error})") from None
     _write_launchers(target)
 

@@ -157,7 +157,8 @@ class Catalog:
             scenario and scenario.requires_python,
             self._behind(cell, scenario),
         )
-        return "lock", self.index.address, replace(cell, own_python=True), wishes
+        key = "lock", self.index.address, replace(cell, own_python=True), wishes
+        return (*key, self.cuda.revision) if cell.cuda or cell.cudnn else key
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}

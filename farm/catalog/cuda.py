@@ -18,6 +18,7 @@ from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select
 from farm.catalog.web import Web
 from farm.model.cell import Cell, File, Role
+from farm.model.digest import digest
 from farm.model.errors import Untestable
 from farm.model.run import Gpu
 from farm.model.subject import Subject
@@ -74,6 +75,11 @@ class Cuda:
     def _table(self) -> _Table:
         source = (data_folder("images") / str(self.subject.cuda_table)).read_text()
         return msgspec.convert(tomllib.loads(source), _Table)
+
+    @cached_property
+    def revision(self) -> str:
+        """Changes with the table, so that no lock outlives a correction to it."""
+        return digest(self._table)
 
     def stacks(self) -> list[Release]:
         return [Release(name) for name in self._table.stacks]

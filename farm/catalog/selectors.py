@@ -80,15 +80,15 @@ def _range(term: str, releases: Sequence[Release]) -> list[str]:
     if low and not below_top(low):
         raise InputError(f"the range {term} is reversed: write {high}..{low}")
     nightlies = any(end and end.is_devrelease for end in (low, high))
-    return [
-        release.version
-        for release in releases
-        if ((version := Version(release.version)) in (low, high)
-        and version.is_prerelease)
-        or ((version.is_devrelease and not release.yanked if nightlies else release.final)
-        and (low is None or version >= low)
-        and below_top(version))
-    ]
+
+    def wanted(release: Release) -> bool:
+        version = Version(release.version)
+        if version.is_prerelease and version in (low, high):
+            return True
+        offered = version.is_devrelease and not release.yanked if nightlies else release.final
+        return offered and (low is None or version >= low) and below_top(version)
+
+    return [release.version for release in releases if wanted(release)]
 
 
 def _is_plain(version: Version) -> bool:

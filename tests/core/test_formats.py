@@ -1,0 +1,28 @@
+"""What each released format stored still opens whole. The files in formats/ never change: add new ones."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import farm
+from farm.report.site import write_site
+from farm.store.database import FILE_NAME, Store
+from farm.store.schema import MIGRATIONS
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_a_stored_database_opens_whole(tmp_path, version):
+    shutil.copy(Path(__file__).with_name("formats") / f"{version}.db", tmp_path / FILE_NAME)
+    with Store(tmp_path) as store:
+        (scenario,) = store.scenarios()
+        results = store.results("case", scenario.digest)
+        failed = next(result for result in results if result.verdict == "fail")
+        assert store.run(failed.run.id).outcome.stdout == "dep 2.0\n"
+        assert store.lock(failed.run.lock).packages["dep"] == "2.0"
+        (step,) = store.findings("case")[0].value.transitions
+        assert (step.after, step.change, step.blame.culprits[0].package) == ("2.16.1", "introduced", "dep")
+        assert store.blames("case")[0].value.conclusion == "found"
+        assert [entry.verdict for entry in store.matrices(1)[0].value] == ["pass", "fail"]
+        assert "2.16.1" in write_site(store, tmp_path / "site").read_text()
+    assert len(farm.results(tmp_path)) == len(results)
