@@ -26,7 +26,7 @@ def on_one_python(session: Session, scenario: Scenario, good: Lock, bad: Lock) -
     if good.cell.python == bad.cell.python:
         return good, bad
     offered = [session.catalog.pythons(lock.cell) for lock in (good, bad)]
-    own = (bad.cell.python, good.cell.python)
+    own = (good.cell.python, bad.cell.python)  # moving the bad cell is cheaper: one failure proves it
     shared = sorted(
         (p for p in offered[0] if p in offered[1]), key=lambda python: (*own, python).index(python)
     )
