@@ -12,7 +12,7 @@ from farm.model.versions import minor_of
 from farm.settings import load_settings
 
 IMPORTS = "import tensorflow as tf, wrapt._wrappers\nprint(tf.__version__)"
-STACKS = (("2.0.0", "10.0"), ("2.9.0", "11.2"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))
+STACKS = (("2.0.0", "10.0"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))
 # With no driver TensorFlow opens few of these itself, so they are opened by the sonames in its build header.
 LOADS_CUDA = """
 import ctypes, glob, os, re, subprocess, tensorflow as tf

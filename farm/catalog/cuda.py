@@ -209,13 +209,13 @@ class Cuda:
 
     def _stack_files(self, stack: Stack, role: Role) -> list[File]:
         return [
-            *(self.conda.package(f"{name} {version}", role) for name, version in stack.conda.items()),
+            *(self.conda.package(f"{name} =={version}", role) for name, version in stack.conda.items()),
             *(self._wheel(name, version, role) for name, version in stack.wheels.items()),
         ]
 
     def _cudnn(self, stack: str, version: str, role: Role) -> File:
         if build := self._cudnn_builds(stack).get(version):
-            return self.conda.package(f"cudnn {version} {build}", role)
+            return self.conda.package(f"cudnn =={version} {build}", role)
         return self._wheel(f"nvidia-cudnn-cu{_major(stack)}", version, role)
 
     def _wheel(self, name: str, version: str, role: Role) -> File:

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 def main() -> None:
     """The `farm` program. Every error that it can explain ends here, as one line and an exit code."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # a shell starts a background job with SIGINT ignored
+        signal.signal(ending, signal.default_int_handler)
     try:
         code = _run()
     except KeyboardInterrupt:

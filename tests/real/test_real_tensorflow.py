@@ -66,3 +66,8 @@ def test_an_installed_copy_runs_the_shipped_scenarios(real_farm, tmp_path, sourc
     done = real_farm("matrix", "-s", "cudnn_factory", "-s", "dataset_conv2d", "--tf", "2.14.0", "--json")
     assert done.verdicts == ["fail", "skip"] and (real_farm.results / "site/index.html").exists()
     assert "CUDA" in real_farm("images", "dockerfile", "--tf", "2.14.0", "--cuda", "auto").out
+
+
+def test_the_old_stacks_resolve_on_conda_forge(real_farm):
+    text = real_farm("images", "dockerfile", "--tf", "2.0.0", "--cuda", "auto").out
+    assert all(part in text for part in ("tensorflow-gpu==2.0.0", "cudatoolkit-10.0.130", "cudnn-7.6.5.32"))
