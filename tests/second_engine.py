@@ -1,10 +1,14 @@
 """A real Docker engine of the tests' own, which can be restarted and given a stand-in NVIDIA hook."""
 
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 from tests.driver import wait_for
@@ -17,13 +21,33 @@ grep -o 'NVIDIA_[A-Z_]*=[^"]*' "$bundle/config.json" >> {log}
 """
 
 
+class _Relay(socketserver.ThreadingTCPServer):
+    """The engine's socket on a loopback port, which is a remote engine as far as farm can tell."""
+
+    daemon_threads = True
+
+
+class _Forward(socketserver.BaseRequestHandler):
+    def handle(self):
+        with socket.socket(socket.AF_UNIX) as engine, suppress(OSError):
+            engine.connect(self.server.target)
+            other = {engine: self.request, self.request: engine}
+            while True:
+                for source in select.select(list(other), [], [])[0]:
+                    if not (data := source.recv(1 << 20)):
+                        return
+                    other[source].sendall(data)
+
+
 class SecondEngine:
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="farm-engine-"))  # short, as a socket's path must be
         self.host = f"unix://{self.folder}/sock"
         self.hook_log = self.folder / "hook.log"
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.tcp_host = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+        self._relay = _Relay(("127.0.0.1", 0), _Forward)
+        self._relay.target = f"{self.folder}/sock"
+        self.tcp_host = f"tcp://127.0.0.1:{self._relay.server_address[1]}"
+        threading.Thread(target=self._relay.serve_forever, daemon=True).start()
         (self.folder / "daemon.json").write_text("{}")
         self._process = None
 
@@ -36,11 +60,13 @@ class SecondEngine:
             script.chmod(0o755)
         paths = {"data-root": "data", "exec-root": "exec", "pidfile": "pid", "config-file": "daemon.json"}
         flags = [f"--{flag}={self.folder / name}" for flag, name in paths.items()]
-        flags += ["--iptables=false", "--ip-forward=false", "--ip-masq=false", "--bridge=none", "--tls=false"]
-        flags += ["-H", self.host, "-H", self.tcp_host, f"--containerd-namespace={self.folder.name}"]
+        flags += ["--iptables=false", "--ip-forward=false", "--ip-masq=false", "--bridge=none"]
+        flags += ["-H", self.host, f"--containerd-namespace={self.folder.name}"]
         with (self.folder / "log").open("a") as log:
             env = {**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}:/usr/sbin"}
-            self._process = subprocess.Popen([DOCKERD, *flags], env=env, stdout=log, stderr=log)
+            # In the host's network namespace, --bridge=none would delete the first engine's docker0.
+            argv = ["unshare", "--net", DOCKERD, *flags]
+            self._process = subprocess.Popen(argv, env=env, stdout=log, stderr=log)
         wait_for(lambda: self.docker("info").returncode == 0 or self._process.poll() is not None)
         assert self._process.poll() is None, (self.folder / "log").read_text()
 
@@ -53,6 +79,8 @@ class SecondEngine:
             self._process.wait(60)
 
     def remove(self):
+        self._relay.shutdown()
+        self._relay.server_close()
         self.stop()
         mounts = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()]
         for mount in sorted((m for m in mounts if m.startswith(f"{self.folder}/")), reverse=True):

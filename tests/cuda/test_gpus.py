@@ -3,6 +3,7 @@
 import ast
 import itertools
 import json
+import os
 import subprocess
 
 import pytest
@@ -98,7 +99,7 @@ def engine(farm):
     saved = subprocess.check_output(
         ["docker", "save", *(n for n in names if n.startswith(("farm/base", "debian:12")))]
     )
-    engine = SecondEngine()
+    engine, interfaces = SecondEngine(), set(os.listdir("/sys/class/net"))
     try:
         engine.start(hook=False)
         engine.docker("load", input=saved, check=True)
@@ -106,6 +107,7 @@ def engine(farm):
         yield engine
     finally:
         engine.remove()
+    assert interfaces & {"docker0"} <= set(os.listdir("/sys/class/net"))
 
 
 @pytest.mark.engine
