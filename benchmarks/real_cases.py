@@ -63,9 +63,8 @@ CASES = (
     Case("keras_version_attr", "introduced 2.13.0, fixed 2.17.0"),
     Case("tnp_tile", "introduced 2.5.0, fixed 2.13.0"),
     Case("optimizer_second_variable", "changed 2.11.0, changed 2.16.1"),
-    Case(
-        "floordiv_by_one", "introduced 1.14.0, fixed 2.0.0, introduced 2.2.0, fixed 2.6.0", ("--tf", "1.13..")
-    ),
+    # Wrong from 1.14, the first release that has tf.function, so nothing before it passes.
+    Case("floordiv_by_one", "fixed 2.0.0, introduced 2.2.0, fixed 2.6.0", ("--tf", "1.13..")),
     Case("log_feed_placeholder", "introduced 2.12.0, fixed 2.13.0", ("--match", "You must feed a value")),
     Case("hang_function_in_py_function", "fixed 2.6.0", ("--timeout", "30s")),
     Case("snapshot_prefetch_segfault", "fixed 2.5.0"),

@@ -8,7 +8,7 @@
 # axis = "cudnn"
 # select = { tensorflow = "2.21.0", cudnn = "9.19..9.21" }
 # behind = { cudnn = "9.22" }
-# symptom = [{ kind = "exception", match = '(?s)\b1002\b|SUBLIBRARY_VERSION_MISMATCH' }]
+# symptom = [{ kind = "exception", match = '\b1002\b|SUBLIBRARY_VERSION_MISMATCH' }]
 # gpu = "prefer"
 # reduction = "the failing cuDNN call, made directly in place of the reported op. That the reporter's failure has the same cause is likely, but not confirmed on a GPU"
 # limits = { timeout = "180s" }

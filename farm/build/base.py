@@ -21,7 +21,7 @@ _UNUSED = re.compile(r"usr/share/(doc|man|info|locale|lintian)")
 _FILES = {
     "etc/passwd": f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n",
     "etc/group": f"root:x:0:\nnogroup:x:{NOBODY}:\n",
-    "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
 _NO_BASE = "load any image with glibc 2.31 or later and pass --base, or use --runtime local"
 
