@@ -11,7 +11,7 @@ from farm.model.scenario import Scenario
 from farm.model.versions import minor_of
 from farm.settings import load_settings
 
-IMPORTS = "import tensorflow as tf, wrapt._wrappers\nprint(tf.__version__)"
+IMPORTS = "import sys, tensorflow\nassert 'wrapt' not in sys.modules or 'wrapt._wrappers' in sys.modules"
 STACKS = (("2.0.0", "10.0"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))
 # With no driver TensorFlow opens few of these itself, so they are opened by the sonames in its build header.
 LOADS_CUDA = """
