@@ -166,9 +166,8 @@ class Catalog:
     def _requirements(self, scenario: Scenario | None) -> list[str]:
         """The cell says which release of the subject to take, so a header's say on that is dropped."""
         subject, wanted = self.subject, set()
-        aliases = (subject.name, subject.nightly, f"{subject.name}-gpu", f"{subject.name}-cpu")
         for requirement in map(Requirement, scenario.dependencies if scenario else ()):
-            if canonicalize_name(requirement.name) not in aliases:
+            if canonicalize_name(requirement.name) not in subject.aliases:
                 wanted.add(str(requirement))
             elif requirement.extras and not subject.cuda_table:
                 wanted.add(f"{subject.name}[{','.join(sorted(requirement.extras))}]")

@@ -60,8 +60,7 @@ def inspect_environment(python: str, subject: Subject, control: Control) -> Exis
     if tuple(map(int, version.split(".")[:2])) < (3, 7):
         raise InputError(f"--here: {python} is Python {version}: give one of 3.7 or later")
     packages = {canonicalize_name(name): number for name, number in found.items()}
-    names = (subject.name, subject.nightly, f"{subject.name}-gpu", f"{subject.name}-cpu")
-    own = next((name for name in names if name in packages), None)
+    own = next((name for name in subject.aliases if name in packages), None)
     files = [
         File(name, v, "subject" if name == own else "dependency", "installed") for name, v in packages.items()
     ]

@@ -124,9 +124,6 @@ class ClusterPool:
     def has(self, image: Image) -> bool:
         return any(image.key in node.images for node in self._nodes.live)
 
-    def prefetch(self, image: Image) -> None:
-        """Nothing, since which node will need the image is not known until Ray places the run."""
-
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         waiting: dict[_Demand, deque[Task]] = {}
         for task in tasks:

@@ -11,7 +11,6 @@ from farm.jobs.cells import cells_of, chosen_scenarios
 from farm.jobs.session import Session
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
-from farm.model.units import count, format_size
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,7 @@ def bake_images(session: Session, locks: list[Lock], *, headers: bool) -> list[B
     if not worker.runtime or not worker.baker:
         raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
     baker, images = worker.baker, [Image(lock, headers) for lock in locks]
-    missing = [image for image in images if not baker.find(image)]
-    if size := worker.images.to_download(missing):
-        session.progress.say(f"Downloading {format_size(size)} for {count(len(missing), 'image')}.")
+    worker.announce(image for image in images if not baker.find(image))
     threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
     try:
         return [

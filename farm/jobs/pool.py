@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Protocol
 
 from farm.build.image import Image
@@ -13,9 +13,8 @@ from farm.jobs.worker import Task, Worker
 from farm.model.errors import FarmError, Untestable
 from farm.model.run import Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
-from farm.model.units import count, format_size
 from farm.runtime import gpus
-from farm.runtime.control import Control, Stopped
+from farm.runtime.control import Control
 from farm.runtime.sandbox import Environment, host_memory, usable_cores
 
 
@@ -34,9 +33,6 @@ class Pool(Protocol):
         """The same for its timed runs on these GPUs, which must all be from one host."""
 
     def has(self, image: Image) -> bool: ...
-
-    def prefetch(self, image: Image) -> None:
-        """Start on an image that may be needed soon, if there is room for that."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
@@ -85,8 +81,6 @@ class LocalPool:
         # One more image than there are slots, so that the next builds while these run.
         self._images = ThreadPoolExecutor(self.width + 1, "image")
         self._runs = ThreadPoolExecutor(self.width + len(self.gpus), "run")
-        self._prefetching = threading.Semaphore(1)
-        self._announced: set[str] = set()
 
     def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
         self._worker.admit(scenario, here=here)
@@ -98,27 +92,8 @@ class LocalPool:
     def has(self, image: Image) -> bool:
         return self._worker.has(image)
 
-    def prefetch(self, image: Image) -> None:
-        def build() -> None:
-            with suppress(FarmError, Stopped), self._worker.lease(image):  # a run will meet any error again
-                pass
-            self._prefetching.release()
-
-        if not self.has(image) and self._prefetching.acquire(blocking=False):
-            self.announce([image])
-            self._images.submit(build)
-
-    def announce(self, images: Sequence[Image]) -> None:
-        new = {
-            image.key: image for image in images if image.key not in self._announced and not self.has(image)
-        }
-        self._announced.update(new)
-        if size := self._worker.images.to_download(new.values()):
-            what = next(iter(new.values())).lock.cell.label if len(new) == 1 else count(len(new), "image")
-            self._control.progress.say(f"Downloading {format_size(size)} for {what}.")
-
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
-        self.announce([task.image for task in tasks if not task.existing])
+        self._worker.announce([task.image for task in tasks if not task.existing])
         groups: dict[str, list[Task]] = {}
         for task in tasks:
             if not task.series:

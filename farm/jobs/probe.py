@@ -120,11 +120,6 @@ class Prober:
         plan = self._known_plan(Request(scenario, cell))
         return bool(plan and plan.image and self._pool.has(plan.image))
 
-    def prefetch(self, scenario: Scenario, cell: Cell) -> None:
-        """Start building an image in the background."""
-        if image := self._plan(Request(scenario, cell)).image:
-            self._pool.prefetch(image)
-
     def task(self, scenario: Scenario, cell: Cell) -> Task:
         """What a probe would hand to a worker. Raises what would have been a `skip` or an `error`."""
         self._pool.places(scenario, here=False)

@@ -9,7 +9,6 @@ from farm.jobs.cells import cells_of
 from farm.jobs.session import Session
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
-from farm.model.units import format_size
 from farm.runtime import gpus
 from farm.runtime.local import UNSANDBOXED
 from farm.runtime.sandbox import PREFIX, SCRATCH, Sandbox
@@ -34,8 +33,7 @@ def open_shell(session: Session, scenario: Scenario | None) -> int:
         )
     script = scenario or Scenario("shell", "")
     task = session.prober.task(script, cells[0])
-    if size := worker.images.to_download([] if worker.has(task.image) else [task.image]):
-        session.progress.say(f"Downloading {format_size(size)} for {task.image.lock.cell.label}.")
+    worker.announce([task.image])
     with (
         worker.lease(task.image) as environment,
         gpus.lease(task.gpus, session.control) if task.gpus else nullcontext() as gpu,

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from farm.build.layers import Layers
 from farm.model.errors import HostError, InputError
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
+from farm.model.units import count, format_size
 from farm.runtime.control import Control
 from farm.runtime.gpus import find_gpus
 from farm.runtime.local import UNSANDBOXED, LocalRuntime
@@ -122,6 +123,13 @@ class Worker:
     def has(self, image: Image) -> bool:
         baked = self.runtime and self._bake and self.baker and self.baker.find(image)
         return bool(baked) or self.images.cache.has(image.key)
+
+    def announce(self, images: Iterable[Image]) -> None:
+        """Say how much these images have to download."""
+        new = [image for image in {image.key: image for image in images}.values() if not self.has(image)]
+        if size := self.images.to_download(new):
+            what = new[0].lock.cell.label if len(new) == 1 else count(len(new), "image")
+            self._control.progress.say(f"Downloading {format_size(size)} for {what}.")
 
     @contextmanager
     def lease(self, image: Image) -> Iterator[Environment]:

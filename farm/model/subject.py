@@ -28,6 +28,11 @@ class Subject:
     watcher: str | None = None  # defines watch(module), which returns a function that gives Outcome.idle
     synchronize: str | None = None  # defines synchronize(), which waits for the GPU
 
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """Every distribution that provides the subject."""
+        return tuple(filter(None, (self.name, self.nightly, f"{self.name}-gpu", f"{self.name}-cpu")))
+
     def distribution(self, version: str, *, cuda: bool = False) -> str:
         """The name under which the index has this release."""
         if self.nightly and is_nightly(version):
