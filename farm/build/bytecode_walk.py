@@ -2,7 +2,7 @@
 
 It runs on the image's own Python (3.7 syntax), as: bytecode_walk.py IMAGE PREFIX ROOTS [OTHER_IMAGE...].
 It follows module-level import statements. What it misses is compiled in each run: slower, but the same.
-Another image's bytecode is linked where its source is the very same file.
+Another image's bytecode is linked where its source has the same path and the same bytes.
 """
 
 from __future__ import annotations
@@ -18,12 +18,16 @@ from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from concurrent.futures import Executor
     from types import CodeType
 
 IMPORT_NAME, IMPORT_FROM = opcode.opmap["IMPORT_NAME"], opcode.opmap["IMPORT_FROM"]
 LOAD_CONST, LOAD_SMALL_INT = opcode.opmap["LOAD_CONST"], opcode.opmap.get("LOAD_SMALL_INT")
 UNCHECKED_HASH = b"\1\0\0\0"
 STAMP = 946684800  # the cache's mark of a file that is as it was built
+PR_SET_PDEATHSIG, SIGKILL = 1, 9
+MOST_PROCESSES = 8
+WORTH_SHARING = 100  # modules in one level
 
 
 def imports(code: CodeType, package: str) -> Iterator[str]:
@@ -59,6 +63,12 @@ def aliases(module: str) -> Iterator[str]:
         yield from ("setuptools._" + module, "_distutils_hack.override")
 
 
+def read_unchanged(path: str) -> bytes | None:
+    """None for a file that was written to, since its bytecode is then of something else."""
+    with open(path, "rb") as file:
+        return file.read() if os.fstat(file.fileno()).st_mtime == STAMP else None
+
+
 class Walk:
     def __init__(self, image: str, prefix: str, others: list[str]) -> None:
         self.image, self.prefix, self.others = image, prefix, others
@@ -74,14 +84,11 @@ class Walk:
                     return path
         return None
 
-    def borrow(self, path: str, target: str) -> None:
+    def borrow(self, path: str, source: bytes, target: str) -> None:
         for other in self.others:
             theirs = cache_from_source(other + "/" + path)
             try:
-                if (
-                    os.path.samefile(other + "/" + path, self.image + "/" + path)
-                    and os.stat(theirs).st_mtime == STAMP
-                ):
+                if os.stat(theirs).st_mtime == STAMP and read_unchanged(other + "/" + path) == source:
                     os.link(theirs, target)
                     return
             except OSError:
@@ -89,14 +96,14 @@ class Walk:
 
     def code(self, path: str) -> CodeType | None:
         target = cache_from_source(self.image + "/" + path)
+        with open(self.image + "/" + path, "rb") as file:
+            source = file.read()
         if not os.path.exists(target):
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            self.borrow(path, target)
+            self.borrow(path, source, target)
         if os.path.exists(target):
             with open(target, "rb") as file:
                 return marshal.loads(file.read()[16:])  # type: ignore[no-any-return]
-        with open(self.image + "/" + path, "rb") as file:
-            source = file.read()
         try:
             code = compile(source, self.prefix + "/" + path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -105,22 +112,60 @@ class Walk:
             output.write(MAGIC_NUMBER + UNCHECKED_HASH + source_hash(source) + marshal.dumps(code))
         return code
 
-    def run(self, roots: list[str]) -> None:
-        seen, waiting = {""}, ["_distutils_hack", *roots]  # a .pth file imports that in every interpreter
+
+def follow(module: str, path: str) -> list[str]:
+    """Compiles a module, and returns what it imports."""
+    code = walk.code(path)
+    package = module if path.endswith("/__init__.py") else module.rpartition(".")[0]
+    return list(set(imports(code, package))) if code else []
+
+
+def start_helpers() -> Executor | None:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    cores = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
+    try:
+        return (
+            ProcessPoolExecutor(cores, get_context("fork"), die_with, (os.getpid(),)) if cores > 1 else None
+        )
+    except (OSError, NotImplementedError):  # a host with no semaphores
+        return None
+
+
+def die_with(parent: int) -> None:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def compile_from(roots: list[str]) -> None:
+    """Breadth first, so that each level can be shared out among the cores."""
+    helpers: Executor | None = None
+    seen, waiting = {""}, ["_distutils_hack", *roots]  # a .pth file imports that in every interpreter
+    while waiting:
+        level: dict[str, str] = {}  # path to module
         while waiting:
             module = waiting.pop()
-            if module in seen:
-                continue
-            seen.add(module)
-            parent = module.rpartition(".")[0]
-            waiting += [parent, *(alias for alias in aliases(module) if self.source(alias))]
-            path = self.source(module)
-            code = self.code(path) if path else None
-            if path and code:
-                waiting.extend(imports(code, module if path.endswith("/__init__.py") else parent))
+            if module not in seen:
+                seen.add(module)
+                waiting += [module.rpartition(".")[0], *filter(walk.source, aliases(module))]
+                path = walk.source(module)
+                if path:
+                    level[path] = module
+        if not helpers and len(level) >= WORTH_SHARING:
+            helpers = start_helpers()
+        work = follow, level.values(), level
+        found = helpers.map(*work, chunksize=1 + len(level) // 64) if helpers else map(*work)
+        waiting = [name for names in found for name in names]
+    if helpers:
+        helpers.shutdown()
 
 
 if __name__ == "__main__":
     gc.disable()
     warnings.simplefilter("ignore")
-    Walk(sys.argv[1], sys.argv[2], sys.argv[4:]).run(sys.argv[3].split(","))
+    walk = Walk(sys.argv[1], sys.argv[2], sys.argv[4:])
+    compile_from(sys.argv[3].split(","))

@@ -8,6 +8,8 @@ and goes before any of them, or deleting them would free nothing.
 import os
 import secrets
 import shutil
+import stat
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -65,6 +67,8 @@ class Cache:
     def __init__(self, root: Path, limit: int | None, control: Control) -> None:
         self.root, self._limit, self._control = root, limit, control
         self._layers, self._locks, self._work = (root / name for name in ("layers", "locks", "work"))
+        self._counting = threading.Lock()
+        self._sizes: dict[str, int] = {}
         with disk_errors(root):
             for folder in (self._layers, self._locks, self._work):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -90,18 +94,13 @@ class Cache:
 
     def sound(self, key: str) -> Entry | None:
         """The entry, if nothing in it was written, added or removed since it was built."""
-        entry, paths, size = self.entry(key), 0, 0
+        entry = self.entry(key)
         if entry is None:
             return None
-        try:
-            for item in walk(self.files(key)):
-                status = item.stat(follow_symlinks=False)
-                if status.st_mtime != STAMP and not item.is_dir(follow_symlinks=False):
-                    return None
-                paths, size = paths + 1, size + status.st_size * item.is_file(follow_symlinks=False)
-        except OSError:
-            return None
-        return entry if entry.census == (paths, size) else None
+        # In turn, since threads that count side by side spend longer handing the GIL over than counting.
+        with self._counting, suppress(OSError):
+            return entry if entry.census == _census(str(self.files(key))) else None
+        return None
 
     @contextmanager
     def pin(self, key: str) -> Iterator[None]:
@@ -170,12 +169,12 @@ class Cache:
 
     def trim(self, needed: int = 0, to: int | None = None) -> int:
         """Evict until the cache, with the builds under way, is within its limit. Returns the bytes freed."""
-        entries = self.entries()
-        used = sum(entry.size for entry in entries)
+        used = self._used()
         reserved = sum(int(name.rpartition("-")[2]) for name in os.listdir(self._work) if name[-1].isdigit())
         limit = self.limit(used) if to is None else to
         shortfall = needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
         freed, excess = 0, max(used + reserved - limit, shortfall)
+        entries = self.entries() if excess > 0 or to == 0 else []
         for entry in entries:
             if freed >= excess and to != 0:
                 break
@@ -183,6 +182,14 @@ class Cache:
         if needed and used - freed > limit:
             self._control.say_once(f"The images in use keep the cache over its {format_size(limit)} for now.")
         return freed
+
+    def _used(self) -> int:
+        """Every build asks, so each entry is read once."""
+        known = self._sizes
+        self._sizes = sizes = {
+            key: known.get(key) or (self.entry(key) or Entry(key)).size for key in os.listdir(self._layers)
+        }
+        return sum(sizes.values())
 
     def _evict(self, entries: list[Entry]) -> int:
         """All of them, or none if one is in use."""
@@ -200,6 +207,27 @@ class Cache:
             return False
         shutil.rmtree(doomed, ignore_errors=True)
         return True
+
+
+def _census(folder: str, parent: int | None = None) -> tuple[int, int] | None:
+    """The paths and bytes below a folder, or None if a file has lost its stamp."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+    try:
+        names, size = os.listdir(handle), 0
+        paths = len(names)
+        for name in names:
+            status = os.lstat(name, dir_fd=handle)
+            if stat.S_ISDIR(status.st_mode):
+                if not (below := _census(name, handle)):
+                    return None
+                paths, size = paths + below[0], size + below[1]
+            elif status.st_mtime != STAMP:
+                return None
+            elif stat.S_ISREG(status.st_mode):
+                size += status.st_size
+        return paths, size
+    finally:
+        os.close(handle)
 
 
 def _seal(entry: Entry, files: Path) -> Entry:

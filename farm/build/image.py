@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from farm.build.cache import Entry, walk
-from farm.build.layers import Layer, Layers, layers_of
+from farm.build.layers import Layer, Layers, layers_of, side_by_side
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -18,7 +17,6 @@ from farm.runtime.control import Control
 from farm.runtime.sandbox import PREFIX, Environment
 
 FORMAT = 1  # raise it when the same layers would be put together differently
-DOWNLOADS = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Image:
 
 class Images:
     def __init__(self, layers: Layers, control: Control) -> None:
-        self._layers, self.cache, self._control = layers, layers.cache, control
+        self.layers, self.cache, self._control = layers, layers.cache, control
 
     def to_download(self, images: Iterable[Image]) -> int:
         missing = {layer.key: layer.download for image in images for layer in image.layers}
@@ -73,16 +71,10 @@ class Images:
     def _build(self, image: Image) -> Entry:
         label = f"{image.lock.cell.package} {image.lock.cell.label}"
         with self.cache.busy(), self._control.progress.doing(f"building {label}"):
-            downloads = ThreadPoolExecutor(DOWNLOADS)
-            try:
-                largest_first = sorted(image.layers, key=lambda layer: -layer.download)
-                notes = [
-                    note
-                    for entry in downloads.map(self._layers.ensure, largest_first)
-                    for note in entry.notes
-                ]
-            finally:
-                downloads.shutdown(cancel_futures=True)
+            largest_first = sorted(image.layers, key=lambda layer: -layer.download)
+            notes = [
+                note for entry in side_by_side(self.layers.ensure, largest_first) for note in entry.notes
+            ]
 
             def assemble(root: Path, _: Path) -> Entry:
                 origins = self._link(image, root)

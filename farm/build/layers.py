@@ -3,11 +3,13 @@
 import re
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from farm.build.cache import Cache, Entry
 from farm.catalog.conda import rattler
@@ -15,12 +17,17 @@ from farm.catalog.uv import Uv
 from farm.catalog.web import Web
 from farm.model.cell import File, Lock
 from farm.model.digest import digest
+from farm.model.errors import FarmError
+from farm.model.subject import Subject
 from farm.model.tensorflow import subject_named
 from farm.model.units import format_size
-from farm.runtime.control import Control
+from farm.runtime.control import Control, Stopped
 from farm.runtime.sandbox import PREFIX
 from farm.settings import Settings
 
+T = TypeVar("T")
+R = TypeVar("R")
+DOWNLOADS = 4
 FORMAT = 1  # raise it when the same archive would unpack differently
 UNPACKED = 4  # bytes on disk for each downloaded, at most and with the download itself
 _FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an earlier one loses the wheel that it builds
@@ -54,9 +61,13 @@ class Layer:
         return f"{re.sub(r'[^A-Za-z0-9.]+', '-', self.label)}-{content[:16]}"
 
 
+def subject_layer(wheel: File, subject: Subject) -> Layer:
+    return Layer((wheel,), leave_out=subject.headers)
+
+
 def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
     """Bottom first: what most images share comes before what few do."""
-    python, pattern = lock.having("python"), subject_named(lock.cell.package).headers
+    python, subject = lock.having("python"), subject_named(lock.cell.package)
     cuda = sorted(
         lock.having("cuda", "behind"),
         key=lambda f: (f.role == "cuda" and "cudnn" in f.name, f.role == "behind"),
@@ -65,14 +76,21 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
     for file in (*lock.having("dependency"), *lock.having("subject")):
         if file.format == "sdist":
             layers.append(Layer((file,), python=python, cutoff=lock.cutoff))
-        elif file.role == "subject" and pattern:
-            layers += [
-                Layer((file,), leave_out=pattern),
-                *([Layer((file,), only=pattern)] if headers else []),
-            ]
+        elif file.role == "subject":
+            layers.append(subject_layer(file, subject))
+            layers += [Layer((file,), only=subject.headers)] if headers and subject.headers else []
         else:
             layers.append(Layer((file,)))
     return layers
+
+
+def side_by_side(fetch: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """A few at once. After a failure, no more are started."""
+    threads = ThreadPoolExecutor(DOWNLOADS)
+    try:
+        return list(threads.map(fetch, items))
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 @cache
@@ -88,7 +106,7 @@ class Layers:
         self._control = control
         self._web = Web(control, settings.index, settings.channel)
         self._uv = Uv(settings.index, settings.cache / "uv", control)
-        self._sound: set[str] = set()
+        self._early_failures: dict[str, FarmError] = {}
 
     def workspace(self) -> AbstractContextManager[Path]:
         return self.cache.workspace()
@@ -105,19 +123,31 @@ class Layers:
                 self.ensure(layer)
                 yield self.cache.files(layer.key) / "prefix" / "bin" / "python"
 
-    def ensure(self, layer: Layer) -> Entry:
+    def fetch_early(self, layer: Layer) -> None:
+        """Build a wheel's layer before any image asks. A failure is kept for the first that does."""
+        with suppress(FarmError, Stopped), self.cache.pin(layer.key), self.cache.busy():
+            self.ensure(layer, early=True)
+
+    def ensure(self, layer: Layer, *, early: bool = False) -> Entry:
         """The caller has pinned the layer, and the Python of one that is built from source."""
 
         def build(target: Path, spare: Path) -> Entry:
-            with self._control.progress.doing(f"fetching {layer.label}"):
-                return Entry(layer.label, notes=self._build(layer, target, spare))
+            if failure := self._early_failures.pop(layer.key, None):
+                raise failure
+            try:
+                with self._control.progress.doing(f"fetching {layer.label}"):
+                    return Entry(layer.label, notes=self._build(layer, target, spare))
+            except FarmError as error:
+                if early:
+                    self._early_failures[layer.key] = error
+                raise
 
         return self.cache.ensure(layer.key, build, layer.download * UNPACKED)
 
     def _build(self, layer: Layer, target: Path, spare: Path) -> tuple[str, ...]:
         from farm.build.wheels import unpack_wheel
 
-        archives = [self._web.download(file, spare) for file in layer.files]
+        archives = side_by_side(lambda file: self._web.download(file, spare), layer.files)
         if layer.file.format == "conda":
             prefix = target / "prefix"
             rattler(

@@ -18,7 +18,7 @@ from farm.catalog.pythons import PYTHONS, pythons_for
 from farm.catalog.resolver import Resolver, Workshop, shelf_life
 from farm.catalog.uv import Uv
 from farm.catalog.web import Web
-from farm.model.cell import BUILT_IN_AXES, Cell, Lock
+from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import InputError, Untestable, suggestion
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
@@ -141,6 +141,16 @@ class Catalog:
         key = self._key(cell, scenario)
         lock = self.memo.get(key, Lock)
         return lock and self.memo.get(key, Lock, shelf_life(lock.cutoff))
+
+    def foreseen(self, cell: Cell, scenario: Scenario) -> File | None:
+        """The subject's wheel, where a lock has yet to be made and nothing asked of it could rule it out."""
+        wishes = (cell.here, cell.pins, cell.as_of, scenario.requires_python, self._requirements(scenario))
+        if any(wishes) or self.known_lock(cell, scenario):
+            return None
+        release = self.release(cell)
+        python = cell.python or next(iter(pythons_for(release)), None)
+        wheel = python and release.wheel(python)
+        return wheel.as_file(self._distribution(cell), release.version, "subject") if wheel else None
 
     def lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock:
         """Raises Untestable for a cell that cannot be installed, and HostError when that is not known."""

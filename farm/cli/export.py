@@ -10,8 +10,6 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from farm.model.errors import InputError, suggestion
-from farm.settings import load_settings
-from farm.store.database import Store
 
 if TYPE_CHECKING:
     from farm.report.export import Format
@@ -46,6 +44,8 @@ def export(
       farm export --format junit --last > junit.xml
     """
     from farm.report.export import Export
+    from farm.settings import load_settings
+    from farm.store.database import Store
 
     out = None if out is None or str(out) == "-" else out.expanduser()
     chosen = _format(form, out)

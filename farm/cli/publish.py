@@ -6,11 +6,6 @@ from typing import Annotated
 import typer
 
 from farm.model.errors import InputError
-from farm.model.units import count
-from farm.report.site import write_site
-from farm.report.text import one_line
-from farm.settings import load_settings
-from farm.store.database import Store
 
 
 def publish(
@@ -35,6 +30,11 @@ def publish(
       farm publish --dir results
     """
     from farm.jobs import publish as job
+    from farm.model.units import count
+    from farm.report.site import write_site
+    from farm.report.text import one_line
+    from farm.settings import load_settings
+    from farm.store.database import Store
 
     settings = load_settings()
     site = settings.results / "site"

@@ -6,12 +6,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.frame import shown_path
 from farm.model.errors import InputError
-from farm.report.site import write_site
-from farm.report.text import one_line
-from farm.settings import load_settings
-from farm.store.database import Store
 
 
 def report(
@@ -30,6 +25,12 @@ def report(
       farm report --out public
       farm report --serve
     """
+    from farm.cli.frame import shown_path
+    from farm.report.site import write_site
+    from farm.report.text import one_line
+    from farm.settings import load_settings
+    from farm.store.database import Store
+
     if port is not None and not (serve and 0 <= port < 65536):
         raise InputError("--port goes with --serve, and is a number from 0 to 65535")
     settings = load_settings()

@@ -8,6 +8,7 @@ from typing import Any
 from packaging.version import Version
 
 from farm.build.image import Image
+from farm.build.layers import Layer
 from farm.jobs import cluster_remote
 from farm.jobs.cluster_nodes import Node, Nodes, cause_of
 from farm.jobs.cluster_remote import Job, Reply
@@ -123,6 +124,9 @@ class ClusterPool:
 
     def has(self, image: Image) -> bool:
         return any(image.key in node.images for node in self._nodes.live)
+
+    def expect(self, layer: Layer) -> None:
+        """Nothing, since which node will need it is not known until Ray places the run."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         waiting: dict[_Demand, deque[Task]] = {}

@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Protocol
+from typing import Literal, Protocol
 
 from farm.build.image import Image
+from farm.build.layers import Layer
 from farm.jobs.worker import Task, Worker
 from farm.model.errors import FarmError, Untestable
 from farm.model.run import Gpu, Limits, Outcome, Place, Run
@@ -16,6 +17,8 @@ from farm.model.scenario import Scenario
 from farm.runtime import gpus
 from farm.runtime.control import Control
 from farm.runtime.sandbox import Environment, host_memory, usable_cores
+
+_Event = Run | BaseException | Literal["leased"]
 
 
 class Pool(Protocol):
@@ -33,6 +36,9 @@ class Pool(Protocol):
         """The same for its timed runs on these GPUs, which must all be from one host."""
 
     def has(self, image: Image) -> bool: ...
+
+    def expect(self, layer: Layer) -> None:
+        """The next tasks will need this layer. Start on it, if there is room for that."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
@@ -73,14 +79,17 @@ class _Budget:
 
 
 class LocalPool:
-    def __init__(self, worker: Worker, jobs: int | None, control: Control) -> None:
-        self._worker, self._control = worker, control
+    def __init__(self, worker: Worker, jobs: int | None, control: Control, chore: Callable[[], None]) -> None:
+        """`chore` is done whenever the last runs leave a core free."""
+        self._worker, self._control, self._chore = worker, control, chore
         self.width = jobs or len(usable_cores())
         self.gpus = worker.gpus
         self._budget = _Budget(self.width, int(host_memory() * 0.8), control)
         # One more image than there are slots, so that the next builds while these run.
         self._images = ThreadPoolExecutor(self.width + 1, "image")
         self._runs = ThreadPoolExecutor(self.width + len(self.gpus), "run")
+        self._early = ThreadPoolExecutor(self.width + 1, "early")
+        self._expected: set[str] = set()
 
     def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
         self._worker.admit(scenario, here=here)
@@ -92,26 +101,42 @@ class LocalPool:
     def has(self, image: Image) -> bool:
         return self._worker.has(image)
 
+    def expect(self, layer: Layer) -> None:
+        # No more than would be built at once anyway, or a small cache would evict them before their use.
+        if layer.key not in self._expected and len(self._expected) <= self.width:
+            self._expected.add(layer.key)
+            self._early.submit(self._worker.images.layers.fetch_early, layer)
+
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
+        self._expected.clear()
         self._worker.announce([task.image for task in tasks if not task.existing])
         groups: dict[str, list[Task]] = {}
         for task in tasks:
             if not task.series:
                 groups.setdefault(task.image.key, []).append(task)
-        finished: queue.SimpleQueue[Run | BaseException] = queue.SimpleQueue()
+        events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
         # Images that are there go first: they have runs for the cores while the others download.
         for group in sorted(groups.values(), key=lambda group: not self.has(group[0].image)):
-            self._images.submit(self._run_group, group, finished.put)
-        for _ in range(sum(map(len, groups.values()))):
-            if isinstance(run := finished.get(), BaseException):
-                raise run
-            yield run
+            self._images.submit(self._run_group, group, events.put)
+        images, runs = len(groups), sum(map(len, groups.values()))
+        while runs:
+            if not images and runs < self.width:
+                self._chore()
+            event = events.get()
+            if isinstance(event, BaseException):
+                raise event
+            if isinstance(event, Run):
+                runs -= 1
+                yield event
+            else:
+                images -= 1
         yield from self._run_timed([task for task in tasks if task.series])
 
-    def _run_group(self, tasks: list[Task], report: Callable[[Run | BaseException], None]) -> None:
+    def _run_group(self, tasks: list[Task], report: Callable[[_Event], None]) -> None:
         try:
             with ExitStack() as stack:
                 environment = self._lease(tasks[0], stack)
+                report("leased")
                 for future in [
                     self._runs.submit(lambda t: report(self._run(t, environment)), t) for t in tasks
                 ]:
@@ -145,5 +170,5 @@ class LocalPool:
 
     def close(self) -> None:
         """The job's control is stopped by now, so whatever still runs is on its way out."""
-        for threads in (self._runs, self._images):
+        for threads in (self._runs, self._images, self._early):
             threads.shutdown(cancel_futures=True)

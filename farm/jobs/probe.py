@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
 from farm.build.image import Image
+from farm.build.layers import subject_layer
 from farm.catalog.catalog import Catalog
 from farm.jobs.pool import Pool, outcome_of
 from farm.jobs.worker import Task
@@ -178,7 +179,7 @@ class Prober:
                 plan.cell = self._catalog.fill_in(self._with_stack(scenario, target))
             _check_applies(scenario, plan.cell, {})
             plan.gpus = self._usable_gpus(plan)
-            lock = target if isinstance(target, Lock) else self.lock(scenario, target)
+            lock = target if isinstance(target, Lock) else self._lock_and_fetch(scenario, target)
             plan.cell = lock.cell
             _check_applies(scenario, plan.cell, lock.packages)
         except (Untestable, HostError) as error:
@@ -193,6 +194,12 @@ class Prober:
             scenario.digest, lock.digest, plan.image.key, plan.cell.here, limits, supervisor, kinds
         )
         return plan
+
+    def _lock_and_fetch(self, scenario: Scenario, cell: Cell) -> Lock:
+        """Resolving needs a Python and takes seconds, in which the largest wheel can be on its way."""
+        if wheel := self._catalog.foreseen(self._with_stack(scenario, cell), scenario):
+            self._pool.expect(subject_layer(wheel, self._catalog.subject))
+        return self.lock(scenario, cell)
 
     def _candidate_gpus(self, plan: _Plan) -> list[Gpu]:
         kind = plan.cell.gpu_type or ""

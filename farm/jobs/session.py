@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -63,7 +64,7 @@ class Session:
             self._open.callback(cluster.close)
             cluster.open()
             return cluster
-        pool = LocalPool(self.worker, self.settings.jobs, self.control)
+        pool = LocalPool(self.worker, self.settings.jobs, self.control, _load_site)
         self._open.callback(pool.close)
         return pool
 
@@ -80,3 +81,9 @@ class Session:
         from farm.report.site import write_site
 
         return write_site(self.store, self.site, indexes=self.settings.private_addresses)
+
+
+def _load_site() -> None:
+    """Every job ends by drawing, and importing what draws takes a second."""
+    for module in ("farm.report.site.build", "farm.report.charts.draw", "matplotlib.backends.backend_svg"):
+        import_module(module)

@@ -113,9 +113,17 @@ def test_help_is_light_and_has_examples(farm):
     commands = [root, *root.commands.values(), *root.commands["images"].commands.values()]
     assert [command.name for command in commands if "Example" not in command.help] == []
     imported = farm("--help", PYTHONPROFILEIMPORTTIME="1").err
-    assert [
-        name for name in ("pandas", "matplotlib", "docker", "requests", "numpy") if name in imported
-    ] == []
+    heavy = (
+        "pandas",
+        "matplotlib",
+        "docker",
+        "requests",
+        "numpy",
+        "farm.settings",
+        "farm.store",
+        "farm.jobs",
+    )
+    assert [name for name in heavy if name in imported] == []
     assert farm("--version").out.startswith("farm 0.")
 
 
