@@ -24,11 +24,26 @@ def du(*folders):
     return int(subprocess.check_output(["du", "-scB1", *folders]).splitlines()[-1].split()[0])
 
 
-def headers(session, lock):
+def listed(session, lock, *, headers):
     with session.catalog.web.open_wheel(lock.having("subject")[0]) as wheel:
-        members = [m for m in wheel.infolist() if re.search(session.catalog.subject.headers, m.filename)]
+        pattern = session.catalog.subject.headers
+        return [member for member in wheel.infolist() if bool(re.search(pattern, member.filename)) == headers]
+
+
+def blocks(size):
+    return -(-size // BLOCK)
+
+
+def distinct(session, locks):
+    """What no sharing of files could go below, with no Python and no dependency."""
+    files = {(m.CRC, m.file_size) for lock in locks for m in listed(session, lock, headers=False)}
+    return BLOCK * sum(blocks(size) for _, size in files)
+
+
+def headers(session, lock):
+    members = listed(session, lock, headers=True)
     folders = {PurePosixPath(member.filename).parent for member in members}
-    return BLOCK * (len(folders) + sum(-(-member.file_size // BLOCK) for member in members))
+    return BLOCK * (len(folders) + sum(blocks(member.file_size) for member in members))
 
 
 def main():
@@ -42,7 +57,9 @@ def main():
         venvs = sum(
             du(root / i.site) + headers(session, i.lock) for root, i in zip(roots, images, strict=True)
         )
+        floor = distinct(session, [image.lock for image in images])
     print(f"{len(images)} releases: farm {own / GIB:.1f} GiB, venvs {venvs / GIB:.1f} GiB")
+    print(f"TensorFlow's own files, each distinct one once: {floor / GIB:.1f} GiB")
     print(f"farm takes {1 - own / venvs:.1%} less (target: 25%)")
 
 

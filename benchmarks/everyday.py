@@ -26,10 +26,8 @@ def measure(farm, label, command):
             sys.exit(out + err)
         return out, usage.ru_maxrss
 
-    seconds, (out, memory) = timed(work)
-    print(
-        f"farm {' '.join(command)}, {label}: {seconds:.1f} s, largest process {memory >> 10} MiB", flush=True
-    )
+    cost, (out, memory) = timed(work)
+    print(f"farm {' '.join(command)}, {label}: {cost}, largest process {memory >> 10} MiB", flush=True)
     return out
 
 

@@ -13,6 +13,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from farm.build.image import Image
@@ -55,10 +56,29 @@ RUN python -m ensurepip \\
 """
 
 
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float  # of the whole machine, so that the engine's counts
+
+    def __str__(self):
+        return f"{self.wall:.1f} s ({self.cpu:.0f} s of CPU)"
+
+    @classmethod
+    def median(cls, costs):
+        return cls(statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs))
+
+
+def machine_cpu():
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def timed(work):
-    started = time.monotonic()
+    os.sync()  # or this work would pay for the last one's writes
+    started, cpu = time.monotonic(), machine_cpu()
     value = work()
-    return time.monotonic() - started, value
+    return Cost(time.monotonic() - started, machine_cpu() - cpu), value
 
 
 def quiet(*argv, **options):
@@ -88,11 +108,11 @@ class Peers:
             source = NOXFILE.format(python=str(python), releases=RELEASES, scripts=list(map(str, SCRIPTS)))
             (self.folder / "noxfile.py").write_text(source)
             env = {"UV_SYSTEM_CERTS": "1", **ENV, "UV_CACHE_DIR": str(self.folder / "uv")}
-            seconds, _ = timed(lambda: quiet(sys.executable, "-m", "nox", cwd=self.folder, env=env))
+            cost, _ = timed(lambda: quiet(sys.executable, "-m", "nox", cwd=self.folder, env=env))
         for name in ("uv", ".nox"):
             shutil.rmtree(self.folder / name)
         logs = [f"{self.folder}/{SCRIPTS.index(script)}-{release}" for script, release in PAIRS]
-        return seconds, [
+        return cost, [
             self.verdict(script, int(Path(f"{log}.code").read_text()), Path(f"{log}.err").read_text())
             for (script, _), log in zip(PAIRS, logs, strict=True)
         ]
@@ -140,40 +160,66 @@ class Peers:
             return list(threads.map(one, PAIRS))
 
 
+class Contest:
+    """farm's side. Every other way must give the verdicts that farm first gave."""
+
+    def __init__(self, folder):
+        self.farm = Farm(folder, FARM_CACHE=folder / "cache", FARM_RUNTIME="docker", FARM_JOBS=2)
+        self.expected = self.farm(*MATRIX).verdicts  # untimed: it warms the mirror for every side
+        print(f"Verdicts: {', '.join(self.expected)}", flush=True)
+
+    def matrix(self, *flags):
+        return timed(lambda: self.farm(*MATRIX, *flags).verdicts)
+
+    def cold(self):
+        for folder in (self.farm.cache, self.farm.results):
+            shutil.rmtree(folder)
+        return self.matrix()
+
+    def in_turn(self, rounds, **ways):
+        costs = {name: [] for name in ways}
+        for _ in range(rounds):
+            for name, way in ways.items():
+                cost, verdicts = way()
+                if verdicts != self.expected:
+                    sys.exit(f"The verdicts of {name} differ: {verdicts}")
+                print(f"  {name}: {cost}", flush=True)
+                costs[name].append(cost)
+        return [Cost.median(each) for each in costs.values()]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip", action="append", default=[], choices=["nox", "dockerfile", "rerun"])
-    parser.add_argument("--rounds", type=int, default=3, help="of the cached comparison")
+    parser.add_argument("--rounds", type=int, default=3, help="of each comparison but the Dockerfile's")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="farm-peers-", dir="/var/tmp") as name:
-        folder = Path(name)
-        farm = Farm(folder, FARM_CACHE=folder / "cache", FARM_RUNTIME="docker", FARM_JOBS=2)
-        cold, done = timed(lambda: farm(*MATRIX))
-        expected = done.verdicts
-        print(f"farm, from an empty cache: {cold:.1f} s ({', '.join(expected)})", flush=True)
-
-        def agreed(seconds, verdicts):
-            if verdicts != expected:
-                sys.exit(f"The verdicts differ: {verdicts}")
-            return seconds
-
-        for label, command, target in (("nothing changed", MATRIX, 1), ("--help", ["--help"], 0.25)):
-            median = statistics.median(timed(lambda command=command: farm(*command))[0] for _ in range(9))
-            print(f"{label}: {median:.2f} s (target: under {target} s)", flush=True)
+        contest = Contest(Path(name))
+        farm, rounds = contest.farm, arguments.rounds
+        for label, command, target in (("Nothing changed", MATRIX, 1), ("--help", ["--help"], 0.25)):
+            cost = Cost.median([timed(lambda command=command: farm(*command))[0] for _ in range(9)])
+            print(f"{label}: {cost.wall:.2f} s (target: under {target} s)", flush=True)
         with Session(load_settings({"cache": farm.cache, "runtime": "docker"})) as session:
-            peers = Peers(folder, session)
+            peers = Peers(Path(name), session)
             if "rerun" not in arguments.skip:
-                rounds = []
-                for _ in range(arguments.rounds):
-                    seconds, done = timed(lambda: farm(*MATRIX, "--rerun"))
-                    rounds.append((agreed(seconds, done.verdicts), agreed(*peers.bare())))
-                own, bare = map(statistics.median, zip(*rounds, strict=True))
-                print(f"--rerun: {own:.1f} s, bare scripts {bare:.1f} s: {own / bare:.2f}x (target: 1.15x)")
-            for name, peer, target in (("nox", peers.nox, 2), ("dockerfile", peers.dockerfiles, 5)):
-                if name not in arguments.skip:
-                    seconds = agreed(*peer())
+                *own, bare = contest.in_turn(
+                    rounds,
+                    docker=lambda: contest.matrix("--rerun"),
+                    local=lambda: contest.matrix("--rerun", "--runtime", "local"),
+                    bare=peers.bare,
+                )
+                for runtime, cost in zip(("docker", "local"), own, strict=True):
+                    ratio = cost.wall / bare.wall
+                    print(f"--rerun in {runtime}: {cost}, bare {bare}: {ratio:.2f}x (target: 1.15x)")
+            for peer, way, turns, target in (
+                ("nox", peers.nox, rounds, 2),
+                ("dockerfile", peers.dockerfiles, 1, 5),
+            ):
+                if peer not in arguments.skip:
+                    own, other = contest.in_turn(turns, **{"farm": contest.cold, peer: way})
+                    ratio = other.wall / own.wall
                     print(
-                        f"{name}: {seconds:.1f} s: farm is {seconds / cold:.2f}x faster (target: {target}x)",
+                        f"From empty: {own}, {peer} {other}: {ratio:.2f}x faster (target: {target}x)",
                         flush=True,
                     )
 

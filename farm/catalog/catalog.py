@@ -1,6 +1,7 @@
 """What exists on each axis, and the lock of a cell."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,14 +13,14 @@ from farm.catalog import selectors
 from farm.catalog.conda import Conda
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
-from farm.catalog.index import FRESH_SECONDS, Index, Release
+from farm.catalog.index import FRESH_SECONDS, RECHECK_SECONDS, Index, Release
 from farm.catalog.memo import Memo
 from farm.catalog.pythons import PYTHONS, pythons_for
 from farm.catalog.resolver import Resolver, Workshop, shelf_life
 from farm.catalog.uv import Uv
 from farm.catalog.web import Web
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
-from farm.model.errors import InputError, Untestable, suggestion
+from farm.model.errors import HostError, InputError, Untestable, suggestion
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.runtime.control import Control
@@ -90,7 +91,9 @@ class Catalog:
         exact = all(term.replace(".", "").isdigit() and term.count(".") >= 2 for term in terms)
         try:
             return [*words, *among(float("inf") if exact else FRESH_SECONDS)]
-        except selectors.UnknownVersion:
+        except selectors.UnknownVersion:  # it may have come out since the list was cached
+            with suppress(HostError):
+                return [*words, *among(RECHECK_SECONDS)]
             return [*words, *among(FRESH_SECONDS)]
 
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:

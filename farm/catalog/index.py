@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
 FRESH_SECONDS = 3600
+RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 _OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64)\.whl|.*\.(tar\.gz|zip)")
 
@@ -125,7 +126,7 @@ class Index:
 
     def release(self, name: str, version: str) -> Release | None:
         """A known release needs no fresh list, and an unknown one may be newer than the list."""
-        for max_age in (float("inf"), 60):
+        for max_age in (float("inf"), RECHECK_SECONDS):
             for release in self.releases(name, max_age):
                 if release.version == version or _same(release.version, version):
                     return release

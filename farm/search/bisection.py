@@ -1,6 +1,6 @@
 """The search for where a symptom comes and goes: the main line, then patches, then nightlies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -43,17 +43,18 @@ def search(
     if question.reported not in lines.versions:
         question = replace(question, reported=None)
     evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
+
+    def first_unmet(requests: Iterable[Wanted]) -> Wanted:
+        floored = ({each: max(runs, question.repeat) for each, runs in asked.items()} for asked in requests)
+        return next(filter(None, map(evidence.lacking, floored)), {})
+
     while True:
         view = evidence.view()
         if watch:
             watch(view)
         walk = _Walk(lines, probe, question, view)
-        floored = (
-            {each: max(runs, question.repeat) for each, runs in request.items()}
-            for request in walk.requests()
-        )
-        wanted = next(filter(None, map(evidence.lacking, floored)), None)
-        if wanted is None:
+        wanted = first_unmet(walk.requests(first_unmet))
+        if not wanted:
             return conclude(blank, lines, list(walk.searched()), view, evidence.order, question.reported)
         evidence.gather(wanted)
 
@@ -66,20 +67,21 @@ class _Walk:
         self.main = self._main_line()
         self.changes = boundaries(self.main, view)
 
-    def requests(self) -> Iterator[Wanted]:
+    def requests(self, first_unmet: Callable[[Iterable[Wanted]], Wanted]) -> Iterator[Wanted]:
         view, reported = self.view, self.question.reported
         yield dict.fromkeys(self._starts(), 1)
         yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # tops stored versions up to `repeat`
         doubted = reported is not None and view.state(reported) == "pass"
         if reported and doubted and (view.learned or not view.odds.failures):
             yield self._again(reported, _LAST_DOUBT if view.learned else _FIRST_DOUBT)
-        for name, line in self.searched():
-            whole = line if name != "nightly" and not self.changes else ()
-            landmarks = self.lines.landmarks if name == "main" else whole
-            planner = Planner(
-                line, view, self.probe.width, self.probe.ready, frozenset(landmarks), self.question.thrifty
-            )
-            yield from planner.requests()
+        if self.main:
+            yield from self._plan(self.main, self.lines.landmarks)
+        # No minor's patches depend on another's, so they are probed side by side.
+        patches = [self.lines.patches[minor] for minor in self._patched()]
+        each = (first_unmet(self._plan(line, () if self.changes else line)) for line in patches)
+        yield {version: runs for wanted in each for version, runs in wanted.items()}
+        for line in self._nightly_lines():
+            yield from self._plan(line, ())
         if not view.odds.failures:
             if reported and doubted:
                 yield self._again(reported, _LAST_DOUBT)
@@ -87,6 +89,10 @@ class _Walk:
                 yield dict.fromkeys(view.having("pass"), _RUNS_FOR_A_RACE)
             else:  # with no report, the newest release is the likeliest place
                 yield dict.fromkeys(view.having("pass")[-1:], _RUNS_AT_NEWEST)
+
+    def _plan(self, line: Sequence[str], landmarks: Iterable[str]) -> Iterator[Wanted]:
+        probe, thrifty = self.probe, self.question.thrifty
+        return Planner(line, self.view, probe.width, probe.ready, frozenset(landmarks), thrifty).requests()
 
     def _again(self, version: str, most: int) -> Wanted:
         return {version: min(self.view.runs(version) + self.probe.width, most)}

@@ -131,3 +131,16 @@ def test_an_interrupted_job_leaves_nothing_and_carries_on(any_farm, ending):
         wait_for(lambda: not containers_of(process), 20)
     assert any_farm("run", "-s", quick, "--tf", "2.14.0", "--json").runs[0]["reused"]
     assert "slow" not in any_farm("export", "--format", "csv").out
+
+
+def test_a_wheel_that_was_fetched_early_gets_no_more_tries(farm_on, own_index):
+    own_index.fault = lambda path: "corrupt" if "tensorflow-2.14.0" in path else None
+    farm_on("images", "dockerfile", "--tf", "2.14.0")
+    resolving = sum("tensorflow-2.14.0" in path for path in own_index.requests)
+    shutil.rmtree(farm_on.cache / "uv")
+    for memo in (farm_on.cache / "catalog").iterdir():
+        if b'"cutoff"' in memo.read_bytes():
+            memo.unlink()
+    own_index.requests.clear()
+    assert farm_on.one("import tensorflow")["verdict"] == "error"
+    assert sum("tensorflow-2.14.0" in path for path in own_index.requests) == resolving + 4

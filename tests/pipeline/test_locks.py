@@ -3,7 +3,9 @@
 import io
 import os
 import tarfile
+import time
 
+from tests.driver import wait_for
 from tests.toy_index import add_history
 
 
@@ -109,3 +111,46 @@ def test_images_are_listed_and_pruned(fresh_farm, own_index):
     assert "tensorflow 2.14.0" in [image["name"] for image in listed["images"]]
     assert fresh_farm("images", "prune", "--json").json["freed_bytes"] == listed["cache_bytes"]
     assert list((fresh_farm.cache / "layers").iterdir()) == []
+
+
+def test_the_subjects_wheel_arrives_while_the_rest_is_resolved(fresh_farm, own_index):
+    add_history(own_index)
+
+    def hold_back_dep(path):
+        if path.startswith("/simple/dep"):
+            wait_for(lambda: list(fresh_farm.cache.glob("layers/tensorflow-2.14.0-*")), 20)
+
+    own_index.fault = hold_back_dep
+    assert fresh_farm.one("import tensorflow")["verdict"] == "pass"
+
+
+def test_a_pin_that_cannot_be_met_downloads_no_wheel(fresh_farm, own_index):
+    add_history(own_index).add("dep", "0.5", "2022-01-01")
+    assert fresh_farm.one("pass", "--with", "dep=0.5")["verdict"] == "skip"
+    assert not list(fresh_farm.cache.glob("layers/tensorflow-*"))
+
+
+def test_bytecode_is_shared_between_releases_only_for_the_same_source(fresh_farm, own_index):
+    many = [f"m{number}" for number in range(150)]  # enough to be compiled on several cores
+    for version in ("2.14.0", "2.15.0"):
+        files = {f"tensorflow/{name}.py": f"NAME = {name!r}" for name in many}
+        files["tensorflow/m7.py"] = f"NAME = {version!r}"
+        own_index.add(
+            "tensorflow", version, "2023-01-01", code=f"from . import {', '.join(many)}", files=files
+        )
+    check = "import tensorflow as tf; assert (tf.m7.NAME, tf.m8.NAME) == (tf.__version__, 'm8')"
+    for version in ("2.14.0", "2.15.0"):
+        assert fresh_farm.one(check, tf=version)["verdict"] == "pass"
+    copies = {}
+    for path in fresh_farm.cache.glob("layers/image-*/files/lib/*/site-packages/tensorflow/__pycache__/m*"):
+        copies.setdefault(path.name.partition(".")[0], set()).add(path.stat().st_ino)
+    assert {name: len(inodes) for name, inodes in copies.items()} == {**dict.fromkeys(many, 1), "m7": 2}
+
+
+def test_a_release_newer_than_the_cached_list_is_found(fresh_farm, own_index):
+    own_index.add("tensorflow", "2.14.0", "2023-01-01")
+    fresh_farm("versions")
+    own_index.add("tensorflow", "2.15.0", "2023-02-01")
+    for memo in (fresh_farm.cache / "catalog").iterdir():
+        os.utime(memo, (time.time() - 120,) * 2)
+    assert fresh_farm.one("pass", tf="2.15.0")["verdict"] == "pass"

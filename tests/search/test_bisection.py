@@ -233,3 +233,16 @@ def test_flaky_histories_are_seldom_wrong():
     family = next(family for family in FAMILIES if family.name == "flaky 15-50%")
     ours, fixed = (score(family, SEARCHES[name], 60) for name in ("farm", "fixed 10"))
     assert ours.wrong <= 0.02 < fixed.wrong
+
+
+def test_the_patches_of_several_minors_are_probed_in_one_round():
+    rounds = []
+
+    class Watched(History):
+        def __call__(self, wanted):
+            rounds.append(set(wanted))
+            return super().__call__(wanted)
+
+    letters = {"2.0.0": "F", "2.0.1": "F", "2.1.0": ".", "2.1.1": ".", "2.2.0": ".", "2.2.1": "."}
+    assert changes(Watched(letters, width=2).search()) == [("fixed", "2.0.0", "2.1.0")]
+    assert rounds[-1] == {"2.0.1", "2.1.1", "2.2.1"}
