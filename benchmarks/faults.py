@@ -48,7 +48,7 @@ def kills(farm, number):
     spans = {}
     for python in (True, False):
         reset(farm, python=python)
-        spans[python], _ = timed(lambda: farm(*command))
+        spans[python] = timed(lambda: farm(*command))[0].wall
     while phases.total() < number + number // 10:
         ending = signal.SIGKILL if phases.total() < number else signal.SIGINT
         python = phases.total() % 10 == 0
@@ -56,7 +56,9 @@ def kills(farm, number):
         process = farm.start(*command)
         time.sleep(chance.uniform(0.1, 1) * spans[python])
         process.send_signal(ending)
-        seconds, (_, said) = timed(process.communicate)
+        sent = time.monotonic()
+        _, said = process.communicate()
+        seconds = time.monotonic() - sent
         if process.returncode not in (-ending, 130):
             continue  # it had finished
         slowest = max(slowest, seconds * (ending == signal.SIGINT))
