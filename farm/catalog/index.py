@@ -13,7 +13,7 @@ from farm.catalog.memo import Memo
 from farm.catalog.web import ATTEMPTS, Web, stall_seconds, without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
-from farm.model.versions import in_order
+from farm.model.versions import in_order, version_key
 from farm.runtime.control import Control
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Release:
     @property
     def final(self) -> bool:
         """Whether a selector takes it without naming it."""
-        return not self.yanked and not Version(self.version).is_prerelease
+        return not self.yanked and not version_key(self.version)[0].is_prerelease
 
     @property
     def date(self) -> str | None:

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from farm.catalog.index import Release
 from farm.model.errors import InputError
-from farm.model.versions import in_order, is_nightly
+from farm.model.versions import in_order, is_nightly, version_key
 
 _FORMS = "write it like 2.14.0, 2.14, 2.13..2.17, '>=2.13,<2.18' or latest"
 
@@ -65,7 +65,7 @@ def _select(term: str, releases: Sequence[Release]) -> list[str]:
         offered = [release.version for release in releases if named or not release.yanked]
         return [v for v in offered if specifier.contains(v, prereleases=bool(specifier.prereleases))]
     wanted = Version(term)
-    exact = [release.version for release in releases if Version(release.version) == wanted]
+    exact = [release.version for release in releases if version_key(release.version)[0] == wanted]
     if not _is_plain(wanted) or (exact and len(wanted.release) >= 3):
         return exact
     return [v for v in finals if _starts_with(Version(v), wanted)][-1:] or exact
