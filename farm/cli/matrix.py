@@ -67,7 +67,7 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
     Examples:
       farm run --scenario repro.py --tf 2.14.0
       farm run -c "import tensorflow" --tf 2.8.0 --as-of today
-      farm run --scenario repro.py --here .venv/bin/python
+      farm run --scenario repro.py --here ~/project/.venv/bin/python
     """
     _matrix(flags, code, check=check, as_json=as_json, single=True)
 

@@ -111,7 +111,10 @@ class Blamer:
             return _noted(blank, f"On Python {python}, which both can use, one of them fails in another way.")
         return self._swap(_noted(blank, f"Both were compared on Python {python}."), comparison, *shared)
 
-    def _swap(self, blank: Blame, comparison: Comparison, good: Lock, bad: Lock) -> Blame:
+    def _swap(
+        self, blank: Blame, comparison: Comparison, good: Lock, bad: Lock, *, cleared: bool = False
+    ) -> Blame:
+        """`cleared` says that `bad` is itself a mix, which no resolver can move along an axis."""
         mixer = Mixer(self.session, good, bad)
         swaps = mixer.swaps
         blank = replace(blank, compared=len(swaps.changed))
@@ -121,6 +124,10 @@ class Blamer:
         reverted = found.reverted
         if reverted == "pass":
             reverted = comparison.surely_like(mixer.lock(swaps.reverting(found.names)))
+        if found.reverted == "other" and not comparison.graded and not cleared:
+            rest = mixer.lock(swaps.reverting(found.names))
+            if past := self._past_another_failure(blank, comparison, mixer, rest):
+                return past
         if reverted != "pass":
             outcome = "still shows it" if reverted == "fail" else "behaves like neither side"
             return _noted(
@@ -129,7 +136,7 @@ class Blamer:
             )
         culprits = [Culprit(name, *swaps.changed[name], tied=name in found.tied) for name in found.names]
         if found.together and not found.tied:
-            free = [swaps.dragged_back([name]) == {name} for name in found.names]
+            free = [swaps.dragged_back([name]) == {name} and not cleared for name in found.names]
             # Move a culprit in the bad cell if its pins allow that, else in the good one.
             hosts = [bad if loose or len(culprits) > 1 else good for loose in free]
             culprits = [
@@ -140,7 +147,23 @@ class Blamer:
         blank = replace(blank, conclusion="found", culprits=tuple(culprits), together=found.together)
         along = tuple(sorted(swaps.dragged_back(found.names) - {*found.names}))
         dragged = f", and {listing(along)} as its pins demand" if along else ""
-        return _noted(blank, f"Verified: the bad cell is good with that reverted{dragged}.")
+        return _noted(blank, f"Verified: the bad cell is good with {listing(found.names)} reverted{dragged}.")
+
+    def _past_another_failure(
+        self, blank: Blame, comparison: Comparison, mixer: Mixer, rest: Lock
+    ) -> Blame | None:
+        """`rest`, the bad cell without its suspects, fails in another way. Revert the cause of that first."""
+        good, second = mixer.good, Mixer(self.session, mixer.good, rest)
+        other = find_culprits(
+            second.swaps,
+            lambda mix: "pass" if comparison.like(second.lock(mix)) == "pass" else "fail",
+            good.cell.package,
+        )
+        cleared = mixer.lock(mixer.swaps.reverting(other.names))
+        if other.reverted != "pass" or comparison.like(cleared) != "fail":
+            return None
+        note = f"The bad cell also fails in another way, so {listing(other.names)} stayed reverted."
+        return self._swap(_noted(blank, note), comparison, good, cleared, cleared=True)
 
     def _pythons(self, blank: Blame, comparison: Comparison, good: Lock, bad: Lock) -> Blame:
         """One release on two Pythons, each of which may have been given other dependencies."""

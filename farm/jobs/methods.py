@@ -33,6 +33,7 @@ class Comparison:
     like: Callable[[Lock], Answer]
     surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a lucky pass
     notes: tuple[str, ...] = ()
+    graded: bool = False  # `other` is part of the way between the two, and no failure of another kind
 
 
 @dataclass(frozen=True)

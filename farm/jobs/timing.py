@@ -90,7 +90,7 @@ class Timings:
         if seen.answer == "unknown":
             so_far = f"{in_words(seen, self.metric)} in {count(seen.rounds, 'round')}"
             return NoComparison(f"the bad cell was {so_far}, which needs more samples: raise --budget")
-        return Comparison(f"{self._subject}: {with_interval(seen, self.metric)}", like, like)
+        return Comparison(f"{self._subject}: {with_interval(seen, self.metric)}", like, like, graded=True)
 
     @property
     def _subject(self) -> str:

@@ -52,11 +52,14 @@ class Cell:
     @property
     def variant(self) -> str:
         """What sets this cell apart from the plain release, or "" if nothing does."""
+        pins = [f"{name} {version}" for name, version in self.pins]
+        long_mix = self.mixed and len(pins) > 3
         parts = [
             "here" if self.here else "",
             "" if self.own_python or self.here else f"Python {self.python}",
             self.stack,
-            *(f"{name} {version}" for name, version in self.pins),
+            *(pins[:2] if long_mix else pins),
+            f"{len(pins) - 2} more swaps" if long_mix else "",
             f"as of {self.as_of}" if self.as_of else "",
             self.gpu_type or "",
         ]

@@ -102,8 +102,8 @@ def coverage(finding: Finding) -> str:
     amount = f"{len(tried) - skipped} of {count(len(versions), noun)}"
     rest = [
         f"{skipped} could not be tested" if skipped else "",
-        f"{inferred} only inferred from their neighbours" if inferred > 1 else "1 only inferred" * inferred,
-        f"{unknown} not looked at" if unknown else "",
+        f"{inferred:,} only inferred from their neighbours" if inferred > 1 else "1 only inferred" * inferred,
+        f"{unknown:,} not looked at" if unknown else "",
     ]
     where = "a GPU" if finding.device == "gpu" else "the CPU"
     return "; ".join(filter(None, [f"Tested {amount} on {where}", *rest])) + "."

@@ -142,7 +142,7 @@ def _asides(view: View, transitions: Sequence[Transition]) -> list[str]:
             continue
         start = len(groups)
         for version in versions:
-            if len(groups) == start or not _one_reason(view.seen[groups[-1][0]], view.seen[version]):
+            if len(groups) == start or not _one_reason(view, groups[-1][0], version):
                 groups.append([])
             groups[-1].append(version)
     notes = [_aside(group, view.seen[group[-1]]) for group in groups if not told.intersection(group)]
@@ -153,11 +153,14 @@ def _asides(view: View, transitions: Sequence[Transition]) -> list[str]:
     return notes
 
 
-def _one_reason(one: Seen, other: Seen) -> bool:
+def _one_reason(view: View, first: str, second: str) -> bool:
+    one, other = view.seen[first], view.seen[second]
     if one.state == "absent":
         return True
     ours, theirs = one.shown.signature, other.shown.signature
-    return same_failure(ours, theirs) if ours and theirs else one.shown.reason == other.shown.reason
+    if ours and theirs:
+        return same_failure(ours, theirs)
+    return other.shown.reason in (one.shown.reason, one.shown.reason.replace(first, second))
 
 
 def _aside(group: Sequence[str], seen: Seen) -> str:

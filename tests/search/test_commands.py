@@ -58,6 +58,30 @@ def test_blame_names_the_dependency_and_its_release(farm):
     assert (same.code, same.json["conclusion"]) == (0, "no-difference")
 
 
+def test_blame_gets_past_a_second_failure_behind_the_first(fresh_farm, own_index):
+    own_index.add("tensorflow", "2.14.0", "2023-01-01", code="import one, two", requires=["one", "two"])
+    for name, error in (("one", "TypeError('the bug')"), ("two", "KeyError('another')")):
+        own_index.add(name, "1.0", "2022-01-01")
+        own_index.add(name, "1.5", "2023-06-01")
+        own_index.add(name, "2.0", "2024-01-01", code=f"raise {error}")
+        own_index.add(name, "3.0", "2024-06-01", code=f"raise {error}")
+    ends = ("--axis", "date", "--good", "2023-01-02", "--bad", "today")
+    found = fresh_farm("blame", "-c", "import tensorflow", "--tf", "2.14.0", *ends, "--json").json
+    assert [(each["package"], each["before"], each["after"]) for each in found["culprits"]] == [
+        ("one", "1.5", "2.0")
+    ]
+    assert "two stayed reverted" in " ".join(found["notes"])
+
+
+def test_versions_ruled_out_for_one_reason_get_one_note(fresh_farm, own_index):
+    own_index.add("tensorflow", "2.14.0", "2023-01-01", requires=["dep>=4"])
+    for major in range(1, 7):
+        own_index.add("dep", f"{major}.0.1", f"2022-0{major}-01")
+    search = ("bisect", "-c", "pass", "--axis", "dep", "--tf", "2.14.0", "--survey", "all")
+    out = fresh_farm(*search).out
+    assert out.count("Could not be tested") == 1 and "3 versions tried from 1.0.1 to 3.0.1" in out
+
+
 def test_bisect_blames_two_causes_that_are_needed_together(farm):
     code = "import tensorflow as tf, dep\nassert dep.V < (2,) or tf.V < (2, 16)"
     (step,) = farm("bisect", "-c", code, "--tf", "2.15.0,2.16.1", "--blame", "--json").json["transitions"]
