@@ -100,10 +100,11 @@ def _matrix(
         session.progress.close()
         for result in done.results if single and not as_json else ():
             typer.echo(output_text(replace(result, run=session.store.with_output(result.run))) + "\n")
+        text = "" if as_json else matrix_text(done.results, scenarios, session.store.with_output)
     if as_json:
         print_json(done.to_json() | ({"baseline": [each.to_json() for each in checks]} if checks else {}))
     else:
-        typer.echo("\n\n".join([*map(contrast_text, done.contrasts), matrix_text(done.results, scenarios)]))
+        typer.echo("\n\n".join([*map(contrast_text, done.contrasts), text]))
         if checks:
             typer.echo(f"\n{baseline_text(checks)}\n")
         typer.echo(f"Charts and logs: {shown_path(done.page)}")

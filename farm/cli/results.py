@@ -2,33 +2,63 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from statistics import median
 
 from farm.cli.tables import paint, table, width_of
 from farm.jobs.matrix import Contrast
+from farm.model.errors import InputError
+from farm.model.metric import Metric, format_value, metric_of
+from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import VERDICTS, Result
-from farm.report.grid import MARKS, Grid, Square, grid_of
+from farm.report.grid import MARKS, Grid, Row, Square, grid_of
 from farm.report.text import one_line, terminal
 
 MOST_DIFFERENCES = 40
 
 
-def matrix_text(results: Sequence[Result], scenarios: Sequence[Scenario]) -> str:
+def matrix_text(
+    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: Callable[[Run], Run]
+) -> str:
     grid = grid_of(results)
-    parts = (_grid(grid), "\n".join(_reasons(grid, scenarios)), _totals(results))
+    medians = _medians(results, scenarios, with_output)
+    parts = (_grid(grid, _square), medians, "\n".join(_reasons(grid, scenarios)), _totals(results))
     return "\n\n".join(filter(None, parts))
 
 
-def _grid(grid: Grid) -> str:
+def _medians(
+    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: Callable[[Run], Run]
+) -> str:
+    """That a benchmark passes says little, so its own metric gets a grid too."""
+    metrics: dict[str, Metric] = {}
+    for scenario in scenarios:
+        with suppress(InputError):  # a header's metric is refused only by what compares it
+            metrics |= {scenario.name: metric_of(scenario)} if scenario.timed else {}
+    grid = grid_of(r for r in results if r.scenario in metrics and r.run.outcome.wall_s is not None)
+
+    def value(square: Square) -> str:
+        metric = metrics[square.row.scenario]
+        runs = (with_output(r.run) if metric.printed else r.run for r in square.results)
+        values = [number for run in runs if (number := metric.read(run.outcome).value)]
+        return format_value(median(values), metric.unit) if values else "no value"
+
+    caveat = "These are medians. --baseline, or farm bisect, tests for a difference."
+    return f"{_grid(grid, value, lambda row: metrics[row.scenario].name)}\n{caveat}" if grid.rows else ""
+
+
+def _grid(grid: Grid, show: Callable[[Square], str], about: Callable[[Row], str] = lambda _: "") -> str:
     """Columns that do not fit the terminal go on in another block."""
-    names = ["", *(one_line(f"{r.scenario} ({r.detail})" if r.detail else r.scenario, 70) for r in grid.rows)]
+    details = {row: ", ".join(filter(None, (about(row), row.detail))) for row in grid.rows}
+    names = ["", *(one_line(f"{r.scenario} ({d})" if d else r.scenario, 70) for r, d in details.items())]
     room = shutil.get_terminal_size((160, 24)).columns - max(map(len, names))
     blocks: list[list[list[str]]] = []
     used = room
     for version in grid.versions:
-        column = [one_line(version, 40), *(_square(row.get(version)) for row in grid.rows.values())]
+        squares = (show(row[version]) if version in row else "" for row in grid.rows.values())
+        column = [one_line(version, 40), *squares]
         width = max(map(width_of, column)) + 2
         if used + width > room:
             blocks.append([names])
@@ -40,9 +70,7 @@ def _grid(grid: Grid) -> str:
     )
 
 
-def _square(square: Square | None) -> str:
-    if square is None:
-        return ""
+def _square(square: Square) -> str:
     signature = square.shown.judgement.signature
     telling = signature and square.verdict != "pass" and signature.kind in ("crash", "oom", "timeout")
     kind = f" ({signature.kind})" if signature and telling else ""

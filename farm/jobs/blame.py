@@ -19,6 +19,7 @@ from farm.model.versions import in_order, version_key
 from farm.report.answer import listing
 from farm.search.blame import find_culprits
 from farm.search.lines import release_tree, single_line
+from farm.search.timing_blame import BudgetSpent
 
 
 def run_blame(
@@ -93,6 +94,12 @@ class Blamer:
                 blank, conclusion="no-difference" if comparison.alike else "inconclusive", notes=(note,)
             )
         blank = replace(blank, symptom=comparison.symptom, notes=comparison.notes)
+        try:
+            return self._explain(blank, comparison, good, bad)
+        except BudgetSpent:
+            return _noted(blank, "The two differ, but finding the cause needs more samples: raise --budget.")
+
+    def _explain(self, blank: Blame, comparison: Comparison, good: Lock, bad: Lock) -> Blame:
         if good.cell.python == bad.cell.python:
             return self._swap(blank, comparison, good, bad)
         if good.cell.version == bad.cell.version:
@@ -231,7 +238,7 @@ class Blamer:
         versions = self._releases(moving, cell)
         if len(versions) == 2:
             return replace(culprit, before=versions[0], after=versions[1])
-        with suppress(Untestable):
+        with suppress(Untestable, BudgetSpent):
             ends = (
                 self.session.prober.lock(self.scenario, cell.at(moving.package, v))
                 for v in (culprit.good, culprit.bad)

@@ -66,9 +66,11 @@ class Timings:
         locks, budget = {"good": good, "bad": bad}, budget_of(self.budget)
         sampler = Sampler(self.session, self.scenario, locks.__getitem__, new_series("blame"))
         rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
-        (seen,) = settle(
-            [rounds], [_ENDS], lambda: budget.allows(sampler.seconds, rounds.total, answered=False)
-        )[0].values()
+
+        def more() -> bool:
+            return budget.allows(sampler.seconds, rounds.total, answered=False)
+
+        (seen,) = settle([rounds], [_ENDS], more)[0].values()
 
         def check(name: str) -> None:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
@@ -78,7 +80,7 @@ class Timings:
 
         def like(mix: Lock) -> Answer:
             locks[mix.digest] = mix
-            answer = likeness(rounds, _ENDS, mix.digest)
+            answer = likeness(rounds, _ENDS, mix.digest, more)
             check(mix.digest)
             return answer
 

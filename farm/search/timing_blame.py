@@ -1,11 +1,17 @@
 """For blame: whether a mix of two environments performs like the good one or like the bad one."""
 
+from collections.abc import Callable
+
 from farm.search.blame import Answer
 from farm.search.statistics import BEYOND_LOAD, MOST_ROUNDS, ROUNDS_WITHIN_LOAD
 from farm.search.timing_rounds import Pair, Rounds
 
 
-def likeness(rounds: Rounds, ends: Pair, mix: str) -> Answer:
+class BudgetSpent(Exception):
+    """A mix needs more samples than are allowed."""
+
+
+def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
     """`pass` with under a third of the change between the ends, `fail` with over two thirds, else `other`.
 
     The ends must be known to differ. The mix runs beside the good end, never against older samples of it.
@@ -24,5 +30,7 @@ def likeness(rounds: Rounds, ends: Pair, mix: str) -> Answer:
                 break
         if seen.rounds >= MOST_ROUNDS:
             break
+        if not more():
+            raise BudgetSpent
         rounds.play(pair)
     return "other"

@@ -74,3 +74,18 @@ def test_a_baseline_that_compares_nothing_never_passes(farm):
     done = farm(*check, "--baseline", "2.12.0")
     assert done.code == 3
     assert "the baseline has no value: AttributeError" in done.out
+
+
+def test_a_matrix_shows_each_benchmarks_values(farm):
+    printed = farm.script(WINDOW, "printed", header="metric = 'cost=(\\S+)'")
+    scripts = ("-s", farm.script(FUNCTIONS), "-s", printed)
+    out = farm("matrix", *scripts, "--tf", "2.14.0,2.15.0,2.18.0", "--repeat", 1).out
+    rows = [" ".join(line.split()) for line in out.splitlines()]
+    assert "case (track_rate) 100 10 10" in rows and r"printed (cost=(\S+)) 50 1 no value" in rows
+
+
+def test_blame_keeps_to_its_budget(farm):
+    ends = ("--good", "2.13.0", "--bad", "2.14.0", "--budget", "3s")
+    done = farm("blame", "--scenario", farm.script(WINDOW), *COST, *ends, "--json")
+    assert (done.code, done.json["conclusion"], done.json["culprits"]) == (3, "inconclusive", [])
+    assert "raise --budget" in done.out and len(series(farm)) <= 6
