@@ -1,12 +1,12 @@
-"""A slowdown to try farm on: rotating a batch of small images."""
+"""A slowdown to try farm on: shifting a batch of small images."""
 
 import time
 
 import tensorflow as tf
 
-rotate, batch = tf.keras.layers.RandomRotation(0.2), tf.zeros([512, 8, 8, 1])
-rotate(batch, training=True)  # the first call sets things up
+layer, batch = tf.keras.layers.RandomTranslation(0.2, 0.2), tf.zeros([32, 8, 8, 1])
+layer(batch, training=True)  # the first call sets things up
 started = time.process_time()
-for _ in range(10):
-    rotate(batch, training=True)
+for _ in range(20):
+    layer(batch, training=True)
 print(f"took {time.process_time() - started:.4f} s")
