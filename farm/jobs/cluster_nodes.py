@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -106,6 +106,7 @@ class Nodes:
         self.met: dict[str, Node] = {}  # the lost ones too
         self._alive: set[str] = set()
         self._meetings: dict[str, Future[None]] = {}
+        self._watching: list[Future[None]] = []
         self._heard = time.monotonic()
         self._closed = threading.Event()
         self._own_connection = False
@@ -141,7 +142,7 @@ class Nodes:
                 signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
             self._look()
             meetings = list(self._meetings.values())
-            _in_background(self._watch)
+            self._watching.append(_in_background(self._watch))
             while not all(meeting.done() for meeting in meetings):
                 self._refuse_other_farms(meetings)
                 self.check()
@@ -237,6 +238,8 @@ class Nodes:
 
     def close(self) -> None:
         self._closed.set()
-        if self._own_connection and not self._silent:
+        # Ray ends the whole process if it is shut down under another thread's call.
+        calling = wait(self._watching, 0.5).not_done or not all(m.done() for m in self._meetings.values())
+        if self._own_connection and not self._silent and not calling:
             with suppress(TimeoutError):
                 _in_background(self.ray.shutdown).result(5)
