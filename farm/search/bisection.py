@@ -10,14 +10,13 @@ from farm.search.boundaries import boundaries
 from farm.search.conclusion import conclude
 from farm.search.evidence import DECISIVE, Evidence, View
 from farm.search.lines import Lines
+from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.search.planner import Planner, Wanted
 from farm.search.probe import Probe
 
 Survey = Literal["minors", "all"]
 
-# A pass where the symptom was reported disagrees with the report. 28 more of them would be 1 chance
-# in 100 for a failure that shows in 15% of runs.
-_FIRST_DOUBT, _LAST_DOUBT = 12, 28
+_FIRST_DOUBT = 12  # runs of a reported version that passes, before the search looks elsewhere
 _RUNS_FOR_A_RACE = 3
 _RUNS_AT_NEWEST = 4
 
@@ -73,7 +72,7 @@ class _Walk:
         yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # tops stored versions up to `repeat`
         doubted = reported is not None and view.state(reported) == "pass"
         if reported and doubted and (view.learned or not view.odds.failures):
-            yield self._again(reported, _LAST_DOUBT if view.learned else _FIRST_DOUBT)
+            yield self._again(reported, RUNS_TO_RULE_OUT if view.learned else _FIRST_DOUBT)
         if self.main:
             yield from self._plan(self.main, self.lines.landmarks)
         # No minor's patches depend on another's, so they are probed side by side.
@@ -84,7 +83,7 @@ class _Walk:
             yield from self._plan(line, ())
         if not view.odds.failures:
             if reported and doubted:
-                yield self._again(reported, _LAST_DOUBT)
+                yield self._again(reported, RUNS_TO_RULE_OUT)
             elif self.question.race:
                 yield dict.fromkeys(view.having("pass"), _RUNS_FOR_A_RACE)
             else:  # with no report, the newest release is the likeliest place

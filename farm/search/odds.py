@@ -16,6 +16,8 @@ DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repe
 MOST_RUNS = 80  # at one version
 FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
 FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used
+# A failure that shows in 15% of runs gives this many passes in a row about 1 time in 100.
+RUNS_TO_RULE_OUT = 28
 
 # A race that fails every time on one release can fail once in seven on the next. So for these the
 # rate seen elsewhere is not trusted.
