@@ -16,6 +16,10 @@ class InputError(FarmError):
     exit_code = 2
 
 
+class SetupError(InputError):
+    """The script lacks a module, a file or some input, so its runs say nothing about any release."""
+
+
 class HostError(FarmError):
     """farm or the host failed: the index, the engine, the disk. Never a verdict, never remembered."""
 

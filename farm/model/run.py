@@ -52,11 +52,41 @@ class Place:
 
 @dataclass(frozen=True)
 class Raised:
-    """The exception that ended a script."""
+    """An exception. A call of `sys.exit` is a SystemExit, whose message is the text that it was given."""
 
     type: str
     message: str
     line: str = ""  # the script's own innermost line in the traceback
+    path: tuple[str, ...] = ()  # the script's statements that led to it, outermost first: "scenario.py:12"
+    cause: "Raised | None" = None
+    members: tuple["Raised", ...] = ()  # of an exception group
+
+
+# "cleanup" is an exit handler or a finalizer.
+Origin = Literal["main", "thread", "task", "process", "test", "cleanup"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One thing that went wrong in a run: an exception, a call of `sys.exit`, or a child's crash."""
+
+    origin: Origin
+    raised: Raised | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    test: str = ""
+    # False for a library's own noise, or for what only reports another failure, as a test runner's exit
+    # code does. It can still match a symptom that was named.
+    counts: bool = True
+
+
+@dataclass(frozen=True)
+class LoadedSubject:
+    """The module of the package under test, as the script imported it."""
+
+    module: str
+    version: str | None = None  # its `__version__`
+    local: bool = False  # it came from the script's folder, and not from the installed release
 
 
 @dataclass(frozen=True)
@@ -77,7 +107,7 @@ class Outcome:
     exit_code: int | None = None
     signal: int | None = None
     limit: Literal["timeout", "memory", "processes", "scratch"] | None = None
-    raised: Raised | None = None
+    raised: Raised | None = None  # only in runs stored before `failures` existed
     stdout: str = ""
     stderr: str = ""
     dropped: int = 0  # bytes of output that the cap cut from the middle
@@ -93,6 +123,11 @@ class Outcome:
     notes: tuple[str, ...] = ()
     skip: str | None = None  # why it could not be tried
     error: str | None = None  # how farm or the host failed
+    failures: tuple[Failure, ...] = ()  # in the order in which they happened
+    passed_tests: tuple[str, ...] = ()
+    quoted_lines: tuple[str, ...] = ()  # the lines of the script that its output quotes
+    subject: LoadedSubject | None = None
+    subject_unused: bool = False  # it is known that the script never imported the package under test
 
     @property
     def all_metrics(self) -> dict[str, float]:
