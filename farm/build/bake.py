@@ -6,6 +6,7 @@ import os
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,27 @@ def tag_of(image: Image, base_id: str) -> str:
 def baked_images(engine: Engine) -> list[dict[str, Any]]:
     with engine_errors():
         return list(engine.api.images(filters={"label": LABEL}))
+
+
+def own_tags(engine: Engine) -> list[str]:
+    """The tags that farm gave, where they still name the image that farm made."""
+    tags = []
+    for image in baked_images(engine):
+        with suppress(msgspec.DecodeError):
+            tag = msgspec.json.decode(image["Labels"][LABEL], type=Environment).tag
+            if tag and tag in map(_short, image.get("RepoTags") or ()) and not _derived(engine, tag):
+                tags.append(tag)
+    return tags
+
+
+def _short(tag: str) -> str:
+    return tag.removeprefix("localhost/")  # Podman adds it
+
+
+def _derived(engine: Engine, tag: str) -> bool:
+    """An image built on farm's inherits its labels. But it has build steps, and farm's has none."""
+    with engine_errors():
+        return any(step.get("CreatedBy") for step in engine.api.history(tag) or ())
 
 
 class Baker:

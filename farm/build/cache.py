@@ -1,8 +1,11 @@
 """The cache of layers: built once, checked before use, and evicted least recently used first.
 
-An entry appears by one rename, so a half-built one is never seen. Its users hold a shared lock on it,
-and eviction needs the exclusive one. An image is an entry too: it holds hard links into its `parents`,
-and goes before any of them, or deleting them would free nothing.
+An entry is used only while its files match its record, so a half-built or half-removed one never is.
+Its users hold a shared lock on it, and eviction needs the exclusive one. An image is an entry too: it holds
+hard links into its `parents`, and goes before any of them, or deleting them would free nothing.
+
+The cache may share its folder with the user's own files, so only what farm can show it made is deleted:
+an entry whose record names its folder, files with farm's time stamp, and marked workspaces.
 """
 
 import os
@@ -20,12 +23,14 @@ import msgspec
 
 from farm.model.errors import HostError
 from farm.model.units import GIB, MIB, format_size
-from farm.runtime import locks
+from farm.runtime import folders, locks
 from farm.runtime.control import Control
 
 DEFAULT_LIMIT = 30 * GIB
 DISK_MARGIN = 256 * MIB
 STAMP = 946684800  # every file's time, so that any write shows
+TOOLS = ("uv", "conda")  # each has a folder in the cache, with a marked one inside it
+_PARTS = ("files", "entry.json")
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Entry:
     notes: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     origins: dict[str, tuple[str, str]] = field(default_factory=dict)
+    subject_checked: bool = False  # for an image: the package under test was compared with its wheel
     # Filled in by the cache:
     key: str = ""
     size: int = 0  # on disk, without what is linked from its parents
@@ -78,19 +84,46 @@ class Cache:
         return self._layers / key / "files"
 
     def has(self, key: str) -> bool:
-        return (self._layers / key).exists()
+        return self.files(key).exists()
 
     def entry(self, key: str) -> Entry | None:
         path = self._layers / key / "entry.json"
         try:
-            return replace(msgspec.json.decode(path.read_bytes(), type=Entry), used=path.stat().st_mtime)
-        except (OSError, msgspec.DecodeError):
+            if not path.is_file():
+                return None
+            entry = replace(msgspec.json.decode(path.read_bytes(), type=Entry), used=path.stat().st_mtime)
+        except (OSError, ValueError, msgspec.DecodeError):
             return None
+        return entry if entry.key == key else None
 
     def entries(self) -> list[Entry]:
-        """Least recently used first, which puts any that cannot be read at the front."""
-        found = (self.entry(key) or Entry(key, key=key) for key in os.listdir(self._layers))
-        return sorted(found, key=lambda entry: entry.used)
+        """farm's own, least recently used first, which puts any with a damaged record at the front."""
+        return sorted(filter(None, map(self._own, os.listdir(self._layers))), key=lambda entry: entry.used)
+
+    def _own(self, key: str) -> Entry | None:
+        """The entry in this folder, if farm built it there."""
+        if os.path.islink(self._layers / key) or os.path.islink(self.files(key)):
+            return None
+        if entry := self.entry(key):
+            return entry
+        # Without a record, the proof is the lock that farm built it under, and the stamp on its files.
+        with suppress(OSError):
+            if (self._locks / f"{key}.build").exists() and any(map(_stamped, walk(self.files(key)))):
+                return Entry(key, key=key)
+        return None
+
+    def foreign(self) -> list[Path]:
+        """What lies among farm's entries, workspaces and tools' caches, but is not known to be farm's."""
+        own = {self._layers / entry.key for entry in self.entries()}
+        places = [self._layers, self._work, *(self.root / tool for tool in TOOLS)]
+        own.update(folder for place in places[1:] for folder in folders.marked(place))
+        return sorted(path for place in places for path in place.glob("*") if path not in own)
+
+    def amend(self, entry: Entry) -> None:
+        """Replace the record of a pinned entry."""
+        with self.workspace() as folder:
+            (folder / "entry.json").write_bytes(msgspec.json.encode(entry))
+            (folder / "entry.json").replace(self._layers / entry.key / "entry.json")
 
     def sound(self, key: str) -> Entry | None:
         """The entry, if nothing in it was written, added or removed since it was built."""
@@ -110,20 +143,34 @@ class Cache:
                 yield
             finally:
                 with suppress(OSError):
-                    os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
+                    if self.entry(key):
+                        os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
 
-    def ensure(self, key: str, build: Callable[[Path, Path], Entry], estimate: int = 0) -> Entry:
-        """Build a pinned entry unless it is there and sound. `build` gets the folder to fill, and a spare."""
-        if entry := self.sound(key):
+    def ensure(
+        self,
+        key: str,
+        build: Callable[[Path, Path], Entry],
+        estimate: int = 0,
+        usable: Callable[[Entry], bool] = lambda _: True,
+    ) -> Entry:
+        """Build a pinned entry unless it is there, sound and `usable`.
+
+        `build` gets the folder to fill, and a spare.
+        """
+        if (entry := self.sound(key)) and usable(entry):
             return entry
         with disk_errors(self.root), locks.hold(self._locks / f"{key}.build", self._control):
-            if entry := self.sound(key):
+            if (entry := self.sound(key)) and usable(entry):
                 return entry
-            if self.has(key):
-                self._control.progress.say(
-                    f"{(self.entry(key) or Entry(key)).label} is damaged, so it is rebuilt."
-                )
+            if damaged := self._own(key):
+                self._control.progress.say(f"{damaged.label} is damaged, so it is rebuilt.")
                 self._remove(key)
+            place = self._layers / key
+            if place.is_symlink() or any(os.path.lexists(place / name) for name in _PARTS) or place.is_file():
+                raise HostError(
+                    f"farm needs to build in {place}, but cannot tell that it made what is there:"
+                    " move that away, or set FARM_CACHE to another folder"
+                )
             with self.workspace(reserve=estimate) as folder:
                 self.trim(needed=estimate)
                 draft, spare = folder / "entry", folder / "spare"
@@ -131,7 +178,11 @@ class Cache:
                 spare.mkdir()
                 entry = _seal(replace(build(draft / "files", spare), key=key), draft / "files")
                 (draft / "entry.json").write_bytes(msgspec.json.encode(entry))
-                draft.rename(self._layers / key)
+                if place.exists():  # it holds files that are not farm's
+                    for name in _PARTS:
+                        (draft / name).rename(place / name)
+                else:
+                    draft.rename(place)
             return entry
 
     @contextmanager
@@ -139,20 +190,25 @@ class Cache:
         """A temporary folder. If farm is killed, the next one to start removes it."""
         with ExitStack() as stack:
             with disk_errors(self.root), locks.hold(self._locks / "work", self._control, shared=True):
-                folder = self._work / f"{secrets.token_hex(6)}-{reserve}"
-                folder.mkdir()
+                folder = folders.make(self._work, str(reserve))
                 stack.enter_context(locks.attempt(folder))
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.callback(folders.remove, folder)
             yield folder
 
     def _sweep(self) -> None:
         with ExitStack() as stack:
             with locks.hold(self._locks / "work", self._control):
-                folders = [
-                    f for f in self._work.iterdir() if stack.enter_context(locks.attempt(f, create=False))
-                ]
-            for folder in folders:
-                shutil.rmtree(folder, ignore_errors=True)
+                workspaces = folders.marked(self._work)
+                abandoned = [f for f in workspaces if stack.enter_context(locks.attempt(f, create=False))]
+            for folder in abandoned:
+                folders.remove(folder)
+
+    def clear_tools(self) -> None:
+        """Remove what uv and rattler have cached for farm."""
+        with self.busy(alone=True):  # a build may be reading it
+            for tool in TOOLS:
+                for folder in folders.marked(self.root / tool):
+                    folders.remove(folder)
 
     @contextmanager
     def busy(self, *, alone: bool = False) -> Iterator[None]:
@@ -170,7 +226,7 @@ class Cache:
     def trim(self, needed: int = 0, to: int | None = None) -> int:
         """Evict until the cache, with the builds under way, is within its limit. Returns the bytes freed."""
         used = self._used()
-        reserved = sum(int(name.rpartition("-")[2]) for name in os.listdir(self._work) if name[-1].isdigit())
+        reserved = sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
         limit = self.limit(used) if to is None else to
         shortfall = needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
         freed, excess = 0, max(used + reserved - limit, shortfall)
@@ -187,7 +243,7 @@ class Cache:
         """Every build asks, so each entry is read once."""
         known = self._sizes
         self._sizes = sizes = {
-            key: known.get(key) or (self.entry(key) or Entry(key)).size for key in os.listdir(self._layers)
+            key: known.get(key) or (self._own(key) or Entry(key)).size for key in os.listdir(self._layers)
         }
         return sum(sizes.values())
 
@@ -196,17 +252,48 @@ class Cache:
         with ExitStack() as stack:
             if not all(stack.enter_context(locks.attempt(self._locks / f"{e.key}.use")) for e in entries):
                 return 0
-            return sum(entry.size for entry in entries if self._remove(entry.key))
+            freed = 0
+            for entry in entries:
+                with suppress(OSError):  # such as another user's entry in a shared cache
+                    freed += entry.size * self._remove(entry.key)
+            return freed
 
     def _remove(self, key: str) -> bool:
-        # A rename needs no free space, and an unlocked folder under work/ is anyone's to finish removing.
-        doomed = self._work / f"{secrets.token_hex(6)}-0"
-        try:
-            (self._layers / key).rename(doomed)
-        except FileNotFoundError:
+        """This needs no free space. The record goes last, so an interrupted removal can be finished."""
+        if not self._own(key):
             return False
-        shutil.rmtree(doomed, ignore_errors=True)
+        place, files, record = self._layers / key, self.files(key), self.entry(key)
+        if files.is_dir():
+            items = list(walk(files))
+            # A file that lost its stamp is still farm's, unless files were added: then it may be one of them.
+            if record and len(items) <= record.census[0]:
+                shutil.rmtree(files)
+            else:
+                _remove_stamped(files, items)
+        if os.path.lexists(files):
+            kept = files.rename(place / f"kept-{secrets.token_hex(4)}")
+            self._control.progress.say(
+                f"Files that farm did not write were in {files}. They are now in {kept}."
+            )
+        (place / "entry.json").unlink(missing_ok=True)
+        with suppress(OSError):  # anything else in it stays
+            place.rmdir()
         return True
+
+
+def _stamped(item: os.DirEntry[str]) -> bool:
+    return item.stat(follow_symlinks=False).st_mtime == STAMP
+
+
+def _remove_stamped(files: Path, items: list[os.DirEntry[str]]) -> None:
+    for item in reversed(items):
+        if item.is_dir(follow_symlinks=False):
+            with suppress(OSError):
+                os.rmdir(item.path)
+        elif _stamped(item):
+            os.unlink(item.path)
+    with suppress(OSError):
+        files.rmdir()
 
 
 def _census(folder: str, parent: int | None = None) -> tuple[int, int] | None:

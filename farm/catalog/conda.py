@@ -9,6 +9,7 @@ from farm.catalog.memo import Memo
 from farm.catalog.web import without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError, Untestable
+from farm.runtime import folders
 from farm.runtime.control import Control
 
 
@@ -40,7 +41,8 @@ class Conda:
 
     def _ask(self, action: str, spec: str, role: Role) -> tuple[File, ...]:
         def ask() -> tuple[File, ...]:
-            found = rattler(self._control, action, channel=self._channel, cache=self._cache, spec=spec)
+            cache = folders.find_or_make(self._cache)
+            found = rattler(self._control, action, channel=self._channel, cache=cache, spec=spec)
             if not found:
                 raise Untestable(f"conda-forge has no {' '.join(spec.split()[:2])}")
             files = (

@@ -1,6 +1,6 @@
 """Small answers kept on disk, so that farm is quick, and works offline once it has them."""
 
-import os
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from farm.model.digest import digest
+from farm.model.errors import HostError
 
 T = TypeVar("T")
 
@@ -43,12 +44,21 @@ class Memo:
             if (known := self.get(key, shape, max_age)) is not None:
                 return known
             value = compute()
-            self._folder.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.part")
             try:
-                draft.write_bytes(msgspec.json.encode(value))
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+                self._write(path, msgspec.json.encode(value))
+            except OSError as error:
+                raise HostError(
+                    f"cannot write to {self._folder} ({error.strerror}): free some disk, or set FARM_CACHE"
+                ) from error
             self._read[path] = time.time(), value
             return value
+
+    def _write(self, path: Path, content: bytes) -> None:
+        """`path` is named by the hash of farm's own key. If it is a link, its target is left alone."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.catalog.web import without_credentials
 from farm.model.errors import HostError, Untestable
+from farm.runtime import folders
 from farm.runtime.control import Control
 
 # Any other variable of uv's could change a lock behind its back.
@@ -41,8 +42,9 @@ class Uv:
         if self._index:
             env["UV_DEFAULT_INDEX"] = self._index  # not in argv, where other users could read a password
         common = ["--no-config", "--no-python-downloads", "--no-progress", "--color", "never"]
+        cache = folders.find_or_make(self._cache)
         done = self._control.command(
-            [find_uv_bin(), *arguments, *common, "--cache-dir", self._cache], stdin=stdin, env=env, cwd=folder
+            [find_uv_bin(), *arguments, *common, "--cache-dir", cache], stdin=stdin, env=env, cwd=folder
         )
         if not done.returncode:
             return

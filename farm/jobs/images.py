@@ -1,6 +1,5 @@
 """Listing, baking and pruning images."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -91,17 +90,21 @@ def prune(session: Session, *, keep: int, baked: bool) -> tuple[int, int]:
     cache = session.layers.cache
     freed, removed = cache.trim(to=keep), 0
     if not keep:
-        with cache.busy(alone=True):  # uv's and rattler's own small caches, which a build may be reading
-            for name in ("uv", "conda"):
-                shutil.rmtree(cache.root / name, ignore_errors=True)
+        cache.clear_tools()
     if baked:
-        from farm.build.bake import baked_images
+        from farm.build.bake import own_tags
         from farm.runtime.engine import Engine, engine_errors
 
         engine = Engine.connect()
-        for tag in (tag for image in baked_images(engine) for tag in image.get("RepoTags") or ()):
-            if tag.startswith("farm/"):  # another name is the user's own
-                with engine_errors():
-                    engine.api.remove_image(tag)
-                removed += 1
+        for tag in own_tags(engine):
+            with engine_errors():
+                engine.api.remove_image(tag)
+            removed += 1
+    if foreign := cache.foreign():
+        names = ", ".join(str(path.relative_to(cache.root)) for path in foreign[:3])
+        more = f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
+        session.progress.say(
+            f"farm cannot tell that it made {names}{more} in {cache.root}, so it left them."
+            " Delete them yourself if you do not need them."
+        )
     return freed, removed

@@ -134,9 +134,45 @@ def _parent(git: _Git, local: str | None, theirs: str | None, branch: str, remot
     if git.ask("merge-base", "--is-ancestor", theirs, local) is not None:
         return local
     # Each of farm's commits holds the whole site, so unpushed ones can give way. Anyone else's cannot.
-    if set(git("log", "--format=%s", "--no-show-signature", f"{theirs}..{local}").splitlines()) - {SUBJECT}:
+    if not all(_made_by_farm(git, commit) for commit in git("rev-list", f"{theirs}..{local}").split()):
         raise InputError(f"{branch} and {remote}/{branch} have diverged: merge them, and publish again")
     return theirs
+
+
+def _subject(git: _Git, commit: str) -> str:
+    return git("log", "-1", "--format=%s", "--no-show-signature", commit)
+
+
+def _changed(git: _Git, commit: str) -> set[str]:
+    names = git("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
+    return set(names.split("\0")) - {""}
+
+
+def _made_by_farm(git: _Git, commit: str) -> bool:
+    """A commit that the user amended keeps farm's subject, so its files are checked too."""
+    if _subject(git, commit) != SUBJECT:
+        return False
+    listed = {_NO_JEKYLL}
+    for path in git("ls-tree", "-rz", "--name-only", "--full-tree", commit).split("\0"):
+        if Path(path).name == LISTING:
+            names = "\n".join(
+                git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in (commit, f"{commit}^")
+            )
+            listed |= {path, *(path.removesuffix(LISTING) + name for name in names.splitlines())}
+    return _changed(git, commit) <= listed
+
+
+def _edited(git: _Git, parent: str, ours: set[str], listing: str) -> set[str]:
+    """Those of farm's files that someone else has changed since farm wrote them."""
+    edited = set()
+    for commit in git("rev-list", "--invert-grep", f"--grep=^{SUBJECT}$", parent).split():
+        changed = _changed(git, commit)
+        if listing in changed:  # farm's own commits, squashed or moved
+            break
+        for path in changed & ours:
+            if git("rev-list", "-1", parent, "--", f":(top,literal){path}") == commit:
+                edited.add(path)
+    return edited
 
 
 def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: str) -> str:
@@ -151,7 +187,16 @@ def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: s
     ours = {prefix + name for name in before} & present
     wanted = {prefix + name: site / name for name in files}
     folders = {str(folder) for path in wanted for folder in Path(path).parents}
-    if clash := min((present - ours) & (wanted.keys() | folders), default=None):
+    edited = _edited(git, parent, ours, listing) if parent and ours else set()
+    if clash := min(edited & wanted.keys(), default=None):
+        raise InputError(
+            f"{clash} was changed on the branch after farm wrote it:"
+            " rename or delete it there, or publish beside it with --dir results"
+        )
+    ours -= edited
+    theirs = present - ours
+    their_folders = {str(folder) for path in theirs for folder in Path(path).parents}
+    if clash := min(theirs & (wanted.keys() | folders) | their_folders & wanted.keys(), default=None):
         raise InputError(
             f"the branch has its own {clash}, which farm did not write: publish beside it with --dir results"
         )

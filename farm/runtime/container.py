@@ -137,12 +137,18 @@ class DockerRuntime:
     def _remove_containers(self, abandoned: Callable[[str], bool]) -> None:
         with engine_errors():
             for found in self._api.containers(all=True, filters={"label": OWNER}):
-                if abandoned(found["Labels"][OWNER]):
+                if abandoned(found["Labels"][OWNER]) and not self._inherits_owner(found):
                     try:
                         self._api.remove_container(found["Id"], force=True)
                     except APIError:  # already on its way out
                         with suppress(APIError, OSError):
                             self._api.wait(found["Id"], timeout=5, condition="removed")
+
+    def _inherits_owner(self, container: dict[str, Any]) -> bool:
+        """`docker commit` copies farm's label to an image, and so to the user's own containers."""
+        image = self._engine.inspect(container["ImageID"]) or {}
+        labels = (image.get("Config") or {}).get("Labels") or {}
+        return bool(labels.get(OWNER) == container["Labels"][OWNER])
 
 
 def gpu_request(gpu: Gpu, info: dict[str, Any]) -> DeviceRequest:

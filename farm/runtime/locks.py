@@ -19,12 +19,12 @@ def attempt(path: Path, *, shared: bool = False, create: bool = True) -> Iterato
     """Hold the lock if it is free, and say whether it was."""
     try:
         # Without O_CREAT first, which a sticky folder refuses for another user's file.
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except FileNotFoundError:
         if not create:
             yield False
             return
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
     try:
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)

@@ -7,6 +7,7 @@ from farm.build.cache import Cache, Entry
 from farm.build.wheels import unpack_wheel
 from farm.model.errors import Untestable
 from farm.model.units import MIB
+from farm.runtime import folders
 from farm.runtime.control import Control
 
 
@@ -96,7 +97,7 @@ def test_many_users_build_once(cache):
 
 
 def test_a_start_sweeps_only_abandoned_work(cache):
-    (cache.root / "work" / "abandoned-0").mkdir()
+    (folders.make(cache.root / "work", "0") / "half").touch()
     with cache.workspace() as folder:
         Cache(cache.root, None, Control())
         assert os.listdir(cache.root / "work") == [folder.name]

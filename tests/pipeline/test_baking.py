@@ -1,7 +1,12 @@
 import json
+import os
 import subprocess
 
 import pytest
+
+from farm.build.bake import own_tags
+from farm.runtime.container import OWNER, DockerRuntime, _identity
+from farm.runtime.engine import Engine
 
 pytestmark = pytest.mark.engine
 
@@ -45,3 +50,21 @@ def test_the_dockerfile_pins_the_lock(farm, toy_index):
     (wheel,) = (file for file in toy_index.projects["dep"] if "dep-1.1-" in file["filename"])
     assert f"dep==1.1 --hash=sha256:{wheel['hashes']['sha256']}" in text and "FROM ${BASE}" in text
     assert farm("images", "dockerfile", "--tf", "2.14,2.15").refused(2, "one cell")
+
+
+def test_what_the_user_made_from_farms_images_is_not_farms_to_remove(farm):
+    farm.env["FARM_RUNTIME"] = "docker"
+    tag = farm("images", "build", "--tf", "2.13.1").out.strip()
+    mine, containers = f"farm/mine:{os.getpid()}", []
+    this_host = _identity(os.getpid()).partition(":")[0]
+    try:
+        containers.append(docker("create", tag))
+        docker("commit", "--change", f"LABEL {OWNER}={this_host}:{os.getpid()}:0", containers[0], mine)
+        containers.append(docker("create", mine))
+        engine = Engine.connect()
+        assert {tag, mine} & set(own_tags(engine)) == {tag}
+        DockerRuntime(engine, tag, ()).close()  # it removes the containers of farms that have died
+        assert docker("inspect", "--format", "{{.Id}}", containers[1]) == containers[1]
+    finally:
+        docker("rm", *containers)
+        docker("rmi", "-f", mine, tag)

@@ -1,0 +1,57 @@
+"""Folders that farm can show it made, and so may delete.
+
+Each holds an empty file that is named after the folder. A folder's name alone proves nothing, since the
+cache may be in a folder that the user also works in. A renamed copy has the wrong mark, so it is the user's.
+"""
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from farm.model.errors import HostError
+
+
+def _mark(folder: Path) -> Path:
+    return folder / f".made-by-farm-{folder.name}"
+
+
+def make(parent: Path, suffix: str) -> Path:
+    """A new marked folder with a random name."""
+    folder = parent / f"{secrets.token_hex(6)}-{suffix}"
+    folder.mkdir(parents=True)
+    try:
+        _mark(folder).touch()
+    except OSError:
+        folder.rmdir()
+        raise
+    return folder
+
+
+def marked(parent: Path) -> list[Path]:
+    """The folders that `make` made in `parent`."""
+    found = sorted(parent.iterdir()) if parent.is_dir() else []
+    return [folder for folder in found if not folder.is_symlink() and os.path.isfile(_mark(folder))]
+
+
+def find_or_make(parent: Path) -> Path:
+    """farm's own folder in `parent`, for a tool that writes and deletes as it likes."""
+    try:
+        return next(iter(marked(parent)), None) or make(parent, "farm")
+    except OSError as error:
+        raise HostError(
+            f"cannot make a folder in {parent} ({error.strerror}): free some disk, or set FARM_CACHE"
+        ) from error
+
+
+def remove(folder: Path) -> None:
+    """The mark goes last, so that a later farm can finish a removal that was interrupted."""
+    with suppress(OSError):
+        for path in set(folder.iterdir()) - {_mark(folder)}:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        _mark(folder).unlink()
+        folder.rmdir()
