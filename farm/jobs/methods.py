@@ -8,10 +8,11 @@ from farm.jobs.axes import Axis
 from farm.jobs.probe import Request
 from farm.jobs.session import Session
 from farm.model.cell import Lock
-from farm.model.errors import HostError
+from farm.model.errors import HostError, SetupError
 from farm.model.finding import Finding
+from farm.model.matching import lacks_api, same_failure
 from farm.model.scenario import Scenario
-from farm.model.signature import Signature, lacks_api, same_failure
+from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Result, Verdict
 from farm.search.bisection import Question, Survey, search
@@ -91,14 +92,30 @@ class AxisProbe:
         return [
             Sample(
                 result.verdict,
-                signature := result.judgement.signature,
+                result.judgement.signature,
                 result.judgement.reason,
                 result.run.id,
-                lacks_api=bool(signature and lacks_api(signature, self.scenario.code)),
+                lacks_api=_lacks_api(result, self.scenario),
                 started=result.run.started,
+                signatures=result.judgement.signatures,
+                passed_tests=result.run.outcome.passed_tests,
+                unmet_need=_unmet_need(result, self.scenario),
             )
             for result in results
         ]
+
+
+def _lacks_api(result: Result, scenario: Scenario) -> bool:
+    modules = (content for name, content in scenario.files.items() if name.endswith(".py"))
+    code = "\n".join([scenario.code, *(content.decode(errors="replace") for content in modules)])
+    failures = result.judgement.signatures
+    return bool(failures) and all(lacks_api(each, code) for each in failures)
+
+
+def _unmet_need(result: Result, scenario: Scenario) -> str | None:
+    """None if the user said that this very failure is the symptom, or accepted it."""
+    is_named = result.verdict == "fail" and any(pattern.match for pattern in scenario.rule.symptom)
+    return None if is_named or result.verdict == "pass" else result.run.outcome.unmet_need
 
 
 @dataclass(frozen=True)
@@ -127,6 +144,8 @@ class Verdicts:
         for result in (first, second):
             if result.verdict == "skip":
                 return NoComparison(f"{result.cell.label} cannot be tested: {result.judgement.reason}")
+        if (need := _unmet_need(first, self.scenario)) and _unmet_need(second, self.scenario):
+            raise SetupError.of(need)
         counted = ("fail", "other") if any_failure else ("fail",)
         bad_runs = self.until(
             bad, _RUNS_TO_SHOW if first.verdict == "pass" else 1, lambda r: r.verdict != "pass"
@@ -135,14 +154,17 @@ class Verdicts:
         if shown is None or shown.judgement.signature is None:
             return _no_symptom(first, bad_runs)
         named = shown.verdict == "fail" and bool(self.scenario.rule.symptom)
-        judge = _Judge(self, shown.judgement.signature, named)
+        # Of several failures, one that the good side has too explains no difference.
+        own = (each for each in shown.judgement.signatures if named or not _fails_with(first, each))
+        signature = next(own, shown.judgement.signature)
+        judge = _Judge(self, signature, named)
         judge.rate(bad)
         side = judge.surely_like(good)
         if side == "fail":
             return NoComparison(f"both show it: {shown.judgement.reason}", alike=True)
         if side == "other":
             return NoComparison(f"the good cell does not pass: {first.judgement.reason}")
-        symptom = str(self.scenario.rule) if named else shown.judgement.signature.text
+        symptom = str(self.scenario.rule) if named else signature.text
         return Comparison(symptom, judge.like, judge.surely_like)
 
     def _results(self, locks: Sequence[Lock], runs: int) -> list[list[Result]]:
@@ -171,6 +193,10 @@ def _no_symptom(good: Result, bad: Sequence[Result]) -> NoComparison:
     return NoComparison("the good cell fails and the bad one passes: swap --good and --bad")
 
 
+def _fails_with(result: Result, symptom: Signature) -> bool:
+    return any(same_failure(symptom, each) for each in result.judgement.signatures)
+
+
 @dataclass
 class _Judge:
     verdicts: Verdicts
@@ -179,10 +205,12 @@ class _Judge:
     odds: Odds = field(default_factory=Odds)
 
     def shows(self, result: Result) -> bool:
-        signature = result.judgement.signature
-        if self.named or result.verdict not in ("fail", "other"):
-            return result.verdict == "fail"
-        return signature is not None and same_failure(self.signature, signature)
+        return result.verdict == "fail" if self.named else _fails_with(result, self.signature)
+
+    def passes(self, result: Result) -> bool:
+        """A run that left out the test which shows the symptom proves nothing."""
+        ran_it = self.signature.test in ("", *result.run.outcome.passed_tests)
+        return result.verdict == "pass" and (ran_it or result.judgement.signature is not None)
 
     def rate(self, bad: Lock) -> None:
         """Learn how often the bad lock shows the symptom, which says how many passes prove anything."""
@@ -211,4 +239,4 @@ class _Judge:
         results = self.verdicts.until(lock, passes, lambda result: result.verdict != "pass")
         if any(map(self.shows, results)):
             return "fail"
-        return "pass" if all(result.verdict == "pass" for result in results) else "other"
+        return "pass" if all(map(self.passes, results)) else "other"

@@ -188,7 +188,9 @@ class Prober:
             return plan
         texts = (scenario.code, *(content.decode(errors="ignore") for content in scenario.files.values()))
         plan.image = Image(lock, headers=any(map(_WANTS_HEADERS.search, texts)))
-        supervisor = supervisor_digest(scenario, self._catalog.subject)
+        supervisor = supervisor_digest(
+            scenario, self._catalog.subject, gpu=bool(plan.gpus), timed=request.series is not None
+        )
         kinds = sorted({gpu.name for gpu in plan.gpus})
         plan.key = digest(
             scenario.digest, lock.digest, plan.image.key, plan.cell.here, limits, supervisor, kinds

@@ -13,6 +13,7 @@ from farm.build.layers import Layers
 from farm.model.errors import HostError, InputError
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
+from farm.model.signature import signature_of
 from farm.model.units import count, format_size
 from farm.runtime.control import Control
 from farm.runtime.gpus import find_gpus
@@ -153,12 +154,10 @@ class Worker:
         ):
             started = now()
             try:
-                outcome = execute(runtime, sandbox, task.scenario, self._settings.subject, self._control)
-                if (
-                    outcome.exit_code != 0
-                    and environment.root
-                    and not self.images.cache.sound(task.image.key)
-                ):
+                release = None if task.existing else task.image.lock.cell.version
+                subject = self._settings.subject
+                outcome = execute(runtime, sandbox, task.scenario, subject, self._control, release)
+                if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError(
                         "the image was changed during the run: run the command again to rebuild it"
                     )

@@ -19,6 +19,10 @@ class InputError(FarmError):
 class SetupError(InputError):
     """The script lacks a module, a file or some input, so its runs say nothing about any release."""
 
+    @classmethod
+    def of(cls, need: str | None) -> "SetupError":
+        return cls(f"{need}. If this failure is the bug that you are looking for, name it with --match")
+
 
 class HostError(FarmError):
     """farm or the host failed: the index, the engine, the disk. Never a verdict, never remembered."""

@@ -127,6 +127,7 @@ class Outcome:
     passed_tests: tuple[str, ...] = ()
     quoted_lines: tuple[str, ...] = ()  # the lines of the script that its output quotes
     subject: LoadedSubject | None = None
+    unmet_need: str | None = None  # what the script lacks, such as a module or a file, and how to add it
     subject_unused: bool = False  # it is known that the script never imported the package under test
 
     @property

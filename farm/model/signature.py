@@ -1,15 +1,14 @@
 """What went wrong in a run, without the noise that changes between runs and releases."""
 
-import builtins
 import re
 import signal
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
-from farm.model.run import Outcome, Raised
-from farm.model.tensorflow import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, UNKNOWN_TO_KERAS
+from farm.model.run import Failure, Origin, Outcome, Raised
+from farm.model.tensorflow import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
+from farm.model.tracebacks import printed_tracebacks
 
 Kind = Literal["exception", "crash", "oom", "timeout", "exit", "output"]
 KINDS: tuple[Kind, ...] = ("exception", "crash", "oom", "timeout", "exit", "output")
@@ -34,39 +33,45 @@ _LAST_WORDS = re.compile(
     r"|Fatal Python error: (?!Aborted|Segmentation|Bus error|Floating|Illegal)"  # these add nothing
     r"|double free|corrupted |(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|stack smashing"
 )
-_EXCEPTION_LINE = re.compile(r"(?:[A-Za-z_]\w*\.)*([A-Za-z_]\w*)(?:: ?(.*))?")
 _FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
-
-# Damaged memory ends a process in any of these ways, by chance.
-_CORRUPTION = re.compile(
-    r"SIG(?:SEGV|BUS)\b|SIGABRT$|pure virtual|terminate called without|double free|corrupted |stack smashing"
-    r"|(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|malloc\.c|pthread_mutex"
-)
-_MISSING = re.compile(
-    "|".join(
-        (
-            r"No module named '?(?:\w+\.)*(\w+)",
-            r"cannot import name '?(\w+)",
-            r"has no attribute '?(\w+)",
-            r"(?:unexpected keyword argument|invalid keyword argument) '(\w+)",
-            r"'(\w+)' is an invalid keyword argument",
-            r"(\w+)\(\) (?:takes .* positional arguments? but|missing \d+ required)",
-            *UNKNOWN_TO_KERAS,
-        )
-    )
-)
-_BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
-_WORD = re.compile(r"(?:[a-z_]\w*\.)*([a-z_]\w*)")  # of a dotted name only the end: modules move
-_STATUS = re.compile(r"(?i)\b(?:status|code|errno)[ :=]+(-?\d+)")
-_SOURCE_FILE = re.compile(r"\S+\.(?:cc|h|cpp|c):")
-_FILLER = frozenset(re.findall(r"\w+", "an the of to in is be for but and got check failed vs nan inf"))
+_PLACES: dict[Origin, str] = {
+    "thread": "in a thread",
+    "task": "in a task",
+    "process": "in a child process",
+    "test": "in a test",
+    "cleanup": "in an exit handler or a finalizer",
+}
 
 
 @dataclass(frozen=True)
 class Signature:
+    """`farm.model.matching` says whether two are one failure. Equality only compares what is shown."""
+
     kind: Kind
     text: str
     where: str = field(default="", compare=False)  # the script's line that raised, if known
+    path: tuple[str, ...] = field(default=(), compare=False)  # as in `Raised`
+    origin: Origin = field(default="main", compare=False)
+    test: str = field(default="", compare=False)
+    ops: tuple[str, ...] = field(default=(), compare=False)  # those that the whole message names
+    next_line: str = field(default="", compare=False)  # of the message, after the one in `text`
+    cause: "Signature | None" = field(default=None, compare=False)
+
+    @property
+    def with_origin(self) -> str:
+        """The text, and where it happened if that was not the main thread."""
+        if self.origin == "main":
+            return self.text
+        return f"{self.text} ({f'in {self.test}' if self.test else _PLACES[self.origin]})"
+
+    @property
+    def in_full(self) -> str:
+        """With all that can tell it from another failure that has the same text."""
+        lines = [step.rpartition(":")[2].partition(";")[0] for step in self.path if ".py:" in step]
+        details = [f"op {op}" for op in self.ops[:2] if op not in self.text]
+        details += [f"line {', then '.join(lines[:4])}"] if lines else []
+        own = f"{self.with_origin} [{'; '.join(details)}]" if details else self.with_origin
+        return f"{own}, caused by {self.cause.text}" if self.cause else own
 
 
 def normalise(line: str) -> str:
@@ -80,43 +85,71 @@ def normalise(line: str) -> str:
 
 
 def signature_of(outcome: Outcome) -> Signature | None:
-    """How a run failed, or None for a clean exit. Only a rule can make an `output` signature."""
-    if outcome.limit == "timeout":
-        return Signature("timeout", "still running at the time limit")
+    """A run's first failure, or None if it has none. Only a rule can make an `output` signature."""
+    return next(iter(signatures_of(outcome)), None)
+
+
+def signatures_of(outcome: Outcome) -> list[Signature]:
+    """Every failure that counts. What happened first comes first, since the rest may follow from it."""
+    failures = failures_of(outcome)
+    found = [each for failure in failures if failure.counts for each in signatures_in(failure, outcome)]
+    found.sort(key=lambda each: each.kind != "crash")  # a parent notices late that its child has crashed
     if outcome.limit == "memory":
-        return Signature("oom", "killed at the memory limit")
+        return [Signature("oom", "killed at the memory limit"), *found]
+    if outcome.limit == "timeout":
+        return [*found, Signature("timeout", "still running at the time limit")]
     if outcome.signal is not None:
-        return Signature(
-            "crash", ": ".join(filter(None, (_name(outcome.signal), _last_words(outcome.stderr))))
-        )
-    if not outcome.exit_code:
-        return None
-    if raised := exception_of(outcome):
-        return Signature("exception", _describe(raised), raised.line.strip()[:MAX_TEXT])
-    return Signature("exit", f"exit code {outcome.exit_code}")
-
-
-def exception_of(outcome: Outcome) -> Raised | None:
-    """The uncaught exception, else the last one that a test runner or the like printed before exit 1."""
-    if outcome.raised or outcome.exit_code != 1:
-        return outcome.raised
-    found, inside, previous = None, False, ""
-    for line in outcome.stderr.splitlines():
-        if line.startswith("Traceback (most recent call last):"):
-            inside = not previous.startswith("Exception ignored")
-        elif inside and line[:1].strip():
-            inside = False
-            if parts := _EXCEPTION_LINE.fullmatch(line):
-                found = Raised(parts[1], parts[2] or "")
-        previous = line
+        return [*found, _crash(outcome.signal, outcome.stderr, "main")]
+    if outcome.exit_code and all(failure.origin != "main" for failure in failures):
+        return [*found, Signature("exit", f"exit code {outcome.exit_code}")]
     return found
 
 
-def _describe(raised: Raised) -> str:
-    first = next(filter(None, _telling_lines(raised.message)), "")
-    if first:
-        return f"{raised.type}: {first}"
-    return f"{raised.type} at `{raised.line.strip()[:MAX_TEXT]}`" if raised.line else raised.type
+def failures_of(outcome: Outcome) -> tuple[Failure, ...]:
+    """Where no hook recorded any, as in the runs of an earlier farm, they are read from the output."""
+    if outcome.failures:
+        return outcome.failures
+    if outcome.raised:
+        return (Failure("main", outcome.raised),)
+    printed = printed_tracebacks(outcome.stderr if outcome.exit_code == 1 else "")
+    return tuple(Failure("main", Raised(each.type, each.message)) for each in printed if not each.ignored)
+
+
+def signatures_in(failure: Failure, outcome: Outcome) -> list[Signature]:
+    """One, or one for each member of an exception group."""
+    if failure.raised:
+        return [signature_for(each, failure) for each in members_of(failure.raised)]
+    return [_crash(failure.signal or 0, outcome.stderr, failure.origin)]
+
+
+def members_of(raised: Raised) -> list[Raised]:
+    return [leaf for member in raised.members for leaf in members_of(member)] or [raised]
+
+
+def signature_for(raised: Raised, failure: Failure) -> Signature:
+    lines = filter(None, _telling_lines(raised.message))
+    first, second = next(lines, ""), next(lines, "")
+    where = raised.line.strip()[:MAX_TEXT]
+    kind: Kind = "exception"
+    if raised.type == "SystemExit":
+        kind, name = "exit", f"exit code {failure.exit_code or 1}"
+    else:
+        name = raised.type if first or not where else f"{raised.type} at `{where}`"
+    return Signature(
+        kind,
+        f"{name}: {first}" if first else name,
+        where,
+        raised.path,
+        failure.origin,
+        failure.test,
+        tuple(dict.fromkeys(OP_IN_ERROR.findall(raised.message)))[:8],
+        "" if second == first else second,
+        signature_for(members_of(raised.cause)[0], failure) if raised.cause else None,
+    )
+
+
+def _crash(number: int, stderr: str, origin: Origin) -> Signature:
+    return Signature("crash", ": ".join(filter(None, (_name(number), _last_words(stderr)))), origin=origin)
 
 
 def _telling_lines(message: str) -> Iterator[str]:
@@ -147,82 +180,3 @@ def _last_words(stderr: str) -> str:
         if logged["level"] == "F" if logged else _LAST_WORDS.search(line[:2000]):
             return normalise(line)
     return ""
-
-
-@lru_cache(maxsize=4096)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(_SOURCE_FILE.sub("", text).lower())) - _FILLER
-
-
-def _reworded(one: str, other: str) -> bool:
-    """Mostly the same words, or all of one message and then a hint."""
-    first, second = _words(one), _words(other)
-    shared = len(first & second)
-    return (
-        first == second
-        or shared > 0.3 * (len(first) + len(second))
-        or 3 <= shared == min(len(first), len(second))
-    )
-
-
-def _missing_name(text: str) -> str | None:
-    found = _MISSING.search(text)
-    return found[found.lastindex or 0] if found else None
-
-
-def _parts(signature: Signature) -> tuple[str, str]:
-    """The exception's type or the signal, and the message."""
-    name = re.split(r"[: ]", signature.text, maxsplit=1)[0]
-    return name.replace("ModuleNotFoundError", "ImportError"), signature.text[len(name) + 1 :]
-
-
-def same_failure(one: Signature, other: Signature) -> bool:
-    """Whether two signatures are one failure, seen on two releases."""
-    if one == other or (_corrupts(one) and _corrupts(other)):
-        return True
-    if one.kind != other.kind or one.kind not in ("exception", "crash"):
-        return False
-    (name, message), (other_name, other_message) = _parts(one), _parts(other)
-    if name != other_name or _STATUS.findall(message) != _STATUS.findall(other_message):
-        return False
-    if one.where != other.where and one.where and other.where:
-        # Pythons point at different lines of one long statement, so this alone does not part them.
-        return name != "AssertionError" and _words(message) == _words(other_message) != frozenset()
-    if name == "AssertionError" and same_statement(one, other) and one.where.startswith("assert"):
-        return True  # its message is the wrong value, which may differ
-    if (missing := _missing_name(message)) and (other_missing := _missing_name(other_message)):
-        return missing == other_missing
-    return _reworded(message, other_message)
-
-
-def same_statement(one: Signature, other: Signature) -> bool:
-    """Whether one statement of the script raised both. If not, one of them may hide the other."""
-    return bool(one.where) and one.where == other.where and ";" not in one.where
-
-
-def _corrupts(signature: Signature) -> bool:
-    return signature.kind == "crash" and bool(_CORRUPTION.search(signature.text))
-
-
-def may_be_a_race(signature: Signature) -> bool:
-    """A hang, or a crash that gave no reason."""
-    return (
-        signature.kind == "timeout"
-        or _corrupts(signature)
-        or (signature.kind == "crash" and ":" not in signature.text)
-    )
-
-
-def lacks_api(signature: Signature, code: str) -> bool:
-    """Whether a release may only be too old for the script: it has no name that the script spells out."""
-    if signature.kind != "exception":
-        return False
-    if _parts(signature)[0] == "SyntaxError":
-        return True
-    name = _missing_name(signature.text)
-    if not name or not re.search(rf"\b{name}\b", code):
-        return False
-    # None or a list where a tensor was due is a wrong result. An old Python's str does lack methods.
-    owner = _BUILT_IN_OWNER.search(signature.text)
-    plain = owner and (type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None))
-    return not isinstance(plain, type) or hasattr(plain, name)

@@ -12,6 +12,7 @@ class Subject:
     name: str
     title: str
     modules: tuple[str, ...]  # the first is timed on import, and all get their bytecode warmed
+    states_its_version: bool = False  # the first module is known for sure, and its `__version__` is reliable
     oldest: str = "0"  # older releases are not offered
     search_from: str = "0"  # where a search starts unless the scenario was reported earlier
     matrix: tuple[str, ...] = ("latest",)  # the default selector

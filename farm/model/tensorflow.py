@@ -15,6 +15,12 @@ LOG_LINE = re.compile(
 # What an op's error is wrapped in, which differs between releases and devices.
 ERROR_WRAPPING = re.compile(r"\{\{function_node [^}]*\}\}|\[Op:\w+\](?: name: ?\S*)?|\[\[.*?\]\]")
 
+# Where an error names the op that failed. A node is named after its op, below the scopes that it is in.
+OP_IN_ERROR = re.compile(
+    r"(?:\[Op:|\{\{node (?:\S*/)?|\[\[node (?:\S*/)?|registered for op |support Op '|\bop: ')"
+    r"(?!__|IteratorGetNext)(?:_Mkl|_Fused|Native)*(\w+?)(?:V\d)?(?:_\d+)?\b"
+)
+
 # Lines that AutoGraph, Keras and the graph executor put above the message that matters.
 ERROR_PREAMBLE = re.compile(
     r"in (?:user|converted) code:|Graph execution error:|Detected at node .*|Node: '.*|relative to .*:"
@@ -103,6 +109,7 @@ TENSORFLOW = Subject(
         "tensorflow.python.keras.api._v2.keras",
         "tensorflow_core.python.keras.api._v2.keras",
     ),
+    states_its_version=True,
     oldest="1.13.1",
     search_from="2.0",
     matrix=("2.13.1", "2.14.0", "2.16.1", "2.17.0", "2.21.0"),

@@ -1,6 +1,7 @@
-"""Decoding of files that people saved."""
+"""Decoding of files that people saved, and of what scripts print."""
 
 import codecs
+import re
 
 from farm.model.errors import InputError
 
@@ -11,15 +12,29 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 
+# Colours, cursor moves, links and the backspaces of progress bars say nothing outside a terminal.
+_DECORATION = re.compile(r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x08+")
 
-def decode(data: bytes, name: str, fallback: str = "cp1252") -> str:
+
+def without_decoration(output: str) -> str:
+    """A script's output as farm shows it, and so as a pattern must see it."""
+    return _DECORATION.sub("", output).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    """Only the bytes that are not UTF-8, so that one of them cannot garble the rest of a file."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("farm-windows-1252", _as_windows_1252)
+
+
+def decode(data: bytes, name: str) -> str:
     """The text of a file, with LF line ends, however an editor saved it. `name` is for messages."""
     try:
-        try:
-            text = data.decode(_encoding(data))
-        except UnicodeDecodeError:
-            text = data.decode(fallback)
-    except (UnicodeDecodeError, LookupError):
+        text = data.decode(_encoding(data), "farm-windows-1252")
+    except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
         raise InputError(f"{name} is not text: save it as UTF-8")

@@ -29,3 +29,9 @@ def minor_of(version: str) -> str:
 
 def is_nightly(version: str) -> bool:
     return version_key(version)[0].is_devrelease
+
+
+def same_release(one: str, other: str) -> bool:
+    """By their first three numbers, since a module and its wheel often spell the rest differently."""
+    ours, theirs = ((*version_key(each)[0].release, 0, 0)[:3] for each in (one, other))
+    return ours == theirs or (0, 0, 0) in (ours, theirs)

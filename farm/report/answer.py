@@ -121,9 +121,39 @@ def steps(finding: Finding) -> list[Step]:
             *_suspects(finding, transition),
             *transition.notes,
         ]
-        contrast = _contrast(finding, transition, before, after)
-        told.append(Step(verb, _place(finding, transition), contrast, tuple(details), transition))
+        place, contrast = _place(finding, transition), _contrast(finding, transition, before, after)
+        if _starts_behind_another_failure(transition, points):
+            first = f"{_axis_prefix(finding)}{transition.untestable[0]}"
+            verb, place = (
+                "stops passing",
+                f"in {first}, in another way; the symptom shows from {transition.after}",
+            )
+            details[0] = (
+                "the other failure may hide the symptom, so that was introduced"
+                f" between {transition.before} and {transition.after}"
+            )
+            details[1:1] = _failures(points[transition.untestable[0]], points[transition.after])
+        told.append(Step(verb, place, contrast, tuple(details), transition))
     return told
+
+
+def _starts_behind_another_failure(step: Transition, points: dict[str, Point]) -> bool:
+    between = {points[version].verdict if version in points else None for version in step.untestable}
+    return step.change == "introduced" and between == {"other"}
+
+
+def _failures(*sides: Point) -> list[str]:
+    """How each side fails. Where two failures read alike, the lines of the script tell them apart."""
+    failing = [side for side in sides if side.verdict != "pass"]
+    alike = len({side.reason for side in failing}) < len(failing)
+    return [
+        f"{side.version}: {side.signature.in_full if alike and side.signature else side.reason}"
+        for side in failing
+    ]
+
+
+def _axis_prefix(finding: Finding) -> str:
+    return "" if finding.axis == finding.package else f"{axis_title(finding)} "
 
 
 def _verb(finding: Finding, step: Transition, before: Point | None, after: Point | None, gone: bool) -> str:
@@ -133,6 +163,8 @@ def _verb(finding: Finding, step: Transition, before: Point | None, after: Point
         return "back" if gone and step.change == "introduced" else step.change
     if before and before.verdict == "pass":
         return "stops passing"
+    if after and after.verdict == "fail":
+        return "the symptom starts"
     return "starts passing" if after and after.verdict == "pass" else "fails differently"
 
 
@@ -151,7 +183,7 @@ def _times(ratio: float) -> str:
 
 
 def _place(finding: Finding, step: Transition) -> str:
-    name = "" if finding.axis == finding.package else f"{axis_title(finding)} "
+    name = _axis_prefix(finding)
     if step.untestable:
         return f"between {name}{step.before} and {step.after}"
     if step.line != "main":
@@ -161,7 +193,7 @@ def _place(finding: Finding, step: Transition) -> str:
 
 def _contrast(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> str:
     if step.change == "changed" and before and after and "pass" not in (before.verdict, after.verdict):
-        return f"{step.before} fails too"
+        return f"{step.before} fails {'in another way' if after.verdict == 'fail' else 'too'}"
     if finding.metric is None:
         sides = [before, after] if step.untestable else [before]
         return ", ".join(f"{point.version} {_DOES[point.verdict]}" for point in sides if point) or step.before
@@ -182,7 +214,7 @@ def _evidence(finding: Finding, step: Transition, before: Point | None, after: P
         return lines
     sides = (before, after)
     if step.change == "changed":
-        lines += [f"{side.version}: {side.reason}" for side in sides if side.verdict != "pass"]
+        lines += _failures(before, after)
     elif step.confidence is not None:
         counts = ", ".join(f"{side.failures} of {len(side.runs)} on {side.version}" for side in sides)
         lines.append(f"failing runs: {counts}; confidence {percent(step.confidence)}")
@@ -227,7 +259,7 @@ def _no_change(finding: Finding) -> str:
         return f"inconclusive: {'the runs do not settle it' if judged else 'no version gave an answer'}"
     if finding.conclusion == "changes":
         return "changes, but at no single version (see the notes)"
-    name = "" if finding.axis == finding.package else f"{axis_title(finding)} "
+    name = _axis_prefix(finding)
     first, last = judged[0].version, judged[-1].version
     span = f"{name}{first}" if first == last else f"{name}{first} to {last}"
     if finding.metric is not None:

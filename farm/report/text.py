@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
-# Colours and cursor moves, and the backspaces of progress bars, say nothing once they cannot act.
-_DECORATION = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\x08+")
+from farm.model.text import without_decoration
+
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"  # bidi overrides too
 )
@@ -18,8 +18,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\w)
 
 def terminal(text: str) -> str:
     """With control characters spelled out. Newlines and tabs stay. The result is also legal in XML."""
-    text = _DECORATION.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], without_decoration(text))
 
 
 def one_line(text: str, most: int | None = None) -> str:

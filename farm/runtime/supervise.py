@@ -1,9 +1,9 @@
 """farm's side of the supervisor: a scenario and a sandbox in, an outcome out."""
 
-import math
+import signal
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,21 @@ import msgspec
 
 from farm.model.digest import digest
 from farm.model.errors import HostError
-from farm.model.run import Outcome, Raised
+from farm.model.needs import unmet_need
+from farm.model.run import Limits, Outcome
 from farm.model.scenario import Scenario
-from farm.model.signature import normalise, signature_of
+from farm.model.signature import normalise, signature_of, signatures_in, signatures_of
+from farm.model.source import source_of
 from farm.model.subject import Subject
+from farm.model.versions import same_release
 from farm.runtime.control import Control
 from farm.runtime.gpus import watch_memory
 from farm.runtime.libraries import DRIVER, cuda_libraries
-from farm.runtime.sandbox import PREFIX, Channel, Runtime, Sandbox
+from farm.runtime.sandbox import PREFIX, SCRATCH, Channel, Environment, Runtime, Sandbox
+from farm.runtime.told import SCRIPT as SCRIPT
+from farm.runtime.told import Told
 
-SCRIPT = "scenario.py"
+MOST_NOTES = 6
 PREFLIGHT_SECONDS = 300  # a first op may have to compile PTX
 GRACE_SECONDS = 60
 MOST_GIVEN_BACK = 2  # time limits, for time that a script spent waiting for a core
@@ -32,15 +37,43 @@ def guest(name: str) -> str:
     return (Path(__file__).parent / "guest" / f"{name}.py").read_text()
 
 
-def supervisor_digest(scenario: Scenario, subject: Subject) -> str:
-    """Changes with any of farm's code that runs beside this script."""
-    harness = guest("harness") if scenario.benchmarks else None
-    return digest(guest("supervisor"), guest("sitecustomize"), harness, subject.watcher, subject.env)
+def supervisor_digest(scenario: Scenario, subject: Subject, *, gpu: bool, timed: bool) -> str:
+    """Changes with all that farm puts around this script: its code, its variables and the preflight."""
+    sandbox = Sandbox(Environment({}), Limits(), cpuset=(0,) if timed else ())
+    return digest(
+        guest("supervisor"),
+        _hook_files(scenario, subject, gpu=gpu),
+        script_env(sandbox, scenario, subject, SCRATCH),
+        _preflight(subject) if gpu else None,
+    )
+
+
+def _preflight(subject: Subject) -> str:
+    return subject.preflight or guest("preflight")
+
+
+def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str, str]:
+    """What goes into the folder that is first on the script's PYTHONPATH."""
+    modules = ["sitecustomize", "_farm_failures", "_farm_pytest"]
+    modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
+    files = {
+        **{f"{name}.py": guest(name) for name in modules},
+        "subject": f"{subject.name} {subject.modules[0] if subject.states_its_version else ''}",
+        "watch.src": subject.watcher,
+        "synchronize.src": subject.synchronize if gpu else None,
+    }
+    return {name: text for name, text in files.items() if text}
 
 
 def execute(
-    runtime: Runtime, sandbox: Sandbox, scenario: Scenario, subject: Subject, control: Control
+    runtime: Runtime,
+    sandbox: Sandbox,
+    scenario: Scenario,
+    subject: Subject,
+    control: Control,
+    release: str | None = None,
 ) -> Outcome:
+    """`release` is the version of the subject that the script must get, if farm installed it."""
     allowed = sandbox.limits.timeout + (PREFLIGHT_SECONDS if sandbox.gpu else 0)
     patience = min(allowed * (1 + MOST_GIVEN_BACK) + GRACE_SECONDS, threading.TIMEOUT_MAX)
     with (
@@ -66,15 +99,17 @@ def execute(
         raise HostError(f"the sandbox ended without a result ({cause}): run the command again") from None
     if "error" in record:
         raise HostError(record["error"])
+    outcome = _outcome(record.get("preflight") or record["script"], scenario, f"{channel.scratch}/work")
     if "preflight" in record:
-        return _failed_preflight(record["preflight"], sandbox)
+        return _failed_preflight(outcome, sandbox)
+    outcome = _checked(outcome, scenario, subject, release)
     loaded = [line.replace(channel.prefix, PREFIX) for line in record["loaded"]]
     outcome = replace(
-        _outcome(record["script"]),
+        outcome,
         libraries=cuda_libraries(loaded, sandbox.environment),
         gpu=sandbox.gpu,
         peak_gpu_bytes=gpu_memory(),
-        notes=sandbox.environment.notes,
+        notes=(*sandbox.environment.notes, *outcome.notes),
     )
     if sandbox.gpu and not any(library.family == DRIVER for library in outcome.libraries):
         return replace(outcome, idle="the script never loaded the GPU's driver, so it ran on the CPU")
@@ -102,23 +137,19 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
 
 def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject) -> dict[str, Any]:
     hooks = f"{channel.scratch}/.farm"
-    sources = {
-        f"work/{SCRIPT}": scenario.code,
-        ".farm/sitecustomize.py": guest("sitecustomize"),
-        ".farm/harness.py": guest("harness") if scenario.benchmarks else None,
-        ".farm/watch.src": subject.watcher,
-        ".farm/synchronize.src": subject.synchronize if sandbox.gpu else None,
-    }
     files = {f"work/{name}": content for name, content in scenario.files.items()}
-    files |= {name: source.encode() for name, source in sources.items() if source is not None}
+    files[f"work/{SCRIPT}"] = scenario.code.encode()
+    for name, text in _hook_files(scenario, subject, gpu=sandbox.gpu is not None).items():
+        files[f".farm/{name}"] = text.encode()
     env = script_env(sandbox, scenario, subject, channel.scratch)
     env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
-    env["FARM_MODULE"] = subject.modules[0]
+    env["PYTEST_PLUGINS"] = ",".join(filter(None, ("_farm_pytest", env.get("PYTEST_PLUGINS"))))
+    env["FARM_MAIN"] = "1"
     python = sandbox.environment.python.replace(PREFIX, channel.prefix)
-    script = [f"{hooks}/harness.py", SCRIPT, *scenario.benchmarks] if scenario.benchmarks else [SCRIPT]
+    starter = "harness.py" if scenario.benchmarks else "_farm_launch.py"
     return {
-        "argv": [python, *script],
-        "preflight": sandbox.gpu and [python, "-c", subject.preflight or guest("preflight")],
+        "argv": [python, f"{hooks}/{starter}", SCRIPT, *scenario.benchmarks],
+        "preflight": sandbox.gpu and [python, "-c", _preflight(subject)],
         "preflight_timeout": PREFLIGHT_SECONDS,
         "most_given_back": MOST_GIVEN_BACK,
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
@@ -131,38 +162,46 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
     }
 
 
-@dataclass
-class _Told:
-    """A line from inside the script's interpreter. The script can write these too, so each is checked."""
-
-    raised: Raised | None = None
-    metrics: dict[str, float] = field(default_factory=dict)
-    metric_problems: dict[str, str] = field(default_factory=dict)
-    idle: str | None = None
-
-
-def _outcome(facts: dict[str, Any]) -> Outcome:
-    import json  # unlike msgspec, it takes the lone surrogates that a message can hold
-
-    told = _Told()
-    for line in facts.pop("told").splitlines()[:1000]:
-        with suppress(ValueError, RecursionError, msgspec.ValidationError):
-            clean = json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
-            new = msgspec.json.decode(clean, type=_Told)
-            told.raised, told.idle = new.raised or told.raised, new.idle or told.idle
-            told.metrics |= {name: value for name, value in new.metrics.items() if math.isfinite(value)}
-            told.metric_problems |= new.metric_problems
-    for measured in ("wall", "cpu", "peak_rss", "rest"):
-        told.metrics.pop(measured, None)
-    told.metrics["rest"] = round(facts["wall_s"] - told.metrics.get("import", 0), 4)
-    if not facts["exit_code"]:
-        told.raised = None
-    return Outcome(**facts, **vars(told))
+def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
+    told = Told(facts.pop("told"), scenario, work_folder)
+    host_out_of_memory = facts.pop("host_out_of_memory")
+    outcome = told.complete(Outcome(**facts))
+    killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals
+    if not outcome.limit and (killed or (told.child_was_killed and host_out_of_memory)):
+        raise HostError(
+            "the run was killed from outside, most likely because the host ran out of memory:"
+            " lower --jobs or --memory, and run the command again"
+        )
+    return outcome
 
 
-def _failed_preflight(facts: dict[str, Any], sandbox: Sandbox) -> Outcome:
+def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: str | None) -> Outcome:
+    """Say so if the script lacked something, or did not run on the release that was asked for."""
+    output = f"{outcome.stdout[-5000:]}\n{outcome.stderr[-5000:]}"
+    needs = (unmet_need(each, output, scenario, subject) for each in signatures_of(outcome))
+    need = next(filter(None, needs), None)
+    notes = [*outcome.notes, *filter(None, [need])]
+    if outcome.subject_unused:
+        notes.append(
+            f"the script never imported {subject.title}, so this result is not about {subject.title}"
+        )
+    for failure in outcome.failures:
+        if not failure.counts and failure.origin != "main":
+            notes.append(
+                f"not counted as the script's failure: {signatures_in(failure, outcome)[0].with_origin}"
+            )
 
-    outcome = _outcome(facts)
+    skip, loaded = None, outcome.subject
+    if loaded and loaded.local:
+        skip = f"the script imported {loaded.module} from its own folder: rename that file or folder"
+    elif loaded and loaded.version and release and not same_release(loaded.version, release):
+        mismatch = f"the script imported {loaded.module} {loaded.version}, although {release} is installed"
+        skip = mismatch if subject.states_its_version else None
+        notes.append(mismatch)
+    return replace(outcome, unmet_need=need, notes=tuple(dict.fromkeys(notes))[:MOST_NOTES], skip=skip)
+
+
+def _failed_preflight(outcome: Outcome, sandbox: Sandbox) -> Outcome:
     signature = signature_of(outcome)
     hints = [line for line in outcome.stderr.splitlines() if "dlerror" in line or "cuInit" in line]
     why = normalise(hints[-1]) if hints else signature.text if signature else "no reason was logged"

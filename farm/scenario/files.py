@@ -2,15 +2,23 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
+from importlib.util import decode_source
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from farm.model.digest import digest
 from farm.model.errors import InputError, suggestion
+from farm.model.needs import DISTRIBUTIONS
 from farm.model.scenario import Scenario
+from farm.model.tensorflow import TENSORFLOW
 from farm.model.text import decode
 from farm.model.units import MIB, format_size
 from farm.scenario.header import parse_scenario
+from farm.scenario.modules import local_modules
 from farm.settings import data_folder
 
 MAX_SCRIPT = 5 * MIB
@@ -24,33 +32,52 @@ def named_scenarios() -> dict[str, Path]:
     return dict(sorted(paths.items()))
 
 
-def find_scenario(name: str) -> Scenario:
+def find_scenario(name: str, package: str = TENSORFLOW.name) -> Scenario:
     known, path = named_scenarios(), Path(name).expanduser()
     if name in known:
         shipped = known[name].resolve().parent == data_folder("scenarios").resolve()
-        return replace(read_scenario(known[name]), path=None if shipped else str(known[name]))
+        return replace(read_scenario(known[name], package), path=None if shipped else str(known[name]))
     if not path.is_file():
         kind = "is a folder, not a script" if path.is_dir() else "is neither a scenario nor a file"
         raise InputError(f"{name!r} {kind}: {suggestion(path.stem, known)}")
-    return read_scenario(path)
+    return read_scenario(path, package)
 
 
-def read_scenario(path: Path) -> Scenario:
+def read_scenario(path: Path, package: str = TENSORFLOW.name) -> Scenario:
+    """`package` is the one under test."""
     try:
         if path.stat().st_size > MAX_SCRIPT:
             raise InputError(f"it is over {format_size(MAX_SCRIPT)}, the limit for a script")
         if path.suffix in (".ipynb", ".md"):
             raise InputError("it is not a script: turn it into one with `farm import`")
-        data = path.read_bytes()
-        declared = _CODING.match(data[:1024].decode("latin-1").replace("\r\n", "\n"))
-        code = decode(data, "it", declared[2] if declared else "cp1252")
         # The script is run as UTF-8, whatever it was saved as.
-        code = _CODING.sub(r"\1utf-8", code)
-        return replace(parse_scenario(code, path.stem, path.parent), path=str(path))
+        code = _CODING.sub(r"\1utf-8", _decode_script(path.read_bytes()))
+        scenario = replace(parse_scenario(code, path.stem, path.parent), path=str(path))
+        if scenario.imported:  # a stranger's script must not be able to pick files from this machine
+            return scenario
+        installed = {
+            *scenario.reported,
+            *TENSORFLOW.modules,
+            *map(_module_of, (package, *scenario.dependencies)),
+        }
+        return replace(scenario, files={**local_modules(code, path, installed), **scenario.files})
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _decode_script(data: bytes) -> str:
+    """As Python would. What Python refuses, such as UTF-16, is read like any other text file."""
+    with suppress(SyntaxError, UnicodeError, LookupError):
+        data = decode_source(data).encode()
+    return decode(data, "it")
+
+
+def _module_of(requirement: str) -> str:
+    name = canonicalize_name(Requirement(requirement).name)
+    renamed = (module for module, distribution in DISTRIBUTIONS.items() if distribution == name)
+    return next(renamed, name.replace("-", "_"))
 
 
 def inline_scenario(code: str) -> Scenario:

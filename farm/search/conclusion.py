@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from farm.model.finding import Conclusion, Finding, Point, Transition
-from farm.model.signature import same_failure
+from farm.model.matching import same_failure
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import minor_of, version_key

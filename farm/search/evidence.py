@@ -1,20 +1,23 @@
 """The samples that a search has, and what they say of each version."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from farm.model.errors import HostError
-from farm.model.signature import Signature, same_failure, same_statement
+from farm.model.errors import HostError, SetupError
+from farm.model.matching import same_failure, same_statement
+from farm.model.signature import Signature
+from farm.model.verdict import did_not_run
 from farm.search.lines import Lines
 from farm.search.odds import Odds
 from farm.search.probe import Probe, Sample
 
-# variant: the symptom's own statement fails another way. other: an unrelated failure, which may hide it.
-# absent: too old for the script.
+# variant: it fails, but not with the symptom, whose statement fails another way or whose test passes.
+# other: an unrelated failure, which may hide the symptom. absent: too old for the script.
 State = Literal["fail", "pass", "variant", "other", "absent", "skip"]
 DECISIVE: tuple[State, ...] = ("fail", "pass", "variant")
 _PRECEDENCE: tuple[State, ...] = ("fail", "pass", "variant", "other", "absent", "skip")
+_MOST_CANDIDATES = 20  # failures of one run that may be taken as the symptom
 
 
 @dataclass(frozen=True)
@@ -78,36 +81,47 @@ class Evidence:
 
     def view(self) -> View:
         tested = {version: self.samples[version] for version in self._versions if self.samples.get(version)}
+        self._refuse_unmet_need(tested)
         too_old = self._too_old(tested)
         learned_at, learned = self._symptom(tested, too_old) if self._learn else (None, None)
-        shows = {
-            version: [
-                sample.verdict == "fail"
-                and (not self._learn or (version not in too_old and _same(learned, sample.signature)))
-                for sample in samples
-            ]
-            for version, samples in tested.items()
+
+        def symptoms_in(version: str, sample: Sample) -> list[Signature]:
+            if sample.verdict != "fail" or (self._learn and version in too_old):
+                return []
+            return [each for each in sample.failures if not self._learn or _same(learned, each)]
+
+        shown = {
+            version: [symptoms_in(version, each) for each in samples] for version, samples in tested.items()
         }
-        signatures = {
-            (sample.signature, sample.signature.where): sample.signature
-            for version, samples in tested.items()
-            for sample, showing in zip(samples, shows[version], strict=True)
-            if showing and sample.signature
-        }.values()
+        every = (signature for samples in shown.values() for found in samples for signature in found)
+        symptoms = list({(each, each.where, each.path): each for each in every}.values())
         seen = {}
         for version, samples in tested.items():
-            states: list[State] = [
-                "fail" if showing else _state(sample, version in too_old, list(signatures))
-                for sample, showing in zip(samples, shows[version], strict=True)
+            read = [
+                _read(sample, found, symptoms, too_old=version in too_old)
+                for sample, found in zip(samples, shown[version], strict=True)
             ]
+            states = [state for state, _ in read]
             state = next(state for state in _PRECEDENCE if state in states)
+            samples = [sample for _, sample in read]
             seen[version] = Seen(
                 state, samples[states.index(state)], samples, states.count("fail"), states.count("pass")
             )
         # Dates that resolve to one lock share their runs, which count once.
         distinct = {each.shown.run or version: each for version, each in seen.items() if each.failures}
         counts = ((each.failures, each.passes) for each in distinct.values())
-        return View(seen, Odds.from_counts(counts, signatures), learned, learned_at)
+        return View(seen, Odds.from_counts(counts, symptoms), learned, learned_at)
+
+    def _refuse_unmet_need(self, tested: Mapping[str, Sequence[Sample]]) -> None:
+        """An old release alone may lack a module that later ones bring, and after a pass it is a change."""
+        if not self._lines.main or self._lines.main[-1] not in tested:
+            return
+        ran = [version for version, samples in tested.items() if samples[0].verdict != "skip"]
+        if any(sample.verdict == "pass" for version in ran for sample in tested[version]):
+            return
+        for version in (*ran[-1:], *(each for each in ran if each == self._reported)):
+            if all(sample.unmet_need for sample in tested[version]):
+                raise SetupError.of(tested[version][0].unmet_need)
 
     def _too_old(self, tested: Mapping[str, Sequence[Sample]]) -> set[str]:
         """The versions before the first pass that lack the API. After a pass, that is a bug."""
@@ -129,26 +143,49 @@ class Evidence:
         nightlies = set(self._lines.nightlies)
         ranked = sorted(tested, key=lambda each: (each == self._reported, each not in nightlies))
         for version in reversed(ranked):
-            failures = [
-                each.signature for each in tested[version] if each.verdict == "fail" and each.signature
-            ]
-            if failures and version not in too_old:
-                forms = dict.fromkeys(failures)
-                return version, max(
-                    forms, key=lambda form: sum(same_failure(form, each) for each in failures)
-                )
+            failing = [sample for sample in tested[version] if sample.verdict == "fail" and sample.failures]
+            if failing and version not in too_old:
+                return version, _most_telling(failing, [samples[0] for samples in tested.values()])
         return None, None
+
+
+def _most_telling(failing: Sequence[Sample], one_of_each_version: Sequence[Sample]) -> Signature:
+    """The first of the commonest failures. One that every version has comes last: it explains no change."""
+    ran = [sample for sample in one_of_each_version if sample.verdict != "skip" and not sample.lacks_api]
+    forms = {(each, each.path): each for sample in failing for each in sample.failures[:_MOST_CANDIDATES]}
+
+    def rank(form: Signature) -> tuple[int, bool]:
+        return sum(_has(sample, form) for sample in failing), not all(_has(sample, form) for sample in ran)
+
+    return max(forms.values(), key=rank)
+
+
+def _has(sample: Sample, symptom: Signature | None) -> bool:
+    return any(_same(symptom, each) for each in sample.failures)
 
 
 def _same(one: Signature | None, other: Signature | None) -> bool:
     return bool(one and other and same_failure(one, other))
 
 
-def _state(sample: Sample, too_old: bool, symptoms: Sequence[Signature]) -> State:
-    """Of a sample that does not show the symptom."""
-    if sample.verdict in ("pass", "skip"):
-        return "pass" if sample.verdict == "pass" else "skip"
+def _read(
+    sample: Sample, found: Sequence[Signature], symptoms: Sequence[Signature], *, too_old: bool
+) -> tuple[State, Sample]:
+    """The state of one run, and the run as the answer should describe it. `found` is the symptom in it."""
+    if found:
+        if found[0] is not sample.failures[0]:
+            sample = replace(sample, signature=found[0], reason=found[0].with_origin)
+        return "fail", sample
+    if sample.verdict == "skip":
+        return "skip", sample
+    tests = {symptom.test for symptom in symptoms}
+    left_out = sorted(tests - {"", *sample.passed_tests})
+    if sample.verdict == "pass":
+        if left_out and not sample.signature:  # with a signature, the test ran and its failure was accepted
+            return "skip", replace(sample, verdict="skip", reason=did_not_run(left_out[0]))
+        return "pass", sample
     if too_old:
-        return "absent"
-    related = sample.signature and any(same_statement(sample.signature, symptom) for symptom in symptoms)
-    return "variant" if related else "other"
+        return "absent", sample
+    its_tests_passed = bool(tests) and "" not in tests and not left_out
+    in_its_place = any(same_statement(each, symptom) for each in sample.failures for symptom in symptoms)
+    return "variant" if its_tests_passed or in_its_place else "other", sample

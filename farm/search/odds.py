@@ -10,7 +10,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Self
 
-from farm.model.signature import Signature, may_be_a_race
+from farm.model.matching import may_be_a_race
+from farm.model.signature import Signature
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
 MOST_RUNS = 80  # at one version

@@ -19,6 +19,13 @@ class Sample:
     value: float | None = None  # of the metric in a timing search. If None, `reason` says why
     lacks_api: bool = False  # it failed for want of a name that the script uses
     started: str = ""  # ISO time, which puts stored samples back in their order
+    signatures: tuple[Signature, ...] = ()  # every failure behind the verdict, if `signature` is not all
+    passed_tests: tuple[str, ...] = ()
+    unmet_need: str | None = None  # what the script lacked, and how to add it
+
+    @property
+    def failures(self) -> tuple[Signature, ...]:
+        return self.signatures or ((self.signature,) if self.signature else ())
 
 
 class Probe(Protocol):

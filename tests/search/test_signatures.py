@@ -1,7 +1,8 @@
 import pytest
 
+from farm.model.matching import lacks_api, may_be_a_race, same_failure
 from farm.model.run import Outcome, Raised
-from farm.model.signature import lacks_api, may_be_a_race, normalise, same_failure, signature_of
+from farm.model.signature import normalise, signature_of
 
 
 def raised(text, line="call()"):
@@ -138,3 +139,43 @@ def test_a_missing_api_is_one_that_the_script_names(text, code, lacking):
 
 def test_a_crash_that_states_its_reason_is_less_likely_a_race():
     assert may_be_a_race(crashed(11)) and not may_be_a_race(crashed(6, ABSL_CHECK))
+
+
+NO_KERNEL = "NotFoundError: No OpKernel was registered to support Op '{}' with these attrs: [T=DT_HALF]"
+NO_DEVICE = "NotFoundError: Could not find valid device for node.\nNode:{{{{node {0}}}}}\nAll kernels for it:"
+
+
+@pytest.mark.parametrize(
+    ("template", "one", "other"),
+    [
+        (NO_KERNEL, "Conv2D", "Cumsum"),
+        (NO_DEVICE, "Cumsum", "Cumprod"),
+        ("InvalidArgumentError: {} must be 4-dimensional, but has shape [2,3]", "input", "filter"),
+        ("InvalidArgumentError: {} must be a matrix with at least one row", "a", "b"),
+        ("InvalidArgumentError: the rank must be at least 2 [Op:{}]", "MatMul", "Qr"),
+        ("InvalidArgumentError: Value for attr '{}' is not in the list of allowed values", "T", "Tidx"),
+        ("ValueError: could not convert the {} of this layer to a tensor", "weights", "labels"),
+        ("ValueError: the {} of the convolution must be a list", "padding", "strides"),
+        ("TypeError: argument {} must be a tensor of some integer type", "1", "2"),
+        ("ValueError: the configuration is invalid:\n  {} is negative", "units", "rate"),
+        ("KeyError: {}", "0", "17"),
+        ("KeyError: {}", "('loss', 0)", "('loss', 1)"),
+    ],
+)
+def test_a_name_tells_failures_apart_however_much_else_is_the_same(template, one, other):
+    assert not same_failure(raised(template.format(one)), raised(template.format(other)))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("input must be 4-dimensional, got 3", "input should be 4-dimensional but received 3"),
+        ("the layer cannot handle ragged input", "The layer doesn't support ragged inputs."),
+        ("Incompatible shapes: [2] vs. [3] [Op:Add]", "Incompatible shapes: [4] vs. [3] [Op:AddV2] name: "),
+        ("Unsupported dtype for `kernel`: half", "The type half is not supported for 'kernel'"),
+        ("index 5 is out of bounds for axis 0", "index 7 is out of bounds for axis 0"),
+        ("rank must be 2\nSee the guide", "rank must be 2\nCall arguments received: none"),
+    ],
+)
+def test_a_reworded_message_is_one_failure(one, other):
+    assert same_failure(raised(f"ValueError: {one}"), raised(f"ValueError: {other}"))

@@ -1,7 +1,7 @@
-"""Loaded by the script's own interpreter, to tell what only it can see.
+"""Loaded by the script's interpreter, and by each Python that it starts, to tell what only they can see.
 
-That is the uncaught exception, the time that the subject took to import, and whether anything ran.
-The script is still started as `python scenario.py`, with no wrapper around it.
+This file watches for the import of the package under test. `_farm_failures` watches for failures.
+Neither imports anything that Python has not loaded anyway, so the script starts as it would without farm.
 """
 
 from __future__ import annotations
@@ -14,30 +14,19 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import ModuleType, TracebackType
+    from types import ModuleType
     from typing import Any
 
-TOLD_FD = 99
-FOLDER = os.path.dirname(os.path.abspath(__file__))
-SCRIPT = os.path.join(os.path.dirname(FOLDER), "work", "scenario.py")
-PID = os.getpid()
-# Taken out of the environment, so that an interpreter that the script starts tells nothing.
-MODULE = os.environ.pop("FARM_MODULE", "")
+    from farm.runtime.guest import _farm_failures as failures
+else:
+    import _farm_failures as failures
 
-
-def tell(**facts: object) -> None:
-    if MODULE and os.getpid() == PID:
-        import json
-
-        try:  # noqa: SIM105
-            os.write(TOLD_FD, json.dumps(facts).encode() + b"\n")
-        except OSError:  # the script closed it
-            pass
+tell = failures.tell
 
 
 def subject_function(name: str) -> Callable[..., Any] | None:
     """A function that the subject supplies as source, if it does."""
-    path = os.path.join(FOLDER, name + ".src")
+    path = os.path.join(failures.FOLDER, name + ".src")
     if not os.path.exists(path):
         return None
     scope: dict[str, Any] = {}
@@ -55,59 +44,91 @@ def synchronize() -> None:
         _synchronize()
 
 
-def on_exception(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    try:
-        import linecache
+def installed_modules(distribution: str) -> set[str]:
+    """The top-level modules of a distribution, such as `sklearn` for scikit-learn."""
+    wanted = distribution.replace("-", "_")
+    for folder in filter(os.path.isdir, sys.path):
+        for entry in os.listdir(folder):
+            name = entry.partition("-")[0].lower().replace(".", "_")
+            record = os.path.join(folder, entry, "RECORD")
+            if name == wanted and os.path.isfile(record):
+                with open(record, errors="replace") as lines:
+                    paths = [line.partition(",")[0] for line in lines]
+                code = [path for path in paths if path.endswith((".py", ".so"))]
+                # An editable install lists only the helper that finds its modules.
+                tops = {path.partition("/")[0].partition(".")[0] for path in code}
+                return {top for top in tops if top and not top.startswith("__editable__")}
+    return set()
 
-        line, step = "", trace
-        while step:
-            if os.path.basename(step.tb_frame.f_code.co_filename) == "scenario.py":
-                line = linecache.getline(SCRIPT, step.tb_lineno).strip()
-            step = step.tb_next
-        message = str(error)
-        if len(message) > 40000:
-            message = message[:20000] + "\n...\n" + message[-20000:]
-        tell(raised={"type": kind.__name__, "message": message, "line": line[:1000]})
-    finally:
-        sys.__excepthook__(kind, error, trace)
+
+def subject_modules() -> set[str]:
+    """The file names the distribution, and then its module if farm knows that."""
+    with open(os.path.join(failures.FOLDER, "subject")) as file:
+        distribution, *known = file.read().split()
+    modules = set(known) or installed_modules(distribution)
+    if modules and failures.in_main_process():
+        tell(subject_watched=True)
+    return modules or {distribution.replace("-", "_")}
 
 
-def watch(module: ModuleType) -> None:
+def on_subject_imported(module: ModuleType, name: str, seconds: float | None) -> None:
+    attributes = getattr(module, "__dict__", {})  # not getattr, which can run code in a lazy module
+    version = attributes.get("__version__")
+    local = str(attributes.get("__file__")).startswith(failures.WORK + "/")
+    tell(subject={"module": name, "version": version if type(version) is str else None, "local": local})
+    if not failures.in_main_process():
+        return
+    if seconds is not None:
+        tell(metrics={"import": round(seconds, 4)})
     start = subject_function("watch")
     try:
         idle = start and start(module)
     except (AttributeError, KeyError):  # a release that the watcher does not know
         return
     if idle:
-        atexit.register(lambda: tell(idle=idle()))
+        atexit.register(lambda: failures.in_main_process() and tell(idle=idle()))
 
 
-class ImportTimer:
-    """Times the subject's import, and is out of the way before that starts."""
+class ImportWatcher:
+    """Acts right after certain modules are imported, and leaves the importing to the other finders."""
 
-    def find_spec(self, name: str, *_: object) -> Any:
-        if name != MODULE:
+    def __init__(self) -> None:
+        self.subject = subject_modules()
+        for name in self.subject & set(sys.modules):
+            self.subject = set()
+            tell(subject_sought=True)
+            on_subject_imported(sys.modules[name], name, None)
+        for name in set(failures.HOOKS) & set(sys.modules):
+            failures.HOOKS[name](sys.modules[name])
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name in self.subject:
+            tell(subject_sought=True)
+        elif name not in failures.HOOKS:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
-        spec: Any = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
+        others: list[Any] = [
+            each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")
+        ]
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
         if spec is None or not hasattr(spec.loader, "path"):
             return spec
         execute = spec.loader.exec_module
 
-        def timed(module: ModuleType) -> None:
+        def execute_and_act(module: ModuleType) -> None:
             del spec.loader.exec_module
-            if self in sys.meta_path:
-                sys.meta_path.remove(self)
+            is_subject = name in self.subject
+            if is_subject:
+                self.subject = set()
             started = time.perf_counter()
             execute(module)
-            tell(metrics={"import": round(time.perf_counter() - started, 4)})
-            watch(sys.modules[name])
+            if is_subject:
+                on_subject_imported(sys.modules[name], name, time.perf_counter() - started)
+            elif name in failures.HOOKS and not str(spec.origin).startswith(failures.WORK + "/"):
+                failures.HOOKS[name](module)
 
-        spec.loader.exec_module = timed
+        spec.loader.exec_module = execute_and_act
         return spec
 
 
-if MODULE:
-    os.set_inheritable(TOLD_FD, False)
-    sys.excepthook = on_exception
-    sys.meta_path.insert(0, ImportTimer())
+failures.start()
+sys.meta_path.insert(0, ImportWatcher())

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
-TOLD_FD = 99  # where the hook inside the script's interpreter writes; sitecustomize.py has the same
+MOST_TOLD = 8 << 20  # bytes read of what the hooks inside the script's interpreters wrote
 POLL_SECONDS = 0.025
 PAGE = resource.getpagesize()
 
@@ -69,6 +69,11 @@ def counter(name: str, *paths: str) -> int | None:
 
 def oom_kills() -> int | None:
     return counter("oom_kill", "memory.events", "memory/memory.oom_control")
+
+
+def host_oom_kills() -> int:
+    counters = dict(line.split(None, 1) for line in read("/proc/vmstat").splitlines())
+    return int(counters.get("oom_kill", 0))
 
 
 def waited_for_a_core(pid: int) -> float:
@@ -153,8 +158,8 @@ class Supervisor:
         os.setsid()
         os.chdir(os.path.join(self.scratch, "work"))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        for number, target in enumerate((1, 2, TOLD_FD)):
-            os.dup2(outputs[number], target)
+        os.dup2(outputs[0], 1)
+        os.dup2(outputs[1], 2)
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -173,7 +178,7 @@ class Supervisor:
         os.execve(argv[0], argv, env)
 
     def spawn(self, argv: list[str], env: dict[str, str]) -> tuple[int, list[int]]:
-        pipes = [os.pipe() for _ in range(3)]
+        pipes = [os.pipe() for _ in range(2)]
         failed, tell_failure = os.pipe()
         pid = os.fork()
         if pid == 0:
@@ -236,9 +241,14 @@ class Supervisor:
 
     def run(self, argv: list[str], env: dict[str, str], timeout: float) -> dict[str, Any]:
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+        # Opened before the script starts, which could put something else in its place.
+        told = os.open(
+            os.path.join(self.scratch, ".farm", "told"), os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600
+        )
+        host_kills = host_oom_kills()
         pid, sources = self.spawn(argv, env)
-        stdout, stderr, told = Capped(self.limits["output"]), Capped(self.limits["output"]), Capped(1 << 20)
-        streams = dict(zip(sources, (stdout, stderr, told)))
+        stdout, stderr = Capped(self.limits["output"]), Capped(self.limits["output"])
+        streams = dict(zip(sources, (stdout, stderr)))
         status, usage, limit = self.watch(pid, streams, timeout)
         wall = time.monotonic() - started
         end_descendants()
@@ -253,7 +263,8 @@ class Supervisor:
             "stdout": stdout.text(),
             "stderr": stderr.text(),
             "dropped": stdout.dropped + stderr.dropped,
-            "told": told.text(),
+            "told": os.pread(told, MOST_TOLD, 0).decode("ascii", "replace"),
+            "host_out_of_memory": not self.request["cgroup"] and host_oom_kills() > host_kills,
             "wall_s": round(wall, 4),
             "cpu_s": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 4),
             "peak_rss_bytes": usage.ru_maxrss * 1024,

@@ -1,0 +1,150 @@
+"""What can be read from a script's own text, without running it."""
+
+import ast
+import re
+import warnings
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+_CHILD_STATUS = {"returncode", "exitcode"}
+_KILLS = {"kill", "killpg", "raise_signal", "pthread_kill", "SIGKILL"}
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Source:
+    """A script that farm's own Python cannot parse is read as if it had no statements."""
+
+    def __init__(self, code: str) -> None:
+        self.lines = code.split("\n")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.tree = ast.parse(code)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            self.tree = ast.Module([], [])
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
+
+    @cached_property
+    def _statements(self) -> list[ast.stmt]:
+        statements = (node for node in self._nodes if isinstance(node, ast.stmt))
+        return sorted(statements, key=lambda node: (_first_line(node), node.col_offset))
+
+    @cached_property
+    def strings(self) -> list[str]:
+        constants = (node.value for node in self._nodes if isinstance(node, ast.Constant))
+        return [value for value in constants if isinstance(value, str)]
+
+    def text_of(self, line: int) -> str:
+        return self.lines[line - 1].strip() if 0 < line <= len(self.lines) else ""
+
+    def statement_at(self, line: int, column: int = -1, *, leaving_with: bool = False) -> tuple[int, int]:
+        """The first line of the statement that a traceback points to, and its number within that line.
+
+        Pythons point to different lines of one long statement, and old ones blame the last line of a
+        `with` block for what leaving it raised. The number is 0 unless the line has several statements.
+        """
+        started = self._statements[: bisect_right(self._statements, line, key=_first_line)]
+        around = [node for node in started if line <= (node.end_lineno or line)]
+        if leaving_with:
+            around = [node for node in around if isinstance(node, ast.With | ast.AsyncWith)] or around
+        if not around:
+            return line, 0
+        first = _first_line(around[-1])
+        on_line = [node for node in around if _first_line(node) == first and not hasattr(node, "body")]
+        if len(on_line) < 2 or line != first:
+            return first, 0
+        return first, sum(node.col_offset <= column for node in on_line)
+
+    @cached_property
+    def imports(self) -> list[tuple[int, str]]:
+        """Each module that may be imported, after the number of dots that it starts with."""
+        found: list[tuple[int, str]] = []
+        for node in self._nodes:
+            if isinstance(node, ast.Import):
+                found += [(0, alias.name) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                start = f"{node.module}." if node.module else ""
+                found += [(node.level, start + alias.name) for alias in node.names]
+            elif isinstance(node, ast.Call) and _name(node.func) in ("import_module", "__import__"):
+                named = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
+                found += [(0, name) for name in named if isinstance(name, str)]
+        return found
+
+    @cached_property
+    def code_lines(self) -> frozenset[str]:
+        """Its lines without their indentation, but for those inside a string, which it may print."""
+        inside = {
+            number
+            for node in self._nodes
+            if isinstance(node, ast.Constant | ast.JoinedStr)
+            for number in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+        }
+        lines = ((number, line.strip()) for number, line in enumerate(self.lines, start=1))
+        return frozenset(
+            line for number, line in lines if line and (number not in inside or line[0] in "\"'")
+        )
+
+    @cached_property
+    def judges_its_children(self) -> bool:
+        """Whether the script fails or passes by a child's exit status, which may then be an expected one."""
+        return any(
+            _name(node) == "CalledProcessError" or _CHILD_STATUS.intersection(_names_in(_condition(node)))
+            for node in self._nodes
+        )
+
+    @cached_property
+    def sends_kill_signals(self) -> bool:
+        in_commands = any(re.search(r"\bp?kill(?:all)?(?: -|\(|$)", text) for text in self.strings)
+        return in_commands or not _KILLS.isdisjoint(map(_name, self._nodes))
+
+    @cached_property
+    def never_called(self) -> list[str]:
+        """Its functions, if the script only imports, sets constants and defines them."""
+        functions = [node for node in self.tree.body if isinstance(node, _DEFINITIONS)]
+        if any(function.decorator_list for function in functions):
+            return []
+        others = (node for node in self.tree.body if node not in functions)
+        acts = any(not _only_prepares(node) for node in others)
+        return [] if acts else [function.name for function in functions]
+
+
+@lru_cache(maxsize=32)
+def source_of(code: str) -> Source:
+    return Source(code)
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+
+
+def _name(node: ast.AST) -> str:
+    """The last part of a dotted name, or "" for any other node."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _names_in(node: ast.AST | None) -> Iterator[str]:
+    return map(_name, ast.walk(node) if node else ())
+
+
+def _condition(node: ast.AST) -> ast.AST | None:
+    """The expression by which this node decides whether the script fails, if it does."""
+    if isinstance(node, ast.Assert):
+        return node.test
+    if isinstance(node, ast.Call) and _name(node.func).startswith(("assert", "exit")):
+        return node
+    if isinstance(node, ast.If):
+        inner = (each for statement in (*node.body, *node.orelse) for each in ast.walk(statement))
+        if any(isinstance(each, ast.Raise) or _name(each) == "exit" for each in inner):
+            return node.test
+    return None
+
+
+def _only_prepares(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr | ast.Assign):
+        return isinstance(statement.value, ast.Constant)
+    return isinstance(statement, ast.Import | ast.ImportFrom)

@@ -1,0 +1,49 @@
+"""The modules that a script imports from its own folder, which come along into the sandbox."""
+
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from farm.model.source import Source
+from farm.scenario.header import MAX_FILES
+
+
+def local_modules(code: str, script: Path, installed: Collection[str]) -> dict[str, bytes]:
+    """Each file by its path from the script's folder, with those that they import in turn.
+
+    A name in `installed` or in the standard library means that module, even if the folder has one too. So
+    a script in a checkout of the package under test still tests the releases.
+    """
+    folder = script.resolve().parent
+    left_out = {*installed, *sys.stdlib_module_names, script.stem, "scenario"}
+    files: dict[str, bytes] = {}
+    sources = [Source(code)]
+    while sources:
+        # A relative import stays inside a package, and all of that is taken anyway.
+        modules = {module for dots, module in sources.pop().imports if not dots}
+        for module in sorted(module for module in modules if module.partition(".")[0] not in left_out):
+            paths = [path for path in _files_of(module, folder) if str(path.relative_to(folder)) not in files]
+            if sum(path.stat().st_size for path in paths) + sum(map(len, files.values())) > MAX_FILES:
+                continue  # a checkout of a large library, which the script can have as a dependency
+            for path in paths:
+                files[str(path.relative_to(folder))] = content = path.read_bytes()
+                sources.append(Source(content.decode(errors="replace").lstrip("\ufeff")))
+    return files
+
+
+def _files_of(module: str, folder: Path) -> Iterator[Path]:
+    """A module's file, or all of a package's. Hidden files and links are never taken."""
+    place = folder
+    for part in module.split("."):
+        if not part.isidentifier():
+            return
+        place = place / part
+        if (place / "__init__.py").is_file():
+            found = sorted(place.rglob("*.py"))
+        elif place.with_suffix(".py").is_file():
+            found = [place.with_suffix(".py")]
+        else:
+            continue  # it may be a package with no __init__.py
+        visible = (path for path in found if "/." not in f"/{path.relative_to(folder)}")
+        yield from (path for path in visible if path.is_file() and path.resolve() == path)
+        return
