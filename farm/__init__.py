@@ -84,13 +84,11 @@ def blame(
 def results(folder: _Name | None = None) -> pandas.DataFrame:
     """Every stored result, a row each. `folder` is the results folder, if not the configured one."""
     from farm.settings import load_settings
-    from farm.store.database import FILE_NAME, Store
+    from farm.store.database import Store
     from farm.store.frames import results_frame
 
     home = load_settings({"results": None if folder is None else str(folder)}).results
-    if not (home / FILE_NAME).exists():
-        return results_frame(None)
-    with Store(home) as store:
+    with Store(home, only_read=True) as store:
         return results_frame(store)
 
 

@@ -1,11 +1,8 @@
 """farm export"""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -43,6 +40,7 @@ def export(
       farm export --out runs.parquet
       farm export --format junit --last > junit.xml
     """
+    from farm.cli.destination import destination
     from farm.report.export import Export
     from farm.settings import load_settings
     from farm.store.database import Store
@@ -52,11 +50,9 @@ def export(
     if chosen == "parquet" and out is None and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with --out runs.parquet")
     settings = load_settings()
-    with Store(settings.results) as store:
-        if out and out.resolve() == store.path.resolve():
-            raise InputError(f"{out} is the store itself: name another file with --out")
+    with Store(settings.results, only_read=True) as store:
         job = Export(store, scenarios or (), last=last, indexes=settings.private_addresses)
-        with _destination(out) as file:
+        with destination(out, settings.results) as file:
             job.write(chosen, file)
 
 
@@ -67,25 +63,3 @@ def _format(asked: str | None, out: Path | None) -> "Format":
     if asked is not None:
         raise InputError(f"{asked!r} is not a format: {suggestion(asked, _SUFFIXES)}")
     return "csv"
-
-
-@contextmanager
-def _destination(out: Path | None) -> Iterator[IO[bytes]]:
-    """An export that fails leaves the file that was there."""
-    if out is None:
-        yield sys.stdout.buffer
-    elif out.is_dir():
-        raise InputError(f"{out} is a folder: name a file with --out")
-    elif out.exists() and not out.is_file():  # a pipe or a device, which must not be replaced
-        with out.open("wb") as file:
-            yield file
-    else:
-        target = out.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".farm-export-{os.getpid()}")
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -35,7 +35,7 @@ def report(
         raise InputError("--port goes with --serve, and is a number from 0 to 65535")
     settings = load_settings()
     folder = out.expanduser() if out else settings.results / "site"
-    with Store(settings.results) as store:
+    with Store(settings.results, only_read=True) as store:
         index = write_site(store, folder, indexes=settings.private_addresses, repair=True)
         typer.echo(one_line(shown_path(index)))
         if not store.revisions():

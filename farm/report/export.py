@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any, Literal, cast
 
 from farm.model.errors import InputError, suggestion
@@ -18,6 +19,26 @@ from farm.store.database import Store
 from farm.store.overview import every_script, metric_names
 
 Format = Literal["csv", "json", "parquet", "junit", "markdown"]
+_BEGINNINGS = (
+    ",".join(records.COLUMNS).encode(),
+    records.JSON_START,
+    b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="farm"',
+    b"## farm results\n",
+)
+
+
+def is_export(path: Path) -> bool:
+    """Whether a file begins as one of the formats does when farm writes it."""
+    with path.open("rb") as file:
+        start = file.read(1000)
+    if not start.startswith(b"PAR1"):
+        return start.startswith(_BEGINNINGS)
+    from pyarrow import ArrowException, parquet
+
+    try:
+        return set(parquet.read_schema(path).names) >= set(records.COLUMNS)
+    except ArrowException:
+        return False
 
 
 class Export:

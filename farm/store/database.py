@@ -5,11 +5,12 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Generic, Self, TypeVar
 
 from msgspec import DecodeError, json
@@ -20,7 +21,7 @@ from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.verdict import Judgement, Result, Verdict, judge
-from farm.store import schema
+from farm.store import schema, stamp
 
 T = TypeVar("T")
 FILE_NAME = "farm.db"
@@ -51,21 +52,31 @@ def now() -> str:
 class Store:
     """Safe to share between threads, and to open from several processes."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, only_read: bool = False) -> None:
+        """With `only_read`, a folder that is read-only will do, and no database is made where there is none."""
         self.path = folder / FILE_NAME
         self._turn = threading.RLock()
         self._sound = True
-        with self._guard():
-            self._db = schema.connect(self.path)
+        with self._guard(), ExitStack() as opened:
+            if only_read and not schema.is_writable(self.path):
+                scratch = opened.enter_context(TemporaryDirectory(prefix="farm-store-"))
+                self._db = schema.connect_to_copy(self.path, Path(scratch))
+            else:
+                self._db = schema.connect(self.path)
+                opened.callback(self._mark_sound)
+            opened.callback(self._db.close)
+            self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._turn, suppress(OSError):
-            self._db.close()
-            if self._sound:
-                schema.mark_sound(self.path)
+        with self._turn:
+            self._opened.close()
+
+    def _mark_sound(self) -> None:
+        if self._sound:
+            stamp.write(self.path)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

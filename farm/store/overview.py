@@ -22,6 +22,14 @@ def every_script(store: Store) -> list[Scenario]:
     return [json.decode(body, type=Scenario) for (body,) in rows]
 
 
+def run_ids(store: Store) -> list[str]:
+    return [run for (run,) in store.query("SELECT id FROM runs")]
+
+
+def finding_ids(store: Store) -> set[int]:
+    return {number for (number,) in store.query("SELECT id FROM documents WHERE kind = 'finding'")}
+
+
 def index_addresses(store: Store) -> set[str]:
     """Where the files of the locks came from: the addresses that must not be published."""
     found: set[bytes] = set()

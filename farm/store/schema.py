@@ -1,12 +1,20 @@
 """Opening the database: its tables, its version, and the refusal of one that farm cannot trust."""
 
 import fcntl
+import os
+import shutil
 import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from farm.model.errors import HostError
+from farm.store import stamp
 
 APPLICATION_ID = 0x4641524D  # "FARM"
+_SMALLEST = 512  # bytes in the smallest file that SQLite writes
+_COPY_ATTEMPTS = 5
 
 # MIGRATIONS[n] takes a database from version n to n + 1. Released entries never change.
 MIGRATIONS: tuple[str, ...] = (
@@ -37,52 +45,119 @@ MIGRATIONS: tuple[str, ...] = (
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    """Opens the database for writing. It is made if there is none."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Switching to WAL does not wait for other processes, so they take turns here.
-    with path.with_suffix(".lock").open("a") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        version = _inspect(path) if path.exists() and path.stat().st_size else 0
-        db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-        for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-            db.executescript(
-                f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
-                f"PRAGMA user_version = {number}; COMMIT;"
-            )
+    _refuse_if_lost(path)
+    if path.exists() and _inspect(path, path) == len(MIGRATIONS):
+        return _open(path, len(MIGRATIONS))
+    with _one_at_a_time(path.parent):
+        if not path.exists():
+            _create(path)
+        return _open(path, _inspect(path, path))
+
+
+def is_writable(path: Path) -> bool:
+    """SQLite writes files beside a database even to read it."""
+    return all(os.access(each, os.W_OK) for each in (path, path.resolve().parent))
+
+
+def connect_to_copy(path: Path, folder: Path) -> sqlite3.Connection:
+    """Opens a copy in `folder`, and writes nothing beside the original. If there is none, it is empty."""
+    _refuse_if_lost(path)
+    copy = folder / path.name
+    if not path.exists():
+        return _open(copy, 0)
+    for _ in range(_COPY_ATTEMPTS):
+        before = stamp.state_of(path)
+        shutil.copyfile(path, copy)
+        _log_of(copy).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(_log_of(path), _log_of(copy))
+        if stamp.state_of(path) == before:
+            return _open(copy, _inspect(copy, path))
+    raise HostError(f"{path} kept changing while it was read: try again when the other farm has finished")
+
+
+def _log_of(path: Path) -> Path:
+    """SQLite's write-ahead log, which holds the newest results until the database is closed."""
+    return Path(f"{path.resolve()}-wal")
+
+
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    """Neither a migration nor the switch to WAL waits for another process that does the same."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # some network file systems cannot lock a folder
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _create(path: Path) -> None:
+    """The file appears complete or not at all, so a farm that is killed here leaves no empty database."""
+    with TemporaryDirectory(prefix=".farm-new-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        _open(draft, 0).close()
+        try:
+            os.link(draft, path)  # unlike a rename, this cannot replace what another farm has just made
+        except OSError:
+            if not path.exists():  # the file system has no hard links
+                draft.rename(path)
+
+
+def _open(path: Path, version: int) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = NORMAL")
+    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        db.executescript(
+            f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
+            f"PRAGMA user_version = {number}; COMMIT;"
+        )
     return db
 
 
-def _inspect(path: Path) -> int:
-    """The schema version, found without writing a byte to the file."""
-    db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=60)
+def _refuse_if_lost(path: Path) -> None:
+    """SQLite takes a missing or nearly empty file for a new database, and deletes the log beside it."""
+    if path.is_symlink() and not os.path.exists(path):
+        raise HostError(f"{path} is a link to a file that is missing: restore that file, or remove the link")
+    log = _log_of(path)
+    # The log is looked at first, since another farm may be creating the database and then its log.
+    if _size(log) and _size(path) < _SMALLEST:
+        raise HostError(
+            f"{path} is missing or empty, but {log.name} beside it may hold results: "
+            f"restore {path.name}, or move both away to start afresh"
+        )
+    if 0 < _size(path) < _SMALLEST:
+        raise sqlite3.DatabaseError("the file is cut short")
+
+
+def _size(path: Path) -> int:
     try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        (owner,) = db.execute("PRAGMA application_id").fetchone()
-        (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _inspect(file: Path, path: Path) -> int:
+    """The schema version, found without writing a byte to `file`, which is `path` or a copy of it."""
+    was_used = stamp.read(path) or path.with_name("site").exists()
+    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True, timeout=60)) as db:
+        version, owner, tables = db.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
         if version > len(MIGRATIONS):
             raise HostError(f"{path} was written by a newer farm (format {version}): upgrade farm to open it")
         if tables and owner != APPLICATION_ID:
             raise HostError(f"{path} is not a farm database: move it away, or set FARM_RESULTS")
-        if not _unchanged(path) and (problem := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        if not tables and was_used:
+            raise sqlite3.DatabaseError("it is empty, but this folder has held results")
+        unchanged = stamp.read(path) == stamp.state_of(path)
+        if not unchanged and (problem := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(problem.split()))
         return int(version)
-    finally:
-        db.close()
-
-
-def _state(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
-
-
-def _unchanged(path: Path) -> bool:
-    """The check reads the whole file, so it is spared for one that nothing has written since farm did."""
-    return path.with_suffix(".lock").read_text() == _state(path)
-
-
-def mark_sound(path: Path) -> None:
-    path.with_suffix(".lock").write_text(_state(path))
 
 
 def explain(path: Path, error: Exception) -> HostError:

@@ -21,7 +21,6 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
 from farm.report.site import redraw, scenario_page, site_files, write_site
-from farm.store.database import Store
 
 ONE, TWO = Scenario("one", "1"), Scenario("two", "2")
 SKIP = Outcome(skip="needs a GPU")  # draws no chart, and so keeps a test quick
@@ -222,13 +221,10 @@ def test_only_farms_own_files_are_deleted(store, tmp_path):
     state["files"]["../outside"] = ""
     (out / ".farm.json").write_text(json.dumps(state))
     assert not {"CNAME", "one/notes.txt"} & set(site_files(out))
-    with Store(tmp_path / "afresh") as empty:
-        write_site(empty, out)
+    add(store, replace(ONE, code="edited"), "2.8.0", SKIP)
+    write_site(store, out)
     assert [path.read_text() for path in mine] == ["mine"] * 4
-    assert {name for name in stamps(out) if name.startswith("one/")} == {
-        "one/notes.txt",
-        "one/runs/mine.html",
-    }
+    assert len(list((out / "one" / "runs").iterdir())) == 2
 
 
 @pytest.mark.parametrize(

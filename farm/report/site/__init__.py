@@ -37,8 +37,10 @@ def scenario_page(out: Path, name: str) -> Path:
 def site_files(out: Path) -> list[str]:
     """What farm wrote there and a reader needs, relative to `out`."""
     top = Folder(out)
-    inner = (f"{name}/{file}" for name in top.children for file in Folder(out / name).files)
-    return sorted([*top.files, *inner])
+    folders = {"": top, **{f"{name}/": Folder(out / name) for name in top.children}}
+    return sorted(
+        prefix + name for prefix, folder in folders.items() for name in folder.files if folder.holds(name)
+    )
 
 
 @cache

@@ -12,6 +12,7 @@ from farm.report import records
 from farm.report.changes import changes_of
 from farm.report.public import Public
 from farm.report.site.folder import Folder, run_page, slug
+from farm.report.site.guard import refuse_if_from_another_store
 from farm.report.site.html import HERE, Templates
 from farm.report.site.redraw import Work, redraw
 from farm.report.site.run_page import is_inline
@@ -36,6 +37,8 @@ def build(
     summaries = {name: _remembered(folder, revisions[name]) for name, folder in folders.items()}
     if top.version == version and top.is_whole() and all(summaries.values()):
         return
+    slugs = {folder.path.name for folder in folders.values()}
+    refuse_if_from_another_store(store, top, slugs, (folders[n] for n in folders if not summaries[n]))
 
     public = Public(store, indexes)
     templates = Templates(public)

@@ -80,7 +80,7 @@ def _helpers(shares: Sequence[Work]) -> Iterator[None]:
 
 def _help() -> None:
     work = json.decode(sys.stdin.buffer.read(), type=Work)
-    with Store(Path(work.results)) as store:
+    with Store(Path(work.results), only_read=True) as store:
         public = Public(store, work.indexes)
         _draw(work, RunPages(store, public, Templates(public), work.program))
 
