@@ -31,11 +31,11 @@ def matrix(
     scenario: _Name | Sequence[_Name] | None = None, *, code: str | None = None, **options: Any
 ) -> dict[str, Any]:
     """Run scenarios, by name or path, on the product of the selectors."""
-    from farm.jobs.cells import chosen_scenarios
+    from farm.jobs.cells import scenarios_to_run
     from farm.jobs.matrix import run_matrix
 
     with _session(scenario, options) as session:
-        return _plain(run_matrix(session, chosen_scenarios(session.settings, code)).to_json())
+        return _plain(run_matrix(session, scenarios_to_run(session, code)).to_json())
 
 
 def bisect(
@@ -53,7 +53,7 @@ def bisect(
 
     measure = _measure(options)
     with _session(scenario, options) as session:
-        one = _one(session, scenario, code)
+        one = _one(session, scenario, code, measure.metric)
         finding = run_bisect(
             session, one, axis=axis, survey=survey, nightlies=nightlies, blame=blame, measure=measure
         )
@@ -75,7 +75,7 @@ def blame(
 
     measure = _measure(options)
     with _session(scenario, options) as session:
-        one = _one(session, scenario, code)
+        one = _one(session, scenario, code, measure.metric)
         return _plain(
             run_blame(session, one, version(good), version(bad), axis=axis, measure=measure).to_json()
         )
@@ -106,13 +106,13 @@ def _session(scenario: _Name | Sequence[_Name] | None, options: dict[str, Any]) 
     )
 
 
-def _one(session: Session, scenario: _Name | None, code: str | None) -> Scenario:
-    from farm.jobs.cells import chosen_scenarios
+def _one(session: Session, scenario: _Name | None, code: str | None, metric: str | None) -> Scenario:
+    from farm.jobs.cells import scenarios_to_run
     from farm.model.errors import InputError
 
     if (scenario is None) == (code is None):
         raise InputError("give either a scenario or code")
-    return chosen_scenarios(session.settings, code)[0]
+    return scenarios_to_run(session, code, metric)[0]
 
 
 def _measure(options: dict[str, Any]) -> Measure:

@@ -41,7 +41,7 @@ def bisect(
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
-    from farm.cli.frame import one_scenario, open_session, print_json, shown_path
+    from farm.cli.frame import one_to_run, open_session, print_json, shown_path
     from farm.jobs.bisect import run_bisect
     from farm.jobs.measure import Measure
     from farm.report.answer import answer
@@ -51,7 +51,7 @@ def bisect(
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)
     with open_session(flags) as session:
-        scenario, watch = one_scenario(session, flags, code), shared.live_strip(session)
+        scenario, watch = one_to_run(session, flags, code, metric), shared.live_strip(session)
         finding = run_bisect(
             session,
             scenario,
@@ -62,13 +62,15 @@ def bisect(
             measure=measure,
             watch=watch,
         )
+        page = session.page and scenario_page(session.site, session.store.name_of(scenario))
     if as_json:
         print_json(finding.to_json())
     elif as_markdown:
         typer.echo(markdown(finding, scenario), nl=False)
     else:
         typer.echo(answer(finding))
-        typer.echo(f"Chart and logs: {shown_path(scenario_page(session.site, scenario.name))}")
+        if page:
+            typer.echo(f"Chart and logs: {shown_path(page)}")
     failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
     if check and (failed or any(step.change == "slower" for step in finding.transitions)):
         raise typer.Exit(1)

@@ -35,7 +35,7 @@ def blame(
       farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
-    from farm.cli.frame import one_scenario, open_session, print_json
+    from farm.cli.frame import one_to_run, open_session, print_json
     from farm.jobs.blame import run_blame
     from farm.jobs.measure import Measure
     from farm.report.answer import blame_answer
@@ -44,7 +44,7 @@ def blame(
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)
     with open_session(flags) as session:
-        scenario, watch = one_scenario(session, flags, code), shared.live_strip(session)
+        scenario, watch = one_to_run(session, flags, code, metric), shared.live_strip(session)
         found = run_blame(session, scenario, good, bad, axis=axis, measure=measure, watch=watch)
     if as_json:
         print_json(found.to_json())

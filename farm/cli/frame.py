@@ -11,7 +11,7 @@ import typer
 
 from farm.cli.options import Flags
 from farm.cli.progress import terminal_progress
-from farm.jobs.cells import chosen_scenarios
+from farm.jobs.cells import chosen_scenarios, scenarios_to_run
 from farm.jobs.session import Session
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
@@ -41,16 +41,28 @@ def _leave(progress: Progress) -> None:
 
 
 def one_scenario(session: Session, flags: Flags, code: str | None) -> Scenario:
+    """For a command that stores nothing."""
+    _require_one(flags, code)
+    return chosen_scenarios(session.settings, code)[0]
+
+
+def one_to_run(session: Session, flags: Flags, code: str | None, metric: str | None = None) -> Scenario:
+    _require_one(flags, code)
+    return scenarios_to_run(session, code, metric)[0]
+
+
+def _require_one(flags: Flags, code: str | None) -> None:
     if len(flags.get("scenarios", ())) + (code is not None) != 1:
         raise InputError("give one --scenario, or -c CODE: `farm scenarios` lists the names")
-    return chosen_scenarios(session.settings, code)[0]
 
 
 def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
-def shown_path(path: Path) -> str:
+def shown_path(path: Path | None) -> str:
+    if path is None:
+        return "not written"
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 

@@ -83,17 +83,18 @@ def _matrix(
 ) -> None:
     from dataclasses import replace
 
-    from farm.cli.frame import exit_code, one_scenario, open_session, print_json, shown_path
+    from farm.cli.frame import exit_code, one_to_run, open_session, print_json, shown_path
     from farm.cli.results import contrast_text, matrix_text, output_text
     from farm.jobs.baseline import baseline_exit_code, check_baseline, plan_baseline
-    from farm.jobs.cells import chosen_scenarios
+    from farm.jobs.cells import scenarios_to_run
     from farm.jobs.matrix import run_matrix
 
+    metric = (against.metric or "") if against else None
     with open_session(flags) as session:
         if single or code is not None:
-            scenarios = [one_scenario(session, flags, code)]
+            scenarios = [one_to_run(session, flags, code, metric)]
         else:
-            scenarios = chosen_scenarios(session.settings)
+            scenarios = scenarios_to_run(session, metric=metric)
         plans = plan_baseline(session, scenarios, against) if against else []
         done = run_matrix(session, scenarios)
         checks = check_baseline(session, plans, against) if against else []
@@ -107,6 +108,7 @@ def _matrix(
         typer.echo("\n\n".join([*map(contrast_text, done.contrasts), text]))
         if checks:
             typer.echo(f"\n{baseline_text(checks)}\n")
-        typer.echo(f"Charts and logs: {shown_path(done.page)}")
+        if session.page:
+            typer.echo(f"Charts and logs: {shown_path(session.page)}")
     status = exit_code((result.verdict for result in done.results), check=check)
     raise typer.Exit(baseline_exit_code(checks, status, check=check) if checks else status)

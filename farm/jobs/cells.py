@@ -3,13 +3,15 @@
 import math
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 from farm.jobs.session import Session
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.scenario.files import find_scenario, inline_scenario, named_scenarios
-from farm.settings import Selection, Settings
+from farm.settings import Selection, Settings, data_folder
+from farm.store.names import name_for
 
 
 def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenario]:
@@ -18,17 +20,40 @@ def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenar
         scenarios = [inline_scenario(code)]
     else:
         scenarios = [find_scenario(name) for name in dict.fromkeys(settings.scenarios or named_scenarios())]
-    scripts: dict[str, str] = {}
-    for scenario in scenarios:
-        if scripts.setdefault(scenario.name, scenario.digest) != scenario.digest:
-            raise InputError(f"two scenarios are named {scenario.name}: rename one of the files")
-    return [with_match(settings, scenario) for scenario in {s.name: s for s in scenarios}.values()]
+    return [with_match(settings, scenario) for scenario in scenarios]
+
+
+def scenarios_to_run(session: Session, code: str | None = None, metric: str | None = None) -> list[Scenario]:
+    """The chosen scenarios, each once and under its stored name. `metric` is `Scenario.asked_metric`."""
+    named: dict[str, Scenario] = {}
+    for chosen in chosen_scenarios(session.settings, code):
+        scenario = replace(
+            chosen if code is not None else _with_stored_name(session, chosen), asked_metric=metric
+        )
+        named.setdefault(scenario.name, scenario)
+        if (apart := session.store.name_of(scenario)) != scenario.name:
+            session.progress.say(
+                f"{scenario.name} has results for another symptom, "
+                f"so those of this --match are stored as {apart}."
+            )
+    return list(named.values())
+
+
+def _with_stored_name(session: Session, scenario: Scenario) -> Scenario:
+    shipped = data_folder("scenarios")
+    file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
+    name = name_for(session.store, scenario, file, shipped)
+    if name == scenario.name:
+        return scenario
+    session.progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
+    return replace(scenario, name=name, path=scenario.path or str(file))
 
 
 def with_match(settings: Settings, scenario: Scenario) -> Scenario:
-    if settings.match is None:
+    if settings.match is None or scenario.rule.symptom == (settings.match,):
         return scenario
-    return replace(scenario, rule=replace(scenario.rule, symptom=(settings.match,)))
+    rule = replace(scenario.rule, symptom=(settings.match,))
+    return replace(scenario, rule=rule, match=settings.match.match)
 
 
 def cells_of(session: Session, selection: Selection) -> list[Cell]:

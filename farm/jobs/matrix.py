@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from farm.jobs.cells import cells_of
@@ -32,7 +31,6 @@ class Contrast:
 @dataclass(frozen=True)
 class Matrix:
     results: list[Result]
-    page: Path
     contrasts: list[Contrast] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
@@ -55,10 +53,12 @@ def run_matrix(session: Session, scenarios: Sequence[Scenario]) -> Matrix:
         (r.scenario.name, some[0].cell): some[-r.samples :] for r, some in zip(requests, found, strict=True)
     }
     results = [result for samples in squares.values() for result in samples]
+    names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
     store.add_matrix(
-        [Entry(r.scenario, r.cell, r.verdict, r.run.id) for r in map(_telling, squares.values())]
+        [Entry(names[r.scenario], r.cell, r.verdict, r.run.id) for r in map(_telling, squares.values())]
     )
-    return Matrix(results, session.write_site(), _contrasts(session, [s[-1] for s in squares.values()]))
+    session.write_site()
+    return Matrix(results, _contrasts(session, [s[-1] for s in squares.values()]))
 
 
 def matrix_cells(session: Session, scenario: Scenario) -> list[Cell]:

@@ -1,5 +1,6 @@
 """Everything that a use case works with, opened when first needed and closed together."""
 
+import logging
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
@@ -11,6 +12,7 @@ from farm.catalog.catalog import Catalog
 from farm.jobs.pool import LocalPool, Pool
 from farm.jobs.probe import Prober
 from farm.jobs.worker import Worker
+from farm.model.errors import FarmError
 from farm.runtime.control import Control, Progress
 from farm.settings import Settings
 from farm.store.database import Store
@@ -21,6 +23,8 @@ class Session:
         self.settings = settings
         self.control = Control(progress)
         self.progress = self.control.progress
+        self.page: Path | None = None  # the site's first page, once this session has written it
+        self._warn = self.control.say_once if progress else logging.getLogger("farm").warning
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -76,14 +80,24 @@ class Session:
     def site(self) -> Path:
         return self.settings.results / "site"
 
-    def write_site(self) -> Path:
-        """Bring the site up to date with the store, and return its first page."""
-        from farm.report.site import write_site
+    def write_site(self) -> Path | None:
+        """Bring the site up to date with the store, and return its first page.
 
-        return write_site(self.store, self.site, indexes=self.settings.private_addresses)
+        If that fails, it says why and returns None: the answer is worth having without the site.
+        """
+        try:
+            from farm.report.site import write_site
+
+            self.page = write_site(self.store, self.site, indexes=self.settings.private_addresses)
+        except Exception as error:
+            why = error if isinstance(error, FarmError) else f"{error!r}: `farm report` shows the details"
+            self.page = None
+            self._warn(f"The results are stored, but the site was not updated: {why}")
+        return self.page
 
 
 def _load_site() -> None:
     """Every job ends by drawing, and importing what draws takes a second."""
     for module in ("farm.report.site.build", "farm.report.charts.draw", "matplotlib.backends.backend_svg"):
-        import_module(module)
+        with suppress(Exception):  # writing the site reports it
+            import_module(module)

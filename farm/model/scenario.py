@@ -1,14 +1,12 @@
 """A script and what its header says."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from farm.model.benchmarks import benchmark_functions
 from farm.model.digest import digest
 from farm.model.verdict import Rule
-
-_BENCHMARK = re.compile(r"^def ((?:time|peakmem|track)_\w+)\(\s*\)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Scenario:
     higher_is_better: bool = False
     imported: bool = False  # made from a stranger's report
     path: str | None = None  # as the user would type it. None: shipped, or given with -c
+    match: str | None = None  # the --match that took the place of the header's symptom
+    asked_metric: str | None = None  # set if a flag asks to measure it: --metric, or "" for --baseline alone
 
     @cached_property
     def digest(self) -> str:
@@ -41,12 +41,24 @@ class Scenario:
         return digest(self.code, self.files, self.env)
 
     @property
+    def name_apart(self) -> str:
+        """The name for the results of its --match, where the plain name has results for another symptom."""
+        return self.plain_name + self._match_suffix
+
+    @property
+    def plain_name(self) -> str:
+        return self.name.removesuffix(self._match_suffix)
+
+    @property
+    def _match_suffix(self) -> str:
+        return "" if self.match is None else f"-match-{digest(self.match)[:6]}"
+
+    @cached_property
     def benchmarks(self) -> list[str]:
-        """The asv-style functions. One that the script names again is its own helper, not a benchmark."""
-        names = _BENCHMARK.findall(self.code)
-        return [
-            name for name in names if len(re.findall(rf"^[^#\n]*\b{name}\(", self.code, re.MULTILINE)) == 1
-        ]
+        """The asv-style functions, if the script is a benchmark."""
+        asked: list[str | None] = [each for each in (self.metric, self.asked_metric) if each is not None]
+        metrics = asked or [None]
+        return list(dict.fromkeys(name for each in metrics for name in benchmark_functions(self.code, each)))
 
     @property
     def timed(self) -> bool:

@@ -33,7 +33,7 @@ def is_export(path: Path) -> bool:
         start = file.read(1000)
     if not start.startswith(b"PAR1"):
         return start.startswith(_BEGINNINGS)
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
 
     try:
         return set(parquet.read_schema(path).names) >= set(records.COLUMNS)

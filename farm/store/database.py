@@ -53,7 +53,7 @@ class Store:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, folder: Path, *, only_read: bool = False) -> None:
-        """With `only_read`, a folder that is read-only will do, and no database is made where there is none."""
+        """With `only_read`, the folder may be read-only, and no database is made where there is none."""
         self.path = folder / FILE_NAME
         self._turn = threading.RLock()
         self._sound = True
@@ -111,20 +111,59 @@ class Store:
 
     # Scenarios
 
+    def name_of(self, scenario: Scenario) -> str:
+        """Where its results are kept. Those of a --match stay apart from any that have another symptom."""
+        if scenario.match is None:
+            return scenario.name
+        apart = scenario.name_apart
+        if self.query("SELECT 1 FROM scripts WHERE scenario = ?", apart):
+            return apart
+        present = self.scenario(scenario.name)
+        return scenario.name if present is None or present.rule.symptom == scenario.rule.symptom else apart
+
     def adopt(self, scenario: Scenario) -> None:
         """Make this the current script and rule of its name. A new rule judges its stored runs again."""
-        name, script, body = scenario.name, scenario.digest, json.encode(scenario)
         with self.transaction():
+            name, script = self.name_of(scenario), scenario.digest
+            body = json.encode(replace(scenario, name=name))
             known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
             if known and known[-1] == (script, body):
                 return
+            versions = {version: json.decode(stored, type=Scenario) for version, stored in known}
+            for older in versions.values():
+                if older.match is not None and scenario.match is None:
+                    self._set_apart(older)
             self.query("REPLACE INTO scripts VALUES (?, ?, ?, ?)", name, script, now(), body)
             self._touch(name)
-            earlier = dict(known).get(script)
-            if earlier and json.decode(earlier, type=Scenario).rule != scenario.rule:
+            if script in versions and versions[script].rule != scenario.rule:
                 for result in self.results(name, script):
                     run = self.with_output(result.run)
                     self.add(scenario, replace(result, run=run, judgement=judge(run, scenario.rule)))
+
+    def _set_apart(self, scenario: Scenario) -> None:
+        """Moves what a --match found to another name, because the script now runs with its own symptom."""
+        name = scenario.name_apart
+        where, old = "WHERE scenario = ? AND script = ?", (scenario.name, scenario.digest)
+        runs = {run for (run,) in self.query(f"SELECT id FROM results JOIN runs ON run = seq {where}", *old)}
+        for matrix in self.matrices(-1):
+            entries = [
+                replace(entry, scenario=name)
+                if entry.scenario == scenario.name and entry.run in runs
+                else entry
+                for entry in matrix.value
+            ]
+            if entries != matrix.value:
+                self.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
+        self.query(f"UPDATE scripts SET body = ? {where}", json.encode(replace(scenario, name=name)), *old)
+        for table in ("scripts", "results", "documents"):
+            self.query(f"UPDATE OR REPLACE {table} SET scenario = ? {where}", name, *old)
+        self._touch(name)
+
+    def scenario(self, name: str) -> Scenario | None:
+        """The script and rule that this name was last used with."""
+        rows = self.query("SELECT body FROM scripts WHERE scenario = ? ORDER BY rowid DESC LIMIT 1", name)
+        with self._guard():
+            return json.decode(rows[0][0], type=Scenario) if rows else None
 
     def scenarios(self) -> list[Scenario]:
         """The script and rule that each name was last used with."""
@@ -137,10 +176,11 @@ class Store:
     def add(self, scenario: Scenario, result: Result, lock: Lock | None = None) -> None:
         """Store a result, and its run and lock if they are new. Adding one twice changes nothing."""
         judgement, signature = result.judgement, result.judgement.signature
-        where = (scenario.name, json.encode(result.cell).decode())
         verdict = (judgement.verdict, judgement.reason, signature and signature.kind)
         row = (*verdict, signature and signature.text, judgement.line)
         with self.transaction():
+            name = self.name_of(scenario)
+            where = (name, json.encode(result.cell).decode())
             if lock and not self.query("SELECT 1 FROM locks WHERE digest = ?", lock.digest):
                 self.query("INSERT INTO locks VALUES (?, ?)", lock.digest, json.encode(lock))
             seq = self._add_run(result.run)
@@ -155,7 +195,7 @@ class Store:
                     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     *(seq, scenario.digest, *where, *row),
                 )
-                self._touch(scenario.name)
+                self._touch(name)
 
     def _add_run(self, run: Run) -> int:
         if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
@@ -242,9 +282,9 @@ class Store:
         return self._documents("matrix", list[Entry], "", most)
 
     def _add_document(self, kind: str, value: object, scenario: Scenario | None) -> None:
-        name, script = (scenario.name, scenario.digest) if scenario else ("", "")
         body = json.encode(value)
         with self.transaction():
+            name, script = (self.name_of(scenario), scenario.digest) if scenario else ("", "")
             if [(script, body)] != self.query(
                 "SELECT script, body FROM documents WHERE kind = ? AND scenario = ? ORDER BY id DESC LIMIT 1",
                 *(kind, name),

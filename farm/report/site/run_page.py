@@ -141,9 +141,9 @@ def is_inline(scenario: Scenario) -> bool:
 
 def naming(scenario: Scenario) -> list[str]:
     """The flags that choose this scenario and its symptom, which may have come from --match."""
-    words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.name)]
+    words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
     symptom = scenario.rule.symptom
-    if len(symptom) == 1 and symptom[0].match and "symptom" not in scenario.code:
+    if len(symptom) == 1 and symptom[0].match and (scenario.match or "symptom" not in scenario.code):
         words += ["--match", symptom[0].match]
     return words
 

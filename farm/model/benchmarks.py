@@ -1,0 +1,175 @@
+"""Which `time_`, `peakmem_` and `track_` functions of a script are benchmarks.
+
+A reproducer may have a callback with such a name. Taken for a benchmark, it would not be run as the main
+program, and its failure would be lost. So the name alone is never enough.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+_NAME = r"(?:time|peakmem|track)_\w+"
+_DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
+_HOOKS = ("setup", "teardown")
+_TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
+_COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+
+
+@lru_cache(maxsize=64)
+def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
+    """`metric` is None unless a header or a flag asks for a measurement. It is "" if none is named."""
+    written = list(dict.fromkeys(_DEFINITION.findall(code)))
+    if not written:
+        return ()
+    named = (metric or "").partition(".")[0]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            script = _Script(ast.parse(code))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # it may be for a newer Python
+        return (named,) if named in written else ()
+    if named in script.candidates:
+        helpers = script.used_outside_main - {named}
+    elif metric is not None or script.only_defines():
+        helpers = script.used_outside_main | script.used_in_main
+    else:
+        return ()
+    return tuple(name for name in script.candidates if name not in helpers)
+
+
+class _Script:
+    def __init__(self, module: ast.Module) -> None:
+        self._main = [line for each in module.body if _is_main_block(each) for line in _block_of(each)]
+        self._rest = [each for each in module.body if not _is_main_block(each)]
+        self._defined = {each.name: each for each in self._rest if isinstance(each, _DEFINITIONS)}
+        self.candidates = {
+            name: each
+            for name, each in self._defined.items()
+            if isinstance(each, ast.FunctionDef)
+            and re.fullmatch(_NAME, name)
+            and not any(isinstance(node, ast.arg) for node in ast.walk(each.args))
+        }
+        self.used_in_main = set(_uses(self._main))
+        self.used_outside_main = set(_uses(self._rest))
+
+    def only_defines(self) -> bool:
+        """Whether the script is its benchmark functions and what they need, with nothing else to run."""
+        used = self.used_in_main | self.used_outside_main
+        free = [each for name, each in self.candidates.items() if name not in used]
+        if not free or any(map(_is_test, self._defined.values())):
+            return False
+        in_main = self._reached(self._main)
+        if any(isinstance(node, ast.Assert) for node in _walk(in_main)):
+            return False
+        if self.candidates.keys() & set(_uses(in_main)):
+            return False
+        decorators = (_last_name(each) for function in free for each in function.decorator_list)
+        if self._main and not set(decorators) <= set(_COMPILERS):
+            return False  # a decorator may hand the function to what the main block runs
+        hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
+        needed = {node.id for node in _walk(self._reached([*free, *hooks])) if isinstance(node, ast.Name)}
+        # Before the last function, a benchmark may do anything to build its data.
+        after = self._rest[self._rest.index(free[-1]) + 1 :]
+        data = needed & set(_assigned(self._rest))
+        builders = {name for name, each in self._defined.items() if _sets_globals(each)}
+        stops = any(isinstance(each, ast.Raise) for each in self._rest)
+        return not stops and _only_builds(after, data | builders)
+
+    def _reached(self, start: Iterable[ast.stmt]) -> list[ast.stmt]:
+        """These statements, and the script's own helpers that they lead to."""
+        found, unseen = list(start), dict(self._defined)
+        for statement in found:
+            names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
+            found += [unseen.pop(name) for name in names if name in unseen]
+        return found
+
+
+def _walk(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return (node for statement in statements for node in ast.walk(statement))
+
+
+def _walk_top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    waiting = list(statements)
+    while waiting:
+        if not isinstance(node := waiting.pop(), _DEFINITIONS):
+            yield node
+            waiting += ast.iter_child_nodes(node)
+
+
+def _uses(statements: Iterable[ast.stmt]) -> Iterator[str]:
+    """The names that are called or passed on. Timing a function, or giving it a `setup`, is neither."""
+    harmless: set[ast.AST] = set()
+    for node in _walk(statements):  # a node comes before its children
+        match node:
+            case ast.Attribute(value=ast.Name() as name, attr=attribute, ctx=context):
+                if isinstance(context, ast.Store) or attribute in (*_HOOKS, "__name__", "__doc__"):
+                    harmless.add(name)
+            case ast.Call(args=arguments, keywords=keywords) if _last_name(node) in _TIMERS:
+                harmless.update(arguments, (keyword.value for keyword in keywords))
+            case ast.For(iter=ast.Tuple(elts=names) | ast.List(elts=names), body=body):
+                if len(names) > 1 and _times_or_prints(body):
+                    harmless.update(names)
+            case ast.Subscript(value=ast.Call(), slice=ast.Constant(value=str(text))):  # globals()["name"]
+                yield text
+            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value=str(text)), *_]):
+                yield text
+            case ast.Name(id=text, ctx=ast.Load()) if node not in harmless:
+                yield text
+
+
+def _times_or_prints(body: list[ast.stmt]) -> bool:
+    return any(isinstance(node, ast.Call) and _last_name(node) in (*_TIMERS, "print") for node in _walk(body))
+
+
+def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
+    """Assignments build data, and so does a call such as `model.compile()` that starts with a builder."""
+    for node in _walk_top_level(statements):
+        if isinstance(node, ast.Assert | ast.Raise):
+            return False
+        acts = isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant)
+        if acts and _first_name(node) not in builders:
+            return False
+    return True
+
+
+def _assigned(statements: list[ast.stmt]) -> Iterator[str]:
+    for node in _walk_top_level(statements):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+
+
+def _sets_globals(definition: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Global) for node in ast.walk(definition))
+
+
+def _is_test(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    if isinstance(definition, ast.ClassDef):
+        return any(_last_name(base).endswith("TestCase") for base in definition.bases)
+    checks = any(isinstance(node, ast.Assert) for node in ast.walk(definition))
+    return definition.name.startswith("test") and checks
+
+
+def _is_main_block(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and any(
+        isinstance(node, ast.Name) and node.id == "__name__" for node in ast.walk(statement.test)
+    )
+
+
+def _block_of(statement: ast.stmt) -> list[ast.stmt]:
+    return [node for node in ast.iter_child_nodes(statement) if isinstance(node, ast.stmt)]
+
+
+def _first_name(node: ast.AST) -> str:
+    """`model`, for `model.layers[0].build()`."""
+    while isinstance(node, ast.Expr | ast.Call | ast.Attribute | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _last_name(node: ast.AST) -> str:
+    """`function`, for `tf.function(jit_compile=True)`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.attr if isinstance(node, ast.Attribute) else _first_name(node)

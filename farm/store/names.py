@@ -1,0 +1,62 @@
+"""The name under which a script file is stored. Two files with one name are two scenarios."""
+
+import os
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from msgspec import json
+
+from farm.model.scenario import Scenario
+from farm.store.database import Store, now
+
+
+@dataclass(frozen=True)
+class _Home:
+    """Where the file of a name is. It is bytes because a path need not be valid text."""
+
+    absolute: bytes
+    relative: bytes  # from the results folder, so that a project can be moved or checked out elsewhere
+
+
+def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str:
+    """The name that this file has in the store. A new file takes its own, or that with a number after it.
+
+    `shipped` is the folder of farm's own scenarios, which are the same wherever farm is installed.
+    """
+    file, results = file.resolve(), store.path.parent.resolve()
+    if file.parent == shipped.resolve():
+        home = _Home(os.fsencode(file.name), b"shipped:" + os.fsencode(file.name))
+    else:
+        home = _Home(os.fsencode(file), os.fsencode(os.path.relpath(file, results)))
+    with store.transaction():
+        rows = store.query("SELECT scenario, body FROM documents WHERE kind = 'home' ORDER BY id")
+        homes = {name: json.decode(body, type=_Home) for name, body in rows}
+        known = [name for name, other in homes.items() if other.absolute == home.absolute]
+        known += [name for name, other in homes.items() if other.relative == home.relative]
+        names = (f"{scenario.name}-{number}" if number > 1 else scenario.name for number in count(1))
+
+        def can_take(name: str) -> bool:
+            stored = store.scenario(name)
+            if name in homes:  # by the same script in a new place, if the old file is gone
+                moved = os.path.isabs(old := homes[name].absolute) and not os.path.exists(old)
+                return moved and (stored is None or stored.digest == scenario.digest)
+            return stored is None or (name == scenario.name and _may_be(stored, file, results, shipped))
+
+        name = known[0] if known else next(filter(can_take, names))
+        if homes.get(name) != home:
+            store.query("DELETE FROM documents WHERE kind = 'home' AND scenario = ?", name)
+            store.query(
+                "INSERT INTO documents VALUES (NULL, 'home', ?, '', ?, ?)", name, now(), json.encode(home)
+            )
+    return name
+
+
+def _may_be(stored: Scenario, file: Path, results: Path, shipped: Path) -> bool:
+    """For a script that was stored with only its path as typed: true unless that leads to another file."""
+    if stored.path is None:
+        places = [shipped / f"{stored.name}.py"]
+    else:
+        places = [Path(stored.path), results.parent / stored.path]
+    found = {place.resolve() for place in places if os.path.isfile(place)}
+    return not found or file in found
