@@ -14,7 +14,7 @@ from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import VERDICTS, Result
-from farm.report.grid import MARKS, Grid, Row, Square, grid_of
+from farm.report.grid import MARKS, Grid, Row, Square, grid_of, number_existing
 from farm.report.text import one_line, terminal
 
 MOST_DIFFERENCES = 40
@@ -25,7 +25,9 @@ def matrix_text(
 ) -> str:
     grid = grid_of(results)
     medians = _medians(results, scenarios, with_output)
-    parts = (_grid(grid, _square), medians, "\n".join(_reasons(grid, scenarios)), _totals(results))
+    numbers = number_existing(result.cell for result in results)
+    existing = "\n".join(one_line(f"here {number} is {path}", 400) for path, number in numbers.items())
+    parts = (_grid(grid, _square), existing, medians, "\n".join(_reasons(grid, scenarios)), _totals(results))
     return "\n\n".join(filter(None, parts))
 
 
@@ -83,11 +85,9 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
         groups: dict[tuple[str, str], list[str]] = {}
         for square in squares:
             if square.shown.judgement.reason != "exit 0":
-                groups.setdefault((square.verdict, square.shown.judgement.reason), []).append(
-                    square.cell.label
-                )
+                groups.setdefault((square.verdict, square.shown.judgement.reason), []).append(square.label)
             for note in square.shown.notes:
-                groups.setdefault(("note", note), []).append(square.cell.label)
+                groups.setdefault(("note", note), []).append(square.label)
         lines = [
             f"  {paint(verdict, verdict)}{_where(labels, len(squares))}: {one_line(reason, 400)}"
             for (verdict, reason), labels in groups.items()
@@ -133,7 +133,8 @@ def output_text(result: Result) -> str:
 def contrast_text(contrast: Contrast) -> str:
     here, clean = contrast.here, contrast.clean
     lines = [
-        one_line(f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}", 300)
+        one_line(f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}", 300),
+        one_line(f"Here is {here.cell.here}", 400),
     ]
     shared_first = sorted(
         contrast.packages.items(), key=lambda item: (item[1][1] is None, item[1][0] is None)

@@ -15,6 +15,7 @@ _DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
 _HOOKS = ("setup", "teardown")
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
 _COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
+_NOTICES = ("print", "setup", "teardown", "exit", "sys", "SystemExit")  # what a main block may call besides
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
@@ -61,22 +62,37 @@ class _Script:
         free = [each for name, each in self.candidates.items() if name not in used]
         if not free or any(map(_is_test, self._defined.values())):
             return False
-        in_main = self._reached(self._main)
-        if any(isinstance(node, ast.Assert) for node in _walk(in_main)):
-            return False
-        if self.candidates.keys() & set(_uses(in_main)):
-            return False
-        decorators = (_last_name(each) for function in free for each in function.decorator_list)
-        if self._main and not set(decorators) <= set(_COMPILERS):
-            return False  # a decorator may hand the function to what the main block runs
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
         needed = {node.id for node in _walk(self._reached([*free, *hooks])) if isinstance(node, ast.Name)}
+        data = needed & set(_assigned(self._rest))
+        if self._main and not self._main_is_for_plain_use(free, data | (needed & self._defined.keys())):
+            return False
+        builders = {name for name, each in self._defined.items() if _sets_globals(each)}
         # Before the last function, a benchmark may do anything to build its data.
         after = self._rest[self._rest.index(free[-1]) + 1 :]
-        data = needed & set(_assigned(self._rest))
-        builders = {name for name, each in self._defined.items() if _sets_globals(each)}
         stops = any(isinstance(each, ast.Raise) for each in self._rest)
         return not stops and _only_builds(after, data | builders)
+
+    def _main_is_for_plain_use(self, free: list[ast.FunctionDef], shared: set[str]) -> bool:
+        """A benchmark's main block is never run, so it must not be where the script does its real work.
+
+        `shared` holds the names of the data and the helpers that the benchmark functions use.
+        """
+        reached = self._reached(self._main)
+        decorators = {_last_name(each) for function in free for each in function.decorator_list}
+        if not decorators <= set(_COMPILERS):
+            return False  # a decorator may hand the function to what the main block runs
+        if any(isinstance(node, ast.Assert) for node in _walk(reached)):
+            return False
+        called = {node.func for node in _walk(self._rest) if isinstance(node, ast.Call)}
+        passed_on = _uses(self._rest, called)
+        if not self.candidates.keys().isdisjoint([*_uses(self._main), *passed_on]):
+            return False
+        names = {node.id for node in _walk(reached) if isinstance(node, ast.Name)}
+        if names & {*shared, *(function.name for function in free), "timeit"}:
+            return True  # it does the work that the functions do, or it times them
+        calls = (node for node in _walk(self._main) if isinstance(node, ast.Call))
+        return all(_first_name(call) in _NOTICES for call in calls)
 
     def _reached(self, start: Iterable[ast.stmt]) -> list[ast.stmt]:
         """These statements, and the script's own helpers that they lead to."""
@@ -99,9 +115,9 @@ def _walk_top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
             waiting += ast.iter_child_nodes(node)
 
 
-def _uses(statements: Iterable[ast.stmt]) -> Iterator[str]:
+def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> Iterator[str]:
     """The names that are called or passed on. Timing a function, or giving it a `setup`, is neither."""
-    harmless: set[ast.AST] = set()
+    harmless = set(ignored)
     for node in _walk(statements):  # a node comes before its children
         match node:
             case ast.Attribute(value=ast.Name() as name, attr=attribute, ctx=context):

@@ -41,7 +41,7 @@ def changes_of(store: Store) -> Changes | None:
     return Changes(newest.created, older[0].created, changed, new, len(pairs) - len(changed) - len(new))
 
 
-def _square(entry: Entry) -> tuple[str, str, str]:
+def _square(entry: Entry) -> tuple[str, str, str, str | None]:
     # `--as-of today` is one cell from night to night, and its changing is the news.
     cell = entry.cell.at("date", "any") if entry.cell.as_of else entry.cell
-    return entry.scenario, cell.package, cell.label
+    return entry.scenario, cell.package, cell.label, cell.here

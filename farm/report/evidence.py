@@ -11,7 +11,7 @@ from farm.model.scenario import Scenario
 from farm.model.tensorflow import subject_named
 from farm.model.verdict import Result
 from farm.model.versions import in_order, version_key
-from farm.report.grid import Grid, Square, grid_of
+from farm.report.grid import Grid, Square, grid_of, label_of, number_existing
 from farm.report.public import Public
 from farm.store.database import Store, Stored
 
@@ -52,6 +52,13 @@ class Evidence:
     @cached_property
     def line(self) -> Line | None:
         return longest_line(self.grid.squares, self.scenario.axis)
+
+    @cached_property
+    def _existing(self) -> dict[str, int]:
+        return number_existing(result.cell for result in self.results)
+
+    def label(self, cell: Cell) -> str:
+        return label_of(cell, self._existing)
 
     def result(self, runs: Iterable[str]) -> Result | None:
         """The first of these runs that is stored."""
@@ -154,7 +161,7 @@ def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
     groups: dict[tuple[str, str, Device], dict[str, Square]] = {}
     for square in squares:
         if (value := square.cell.on(axis)) is not None:
-            key = (square.cell.package, _apart_from(square.cell, axis), square.row.device)
+            key = (square.cell.package, _apart_from(square, axis), square.row.device)
             groups.setdefault(key, {})[value] = square
     lines = [
         Line(
@@ -167,9 +174,12 @@ def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
     return sorted(lines, key=lambda line: (-len(line.squares), len(line.fixed)))
 
 
-def _apart_from(cell: Cell, axis: str) -> str:
+def _apart_from(square: Square, axis: str) -> str:
+    cell = square.cell
     if axis == cell.package:
-        return cell.variant
+        return square.variant
+    if cell.here:
+        return f"{axis_title(cell.package)} {square.label}"
     rest = {
         "python": replace(cell, own_python=True),
         "cuda": replace(cell, cuda=None, cudnn=None),

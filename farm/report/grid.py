@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,6 +34,11 @@ class Square:
     """The samples of one scenario, cell and device that speak for it now, oldest first."""
 
     results: tuple[Result, ...]
+    variant: str = ""  # of its cell, as `variant_of` gives it
+
+    @property
+    def label(self) -> str:
+        return _label(self.cell, self.variant)
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -61,7 +66,7 @@ class Square:
 
     @property
     def row(self) -> Row:
-        return Row(self.shown.scenario, self.cell.package, self.cell.variant, self.shown.run.device)
+        return Row(self.shown.scenario, self.cell.package, self.variant, self.shown.run.device)
 
     @property
     def text(self) -> str:
@@ -81,13 +86,37 @@ class Grid:
         return [square for row in self.rows.values() for square in row.values()]
 
 
+def number_existing(cells: Iterable[Cell]) -> dict[str, int]:
+    """A number for each --here interpreter, if there are several. Their paths must not be published."""
+    paths = sorted({cell.here for cell in cells if cell.here})
+    return {path: number for number, path in enumerate(paths, 1)} if len(paths) > 1 else {}
+
+
+def variant_of(cell: Cell, numbers: dict[str, int]) -> str:
+    """`Cell.variant`, which also tells one existing environment from another."""
+    if cell.here is None or cell.here not in numbers:
+        return cell.variant
+    own = f"here {numbers[cell.here]}, Python {cell.python}" if cell.python else f"here {numbers[cell.here]}"
+    return ", ".join(filter(None, (own, replace(cell, here=None, own_python=True).variant)))
+
+
+def label_of(cell: Cell, numbers: dict[str, int]) -> str:
+    return _label(cell, variant_of(cell, numbers))
+
+
+def _label(cell: Cell, variant: str) -> str:
+    return f"{cell.version} ({variant})" if variant else cell.version
+
+
 def grid_of(results: Iterable[Result]) -> Grid:
     """Scenarios keep the order in which they first appear. Cells that blame mixed are left out."""
+    results = list(results)
+    numbers = number_existing(result.cell for result in results)
     groups: dict[tuple[Row, str], list[Result]] = {}
     for result in results:
         cell = result.cell
         if not cell.mixed:
-            row = Row(result.scenario, cell.package, cell.variant, result.run.device)
+            row = Row(result.scenario, cell.package, variant_of(cell, numbers), result.run.device)
             groups.setdefault((row, cell.version), []).append(result)
     order = {name: place for place, name in enumerate(dict.fromkeys(row.scenario for row, _ in groups))}
     cells = {row: samples[0].cell for (row, _), samples in groups.items()}
@@ -95,7 +124,7 @@ def grid_of(results: Iterable[Result]) -> Grid:
         row: {} for row in sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
     }
     for row, version in sorted(groups, key=lambda where: version_key(where[1])):
-        rows[row][version] = Square(current(groups[row, version]))
+        rows[row][version] = Square(current(groups[row, version]), row.variant)
     return Grid(tuple(sorted({version for _, version in groups}, key=version_key)), rows)
 
 

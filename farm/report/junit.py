@@ -36,7 +36,7 @@ def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
 def _case(square: Square, evidence: Evidence, output: Output) -> Element:
     result, scenario = square.shown, evidence.scenario
     run, judgement = result.run, result.judgement
-    name = f"{axis_title(result.cell.package)} {result.cell.label}{', GPU' * (run.device == 'gpu')}"
+    name = f"{axis_title(result.cell.package)} {square.label}{', GPU' * (run.device == 'gpu')}"
     time = f"{run.outcome.wall_s or 0:.3f}"
     case = Element("testcase", classname=one_line(scenario.name), name=one_line(name), time=time)
     if tag := _TAGS.get(square.verdict):

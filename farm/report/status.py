@@ -11,8 +11,9 @@ from farm.model.run import mixed_installations
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
+from farm.report.agreement import later_news, line_of
 from farm.report.answer import headline
-from farm.report.evidence import Evidence, Line, axis_title, lines_along
+from farm.report.evidence import Evidence, Line, axis_title
 from farm.report.grid import Square
 from farm.report.text import one_line
 from farm.store.database import Stored
@@ -47,6 +48,7 @@ class Status:
     marks: tuple[Mark, ...] = ()
     basis: str = ""  # what the sentence rests on
     caveats: tuple[str, ...] = ()
+    searched: bool = False  # whether the sentence is that of the first search
 
 
 def status_of(evidence: Evidence) -> Status:
@@ -83,6 +85,8 @@ def reduction_notice(reduction: str) -> str:
 
 def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     finding = stored.value
+    if (later := later_news(stored, evidence)) and (line := line_of(finding, evidence)):
+        return _overtaken(line, later, evidence)
     marks = finding_marks(finding)
     state, badge = _outcome(finding, marks)
     sentence = headline(finding)
@@ -95,21 +99,18 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
-    caveats: tuple[str, ...] = ()
-    if later := _later_news(stored, evidence):
-        newest = max(later, key=version_key)
-        by_verdict = {v: [at for at, s in later.items() if s.verdict == v] for v in ("fail", "pass")}
-        said = " and ".join(f"{_VERBS[v]} on {_names(at)}" for v, at in by_verdict.items() if at)
-        caveats = (f"In runs that this search does not account for, it {said}.",)
-        if not marks or version_key(newest) >= version_key(marks[-1].version):
-            verdict = later[newest].verdict
-            state = "failing" if verdict == "fail" else "newest passes"
-            badge = f"{_VERBS[verdict]} on {_titled(finding.axis, finding.package, newest)}"
-        else:
-            state, badge = "unclear", "bisect again"
-        known = {mark.version: mark for mark in marks} | {at: _mark(at, s) for at, s in later.items()}
-        marks = tuple(known[version] for version in in_order(known))
-    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats)
+    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), searched=True)
+
+
+def _overtaken(line: Line, later: dict[str, Square], evidence: Evidence) -> Status:
+    """The search is no longer the answer, so the state, the sentence and the strip all come from the runs."""
+    status = _sampled(line, evidence, "not bisected again")
+    by_verdict = {verdict: [at for at, s in later.items() if s.verdict == verdict] for verdict in _VERBS}
+    said = " and ".join(f"{_VERBS[v]} on {_names(at)}" for v, at in by_verdict.items() if at)
+    caveat = f"In runs that the search does not account for, it {said}. Bisect again for a new answer."
+    status = replace(status, caveats=(caveat, *status.caveats))
+    newest = [at for at, square in line.squares.items() if square.verdict in _VERBS][-1]
+    return status if newest in later else replace(status, state="unclear", badge="bisect again")
 
 
 def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
@@ -187,34 +188,10 @@ def _pace(steps: list[Transition]) -> State:
     return "fixed" if any(step.change == "slower" for step in steps) else "passing"
 
 
-def _later_news(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
-    """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
-    finding = stored.value
-    cited = {run for point in finding.points for run in point.runs}
-
-    def overlap(line: Line) -> int:
-        return sum(result.run.id in cited for square in line.squares.values() for result in square.results)
-
-    lines = lines_along(evidence.grid.squares, finding.axis)
-    line = max([*lines, *filter(None, [evidence.line])], key=overlap, default=None)
-    if line is None or line.axis != finding.axis or not overlap(line):
-        return {}
-    said = {**finding.inferred, **{point.version: point.verdict for point in finding.points}}
-    decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
-    news = {}
-    for version, square in line.squares.items():
-        beyond = bool(decided) and version_key(version) > version_key(decided[-1])
-        expected = said.get(version) or (said[decided[-1]] if beyond else None)
-        unseen = square.shown.run.id not in cited and (beyond or square.shown.run.started > stored.created)
-        if unseen and {expected, square.verdict} == {"pass", "fail"}:
-            news[version] = square
-    return news
-
-
 # From a matrix alone, which says nothing of the versions in between
 
 
-def _sampled(line: Line, evidence: Evidence) -> Status:
+def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> Status:
     squares = line.squares
     ran = {version: square for version, square in squares.items() if square.verdict in _VERBS}
     turns = {after for before, after in zip(ran, list(ran)[1:], strict=False) if _differ(ran, before, after)}
@@ -234,14 +211,14 @@ def _sampled(line: Line, evidence: Evidence) -> Status:
     failed = any(square.verdict != "pass" for square in ran.values())
     states: dict[str, State] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
     badge = f"{_VERBS[square.verdict]} on {_titled(line.axis, square.cell.package, newest)}"
-    basis = ", ".join(filter(None, (f"{len(ran)} tested, not bisected", line.fixed)))
+    basis = ", ".join(filter(None, (f"{len(ran)} tested, {search}", line.fixed)))
     on_line = {id(square) for square in squares.values()}
     elsewhere = [s for s in evidence.grid.squares if id(s) not in on_line and s.verdict == "fail"]
     caveats = []
     if flaky := [f"{at} ({s.text})" for at, s in ran.items() if s.disagree]:
         caveats.append(f"Samples disagree on {_names(flaky)}.")
     if elsewhere and square.verdict != "fail":
-        caveats.append(f"It {'also ' if failed else ''}fails on {_names([s.cell.label for s in elsewhere])}.")
+        caveats.append(f"It {'also ' if failed else ''}fails on {_names([s.label for s in elsewhere])}.")
     state = "unclear" if elsewhere and not failed else states.get(square.verdict, "unclear")
     return Status(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
 

@@ -58,7 +58,7 @@ def _changes(changes: Changes | None) -> list[str]:
         for change in (*changes.changed, *changes.new)
     ]
     if len(lines) > MOST_CHANGES:
-        lines[MOST_CHANGES:] = [f"- and {count(len(lines) - MOST_CHANGES, 'more cell')}"]
+        lines[MOST_CHANGES:] = [f"- and {count(len(lines) - MOST_CHANGES, 'more result')}"]
     return ["### Since the matrix before", "\n".join(lines) or "No verdict changed."]
 
 

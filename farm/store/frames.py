@@ -35,11 +35,11 @@ _VERSIONS = ("tensorflow", "python", "cuda", "cudnn", "version")
 _FIRST = ["id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"]
 
 
-def results_frame(store: Store) -> pd.DataFrame:
+def results_frame(store: Store | None) -> pd.DataFrame:
     """One row for each result, oldest first, and a `metric_NAME` column for each metric."""
     names = [*_STORED, "started", "cell", "metrics"]
     query = f"SELECT {', '.join(names)} FROM results JOIN runs ON run = seq ORDER BY seq"
-    raw = pd.DataFrame(store.query(query), columns=names, dtype=object)
+    raw = pd.DataFrame(store.query(query) if store else [], columns=names, dtype=object)
     frame = raw[list(_STORED)].astype(_STORED)
     frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601").dt.as_unit("us")
     codes, distinct = pd.factorize(raw["cell"])

@@ -1,13 +1,16 @@
 """What each released format stored still opens whole. The files in formats/ never change: add new ones."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import farm
+from farm.model.verdict import Pattern, Rule
 from farm.report.site import write_site
 from farm.store.database import FILE_NAME, Store
+from farm.store.names import name_for
 from farm.store.schema import MIGRATIONS
 
 
@@ -26,3 +29,13 @@ def test_a_stored_database_opens_whole(tmp_path, version):
         assert [entry.verdict for entry in store.matrices(1)[0].value] == ["pass", "fail"]
         assert "2.16.1" in write_site(store, tmp_path / "site").read_text()
     assert len(farm.results(tmp_path)) == len(results)
+
+
+def test_a_stored_script_keeps_its_name_and_its_verdicts(tmp_path):
+    shutil.copy(Path(__file__).with_name("formats") / "1.db", tmp_path / FILE_NAME)
+    with Store(tmp_path) as store:
+        (scenario,) = store.scenarios()
+        before = store.results("case", scenario.digest)
+        assert name_for(store, scenario, tmp_path / "case.py", tmp_path / "shipped") == "case"
+        store.adopt(replace(scenario, rule=Rule((Pattern(match="dep"),)), match="dep"))
+        assert store.results("case", scenario.digest) == before

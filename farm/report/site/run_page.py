@@ -43,15 +43,15 @@ class RunPages:
         earlier = {result.run.id for result in evidence.earlier}
         for run, results in evidence.by_run.items():
             # A run never changes. What can is how it is judged, and which cells it answers for.
-            fingerprint = digest(shared, run in earlier, results[0].judgement, [r.cell for r in results])
+            labels = [evidence.label(result.cell) for result in results]
+            fingerprint = digest(shared, run in earlier, results[0].judgement, labels, results[0].cell)
             if not folder.fresh(name := run_page(run), fingerprint):
-                folder.write(name, self._page(scenario, results, run in earlier), fingerprint)
+                folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
         for lock in {results[0].run.lock for results in evidence.by_run.values()}:
             if lock and not folder.fresh(path := lock_file(lock), str(self.program)) and self.lock(lock):
                 folder.write(path, self._lock_json(lock), str(self.program))
 
-    def _page(self, scenario: Scenario, results: list[Result], earlier: bool) -> str:
-        result = results[0]
+    def _page(self, scenario: Scenario, result: Result, labels: list[str], earlier: bool) -> str:
         run, judgement = result.run, result.judgement
         reduced = run.device == "cpu" and result.verdict not in ("skip", "error")
         streams = self.lines(run)
@@ -62,7 +62,8 @@ class RunPages:
             result=result,
             run=run,
             outcome=run.outcome,
-            also=[other.cell.label for other in results[1:]],
+            label=labels[0],
+            also=labels[1:],
             earlier=earlier,
             marked=marked is not None,
             logs={

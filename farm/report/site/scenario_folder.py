@@ -13,6 +13,7 @@ from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.report import answer, records
+from farm.report.agreement import is_contradicted, later_news, searched_verdicts, verdict_shown
 from farm.report.charts.plots import Bisection, Trend, finding_plots, usage_plots
 from farm.report.comment import SCRIPT_NAME, blame_markdown, markdown
 from farm.report.evidence import Evidence, axis_title
@@ -45,6 +46,8 @@ class Search:
     charts: list[Chart]
     steps: list[tuple[answer.Step, Comparison | None]]
     markdown: str
+    overtaken: bool  # other runs have changed the answer, so that it must not be pasted any more
+    contradicted: bool  # on a version that it speaks of, so that none of its details are shown
 
 
 def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
@@ -67,6 +70,9 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         usage=[_chart(folder, evidence, pages, plot, f"usage-{n}") for n, plot in enumerate(usage, 1)],
         tables=tables([summary]),
         signatures=_signatures(evidence),
+        label=evidence.label,
+        searched=searched_verdicts(evidence),
+        verdict_shown=verdict_shown,
         answer=answer,
         blame_markdown=blame_markdown,
         script_name=SCRIPT_NAME,
@@ -74,7 +80,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
     )
     folder.write("index.html", page)
     listed = sorted(evidence.results, key=lambda result: version_key(result.cell.version))[::-1]
-    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed))
+    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed, label=evidence.label))
     folder.write(SCRIPT_NAME, scenario.code)
     label, message = one_line(scenario.name, 40), one_line(status.badge, 60)
     colour = _BADGE_COLOURS.get(status.state, "#17803d")
@@ -95,23 +101,22 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
         for square in evidence.grid.squares
     )
-    found = [stored.value for stored in evidence.findings if evidence.is_current(stored)]
+    current = filter(evidence.is_current, evidence.findings)
+    found = [stored.value for stored in current if not later_news(stored, evidence)]
     return Summary(
         scenario.name,
         folder.path.name,
         one_line(
             scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
         ),
-        one_line(found[0].symptom, 200)
-        if found and not found[0].metric and status.state != "skipped"
-        else "",
+        one_line(found[0].symptom, 200) if found and not found[0].metric and status.searched else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
         _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
-        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[1:3]]
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[status.searched :][:2]]
         if found
         else _ends(usage) * scenario.timed,
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
@@ -139,7 +144,9 @@ def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
 
 
 def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[Finding]) -> Search:
-    finding = stored.value
+    finding, current = stored.value, evidence.is_current(stored)
+    if is_contradicted(stored, evidence):
+        return Search(stored, current, [], [], "", overtaken=True, contradicted=True)
     charts = [
         _chart(
             folder,
@@ -161,9 +168,10 @@ def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[
         (step, comparison(step) if n < MOST_COMPARED else None)
         for n, step in enumerate(answer.steps(finding))
     ]
-    current = evidence.is_current(stored)
+    overtaken = bool(later_news(stored, evidence))
     # The comment quotes the script, which must be the one that was searched.
-    return Search(stored, current, charts, steps, markdown(finding, evidence.scenario) if current else "")
+    comment = markdown(finding, evidence.scenario) if current and not overtaken else ""
+    return Search(stored, current, charts, steps, comment, overtaken, contradicted=False)
 
 
 def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
@@ -189,7 +197,7 @@ def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]
             found.setdefault(result.judgement.signature, []).append(result)
     listed = []
     for signature, results in sorted(found.items(), key=lambda item: -len(item[1])):
-        cells = {result.cell.label: result for result in results}
+        cells = {evidence.label(result.cell): result for result in results}
         ordered = sorted(cells.values(), key=lambda result: version_key(result.cell.version))
         listed.append((signature, len({result.run.id for result in results}), ordered))
     return listed

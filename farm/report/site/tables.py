@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from farm.model.run import mixed_installations
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order
+from farm.report.agreement import searched_verdicts, verdict_shown
 from farm.report.evidence import Evidence, axis_title
 from farm.report.grid import Square
 from farm.report.status import Status
@@ -82,22 +83,26 @@ class Table:
 
 
 def tile_rows(evidence: Evidence) -> list[TileRow]:
+    searched = searched_verdicts(evidence)
     return [
         TileRow(
             row.package,
             row.detail,
             any(square.cell.stack for square in squares.values()),
-            {version: _tile(square) for version, square in squares.items()},
+            {
+                version: _tile(square, verdict_shown(square.shown, searched))
+                for version, square in squares.items()
+            },
         )
         for row, squares in evidence.grid.rows.items()
     ]
 
 
-def _tile(square: Square) -> Tile:
+def _tile(square: Square, verdict: Verdict) -> Tile:
     judgement = square.shown.judgement
     return Tile(
-        square.verdict,
-        square.text,
+        verdict,
+        square.text if verdict == square.verdict else verdict,
         judgement.signature.kind if judgement.signature and square.verdict != "pass" else "",
         "" if judgement.reason == "exit 0" else one_line(judgement.reason, 100),
         square.shown.run.id,
