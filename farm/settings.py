@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 
@@ -103,7 +104,10 @@ class Settings:
 
 
 def _path(value: Any) -> Path:
-    return Path(value if isinstance(value, Path) else values.text(value)).expanduser()
+    try:
+        return Path(value if isinstance(value, Path) else values.text(value)).expanduser()
+    except RuntimeError:
+        raise InputError(f"{value!r} starts with an unknown home folder: give the full path") from None
 
 
 def _pins(value: Any) -> Selection:
@@ -121,15 +125,27 @@ def _pins(value: Any) -> Selection:
 
 def _gpus(value: Any) -> str:
     word = str(value).strip()
-    if not re.fullmatch(r"auto|none|all|\d+|(device=\d+|(device=)?GPU-[\w-]+)(,(\d+|GPU-[\w-]+))*", word):
+    if not re.fullmatch(
+        r"auto|none|all|\d+|(device=\d{1,4}|(device=)?GPU-[\w-]+)(,(\d{1,4}|GPU-[\w-]+))*", word
+    ):
         raise InputError(f"{value!r} is not auto, none, all, a count, device=0,1 or a list of GPU UUIDs")
+    if word.isdigit() and word != "0":
+        values.whole(word, 4096)
     return "none" if word == "0" else word
 
 
 def _url(value: Any) -> str:
     if not re.match(r"https?://[^/\s]", values.text(value)):
         raise InputError("an index's address must start with http:// or https://")
-    return str(value).strip()
+    return _address(value).strip()
+
+
+def _address(value: Any) -> str:
+    try:
+        urlsplit(values.text(value).strip()).port  # noqa: B018 - reading it checks it
+    except ValueError:  # its message may quote a password
+        raise InputError("the address has an invalid host or port: a port is a number up to 65535") from None
+    return str(value)
 
 
 _SELECTORS = ("tf", "versions", "cuda", "cudnn", "python", "as_of")
@@ -138,12 +154,12 @@ _VARIABLES: dict[str, values.Check] = {
     "cache": _path,
     "cache_size": parse_size,
     "index": _url,
-    "channel": values.text,
+    "channel": _address,
     "base": values.text,
     "runtime": values.one_of("auto", "docker", "local"),
     "bake": values.boolean,
-    "jobs": values.whole,
-    "repeat": values.whole,
+    "jobs": values.up_to(4096),
+    "repeat": values.up_to(100_000),
     "max_cells": values.whole,
     "gpus": _gpus,
     "gpu_type": lambda value: tuple(

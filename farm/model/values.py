@@ -14,6 +14,8 @@ from farm.model.units import MIB, format_size, parse_duration, parse_size
 Check = Callable[[Any], Any]
 MAX_OUTPUT = 16 * MIB
 MIN_MEMORY = 32 * MIB  # the supervisor needs about half of it
+MAX_CPUS = 4096
+MAX_PROCESSES = 1_000_000  # Linux allows about four times as many
 
 
 class _Number(float):
@@ -31,7 +33,7 @@ def _spelled(spelling: str) -> _Number:
 def parse_toml(source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(source.replace("\u00a0", " "), parse_float=_spelled)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # also a number of thousands of digits
         at = re.search(r"at line (\d+)", str(error))
         line = source.split("\n")[int(at[1]) - 1].strip()[:80] if at else ""
         remedy = 'write key = "value", with straight quotes around text and versions'
@@ -55,6 +57,10 @@ def mapping(keys: Check, values: Check) -> Callable[[Any], dict[str, Any]]:
     def check(value: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise InputError(f'{value!r} is not a table: write it like {{ name = "value" }}')
+        spellings: dict[str, str] = {}
+        for key in value:
+            if spellings.setdefault(keys(key), key) != key:
+                raise InputError(f"{spellings[keys(key)]!r} and {key!r} are the same key: remove one")
         return {keys(key): named(key, values, item) for key, item in value.items()}
 
     return check
@@ -92,10 +98,15 @@ def boolean(value: Any) -> bool:
     return one_of("true", "1", "yes", "false", "0", "no")(value) in ("true", "1", "yes")
 
 
-def whole(value: Any) -> int:
-    if not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", str(value)):
-        raise InputError(f"{value!r} is not a whole number from 1 up")
-    return int(value)
+def whole(value: Any, most: int = 999_999_999) -> int:
+    found = re.fullmatch(r"\s*0*([1-9][0-9]{0,8})\s*", str(value))
+    if not found or int(found[1]) > most:
+        raise InputError(f"{value!r} is not a whole number from 1 up to {most:,}")
+    return int(found[1])
+
+
+def up_to(most: int) -> Check:
+    return lambda value: whole(value, most)
 
 
 def version(value: Any) -> str:
@@ -132,6 +143,8 @@ def axis(value: Any) -> str:
 def _cpus(value: Any) -> float:
     if not re.fullmatch(r"\s*[0-9]*\.?[0-9]+\s*", str(value)) or float(value) < 0.01:
         raise InputError(f"{value!r} is not a number of cores: write it like 2 or 0.5")
+    if float(value) > MAX_CPUS:
+        raise InputError(f"{value!r} is too many cores: give {MAX_CPUS} or fewer")
     return float(value)
 
 
@@ -153,7 +166,7 @@ LIMITS: dict[str, Check] = {
     "memory": _memory,
     "cpus": _cpus,
     "timeout": parse_duration,
-    "processes": whole,
+    "processes": up_to(MAX_PROCESSES),
     "scratch": parse_size,
     "output": _output,
 }

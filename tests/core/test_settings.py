@@ -56,6 +56,9 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, save):
         ("jobs = 0", "from 1 up"),
         ('runtime = "podman"', "auto, docker, local"),
         ('limits = "2g"', "not a table"),
+        ('cache-size = "1g"\ncache_size = "2g"', "the same key"),
+        ('index = "http://localhost:99999/simple"', "65535"),
+        pytest.param("jobs = " + "9" * 5000, "not valid TOML", id="5000 digits"),
     ],
 )
 def test_a_wrong_file_is_explained(folder, text, words):
@@ -94,3 +97,25 @@ def test_another_subject_leaves_the_files_matrix_alone(folder):
     assert (settings.selection(None, matrix=True), settings.scenarios) == ({"numpy": ("latest",)}, ())
     with pytest.raises(InputError, match="--versions"):
         load_settings({"package": "numpy", "tf": "2.14"})
+
+
+@pytest.mark.parametrize(
+    ("flag", "most", "too_much"),
+    [
+        ("timeout", "168h", "9999999h"),
+        ("memory", "1024TiB", "99999999999t"),
+        ("scratch", "1024TiB", "9" * 400),
+        ("cache_size", "1024TiB", "1025t"),
+        ("cpus", "4096", "9" * 400),
+        ("processes", "1000000", "999999999"),
+        ("jobs", "4096", "4097"),
+        ("repeat", "100000", "999999999"),
+        ("gpus", "4096", "9" * 5000),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_every_amount_has_a_limit_that_the_refusal_states(flag, most, too_much):
+    load_settings({flag: most})
+    with pytest.raises(InputError) as raised:
+        load_settings({flag: too_much})
+    assert most in str(raised.value).replace(",", "").rpartition("'")[2]
