@@ -14,7 +14,10 @@ class ToyIndex:
         self.projects = {}
         self.files = {}
         self.requests = []
-        self.fault = None  # a function of the path that gives a status, "stall", "corrupt" or None
+        # A function of the path that gives a status, "stall", "corrupt", "maintenance", "cut short" or None.
+        self.fault = None
+        self.html = False  # whether pages are HTML, in place of JSON
+        self.authorization = None  # the header that every request must have
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"index": self}))
         self._server.handle_error = lambda *_: None
@@ -73,22 +76,35 @@ class _Handler(BaseHTTPRequestHandler):
             index._closing.wait(30)
         elif isinstance(fault, int):
             self._send(fault, b"")
+        elif index.authorization not in (None, self.headers.get("Authorization")):
+            self._send(401, b"")
+        elif fault == "maintenance":
+            page = b'<html><body>Back soon. <a href="/status">Status</a></body></html>'
+            self._send(200, page, {"Content-Type": "text/html"})
         elif self.path.startswith("/simple/") and name in index.projects:
-            page = {
-                "meta": {"api-version": "1.1"},
-                "name": name,
-                "versions": [],
-                "files": index.projects[name],
-            }
-            self._send(
-                200, json.dumps(page).encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"}
-            )
+            self._send_page(name, cut=fault == "cut short")
         elif name in index.files:
             self._send_file(index.files[name], corrupt=fault == "corrupt")
         else:
             self._send(404, b"")
 
     do_HEAD = do_GET
+
+    def _send_page(self, name, *, cut):
+        """A page that is `cut` ends after its first file, with a length that agrees."""
+        files = self.index.projects[name]
+        if self.index.html:
+            links = [
+                f'<a href="{file["url"]}#sha256={file["hashes"]["sha256"]}"'
+                f' data-upload-time="{file.get("upload-time", "")}">{file["filename"]}</a>'
+                for file in files
+            ]
+            page = "<html><body>" + (links[0] if cut else "".join(links) + "</body></html>")
+            self._send(200, page.encode(), {"Content-Type": "text/html"})
+            return
+        page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "versions": [], "files": files})
+        page = page.partition('}, {"filename"')[0][:-1] if cut else page
+        self._send(200, page.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
 
     def _send_file(self, content, *, corrupt):
         wanted = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))

@@ -105,7 +105,7 @@ class Layers:
         self.cache = Cache(settings.cache, settings.cache_size, control)
         self._control = control
         self._web = Web(control, settings.index, settings.channel)
-        self._uv = Uv(settings.index, settings.cache / "uv", control)
+        self._uv = Uv(settings.index, settings.cache / "uv", self._web, control)
         self._early_failures: dict[str, FarmError] = {}
 
     def workspace(self) -> AbstractContextManager[Path]:

@@ -36,9 +36,10 @@ class Catalog:
         self.web = Web(control, settings.index, settings.channel)
         self.index = Index(settings.index, self.memo, self.web, control)
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
-        uv = Uv(settings.index, settings.cache / "uv", control)
+        uv = Uv(settings.index, settings.cache / "uv", self.web, control)
         self._resolver = Resolver(self.index, self.conda, uv, self.memo, workshop)
         self._existing: dict[str, Existing] = {}
+        self._cannot_resolve = False
 
     @cached_property
     def cuda(self) -> Cuda:
@@ -161,16 +162,40 @@ class Catalog:
             return self.existing(cell.here).lock
         if known := self.known_lock(cell, scenario):
             return known
+        if self._cannot_resolve and (earlier := self._earlier_lock(cell, scenario)):
+            return earlier
         with self._control.progress.doing(f"resolving {cell.label}"):
-            return self.memo.remember(self._key(cell, scenario), Lock, lambda: self._lock(cell, scenario), 60)
+            try:
+                return self.memo.remember(
+                    self._key(cell, scenario), Lock, lambda: self._lock(cell, scenario), 60
+                )
+            except HostError:
+                if not (earlier := self._earlier_lock(cell, scenario)):
+                    raise
+        self._cannot_resolve = True
+        self._control.say_once("Packages cannot be resolved now, so the locks of an earlier farm are used.")
+        return earlier
 
-    def _key(self, cell: Cell, scenario: Scenario | None) -> object:
+    def _earlier_lock(self, cell: Cell, scenario: Scenario | None) -> Lock | None:
+        """A lock from before keys named the channel and the policy, so that its cache still works offline.
+
+        It may come from a page that was cut short, so it is used only while the index does not work.
+        """
+        lock = self.memo.get(self._key(cell, scenario, self.index.address), Lock)
+        if not lock or shelf_life(lock.cutoff) <= FRESH_SECONDS:
+            return None
+        if any(file.name in self.subject.aliases for file in lock.having("dependency")):
+            return None
+        return lock if lock.having("python") == self.conda.python(str(lock.cell.python)) else None
+
+    def _key(self, cell: Cell, scenario: Scenario | None, basis: object = None) -> object:
         wishes = (
             self._requirements(scenario),
             scenario and scenario.requires_python,
             self._behind(cell, scenario),
         )
-        key = "lock", self.index.address, replace(cell, own_python=True), wishes
+        basis = self._resolver.basis if basis is None else basis
+        key = "lock", basis, replace(cell, own_python=True), wishes
         return (*key, self.cuda.revision) if cell.cuda or cell.cudnn else key
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
@@ -191,6 +216,12 @@ class Catalog:
         if cell.cuda:
             self.cuda.check(cell)
         name, release = self._distribution(cell), self.release(cell)
+        for package, _ in cell.pins:
+            if package in self.subject.aliases and package != name:
+                raise InputError(
+                    f"{package} is another build of {self.subject.title}, so it would replace the"
+                    f" release under test: remove that pin, or test it with --package {package}"
+                )
         supported = pythons_for(release)
         allowed = SpecifierSet((scenario and scenario.requires_python) or "")
         pythons = [p for p in supported if cell.python in (None, p) and allowed.contains(f"{p}.99")]
@@ -205,13 +236,16 @@ class Catalog:
         own = release.wheel(pythons[0])
         older = [p for p in pythons[1:] if version_key(p) < version_key(pythons[0])]
         tries = pythons[:1] if own and not own.filename.endswith("-any.whl") else [pythons[0], *older]
-        resolution = self._resolver.release(name, release, tries, cell.as_of)
+        aliases = [alias for alias in self.subject.aliases if alias != name]
+        # An unknown package may be only a front for its own -cpu build, which it then needs.
+        excluded = aliases if self.subject.nightly else []
+        resolution = self._resolver.release(name, release, tries, cell.as_of, excluded)
 
         pins = dict(cell.pins)
         extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
         extra += [f"{package}=={version}" for package, version in cell.pins]
         if extra:
-            resolution = self._resolver.extend(resolution, f"{name}=={release.version}", extra)
+            resolution = self._resolver.extend(resolution, f"{name}=={release.version}", extra, aliases)
         stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []
         taken = {file.name for file in stack if file.role == "cuda" and file.name not in pins}
         files = (

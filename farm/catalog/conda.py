@@ -30,6 +30,7 @@ class Conda:
 
     def __init__(self, channel: str, cache: Path, memo: Memo, control: Control) -> None:
         self._channel, self._cache, self._memo, self._control = channel, cache, memo, control
+        self.address = without_credentials(channel)
 
     def python(self, minor: str) -> tuple[File, ...]:
         # The build string keeps out PyPy, and the free-threaded builds that start with 3.13.
@@ -51,5 +52,5 @@ class Conda:
             )
             return tuple(sorted(files, key=lambda file: file.name))
 
-        key = ("conda", without_credentials(self._channel), action, spec, role)
+        key = ("conda", self.address, action, spec, role)
         return self._memo.remember(key, tuple[File, ...], ask)

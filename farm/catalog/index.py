@@ -10,7 +10,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from farm.catalog.memo import Memo
-from farm.catalog.web import ATTEMPTS, Web, stall_seconds, without_credentials
+from farm.catalog.pages import fetch_page
+from farm.catalog.web import ATTEMPTS, Web, without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
 from farm.model.versions import in_order, version_key
@@ -114,7 +115,9 @@ class Index:
             return stale
         try:
             attempts = 1 if stale else ATTEMPTS
-            return self._memo.remember(key, list[Release], lambda: self._fetch(name, attempts), max_age)
+            # An earlier farm stored an empty list when it got a maintenance page, so that is never believed.
+            age = max_age if stale != [] else -1
+            return self._memo.remember(key, list[Release], lambda: self._fetch(name, attempts), age)
         except LookupError:
             return []
         except HostError:
@@ -135,24 +138,19 @@ class Index:
     def _fetch(self, name: str, attempts: int) -> list[Release]:
         import pypi_simple
 
-        endpoint = self.address or pypi_simple.PYPI_SIMPLE_ENDPOINT
-        client = pypi_simple.PyPISimple(endpoint, auth=self._web.login(endpoint), session=None)
-        client.s.verify = self._web.session.verify
+        response = fetch_page(self._web, self.address, name, attempts)
+        if response is None:
+            raise LookupError(name)
         try:
-            with client:
-                page = self._web.retrying(
-                    f"the releases of {name}",
-                    lambda: client.get_project_page(name, stall_seconds()),
-                    attempts,
-                )
-        except pypi_simple.NoSuchProjectError:
-            raise LookupError(name) from None
-        except (pypi_simple.UnsupportedContentTypeError, pypi_simple.UnsupportedRepoVersionError, ValueError):
+            page = pypi_simple.ProjectPage.from_response(response, name)
+        except (pypi_simple.UnsupportedRepoVersionError, ValueError):
             raise HostError(f"the index's page for {name} is no package list: check FARM_INDEX") from None
         uploads: dict[str, list[Upload]] = {}
         for package in page.packages:
             if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
                 uploads.setdefault(version, []).append(_upload(package))
+        if not uploads:
+            raise LookupError(name)
         return [Release(version, tuple(uploads[version])) for version in in_order(uploads)]
 
 

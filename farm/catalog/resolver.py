@@ -23,6 +23,9 @@ from farm.model.errors import HostError, Untestable
 
 # Building one of these takes a toolchain and minutes, so an older wheel beats a newer source package.
 _COMPILED = ("grpcio", "h5py", "jaxlib", "ml-dtypes", "numpy", "optree", "pandas", "pillow", "scipy")
+# Part of the key of every stored resolution and lock. Raise the number when a change here or in the catalog
+# could choose other files for the same request.
+POLICY = (2, GLIBC, _COMPILED)
 _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 
 
@@ -43,21 +46,34 @@ class Resolution:
     pylock: str  # given back to uv, it keeps what need not move
     sources: tuple[str, ...]  # packages that had no wheel by the cut-off
     late: tuple[str, ...] = ()  # packages that the cut-off does not apply to
+    excluded: tuple[str, ...] = ()  # packages that are left out, whatever requires them
 
 
 class Resolver:
     def __init__(self, index: Index, conda: Conda, uv: Uv, memo: Memo, workshop: Workshop) -> None:
         self._index, self._conda, self._uv, self._memo, self._workshop = index, conda, uv, memo, workshop
 
-    def release(self, name: str, release: Release, pythons: Sequence[str], as_of: str | None) -> Resolution:
+    @property
+    def basis(self) -> object:
+        """What every answer depends on, besides the request."""
+        return self._index.address, self._conda.address, POLICY
+
+    def release(
+        self,
+        name: str,
+        release: Release,
+        pythons: Sequence[str],
+        as_of: str | None,
+        excluded: Sequence[str] = (),
+    ) -> Resolution:
         """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
         failure: Untestable | None = None
         for python in pythons:
             cutoff = _cutoff(name, release, python, as_of)
-            key = ("release", self._index.address, name, release.version, python, cutoff)
+            key = ("release", self.basis, name, release.version, python, cutoff, excluded)
 
             def resolve(python: str = python, cutoff: str | None = cutoff) -> Resolution:
-                start = Resolution(python, cutoff, (), "", (), (name,))
+                start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
                 only_wheels = (*_COMPILED, name) if release.wheel(python) else _COMPILED
                 return self._with_late_pins(
                     start, [f"{name}=={release.version}"], _each("--only-binary", only_wheels)
@@ -69,10 +85,13 @@ class Resolver:
                 failure = failure or error
         raise failure or Untestable(f"{name} {release.version} has no wheel for Python 3.7 or later")
 
-    def extend(self, base: Resolution, subject: str, requirements: Sequence[str]) -> Resolution:
+    def extend(
+        self, base: Resolution, subject: str, requirements: Sequence[str], aliases: Sequence[str]
+    ) -> Resolution:
         """Add a scenario's packages and a cell's pins, moving as little else as possible.
 
         A stranger chose these, so they and all that they bring are wheels: no code of theirs runs here.
+        The subject stands in for its `aliases`, which would install another release over it.
         """
         parsed = [Requirement(text) for text in requirements]
         pinned: dict[str, str] = {
@@ -83,7 +102,8 @@ class Resolver:
         wanted = [subject, *requirements]
         flags = ["--only-binary", ":all:", *_each("--no-binary", sources)]
         kept = [f"{name}=={versions[name]}" for name in sources]
-        start = replace(base, late=(*base.late, *pinned))
+        excluded = tuple(alias for alias in aliases if alias not in versions)
+        start = replace(base, late=(*base.late, *pinned), excluded=excluded)
         try:
             return self._with_late_pins(start, wanted, flags, kept)
         except Unresolvable:
@@ -123,6 +143,9 @@ class Resolver:
             (folder / "constraints.txt").write_text("\n".join(constraints))
             platform = ["--python", str(python), "--python-platform", f"x86_64-manylinux_2_{GLIBC}"]
             arguments = ["pip", "compile", "-", "--no-header", "-c", "constraints.txt", "-o", output.name]
+            if start.excluded:
+                (folder / "excluded.txt").write_text("\n".join(start.excluded))
+                arguments += ["--excludes", "excluded.txt"]
             self._uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
             pylock = without_credentials(output.read_text())
         packages = tomllib.loads(pylock)["packages"]

@@ -9,10 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 from farm.model.cell import File
 from farm.model.errors import HostError
+from farm.model.units import parse_duration
+from farm.model.values import named
 from farm.runtime.control import Control
 
 if TYPE_CHECKING:
@@ -23,12 +25,12 @@ ATTEMPTS = 4
 _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 
 
-class _WrongContent(Exception):
-    pass
+class WrongContent(Exception):
+    """The server reported success, but sent something else than what was asked for."""
 
 
 def stall_seconds() -> float:
-    return float(re.sub(r"[^\d.]", "", os.environ.get("UV_HTTP_TIMEOUT", "")) or 30)
+    return float(named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30))
 
 
 def without_credentials(text: str) -> str:
@@ -38,7 +40,7 @@ def without_credentials(text: str) -> str:
 class Web:
     def __init__(self, control: Control, *sites: str | None) -> None:
         """Credentials in the addresses of `sites` go with each request to the same origin, and no other."""
-        self._control = control
+        self._control, self._stall_seconds = control, stall_seconds()
         self._logins = {
             (parts.scheme, parts.hostname, parts.port): (
                 unquote(parts.username),
@@ -82,7 +84,7 @@ class Web:
                 why, number = "its certificate is not trusted; SSL_CERT_FILE names the authorities", attempts
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
                 why = "it stalled" if "timed out" in str(error) else "the connection failed"
-            except _WrongContent as error:
+            except WrongContent as error:
                 why = str(error)
             if number >= attempts:
                 raise HostError(
@@ -90,11 +92,17 @@ class Web:
                 )
             self._control.sleep(pause)
 
-    def get(self, url: str, headers: dict[str, str] | None = None) -> "requests.Response":
-        headers = {"Accept-Encoding": "identity", **(headers or {})}
-        response = self.session.get(
-            url, headers=headers, auth=self.login(url), stream=True, timeout=stall_seconds()
+    def request(self, url: str, headers: dict[str, str], *, stream: bool = False) -> "requests.Response":
+        return self.session.get(
+            url,
+            headers=headers,
+            auth=self.login(url),
+            stream=stream,
+            timeout=self._stall_seconds,
         )
+
+    def get(self, url: str, headers: dict[str, str] | None = None) -> "requests.Response":
+        response = self.request(url, {"Accept-Encoding": "identity", **(headers or {})}, stream=True)
         response.raise_for_status()
         return response
 
@@ -110,14 +118,19 @@ class Web:
                     content.update(chunk)
                     target.write(chunk)
             if content.hexdigest() != file.sha256:
-                raise _WrongContent("what it sent has the wrong hash")
+                raise WrongContent("what it sent has the wrong hash")
             return path
 
         return self.retrying(file.filename, attempt)
 
     def open_wheel(self, file: File) -> ZipFile:
         """A wheel whose members are fetched by Range request, as they are read."""
-        return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
+        try:
+            return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
+        except BadZipFile:
+            raise HostError(
+                f"what the index sent for {file.filename} is not a wheel: check the proxy and FARM_INDEX"
+            ) from None
 
 
 class _RemoteFile(io.RawIOBase):
@@ -153,6 +166,8 @@ class _RemoteFile(io.RawIOBase):
                     raise HostError(
                         f"the index cannot send part of {self._file.filename}: use one with Range support"
                     )
+                if len(response.content) != end - self._position:
+                    raise WrongContent("what it sent has the wrong length")
                 return response.content
 
         data = self._web.retrying(self._file.filename, attempt)
