@@ -16,6 +16,7 @@ import msgspec
 from farm.build.cache import STAMP, disk_errors, walk
 from farm.build.image import Image, Images
 from farm.build.layers import Layer
+from farm.catalog.memo import Memo
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.tensorflow import subject_named
@@ -25,6 +26,7 @@ from farm.runtime.engine import Engine, engine_errors
 from farm.runtime.sandbox import PREFIX, Environment
 
 LABEL = "farm.environment"
+CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
 Members = list[tuple[str, str | None]]  # a path in the image, and the file to put there (None: a folder)
 
 
@@ -70,10 +72,24 @@ def _derived(engine: Engine, tag: str) -> bool:
 class Baker:
     def __init__(self, engine: Engine, base: dict[str, Any], images: Images, control: Control) -> None:
         self._engine, self._base, self._images, self._control = engine, base, images, control
+        self._memo = Memo(images.cache.root / "catalog")
 
     def find(self, image: Image) -> Environment | None:
-        found = self._engine.inspect(tag_of(image, self._base["Id"]))
-        return msgspec.json.decode(found["Config"]["Labels"][LABEL], type=Environment) if found else None
+        found = self._inspect(image)
+        if not found:
+            return None
+        labels = found["Config"]["Labels"]
+        checked = CHECKED in labels or self._memo.get((CHECKED, found["Id"]), bool)
+        return msgspec.json.decode(labels[LABEL], type=Environment) if checked else None
+
+    def _inspect(self, image: Image) -> dict[str, Any] | None:
+        tag = tag_of(image, self._base["Id"])
+        found = self._engine.inspect(tag)
+        if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self._engine, tag)):
+            raise HostError(
+                f"the tag {tag} names an image that farm did not make: give that image another tag"
+            )
+        return found
 
     def bake(self, image: Image) -> Environment:
         if found := self.find(image):
@@ -86,6 +102,10 @@ class Baker:
                 cache.root / "locks" / "bake", self._control
             ),  # in turn, so each finds the last's layers
         ):
+            earlier = self._inspect(image)
+            # An earlier farm let dependencies replace the subject's files. That matters only if any would.
+            if earlier and not self._images.subject_files(image).contested:
+                self._memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
             if found := self.find(image):
                 return found
             baked = Environment(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
@@ -168,6 +188,7 @@ class Baker:
         env = {"LANG": "C.UTF-8", **dict(subject_named(cell.package).env), **baked.env}
         labels = {
             LABEL: msgspec.json.encode(baked).decode(),
+            CHECKED: "yes",
             "farm.lock": image.lock.digest,
             "farm.cell": json.dumps(cell.to_json()),
             "org.opencontainers.image.title": f"{cell.package} {cell.label}",

@@ -18,7 +18,7 @@ def dockerfile_of(lock: Lock, base: str | None) -> str:
     wheels: dict[str, list[File]] = {}
     libraries: dict[str, None] = {}
     links: dict[str, str] = {}
-    for file in lock.having("python", "dependency", "subject") + lock.having("cuda") + lock.having("behind"):
+    for file in lock.having("python", "dependency") + lock.having("cuda") + lock.having("behind"):
         place = f"{PREFIX}/{file.role}" if file.role in ("cuda", "behind") else PREFIX
         (conda if file.format == "conda" else wheels).setdefault(place, []).append(file)
         if place != PREFIX:
@@ -40,7 +40,7 @@ def dockerfile_of(lock: Lock, base: str | None) -> str:
         python=lock.cell.python,
         sources=[file.name for file in lock.files if file.format == "sdist"],
         conda=conda,
-        wheels=wheels,
+        wheels=[*wheels.items(), (PREFIX, lock.having("subject"))],  # last, so that no package overwrites it
         links=links,
         env={"LANG": "C.UTF-8", **dict(subject.env), **cuda_env(lock, list(libraries))},
     )

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from farm.build.cache import Entry, walk
 from farm.build.layers import Layer, Layers, layers_of, side_by_side
+from farm.build.subject_files import SubjectFiles
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -17,6 +18,7 @@ from farm.runtime.control import Control
 from farm.runtime.sandbox import PREFIX, Environment
 
 FORMAT = 1  # raise it when the same layers would be put together differently
+_LINK_ORDER = {"python": 0, "subject": 1}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Images:
         with ExitStack() as pins:
             for key in (*(layer.key for layer in image.layers), image.key):
                 pins.enter_context(self.cache.pin(key))
-            entry = self.cache.sound(image.key) or self._build(image)
+            entry = self.cache.sound(image.key)
+            if not entry or not entry.subject_checked:
+                entry = self._build(image)
             yield Environment(
                 entry.env, root=self.cache.files(image.key), origins=entry.origins, notes=entry.notes
             )
@@ -76,13 +80,42 @@ class Images:
                 note for entry in side_by_side(self.layers.ensure, largest_first) for note in entry.notes
             ]
 
-            def assemble(root: Path, _: Path) -> Entry:
-                origins = self._link(image, root)
-                env = _set_up(image, root)
-                self._warm(image, root)
-                return Entry(label, tuple(layer.key for layer in image.layers), tuple(notes), env, origins)
+            subject = self.subject_files(image)
 
-            return self.cache.ensure(image.key, assemble)
+            def assemble(root: Path, _: Path) -> Entry:
+                origins = self._link(image, root, subject)
+                env = _set_up(image, root)
+                if wrong := subject.first_wrong(root):
+                    raise HostError(
+                        f"the image of {label} would not hold that release, because another package has taken"
+                        f" {wrong}: remove that package from the script's dependencies"
+                    )
+                self._warm(image, root)
+                parents = tuple(layer.key for layer in image.layers)
+                return Entry(label, parents, tuple(notes), env, origins, subject_checked=True)
+
+            def usable(entry: Entry) -> bool:
+                return entry.subject_checked or not subject.first_wrong(self.cache.files(image.key))
+
+            entry = self.cache.ensure(image.key, assemble, usable=usable)
+            if not entry.subject_checked:  # an earlier farm built it, and it is right
+                with suppress(OSError, HostError):
+                    self.cache.amend(replace(entry, subject_checked=True))
+            return entry
+
+    def subject_files(self, image: Image) -> SubjectFiles:
+        """The image's layers must be built."""
+
+        def installed(layer: Layer) -> dict[str, str]:
+            return {
+                path: item.path
+                for path, item in self.contents(image, layer)
+                if path.startswith(f"{image.site}/") and not item.is_dir(follow_symlinks=False)
+            }
+
+        own = [installed(layer) for layer in image.layers if layer.file.role == "subject"]
+        others = (installed(layer) for layer in image.layers if layer.file.role == "dependency")
+        return SubjectFiles({path: source for files in own for path, source in files.items()}, others)
 
     def contents(self, image: Image, layer: Layer) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """Each item of a layer, with its path in the image."""
@@ -91,17 +124,19 @@ class Images:
             for item in walk(source) if source.exists() else ():
                 yield (place + item.path[len(str(source)) :]).lstrip("/"), item
 
-    def _link(self, image: Image, root: Path) -> dict[str, tuple[str, str]]:
-        """The first layer to bring a path keeps it, so no package can replace the supervisor's Python."""
+    def _link(self, image: Image, root: Path, subject: SubjectFiles) -> dict[str, tuple[str, str]]:
+        """The first layer to bring a path keeps it: the supervisor's Python, then the package under test."""
         origins = {}
         taken: dict[str, bool] = {"": True}  # whether each path is a real folder
-        for layer in sorted(image.layers, key=lambda layer: layer.file.role != "python"):
+        for layer in sorted(image.layers, key=lambda layer: _LINK_ORDER.get(layer.file.role, 2)):
             place = image.places(layer)["site"]
             if layer.file.role != "python":
                 (root / place).mkdir(parents=True, exist_ok=True)
                 taken[place] = True
             for path, item in self.contents(image, layer):
                 if path in taken or not taken.get(path.rpartition("/")[0]):
+                    continue
+                if layer.file.role == "dependency" and path in subject.displaced:
                     continue
                 taken[path] = item.is_dir(follow_symlinks=False)
                 if taken[path]:
