@@ -41,7 +41,11 @@ def import_(
         typer.echo(json.dumps({"schema": 1, "out": str(out), **done.to_json()}, indent=2))
         return
     typer.echo(f"Wrote {one_line(str(out))}\n{account_text(done.account)}")
-    typer.echo(f"Read it, then: farm bisect --scenario {one_line(shlex.quote(str(out)))}")
+    package = done.account.package
+    if package != "tensorflow":
+        typer.echo("The script does not use TensorFlow, so --package must name the package to search.")
+    flag = "" if package == "tensorflow" else f"--package {package or 'NAME'} "
+    typer.echo(f"Read it, then: farm bisect {flag}--scenario {one_line(shlex.quote(str(out)))}")
 
 
 def account_text(account: "Imported") -> str:
@@ -49,7 +53,9 @@ def account_text(account: "Imported") -> str:
     from farm.report.text import one_line
 
     symptom, reported = account.symptom, account.versions.reported
-    versions = [f"{_TITLES[axis]} {version}" for axis, version in reported.items()]
+    versions = [f"{_TITLES.get(axis, axis)} {version}" for axis, version in reported.items()]
+    if account.package and account.package not in reported:
+        versions.insert(0, f"no {_TITLES.get(account.package, account.package)} version found")
     if symptom.rule.symptom:
         seen = f"{symptom.rule}, from {symptom.origin}"
     elif symptom.unseen:
@@ -59,10 +65,7 @@ def account_text(account: "Imported") -> str:
     rows = [
         ("title", account.title),
         ("reproducer", account.origin),
-        (
-            "reported on",
-            ", ".join(["no TensorFlow version found"] * ("tensorflow" not in reported) + versions),
-        ),
+        ("reported on", ", ".join(versions)),
         ("symptom", seen),
         ("", "a clean exception in its place counts as the fix" if symptom.rule.accept else ""),
         ("GPU", ": ".join(filter(None, (_GPU[account.gpu], account.gpu_reason)))),

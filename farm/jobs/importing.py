@@ -21,6 +21,7 @@ class Import:
         return {
             "title": account.title or None,
             "source": self.scenario.source,
+            "package": account.package,
             "reported": self.scenario.reported,
             "dependencies": list(account.dependencies),
             "symptom": [vars(pattern) for pattern in rule.symptom],

@@ -58,3 +58,4 @@ class Triage:
     finding: Finding | None = None
     blame: Blame | None = None  # between two dates of one release's dependencies
     notes: tuple[str, ...] = ()
+    differences: tuple[str, ...] = ()  # from the report's environment, where `why` starts with them

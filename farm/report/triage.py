@@ -15,7 +15,11 @@ _LONGEST_SCRIPT = 20_000
 def comment(triage: Triage) -> str:
     """Markdown for the issue."""
     status = triage.status[0].upper() + triage.status[1:] + (": can be closed" if triage.can_close else "")
-    blocks = [f"**{status}.** {_plain(triage.why[0].upper() + triage.why[1:]).rstrip('.')}."]
+    if triage.differences:  # the answer must not stand in a sentence without them
+        opening = f"**{status}**, but not tested exactly as reported: {_plain(triage.why)}"
+    else:
+        opening = f"**{status}.** {_plain(triage.why[0].upper() + triage.why[1:])}"
+    blocks = [f"{opening.rstrip('.')}."]
     if triage.finding and triage.scenario:
         blocks.append(markdown(triage.finding, triage.scenario).rstrip())
     elif triage.scenario:
@@ -62,6 +66,8 @@ def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
         detail = (
             headline(triage.finding) if triage.finding and triage.status in ("fixed", "still broken") else ""
         )
+        if detail and triage.differences:
+            detail += f", with {', '.join(triage.differences)}"
         answer = "can be closed" if triage.can_close else triage.status
         name = one_line(PurePath(triage.report).name, 40)
         rows.append((name, triage.reported or "-", answer, one_line(detail or triage.why, 100)))
@@ -75,6 +81,7 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "status": triage.status,
         "can_close": triage.can_close,
         "reason": triage.why,
+        "differences": list(triage.differences),
         "reported": triage.reported,
         "tried": [{**trial.result.to_json(), "samples": len(trial.results)} for trial in triage.trials],
         "finding": triage.finding and triage.finding.to_json(),

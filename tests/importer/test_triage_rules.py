@@ -7,10 +7,11 @@ import pytest
 from farm.jobs.triage_rules import Facts, borne_out, rule_on
 from farm.model.cell import Cell
 from farm.model.finding import Finding, Point
-from farm.model.run import Limits, Outcome, Place, Raised, Run
+from farm.model.run import Failure, Limits, Outcome, Place, Raised, Run
 from farm.model.triage import Triage, Trial
 from farm.model.verdict import Result, judge
 from farm.report.triage import comment
+from farm.search.odds import RUNS_TO_RULE_OUT
 from tests.importer.reading import CODE, imported
 
 LOG = "```\nValueError: the shape is not allowed\n```\n"
@@ -21,24 +22,26 @@ IN_USE = "2024-01-01 00:00:00.000001: I gpu_device.cc:1] Created device /job:loc
 PASS, DIES = Outcome(exit_code=0), Outcome(signal=11)
 
 
-def raises(kind, message):
-    return Outcome(exit_code=1, raised=Raised(kind, message))
+def raises(kind, message, line=""):
+    raised = Raised(kind, message, line)
+    return Outcome(exit_code=1, raised=raised, failures=(Failure("main", raised),))
 
 
 SHOWS, ODD = raises("ValueError", "the shape is not allowed"), raises("KeyError", "x")
-FALSE = raises("AssertionError", "")
+FALSE = raises("AssertionError", "", "assert tf.ones([]) == 1")
+UNUSED = replace(SHOWS, subject_unused=True)
 
 
-def facts(text, at_reported, at_newest, **changes):
+def facts(text, at_reported, at_newest, runs=RUNS_TO_RULE_OUT, **changes):
     account = imported(text if "import" in text else CODE + text)
     rule = account.symptom.rule
 
     def trial(version, outcome):
         run = Run("id", "key", "", None, "cpu", Limits(), Place("local", "", "", 1, 1, 0), outcome)
-        return Trial((Result("report", Cell(version), run, judge(run, rule)),))
+        return Trial((Result("report", Cell(version), run, judge(run, rule)),) * runs)
 
     trials = at_reported and trial("2.14.0", at_reported), trial("2.18.0", at_newest)
-    return replace(Facts(account, bool(rule.symptom), True, *trials, is_latest=True), **changes)
+    return replace(Facts(account, bool(rule.symptom), *trials, is_latest=True), **changes)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,19 @@ def facts(text, at_reported, at_newest, **changes):
         (ASSERTS, PASS, FALSE, "cannot tell"),  # the assert may hold for the wrong value
         ("It fails.", PASS, PASS, "cannot tell"),
         ("It fails.", ODD, PASS, "fixed"),
-        ("It fails.", DIES, PASS, "can be closed"),
+        ("It fails.", DIES, PASS, "fixed"),
+        ("It crashes.", DIES, PASS, "can be closed"),
+        ("Look at this.", ODD, ODD, "cannot tell"),
+        ("Look at this.", DIES, DIES, "cannot tell"),
+        ("It fails to round.", ODD, ODD, "cannot tell"),
+        ("It does not crash.", DIES, PASS, "cannot tell"),
+        (WRONG, DIES, DIES, "cannot tell"),
+        (f"{CODE}It fails:\n```\ntf.ones(2)[4]\n```", ODD, ODD, "cannot tell"),  # farm joined two blocks
+        (ASSERTS, raises("AssertionError", "", "tf.ones([-1])"), PASS, "cannot tell"),
+        (ASSERTS, raises("AssertionError", "a library's", "assert tf.ones([]) == 1"), PASS, "cannot tell"),
+        (LOG, UNUSED, UNUSED, "cannot tell"),
+        (LOG, UNUSED, PASS, "cannot tell"),
+        (LOG, replace(PASS, subject_unused=True), PASS, "cannot tell"),
         ("It fails.", raises("NameError", "x"), raises("NameError", "x"), "cannot tell"),
     ],
 )
@@ -81,7 +96,55 @@ def test_the_answer(text, at_reported, at_newest, answer):
 
 
 def test_a_stand_in_for_a_nightly_disproves_nothing():
-    assert rule_on(facts(LOG, PASS, PASS, exact=False)).status == "cannot tell"
+    assert rule_on(facts(LOG, PASS, PASS, stand_in=("2.14.0 (a nightly)",))).status == "cannot tell"
+
+
+@pytest.mark.parametrize("at_reported", [PASS, SHOWS])
+def test_a_few_passes_close_nothing(at_reported):
+    assert rule_on(facts(LOG, at_reported, PASS, runs=RUNS_TO_RULE_OUT - 1)).status == "cannot tell"
+
+
+def test_another_python_closes_nothing():
+    unmatched = ("Python 3.11 (the report has 3.6)",)
+    assert rule_on(facts(LOG, PASS, PASS, unmatched=unmatched)).status == "cannot tell"
+    fixed = rule_on(facts(LOG, SHOWS, PASS, unmatched=unmatched))
+    assert (fixed.status, fixed.can_close, fixed.differences) == ("fixed", False, unmatched)
+    # Only the report's Python showed the symptom, and the newest release passes on another.
+    assert rule_on(facts(LOG, SHOWS, PASS, python="3.8")).status == "cannot tell"
+
+
+def test_a_pass_on_an_older_release_is_no_fix():
+    seen = facts(LOG, PASS, SHOWS, is_latest=False)
+    assert rule_on(replace(seen, reported=seen.newest, newest=seen.reported)).status == "cannot tell"
+
+
+@pytest.mark.parametrize("at_reported", [PASS, SHOWS])
+def test_the_first_sentence_gives_the_differences(at_reported):
+    ruling = rule_on(facts(LOG, at_reported, PASS, machine=("Linux (the report has Windows)",)))
+    text = comment(Triage("r", ruling.status, ruling.why, ruling.can_close, differences=ruling.differences))
+    assert ruling.why.startswith("farm used Linux (the report has Windows)")
+    assert "Windows" in text.partition(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "kind", "message", "answer"),
+    [
+        ("np.testing.assert_allclose(tf.ones([]), 2)", "AssertionError", "Not equal", "still broken"),
+        (
+            "tf.debugging.assert_equal(1, 2)",
+            "InvalidArgumentError",
+            "Condition x did not hold",
+            "still broken",
+        ),
+        ("raise AssertionError(tf.ones([]))", "AssertionError", "1.0", "still broken"),
+        ("np.testing.assert_allclose(tf.ones([]), 'a')", "TypeError", "not a number", "cannot tell"),
+        ("assert tf.config.list_physical_devices('TPU')", "AssertionError", "", "cannot tell"),
+        ("assert tf.__version__ == '9'", "AssertionError", "", "cannot tell"),
+    ],
+)
+def test_only_an_assertion_about_the_bug_stands_for_a_symptom(line, kind, message, answer):
+    failure = raises(kind, message, line)
+    assert rule_on(facts(WRONG + CODE.replace("tf.ones([-1])", line), failure, failure)).status == answer
 
 
 def test_closing_takes_the_latest_release_a_reported_version_and_a_confirmed_fix():

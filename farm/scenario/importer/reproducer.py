@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from dataclasses import dataclass, field
 
 from farm.scenario.importer.names import imports_for, is_importable
@@ -100,6 +101,16 @@ def find_reproducer(posts: list[Post]) -> Reproducer | None:
             if (score := _score(candidate, quoted)) > highest:
                 best, highest = candidate, score
     return best
+
+
+def find_other_script(post: Post) -> Reproducer | None:
+    """For a report with no reproducer for TensorFlow: the first whole script that uses another package."""
+    for candidate in _candidates(post, 0):
+        imported = candidate.modules | {line.split()[1].partition(".")[0] for line in candidate.imports}
+        stands_out = all(not snippet.inline and snippet.stance >= 0 for snippet in candidate.snippets)
+        if imported - sys.stdlib_module_names and candidate.acts and stands_out and not candidate.undefined:
+            return candidate
+    return None
 
 
 def _alone(snippet: Snippet, post: int = 0) -> Reproducer:

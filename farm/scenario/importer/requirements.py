@@ -19,9 +19,10 @@ _TAKES_VALUE = re.compile(
     r"|trusted-host|(?:no|only)-binary|platform|python(?:-version)?|proxy|cache-dir|timeout|retries|log|cert|src"
     r"|upgrade-strategy|use-\w+|progress-bar|config-settings|global-option|abi|implementation)"
 )
+_NAMES_PACKAGES = re.compile(r"-\w*[rce]|--(?:requirement|constraint|editable)")
 _SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|works|fails|if|so|of")
 _TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
-_UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "keras-nightly", "tb-nightly"))
+_UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
 _WITH_TENSORFLOW = (
     "tensorflow keras numpy absl six wrapt termcolor google grpc h5py gast flatbuffers ml_dtypes "
     "packaging typing_extensions tensorboard tensorflow_estimator opt_einsum requests distutils imp "
@@ -54,6 +55,7 @@ class Requirements:
     refused: list[str] = field(default_factory=list)  # addresses, paths and options
     unknown: list[str] = field(default_factory=list)  # imported, and nothing is known to provide them
     tensorflow: str = ""  # how a pip line asked for TensorFlow itself
+    unmet: list[str] = field(default_factory=list)  # what the reporter installed, and farm does not
 
     @property
     def all(self) -> tuple[str, ...]:
@@ -75,6 +77,19 @@ def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirem
     return found
 
 
+def distribution_of(module: str, requirements: Requirements) -> str | None:
+    """The package that provides a module, if it is well known or the report installs it."""
+    name = canonicalize_name(module)
+    if module in ("numpy", "h5py", "requests") or name in requirements.installed:
+        return name
+    return _DISTRIBUTIONS.get(module)
+
+
+def module_names() -> dict[str, str]:
+    """Reports name a package after its module too: `sklearn` for scikit-learn."""
+    return {canonicalize_name(module): name for module, name in _DISTRIBUTIONS.items()}
+
+
 def _read_install(arguments: str, found: Requirements) -> None:
     arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
     try:
@@ -87,6 +102,7 @@ def _read_install(arguments: str, found: Requirements) -> None:
         if word.startswith("-"):
             if _TAKES_VALUE.fullmatch(word):
                 found.refused.append(f"{word} {next(words, '')}")
+                found.unmet += found.refused[-1:] if _NAMES_PACKAGES.fullmatch(word) else []
             elif "=" in word:
                 found.refused.append(word)
             continue
@@ -95,6 +111,7 @@ def _read_install(arguments: str, found: Requirements) -> None:
             _add(requirement, found)
         else:
             found.refused.append(word)
+            found.unmet.append(word)
         if ends and word.endswith(";"):
             break
 
@@ -113,5 +130,8 @@ def _add(requirement: Requirement, found: Requirements) -> None:
     name = canonicalize_name(requirement.name)
     if _TENSORFLOW.fullmatch(name):
         found.tensorflow = f"{name}{requirement.specifier}"
+        found.unmet += [name] if re.search("intel-|rocm", name) else []
+    elif name == "keras-nightly":
+        found.unmet.append(name)
     elif name not in _UNWANTED and len(found.installed) < _MAX:
         found.installed[name] = f"{name}{requirement.specifier}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from farm.scenario.importer.blocks import Block, Section, blocks_of
 from farm.scenario.importer.logs import MAX_LINE, starts_log
+from farm.scenario.importer.printed import is_printed_block
 from farm.scenario.importer.report import CELL, OUTPUT
 from farm.scenario.importer.shell import Commands, without_commands
 from farm.scenario.importer.statements import Run, Scanner
@@ -67,6 +68,7 @@ class Post:
     setup: Commands = field(default_factory=Commands)  # from all of the post but its workarounds
     output: list[str] = field(default_factory=list)  # every line that is not code, workarounds apart
     prose: list[str] = field(default_factory=list)  # those of them that the reporter wrote
+    labels: set[str] = field(default_factory=set)  # with which its code starts the lines that it prints
 
 
 def read_post(text: str) -> Post:
@@ -89,6 +91,9 @@ def _read_code(block: Block, post: Post, known: set[str]) -> list[str]:
     lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
     scanner = Scanner(lines, known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
+    if post.snippets and not cell and _is_output(block, scanner, post.labels):
+        return lines
+    post.labels |= scanner.labels
     for run in scanner.runs:
         section: Section = "log" if run.in_log and block.fenced and not cell else block.section
         post.snippets.append(Snippet(run, section, block.fenced, cell, commands=commands))
@@ -100,6 +105,14 @@ def _read_code(block: Block, post: Post, known: set[str]) -> list[str]:
         _merge(post.setup, commands)
     _read_spans(scanner.rest, block.section, post, known)
     return scanner.rest
+
+
+def _is_output(block: Block, scanner: Scanner, labels: set[str]) -> bool:
+    nodes = [node for run in scanner.runs for statement in run.statements for node in statement.nodes]
+    if not nodes or scanner.prompted:
+        return False
+    lead = "output" if block.section in ("log", "expected") else scanner.runs[0].lead
+    return is_printed_block(nodes, block.lines, lead, labels)
 
 
 def _read_spans(lines: list[str], section: Section, post: Post, known: set[str]) -> None:

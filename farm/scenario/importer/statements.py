@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from farm.scenario.importer.logs import FRAME, starts_log
 from farm.scenario.importer.names import Names, is_importable, names_in
+from farm.scenario.importer.printed import REPR, is_printed_line, labels_in
 from farm.scenario.importer.repairs import repairs_of
 from farm.scenario.importer.report import CUT
 
@@ -22,7 +23,6 @@ _CODE_LIKE = re.compile(
     r"|import [\w.]+(?: as \w+)?(?:$| import)|from [\w.]+ import |[a-z_][\w.]*(?:, ?\w+)* ?= ?[\w.]+\("
     r"|(?!tf\.Tensor\()[a-z_]\w*(?:\.\w+)+\((?!.*\)[.,]? +[a-z]+ ))"
 )
-_REPR = re.compile(r"[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype")
 _DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 _FOR_FUNCTIONS = (ast.Return, ast.Break, ast.Continue, ast.Global, ast.Nonlocal)
 
@@ -66,6 +66,7 @@ class Scanner:
         self.known, self.fenced = known, fenced
         self.runs = [Run(lead)]
         self.rest: list[str] = []  # prose and output
+        self.labels: set[str] = set()  # with which this block's `print` calls start their lines
         self._comments: list[str] = []
         self._in_output = False
         self._log_indent = 0
@@ -115,6 +116,8 @@ class Scanner:
             names = names_in(nodes)
             if not self._is_code(nodes[0], names, text):
                 return None
+            if index not in self.prompted and is_printed_line(nodes[0], text, self.labels):
+                return None
             if self._was_a_slip(index, end):
                 return end
             if not self.fenced and not run.statements:
@@ -123,6 +126,7 @@ class Scanner:
             run.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
             run.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
             self.known |= names.defined
+            self.labels |= labels_in(text)
             self._comments = []
             self._in_output, self._log_indent = index in self.prompted, _indent(self.lines[index])
             return end
@@ -197,7 +201,7 @@ class Scanner:
             return True
         if isinstance(node.value, ast.Call):
             called = text.partition("(")[0]
-            if _REPR.fullmatch(called) and called not in self.known:
+            if REPR.fullmatch(called) and called not in self.known:
                 return called == "tf.Tensor" and "shape=" not in text and familiar
             return familiar or not called.endswith(" ")
         if isinstance(node.value, ast.Constant):

@@ -59,6 +59,12 @@ _WRONG_VALUE = re.compile(
 _SLOW = re.compile(
     r"(?i)\bslow(?:er|down|ly)?\b|memory (?:leak|grow|usage)|\bleaks?\b|performance regression"
 )
+_SAYS_IT_FAILS = re.compile(
+    r"(?i)\bfail(?:s|ed|ing)\b(?! to\b)|\bcrash(?:e[sd]|ing)?\b|\berrors out\b"
+    r"|\b(?:rais\w+|throws?|gives?|gets?|got|getting) (?:an?|the|this) "
+    r"(?:following )?(?:error|exception)\b(?! of\b)"
+)
+_SAYS_IT_DIES = re.compile(r"(?i)\bcrash(?:e[sd]|ing)?\b|\bdie[sd]\b|\b(?:kills|takes down) the\b")
 # Messages that only announce the real one, further down.
 _WRAPPER = re.compile(
     r"(?:in (?:user|converted) code|Graph execution error|Exception encountered when calling.*"
@@ -93,6 +99,9 @@ class Symptom:
     origin: str = ""  # where it was read: "the log", "a comment in the code" or "the report's words"
     evidence: str = ""  # the line that showed it
     unseen: str | None = None  # what the report is about, if a run cannot show that
+    # Of a report that gives no symptom: what its words say all the same.
+    says_it_fails: bool = False
+    says_it_dies: bool = False
 
 
 def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
@@ -108,7 +117,10 @@ def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
         return _symptom(*found, "the report's words")
     if found := _message([*output, *_remarks(code)], prose, code, quoted_only=bool(unseen)):
         return _symptom(*found, "the log")
-    return Symptom(Rule(), unseen=unseen)
+    fails, dies = (
+        any(_asserted(words, line) for line in prose.split("\n")) for words in (_SAYS_IT_FAILS, _SAYS_IT_DIES)
+    )
+    return Symptom(Rule(), unseen=unseen, says_it_fails=fails, says_it_dies=dies)
 
 
 def _starts_exception(line: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from packaging.utils import canonicalize_name
+
 from farm.model.versions import version_key
 
 _LABEL_END = r"\**(?: ?\([^)]{0,60}\))?[*_?` \t]*(?:[:=|-]|\bis\b)?[*_`\"' \t|:]*(?P<value>.*)"
@@ -25,9 +27,28 @@ _MENTION = re.compile(
     r"(?: version)?[ \t:=|>(_*`-]{0,40}v?(?P<value>[12]\.\d[\w.+-]*)",
     re.IGNORECASE,
 )
-_WORKS = re.compile(r"\b(?:works?|worked|working|fine|ok|okay|good|pass(?:es|ed)?|fixed|unaffected)\b", re.I)
+_WORKS = re.compile(
+    r"(?<![\\/])\b(?:works?|worked|working|fine|ok|okay|good|pass(?:es|ed)?|fixed|unaffected)\b", re.I
+)
 _BROKEN = re.compile(r"(?:not|n't|no longer|stopped) work|fail|crash|broke|error|raise|abort", re.I)
 _CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
+_ADVICE = re.compile(
+    r"(?i)downgrad|work.?around|\bfix(?:es)?\b|\bsolve|\bresolve|\bit was\b|used to|\bbefore\b"
+)
+# `numpy==1.26.4`, `Keras version: 3.0.5`, `NumPy 2`, or a row of `pip list`. Not `numpy=1.5` or `numpy -1.0`.
+_PACKAGE = re.compile(
+    r"(?<![\w./\\-])(?P<name>[A-Za-z][\w-]{1,40}?)(?:\.__version__)?[*`'\"]{0,3}"
+    r"(?:(?P<label>(?i:[ _]version)(?: is)?[*`]{0,3}[ :=|]{1,40}| ?(?:==|:|\|)[*`]{0,3} {0,40}| {2,60})"
+    r"| |[=-](?=\d+\.\d+\.\d))[*`'\"]{0,3}v?"
+    r"(?P<version>\d{1,4}(?:\.\d{1,3}){0,3}(?:\.?(?:rc|a|b|dev|post)\d+)?)(?:\.[x*])?(?![\w+]|\.\d)"
+)
+_HEADING = re.compile(r"(?i)[\W_]{0,8}(?P<name>[a-z][\w-]{1,40}) version[\W_]{0,5}")
+_BARE = re.compile(r"\b(?:on|in|with|since|to) v?(\d+\.\d+(?:\.\d+)?)\b")
+# The words that stand before a version in a sentence. Any other word may be another package's name.
+_IN_PASSING = (
+    r"(?:\b(?:since|on|in|with|upgrading to)(?: version)?|(?:^\W*|\b(?:the|my|using|is) )version)"
+    r" v?(?=[12]\.\d\d?\.\d)"
+)
 
 
 @dataclass
@@ -37,28 +58,76 @@ class Versions:
     nightly: str | None = None  # the dated nightly that `reported` stands in for
     approximate: bool = False  # it was seen on a nightly or a release candidate, not on a release
     gpu: str = ""  # the reporter's model
+    # Each word that is followed by a version. Only those that name a package in use mean anything.
+    packages: dict[str, str] = field(default_factory=dict)
     guesses: list[str] = field(default_factory=list)
 
 
-def versions_in(text: str, installed: str = "") -> Versions:
-    """`installed` is how a pip line asked for TensorFlow."""
+def versions_in(text: str, installed: str = "", *, implied: bool = True) -> Versions:
+    """`installed` is how a pip line asked for TensorFlow. `implied`: a bare version is TensorFlow's."""
     lines = [line[:400] for line in text.split("\n") if "Driver Version" not in line]  # the driver's CUDA
     found = Versions()
     values = list(_field(lines, "tensorflow"))
     if not any(_tensorflow(value, found) for value in values):
-        mention = next((m for m in (installed, *_mentions(lines)) if _tensorflow(m, found)), None)
+        mention = next((m for m in (installed, *_mentions(lines, implied)) if _tensorflow(m, found)), None)
         if mention is None and any(
             re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", v) for v in (*values, installed)
         ):
             found.approximate = True
             found.guesses.append("it was seen on an undated nightly, so no version is recorded")
-    pythons = [*_field(lines, "python"), *_after(r"\bpython[*: =|]{0,6}v?(?=[23]\.\d)", lines)]
+    pythons = [*_field(lines, "python"), *_pythons(lines)]
+    pythons = [clause for value in pythons for clause in _affected(value)]
+    pythons += [f"3.{minor}" for line in lines for minor in re.findall(r"\\Python3(\d\d?)\\", line)]
     if python := next(filter(None, (re.search(r"(?<![\d.])[23]\.\d\d?(?!\d)", v) for v in pythons)), None):
         found.reported["python"] = python[0]
     _cuda(lines, found.reported)
+    found.packages = _packages(lines)
     gpus = [*_field(lines, "gpu"), *_after(r"^[\W_]{0,6}GPU[*_]{0,2} ?[:|]", lines)]
     found.gpu = next((value for value in gpus if _names_a_gpu(value)), "")
     return found
+
+
+def _affected(line: str) -> list[str]:
+    """The clauses of a line, less those about where the bug is absent."""
+    return [clause for clause in _CLAUSES.split(line) if not _says_it_works(clause)]
+
+
+def _pythons(lines: list[str]) -> Iterator[str]:
+    pattern = r"\bpython[*: =|]{0,6}v?(?=[23]\.\d)"
+    for line in lines:
+        if _after(pattern, [line]):
+            clauses = _affected(line)
+            # "It works on Python 3.11 but fails on 3.12."
+            yield from _after(pattern, clauses) or _after(r"\b(?:on|in|with) (?=3\.\d)", clauses)
+
+
+def _packages(lines: list[str]) -> dict[str, str]:
+    """A form's field or a listing outranks a sentence, and of equals the first one counts."""
+    listed: dict[str, str] = {}
+    said: dict[str, str] = {}
+    filled = [line for line in lines if line.strip("`shel \t")]
+    for line, below in zip(filled, [*filled[1:], ""], strict=False):
+        if (heading := _HEADING.fullmatch(line)) and re.match(r"\W{0,3}v?\d", below):
+            line = f"{heading['name']} version: {below.strip()}"
+        if not re.search(r"\d", line) or "pip" in line.partition(" install ")[0][-6:]:
+            continue  # what pip installs is read with the commands, where workarounds are left out
+        name = ""
+        for clause in _CLAUSES.split(line):
+            named = list(_PACKAGE.finditer(clause))
+            affected = not _says_it_works(clause) and not _ADVICE.search(clause)
+            # "It works with NumPy 1.26 but fails with 2.0."
+            if affected and name and (bare := _BARE.search(clause)) and _BROKEN.search(clause):
+                said.setdefault(name, bare[1])
+            for found in named:
+                word = canonicalize_name(found["name"])
+                name = "" if affected else word
+                if affected and ("." in found["version"] or _is_major(word, found["version"])):
+                    (listed if found["label"] else said).setdefault(word, found["version"])
+    return said | listed
+
+
+def _is_major(name: str, number: str) -> bool:
+    return (name, number) in (("keras", "2"), ("keras", "3"), ("numpy", "1"), ("numpy", "2"))
 
 
 def _names_a_gpu(value: str) -> bool:
@@ -86,7 +155,7 @@ def _after(pattern: str, lines: list[str]) -> list[str]:
     return [line[found.end() :] for line in lines if (found := compiled.search(line))]
 
 
-def _mentions(lines: list[str]) -> list[str]:
+def _mentions(lines: list[str], implied: bool) -> list[str]:
     """Versions named in passing, those on which it is said to work left out."""
     named = []
     for above, line in zip(["", *lines], lines, strict=False):
@@ -103,9 +172,11 @@ def _mentions(lines: list[str]) -> list[str]:
                     bare = re.findall(r"\b(?:on|in|with|since|to|version) v?([12]\.\d[\w.+-]*)", clause)
                     here += [found["value"] for found in _MENTION.finditer(clause)] or bare
             named.append(", ".join(here))
-    prose = _after(r"\b(?:since|on|in|with|version|upgrading to) v?(?=[12]\.\d\d?\.\d)", lines[:200])
+    prose = _after(_IN_PASSING, [clause for line in lines[:200] for clause in _affected(line)])
     prose += _after(r"^\W*(?:affected )?versions?\W+(?=[12]\.\d)|\bVERSION ?= ?(?=[12]\.\d)", lines)
-    return sorted(named, key=lambda value: value in ("2.0", "1.0")) + [value[:30] for value in prose]
+    return sorted(named, key=lambda value: value in ("2.0", "1.0")) + [
+        value[:30] for value in prose if implied
+    ]
 
 
 def _says_it_works(clause: str) -> bool:

@@ -1,0 +1,60 @@
+"""Pasted output that happens to parse as Python, such as `numpy -1.0` or `loss = nan`."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable
+
+REPR = re.compile(r"[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype")
+_LABEL = re.compile(r"""\bprint\( ?f?["']([A-Za-z_][^"'{%\\\n]{0,60})""")
+# Code has a space on both sides of a minus or on neither, and none before a subscript.
+_LABEL_AND_VALUE = re.compile(r"([A-Za-z_][\w.]*) +(?:[-+](?:\.?\d|inf\b|nan\b)|\[(?:[-\d.\[\]]|nan|inf))")
+_ANNOUNCES_OUTPUT = re.compile(
+    r"(?i)(?:\b(?:outputs?|prints?|printed|gets?|got|gives?|returns?|shows?|see|yields?|produces?|results?"
+    r"|actual|observed|expect(?:ed)?)(?: (?:is|was|are|this|instead|the following))*)\W{0,4}$"
+)
+
+
+def labels_in(code: str) -> set[str]:
+    """The words with which the script's `print` calls start their lines."""
+    return {label.rstrip() for label in _LABEL.findall(code)}
+
+
+def is_printed_line(node: ast.stmt, text: str, labels: Collection[str]) -> bool:
+    """Whether a statement is a label and a value, wherever it stands."""
+    if not isinstance(node, ast.Expr) or _does_work(node):
+        return False
+    label, spaced, _ = text.partition(" (")
+    return bool(_LABEL_AND_VALUE.match(text) or (spaced and label in labels))
+
+
+def is_printed_block(statements: Iterable[ast.stmt], lines: list[str], lead: str, labels: set[str]) -> bool:
+    """Whether a block that follows the script is its output. `lead` is the text that introduces it."""
+    if any(map(_does_work, statements)):
+        return False
+    starts = tuple(labels)[:200]
+    # After a label, an operator between spaces continues an expression: `x + y`.
+    return bool(_ANNOUNCES_OUTPUT.search(lead[-80:])) or any(
+        line.startswith(label) and re.match(r"(?: *[=:])? +(?![-+*/@%<>=!]+ )|=", line[len(label) :])
+        for line in lines[:50]
+        for label in starts
+    )
+
+
+def _does_work(statement: ast.stmt) -> bool:
+    """Whether it imports, defines, branches or calls, which printed values do not."""
+    if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
+        return True
+    return any(_is_real_call(node) for node in ast.walk(statement) if isinstance(node, ast.Call))
+
+
+def _is_real_call(call: ast.Call) -> bool:
+    name = call.func.id if isinstance(call.func, ast.Name) else getattr(call.func, "attr", "")
+    module = getattr(getattr(call.func, "value", None), "id", "")
+    if REPR.fullmatch(name) and module in ("", "tf"):
+        return False
+    if module == "np" and re.fullmatch(r"(?:float|u?int|complex)\d+", name):
+        return False  # how NumPy 2 prints a scalar
+    # In `shape (2, 3)`, a space stands between the name and the bracket.
+    spaced = call.args and call.args[0].col_offset > (call.func.end_col_offset or 0) + 1
+    numbers = all(isinstance(argument, ast.Constant | ast.UnaryOp) for argument in call.args)
+    return not (spaced and numbers and isinstance(call.func, ast.Name) and name != "print")

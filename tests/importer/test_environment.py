@@ -1,0 +1,138 @@
+"""What a report says of the reporter's environment, and which package it is about."""
+
+import pytest
+
+from tests.importer.reading import CODE, imported, tree
+
+TF = "import tensorflow as tf\n"
+LOG = "```\nValueError: the shape is not allowed\n```\n"
+
+
+def fence(code):
+    return f"```\n{code}\n```\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "version"),
+    [
+        ("Keras version: 3.0.5\n\nWith Keras 2.15 it was right.", "keras", "3.0.5"),
+        ("### Keras version\n\n3.4.1\n", "keras", "3.4.1"),
+        ("It needs Keras 3.", "keras", "3"),
+        ("- **NumPy**: 2.0.1", "numpy", "2.0.1"),
+        ("| numpy | 1.26.x |", "numpy", "1.26"),
+        (fence("ml_dtypes        0.3.2"), "ml-dtypes", "0.3.2"),
+        (fence("protobuf==4.25.3"), "protobuf", "4.25.3"),
+        ("sklearn: 1.4.0", "scikit-learn", "1.4.0"),
+        ("It works with NumPy 1.26 but fails with 2.0.", "numpy", "2.0"),
+        ("Downgrading to numpy 1.26.4 helps.", "numpy", None),
+        ("<tf.Tensor: shape=(), dtype=float32, numpy=1.5>", "numpy", None),
+        (fence("numpy -1.0"), "numpy", None),
+    ],
+)
+def test_package_versions(text, name, version):
+    assert imported(f"{CODE}\n{text}").versions.packages.get(name) == version
+
+
+@pytest.mark.parametrize(
+    ("text", "reported"),
+    [
+        ("It works on Python 3.11 but fails on 3.12.", {"python": "3.12"}),
+        ("Python 3.10 is fine, Python 3.12 is not.", {"python": "3.12"}),
+        (r'  File "C:\Python312\Lib\a.py", line 3, in f', {"python": "3.12"}),
+        ("It worked on 2.12.0.", {}),
+        ("I have numpy version 1.26.4.", {}),
+        ("It began with version 2.12.0.", {"tensorflow": "2.12.0"}),
+    ],
+)
+def test_a_version_is_reported_only_where_the_bug_shows(text, reported):
+    assert imported(f"{CODE}\n{text}").versions.reported == reported
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("### OS platform and distribution\n\nwindows 11", ("Windows",)),
+        ("OS: Ubuntu 22.04 under WSL2 on Windows", ("WSL on Windows",)),
+        (r'  File "C:\work\a.py", line 3', ("Windows",)),
+        ("MacBook Pro M2", ("macOS", "ARM")),
+        ("Linux aarch64", ("ARM",)),
+        ("- Mobile device (e.g. iPhone 8, Pixel 2) if the issue happens on mobile device: no", ()),
+        ("It fails on Ubuntu but works on Windows.", ()),
+        ("The pooling windows overlap.", ()),
+    ],
+)
+def test_systems_and_processors(text, found):
+    machine = imported(f"{CODE}\n{text}").machine
+    assert (*machine.systems, *machine.processors) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "package", "dependencies", "reported"),
+    [
+        ("NumPy 2.0.0\n" + fence("import numpy as np\nnp.product([2, 3])"), "numpy", ["numpy"], "2.0.0"),
+        ("TensorFlow version: 2.14.0\n" + fence("np.product([2, 3])"), "numpy", ["numpy"], None),
+        (
+            "It worked on 1.3.2.\n" + fence("import numpy, sklearn\nsklearn.f(numpy.e)"),
+            "scikit-learn",
+            ["scikit-learn", "numpy"],
+            None,
+        ),
+        ("It broke in 1.3.2.\n## To reproduce\n" + fence("import mine\nmine.f(1)"), None, [], None),
+    ],
+)
+def test_a_report_about_another_package(text, package, dependencies, reported):
+    account = imported(text)
+    assert (account.package, list(account.dependencies)) == (package, dependencies)
+    assert account.versions.reported == ({package: reported} if reported else {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fence("import keras\nkeras.ops.ones(1)"),
+        fence("tfp.distributions.Normal(0, 1)"),
+        "TensorFlow version: 2.14.0\n## To reproduce\n" + fence("import sonnet\nsonnet.Linear(1)"),
+        "## To reproduce\n" + fence("import subprocess\nsubprocess.run(['python3', '-m', 'tensorflow'])"),
+    ],
+)
+def test_a_script_may_reach_tensorflow_through_something_else(text):
+    assert imported(text).package == "tensorflow"
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "```\n\nWhat I get:\n\n```\nx = 3\nx\n",
+        "```\n\nHere:\n\n```\nmath -1.0\nx -0.0\n",
+        "```\n\nHere:\n\n```\nx [1, 2]\n",
+        "```\n\nHere:\n\n```\nloss = nan\n",
+        "```\n\n### Relevant log output\n\n```\nx = array([1, 2])\n",
+        "\nmax (2, 3)\ntf -inf\n",
+    ],
+)
+def test_output_that_parses_as_python_is_not_code(after):
+    script = f"{TF}x = tf.ones(1)\nprint('loss =', x)\nprint('max', x)\n"
+    account = imported(f"```\n{script}{after}```\n")
+    assert (tree(account.code), account.doubts) == (tree(script), ())
+
+
+@pytest.mark.parametrize("more", ["x - 1", "x[4]", "x + x", "x = 0\ntf.abs(x)", "print (3)"])
+def test_code_that_looks_like_output_stays(more):
+    script = f"{TF}x = tf.ones(1)\nprint('x', x)\n"
+    assert tree(imported(f"{fence(script)}This gives an error:\n{fence(more)}").code) == tree(script + more)
+
+
+@pytest.mark.parametrize(
+    ("handler", "mended", "doubts"),
+    [
+        ("except:\n    print('no')", "except:\n    print('no')\n    raise", 0),
+        ("except ValueError: pass  # é", "except ValueError: pass; raise", 0),
+        ("except Exception as e:\n    print(e)", None, 0),
+        ("except KeyError:\n    pass", None, 0),
+        ("except Exception:\n    pass\ntf.ones(1)", None, 1),
+    ],
+)
+def test_a_handler_may_not_hide_the_reported_error(handler, mended, doubts):
+    start = f"{TF}try:\n    tf.ones([-1])\n"
+    account = imported(fence(start + handler) + LOG)
+    assert (tree(account.code), len(account.doubts)) == (tree(start + (mended or handler)), doubts)
