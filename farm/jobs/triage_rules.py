@@ -66,6 +66,8 @@ def rule_on(facts: Facts) -> Ruling:
     for trial in (first, facts.newest):
         if trial.verdict == "error":
             return Ruling("error", f"farm could not run {trial.label}: {trial.reason}")
+    if first.verdict in ("fail", "other") and (need := first.result.run.outcome.unmet_need):
+        return Ruling("cannot tell", need)
     for trial in (first, facts.newest):
         if trial.result.run.outcome.subject_unused:
             return _without_tensorflow(facts, trial)

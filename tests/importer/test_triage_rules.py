@@ -86,6 +86,8 @@ def facts(text, at_reported, at_newest, runs=RUNS_TO_RULE_OUT, **changes):
         (ASSERTS, raises("AssertionError", "a library's", "assert tf.ones([]) == 1"), PASS, "cannot tell"),
         (LOG, UNUSED, UNUSED, "cannot tell"),
         (LOG, UNUSED, PASS, "cannot tell"),
+        (LOG, replace(SHOWS, unmet_need="the script needs a file"), SHOWS, "cannot tell"),
+        (LOG, replace(ODD, unmet_need="the script needs an argument"), PASS, "cannot tell"),
         (LOG, replace(PASS, subject_unused=True), PASS, "cannot tell"),
         ("It fails.", raises("NameError", "x"), raises("NameError", "x"), "cannot tell"),
     ],
