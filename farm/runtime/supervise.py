@@ -102,7 +102,6 @@ def execute(
     outcome = _outcome(record.get("preflight") or record["script"], scenario, f"{channel.scratch}/work")
     if "preflight" in record:
         return _failed_preflight(outcome, sandbox)
-    outcome = _checked(outcome, scenario, subject, release)
     loaded = [line.replace(channel.prefix, PREFIX) for line in record["loaded"]]
     outcome = replace(
         outcome,
@@ -111,6 +110,7 @@ def execute(
         peak_gpu_bytes=gpu_memory(),
         notes=(*sandbox.environment.notes, *outcome.notes),
     )
+    outcome = _checked(outcome, scenario, subject, release)
     if sandbox.gpu and not any(library.family == DRIVER for library in outcome.libraries):
         return replace(outcome, idle="the script never loaded the GPU's driver, so it ran on the CPU")
     return outcome
@@ -181,7 +181,7 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
     needs = (unmet_need(each, output, scenario, subject) for each in signatures_of(outcome))
     need = next(filter(None, needs), None)
     notes = [*outcome.notes, *filter(None, [need])]
-    if outcome.subject_unused:
+    if outcome.subject_unused and not outcome.libraries:  # with those, it tests the CUDA stack on purpose
         notes.append(
             f"the script never imported {subject.title}, so this result is not about {subject.title}"
         )

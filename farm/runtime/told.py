@@ -9,6 +9,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import msgspec
 
@@ -22,7 +23,8 @@ from farm.model.verdict import quotable
 SCRIPT = "scenario.py"
 MOST_LINES = 50_000
 MOST_FAILURES = 200
-NO_TESTS_FOUND = 5  # the exit code of pytest and of unittest
+NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest
+_SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its tests
 # Other signals, such as SIGTERM, are how a parent ends a child on purpose.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 
@@ -115,7 +117,9 @@ class Told:
         if any(line.passed_test for line in self._lines):
             return None
         skipped = (line.skipped_test for line in self._lines if line.skipped_test is not None)
-        if (reason := next(skipped, None)) is not None:
+        raised = (each.raised for each in self._failures if each.origin == "main" and each.raised)
+        skips = (each.message for each in raised if each.type in _SKIPS)
+        if (reason := next(chain(skipped, skips), None)) is not None:
             return f"no test ran, because every test was skipped ({reason})"
         if self._scenario.benchmarks or not (names := self._source(SCRIPT).never_called):
             return None
@@ -131,7 +135,8 @@ class Told:
             if failure.origin != "main" or not failure.raised or failure.raised.message:
                 continue
             # A bare exit code often only reports a failure that has more to say.
-            found_no_tests = failure.exit_code == NO_TESTS_FOUND and (tests_passed or self._why_nothing_ran())
+            from_a_runner = failure.exit_code in NO_TESTS_FOUND and "main(" in failure.raised.line
+            found_no_tests = from_a_runner and (tests_passed or self._why_nothing_ran())
             shown = [each for each in printed if not each.ignored] if failure.exit_code == 1 else []
             if found_no_tests or (failure.exit_code and tests_failed):
                 failures[number] = replace(failure, counts=False)
@@ -157,9 +162,10 @@ class Told:
         started_at = told.started_at
         if told.origin == "process" and not started_at:
             started_at = self._children.get(told.pid) or self._children.get(0, [])
-        above = (*filter(None, [told.test and f"{told.test} {told.case}".strip()]), *self._path(started_at))
+        above = (*filter(None, [f"{told.test} {told.case}".strip()]), *self._path(started_at))
         raised = self._raised(told.raised, above)
         is_own = bool(raised.path) or told.origin in ("main", "test")
+        is_own &= raised.type not in _SKIPS
         return Failure(
             told.origin, raised, told.exit_code, test=told.test, counts=is_own and not told.handled
         )

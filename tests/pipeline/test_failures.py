@@ -117,6 +117,15 @@ PLACES = {
         "test",
         "import pytest\n@pytest.mark.parametrize('n', [1])\ndef test_a(n): bug()",
     ),
+    "uncalled after its setup": (
+        "test",
+        "def setup_function():\n global work; work = bug\ndef test_a(): work()",
+    ),
+    "pytest is given the old name": (
+        "test",
+        "import pytest, sys\ndef test_a(): bug()\nsys.exit(pytest.main(['test_x.py']))",
+    ),
+    "doctest": ("test", "import doctest\ndef f():\n    '>>> bug()'\ndoctest.testmod()"),
     "printed before exit 1": (
         "main",
         "import sys, traceback\ntry:\n    bug()\nexcept Exception:\n    traceback.print_exc()\nsys.exit(1)",
@@ -194,6 +203,7 @@ def test_a_librarys_noise_is_only_a_note(run):
             "every test was skipped (gone)",
         ),
         ("import pytest\ndef test_a(): pytest.skip('gone')", "every test was skipped"),
+        ("import unittest\nraise unittest.SkipTest('gone')", "every test was skipped (gone)"),
         ("import packaging\ndef main():\n    assert False", "defines main() and never calls it"),
     ],
 )

@@ -338,6 +338,18 @@ def hook_unittest(result: Any) -> None:
         before(result.TestResult, name, action)
 
 
+def hook_doctest(doctest: Any) -> None:
+    def on_wrong_output(_: object, __: object, test: Any, example: Any, output: str) -> None:
+        message = f"{example.source.strip()} printed {output.strip()!r}"
+        record("test", AssertionError(message), case=f"{test.name} {example.lineno}")
+
+    def on_exception(_: object, __: object, test: Any, example: Any, error: Any) -> None:
+        record("test", error[1], case=f"{test.name} {example.lineno}")
+
+    before(doctest.DocTestRunner, "report_failure", on_wrong_output)
+    before(doctest.DocTestRunner, "report_unexpected_exception", on_exception)
+
+
 # What to do right after each of these modules is imported. pytest loads `_farm_pytest` by itself.
 HOOKS: dict[str, Callable[[Any], None]] = {
     "threading": hook_threads,
@@ -347,6 +359,7 @@ HOOKS: dict[str, Callable[[Any], None]] = {
     "asyncio.base_events": hook_asyncio,
     "subprocess": hook_subprocess,
     "unittest.result": hook_unittest,
+    "doctest": hook_doctest,
 }
 
 recorded_ending: BaseException | None = None

@@ -52,6 +52,8 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     found = getattr(script, names[0])
     if len(names) == 2 and issubclass(found, unittest.TestCase):
         return found(names[1])
+    if len(names) == 2:
+        call_setup(getattr(found, "setup_class", None), found)
     owner = found() if len(names) == 2 else script
     function = getattr(owner, names[-1])
     parameters = inspect.signature(function).parameters.values()
@@ -67,7 +69,8 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
         farm_name = ".".join(names)
 
         def runTest(self) -> None:
-            call_if_defined(getattr(owner, "setup_method", None), function)
+            for setup in ("setup", "setup_function") if owner is script else ("setup", "setup_method"):
+                call_setup(getattr(owner, setup, None), function)
             result = function()
             if inspect.iscoroutine(result):
                 import asyncio
@@ -80,9 +83,12 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     return Test()
 
 
-def call_if_defined(setup: Callable[..., object] | None, test: object) -> None:
-    if setup:
-        setup(*[test][: setup.__code__.co_argcount - 1])
+def call_setup(setup: Callable[..., object] | None, target: object) -> None:
+    """As pytest does, give it what it sets up only if it takes an argument."""
+    import inspect
+
+    if inspect.isroutine(setup):
+        setup(*[target][: len(inspect.signature(setup).parameters)])
 
 
 def run_with_pytest(script: ModuleType, tests: list[tuple[str, ...]]) -> bool:
@@ -104,9 +110,12 @@ def run_remaining(script: ModuleType, source: bytes) -> None:
     import unittest
 
     cases = [] if "pytest" in sys.modules else [as_unittest(script, names) for names in tests]
+    if "absl.flags" in sys.modules:  # absl's tests read flags, which its own runner would have parsed
+        sys.modules["absl.flags"].FLAGS.mark_as_parsed()
     if "pytest" in sys.modules:
         passed = run_with_pytest(script, tests)
     elif any(cases):
+        call_setup(getattr(script, "setup_module", None), script)
         passed = unittest.TextTestRunner().run(unittest.TestSuite(filter(None, cases))).wasSuccessful()
     else:
         return

@@ -1,7 +1,8 @@
 """Runs one script and reports how it ended. It is PID 1 wherever there is a sandbox.
 
 The request is one line of JSON on stdin, and the record is one JSON object on stdout. The script's
-output goes through pipes, so it cannot forge the record. When stdin closes, farm is gone: all ends.
+output goes through pipes, so it cannot forge the record. When stdin closes, farm has ended,
+and so the supervisor ends the script and itself.
 """
 
 from __future__ import annotations
@@ -163,7 +164,7 @@ class Supervisor:
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if self.request["nproc"]:  # a backstop for a fork bomb that outruns the polling
+        if self.request["nproc"]:  # in case a script starts processes faster than the polling can notice
             most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
             wanted = self.request["nproc"] if most < 0 else min(self.request["nproc"], most)
             resource.setrlimit(resource.RLIMIT_NPROC, (wanted, wanted))
@@ -196,7 +197,7 @@ class Supervisor:
         return pid, [source for source, _ in pipes]
 
     def over_limit(self) -> str | None:
-        """Stands in for the limits that no cgroup or tmpfs enforces."""
+        """Check by hand the limits that no cgroup or tmpfs enforces."""
         processes = descendants().items()
         if sum(int(fields[17]) for _, fields in processes) > self.limits["processes"]:
             return "processes"
@@ -233,7 +234,7 @@ class Supervisor:
             if not limit and self.polling and time.monotonic() > next_poll:
                 limit, next_poll = self.over_limit(), time.monotonic() + POLL_SECONDS
             if not limit and time.monotonic() >= deadline:
-                # A busy host must not turn a slow script into a hang, so waiting for a core is given back.
+                # Time spent waiting for a core does not count, or a busy host would make a script "hang".
                 deadline = due + min(waited_for_a_core(pid), self.request["most_given_back"] * timeout)
                 limit = "timeout" if time.monotonic() >= deadline - POLL_SECONDS else None
             if limit:
@@ -329,7 +330,7 @@ def main() -> None:
         os.setgid(request["uid"])
         os.setuid(request["uid"])
     libc = ctypes.CDLL(None)
-    libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # shuts the script out of /proc/1/fd and of ptrace
+    libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # the script can then use neither /proc/1/fd nor ptrace on us
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     os.umask(0o022)
     if not request["tmpfs"]:
