@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 
 from farm.catalog.pythons import pythons_for
+from farm.jobs.named_packages import asks_for
 from farm.jobs.session import Session
 from farm.model import values
 from farm.model.cell import BUILT_IN_AXES, Cell
@@ -22,7 +23,6 @@ from farm.scenario.files import syntax_error
 from farm.search.lines import Lines, release_tree, single_line
 
 _FLAGS = {
-    "tensorflow": "--tf ",
     "date": "--as-of ",
     "python": "--python ",
     "cuda": "--cuda ",
@@ -55,8 +55,8 @@ def is_tree(axis: str, cell: Cell) -> bool:
 
 def selector_flag(axis: str, package: str) -> str:
     """What comes before a selector's versions on the command line."""
-    if axis == package and axis != "tensorflow":
-        return "--versions "
+    if axis == package:
+        return "--tf " if axis == TENSORFLOW.name else "--versions "
     return _FLAGS.get(axis, f"--with {axis}=")
 
 
@@ -67,32 +67,58 @@ def axis_name(session: Session, scenario: Scenario, asked: str | None) -> str:
     return name
 
 
+def check_used(session: Session, scenario: Scenario, name: str, base: Cell) -> None:
+    """Refuse a package that nothing uses as the axis. A wrong word can name a stranger's package."""
+    if name in (*BUILT_IN_AXES, base.package) or asks_for(scenario, name):
+        return
+    try:
+        lock = session.prober.lock(scenario, base)
+    except Untestable:
+        return  # nothing can be installed with a pin either, and the answer will say why
+    if name not in lock.packages:
+        raise InputError(
+            f"nothing here uses the package {name}: {session.settings.subject.title} {base.version} does not"
+            f" depend on it, and the script does not import it. Choose another --axis ({base.package},"
+            f" {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does matter, add it to"
+            " `dependencies` in the script's header"
+        )
+
+
 def lay_out(
     session: Session, scenario: Scenario, asked: str | None = None, *, nightlies: bool = False
 ) -> Axis:
-    """Every mistake in the question is refused here, before anything is downloaded."""
+    """Every mistake in the question is refused here, before any package is installed."""
     name = axis_name(session, scenario, asked)
     base = fixed_cell(session, scenario, name)
     subject, reported = session.settings.subject, scenario.reported.get(name)
     if nightlies and (name != subject.name or not subject.nightly):
         raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
+    if name == "cudnn" and base.cuda == "none":
+        raise InputError("--cuda none leaves cuDNN out, so there is nothing to search: drop --cuda none")
     versions = _range(session, scenario, name, base)
     if len(versions) < 2:
         holds = f"only {versions[0]}" if versions else "nothing that can be installed"
         flag = selector_flag(name, subject.name)
         raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
+    notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
         offered = [release.version for release in session.catalog.nightlies()]
         versions += (
             _nightlies_for(versions, offered, session) if nightlies else [v for v in offered if v == reported]
         )
     start = reported and nearest(reported, versions)
-    notes = []
+    if nightlies and not _has_nightly(versions):
+        notes.append(
+            "--nightlies had no effect: the index has no nightly in this range. It keeps only recent ones."
+        )
+    if reported and not start:
+        notes.append(f"It was reported on {reported}, which is not among the versions that were searched.")
     if reported and start and not f"{start}.".startswith(f"{reported}."):
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
     lines = release_tree(versions) if is_tree(name, base) else single_line(versions)
     axis = Axis(name, base, lines, start or None, tuple(notes))
     check_syntax(session, scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    check_used(session, scenario, name, base)
     return axis
 
 
@@ -154,6 +180,12 @@ def _nightlies_for(versions: Sequence[str], offered: Sequence[str], session: Ses
     newest = session.catalog.select(session.settings.package, ["latest"])[-1]
     end = version_key(in_order(versions)[-1])
     return [each for each in offered if end >= version_key(newest) or version_key(each) < end]
+
+
+def _has_nightly(versions: Sequence[str]) -> bool:
+    """A nightly from before the first release of the range cannot narrow anything."""
+    first = min((version_key(each) for each in versions if not is_nightly(each)), default=None)
+    return any(is_nightly(each) and (first is None or version_key(each) > first) for each in versions)
 
 
 def check_syntax(session: Session, scenario: Scenario, cells: Sequence[Cell]) -> None:

@@ -1,11 +1,11 @@
 """Which package makes the difference between a good and a bad cell."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from farm.jobs.axes import Axis, axis_name, check_syntax, fixed_cell, is_tree
+from farm.jobs.axes import Axis, axis_name, check_syntax, check_used, fixed_cell, is_tree, selector_flag
 from farm.jobs.measure import Measure, method_for
 from farm.jobs.methods import Comparison, Method, NoComparison, Watch
 from farm.jobs.mixing import BEHIND, Mixer, on_one_python
@@ -17,9 +17,12 @@ from farm.model.run import mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.report.answer import listing
-from farm.search.blame import find_culprits
+from farm.search.blame import Answer, find_culprits
 from farm.search.lines import release_tree, single_line
+from farm.search.mixes import Mix
 from farm.search.timing_blame import BudgetSpent
+
+_NOT_GOOD = {"fail": "still shows it", "other": "behaves like neither side", "skip": "could not be tested"}
 
 
 def run_blame(
@@ -43,6 +46,7 @@ def run_blame(
     if cells[0] == cells[1]:
         raise InputError(f"--good and --bad are both {cells[0].on(name)}: give two different versions")
     check_syntax(session, scenario, cells)
+    check_used(session, scenario, name, base)
     start = session.prober.executed
     try:
         locks = [session.prober.lock(scenario, cell) for cell in cells]
@@ -52,6 +56,9 @@ def run_blame(
         )
     else:
         found = Blamer(session, scenario, method).between(*locks)
+    if name in session.settings.select:
+        flag = selector_flag(name, base.package).rstrip(" =")
+        found = _noted(found, f"{flag} had no effect, because --good and --bad name the versions of {name}.")
     if hosts := mixed_hosts(session.prober.hosts):
         found = _noted(found, f"The runs were made on {hosts}, which can change a verdict.")
     found = replace(found, executed=session.prober.executed - start)
@@ -115,7 +122,8 @@ class Blamer:
             return self._pythons(blank, comparison, shared[1], bad)
         python = shared[0].cell.python
         if answers != ("pass", "fail"):
-            return _noted(blank, f"On Python {python}, which both can use, one of them fails in another way.")
+            outcome = "could not be tested" if "skip" in answers else "behaves like neither side"
+            return _noted(blank, f"On Python {python}, which both can use, one of them {outcome}.")
         return self._swap(_noted(blank, f"Both were compared on Python {python}."), comparison, *shared)
 
     def _swap(
@@ -136,10 +144,17 @@ class Blamer:
             if past := self._past_another_failure(blank, comparison, mixer, rest):
                 return past
         if reverted != "pass":
-            outcome = "still shows it" if reverted == "fail" else "behaves like neither side"
             return _noted(
                 blank,
-                f"The suspect is {listing(found.names)}, but with that reverted the bad cell {outcome}.",
+                f"The suspect is {listing(found.names)}, but with that put back the bad environment"
+                f" {_NOT_GOOD[reverted]}.",
+            )
+        if found.unproven:
+            return _noted(
+                blank,
+                f"The bad environment is good with {listing(found.names)} put back. But it is not known"
+                f" whether the cause includes {listing(found.unproven)}: the mixes that would show this"
+                " could not be tested.",
             )
         culprits = [Culprit(name, *swaps.changed[name], tied=name in found.tied) for name in found.names]
         if found.together and not found.tied:
@@ -154,22 +169,25 @@ class Blamer:
         blank = replace(blank, conclusion="found", culprits=tuple(culprits), together=found.together)
         along = tuple(sorted(swaps.dragged_back(found.names) - {*found.names}))
         dragged = f", and {listing(along)} as its pins demand" if along else ""
-        return _noted(blank, f"Verified: the bad cell is good with {listing(found.names)} reverted{dragged}.")
+        return _noted(
+            blank, f"Verified: the bad environment is good with {listing(found.names)} reverted{dragged}."
+        )
 
     def _past_another_failure(
         self, blank: Blame, comparison: Comparison, mixer: Mixer, rest: Lock
     ) -> Blame | None:
         """`rest`, the bad cell without its suspects, fails in another way. Revert the cause of that first."""
         good, second = mixer.good, Mixer(self.session, mixer.good, rest)
-        other = find_culprits(
-            second.swaps,
-            lambda mix: "pass" if comparison.like(second.lock(mix)) == "pass" else "fail",
-            good.cell.package,
-        )
+
+        def any_failure(mix: Mix) -> Answer:
+            answer = comparison.like(second.lock(mix))
+            return "fail" if answer == "other" else answer
+
+        other = find_culprits(second.swaps, any_failure, good.cell.package)
         cleared = mixer.lock(mixer.swaps.reverting(other.names))
         if other.reverted != "pass" or comparison.like(cleared) != "fail":
             return None
-        note = f"The bad cell also fails in another way, so {listing(other.names)} stayed reverted."
+        note = f"The bad environment also fails in another way, so {listing(other.names)} stayed reverted."
         return self._swap(_noted(blank, note), comparison, good, cleared, cleared=True)
 
     def _pythons(self, blank: Blame, comparison: Comparison, good: Lock, bad: Lock) -> Blame:
@@ -177,25 +195,25 @@ class Blamer:
         moved = {
             name: pair for name, pair in differences(good.packages, bad.packages).items() if name != "python"
         }
-        doubt = tuple(moved)
-        for side, (lock, expected) in enumerate(((bad, "fail"), (good, "pass"))):
-            # This side's Python, with the other side's dependencies.
-            pins = {name: version for name, pair in moved.items() if all(pair) and (version := pair[side])}
-            if not pins:
+        # A package that only one side has cannot be held at the other side's version.
+        shared = {name: (old, new) for name, (old, new) in moved.items() if old and new}
+        crossings = ((bad, "fail"), (good, "pass")) if shared else ()
+        for side, (lock, expected) in enumerate(crossings):
+            crossed = self._with_pins(lock, {name: pair[side] for name, pair in shared.items()})
+            answer = comparison.like(crossed) if crossed else "skip"
+            if answer == expected:
                 break
-            with suppress(Untestable):
-                cell = replace(
-                    lock.cell, pins=tuple(sorted({**dict(lock.cell.pins), **pins}.items())), mixed=True
+            if crossed and answer in ("pass", "fail"):
+                return self._swap(blank, comparison, *((crossed, bad) if lock is bad else (good, crossed)))
+        else:
+            if crossings:
+                return _noted(
+                    blank,
+                    f"{bad.cell.version} is good on Python {good.cell.python} and bad on {bad.cell.python},"
+                    f" but the two also differ in {listing(tuple(moved))}. Neither Python gave an answer with"
+                    " the packages of the other, so the cause may be Python or any of these packages.",
                 )
-                crossed = self.session.prober.lock(self.scenario, cell)
-                answer = comparison.like(crossed)
-                if answer == expected:
-                    doubt = tuple(name for name in moved if name not in pins)
-                    break
-                if answer != "other":
-                    return self._swap(
-                        blank, comparison, *((crossed, bad) if lock is bad else (good, crossed))
-                    )
+        doubt = tuple(name for name in moved if name not in shared)
         culprit = Culprit("python", good.cell.python, bad.cell.python)
         blank = replace(blank, conclusion="found", culprits=(self._narrow(comparison, culprit, bad),))
         blank = _noted(
@@ -205,6 +223,14 @@ class Blamer:
             _noted(blank, f"Changing with Python, and not ruled out: {listing(doubt)}.") if doubt else blank
         )
 
+    def _with_pins(self, lock: Lock, pins: Mapping[str, str]) -> Lock | None:
+        """None if the packages cannot be installed in these versions."""
+        cell = replace(lock.cell, pins=tuple(sorted({**dict(lock.cell.pins), **pins}.items())), mixed=True)
+        try:
+            return self.session.prober.lock(self.scenario, cell)
+        except Untestable:
+            return None
+
     def _closer(self, blank: Blame, good: Lock, bad: Lock) -> Blame:
         """Releases far apart share no Python, so first find two neighbours that differ."""
         ends = Culprit(good.cell.package, good.cell.version, bad.cell.version)
@@ -212,14 +238,17 @@ class Blamer:
         pair = (step.before, step.after) if step else ()
         if not pair or {*pair} == {ends.good, ends.bad}:
             return _noted(
-                blank, "The two releases have no Python in common, so nothing can be swapped between them."
+                blank, "The two releases cannot be installed on one Python, so no packages can be swapped."
             )
         ordered = pair if version_key(good.cell.version) < version_key(bad.cell.version) else pair[::-1]
         locks = [
             self.session.prober.lock(self.scenario, replace(self._free(bad.cell), version=each))
             for each in ordered
         ]
-        note = f"{ends.good} and {ends.bad} share no Python, so they were first narrowed to these two."
+        note = (
+            f"{ends.good} and {ends.bad} cannot be installed on one Python,"
+            " so they were first narrowed to these two."
+        )
         return _noted(self.between(*locks), note)
 
     def _narrow(self, comparison: Comparison, culprit: Culprit, host: Lock) -> Culprit:

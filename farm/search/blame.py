@@ -7,7 +7,8 @@ from typing import Literal
 
 from farm.search.mixes import Mix, Swaps
 
-Answer = Literal["pass", "fail", "other"]  # like the good side, like the bad side, like neither
+# Like the good side, like the bad side, like neither, or not known because the mix could not be tested.
+Answer = Literal["pass", "fail", "other", "skip"]
 Oracle = Callable[[Mix], Answer]
 
 _MOST_CAUSES = 4
@@ -20,6 +21,7 @@ class Suspects:
     brought: tuple[str, ...]  # not among `names`: installed only because one of those asks
     reverted: Answer  # the bad environment without them. Only "pass" verifies the result
     together: bool = True  # False: more than one cause
+    unproven: tuple[str, ...] = ()  # among `names` only because the mix without it could not be tested
 
 
 def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
@@ -33,6 +35,7 @@ def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
     names: list[str] = []
     tied: set[str] = set()
     brought: set[str] = set()
+    unproven: set[str] = set()
     left, causes = everything, 0
     while ask(left) == "fail" and causes < _MOST_CAUSES:
         causes += 1
@@ -42,10 +45,17 @@ def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
         brought |= passengers
         named = kept - passengers
         tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
+        if len(named) > 1:
+            unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
         names += sorted(named, key=lambda name: (name != subject, name))
         left = swaps.reverting(names)
     return Suspects(
-        tuple(dict.fromkeys(names)), frozenset(tied), tuple(sorted(brought)), ask(left), causes == 1
+        tuple(dict.fromkeys(names)),
+        frozenset(tied),
+        tuple(sorted(brought)),
+        ask(left),
+        causes == 1,
+        tuple(sorted(unproven)),
     )
 
 
@@ -56,7 +66,7 @@ def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
         needed = swaps.applying([subject])
     else:
         needed = _reduce(ask, swaps.steps(failing))
-    # A mix that failed differently was taken for a pass above, which may have kept too much.
+    # Above, a mix that gave no answer was taken for a pass, which may have kept too much.
     passing: list[Mix] = []
     for step in reversed(swaps.steps(needed)):
         last = {name for name in step if swaps.applying([name]) == step}

@@ -33,4 +33,5 @@ def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = la
         if not more():
             raise BudgetSpent
         rounds.play(pair)
-    return "other"
+    skipped = any(sample.verdict == "skip" for sample in rounds.failures(mix))
+    return "skip" if skipped else "other"

@@ -1,0 +1,77 @@
+"""A mix that could not be tested is no evidence. The index and the runs are made up here."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from farm.jobs.blame import Blamer
+from farm.jobs.methods import Comparison
+from farm.jobs.mixing import Mixer
+from farm.model.cell import Cell, File, Lock
+from farm.model.errors import Untestable
+from farm.model.scenario import Scenario
+
+
+def lock(cell, **packages):
+    files = [File("python", cell.python, "python", "conda"), File("tensorflow", "2.0", "subject", "wheel")]
+    return Lock(cell, (*files, *(File(name, v, "dependency", "wheel") for name, v in packages.items())))
+
+
+def blame(monkeypatch, good, bad, answer, *, resolves=True):
+    def resolve(_, cell):
+        if not resolves:
+            raise Untestable("no wheel")
+        return lock(cell, **dict(cell.pins))
+
+    def like(mix):
+        return answer(mix.packages)
+
+    monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
+    monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
+    method = SimpleNamespace(compare=lambda *_, **__: Comparison("the bug", like, like))
+    session = SimpleNamespace(prober=SimpleNamespace(lock=resolve))
+    return Blamer(session, Scenario("x", "pass"), method).between(good, bad)
+
+
+OLD = Cell("2.0", python="3.9")
+PYTHONS = lock(OLD, dep="1"), lock(replace(OLD, python="3.11"), dep="2")
+PACKAGES = lock(OLD, one="1", two="1"), lock(OLD, one="2", two="2")
+
+
+@pytest.mark.parametrize(("resolves", "answer"), [(False, "fail"), (True, "skip"), (True, "other")])
+def test_python_is_not_blamed_when_the_crossed_locks_give_no_answer(monkeypatch, resolves, answer):
+    found = blame(monkeypatch, *PYTHONS, lambda _: answer, resolves=resolves)
+    assert (found.conclusion, found.culprits) == ("inconclusive", ())
+    assert "also differ in dep" in found.notes[-1]
+
+
+@pytest.mark.parametrize(("cause", "bad"), [("python", "3.11"), ("dep", "2")])
+def test_one_crossed_lock_that_can_be_tested_is_enough(monkeypatch, cause, bad):
+    def answer(packages):
+        if (packages["python"], packages["dep"]) == ("3.11", "1"):
+            return "skip"
+        return "fail" if packages[cause] == bad else "pass"
+
+    assert [each.package for each in blame(monkeypatch, *PYTHONS, answer).culprits] == [cause]
+
+
+@pytest.mark.parametrize("cause", ["one", "two"])
+def test_packages_that_cannot_be_tested_apart_are_not_called_needed_together(monkeypatch, cause):
+    def answer(packages):
+        if {name for name in ("one", "two") if packages[name] == "2"} == {cause}:
+            return "skip"
+        return "fail" if packages[cause] == "2" else "pass"
+
+    found = blame(monkeypatch, *PACKAGES, answer)
+    assert (found.conclusion, found.culprits) == ("inconclusive", ())
+    assert "could not be tested" in found.notes[-1]
+
+
+def test_a_revert_that_cannot_be_tested_is_not_another_failure(monkeypatch):
+    def answer(packages):
+        return "fail" if packages["one"] == "2" else "skip" if packages["two"] == "2" else "pass"
+
+    found = blame(monkeypatch, *PACKAGES, answer)
+    assert found.conclusion == "inconclusive"
+    assert found.notes[-1].startswith("The suspect is one") and "could not be tested" in found.notes[-1]
