@@ -1,14 +1,23 @@
 """Commands for other people: one that repeats a search, and one that runs a cell without farm."""
 
 import shlex
+from collections.abc import Sequence
+from decimal import Decimal
 
 from farm.jobs.axes import selector_flag
+from farm.model import values
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.scenario import Scenario
+from farm.model.units import GIB, KIB, MIB
 from farm.report.comment import SCRIPT_NAME
 from farm.scenario.files import named_scenarios
 from farm.settings import Settings
+
+_SIZES = ("memory", "scratch", "output")
+_PRIVATE_LABELS = frozenset(
+    ("localhost", "localdomain", "local", "internal", "intranet", "private", "corp", "lan", "home")
+)
 
 
 def uv_command(lock: Lock, scenario: Scenario) -> str | None:
@@ -44,7 +53,11 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
 
 
 def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
-    """`own` holds the flags of bisect itself. Of the settings, only those that can change the answer."""
+    """`own` holds the flags of bisect itself. Of the settings, only those that can change the answer.
+
+    The index, the channel and the cluster are left out, since their addresses may be private. So is
+    --no-sandbox, which each person must choose for themselves.
+    """
     words = ["farm", "bisect"]
     if scenario.path or scenario.name in named_scenarios():
         words += ["--scenario", scenario.path or scenario.name]
@@ -53,10 +66,55 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
     if settings.package != Settings.package:
         words += ["--package", settings.package]
     for axis, terms in settings.select.items():
-        words += (selector_flag(axis, settings.package) + ",".join(terms)).split(" ", 1)
-    if settings.match:
-        words += ["--match", str(settings.match.match)]
-    given = {**settings.limits, "repeat": settings.repeat, "gpus": settings.gpus != "auto" and settings.gpus}
-    for name, value in given.items():
-        words += [f"--{name}", str(value).removesuffix(".0")] if value else []
-    return shlex.join([*words, *own])
+        flag, _, name = selector_flag(axis, settings.package).partition(" ")
+        for term in terms:  # one flag for each, since a comma can join two terms into one range
+            words += [flag, name.removesuffix("=") + term if term.startswith("=") else name + term]
+    given = {
+        "match": settings.match and settings.match.match,
+        **_limits(settings, scenario),
+        "repeat": settings.repeat,
+        "gpus": settings.gpus != Settings.gpus and _any_host(settings.gpus),
+        "gpu-type": ",".join(settings.gpu_type),
+        "runtime": settings.runtime != Settings.runtime and settings.runtime,
+        "base": settings.base and _public_image(settings.base, settings.private_addresses),
+    }
+    words += [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
+    return shlex.join([*words, *(["--bake"] if settings.bake else []), *own])
+
+
+def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:
+    """The flags that bring the same limits into force where there is no farm.toml."""
+    flags = dict(settings.limits)
+    for name in values.LIMITS:  # memory comes first, and the default scratch space follows from it
+        for timed in (False, True):
+            here = getattr(settings.limits_for(scenario, timed=timed), name)
+            if here != getattr(Settings(limits=flags).limits_for(scenario, timed=timed), name):
+                flags[name] = here
+    return {name: _exact(amount, size=name in _SIZES) for name, amount in flags.items()}
+
+
+def _exact(amount: float, *, size: bool) -> str:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")) if size else ():
+        if amount % unit == 0:
+            return f"{int(amount // unit)}{name}"
+    return f"{Decimal(str(amount)).normalize():f}"
+
+
+def _any_host(gpus: str) -> str:
+    """A UUID identifies one card of this host, so others get only the number of cards."""
+    return str(gpus.count(",") + 1) if "-" in gpus else gpus
+
+
+def _public_image(image: str, private_addresses: Sequence[str]) -> str:
+    """The name of an image, with REGISTRY in place of a host that looks private."""
+    registry, slash, path = image.partition("/")
+    if not slash or not (registry == "localhost" or {".", ":"} & {*registry}):
+        return image  # by Docker's own rule, it names no host
+    host = registry.lower()
+    private = (
+        ":" in host
+        or host.replace(".", "").isdigit()
+        or not _PRIVATE_LABELS.isdisjoint(host.split("."))
+        or any(host in address.lower() for address in private_addresses)
+    )
+    return f"REGISTRY/{path}" if private else image
