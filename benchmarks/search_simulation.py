@@ -15,53 +15,67 @@ from statistics import mean
 from benchmarks.histories import BUG, CRASH, History, changes
 
 MINORS = 23
-TARGET_FLAKY = 0.02
 Answer = list[tuple[str, str, str]] | None  # None: inconclusive
+Shape = Callable[[random.Random, int], str]  # gives the letters of a history with so many minors
 
 
-def flat(rng: random.Random) -> str:
-    return rng.choice(".F") * MINORS
+def flat(rng: random.Random, minors: int) -> str:
+    return rng.choice(".F") * minors
 
 
-def step(rng: random.Random) -> str:
+def step(rng: random.Random, minors: int) -> str:
     old, new = rng.sample(".F", 2)
-    return (old * rng.randrange(1, MINORS)).ljust(MINORS, new)
+    return (old * rng.randrange(1, minors)).ljust(minors, new)
 
 
-def window(rng: random.Random) -> str:
-    start = rng.randrange(1, MINORS - 1)
-    return ("." * start + "F" * min(rng.randint(1, 8), MINORS - 1 - start)).ljust(MINORS, ".")
+def window(rng: random.Random, minors: int) -> str:
+    start = rng.randrange(1, minors - 1)
+    return ("." * start + "F" * min(rng.randint(1, 8), minors - 1 - start)).ljust(minors, ".")
 
 
-def spoiled(letter: str) -> Callable[[random.Random], str]:
+def spoiled(letter: str) -> Shape:
     """A step or a window, with up to four versions in a row overwritten."""
 
-    def shape(rng: random.Random) -> str:
-        letters, length = rng.choice((step, window))(rng), rng.randint(1, 4)
-        start = rng.randrange(1, MINORS - length)
+    def shape(rng: random.Random, minors: int) -> str:
+        letters, length = rng.choice((step, window))(rng, minors), rng.randint(1, min(4, minors - 2))
+        start = rng.randrange(1, minors - length)
         return letters[:start] + letter * length + letters[start + length :]
 
     return shape
 
 
-def mixed(rng: random.Random) -> str:
-    return rng.choice((step, step, window))(rng)
+def mixed(rng: random.Random, minors: int) -> str:
+    return rng.choice((step, step, window))(rng, minors)
+
+
+@dataclass(frozen=True)
+class Setup:
+    first_seed: int = 0
+    minors: tuple[int, ...] = (MINORS,)
+    width: int = 1
+    named: bool = False
+
+
+USUAL = Setup()
 
 
 @dataclass(frozen=True)
 class Family:
     name: str
-    shape: Callable[[random.Random], str]
+    shape: Shape
     rates: tuple[float, float] = (1, 1)
     crash: bool = False
     reported: bool = True
 
-    def draw(self, seed: int) -> tuple[History, str | None]:
+    def draw(self, seed: int, setup: Setup = USUAL) -> tuple[History, str | None]:
         rng = random.Random(f"{self.name} {seed}")
-        letters, rate = self.shape(rng), rng.uniform(*self.rates)
-        history = History.of_minors(letters, rate=rate, bug=CRASH if self.crash else BUG, seed=seed)
+        letters = self.shape(rng, setup.minors[seed % len(setup.minors)])
+        rate = rng.uniform(*self.rates)
+        history = History.of_minors(
+            letters, rate=rate, bug=CRASH if self.crash else BUG, seed=seed, width=setup.width
+        )
         affected = [version for version, letter in history.letters.items() if letter == "F"]
-        history.named = not affected  # with no report to learn from, the symptom has to be given
+        history.named = setup.named or not affected  # with no failure to learn from, it has to be given
         return history, rng.choice(affected) if affected and self.reported else None
 
 
@@ -77,7 +91,7 @@ FAMILIES = (
     Family("flaky 15%", mixed, (0.15, 0.15)),
     Family("flaky 50%", mixed, (0.5, 0.5)),
     Family("flaky 15-50%, crash", mixed, (0.15, 0.5), crash=True),
-    Family("flaky 15-50%, everywhere", lambda _: "F" * MINORS, (0.15, 0.5)),
+    Family("flaky 15-50%, everywhere", lambda _, minors: "F" * minors, (0.15, 0.5)),
     Family("flaky 15-50%, no report", mixed, (0.15, 0.5), reported=False),
 )
 
@@ -120,10 +134,12 @@ class Score:
     images: float
 
 
-def score(family: Family, search: Callable[[History, str | None], Answer], histories: int) -> Score:
+def score(
+    family: Family, search: Callable[[History, str | None], Answer], histories: int, setup: Setup = USUAL
+) -> Score:
     rows = []
-    for seed in range(histories):
-        drawn, reported = family.draw(seed)
+    for seed in range(setup.first_seed, setup.first_seed + histories):
+        drawn, reported = family.draw(seed, setup)
         history = replace(drawn, stored={}, built=set())
         answer = search(history, reported)
         # With no change to place, the answer is still wrong if it missed that the bug is there at all.
@@ -138,26 +154,26 @@ def score(family: Family, search: Callable[[History, str | None], Answer], histo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=500, help="for each row")
-    histories = parser.parse_args().histories
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--minors", type=int, nargs="+", default=[MINORS], help="lengths, used in turn")
+    parser.add_argument("--width", type=int, default=1, help="runs at once")
+    parser.add_argument("--named", action="store_true", help="give the symptom, so that it is not learned")
+    parser.add_argument("--rows", default="", help="only the rows whose names hold this text")
+    given = parser.parse_args()
+    setup = Setup(given.first_seed, tuple(given.minors), given.width, given.named)
     print(
         "| History | farm: wrong | inconclusive | runs | images "
         "| plain: wrong | runs | fixed 10: wrong | runs |"
     )
     print("|---|" + "--:|" * 8)
-    missed = []
-    for family in FAMILIES:
-        ours, plain, fixed = (score(family, search, histories) for search in SEARCHES.values())
+    for family in (family for family in FAMILIES if given.rows in family.name):
+        ours, plain, fixed = (score(family, search, given.histories, setup) for search in SEARCHES.values())
         print(
             f"| {family.name} | {ours.wrong:.1%} | {ours.inconclusive:.1%} | {ours.runs:.1f} "
             f"| {ours.images:.1f} | {plain.wrong:.1%} | {plain.runs:.1f} "
             f"| {fixed.wrong:.1%} | {fixed.runs:.1f} |",
             flush=True,
         )
-        if ours.wrong > (0 if family.rates == (1, 1) else TARGET_FLAKY):
-            missed.append(f"{family.name} (wrong answers)")
-        if family.rates != (1, 1) and ours.runs >= fixed.runs:
-            missed.append(f"{family.name} (runs)")
-    print(f"\nTarget missed: {'; '.join(missed)}" if missed else "\nEvery target met.")
     return 0
 
 

@@ -1,6 +1,6 @@
 """The results of searches."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from farm.model.cell import Cell
@@ -92,10 +92,25 @@ class Transition:
     reproduce: tuple[str, str] | None = None  # a command for each side, without farm
     blame: Blame | None = None
     notes: tuple[str, ...] = ()
+    untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: _listed(value) for name, value in vars(self).items()}
         return {**plain, "blame": self.blame and self.blame.to_json()}
+
+
+@dataclass(frozen=True)
+class RuledOut:
+    """The failure rates that the runs of a `never` rule out: these, and all higher ones.
+
+    Nothing is said of a version that did not pass, or was not tested.
+    """
+
+    confidence: float
+    on_each_version: float  # holds for every version that passed, taken alone
+    by_version: dict[str, float]
+    stretch: int  # a number of versions in a row, among those that passed
+    on_a_stretch: float  # holds only for a failure that is in all the versions of such a stretch
 
 
 @dataclass(frozen=True)
@@ -118,6 +133,23 @@ class Finding:
     executed: int = 0  # runs made for this search, not counting stored ones
     notes: tuple[str, ...] = ()
     command: str = ""  # the farm command that repeats the search
+    ruled_out: RuledOut | None = None  # with `never`, in a search by verdicts
+
+    def __post_init__(self) -> None:
+        # A skip is never inferred, but findings that an older farm stored can say so.
+        inferred = {version: verdict for version, verdict in self.inferred.items() if verdict != "skip"}
+        object.__setattr__(self, "inferred", inferred)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why nothing could be tested, or None if some version was."""
+        if not self.points or any(point.verdict != "skip" for point in self.points):
+            return None
+        newest = self.points[-1]
+        reason = newest.reason.rstrip(".")
+        if all(point.reason == newest.reason for point in self.points):
+            return reason
+        return f"on {newest.version}, for example, {reason}"
 
     @property
     def tested(self) -> list[str]:
@@ -141,6 +173,7 @@ class Finding:
             "metric": self.metric,
             "points": [point.to_json() for point in self.points],
             "inferred": self.inferred,
+            "ruled_out": self.ruled_out and asdict(self.ruled_out),
             "notes": list(self.notes),
         }
 

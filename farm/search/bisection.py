@@ -6,19 +6,18 @@ from typing import Literal
 
 from farm.model.finding import Finding
 from farm.model.versions import in_order, minor_of, version_key
+from farm.search.absence import second_look
 from farm.search.boundaries import boundaries
 from farm.search.conclusion import conclude
 from farm.search.evidence import DECISIVE, Evidence, View
 from farm.search.lines import Lines
-from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.search.odds import DOUBT, DOUBT_WITHOUT_A_REPORT, RUNS_TO_RULE_OUT
 from farm.search.planner import Planner, Wanted
 from farm.search.probe import Probe
 
 Survey = Literal["minors", "all"]
 
 _FIRST_DOUBT = 12  # runs of a reported version that passes, before the search looks elsewhere
-_RUNS_FOR_A_RACE = 3
-_RUNS_AT_NEWEST = 4
 
 
 @dataclass(frozen=True)
@@ -84,14 +83,14 @@ class _Walk:
         if not view.odds.failures:
             if reported and doubted:
                 yield self._again(reported, RUNS_TO_RULE_OUT)
-            elif self.question.race:
-                yield dict.fromkeys(view.having("pass"), _RUNS_FOR_A_RACE)
-            else:  # with no report, the newest release is the likeliest place
-                yield dict.fromkeys(view.having("pass")[-1:], _RUNS_AT_NEWEST)
+            else:  # no report says where to look, so a flaky failure could be anywhere
+                yield from second_look(view, self.probe.width, self.probe.ready)
 
     def _plan(self, line: Sequence[str], landmarks: Iterable[str]) -> Iterator[Wanted]:
-        probe, thrifty = self.probe, self.question.thrifty
-        return Planner(line, self.view, probe.width, probe.ready, frozenset(landmarks), thrifty).requests()
+        probe, view, question = self.probe, self.view, self.question
+        doubt = DOUBT_WITHOUT_A_REPORT if view.odds.flaky and not question.reported else DOUBT
+        planner = Planner(line, view, probe.width, probe.ready, frozenset(landmarks), question.thrifty, doubt)
+        return planner.requests()
 
     def _again(self, version: str, most: int) -> Wanted:
         return {version: min(self.view.runs(version) + self.probe.width, most)}

@@ -45,12 +45,12 @@ def alike(one: str, other: str, view: View) -> bool:
 
 
 def inferred(line: Sequence[str], view: View) -> dict[str, State]:
-    """The untested versions whose nearest tested neighbours agree."""
+    """The untested versions whose nearest tested neighbours agree. A skip says nothing of its neighbours."""
     tested = [place for place, version in enumerate(line) if version in view.seen]
     return {
         version: view.seen[line[low]].state
         for low, high in pairwise(tested)
-        if alike(line[low], line[high], view)
+        if view.state(line[low]) not in ("skip", "absent") and alike(line[low], line[high], view)
         for version in line[low + 1 : high]
     }
 

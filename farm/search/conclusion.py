@@ -9,6 +9,7 @@ from farm.model.matching import same_failure
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import minor_of, version_key
+from farm.search.absence import ruled_out, ruled_out_note
 from farm.search.boundaries import boundaries, confidence, inferred
 from farm.search.evidence import Seen, State, View
 from farm.search.lines import Lines
@@ -35,23 +36,36 @@ def conclude(
 ) -> Finding:
     transitions = [step for name, line in searched for step in _transitions(name, line, view)]
     transitions = [_beside_nightlies(step, transitions, lines, view) for step in transitions]
-    doubts = list(_doubts(view, transitions, reported))
+    points = tuple(
+        _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
+    )
+    obstacle = replace(blank, points=points).obstacle
+    doubts = (
+        [f"Nothing could be tested: {obstacle}."] if obstacle else [*_doubts(view, transitions, reported)]
+    )
+    conclusion = "inconclusive" if doubts else _conclusion(view, transitions)
+    rates = ruled_out(view) if conclusion == "never" else None
     walked = {*lines.releases, *view.seen, *(version for _, line in searched for version in line)}
     every_line = [*(line for _, line in searched), *lines.patches.values()]
     return replace(
         blank,
         symptom=view.learned.text if view.learned else blank.symptom,
         symptom_origin=_origin(view, reported),
-        conclusion="inconclusive" if doubts else _conclusion(view, transitions),
+        conclusion=conclusion,
         versions=tuple(version for version in lines.versions if version in walked),
-        points=tuple(
-            _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
-        ),
+        points=points,
         transitions=tuple(transitions),
         inferred={
             each: _VERDICTS[state] for line in every_line for each, state in inferred(line, view).items()
         },
-        notes=(*doubts, *_asides(view, transitions), *_caveats(view, reported), *blank.notes),
+        ruled_out=rates,
+        notes=(
+            *doubts,
+            *_asides(view, transitions),
+            *_caveats(view, reported),
+            *([ruled_out_note(rates)] if rates else []),
+            *blank.notes,
+        ),
     )
 
 
@@ -67,19 +81,26 @@ def _conclusion(view: View, transitions: Sequence[Transition]) -> Conclusion:
 
 def _transitions(name: str, line: Sequence[str], view: View) -> Iterator[Transition]:
     for boundary in boundaries(line, view):
+        between = line[boundary.low + 1 : boundary.high]
+        untried = tuple(version for version in between if version not in view.seen)
+        note = (
+            f"the change may also be in {count(len(untried), 'version')} between them that farm did not try"
+        )
         yield Transition(
             name,
             line[boundary.low],
             line[boundary.high],
             boundary.change,
-            untestable=tuple(line[boundary.low + 1 : boundary.high]),
+            untestable=tuple(version for version in between if version in view.seen),
+            untried=untried,
+            notes=(note,) if untried else (),
             confidence=confidence(line, boundary, view),
         )
 
 
 def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Lines, view: View) -> Transition:
     """Say why a change on the main line was not narrowed to a day."""
-    if step.line != "main" or len(lines.nightlies) < 2:
+    if step.line != "main" or not lines.nightlies:
         return step
     span = version_key(step.before), version_key(step.after)
     within = [each for each in lines.nightlies if span[0] < version_key(each) < span[1]]
@@ -87,8 +108,12 @@ def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Line
         return step
     if not within:
         note = f"no nightly covers this: the oldest on the index is {lines.nightlies[0]}"
+    elif len(within) == 1 and view.state(within[0]) in (None, "pass", "fail"):
+        note = (
+            f"only one nightly lies between these two, {within[0]}, so the change was not narrowed to a day"
+        )
     elif {view.state(within[0]), view.state(within[-1])} <= {"skip", "absent", "other"}:
-        note = f"the nightlies of {minor_of(step.after)} could not be tested"
+        note = f"neither the first nor the last nightly of {minor_of(step.after)} gave an answer"
     else:
         note = (
             f"the nightlies from {within[0]} to {within[-1]} do not show this change: "
@@ -183,5 +208,3 @@ def _caveats(view: View, reported: str | None) -> Iterator[str]:
             f"The symptom is flaky: it showed in {failures} of {runs} runs of the versions that have it. "
             "Away from the transitions, a version that passed a few times may have it too."
         )
-    elif not failing and any(view.runs(version) == 1 for version in view.having("pass")):
-        yield "One run of a version can miss a failure that shows only sometimes: --repeat N tries harder."

@@ -14,6 +14,8 @@ from farm.model.matching import may_be_a_race
 from farm.model.signature import Signature
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
+# With no reported version a flaky failure can also be missed altogether, so less is risked on its boundaries.
+DOUBT_WITHOUT_A_REPORT = 0.002
 MOST_RUNS = 80  # at one version
 FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
 FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used

@@ -28,6 +28,7 @@ class Planner:
     ready: Callable[[str], bool]
     landmarks: frozenset[str] = frozenset()  # where to look when nothing points anywhere
     thrifty: bool = True  # False where images are built side by side, so that only rounds cost time
+    doubt: float = DOUBT  # the chance of a misplaced boundary at which the repeats stop
 
     def requests(self) -> Iterator[Wanted]:
         """The most pressing first. Each assumes that those before it are met."""
@@ -113,13 +114,14 @@ class Planner:
         if short > 0 or runs(failing) < 2:
             return {failing: min(runs(failing) + max(short, 1), MOST_RUNS), passing: 2}
         doubt = outward(self.line, boundary, self.view)[passing]
-        return {passing: self._more(passing, doubt) if doubt > DOUBT else 2}
+        return {passing: self._more(passing, doubt) if doubt > self.doubt else 2}
 
     def _walk(self, boundary: Boundary) -> Wanted:
         """Run where the outcome is least certain, until the nearest passing version is clear."""
         chances = outward(self.line, boundary, self.view)
         nearest = next(iter(chances))
-        if nearest in self.view.seen and (chances[nearest] <= DOUBT or self.view.runs(nearest) >= MOST_RUNS):
+        settled = chances[nearest] <= self.doubt or self.view.runs(nearest) >= MOST_RUNS
+        if nearest in self.view.seen and settled:
             return {nearest: 2}
         # A version that was tested has its image built, so it wins a near tie.
         version = min(
@@ -132,7 +134,9 @@ class Planner:
     def _more(self, version: str, doubt: float) -> int:
         """As many as go at once, but no more than should settle it."""
         runs, miss = self.view.runs(version), self.view.odds.miss
-        enough = (more for more in range(1, self.width) if doubt * miss(runs + more) <= DOUBT * miss(runs))
+        enough = (
+            more for more in range(1, self.width) if doubt * miss(runs + more) <= self.doubt * miss(runs)
+        )
         return min(runs + next(enough, self.width), MOST_RUNS)
 
     # Looking between versions that agree

@@ -37,7 +37,9 @@ def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Sta
     ordered = tuple(points[version] for version in blank.versions if version in points)
     staircases = list(lines.values())
     conclusion = _conclusion(staircases, ordered)
+    obstacle = replace(blank, points=ordered).obstacle
     notes = [
+        *([f"Nothing could be tested: {obstacle}."] if obstacle else []),
         *_unfinished(staircases, metric, rounds.threshold),
         *_missing(ordered),
         *_limits(staircases, conclusion, rounds.threshold),
@@ -151,5 +153,8 @@ def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float
     if conclusion == "never":
         within, beyond = threshold * 100, ((1 + threshold) ** 2 - 1) * 100
         yield f"Each tested version measured within {within:g}% of the next; {beyond:.3g}% is unlikely."
-    if gap := max((len(each.between(pair)) for each in lines for pair in pairwise(each.tested)), default=0):
+    # A version that gave no value does not shorten the stretch in which a change can go unseen.
+    gaps = [each.between(pair) for each in lines for pair in pairwise(each.usable)]
+    tested = {version for each in lines for version in each.tested}
+    if gap := max((len(versions) for versions in gaps if not tested.issuperset(versions)), default=0):
         yield f"A change undone within {count(gap, 'untested version')} would be missed: see --survey."
