@@ -20,7 +20,8 @@ def asks_for(scenario: Scenario, package: str) -> bool:
     if any(canonicalize_name(Requirement(text).name) == package for text in scenario.dependencies):
         return True
     beside = {PurePosixPath(name).parts[0].removesuffix(".py") for name in scenario.files}
-    sources = [scenario.code, *(code for name, code in scenario.files.items() if name.endswith(".py"))]
+    sources: list[str | bytes] = [scenario.code]
+    sources += [code for name, code in scenario.files.items() if name.endswith(".py")]
     imports = (name.split(".") for source in sources for name in _imports(source))
     return any(
         _may_provide(package, parts)

@@ -94,7 +94,7 @@ def ruled_out(view: View) -> RuledOut:
 
 def _rate(passes: int) -> float:
     """The lowest failure rate that so many passes rule out, rounded up to a thousandth."""
-    return math.ceil(round(1000 * (1 - (1 - _CONFIDENCE) ** (1 / passes)), 6)) / 1000
+    return math.ceil(round(1000 * (1 - math.pow(1 - _CONFIDENCE, 1 / passes)), 6)) / 1000
 
 
 def ruled_out_note(found: RuledOut) -> str:
