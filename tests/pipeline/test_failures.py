@@ -176,6 +176,9 @@ PASSES = {
     "an expected failure": (
         "import unittest\nclass T(unittest.TestCase):\n @unittest.expectedFailure\n def test_a(self): bug()"
     ),
+    "a library that tries unittest out": (
+        "import unittest; unittest.TestResult().addUnexpectedSuccess(unittest.FunctionTestCase(bug))"
+    ),
     "exit 0": "raise SystemExit",
 }
 

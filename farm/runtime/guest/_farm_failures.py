@@ -314,8 +314,9 @@ def hook_unittest(result: Any) -> None:
     def on_subtest(_: object, test: Any, subtest: Any, error: Any) -> None:
         record("test", error and error[1], test=test_name(test), case=subtest._subDescription()[:200])
 
-    def on_unexpected_success(_: object, test: Any) -> None:
-        record("test", AssertionError("a test that is expected to fail passed"), test=test_name(test))
+    def on_unexpected_success(results: Any, test: Any) -> None:
+        if results.testsRun:  # absl calls this when it is imported, to check unittest itself
+            record("test", AssertionError("a test that is expected to fail passed"), test=test_name(test))
 
     def on_pass(_: object, test: Any, *__: object) -> None:
         tell(passed_test=test_name(test))
