@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from farm.model.versions import version_key
+from farm.report.grid import label_of, number_existing
 from farm.store.database import Entry, Store
 
 LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
@@ -13,6 +14,7 @@ class Change:
     now: Entry
     before: Entry | None  # None: this cell is new
     since: str = ""  # when `before` was found
+    label: str = ""  # of its environment
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ def changes_of(store: Store) -> Changes | None:
         newest.value,
         key=lambda entry: (entry.verdict != "fail", entry.scenario, version_key(entry.cell.version)),
     )
-    pairs = [Change(entry, *known.get(_square(entry), (None, ""))) for entry in entries]
+    numbers = number_existing(entry.cell for entry in entries)
+    pairs = [
+        Change(entry, *known.get(_square(entry), (None, "")), label_of(entry.cell, numbers))
+        for entry in entries
+    ]
     changed = [pair for pair in pairs if pair.before and pair.before.verdict != pair.now.verdict]
     new = [pair for pair in pairs if not pair.before]
     return Changes(newest.created, older[0].created, changed, new, len(pairs) - len(changed) - len(new))

@@ -52,7 +52,7 @@ def _changes(changes: Changes | None) -> list[str]:
     if changes is None:
         return []
     lines = [
-        f"- {code_span(change.now.scenario)} on {escape_markdown(change.now.cell.label)}: "
+        f"- {code_span(change.now.scenario)} on {escape_markdown(change.label)}: "
         + (f"{change.before.verdict} → " if change.before else "new, ")
         + f"**{change.now.verdict}**"
         for change in (*changes.changed, *changes.new)

@@ -264,7 +264,21 @@ class Store:
     # Findings, blames and matrices, each listed newest first
 
     def add_finding(self, scenario: Scenario, finding: Finding) -> None:
-        self._add_document("finding", finding, scenario)
+        with self.transaction():
+            for run_id in (run_id for point in finding.points for run_id in point.runs):
+                self._share(scenario, run_id)
+            self._add_document("finding", finding, scenario)
+
+    def _share(self, scenario: Scenario, run_id: str) -> None:
+        """A search may rest on a run that is stored under another name. This name gets it too."""
+        rows = self.query(
+            "SELECT scenario, cell FROM results JOIN runs ON run = seq WHERE id = ? AND script = ?",
+            *(run_id, scenario.digest),
+        )
+        if self.name_of(scenario) not in dict(rows) and (run := self.run(run_id)):
+            judgement = judge(run, scenario.rule)
+            for cell in dict.fromkeys(cell for _, cell in rows):
+                self.add(scenario, Result(scenario.name, decode_cell(cell), run, judgement))
 
     def findings(self, scenario: str) -> list[Stored[Finding]]:
         return self._documents("finding", Finding, scenario)

@@ -166,5 +166,6 @@ def explain(path: Path, error: Exception) -> HostError:
             f"cannot use {path} ({error}): check the disk's free space and the folder's permissions"
         )
     return HostError(
-        f"{path} is damaged ({error}) and was left untouched: restore it, or move it away to start afresh"
+        f"{path} is damaged ({error}) and was left untouched: restore it, "
+        "or move it and the site away to start afresh"
     )

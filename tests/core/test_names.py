@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import farm as api
-from benchmarks.made_up import add
+from benchmarks.made_up import add, finding_of
 from farm.jobs.cells import scenarios_to_run, with_match
 from farm.jobs.session import Session
 from farm.model.run import Outcome
@@ -79,6 +79,17 @@ def test_a_match_has_results_of_its_own(tmp_path, match_first):
     assert set(zip(frame.scenario, frame.verdict, strict=True)) == entries == expected
     assert "passes on 2.8.0" in (site / "case/badge.svg").read_text()
     assert "fails on 2.8.0" in (site / matched.name_apart / "badge.svg").read_text()
+
+
+def test_a_search_with_a_match_keeps_the_runs_that_it_reused(tmp_path):
+    plain = Scenario("case", "print()")
+    matched = with_match(load_settings({"match": "warning"}), plain)
+    with Store(tmp_path) as store:
+        reused = add(store, plain, "2.8.0", WARNS)
+        store.adopt(matched)
+        store.add_finding(matched, finding_of([reused], ["2.8.0"]))
+        (result,) = store.results(matched.name_apart, plain.digest)
+    assert (result.run.id, result.verdict) == (reused.run.id, "fail")
 
 
 def test_a_match_on_the_command_line_leaves_the_stored_verdict(farm):
