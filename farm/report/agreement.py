@@ -24,6 +24,24 @@ def line_of(finding: Finding, evidence: Evidence) -> Line | None:
 
 
 def later_news(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+    """The differences that a new search would take into account."""
+    old = set_aside(stored, evidence)
+    return {
+        version: square for version, square in _differences(stored, evidence).items() if version not in old
+    }
+
+
+def set_aside(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+    """Runs that differ from what the search inferred, which it could not reuse, as under other limits."""
+    inferred = stored.value.inferred.keys() - {point.version for point in stored.value.points}
+    return {
+        version: square
+        for version, square in _differences(stored, evidence).items()
+        if version in inferred and square.shown.run.started < stored.created
+    }
+
+
+def _differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
     """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
     finding = stored.value
     line = line_of(finding, evidence) if evidence.is_current(stored) else None

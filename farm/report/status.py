@@ -11,7 +11,7 @@ from farm.model.run import mixed_installations
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
-from farm.report.agreement import later_news, line_of
+from farm.report.agreement import later_news, line_of, set_aside
 from farm.report.answer import headline
 from farm.report.evidence import Evidence, Line, axis_title
 from farm.report.grid import Square
@@ -99,14 +99,30 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
-    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), searched=True)
+    caveats: tuple[str, ...] = ()
+    if old := set_aside(stored, evidence):
+        marks = tuple(
+            Mark(mark.version, text="not tested by the search") if mark.version in old else mark
+            for mark in marks
+        )
+        caveats = (
+            f"In older runs that the search could not reuse, it {_in_words(old)}. "
+            "The search infers otherwise: run those versions again to settle it.",
+        )
+    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats, searched=True)
+
+
+def _in_words(squares: dict[str, Square]) -> str:
+    where = {
+        verdict: [at for at, square in squares.items() if square.verdict == verdict] for verdict in _VERBS
+    }
+    return " and ".join(f"{_VERBS[verdict]} on {_names(at)}" for verdict, at in where.items() if at)
 
 
 def _overtaken(line: Line, later: dict[str, Square], evidence: Evidence) -> Status:
     """The search is no longer the answer, so the state, the sentence and the strip all come from the runs."""
     status = _sampled(line, evidence, "not bisected again")
-    by_verdict = {verdict: [at for at, s in later.items() if s.verdict == verdict] for verdict in _VERBS}
-    said = " and ".join(f"{_VERBS[v]} on {_names(at)}" for v, at in by_verdict.items() if at)
+    said = _in_words(later)
     caveat = f"In runs that the search does not account for, it {said}. Bisect again for a new answer."
     status = replace(status, caveats=(caveat, *status.caveats))
     newest = [at for at, square in line.squares.items() if square.verdict in _VERBS][-1]

@@ -49,6 +49,17 @@ def test_a_search_that_later_runs_overtake_is_not_the_answer(store, page, versio
     assert verdicts(drawn, ".strip") == verdicts(drawn, ".grid") and len(drawn.select(".chart")) == charts
 
 
+def test_an_older_run_that_differs_from_an_inference_is_told(store, page):
+    add(store, SCENARIO, "2.9.1", outcome_of(False), key="with more memory")
+    finding = replace(
+        search(store), versions=("2.8.0", "2.9.0", "2.9.1", "2.10.0"), inferred={"2.9.1": "fail"}
+    )
+    store.add_finding(SCENARIO, finding)
+    answer = page().select_one(".answer")
+    assert "Introduced in 2.9.0" in answer.text and "it passes on 2.9.1" in answer.text
+    assert not answer.select(".inferred")
+
+
 def test_the_grid_follows_a_search_that_told_two_failures_apart(store, page):
     finding = search(store)
     points = (finding.points[0], replace(finding.points[1], verdict="other"), finding.points[2])

@@ -1,8 +1,8 @@
 """What each chart shows, as plain values. Their digest tells whether a chart needs drawing again."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from statistics import median
 
 from farm.model.errors import InputError
@@ -12,6 +12,7 @@ from farm.model.run import Outcome, Run
 from farm.model.units import count
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, is_nightly
+from farm.report.agreement import searched_verdicts, verdict_shown
 from farm.report.evidence import Evidence, axis_title, lines_along
 from farm.report.status import Mark, finding_marks
 
@@ -154,8 +155,16 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
         return []
     axis = evidence.line.axis
     lines = lines_along(evidence.grid.squares, axis)
+    searched = searched_verdicts(evidence)
+
+    def timed(results: Iterable[Result]) -> list[Result]:
+        shown = (
+            replace(r, judgement=replace(r.judgement, verdict=verdict_shown(r, searched))) for r in results
+        )
+        return [result for result in shown if result.run.outcome.wall_s and result.verdict in _RAN]
+
     every = {
-        (line.fixed, version): [r for r in square.results if r.run.outcome.wall_s and r.verdict in _RAN]
+        (line.fixed, version): timed(square.results)
         for line in lines
         for version, square in line.squares.items()
     }
