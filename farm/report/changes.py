@@ -38,10 +38,10 @@ def changes_of(store: Store) -> Changes | None:
         key=lambda entry: (entry.verdict != "fail", entry.scenario, version_key(entry.cell.version)),
     )
     numbers = number_existing(entry.cell for entry in entries)
-    pairs = [
-        Change(entry, *known.get(_square(entry), (None, "")), label_of(entry.cell, numbers))
-        for entry in entries
-    ]
+    pairs = []
+    for entry in entries:
+        before, since = known.get(_square(entry), (None, ""))
+        pairs.append(Change(entry, before, since, label_of(entry.cell, numbers)))
     changed = [pair for pair in pairs if pair.before and pair.before.verdict != pair.now.verdict]
     new = [pair for pair in pairs if not pair.before]
     return Changes(newest.created, older[0].created, changed, new, len(pairs) - len(changed) - len(new))

@@ -15,6 +15,8 @@ from farm.store.database import Store
 from farm.store.overview import index_addresses
 
 T = TypeVar("T")
+# The fields of an outcome that hold a script's own text and go into the published records.
+_TOLD = ("notes", "libraries", "raised", "failures", "subject", "unmet_need")
 
 
 class Public:
@@ -43,13 +45,13 @@ class Public:
         return copy
 
     def result(self, result: Result) -> Result:
-        """With the judgement and the notes scrubbed. For its logs, see `output`."""
+        """With the judgement, the failures and the notes scrubbed. For its logs, see `output`."""
         judgement, run = result.judgement, result.run
         if judgement.reason != "exit 0":
             judgement = replace(self.value(judgement), reason=self.reason(result.verdict, judgement.reason))
-        if run.outcome.notes or run.outcome.libraries:
-            notes, libraries = self.value((run.outcome.notes, run.outcome.libraries))
-            run = replace(run, outcome=replace(run.outcome, notes=notes, libraries=libraries))
+        told = {name: self.value(value) for name in _TOLD if (value := getattr(run.outcome, name))}
+        if told:
+            run = replace(run, outcome=replace(run.outcome, **told))
         return Result(self.text(result.scenario), result.cell, run, judgement)
 
     def finding(self, finding: Finding, scenario: Scenario) -> Finding:

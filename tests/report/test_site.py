@@ -16,7 +16,7 @@ from bs4 import BeautifulSoup
 from benchmarks.made_up import add, finding_of, lock_of, outcome_of, result_of
 from farm.model.cell import Cell
 from farm.model.errors import InputError
-from farm.model.run import Outcome, Raised
+from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
@@ -140,7 +140,10 @@ def test_nothing_private_is_published(store, tmp_path, monkeypatch):
     for cell, outcome in (
         (Cell("2.8.0"), outcome_of(False, stdout="wheels.corp")),
         (Cell("2.9.0"), failure),
-        (Cell("2.9.0", here="/srv/secret/python"), failure),
+        (
+            Cell("2.9.0", here="/srv/secret/python"),
+            replace(failure, failures=(Failure("thread", failure.raised),)),
+        ),
         (Cell("2.10.0"), Outcome(error="cannot reach https://other.corp/simple")),
     ):
         lock = lock_of(cell, "https://me:hunter22@wheels.corp/files")
