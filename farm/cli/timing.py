@@ -46,10 +46,11 @@ _COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": 
 def precision(threshold: str | None, budget: str | None) -> tuple[float, float | None]:
     from farm.model.metric import DEFAULT_THRESHOLD, parse_threshold
     from farm.model.units import parse_duration
+    from farm.model.values import named
 
     return (
         DEFAULT_THRESHOLD if threshold is None else parse_threshold(threshold),
-        None if budget is None else parse_duration(budget),
+        None if budget is None else named("--budget", parse_duration, budget),
     )
 
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 # Of a dotted name only the end counts, since modules move.
 _WORD = re.compile(r"(?<!\w)(?:[A-Za-z_]\w*\.)*([A-Za-z_]\w*)")
 _SOURCE_FILE = re.compile(r"\S+\.(?:cc|h|cpp|c):")
+_LONG_LIST = re.compile(r"(?:\b\w+, ){4,}\w*")  # such as the allowed types, which grow with each release
 _CONTRACTION = re.compile(r"(?i)\b(?:can'?not|can't|won't)\b|(?<=\w)n't\b")
 _QUOTED = re.compile(r"""(?<!\w)['"`]([A-Za-z_]\w*)['"`]|\b(a)(?= (?:must|should|is|has|and)\b|[:=,]|$)""")
 # These numbers name something. Any other is a value, which may differ from run to run.
@@ -61,7 +62,7 @@ class _Words:
 
 @lru_cache(maxsize=4096)
 def _words(message: str) -> _Words:
-    text = _CONTRACTION.sub(" not", _SOURCE_FILE.sub("", message))
+    text = _CONTRACTION.sub(" not", _LONG_LIST.sub("", _SOURCE_FILE.sub("", message)))
     quoted = {_stem(found[1] or found[2]) for found in _QUOTED.finditer(text)}
     every = frozenset(map(_stem, _WORD.findall(text))) - _FILLER_STEMS | quoted
     return _Words(every, every - _WORDING_STEMS | quoted)
