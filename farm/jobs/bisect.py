@@ -8,6 +8,7 @@ from farm.build.layers import layers_of
 from farm.catalog.commits import commit_of
 from farm.jobs.axes import Axis, lay_out
 from farm.jobs.blame import Blamer, sides
+from farm.jobs.idle_flags import idle_flags
 from farm.jobs.measure import Measure, method_for
 from farm.jobs.methods import Method, NoComparison, Watch
 from farm.jobs.mixing import on_one_python
@@ -118,6 +119,9 @@ class _Inquiry:
             yield "The scenario prefers a GPU and ran without one, so a fault of the GPU path cannot show."
         if hosts := mixed_hosts(self.session.prober.hosts):
             yield f"The runs were made on {hosts}, which can change a verdict."
+        yield from idle_flags(
+            self.session.settings, self.finding, self.session.prober.hosts, blame=self.blame
+        )
         if not self.finding.transitions:
             yield from self._run_notes(self.finding.points)[:3]
 
@@ -177,7 +181,7 @@ class _Inquiry:
         shared = on_one_python(self.session, self.scenario, good, bad)
         if shared is None:
             return replace(
-                step, notes=(*step.notes, "Python changes here too, and the two have none in common")
+                step, notes=(*step.notes, "Python changes here too, and the two cannot be installed on one")
             ), False
         comparison = self.method.compare(*shared, any_failure=step.change == "changed")
         python = shared[0].cell.python

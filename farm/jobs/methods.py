@@ -162,7 +162,7 @@ class Verdicts:
         side = judge.surely_like(good)
         if side == "fail":
             return NoComparison(f"both show it: {shown.judgement.reason}", alike=True)
-        if side == "other":
+        if side != "pass":
             return NoComparison(f"the good cell does not pass: {first.judgement.reason}")
         symptom = str(self.scenario.rule) if named else signature.text
         return Comparison(symptom, judge.like, judge.surely_like)
@@ -239,4 +239,6 @@ class _Judge:
         results = self.verdicts.until(lock, passes, lambda result: result.verdict != "pass")
         if any(map(self.shows, results)):
             return "fail"
+        if any(result.verdict == "skip" for result in results):
+            return "skip"
         return "pass" if all(map(self.passes, results)) else "other"

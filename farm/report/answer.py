@@ -254,6 +254,8 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
 
 
 def _no_change(finding: Finding) -> str:
+    if finding.obstacle:
+        return f"inconclusive: nothing could be tested ({finding.obstacle})"
     judged = [point for point in finding.points if point.verdict in ("pass", "fail")]
     if finding.conclusion == "inconclusive" or not judged:
         return f"inconclusive: {'the runs do not settle it' if judged else 'no version gave an answer'}"

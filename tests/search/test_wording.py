@@ -21,7 +21,7 @@ from farm.search.lines import release_tree, single_line
         (".vF", "stops passing in 2.1.0, the symptom starts in 2.2.0"),
         ("aFF", "fails on every version that gave an answer (2.1.0 to 2.2.0)"),
         ("...", "not seen on any version tested (2.0.0 to 2.2.0)"),
-        ("ss", "inconclusive: no version gave an answer"),
+        ("ss", "inconclusive: nothing could be tested (no wheel)"),
     ],
 )
 def test_headlines(letters, sentence):
