@@ -18,11 +18,14 @@ from farm.model import values
 from farm.model.cell import Lock, differences
 from farm.model.errors import HostError
 from farm.model.finding import Finding, Point, Transition
+from farm.model.matching import same_failure
 from farm.model.run import mixed_hosts, mixed_installations
 from farm.model.scenario import Scenario
+from farm.model.signature import signatures_of
 from farm.model.versions import is_nightly, minor_of
 from farm.report.answer import listing
 from farm.search.bisection import Survey
+from farm.store.database import Store
 
 # Listed first among what else changes, as the likeliest causes.
 _USUAL_SUSPECTS = ("python", "numpy", "keras", "protobuf")
@@ -49,8 +52,14 @@ def run_bisect(
     laid_out = lay_out(session, scenario, axis, nightlies=nightlies)
     start = session.prober.executed
     finding = method.search(laid_out, surveyed)
-    inquiry = _Inquiry(session, scenario, method, laid_out, finding, blame)
+    if laid_out.is_subject and session.prober.never_imported_the_subject(scenario):
+        finding = replace(finding, subject_unused=True)
+    # If the script does not use the subject, only blame can say what its change is about.
+    needs_blame = finding.subject_unused and not finding.metric
+    inquiry = _Inquiry(session, scenario, method, laid_out, finding, blame or needs_blame)
     transitions = tuple(map(inquiry.explain, finding.transitions))
+    if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
+        finding = replace(finding, conclusion="inconclusive")
     own = [*(["--axis", axis] if axis else []), *(["--survey", survey] if survey else []), *measure.flags]
     own += [flag for flag, given in (("--nightlies", nightlies), ("--blame", blame)) if given]
     finding = replace(
@@ -65,6 +74,16 @@ def run_bisect(
     with session.progress.doing("drawing the chart"):
         session.write_site()
     return finding
+
+
+def _other_failures(store: Store, finding: Finding) -> Iterator[str]:
+    """A search follows one symptom, so say what else the newest failing run had."""
+    for point in [point for point in finding.points if point.verdict == "fail" and point.runs][-1:]:
+        run, symptom = store.run(point.runs[0]), point.signature
+        failures = signatures_of(run.outcome) if run and symptom and not finding.metric else []
+        if symptom and (others := [each for each in failures if not same_failure(each, symptom)]):
+            texts = tuple(dict.fromkeys(each.with_origin for each in others))
+            yield f"{point.version} has other failures too, which --match can name: {listing(texts, 2)}."
 
 
 @dataclass(frozen=True)
@@ -122,6 +141,7 @@ class _Inquiry:
         yield from idle_flags(
             self.session.settings, self.finding, self.session.prober.hosts, blame=self.blame
         )
+        yield from _other_failures(self.session.store, self.finding)
         if not self.finding.transitions:
             yield from self._run_notes(self.finding.points)[:3]
 
@@ -152,15 +172,17 @@ class _Inquiry:
     def _run_notes(self, points: Sequence[Point]) -> list[str]:
         """What the runs themselves warn of, such as a mixed installation."""
         versions: dict[str, list[str]] = {}
+        said_elsewhere = [self.session.settings.subject.unused_note] if self.finding.subject_unused else []
         for point in points:
             if point.runs and (run := self.session.store.run(point.runs[0])):
-                for note in (*mixed_installations(run.outcome.libraries), *run.outcome.notes):
+                notes = (*mixed_installations(run.outcome.libraries), *run.outcome.notes)
+                for note in (note for note in notes if note not in said_elsewhere):
                     versions.setdefault(note, []).append(point.version)
         return [f"{listing(tuple(where), 3)}: {note}" for note, where in versions.items()]
 
     def _link(self, step: Transition, before: Lock, after: Lock) -> Transition:
         repository = self.session.settings.subject.repository
-        if not repository or not self.axis.is_subject:
+        if not repository or not self.axis.is_subject or self.finding.subject_unused:
             return step
         try:
             old, new = self._commit(before), self._commit(after)

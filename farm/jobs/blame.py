@@ -56,6 +56,8 @@ def run_blame(
         )
     else:
         found = Blamer(session, scenario, method).between(*locks)
+    if name == base.package and session.prober.never_imported_the_subject(scenario):
+        found = _noted(found, f"The script never imported {session.settings.subject.title}.")
     if name in session.settings.select:
         flag = selector_flag(name, base.package).rstrip(" =")
         found = _noted(found, f"{flag} had no effect, because --good and --bad name the versions of {name}.")
@@ -135,7 +137,9 @@ class Blamer:
         blank = replace(blank, compared=len(swaps.changed))
         if not swaps.changed:
             return _noted(blank, "The two behave differently, but hold the same version of every package.")
-        found = find_culprits(swaps, lambda mix: comparison.like(mixer.lock(mix)), good.cell.package)
+        # A subject that is never imported is one more package, which a mix may clear.
+        subject = "" if self.session.prober.never_imported_the_subject(self.scenario) else good.cell.package
+        found = find_culprits(swaps, lambda mix: comparison.like(mixer.lock(mix)), subject)
         reverted = found.reverted
         if reverted == "pass":
             reverted = comparison.surely_like(mixer.lock(swaps.reverting(found.names)))

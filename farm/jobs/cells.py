@@ -19,7 +19,10 @@ def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenar
     if code is not None:
         scenarios = [inline_scenario(code)]
     else:
-        scenarios = [find_scenario(name, settings.package) for name in dict.fromkeys(settings.scenarios or named_scenarios())]
+        scenarios = [
+            find_scenario(name, settings.package)
+            for name in dict.fromkeys(settings.scenarios or named_scenarios())
+        ]
     return [with_match(settings, scenario) for scenario in scenarios]
 
 

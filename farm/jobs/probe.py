@@ -58,6 +58,7 @@ class Prober:
         self._settings, self._store, self._catalog = settings, store, catalog
         self._pool, self._control = pool, control
         self._made: set[str] = set()
+        self._subject_unused: dict[str, bool] = {}  # by the script's digest: in every run handed out
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every run that was handed out, stored or new
 
@@ -136,6 +137,10 @@ class Prober:
     def lock(self, scenario: Scenario, cell: Cell) -> Lock:
         """The lock that a probe of this cell uses. Raises Untestable if there is none."""
         return self._catalog.lock(self._with_stack(scenario, cell), scenario)
+
+    def never_imported_the_subject(self, scenario: Scenario) -> bool:
+        """Whether that is so of all the runs of this script that were handed out, stored or new."""
+        return self._subject_unused.get(scenario.digest, False)
 
     def device(self, scenario: Scenario) -> Device:
         if (
@@ -259,6 +264,8 @@ class Prober:
         scenario = plan.request.scenario
         if run.outcome.wall_s is not None:
             self.hosts.add(run.place)
+            so_far = self._subject_unused.get(scenario.digest, True)
+            self._subject_unused[scenario.digest] = so_far and run.outcome.subject_unused
         whole = run if fresh else self._store.with_output(run)
         return Result(scenario.name, plan.cell, whole, judge(whole, scenario.rule), run.id not in self._made)
 

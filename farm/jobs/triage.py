@@ -32,6 +32,8 @@ from farm.scenario.importer import Imported
 from farm.scenario.importer.github import is_address
 from farm.scenario.importer.symptom import CATCHES, REFUSAL
 from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.settings import data_folder
+from farm.store.names import name_for
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt", ".ipynb", ".json")
 
@@ -109,6 +111,10 @@ def _imported(session: Session, report: str, taken: set[str]) -> _Case:
     name = name_of(report)
     done = import_report(report, Path(report).name.replace(".", "_") if name in taken else name)
     scenario = with_match(session.settings, done.scenario)
+    if Path(report).is_file():  # two reports with one file name are two scenarios
+        scenario = replace(
+            scenario, name=name_for(session.store, scenario, Path(report), data_folder("scenarios"))
+        )
     return _Case(report, done.account, scenario, named=bool(scenario.rule.symptom))
 
 

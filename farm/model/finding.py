@@ -134,6 +134,7 @@ class Finding:
     notes: tuple[str, ...] = ()
     command: str = ""  # the farm command that repeats the search
     ruled_out: RuledOut | None = None  # with `never`, in a search by verdicts
+    subject_unused: bool = False  # the script never imported `package`, whose releases were searched
 
     def __post_init__(self) -> None:
         # A skip is never inferred, but findings that an older farm stored can say so.
@@ -173,6 +174,7 @@ class Finding:
             "metric": self.metric,
             "points": [point.to_json() for point in self.points],
             "inferred": self.inferred,
+            "subject_unused": self.subject_unused,
             "ruled_out": self.ruled_out and asdict(self.ruled_out),
             "notes": list(self.notes),
         }

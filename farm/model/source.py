@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 _CHILD_STATUS = {"returncode", "exitcode"}
 _KILLS = {"kill", "killpg", "raise_signal", "pthread_kill", "SIGKILL"}
+_IMPORTING_CALLS = ("import_module", "__import__", "importorskip", "find_spec")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -68,7 +69,7 @@ class Source:
             elif isinstance(node, ast.ImportFrom):
                 start = f"{node.module}." if node.module else ""
                 found += [(node.level, start + alias.name) for alias in node.names]
-            elif isinstance(node, ast.Call) and _name(node.func) in ("import_module", "__import__"):
+            elif isinstance(node, ast.Call) and _name(node.func) in _IMPORTING_CALLS:
                 named = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
                 found += [(0, name) for name in named if isinstance(name, str)]
         return found

@@ -34,6 +34,10 @@ class Subject:
         """Every distribution that provides the subject."""
         return tuple(filter(None, (self.name, self.nightly, f"{self.name}-gpu", f"{self.name}-cpu")))
 
+    @property
+    def unused_note(self) -> str:
+        return f"the script never imported {self.title}, so this result is not about {self.title}"
+
     def distribution(self, version: str, *, cuda: bool = False) -> str:
         """The name under which the index has this release."""
         if self.nightly and is_nightly(version):

@@ -29,6 +29,12 @@ class Step:
 
 def headline(finding: Finding) -> str:
     """One sentence, such as "introduced in 2.14.0, fixed in 2.20.0"."""
+    if finding.subject_unused:
+        return f"the script never imports {axis_title(finding)}; {_history(finding)}"
+    return _history(finding)
+
+
+def _history(finding: Finding) -> str:
     told = steps(finding)
     main = [step for step in told if step.transition.line == "main"] or told
     if not main:
@@ -44,7 +50,7 @@ def answer(finding: Finding) -> str:
     """The whole answer as plain text, safe for a terminal."""
     lines = [one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
     told = steps(finding)
-    if not told or finding.conclusion == "inconclusive":
+    if not told or finding.conclusion == "inconclusive" or finding.subject_unused:
         lines.append(f"  {one_line(headline(finding))}")
     openings = [f"{step.verb} {step.place.partition(' ')[0]}" for step in told]
     for step, opening in zip(told, openings, strict=True):
@@ -86,6 +92,11 @@ def context(finding: Finding) -> list[str]:
     lines = [f"The symptom was {finding.symptom_origin}."] if finding.symptom_origin else []
     if finding.transitions and finding.metric is None and main and main[-1].verdict == "fail":
         lines.insert(0, f"It still fails at the end of the range, {main[-1].version}.")
+    if finding.subject_unused:
+        lines.append(
+            f"The script ran beside each release of {axis_title(finding)}, with that release's dependencies."
+            " To search the package that it does use, add --package NAME."
+        )
     if finding.cell and finding.axis != finding.package:
         lines.append(f"The rest stayed at {subject_named(finding.package).title} {finding.cell.label}.")
     return lines

@@ -182,9 +182,7 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
     need = next(filter(None, needs), None)
     notes = [*outcome.notes, *filter(None, [need])]
     if outcome.subject_unused and not outcome.libraries:  # with those, it tests the CUDA stack on purpose
-        notes.append(
-            f"the script never imported {subject.title}, so this result is not about {subject.title}"
-        )
+        notes.append(subject.unused_note)
     for failure in outcome.failures:
         if not failure.counts and failure.origin != "main":
             notes.append(

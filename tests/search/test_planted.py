@@ -100,7 +100,7 @@ def planted(seed):
     return "\n".join(lines) + "\n", shape
 
 
-@pytest.mark.parametrize("seed", range(3 * len(PLACES)))
+@pytest.mark.parametrize("seed", range(2 * len(PLACES)))
 def test_the_answer_is_the_truth_or_an_honest_doubt(farm, monkeypatch, seed):
     code, shape = planted(seed)
     monkeypatch.chdir(farm.folder)

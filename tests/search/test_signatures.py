@@ -173,7 +173,10 @@ def test_a_name_tells_failures_apart_however_much_else_is_the_same(template, one
         ("the layer cannot handle ragged input", "The layer doesn't support ragged inputs."),
         ("Incompatible shapes: [2] vs. [3] [Op:Add]", "Incompatible shapes: [4] vs. [3] [Op:AddV2] name: "),
         ("Unsupported dtype for `kernel`: half", "The type half is not supported for 'kernel'"),
-        ("bool is not among: float, double, half, int8, int16", "bool is not among: float, double, int8, int32, int64"),
+        (
+            "bool is not among: float, double, half, int8, int16",
+            "bool is not among: float, double, int8, int32, int64",
+        ),
         ("index 5 is out of bounds for axis 0", "index 7 is out of bounds for axis 0"),
         ("rank must be 2\nSee the guide", "rank must be 2\nCall arguments received: none"),
     ],
