@@ -9,12 +9,12 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 
-from farm.build.image import Image
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
+from farm.images.image import Image
 from farm.model.cell import Cell
 from farm.model.units import GIB
 from farm.model.versions import minor_of
-from farm.settings import load_settings
+from farm.workflows.session import Session
 
 BLOCK = 4096
 

@@ -11,7 +11,8 @@ from farm.model.finding import Finding, Point, Transition
 from farm.model.run import Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB
-from farm.model.verdict import Result, judge
+from farm.model.verdict import Result
+from farm.oracles.judge import judge
 
 PLACE = Place("docker", "sha256:" + "0" * 64, "A made-up processor", 2, 16 * GIB, 0)
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(4)]

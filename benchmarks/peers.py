@@ -16,13 +16,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.build.image import Image
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
+from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.run import Limits, Outcome, Run
-from farm.model.verdict import judge
+from farm.oracles.judge import judge
 from farm.scenario.files import read_scenario
-from farm.settings import load_settings
+from farm.workflows.session import Session
 from tests.driver import Farm
 
 ROOT = Path(__file__).parents[1]

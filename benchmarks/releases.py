@@ -4,12 +4,12 @@ import argparse
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import minor_of
-from farm.settings import load_settings
+from farm.workflows.session import Session
 
 IMPORTS = "import sys, tensorflow\nassert 'wrapt' not in sys.modules or 'wrapt._wrappers' in sys.modules"
 STACKS = (("2.0.0", "10.0"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))

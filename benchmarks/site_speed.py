@@ -12,14 +12,14 @@ from pathlib import Path
 
 from benchmarks import made_up
 from farm.model.units import MIB
-from farm.report.site.redraw import MOST_PROCESSES
+from farm.site.redraw import MOST_PROCESSES
 from farm.store.database import Store
 
 SCENARIOS, RUNS = 50, 10_000
 WRITE = """
 import sys
 from pathlib import Path
-from farm.report.site import write_site
+from farm.site import write_site
 from farm.store.database import Store
 
 with Store(Path(sys.argv[1])) as store:

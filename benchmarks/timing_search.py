@@ -13,7 +13,7 @@ from statistics import median
 
 from benchmarks.timing_noise import DATA, Replay, recordings
 from farm.model.finding import Finding
-from farm.model.metric import DEFAULT_THRESHOLD, Metric
+from farm.oracles.timing import DEFAULT_THRESHOLD, Metric
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill
 from farm.search.timing_rounds import Budget

@@ -10,16 +10,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from farm.jobs.session import Session
-from farm.jobs.timing_sampler import new_series
+from farm.config.settings import load_settings
 from farm.model.cell import Cell
-from farm.model.metric import DEFAULT_THRESHOLD, metric_of
 from farm.model.scenario import Scenario
+from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of
 from farm.scenario.files import find_scenario
 from farm.search.probe import Sample
 from farm.search.statistics import Comparison
 from farm.search.timing_rounds import Rounds, settle
-from farm.settings import load_settings
+from farm.workflows.session import Session
+from farm.workflows.steps.timing_sampler import new_series
 
 COMPARISONS = 20
 MOST_SAMPLES = 30  # for each comparison

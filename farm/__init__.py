@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
     import pandas
 
-    from farm.jobs.measure import Measure
-    from farm.jobs.session import Session
     from farm.model.scenario import Scenario
+    from farm.workflows.session import Session
+    from farm.workflows.steps.measure import Measure
 
     _Name = str | PathLike[str]
 
@@ -31,8 +31,8 @@ def matrix(
     scenario: _Name | Sequence[_Name] | None = None, *, code: str | None = None, **options: Any
 ) -> dict[str, Any]:
     """Run scenarios, by name or path, on the product of the selectors."""
-    from farm.jobs.cells import scenarios_to_run
-    from farm.jobs.matrix import run_matrix
+    from farm.workflows.matrix import run_matrix
+    from farm.workflows.steps.selection import scenarios_to_run
 
     with _session(scenario, options) as session:
         return _plain(run_matrix(session, scenarios_to_run(session, code)).to_json())
@@ -49,7 +49,7 @@ def bisect(
     **options: Any,
 ) -> dict[str, Any]:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
-    from farm.jobs.bisect import run_bisect
+    from farm.workflows.bisect import run_bisect
 
     measure = _measure(options)
     with _session(scenario, options) as session:
@@ -70,8 +70,8 @@ def blame(
     **options: Any,
 ) -> dict[str, Any]:
     """Find the package that makes the difference between a good version and a bad one."""
-    from farm.jobs.blame import run_blame
-    from farm.model.values import version
+    from farm.config.values import version
+    from farm.workflows.blame import run_blame
 
     measure = _measure(options)
     with _session(scenario, options) as session:
@@ -83,7 +83,7 @@ def blame(
 
 def results(folder: _Name | None = None) -> pandas.DataFrame:
     """Every stored result, a row each. `folder` is the results folder, if not the configured one."""
-    from farm.settings import load_settings
+    from farm.config.settings import load_settings
     from farm.store.database import Store
     from farm.store.frames import results_frame
 
@@ -93,10 +93,10 @@ def results(folder: _Name | None = None) -> pandas.DataFrame:
 
 
 def _session(scenario: _Name | Sequence[_Name] | None, options: dict[str, Any]) -> Session:
-    from farm.jobs.session import Session
+    from farm.config.settings import OPTION_NAMES, load_settings
+    from farm.config.values import several
     from farm.model.errors import InputError, suggestion
-    from farm.model.values import several
-    from farm.settings import OPTION_NAMES, load_settings
+    from farm.workflows.session import Session
 
     flags = {name.removesuffix("_"): value for name, value in options.items()}
     for name in flags.keys() - OPTION_NAMES:
@@ -107,8 +107,8 @@ def _session(scenario: _Name | Sequence[_Name] | None, options: dict[str, Any]) 
 
 
 def _one(session: Session, scenario: _Name | None, code: str | None, metric: str | None) -> Scenario:
-    from farm.jobs.cells import scenarios_to_run
     from farm.model.errors import InputError
+    from farm.workflows.steps.selection import scenarios_to_run
 
     if (scenario is None) == (code is None):
         raise InputError("give either a scenario or code")
@@ -117,7 +117,7 @@ def _one(session: Session, scenario: _Name | None, code: str | None, metric: str
 
 def _measure(options: dict[str, Any]) -> Measure:
     """Takes the timing options out of `options`."""
-    from farm.jobs.measure import Measure
+    from farm.workflows.steps.measure import Measure
 
     metric, threshold, budget = (options.pop(name, None) for name in ("metric", "threshold", "budget"))
     higher = bool(options.pop("higher_is_better", False))

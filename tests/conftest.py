@@ -20,7 +20,7 @@ def pytest_runtest_makereport(item, call):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("engine"):
-        from farm.runtime.engine import Engine
+        from farm.sandbox.engine import Engine
 
         try:
             Engine.connect().api.close()

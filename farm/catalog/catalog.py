@@ -9,22 +9,22 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from farm.cache.conda import Conda
+from farm.cache.memo import Memo
+from farm.cache.uv import Uv
+from farm.cache.web import Web
 from farm.catalog import selectors
-from farm.catalog.conda import Conda
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, RECHECK_SECONDS, Index, Release
-from farm.catalog.memo import Memo
 from farm.catalog.pythons import PYTHONS, pythons_for
 from farm.catalog.resolver import Resolver, Workshop, shelf_life
-from farm.catalog.uv import Uv
-from farm.catalog.web import Web
+from farm.config.settings import Settings
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable, suggestion
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
-from farm.runtime.control import Control
-from farm.settings import Settings
+from farm.system.control import Control
 
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 

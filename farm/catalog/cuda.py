@@ -11,19 +11,19 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from farm.catalog.conda import Conda
+from farm.cache.conda import Conda
+from farm.cache.memo import Memo
+from farm.cache.web import Web
 from farm.catalog.index import Index, Release
-from farm.catalog.memo import Memo
 from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select
-from farm.catalog.web import Web
+from farm.config.settings import data_folder
 from farm.model.cell import Cell, File, Role
 from farm.model.digest import digest
 from farm.model.errors import Untestable
 from farm.model.run import Gpu
-from farm.model.subject import Subject
 from farm.model.versions import minor_of, version_key
-from farm.settings import data_folder
+from farm.subjects.subject import Subject
 
 
 class Stack(msgspec.Struct, frozen=True):

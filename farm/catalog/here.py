@@ -11,9 +11,9 @@ from packaging.utils import canonicalize_name
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import InputError
-from farm.model.subject import Subject
-from farm.runtime.control import Control
-from farm.runtime.sandbox import Environment
+from farm.sandbox.interface import Environment
+from farm.subjects.subject import Subject
+from farm.system.control import Control
 
 # What decides which libraries load and how they behave. The rest of the user's environment stays out.
 _KEPT = re.compile(

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from farm.catalog.memo import Memo
-from farm.catalog.pages import fetch_page
-from farm.catalog.web import ATTEMPTS, Web, without_credentials
+from farm.cache.memo import Memo
+from farm.cache.pages import fetch_page
+from farm.cache.web import ATTEMPTS, Web, without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
 from farm.model.versions import in_order, version_key
-from farm.runtime.control import Control
+from farm.system.control import Control
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage

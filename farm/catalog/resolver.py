@@ -13,11 +13,11 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from farm.catalog.conda import Conda
+from farm.cache.conda import Conda
+from farm.cache.memo import Memo
+from farm.cache.uv import Unresolvable, Uv
+from farm.cache.web import without_credentials
 from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
-from farm.catalog.memo import Memo
-from farm.catalog.uv import Unresolvable, Uv
-from farm.catalog.web import without_credentials
 from farm.model.cell import File
 from farm.model.errors import HostError, Untestable
 

@@ -42,11 +42,11 @@ def bisect(
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
     from farm.cli.frame import one_to_run, open_session, print_json, shown_path
-    from farm.jobs.bisect import run_bisect
-    from farm.jobs.measure import Measure
-    from farm.report.answer import answer
-    from farm.report.comment import markdown
-    from farm.report.site import scenario_page
+    from farm.render.answer import answer
+    from farm.render.comment import markdown
+    from farm.site import scenario_page
+    from farm.workflows.bisect import run_bisect
+    from farm.workflows.steps.measure import Measure
 
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)

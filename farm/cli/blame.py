@@ -36,10 +36,10 @@ def blame(
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.frame import one_to_run, open_session, print_json
-    from farm.jobs.blame import run_blame
-    from farm.jobs.measure import Measure
-    from farm.report.answer import blame_answer
-    from farm.report.comment import blame_markdown
+    from farm.render.answer import blame_answer
+    from farm.render.comment import blame_markdown
+    from farm.workflows.blame import run_blame
+    from farm.workflows.steps.measure import Measure
 
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)

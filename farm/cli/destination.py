@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from farm.model.errors import InputError
-from farm.report.export import is_export
-from farm.report.site.folder import Folder
+from farm.render.export import is_export
+from farm.site.folder import Folder
 from farm.store import stamp
 from farm.store.database import FILE_NAME
 

@@ -9,7 +9,7 @@ import typer
 from farm.model.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from farm.report.export import Format
+    from farm.render.export import Format
 
 _SUFFIXES: "dict[Format, str]" = {
     "csv": ".csv",
@@ -41,8 +41,8 @@ def export(
       farm export --format junit --last > junit.xml
     """
     from farm.cli.destination import destination
-    from farm.report.export import Export
-    from farm.settings import load_settings
+    from farm.config.settings import load_settings
+    from farm.render.export import Export
     from farm.store.database import Store
 
     out = None if out is None or str(out) == "-" else out.expanduser()

@@ -11,12 +11,12 @@ import typer
 
 from farm.cli.options import Flags
 from farm.cli.progress import terminal_progress
-from farm.jobs.cells import chosen_scenarios, scenarios_to_run
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
-from farm.runtime.control import Progress
-from farm.settings import load_settings
+from farm.system.control import Progress
+from farm.workflows.session import Session
+from farm.workflows.steps.selection import chosen_scenarios, scenarios_to_run
 
 PATIENCE_SECONDS = 1.5
 

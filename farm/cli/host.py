@@ -18,7 +18,7 @@ def shell(flags: Flags, code: Code = None) -> None:
       farm shell --tf 2.16.1 --scenario quantized_conv2d
     """
     from farm.cli.frame import one_scenario, open_session
-    from farm.jobs.shell import open_shell
+    from farm.workflows.shell import open_shell
 
     with open_session(flags) as session:
         scenario = one_scenario(session, flags, code) if code is not None or "scenarios" in flags else None
@@ -38,8 +38,8 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor --runtime local
     """
     from farm.cli.frame import open_session, print_json
-    from farm.jobs.doctor import examine
-    from farm.report.text import one_line
+    from farm.render.text import one_line
+    from farm.workflows.doctor import examine
 
     with open_session(flags) as session:
         checks = dict(examine(session))

@@ -26,8 +26,8 @@ def list_images(as_json: Json = False) -> None:
       farm images list
     """
     from farm.cli.frame import open_session, print_json
-    from farm.jobs import images as job
     from farm.model.units import format_size
+    from farm.workflows import images as job
 
     with open_session({}) as session:
         listed, used, limit = job.list_images(session)
@@ -61,7 +61,7 @@ def build(
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
     from farm.cli.frame import open_session, print_json
-    from farm.jobs.images import bake_images, selected_locks
+    from farm.workflows.images import bake_images, selected_locks
 
     with open_session({**flags, "runtime": "docker"}) as session:
         baked = bake_images(session, selected_locks(session, named="scenarios" in flags), headers=headers)
@@ -81,10 +81,10 @@ def dockerfile(flags: Flags) -> None:
     Example:
       farm images dockerfile --tf 2.14.0 --cuda auto > Dockerfile
     """
-    from farm.build.dockerfile import dockerfile_of
     from farm.cli.frame import open_session
-    from farm.jobs.images import selected_locks
+    from farm.images.dockerfile import dockerfile_of
     from farm.model.errors import InputError
+    from farm.workflows.images import selected_locks
 
     with open_session(flags) as session:
         locks = selected_locks(session, named="scenarios" in flags)
@@ -114,9 +114,9 @@ def prune(
       farm images prune --keep 10GiB --baked
     """
     from farm.cli.frame import open_session, print_json
-    from farm.jobs import images as job
+    from farm.config.values import named
     from farm.model.units import count, format_size, parse_size
-    from farm.model.values import named
+    from farm.workflows import images as job
 
     with open_session({}) as session:
         size = 0 if keep in (None, "0") else named("--keep", parse_size, keep)

@@ -9,7 +9,7 @@ import typer
 from farm.cli.options import Json
 
 if TYPE_CHECKING:
-    from farm.scenario.importer import Imported
+    from farm.importer import Imported
 
 _TITLES = {"tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
@@ -33,8 +33,8 @@ def import_(
     """
     import json
 
-    from farm.jobs.importing import save_import
-    from farm.report.text import one_line
+    from farm.render.text import one_line
+    from farm.workflows.importing import save_import
 
     done = save_import(report, out, force=force)
     if as_json:
@@ -50,7 +50,7 @@ def import_(
 
 def account_text(account: "Imported") -> str:
     """What the importer took and what it guessed."""
-    from farm.report.text import one_line
+    from farm.render.text import one_line
 
     symptom, reported = account.symptom, account.versions.reported
     versions = [f"{_TITLES.get(axis, axis)} {version}" for axis, version in reported.items()]

@@ -16,7 +16,7 @@ def scenarios(as_json: Json = False) -> None:
       farm scenarios
     """
     from farm.cli.frame import print_json
-    from farm.report.text import one_line
+    from farm.render.text import one_line
     from farm.scenario.files import find_scenario, named_scenarios
 
     found = [find_scenario(name) for name in named_scenarios()]
@@ -51,7 +51,7 @@ def versions(
       farm versions --axis cudnn
     """
     from farm.cli.frame import open_session, print_json
-    from farm.jobs.listing import list_versions
+    from farm.workflows.versions import list_versions
 
     with open_session(flags) as session:
         rows = list_versions(session, axis)

@@ -17,7 +17,7 @@ from farm.cli.timing import (
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
-    from farm.jobs.baseline import Against
+    from farm.workflows.baseline import Against
 
 _FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
 
@@ -45,7 +45,7 @@ def matrix(
       farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
       farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
     """
-    from farm.jobs.baseline import Against
+    from farm.workflows.baseline import Against
 
     if baseline is None and (metric or higher_is_better or threshold or budget):
         raise InputError(
@@ -85,9 +85,9 @@ def _matrix(
 
     from farm.cli.frame import exit_code, one_to_run, open_session, print_json, shown_path
     from farm.cli.results import contrast_text, matrix_text, output_text
-    from farm.jobs.baseline import baseline_exit_code, check_baseline, plan_baseline
-    from farm.jobs.cells import scenarios_to_run
-    from farm.jobs.matrix import run_matrix
+    from farm.workflows.baseline import baseline_exit_code, check_baseline, plan_baseline
+    from farm.workflows.matrix import run_matrix
+    from farm.workflows.steps.selection import scenarios_to_run
 
     metric = (against.metric or "") if against else None
     with open_session(flags) as session:

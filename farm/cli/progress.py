@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from farm.model.verdict import Result
-from farm.report.text import one_line
-from farm.runtime.control import Progress
+from farm.render.text import one_line
+from farm.system.control import Progress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -29,11 +29,11 @@ def publish(
       farm publish --push
       farm publish --dir results
     """
-    from farm.jobs import publish as job
+    from farm.config.settings import load_settings
     from farm.model.units import count
-    from farm.report.site import write_site
-    from farm.report.text import one_line
-    from farm.settings import load_settings
+    from farm.render.text import one_line
+    from farm.site import publish as job
+    from farm.site import write_site
     from farm.store.database import Store
 
     settings = load_settings()

@@ -26,9 +26,9 @@ def report(
       farm report --serve
     """
     from farm.cli.frame import shown_path
-    from farm.report.site import write_site
-    from farm.report.text import one_line
-    from farm.settings import load_settings
+    from farm.config.settings import load_settings
+    from farm.render.text import one_line
+    from farm.site import write_site
     from farm.store.database import Store
 
     if port is not None and not (serve and 0 <= port < 65536):
@@ -45,7 +45,7 @@ def report(
 
 
 def _serve(folder: Path, port: int | None, refresh: Callable[[], object]) -> None:
-    from farm.report.serve import server_for
+    from farm.site.serve import server_for
 
     with server_for(folder, port, refresh) as server:
         typer.echo(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C. Reload it for new runs.")

@@ -7,15 +7,15 @@ from contextlib import suppress
 from statistics import median
 
 from farm.cli.tables import paint, table, width_of
-from farm.jobs.matrix import Contrast
 from farm.model.errors import InputError
-from farm.model.metric import Metric, format_value, metric_of
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import VERDICTS, Result
-from farm.report.grid import MARKS, Grid, Row, Square, grid_of, number_existing
-from farm.report.text import one_line, terminal
+from farm.oracles.timing import Metric, format_value, metric_of
+from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
+from farm.render.text import one_line, terminal
+from farm.workflows.matrix import Contrast
 
 MOST_DIFFERENCES = 40
 

@@ -9,8 +9,8 @@ from farm.cli.options import RUNNING, SELECTORS, takes
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
-    from farm.jobs.methods import Watch
-    from farm.jobs.session import Session
+    from farm.workflows.session import Session
+    from farm.workflows.steps.by_verdict import Watch
 
 AxisName = Annotated[
     str | None,

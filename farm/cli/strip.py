@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from shutil import get_terminal_size
 
-from farm.jobs.axes import Axis
 from farm.model.verdict import Verdict
+from farm.workflows.steps.axes import Axis
 
 _MARKS: dict[Verdict, tuple[str, int]] = {
     "pass": ("✓", 32),

@@ -8,7 +8,7 @@ import typer
 from farm.cli.tables import paint, table
 
 if TYPE_CHECKING:
-    from farm.jobs.baseline import Check
+    from farm.workflows.baseline import Check
 
 MetricFlag = Annotated[
     str | None,
@@ -44,9 +44,9 @@ _COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": 
 
 
 def precision(threshold: str | None, budget: str | None) -> tuple[float, float | None]:
-    from farm.model.metric import DEFAULT_THRESHOLD, parse_threshold
+    from farm.config.values import named
     from farm.model.units import parse_duration
-    from farm.model.values import named
+    from farm.oracles.timing import DEFAULT_THRESHOLD, parse_threshold
 
     return (
         DEFAULT_THRESHOLD if threshold is None else parse_threshold(threshold),
@@ -55,7 +55,7 @@ def precision(threshold: str | None, budget: str | None) -> tuple[float, float |
 
 
 def baseline_text(checks: Sequence["Check"]) -> str:
-    from farm.report.text import one_line
+    from farm.render.text import one_line
 
     rows = [
         [

@@ -34,9 +34,9 @@ def triage(
     from farm.cli.frame import open_session, print_json, shown_path
     from farm.cli.searching import live_strip
     from farm.cli.tables import table
-    from farm.jobs.triage import reports_in, run_triage
-    from farm.report.text import one_line
-    from farm.report.triage import comment, overview, to_json
+    from farm.render.text import one_line
+    from farm.render.triage import comment, overview, to_json
+    from farm.workflows.triage.workflow import reports_in, run_triage
 
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]

@@ -8,6 +8,8 @@ from farm.model.benchmarks import benchmark_functions
 from farm.model.digest import digest
 from farm.model.verdict import Rule
 
+SCRIPT_NAME = "repro.py"  # what an answer calls the script, in the commands that it gives to other people
+
 
 @dataclass(frozen=True)
 class Scenario:

@@ -1,39 +1,13 @@
 """What went wrong in a run, without the noise that changes between runs and releases."""
 
-import re
-import signal
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from farm.model.run import Failure, Origin, Outcome, Raised
-from farm.model.tensorflow import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
-from farm.model.tracebacks import printed_tracebacks
+from farm.model.run import Origin
 
 Kind = Literal["exception", "crash", "oom", "timeout", "exit", "output"]
 KINDS: tuple[Kind, ...] = ("exception", "crash", "oom", "timeout", "exit", "output")
-MAX_TEXT = 240
 
-_NOISE = (
-    (ERROR_WRAPPING, ""),
-    (re.compile(r"\x1b\[[0-9;]*[A-Za-z]"), ""),
-    (re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"), "<time>"),
-    (re.compile(r"\b0x[0-9a-fA-F]{5,}\b"), "<address>"),
-    (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{32,}\b"), "<id>"),
-    (re.compile(r"(?i)\b(pid|tid|process|thread|id)([ =:]+)\d+"), r"\1\2N"),
-    (re.compile(r"(?:\btmp|(?<=generated_file))[a-z0-9_]{8}\b"), "<tmp>"),
-    (re.compile(r"(?<![\w:/.])(?:/[\w.+<>-]+)+/(?=[\w<])"), ""),  # a path keeps its base name
-    (re.compile(r"(\.(?:py|cc|h|cpp|c)):\d+"), r"\1"),
-    (re.compile(r"\bline \d+"), "line N"),
-    (re.compile(r"(?<=[A-Za-z0-9])_\d+\b"), ""),  # dense_12
-    (re.compile(r"\s+"), " "),
-)
-_LAST_WORDS = re.compile(
-    r"Check failed|what\(\):|terminate called|pure virtual|LLVM ERROR|Assertion .* failed"
-    r"|Fatal Python error: (?!Aborted|Segmentation|Bus error|Floating|Illegal)"  # these add nothing
-    r"|double free|corrupted |(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|stack smashing"
-)
-_FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
 _PLACES: dict[Origin, str] = {
     "thread": "in a thread",
     "task": "in a task",
@@ -45,7 +19,7 @@ _PLACES: dict[Origin, str] = {
 
 @dataclass(frozen=True)
 class Signature:
-    """`farm.model.matching` says whether two are one failure. Equality only compares what is shown."""
+    """`farm.oracles.matching` says whether two are one failure. Equality only compares what is shown."""
 
     kind: Kind
     text: str
@@ -72,111 +46,3 @@ class Signature:
         details += [f"line {', then '.join(lines[:4])}"] if lines else []
         own = f"{self.with_origin} [{'; '.join(details)}]" if details else self.with_origin
         return f"{own}, caused by {self.cause.text}" if self.cause else own
-
-
-def normalise(line: str) -> str:
-    """One line of a message or a log, less its times, paths, addresses and counters."""
-    line = line[: 8 * MAX_TEXT]
-    if logged := LOG_LINE.search(line):
-        line = f"{logged['file'].rpartition('/')[2]}: {logged['text']}"
-    for noise, replacement in _NOISE:
-        line = noise.sub(replacement, line)
-    return line.strip()[:MAX_TEXT]
-
-
-def signature_of(outcome: Outcome) -> Signature | None:
-    """A run's first failure, or None if it has none. Only a rule can make an `output` signature."""
-    return next(iter(signatures_of(outcome)), None)
-
-
-def signatures_of(outcome: Outcome) -> list[Signature]:
-    """Every failure that counts. What happened first comes first, since the rest may follow from it."""
-    failures = failures_of(outcome)
-    found = [each for failure in failures if failure.counts for each in signatures_in(failure, outcome)]
-    found.sort(key=lambda each: each.kind != "crash")  # a parent notices late that its child has crashed
-    if outcome.limit == "memory":
-        return [Signature("oom", "killed at the memory limit"), *found]
-    if outcome.limit == "timeout":
-        return [*found, Signature("timeout", "still running at the time limit")]
-    if outcome.signal is not None:
-        return [*found, _crash(outcome.signal, outcome.stderr, "main")]
-    if outcome.exit_code and all(failure.origin != "main" for failure in failures):
-        return [*found, Signature("exit", f"exit code {outcome.exit_code}")]
-    return found
-
-
-def failures_of(outcome: Outcome) -> tuple[Failure, ...]:
-    """Where no hook recorded any, as in the runs of an earlier farm, they are read from the output."""
-    if outcome.failures:
-        return outcome.failures
-    if outcome.raised:
-        return (Failure("main", outcome.raised),)
-    printed = printed_tracebacks(outcome.stderr if outcome.exit_code == 1 else "")
-    return tuple(Failure("main", Raised(each.type, each.message)) for each in printed if not each.ignored)
-
-
-def signatures_in(failure: Failure, outcome: Outcome) -> list[Signature]:
-    """One, or one for each member of an exception group."""
-    if failure.raised:
-        return [signature_for(each, failure) for each in members_of(failure.raised)]
-    return [_crash(failure.signal or 0, outcome.stderr, failure.origin)]
-
-
-def members_of(raised: Raised) -> list[Raised]:
-    return [leaf for member in raised.members for leaf in members_of(member)] or [raised]
-
-
-def signature_for(raised: Raised, failure: Failure) -> Signature:
-    lines = filter(None, _telling_lines(raised.message))
-    first, second = next(lines, ""), next(lines, "")
-    where = raised.line.strip()[:MAX_TEXT]
-    kind: Kind = "exception"
-    if raised.type == "SystemExit":
-        kind, name = "exit", f"exit code {failure.exit_code or 1}"
-    else:
-        name = raised.type if first or not where else f"{raised.type} at `{where}`"
-    return Signature(
-        kind,
-        f"{name}: {first}" if first else name,
-        where,
-        raised.path,
-        failure.origin,
-        failure.test,
-        tuple(dict.fromkeys(OP_IN_ERROR.findall(raised.message)))[:8],
-        "" if second == first else second,
-        signature_for(members_of(raised.cause)[0], failure) if raised.cause else None,
-    )
-
-
-def _crash(number: int, stderr: str, origin: Origin) -> Signature:
-    return Signature("crash", ": ".join(filter(None, (_name(number), _last_words(stderr)))), origin=origin)
-
-
-def _telling_lines(message: str) -> Iterator[str]:
-    """A message's lines, less the preambles and quoted tracebacks that some releases wrap it in."""
-    lines = message.splitlines()
-    wrapped, frame_depth = False, None
-    for raw in lines:
-        depth, line = len(raw) - len(raw.lstrip()), normalise(raw)
-        if ERROR_PREAMBLE.fullmatch(line):
-            wrapped = True
-        elif wrapped and _FRAME.match(raw.strip()[: 8 * MAX_TEXT]):
-            frame_depth = depth
-        elif line and (frame_depth is None or depth <= frame_depth):  # deeper is the frame's source
-            yield ERROR_LABEL.sub("", line) if wrapped else line
-    yield from map(normalise, lines)
-
-
-def _name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
-
-
-def _last_words(stderr: str) -> str:
-    for line in reversed(stderr.splitlines()[-400:]):
-        logged = LOG_LINE.search(line[:2000])
-        if logged["level"] == "F" if logged else _LAST_WORDS.search(line[:2000]):
-            return normalise(line)
-    return ""

@@ -1,6 +1,7 @@
-"""Sizes and durations as people type and read them."""
+"""Sizes, durations, counts and lists as people type and read them."""
 
 import re
+from collections.abc import Sequence
 
 from farm.model.errors import InputError
 
@@ -51,3 +52,10 @@ def format_size(size: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    """Such as "a, b and c", or "a, b and 4 more"."""
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -10,16 +10,16 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import InputError, suggestion
-from farm.model.needs import DISTRIBUTIONS
 from farm.model.scenario import Scenario
-from farm.model.tensorflow import TENSORFLOW
 from farm.model.text import decode
 from farm.model.units import MIB, format_size
+from farm.oracles.needs import DISTRIBUTIONS
 from farm.scenario.header import parse_scenario
 from farm.scenario.modules import local_modules
-from farm.settings import data_folder
+from farm.subjects.tensorflow import TENSORFLOW
 
 MAX_SCRIPT = 5 * MIB
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)")

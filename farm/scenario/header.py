@@ -8,7 +8,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from farm.model import values
+from farm.config import values
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.signature import KINDS

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from farm.model.errors import HostError, SetupError
-from farm.model.matching import same_failure, same_statement
 from farm.model.signature import Signature
-from farm.model.verdict import did_not_run
+from farm.oracles.judge import did_not_run
+from farm.oracles.matching import same_failure, same_statement
 from farm.search.lines import Lines
 from farm.search.odds import Odds
 from farm.search.probe import Probe, Sample

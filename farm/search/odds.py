@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Self
 
-from farm.model.matching import may_be_a_race
 from farm.model.signature import Signature
+from farm.oracles.matching import may_be_a_race
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
 # With no reported version a flaky failure can also be missed altogether, so less is risked on its boundaries.

@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import median
 
 from farm.model.finding import Change, Conclusion, Finding, Point, Transition
-from farm.model.metric import Metric
 from farm.model.units import count
+from farm.oracles.timing import Metric
 from farm.search.statistics import CONFIDENCE, Comparison, summarize
 from farm.search.steps import Staircase
 from farm.search.timing_rounds import Pair, Rounds

@@ -20,7 +20,9 @@ from farm.model.finding import Blame, Finding
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
-from farm.model.verdict import Judgement, Result, Verdict, judge
+from farm.model.verdict import Judgement, Result, Verdict
+from farm.oracles.judge import judge
+from farm.oracles.signatures import signatures_of
 from farm.store import schema, stamp
 
 T = TypeVar("T")
@@ -246,15 +248,14 @@ class Store:
             " WHERE scenario = ? AND script = ? ORDER BY seq, cell",
             *(scenario, script),
         )
-        return [
-            Result(
-                scenario,
-                decode_cell(cell),
-                self._run(body),
-                Judgement(verdict, reason, Signature(kind, text) if kind else None, line),
+        results = []
+        for cell, body, verdict, reason, kind, text, line in rows:
+            run, signature = self._run(body), Signature(kind, text) if kind else None
+            judgement = Judgement(
+                verdict, reason, signature, line, failures=tuple(signatures_of(run.outcome))
             )
-            for cell, body, verdict, reason, kind, text, line in rows
-        ]
+            results.append(Result(scenario, decode_cell(cell), run, judgement))
+        return results
 
     def lock(self, digest: str) -> Lock | None:
         rows = self.query("SELECT body FROM locks WHERE digest = ?", digest)

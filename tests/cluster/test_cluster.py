@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from farm.build.image import Image
-from farm.report.grid import current
+from farm.images.image import Image
+from farm.render.grid import current
 from farm.store.database import Store
 from tests.cluster.loopback import copy_farm, copy_layers, wait_for
 from tests.driver import Done

@@ -3,12 +3,12 @@ import threading
 
 import pytest
 
-from farm.build.cache import Cache, Entry
-from farm.build.wheels import unpack_wheel
+from farm.cache.entries import Cache, Entry
+from farm.cache.wheels import unpack_wheel
 from farm.model.errors import Untestable
 from farm.model.units import MIB
-from farm.runtime import folders
-from farm.runtime.control import Control
+from farm.system import folders
+from farm.system.control import Control
 
 
 def put(cache, key, *parents):

@@ -8,8 +8,8 @@ import pytest
 from typer.main import get_command
 
 from farm.cli.app import app
+from farm.config.settings import load_settings
 from farm.scenario.header import parse_scenario
-from farm.settings import load_settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

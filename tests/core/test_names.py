@@ -7,13 +7,13 @@ import pytest
 
 import farm as api
 from benchmarks.made_up import add, finding_of
-from farm.jobs.cells import scenarios_to_run, with_match
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.site import write_site
-from farm.settings import load_settings
+from farm.site import write_site
 from farm.store.database import Entry, Store
+from farm.workflows.session import Session
+from farm.workflows.steps.selection import scenarios_to_run, with_match
 
 WARNS = Outcome(0, stdout="a warning")
 

@@ -1,9 +1,9 @@
 import pytest
 
+from farm.config.settings import load_settings
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB, parse_duration, parse_size
-from farm.settings import load_settings
 
 
 @pytest.fixture(autouse=True)

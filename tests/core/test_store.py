@@ -7,7 +7,8 @@ from farm.model.cell import Cell
 from farm.model.errors import HostError
 from farm.model.run import Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
-from farm.model.verdict import Pattern, Result, Rule, judge
+from farm.model.verdict import Pattern, Result, Rule
+from farm.oracles.judge import judge
 from farm.store import schema
 from farm.store.database import Store, now
 

@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from farm.build.cache import Cache
-from farm.jobs.images import prune
-from farm.jobs.session import Session
+from farm.cache.entries import Cache
+from farm.config.settings import Settings
 from farm.model.errors import HostError
-from farm.runtime import folders
-from farm.runtime.control import Control
-from farm.settings import Settings
+from farm.system import folders
+from farm.system.control import Control
+from farm.workflows.images import prune
+from farm.workflows.session import Session
 from tests.core.test_cache import keys, put
 
 USER_FILES = (

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from farm.runtime.gpus import LEASES
+from farm.sandbox.gpus import LEASES
 from tests.cuda.standins import NVML, add_cuda, compile_library
 from tests.toy_index import ToyIndex
 

@@ -3,7 +3,7 @@
 import subprocess
 import tomllib
 
-from farm.settings import data_folder
+from farm.config.settings import data_folder
 
 NVML = """
 #include <stdio.h>

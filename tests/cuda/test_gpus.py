@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from farm.model.run import Gpu
-from farm.runtime.container import gpu_request
+from farm.sandbox.docker import gpu_request
 from tests.driver import processes_named, wait_for
 from tests.second_engine import DOCKERD, SecondEngine
 

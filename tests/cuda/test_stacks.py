@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from farm.jobs.session import Session
+from farm.config.settings import Settings
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
 from farm.model.run import Gpu
-from farm.settings import Settings
+from farm.workflows.session import Session
 from tests.cuda.standins import PART
 
 LOAD = f"import ctypes, os\nfor name in 'libcudnn.so.9', 'libcudnn_graph.so.9', {PART!r}: ctypes.CDLL(name)\n"

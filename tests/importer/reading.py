@@ -3,9 +3,9 @@
 import ast
 from pathlib import Path
 
+from farm.importer import convert
+from farm.importer.report import report_from_text
 from farm.scenario.header import parse_scenario
-from farm.scenario.importer import convert
-from farm.scenario.importer.report import report_from_text
 
 REPORTS = Path(__file__).with_name("reports")
 CODE = "```python\nimport tensorflow as tf\ntf.ones([-1])\n```\n"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from farm.importer import convert
+from farm.importer.report import report_from_posts
 from farm.model.errors import InputError
 from farm.scenario.header import parse_scenario
-from farm.scenario.importer import convert
-from farm.scenario.importer.report import report_from_posts
 from tests.importer.reading import CODE, REPORTS, imported, scenario, tree
 
 TF = "import tensorflow as tf\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from farm.scenario.importer.symptom import REFUSAL
+from farm.importer.symptom import REFUSAL
 from tests.importer.reading import CODE, imported
 
 NOISE = """```

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from farm.importer import convert
+from farm.importer.github import fetch_issue
 from farm.model.errors import HostError, InputError
-from farm.scenario.importer import convert
-from farm.scenario.importer.github import fetch_issue
 from tests.importer.reading import CODE
 
 ISSUE = "https://github.com/owner/repo/issues/7"

@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 
+from farm.importer import NoReproducer, convert, read_report
 from farm.model.errors import InputError
 from farm.scenario.header import parse_scenario
-from farm.scenario.importer import NoReproducer, convert, read_report
 from tests.importer.reading import REPORTS, tree
 
 EXPECTED = tomllib.loads(REPORTS.with_name("expected.toml").read_text())

@@ -2,12 +2,12 @@
 
 import pytest
 
-from farm.jobs import triage
-from farm.jobs.session import Session
-from farm.jobs.triage_environment import as_reported
+from farm.config.settings import Settings
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
-from farm.settings import Settings
+from farm.workflows.session import Session
+from farm.workflows.triage import workflow as triage
+from farm.workflows.triage.environment import as_reported
 from tests.importer.reading import imported, scenario
 from tests.importer.test_commands import ERROR, RAISE, report
 
@@ -30,8 +30,8 @@ def session(fresh_farm, toy_index):
 @pytest.fixture
 def answer(session, tmp_path, monkeypatch):
     """Triage in this process, with fewer runs for a pass."""
-    monkeypatch.setattr("farm.jobs.triage.RUNS_TO_RULE_OUT", 2)
-    monkeypatch.setattr("farm.jobs.triage_rules.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.workflows.triage.workflow.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.workflows.triage.rules.RUNS_TO_RULE_OUT", 2)
 
     def run(text):
         (path := tmp_path / "report.md").write_text(text)

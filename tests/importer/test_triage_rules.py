@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from farm.jobs.triage_rules import Facts, borne_out, rule_on
 from farm.model.cell import Cell
 from farm.model.finding import Finding, Point
 from farm.model.run import Failure, Limits, Outcome, Place, Raised, Run
 from farm.model.triage import Triage, Trial
-from farm.model.verdict import Result, judge
-from farm.report.triage import comment
+from farm.model.verdict import Result
+from farm.oracles.judge import judge
+from farm.render.triage import comment
 from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.workflows.triage.rules import Facts, borne_out, rule_on
 from tests.importer.reading import CODE, imported
 
 LOG = "```\nValueError: the shape is not allowed\n```\n"

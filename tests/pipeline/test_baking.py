@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from farm.build.bake import own_tags
-from farm.runtime.container import OWNER, DockerRuntime, _identity
-from farm.runtime.engine import Engine
+from farm.images.bake import own_tags
+from farm.sandbox.docker import OWNER, DockerRuntime, _identity
+from farm.sandbox.engine import Engine
 
 pytestmark = pytest.mark.engine
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from farm.runtime.local import bubblewrap
+from farm.sandbox.local import bubblewrap
 from tests.driver import processes_named
 
 pytestmark = pytest.mark.skipif(not bubblewrap(), reason="these scripts need bubblewrap around them")

@@ -14,17 +14,19 @@ import pytest
 
 from farm.catalog.here import inspect_environment
 from farm.model.errors import HostError
-from farm.model.matching import same_failure
 from farm.model.run import Limits, Run
 from farm.model.scenario import Scenario
-from farm.model.signature import signatures_of
-from farm.model.subject import Subject
-from farm.model.tensorflow import TENSORFLOW, subject_named
-from farm.model.verdict import Pattern, Rule, judge
-from farm.runtime.control import Control
-from farm.runtime.local import LocalRuntime
-from farm.runtime.sandbox import Sandbox
-from farm.runtime.supervise import execute, supervisor_digest
+from farm.model.verdict import Pattern, Rule
+from farm.oracles.judge import judge
+from farm.oracles.matching import same_failure
+from farm.oracles.signatures import signatures_of
+from farm.sandbox.interface import Sandbox
+from farm.sandbox.local import LocalRuntime
+from farm.sandbox.supervise import execute, supervisor_digest
+from farm.subjects import subject_named
+from farm.subjects.subject import Subject
+from farm.subjects.tensorflow import TENSORFLOW
+from farm.system.control import Control
 from tests.driver import processes_named, wait_for
 
 SUBJECT = subject_named("packaging")

@@ -9,10 +9,10 @@ import pytest
 
 from farm.catalog import resolver
 from farm.catalog.index import Release
-from farm.jobs.session import Session
+from farm.config.settings import Settings
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
-from farm.settings import Settings
+from farm.workflows.session import Session
 from tests.toy_index import add_history
 
 CELL = Cell("2.14.0")
@@ -24,7 +24,7 @@ def catalog(fresh_farm, own_index, monkeypatch):
     add_history(own_index)
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     monkeypatch.setattr("farm.catalog.index.ATTEMPTS", 1)
-    monkeypatch.setattr("farm.runtime.control.Control.sleep", lambda *_: None)
+    monkeypatch.setattr("farm.system.control.Control.sleep", lambda *_: None)
 
     @contextmanager
     def opened(**changes):

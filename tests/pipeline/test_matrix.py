@@ -119,9 +119,9 @@ def test_help_is_light_and_has_examples(farm):
         "docker",
         "requests",
         "numpy",
-        "farm.settings",
+        "farm.config.settings",
         "farm.store",
-        "farm.jobs",
+        "farm.workflows",
     )
     assert [name for name in heavy if name in imported] == []
     assert farm("--version").out.startswith("farm 0.")

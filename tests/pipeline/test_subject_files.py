@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from farm.build.image import Image, Images
-from farm.build.subject_files import SubjectFiles
-from farm.jobs.session import Session
+from farm.config.settings import Settings
+from farm.images.image import Image, Images
+from farm.images.subject_files import SubjectFiles
 from farm.model.cell import Cell
 from farm.model.errors import HostError, InputError
 from farm.model.scenario import Scenario
-from farm.settings import Settings
+from farm.workflows.session import Session
 from tests.toy_index import add_history
 
 NIGHTLY = "2.19.0.dev20231001"
@@ -53,7 +53,7 @@ def test_a_copy_stays_out_and_only_the_wrong_images_of_an_earlier_farm_are_rebui
     wrong, right = (image_of(session, "2.14.0", *names) for names in (("fork", "plugin"), ("plugin",)))
     cache = session.layers.cache
     with monkeypatch.context() as earlier:
-        earlier.setattr("farm.build.image._LINK_ORDER", {"python": 0})
+        earlier.setattr("farm.images.image._LINK_ORDER", {"python": 0})
         earlier.setattr(Images, "subject_files", lambda *_: SubjectFiles({}, []))
         for image in (wrong, right):
             built(session, image)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from farm.settings import load_settings
+from farm.config.settings import load_settings
 from farm.store.database import Store
 
 pytestmark = [pytest.mark.engine, pytest.mark.tensorflow]

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.report.site import write_site
+from farm.site import write_site
 from farm.store.database import Store
 from tests.report import showcase
 

@@ -9,7 +9,7 @@ from benchmarks.made_up import add, finding_of, outcome_of
 from farm.cli.results import matrix_text
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
-from farm.report.site import scenario_folder, write_site
+from farm.site import scenario_folder, write_site
 
 SCENARIO = Scenario("s", "pass")
 VERSIONS = ["2.8.0", "2.9.0", "2.10.0"]

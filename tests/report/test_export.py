@@ -15,7 +15,7 @@ from farm.model.errors import InputError
 from farm.model.run import Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
-from farm.report.export import Export
+from farm.render.export import Export
 from farm.store.frames import results_frame
 from tests.report.showcase import NASTY, entries
 

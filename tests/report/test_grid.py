@@ -4,7 +4,7 @@ from benchmarks.made_up import PLACE, outcome_of, result_of
 from farm.model.cell import Cell
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.grid import grid_of
+from farm.render.grid import grid_of
 
 SCENARIO = Scenario("s", "pass")
 

@@ -1,6 +1,6 @@
 from benchmarks.made_up import CHATTER, CRASH
 from farm.model.signature import Signature
-from farm.report.logs import MOST_SHOWN, fold, marked_line, plain_forms
+from farm.site.logs import MOST_SHOWN, fold, marked_line, plain_forms
 
 TRACEBACK = """\
 Traceback (most recent call last):

@@ -12,9 +12,9 @@ from farm.cli.destination import destination
 from farm.model.errors import HostError, InputError
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.export import Export
-from farm.report.site import site_files, write_site
-from farm.report.site.folder import Folder
+from farm.render.export import Export
+from farm.site import site_files, write_site
+from farm.site.folder import Folder
 from farm.store.database import Store
 
 ONE = Scenario("one", "1")

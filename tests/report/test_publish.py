@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.made_up import add
-from farm.jobs.publish import publish
 from farm.model.errors import HostError, InputError
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.site import site_files, write_site
+from farm.site import site_files, write_site
+from farm.site.publish import publish
 
 SCENARIO = Scenario("one", "1")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from farm.jobs.publish import publish
 from farm.model.errors import InputError
+from farm.site.publish import publish
 from tests.report.test_publish import commit_file, files, git, repository, site
 
 __all__ = ["repository", "site"]  # fixtures

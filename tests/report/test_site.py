@@ -19,8 +19,8 @@ from farm.model.errors import InputError
 from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
-from farm.report.export import Export
-from farm.report.site import redraw, scenario_page, site_files, write_site
+from farm.render.export import Export
+from farm.site import redraw, scenario_page, site_files, write_site
 
 ONE, TWO = Scenario("one", "1"), Scenario("two", "2")
 SKIP = Outcome(skip="needs a GPU")  # draws no chart, and so keeps a test quick
@@ -164,7 +164,7 @@ def test_nothing_private_is_published(store, tmp_path, monkeypatch):
 
 def test_with_nothing_changed_nothing_heavy_is_imported(full_store, full_site):
     code = (
-        "import sys; from pathlib import Path; from farm.report.site import write_site;"
+        "import sys; from pathlib import Path; from farm.site import write_site;"
         "from farm.store.database import Store; write_site(Store(Path(sys.argv[1])), Path(sys.argv[2]));"
         "print(sorted({'matplotlib', 'jinja2', 'pandas', 'numpy'} & set(sys.modules)))"
     )

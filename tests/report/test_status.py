@@ -9,11 +9,11 @@ from farm.model.cell import Cell
 from farm.model.finding import Blame, Culprit, Transition
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.changes import changes_of
-from farm.report.charts.plots import usage_plots
-from farm.report.evidence import gather
-from farm.report.public import Public
-from farm.report.status import status_of
+from farm.render.changes import changes_of
+from farm.render.charts.plots import usage_plots
+from farm.render.evidence import gather
+from farm.render.public import Public
+from farm.render.status import status_of
 from tests.report import showcase
 
 SCENARIO = Scenario("s", "pass")

@@ -7,9 +7,9 @@ import pytest
 from benchmarks.histories import History, changes
 from benchmarks.search_simulation import FAMILIES, SEARCHES, Setup, score
 from farm.model.finding import Finding
-from farm.model.metric import metric_of
 from farm.model.scenario import Scenario
-from farm.report.answer import answer
+from farm.oracles.timing import metric_of
+from farm.render.answer import answer
 from farm.search.lines import single_line
 from farm.search.probe import Sample
 from farm.search.timing import search_steps

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from farm.jobs.blame import Blamer
-from farm.jobs.methods import Comparison
-from farm.jobs.mixing import Mixer
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
 from farm.model.scenario import Scenario
+from farm.workflows.blame import Blamer
+from farm.workflows.steps.by_verdict import Comparison
+from farm.workflows.steps.mixing import Mixer
 
 
 def lock(cell, **packages):

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.histories import History
-from farm.jobs.idle_flags import idle_flags
-from farm.jobs.named_packages import asks_for
+from farm.config.settings import Settings
 from farm.model.scenario import Scenario
-from farm.settings import Settings
+from farm.workflows.steps.idle_flags import idle_flags
+from farm.workflows.steps.named_packages import asks_for
 
 
 @pytest.mark.parametrize("command", [("bisect",), ("blame", "--good", "1.0", "--bad", "2.0")])

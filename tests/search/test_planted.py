@@ -11,11 +11,11 @@ from textwrap import indent
 
 import pytest
 
-from farm.jobs.axes import lay_out
-from farm.jobs.methods import Verdicts
-from farm.jobs.session import Session
+from farm.config.settings import load_settings
 from farm.scenario.header import parse_scenario
-from farm.settings import load_settings
+from farm.workflows.session import Session
+from farm.workflows.steps.axes import lay_out
+from farm.workflows.steps.by_verdict import Verdicts
 
 MAIN = ("2.12.0", "2.13.0", "2.14.0", "2.15.0", "2.16.1", "2.17.0", "2.18.0")
 

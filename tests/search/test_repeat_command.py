@@ -7,10 +7,10 @@ import pytest
 from typer.main import get_command
 
 from farm.cli.app import app
-from farm.jobs.measure import Measure
-from farm.jobs.reproduce import farm_command
+from farm.config.settings import load_settings
 from farm.model.scenario import Scenario
-from farm.settings import load_settings
+from farm.workflows.steps.measure import Measure
+from farm.workflows.steps.reproduce import farm_command
 
 SCENARIO = Scenario("repro", "pass", path="repro.py", limits={"timeout": 900.0})
 FILE = """

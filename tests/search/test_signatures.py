@@ -1,8 +1,8 @@
 import pytest
 
-from farm.model.matching import lacks_api, may_be_a_race, same_failure
 from farm.model.run import Outcome, Raised
-from farm.model.signature import normalise, signature_of
+from farm.oracles.matching import lacks_api, may_be_a_race, same_failure
+from farm.oracles.signatures import normalise, signature_of
 
 
 def raised(text, line="call()"):

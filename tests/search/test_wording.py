@@ -4,13 +4,13 @@ import pytest
 
 from benchmarks.histories import History
 from farm.cli.strip import strip
-from farm.jobs.axes import Axis, nearest
 from farm.model.cell import Cell
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.scenario import Scenario
-from farm.report.answer import answer, blame_answer, headline
-from farm.report.comment import markdown
+from farm.render.answer import answer, blame_answer, headline
+from farm.render.comment import markdown
 from farm.search.lines import release_tree, single_line
+from farm.workflows.steps.axes import Axis, nearest
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from farm.model.scenario import Scenario
 
-HARNESS = Path(__file__).parents[2] / "farm/runtime/guest/harness.py"
+HARNESS = Path(__file__).parents[2] / "farm/sandbox/guest/harness.py"
 
 # Stands in for the guest's, with a clock that only the script moves, so that timings are exact.
 SITE = """

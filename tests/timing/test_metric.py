@@ -1,9 +1,9 @@
 import pytest
 
 from farm.model.errors import InputError
-from farm.model.metric import Metric, format_value, metric_of, parse_threshold
 from farm.model.run import Outcome, Raised
 from farm.model.scenario import Scenario
+from farm.oracles.timing import Metric, format_value, metric_of, parse_threshold
 
 PLAIN = Scenario("plain", "print(1)")
 ASV = Scenario("asv", "def time_a():\n    pass\ndef peakmem_b():\n    pass\ndef track_c():\n    return 1\n")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from benchmarks.timing_noise import Replay
 from farm.model.finding import Finding
-from farm.model.metric import Metric
 from farm.model.signature import Signature
+from farm.oracles.timing import Metric
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_blame import likeness

@@ -1,1 +1,0 @@
-"""Lock to image: layers, the cache and baking."""

@@ -1,0 +1,336 @@
+"""The cache of layers: built once, checked before use, and evicted least recently used first.
+
+An entry is used only while its files match its record, so a half-built or half-removed one never is.
+Its users hold a shared lock on it, and eviction needs the exclusive one. An image is an entry too: it holds
+hard links into its `parents`, and goes before any of them, or deleting them would free nothing.
+
+The cache may share its folder with the user's own files, so only what farm can show it made is deleted:
+an entry whose record names its folder, files with farm's time stamp, and marked workspaces.
+"""
+
+import os
+import secrets
+import shutil
+import stat
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from farm.model.errors import HostError
+from farm.model.units import GIB, MIB, format_size
+from farm.system import folders, locks
+from farm.system.control import Control
+
+DEFAULT_LIMIT = 30 * GIB
+DISK_MARGIN = 256 * MIB
+STAMP = 946684800  # every file's time, so that any write shows
+TOOLS = ("uv", "conda")  # each has a folder in the cache, with a marked one inside it
+_PARTS = ("files", "entry.json")
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    parents: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    origins: dict[str, tuple[str, str]] = field(default_factory=dict)
+    subject_checked: bool = False  # for an image: the package under test was compared with its wheel
+    # Filled in by the cache:
+    key: str = ""
+    size: int = 0  # on disk, without what is linked from its parents
+    census: tuple[int, int] = (0, 0)  # paths and bytes
+    used: float = 0
+
+
+def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
+    """Everything below a folder, each folder before its contents."""
+    with os.scandir(folder) as found:
+        items = sorted(found, key=lambda item: item.name)
+    for item in items:
+        yield item
+        if item.is_dir(follow_symlinks=False):
+            yield from walk(item.path)
+
+
+@contextmanager
+def disk_errors(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise HostError(
+            f"cannot use the cache in {root} ({cause}): free some disk, or set FARM_CACHE"
+        ) from error
+
+
+class Cache:
+    def __init__(self, root: Path, limit: int | None, control: Control) -> None:
+        self.root, self._limit, self._control = root, limit, control
+        self._layers, self._locks, self._work = (root / name for name in ("layers", "locks", "work"))
+        self._counting = threading.Lock()
+        self._sizes: dict[str, int] = {}
+        with disk_errors(root):
+            for folder in (self._layers, self._locks, self._work):
+                folder.mkdir(parents=True, exist_ok=True)
+            self._sweep()
+
+    def files(self, key: str) -> Path:
+        return self._layers / key / "files"
+
+    def has(self, key: str) -> bool:
+        return self.files(key).exists()
+
+    def entry(self, key: str) -> Entry | None:
+        path = self._layers / key / "entry.json"
+        try:
+            if not path.is_file():
+                return None
+            entry = replace(msgspec.json.decode(path.read_bytes(), type=Entry), used=path.stat().st_mtime)
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+        return entry if entry.key == key else None
+
+    def entries(self) -> list[Entry]:
+        """farm's own, least recently used first, which puts any with a damaged record at the front."""
+        return sorted(filter(None, map(self._own, os.listdir(self._layers))), key=lambda entry: entry.used)
+
+    def _own(self, key: str) -> Entry | None:
+        """The entry in this folder, if farm built it there."""
+        if os.path.islink(self._layers / key) or os.path.islink(self.files(key)):
+            return None
+        if entry := self.entry(key):
+            return entry
+        # Without a record, the proof is the lock that farm built it under, and the stamp on its files.
+        with suppress(OSError):
+            if (self._locks / f"{key}.build").exists() and any(map(_stamped, walk(self.files(key)))):
+                return Entry(key, key=key)
+        return None
+
+    def foreign(self) -> list[Path]:
+        """What lies among farm's entries, workspaces and tools' caches, but is not known to be farm's."""
+        own = {self._layers / entry.key for entry in self.entries()}
+        places = [self._layers, self._work, *(self.root / tool for tool in TOOLS)]
+        own.update(folder for place in places[1:] for folder in folders.marked(place))
+        return sorted(path for place in places for path in place.glob("*") if path not in own)
+
+    def amend(self, entry: Entry) -> None:
+        """Replace the record of a pinned entry."""
+        with self.workspace() as folder:
+            (folder / "entry.json").write_bytes(msgspec.json.encode(entry))
+            (folder / "entry.json").replace(self._layers / entry.key / "entry.json")
+
+    def sound(self, key: str) -> Entry | None:
+        """The entry, if nothing in it was written, added or removed since it was built."""
+        entry = self.entry(key)
+        if entry is None:
+            return None
+        # In turn, since threads that count side by side spend longer handing the GIL over than counting.
+        with self._counting, suppress(OSError):
+            return entry if entry.census == _census(str(self.files(key))) else None
+        return None
+
+    @contextmanager
+    def pin(self, key: str) -> Iterator[None]:
+        """Keep an entry, built or not, from being evicted."""
+        with locks.hold(self._locks / f"{key}.use", self._control, shared=True):
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    if self.entry(key):
+                        os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
+
+    def ensure(
+        self,
+        key: str,
+        build: Callable[[Path, Path], Entry],
+        estimate: int = 0,
+        usable: Callable[[Entry], bool] = lambda _: True,
+    ) -> Entry:
+        """Build a pinned entry unless it is there, sound and `usable`.
+
+        `build` gets the folder to fill, and a spare.
+        """
+        if (entry := self.sound(key)) and usable(entry):
+            return entry
+        with disk_errors(self.root), locks.hold(self._locks / f"{key}.build", self._control):
+            if (entry := self.sound(key)) and usable(entry):
+                return entry
+            if damaged := self._own(key):
+                self._control.progress.say(f"{damaged.label} is damaged, so it is rebuilt.")
+                self._remove(key)
+            place = self._layers / key
+            if place.is_symlink() or any(os.path.lexists(place / name) for name in _PARTS) or place.is_file():
+                raise HostError(
+                    f"farm needs to build in {place}, but cannot tell that it made what is there:"
+                    " move that away, or set FARM_CACHE to another folder"
+                )
+            with self.workspace(reserve=estimate) as folder:
+                self.trim(needed=estimate)
+                draft, spare = folder / "entry", folder / "spare"
+                (draft / "files").mkdir(parents=True)
+                spare.mkdir()
+                entry = _seal(replace(build(draft / "files", spare), key=key), draft / "files")
+                (draft / "entry.json").write_bytes(msgspec.json.encode(entry))
+                if place.exists():  # it holds files that are not farm's
+                    for name in _PARTS:
+                        (draft / name).rename(place / name)
+                else:
+                    draft.rename(place)
+            return entry
+
+    @contextmanager
+    def workspace(self, reserve: int = 0) -> Iterator[Path]:
+        """A temporary folder. If farm is killed, the next one to start removes it."""
+        with ExitStack() as stack:
+            with disk_errors(self.root), locks.hold(self._locks / "work", self._control, shared=True):
+                folder = folders.make(self._work, str(reserve))
+                stack.enter_context(locks.attempt(folder))
+            stack.callback(folders.remove, folder)
+            yield folder
+
+    def _sweep(self) -> None:
+        with ExitStack() as stack:
+            with locks.hold(self._locks / "work", self._control):
+                workspaces = folders.marked(self._work)
+                abandoned = [f for f in workspaces if stack.enter_context(locks.attempt(f, create=False))]
+            for folder in abandoned:
+                folders.remove(folder)
+
+    def clear_tools(self) -> None:
+        """Remove what uv and rattler have cached for farm."""
+        with self.busy(alone=True):  # a build may be reading it
+            for tool in TOOLS:
+                for folder in folders.marked(self.root / tool):
+                    folders.remove(folder)
+
+    @contextmanager
+    def busy(self, *, alone: bool = False) -> Iterator[None]:
+        """Held by every build and run on this cache. A timed run holds it `alone`."""
+        with ExitStack() as stack:
+            # A timed run waits inside the gate, so that a stream of others cannot starve it.
+            with locks.hold(self._locks / "gate", self._control):
+                stack.enter_context(locks.hold(self._locks / "busy", self._control, shared=not alone))
+            yield
+
+    def limit(self, used: int) -> int:
+        """By default half of the disk that would be free without the cache, up to 30 GiB."""
+        return self._limit or min(DEFAULT_LIMIT, (shutil.disk_usage(self.root).free + used) // 2)
+
+    def trim(self, needed: int = 0, to: int | None = None) -> int:
+        """Evict until the cache, with the builds under way, is within its limit. Returns the bytes freed."""
+        used = self._used()
+        reserved = sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
+        limit = self.limit(used) if to is None else to
+        shortfall = needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
+        freed, excess = 0, max(used + reserved - limit, shortfall)
+        entries = self.entries() if excess > 0 or to == 0 else []
+        for entry in entries:
+            if freed >= excess and to != 0:
+                break
+            freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
+        if needed and used - freed > limit:
+            self._control.say_once(f"The images in use keep the cache over its {format_size(limit)} for now.")
+        return freed
+
+    def _used(self) -> int:
+        """Every build asks, so each entry is read once."""
+        known = self._sizes
+        self._sizes = sizes = {
+            key: known.get(key) or (self._own(key) or Entry(key)).size for key in os.listdir(self._layers)
+        }
+        return sum(sizes.values())
+
+    def _evict(self, entries: list[Entry]) -> int:
+        """All of them, or none if one is in use."""
+        with ExitStack() as stack:
+            if not all(stack.enter_context(locks.attempt(self._locks / f"{e.key}.use")) for e in entries):
+                return 0
+            freed = 0
+            for entry in entries:
+                with suppress(OSError):  # such as another user's entry in a shared cache
+                    freed += entry.size * self._remove(entry.key)
+            return freed
+
+    def _remove(self, key: str) -> bool:
+        """This needs no free space. The record goes last, so an interrupted removal can be finished."""
+        if not self._own(key):
+            return False
+        place, files, record = self._layers / key, self.files(key), self.entry(key)
+        if files.is_dir():
+            items = list(walk(files))
+            # A file that lost its stamp is still farm's, unless files were added: then it may be one of them.
+            if record and len(items) <= record.census[0]:
+                shutil.rmtree(files)
+            else:
+                _remove_stamped(files, items)
+        if os.path.lexists(files):
+            kept = files.rename(place / f"kept-{secrets.token_hex(4)}")
+            self._control.progress.say(
+                f"Files that farm did not write were in {files}. They are now in {kept}."
+            )
+        (place / "entry.json").unlink(missing_ok=True)
+        with suppress(OSError):  # anything else in it stays
+            place.rmdir()
+        return True
+
+
+def _stamped(item: os.DirEntry[str]) -> bool:
+    return item.stat(follow_symlinks=False).st_mtime == STAMP
+
+
+def _remove_stamped(files: Path, items: list[os.DirEntry[str]]) -> None:
+    for item in reversed(items):
+        if item.is_dir(follow_symlinks=False):
+            with suppress(OSError):
+                os.rmdir(item.path)
+        elif _stamped(item):
+            os.unlink(item.path)
+    with suppress(OSError):
+        files.rmdir()
+
+
+def _census(folder: str, parent: int | None = None) -> tuple[int, int] | None:
+    """The paths and bytes below a folder, or None if a file has lost its stamp."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+    try:
+        names, size = os.listdir(handle), 0
+        paths = len(names)
+        for name in names:
+            status = os.lstat(name, dir_fd=handle)
+            if stat.S_ISDIR(status.st_mode):
+                if not (below := _census(name, handle)):
+                    return None
+                paths, size = paths + below[0], size + below[1]
+            elif status.st_mtime != STAMP:
+                return None
+            elif stat.S_ISREG(status.st_mode):
+                size += status.st_size
+        return paths, size
+    finally:
+        os.close(handle)
+
+
+def _seal(entry: Entry, files: Path) -> Entry:
+    """Stamp and count the files, and open them to the sandbox's user whatever the umask."""
+    paths = size = on_disk = 0
+    files.chmod(0o755)
+    for item in walk(files):
+        status = item.stat(follow_symlinks=False)
+        mode = 0o755 if status.st_mode & 0o100 else 0o644
+        if not item.is_symlink() and status.st_mode & 0o7777 != mode:
+            os.chmod(item.path, mode)
+        if status.st_mtime != STAMP:
+            os.utime(item.path, (STAMP, STAMP), follow_symlinks=False)
+        regular = item.is_file(follow_symlinks=False)
+        paths, size = paths + 1, size + status.st_size * regular
+        # Bytecode is shared between images that do not depend on each other, so each of them counts it.
+        linked = entry.parents and regular and status.st_nlink > 1 and not item.name.endswith(".pyc")
+        on_disk += 0 if linked else status.st_blocks * 512
+    return replace(entry, size=on_disk, census=(paths, size))

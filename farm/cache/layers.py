@@ -1,0 +1,216 @@
+"""One layer for each archive of a lock, and one for all of a Python."""
+
+import re
+import shutil
+import tarfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from farm.cache.conda import rattler
+from farm.cache.entries import Cache, Entry
+from farm.cache.uv import Uv
+from farm.cache.web import Web
+from farm.config.settings import Settings
+from farm.model.cell import File, Lock
+from farm.model.digest import digest
+from farm.model.errors import FarmError
+from farm.model.units import format_size
+from farm.sandbox.interface import PREFIX
+from farm.subjects import subject_named
+from farm.subjects.subject import Subject
+from farm.system.control import Control, Stopped
+
+T = TypeVar("T")
+R = TypeVar("R")
+DOWNLOADS = 4
+FORMAT = 1  # raise it when the same archive would unpack differently
+UNPACKED = 4  # bytes on disk for each downloaded, at most and with the download itself
+_FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an earlier one loses the wheel that it builds
+_UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test", "lib/**/*.a")
+
+
+@dataclass(frozen=True)
+class Layer:
+    files: tuple[File, ...]
+    leave_out: str | None = None  # a pattern of wheel members
+    only: str | None = None
+    python: tuple[File, ...] = ()  # what a source package is built with
+    cutoff: str | None = None
+
+    @property
+    def file(self) -> File:
+        return next((file for file in self.files if file.name == "python"), self.files[0])
+
+    @property
+    def label(self) -> str:
+        return f"{self.file.name} {self.file.version}{' headers' if self.only else ''}"
+
+    @property
+    def download(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def key(self) -> str:
+        built_with = self.python and (Layer(self.python).key, _compiler() is not None)
+        content = digest(FORMAT, [file.sha256 for file in self.files], self.leave_out, self.only, built_with)
+        return f"{re.sub(r'[^A-Za-z0-9.]+', '-', self.label)}-{content[:16]}"
+
+
+def subject_layer(wheel: File, subject: Subject) -> Layer:
+    return Layer((wheel,), leave_out=subject.headers)
+
+
+def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
+    """Bottom first: what most images share comes before what few do."""
+    python, subject = lock.having("python"), subject_named(lock.cell.package)
+    cuda = sorted(
+        lock.having("cuda", "behind"),
+        key=lambda f: (f.role == "cuda" and "cudnn" in f.name, f.role == "behind"),
+    )
+    layers = [*(Layer((file,)) for file in cuda), Layer(python)]
+    for file in (*lock.having("dependency"), *lock.having("subject")):
+        if file.format == "sdist":
+            layers.append(Layer((file,), python=python, cutoff=lock.cutoff))
+        elif file.role == "subject":
+            layers.append(subject_layer(file, subject))
+            layers += [Layer((file,), only=subject.headers)] if headers and subject.headers else []
+        else:
+            layers.append(Layer((file,)))
+    return layers
+
+
+def side_by_side(fetch: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """A few at once. After a failure, no more are started."""
+    threads = ThreadPoolExecutor(DOWNLOADS)
+    try:
+        return list(threads.map(fetch, items))
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+@cache
+def _compiler() -> str | None:
+    return shutil.which("gcc") or shutil.which("cc") or shutil.which("clang")
+
+
+class Layers:
+    """Builds layers into the cache. It is also the workshop that resolving needs."""
+
+    def __init__(self, settings: Settings, control: Control) -> None:
+        self.cache = Cache(settings.cache, settings.cache_size, control)
+        self._control = control
+        self._web = Web(control, settings.index, settings.channel)
+        self._uv = Uv(settings.index, settings.cache / "uv", self._web, control)
+        self._early_failures: dict[str, FarmError] = {}
+
+    def workspace(self) -> AbstractContextManager[Path]:
+        return self.cache.workspace()
+
+    @contextmanager
+    def interpreter(self, python: Sequence[File]) -> Iterator[Path]:
+        layer = Layer(tuple(python))
+        with self.cache.pin(layer.key):
+            if not self.cache.has(layer.key):
+                self._control.say_once(
+                    f"Downloading {format_size(layer.download)} for Python {layer.file.version}."
+                )
+            with self.cache.busy():
+                self.ensure(layer)
+                yield self.cache.files(layer.key) / "prefix" / "bin" / "python"
+
+    def fetch_early(self, layer: Layer) -> None:
+        """Build a wheel's layer before any image asks. A failure is kept for the first that does."""
+        with suppress(FarmError, Stopped), self.cache.pin(layer.key), self.cache.busy():
+            self.ensure(layer, early=True)
+
+    def ensure(self, layer: Layer, *, early: bool = False) -> Entry:
+        """The caller has pinned the layer, and the Python of one that is built from source."""
+
+        def build(target: Path, spare: Path) -> Entry:
+            if failure := self._early_failures.pop(layer.key, None):
+                raise failure
+            try:
+                with self._control.progress.doing(f"fetching {layer.label}"):
+                    return Entry(layer.label, notes=self._build(layer, target, spare))
+            except FarmError as error:
+                if early:
+                    self._early_failures[layer.key] = error
+                raise
+
+        return self.cache.ensure(layer.key, build, layer.download * UNPACKED)
+
+    def _build(self, layer: Layer, target: Path, spare: Path) -> tuple[str, ...]:
+        from farm.cache.wheels import unpack_wheel
+
+        archives = side_by_side(lambda file: self._web.download(file, spare), layer.files)
+        if layer.file.format == "conda":
+            prefix = target / "prefix"
+            rattler(
+                self._control,
+                "install",
+                archives=archives,
+                target=prefix,
+                cache=spare / "unpacked",
+                prefix=PREFIX,
+            )
+            _tidy(prefix)
+            return ()
+        wheel, notes = self._build_wheel(layer, archives[0], spare) if layer.python else (archives[0], ())
+
+        def wanted(member: str) -> bool:
+            if layer.only:
+                return bool(re.search(layer.only, member))
+            return not (layer.leave_out and re.search(layer.leave_out, member))
+
+        unpack_wheel(wheel, target, wanted, self._control)
+        return notes
+
+    def _build_wheel(self, layer: Layer, sdist: Path, spare: Path) -> tuple[Path, tuple[str, ...]]:
+        python = Layer(layer.python)
+        self.ensure(python)
+        prefix = self.cache.files(python.key) / "prefix"
+        arguments: list[str | Path] = [
+            "build",
+            "--wheel",
+            sdist,
+            "-o",
+            spare / "built",
+            "--python",
+            prefix / "bin/python",
+        ]
+        compiler = _compiler() or "false"
+        # Python's own flags name its place in the image, and a linker that is not there.
+        env = {"CC": compiler, "LDSHARED": f"{compiler} -shared"}
+        if layer.cutoff:
+            arguments += ["--exclude-newer", max(layer.cutoff, _FIRST_SOUND_SETUPTOOLS)]
+        self._uv.run(arguments, spare, env=env)
+        wheel = next((spare / "built").glob("*.whl"))
+        if wheel.name.endswith("-any.whl") and _has_c_source(sdist):
+            return wheel, (
+                f"{layer.label} was built without its C extension, which can hide real bugs:"
+                " install gcc and libc's headers, then run `farm images prune`",
+            )
+        return wheel, ()
+
+
+def _has_c_source(sdist: Path) -> bool:
+    if not tarfile.is_tarfile(sdist):
+        return False
+    with tarfile.open(sdist) as archive:
+        return any(name.endswith(".c") and "/test" not in name for name in archive.getnames())
+
+
+def _tidy(prefix: Path) -> None:
+    for path in (path for pattern in _UNUSED for path in list(prefix.glob(pattern))):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    # Bytecode that goes by its source's time would be stale, silently, once the layer is stamped.
+    for path in list(prefix.rglob("*.pyc")):
+        code = path.read_bytes()
+        path.unlink()
+        if "_sysconfigdata" not in path.name:  # its source was rewritten for the prefix
+            path.write_bytes(code[:4] + b"\1\0\0\0" + code[8:])

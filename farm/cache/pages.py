@@ -1,0 +1,76 @@
+"""A project's page on the index, checked to be a whole list of packages.
+
+An HTML parser accepts anything. Unchecked, a page that is cut short would lack the newest releases, and a
+maintenance notice would say that the project has none.
+"""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from farm.cache.web import Web, WrongContent
+
+if TYPE_CHECKING:
+    import requests
+
+_JSON = "application/vnd.pypi.simple.v1+json"
+_HTML = ("application/vnd.pypi.simple.v1+html", "text/html")
+_ACCEPT = f"{_JSON}, {_HTML[0]};q=0.2, {_HTML[1]};q=0.01"
+_PACKAGE = re.compile(rb"\.(whl|tar\.gz|tar\.bz2|tgz|zip|egg)\s*</a", re.IGNORECASE)
+_NO_FILES = re.compile(rb"pypi:repository-version|<title>\s*Links for ", re.IGNORECASE)
+
+
+class JsonPage(msgspec.Struct):
+    files: list[dict[str, Any]]
+    name: str = ""
+    meta: dict[str, Any] = {}
+
+
+def endpoint(address: str) -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    return (address or PYPI_SIMPLE_ENDPOINT).rstrip("/")
+
+
+def kind_of(page: "requests.Response") -> str:
+    return page.headers.get("Content-Type", "text/html").partition(";")[0].strip().lower()
+
+
+def is_json(page: "requests.Response") -> bool:
+    return kind_of(page) == _JSON
+
+
+def fetch_page(web: Web, address: str, name: str, attempts: int) -> "requests.Response | None":
+    """None only for a 404, which means that there is no such project. Any other failure is a HostError."""
+    url = f"{endpoint(address)}/{name}/"
+
+    def attempt() -> "requests.Response | None":
+        page = web.request(url, {"Accept": _ACCEPT})
+        if page.status_code == 404:
+            return None
+        page.raise_for_status()
+        if page.status_code != 200 or not (_whole_json(page) if is_json(page) else _whole_html(page)):
+            raise WrongContent("what it sent is cut short, or is not a list of packages")
+        return page
+
+    return web.retrying(f"the releases of {name}", attempt, attempts)
+
+
+def _whole_json(page: "requests.Response") -> bool:
+    try:
+        files = msgspec.json.decode(page.content, type=JsonPage).files
+    except (msgspec.DecodeError, UnicodeError):
+        return False
+    return all(isinstance(file.get("url"), str) and "filename" in file for file in files)
+
+
+def _whole_html(page: "requests.Response") -> bool:
+    text = page.content.lower().rstrip()
+    if kind_of(page) not in _HTML or not (_PACKAGE.search(text) or _NO_FILES.search(text)):
+        return False
+    if b"<html" in text or b"<body" in text:
+        return b"</html>" in text or b"</body>" in text
+    # A bare list of links has no end to look for, so the server must have said how long it is.
+    has_length = "Content-Length" in page.headers or "chunked" in page.headers.get("Transfer-Encoding", "")
+    return has_length and text.endswith(b">") and text.count(b"<a ") == text.count(b"</a>")

@@ -1,0 +1,123 @@
+"""Gives uv the index's pages through a loopback server, so that each is checked first.
+
+To uv, a 403 or a maintenance page means that a package has no releases, and a page that is cut short means
+that it has fewer. uv then picks older versions and reports success. Only the pages pass through here: uv
+fetches the packages from the index itself.
+"""
+
+import html
+import re
+import secrets
+import threading
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
+
+import msgspec
+
+from farm.cache.pages import JsonPage, fetch_page, is_json, kind_of
+from farm.cache.web import Web, without_credentials
+from farm.model.digest import digest
+from farm.model.errors import HostError
+from farm.system.control import Stopped
+
+if TYPE_CHECKING:
+    import requests
+
+HOST = "127.0.0.1"
+_PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
+_starting = threading.Lock()
+
+
+@dataclass
+class Relay:
+    """The relay as one run of uv sees it."""
+
+    web: Web
+    address: str
+    url: str
+    failures: dict[str, HostError] = field(default_factory=dict)  # by project, where the last try failed
+
+
+_relays: dict[str, Relay] = {}  # by Authorization header, since other users can reach a loopback port too
+
+
+@contextmanager
+def open_relay(web: Web, address: str, owner: str) -> Iterator[Relay]:
+    """uv files its cache under the index's address, so each `owner` gets the same port if it is free."""
+    with _starting:
+        port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
+    login = f"farm:{secrets.token_hex(16)}"
+    header = f"Basic {b64encode(login.encode()).decode()}"
+    _relays[header] = Relay(web, address, f"http://{login}@{HOST}:{port}/{digest(address)}")
+    try:
+        yield _relays[header]
+    finally:
+        del _relays[header]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512  # uv asks for many pages at once
+
+    def handle_error(self, *_: Any) -> None:
+        """uv hangs up on pages that it no longer needs. It reports any other broken connection itself."""
+
+
+@cache
+def _serve(wanted: int) -> int:
+    for port in (wanted, 0):
+        with suppress(OSError):
+            server = _Server((HOST, port), _Handler)
+            threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
+            return server.server_port
+    raise HostError(f"cannot listen on {HOST}, which resolving needs: bring up the loopback interface")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        relay = _relays.get(self.headers.get("Authorization", ""))
+        name = re.fullmatch(r"/\w+/([a-z0-9-]+)/", self.path)
+        if not relay or not name:
+            self.send_error(400 if relay else 401)
+            return
+        try:
+            page = fetch_page(relay.web, relay.address, name[1], attempts=1)
+        except HostError as error:
+            relay.failures[name[1]] = error
+            self.send_error(502)  # uv tries again, and then stops
+            return
+        except Stopped:
+            return
+        relay.failures.pop(name[1], None)
+        if page is None:
+            self.send_error(404)
+            return
+        body = _with_full_addresses(page)
+        self.send_response(200)
+        self.send_header("Content-Type", kind_of(page))
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", page.headers.get("Cache-Control", "no-store"))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _with_full_addresses(page: "requests.Response") -> bytes:
+    """A relative link must still lead to the index."""
+    base = without_credentials(page.url)
+    if is_json(page):
+        listing = msgspec.json.decode(page.content, type=JsonPage)
+        for file in listing.files:
+            if "://" not in file["url"]:
+                file["url"] = urljoin(base, file["url"])
+        return msgspec.json.encode(listing)
+    if b"<base " in page.content.lower():
+        return page.content
+    return f'<base href="{html.escape(base)}">'.encode() + page.content

@@ -1,0 +1,84 @@
+"""Calling uv, and telling "this cannot be installed" from "something broke"."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.cache.web import Web, without_credentials
+from farm.model.errors import HostError, Untestable
+from farm.system import folders
+from farm.system.control import Control
+
+# Any other variable of uv's could change a lock behind its back.
+_PASSED = re.compile(
+    r"UV_(HTTP_.*|INSECURE_HOST|KEYRING_PROVIDER|NATIVE_TLS|SYSTEM_CERTS)|(?!UV_|PIP_|PYTHON).*"
+)
+_IMPOSSIBLE = re.compile(r"No solution found|The build backend returned an error")
+_NOISE = re.compile(r"^.*(?=Failed to build)|No solution found when \w+ \w+:?|hint:.*|\[std(err|out)\].*")
+_BROKEN = re.compile(
+    r"Failed to (fetch|download `|write|create)|could not be queried|error sending request|os error"
+    r"|No space left|Disk quota|Hash mismatch|signal: \d"
+)
+# uv passes over a release whose wheel or metadata it cannot read, and says so only in its log.
+_UNREADABLE = re.compile(
+    r"^WARN `([\w.-]+)==(\S+)` has .*(?:Failed to read from zip|Metadata field \S+ not found)", re.MULTILINE
+)
+_LOG_BEFORE_ERROR = re.compile(r"^WARN .*?(?=^ *(error:|\u00d7))", re.MULTILINE | re.DOTALL)
+
+
+class Uv:
+    def __init__(self, index: str | None, cache: Path, web: Web, control: Control) -> None:
+        self._index, self._cache, self._web, self._control = index or "", cache, web, control
+
+    def run(
+        self,
+        arguments: Sequence[str | Path],
+        folder: Path,
+        stdin: str = "",
+        env: dict[str, str] | None = None,
+    ) -> None:
+        """`folder` is for uv's temporary files."""
+        from uv import find_uv_bin
+
+        from farm.cache.relay import HOST, open_relay
+
+        inherited = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
+        env = {"UV_SYSTEM_CERTS": "1", **inherited, **(env or {})}
+        env |= {"UV_NO_WRAP": "1", "TMPDIR": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        direct = env.get("NO_PROXY") or env.get("no_proxy")
+        env |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct if direct == "*" else f"{HOST},{direct or ''}")
+        env["RUST_LOG"] = "uv_resolver=warn"
+        common = ["--no-config", "--no-python-downloads", "--no-progress", "--color", "never"]
+        cache, address = folders.find_or_make(self._cache), without_credentials(self._index).rstrip("/")
+        with open_relay(self._web, address, str(cache)) as relay:
+            # Not in argv, where other users could read a password. uv takes the password for downloads from
+            # the index's own address, which comes second and so is asked only after a 404.
+            private = self._web.login(self._index)
+            env |= {"UV_INDEX": relay.url, "UV_DEFAULT_INDEX": self._index if private else relay.url}
+            command: list[str | Path] = [find_uv_bin(), *arguments, *common, "--cache-dir", cache]
+            done = self._control.command(command, stdin=stdin, env=env, cwd=folder)
+        if unreadable := _UNREADABLE.search(done.stderr):
+            raise HostError(
+                f"what the index sent for {unreadable[1]} {unreadable[2]} is not a package:"
+                " check the proxy and FARM_INDEX, then run the command again"
+            )
+        if not done.returncode:
+            return
+        if failures := list(relay.failures.values()):
+            raise HostError(f"uv failed, because farm {failures[0]}")
+        log = _LOG_BEFORE_ERROR.sub("", without_credentials(done.stderr))
+        words = " ".join(
+            re.sub(r"^warning:.*|[\u00d7╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE).split()
+        )
+        if _IMPOSSIBLE.search(log) and not _BROKEN.search(log):
+            raise Unresolvable(words)
+        raise HostError(
+            f"uv failed ({words[:400]}): check the index and the cache's disk, then run the command again"
+        )
+
+
+class Unresolvable(Untestable):
+    def __init__(self, detail: str) -> None:
+        self.detail = detail
+        super().__init__(f"cannot be installed: {_NOISE.sub('', detail).strip()[:400]}")

@@ -1,0 +1,176 @@
+"""HTTP with bounded retries, whose failures are the host's and never a verdict."""
+
+import hashlib
+import io
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote, urlsplit
+from zipfile import BadZipFile, ZipFile
+
+from farm.config.values import named
+from farm.model.cell import File
+from farm.model.errors import HostError
+from farm.model.units import parse_duration
+from farm.system.control import Control
+
+if TYPE_CHECKING:
+    import requests
+
+T = TypeVar("T")
+ATTEMPTS = 4
+_WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+
+
+class WrongContent(Exception):
+    """The server reported success, but sent something else than what was asked for."""
+
+
+def stall_seconds() -> float:
+    return float(named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30))
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+class Web:
+    def __init__(self, control: Control, *sites: str | None) -> None:
+        """Credentials in the addresses of `sites` go with each request to the same origin, and no other."""
+        self._control, self._stall_seconds = control, stall_seconds()
+        self._logins = {
+            (parts.scheme, parts.hostname, parts.port): (
+                unquote(parts.username),
+                unquote(parts.password or ""),
+            )
+            for parts in map(urlsplit, filter(None, sites))
+            if parts.username
+        }
+
+    @cached_property
+    def session(self) -> "requests.Session":
+        import requests
+
+        session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
+        # requests reads its own variables, but not the one that uv and OpenSSL do.
+        session.verify = os.environ.get("SSL_CERT_FILE") or os.environ.get("PIP_CERT") or True
+        return session
+
+    def login(self, url: str) -> tuple[str, str] | None:
+        parts = urlsplit(url)
+        return self._logins.get((parts.scheme, parts.hostname, parts.port))
+
+    def retrying(self, what: str, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+        import requests
+        import urllib3
+
+        number = 0
+        while True:
+            number += 1
+            self._control.check()
+            pause = 0.25 * 2**number
+            try:
+                return attempt()
+            except requests.HTTPError as error:
+                status, wait = error.response.status_code, error.response.headers.get("Retry-After", "")
+                why, pause = f"it answered {status}", min(int(wait), 20) if wait.isdigit() else pause
+                number = number if status in _WORTH_RETRYING else attempts
+            except requests.exceptions.SSLError:
+                why, number = "its certificate is not trusted; SSL_CERT_FILE names the authorities", attempts
+            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+                why = "it stalled" if "timed out" in str(error) else "the connection failed"
+            except WrongContent as error:
+                why = str(error)
+            if number >= attempts:
+                raise HostError(
+                    f"cannot get {what} from the index ({why}): check the network, the proxy and FARM_INDEX"
+                )
+            self._control.sleep(pause)
+
+    def request(self, url: str, headers: dict[str, str], *, stream: bool = False) -> "requests.Response":
+        return self.session.get(
+            url,
+            headers=headers,
+            auth=self.login(url),
+            stream=stream,
+            timeout=self._stall_seconds,
+        )
+
+    def get(self, url: str, headers: dict[str, str] | None = None) -> "requests.Response":
+        response = self.request(url, {"Accept-Encoding": "identity", **(headers or {})}, stream=True)
+        response.raise_for_status()
+        return response
+
+    def download(self, file: File, folder: Path) -> Path:
+        """Fetch a file of a lock, and check its hash."""
+        path = folder / Path(file.filename).name
+
+        def attempt() -> Path:
+            content = hashlib.sha256()
+            with self.get(file.url) as response, path.open("wb") as target:
+                while chunk := response.raw.read(1 << 20):
+                    self._control.check()
+                    content.update(chunk)
+                    target.write(chunk)
+            if content.hexdigest() != file.sha256:
+                raise WrongContent("what it sent has the wrong hash")
+            return path
+
+        return self.retrying(file.filename, attempt)
+
+    def open_wheel(self, file: File) -> ZipFile:
+        """A wheel whose members are fetched by Range request, as they are read."""
+        try:
+            return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
+        except BadZipFile:
+            raise HostError(
+                f"what the index sent for {file.filename} is not a wheel: check the proxy and FARM_INDEX"
+            ) from None
+
+
+class _RemoteFile(io.RawIOBase):
+    def __init__(self, web: Web, file: File) -> None:
+        self._web, self._file, self._position = web, file, 0
+        self._size = file.size or web.retrying(file.filename, self._measure)
+
+    def _measure(self) -> int:
+        with self._web.get(self._file.url) as response:
+            return int(response.headers.get("Content-Length", 0))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readall(self) -> bytes:
+        return self.read(max(0, self._size - self._position)) or b""
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        end = min(self._position + len(buffer), self._size)
+        if end <= self._position:
+            return 0
+
+        def attempt() -> bytes:
+            with self._web.get(self._file.url, {"Range": f"bytes={self._position}-{end - 1}"}) as response:
+                if response.status_code != 206:
+                    raise HostError(
+                        f"the index cannot send part of {self._file.filename}: use one with Range support"
+                    )
+                if len(response.content) != end - self._position:
+                    raise WrongContent("what it sent has the wrong length")
+                return response.content
+
+        data = self._web.retrying(self._file.filename, attempt)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

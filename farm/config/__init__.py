@@ -1,0 +1,1 @@
+"""The options, each declared once, and the settings that they make."""

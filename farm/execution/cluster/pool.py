@@ -1,0 +1,280 @@
+"""The pool that runs tasks on a Ray cluster. farm says which nodes could take a run, and Ray picks one."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.version import Version
+
+from farm.cache.layers import Layer
+from farm.config.settings import Settings
+from farm.execution.cluster import remote as cluster_remote
+from farm.execution.cluster.nodes import Node, Nodes, cause_of
+from farm.execution.cluster.remote import Job, Reply
+from farm.execution.pool import cores_of
+from farm.execution.worker import Task
+from farm.images.image import Image
+from farm.model.digest import digest
+from farm.model.errors import HostError, InputError
+from farm.model.run import Gpu, Limits, Outcome, Place, Run, mixed_hosts
+from farm.model.scenario import Scenario
+from farm.model.units import count, format_size
+from farm.sandbox.local import UNSANDBOXED
+from farm.system.control import Control
+
+RETRIES = 3  # of a run whose process or node is lost
+BACKLOG = 2  # tasks handed to Ray for each slot. The rest wait, to learn of new images and nodes
+NODE_LABEL = "ray.io/node-id"
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """What decides which nodes can take a run."""
+
+    cpus: int
+    memory: int
+    gpus: frozenset[Gpu] = frozenset()
+    sandbox: bool = False
+    avoid: str | None = None  # the node on which it has just met an error
+
+    def slots(self, node: Node) -> int:
+        if node.id == self.avoid or (self.sandbox and node.place.runtime == UNSANDBOXED):
+            return 0
+        # Ray may hand out any of a node's GPUs, so every one must do.
+        gpus = len(node.gpus) * self.gpus.issuperset(node.gpus) if self.gpus else node.cpus
+        return int(min(node.cpus // self.cpus, node.memory // self.memory, gpus))
+
+
+@dataclass(frozen=True)
+class _Sent:
+    task: Task
+    demand: _Demand
+    nodes: frozenset[str]  # where Ray may run it
+
+
+class ClusterPool:
+    def __init__(self, settings: Settings, control: Control) -> None:
+        if not settings.gpus.isdigit() and settings.gpus not in ("auto", "all", "none"):
+            raise InputError("on a cluster Ray assigns the GPUs: pick a kind with --gpu-type, not --gpus")
+        self._settings, self._control, self._job = settings, control, Job.of(settings)
+        self._nodes = Nodes(str(settings.cluster), self._job, control)
+        self._ray = self._nodes.ray
+        self._sent: dict[Any, _Sent] = {}
+        self._timers: dict[tuple[str, str], Node] = {}
+
+    def open(self) -> None:
+        self._nodes.open()
+        # Without max_calls, Ray starts a new process for each task that has a GPU.
+        self._remote = self._ray.remote(max_calls=0, max_retries=RETRIES)(cluster_remote.run)
+        nodes = self._nodes.live
+        has = [count(self.width, "free slot"), *([count(len(self.gpus), "GPU")] if self.gpus else [])]
+        self._control.say_once(f"Running on {count(len(nodes), 'node')}, with {' and '.join(has)}.")
+        if note := mixed_hosts(node.place for node in nodes):
+            self._control.say_once(f"The cluster has {note}.")
+
+    @property
+    def width(self) -> int:
+        plain = self._demand(Scenario("", ""), self._settings.limits_for(Scenario("", "")))
+        nodes = self._nodes.live
+        free = (sum(node.cpus for node in nodes) - self._nodes.taken) // plain.cpus
+        slots = max(1, int(min(sum(map(plain.slots, nodes)), free)))
+        return min(slots, self._settings.jobs or slots)
+
+    @property
+    def gpus(self) -> Sequence[Gpu]:
+        """In an order that does not depend on the nodes', since the first kind that suits is the default."""
+        found = {gpu for node in list(self._nodes.met.values()) for gpu in node.gpus}
+        return sorted(found, key=lambda gpu: (gpu.name, gpu.uuid))
+
+    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
+        if here:
+            raise InputError("--here names an environment on this host, which cannot travel: drop --cluster")
+        places = dict.fromkeys(node.place for node in list(self._nodes.met.values()))
+        if self._needs_sandbox(scenario):
+            places = {place: None for place in places if place.runtime != UNSANDBOXED}
+        if not places:
+            raise InputError(
+                f"{scenario.name} was imported from a report, and no node has a sandbox:"
+                " install Docker or bubblewrap there, or read the script and pass --no-sandbox"
+            )
+        return sorted(places, key=lambda place: place.digest)
+
+    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
+        node = self._timer(scenario, gpus)
+        return [_timed_place(node)] if node else self.places(scenario, here=here)
+
+    def _timer(self, scenario: Scenario, gpus: Sequence[Gpu]) -> Node | None:
+        """The node for all of a scenario's timed runs on one kind of GPU, and the same one next time."""
+        kind = gpus[0].name if gpus else ""
+        if (scenario.digest, kind) not in self._timers:
+            limits = self._settings.limits_for(scenario, timed=True)
+            demand = self._demand(scenario, limits, [gpu for gpu in self.gpus if gpu.name == kind])
+            nodes = [node for node in self._nodes.live if demand.slots(node)]
+            if not nodes:
+                return None
+
+            def merit(node: Node) -> tuple[object, ...]:
+                # The newest driver runs the most releases, and a CPU's timing should leave GPUs free.
+                suits = Version(node.gpus[0].driver) if kind else not node.gpus
+                return suits, digest(scenario.digest, node.id)
+
+            self._timers.setdefault((scenario.digest, kind), max(nodes, key=merit))
+        return self._timers[scenario.digest, kind]
+
+    def has(self, image: Image) -> bool:
+        return any(image.key in node.images for node in self._nodes.live)
+
+    def expect(self, layer: Layer) -> None:
+        """Nothing, since which node will need it is not known until Ray places the run."""
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
+        waiting: dict[_Demand, deque[Task]] = {}
+        for task in tasks:
+            if not task.series:
+                waiting.setdefault(self._demand(task.scenario, task.limits, task.gpus), deque()).append(task)
+        try:
+            with self._control.progress.doing("running on the cluster"):
+                while self._sent or any(waiting.values()):
+                    for demand, queue in waiting.items():
+                        yield from self._hand_over(demand, queue)
+                    for sent, answer in self._answers():
+                        if again := self._second_try(sent, answer):
+                            waiting.setdefault(again, deque()).appendleft(sent.task)
+                        else:
+                            yield self._run_of(sent.task, answer)
+                yield from (self._run_timed(task) for task in tasks if task.series)
+        finally:
+            self._cancel()
+
+    def _needs_sandbox(self, scenario: Scenario) -> bool:
+        return scenario.imported and not self._settings.no_sandbox
+
+    def _demand(self, scenario: Scenario, limits: Limits, gpus: Sequence[Gpu] = ()) -> _Demand:
+        return _Demand(cores_of(limits), limits.memory, frozenset(gpus), self._needs_sandbox(scenario))
+
+    def _hand_over(self, demand: _Demand, queue: deque[Task]) -> Iterator[Run]:
+        """Send tasks while there is room, and end those that no node can take."""
+        if not queue:
+            return
+        nodes = [node for node in self._nodes.live if demand.slots(node)]
+        while queue and not nodes:
+            yield self._unplaced(queue.popleft(), demand)
+        others = self._sent.values()
+        room = BACKLOG * sum(map(demand.slots, nodes)) - sum(sent.demand == demand for sent in others)
+        if self._settings.jobs:
+            room = min(room, self._settings.jobs - len(others))
+        if demand.gpus and self._settings.gpus.isdigit():
+            room = min(room, int(self._settings.gpus) - sum(bool(sent.demand.gpus) for sent in others))
+        for _ in range(min(room, len(queue))):
+            self._send(queue.popleft(), demand, nodes, demand.cpus, int(bool(demand.gpus)))
+
+    def _send(self, task: Task, demand: _Demand, nodes: list[Node], cpus: float, gpus: int) -> None:
+        strategies = self._ray.util.scheduling_strategies
+        able = sorted(node.id for node in nodes)
+        holders = sorted(node.id for node in nodes if task.image.key in node.images)
+        # Ray takes a free node that has the image, else any free node, else waits.
+        strategy = strategies.NodeLabelSchedulingStrategy(
+            {NODE_LABEL: strategies.In(*able)}, soft={NODE_LABEL: strategies.In(*(holders or able))}
+        )
+        asked = self._remote.options(
+            num_cpus=cpus, num_gpus=gpus, memory=demand.memory, scheduling_strategy=strategy
+        )
+        self._sent[asked.remote(self._job, task)] = _Sent(task, demand, frozenset(able))
+
+    def _answers(self) -> Iterator[tuple[_Sent, Reply | Outcome | None]]:
+        """What has come back in a short wait. None: every node that the task could use is lost."""
+        self._nodes.check()
+        ray, references = self._ray, list(self._sent)
+        if references and ray.wait(references, timeout=0.2)[0]:
+            for reference in ray.wait(references, num_returns=len(references), timeout=0)[0]:
+                yield self._sent.pop(reference), self._receive(reference)
+        live = {node.id for node in self._nodes.live}
+        for reference in [each for each, sent in self._sent.items() if live.isdisjoint(sent.nodes)]:
+            ray.cancel(reference, force=True)  # or it would wait for ever
+            yield self._sent.pop(reference), None
+
+    def _receive(self, reference: Any) -> Reply | Outcome:
+        try:
+            reply: Reply = self._ray.get(reference)
+        except self._ray.exceptions.RayError as error:
+            return Outcome(error=f"the cluster could not finish the run ({cause_of(error)})")
+        for message in reply.said:
+            self._control.say_once(message)
+        return reply
+
+    def _second_try(self, sent: _Sent, answer: Reply | Outcome | None) -> _Demand | None:
+        """A node with a full disk fails at once, so it would otherwise be handed most of the work."""
+        if answer is None:
+            return sent.demand
+        if isinstance(answer, Reply) and answer.run.outcome.error and not sent.demand.avoid:
+            elsewhere = replace(sent.demand, avoid=answer.node)
+            if any(map(elsewhere.slots, self._nodes.live)):
+                self._control.say_once(f"Node {answer.node[:8]} failed a run: {answer.run.outcome.error}.")
+                return elsewhere
+        return None
+
+    def _run_of(self, task: Task, answer: Reply | Outcome | None) -> Run:
+        assert answer is not None
+        if isinstance(answer, Outcome):
+            return self._ended(task, answer)
+        node = self._nodes.met[answer.node]
+        if answer.run.outcome.wall_s is not None:
+            node.images.add(task.image.key)
+        if task.series:
+            return replace(answer.run, place=_timed_place(node))
+        return replace(answer.run, pooled=True)
+
+    def _run_timed(self, task: Task) -> Run:
+        demand = self._demand(task.scenario, task.limits, task.gpus)
+        node = self._timer(task.scenario, task.gpus)
+        if node is None:
+            return self._unplaced(task, demand)
+        if not demand.slots(node):
+            return self._ended(
+                task, Outcome(skip="the GPU of the node that times this scenario cannot run it")
+            )
+        # With all of the node's CPUs and GPUs, Ray starts nothing beside it.
+        self._send(task, demand, [node], node.cpus, len(node.gpus))
+        while not (answers := list(self._answers())):
+            pass
+        if answers[0][1] is None:
+            raise HostError(
+                f"the node that was timing {task.scenario.name} was lost, and timings from two nodes cannot"
+                " be compared: run the command again to take them all on another"
+            )
+        return self._run_of(task, answers[0][1])
+
+    def _unplaced(self, task: Task, demand: _Demand) -> Run:
+        met = list(self._nodes.met.values())
+        if any(map(demand.slots, met)):
+            return self._ended(task, Outcome(error="every node that can run this was lost: start one again"))
+        nodes = [node for node in met if replace(demand, cpus=1, memory=1).slots(node)]
+        wants = f"{count(demand.cpus, 'CPU')} and {format_size(demand.memory)}"
+        kind = f" with {task.gpus[0].name}" if task.gpus else ""
+        largest = max(nodes, key=lambda n: (n.cpus >= demand.cpus, n.memory, n.cpus), default=None)
+        reason = f"needs {wants}, and no node{kind} has that"
+        if largest:
+            reason += f": the nearest has {count(int(largest.cpus), 'CPU')} and {format_size(largest.memory)}"
+        return self._ended(task, Outcome(skip=reason))
+
+    def _ended(self, task: Task, outcome: Outcome) -> Run:
+        places = (
+            self.timed_places(task.scenario, task.gpus, here=False)
+            if task.series
+            else self.places(task.scenario, here=False)
+        )
+        return task.ended(outcome, next(iter(places)))
+
+    def _cancel(self) -> None:
+        """Ray kills a task's process, and a sandbox ends when its process does."""
+        while self._sent:
+            self._ray.cancel(self._sent.popitem()[0], force=True)
+
+    def close(self) -> None:
+        self._cancel()
+        self._nodes.close()
+
+
+def _timed_place(node: Node) -> Place:
+    return replace(node.place, node=digest(node.id)[:8])

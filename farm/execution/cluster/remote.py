@@ -1,0 +1,158 @@
+"""What runs on a cluster's nodes. Ray keeps its processes for a whole job, and each keeps its worker."""
+
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from farm.cache.layers import Layers
+from farm.config.settings import Settings, load_settings
+from farm.execution.cluster.stamp import stamp
+from farm.execution.pool import outcome_of
+from farm.execution.worker import Task, Worker
+from farm.images.image import Image
+from farm.model.errors import FarmError, HostError
+from farm.model.run import Gpu, Place, Run
+from farm.sandbox import gpus
+from farm.sandbox.interface import Environment
+from farm.system.control import Control, Progress
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the driver decides for every node. The rest of a node's settings are its own."""
+
+    stamp: str
+    package: str
+    index: str | None
+    channel: str
+    runtime: str
+    base: str | None
+    bake: bool
+    gpus: bool
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Job":
+        sandbox = (settings.runtime, settings.base, settings.bake, settings.gpus != "none")
+        return cls(stamp(), settings.package, settings.index, settings.channel, *sandbox)
+
+    def over(self, own: Settings) -> Settings:
+        return replace(
+            own,
+            package=self.package,
+            index=self.index,
+            channel=self.channel,
+            runtime=self.runtime if own.runtime == "auto" else own.runtime,
+            base=self.base or own.base,
+            bake=self.bake or own.bake,
+            gpus=own.gpus if self.gpus else "none",
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    place: Place
+    gpus: tuple[Gpu, ...]  # those that Ray hands out here, if farm can use every one
+    images: frozenset[str]
+    said: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    node: str
+    run: Run
+    said: tuple[str, ...]
+
+
+class _Messages(Progress):
+    def __init__(self) -> None:
+        self._said: list[str] = []
+
+    def say(self, message: str) -> None:
+        self._said.append(message)
+
+    def take(self) -> tuple[str, ...]:
+        said, self._said = self._said, []
+        return tuple(said)
+
+
+class _Process:
+    def __init__(self, job: Job) -> None:
+        if stamp() != job.stamp:
+            raise HostError("its farm was changed during the job: run the command again")
+        self.settings, self.messages = job.over(load_settings()), _Messages()
+        self.control = Control(self.messages)
+        self.worker = Worker(self.settings, Layers(self.settings, self.control), self.control)
+        self._lease = ExitStack()
+        self._leased: dict[str, Environment] = {}
+
+    def environment(self, image: Image) -> Environment:
+        """The last image stays leased, since a lease checks every file and runs come in groups."""
+        if image.key not in self._leased:
+            self.release()
+            self._leased[image.key] = self._lease.enter_context(self.worker.lease(image))
+            self.worker.images.cache.trim()  # there is no end of the job here to do it at
+        return self._leased[image.key]
+
+    def release(self) -> None:
+        self._leased.clear()
+        self._lease.close()
+
+
+_process = cache(_Process)
+
+
+def survey(job: Job, gpu_count: int) -> Survey:
+    process = _process(job)
+    worker, usable = process.worker, tuple[Gpu, ...]()
+    if gpu_count and process.settings.gpus != "none":
+        try:
+            usable = _usable_gpus(worker.gpus, gpu_count)
+        except FarmError as error:
+            process.messages.say(f"A node's GPUs are left out: {error}.")
+    images = frozenset(entry.key for entry in worker.images.cache.entries() if entry.parents)
+    return Survey(worker.runtime.place, usable, images, process.messages.take())
+
+
+def _usable_gpus(allowed: Sequence[Gpu], count: int) -> tuple[Gpu, ...]:
+    # The environment that the process started with: Ray rewrites the variable for each task.
+    started = dict(item.partition(b"=")[::2] for item in Path("/proc/self/environ").read_bytes().split(b"\0"))
+    visible = started.get(b"CUDA_VISIBLE_DEVICES")
+    names = visible.decode().split(",")[:count] if visible else map(str, range(count))
+    handed_out = tuple(map(_gpu_named, names))
+    if len({gpu.name for gpu in handed_out}) > 1:
+        raise HostError("Ray cannot tell its kinds apart, so start one Ray node for each kind")
+    if not set(handed_out) <= set(allowed):
+        raise HostError("Ray hands out some that its FARM_GPUS forbids, so use CUDA_VISIBLE_DEVICES instead")
+    return handed_out
+
+
+@cache
+def _gpu_named(name: str) -> Gpu:
+    """By Ray's id for it: an index as nvidia-smi counts, or the start of a UUID."""
+    for index, gpu in enumerate(gpus.find_gpus()):
+        if name.strip() == str(index) or (name.startswith("GPU-") and gpu.uuid.startswith(name)):
+            return gpu
+    raise HostError(f"Ray hands out GPU {name}, which NVML does not list: check `nvidia-smi -L`")
+
+
+def run(job: Job, task: Task) -> Reply:
+    import ray
+
+    process = _process(job)
+    # Ray blocks SIGINT, and a script in the `local` runtime would inherit that.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    try:
+        # A timed run is given all of a node's GPUs, and always takes the same one.
+        given = sorted(map(str, ray.get_gpu_ids()))[:1] if task.gpus else []
+        environment = process.environment(task.image)
+        # Ray knows only of its own tasks, and the lease also keeps out a farm that runs here by itself.
+        with gpus.lease([_gpu_named(given[0])], process.control) if given else nullcontext() as gpu:
+            done = process.worker.run(task, environment, gpu)
+    except FarmError as error:
+        done = task.ended(outcome_of(error), process.worker.runtime.place)
+    if done.outcome.error:
+        process.release()  # so that a damaged image is rebuilt
+    return Reply(ray.get_runtime_context().get_node_id(), done, process.messages.take())

@@ -1,0 +1,174 @@
+"""Where tasks run: the interface, and the pool that uses this host's cores."""
+
+import math
+import queue
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Literal, Protocol
+
+from farm.cache.layers import Layer
+from farm.execution.worker import Task, Worker
+from farm.images.image import Image
+from farm.model.errors import FarmError, Untestable
+from farm.model.run import Gpu, Limits, Outcome, Place, Run
+from farm.model.scenario import Scenario
+from farm.sandbox import gpus
+from farm.sandbox.interface import Environment, host_memory, usable_cores
+from farm.system.control import Control
+
+_Event = Run | BaseException | Literal["leased"]
+
+
+class Pool(Protocol):
+    @property
+    def width(self) -> int:
+        """How many runs can go at once."""
+
+    @property
+    def gpus(self) -> Sequence[Gpu]: ...
+
+    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
+        """Where this scenario may run, and so whose stored runs can be reused. Never empty."""
+
+    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
+        """The same for its timed runs on these GPUs, which must all be from one host."""
+
+    def has(self, image: Image) -> bool: ...
+
+    def expect(self, layer: Layer) -> None:
+        """The next tasks will need this layer. Start on it, if there is room for that."""
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
+        """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
+
+    def close(self) -> None: ...
+
+
+def cores_of(limits: Limits) -> int:
+    """The cores set aside for a run. Under the default ceiling of two, a script mostly keeps one busy."""
+    return 1 if limits.cpus <= Limits.cpus else math.ceil(limits.cpus)
+
+
+def outcome_of(error: FarmError) -> Outcome:
+    return Outcome(skip=str(error)) if isinstance(error, Untestable) else Outcome(error=str(error))
+
+
+class _Budget:
+    """Cores and memory. A run that asks for more than there is gets all of it."""
+
+    def __init__(self, cores: int, memory: int, control: Control) -> None:
+        self._total, self._control = (cores, memory), control
+        self._free = [cores, memory]
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def take(self, limits: Limits) -> Iterator[None]:
+        cores, memory = map(min, (cores_of(limits), limits.memory), self._total)
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._free[0] >= cores and self._free[1] >= memory, 0.1):
+                self._control.check()
+            self._free = [self._free[0] - cores, self._free[1] - memory]
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free = [self._free[0] + cores, self._free[1] + memory]
+                self._changed.notify_all()
+
+
+class LocalPool:
+    def __init__(self, worker: Worker, jobs: int | None, control: Control, chore: Callable[[], None]) -> None:
+        """`chore` is done whenever the last runs leave a core free."""
+        self._worker, self._control, self._chore = worker, control, chore
+        self.width = jobs or len(usable_cores())
+        self.gpus = worker.gpus
+        self._budget = _Budget(self.width, int(host_memory() * 0.8), control)
+        # One more image than there are slots, so that the next builds while these run.
+        self._images = ThreadPoolExecutor(self.width + 1, "image")
+        self._runs = ThreadPoolExecutor(self.width + len(self.gpus), "run")
+        self._early = ThreadPoolExecutor(self.width + 1, "early")
+        self._expected: set[str] = set()
+
+    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
+        self._worker.admit(scenario, here=here)
+        return [self._worker.runtime_for(here=here).place]
+
+    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
+        return self.places(scenario, here=here)
+
+    def has(self, image: Image) -> bool:
+        return self._worker.has(image)
+
+    def expect(self, layer: Layer) -> None:
+        # No more than would be built at once anyway, or a small cache would evict them before their use.
+        if layer.key not in self._expected and len(self._expected) <= self.width:
+            self._expected.add(layer.key)
+            self._early.submit(self._worker.images.layers.fetch_early, layer)
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
+        self._expected.clear()
+        self._worker.announce([task.image for task in tasks if not task.existing])
+        groups: dict[str, list[Task]] = {}
+        for task in tasks:
+            if not task.series:
+                groups.setdefault(task.image.key, []).append(task)
+        events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
+        # Images that are there go first: they have runs for the cores while the others download.
+        for group in sorted(groups.values(), key=lambda group: not self.has(group[0].image)):
+            self._images.submit(self._run_group, group, events.put)
+        images, runs = len(groups), sum(map(len, groups.values()))
+        while runs:
+            if not images and runs < self.width:
+                self._chore()
+            event = events.get()
+            if isinstance(event, BaseException):
+                raise event
+            if isinstance(event, Run):
+                runs -= 1
+                yield event
+            else:
+                images -= 1
+        yield from self._run_timed([task for task in tasks if task.series])
+
+    def _run_group(self, tasks: list[Task], report: Callable[[_Event], None]) -> None:
+        try:
+            with ExitStack() as stack:
+                environment = self._lease(tasks[0], stack)
+                report("leased")
+                for future in [
+                    self._runs.submit(lambda t: report(self._run(t, environment)), t) for t in tasks
+                ]:
+                    future.result()
+        except BaseException as error:
+            report(error)
+
+    def _run_timed(self, tasks: list[Task]) -> Iterator[Run]:
+        with ExitStack() as stack:
+            firsts = {task.image.key: task for task in tasks}
+            leases = dict(
+                zip(firsts, self._images.map(lambda t: self._lease(t, stack), firsts.values()), strict=True)
+            )
+            for task in tasks:
+                yield self._run(task, leases[task.image.key])
+
+    def _lease(self, task: Task, stack: ExitStack) -> Environment | Outcome:
+        try:
+            return task.existing or stack.enter_context(self._worker.lease(task.image))
+        except FarmError as error:
+            return outcome_of(error)
+
+    def _run(self, task: Task, environment: Environment | Outcome) -> Run:
+        if isinstance(environment, Outcome):
+            return task.ended(environment, self._worker.runtime.place)
+        with (
+            gpus.lease(task.gpus, self._control) if task.gpus else nullcontext() as gpu,
+            self._budget.take(task.limits),
+        ):
+            return self._worker.run(task, task.existing or environment, gpu)
+
+    def close(self) -> None:
+        """The job's control is stopped by now, so whatever still runs is on its way out."""
+        for threads in (self._runs, self._images, self._early):
+            threads.shutdown(cancel_futures=True)

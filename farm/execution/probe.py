@@ -1,0 +1,297 @@
+"""The one way that every use case gets results: reuse what is stored, run the rest, store it."""
+
+import re
+import secrets
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion
+
+from farm.cache.layers import subject_layer
+from farm.catalog.catalog import Catalog
+from farm.config.settings import Settings
+from farm.execution.pool import Pool, outcome_of
+from farm.execution.worker import Task
+from farm.images.image import Image
+from farm.model.cell import Cell, Lock
+from farm.model.digest import digest
+from farm.model.errors import HostError, Untestable
+from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
+from farm.model.scenario import Scenario
+from farm.model.verdict import Result
+from farm.oracles.judge import judge
+from farm.sandbox.supervise import supervisor_digest
+from farm.store.database import Store, now
+from farm.system.control import Control
+
+RESOLVERS = 4
+_WANTS_HEADERS = re.compile(r"sysconfig|get_include|get_compile_flags|[/\"']include[/\"']")
+
+
+@dataclass(frozen=True)
+class Request:
+    scenario: Scenario
+    target: Cell | Lock
+    samples: int = 1
+    series: str | None = None  # makes the runs timed: alone, on fixed cores, and reused only in this series
+
+
+@dataclass
+class _Plan:
+    request: Request
+    cell: Cell
+    device: Device
+    limits: Limits
+    gpus: tuple[Gpu, ...] = ()
+    image: Image | None = None
+    obstacle: Outcome | None = None
+    key: str = ""
+    results: list[Result] = field(default_factory=list)
+
+
+class Prober:
+    def __init__(
+        self, settings: Settings, store: Store, catalog: Catalog, pool: Pool, control: Control
+    ) -> None:
+        self._settings, self._store, self._catalog = settings, store, catalog
+        self._pool, self._control = pool, control
+        self._made: set[str] = set()
+        self._subject_unused: dict[str, bool] = {}  # by the script's digest: in every run handed out
+        self.executed = 0  # scripts that really ran
+        self.hosts: set[Place] = set()  # of every run that was handed out, stored or new
+
+    def probe(
+        self, scenario: Scenario, targets: Sequence[Cell | Lock], samples: int = 1, series: str | None = None
+    ) -> list[list[Result]]:
+        return self.probe_all([Request(scenario, target, samples, series) for target in targets])
+
+    def probe_all(self, requests: Sequence[Request]) -> list[list[Result]]:
+        """Top each request up to its samples, and return all that it has, oldest first and without output.
+
+        What cannot be tried gives one `skip`, and what farm or the host failed at ends in an `error`.
+        """
+        for scenario in {id(request.scenario): request.scenario for request in requests}.values():
+            self._store.adopt(scenario)
+        for request in requests:  # refusals, and a stopped engine, come before any download
+            self._pool.places(request.scenario, here=bool(_cell(request.target).here))
+        resolvers = ThreadPoolExecutor(RESOLVERS, "resolve")
+        try:
+            plans = list(resolvers.map(self._plan, requests))
+        finally:
+            resolvers.shutdown(wait=False, cancel_futures=True)
+
+        sharing: dict[tuple[str, str | None], list[_Plan]] = {}
+        for plan in plans:
+            if plan.obstacle:
+                self._record(plan, self._not_run(plan, plan.obstacle))
+                continue
+            for run in self._reusable(plan):
+                self._record(plan, run)
+            sharing.setdefault((plan.key, plan.request.series), []).append(plan)
+        missing = [
+            (group[0], max(p.request.samples - len(p.results) for p in group)) for group in sharing.values()
+        ]
+        rounds = range(max((number for _, number in missing), default=0))
+        tasks = [self._task(plan) for turn in rounds for plan, number in missing if turn < number]
+
+        self._control.progress.expect(len(tasks))
+        for run in self._pool.run(tasks) if tasks else ():
+            self._made.add(run.id)
+            self.executed += run.outcome.wall_s is not None
+            for plan in sharing[run.key, run.series]:
+                self._record(plan, run, fresh=True)
+            self._control.progress.finished(plan.results[-1])
+        return [plan.results for plan in plans]
+
+    def known(self, scenario: Scenario, cell: Cell, series: str | None = None) -> list[Result]:
+        """The stored results that a probe would reuse. This resolves and runs nothing."""
+        plan = self._known_plan(Request(scenario, cell, series=series))
+        runs = self._reusable(plan) if plan else ()
+        return [_brief(self._judged(plan, run, fresh=False)) for run in runs if plan]
+
+    def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
+        """The series of the newest reusable timed run, among those whose names start with `prefix`."""
+        plan = self._known_plan(Request(scenario, cell, series=prefix))
+        runs = self._stored(plan) if plan and not self._settings.rerun else ()
+        return next((run.series for run in reversed(runs) if (run.series or "").startswith(prefix)), None)
+
+    def ready(self, scenario: Scenario, cell: Cell) -> bool:
+        """Whether the image is built."""
+        plan = self._known_plan(Request(scenario, cell))
+        return bool(plan and plan.image and self._pool.has(plan.image))
+
+    def task(self, scenario: Scenario, cell: Cell) -> Task:
+        """What a probe would hand to a worker. Raises what would have been a `skip` or an `error`."""
+        self._pool.places(scenario, here=False)
+        plan = self._plan(Request(scenario, cell))
+        if obstacle := plan.obstacle:
+            raise (
+                Untestable(f"{plan.cell.label}: {obstacle.skip}")
+                if obstacle.skip
+                else HostError(obstacle.error)
+            )
+        return self._task(plan)
+
+    def lock(self, scenario: Scenario, cell: Cell) -> Lock:
+        """The lock that a probe of this cell uses. Raises Untestable if there is none."""
+        return self._catalog.lock(self._with_stack(scenario, cell), scenario)
+
+    def never_imported_the_subject(self, scenario: Scenario) -> bool:
+        """Whether that is so of all the runs of this script that were handed out, stored or new."""
+        return self._subject_unused.get(scenario.digest, False)
+
+    def device(self, scenario: Scenario) -> Device:
+        if (
+            self._settings.gpus not in ("auto", "none")
+            or self._settings.gpu_type
+            or scenario.gpu == "require"
+        ):
+            return "gpu"
+        return "gpu" if scenario.gpu == "prefer" and self._pool.gpus else "cpu"
+
+    def _with_stack(self, scenario: Scenario, cell: Cell) -> Cell:
+        """With no stack asked for, a cell has the release's own where a GPU will be used."""
+        if cell.cuda == "none":
+            return replace(cell, cuda=None, cudnn=None)
+        if cell.cuda not in (None, "auto") or cell.here or not self._catalog.subject.cuda_table:
+            return cell
+        needed = self.device(scenario) == "gpu" or cell.cudnn or scenario.behind
+        return replace(cell, cuda="auto" if needed else None)
+
+    def _known_plan(self, request: Request) -> _Plan | None:
+        scenario, cell = request.scenario, _cell(request.target)
+        lock = self._catalog.known_lock(self._with_stack(scenario, cell), scenario)
+        plan = lock and self._plan(replace(request, target=lock))
+        return plan if plan and not plan.obstacle else None
+
+    def _plan(self, request: Request) -> _Plan:
+        scenario, target = request.scenario, request.target
+        limits = self._settings.limits_for(scenario, timed=request.series is not None)
+        for name in self._settings.capped(scenario):
+            self._control.say_once(
+                f"{scenario.name} asks for more {name} than the ceiling in farm.toml allows."
+            )
+        plan = _Plan(request, _cell(target), self.device(scenario), limits)
+        try:
+            no_stack = plan.cell.cuda == "none"
+            if isinstance(target, Cell):
+                plan.cell = replace(target, cuda=None) if target.cuda in ("auto", "none") else target
+                if plan.device == "gpu" and no_stack:
+                    raise Untestable("needs a GPU, which --cuda none rules out")
+                self._candidate_gpus(plan)
+                plan.cell = self._catalog.fill_in(self._with_stack(scenario, target))
+            _check_applies(scenario, plan.cell, {})
+            plan.gpus = self._usable_gpus(plan)
+            lock = target if isinstance(target, Lock) else self._lock_and_fetch(scenario, target)
+            plan.cell = lock.cell
+            _check_applies(scenario, plan.cell, lock.packages)
+        except (Untestable, HostError) as error:
+            plan.obstacle = outcome_of(error)
+            plan.key = digest(scenario.digest, plan.cell, plan.device, str(error))
+            return plan
+        texts = (scenario.code, *(content.decode(errors="ignore") for content in scenario.files.values()))
+        plan.image = Image(lock, headers=any(map(_WANTS_HEADERS.search, texts)))
+        supervisor = supervisor_digest(
+            scenario, self._catalog.subject, gpu=bool(plan.gpus), timed=request.series is not None
+        )
+        kinds = sorted({gpu.name for gpu in plan.gpus})
+        plan.key = digest(
+            scenario.digest, lock.digest, plan.image.key, plan.cell.here, limits, supervisor, kinds
+        )
+        return plan
+
+    def _lock_and_fetch(self, scenario: Scenario, cell: Cell) -> Lock:
+        """Resolving needs a Python and takes seconds, in which the largest wheel can be on its way."""
+        if wheel := self._catalog.foreseen(self._with_stack(scenario, cell), scenario):
+            self._pool.expect(subject_layer(wheel, self._catalog.subject))
+        return self.lock(scenario, cell)
+
+    def _candidate_gpus(self, plan: _Plan) -> list[Gpu]:
+        kind = plan.cell.gpu_type or ""
+        gpus = [gpu for gpu in self._pool.gpus if kind.lower() in gpu.name.lower()]
+        if plan.device == "gpu" and not gpus:
+            raise Untestable(f"needs a GPU of type {kind}" if kind else "needs a GPU")
+        return gpus if plan.device == "gpu" else []
+
+    def _usable_gpus(self, plan: _Plan) -> tuple[Gpu, ...]:
+        gpus = self._candidate_gpus(plan)
+        if plan.cell.cuda:
+            self._catalog.cuda.check(plan.cell)
+            devices: list[Gpu | None] = [*gpus] or [None]
+            objections = {gpu: self._catalog.cuda.objection(plan.cell, gpu) for gpu in devices}
+            if all(objections.values()):
+                raise Untestable(next(iter(objections.values())))
+            gpus = [gpu for gpu in gpus if not objections[gpu]]
+        # One kind only, so that the samples of a cell can be compared.
+        return tuple(gpu for gpu in gpus if gpu.name == gpus[0].name)
+
+    def _stored(self, plan: _Plan) -> list[Run]:
+        return self._store.reusable(plan.key, {place.digest for place in self._places(plan)})
+
+    def _places(self, plan: _Plan) -> Collection[Place]:
+        scenario, here = plan.request.scenario, bool(plan.cell.here)
+        if plan.request.series and not plan.obstacle:
+            return self._pool.timed_places(scenario, plan.gpus, here=here)
+        return self._pool.places(scenario, here=here)
+
+    def _reusable(self, plan: _Plan) -> list[Run]:
+        # An existing environment can change unseen, and a skip's cause can go away.
+        anew = self._settings.rerun or plan.cell.here
+        return [
+            run
+            for run in self._stored(plan)
+            if run.series == plan.request.series and (run.id in self._made or not (anew or run.outcome.skip))
+        ]
+
+    def _not_run(self, plan: _Plan, outcome: Outcome) -> Run:
+        """A skip is decided afresh each time, but stored once."""
+        if stored := self._stored(plan):
+            return stored[-1]
+        place = next(iter(self._places(plan)))
+        run = Run(_new_id(), plan.key, now(), None, plan.device, plan.limits, place, outcome)
+        self._made.add(run.id)
+        return run
+
+    def _task(self, plan: _Plan) -> Task:
+        assert plan.image
+        existing = self._catalog.existing(plan.cell.here).environment if plan.cell.here else None
+        scenario, series = plan.request.scenario, plan.request.series
+        return Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
+
+    def _judged(self, plan: _Plan, run: Run, *, fresh: bool) -> Result:
+        scenario = plan.request.scenario
+        if run.outcome.wall_s is not None:
+            self.hosts.add(run.place)
+            so_far = self._subject_unused.get(scenario.digest, True)
+            self._subject_unused[scenario.digest] = so_far and run.outcome.subject_unused
+        whole = run if fresh else self._store.with_output(run)
+        return Result(scenario.name, plan.cell, whole, judge(whole, scenario.rule), run.id not in self._made)
+
+    def _record(self, plan: _Plan, run: Run, *, fresh: bool = False) -> None:
+        result = self._judged(plan, run, fresh=fresh or plan.obstacle is not None)
+        self._store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
+        plan.results.append(_brief(result))
+
+
+def _brief(result: Result) -> Result:
+    """Logs stay in the store, so that farm's memory does not grow with what scripts print."""
+    return replace(result, run=result.run.without_output())
+
+
+def _cell(target: Cell | Lock) -> Cell:
+    return target.cell if isinstance(target, Lock) else target
+
+
+def _new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def _check_applies(scenario: Scenario, cell: Cell, packages: dict[str, str]) -> None:
+    for axis, specifier in scenario.applies.items():
+        version = cell.on(axis) or packages.get(axis)
+        with suppress(InvalidVersion):
+            if version and not SpecifierSet(specifier).contains(version, prereleases=True):
+                raise Untestable(f"applies only to {axis} {specifier}")

@@ -1,0 +1,267 @@
+"""Baking: an image as a self-contained Docker image, streamed to the engine with no Dockerfile."""
+
+import hashlib
+import json
+import os
+import re
+import tarfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from farm.cache.entries import STAMP, disk_errors, walk
+from farm.cache.layers import Layer
+from farm.cache.memo import Memo
+from farm.images.image import Image, Images
+from farm.model.digest import digest
+from farm.model.errors import HostError
+from farm.sandbox.engine import Engine, engine_errors
+from farm.sandbox.interface import PREFIX, Environment
+from farm.subjects import subject_named
+from farm.system import locks
+from farm.system.control import Control
+
+LABEL = "farm.environment"
+CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
+Members = list[tuple[str, str | None]]  # a path in the image, and the file to put there (None: a folder)
+
+
+def tag_of(image: Image, base_id: str) -> str:
+    """Such as farm/tensorflow:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
+    cell = image.lock.cell
+    parts = (
+        cell.version,
+        f"py{cell.python}",
+        cell.cuda and f"cuda{cell.cuda}",
+        cell.cudnn and f"cudnn{cell.cudnn}",
+    )
+    name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
+    return f"farm/{cell.package}:{name}-{digest(image.key, base_id)[:8]}"
+
+
+def baked_images(engine: Engine) -> list[dict[str, Any]]:
+    with engine_errors():
+        return list(engine.api.images(filters={"label": LABEL}))
+
+
+def own_tags(engine: Engine) -> list[str]:
+    """The tags that farm gave, where they still name the image that farm made."""
+    tags = []
+    for image in baked_images(engine):
+        with suppress(msgspec.DecodeError):
+            tag = msgspec.json.decode(image["Labels"][LABEL], type=Environment).tag
+            if tag and tag in map(_short, image.get("RepoTags") or ()) and not _derived(engine, tag):
+                tags.append(tag)
+    return tags
+
+
+def _short(tag: str) -> str:
+    return tag.removeprefix("localhost/")  # Podman adds it
+
+
+def _derived(engine: Engine, tag: str) -> bool:
+    """An image built on farm's inherits its labels. But it has build steps, and farm's has none."""
+    with engine_errors():
+        return any(step.get("CreatedBy") for step in engine.api.history(tag) or ())
+
+
+class Baker:
+    def __init__(self, engine: Engine, base: dict[str, Any], images: Images, control: Control) -> None:
+        self._engine, self._base, self._images, self._control = engine, base, images, control
+        self._memo = Memo(images.cache.root / "catalog")
+
+    def find(self, image: Image) -> Environment | None:
+        found = self._inspect(image)
+        if not found:
+            return None
+        labels = found["Config"]["Labels"]
+        checked = CHECKED in labels or self._memo.get((CHECKED, found["Id"]), bool)
+        return msgspec.json.decode(labels[LABEL], type=Environment) if checked else None
+
+    def _inspect(self, image: Image) -> dict[str, Any] | None:
+        tag = tag_of(image, self._base["Id"])
+        found = self._engine.inspect(tag)
+        if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self._engine, tag)):
+            raise HostError(
+                f"the tag {tag} names an image that farm did not make: give that image another tag"
+            )
+        return found
+
+    def bake(self, image: Image) -> Environment:
+        if found := self.find(image):
+            return found
+        cache, tag = self._images.cache, tag_of(image, self._base["Id"])
+        with (
+            self._images.lease(image) as mounted,
+            disk_errors(cache.root),
+            locks.hold(
+                cache.root / "locks" / "bake", self._control
+            ),  # in turn, so each finds the last's layers
+        ):
+            earlier = self._inspect(image)
+            # An earlier farm let dependencies replace the subject's files. That matters only if any would.
+            if earlier and not self._images.subject_files(image).contested:
+                self._memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
+            if found := self.find(image):
+                return found
+            baked = Environment(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
+            with cache.busy(), self._control.progress.doing(f"baking {tag}"):
+                self._load(image, baked)
+        return baked
+
+    def _load(self, image: Image, baked: Environment) -> None:
+        base_ids = list(self._base["RootFS"]["Layers"])
+        groups = self._groups(image)
+        sums = [self._sum(members) for members in groups]
+        ids = [*base_ids, *(layer_id for layer_id, _ in sums)]
+        config = json.dumps(self._config(image, baked, ids)).encode()
+        name = f"{hashlib.sha256(config).hexdigest()}.json"
+        manifest = [{"Config": name, "RepoTags": [baked.tag], "Layers": [f"{i[7:]}.tar" for i in ids]}]
+
+        def archive(known: int, base: dict[str, bytes]) -> Iterator[bytes]:
+            for member, content in {
+                **base,
+                name: config,
+                "manifest.json": json.dumps(manifest).encode(),
+            }.items():
+                yield from _member(member, len(content), [content])
+            for members, (layer_id, size) in list(zip(groups, sums, strict=True))[
+                max(0, known - len(base_ids)) :
+            ]:
+                yield from _member(f"{layer_id[7:]}.tar", size, self._tar(members))
+            yield bytes(1024)
+
+        # Docker does without the layers that it has. Podman and the containerd store want all of them.
+        try:
+            self._send(archive(self._known_layers(ids), {}))
+        except HostError:
+            self._send(archive(0, self._base_layers(base_ids)))
+
+    def _groups(self, image: Image) -> list[Members]:
+        """Docker's layers: CUDA, a second copy, cuDNN, Python, dependencies, the subject, and bytecode."""
+
+        def kind(layer: Layer) -> tuple[str, bool]:
+            return layer.file.role, layer.file.role == "cuda" and "cudnn" in layer.file.name
+
+        root = self._images.cache.files(image.key)
+        left = {item.path[len(str(root)) + 1 :]: item for item in walk(root)}
+        groups: list[Members] = []
+        for _, layers in groupby(image.layers, kind):
+            paths = [
+                path
+                for layer in layers
+                for path, item in self._images.contents(image, layer)
+                if path in left
+                and not item.is_dir(follow_symlinks=False)
+                and left[path].inode() == item.inode()
+            ]
+            groups.append(_group({path: left.pop(path) for path in paths}))
+        return [*groups, _group(left)]
+
+    def _sum(self, members: Members) -> tuple[str, int]:
+        content, size = hashlib.sha256(), 0
+        for chunk in self._tar(members):
+            content.update(chunk)
+            size += len(chunk)
+        return f"sha256:{content.hexdigest()}", size
+
+    def _tar(self, members: Members) -> Iterator[bytes]:
+        for path, source in members:
+            self._control.check()
+            if source is None:
+                yield from _member(path, 0, [], tarfile.DIRTYPE, 0o755)
+            elif os.path.islink(source):
+                yield from _member(path, 0, [], tarfile.SYMTYPE, 0o777, os.readlink(source))
+            else:
+                with open(source, "rb") as file:
+                    status = os.fstat(file.fileno())
+                    chunks = iter(lambda file=file: file.read(1 << 20), b"")  # type: ignore[misc]
+                    yield from _member(path, status.st_size, chunks, mode=status.st_mode & 0o777)
+        yield bytes(1024)
+
+    def _config(self, image: Image, baked: Environment, ids: list[str]) -> dict[str, Any]:
+        cell = image.lock.cell
+        env = {"LANG": "C.UTF-8", **dict(subject_named(cell.package).env), **baked.env}
+        labels = {
+            LABEL: msgspec.json.encode(baked).decode(),
+            CHECKED: "yes",
+            "farm.lock": image.lock.digest,
+            "farm.cell": json.dumps(cell.to_json()),
+            "org.opencontainers.image.title": f"{cell.package} {cell.label}",
+            "org.opencontainers.image.version": cell.version,
+        }
+        return {
+            "architecture": "amd64",
+            "os": "linux",
+            "created": image.lock.cutoff or self._base["Created"],
+            "config": {"Env": [f"{k}={v}" for k, v in env.items()], "Cmd": ["python"], "Labels": labels},
+            "rootfs": {"type": "layers", "diff_ids": ids},
+        }
+
+    def _known_layers(self, ids: list[str]) -> int:
+        """How many of these, from the bottom, the engine has: only a common prefix is shared."""
+        others = filter(None, (self._engine.inspect(other["Id"]) for other in baked_images(self._engine)))
+        stacks = [other["RootFS"]["Layers"] for other in others]
+        return max(n for n in range(len(ids) + 1) if not n or any(stack[:n] == ids[:n] for stack in stacks))
+
+    def _base_layers(self, ids: list[str]) -> dict[str, bytes]:
+        with self._images.cache.workspace() as folder:
+            with engine_errors(), (folder / "base.tar").open("wb") as file:
+                file.writelines(self._engine.api.get_image(self._base["Id"]))
+            with tarfile.open(folder / "base.tar") as saved:
+
+                def read(name: str) -> bytes:
+                    member = saved.extractfile(name)
+                    return member.read() if member else b""
+
+                names = json.loads(read("manifest.json"))[0]["Layers"]
+                return {f"{layer_id[7:]}.tar": read(name) for layer_id, name in zip(ids, names, strict=True)}
+
+    def _send(self, archive: Iterator[bytes]) -> None:
+        with engine_errors():
+            for message in self._engine.api.load_image(_batched(archive)):
+                if "error" in message:
+                    raise HostError(
+                        f"the engine did not take the image ({message['error']}): check its free space"
+                    )
+
+
+def _group(items: dict[str, os.DirEntry[str]]) -> Members:
+    """The files and the folders above them, in a fixed order, so that the same files make the same layer."""
+    files = {
+        f"{PREFIX[1:]}/{path}": item for path, item in items.items() if not item.is_dir(follow_symlinks=False)
+    }
+    members: dict[str, str | None] = {
+        str(parent): None for path in files for parent in Path(path).parents[:-1]
+    }
+    members |= {path: item.path for path, item in files.items()}
+    return sorted(members.items())
+
+
+def _member(
+    name: str,
+    size: int,
+    content: Iterable[bytes],
+    kind: bytes = tarfile.REGTYPE,
+    mode: int = 0o644,
+    link: str = "",
+) -> Iterator[bytes]:
+    header = tarfile.TarInfo(name)
+    header.size, header.type, header.mode, header.linkname, header.mtime = size, kind, mode, link, STAMP
+    yield header.tobuf(tarfile.GNU_FORMAT)
+    yield from content
+    yield bytes(-size % tarfile.BLOCKSIZE)
+
+
+def _batched(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    batch = bytearray()
+    for chunk in chunks:
+        batch += chunk
+        if len(batch) >= 1 << 20:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)

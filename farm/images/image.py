@@ -1,0 +1,212 @@
+"""A lock made real: its layers linked into one prefix, with bytecode, ready to mount."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from farm.cache.entries import Entry, walk
+from farm.cache.layers import Layer, Layers, layers_of, side_by_side
+from farm.images.subject_files import SubjectFiles
+from farm.model.cell import Lock
+from farm.model.digest import digest
+from farm.model.errors import HostError
+from farm.sandbox import guest
+from farm.sandbox.interface import PREFIX, Environment
+from farm.subjects import subject_named
+from farm.system.control import Control
+
+FORMAT = 1  # raise it when the same layers would be put together differently
+_LINK_ORDER = {"python": 0, "subject": 1}
+
+
+@dataclass(frozen=True)
+class Image:
+    lock: Lock
+    headers: bool = False  # whether it has the subject's C++ headers
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return layers_of(self.lock, headers=self.headers)
+
+    @cached_property
+    def key(self) -> str:
+        return f"image-{digest(FORMAT, [(layer.key, layer.file.role) for layer in self.layers])}"
+
+    @property
+    def site(self) -> str:
+        return f"lib/python{self.lock.cell.python}/site-packages"
+
+    def places(self, layer: Layer) -> dict[str, str]:
+        """Where a layer's two folders go. CUDA's place is the same on any Python, for sharing when baked."""
+        role = layer.file.role
+        return (
+            {"prefix": role, "site": role}
+            if role in ("cuda", "behind")
+            else {"prefix": "", "site": self.site}
+        )
+
+
+class Images:
+    def __init__(self, layers: Layers, control: Control) -> None:
+        self.layers, self.cache, self._control = layers, layers.cache, control
+
+    def to_download(self, images: Iterable[Image]) -> int:
+        missing = {layer.key: layer.download for image in images for layer in image.layers}
+        return sum(size for key, size in missing.items() if not self.cache.has(key))
+
+    @contextmanager
+    def lease(self, image: Image) -> Iterator[Environment]:
+        """Build what is missing, and keep all of it from eviction during the block."""
+        built = not self.cache.has(image.key)
+        with ExitStack() as pins:
+            for key in (*(layer.key for layer in image.layers), image.key):
+                pins.enter_context(self.cache.pin(key))
+            entry = self.cache.sound(image.key)
+            if not entry or not entry.subject_checked:
+                entry = self._build(image)
+            yield Environment(
+                entry.env, root=self.cache.files(image.key), origins=entry.origins, notes=entry.notes
+            )
+        if built:
+            self.cache.trim()
+
+    def _build(self, image: Image) -> Entry:
+        label = f"{image.lock.cell.package} {image.lock.cell.label}"
+        with self.cache.busy(), self._control.progress.doing(f"building {label}"):
+            largest_first = sorted(image.layers, key=lambda layer: -layer.download)
+            notes = [
+                note for entry in side_by_side(self.layers.ensure, largest_first) for note in entry.notes
+            ]
+
+            subject = self.subject_files(image)
+
+            def assemble(root: Path, _: Path) -> Entry:
+                origins = self._link(image, root, subject)
+                env = _set_up(image, root)
+                if wrong := subject.first_wrong(root):
+                    raise HostError(
+                        f"the image of {label} would not hold that release, because another package has taken"
+                        f" {wrong}: remove that package from the script's dependencies"
+                    )
+                self._warm(image, root)
+                parents = tuple(layer.key for layer in image.layers)
+                return Entry(label, parents, tuple(notes), env, origins, subject_checked=True)
+
+            def usable(entry: Entry) -> bool:
+                return entry.subject_checked or not subject.first_wrong(self.cache.files(image.key))
+
+            entry = self.cache.ensure(image.key, assemble, usable=usable)
+            if not entry.subject_checked:  # an earlier farm built it, and it is right
+                with suppress(OSError, HostError):
+                    self.cache.amend(replace(entry, subject_checked=True))
+            return entry
+
+    def subject_files(self, image: Image) -> SubjectFiles:
+        """The image's layers must be built."""
+
+        def installed(layer: Layer) -> dict[str, str]:
+            return {
+                path: item.path
+                for path, item in self.contents(image, layer)
+                if path.startswith(f"{image.site}/") and not item.is_dir(follow_symlinks=False)
+            }
+
+        own = [installed(layer) for layer in image.layers if layer.file.role == "subject"]
+        others = (installed(layer) for layer in image.layers if layer.file.role == "dependency")
+        return SubjectFiles({path: source for files in own for path, source in files.items()}, others)
+
+    def contents(self, image: Image, layer: Layer) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """Each item of a layer, with its path in the image."""
+        for folder, place in image.places(layer).items():
+            source = self.cache.files(layer.key) / folder
+            for item in walk(source) if source.exists() else ():
+                yield (place + item.path[len(str(source)) :]).lstrip("/"), item
+
+    def _link(self, image: Image, root: Path, subject: SubjectFiles) -> dict[str, tuple[str, str]]:
+        """The first layer to bring a path keeps it: the supervisor's Python, then the package under test."""
+        origins = {}
+        taken: dict[str, bool] = {"": True}  # whether each path is a real folder
+        for layer in sorted(image.layers, key=lambda layer: _LINK_ORDER.get(layer.file.role, 2)):
+            place = image.places(layer)["site"]
+            if layer.file.role != "python":
+                (root / place).mkdir(parents=True, exist_ok=True)
+                taken[place] = True
+            for path, item in self.contents(image, layer):
+                if path in taken or not taken.get(path.rpartition("/")[0]):
+                    continue
+                if layer.file.role == "dependency" and path in subject.displaced:
+                    continue
+                taken[path] = item.is_dir(follow_symlinks=False)
+                if taken[path]:
+                    os.mkdir(f"{root}/{path}")
+                else:
+                    os.link(item.path, f"{root}/{path}", follow_symlinks=False)
+                    if item.name.startswith(("libcu", "libn")) and ".so" in item.name:
+                        origins[f"{PREFIX}/{path}"] = (layer.file.name, layer.file.version)
+        return origins
+
+    def _warm(self, image: Image, root: Path) -> None:
+        lock = image.lock
+        roots = list(subject_named(lock.cell.package).modules)
+        for layer in image.layers:
+            if layer.file.role == "subject" or layer.file.name in lock.requested:
+                tops = (self.cache.files(layer.key) / "site").glob("*")
+                roots += [top.stem for top in tops if top.stem.isidentifier()]
+        python, keys = Layer(lock.having("python")).key, {layer.key for layer in image.layers}
+        others = [entry for entry in self.cache.entries() if python in entry.parents]
+        others.sort(key=lambda entry: -len(keys.intersection(entry.parents)))
+        done = self._control.command(
+            [
+                # The layer's interpreter, not the image's, beside which a package could have put code.
+                *(self.cache.files(python) / "prefix/bin/python", "-I", "-S", "-B"),
+                *(Path(guest.__file__).with_name("bytecode_walk.py"), root, PREFIX, ",".join(roots)),
+                *(self.cache.files(entry.key) for entry in others[:4]),
+            ]
+        )
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}"
+            raise HostError(f"cannot compile bytecode ({cause}): check the free space on the cache's disk")
+
+
+def _set_up(image: Image, root: Path) -> dict[str, str]:
+    """Make CUDA findable by the path alone, since several releases' own RUNPATHs miss parts of it."""
+
+    def found(*patterns: str) -> list[Path]:
+        return [path.relative_to(root) for pattern in patterns for path in sorted(root.glob(pattern))]
+
+    folders = (
+        "cuda/lib",
+        "cuda/nvidia/*/lib",
+        f"{image.site}/nvidia/*/lib",
+        "behind/lib",
+        "behind/nvidia/*/lib",
+    )
+    libraries = [f"{PREFIX}/{folder}" for folder in found(*folders)]
+    if image.lock.having("cuda"):
+        # XLA wants both under one folder, laid out as in NVIDIA's toolkit.
+        tools = {
+            "bin/ptxas": found("cuda/nvidia/*/bin/ptxas"),
+            "nvvm/libdevice/libdevice.10.bc": found(
+                "cuda/lib/libdevice.10.bc", "cuda/nvidia/*/nvvm/*/libdevice.10.bc"
+            ),
+        }
+        for name, sources in tools.items():
+            link = root / "cuda" / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(IndexError, FileExistsError):
+                link.symlink_to(os.path.relpath(root / sources[0], link.parent))
+        (root / image.site / "farm-cuda.pth").write_text("../../../cuda\n")
+    return cuda_env(image.lock, libraries)
+
+
+def cuda_env(lock: Lock, libraries: list[str]) -> dict[str, str]:
+    env = {"PATH": f"{PREFIX}/bin:/usr/local/bin:/usr/bin:/bin"}
+    if libraries:
+        env["LD_LIBRARY_PATH"] = ":".join(libraries)
+    if lock.having("cuda"):
+        env["PATH"] = f"{PREFIX}/cuda/bin:{env['PATH']}"
+        env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={PREFIX}/cuda"
+    return env

@@ -1,0 +1,53 @@
+"""Reasons why a script may not do what the reporter's did. With any of them, a pass proves nothing."""
+
+import re
+
+from farm.importer.repairs import REINDENTED
+from farm.importer.reproducer import Reproducer
+from farm.importer.requirements import Requirements
+
+_DOWNLOAD = re.compile(
+    r"""(?m)^[^#\n]{0,200}?(\.load_data\(|tfds\.load\(|get_file\(|hub\.(?:load|KerasLayer)\(|from_pre(?:trained|set)\("""
+    r"""|urlretrieve\(|urlopen\(|requests\.get\(|weights ?= ?['"]imagenet)"""
+)
+_READS = re.compile(
+    r"""\b(?:open|load|loadtxt|load_model|load_weights|read_csv|read_file|imread|load_img|TFRecordDataset"""
+    r"""|\w{1,30}_from_directory)\(\s{0,20}r?['"]([^'"\n]{1,200})['"](?!, ?['"][wax])"""
+)
+
+
+def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str]:
+    code, runs = reproducer.body, [snippet.run for snippet in reproducer.snippets]
+    damaged = [line for run in runs for line in run.damaged]
+    paths = [
+        path for path in _READS.findall(code)[:20] if code.count(path) == 1 and not path.startswith("/proc")
+    ]
+    doubts = []
+    if undefined := sorted(reproducer.undefined):
+        doubts.append(f"the script uses {_some(undefined)}, which the report does not define")
+    if damaged:
+        doubts.append(f"left out {_some(damaged, 1)}, which is not whole Python")
+    if any(REINDENTED in run.changes for run in runs):
+        doubts.append(REINDENTED)
+    if reproducer.left_out:
+        start = reproducer.left_out[0].run.statements[0].text.strip().split("\n")[0][:60]
+        doubts.append(f"left out a later block that may belong to the script, from `{start}`")
+    if requirements.unknown:
+        doubts.append(
+            f"the script imports {_some(requirements.unknown)}: add what provides it to `dependencies`"
+        )
+    if "from google.colab" in code or "import google.colab" in code:
+        doubts.append("the script uses Colab's own modules")
+    if download := _DOWNLOAD.search(code):
+        doubts.append(f"the script downloads (`{download[1].strip('.(')}`), and runs have no network")
+    if paths:
+        doubts.append(f"the script reads {_some(paths)}, which the report does not hold")
+    defines = any(not statement.names.modules for statement in reproducer.statements)
+    if defines and not reproducer.acts and not reproducer.entry_points:
+        doubts.append("the script only defines things, and calls none of them")
+    return doubts
+
+
+def _some(items: list[str], most: int = 4) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(f"`{item[:100]}`" for item in items[:most]) + more

@@ -1,0 +1,219 @@
+"""Which snippets make up the reproducer, and the script that they make."""
+
+import ast
+import re
+import sys
+from dataclasses import dataclass, field
+
+from farm.importer.names import imports_for, is_importable
+from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post, Snippet
+from farm.importer.statements import Statement
+
+_SUBJECT = frozenset(
+    ("tensorflow", "keras", "tf_keras", "tf", "tnp", "layers", "Sequential", "Dense", "Input", "K")
+)
+_ONLY_VERSION = re.compile(r"(?:print\(.*)?(?:__version__|VERSION)\)*$")
+_MAX_SNIPPETS = 400
+
+
+@dataclass
+class Reproducer:
+    """Snippets of one post that belong together."""
+
+    post: int  # 0 for the opening post
+    snippets: list[Snippet] = field(default_factory=list)
+    defined: set[str] = field(default_factory=set)
+    needed: set[str] = field(default_factory=set)
+    modules: set[str] = field(default_factory=set)
+    starred: bool = False
+    acts: bool = False  # it does more than import and define
+    left_out: list[Snippet] = field(default_factory=list)  # they use its names, and were not joined
+
+    def add(self, snippet: Snippet, *, first: bool = False) -> None:
+        self.snippets.insert(0 if first else len(self.snippets), snippet)
+        for statement in snippet.run.statements:
+            self.needed |= statement.names.needed
+            self.defined |= statement.names.defined
+            self.modules |= statement.names.modules
+            self.starred |= statement.names.starred
+            self.acts |= statement.acts
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for snippet in self.snippets for statement in snippet.run.statements]
+
+    @property
+    def undefined(self) -> set[str]:
+        """The names that neither the code nor an obvious import defines."""
+        return set() if self.starred else {n for n in self.needed - self.defined if not is_importable(n)}
+
+    @property
+    def about_subject(self) -> bool:
+        return bool(_SUBJECT & (self.modules | self.needed)) or any(
+            re.search("tensorflow|keras", m) for m in self.modules
+        )
+
+    @property
+    def imports(self) -> list[str]:
+        """The imports that it lacks. One that the script makes only after a use counts too."""
+        imported = {
+            name
+            for statement in self.statements
+            if statement.names.modules
+            for name in statement.names.defined
+        }
+        missing, seen = self.needed - self.defined, set[str]()
+        for statement in self.statements:
+            if statement.acts:
+                missing |= (statement.names.needed - seen) & imported
+            seen |= statement.names.defined
+        return imports_for(missing, own_keras="keras" in self.modules)
+
+    @property
+    def entry_points(self) -> list[str]:
+        """Calls for a script that only defines its test."""
+        calls = []
+        for node in (node for statement in self.statements for node in statement.nodes):
+            if getattr(node, "name", None) in self.needed:
+                continue
+            if isinstance(node, ast.ClassDef) and any("TestCase" in ast.unparse(b) for b in node.bases):
+                calls.append("import unittest\n\nunittest.main()")
+            elif isinstance(node, ast.FunctionDef) and re.match(r"test|main$|repro", node.name):
+                calls += [] if node.args.args else [f"{node.name}()"]
+        started = any(
+            re.search(r"\b(?:py|unit)?test\.main\(", statement.text) for statement in self.statements
+        )
+        calls = list(dict.fromkeys(calls))
+        return [] if started or (self.acts and not any("unittest" in call for call in calls)) else calls
+
+    @property
+    def body(self) -> str:
+        parts = ("\n".join(s.text for s in snippet.run.statements).strip("\n") for snippet in self.snippets)
+        return "\n\n".join(filter(None, parts))
+
+
+def find_reproducer(posts: list[Post]) -> Reproducer | None:
+    """The best candidate, and of equals the first."""
+    best, highest = None, 0
+    for number, post in enumerate(posts):
+        quoted = {line.strip() for line in post.output}
+        for candidate in _candidates(post, number):
+            if (score := _score(candidate, quoted)) > highest:
+                best, highest = candidate, score
+    return best
+
+
+def find_other_script(post: Post) -> Reproducer | None:
+    """For a report with no reproducer for TensorFlow: the first whole script that uses another package."""
+    for candidate in _candidates(post, 0):
+        imported = candidate.modules | {line.split()[1].partition(".")[0] for line in candidate.imports}
+        stands_out = all(not snippet.inline and snippet.stance >= 0 for snippet in candidate.snippets)
+        if imported - sys.stdlib_module_names and candidate.acts and stands_out and not candidate.undefined:
+            return candidate
+    return None
+
+
+def _alone(snippet: Snippet, post: int = 0) -> Reproducer:
+    alone = Reproducer(post)
+    alone.add(snippet)
+    return alone
+
+
+def _candidates(post: Post, number: int) -> list[Reproducer]:
+    if cells := [snippet for snippet in post.snippets if snippet.cell]:
+        notebook = Reproducer(number)
+        for cell in cells:
+            notebook.add(cell)
+        return [notebook]
+
+    likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.run.statements))
+    kept = set(map(id, likely[:_MAX_SNIPPETS]))
+    snippets = [snippet for snippet in post.snippets if id(snippet) in kept]
+    blocks = _groups([snippet for snippet in snippets if not snippet.inline], number)
+    return blocks + _groups([snippet for snippet in snippets if snippet.inline], number)
+
+
+def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
+    groups: list[Reproducer] = []
+    current: Reproducer | None = None
+    last_failing = max((index for index, each in enumerate(snippets) if each.stance == FAILS), default=0)
+    for index, snippet in enumerate(snippets):
+        alone = _alone(snippet, number)
+        if current and _continues(current, alone, leads_on=index < last_failing):
+            current.add(snippet)
+            continue
+        if current and alone.undefined & current.defined and snippet.stance >= 0 and snippet.section != "log":
+            current.left_out.append(snippet)
+        groups.append(alone)
+        if current is None or (snippet.section != "log" and (alone.modules or not alone.undefined)):
+            current = alone
+    # A script may lean on blocks elsewhere: a helper under "where f is", or the set-up of a working variant.
+    definers = {name: group for group in reversed(groups) for name in group.defined}
+    for group in groups[:20]:
+        for _ in range(4):
+            if not (source := next((definers[n] for n in sorted(group.undefined) if n in definers), None)):
+                break
+            for snippet in reversed(source.snippets):
+                if not any(snippet is own for own in group.snippets):
+                    group.add(snippet, first=True)
+    return groups
+
+
+def _continues(group: Reproducer, alone: Reproducer, *, leads_on: bool) -> bool:
+    """`leads_on`: a later block is said to fail, and may need what one that works has done."""
+    snippet, last = alone.snippets[0], group.snippets[-1]
+    same_section = snippet.section == last.section
+    uses_group = bool(alone.undefined & group.defined)
+    complete = not alone.undefined - group.defined or group.starred
+    if not snippet.run.statements:
+        return same_section  # only damaged lines, which must not go unmentioned
+    if not group.acts and not alone.modules & group.modules and not group.undefined:
+        return (complete and bool(alone.needed & group.defined)) or (
+            same_section and last.fenced == snippet.fenced
+        )
+    aside = snippet.stance == WORKAROUND or (snippet.stance == WORKS and not leads_on)
+    if aside and last.stance >= 0 and group.acts:
+        return False
+    if uses_group:
+        if snippet.section in ("log", "expected") and not same_section:
+            return False
+        return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
+    if alone.modules & _SUBJECT & group.modules or not same_section or group.undefined:
+        return False
+    if snippet.stance > 0 > last.stance and alone.modules:
+        return False
+    # It stands alone and imports nothing: the next step, unless it is a stray line in the prose.
+    return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
+
+
+def _score(candidate: Reproducer, quoted: set[str]) -> int:
+    """0 for what is no reproducer at all."""
+    snippets, statements = candidate.snippets, candidate.statements
+    complete = not candidate.undefined
+    in_place = any(snippet.section == "reproduce" for snippet in snippets)
+    stance = max(snippet.stance for snippet in snippets)
+    if not statements or not (candidate.about_subject or (candidate.modules and in_place)):
+        return 0
+    if not candidate.modules:
+        calls = [n for s in statements for node in s.nodes for n in ast.walk(node) if isinstance(n, ast.Call)]
+        if not any(call.args or call.keywords for call in calls) and not (in_place and complete):
+            return 0
+        if not complete and not in_place and len(statements) < 3:
+            return 0  # a line quoted from a larger program
+        if snippets[0].inline and not (complete and (in_place or stance > 0)):
+            return 0
+    acting = [statement.text.strip() for statement in statements if statement.acts]
+    return max(
+        1,
+        10
+        + 5 * complete
+        + 5 * (candidate.post == 0)
+        + 4 * in_place
+        + 3 * candidate.about_subject
+        + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
+        + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
+        + 2 * bool(candidate.modules)
+        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[stance]
+        - 5 * all(snippet.section in ("log", "environment", "expected") for snippet in snippets)
+        - 4 * snippets[0].inline,
+    )

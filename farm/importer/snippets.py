@@ -1,0 +1,188 @@
+"""A post, sorted into code, logs and prose."""
+
+import re
+from dataclasses import dataclass, field
+
+from farm.importer.blocks import Block, Section, blocks_of
+from farm.importer.logs import MAX_LINE, starts_log
+from farm.importer.printed import is_printed_block
+from farm.importer.report import CELL, OUTPUT
+from farm.importer.shell import Commands, without_commands
+from farm.importer.statements import Run, Scanner
+
+FAILS, WORKS, WORKAROUND = 1, -1, -2
+
+_NOT_PYTHON = re.compile(rf"c|cc|cpp|c\+\+|java|kotlin|swift|diff|patch|mlir|llvm|hlo|proto|{OUTPUT}")
+_MAX_SPAN_LINES = 200
+_SPAN = re.compile(r"(?<!`)(`{1,2})([^`]{3,500})\1(?!`)")
+# A name or an option that a sentence talks about: `tf.function(jit_compile=True)`, `axis=1`, `f(...)`.
+_MENTION = re.compile(r"@?[\w.]+\((?:\w+=[\w.]+(?:, ?)?)*\)|\w+=\S+|.*\.\.\.[,)].*")
+_LIST_MARK = re.compile(r" {0,3}(?:[-*\u2022]|\d{1,2}[.)]) +")
+_LABELLED = re.compile(
+    r"[^`:]{0,60}(?:command|code|run|reproduce)[^`:]{0,30}:\** +(?=import |python|from )", re.I
+)
+_FIX = re.compile(
+    r"work(?:ed|s)?.?around|\bfix(?:es|ed)?\b|\bsolution|\bsolved?\b|\bresolve[sd]\b"
+    r"|\bavoid|downgrad|\btry (?:this|\w+ing)",
+    re.I,
+)
+_FINE = re.compile(
+    r"\bwork(?:s|ed|ing)\b|\bfine\b|\bsucce(?:ed|ss)|\bpasses\b|\bno (?:error|problem|crash)", re.I
+)
+_FAILS = re.compile(
+    r"(?:\bnot|n't|never|no longer) +work|\bfail|crash|\berror|\braise|\bthrow|\babort|segfault"
+    r"|\bhang|\brepro|\bbreak|\bbroken|\btrigger|\bbug\b|\bwrong|(?:\bnot|n't)\W*$",
+    re.I,
+)
+_EXPECTED = re.compile(
+    r"(?i)^\W*(?:I )?expect(?!.*(?:\bbut\b|instead|\bgot\b|actual))|should (?:be|raise|give):?$"
+)
+# The instructions and questions of issue templates, which say nothing about this bug.
+_BOILERPLATE = re.compile(
+    r"Please make sure that this is a bug|we only address|Have I written custom code|Include any logs|"
+    r"Provide a reproducible test case|collect some of this information|No response|tag:\w+_template|"
+    r"^\W*(?:OS Platform|Mobile device|GPU model|CUDA/cuDNN|(?:Bazel|GCC/Compiler) version)"
+    r"|including tracebacks",
+    re.I,
+)
+
+
+@dataclass
+class Snippet:
+    run: Run
+    section: Section
+    fenced: bool
+    cell: bool = False  # of a notebook
+    inline: bool = False  # quoted inside a sentence
+    commands: Commands = field(default_factory=Commands)
+
+    @property
+    def stance(self) -> int:
+        """What the text before it says of it: FAILS, WORKS, WORKAROUND, or 0."""
+        return _stance(self.run.lead, self.section)
+
+
+@dataclass
+class Post:
+    snippets: list[Snippet] = field(default_factory=list)
+    setup: Commands = field(default_factory=Commands)  # from all of the post but its workarounds
+    output: list[str] = field(default_factory=list)  # every line that is not code, workarounds apart
+    prose: list[str] = field(default_factory=list)  # those of them that the reporter wrote
+    labels: set[str] = field(default_factory=set)  # with which its code starts the lines that it prints
+
+
+def read_post(text: str) -> Post:
+    post, known = Post(), set[str]()
+    for block in blocks_of(text):
+        rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post, known)
+        rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
+        if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
+            continue
+        if block.section != "expected" and not (block.fenced and _EXPECTED.search(block.lead)):
+            post.output += [*rest, ""]
+        if block.section != "log" and block.label != OUTPUT:
+            post.prose += _prose(rest, fenced=block.fenced)
+    return post
+
+
+def _read_code(block: Block, post: Post, known: set[str]) -> list[str]:
+    """Adds the block's snippets and commands to the post, and returns its other lines."""
+    commands = Commands()
+    lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
+    scanner = Scanner(lines, known, fenced=block.fenced, lead=block.lead)
+    cell = block.label == CELL
+    if post.snippets and not cell and _is_output(block, scanner, post.labels):
+        return lines
+    post.labels |= scanner.labels
+    for run in scanner.runs:
+        section: Section = "log" if run.in_log and block.fenced and not cell else block.section
+        post.snippets.append(Snippet(run, section, block.fenced, cell, commands=commands))
+    if block.fenced:
+        if cell or _stance(block.lead, block.section) >= 0:
+            _merge(post.setup, commands)
+        return scanner.rest
+    if block.section != "workaround" and not any(_FIX.search(line[:300]) for line in scanner.rest):
+        _merge(post.setup, commands)
+    _read_spans(scanner.rest, block.section, post, known)
+    return scanner.rest
+
+
+def _is_output(block: Block, scanner: Scanner, labels: set[str]) -> bool:
+    nodes = [node for run in scanner.runs for statement in run.statements for node in statement.nodes]
+    if not nodes or scanner.prompted:
+        return False
+    lead = "output" if block.section in ("log", "expected") else scanner.runs[0].lead
+    return is_printed_block(nodes, block.lines, lead, labels)
+
+
+def _read_spans(lines: list[str], section: Section, post: Post, known: set[str]) -> None:
+    for line in [line for line in lines if "`" in line][:_MAX_SPAN_LINES]:
+        if len(post.snippets) > _MAX_SPAN_LINES:
+            return
+        spans = [
+            span[2] for span in _SPAN.finditer(line[:4000]) if re.search(r"[(=]|import |install ", span[2])
+        ]
+        spans = [span for span in spans if not _MENTION.fullmatch(span)]
+        if not spans or starts_log(line):
+            continue
+        commands = Commands()
+        code = without_commands(spans, commands)
+        for run in Scanner(code, known, fenced=True, lead=line[:300]).runs:
+            run.damaged.clear()  # a sentence may quote half a call
+            if run.statements:
+                post.snippets.append(Snippet(run, section, False, inline=True, commands=commands))
+        if _stance(line[:300], section) >= 0 and not _FIX.search(line[:MAX_LINE]):
+            _merge(post.setup, commands)
+
+
+def _merge(setup: Commands, commands: Commands) -> None:
+    setup.installs += commands.installs
+    setup.env |= commands.env
+
+
+def _unmarked(lines: list[str]) -> list[str]:
+    """Without the list marks, labels and single backticks that stand around code in running text."""
+    bare = []
+    for line in lines:
+        if (mark := _LABELLED.match(line[:120]) or _LIST_MARK.match(line)) and re.match(
+            r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]
+        ):
+            line = line[mark.end() :]
+        text = line.strip()
+        inner = text.strip("`")
+        if inner != text and "`" not in inner:
+            line = line.replace("`", "")
+        elif opened := re.fullmatch(r"([^`]*:) *`((?:import|from) [^`]*)", line[:500]):
+            bare.append(opened[1])
+            line = opened[2]
+        bare.append(line)
+    return bare
+
+
+def _stance(lead: str, section: Section) -> int:
+    if section == "workaround":
+        return WORKAROUND
+    # The last clause is the one that points at the code: "This works with 2.9, but now it fails:".
+    for clause in reversed(re.split(r"[.;!?] |, (?=but|while|whereas)| but ", lead)):
+        if _FIX.search(clause) and not re.search(
+            r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause
+        ):
+            return WORKAROUND
+        if _FAILS.search(
+            re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
+        ):
+            return FAILS
+        if _FINE.search(clause):
+            return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS
+    return 0
+
+
+def _prose(lines: list[str], *, fenced: bool) -> list[str]:
+    """In a fence, all that follows the start of a log is log."""
+    prose = []
+    for line in lines:
+        if not starts_log(line):
+            prose.append(line)
+        elif fenced:
+            break
+    return [line for line in prose if line.strip() and not line.startswith("    ")]

@@ -1,0 +1,28 @@
+"""Where a report comes from: a file, standard input or GitHub."""
+
+import os
+import sys
+from pathlib import Path
+
+from farm.importer.github import fetch_issue, is_address
+from farm.importer.report import MAX_BYTES, Report, check_size, report_from_text
+from farm.model.errors import InputError
+from farm.model.text import decode
+
+
+def read_report(given: str) -> Report:
+    if is_address(given):
+        return fetch_issue(given, os.environ)
+    name = "standard input" if given == "-" else given
+    try:
+        if given == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with Path(given).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"cannot read {name} ({error.strerror}): give a report's file, - or a GitHub issue's address"
+        ) from None
+    check_size(len(data), name)
+    return report_from_text(decode(data, name), name)

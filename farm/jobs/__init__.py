@@ -1,1 +1,0 @@
-"""The use cases, the probe that they share, and the pools that run it."""

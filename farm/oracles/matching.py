@@ -1,0 +1,178 @@
+"""Whether two signatures are one failure, seen on two releases, and what kind of failure one is."""
+
+import ast
+import builtins
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from farm.model.signature import Signature
+from farm.oracles import messages
+from farm.oracles.signatures import MAX_TEXT
+from farm.subjects.tensorflow import UNKNOWN_TO_KERAS
+
+# Damaged memory ends a process in any of these ways, by chance.
+_CORRUPTION = re.compile(
+    r"SIG(?:SEGV|BUS)\b|SIGABRT$|pure virtual|terminate called without|double free|corrupted |stack smashing"
+    r"|(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|malloc\.c|pthread_mutex"
+)
+_MISSING = re.compile(
+    "|".join(
+        (
+            r"No module named '?(?:\w+\.)*(\w+)",
+            r"cannot import name '?(\w+)",
+            r"has no attribute '?(\w+)",
+            r"(?:unexpected keyword argument|invalid keyword argument) '(\w+)",
+            r"'(\w+)' is an invalid keyword argument",
+            r"(\w+)\(\) (?:takes .* positional arguments? but|missing \d+ required)",
+            *UNKNOWN_TO_KERAS,
+        )
+    )
+)
+_BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
+_FAILED_CHECK = re.compile(r"Check failed: (.+?)(?: \([^()]* vs\. .*)?$")
+
+
+def same_failure(one: Signature, other: Signature) -> bool:
+    if _same_apart_from_causes(one, other):
+        return not (one.cause and other.cause) or same_failure(one.cause, other.cause)
+    # One release may wrap in another exception what the other lets through.
+    bare, wrapped = sorted((one, other), key=_depth)
+    return wrapped.cause is not None and _depth(bare) < _depth(wrapped) and same_failure(bare, wrapped.cause)
+
+
+def _depth(signature: Signature) -> int:
+    return 1 + _depth(signature.cause) if signature.cause else 0
+
+
+def _same_apart_from_causes(one: Signature, other: Signature) -> bool:
+    if _corrupts(one) and _corrupts(other):
+        return True
+    if one.kind != other.kind or not _same_path(one, other):
+        return False
+    ours, theirs = ({op.lower() for op in each.ops} for each in (one, other))
+    if ours - theirs and theirs - ours:
+        return False
+    (name, message), (other_name, other_message) = _parts(one), _parts(other)
+    if name != other_name:
+        return False
+    if name == "AssertionError" and same_statement(one, other):
+        return _same_assertion(one.where, message, other_message)
+    if one.text == other.text or _same_message(name, message, other_message):
+        return not _next_lines_differ(one, other)
+    return False
+
+
+def _same_message(name: str, one: str, other: str) -> bool:
+    if (missing := _missing_name(one)) and (other_missing := _missing_name(other)):
+        return missing == other_missing
+    if (check := _FAILED_CHECK.search(one)) and (other_check := _FAILED_CHECK.search(other)):
+        return check[1].startswith(other_check[1]) or other_check[1].startswith(check[1])
+    if name == "KeyError" and one.count(" ") < 3:  # the message is the key itself
+        return one == other
+    return messages.reworded(one, other)
+
+
+def _next_lines_differ(one: Signature, other: Signature) -> bool:
+    """A second line is often a hint, which releases change freely. It counts if the first line needs it."""
+    lines = one.next_line, other.next_line
+    announced = one.text.endswith(":") and other.text.endswith(":")
+    return (announced or messages.mostly_the_same_words(*lines)) and messages.names_conflict(*lines)
+
+
+def _same_assertion(statement: str, one: str, other: str) -> bool:
+    """The wrong value in its message may differ. But a loop can make many checks with one `assert`."""
+    one, other = messages.without_values(one), messages.without_values(other)
+    if _only_shows_its_operands(statement) or not (messages.has_words(one) and messages.has_words(other)):
+        return True
+    return messages.reworded(one, other)
+
+
+@lru_cache(maxsize=256)
+def _only_shows_its_operands(statement: str) -> bool:
+    """True of `assert name == "dense", f"got {name}"`, and false of `assert ok, what`."""
+    try:
+        (node,) = ast.parse(statement).body
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    if not isinstance(node, ast.Assert) or not isinstance(node.test, ast.Compare):
+        return False
+    operands = {ast.dump(each) for each in (node.test.left, *node.test.comparators)}
+
+    def shows_only_operands(part: ast.AST) -> bool:
+        if ast.dump(part) in operands or isinstance(part, ast.Constant):
+            return True
+        return not isinstance(part, ast.Name) and all(map(shows_only_operands, ast.iter_child_nodes(part)))
+
+    return node.msg is not None and shows_only_operands(node.msg)
+
+
+def _same_path(one: Signature, other: Signature) -> bool:
+    """Releases leave different frames out of a traceback, so one path may be a part of the other."""
+    if not (one.path and other.path):
+        return not (one.where and other.where) or one.where == other.where
+    if one.origin != other.origin:  # a thread has not the callers that the main thread has
+        return _is_part(one.path[-1:], other.path[-1:])
+    return _is_part(one.path, other.path) or _is_part(other.path, one.path)
+
+
+def _is_part(part: Sequence[str], whole: Sequence[str]) -> bool:
+    remaining = iter(whole)
+    return all(any(_same_step(step, each) for each in remaining) for step in part)
+
+
+def _same_step(one: str, other: str) -> bool:
+    """Before Python 3.11, a step does not say which of a line's statements it is."""
+    return one == other or one == other.partition(";")[0] or other == one.partition(";")[0]
+
+
+def same_statement(one: Signature, other: Signature) -> bool:
+    """Whether one statement of the script raised both. If not, one of them may hide the other."""
+    if not one.where or one.where != other.where or not _same_path(one, other):
+        return False
+    return ";" not in one.where or all(
+        ";" in step for each in (one, other) for step in each.path[-1:] or [""]
+    )
+
+
+def _missing_name(text: str) -> str | None:
+    found = _MISSING.search(text)
+    return found[found.lastindex or 0] if found else None
+
+
+def _parts(signature: Signature) -> tuple[str, str]:
+    """The exception's type, the signal or the exit code, and then the message."""
+    name, _, message = signature.text.partition(": ")
+    if signature.kind == "exception" and " " in name:  # it has no message, so the text quotes the statement
+        name, message = name.partition(" ")[0], ""
+    if len(message) >= MAX_TEXT - 1:
+        message = message.rpartition(" ")[0]  # its last word was cut
+    return name.replace("ModuleNotFoundError", "ImportError"), message
+
+
+def _corrupts(signature: Signature) -> bool:
+    return signature.kind == "crash" and bool(_CORRUPTION.search(signature.text))
+
+
+def may_be_a_race(signature: Signature) -> bool:
+    """A hang, or a crash that gave no reason."""
+    return (
+        signature.kind == "timeout"
+        or _corrupts(signature)
+        or (signature.kind == "crash" and ":" not in signature.text)
+    )
+
+
+def lacks_api(signature: Signature, code: str) -> bool:
+    """Whether a release may only be too old for the script: it has no name that the script spells out."""
+    if signature.kind != "exception":
+        return False
+    if _parts(signature)[0] == "SyntaxError":
+        return True
+    name = _missing_name(signature.text)
+    if not name or not re.search(rf"\b{name}\b", code):
+        return False
+    # None or a list where a tensor was due is a wrong result. An old Python's str does lack methods.
+    owner = _BUILT_IN_OWNER.search(signature.text)
+    plain = owner and (type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None))
+    return not isinstance(plain, type) or hasattr(plain, name)

@@ -1,0 +1,147 @@
+"""Failures that come from how a script was set up, and that say nothing about any release."""
+
+import re
+import sys
+from pathlib import PurePosixPath
+
+from farm.model.scenario import Scenario
+from farm.model.signature import Signature
+from farm.model.source import Source, source_of
+from farm.oracles.signatures import normalise
+from farm.subjects.subject import Subject
+
+# Modules that the index knows under another name.
+DISTRIBUTIONS = {
+    "absl": "absl-py",
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "PIL": "pillow",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+_NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
+_NO_FILE = re.compile(
+    r"(?i)no such file|not found|does(?: not|n't) exist|no file or directory|could not (?:open|find)"
+    r"|unable to (?:\w+ )?open file|failed to find any matching files"
+)
+_WRITES = re.compile(
+    r"""save(?!d_model\.load)|write|dump|export|mkdir|makedirs|\.to_\w+\(|["'][wax]b?\+?["']"""
+)
+_HOLDS_A_PATH = re.compile(r"""\s*(\w+) = (?:["']|[\w.]*(?:Path|join)\()""")
+_NO_ARGUMENT = re.compile(
+    r"the following arguments are required|one of the arguments .* is required|Missing (?:argument|option)"
+    r"|FATAL Flags parsing error"
+)
+_USAGE = re.compile(r"(?im)^(?:exit code \d+: )?usage\b")
+_ERRORS_OF_A_SHORT_LIST = ("IndexError", "ValueError", "AssertionError")
+_NO_NETWORK = re.compile(
+    r"name resolution|Name or service not known|Network is unreachable|URL fetch failure|Failed to resolve"
+)
+_IN_HEADER = "to the script's header, between `# /// script` and `# ///`"
+
+
+def unmet_need(signature: Signature, output: str, scenario: Scenario, subject: Subject) -> str | None:
+    """What the script lacks and which line to add, if that is why it failed. `output` is all of the run's."""
+    source = source_of(scenario.code)
+    if signature.kind not in ("exception", "exit"):
+        return None
+    need = (
+        _module(signature, scenario, subject)
+        or _argument(signature, output, source)
+        or _input(signature)
+        or _file(signature, source)
+    )
+    # A script may turn the error into a message of its own. Other errors are no longer about the need.
+    if not need and signature.cause and signature.kind == "exit":
+        return unmet_need(signature.cause, "", scenario, subject)
+    return need
+
+
+def _module(signature: Signature, scenario: Scenario, subject: Subject) -> str | None:
+    """Not a module that a library imports, nor one that a newer Python has dropped."""
+    found = _NO_MODULE.fullmatch(signature.text)
+    if not found or found[1] in sys.stdlib_module_names or found[1] == subject.modules[0]:
+        return None
+    module = found[1]
+    needed_for_tests = module == "pytest" and not signature.path
+    if not needed_for_tests and not re.search(rf"import.*\b{module}\b|from {module}\b", signature.where):
+        return None
+    distribution = DISTRIBUTIONS.get(module, module.replace("_", "-"))
+    named = {re.split(r"[^\w.-]", each)[0].lower().replace("_", "-") for each in scenario.dependencies}
+    if distribution.lower() in (*named, *subject.aliases):
+        return None
+    listed = ", ".join(f'"{each}"' for each in (*scenario.dependencies, distribution))
+    return (
+        f"the script needs the module {module}, which is not installed:"
+        f" add `# dependencies = [{listed}]` {_IN_HEADER}"
+    )
+
+
+def _argument(signature: Signature, output: str, source: Source) -> str | None:
+    if signature.kind == "exit":
+        reads_arguments = any("argv" in line for line in source.lines)
+        shows_usage = _USAGE.search(f"{signature.text}\n{output}")
+        lacks = bool(_NO_ARGUMENT.search(output) or (reads_arguments and shows_usage))
+    else:
+        lacks = "argv" in signature.where and signature.text.startswith(_ERRORS_OF_A_SHORT_LIST)
+    if not lacks:
+        return None
+    return (
+        "the script needs command-line arguments, and farm gives it none:"
+        ' add `import sys; sys.argv[1:] = ["VALUE"]` at its top'
+    )
+
+
+def _input(signature: Signature) -> str | None:
+    if signature.text.startswith("EOFError: EOF when reading a line"):
+        return (
+            "the script waits for input, and nobody can type any:"
+            ' add `import io, sys; sys.stdin = io.StringIO("ANSWER\\n")` at its top'
+        )
+    variable = re.fullmatch(r"KeyError: '(\w+)'", signature.text)
+    if variable and "environ[" in signature.where and variable[1] in signature.where:
+        return (
+            f"the script reads the variable {variable[1]}, which is not set in the sandbox:"
+            f' add `# [tool.farm]` and `# env = {{ {variable[1]} = "VALUE" }}` {_IN_HEADER}'
+        )
+    if _NO_NETWORK.search(signature.text):
+        return f"the script downloads something, and runs have no network: {_add_file('FILE')}"
+    return None
+
+
+def _file(signature: Signature, source: Source) -> str | None:
+    """A file that the script names and does not write. One that it wrote and cannot find may be the bug."""
+    if not _NO_FILE.search(signature.text):
+        return None
+    message = signature.text.partition(": ")[2]
+    is_about_files = bool(re.match(r"(?:File)?NotFoundError|OSError", signature.text))
+    for path in source.strings:
+        name = PurePosixPath(path).name if len(path) < 500 and "\n" not in path else ""
+        if not name or not (is_about_files or PurePosixPath(name).suffix) or " " in name[-5:]:
+            continue
+        # A path in a message has lost its folders, and a counter at its end.
+        named = re.search(
+            rf"(?:['\"/=]|: |at ){re.escape(normalise(name))}(?:['\"/;.,)]| not found|$)", f": {message}"
+        )
+        if named and not _is_written(path, source):
+            return f"the script needs the file {path}, which is not in the sandbox: {_add_file(path)}"
+    return None
+
+
+def _is_written(path: str, source: Source) -> bool:
+    """Whether a line that names the file, or a variable that holds its name, looks like writing."""
+    lines = [line for line in source.lines if path in line]
+    for variable in [found[1] for found in map(_HOLDS_A_PATH.match, lines[:5]) if found]:
+        lines += [line for line in source.lines if re.search(rf"\b{variable}\b", line)]
+    return any(_WRITES.search(line.replace(path, "")) for line in lines)
+
+
+def _add_file(path: str) -> str:
+    parts = PurePosixPath(path)
+    beside = parts.name if parts.is_absolute() or ".." in parts.parts else str(parts)
+    return (
+        f'put the file beside the script, and add `# [tool.farm]` and `# files = ["{beside}"]` {_IN_HEADER}'
+    )

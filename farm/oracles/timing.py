@@ -1,0 +1,175 @@
+"""What `--metric M` means, and its value in a stored run."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import regex
+
+from farm.model.errors import InputError, suggestion
+from farm.model.run import Outcome
+from farm.model.scenario import Scenario
+from farm.model.units import format_size
+from farm.model.verdict import MATCH_SECONDS
+from farm.oracles.signatures import signature_of
+
+DEFAULT_THRESHOLD = 0.1
+BUILT_IN = {"wall": "s", "cpu": "s", "peak_rss": "B", "import": "s", "rest": "s"}
+WARMUP = ".warmup"  # after the name of a time_ function: the time of its first call
+
+_JSON_NAMES = {"wall_s": "wall", "cpu_s": "cpu", "peak_rss_bytes": "peak_rss"}
+_FUNCTION_UNITS = {"time": "s", "peakmem": "B", "track": ""}
+_NAME = re.compile(r"[\w.-]*")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_LONG_NUMBER = re.compile(rf"(?<![\d.,])(?:[\d.]+[eE][-+]?\d+|{_GROUPED.pattern}(?!,?\d))")
+_PERCENT = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)\s*(%?)")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A finite value above zero, or the reason why there is none."""
+
+    value: float | None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A built-in name, a benchmark function's name, or a regular expression with one group."""
+
+    name: str
+    higher_is_better: bool = False
+
+    @property
+    def printed(self) -> bool:
+        """Whether it is read from the output, which `Store.results` leaves out until asked."""
+        return not _NAME.fullmatch(self.name)
+
+    @property
+    def unit(self) -> str:
+        """Seconds are "s" and bytes are "B". A number that the script chose has none."""
+        if self.printed:
+            return ""
+        return BUILT_IN.get(self.name) or _FUNCTION_UNITS.get(self.name.partition("_")[0], "")
+
+    def read(self, outcome: Outcome) -> Reading:
+        if reason := outcome.error or outcome.skip or outcome.metric_problems.get(self.name):
+            return Reading(None, reason)
+        # A run that broke off is quick for the wrong reason. A function that finished stands by itself.
+        finished = self.name in outcome.metrics and self.name not in BUILT_IN
+        if not finished and (failure := signature_of(outcome)):
+            late = failure.kind == "timeout"
+            return Reading(
+                None, "timed out, and may be far slower: raise --timeout" if late else failure.text
+            )
+        if outcome.idle:
+            return Reading(None, outcome.idle)
+        if self.printed:
+            return self._from_output(outcome)
+        if (value := outcome.all_metrics.get(self.name)) is None:
+            return Reading(None, f"the run did not report {self.name}")
+        return _usable(value, self.name)
+
+    def _from_output(self, outcome: Outcome) -> Reading:
+        """The last match on stdout, else on stderr: earlier ones tend to be progress or warm-up."""
+        for text in (outcome.stdout, outcome.stderr):
+            try:
+                matches = list(regex.finditer(self.name, text, regex.MULTILINE, timeout=MATCH_SECONDS))
+            except TimeoutError:
+                raise InputError(f"{self.name!r} took over {MATCH_SECONDS} s to match: simplify it") from None
+            if found := next((match for match in reversed(matches) if match[1] is not None), None):
+                return _number(_whole(text, found))
+        cut = f" (of which {format_size(outcome.dropped)} was cut)" if outcome.dropped else ""
+        return Reading(None, f"nothing in the output{cut} matches {self.name}")
+
+
+def _whole(text: str, found: regex.Match[str]) -> str:
+    """The group, widened to the number that it is part of: `([0-9.]+)` takes only the 9 of 9e-05."""
+    start, end = found.span(1)
+    for number in _LONG_NUMBER.finditer(text, max(0, start - 40), end + 40):
+        if number.start() <= start and end <= number.end():
+            separates = "," in number[0] and "," in text[found.start() : start] + text[end : found.end()]
+            return found[1] if separates else number[0]
+    return found[1]
+
+
+def _number(text: str) -> Reading:
+    digits = text.strip().rstrip(".,")
+    try:
+        value = float(digits.replace(",", "") if _GROUPED.fullmatch(digits) else digits)
+    except ValueError:
+        return Reading(None, f"the script printed {text[:40]!r}, which is not a number")
+    return _usable(value, "the printed value")
+
+
+def _usable(value: float, what: str) -> Reading:
+    if math.isnan(value):
+        return Reading(None, f"{what} is NaN")
+    if not 1e-100 < value < 1e100:  # so that any two have a finite ratio
+        return Reading(None, f"{what} is {value:g}, and a ratio needs a finite number above zero")
+    return Reading(value)
+
+
+def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bool | None = None) -> Metric:
+    """The metric asked for, else the header's, else the first benchmark function, else `rest`."""
+    functions = scenario.benchmarks
+    name = asked if asked is not None else scenario.metric or next(iter(functions), "rest")
+    name = _JSON_NAMES.get(name, name)
+    if higher_is_better is None:  # the header's direction is about the header's metric
+        higher_is_better = scenario.higher_is_better and name == (
+            scenario.metric or next(iter(functions), name)
+        )
+    metric = Metric(name, higher_is_better)
+    timers = [function for function in functions if function.startswith("time_")]
+    known = [*BUILT_IN, *functions, *(timer + WARMUP for timer in timers)]
+    if metric.printed:
+        _check_expression(name)
+    elif name not in known:
+        raise InputError(
+            f"{scenario.name} has no metric {name!r}: {suggestion(name, known).rstrip('?')}, "
+            "or give a regular expression with one group, such as 'took ([0-9.]+)'"
+        )
+    elif timers and name in ("wall", "cpu", "rest"):
+        raise InputError(
+            f"{name} would hide a slowdown of {scenario.name}, whose functions are looped for a fixed time: "
+            f"use --metric {timers[0]}"
+        )
+    return metric
+
+
+def _check_expression(text: str) -> None:
+    try:
+        groups = regex.compile(text).groups
+    except regex.error as error:
+        raise InputError(
+            f"the metric {text!r} is not a regular expression ({error}): "
+            "put \\ before ( [ * + ? meant as text"
+        ) from None
+    if groups != 1:
+        raise InputError(
+            f"the metric {text!r} has {groups} groups: put exactly one around the number, "
+            "as in 'took ([0-9.]+)', and write any other as (?:...)"
+        )
+
+
+def parse_threshold(value: object) -> float:
+    """A fraction, from `10%`, `0.1` or `10`. A bare 1.5 could be a ratio or 1.5%, and is refused."""
+    found = _PERCENT.fullmatch(str(value).strip())
+    if not found or not float(found[1]) or (1 <= float(found[1]) <= 2 and not found[2]):
+        raise InputError(f"{value!r} is not a clear threshold above zero: write it like 10%")
+    number = float(found[1])
+    return number / 100 if found[2] or number > 1 else number
+
+
+def format_value(value: float, unit: str) -> str:
+    if unit == "B":
+        return format_size(value)
+    if unit == "s":
+        scales = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"))
+        scale, name = next((pair for pair in scales if value >= pair[0]), (1e-9, "ns"))
+        return f"{_three_digits(value / scale)} {name}"
+    return _three_digits(value)
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"

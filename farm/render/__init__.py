@@ -1,0 +1,1 @@
+"""Answers as words, Markdown, JUnit, charts and tables."""

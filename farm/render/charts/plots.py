@@ -1,0 +1,274 @@
+"""What each chart shows, as plain values. Their digest tells whether a chart needs drawing again."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from statistics import median
+
+from farm.model.errors import InputError
+from farm.model.finding import Finding, Transition
+from farm.model.run import Outcome, Run
+from farm.model.units import count
+from farm.model.verdict import Result, Verdict
+from farm.model.versions import in_order, is_nightly
+from farm.oracles.timing import WARMUP, Metric, metric_of
+from farm.render.agreement import searched_verdicts, verdict_shown
+from farm.render.evidence import Evidence, axis_title, lines_along
+from farm.render.status import Mark, finding_marks
+
+MOST_METRICS = 6
+MOST_SERIES = 6
+MOST_SAMPLES = 20  # drawn for one version. The median and the range are of all of them
+_TITLES = {
+    "wall": "Wall time",
+    "cpu": "CPU time",
+    "peak_rss": "Peak memory",
+    "peak_gpu": "Peak GPU memory",
+    "import": "Import time",
+    "rest": "Time after the import",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    before: str
+    after: str
+    change: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Bisection:
+    title: str
+    axis: str
+    marks: tuple[Mark, ...]
+    order: dict[str, int]  # tested version to its place in the search
+    steps: tuple[Step, ...]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Measured:
+    version: str
+    value: float
+    interval: tuple[float, float] | None
+    samples: tuple[float, ...]
+    run: str
+    verdict: Verdict = "pass"
+    order: int = 0
+    level: float | None = None
+
+
+@dataclass(frozen=True)
+class Trend:
+    title: str
+    axis: str
+    unit: str
+    versions: tuple[str, ...]
+    series: dict[str, tuple[Measured, ...]]  # by label, which is "" for the only one
+    caption: str
+    steps: tuple[Step, ...] = ()
+    missing: tuple[Mark, ...] = ()  # tested, with no value
+    wide: bool = False
+    alone: bool = True  # whether its runs had the machine to themselves
+
+
+def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Trend]:
+    """One for the releases, and one for the nightlies if the search went on into them."""
+    plots: list[Bisection | Trend] = []
+    releases = finding_marks(finding)
+    nightlies = finding_marks(finding, nightlies=True)
+    for marks in (releases, nightlies if nightlies != releases else ()):
+        if not any(mark.run for mark in marks):
+            continue
+        versions = {mark.version for mark in marks}
+        steps = tuple(_step(t) for t in finding.transitions if {t.before, t.after} <= versions)
+        axis = axis_title(finding.axis) + (" nightly" if is_nightly(marks[0].version) else "")
+        if finding.metric:
+            plots += _regression(finding, evidence, axis, marks, steps)
+        else:
+            order = {p.version: p.order for p in finding.points if p.version in versions and p.order}
+            caption = (
+                "Solid marks were run, and lead to their logs. Hollow ones are inferred, and dots unknown. "
+                "Untested patches are left out."
+            )
+            plots.append(
+                Bisection(f"Bisection of {evidence.scenario.name}", axis, marks, order, steps, caption)
+            )
+    return plots
+
+
+def ratio_text(ratio: float) -> str:
+    factor = max(ratio, 1 / ratio)
+    return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.{1 if factor >= 2 else 2}f}×"  # noqa: RUF001
+
+
+def _step(transition: Transition) -> Step:
+    what = f"{ratio_text(transition.ratio)} {transition.change}" if transition.ratio else transition.change
+    where = transition.after.partition(".dev")[2] or transition.after
+    label = f"{what} {'by' if transition.untestable else 'in'} {where}"
+    return Step(transition.before, transition.after, transition.change, label)
+
+
+def _regression(
+    finding: Finding, evidence: Evidence, axis: str, marks: tuple[Mark, ...], steps: tuple[Step, ...]
+) -> list[Trend]:
+    versions = tuple(mark.version for mark in marks)
+    series: dict[str, list[Measured]] = {}
+    for point in finding.points:
+        if point.estimate and point.version in versions:
+            result = evidence.result(point.runs)
+            stack = result.cell.stack if result and finding.axis not in ("cuda", "cudnn") else ""
+            run = result.run.id if result else ""
+            samples = point.values[-MOST_SAMPLES:]
+            series.setdefault(stack, []).append(
+                Measured(
+                    point.version,
+                    point.estimate,
+                    point.interval,
+                    samples,
+                    run,
+                    "pass",
+                    point.order,
+                    point.level,
+                )
+            )
+    if not series:
+        return []
+    caption = (
+        "Each point is a version's estimate, with its interval and its samples, and leads to a run. "
+        "The line is the fitted steps, and the small numbers are the order of testing."
+    )
+    title = _title(finding.metric or "", finding.higher_is_better)
+    missing = tuple(mark for mark in marks if mark.run and mark.height is None)
+    drawn = {label: tuple(points) for label, points in series.items()}
+    return [Trend(title, axis, finding.unit, versions, drawn, caption, steps, missing, wide=True)]
+
+
+def _title(metric: str, higher_is_better: bool) -> str:
+    return _TITLES.get(metric, metric) + (" (higher is better)" if higher_is_better else "")
+
+
+def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[Trend]:
+    """Time, memory and the script's own metrics, from the runs that can be compared."""
+    if evidence.line is None:
+        return []
+    axis = evidence.line.axis
+    lines = lines_along(evidence.grid.squares, axis)
+    searched = searched_verdicts(evidence)
+
+    def timed(results: Iterable[Result]) -> list[Result]:
+        shown = (
+            replace(r, judgement=replace(r.judgement, verdict=verdict_shown(r, searched))) for r in results
+        )
+        return [result for result in shown if result.run.outcome.wall_s and result.verdict in _RAN]
+
+    every = {
+        (line.fixed, version): timed(square.results)
+        for line in lines
+        for version, square in line.squares.items()
+    }
+    chosen, caption = _comparable({where: results for where, results in every.items() if results})
+    if sum(map(len, chosen.values())) < 2:  # one dot shows nothing, and costs a second of importing
+        return []
+    labels = [label for label, _ in Counter(label for label, _ in chosen).most_common()]
+    if len(labels) > MOST_SERIES and len(chosen) > len({version for _, version in chosen}):
+        caption += f" The {MOST_SERIES} longest of {len(labels)} series are drawn."
+        labels = labels[:MOST_SERIES]
+    alone = all(result.run.series for results in chosen.values() for result in results)
+    plots = []
+    for metric in _metrics(evidence):
+        series: dict[str, list[Measured]] = {}
+        for (label, version), results in chosen.items():
+            if label in labels and (point := _measure(version, results, metric, with_output)):
+                series.setdefault(label, []).append(point)
+        if series:
+            versions = tuple(in_order(point.version for points in series.values() for point in points))
+            unit = "B" if metric.name == "peak_gpu" else metric.unit
+            drawn = {label or "no CUDA" * (len(series) > 1): tuple(ps) for label, ps in series.items()}
+            title = _title(metric.name, metric.higher_is_better)
+            plots.append(
+                Trend(
+                    title,
+                    axis_title(axis),
+                    unit,
+                    versions,
+                    drawn,
+                    caption,
+                    wide=len(versions) > 24,
+                    alone=alone,
+                )
+            )
+    return plots
+
+
+_RAN = ("pass", "fail", "other")
+_Samples = dict[tuple[str, str], list[Result]]
+
+
+def _comparable(every: _Samples) -> tuple[_Samples, str]:
+    """Only runs of one host and one series can be compared. Takes the newest such set that has two cells."""
+    sets: dict[tuple[object, str | None], _Samples] = {}
+    newest: dict[tuple[object, str | None], str] = {}
+    for where, results in every.items():
+        for result in results:
+            key = (result.run.place, result.run.series)
+            sets.setdefault(key, {}).setdefault(where, []).append(result)
+            newest[key] = max(newest.get(key, ""), result.run.started)
+    if not sets:
+        return {}, ""
+    best = max(sets, key=lambda key: (len(sets[key]) > 1, key[1] is not None, newest[key]))
+    caption = "Each point is the median of a version's runs, with their range, and leads to one of them. "
+    if best[1]:
+        caption += "These runs had the machine to themselves, in one series."
+    else:
+        caption += (
+            "These runs were not timed alone: others may have run beside them, so their times are rough."
+        )
+    if left := sum(map(len, every.values())) - sum(map(len, sets[best].values())):
+        caption += f" Left out: {count(left, 'run')} from another host or series."
+    return sets[best], caption
+
+
+def _metrics(evidence: Evidence) -> list[Metric]:
+    scenario = evidence.scenario
+    try:
+        own = [metric_of(scenario)] if scenario.timed else []
+    except InputError:
+        own = []
+    names = [name for name in scenario.benchmarks if not name.endswith(WARMUP)]
+    names += [] if own else ["wall"]
+    others = [Metric(name) for name in names if name not in {metric.name for metric in own}]
+    metrics = [*[*own, *others][:MOST_METRICS], Metric("peak_rss"), Metric("peak_gpu")]
+    return list({metric.name: metric for metric in reversed(metrics)}.values())[::-1]
+
+
+def _measure(
+    version: str, results: list[Result], metric: Metric, with_output: Callable[[Run], Run]
+) -> Measured | None:
+    # A failure may be quick for the wrong reason, so its samples never mix with those of passes.
+    verdict = next(
+        verdict for verdict in ("fail", "other", "pass") if any(r.verdict == verdict for r in results)
+    )
+    readings = [
+        (value, result)
+        for result in results
+        if result.verdict == verdict
+        and (value := _read(metric, (with_output(result.run) if metric.printed else result.run).outcome))
+    ]
+    if not readings:
+        return None
+    values = [value for value, _ in readings]
+    middle = median(values)
+    _, typical = min(readings, key=lambda reading: abs(reading[0] - middle))
+    several = len(values) > 1
+    interval, samples = ((min(values), max(values)), tuple(values[-MOST_SAMPLES:])) if several else (None, ())
+    return Measured(version, middle, interval, samples, typical.run.id, typical.verdict)
+
+
+def _read(metric: Metric, outcome: Outcome) -> float | None:
+    usage = {"wall": outcome.wall_s, "peak_rss": outcome.peak_rss_bytes, "peak_gpu": outcome.peak_gpu_bytes}
+    try:
+        return usage[metric.name] if metric.name in usage else metric.read(outcome).value
+    except InputError:  # an expression too slow to match
+        return None

@@ -1,0 +1,220 @@
+"""Everything that is stored about one scenario, read once and scrubbed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from farm.model.cell import Cell
+from farm.model.finding import Blame, Finding
+from farm.model.run import Device
+from farm.model.scenario import Scenario
+from farm.model.verdict import Result
+from farm.model.versions import in_order, version_key
+from farm.render.grid import Grid, Square, grid_of, label_of, number_existing
+from farm.render.public import Public
+from farm.store.database import Store, Stored
+from farm.subjects import subject_named
+
+MOST_FINDINGS = 8
+_AXIS_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "date": "Dependencies as of"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """Squares that differ along one axis only."""
+
+    axis: str
+    squares: dict[str, Square]  # by their place on the axis, in order
+    fixed: str  # in words, what they have in common beyond the plain release
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scenario: Scenario
+    script: str  # the current script's digest
+    results: list[Result]  # of the current script, oldest first
+    earlier: list[Result]  # in no grid, but a finding may cite them: those of earlier scripts
+    findings: list[Stored[Finding]]  # the newest answer to each question, the most pertinent first
+    blames: list[Stored[Blame]]
+
+    @cached_property
+    def grid(self) -> Grid:
+        return grid_of(self.results)
+
+    @cached_property
+    def by_run(self) -> dict[str, list[Result]]:
+        """Cells that resolve to one lock share a run."""
+        found: dict[str, list[Result]] = {}
+        for result in (*self.results, *self.earlier):
+            found.setdefault(result.run.id, []).append(result)
+        return found
+
+    @cached_property
+    def line(self) -> Line | None:
+        return longest_line(self.grid.squares, self.scenario.axis)
+
+    @cached_property
+    def _existing(self) -> dict[str, int]:
+        return number_existing(result.cell for result in self.results)
+
+    def label(self, cell: Cell) -> str:
+        return label_of(cell, self._existing)
+
+    def result(self, runs: Iterable[str]) -> Result | None:
+        """The first of these runs that is stored."""
+        return next((self.by_run[run][0] for run in runs if run in self.by_run), None)
+
+    def is_current(self, stored: Stored[Finding]) -> bool:
+        return stored.script == self.script
+
+
+def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
+    name, script = scenario.name, scenario.digest
+    findings = _newest_answers(store.findings(name), scenario)
+    cited = {run for stored in findings for point in stored.value.points for run in point.runs}
+    earlier = [
+        result
+        for older in sorted({stored.script for stored in findings} - {script})
+        for result in store.results(name, older)
+        if result.run.id in cited
+    ]
+    blames: dict[tuple[Cell, Cell], Stored[Blame]] = {}
+    for stored in store.blames(name):
+        if stored.script == script:
+            blames.setdefault((stored.value.good, stored.value.bad), stored)
+    findings = [
+        replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
+        for stored in findings
+    ]
+    return Evidence(
+        public.scenario(scenario),
+        script,
+        [public.result(result) for result in store.results(name, script)],
+        [public.result(result) for result in earlier],
+        [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
+        [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
+    )
+
+
+def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:
+    """`farm blame` may have been run apart, on the very releases and symptom of a transition."""
+    if finding.axis != finding.package or finding.metric or (finding.cell and finding.cell.variant):
+        return finding
+    found = {
+        frozenset((good.label, bad.label)): stored.value
+        for (good, bad), stored in blames.items()
+        if stored.value.symptom == finding.symptom and bad.package == finding.package
+    }
+    steps = (
+        replace(step, blame=step.blame or found.get(frozenset((step.before, step.after))))
+        for step in finding.transitions
+    )
+    return replace(finding, transitions=tuple(steps))
+
+
+def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list[Stored[Finding]]:
+    current = [stored for stored in findings if stored.script == scenario.digest]
+    newest: dict[object, Stored[Finding]] = {}
+    for stored in current or findings[:1]:
+        finding = stored.value
+        question = (
+            finding.package,
+            finding.axis,
+            finding.metric,
+            finding.device,
+            finding.cell,
+            finding.symptom,
+        )
+        if _adds_to(finding, newest.setdefault(question, stored).value):
+            newest[question] = stored
+
+    def aside(stored: Stored[Finding]) -> tuple[bool, bool]:
+        finding = stored.value
+        return bool(finding.metric) != scenario.timed, finding.axis != (scenario.axis or finding.package)
+
+    return sorted(newest.values(), key=aside)[:MOST_FINDINGS]
+
+
+def _adds_to(older: Finding, newer: Finding) -> bool:
+    """A search of part of a range does not replace an earlier one of all of it, unless it says otherwise."""
+    if older.conclusion == "inconclusive" or not set(older.versions) > set(newer.versions):
+        return False
+    steps = {
+        (step.before, step.after, step.change)
+        for step in older.transitions
+        if step.after in newer.versions and step.before in newer.versions
+    }
+    said = {**older.inferred, **{point.version: point.verdict for point in older.points}}
+    return (
+        steps == {(step.before, step.after, step.change) for step in newer.transitions}
+        and all(said.get(point.version) == point.verdict for point in newer.points)
+        and not any(step.blame for step in newer.transitions)
+    )
+
+
+def axis_title(axis: str) -> str:
+    return _AXIS_TITLES.get(axis) or subject_named(axis).title
+
+
+def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
+    """Longest first, and then the plainest."""
+    groups: dict[tuple[str, str, Device], dict[str, Square]] = {}
+    for square in squares:
+        if (value := square.cell.on(axis)) is not None:
+            key = (square.cell.package, _apart_from(square, axis), square.row.device)
+            groups.setdefault(key, {})[value] = square
+    lines = [
+        Line(
+            axis,
+            {value: group[value] for value in in_order(group)},
+            ", ".join(filter(None, (fixed, "on the GPU" if device == "gpu" else ""))),
+        )
+        for (_, fixed, device), group in groups.items()
+    ]
+    return sorted(lines, key=lambda line: (-len(line.squares), len(line.fixed)))
+
+
+def _apart_from(square: Square, axis: str) -> str:
+    cell = square.cell
+    if axis == cell.package:
+        return square.variant
+    if cell.here:
+        return f"{axis_title(cell.package)} {square.label}"
+    rest = {
+        "python": replace(cell, own_python=True),
+        "cuda": replace(cell, cuda=None, cudnn=None),
+        "cudnn": replace(cell, cudnn=None),
+        "date": replace(cell, as_of=None),
+    }.get(axis) or replace(cell, pins=tuple(pin for pin in cell.pins if pin[0] != axis))
+    return f"{axis_title(cell.package)} {rest.label}"
+
+
+def longest_line(squares: list[Square], preferred: str | None = None) -> Line | None:
+    """The line that says most about these squares."""
+    if not squares:
+        return None
+    cells = [square.cell for square in squares]
+    pinned = sorted({name for cell in cells for name, _ in cell.pins})
+    packages = list(dict.fromkeys(cell.package for cell in cells))
+    axes = [*filter(None, [preferred]), *packages, "cudnn", "cuda", "python", "date", *pinned]
+    lines = [line for axis in dict.fromkeys(axes) for line in lines_along(squares, axis)[:1]]
+    lines += _on_own_stacks(squares)
+
+    def worth(line: Line) -> tuple[bool, bool, int]:
+        ran = sum(square.verdict not in ("skip", "error") for square in line.squares.values())
+        return ran > 0, ran > 1 and line.axis == (preferred or packages[0]), ran or len(line.squares)
+
+    return max(lines, key=worth)
+
+
+def _on_own_stacks(squares: list[Square]) -> list[Line]:
+    """On a GPU each release brings its own CUDA stack, so that hardly any two share a variant."""
+    own = [
+        square
+        for square in squares
+        if square.row.device == "gpu" and square.cell.variant == square.cell.stack != ""
+    ]
+    by_version = {s.cell.version: s for s in sorted(own, key=lambda s: version_key(s.cell.version))}
+    if len(by_version) < max(len(own), 1) or len({square.cell.package for square in own}) > 1:
+        return []
+    return [Line(own[0].cell.package, by_version, "on the GPU")]

@@ -1,0 +1,128 @@
+"""The store in the formats that other tools read."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, Literal, cast
+
+from farm.model.errors import InputError, suggestion
+from farm.model.verdict import Result
+from farm.render import records
+from farm.render.changes import changes_of
+from farm.render.evidence import Evidence, gather
+from farm.render.junit import junit
+from farm.render.public import Public
+from farm.render.summary import summary_markdown
+from farm.render.text import one_line
+from farm.store.database import Store
+from farm.store.overview import every_script, metric_names
+
+Format = Literal["csv", "json", "parquet", "junit", "markdown"]
+_BEGINNINGS = (
+    ",".join(records.COLUMNS).encode(),
+    records.JSON_START,
+    b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="farm"',
+    b"## farm results\n",
+)
+
+
+def is_export(path: Path) -> bool:
+    """Whether a file begins as one of the formats does when farm writes it."""
+    with path.open("rb") as file:
+        start = file.read(1000)
+    if not start.startswith(b"PAR1"):
+        return start.startswith(_BEGINNINGS)
+    from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
+
+    try:
+        return set(parquet.read_schema(path).names) >= set(records.COLUMNS)
+    except ArrowException:
+        return False
+
+
+class Export:
+    """CSV, JSON and Parquet hold every run. JUnit and Markdown hold how each scenario stands now."""
+
+    def __init__(
+        self, store: Store, scenarios: Sequence[str] = (), *, last: bool = False, indexes: Iterable[str] = ()
+    ) -> None:
+        """`scenarios` narrows it to these names, and `last` to the cells of the last matrix."""
+        self._store, self._public = store, Public(store, indexes)
+        stored = {scenario.name: scenario for scenario in store.scenarios()}
+        for name in scenarios:
+            if name not in stored:
+                remedy = suggestion(name, stored) if stored else "run it first"
+                raise InputError(one_line(f"no results are stored for {name!r}: {remedy}", 500))
+        self._scenarios = {name: each for name, each in stored.items() if name in scenarios or not scenarios}
+        self._cells = None
+        if last:
+            entries = [entry for matrix in store.matrices(1) for entry in matrix.value]
+            self._cells = {(entry.scenario, entry.cell) for entry in entries}
+            names = {entry.scenario for entry in entries}
+            self._scenarios = {name: each for name, each in self._scenarios.items() if name in names}
+        self._whole = not (scenarios or last)
+
+    def write(self, form: Format, out: IO[bytes]) -> None:
+        writers: dict[Format, Callable[[IO[bytes]], object]] = {
+            "csv": self._csv,
+            "json": lambda out: out.writelines(records.as_json(self._records())),
+            "parquet": self._parquet,
+            "junit": lambda out: out.write(junit(self._evidence(), self._public.output)),
+            "markdown": self._markdown,
+        }
+        writers[form](out)
+
+    def _wanted(self, name: str, result: Result) -> bool:
+        return self._cells is None or (name, result.cell) in self._cells
+
+    def _results(self) -> Iterator[tuple[str, Result]]:
+        for scenario in every_script(self._store):
+            current = self._scenarios.get(scenario.name)
+            if current and (self._cells is None or scenario.digest == current.digest):
+                results = self._store.results(scenario.name, scenario.digest)
+                yield from (
+                    (scenario.digest, result) for result in results if self._wanted(scenario.name, result)
+                )
+
+    def _records(self) -> Iterator[records.Record]:
+        return (records.record(self._public.result(result), script) for script, result in self._results())
+
+    def _evidence(self) -> Iterator[Evidence]:
+        for name, scenario in self._scenarios.items():
+            evidence = gather(self._store, scenario, self._public)
+            wanted = [result for result in evidence.results if self._wanted(name, result)]
+            rest = [result for result in evidence.results if not self._wanted(name, result)]
+            yield replace(evidence, results=wanted, earlier=[*evidence.earlier, *rest])
+
+    def _csv(self, out: IO[bytes]) -> None:
+        names = (metric for name in self._scenarios for metric in metric_names(self._store, name))
+        text = cast(IO[str], codecs.getwriter("utf-8")(out, "replace"))
+        records.write_csv(self._records(), records.metric_columns(map(self._public.text, names)), text)
+
+    def _markdown(self, out: IO[bytes]) -> None:
+        if changes := changes_of(self._store):
+            changed, new = (
+                self._public.value([change for change in listed if change.now.scenario in self._scenarios])
+                for listed in (changes.changed, changes.new)
+            )
+            changes = replace(changes, changed=changed, new=new)
+        out.write(summary_markdown(self._evidence(), changes).encode(errors="replace"))
+
+    def _parquet(self, out: IO[bytes]) -> None:
+        import pandas as pd
+
+        from farm.store.frames import results_frame
+
+        frame, public = results_frame(self._store), self._public
+        if not self._whole:
+            wanted = {(result.run.id, result.scenario) for _, result in self._results()}
+            keep = [pair in wanted for pair in zip(frame["id"], frame["scenario"], strict=True)]
+            frame = frame[pd.Series(keep, dtype=bool)].reset_index(drop=True)
+        pairs: list[Any] = list(zip(frame["verdict"], frame["reason"], strict=True))
+        reasons = {pair: public.reason(*pair) for pair in set(pairs)}
+        frame["reason"] = pd.array([reasons[pair] for pair in pairs], dtype="string")
+        for name, kind in (("signature", "string"), ("scenario", "category")):
+            clean = {text: public.text(text) for text in frame[name].dropna().unique()}
+            frame[name] = frame[name].astype(object).map(clean).astype(kind)  # type: ignore[call-overload]
+        out.write(frame.rename(columns=public.text).to_parquet(index=False))

@@ -1,0 +1,73 @@
+"""JUnit XML: a suite for each scenario, and a case for each square of its grid."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from farm.model.run import Run
+from farm.render.evidence import Evidence, axis_title
+from farm.render.grid import Square
+from farm.render.status import reduction_notice
+from farm.render.text import one_line, terminal
+
+MOST_OUTPUT = 8000  # characters from the end of each stream: CI systems cap the size of a report
+_TAGS = {"fail": "failure", "other": "failure", "error": "error", "skip": "skipped"}  # as --check sees them
+
+Output = Callable[[Run], dict[str, str]]
+
+
+def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
+    """`output` gives a run's scrubbed streams by name."""
+    root = Element("testsuites", name="farm")
+    for evidence in scenarios:
+        if squares := evidence.grid.squares:
+            started = min(square.shown.run.started for square in squares)
+            suite = SubElement(
+                root, "testsuite", name=one_line(evidence.scenario.name), timestamp=started[:19]
+            )
+            suite.extend(_case(square, evidence, output) for square in squares)
+            suite.attrib |= _totals(suite)
+    root.attrib |= _totals(root)
+    del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
+    indent(root)
+    return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode").encode() + b"\n"
+
+
+def _case(square: Square, evidence: Evidence, output: Output) -> Element:
+    result, scenario = square.shown, evidence.scenario
+    run, judgement = result.run, result.judgement
+    name = f"{axis_title(result.cell.package)} {square.label}{', GPU' * (run.device == 'gpu')}"
+    time = f"{run.outcome.wall_s or 0:.3f}"
+    case = Element("testcase", classname=one_line(scenario.name), name=one_line(name), time=time)
+    if tag := _TAGS.get(square.verdict):
+        detail = SubElement(case, tag, message=one_line(judgement.reason, 1000))
+        if tag == "skipped":
+            return case
+        kind = judgement.signature.kind if judgement.signature else ""
+        detail.set("type", ": ".join(filter(None, (square.verdict, kind))))
+        reduced = scenario.reduction if run.device == "cpu" and tag == "failure" else None
+        lines = [
+            f"{square.text}: {judgement.reason}",
+            judgement.line,
+            *result.notes,
+            reduced and reduction_notice(reduced),
+        ]
+        detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
+        streams = output(run)
+        for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
+            if text := streams.get(stream):
+                SubElement(case, element).text = "…" * (len(text) > MOST_OUTPUT) + text[-MOST_OUTPUT:]
+    return case
+
+
+def _totals(parent: Element) -> dict[str, str]:
+    cases = list(parent.iter("testcase"))
+    tags = Counter(child.tag for case in cases for child in case)
+    counts = {
+        "tests": len(cases),
+        "failures": tags["failure"],
+        "errors": tags["error"],
+        "skipped": tags["skipped"],
+    }
+    time = sum(float(case.get("time", 0)) for case in cases)
+    return {**{name: str(number) for name, number in counts.items()}, "time": f"{time:.3f}"}

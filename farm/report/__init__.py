@@ -1,1 +1,0 @@
-"""Answers in words, charts, the site and exports."""

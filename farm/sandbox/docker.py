@@ -1,0 +1,195 @@
+"""The `docker` runtime: a fresh, hardened container for each run."""
+
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import DeviceRequest, LogConfig, Mount
+from docker.utils.socket import STDOUT, SocketError, frames_iter
+
+from farm.model.digest import digest
+from farm.model.errors import HostError
+from farm.model.run import Gpu
+from farm.sandbox.engine import Engine, engine_errors
+from farm.sandbox.interface import NOBODY, PREFIX, SCRATCH, TRACE, TRACE_SIZE, Channel, Sandbox, this_place
+
+OWNER = "farm.owner"
+
+
+class DockerRuntime:
+    def __init__(self, engine: Engine, base: str, gpus: tuple[Gpu, ...]) -> None:
+        """`base` is the base image's id."""
+        self._engine, self._api, self._base = engine, engine.api, base
+        info = engine.info
+        self._cgroup = bool(info.get("MemoryLimit") and info.get("PidsLimit"))
+        self._cores = int(info["NCPU"])
+        lacking = {
+            "memory and processes are polled, not capped by a cgroup": not self._cgroup,
+            "CPU time is not limited": not info.get("CpuCfsQuota"),
+        }
+        self.place = this_place("docker", base, gpus, tuple(what for what, lacks in lacking.items() if lacks))
+        if engine.remote:
+            cpu = f"remote engine {digest(info.get('ID'))[:8]}"
+            self.place = replace(
+                self.place, cpu=cpu, cores=self._cores, memory=int(info["MemTotal"]), overcommit=0
+            )
+        self._owner = _identity(os.getpid())
+        self._started = False
+        self._remove_containers(_is_dead)
+
+    @contextmanager
+    def start(self, sandbox: Sandbox, argv: list[str]) -> Iterator[Channel]:
+        self._started = True
+        with engine_errors():
+            container = self._create(sandbox, argv)
+            attach = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            stream: Any = self._api.attach_socket(container, attach)
+        raw = getattr(stream, "_sock", stream)
+        raw.settimeout(None)
+
+        def hang_up() -> None:
+            with suppress(OSError):
+                raw.shutdown(socket.SHUT_RDWR)
+
+        try:
+            with engine_errors():
+                self._api.start(container)
+            cpuset = () if self._engine.info.get("CPUSet") else sandbox.cpuset
+            yield Channel(raw.sendall, lambda: _receive(stream), hang_up, cgroup=self._cgroup, cpuset=cpuset)
+        finally:
+            hang_up()  # the supervisor exits, and the engine removes the container behind the next run
+            response = getattr(stream, "_response", stream)
+            with suppress(OSError, ValueError):
+                response.close()
+                raw.close()
+
+    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
+        client = shutil.which("docker")
+        if not client:
+            raise HostError(
+                "a shell in a container needs the docker command: install it, or use --runtime local"
+            )
+        self._started = True
+        with engine_errors():
+            container = self._create(sandbox, argv, files)
+        return subprocess.call([client, "start", "--attach", "--interactive", container])
+
+    def _create(self, sandbox: Sandbox, argv: list[str], files: Path | None = None) -> str:
+        limits, environment, info = sandbox.limits, sandbox.environment, self._engine.info
+        # `mounts` fails on a missing source, where `volumes` would make an empty folder and so a verdict.
+        binds = {PREFIX: environment.root, str(files): None if self._engine.remote else files}
+        quota = limits.cpus < self._cores and not sandbox.cpuset and info.get("CpuCfsQuota")
+        config = self._api.create_host_config(
+            mounts=[
+                Mount(target, str(source), "bind", read_only=True)
+                for target, source in binds.items()
+                if source
+            ],
+            tmpfs={
+                SCRATCH: f"rw,exec,nosuid,nodev,mode=1777,size={limits.scratch}",
+                TRACE: f"rw,mode=1777,size={TRACE_SIZE}",
+            },
+            shm_size=limits.scratch,
+            read_only=True,
+            network_mode="none",
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            init=False,
+            auto_remove=True,
+            log_config=LogConfig(type="none"),
+            mem_limit=limits.memory,
+            memswap_limit=limits.memory,  # or swap would double it
+            pids_limit=limits.processes + 1,  # the supervisor is one
+            nano_cpus=int(limits.cpus * 1e9) if quota else None,
+            cpuset_cpus=",".join(map(str, sandbox.cpuset)) if sandbox.cpuset and info.get("CPUSet") else None,
+            device_requests=[gpu_request(sandbox.gpu, info)] if sandbox.gpu else None,
+        )
+        created = self._api.create_container(
+            environment.tag or self._base,
+            entrypoint=[environment.python],
+            command=argv,
+            user=f"{NOBODY}:{NOBODY}",
+            hostname="farm",
+            working_dir="/",
+            # A CUDA base image asks for every GPU through this, wherever nvidia is the default runtime.
+            environment={} if sandbox.gpu else {"NVIDIA_VISIBLE_DEVICES": "void"},
+            stdin_open=True,
+            tty=files is not None and os.isatty(0),
+            labels={OWNER: self._owner},
+            host_config=config,
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
+
+    def close(self) -> None:
+        if self._started:
+            with suppress(HostError):
+                self._remove_containers(lambda owner: owner == self._owner)
+        self._api.close()
+
+    def _remove_containers(self, abandoned: Callable[[str], bool]) -> None:
+        with engine_errors():
+            for found in self._api.containers(all=True, filters={"label": OWNER}):
+                if abandoned(found["Labels"][OWNER]) and not self._inherits_owner(found):
+                    try:
+                        self._api.remove_container(found["Id"], force=True)
+                    except APIError:  # already on its way out
+                        with suppress(APIError, OSError):
+                            self._api.wait(found["Id"], timeout=5, condition="removed")
+
+    def _inherits_owner(self, container: dict[str, Any]) -> bool:
+        """`docker commit` copies farm's label to an image, and so to the user's own containers."""
+        image = self._engine.inspect(container["ImageID"]) or {}
+        labels = (image.get("Config") or {}).get("Labels") or {}
+        return bool(labels.get(OWNER) == container["Labels"][OWNER])
+
+
+def gpu_request(gpu: Gpu, info: dict[str, Any]) -> DeviceRequest:
+    """CDI where the engine has this GPU as a CDI device, else the nvidia driver's request."""
+    name = f"nvidia.com/gpu={gpu.uuid}"
+    if "DiscoveredDevices" in info:
+        has_cdi = any(device.get("ID") == name for device in info["DiscoveredDevices"] or ())
+    else:  # engines before 28.2 say only where they look
+        specs = (spec for folder in info.get("CDISpecDirs") or () for spec in Path(folder).glob("*"))
+        has_cdi = any(
+            os.access(spec, os.R_OK) and spec.is_file() and gpu.uuid in spec.read_text() for spec in specs
+        )
+    if has_cdi:
+        return DeviceRequest(driver="cdi", device_ids=[name])
+    return DeviceRequest(driver="nvidia", device_ids=[gpu.uuid], capabilities=[["gpu", "compute", "utility"]])
+
+
+def _receive(stream: Any) -> tuple[bytes, str]:
+    record, complaint = bytearray(), bytearray()
+    with suppress(OSError, SocketError):
+        for source, data in frames_iter(stream, tty=False):
+            (record if source == STDOUT else complaint).extend(data)
+            if record.endswith(b"\n"):
+                break
+    return bytes(record), complaint.decode(errors="replace")
+
+
+def _identity(pid: int) -> str:
+    """Names a process in a way that a reused pid, another host or another namespace cannot."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    started = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    if started[0] == "Z":
+        raise ProcessLookupError
+    return f"{digest(boot, os.stat('/proc/self/ns/pid').st_ino)}:{pid}:{started[19]}"
+
+
+def _is_dead(owner: str) -> bool:
+    host, _, process = owner.partition(":")
+    if not _identity(os.getpid()).startswith(f"{host}:"):
+        return False
+    try:
+        return _identity(int(process.partition(":")[0])) != owner
+    except (FileNotFoundError, ProcessLookupError):
+        return True

@@ -1,0 +1,51 @@
+"""Runs the script as `python scenario.py` would, and then the tests that it defined and did not run.
+
+Without this there is no way to see which statement raised SystemExit, or to run anything after the
+script's last line while new threads can still be started.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from farm.sandbox.guest import _farm_failures as failures
+else:
+    import _farm_failures as failures
+
+
+def main(name: str) -> None:
+    path = os.path.abspath(name) if sys.version_info >= (3, 9) else name
+    script = type(sys)("__main__")
+    loader = type(vars(failures)["__loader__"])("__main__", path)
+    vars(script).update(__file__=path, __cached__=None, __loader__=loader, __annotations__={})
+    vars(script)["__builtins__"] = sys.modules["builtins"]
+    sys.modules["__main__"] = script
+    sys.argv[:] = [name]
+    sys.orig_argv = [sys.executable, name]
+    sys.path[0] = os.getcwd()
+    with open(name, "rb") as file:
+        source = file.read()
+
+    def run_remaining_tests() -> None:
+        if b"test" in source.lower() and failures.in_main_process():
+            __import__("_farm_tests").run_remaining(script, source)
+
+    try:
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), vars(script))
+        except SystemExit as ending:
+            if ending.code in (None, 0, 4, 5):  # a test runner exits with 4 or 5 if it finds no tests
+                run_remaining_tests()
+            raise
+        run_remaining_tests()
+    except BaseException as error:
+        failures.record_ending(error)
+        failures.recorded_ending = None if isinstance(error, SystemExit) else error
+        raise
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

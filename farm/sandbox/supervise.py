@@ -1,0 +1,207 @@
+"""farm's side of the supervisor: a scenario and a sandbox in, an outcome out."""
+
+import signal
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from farm.model.digest import digest
+from farm.model.errors import HostError
+from farm.model.run import Limits, Outcome
+from farm.model.scenario import Scenario
+from farm.model.source import source_of
+from farm.model.versions import same_release
+from farm.oracles.needs import unmet_need
+from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
+from farm.sandbox.gpus import watch_memory
+from farm.sandbox.interface import PREFIX, SCRATCH, Channel, Environment, Runtime, Sandbox
+from farm.sandbox.libraries import DRIVER, cuda_libraries
+from farm.sandbox.told import SCRIPT as SCRIPT
+from farm.sandbox.told import Told
+from farm.subjects.subject import Subject
+from farm.system.control import Control
+
+MOST_NOTES = 6
+PREFLIGHT_SECONDS = 300  # a first op may have to compile PTX
+GRACE_SECONDS = 60
+MOST_GIVEN_BACK = 2  # time limits, for time that a script spent waiting for a core
+
+
+@cache
+def guest(name: str) -> str:
+    return (Path(__file__).parent / "guest" / f"{name}.py").read_text()
+
+
+def supervisor_digest(scenario: Scenario, subject: Subject, *, gpu: bool, timed: bool) -> str:
+    """Changes with all that farm puts around this script: its code, its variables and the preflight."""
+    sandbox = Sandbox(Environment({}), Limits(), cpuset=(0,) if timed else ())
+    return digest(
+        guest("supervisor"),
+        _hook_files(scenario, subject, gpu=gpu),
+        script_env(sandbox, scenario, subject, SCRATCH),
+        _preflight(subject) if gpu else None,
+    )
+
+
+def _preflight(subject: Subject) -> str:
+    return subject.preflight or guest("preflight")
+
+
+def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str, str]:
+    """What goes into the folder that is first on the script's PYTHONPATH."""
+    modules = ["sitecustomize", "_farm_failures", "_farm_pytest"]
+    modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
+    files = {
+        **{f"{name}.py": guest(name) for name in modules},
+        "subject": f"{subject.name} {subject.modules[0] if subject.states_its_version else ''}",
+        "watch.src": subject.watcher,
+        "synchronize.src": subject.synchronize if gpu else None,
+    }
+    return {name: text for name, text in files.items() if text}
+
+
+def execute(
+    runtime: Runtime,
+    sandbox: Sandbox,
+    scenario: Scenario,
+    subject: Subject,
+    control: Control,
+    release: str | None = None,
+) -> Outcome:
+    """`release` is the version of the subject that the script must get, if farm installed it."""
+    allowed = sandbox.limits.timeout + (PREFLIGHT_SECONDS if sandbox.gpu else 0)
+    patience = min(allowed * (1 + MOST_GIVEN_BACK) + GRACE_SECONDS, threading.TIMEOUT_MAX)
+    with (
+        watch_memory(sandbox.gpu) as gpu_memory,
+        runtime.start(sandbox, ["-I", "-S", "-B", "-c", guest("supervisor")]) as channel,
+        control.on_stop(channel.hang_up),
+    ):
+        watchdog = threading.Timer(patience, channel.hang_up)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            with suppress(OSError):  # a supervisor that never started says why below
+                channel.send(msgspec.json.encode(_request(sandbox, channel, scenario, subject)) + b"\n")
+            data, complaint = channel.receive()
+        finally:
+            watchdog.cancel()
+    try:
+        record = msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        cause = (
+            complaint.strip().rpartition("\n")[2] or "was the engine restarted, or the host out of memory?"
+        )
+        raise HostError(f"the sandbox ended without a result ({cause}): run the command again") from None
+    if "error" in record:
+        raise HostError(record["error"])
+    outcome = _outcome(record.get("preflight") or record["script"], scenario, f"{channel.scratch}/work")
+    if "preflight" in record:
+        return _failed_preflight(outcome, sandbox)
+    loaded = [line.replace(channel.prefix, PREFIX) for line in record["loaded"]]
+    outcome = replace(
+        outcome,
+        libraries=cuda_libraries(loaded, sandbox.environment),
+        gpu=sandbox.gpu,
+        peak_gpu_bytes=gpu_memory(),
+        notes=(*sandbox.environment.notes, *outcome.notes),
+    )
+    outcome = _checked(outcome, scenario, subject, release)
+    if sandbox.gpu and not any(library.family == DRIVER for library in outcome.libraries):
+        return replace(outcome, idle="the script never loaded the GPU's driver, so it ran on the CPU")
+    return outcome
+
+
+def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: str) -> dict[str, str]:
+    """The whole environment of a script. None of it is inherited."""
+    threads = dict.fromkeys(subject.thread_variables, str(len(sandbox.cpuset))) if sandbox.cpuset else {}
+    return {
+        "HOME": f"{scratch}/work",
+        "TMPDIR": scratch,
+        "LANG": "C.UTF-8",
+        "USER": "nobody",
+        "PYTHONUNBUFFERED": "1",  # or a kill would lose the last lines
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "MPLBACKEND": "Agg",
+        **dict(subject.env),
+        **threads,
+        **sandbox.environment.env,
+        **scenario.env,
+        "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
+    }
+
+
+def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject) -> dict[str, Any]:
+    hooks = f"{channel.scratch}/.farm"
+    files = {f"work/{name}": content for name, content in scenario.files.items()}
+    files[f"work/{SCRIPT}"] = scenario.code.encode()
+    for name, text in _hook_files(scenario, subject, gpu=sandbox.gpu is not None).items():
+        files[f".farm/{name}"] = text.encode()
+    env = script_env(sandbox, scenario, subject, channel.scratch)
+    env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
+    env["PYTEST_PLUGINS"] = ",".join(filter(None, ("_farm_pytest", env.get("PYTEST_PLUGINS"))))
+    env["FARM_MAIN"] = "1"
+    python = sandbox.environment.python.replace(PREFIX, channel.prefix)
+    starter = "harness.py" if scenario.benchmarks else "_farm_launch.py"
+    return {
+        "argv": [python, f"{hooks}/{starter}", SCRIPT, *scenario.benchmarks],
+        "preflight": sandbox.gpu and [python, "-c", _preflight(subject)],
+        "preflight_timeout": PREFLIGHT_SECONDS,
+        "most_given_back": MOST_GIVEN_BACK,
+        "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
+        "files": files,
+        "limits": sandbox.limits,
+        **{
+            key: getattr(channel, key)
+            for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "uid", "nproc")
+        },
+    }
+
+
+def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
+    told = Told(facts.pop("told"), scenario, work_folder)
+    host_out_of_memory = facts.pop("host_out_of_memory")
+    outcome = told.complete(Outcome(**facts))
+    killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals
+    if not outcome.limit and (killed or (told.child_was_killed and host_out_of_memory)):
+        raise HostError(
+            "the run was killed from outside, most likely because the host ran out of memory:"
+            " lower --jobs or --memory, and run the command again"
+        )
+    return outcome
+
+
+def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: str | None) -> Outcome:
+    """Say so if the script lacked something, or did not run on the release that was asked for."""
+    output = f"{outcome.stdout[-5000:]}\n{outcome.stderr[-5000:]}"
+    needs = (unmet_need(each, output, scenario, subject) for each in signatures_of(outcome))
+    need = next(filter(None, needs), None)
+    notes = [*outcome.notes, *filter(None, [need])]
+    if outcome.subject_unused and not outcome.libraries:  # with those, it tests the CUDA stack on purpose
+        notes.append(subject.unused_note)
+    for failure in outcome.failures:
+        if not failure.counts and failure.origin != "main":
+            notes.append(
+                f"not counted as the script's failure: {signatures_in(failure, outcome)[0].with_origin}"
+            )
+
+    skip, loaded = None, outcome.subject
+    if loaded and loaded.local:
+        skip = f"the script imported {loaded.module} from its own folder: rename that file or folder"
+    elif loaded and loaded.version and release and not same_release(loaded.version, release):
+        mismatch = f"the script imported {loaded.module} {loaded.version}, although {release} is installed"
+        skip = mismatch if subject.states_its_version else None
+        notes.append(mismatch)
+    return replace(outcome, unmet_need=need, notes=tuple(dict.fromkeys(notes))[:MOST_NOTES], skip=skip)
+
+
+def _failed_preflight(outcome: Outcome, sandbox: Sandbox) -> Outcome:
+    signature = signature_of(outcome)
+    hints = [line for line in outcome.stderr.splitlines() if "dlerror" in line or "cuInit" in line]
+    why = normalise(hints[-1]) if hints else signature.text if signature else "no reason was logged"
+    skip = f"the preflight op did not run on the GPU, so the script would have used the CPU ({why})"
+    return Outcome(stdout=outcome.stdout, stderr=outcome.stderr, gpu=sandbox.gpu, skip=skip)

@@ -1,0 +1,229 @@
+"""What the hooks inside a script's interpreters told, checked and put together with the supervisor's record.
+
+The script can write such lines too, so each is validated, and one that makes no sense is left out.
+"""
+
+import ast
+import math
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import msgspec
+
+from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
+from farm.model.scenario import Scenario
+from farm.model.source import Source, source_of
+from farm.model.text import without_decoration
+from farm.oracles.judge import quotable
+from farm.oracles.tracebacks import Printed, printed_tracebacks
+
+SCRIPT = "scenario.py"
+MOST_LINES = 50_000
+MOST_FAILURES = 200
+NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest
+_SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its tests
+# Other signals, such as SIGTERM, are how a parent ends a child on purpose.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
+
+Frame = tuple[str, int, int, bool]  # a file, a line, a column, and whether it was leaving a `with` block
+
+
+@dataclass(frozen=True)
+class _Exception:
+    type: str
+    message: str
+    frames: list[Frame]
+    cause: "_Exception | None" = None
+    members: tuple["_Exception", ...] = ()
+
+
+@dataclass(frozen=True)
+class _Failure:
+    origin: Origin
+    pid: int = 0
+    time: float = math.inf
+    raised: _Exception | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    test: str = ""
+    case: str = ""  # the parameters of a subtest
+    started_at: list[Frame] = field(default_factory=list)  # empty unless the script itself started the work
+    handled: bool = False
+
+
+@dataclass(frozen=True)
+class _Child:
+    pid: int  # 0 if it is not known
+    started_at: list[Frame]
+
+
+@dataclass(frozen=True)
+class _Line:
+    failure: _Failure | None = None
+    child: _Child | None = None
+    passed_test: str = ""
+    skipped_test: str | None = None  # the reason
+    ran_uncalled_tests: bool = False
+    subject_watched: bool = False
+    subject_sought: bool = False
+    subject: LoadedSubject | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    metric_problems: dict[str, str] = field(default_factory=dict)
+    idle: str | None = None
+
+
+class Told:
+    def __init__(self, text: str, scenario: Scenario, work_folder: str) -> None:
+        self._scenario, self._work_folder = scenario, work_folder
+        self._lines = list(_valid_lines(text))
+        self._children = {line.child.pid: line.child.started_at for line in self._lines if line.child}
+        self._failures = sorted((line.failure for line in self._lines if line.failure), key=lambda f: f.time)
+
+    @property
+    def child_was_killed(self) -> bool:
+        return any(failure.signal == signal.SIGKILL for failure in self._failures)
+
+    def complete(self, outcome: Outcome) -> Outcome:
+        """Add to what the supervisor saw from outside."""
+        lines = self._lines
+        metrics = {
+            name: value
+            for line in lines
+            for name, value in line.metrics.items()
+            if math.isfinite(value) and name not in ("wall", "cpu", "peak_rss", "rest")
+        }
+        metrics["rest"] = round((outcome.wall_s or 0) - metrics.get("import", 0), 4)
+        # A program that the script starts may import the subject where no hook sees it.
+        may_be_used = any(line.subject_sought for line in lines) or any(self._children.values())
+        uncalled = any(line.ran_uncalled_tests for line in lines)
+        failures = self._all_failures(outcome)
+        return replace(
+            outcome,
+            failures=failures,
+            passed_tests=tuple(dict.fromkeys(line.passed_test for line in lines if line.passed_test)),
+            quoted_lines=self._quoted_lines(outcome, failures),
+            subject=next((line.subject for line in lines if line.subject), None),
+            subject_unused=any(line.subject_watched for line in lines) and not may_be_used,
+            metrics=metrics,
+            metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
+            idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
+            notes=("farm ran the tests that the script defines and does not call",) if uncalled else (),
+        )
+
+    def _why_nothing_ran(self) -> str | None:
+        if any(line.passed_test for line in self._lines):
+            return None
+        skipped = (line.skipped_test for line in self._lines if line.skipped_test is not None)
+        raised = (each.raised for each in self._failures if each.origin == "main" and each.raised)
+        skips = (each.message for each in raised if each.type in _SKIPS)
+        if (reason := next(chain(skipped, skips), None)) is not None:
+            return f"no test ran, because every test was skipped ({reason})"
+        if self._scenario.benchmarks or not (names := self._source(SCRIPT).never_called):
+            return None
+        return f"the script defines {names[-1]}() and never calls it: add the call"
+
+    def _all_failures(self, outcome: Outcome) -> tuple[Failure, ...]:
+        failures = [failure for told in self._failures if (failure := self._failure(told))]
+        printed = [each for text in (outcome.stderr, outcome.stdout) for each in printed_tracebacks(text)]
+        tests_failed = any(failure.origin == "test" for failure in failures)
+        tests_passed = any(line.passed_test for line in self._lines)
+
+        for number, failure in enumerate(failures):
+            if failure.origin != "main" or not failure.raised or failure.raised.message:
+                continue
+            # A bare exit code often only reports a failure that has more to say.
+            from_a_runner = failure.exit_code in NO_TESTS_FOUND and "main(" in failure.raised.line
+            found_no_tests = from_a_runner and (tests_passed or self._why_nothing_ran())
+            shown = [each for each in printed if not each.ignored] if failure.exit_code == 1 else []
+            if found_no_tests or (failure.exit_code and tests_failed):
+                failures[number] = replace(failure, counts=False)
+            elif shown and len(failures) == 1:  # the script caught them, printed them, and gave up
+                caught = [self._raised(self._from_text(each), failure.raised.path) for each in shown]
+                failures = [*(Failure("main", each) for each in caught), replace(failure, counts=False)]
+                break
+
+        for each in (each for each in printed if each.ignored):
+            raised = self._raised(self._from_text(each))
+            failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
+        if outcome.exit_code == 0 and self._source(SCRIPT).judges_its_children:
+            failures = [replace(f, counts=False) if f.origin == "process" else f for f in failures]
+        return _at_most(list(dict.fromkeys(failures)))
+
+    def _failure(self, told: _Failure) -> Failure | None:
+        if told.signal is not None:
+            by_a_library = self._children.get(told.pid) == []
+            crashed = told.signal in _CRASHES
+            return Failure("process", signal=told.signal, counts=not by_a_library) if crashed else None
+        if not told.raised:
+            return None
+        started_at = told.started_at
+        if told.origin == "process" and not started_at:
+            started_at = self._children.get(told.pid) or self._children.get(0, [])
+        above = (*filter(None, [f"{told.test} {told.case}".strip()]), *self._path(started_at))
+        raised = self._raised(told.raised, above)
+        is_own = bool(raised.path) or told.origin in ("main", "test")
+        is_own &= raised.type not in _SKIPS
+        return Failure(
+            told.origin, raised, told.exit_code, test=told.test, counts=is_own and not told.handled
+        )
+
+    def _raised(self, told: _Exception, above: Sequence[str] = ()) -> Raised:
+        if told.cause and told.cause.type.endswith("RemoteTraceback"):
+            # An exception from a pool's worker has lost its frames. The pool attaches them as text.
+            remote = [*printed_tracebacks(told.cause.message)][-1:]
+            frames = [frame for each in remote for frame in self._from_text(each).frames]
+            told = replace(told, frames=[*told.frames, *frames], cause=None)
+        path = tuple(dict.fromkeys((*above, *self._path(told.frames))))
+        line = ""
+        if told.frames:
+            name, number, column, leaving = told.frames[-1]
+            source = self._source(name)
+            line = source.text_of(source.statement_at(number, column, leaving_with=leaving)[0])
+        cause = self._raised(told.cause) if told.cause else None
+        members = tuple(self._raised(member, path) for member in told.members)
+        return Raised(told.type, told.message, line[:1000], path, cause, members)
+
+    def _path(self, frames: Sequence[Frame]) -> Iterator[str]:
+        for name, number, column, leaving in frames:
+            line, part = self._source(name).statement_at(number, column, leaving_with=leaving)
+            yield f"{name}:{line};{part}" if part else f"{name}:{line}"
+
+    def _from_text(self, printed: Printed) -> _Exception:
+        named = ((name.removeprefix(f"{self._work_folder}/"), line) for name, line in printed.frames)
+        frames = [(name, line, -1, False) for name, line in named if name in (SCRIPT, *self._scenario.files)]
+        return _Exception(
+            printed.type, printed.message, frames, self._from_text(printed.cause) if printed.cause else None
+        )
+
+    def _source(self, name: str) -> Source:
+        if name == SCRIPT:
+            return source_of(self._scenario.code)
+        return source_of(self._scenario.files.get(name, b"").decode(errors="replace"))
+
+    def _quoted_lines(self, outcome: Outcome, failures: Sequence[Failure]) -> tuple[str, ...]:
+        """Tracebacks, warnings and test runners all indent the source that they quote."""
+        texts = [outcome.stdout, outcome.stderr, *(f.raised.message for f in failures if f.raised)]
+        lines = (line for text in texts for line in without_decoration(text).split("\n"))
+        indented = set(map(quotable, lines)) - {""}
+        names = [SCRIPT, *(name for name in self._scenario.files if name.endswith(".py"))] if indented else []
+        return tuple(sorted({line for name in names for line in indented & self._source(name).code_lines}))
+
+
+def _valid_lines(text: str) -> Iterator[_Line]:
+    import json  # unlike msgspec, it takes the lone surrogates that a message can hold
+
+    for line in text.splitlines()[:MOST_LINES]:
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError, msgspec.MsgspecError):
+            clean = json.dumps(ast.literal_eval(line), ensure_ascii=False).encode(errors="replace")
+            yield msgspec.json.decode(clean, type=_Line)
+
+
+def _at_most(failures: list[Failure]) -> tuple[Failure, ...]:
+    """Of too many, keep the first that count, and the last, which ended the script."""
+    if len(failures) > MOST_FAILURES:
+        counted = [failure for failure in failures if failure.counts] or failures
+        failures = [*counted[: MOST_FAILURES - 1], *counted[MOST_FAILURES - 1 :][-1:]]
+    return tuple(failures)

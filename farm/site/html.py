@@ -1,0 +1,100 @@
+"""The templates. Every string that passes through one is scrubbed and escaped, unless it is `Markup`."""
+
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from farm.model.units import count, format_size
+from farm.oracles.timing import format_value
+from farm.render.evidence import axis_title
+from farm.render.grid import MARKS
+from farm.render.public import Public
+from farm.render.text import one_line, web_link
+from farm.site.folder import run_page
+
+HERE = Path(__file__).parent
+_LONGEST_HIGHLIGHTED = 50_000
+
+
+class Templates:
+    def __init__(self, public: Public) -> None:
+        short = lru_cache(maxsize=20_000)(lambda text: escape(public.text(text)))
+
+        def finalize(value: Any) -> Any:
+            if type(value) is str:
+                return short(value) if len(value) < 200 else public.text(value)
+            return "" if value is None else value
+
+        self._jinja = Environment(
+            loader=FileSystemLoader(HERE / "templates"),
+            autoescape=True,
+            finalize=finalize,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._jinja.globals.update(MARKS=MARKS, count=count, labelled=labelled)
+        self._jinja.filters.update(
+            url=escape,  # farm's own addresses, which scrubbing could only break
+            run_page=lambda run: escape(run_page(run)),
+            web_link=web_link,
+            when=_when,
+            size=format_size,
+            value=format_value,
+            one_line=one_line,
+            axis_title=axis_title,
+            capital=lambda text: text[:1].upper() + text[1:],
+            breakable=lambda text: escape(public.text(text)).replace("_", Markup("_<wbr>")),
+            emphasis=lambda text: _emphasis(public.text(text)),
+            python=_python,
+        )
+
+    def render(self, template: str, **values: Any) -> str:
+        return self._jinja.get_template(template).render(values)
+
+
+def _when(time: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    except ValueError:
+        return time
+
+
+def _emphasis(sentence: str) -> Markup:
+    parts = re.split(r"(\b\d+\.\d+\.\d[\w.]*\b|\b\d{4}-\d\d-\d\d\b)", sentence)
+    return Markup().join(Markup("<b>%s</b>") % part if odd % 2 else part for odd, part in enumerate(parts))
+
+
+def _python(code: str) -> Markup:
+    if len(code) > _LONGEST_HIGHLIGHTED:
+        return escape(code)
+    from pygments import highlight
+    from pygments.formatters.html import HtmlFormatter
+    from pygments.lexers.python import PythonLexer
+
+    return Markup(highlight(code, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)))
+
+
+def labelled(marks: Any, room: int) -> set[int]:
+    """Which marks of a strip get a label, when about `room` characters fit under all of it."""
+    if not marks:
+        return set()
+    apart = len(marks) * (max(len(mark.version) for mark in marks) + 2) / room
+    turns = [place for place, mark in enumerate(marks) if mark.turn]
+    last = len(marks) - 1
+    chosen: set[int] = set()
+    scale = (place for place, mark in enumerate(marks) if mark.version.endswith(".0") and not turns)
+    for place in range(len(marks)) if apart <= 1 else (*reversed(turns), last, 0, *scale):
+        # A label at an end is pushed inwards, and so needs more room.
+        if all(
+            abs(place - other) >= apart * (1.5 if apart > 1 and {place, other} & {0, last} else 1)
+            for other in chosen
+        ):
+            chosen.add(place)
+    return chosen

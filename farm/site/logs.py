@@ -1,0 +1,99 @@
+"""Which lines of a log show the symptom, and which are noise."""
+
+import re
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from farm.model.signature import Signature
+from farm.oracles.signatures import normalise
+from farm.subjects.tensorflow import LOG_LINE
+
+MOST_LINES = 300  # of one stream in a comparison. The run's own page has all of them
+MOST_SHOWN = 24  # rows, as a long line wraps
+_ROW = 64
+MOST_COLUMNS = 1000
+
+# A traceback's frame or a warning inside a library. The source that it quotes follows, indented.
+_IN_LIBRARY = re.compile(
+    r'(?:  File ")?/[^"\s]*(?:-packages|/lib/python[\d.]+)/[^"\s]*(?:"|:\d+: \w*Warning:)'
+)
+_QUOTED = re.compile(r'  (?!File ")')
+_ROUTINE = re.compile(r"WARNING: All log messages before|To enable the following instructions|\s*$")
+
+Kind = Literal["marked", "shown", "folded", "cut"]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    kind: Kind
+    lines: tuple[str, ...]
+
+
+def marked_line(
+    streams: dict[str, list[str]], line: str | None, signature: Signature | None
+) -> tuple[str, int] | None:
+    """The stream and index of the line that matched, else of the one that the signature came from."""
+    wanted = (line or "").strip()
+    for name, lines in streams.items() if wanted else ():
+        for index, text in enumerate(lines):
+            # A traceback quotes the script, indented, and the script may spell out the symptom.
+            if text.rstrip().endswith(wanted) and not (text.startswith("    ") and text != line):
+                return name, index
+    if signature is None or signature.kind not in ("exception", "crash", "output"):
+        return None
+    head, _, rest = signature.text.partition(": ")
+    for name, lines in streams.items():
+        for index in range(len(lines) - 1, max(len(lines) - MOST_LINES, 0) - 1, -1):
+            text = lines[index]
+            if signature.kind == "exception":
+                found = text.partition(":")[0].rpartition(".")[2] == head.partition(" ")[0]
+            else:
+                found = bool(text) and normalise(text) == (
+                    rest if signature.kind == "crash" else signature.text
+                )
+            if found and not text.startswith("    "):
+                return name, index
+    return None
+
+
+def plain_forms(lines: list[str]) -> set[str]:
+    """What the other side's lines are compared with."""
+    return {normalise(line) for line in (*lines[:MOST_LINES], *lines[-MOST_LINES:])}
+
+
+def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]:
+    """Folds what the other side also says, routine log lines, and frames and warnings inside libraries."""
+    kept = set(range(len(lines))[-MOST_LINES:])
+    if marked is not None:
+        kept |= set(range(len(lines))[max(marked - 5, 0) : marked + 6])
+    kinds: list[Kind] = []
+    in_frame = False
+    for index, line in enumerate(lines):
+        if index not in kept:
+            kinds.append("cut")
+            continue
+        in_frame = bool(_IN_LIBRARY.match(line[:MOST_COLUMNS])) or (
+            in_frame and _QUOTED.match(line) is not None
+        )
+        noise = in_frame or _routine(line) or normalise(line) in other
+        kinds.append("marked" if index == marked else "folded" if noise else "shown")
+    shown = [index for index, kind in enumerate(kinds) if kind == "shown"]
+    focus = len(lines) if marked is None else marked
+    rows = 0
+    for index in sorted(shown, key=lambda index: abs(index - focus)):
+        kinds[index] = "shown" if rows < MOST_SHOWN else "folded"
+        rows += 1 + len(lines[index]) // _ROW
+    return [
+        Stretch(kind, tuple(_short(line) for _, line in group))
+        for kind, group in groupby(zip(kinds, lines, strict=True), key=lambda pair: pair[0])
+    ]
+
+
+def _routine(line: str) -> bool:
+    logged = LOG_LINE.search(line[:MOST_COLUMNS])
+    return logged["level"] in "IW" if logged else bool(_ROUTINE.match(line))
+
+
+def _short(line: str) -> str:
+    return line if len(line) <= MOST_COLUMNS else line[:MOST_COLUMNS] + "…"

@@ -1,0 +1,114 @@
+"""Redraws the scenarios that changed, and then the overview and the data of the whole site."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from markupsafe import Markup
+from msgspec import DecodeError, json
+
+from farm.render import records
+from farm.render.changes import changes_of
+from farm.render.public import Public
+from farm.render.status import STATES
+from farm.site.folder import Folder, run_page, slug
+from farm.site.guard import refuse_if_from_another_store
+from farm.site.html import HERE, Templates
+from farm.site.redraw import Work, redraw
+from farm.site.run_page import is_inline
+from farm.site.tables import Summary, tables
+from farm.store.database import Entry, Store
+
+MOST_ROWS = 6  # of one scenario in the overview's grids
+MOST_CHARTS = 4
+_STATIC = ("farm.css", "farm.js", "farm.svg")
+_TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
+
+
+def build(
+    store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: list[str]
+) -> None:
+    scenarios = sorted((each for each in store.scenarios() if each.name in revisions), key=is_inline)
+    folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
+    top.refuse_if_foreign(_TOP_FILES)
+    for folder in folders.values():
+        folder.refuse_if_foreign()
+    summaries = {name: _remembered(folder, revisions[name]) for name, folder in folders.items()}
+    if top.version == version and top.is_whole() and all(summaries.values()):
+        return
+    slugs = {folder.path.name for folder in folders.values()}
+    refuse_if_from_another_store(store, top, slugs, (folders[n] for n in folders if not summaries[n]))
+
+    public = Public(store, indexes)
+    templates = Templates(public)
+    top.begin()
+    for name in _STATIC:
+        top.write(name, (HERE / "static" / name).read_bytes())
+    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
+    redraw(store, Work(str(store.path.parent), str(top.path), stale, program, indexes), templates, public)
+    summaries |= {name: _remembered(Folder(folders[name].path), revisions[name]) for name in stale}
+    listed = list(filter(None, summaries.values()))
+    _write_data(top, listed)
+    top.write("index.html", _overview(store, templates, listed, folders))
+    top.finish(version, children=(summary.slug for summary in listed))
+
+
+def _remembered(folder: Folder, revision: str) -> Summary | None:
+    if folder.version == revision and folder.is_whole():
+        with suppress(DecodeError):
+            return json.decode(folder.summary, type=Summary)
+    return None
+
+
+def _overview(
+    store: Store, templates: Templates, summaries: list[Summary], folders: dict[str, Folder]
+) -> str:
+    def page_of(entry: Entry) -> str | None:
+        """None for a run of an earlier script."""
+        folder, page = folders.get(entry.scenario), run_page(entry.run)
+        return f"{folder.path.name}/{page}" if folder and (folder.path / page).exists() else None
+
+    states = Counter(summary.status.state for summary in summaries)
+    return templates.render(
+        "overview.html",
+        summaries=summaries,
+        states={state: states[state] for state in STATES if states[state]},
+        tables=tables(summaries, MOST_ROWS),
+        changes=changes_of(store),
+        page_of=page_of,
+        charts=_charts(summaries, folders),
+        slug=slug,
+        runs=sum(summary.runs for summary in summaries),
+        newest=max((summary.newest for summary in summaries), default=""),
+        subjects=list(dict.fromkeys(row.package for summary in summaries for row in summary.rows)),
+    )
+
+
+def _charts(summaries: list[Summary], folders: dict[str, Folder]) -> list[tuple[Summary, Markup]]:
+    """A few of the scenarios' own timing charts, those of benchmarks first."""
+    paths = {folder.path.name: folder.path for folder in folders.values()}
+    timed = [(summary, summary.timing) for summary in summaries if summary.timing]
+    charts = []
+    for summary, timing in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
+        svg = (paths[summary.slug] / f"{timing.name}.svg").read_text(encoding="utf-8")
+        charts.append((summary, Markup(svg.replace('<a href="runs/', f'<a href="{summary.slug}/runs/'))))
+    return charts
+
+
+def _write_data(top: Folder, summaries: list[Summary]) -> None:
+    """Joined from the scenarios' own files, so that one more run does not read the whole store."""
+    paths = [top.path / summary.slug for summary in summaries]
+    batches = (
+        (path / "runs.json").read_bytes()[len(records.JSON_START) : -len(records.JSON_END)] for path in paths
+    )
+    with top.open("runs.json", "wb") as file:
+        file.writelines(records.json_chunks(batches))
+    metrics = sorted({name for summary in summaries for name in summary.metrics})
+    with top.open("runs.csv", "w") as file:
+        records.merge_csv(map(_csv_lines, paths), metrics, file)
+
+
+def _csv_lines(folder: Path) -> Iterator[str]:
+    with (folder / "runs.csv").open(encoding="utf-8", newline="") as file:
+        yield from file

@@ -1,0 +1,230 @@
+"""Commits the site to a branch, without touching the working tree, the index or the current branch."""
+
+import os
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.model.errors import HostError, InputError
+from farm.render.text import Scrubber, one_line
+from farm.site import site_files
+
+LISTING = ".farm-files"  # on the branch: what farm put there, and so may replace or remove
+SUBJECT = "Publish farm results"
+_FOLDER = re.compile(r"(?:\w[\w.-]*/)*", re.ASCII)
+_NO_JEKYLL = ".nojekyll"
+_IDENTITY = {"NAME": "farm", "EMAIL": "farm@localhost"}
+
+
+@dataclass(frozen=True)
+class Published:
+    commit: str
+    changed: bool
+    files: int
+    address: str | None  # where GitHub Pages would serve it
+
+
+class _Git:
+    def __init__(self, repository: Path, scratch: Path) -> None:
+        self.repository, self.scratch = repository, scratch
+        self.env = {**os.environ, "GIT_INDEX_FILE": str(scratch / "index"), "LC_ALL": "C"}
+
+    def run(self, *arguments: str, feed: str = "") -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["git", "-C", str(self.repository), *arguments],
+                input=feed,
+                env=self.env,
+                capture_output=True,
+                encoding="utf-8",
+                errors="surrogateescape",
+            )
+        except FileNotFoundError:
+            raise HostError("publishing needs git, which is not on the PATH: install it") from None
+
+    def ask(self, *arguments: str) -> str | None:
+        """The output, or None if git says no."""
+        done = self.run(*arguments)
+        return None if done.returncode else done.stdout.rstrip("\n")
+
+    def __call__(self, *arguments: str, feed: str = "", remedy: str = "mend that and publish again") -> str:
+        done = self.run(*arguments, feed=feed)
+        if done.returncode:
+            said = one_line(Scrubber()(re.sub(r"(?m)^hint:.*", "", done.stderr)), 400)
+            raise HostError(f"git {arguments[0]} failed ({said}): {remedy}")
+        return done.stdout.rstrip("\n")
+
+    def tip(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
+
+
+def publish(
+    site: Path,
+    repository: Path,
+    *,
+    branch: str = "gh-pages",
+    folder: str = "",
+    remote: str = "origin",
+    push: bool = False,
+) -> Published:
+    """`folder` is where on the branch the site goes. Other files there stay, and nothing is ever forced."""
+    prefix = "" if folder in ("", ".") else folder.removeprefix("./").rstrip("/") + "/"
+    if not _FOLDER.fullmatch(prefix):
+        raise InputError(
+            f"{folder!r} is not a folder inside the branch: write it like results or farm/nightly"
+        )
+    ref = f"refs/heads/{branch}"
+    with tempfile.TemporaryDirectory(prefix="farm-publish-") as scratch:
+        git = _Git(repository, Path(scratch))
+        url = _check(git, ref, remote, push)
+        local = git.tip(ref)
+        theirs = _fetch(git, remote, ref) if push else git.tip(f"refs/remotes/{remote}/{branch}")
+        parent = _parent(git, local, theirs, branch, remote)
+        files = site_files(site)
+        tree = _tree(git, parent, site.resolve(), files, prefix)
+        same = parent and tree == git("rev-parse", f"{parent}^{{tree}}")
+        commit = parent if parent and same else _commit(git, tree, parent)
+        git("update-ref", "-m", SUBJECT, ref, commit, local or "")
+        if push:
+            remedy = f"the commit is safe on {branch}, so check your access to {remote} and publish again"
+            git("push", "--quiet", "--", remote, f"{ref}:{ref}", remedy=remedy)
+    return Published(commit, not same, len(files), _pages_address(url or "", prefix))
+
+
+def _check(git: _Git, ref: str, remote: str, push: bool) -> str | None:
+    """Returns the remote's address."""
+    branch = ref.removeprefix("refs/heads/")
+    found = git.run("rev-parse", "--git-dir")
+    if found.returncode and "dubious ownership" in found.stderr:
+        raise HostError(f"git does not trust {git.repository}, which another user owns: set safe.directory")
+    if found.returncode:
+        raise InputError(
+            f"{git.repository} is not in a git repository: run this in one, or name one with --repo"
+        )
+    if git.ask("check-ref-format", ref) is None or branch.startswith("-") or branch == "HEAD":
+        raise InputError(f"{branch!r} cannot name a branch: write it like gh-pages")
+    if f"branch {ref}" in git("worktree", "list", "--porcelain").splitlines():
+        raise InputError(
+            f"{branch} is checked out, and its files would fall behind: switch away, or use --branch"
+        )
+    url = git.ask("remote", "get-url", "--", remote)
+    if push and url is None:
+        raise InputError(
+            "there is no such remote to push to: add it with git remote add, or name another with --remote"
+        )
+    return url
+
+
+def _fetch(git: _Git, remote: str, ref: str) -> str | None:
+    remedy = f"check your access to {remote}, or leave out --push"
+    if not any(
+        line.endswith(f"\t{ref}") for line in git("ls-remote", "--", remote, ref, remedy=remedy).splitlines()
+    ):
+        return None
+    tracking = ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1)
+    git("fetch", "--quiet", "--no-tags", "--", remote, f"+{ref}:{tracking}", remedy=remedy)
+    return git.tip(tracking)
+
+
+def _parent(git: _Git, local: str | None, theirs: str | None, branch: str, remote: str) -> str | None:
+    if not local or not theirs:
+        return local or theirs
+    if git.ask("merge-base", "--is-ancestor", theirs, local) is not None:
+        return local
+    # Each of farm's commits holds the whole site, so unpushed ones can give way. Anyone else's cannot.
+    if not all(_made_by_farm(git, commit) for commit in git("rev-list", f"{theirs}..{local}").split()):
+        raise InputError(f"{branch} and {remote}/{branch} have diverged: merge them, and publish again")
+    return theirs
+
+
+def _subject(git: _Git, commit: str) -> str:
+    return git("log", "-1", "--format=%s", "--no-show-signature", commit)
+
+
+def _changed(git: _Git, commit: str) -> set[str]:
+    names = git("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
+    return set(names.split("\0")) - {""}
+
+
+def _made_by_farm(git: _Git, commit: str) -> bool:
+    """A commit that the user amended keeps farm's subject, so its files are checked too."""
+    if _subject(git, commit) != SUBJECT:
+        return False
+    listed = {_NO_JEKYLL}
+    for path in git("ls-tree", "-rz", "--name-only", "--full-tree", commit).split("\0"):
+        if Path(path).name == LISTING:
+            names = "\n".join(
+                git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in (commit, f"{commit}^")
+            )
+            listed |= {path, *(path.removesuffix(LISTING) + name for name in names.splitlines())}
+    return _changed(git, commit) <= listed
+
+
+def _edited(git: _Git, parent: str, ours: set[str], listing: str) -> set[str]:
+    """Those of farm's files that someone else has changed since farm wrote them."""
+    edited = set()
+    for commit in git("rev-list", "--invert-grep", f"--grep=^{SUBJECT}$", parent).split():
+        changed = _changed(git, commit)
+        if listing in changed:  # farm's own commits, squashed or moved
+            break
+        for path in changed & ours:
+            if git("rev-list", "-1", parent, "--", f":(top,literal){path}") == commit:
+                edited.add(path)
+    return edited
+
+
+def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: str) -> str:
+    git("read-tree", parent or "--empty")
+    present = (
+        set(git("ls-tree", "-rz", "--name-only", "--full-tree", parent).split("\0")) - {""}
+        if parent
+        else set()
+    )
+    listing = prefix + LISTING
+    before = git("cat-file", "blob", f"{parent}:{listing}").splitlines() if listing in present else []
+    ours = {prefix + name for name in before} & present
+    wanted = {prefix + name: site / name for name in files}
+    folders = {str(folder) for path in wanted for folder in Path(path).parents}
+    edited = _edited(git, parent, ours, listing) if parent and ours else set()
+    if clash := min(edited & wanted.keys(), default=None):
+        raise InputError(
+            f"{clash} was changed on the branch after farm wrote it:"
+            " rename or delete it there, or publish beside it with --dir results"
+        )
+    ours -= edited
+    theirs = present - ours
+    their_folders = {str(folder) for path in theirs for folder in Path(path).parents}
+    if clash := min(theirs & (wanted.keys() | folders) | their_folders & wanted.keys(), default=None):
+        raise InputError(
+            f"the branch has its own {clash}, which farm did not write: publish beside it with --dir results"
+        )
+
+    (git.scratch / LISTING).write_text("".join(f"{name}\n" for name in files))
+    wanted[listing] = git.scratch / LISTING
+    if not present:  # Jekyll would only slow a branch that is all farm's. On any other it is not farm's call.
+        (git.scratch / _NO_JEKYLL).touch()
+        wanted[_NO_JEKYLL] = git.scratch / _NO_JEKYLL
+    paths = "".join(f"{path}\n" for path in wanted.values())
+    blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", feed=paths).split()
+    entries = [f"0 {'0' * len(blobs[0])}\t{path}\0" for path in ours - wanted.keys()]
+    entries += [f"100644 {blob}\t{path}\0" for path, blob in zip(wanted, blobs, strict=True)]
+    git("update-index", "-z", "--index-info", feed="".join(entries))
+    return git("write-tree")
+
+
+def _commit(git: _Git, tree: str, parent: str | None) -> str:
+    for role in ("AUTHOR", "COMMITTER"):
+        # Left to guess, git would publish the user's and the host's names.
+        if git.ask("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT") is None:
+            git.env |= {f"GIT_{role}_{key}": value for key, value in _IDENTITY.items()}
+    return git("commit-tree", tree, "-m", SUBJECT, *(("-p", parent) if parent else ()))
+
+
+def _pages_address(url: str, prefix: str) -> str | None:
+    found = re.search(r"[@/]github\.com[:/]([\w-]+)/([\w.-]+?)(?:\.git)?/?$", url)
+    if not found:
+        return None
+    host = f"{found[1].lower()}.github.io"
+    return f"https://{host}/{'' if found[2].lower() == host else f'{found[2]}/'}{prefix}"

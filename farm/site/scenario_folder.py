@@ -1,0 +1,211 @@
+"""Everything in one scenario's folder: its page, charts, list of runs, data and badge."""
+
+import io
+import shlex
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from farm.model.digest import digest
+from farm.model.finding import Finding, Point
+from farm.model.signature import Signature
+from farm.model.verdict import Result
+from farm.model.versions import version_key
+from farm.oracles.timing import format_value
+from farm.render import answer, records
+from farm.render.agreement import is_contradicted, later_news, searched_verdicts, verdict_shown
+from farm.render.charts.plots import Bisection, Trend, finding_plots, usage_plots
+from farm.render.comment import SCRIPT_NAME, blame_markdown, markdown
+from farm.render.evidence import Evidence, axis_title
+from farm.render.status import Status, reduction_notice, status_of
+from farm.render.summary import scenario_markdown
+from farm.render.text import one_line
+from farm.site.comparison import Comparison, compare, unsearched
+from farm.site.folder import Folder, run_page
+from farm.site.run_page import RunPages, is_inline, naming
+from farm.site.tables import Summary, Timing, tables, tile_rows
+from farm.store.database import Stored
+
+MOST_COMPARED = 12  # transitions of one finding whose logs are shown
+MOST_SIGNATURES = 30
+_BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "unclear": "#656d76", "skipped": "#656d76"}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files, less the extension
+    svg: Markup
+    caption: str
+    wide: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    stored: Stored[Finding]
+    current: bool
+    charts: list[Chart]
+    steps: list[tuple[answer.Step, Comparison | None]]
+    markdown: str
+    overtaken: bool  # other runs have changed the answer, so that it must not be pasted any more
+    contradicted: bool  # on a version that it speaks of, so that none of its details are shown
+
+
+def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
+    scenario, render = evidence.scenario, pages.templates.render
+    status = status_of(evidence)
+    pages.write(folder, evidence)
+    usage = usage_plots(evidence, pages.store.with_output)
+    summary = _summary(folder, evidence, status, usage)
+    in_findings = [t.blame for stored in evidence.findings for t in stored.value.transitions]
+    page = render(
+        "scenario.html",
+        scenario=scenario,
+        summary=summary,
+        status=status,
+        markdown=scenario_markdown(evidence, status),
+        searches=[_search(folder, evidence, pages, stored) for stored in evidence.findings],
+        unsearched=unsearched(evidence, pages),
+        bisect=_bisect_command(evidence),
+        blames=[stored for stored in evidence.blames if stored.value not in in_findings],
+        usage=[_chart(folder, evidence, pages, plot, f"usage-{n}") for n, plot in enumerate(usage, 1)],
+        tables=tables([summary]),
+        signatures=_signatures(evidence),
+        label=evidence.label,
+        searched=searched_verdicts(evidence),
+        verdict_shown=verdict_shown,
+        answer=answer,
+        blame_markdown=blame_markdown,
+        script_name=SCRIPT_NAME,
+        most_signatures=MOST_SIGNATURES,
+    )
+    folder.write("index.html", page)
+    listed = sorted(evidence.results, key=lambda result: version_key(result.cell.version))[::-1]
+    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed, label=evidence.label))
+    folder.write(SCRIPT_NAME, scenario.code)
+    label, message = one_line(scenario.name, 40), one_line(status.badge, 60)
+    colour = _BADGE_COLOURS.get(status.state, "#17803d")
+    sizes = {"left": _badge_width(label), "right": _badge_width(message)}
+    folder.write("badge.svg", render("badge.svg", label=label, message=message, colour=colour, **sizes))
+    return summary
+
+
+def _badge_width(text: str) -> int:
+    """About right for 11 px Verdana. The badge stretches its text to fit."""
+    widths = (3.9 if c in " .,:;!|'ijltf" else 10 if c in "mwMW" or c > "\u2e7f" else 6.9 for c in text)
+    return round(sum(widths)) + 14
+
+
+def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Trend]) -> Summary:
+    scenario = evidence.scenario
+    reduced = any(
+        square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
+        for square in evidence.grid.squares
+    )
+    current = filter(evidence.is_current, evidence.findings)
+    found = [stored.value for stored in current if not later_news(stored, evidence)]
+    return Summary(
+        scenario.name,
+        folder.path.name,
+        one_line(
+            scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
+        ),
+        one_line(found[0].symptom, 200) if found and not found[0].metric and status.searched else "",
+        status,
+        tile_rows(evidence),
+        len(evidence.by_run),
+        max((results[0].run.started for results in evidence.by_run.values()), default=""),
+        _write_data(folder, evidence),
+        reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
+        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[status.searched :][:2]]
+        if found
+        else _ends(usage) * scenario.timed,
+        Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
+    )
+
+
+def _ends(usage: list[Trend]) -> list[str]:
+    """That a benchmark passes says little, so its oldest and newest values are given too."""
+    points = next(iter(usage[0].series.values())) if usage else ()
+    if len(points) < 2:
+        return []
+    ends = (f"{format_value(p.value, usage[0].unit)} on {p.version}" for p in (points[0], points[-1]))
+    return [f"{usage[0].title}: {', '.join(ends)} (medians, not tested for a difference)"]
+
+
+def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
+    """Returns the columns of its metrics."""
+    found = [records.record(result, evidence.script) for result in evidence.results]
+    metrics = records.metric_columns(name for record in found for name in record["metrics"])
+    table = io.StringIO()
+    records.write_csv(found, metrics, table)
+    folder.write("runs.csv", table.getvalue())
+    folder.write("runs.json", b"".join(records.as_json(found)))
+    return metrics
+
+
+def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[Finding]) -> Search:
+    finding, current = stored.value, evidence.is_current(stored)
+    if is_contradicted(stored, evidence):
+        return Search(stored, current, [], [], "", overtaken=True, contradicted=True)
+    charts = [
+        _chart(
+            folder,
+            evidence,
+            pages,
+            plot,
+            f"{'regression' if finding.metric else 'bisection'}-{stored.id}{part}",
+        )
+        for plot, part in zip(finding_plots(finding, evidence), ("", "-nightly"), strict=False)
+    ]
+    points = {point.version: point for point in finding.points}
+
+    def comparison(step: answer.Step) -> Comparison:
+        ends = (step.transition.before, step.transition.after)
+        before, after = (points.get(end) or Point(end, "skip", reason="not stored") for end in ends)
+        return compare(before, after, evidence, pages)
+
+    steps = [
+        (step, comparison(step) if n < MOST_COMPARED else None)
+        for n, step in enumerate(answer.steps(finding))
+    ]
+    overtaken = bool(later_news(stored, evidence))
+    # The comment quotes the script, which must be the one that was searched.
+    comment = markdown(finding, evidence.scenario) if current and not overtaken else ""
+    return Search(stored, current, charts, steps, comment, overtaken, contradicted=False)
+
+
+def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
+    fingerprint = digest(pages.program, plot)
+    if folder.fresh(f"{name}.svg", fingerprint) and folder.fresh(f"{name}.png", fingerprint):
+        svg = (folder.path / f"{name}.svg").read_text(encoding="utf-8")
+    else:
+        from farm.render.charts.draw import draw
+
+        svg, png = draw(
+            pages.public.value(plot), lambda run: run_page(run) if run in evidence.by_run else None
+        )
+        folder.write(f"{name}.svg", svg, fingerprint)
+        folder.write(f"{name}.png", png, fingerprint)
+    return Chart(name, Markup(svg), plot.caption, isinstance(plot, Bisection) or plot.wide)
+
+
+def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]:
+    """Each with its number of runs and the newest run in each cell, the commonest first."""
+    found: dict[Signature, list[Result]] = {}
+    for result in evidence.results:
+        if result.judgement.signature and not result.cell.mixed:
+            found.setdefault(result.judgement.signature, []).append(result)
+    listed = []
+    for signature, results in sorted(found.items(), key=lambda item: -len(item[1])):
+        cells = {evidence.label(result.cell): result for result in results}
+        ordered = sorted(cells.values(), key=lambda result: version_key(result.cell.version))
+        listed.append((signature, len({result.run.id for result in results}), ordered))
+    return listed
+
+
+def _bisect_command(evidence: Evidence) -> str:
+    scenario, line = evidence.scenario, evidence.line
+    words = ["farm", "bisect", *naming(scenario)]
+    if line and line.axis != (scenario.axis or evidence.results[0].cell.package):
+        words += ["--axis", line.axis]
+    return shlex.join(words)

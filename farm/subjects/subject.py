@@ -1,0 +1,47 @@
+"""What farm knows about the distribution under test."""
+
+from dataclasses import dataclass
+
+from farm.model.versions import is_nightly, version_key
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The defaults suit any distribution. `farm.subjects.tensorflow` fills in all of TensorFlow's."""
+
+    name: str
+    title: str
+    modules: tuple[str, ...]  # the first is timed on import, and all get their bytecode warmed
+    states_its_version: bool = False  # the first module is known for sure, and its `__version__` is reliable
+    oldest: str = "0"  # older releases are not offered
+    search_from: str = "0"  # where a search starts unless the scenario was reported earlier
+    matrix: tuple[str, ...] = ("latest",)  # the default selector
+    nightly: str | None = None  # the distribution that holds its nightlies
+    gpu_build: tuple[str, str] | None = None  # (distribution, first release that no longer needs it)
+    repository: str | None = None
+    commit_members: tuple[str, ...] = ()  # patterns of the wheel members that may hold the commit hash
+    headers: str | None = None  # pattern of the wheel members that are fetched only on demand
+    env: tuple[tuple[str, str], ...] = ()
+    thread_variables: tuple[str, ...] = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    cuda_table: str | None = None  # a file under images/
+    # Source that runs in the sandbox, in Python 3.7 syntax:
+    preflight: str | None = None  # exits 0 only if an op ran on the GPU
+    watcher: str | None = None  # defines watch(module), which returns a function that gives Outcome.idle
+    synchronize: str | None = None  # defines synchronize(), which waits for the GPU
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """Every distribution that provides the subject."""
+        return tuple(filter(None, (self.name, self.nightly, f"{self.name}-gpu", f"{self.name}-cpu")))
+
+    @property
+    def unused_note(self) -> str:
+        return f"the script never imported {self.title}, so this result is not about {self.title}"
+
+    def distribution(self, version: str, *, cuda: bool = False) -> str:
+        """The name under which the index has this release."""
+        if self.nightly and is_nightly(version):
+            return self.nightly
+        if cuda and self.gpu_build and version_key(version) < version_key(self.gpu_build[1]):
+            return self.gpu_build[0]
+        return self.name

@@ -1,0 +1,127 @@
+"""All of TensorFlow's own knowledge, but for the CUDA table, which is data under images/."""
+
+import re
+
+from farm.subjects.subject import Subject
+
+# The two C++ log formats, which 2.18 and 2.19 mix in one run:
+#   2023-10-09 13:36:23.355516: E tensorflow/compiler/xla/cuda_dnn.cc:9342] text
+#   E0000 00:00:1758131045.203198 3722035 cuda_dnn.cc:8579] text
+LOG_LINE = re.compile(
+    r"(?:\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+: (?=[IWEF] )|(?=[IWEF]\d{4} ))"
+    r"(?P<level>[IWEF])(?:\d{4} \d\d:\d\d:\d+\.\d+ +\d+)? (?P<file>\S+):(?P<line>\d+)\] ?(?P<text>.*)"
+)
+
+# What an op's error is wrapped in, which differs between releases and devices.
+ERROR_WRAPPING = re.compile(r"\{\{function_node [^}]*\}\}|\[Op:\w+\](?: name: ?\S*)?|\[\[.*?\]\]")
+
+# Where an error names the op that failed. A node is named after its op, below the scopes that it is in.
+OP_IN_ERROR = re.compile(
+    r"(?:\[Op:|\{\{node (?:\S*/)?|\[\[node (?:\S*/)?|registered for op |support Op '|\bop: ')"
+    r"(?!__|IteratorGetNext)(?:_Mkl|_Fused|Native)*(\w+?)(?:V\d)?(?:_\d+)?\b"
+)
+
+# Lines that AutoGraph, Keras and the graph executor put above the message that matters.
+ERROR_PREAMBLE = re.compile(
+    r"in (?:user|converted) code:|Graph execution error:|Detected at node .*|Node: '.*|relative to .*:"
+    r"|Exception encountered when calling .*|\d+ root error\(s\) found\.|<stack traces unavailable>"
+)
+# What stands before that message on its line: "ValueError: ", "(0) INVALID_ARGUMENT: ".
+ERROR_LABEL = re.compile(r"^(?:\w+(?:Error|Exception): |\(\d\) [A-Z][A-Za-z_ ]+: )")
+
+# How Keras says that it has no such argument or built-in. The group is the name.
+UNKNOWN_TO_KERAS = (
+    r"Keyword argument not understood:', '(\w+)",
+    r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"
+    r"[^:]*:\W+(\w+)",
+    r"Unknown (?:activation|loss|metric|optimizer|initializer|regularizer)(?: function)?: ?'?(\w+)",
+)
+
+_PREFLIGHT = """
+import tensorflow as tf
+
+v1 = tf.compat.v1
+with tf.Graph().as_default():
+    ones = v1.placeholder(tf.float32, [2, 2])  # fed, so that the product is not folded on the CPU
+    with tf.device("/GPU:0"):
+        product = tf.matmul(ones, ones)
+    with v1.Session(config=v1.ConfigProto(allow_soft_placement=False)) as session:
+        assert session.run(product, {ones: [[1, 1], [1, 1]]}).sum() == 8
+"""
+
+_WATCHER = """
+import sys
+
+
+def watch(tf):
+    if not str(getattr(tf, "__version__", "")).startswith("1."):
+        return None
+    built, ran = [], []
+
+    def note_first_call(owner, name, calls):
+        original = getattr(owner, name)
+
+        def once(*args, **kwargs):
+            setattr(owner, name, original)
+            calls.append(name)
+            return original(*args, **kwargs)
+
+        setattr(owner, name, once)
+
+    session = sys.modules["tensorflow.python.client.session"].BaseSession
+    for name in ("run", "partial_run", "make_callable", "_make_callable_from_options"):
+        note_first_call(session, name, ran)
+    note_first_call(tf.Graph, "_add_op", built)
+
+    def idle():
+        if built and not ran and not tf.executing_eagerly():
+            return "the script built a 1.x graph and never ran it"
+
+    return idle
+"""
+
+_SYNCHRONIZE = """
+import sys
+
+
+def synchronize():
+    tf = sys.modules.get("tensorflow")
+    if tf is None or not tf.executing_eagerly():
+        return  # Session.run has already waited
+    sync = getattr(getattr(tf.test, "experimental", None), "sync_devices", None)
+    if sync:
+        sync()
+    else:  # a copy to the host queues behind everything else on the stream
+        with tf.device("/GPU:0"):
+            (tf.zeros([]) + 1.0).numpy()
+"""
+
+TENSORFLOW = Subject(
+    name="tensorflow",
+    title="TensorFlow",
+    modules=(
+        "tensorflow",
+        # Reached through lazy loaders, which a walk over import statements cannot follow:
+        "tensorflow_core",
+        "keras",
+        "keras.api._v2.keras",
+        "keras._tf_keras.keras",
+        "tensorflow.python.keras.api._v2.keras",
+        "tensorflow_core.python.keras.api._v2.keras",
+    ),
+    states_its_version=True,
+    oldest="1.13.1",
+    search_from="2.0",
+    matrix=("2.13.1", "2.14.0", "2.16.1", "2.17.0", "2.21.0"),
+    nightly="tf-nightly",
+    gpu_build=("tensorflow-gpu", "2.1"),
+    repository="https://github.com/tensorflow/tensorflow",
+    commit_members=(r"/_pywrap_tf_session\.so$", r"/_pywrap_tensorflow_internal\.so$"),
+    headers=r"(?:^|/)tensorflow(?:_core)?/include/",
+    env=(("TF_CPP_MIN_LOG_LEVEL", "0"),),  # any other level can hide a symptom
+    thread_variables=(*Subject.thread_variables, "TF_NUM_INTRAOP_THREADS"),
+    cuda_table="cuda.toml",
+    preflight=_PREFLIGHT,
+    watcher=_WATCHER,
+    synchronize=_SYNCHRONIZE,
+)

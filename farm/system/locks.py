@@ -1,0 +1,46 @@
+"""Locks between threads and between farm processes, which the kernel drops when their holder dies.
+
+They are bare flocks because an image in use needs a shared lock that can be tried without waiting.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from farm.system.control import Control
+
+POLL_SECONDS = 0.02
+
+
+@contextmanager
+def attempt(path: Path, *, shared: bool = False, create: bool = True) -> Iterator[bool]:
+    """Hold the lock if it is free, and say whether it was."""
+    try:
+        # Without O_CREAT first, which a sticky folder refuses for another user's file.
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except FileNotFoundError:
+        if not create:
+            yield False
+            return
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    try:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            got = True
+        except BlockingIOError:
+            got = False
+        yield got
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def hold(path: Path, control: Control, *, shared: bool = False) -> Iterator[None]:
+    while True:
+        with attempt(path, shared=shared) as got:
+            if got:
+                yield
+                return
+        control.sleep(POLL_SECONDS)

@@ -1,0 +1,65 @@
+"""A bug report, saved as a scenario."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farm.importer import Imported, convert, read_report
+from farm.model.errors import InputError
+from farm.model.scenario import Scenario
+from farm.scenario.header import parse_scenario
+
+
+@dataclass(frozen=True)
+class Import:
+    account: Imported
+    scenario: Scenario
+
+    def to_json(self) -> dict[str, Any]:
+        account, rule = self.account, self.scenario.rule
+        return {
+            "title": account.title or None,
+            "source": self.scenario.source,
+            "package": account.package,
+            "reported": self.scenario.reported,
+            "dependencies": list(account.dependencies),
+            "symptom": [vars(pattern) for pattern in rule.symptom],
+            "accept": [vars(pattern) for pattern in rule.accept],
+            "gpu": account.gpu,
+            "guesses": list(account.guesses),
+            "doubts": list(account.doubts),
+        }
+
+
+def name_of(report: str) -> str:
+    """A scenario's name for a file or an address: `crash` or `tensorflow_59927`."""
+    if issue := re.search(r"github\.com/.*?([\w.-]+)/(?:issues|pull)/(\d+)", report):
+        return f"{issue[1]}_{issue[2]}"
+    return "report" if report == "-" else Path(report).stem
+
+
+def import_report(report: str, name: str | None = None) -> Import:
+    account = convert(read_report(report), "standard input" if report == "-" else report)
+    return Import(account, parse_scenario(account.code, name or name_of(report)))
+
+
+def save_import(report: str, out: Path, *, force: bool) -> Import:
+    """`out` is written only if all went well."""
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder: give a file, such as {out / 'repro.py'}")
+    if out.exists() and Path(report).exists() and out.samefile(report):
+        raise InputError(f"--out {out} is the report itself: give another file")
+    taken = InputError(f"{out} exists: pass --force to overwrite it, or give another --out")
+    if out.exists() and not force:
+        raise taken
+    done = import_report(report, out.stem)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(done.scenario.code)
+    except OSError as error:
+        if isinstance(error, FileExistsError) and out.parent.is_dir():
+            raise taken from None
+        raise InputError(f"cannot write {out} ({error.strerror}): give another --out") from None
+    return done

@@ -1,0 +1,219 @@
+"""Laying out a search: its axis, the range, where it starts, and what stays fixed."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+from farm.catalog.pythons import pythons_for
+from farm.config import values
+from farm.model.cell import BUILT_IN_AXES, Cell
+from farm.model.errors import InputError, Untestable
+from farm.model.scenario import Scenario
+from farm.model.versions import in_order, is_nightly, version_key
+from farm.scenario.files import syntax_error
+from farm.search.lines import Lines, release_tree, single_line
+from farm.subjects.tensorflow import TENSORFLOW
+from farm.workflows.session import Session
+from farm.workflows.steps.named_packages import asks_for
+
+_FLAGS = {
+    "date": "--as-of ",
+    "python": "--python ",
+    "cuda": "--cuda ",
+    "cudnn": "--cudnn ",
+}
+# What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
+_NEWER_SYNTAX = re.compile(r"""\b[fF][rR]?["']|\bt["']|^\s*(?:type \w+|(?:def|class) \w+\[|except [\w.]+,)""")
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    base: Cell  # what stays fixed
+    lines: Lines
+    reported: str | None = None  # in `lines`
+    notes: tuple[str, ...] = ()
+
+    def cell(self, version: str) -> Cell:
+        return self.base.at(self.name, version)
+
+    @property
+    def is_subject(self) -> bool:
+        return self.name == self.base.package
+
+
+def is_tree(axis: str, cell: Cell) -> bool:
+    """TensorFlow's patches are backports. Another package's may be its ordinary releases, as JAX's are."""
+    return axis == cell.package == TENSORFLOW.name
+
+
+def selector_flag(axis: str, package: str) -> str:
+    """What comes before a selector's versions on the command line."""
+    if axis == package:
+        return "--tf " if axis == TENSORFLOW.name else "--versions "
+    return _FLAGS.get(axis, f"--with {axis}=")
+
+
+def axis_name(session: Session, scenario: Scenario, asked: str | None) -> str:
+    name = values.axis(asked or scenario.axis or session.settings.package)
+    if name not in (*BUILT_IN_AXES, session.settings.package):
+        session.catalog.releases(name)  # refuses what is no package either
+    return name
+
+
+def check_used(session: Session, scenario: Scenario, name: str, base: Cell) -> None:
+    """Refuse a package that nothing uses as the axis. A wrong word can name a stranger's package."""
+    if name in (*BUILT_IN_AXES, base.package) or asks_for(scenario, name):
+        return
+    try:
+        lock = session.prober.lock(scenario, base)
+    except Untestable:
+        return  # nothing can be installed with a pin either, and the answer will say why
+    if name not in lock.packages:
+        raise InputError(
+            f"nothing here uses the package {name}: {session.settings.subject.title} {base.version} does not"
+            f" depend on it, and the script does not import it. Choose another --axis ({base.package},"
+            f" {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does matter, add it to"
+            " `dependencies` in the script's header"
+        )
+
+
+def lay_out(
+    session: Session, scenario: Scenario, asked: str | None = None, *, nightlies: bool = False
+) -> Axis:
+    """Every mistake in the question is refused here, before any package is installed."""
+    name = axis_name(session, scenario, asked)
+    base = fixed_cell(session, scenario, name)
+    subject, reported = session.settings.subject, scenario.reported.get(name)
+    if nightlies and (name != subject.name or not subject.nightly):
+        raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
+    if name == "cudnn" and base.cuda == "none":
+        raise InputError("--cuda none leaves cuDNN out, so there is nothing to search: drop --cuda none")
+    versions = _range(session, scenario, name, base)
+    if len(versions) < 2:
+        holds = f"only {versions[0]}" if versions else "nothing that can be installed"
+        flag = selector_flag(name, subject.name)
+        raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
+    notes = []
+    if name == subject.name and (nightlies or (reported and is_nightly(reported))):
+        offered = [release.version for release in session.catalog.nightlies()]
+        versions += (
+            _nightlies_for(versions, offered, session) if nightlies else [v for v in offered if v == reported]
+        )
+    start = reported and nearest(reported, versions)
+    if nightlies and not _has_nightly(versions):
+        notes.append(
+            "--nightlies had no effect: the index has no nightly in this range. It keeps only recent ones."
+        )
+    if reported and not start:
+        notes.append(f"It was reported on {reported}, which is not among the versions that were searched.")
+    if reported and start and not f"{start}.".startswith(f"{reported}."):
+        notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
+    lines = release_tree(versions) if is_tree(name, base) else single_line(versions)
+    axis = Axis(name, base, lines, start or None, tuple(notes))
+    check_syntax(session, scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    check_used(session, scenario, name, base)
+    return axis
+
+
+def fixed_cell(session: Session, scenario: Scenario, moving: str) -> Cell:
+    """One value on each other axis: the one selected, else the one reported, else the newest."""
+    settings, package = session.settings, session.settings.package
+    cell = Cell("", package, gpu_type=next(iter(settings.gpu_type), None))
+    if len(settings.gpu_type) > 1:
+        raise InputError("a search uses one kind of GPU: give one --gpu-type")
+    selection = {package: ("..",), **settings.selection(scenario, matrix=False)}
+    for axis, terms in selection.items():
+        if axis == moving:
+            continue
+        chosen = session.catalog.select(axis, terms)
+        if len(chosen) > 1 and axis in settings.select:
+            flag = selector_flag(axis, package).rstrip(" =")
+            raise InputError(
+                f"{flag} names {len(chosen)} versions, but the search moves along {moving}:"
+                f" give one, or search those with --axis {axis}"
+            )
+        reported = scenario.reported.get(axis)
+        cell = cell.at(axis, (reported and nearest(reported, chosen)) or chosen[-1])
+    return cell
+
+
+def nearest(reported: str, versions: Sequence[str]) -> str | None:
+    """The release meant by a report's 2.13, its nightly that is gone, or its 2.5.6 that never was."""
+    if reported in versions:
+        return reported
+    numbers = version_key(reported)[0].release
+    if numbers == (0,):  # a date
+        return None
+    minor = [v for v in versions if version_key(v)[0].release[:2] == numbers[:2] and not is_nightly(v)]
+    later = [version for version in minor if version_key(version) >= version_key(reported)]
+    return later[0] if later else next(reversed(minor), None)
+
+
+def _range(session: Session, scenario: Scenario, name: str, base: Cell) -> list[str]:
+    catalog, settings, subject = session.catalog, session.settings, session.settings.subject
+    if terms := settings.selection(scenario, matrix=False).get(name):
+        chosen = catalog.candidates(name, base, terms)
+        # One version in a header says where to run, not what to search.
+        if len(chosen) > 1 or name in settings.select:
+            return chosen
+    if name in BUILT_IN_AXES:
+        return catalog.candidates(name, base)
+    releases = [release for release in catalog.releases(name) if release.final]
+    if name != subject.name:
+        python = base.python or next(iter(catalog.pythons(base)), "3.11")
+        return [release.version for release in releases if release.wheel(python)]
+    reported, first = scenario.reported.get(name), version_key(subject.search_from)[0]
+    if reported and version_key(reported)[0].release < first.release:
+        first = version_key(subject.oldest)[0]
+    return [r.version for r in releases if version_key(r.version)[0] >= first and pythons_for(r)]
+
+
+def _nightlies_for(versions: Sequence[str], offered: Sequence[str], session: Session) -> list[str]:
+    """Those after the range's end count only if it ends at the newest release."""
+    newest = session.catalog.select(session.settings.package, ["latest"])[-1]
+    end = version_key(in_order(versions)[-1])
+    return [each for each in offered if end >= version_key(newest) or version_key(each) < end]
+
+
+def _has_nightly(versions: Sequence[str]) -> bool:
+    """A nightly from before the first release of the range cannot narrow anything."""
+    first = min((version_key(each) for each in versions if not is_nightly(each)), default=None)
+    return any(is_nightly(each) and (first is None or version_key(each) > first) for each in versions)
+
+
+def check_syntax(session: Session, scenario: Scenario, cells: Sequence[Cell]) -> None:
+    """Refuse a script that not even the newest Python of these cells can compile."""
+    allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
+    for cell in cells:
+        with suppress(Untestable):
+            usable = [python for python in session.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+            pythons += [cell.python] if cell.python else usable[:1]
+    if not pythons:
+        return
+    newest = in_order(pythons)[-1]
+    minor = int(newest.partition(".")[2])
+    problem = syntax_error(scenario)
+    if (
+        problem
+        and minor > sys.version_info.minor
+        and any(map(_NEWER_SYNTAX.search, scenario.code.splitlines()))
+    ):
+        return  # farm's own Python cannot tell
+    if not problem and minor < sys.version_info.minor:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(scenario.code, feature_version=(3, minor))
+        except SyntaxError as error:
+            problem = f"line {error.lineno}: {error.msg}"
+    if problem:
+        raise InputError(
+            f"{scenario.name} does not compile on Python {newest}, the newest in range ({problem}):"
+            " mend it, or choose a newer one with --python"
+        )
