@@ -9,9 +9,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from tests.cluster.loopback import Cluster
-from tests.driver import Farm
-from tests.toy_index import RELEASES, ToyIndex, add_history
+from tests.execution.cluster.loopback import Cluster
+from tests.support.driver import Farm
+from tests.support.toy_index import RELEASES, ToyIndex, add_history
 
 NODES, SLOTS, VERSIONS, TARGET = 2, 16, RELEASES[:4], 0.85
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.peers import ROOT, timed
-from tests.driver import Farm
+from tests.support.driver import Farm
 
 COMMANDS = {
     "matrix": ("matrix",),

@@ -14,8 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.peers import timed
-from tests.driver import Farm, containers_of, processes_named, wait_for
-from tests.toy_index import RELEASES, ToyIndex, add_history
+from tests.support.driver import Farm, containers_of, processes_named, wait_for
+from tests.support.toy_index import RELEASES, ToyIndex, add_history
 
 # It reads the whole of its release's payload, so a half-built or evicted layer changes its verdict.
 SCRIPT = """

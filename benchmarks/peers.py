@@ -23,7 +23,7 @@ from farm.model.run import Limits, Outcome, Run
 from farm.oracles.judge import judge
 from farm.scenario.files import read_scenario
 from farm.workflows.session import Session
-from tests.driver import Farm
+from tests.support.driver import Farm
 
 ROOT = Path(__file__).parents[1]
 RELEASES = ("2.14.0", "2.17.0", "2.21.0")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from statistics import mean
 
-from benchmarks.histories import BUG, CRASH, History, changes
+from tests.support.histories import BUG, CRASH, History, changes
 
 MINORS = 23
 Answer = list[tuple[str, str, str]] | None  # None: inconclusive

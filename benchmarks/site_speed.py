@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import made_up
 from farm.model.units import MIB
 from farm.site.redraw import MOST_PROCESSES
 from farm.store.database import Store
+from tests.support import made_up
 
 SCENARIOS, RUNS = 50, 10_000
 WRITE = """

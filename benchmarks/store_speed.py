@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from benchmarks import made_up
 from farm.model.scenario import Scenario
 from farm.store.database import Store
 from farm.store.frames import results_frame
+from tests.support import made_up
 
 SMALL, LARGE = 1_000, 100_000
 

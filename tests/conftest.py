@@ -6,8 +6,10 @@ import subprocess
 import pytest
 
 from farm.model.errors import HostError
-from tests.driver import Farm
-from tests.toy_index import ToyIndex, add_history
+from tests.support.driver import Farm
+from tests.support.toy_index import ToyIndex, add_history
+
+pytest_plugins = ["tests.support.stores"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -30,7 +32,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def toy_index():
-    """The standard history of `tests.toy_index`. Leave it as it is: `own_index` is for changing."""
+    """The standard history of `tests.support.toy_index`. Leave it as it is: `own_index` is for changing."""
     index = add_history(ToyIndex())
     yield index
     index.close()

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.histories import History, changes
 from benchmarks.search_simulation import FAMILIES, SEARCHES, Setup, score
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
@@ -15,6 +14,7 @@ from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill
 from farm.search.timing_rounds import Budget
+from tests.support.histories import History, changes
 
 
 @pytest.mark.parametrize("letter", "sa")

@@ -1,0 +1,109 @@
+"""Triage in the reporter's environment, on the toy `tensorflow`."""
+
+import pytest
+
+from farm.config.settings import Settings
+from farm.model.cell import Cell
+from farm.model.errors import SetupError
+from farm.workflows.session import Session
+from farm.workflows.triage import workflow as triage
+from farm.workflows.triage.environment import as_reported
+from tests.importer.reading import imported, scenario
+from tests.workflows.test_import_and_triage import ERROR, RAISE, report
+
+
+@pytest.fixture
+def session(fresh_farm, toy_index):
+    """With a cache of its own, since one test installs another Python."""
+    settings = Settings(
+        fresh_farm.results,
+        fresh_farm.cache,
+        index=toy_index.url,
+        runtime="local",
+        no_sandbox=True,
+        select={"tensorflow": ("2.17..",)},
+    )
+    with Session(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def answer(session, tmp_path, monkeypatch):
+    """Triage in this process, with fewer runs for a pass."""
+    monkeypatch.setattr("farm.workflows.triage.workflow.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.workflows.triage.rules.RUNS_TO_RULE_OUT", 2)
+
+    def run(text):
+        (path := tmp_path / "report.md").write_text(text)
+        [done] = triage.run_triage(session, [str(path)], several=False)
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("says", "pins", "unmatched"),
+    [
+        ("dep version: 2.0", (("dep", "2.0"),), ""),
+        ("dep 1.1 and extra 1.0, with Python 3.11", (), ""),
+        ("dep==7.0", (), "dep 1.1 (the report has 7.0"),
+        ("Python 3.6", (), "Python 3.11 (the report has 3.6"),
+        ("```\npip install -r mine.txt\n```", (), "no `-r mine.txt`"),
+    ],
+)
+def test_the_environment_nearest_to_the_report(session, says, pins, unmatched):
+    text = report("tf.ones(1)", says=says)
+    nearest = as_reported(session, scenario(text), imported(text), "2.14.0")
+    assert nearest.cell == Cell("2.14.0", pins=pins)
+    assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
+
+
+def test_a_bug_that_needs_the_reports_python_is_found(answer):
+    code = f"import sys\nif sys.version_info[:2] == (3, 9) and tf.V >= (2, 18):\n    {RAISE}"
+    done = answer(report(code, version="2.18.0", says="Python 3.9"))
+    assert (done.status, [step.after for step in done.finding.transitions]) == ("still broken", ["2.18.0"])
+    assert done.finding.command.endswith("--python 3.9")
+
+
+def test_a_bug_that_needs_a_named_package_is_blamed_on_it(answer):
+    done = answer(report(f"if tf.dep.V == (1, 0):\n    {RAISE}", says="dep version: 1.0"))
+    assert (done.status, [each.package for each in done.blame.culprits]) == (
+        "caused by a dependency",
+        ["dep"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "says", "status", "start"),
+    [
+        ("2.14.0", "Python 3.6", "cannot tell", "farm used Python 3.11 (the report has 3.6"),
+        ("2.14.7", "", "cannot tell", "farm used TensorFlow 2.14.0 (the report has 2.14.7)"),
+        ("2.14.0", "OS: Windows 11", "does not reproduce", "farm used Linux (the report has Windows)"),
+    ],
+)
+def test_a_symptom_that_is_not_seen(answer, version, says, status, start):
+    done = answer(report("tf.__dir__()", version=version, says=says))
+    assert (done.status, done.why[: len(start)]) == (status, start)
+
+
+def test_a_report_about_another_package_fetches_nothing(answer, toy_index):
+    before = len(toy_index.requests)
+    done = answer(f"It worked on 1.3.2.\n```\nimport numpy as np\nnp.product([2, 3])\n```\n```\n{ERROR}\n```")
+    assert (done.status, done.reported, len(toy_index.requests)) == ("cannot tell", None, before)
+    assert done.why.startswith("the script does not use TensorFlow")
+    assert "`farm import report.md --out repro.py` and then `farm bisect --package numpy" in done.why
+
+
+def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):
+    def refuse(*_, **__):
+        raise SetupError("the script needs a file")
+
+    monkeypatch.setattr(triage, "run_bisect", refuse)
+    done = answer(report(RAISE))
+    assert (done.status, done.why) == ("cannot tell", "the script needs a file")
+
+
+def test_a_run_that_never_imports_tensorflow_does_not_blame_it(answer):
+    done = answer(report(f"dep.V\n{RAISE}").replace("import tensorflow as tf", "import dep"))
+    assert (done.status, done.finding) == ("cannot tell", None)
+    assert done.why.startswith("the script does not use TensorFlow")
