@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -99,7 +99,7 @@ def _compiler() -> str | None:
 
 
 class Layers:
-    """Builds layers into the cache. It is also the workshop that resolving needs."""
+    """Builds layers into the cache."""
 
     def __init__(self, settings: Settings, control: Control) -> None:
         self.cache = Cache(settings.cache, settings.cache_size, control)
@@ -107,9 +107,6 @@ class Layers:
         self._web = Web(control, settings.index, settings.channel)
         self._uv = Uv(settings.index, settings.cache / "uv", self._web, control)
         self._early_failures: dict[str, FarmError] = {}
-
-    def workspace(self) -> AbstractContextManager[Path]:
-        return self.cache.workspace()
 
     @contextmanager
     def interpreter(self, python: Sequence[File]) -> Iterator[Path]:

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from farm.cache.conda import Conda
+from farm.cache.layers import Layers
 from farm.cache.memo import Memo
 from farm.cache.uv import Uv
 from farm.cache.web import Web
@@ -18,7 +19,7 @@ from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, RECHECK_SECONDS, Index, Release
 from farm.catalog.pythons import PYTHONS, pythons_for
-from farm.catalog.resolver import Resolver, Workshop, shelf_life
+from farm.catalog.resolver import Resolver, shelf_life
 from farm.config.settings import Settings
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable, suggestion
@@ -30,14 +31,14 @@ _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 
 
 class Catalog:
-    def __init__(self, settings: Settings, workshop: Workshop, control: Control) -> None:
-        self.subject, self._control = settings.subject, control
+    def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
+        self.subject, self.layers, self._control = settings.subject, layers, control
         self.memo = Memo(settings.cache / "catalog")
         self.web = Web(control, settings.index, settings.channel)
         self.index = Index(settings.index, self.memo, self.web, control)
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         uv = Uv(settings.index, settings.cache / "uv", self.web, control)
-        self._resolver = Resolver(self.index, self.conda, uv, self.memo, workshop)
+        self._resolver = Resolver(self.index, self.conda, uv, self.memo, layers)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
 

@@ -4,6 +4,7 @@ import mmap
 import re
 from pathlib import Path
 
+from farm.cache.layers import subject_layer
 from farm.catalog.catalog import Catalog
 from farm.model.cell import File
 
@@ -13,18 +14,15 @@ _TAG = re.compile(rb"v\d+\.\d+\.\d+(?:-rc\d+)?-\d+$")
 _LARGEST_FETCHED = 16 << 20
 
 
-def commit_of(catalog: Catalog, wheel: File, unpacked: Path | None = None) -> str | None:
+def commit_of(catalog: Catalog, wheel: File) -> str | None:
     """Read from the unpacked wheel if it is at hand, else by Range request from its small members."""
     patterns, key = catalog.subject.commit_members, ("commit", wheel.sha256)
     if not patterns or wheel.format != "wheel":
         return None
     if known := catalog.memo.get(key, str):
         return known
-    found = (
-        _on_disk(unpacked, patterns)
-        if unpacked and unpacked.is_dir()
-        else _on_index(catalog, wheel, patterns)
-    )
+    unpacked = catalog.layers.cache.files(subject_layer(wheel, catalog.subject).key)
+    found = _on_disk(unpacked, patterns) if unpacked.is_dir() else _on_index(catalog, wheel, patterns)
     return found and catalog.memo.remember(key, str, lambda: found)
 
 

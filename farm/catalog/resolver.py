@@ -3,17 +3,16 @@
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from farm.cache.conda import Conda
+from farm.cache.layers import Layers
 from farm.cache.memo import Memo
 from farm.cache.uv import Unresolvable, Uv
 from farm.cache.web import without_credentials
@@ -29,15 +28,6 @@ POLICY = (2, GLIBC, _COMPILED)
 _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 
 
-class Workshop(Protocol):
-    """What resolving borrows from the cache."""
-
-    def interpreter(self, python: Sequence[File]) -> AbstractContextManager[Path]:
-        """Source packages tell their dependencies only when run, and old ones run only on old Pythons."""
-
-    def workspace(self) -> AbstractContextManager[Path]: ...
-
-
 @dataclass(frozen=True)
 class Resolution:
     python: str
@@ -50,8 +40,8 @@ class Resolution:
 
 
 class Resolver:
-    def __init__(self, index: Index, conda: Conda, uv: Uv, memo: Memo, workshop: Workshop) -> None:
-        self._index, self._conda, self._uv, self._memo, self._workshop = index, conda, uv, memo, workshop
+    def __init__(self, index: Index, conda: Conda, uv: Uv, memo: Memo, layers: Layers) -> None:
+        self._index, self._conda, self._uv, self._memo, self._layers = index, conda, uv, memo, layers
 
     @property
     def basis(self) -> object:
@@ -134,8 +124,8 @@ class Resolver:
             flags = [*flags, "--exclude-newer", start.cutoff]
             flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
         with (
-            self._workshop.interpreter(self._conda.python(start.python)) as python,
-            self._workshop.workspace() as folder,
+            self._layers.interpreter(self._conda.python(start.python)) as python,
+            self._layers.cache.workspace() as folder,
         ):
             output = folder / "pylock.toml"
             if start.pylock:

@@ -119,5 +119,5 @@ def terminal_progress() -> closing[PlainProgress]:
 def _summary(result: Result) -> str:
     wall = result.run.outcome.wall_s
     took = "" if wall is None else f" in {wall:.1f} s"
-    why = "" if result.judgement.reason == "exit 0" else f": {one_line(result.judgement.reason, 120)}"
+    why = f": {one_line(result.detail, 120)}" if result.detail else ""
     return f"{result.scenario} on {result.cell.label}: {result.verdict}{took}{why}"

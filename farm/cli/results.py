@@ -84,7 +84,7 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
         squares = [square for square in grid.squares if square.row.scenario == scenario.name]
         groups: dict[tuple[str, str], list[str]] = {}
         for square in squares:
-            if square.shown.judgement.reason != "exit 0":
+            if square.shown.detail:
                 groups.setdefault((square.verdict, square.shown.judgement.reason), []).append(square.label)
             for note in square.shown.notes:
                 groups.setdefault(("note", note), []).append(square.label)

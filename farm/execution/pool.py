@@ -52,7 +52,9 @@ def cores_of(limits: Limits) -> int:
 
 
 def outcome_of(error: FarmError) -> Outcome:
-    return Outcome(skip=str(error)) if isinstance(error, Untestable) else Outcome(error=str(error))
+    if isinstance(error, Untestable):
+        return Outcome(skip=str(error), skip_reason=error.reason)
+    return Outcome(error=str(error))
 
 
 class _Budget:

@@ -18,7 +18,7 @@ from farm.execution.worker import Task
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
-from farm.model.errors import HostError, Untestable
+from farm.model.errors import HostError, NeedsGpu, Untestable
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
@@ -180,7 +180,7 @@ class Prober:
             if isinstance(target, Cell):
                 plan.cell = replace(target, cuda=None) if target.cuda in ("auto", "none") else target
                 if plan.device == "gpu" and no_stack:
-                    raise Untestable("needs a GPU, which --cuda none rules out")
+                    raise NeedsGpu("needs a GPU, which --cuda none rules out")
                 self._candidate_gpus(plan)
                 plan.cell = self._catalog.fill_in(self._with_stack(scenario, target))
             _check_applies(scenario, plan.cell, {})
@@ -213,7 +213,7 @@ class Prober:
         kind = plan.cell.gpu_type or ""
         gpus = [gpu for gpu in self._pool.gpus if kind.lower() in gpu.name.lower()]
         if plan.device == "gpu" and not gpus:
-            raise Untestable(f"needs a GPU of type {kind}" if kind else "needs a GPU")
+            raise NeedsGpu(f"needs a GPU of type {kind}" if kind else "needs a GPU")
         return gpus if plan.device == "gpu" else []
 
     def _usable_gpus(self, plan: _Plan) -> tuple[Gpu, ...]:

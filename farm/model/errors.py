@@ -2,18 +2,34 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from enum import IntEnum
+
+from farm.model.reasons import Reason
+
+
+class ExitCode(IntEnum):
+    ANSWERED = 0
+    CHECK_FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    HOST_FAILED = 4
+    INTERRUPTED = 130
 
 
 class FarmError(Exception):
-    """Something that farm can explain. The message names the cause and the remedy."""
+    """Something that farm can explain. The message says what happened, and then what to do."""
 
-    exit_code = 4
+    exit_code: int = ExitCode.HOST_FAILED
+
+    def __init__(self, cause: object = "", remedy: str | None = None) -> None:
+        super().__init__(f"{cause}: {remedy}" if remedy else cause)
+        self.cause, self.remedy = str(cause), remedy
 
 
 class InputError(FarmError):
     """A flag, a setting or a scenario is wrong."""
 
-    exit_code = 2
+    exit_code = ExitCode.BAD_INPUT
 
 
 class SetupError(InputError):
@@ -31,7 +47,12 @@ class HostError(FarmError):
 class Untestable(FarmError):
     """This cell cannot be tried here. It becomes a `skip`, with the message as its reason."""
 
-    exit_code = 3
+    exit_code = ExitCode.INCONCLUSIVE
+    reason = Reason.UNTESTABLE
+
+
+class NeedsGpu(Untestable):
+    reason = Reason.NEEDS_GPU
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Literal
 
 from farm.model.digest import digest
+from farm.model.reasons import Reason
 from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
@@ -122,6 +123,7 @@ class Outcome:
     idle: str | None = None  # why an exit 0 proves nothing, such as a 1.x graph that never ran
     notes: tuple[str, ...] = ()
     skip: str | None = None  # why it could not be tried
+    skip_reason: Reason = Reason.UNTESTABLE  # the code that goes with `skip`
     error: str | None = None  # how farm or the host failed
     failures: tuple[Failure, ...] = ()  # in the order in which they happened
     passed_tests: tuple[str, ...] = ()

@@ -7,12 +7,14 @@ import regex
 
 from farm.model.cell import Cell
 from farm.model.errors import InputError
+from farm.model.reasons import Reason
 from farm.model.run import Run, mixed_installations
 from farm.model.signature import Kind, Signature
 
 Verdict = Literal["error", "skip", "fail", "pass", "other"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "other", "skip", "error")
 MATCH_SECONDS = 5
+_REASONS = {"fail": Reason.SYMPTOM, "other": Reason.OTHER_FAILURE, "error": Reason.HOST_ERROR}
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,19 @@ class Result:
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict
+
+    @property
+    def reason_code(self) -> Reason:
+        if self.verdict == "pass":
+            return Reason.ACCEPTED if self.judgement.signature else Reason.CLEAN_EXIT
+        if self.verdict == "skip":
+            return self.run.outcome.skip_reason
+        return _REASONS[self.verdict]
+
+    @property
+    def detail(self) -> str:
+        """The reason in words, or "" where the verdict says it all."""
+        return "" if self.reason_code == Reason.CLEAN_EXIT else self.judgement.reason
 
     @property
     def notes(self) -> list[str]:

@@ -77,7 +77,7 @@ def _cells(finding: Finding, point: Point) -> tuple[str, str]:
 
 
 def _detail(point: Point) -> str:
-    if point.reason in ("", "exit 0"):
+    if not point.reason or (point.verdict == "pass" and not point.signature and not point.values):
         return ""
     return code_span(one_line(scrub(point.reason), 160), in_table=True)
 

@@ -47,7 +47,7 @@ class Public:
     def result(self, result: Result) -> Result:
         """With the judgement, the failures and the notes scrubbed. For its logs, see `output`."""
         judgement, run = result.judgement, result.run
-        if judgement.reason != "exit 0":
+        if result.detail:
             judgement = replace(self.value(judgement), reason=self.reason(result.verdict, judgement.reason))
         told = {name: self.value(value) for name in _TOLD if (value := getattr(run.outcome, name))}
         if told:

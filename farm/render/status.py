@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal, get_args
 
 from farm.model.finding import Finding, Transition
+from farm.model.reasons import Reason
 from farm.model.run import mixed_installations
 from farm.model.units import count
 from farm.model.verdict import Verdict
@@ -219,9 +220,9 @@ def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> St
             broken = next(square for square in squares.values() if square.verdict == "error")
             reason = one_line(broken.shown.judgement.reason, 160)
             return Status("unclear", f"could not be run: {reason}", "error", line.axis, marks)
-        needs = "needs a GPU" in reason
-        sentence = reason if reason.startswith("needs") else f"skipped: {reason}"
-        return Status("skipped", sentence, "needs a GPU" if needs else "skipped", line.axis, marks)
+        if last.reason_code == Reason.NEEDS_GPU:
+            return Status("skipped", reason, "needs a GPU", line.axis, marks)
+        return Status("skipped", f"skipped: {reason}", "skipped", line.axis, marks)
 
     newest, square = list(ran.items())[-1]
     failed = any(square.verdict != "pass" for square in ran.values())

@@ -140,13 +140,13 @@ def _so_far(pair: Pair, seen: Comparison, metric: Metric) -> str:
 
 
 def _missing(points: Sequence[Point]) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
+    groups: dict[tuple[bool, str], list[str]] = {}
     for point in points:
         if point.reason:
-            by_reason.setdefault(point.reason, []).append(point.version)
-    for reason, versions in by_reason.items():
-        partly = reason.startswith("no value from ")
-        yield f"{'On' if partly else 'No value on'} {', '.join(versions)}{',' if partly else ':'} {reason}"
+            groups.setdefault((bool(point.values), point.reason), []).append(point.version)
+    for (has_values, reason), versions in groups.items():
+        where = ", ".join(versions)
+        yield f"On {where}, {reason}" if has_values else f"No value on {where}: {reason}"
 
 
 def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float) -> Iterator[str]:

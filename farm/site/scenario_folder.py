@@ -15,7 +15,7 @@ from farm.oracles.timing import format_value
 from farm.render import answer, records
 from farm.render.agreement import is_contradicted, later_news, searched_verdicts, verdict_shown
 from farm.render.charts.plots import Bisection, Trend, finding_plots, usage_plots
-from farm.render.comment import SCRIPT_NAME, blame_markdown, markdown
+from farm.render.comment import blame_markdown, markdown
 from farm.render.evidence import Evidence, axis_title
 from farm.render.status import Status, reduction_notice, status_of
 from farm.render.summary import scenario_markdown

@@ -17,6 +17,7 @@ from msgspec import DecodeError, json
 
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Blame, Finding
+from farm.model.reasons import Reason
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
@@ -233,7 +234,11 @@ class Store:
 
     def _run(self, body: bytes) -> Run:
         with self._guard():
-            return json.decode(zlib.decompress(body), type=Run)
+            run = json.decode(zlib.decompress(body), type=Run)
+        # Runs that were stored without a reason code have only these words to say so.
+        if run.outcome.skip and run.outcome.skip.startswith("needs a GPU"):
+            return replace(run, outcome=replace(run.outcome, skip_reason=Reason.NEEDS_GPU))
+        return run
 
     def with_output(self, run: Run) -> Run:
         (logs,) = self.query("SELECT stdout, stderr FROM logs JOIN runs ON run = seq WHERE id = ?", run.id)

@@ -16,6 +16,9 @@ class Subject:
     oldest: str = "0"  # older releases are not offered
     search_from: str = "0"  # where a search starts unless the scenario was reported earlier
     matrix: tuple[str, ...] = ("latest",)  # the default selector
+    selector: str = "versions"  # the option that selects its releases
+    backports: bool = False  # its patches are backports to older minors, and not its ordinary releases
+    usual_suspects: tuple[str, ...] = ("numpy",)  # the dependencies that most often cause a change
     nightly: str | None = None  # the distribution that holds its nightlies
     gpu_build: tuple[str, str] | None = None  # (distribution, first release that no longer needs it)
     repository: str | None = None

@@ -38,6 +38,9 @@ class Progress:
     def show(self, status: str) -> None:
         """A line that replaces the one shown before, such as a search's strip. It may hold colour codes."""
 
+    def idle(self) -> None:
+        """The last runs leave a core free, which the caller may use to prepare its output."""
+
     def confirm(self, question: str) -> bool:
         return False
 

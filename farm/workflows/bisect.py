@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from farm.cache.layers import layers_of
 from farm.catalog.commits import commit_of
 from farm.config import values
 from farm.model.cell import Lock, differences
@@ -195,8 +194,7 @@ class _Inquiry:
         return replace(step, compare=f"{repository}/compare/{old}...{new}", approximate=len(branches) > 1)
 
     def _commit(self, lock: Lock) -> str | None:
-        layer = next(layer for layer in layers_of(lock, headers=False) if layer.file.role == "subject")
-        return commit_of(self.session.catalog, layer.file, self.session.layers.cache.files(layer.key))
+        return commit_of(self.session.catalog, lock.having("subject")[0])
 
     def _recheck(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:
         """Python changes here too, so try both on one. True if the change then goes away."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from farm.importer import Imported
 from farm.importer.device import ONLY_OWNS_ONE
 from farm.model.finding import Finding
+from farm.model.reasons import Reason
 from farm.model.triage import Status, Trial
 from farm.model.units import count
 from farm.model.versions import version_key
@@ -71,7 +72,7 @@ def rule_on(facts: Facts) -> Ruling:
     for trial in (first, facts.newest):
         if trial.result.run.outcome.subject_unused:
             return _without_tensorflow(facts, trial)
-    if first.verdict == "skip" and first.reason.startswith("needs a GPU"):
+    if first.result.reason_code == Reason.NEEDS_GPU:
         reason = facts.account.gpu_reason or "--gpus asks for one"
         return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has none to give")
     if first.verdict == "fail" and (facts.named or is_the_bug(facts.account, first)):
