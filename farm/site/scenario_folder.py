@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from farm.model.digest import digest
 from farm.model.finding import Finding, Point
+from farm.model.scenario import SCRIPT_NAME
 from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.model.versions import version_key

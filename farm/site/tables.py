@@ -104,7 +104,7 @@ def _tile(square: Square, verdict: Verdict) -> Tile:
         verdict,
         square.text if verdict == square.verdict else verdict,
         judgement.signature.kind if judgement.signature and square.verdict != "pass" else "",
-        one_line(result.detail, 100),
+        one_line(square.shown.detail, 100),
         square.shown.run.id,
         square.disagree,
         bool(mixed_installations(square.shown.run.outcome.libraries)),
