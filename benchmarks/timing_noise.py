@@ -1,4 +1,4 @@
-"""Recorded timing noise, and a probe that replays it over a made-up history.
+"""Recorded timing noise.
 
 To record this machine's: python -m benchmarks.timing_noise SAMPLES > FILE
 """
@@ -7,10 +7,7 @@ import csv
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from farm.search.probe import Sample
 
 DATA = Path(__file__).parent / "data"
 PERIOD_SECONDS = 1.5
@@ -32,27 +29,6 @@ def recordings(path: Path) -> dict[str, list[float]]:
     with path.open() as file:
         rows = list(csv.DictReader(file))
     return {name: [float(row[name]) for row in rows] for name in rows[0]}
-
-
-class Replay:
-    """Each sample gets the next reading, so bursts and shifts of load hit a search as they really came."""
-
-    def __init__(self, history: Mapping[str, float], noise: Sequence[float], start: int = 0, stride: int = 1):
-        self.history, self.noise, self.start, self.stride = history, noise, start, stride
-        self.samples: dict[str, list[Sample]] = {}
-        self.taken = 0
-
-    def __call__(self, wanted: Mapping[str, int]) -> dict[str, list[Sample]]:
-        for version, number in wanted.items():
-            samples = self.samples.setdefault(version, [])
-            while len(samples) < number:
-                samples.append(self.sample(version))
-                self.taken += 1
-        return self.samples
-
-    def sample(self, version: str) -> Sample:
-        reading = self.noise[(self.start + self.taken * self.stride) % len(self.noise)]
-        return Sample("pass", run=str(self.taken), value=self.history[version] * reading)
 
 
 def record(samples: int) -> None:

@@ -11,12 +11,13 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
-from benchmarks.timing_noise import DATA, Replay, recordings
+from benchmarks.timing_noise import DATA, recordings
 from farm.model.finding import Finding
 from farm.oracles.timing import DEFAULT_THRESHOLD, Metric
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill
 from farm.search.timing_rounds import Budget
+from tests.support.replay import Replay
 
 VERSIONS = tuple(f"2.{minor}.0" for minor in range(23))
 STEP = 1.3

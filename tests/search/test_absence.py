@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.search_simulation import FAMILIES, SEARCHES, Setup, score
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.oracles.timing import metric_of
@@ -15,6 +14,7 @@ from farm.search.timing import search_steps
 from farm.search.timing_finding import fill
 from farm.search.timing_rounds import Budget
 from tests.support.histories import History, changes
+from tests.support.simulation import FAMILIES, SEARCHES, Setup, score
 
 
 @pytest.mark.parametrize("letter", "sa")

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.search_simulation import FAMILIES, SEARCHES, score
 from farm.model.errors import HostError
 from farm.search.lines import single_line
 from tests.support.histories import CRASH, History, changes
+from tests.support.simulation import FAMILIES, SEARCHES, score
 
 quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
 widths = st.integers(1, 6)

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.timing_noise import Replay
 from farm.model.finding import Finding
 from farm.model.signature import Signature
 from farm.oracles.timing import Metric
@@ -15,6 +14,7 @@ from farm.search.timing import search_steps
 from farm.search.timing_blame import likeness
 from farm.search.timing_finding import fill
 from farm.search.timing_rounds import Budget, Rounds, settle
+from tests.support.replay import Replay
 
 MISSING = Sample("fail", Signature("exception", "AttributeError: no API"), "AttributeError: no API")
 CRASH = Sample("fail", Signature("crash", "SIGSEGV"), "SIGSEGV")
