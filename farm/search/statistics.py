@@ -110,9 +110,25 @@ def _moderated(own: Spread, others: Sequence[Spread]) -> tuple[float, int]:
 
 @cache
 def _critical(freedom: int, error_rate: float) -> float:
-    from scipy.stats import t
+    """The value that Student's t exceeds, in either direction, with a chance of `error_rate`."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        if _chance_within(angle, freedom) < 1 - error_rate:
+            low = angle
+        else:
+            high = angle
+    return math.sqrt(freedom) * math.tan(high)
 
-    return float(t.isf(error_rate / 2, freedom))
+
+def _chance_within(angle: float, freedom: int) -> float:
+    """P(|t| < sqrt(freedom) * tan(angle)), by the exact finite series for whole degrees of freedom."""
+    odd = freedom % 2
+    total, term = 0.0, math.sin(angle) * math.cos(angle) ** odd
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + total) * 2 / math.pi if odd else total
 
 
 def summarize(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:

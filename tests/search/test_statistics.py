@@ -2,18 +2,35 @@ import math
 import random
 
 import pytest
-from scipy.stats import mstats
 
-from farm.search.statistics import MOST_ROUNDS, compare, spread_of, summarize
+from farm.search.statistics import MOST_ROUNDS, _critical, compare, spread_of, summarize
 
 
 def test_the_interval_is_the_textbook_one():
     rng = random.Random(1)
     changes = tuple(rng.gauss(0.2, 0.1) for _ in range(101))
     seen = compare(spread_of(changes), 0.1)
-    assert [math.log(end) for end in seen.interval] == pytest.approx(
-        list(mstats.trimmed_mean_ci(changes, limits=(0.3, 0.3))), abs=0.001
-    )
+    # From SciPy's mstats.trimmed_mean_ci, with limits of 0.3.
+    assert [math.log(end) for end in seen.interval] == pytest.approx([0.18289, 0.22024], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("freedom", "error_rate", "value"),
+    [
+        (1, 0.05, 12.706),
+        (2, 0.05, 4.303),
+        (3, 0.1, 2.353),
+        (5, 0.01, 4.032),
+        (10, 0.001, 4.587),
+        (29, 0.05, 2.045),
+        (120, 0.01, 2.617),
+        (1, 1e-6, 636619.772),
+        (11, 1e-6, 9.701),
+        (36, 1e-6, 5.882),
+    ],
+)
+def test_critical_values_are_those_of_a_t_table(freedom, error_rate, value):
+    assert _critical(freedom, error_rate) == pytest.approx(value, abs=0.001)
 
 
 @pytest.mark.parametrize(
