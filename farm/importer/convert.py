@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from farm.importer.device import Need, gpu_need
+from farm.importer.device import ONLY_OWNS_ONE, Need, gpu_need
 from farm.importer.doubts import doubts_about
 from farm.importer.handlers import reveal
 from farm.importer.machine import Machine, machine_in
@@ -40,6 +40,7 @@ class Imported:
     symptom: Symptom
     gpu: Need
     gpu_reason: str
+    only_owns_gpu: bool  # the reporter's machine has a GPU, and nothing says that the script used it
     guesses: tuple[str, ...]
     doubts: tuple[str, ...]  # why the script may not do what the reporter's did
     package: str | None  # what the script is about. None: not TensorFlow, and not known
@@ -85,7 +86,10 @@ def convert(report: Report, name: str) -> Imported:
     prose = "\n".join([report.title, *opening.prose, *(own.prose if reproducer.post else ())])[:30_000]
     output = _output(report.title, own, opening, prose, script)
     symptom = symptom_of(output, prose, script)
-    gpu, gpu_reason = gpu_need(script, prose, output, symptom, versions.gpu)
+    gpu, gpu_reason = gpu_need(script, prose, output, symptom) or (None, "")
+    only_owns_gpu = gpu is None and bool(versions.gpu)
+    if gpu is None:
+        gpu, gpu_reason = ("prefer", ONLY_OWNS_ONE) if only_owns_gpu else ("no", "")
     script, revealed, hidden = reveal(script, symptom)
     top = header(
         title=report.title[:200],
@@ -118,6 +122,7 @@ def convert(report: Report, name: str) -> Imported:
         symptom=symptom,
         gpu=gpu,
         gpu_reason=gpu_reason,
+        only_owns_gpu=only_owns_gpu,
         guesses=tuple(guesses),
         doubts=(*doubts_about(reproducer, requirements), *hidden),
         package=package,

@@ -38,8 +38,8 @@ _ON_GPU = re.compile(
 _GPU_IN_USE = re.compile(r"Created (?:TensorFlow )?device \S*GPU|task:0/device:GPU:\d|Loaded cuDNN version")
 
 
-def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom, model: str) -> tuple[Need, str]:
-    """The header's `gpu`, and why. `prefer` means that the reporter used one, and it may not matter."""
+def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom) -> tuple[Need, str] | None:
+    """The header's `gpu` and the reason for it, or None if the report does not show which device was used."""
     if _HIDES_GPU.search(code):
         return "no", "the script hides the GPU"
     if _PLACES_ON_GPU.search(code):
@@ -54,4 +54,4 @@ def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom, model: 
         return "require", f'the report says "{said[0]}"'
     if any(_GPU_IN_USE.search(line) for line in output):
         return "prefer", "the log shows one in use"
-    return ("prefer", ONLY_OWNS_ONE) if model else ("no", "")
+    return None

@@ -135,4 +135,10 @@ def test_a_clean_refusal_fixes_a_crash_and_a_changed_api_does_not():
     ],
 )
 def test_gpu(text, gpu):
-    assert imported(CODE + text).gpu == gpu
+    account = imported(CODE + text)
+    assert (account.gpu, account.only_owns_gpu) == (gpu, gpu == "prefer")
+
+
+def test_a_gpu_in_the_log_was_used_and_not_only_owned():
+    account = imported(f"{CODE}- GPU model and memory: RTX 3090\n```\nLoaded cuDNN version 8902\n```")
+    assert (account.gpu, account.only_owns_gpu) == ("prefer", False)
