@@ -1,8 +1,8 @@
 """The sandboxes that `--runtime` can name. The modules are only named here, as they are slow to import."""
 
-# From the name to a module with a `start` function: see `farm.sandbox.interface`.
-# `--runtime auto` takes the first that is installed, so `local`, which always is, ends that search.
+# From the name to a module with an `open_runtime` function, which `farm.sandbox.interface` describes.
+# `--runtime auto` takes the first that is installed. `local` always is, so any after it must be named.
 SANDBOXES = {
-    "docker": "farm.sandbox.docker",
+    "docker": "farm.images.docker",
     "local": "farm.sandbox.local",
 }

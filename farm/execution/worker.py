@@ -5,10 +5,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from farm.cache.layers import Layers
+from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
 from farm.images.image import Image, Images
 from farm.model.errors import HostError, InputError
@@ -17,8 +18,8 @@ from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
 from farm.sandbox.gpus import find_gpus
-from farm.sandbox.interface import Environment, Runtime, Sandbox, usable_cores
-from farm.sandbox.local import UNSANDBOXED, LocalRuntime
+from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
+from farm.sandbox.local import UNSANDBOXED
 from farm.sandbox.supervise import execute
 from farm.store.database import now
 from farm.system.control import Control
@@ -29,16 +30,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Task:
-    """All that a worker needs for one run. It can travel to another host."""
+    """All that a worker needs for one run. It can be sent to another host."""
 
     id: str
     key: str
     scenario: Scenario
     image: Image
     limits: Limits
-    gpus: tuple[Gpu, ...] = ()  # any one of these will do. Empty: on the CPU
+    gpus: tuple[Gpu, ...] = ()  # the run takes one of these, or the CPU if there are none
     series: str | None = None
-    existing: Environment | None = None  # stands in for the image, on this host only
+    existing: Environment | None = None  # from --here, and used in place of the image
 
     @property
     def device(self) -> Device:
@@ -51,78 +52,68 @@ class Task:
         )
 
 
+@runtime_checkable
+class CanBake(Protocol):
+    """A runtime that can run baked images as well as mounted ones."""
+
+    baker: "Baker"
+    runs_baked: bool
+
+
 class Worker:
     def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
         self._settings, self._control = settings, control
         self.images = Images(layers, control)
         self.gpus = find_gpus(settings.gpus)
-        self.baker: Baker | None = None
-        self._bake = False
-        self._runtime: Runtime | None = None
-        self._choosing = threading.Lock()
+        self._opened: dict[str, Runtime] = {}
+        self._opening = threading.Lock()
 
     @property
     def runtime(self) -> Runtime:
-        with self._choosing:
-            self._runtime = self._runtime or self._choose_runtime()
-        return self._runtime
+        return self.runtime_for(here=False)
 
-    @cached_property
-    def local(self) -> Runtime:
-        runtime = LocalRuntime(self.gpus)
-        if runtime.place.runtime == UNSANDBOXED:
-            exposed = "; ".join(runtime.place.uncontained[:3])
-            where = f"with no sandbox (install bubblewrap for one). Not isolated: {exposed}"
-        else:
-            where = f"under bubblewrap: {'; '.join(runtime.place.uncontained)}"
-        self._control.say_once(f"Running as local processes, {where}.")
-        return runtime
-
-    def _choose_runtime(self) -> Runtime:
-        settings = self._settings
-        if settings.runtime == "local":
-            if settings.bake:
-                raise InputError("--bake needs a Docker engine: drop it, or drop --runtime local")
-            return self.local
-        from farm.images.bake import Baker
-        from farm.images.base import base_image
-        from farm.sandbox.docker import DockerRuntime
-        from farm.sandbox.engine import Engine, engine_expected
-
-        try:
-            engine = Engine.connect()
-        except HostError:
-            if settings.runtime == "docker" or settings.bake or engine_expected():
-                raise
-            self._control.say_once("There is no Docker engine.")
-            return self.local
-        base = base_image(engine, settings.base, self.images.cache, self._control)
-        self.baker, self._bake = (
-            Baker(engine, base, self.images, self._control),
-            settings.bake or engine.remote,
-        )
-        runtime = DockerRuntime(engine, base["Id"], self.gpus)
-        how = "baked images" if self._bake else "mounted images"
-        lacks = "".join(f"; {what}" for what in runtime.place.uncontained)
-        self._control.say_once(
-            f"Running in Docker {engine.info.get('ServerVersion', '')}, with {how}{lacks}."
-        )
-        return runtime
+    @property
+    def baker(self) -> "Baker | None":
+        return self.runtime.baker if isinstance(self.runtime, CanBake) else None
 
     def runtime_for(self, *, here: bool) -> Runtime:
-        """An existing environment depends on this host's libraries, so no container can stand in for it."""
-        return self.local if here else self.runtime
+        """An existing environment depends on this host's libraries, so it cannot run in a container."""
+        name = "local" if here else self._settings.runtime
+        with self._opening:
+            if name not in self._opened:
+                runtime = self._first_installed() if name == "auto" else self._open(name)
+                if self._settings.bake and not here and not isinstance(runtime, CanBake):
+                    runtime.close()
+                    raise InputError("--bake needs a Docker engine", f"drop it, or drop --runtime {name}")
+                self._control.say_once(f"Running {runtime.description}.")
+                self._opened[name] = runtime
+            return self._opened[name]
+
+    def _first_installed(self) -> Runtime:
+        for name in SANDBOXES:
+            try:
+                return self._open(name)
+            except NotInstalled as error:
+                self._control.say_once(f"{error.cause[0].upper()}{error.cause[1:]}.")
+        raise HostError("no sandbox is installed", "install Docker")
+
+    def _open(self, name: str) -> Runtime:
+        runtime: Runtime = import_module(SANDBOXES[name]).open_runtime(
+            settings=self._settings, gpus=self.gpus, images=self.images, control=self._control
+        )
+        return runtime
 
     def admit(self, scenario: Scenario, *, here: bool = False) -> None:
         unsandboxed = self.runtime_for(here=here).place.runtime == UNSANDBOXED
         if scenario.imported and unsandboxed and not self._settings.no_sandbox:
             raise InputError(
-                f"{scenario.name} was imported from a report, and there is no sandbox here:"
-                " install Docker or bubblewrap, or read the script and pass --no-sandbox"
+                f"{scenario.name} was imported from a report, and there is no sandbox here",
+                "install Docker or bubblewrap, or read the script and pass --no-sandbox",
             )
 
     def has(self, image: Image) -> bool:
-        baked = self.runtime and self._bake and self.baker and self.baker.find(image)
+        runtime = self.runtime
+        baked = isinstance(runtime, CanBake) and runtime.runs_baked and runtime.baker.find(image)
         return bool(baked) or self.images.cache.has(image.key)
 
     def announce(self, images: Iterable[Image]) -> None:
@@ -134,8 +125,8 @@ class Worker:
 
     @contextmanager
     def lease(self, image: Image) -> Iterator[Environment]:
-        if self.runtime and self._bake and self.baker:
-            yield self.baker.bake(image)
+        if isinstance(self.runtime, CanBake) and self.runtime.runs_baked:
+            yield self.runtime.baker.bake(image)
         else:
             with self.images.lease(image) as environment:
                 yield environment
@@ -143,7 +134,7 @@ class Worker:
     def run(self, task: Task, environment: Environment, gpu: Gpu | None = None) -> Run:
         """Execute a task in a leased image, on a GPU that the caller has leased."""
         runtime = self.runtime_for(here=task.existing is not None)
-        # The last cores, since the first takes most interrupts.
+        # A timed run gets the last cores, since the first one handles most interrupts.
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
         sandbox = Sandbox(environment, task.limits, gpu, cpuset)
         for note in environment.notes:
@@ -159,12 +150,12 @@ class Worker:
                 outcome = execute(runtime, sandbox, task.scenario, subject, self._control, release)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError(
-                        "the image was changed during the run: run the command again to rebuild it"
+                        "the image was changed during the run", "run the command again to rebuild it"
                     )
             except HostError as error:
                 outcome = Outcome(error=str(error))
         return task.ended(outcome, runtime.place, started)
 
     def close(self) -> None:
-        if self._runtime:
-            self._runtime.close()
+        for runtime in list(self._opened.values()):
+            runtime.close()

@@ -24,6 +24,8 @@ OWNER = "farm.owner"
 
 
 class DockerRuntime:
+    title = "Docker"
+
     def __init__(self, engine: Engine, base: str, gpus: tuple[Gpu, ...]) -> None:
         """`base` is the base image's id."""
         self._engine, self._api, self._base = engine, engine.api, base
@@ -34,7 +36,8 @@ class DockerRuntime:
             "memory and processes are polled, not capped by a cgroup": not self._cgroup,
             "CPU time is not limited": not info.get("CpuCfsQuota"),
         }
-        self.place = this_place("docker", base, gpus, tuple(what for what, lacks in lacking.items() if lacks))
+        self.loose_limits = tuple(what for what, lacks in lacking.items() if lacks)
+        self.place = this_place("docker", base, gpus, self.loose_limits)
         if engine.remote:
             cpu = f"remote engine {digest(info.get('ID'))[:8]}"
             self.place = replace(

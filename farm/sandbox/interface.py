@@ -1,4 +1,8 @@
-"""What every runtime takes and offers."""
+"""What every runtime takes and offers.
+
+To add a sandbox, write a module with a function `open_runtime`, and name it in `farm.config.sandboxes`.
+The function is given the keywords `settings`, `gpus`, `images` and `control`, and returns a `Runtime`.
+"""
 
 import os
 import platform
@@ -10,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+from farm.model.errors import HostError
 from farm.model.run import Gpu, Limits, Place
 from farm.model.units import GIB
 
@@ -46,21 +51,27 @@ class Channel:
     """A started supervisor, and what it needs to know of where it is."""
 
     send: Callable[[bytes], None]
-    receive: Callable[[], tuple[bytes, str]]  # the record, and any complaint from the runtime
+    receive: Callable[[], tuple[bytes, str]]  # the record, and the runtime's error output
     hang_up: Callable[[], None]
     prefix: str = PREFIX
     scratch: str = SCRATCH
     trace: str = TRACE
     tmpfs: bool = True  # whether the kernel limits the scratch space
     cgroup: bool = False  # whether it limits memory and processes
-    cpuset: tuple[int, ...] = ()  # for the supervisor to apply
-    uid: int = 0  # for it to change to
-    nproc: int = 0
+    cpuset: tuple[int, ...] = ()  # the cores that the supervisor must restrict the script to
+    uid: int = 0  # the user that it must change to
+    nproc: int = 0  # the RLIMIT_NPROC that it must set
+
+
+class NotInstalled(HostError):
+    """From `open_runtime`: this host has no such sandbox, so `--runtime auto` tries the next one."""
 
 
 class Runtime(Protocol):
-    @property
-    def place(self) -> Place: ...
+    title: str  # the name of the program that makes the sandbox
+    description: str  # completes the sentence "Running ..."
+    place: Place
+    loose_limits: tuple[str, ...]  # the sentences of `place.uncontained` that are about limits
 
     def start(self, sandbox: Sandbox, argv: list[str]) -> AbstractContextManager[Channel]:
         """Start `python ARGV` in a fresh sandbox, which is gone after the block."""

@@ -38,11 +38,23 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/
 _FIRST_UID = 2_000_000_000  # above what distributions hand out to users and containers
 
 
+def open_runtime(gpus: tuple[Gpu, ...], **_: object) -> "LocalRuntime":
+    return LocalRuntime(gpus)
+
+
 class LocalRuntime:
+    title = "bubblewrap"
+    loose_limits: tuple[str, ...] = _POLLED
+
     def __init__(self, gpus: tuple[Gpu, ...]) -> None:
         self._bwrap = bubblewrap()
         name, uncontained = (SANDBOXED, _POLLED) if self._bwrap else (UNSANDBOXED, (*_OPEN, *_POLLED))
         self.place = this_place(name, "-".join(platform.libc_ver()), gpus, uncontained)
+        self.description = "as local processes, " + (
+            f"under bubblewrap: {'; '.join(_POLLED)}"
+            if self._bwrap
+            else f"with no sandbox (install bubblewrap for one). Not isolated: {'; '.join(_OPEN)}"
+        )
         self._turn = itertools.count(os.getpid())
 
     @contextmanager
@@ -139,5 +151,5 @@ def _isolation(sandbox: Sandbox) -> list[str]:
 
 
 def _parents(path: str) -> list[str]:
-    """Made outright, since those that bubblewrap makes on the way are closed to other users."""
+    """Flags that make the folders above `path`. Those that bubblewrap makes unasked are private."""
     return [flag for parent in reversed(Path(path).parents[:-1]) for flag in ("--dir", str(parent))]
