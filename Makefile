@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test lint bench setup lock
+.PHONY: matrix images publish test test-quick lint bench setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
@@ -16,6 +16,9 @@ publish: setup
 
 test: .venv/dev.done
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+test-quick: .venv/dev.done
+	$(BIN)/pytest -n 2 -m "not (network or engine or browser or tensorflow or slow)" $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
@@ -44,5 +47,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/dev.done: .venv/setup.done requirements-dev.txt
-	$(UV) pip install -q --python $(BIN)/python -r requirements-dev.txt
+	$(UV) pip install -q --compile-bytecode --python $(BIN)/python -r requirements-dev.txt
 	@touch $@

@@ -11,6 +11,21 @@ from tests.support.toy_index import ToyIndex, add_history
 
 pytest_plugins = ["tests.support.stores"]
 
+# A test that uses one of these fixtures, directly or through another, gets these marks.
+MARKS_OF_FIXTURES = {
+    "toy_cache": ["network"],  # it downloads a Python
+    "real_farm": ["network", "engine", "tensorflow"],
+    "browser": ["browser"],
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects by mark
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in item.fixturenames:
+            for mark in MARKS_OF_FIXTURES.get(fixture, ()):
+                item.add_marker(mark)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
@@ -81,7 +96,7 @@ def any_farm(request, farm):
 
 @pytest.fixture
 def real_farm(tmp_path):
-    """The program on the real index and engine, with the user's own cache. Mark the test `tensorflow`."""
+    """The program on the real index and engine, with the user's own cache."""
     cache = {
         name: os.environ[name]
         for name in ("FARM_CACHE", "FARM_CACHE_SIZE", "FARM_INDEX")
