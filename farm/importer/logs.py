@@ -2,7 +2,7 @@
 
 import re
 
-from farm.subjects.tensorflow import LOG_LINE
+from farm.subjects import LOG_LINE
 
 MAX_LINE = 1000  # of a log or of prose: the rest is never searched
 

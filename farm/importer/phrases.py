@@ -2,7 +2,7 @@
 
 import re
 
-from farm.subjects.tensorflow import ERROR_WRAPPING
+from farm.subjects import ERROR_WRAPPING
 
 _MAX_WORDS = 10
 _ENOUGH_WORDS = 3

@@ -9,7 +9,7 @@ from functools import lru_cache
 from farm.model.signature import Signature
 from farm.oracles import messages
 from farm.oracles.signatures import MAX_TEXT
-from farm.subjects.tensorflow import UNKNOWN_TO_KERAS
+from farm.subjects import UNKNOWN_NAMES
 
 # Damaged memory ends a process in any of these ways, by chance.
 _CORRUPTION = re.compile(
@@ -25,7 +25,7 @@ _MISSING = re.compile(
             r"(?:unexpected keyword argument|invalid keyword argument) '(\w+)",
             r"'(\w+)' is an invalid keyword argument",
             r"(\w+)\(\) (?:takes .* positional arguments? but|missing \d+ required)",
-            *UNKNOWN_TO_KERAS,
+            *UNKNOWN_NAMES,
         )
     )
 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from farm.model.run import Failure, Origin, Outcome, Raised
 from farm.model.signature import Kind, Signature
 from farm.oracles.tracebacks import printed_tracebacks
-from farm.subjects.tensorflow import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
+from farm.subjects import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
 
 MAX_TEXT = 240
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from farm.model.signature import Signature
 from farm.oracles.signatures import normalise
-from farm.subjects.tensorflow import LOG_LINE
+from farm.subjects import LOG_LINE
 
 MOST_LINES = 300  # of one stream in a comparison. The run's own page has all of them
 MOST_SHOWN = 24  # rows, as a long line wraps

@@ -7,16 +7,16 @@ from farm.model.versions import is_nightly, version_key
 
 @dataclass(frozen=True)
 class Subject:
-    """The defaults suit any distribution. `farm.subjects.tensorflow` fills in all of TensorFlow's."""
+    """Only the first three fields are required. The defaults suit any distribution."""
 
     name: str
     title: str
-    modules: tuple[str, ...]  # the first is timed on import, and all get their bytecode warmed
-    states_its_version: bool = False  # the first module is known for sure, and its `__version__` is reliable
+    modules: tuple[str, ...]  # the import of the first is timed, and all are compiled in advance
+    states_its_version: bool = False  # the first module has a `__version__` that can be trusted
     oldest: str = "0"  # older releases are not offered
     search_from: str = "0"  # where a search starts unless the scenario was reported earlier
     matrix: tuple[str, ...] = ("latest",)  # the default selector
-    selector: str = "versions"  # the option that selects its releases
+    selector: str = "versions"  # the option that selects its releases, and a short name for its axis
     backports: bool = False  # its patches are backports to older minors, and not its ordinary releases
     usual_suspects: tuple[str, ...] = ("numpy",)  # the dependencies that most often cause a change
     nightly: str | None = None  # the distribution that holds its nightlies
@@ -31,6 +31,13 @@ class Subject:
     preflight: str | None = None  # exits 0 only if an op ran on the GPU
     watcher: str | None = None  # defines watch(module), which returns a function that gives Outcome.idle
     synchronize: str | None = None  # defines synchronize(), which waits for the GPU
+    # Regular expressions for what it prints:
+    log_lines: tuple[str, ...] = ()  # a line of its log, with the groups level, file, line and text
+    error_wrappings: tuple[str, ...] = ()  # parts of a message that differ between releases and devices
+    error_preambles: tuple[str, ...] = ()  # whole lines that come before the real message
+    error_labels: tuple[str, ...] = ()  # what starts the line of the real message, after a preamble
+    ops_in_errors: tuple[str, ...] = ()  # the group is the operation that failed
+    unknown_names: tuple[str, ...] = ()  # the group is an argument or a name that this release lacks
 
     @property
     def aliases(self) -> tuple[str, ...]:

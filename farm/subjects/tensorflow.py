@@ -1,41 +1,6 @@
-"""All of TensorFlow's own knowledge, but for the CUDA table, which is data under images/."""
-
-import re
+"""What farm knows about TensorFlow. Its CUDA table is a data file under images/."""
 
 from farm.subjects.subject import Subject
-
-# The two C++ log formats, which 2.18 and 2.19 mix in one run:
-#   2023-10-09 13:36:23.355516: E tensorflow/compiler/xla/cuda_dnn.cc:9342] text
-#   E0000 00:00:1758131045.203198 3722035 cuda_dnn.cc:8579] text
-LOG_LINE = re.compile(
-    r"(?:\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+: (?=[IWEF] )|(?=[IWEF]\d{4} ))"
-    r"(?P<level>[IWEF])(?:\d{4} \d\d:\d\d:\d+\.\d+ +\d+)? (?P<file>\S+):(?P<line>\d+)\] ?(?P<text>.*)"
-)
-
-# What an op's error is wrapped in, which differs between releases and devices.
-ERROR_WRAPPING = re.compile(r"\{\{function_node [^}]*\}\}|\[Op:\w+\](?: name: ?\S*)?|\[\[.*?\]\]")
-
-# Where an error names the op that failed. A node is named after its op, below the scopes that it is in.
-OP_IN_ERROR = re.compile(
-    r"(?:\[Op:|\{\{node (?:\S*/)?|\[\[node (?:\S*/)?|registered for op |support Op '|\bop: ')"
-    r"(?!__|IteratorGetNext)(?:_Mkl|_Fused|Native)*(\w+?)(?:V\d)?(?:_\d+)?\b"
-)
-
-# Lines that AutoGraph, Keras and the graph executor put above the message that matters.
-ERROR_PREAMBLE = re.compile(
-    r"in (?:user|converted) code:|Graph execution error:|Detected at node .*|Node: '.*|relative to .*:"
-    r"|Exception encountered when calling .*|\d+ root error\(s\) found\.|<stack traces unavailable>"
-)
-# What stands before that message on its line: "ValueError: ", "(0) INVALID_ARGUMENT: ".
-ERROR_LABEL = re.compile(r"^(?:\w+(?:Error|Exception): |\(\d\) [A-Z][A-Za-z_ ]+: )")
-
-# How Keras says that it has no such argument or built-in. The group is the name.
-UNKNOWN_TO_KERAS = (
-    r"Keyword argument not understood:', '(\w+)",
-    r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"
-    r"[^:]*:\W+(\w+)",
-    r"Unknown (?:activation|loss|metric|optimizer|initializer|regularizer)(?: function)?: ?'?(\w+)",
-)
 
 _PREFLIGHT = """
 import tensorflow as tf
@@ -101,7 +66,7 @@ TENSORFLOW = Subject(
     title="TensorFlow",
     modules=(
         "tensorflow",
-        # Reached through lazy loaders, which a walk over import statements cannot follow:
+        # These are loaded lazily, so following the import statements does not find them:
         "tensorflow_core",
         "keras",
         "keras.api._v2.keras",
@@ -127,4 +92,27 @@ TENSORFLOW = Subject(
     preflight=_PREFLIGHT,
     watcher=_WATCHER,
     synchronize=_SYNCHRONIZE,
+    # The C++ code logs in two formats, and 2.18 and 2.19 use both in one run:
+    #   2023-10-09 13:36:23.355516: E tensorflow/compiler/xla/cuda_dnn.cc:9342] text
+    #   E0000 00:00:1758131045.203198 3722035 cuda_dnn.cc:8579] text
+    log_lines=(
+        r"(?:\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+: (?=[IWEF] )|(?=[IWEF]\d{4} ))"
+        r"(?P<level>[IWEF])(?:\d{4} \d\d:\d\d:\d+\.\d+ +\d+)? (?P<file>\S+):(?P<line>\d+)\] ?(?P<text>.*)",
+    ),
+    error_wrappings=(r"\{\{function_node [^}]*\}\}", r"\[Op:\w+\](?: name: ?\S*)?", r"\[\[.*?\]\]"),
+    error_preambles=(  # from AutoGraph, Keras and the graph executor
+        r"in (?:user|converted) code:|Graph execution error:|Detected at node .*|Node: '.*|relative to .*:",
+        r"Exception encountered when calling .*|\d+ root error\(s\) found\.|<stack traces unavailable>",
+    ),
+    error_labels=(r"^\w+(?:Error|Exception): ", r"^\(\d\) [A-Z][A-Za-z_ ]+: "),  # "(0) INVALID_ARGUMENT: "
+    ops_in_errors=(  # the name of a node is its scopes, and then its op
+        r"(?:\[Op:|\{\{node (?:\S*/)?|\[\[node (?:\S*/)?|registered for op |support Op '|\bop: ')"
+        r"(?!__|IteratorGetNext)(?:_Mkl|_Fused|Native)*(\w+?)(?:V\d)?(?:_\d+)?\b",
+    ),
+    unknown_names=(  # from Keras
+        r"Keyword argument not understood:', '(\w+)",
+        r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"
+        r"[^:]*:\W+(\w+)",
+        r"Unknown (?:activation|loss|metric|optimizer|initializer|regularizer)(?: function)?: ?'?(\w+)",
+    ),
 )

@@ -1,0 +1,5 @@
+"""scikit-learn, whose module is not named after the distribution."""
+
+from farm.subjects.subject import Subject
+
+SCIKIT_LEARN = Subject(name="scikit-learn", title="scikit-learn", modules=("sklearn",))
