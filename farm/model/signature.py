@@ -1,12 +1,10 @@
 """What went wrong in a run, without the noise that changes between runs and releases."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from farm.model.run import Origin
 
-Kind = Literal["exception", "crash", "oom", "timeout", "exit", "output"]
-KINDS: tuple[Kind, ...] = ("exception", "crash", "oom", "timeout", "exit", "output")
+Kind = str  # a key of `farm.oracles.ORACLES`
 
 _PLACES: dict[Origin, str] = {
     "thread": "in a thread",

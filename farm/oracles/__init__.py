@@ -1,1 +1,14 @@
 """What counts as the symptom: from a run to a verdict. Nothing here does I/O."""
+
+from farm.oracles import endings, exceptions, output
+from farm.oracles.oracle import Oracle
+
+# From the `kind` in a header's `symptom` or `accept` to what finds it. A new kind is one file and one row.
+ORACLES: dict[str, Oracle] = {
+    "exception": exceptions.Exceptions(),
+    "crash": endings.Endings(),
+    "oom": endings.Endings(),
+    "timeout": endings.Endings(),
+    "exit": endings.Endings(),
+    "output": output.Output(),
+}

@@ -11,9 +11,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from farm.config import values
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
-from farm.model.signature import KINDS
 from farm.model.units import MIB, format_size
 from farm.model.verdict import Pattern, Rule
+from farm.oracles import ORACLES
 
 MAX_FILES = 16 * MIB
 _OPENING = re.compile(r"#\s*///\s*script\s*")
@@ -81,7 +81,7 @@ def _specifier(value: Any) -> str:
 
 
 def _pattern(value: Any) -> Pattern:
-    check = values.table({"kind": values.one_of(*KINDS), "match": values.text})
+    check = values.table({"kind": values.one_of(*ORACLES), "match": values.text})
     pattern = Pattern(match=value) if isinstance(value, str) else Pattern(**check(value))
     if pattern.any_exit and not pattern.match:
         raise InputError('there is nothing to look for: add match = "..." or another kind')

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from msgspec import json
 
-from farm.model.signature import KINDS
 from farm.model.verdict import VERDICTS
 from farm.model.versions import in_order
+from farm.oracles import ORACLES
 from farm.store.database import Store, decode_cell
 
 _STORED: dict[str, Any] = {
@@ -16,7 +16,7 @@ _STORED: dict[str, Any] = {
     "scenario": "category",
     "verdict": pd.CategoricalDtype(list(VERDICTS)),
     "reason": "string",
-    "kind": pd.CategoricalDtype(list(KINDS)),
+    "kind": pd.CategoricalDtype(list(ORACLES)),
     "signature": "string",
     "exit_code": "Int64",
     "signal": "Int64",
