@@ -1,29 +1,29 @@
 """Flags, FARM_* variables and farm.toml, merged once into a frozen object."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 
 from farm.config import values
+from farm.config.options import OPTIONS, Where
+from farm.config.toml import parse_toml
 from farm.model.errors import InputError
 from farm.model.run import Limits
 from farm.model.scenario import Scenario
 from farm.model.text import decode
-from farm.model.units import GIB, MIB, parse_size
+from farm.model.units import GIB, MIB
 from farm.model.verdict import Pattern
-from farm.subjects import subject_named
+from farm.subjects import DEFAULT_SUBJECT, short_names, subject_named
 from farm.subjects.subject import Subject
-from farm.subjects.tensorflow import TENSORFLOW
 
 FILE_NAME = "farm.toml"
-Selection = dict[str, tuple[str, ...]]  # axis to selector terms
+Selection = values.Selection
 
+# The most that a header may ask for, unless farm.toml says otherwise.
 _CEILING: dict[str, float] = {
     "memory": 16 * GIB,
     "cpus": 8,
@@ -60,10 +60,10 @@ class Settings:
     gpu_type: tuple[str, ...] = ()
     cluster: str | None = None
     here: tuple[str, ...] = ()
-    package: str = TENSORFLOW.name
+    package: str = DEFAULT_SUBJECT.name
     scenarios: tuple[str, ...] = ()
     match: Pattern | None = None
-    # A header ranks between flags and farm.toml, so the two stay apart.
+    # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
     file_select: Selection = field(default_factory=dict)
     limits: dict[str, float] = field(default_factory=dict)
@@ -76,16 +76,16 @@ class Settings:
 
     @property
     def private_addresses(self) -> list[str]:
-        """What published results must not hold."""
+        """The addresses that must not appear in published results."""
         return [address for address in (self.index, self.channel, self.cluster) if address]
 
     def selection(self, scenario: Scenario | None, *, matrix: bool) -> Selection:
-        """The selectors in force. Those of farm.toml describe its matrix, so a search leaves them out."""
+        """The selectors that apply. Those of farm.toml describe a matrix, so a search leaves them out."""
         defaults = {self.package: self.subject.matrix, **self.file_select} if matrix else {}
         return {**defaults, **(scenario.select if scenario else {}), **self.select}
 
     def capped(self, scenario: Scenario) -> dict[str, float]:
-        """The ceilings that hold this scenario's header down."""
+        """The ceiling of each limit for which the scenario's header asks too much."""
         ceiling = {name: max(most, self.file_limits.get(name, 0)) for name, most in _CEILING.items()}
         ceiling |= self.ceiling
         return {
@@ -97,115 +97,45 @@ class Settings:
     def limits_for(self, scenario: Scenario, *, timed: bool = False) -> Limits:
         chosen: dict[str, Any] = {**vars(Limits()), **({"cpus": 1} if timed else {}), **self.file_limits}
         chosen |= {**scenario.limits, **self.capped(scenario), **self.limits}
-        # Scratch space is memory. Kept below the limit, it fills up before it can cause an OOM kill.
+        # Scratch space counts as memory. It must fill up before the run is killed for lack of memory.
         chosen["scratch"] = min(chosen["scratch"], chosen["memory"] // 2)
         # 60 and 60.0 must be one limit, or runs under them would not be reused.
         chosen |= {name: (float if name in ("cpus", "timeout") else int)(n) for name, n in chosen.items()}
         return Limits(**chosen)
 
 
-def _path(value: Any) -> Path:
-    try:
-        return Path(value if isinstance(value, Path) else values.text(value)).expanduser()
-    except RuntimeError:
-        raise InputError(f"{value!r} starts with an unknown home folder: give the full path") from None
-
-
-def _pins(value: Any) -> Selection:
-    if isinstance(value, dict):
-        return values.mapping(values.axis, values.selector)(value)
-    pins: Selection = {}
-    for item in values.several(values.text)(value):
-        found = re.fullmatch(r"\s*([\w.-]+)\s*(?:=(?!=)|(?=[<>~!=]))(.+)", item)
-        if not found:
-            raise InputError(f"{item!r} is not NAME=VERSIONS: write it like numpy=1.26.4")
-        name = values.axis(found[1])
-        pins[name] = pins.get(name, ()) + values.selector(found[2])
-    return pins
-
-
-def _gpus(value: Any) -> str:
-    word = str(value).strip()
-    if not re.fullmatch(
-        r"auto|none|all|\d+|(device=\d{1,4}|(device=)?GPU-[\w-]+)(,(\d{1,4}|GPU-[\w-]+))*", word
-    ):
-        raise InputError(f"{value!r} is not auto, none, all, a count, device=0,1 or a list of GPU UUIDs")
-    if word.isdigit() and word != "0":
-        values.whole(word, 4096)
-    return "none" if word == "0" else word
-
-
-def _url(value: Any) -> str:
-    if not re.match(r"https?://[^/\s]", values.text(value)):
-        raise InputError("an index's address must start with http:// or https://")
-    return _address(value).strip()
-
-
-def _address(value: Any) -> str:
-    try:
-        urlsplit(values.text(value).strip()).port  # noqa: B018 - reading it checks it
-    except ValueError:  # its message may quote a password
-        raise InputError("the address has an invalid host or port: a port is a number up to 65535") from None
-    return str(value)
-
-
-_SELECTORS = ("tf", "versions", "cuda", "cudnn", "python", "as_of")
-_VARIABLES: dict[str, values.Check] = {
-    "results": _path,
-    "cache": _path,
-    "cache_size": parse_size,
-    "index": _url,
-    "channel": _address,
-    "base": values.text,
-    "runtime": values.one_of("auto", "docker", "local"),
-    "bake": values.boolean,
-    "jobs": values.up_to(4096),
-    "repeat": values.up_to(100_000),
-    "max_cells": values.whole,
-    "gpus": _gpus,
-    "gpu_type": lambda value: tuple(
-        kind.strip()
-        for kinds in values.several(values.text)(value)
-        for kind in kinds.split(",")
-        if kind.strip()
-    ),
-    "cluster": values.text,
-    "package": values.package,
-    **dict.fromkeys(_SELECTORS, values.selector),
+OPTION_NAMES = frozenset(OPTIONS)
+_SELECTORS = [name for name, option in OPTIONS.items() if option.check is values.selector]
+_FILE_KEYS = {
+    name: option.check
+    for name, option in OPTIONS.items()
+    if Where.FILE in option.where and name not in values.LIMITS
 }
-_COMMON = {**_VARIABLES, "with": _pins, "scenarios": values.several(values.text)}
-_FILE = values.table(
-    {**_COMMON, "limits": values.table(values.LIMITS), "ceiling": values.table(values.LIMITS)}
-)
-_FLAGS: dict[str, values.Check] = {
-    **_COMMON,
-    **values.LIMITS,
-    **dict.fromkeys(("rerun", "no_sandbox", "yes"), values.boolean),
-    "here": values.several(lambda value: str(_path(value))),
-    "match": lambda value: Pattern(match=values.text(value)) if value else None,
-}
-OPTION_NAMES = frozenset(_FLAGS)
+_FILE = values.table({**_FILE_KEYS, **dict.fromkeys(("limits", "ceiling"), values.table(values.LIMITS))})
 
 
 def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
-    """Flags (by their names, None where not given) over variables over the farm.toml in this folder."""
+    """A flag overrides a variable, which overrides ./farm.toml. A flag that was not given may be None."""
     given = {
-        key: values.named(name, check, os.environ[name])
-        for key, check in (_VARIABLES | values.LIMITS).items()
-        if os.environ.get(name := f"FARM_{key.upper()}", "").strip()
+        name: values.named(option.variable, option.check, os.environ[option.variable])
+        for name, option in OPTIONS.items()
+        if Where.VARIABLE in option.where and os.environ.get(option.variable, "").strip()
     }
     given |= {
-        key: values.named(f"--{key.replace('_', '-')}", _FLAGS[key], value)
-        for key, value in (flags or {}).items()
+        name: values.named(OPTIONS[name].flags[0], OPTIONS[name].check, value)
+        for name, value in (flags or {}).items()
         if value is not None
     }
     file = _read_file(Path(FILE_NAME))
-    package = given.get("package", file.get("package", TENSORFLOW.name))
-    if package != TENSORFLOW.name and "tf" in given:
-        raise InputError(f"--tf selects TensorFlow, but the subject is {package}: use --versions")
+    file_package = file.get("package", DEFAULT_SUBJECT.name)
+    package = given.get("package", file_package)
+    for selector, name in short_names().items():
+        if selector in given and name != package:
+            title = subject_named(name).title
+            raise InputError(f"--{selector} selects {title}, but --package is {package}", "use --versions")
     select, file_select = _take_selection(given, package), _take_selection(file, package)
-    if package != file.get("package", TENSORFLOW.name):
-        file_select = {}  # that matrix is another subject's
+    if package != file_package:  # the file describes the matrix of another package
+        file_select = {}
         file.pop("scenarios", None)
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})
@@ -213,7 +143,7 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     for name in ("results", "cache"):
         merged[name] = merged.get(name, getattr(Settings(), name)).absolute()
         if merged[name].exists() and not merged[name].is_dir():
-            raise InputError(f"{merged[name]} is a file: set FARM_{name.upper()} to a folder")
+            raise InputError(f"{merged[name]} is a file", f"set FARM_{name.upper()} to a folder")
     return Settings(**merged, select=select, file_select=file_select, limits=limits, file_limits=file_limits)
 
 
@@ -226,7 +156,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         source = decode(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return dict(values.named(str(path), lambda text: _FILE(values.parse_toml(text)), source))
+    return dict(values.named(str(path), lambda text: _FILE(parse_toml(text)), source))
 
 
 def _take_selection(layer: dict[str, Any], package: str) -> Selection:
@@ -242,5 +172,5 @@ def _ambient_index() -> str | None:
     """The mirror that uv or pip is already told to use."""
     for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
         if os.environ.get(name):
-            return str(values.named(name, _url, os.environ[name]))
+            return str(values.named(name, values.url, os.environ[name]))
     return None

@@ -1,85 +1,66 @@
-"""Checks on the values of flags, variables, farm.toml and headers. Each returns the value or says why not."""
+"""Checks on the values of flags, variables, farm.toml and headers.
+
+`farm --help` imports this file, so slow imports are inside the functions.
+"""
 
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from datetime import date
+from pathlib import Path
 from typing import Any
-
-from packaging.utils import InvalidName, canonicalize_name
+from urllib.parse import urlsplit
 
 from farm.model.errors import InputError, suggestion
 from farm.model.units import MIB, format_size, parse_duration, parse_size
 
-Check = Callable[[Any], Any]
+Validator = Callable[[Any], Any]  # returns the value in its proper form, or raises InputError
+Selection = dict[str, tuple[str, ...]]  # from an axis to the terms of its selector
 MAX_OUTPUT = 16 * MIB
 MIN_MEMORY = 32 * MIB  # the supervisor needs about half of it
 MAX_CPUS = 4096
 MAX_PROCESSES = 1_000_000  # Linux allows about four times as many
 
 
-class _Number(float):
-    """A TOML float that remembers its spelling, since 2.10 is not 2.1."""
-
-    spelling: str
-
-
-def _spelled(spelling: str) -> _Number:
-    value = _Number(spelling)
-    value.spelling = spelling
-    return value
-
-
-def parse_toml(source: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(source.replace("\u00a0", " "), parse_float=_spelled)
-    except (ValueError, RecursionError) as error:  # also a number of thousands of digits
-        at = re.search(r"at line (\d+)", str(error))
-        line = source.split("\n")[int(at[1]) - 1].strip()[:80] if at else ""
-        remedy = 'write key = "value", with straight quotes around text and versions'
-        raise InputError(f"not valid TOML: {error}{line and f' in `{line}`'}: {remedy}") from None
-
-
-def table(checks: Mapping[str, Check]) -> Callable[[Any], dict[str, Any]]:
+def table(checks: Mapping[str, Validator]) -> Callable[[Any], dict[str, Any]]:
     """A table with these keys, all optional. `cache-size` and `cache_size` are one key."""
 
     def check(value: Any) -> dict[str, Any]:
         given = mapping(lambda key: key.replace("-", "_"), lambda item: item)(value)
         for key in given:
             if key not in checks:
-                raise InputError(f"unknown key {key!r}: {suggestion(key, checks)}")
+                raise InputError(f"unknown key {key!r}", suggestion(key, checks))
         return {key: named(key, checks[key], item) for key, item in given.items()}
 
     return check
 
 
-def mapping(keys: Check, values: Check) -> Callable[[Any], dict[str, Any]]:
+def mapping(keys: Validator, values: Validator) -> Callable[[Any], dict[str, Any]]:
     def check(value: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
-            raise InputError(f'{value!r} is not a table: write it like {{ name = "value" }}')
+            raise InputError(f"{value!r} is not a table", 'write it like { name = "value" }')
         spellings: dict[str, str] = {}
         for key in value:
             if spellings.setdefault(keys(key), key) != key:
-                raise InputError(f"{spellings[keys(key)]!r} and {key!r} are the same key: remove one")
+                raise InputError(f"{spellings[keys(key)]!r} and {key!r} are the same key", "remove one")
         return {keys(key): named(key, values, item) for key, item in value.items()}
 
     return check
 
 
-def named(where: str, check: Check, value: Any) -> Any:
+def named(where: str, check: Validator, value: Any) -> Any:
     """Run a check, and say where the value came from if it fails."""
     try:
         return check(value)
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise InputError(f"{where}: {error.cause}", error.remedy) from None
 
 
-def several(check: Check) -> Callable[[Any], tuple[Any, ...]]:
-    """A list, or one item standing for a list."""
+def several(check: Validator) -> Callable[[Any], tuple[Any, ...]]:
+    """A list. A single item is read as a list of one."""
     return lambda value: tuple(map(check, value if isinstance(value, list | tuple) else [value]))
 
 
-def one_of(*choices: str) -> Check:
+def one_of(*choices: str) -> Validator:
     def check(value: Any) -> str:
         if (word := str(value).strip().lower()) not in choices:
             raise InputError(f"{value!r} is not one of {', '.join(choices)}")
@@ -90,7 +71,7 @@ def one_of(*choices: str) -> Check:
 
 def text(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise InputError(f"{value!r} is not text: put it in quotes")
+        raise InputError(f"{value!r} is not text", "put it in quotes")
     return value
 
 
@@ -105,7 +86,7 @@ def whole(value: Any, most: int = 999_999_999) -> int:
     return int(found[1])
 
 
-def up_to(most: int) -> Check:
+def up_to(most: int) -> Validator:
     return lambda value: whole(value, most)
 
 
@@ -113,22 +94,24 @@ def version(value: Any) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         spelling = getattr(value, "spelling", value)
         raise InputError(
-            f'{spelling} is a number, and as numbers 2.10 and 2.1 are the same: write "{spelling}"'
+            f"{spelling} is a number, and as numbers 2.10 and 2.1 are the same", f'write "{spelling}"'
         )
     if isinstance(value, date):
         return value.isoformat()[:10]
     if not text(value).strip():
-        raise InputError("the version is empty: give one, such as 2.14.0")
+        raise InputError("the version is empty", "give one, such as 2.14.0")
     return text(value).strip()
 
 
 def selector(value: Any) -> tuple[str, ...]:
     if not (terms := several(version)(value)):
-        raise InputError('the list is empty: name a version, such as "2.14.0"')
+        raise InputError("the list is empty", 'name a version, such as "2.14.0"')
     return terms
 
 
 def package(value: Any) -> str:
+    from packaging.utils import InvalidName, canonicalize_name
+
     try:
         return canonicalize_name(text(value).strip(), validate=True)
     except InvalidName:
@@ -136,33 +119,90 @@ def package(value: Any) -> str:
 
 
 def axis(value: Any) -> str:
+    from farm.subjects import short_names
+
     name = package(value)
-    return {"tf": "tensorflow", "as-of": "date"}.get(name, name)
+    return {**short_names(), "as-of": "date"}.get(name, name)
+
+
+def pins(value: Any) -> Selection:
+    if isinstance(value, dict):
+        return mapping(axis, selector)(value)
+    pinned: Selection = {}
+    for item in several(text)(value):
+        found = re.fullmatch(r"\s*([\w.-]+)\s*(?:=(?!=)|(?=[<>~!=]))(.+)", item)
+        if not found:
+            raise InputError(f"{item!r} is not NAME=VERSIONS", "write it like numpy=1.26.4")
+        name = axis(found[1])
+        pinned[name] = pinned.get(name, ()) + selector(found[2])
+    return pinned
+
+
+def pattern(value: Any) -> object:
+    from farm.model.verdict import Pattern
+
+    return Pattern(match=text(value)) if value else None
+
+
+def words(value: Any) -> tuple[str, ...]:
+    """A list whose items may also be separated by commas."""
+    return tuple(word.strip() for word in ",".join(several(text)(value)).split(",") if word.strip())
+
+
+def path(value: Any) -> Path:
+    try:
+        return Path(value if isinstance(value, Path) else text(value)).expanduser()
+    except RuntimeError:
+        raise InputError(f"{value!r} starts with an unknown home folder", "give the full path") from None
+
+
+def address(value: Any) -> str:
+    try:
+        urlsplit(text(value).strip()).port  # noqa: B018 - reading it checks it
+    except ValueError:  # its message may quote a password
+        raise InputError("the address has an invalid host or port: a port is a number up to 65535") from None
+    return str(value)
+
+
+def url(value: Any) -> str:
+    if not re.match(r"https?://[^/\s]", text(value)):
+        raise InputError("an index's address must start with http:// or https://")
+    return address(value).strip()
+
+
+def gpus(value: Any) -> str:
+    word = str(value).strip()
+    devices = r"(device=\d{1,4}|(device=)?GPU-[\w-]+)(,(\d{1,4}|GPU-[\w-]+))*"
+    if not re.fullmatch(rf"auto|none|all|\d+|{devices}", word):
+        raise InputError(f"{value!r} is not auto, none, all, a count, device=0,1 or a list of GPU UUIDs")
+    if word.isdigit() and word != "0":
+        whole(word, 4096)
+    return "none" if word == "0" else word
 
 
 def _cpus(value: Any) -> float:
     if not re.fullmatch(r"\s*[0-9]*\.?[0-9]+\s*", str(value)) or float(value) < 0.01:
-        raise InputError(f"{value!r} is not a number of cores: write it like 2 or 0.5")
+        raise InputError(f"{value!r} is not a number of cores", "write it like 2 or 0.5")
     if float(value) > MAX_CPUS:
-        raise InputError(f"{value!r} is too many cores: give {MAX_CPUS} or fewer")
+        raise InputError(f"{value!r} is too many cores", f"give {MAX_CPUS} or fewer")
     return float(value)
 
 
 def _memory(value: Any) -> int:
     if (size := parse_size(value)) < MIN_MEMORY:
-        raise InputError(f"{value!r} is too little to start Python: give {format_size(MIN_MEMORY)} or more")
+        raise InputError(
+            f"{value!r} is too little to start Python", f"give {format_size(MIN_MEMORY)} or more"
+        )
     return size
 
 
 def _output(value: Any) -> int:
     if (size := parse_size(value)) > MAX_OUTPUT:
-        raise InputError(
-            f"{value!r} is more than farm keeps of a stream: give {format_size(MAX_OUTPUT)} or less"
-        )
+        raise InputError(f"{value!r} is too much output to keep", f"give {format_size(MAX_OUTPUT)} or less")
     return size
 
 
-LIMITS: dict[str, Check] = {
+LIMITS: dict[str, Validator] = {
     "memory": _memory,
     "cpus": _cpus,
     "timeout": parse_duration,

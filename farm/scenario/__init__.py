@@ -1,1 +1,1 @@
-"""Scenarios from scripts and from bug reports."""
+"""Reading a scenario: the script, its header and the files beside it."""

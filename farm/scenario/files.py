@@ -19,56 +19,53 @@ from farm.model.units import MIB, format_size
 from farm.oracles.needs import DISTRIBUTIONS
 from farm.scenario.header import parse_scenario
 from farm.scenario.modules import local_modules
-from farm.subjects.tensorflow import TENSORFLOW
+from farm.subjects import DEFAULT_SUBJECT, subject_named
 
 MAX_SCRIPT = 5 * MIB
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)")
 
 
 def named_scenarios() -> dict[str, Path]:
-    """The shipped scenarios, and over them those in ./scenarios."""
+    """The scenarios that come with farm and those in ./scenarios, which win if a name is in both."""
     folders = (data_folder("scenarios"), Path("scenarios"))
     paths = {path.stem: path for folder in folders for path in folder.glob("[!._]*.py")}
     return dict(sorted(paths.items()))
 
 
-def find_scenario(name: str, package: str = TENSORFLOW.name) -> Scenario:
+def find_scenario(name: str, package: str = DEFAULT_SUBJECT.name) -> Scenario:
     known, path = named_scenarios(), Path(name).expanduser()
     if name in known:
         shipped = known[name].resolve().parent == data_folder("scenarios").resolve()
         return replace(read_scenario(known[name], package), path=None if shipped else str(known[name]))
     if not path.is_file():
         kind = "is a folder, not a script" if path.is_dir() else "is neither a scenario nor a file"
-        raise InputError(f"{name!r} {kind}: {suggestion(path.stem, known)}")
+        raise InputError(f"{name!r} {kind}", suggestion(path.stem, known))
     return read_scenario(path, package)
 
 
-def read_scenario(path: Path, package: str = TENSORFLOW.name) -> Scenario:
+def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
     """`package` is the one under test."""
     try:
         if path.stat().st_size > MAX_SCRIPT:
             raise InputError(f"it is over {format_size(MAX_SCRIPT)}, the limit for a script")
         if path.suffix in (".ipynb", ".md"):
-            raise InputError("it is not a script: turn it into one with `farm import`")
+            raise InputError("it is not a script", "turn it into one with `farm import`")
         # The script is run as UTF-8, whatever it was saved as.
         code = _CODING.sub(r"\1utf-8", _decode_script(path.read_bytes()))
         scenario = replace(parse_scenario(code, path.stem, path.parent), path=str(path))
         if scenario.imported:  # a stranger's script must not be able to pick files from this machine
             return scenario
-        installed = {
-            *scenario.reported,
-            *TENSORFLOW.modules,
-            *map(_module_of, (package, *scenario.dependencies)),
-        }
+        installed = {*scenario.reported, *DEFAULT_SUBJECT.modules, *subject_named(package).modules}
+        installed.update(map(_module_of, (package, *scenario.dependencies)))
         return replace(scenario, files={**local_modules(code, path, installed), **scenario.files})
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error.cause}", error.remedy) from None
 
 
 def _decode_script(data: bytes) -> str:
-    """As Python would. What Python refuses, such as UTF-16, is read like any other text file."""
+    """Decode it as Python does. What Python refuses, such as UTF-16, is read like any other text file."""
     with suppress(SyntaxError, UnicodeError, LookupError):
         data = decode_source(data).encode()
     return decode(data, "it")

@@ -1,7 +1,7 @@
 """A script's PEP 723 header, read into a scenario."""
 
 import re
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from farm.config import values
+from farm.config.toml import parse_toml
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.units import MIB, format_size
@@ -23,19 +24,19 @@ _RESERVED = re.compile(r"FARM_.*|LD_DEBUG.*|PYTHON(PATH|HOME)|(CUDA|NVIDIA)_VISI
 
 def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario:
     """`folder` is where the header's `files` are."""
-    header = _HEADER(values.parse_toml(_block(code)))
+    header = _HEADER(parse_toml(_block(code)))
     own = header.get("tool", {})
     rule = Rule(own.pop("symptom", ()), own.pop("accept", ()))
-    paths = own.pop("files", ())
-    scenario = Scenario(
+    files = values.named("files", lambda names: _read_files(names, folder), own.pop("files", ()))
+    return Scenario(
         name,
         code,
         dependencies=header.get("dependencies", ()),
         requires_python=header.get("requires_python"),
         rule=rule,
+        files=files,
         **own,
     )
-    return replace(scenario, files=values.named("files", lambda names: _read_files(names, folder), paths))
 
 
 def _block(code: str) -> str:
@@ -44,10 +45,10 @@ def _block(code: str) -> str:
     starts = [number for number, line in enumerate(lines) if _OPENING.fullmatch(line)]
     if not starts:
         if any(re.fullmatch(r"#\s*\[tool\.farm\]\s*", line) for line in lines):
-            raise InputError("[tool.farm] is outside a header: put it between `# /// script` and `# ///`")
+            raise InputError("[tool.farm] is outside a header", "put it between `# /// script` and `# ///`")
         return ""
     if len(starts) > 1:
-        raise InputError(f"there is a second `# /// script` header on line {starts[1] + 1}: merge the two")
+        raise InputError(f"there is a second `# /// script` header on line {starts[1] + 1}", "merge the two")
     body = [""] * (starts[0] + 1)
     for line in lines[len(body) :]:
         if _CLOSING.fullmatch(line):
@@ -55,21 +56,15 @@ def _block(code: str) -> str:
         if line.strip() and not line.startswith("#"):
             break
         body.append(line[1:].removeprefix(" "))
-    raise InputError(f"the header that starts on line {starts[0] + 1} never ends: close it with `# ///`")
+    raise InputError(f"the header that starts on line {starts[0] + 1} never ends", "close it with `# ///`")
 
 
 def _requirement(value: Any) -> str:
-    try:
+    with suppress(InvalidRequirement):
         requirement = Requirement(values.text(value))
-    except InvalidRequirement:
-        requirement = None
-    if (
-        requirement is None
-        or requirement.url
-        or re.search(r"\.(whl|zip|gz|tar|tgz|bz2|xz)$", requirement.name)
-    ):
-        raise InputError(f'{value!r} is not a plain name and version: write it like "numpy==1.26.4"')
-    return str(requirement)
+        if not requirement.url and not re.search(r"\.(whl|zip|gz|tar|tgz|bz2|xz)$", requirement.name):
+            return str(requirement)
+    raise InputError(f"{value!r} is not a plain name and version", 'write it like "numpy==1.26.4"')
 
 
 def _specifier(value: Any) -> str:
@@ -77,20 +72,20 @@ def _specifier(value: Any) -> str:
     try:
         return str(SpecifierSet(f"=={given.removesuffix('.*')}.*" if given[0].isdigit() else given))
     except InvalidSpecifier:
-        raise InputError(f'{value!r} is not a version specifier: write it like ">=2.4,<2.16"') from None
+        raise InputError(f"{value!r} is not a version specifier", 'write it like ">=2.4,<2.16"') from None
 
 
 def _pattern(value: Any) -> Pattern:
     check = values.table({"kind": values.one_of(*ORACLES), "match": values.text})
     pattern = Pattern(match=value) if isinstance(value, str) else Pattern(**check(value))
     if pattern.any_exit and not pattern.match:
-        raise InputError('there is nothing to look for: add match = "..." or another kind')
+        raise InputError("there is nothing to look for", 'add match = "..." or another kind')
     return pattern
 
 
 def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or _RESERVED.fullmatch(name):
-        raise InputError(f"a header cannot set {name!r}: remove it")
+        raise InputError(f"a header cannot set {name!r}", "remove it")
     return name
 
 
@@ -99,20 +94,22 @@ def _setting(value: Any) -> str:
 
 
 def _read_files(names: tuple[str, ...], folder: Path | None) -> dict[str, bytes]:
-    """A stranger's header chooses these, so they are confined to the script's own visible files."""
+    """The header may come from a stranger, so only visible files in the script's folder are allowed."""
     files: dict[str, bytes] = {}
     for name in names:
         if folder is None:
-            raise InputError("only a script in a file can have files: save it first")
+            raise InputError("only a script in a file can have files", "save it first")
         parts, path = Path(name).parts, folder.resolve() / name
         if name.startswith("/") or any(part.startswith(".") for part in parts) or path.resolve() != path:
             raise InputError(
-                f"{name!r} is hidden, a link, or outside the script's folder: copy it beside the script"
+                f"{name!r} is hidden, a link, or outside the script's folder", "copy it beside the script"
             )
         if not path.is_file():
             raise InputError(f"there is no file {name!r} beside the script")
         if path.stat().st_size + sum(map(len, files.values())) > MAX_FILES:
-            raise InputError(f"they come to over {format_size(MAX_FILES)}: have the script make its data")
+            raise InputError(
+                f"together they are over {format_size(MAX_FILES)}", "make the data in the script"
+            )
         files["/".join(parts)] = path.read_bytes()
     return files
 
@@ -141,7 +138,7 @@ _OWN = values.table(
 
 
 def _tools(value: Any) -> dict[str, Any]:
-    """Other tools' tables are theirs to check."""
+    """Only [tool.farm] is checked. The tables of other tools are ignored."""
     return dict(values.named("farm", _OWN, values.mapping(str, lambda table: table)(value).get("farm", {})))
 
 

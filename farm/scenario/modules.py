@@ -1,4 +1,4 @@
-"""The modules that a script imports from its own folder, which come along into the sandbox."""
+"""The modules that a script imports from its own folder, which are copied into the sandbox."""
 
 import sys
 from collections.abc import Collection, Iterator
@@ -19,7 +19,7 @@ def local_modules(code: str, script: Path, installed: Collection[str]) -> dict[s
     files: dict[str, bytes] = {}
     sources = [Source(code)]
     while sources:
-        # A relative import stays inside a package, and all of that is taken anyway.
+        # A relative import stays inside a package, and the whole package is copied anyway.
         modules = {module for dots, module in sources.pop().imports if not dots}
         for module in sorted(module for module in modules if module.partition(".")[0] not in left_out):
             paths = [path for path in _files_of(module, folder) if str(path.relative_to(folder)) not in files]
@@ -27,7 +27,7 @@ def local_modules(code: str, script: Path, installed: Collection[str]) -> dict[s
                 continue  # a checkout of a large library, which the script can have as a dependency
             for path in paths:
                 files[str(path.relative_to(folder))] = content = path.read_bytes()
-                sources.append(Source(content.decode(errors="replace").lstrip("\ufeff")))
+                sources.append(Source(content.decode("utf-8-sig", "replace")))
     return files
 
 

@@ -1,0 +1,56 @@
+"""The types of the Python functions' keywords. A test checks their names against `OPTIONS`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import TypedDict
+
+Versions = str | Sequence[str]
+
+
+class Keywords(TypedDict, total=False):
+    """A value of None is the same as leaving the keyword out."""
+
+    package: str | None
+    tf: Versions | None
+    versions: Versions | None
+    cuda: Versions | None
+    cudnn: Versions | None
+    python: Versions | None
+    as_of: str | date | Sequence[str | date] | None
+    with_: Mapping[str, Versions] | Sequence[str] | None
+    match: str | None
+    memory: str | int | None
+    cpus: str | float | None
+    timeout: str | float | None
+    processes: str | int | None
+    scratch: str | int | None
+    output: str | int | None
+    gpus: str | int | None
+    gpu_type: str | Sequence[str] | None
+    repeat: str | int | None
+    jobs: str | int | None
+    runtime: str | None
+    base: str | None
+    cluster: str | None
+    bake: bool | None
+    rerun: bool | None
+    no_sandbox: bool | None
+    max_cells: str | int | None
+    results: str | Path | None
+    cache: str | Path | None
+    cache_size: str | int | None
+    index: str | None
+    channel: str | None
+
+
+class MatrixKeywords(Keywords, total=False):
+    here: str | Path | Sequence[str | Path] | None
+    yes: bool | None
+
+
+class SearchKeywords(Keywords, total=False):
+    metric: str | None
+    threshold: str | float | None
+    higher_is_better: bool | None
+    budget: str | float | None

@@ -1,0 +1,126 @@
+"""Every option, declared once. Its flag, variable, key in farm.toml and Python keyword come from here."""
+
+from enum import Flag, auto
+from typing import NamedTuple
+
+from farm.config import values
+from farm.config.sandboxes import SANDBOXES
+from farm.model.units import parse_size
+
+
+class Where(Flag):
+    """Where an option may be given. Each one is also a keyword of the Python functions."""
+
+    FLAG = auto()
+    VARIABLE = auto()
+    FILE = auto()
+
+
+ANYWHERE = Where.FLAG | Where.VARIABLE | Where.FILE
+NO_FLAG = Where.VARIABLE | Where.FILE
+NO_VARIABLE = Where.FLAG | Where.FILE
+
+
+class Option(NamedTuple):
+    name: str
+    check: values.Validator
+    metavar: str | None  # what the help calls its value. None: the flag takes no value
+    help: str
+    default: str | None = None  # as a user would type it. None: there is none, or `help` describes it
+    where: Where = ANYWHERE
+    many: bool = False  # the flag may be repeated
+    spellings: tuple[str, ...] = ()  # of the flag, unless the only one is --name
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return self.spellings or (f"--{self.name.replace('_', '-')}",)
+
+    @property
+    def variable(self) -> str:
+        return f"FARM_{self.name.upper()}"
+
+
+def _selector(name: str, metavar: str, text: str) -> Option:
+    return Option(name, values.selector, metavar, text, many=True)
+
+
+def _limit(name: str, metavar: str, text: str, default: str) -> Option:
+    return Option(name, values.LIMITS[name], metavar, text, default)
+
+
+def _switch(name: str, text: str, *spellings: str, where: Where = Where.FLAG) -> Option:
+    return Option(name, values.boolean, None, text, where=where, spellings=spellings)
+
+
+_RUNTIMES = ("auto", *SANDBOXES)
+_TABLE = (
+    Option(
+        "scenarios",
+        values.several(values.text),
+        "NAME|PATH",
+        "A scenario's name, or any script.",
+        where=NO_VARIABLE,
+        many=True,
+        spellings=("--scenario", "-s"),
+    ),
+    Option("package", values.package, "NAME", "The package whose releases are tested.", "tensorflow"),
+    _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest or nightly."),
+    _selector("versions", "VERSIONS", "The releases of --package."),
+    _selector("cuda", "VERSIONS", "CUDA versions, none, or auto for the release's own when a GPU is used."),
+    _selector("cudnn", "VERSIONS", "cuDNN releases. Default: the release's own."),
+    _selector("python", "VERSIONS", "Python versions, such as 3.11. Default: the release's own."),
+    _selector("as_of", "DATE|today", "Take dependencies as of this date. Default: the day of the release."),
+    Option(
+        "with",
+        values.pins,
+        "NAME=VERSIONS",
+        "Pin another package. Each version is tested.",
+        where=NO_VARIABLE,
+        many=True,
+    ),
+    Option("match", values.pattern, "REGEX", "The symptom, in stdout or stderr.", where=Where.FLAG),
+    Option(
+        "here",
+        values.several(lambda value: str(values.path(value))),
+        "PYTHON",
+        "Also run in this existing environment, and show what differs.",
+        where=Where.FLAG,
+        many=True,
+    ),
+    _limit("memory", "SIZE", "Memory for each run.", "4GiB"),
+    _limit("cpus", "N", "Cores for each run. A timed run gets 1 unless this is set.", "2"),
+    _limit("timeout", "TIME", "Time for each run.", "60s"),
+    _limit("processes", "N", "Processes and threads for each run.", "1024"),
+    _limit("scratch", "SIZE", "Writable space for each run.", "1GiB"),
+    _limit("output", "SIZE", "How much to keep of stdout, and of stderr.", "1MiB"),
+    Option(
+        "gpus",
+        values.gpus,
+        "WHICH",
+        "auto (as the scenario asks), none, all, a count, device=0,1 or UUIDs.",
+        "auto",
+    ),
+    Option("gpu_type", values.words, "KINDS", "Kinds of GPU, such as T4,A100. Each is tested.", many=True),
+    Option("repeat", values.up_to(100_000), "N", "Run until each environment has N runs, stored or new."),
+    Option(
+        "jobs",
+        values.up_to(4096),
+        "N",
+        "Runs at once. Default: one for each core.",
+        spellings=("--jobs", "-j"),
+    ),
+    Option("runtime", values.one_of(*_RUNTIMES), "|".join(_RUNTIMES), "Where scripts run.", "auto"),
+    Option("base", values.text, "IMAGE", "The base image. Default: Debian slim."),
+    Option("cluster", values.text, "ADDRESS", "Run on this Ray cluster."),
+    _switch("bake", "Run from self-contained Docker images.", where=ANYWHERE),
+    _switch("rerun", "Run again, even if a result is stored."),
+    _switch("no_sandbox", "Allow an imported scenario to run with no sandbox."),
+    _switch("yes", "Do not ask before a large matrix.", "--yes", "-y"),
+    Option("max_cells", values.whole, "N", "Ask before a matrix of more environments.", "200", NO_FLAG),
+    Option("results", values.path, "PATH", "The folder of the database and the site.", "results", NO_FLAG),
+    Option("cache", values.path, "PATH", "The folder of downloads and images.", "~/.cache/farm", NO_FLAG),
+    Option("cache_size", parse_size, "SIZE", "The most disk space that the cache may use.", where=NO_FLAG),
+    Option("index", values.url, "URL", "The package index. Default: the one that uv uses.", where=NO_FLAG),
+    Option("channel", values.address, "URL", "conda-forge, or a mirror's address.", "conda-forge", NO_FLAG),
+)
+OPTIONS = {option.name: option for option in _TABLE}

@@ -1,0 +1,80 @@
+"""All that repeats the table of options agrees with it."""
+
+import inspect
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import farm
+from farm.cli.app import app
+from farm.config import values
+from farm.config.keywords import MatrixKeywords, SearchKeywords
+from farm.config.options import OPTIONS, Where
+from farm.config.settings import Settings
+from farm.model.run import Limits
+
+PAGE = Path(__file__).parents[2] / "docs/options.md"
+WITHOUT_FLAG = {name for name, option in OPTIONS.items() if Where.FLAG not in option.where}
+SELECTORS = {name for name, option in OPTIONS.items() if option.check in (values.selector, values.pins)}
+
+
+def row(option):
+    key = f"limits.{option.name}" if option.name in values.LIMITS else option.name
+    names = (
+        option.flags if Where.FLAG in option.where else (),
+        [option.variable] if Where.VARIABLE in option.where else (),
+        [key] if Where.FILE in option.where else (),
+        [option.default] if option.default else (),
+    )
+    meaning, _, described_default = option.help.partition(" Default: ")
+    columns = [", ".join(f"`{name}`" for name in column) for column in names]
+    columns[-1] += described_default.rstrip(".")
+    return f"| {' | '.join(columns)} | {meaning} |"
+
+
+def test_the_reference_has_a_row_for_each_option():
+    rows = [line for line in PAGE.read_text().splitlines() if line.startswith("| ")]
+    assert rows[1:] == [row(option) for option in OPTIONS.values()]
+
+
+def test_settings_have_a_field_for_each_option():
+    grouped = {"select", "file_select", "limits", "file_limits", "ceiling"}
+    assert {each.name for each in fields(Settings)} - grouped == OPTIONS.keys() - SELECTORS - {*values.LIMITS}
+    assert [each.name for each in fields(Limits)] == list(values.LIMITS)
+
+
+def test_the_stated_defaults_are_the_real_ones(monkeypatch):
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    for name, real in (vars(Settings()) | vars(Limits())).items():
+        if name in OPTIONS:
+            option = OPTIONS[name]
+            assert real == option.check(option.default) if option.default else not real, name
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords", "only_in_the_command"),
+    [
+        (
+            "matrix",
+            MatrixKeywords,
+            {"check", "baseline", "metric", "higher_is_better", "threshold", "budget"},
+        ),
+        ("bisect", SearchKeywords, {"check", "markdown"}),
+        ("blame", SearchKeywords, {"markdown"}),
+    ],
+)
+def test_a_function_takes_the_flags_of_its_command(name, keywords, only_in_the_command):
+    parameters = get_command(app).commands[name].params
+    flags = {max(each.opts, key=len).removeprefix("--").replace("-", "_") for each in parameters}
+    named = {*inspect.signature(getattr(farm, name)).parameters, *keywords.__annotations__} - {"options"}
+    expected = (flags - only_in_the_command - {"json", "verbose"}) | WITHOUT_FLAG
+    assert {each.removesuffix("_") for each in named} == expected
+
+
+def test_help_imports_nothing_slow():
+    code = "import sys, farm.cli.app; print(*{'packaging', 'regex', 'msgspec', 'tomllib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
