@@ -101,7 +101,7 @@ def signature_for(raised: Raised, failure: Failure) -> Signature:
         raised.path,
         failure.origin,
         failure.test,
-        tuple(dict.fromkeys(OP_IN_ERROR.findall(raised.message)))[:8],
+        tuple(dict.fromkeys(found[1] for found in OP_IN_ERROR.finditer(raised.message)))[:8],
         "" if second == first else second,
         signature_for(members_of(raised.cause)[0], failure) if raised.cause else None,
     )

@@ -26,7 +26,10 @@ def short_names() -> dict[str, str]:
 
 
 def combined(field: str) -> regex.Pattern[str]:
-    """One expression that matches any subject's patterns in this field. With `(?|`, they share groups."""
+    """One expression that matches any subject's patterns in this field. With `(?|`, they share groups.
+
+    Use `finditer` on it. `findall` gives tuples as soon as two of the patterns have a group.
+    """
     patterns = [pattern for subject in SUBJECTS.values() for pattern in getattr(subject, field)]
     return regex.compile(f"(?|{'|'.join(patterns)})")
 
