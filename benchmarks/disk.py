@@ -10,11 +10,12 @@ from contextlib import ExitStack
 from pathlib import PurePosixPath
 
 from farm.config.settings import load_settings
+from farm.execution.opening import open_worker
 from farm.images.image import Image
 from farm.model.cell import Cell
 from farm.model.units import GIB
 from farm.model.versions import minor_of
-from farm.workflows.session import Session
+from farm.system.control import Control
 
 BLOCK = 4096
 
@@ -24,9 +25,9 @@ def du(*folders):
     return int(subprocess.check_output(["du", "-scB1", *folders]).splitlines()[-1].split()[0])
 
 
-def listed(session, lock, *, headers):
-    with session.catalog.web.open_wheel(lock.having("subject")[0]) as wheel:
-        pattern = session.catalog.subject.headers
+def listed(catalog, lock, *, headers):
+    with catalog.web.open_wheel(lock.having("subject")[0]) as wheel:
+        pattern = catalog.subject.headers
         return [member for member in wheel.infolist() if bool(re.search(pattern, member.filename)) == headers]
 
 
@@ -34,30 +35,30 @@ def blocks(size):
     return -(-size // BLOCK)
 
 
-def distinct(session, locks):
+def distinct(catalog, locks):
     """What no sharing of files could go below, with no Python and no dependency."""
-    files = {(m.CRC, m.file_size) for lock in locks for m in listed(session, lock, headers=False)}
+    files = {(m.CRC, m.file_size) for lock in locks for m in listed(catalog, lock, headers=False)}
     return BLOCK * sum(blocks(size) for _, size in files)
 
 
-def headers(session, lock):
-    members = listed(session, lock, headers=True)
+def headers(catalog, lock):
+    members = listed(catalog, lock, headers=True)
     folders = {PurePosixPath(member.filename).parent for member in members}
     return BLOCK * (len(folders) + sum(blocks(member.file_size) for member in members))
 
 
 def main():
-    with Session(load_settings()) as session, ExitStack() as stack:
-        releases = session.catalog.select("tensorflow", ["2..2"])
+    with open_worker(load_settings(), Control()) as (catalog, worker), ExitStack() as stack:
+        releases = catalog.select("tensorflow", ["2..2"])
         firsts = {minor_of(version): version for version in reversed(releases)}.values()
-        images = [Image(session.catalog.lock(Cell(version))) for version in firsts]
-        roots = [stack.enter_context(session.worker.images.lease(image)).root for image in images]
-        layers = {session.layers.cache.files(layer.key) for image in images for layer in image.layers}
+        images = [Image(catalog.lock(Cell(version))) for version in firsts]
+        roots = [stack.enter_context(worker.images.lease(image)).root for image in images]
+        layers = {catalog.layers.cache.files(layer.key) for image in images for layer in image.layers}
         own = du(*layers, *roots)
         venvs = sum(
-            du(root / i.site) + headers(session, i.lock) for root, i in zip(roots, images, strict=True)
+            du(root / i.site) + headers(catalog, i.lock) for root, i in zip(roots, images, strict=True)
         )
-        floor = distinct(session, [image.lock for image in images])
+        floor = distinct(catalog, [image.lock for image in images])
     print(f"{len(images)} releases: farm {own / GIB:.1f} GiB, venvs {venvs / GIB:.1f} GiB")
     print(f"TensorFlow's own files, each distinct one once: {floor / GIB:.1f} GiB")
     print(f"farm takes {1 - own / venvs:.1%} less (target: 25%)")

@@ -17,12 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.config.settings import load_settings
+from farm.execution.opening import open_worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.run import Limits, Outcome, Run
 from farm.oracles.judge import judge
 from farm.scenario.files import read_scenario
-from farm.workflows.session import Session
+from farm.system.control import Control
 from tests.support.driver import Farm
 
 ROOT = Path(__file__).parents[1]
@@ -89,9 +90,9 @@ def quiet(*argv, **options):
 
 
 class Peers:
-    def __init__(self, folder, session):
-        self.folder, self.session = folder, session
-        self.locks = {release: session.catalog.lock(Cell(release)) for release in RELEASES}
+    def __init__(self, folder, catalog, worker):
+        self.folder, self.catalog, self.worker = folder, catalog, worker
+        self.locks = {release: catalog.lock(Cell(release)) for release in RELEASES}
         for release, lock in self.locks.items():
             pins = (f"{file.name}=={file.version}\n" for file in lock.having("dependency", "subject"))
             (folder / f"{release}.txt").write_text("".join(pins))
@@ -100,11 +101,11 @@ class Peers:
     def verdict(self, script, code, stderr):
         killed = -code if code < 0 else code - 128 if code > 128 else None
         outcome = Outcome(None if killed else code, killed, stderr=stderr)
-        run = Run("", "", "", None, "cpu", Limits(), self.session.worker.runtime.place, outcome)
+        run = Run("", "", "", None, "cpu", Limits(), self.worker.runtime.place, outcome)
         return judge(run, read_scenario(script).rule).verdict
 
     def nox(self):
-        with self.session.layers.interpreter(self.python) as python:
+        with self.catalog.layers.interpreter(self.python) as python:
             source = NOXFILE.format(python=str(python), releases=RELEASES, scripts=list(map(str, SCRIPTS)))
             (self.folder / "noxfile.py").write_text(source)
             env = {"UV_SYSTEM_CERTS": "1", **ENV, "UV_CACHE_DIR": str(self.folder / "uv")}
@@ -120,7 +121,7 @@ class Peers:
     def dockerfiles(self):
         import certifi
 
-        worker, context = self.session.worker, self.folder / "context"
+        worker, context = self.worker, self.folder / "context"
         python = (
             worker.runtime and worker.baker.bake(Image(Lock(Cell("3", "python", "3.11"), self.python))).tag
         )
@@ -146,8 +147,7 @@ class Peers:
     def bare(self):
         with ExitStack() as stack:
             leases = {
-                r: stack.enter_context(self.session.worker.lease(Image(lock)))
-                for r, lock in self.locks.items()
+                r: stack.enter_context(self.worker.lease(Image(lock))) for r, lock in self.locks.items()
             }
             return timed(lambda: self.two_at_a_time(lambda s, r: [leases[r].root / "bin/python", "-B", s]))
 
@@ -199,8 +199,11 @@ def main():
         for label, command, target in (("Nothing changed", MATRIX, 1), ("--help", ["--help"], 0.25)):
             cost = Cost.median([timed(lambda command=command: farm(*command))[0] for _ in range(9)])
             print(f"{label}: {cost.wall:.2f} s (target: under {target} s)", flush=True)
-        with Session(load_settings({"cache": farm.cache, "runtime": "docker"})) as session:
-            peers = Peers(Path(name), session)
+        with open_worker(load_settings({"cache": farm.cache, "runtime": "docker"}), Control()) as (
+            catalog,
+            worker,
+        ):
+            peers = Peers(Path(name), catalog, worker)
             if "rerun" not in arguments.skip:
                 *own, bare = contest.in_turn(
                     rounds,

@@ -5,11 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from farm.config.settings import load_settings
+from farm.execution.opening import open_prober
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import minor_of
-from farm.workflows.session import Session
+from farm.store.database import Store
+from farm.system.control import Control
 
 IMPORTS = "import sys, tensorflow\nassert 'wrapt' not in sys.modules or 'wrapt._wrappers' in sys.modules"
 STACKS = (("2.0.0", "10.0"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))
@@ -29,10 +31,10 @@ if not wanted["CUDA"].startswith("10"):
 """
 
 
-def resolves(session, versions):
+def resolves(catalog, versions):
     def problem(version):
         try:
-            session.catalog.lock(Cell(version))
+            catalog.lock(Cell(version))
         except Untestable as error:
             return f"{version}: {error}"
 
@@ -47,8 +49,8 @@ def resolves(session, versions):
     return not problems
 
 
-def passes(session, name, code, cells):
-    results = [found[-1] for found in session.prober.probe(Scenario(name, code), cells)]
+def passes(prober, name, code, cells):
+    results = [found[-1] for found in prober.probe(Scenario(name, code), cells)]
     print(f"{name}: {sum(result.verdict == 'pass' for result in results)} of {len(results)} pass")
     for result in results:
         libraries = " ".join(library.name for library in result.run.outcome.libraries)
@@ -62,14 +64,15 @@ def main():
     parser.add_argument(
         "parts", nargs="*", metavar="resolve|import|cuda", default=["resolve", "import", "cuda"]
     )
-    with Session(load_settings({"gpus": "none", "timeout": "5m"})) as session:
-        versions = session.catalog.select("tensorflow", [".."])
+    settings = load_settings({"gpus": "none", "timeout": "5m"})
+    with Store(settings.results) as store, open_prober(settings, store, Control()) as (catalog, prober):
+        versions = catalog.select("tensorflow", [".."])
         firsts = {minor_of(version): Cell(version) for version in reversed(versions)}.values()
         parts = {
-            "resolve": lambda: resolves(session, versions),
-            "import": lambda: passes(session, "imports", IMPORTS, list(firsts)),
+            "resolve": lambda: resolves(catalog, versions),
+            "import": lambda: passes(prober, "imports", IMPORTS, list(firsts)),
             "cuda": lambda: passes(
-                session, "loads_cuda", LOADS_CUDA, [Cell(v, cuda=cuda) for v, cuda in STACKS]
+                prober, "loads_cuda", LOADS_CUDA, [Cell(v, cuda=cuda) for v, cuda in STACKS]
             ),
         }
         sys.exit(sum(not parts[part]() for part in parser.parse_args().parts))

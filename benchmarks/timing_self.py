@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from farm.config.settings import load_settings
+from farm.execution.opening import open_prober
+from farm.execution.probe import Prober
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of
@@ -18,7 +20,8 @@ from farm.scenario.files import find_scenario
 from farm.search.probe import Sample
 from farm.search.statistics import Comparison
 from farm.search.timing_rounds import Rounds, settle
-from farm.workflows.session import Session
+from farm.store.database import Store
+from farm.system.control import Control
 from farm.workflows.steps.timing_sampler import new_series
 
 COMPARISONS = 20
@@ -37,15 +40,15 @@ def busy_core() -> Iterator[None]:
             process.kill()
 
 
-def against_itself(session: Session, scenario: Scenario, cell: Cell) -> Comparison:
+def against_itself(prober: Prober, store: Store, scenario: Scenario, cell: Cell) -> Comparison:
     """The two sides take turns at one cell's runs. A search would see that they are one, and share them."""
     metric, series, pair = metric_of(scenario), new_series("self"), ("left", "right")
     sides: dict[str, list[Sample]] = {side: [] for side in pair}
 
     def take(wanted: Mapping[str, int]) -> dict[str, list[Sample]]:
-        (results,) = session.prober.probe(scenario, [cell], sum(wanted.values()), series)
+        (results,) = prober.probe(scenario, [cell], sum(wanted.values()), series)
         for side, result in zip(wanted, results[-2:], strict=False):
-            reading = metric.read(session.store.with_output(result.run).outcome)
+            reading = metric.read(store.with_output(result.run).outcome)
             if reading.value is None:
                 raise SystemExit(f"{cell.label} gave no value: {reading.reason}")
             sides[side].append(Sample(result.verdict, value=reading.value))
@@ -57,9 +60,14 @@ def against_itself(session: Session, scenario: Scenario, cell: Cell) -> Comparis
 
 def main(version: str = "1.13.1", name: str = "import_time") -> None:
     answers = Counter[str]()
-    with Session(load_settings({})) as session, busy_core():
+    settings = load_settings({})
+    with (
+        Store(settings.results) as store,
+        open_prober(settings, store, Control()) as (_, prober),
+        busy_core(),
+    ):
         for _ in range(COMPARISONS):
-            seen = against_itself(session, find_scenario(name), Cell(version))
+            seen = against_itself(prober, store, find_scenario(name), Cell(version))
             answers[seen.answer] += 1
             print(f"{seen.answer}: ratio {seen.ratio:.3f} after {seen.rounds} rounds", flush=True)
     print(f"{name} on {version} against itself: {answers['different']} alarms, {dict(answers)}")

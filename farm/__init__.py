@@ -8,19 +8,23 @@ Options are the command line's flags as keywords, such as `tf="2.13..2.17"`, `me
 
 from __future__ import annotations
 
+from contextlib import contextmanager
+
 from farm.model.errors import FarmError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from os import PathLike
     from typing import Any
 
     import pandas
 
+    from farm.config.settings import Settings
     from farm.model.scenario import Scenario
-    from farm.workflows.session import Session
-    from farm.workflows.steps.measure import Measure
+    from farm.store.database import Store
+    from farm.system.control import Control
+    from farm.workflows.steps.method import Measure
 
     _Name = str | PathLike[str]
 
@@ -32,10 +36,9 @@ def matrix(
 ) -> dict[str, Any]:
     """Run scenarios, by name or path, on the product of the selectors."""
     from farm.workflows.matrix import run_matrix
-    from farm.workflows.steps.selection import scenarios_to_run
 
-    with _session(scenario, options) as session:
-        return _plain(run_matrix(session, scenarios_to_run(session, code)).to_json())
+    with _running(scenario, code, options, only_one=False) as (scenarios, settings, store, control):
+        return _plain(run_matrix(scenarios, settings, store, control).to_json())
 
 
 def bisect(
@@ -49,15 +52,11 @@ def bisect(
     **options: Any,
 ) -> dict[str, Any]:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
-    from farm.workflows.bisect import run_bisect
+    from farm.workflows.bisect import BisectOptions, run_bisect
 
-    measure = _measure(options)
-    with _session(scenario, options) as session:
-        one = _one(session, scenario, code, measure.metric)
-        finding = run_bisect(
-            session, one, axis=axis, survey=survey, nightlies=nightlies, blame=blame, measure=measure
-        )
-        return _plain(finding.to_json())
+    own = BisectOptions(axis, survey, nightlies, blame, _measure(options))
+    with _running(scenario, code, options, own.measure.metric) as ([one], settings, store, control):
+        return _plain(run_bisect(one, own, settings, store, control).to_json())
 
 
 def blame(
@@ -74,11 +73,11 @@ def blame(
     from farm.workflows.blame import run_blame
 
     measure = _measure(options)
-    with _session(scenario, options) as session:
-        one = _one(session, scenario, code, measure.metric)
-        return _plain(
-            run_blame(session, one, version(good), version(bad), axis=axis, measure=measure).to_json()
+    with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
+        found = run_blame(
+            one, settings, store, control, good=version(good), bad=version(bad), axis=axis, measure=measure
         )
+        return _plain(found.to_json())
 
 
 def results(folder: _Name | None = None) -> pandas.DataFrame:
@@ -92,32 +91,40 @@ def results(folder: _Name | None = None) -> pandas.DataFrame:
         return results_frame(store)
 
 
-def _session(scenario: _Name | Sequence[_Name] | None, options: dict[str, Any]) -> Session:
+@contextmanager
+def _running(
+    scenario: _Name | Sequence[_Name] | None,
+    code: str | None,
+    options: dict[str, Any],
+    metric: str | None = None,
+    *,
+    only_one: bool = True,
+) -> Iterator[tuple[list[Scenario], Settings, Store, Control]]:
+    """What a workflow takes. After the block, the site is brought up to date."""
+    import logging
+
     from farm.config.settings import OPTION_NAMES, load_settings
     from farm.config.values import several
     from farm.model.errors import InputError, suggestion
-    from farm.workflows.session import Session
+    from farm.site.update import update_site
+    from farm.system.control import Control
+    from farm.workflows.steps.selection import chosen_scenarios, open_store_for
 
     flags = {name.removesuffix("_"): value for name, value in options.items()}
     for name in flags.keys() - OPTION_NAMES:
-        raise InputError(f"unknown option {name!r}: {suggestion(name, OPTION_NAMES)}")
-    return Session(
-        load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
-    )
-
-
-def _one(session: Session, scenario: _Name | None, code: str | None, metric: str | None) -> Scenario:
-    from farm.model.errors import InputError
-    from farm.workflows.steps.selection import scenarios_to_run
-
-    if (scenario is None) == (code is None):
+        raise InputError(f"unknown option {name!r}", suggestion(name, OPTION_NAMES))
+    settings = load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
+    if only_one and (scenario is None) == (code is None):
         raise InputError("give either a scenario or code")
-    return scenarios_to_run(session, code, metric)[0]
+    chosen, control = chosen_scenarios(settings, code)[: 1 if only_one else None], Control()
+    with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
+        yield scenarios, settings, store, control
+        update_site(store, settings, control.progress, logging.getLogger("farm").warning)
 
 
 def _measure(options: dict[str, Any]) -> Measure:
     """Takes the timing options out of `options`."""
-    from farm.workflows.steps.measure import Measure
+    from farm.workflows.steps.method import Measure
 
     metric, threshold, budget = (options.pop(name, None) for name in ("metric", "threshold", "budget"))
     higher = bool(options.pop("higher_is_better", False))

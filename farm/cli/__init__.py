@@ -5,6 +5,8 @@ import signal
 import sys
 from contextlib import suppress
 
+from farm.model.errors import ExitCode, FarmError
+
 
 def main() -> None:
     """The `farm` program. Every error that it can explain ends here, as one line and an exit code."""
@@ -13,11 +15,14 @@ def main() -> None:
     try:
         code = _run()
     except KeyboardInterrupt:
-        code = 130
+        code = ExitCode.INTERRUPTED
     except BrokenPipeError:
         code = 128 + signal.SIGPIPE
-    if code == 130:
-        print("Interrupted. Finished runs are stored, and the same command carries on.", file=sys.stderr)
+    if code == ExitCode.INTERRUPTED:
+        print(
+            "Interrupted. Finished runs are stored, and the same command continues from there.",
+            file=sys.stderr,
+        )
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # all is closed by now, and an interrupted download's thread must not hold up the exit
@@ -25,7 +30,6 @@ def main() -> None:
 
 def _run() -> int:
     from farm.cli.app import app
-    from farm.model.errors import FarmError
 
     try:
         app()
@@ -38,7 +42,7 @@ def _run() -> int:
 
         remedy = "" if isinstance(error, FarmError) else ": check the disk's free space and permissions"
         print(f"farm: {one_line(f'{error}{remedy}', 2000)}", file=sys.stderr)
-        return error.exit_code if isinstance(error, FarmError) else 4
+        return error.exit_code if isinstance(error, FarmError) else ExitCode.HOST_FAILED
     except Exception:
         import traceback
 
@@ -47,5 +51,5 @@ def _run() -> int:
             "farm: this is a fault in farm, not a verdict: please report it with the lines above",
             file=sys.stderr,
         )
-        return 4
+        return ExitCode.HOST_FAILED
     return 0

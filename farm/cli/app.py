@@ -1,10 +1,12 @@
 """The table of commands. Their modules import nothing heavy at the top, so that --help is quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from farm.cli import bisect, blame, export, host, images, importing, listing, matrix, publish, report, triage
+from farm.cli.verbose import Verbose, with_verbose
 
 _PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
 app = typer.Typer(name="farm", context_settings={"help_option_names": ["-h", "--help"]}, **_PLAIN)  # type: ignore[arg-type]
@@ -24,6 +26,7 @@ def farm(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show farm's version.")
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
 
@@ -35,23 +38,29 @@ def farm(
     """
 
 
-app.command("matrix")(matrix.matrix)
-app.command("run")(matrix.run)
-app.command("bisect")(bisect.bisect)
-app.command("blame")(blame.blame)
-app.command("import")(importing.import_)
-app.command("triage")(triage.triage)
-app.command("report")(report.report)
-app.command("publish")(publish.publish)
-app.command("export")(export.export)
-app.command("shell")(host.shell)
-app.command("doctor")(host.doctor)
-app.command("scenarios")(listing.scenarios)
-app.command("versions")(listing.versions)
-
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "matrix": matrix.matrix,
+    "run": matrix.run,
+    "bisect": bisect.bisect,
+    "blame": blame.blame,
+    "import": importing.import_,
+    "triage": triage.triage,
+    "report": report.report,
+    "publish": publish.publish,
+    "export": export.export,
+    "shell": host.shell,
+    "doctor": host.doctor,
+    "scenarios": listing.scenarios,
+    "versions": listing.versions,
+}
+_IMAGE_COMMANDS: dict[str, Callable[..., None]] = {
+    "list": images.list_images,
+    "build": images.build,
+    "dockerfile": images.dockerfile,
+    "prune": images.prune,
+}
+for group, commands in ((app, _COMMANDS), (images_app, _IMAGE_COMMANDS)):
+    for name, command in commands.items():
+        group.command(name)(with_verbose(command))
 images_app.callback()(images.images)
-images_app.command("list")(images.list_images)
-images_app.command("build")(images.build)
-images_app.command("dockerfile")(images.dockerfile)
-images_app.command("prune")(images.prune)
 app.add_typer(images_app, name="images")

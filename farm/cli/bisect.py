@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import searching as shared
+from farm.cli.exit_codes import exit_after_bisect
 from farm.cli.options import Check, Code, Flags, Json
 from farm.cli.timing import BudgetFlag, HigherIsBetter, MetricFlag, Threshold
 
@@ -41,37 +42,31 @@ def bisect(
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
-    from farm.cli.frame import one_to_run, open_session, print_json, shown_path
+    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.strip import live_strip
     from farm.render.answer import answer
     from farm.render.comment import markdown
     from farm.site import scenario_page
-    from farm.workflows.bisect import run_bisect
-    from farm.workflows.steps.measure import Measure
+    from farm.site.update import update_site
+    from farm.workflows.bisect import BisectOptions, run_bisect
+    from farm.workflows.steps.method import Measure
+    from farm.workflows.steps.selection import one_scenario, open_store_for
 
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
-    measure = Measure(metric, threshold, higher_is_better, budget)
-    with open_session(flags) as session:
-        scenario, watch = one_to_run(session, flags, code, metric), shared.live_strip(session)
-        finding = run_bisect(
-            session,
-            scenario,
-            axis=axis,
-            survey=survey,
-            nightlies=nightlies,
-            blame=blame,
-            measure=measure,
-            watch=watch,
-        )
-        page = session.page and scenario_page(session.site, session.store.name_of(scenario))
+    options = BisectOptions(
+        axis, survey, nightlies, blame, Measure(metric, threshold, higher_is_better, budget)
+    )
+    with working(flags) as (settings, control):
+        chosen = one_scenario(settings, code, flags.get("scenarios", ()))
+        with open_store_for([chosen], settings, control.progress, metric) as (store, [scenario]):
+            finding = run_bisect(scenario, options, settings, store, control, live_strip(control.progress))
+            site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
     if as_json:
         print_json(finding.to_json())
     elif as_markdown:
         typer.echo(markdown(finding, scenario), nl=False)
     else:
         typer.echo(answer(finding))
-        if page:
-            typer.echo(f"Chart and logs: {shown_path(page)}")
-    failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
-    if check and (failed or any(step.change == "slower" for step in finding.transitions)):
-        raise typer.Exit(1)
-    raise typer.Exit(3 if finding.conclusion == "inconclusive" else 0)
+        if site:
+            typer.echo(f"Chart and logs: {shown_path(scenario_page(site.parent, stored_name))}")
+    exit_after_bisect(finding, check=check)

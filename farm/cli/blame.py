@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import searching as shared
+from farm.cli.exit_codes import exit_with
 from farm.cli.options import Code, Flags, Json
 from farm.cli.timing import BudgetFlag, HigherIsBetter, MetricFlag, Threshold
 
@@ -27,27 +28,42 @@ def blame(
 ) -> None:
     """Find the package that makes the difference between two versions.
 
-    It swaps what differs between them, verifies the result by reverting it, and then searches the
-    culprit's own releases.
+    It swaps the packages that differ between them, checks the result by putting it back, and then
+    searches the releases of that package.
 
     \b
     Examples:
       farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
-    from farm.cli.frame import one_to_run, open_session, print_json
+    from farm.cli.frame import print_json, working
+    from farm.cli.strip import live_strip
     from farm.render.answer import blame_answer
     from farm.render.comment import blame_markdown
+    from farm.site.update import update_site
     from farm.workflows.blame import run_blame
-    from farm.workflows.steps.measure import Measure
+    from farm.workflows.steps.method import Measure
+    from farm.workflows.steps.selection import one_scenario, open_store_for
 
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)
-    with open_session(flags) as session:
-        scenario, watch = one_to_run(session, flags, code, metric), shared.live_strip(session)
-        found = run_blame(session, scenario, good, bad, axis=axis, measure=measure, watch=watch)
+    with working(flags) as (settings, control):
+        chosen, watch = one_scenario(settings, code, flags.get("scenarios", ())), live_strip(control.progress)
+        with open_store_for([chosen], settings, control.progress, metric) as (store, [scenario]):
+            found = run_blame(
+                scenario,
+                settings,
+                store,
+                control,
+                good=good,
+                bad=bad,
+                axis=axis,
+                measure=measure,
+                watch=watch,
+            )
+            update_site(store, settings, control.progress)
     if as_json:
         print_json(found.to_json())
     else:
         typer.echo(blame_markdown(found).rstrip() if as_markdown else blame_answer(found))
-    raise typer.Exit(3 if found.conclusion == "inconclusive" else 0)
+    exit_with(inconclusive=found.conclusion == "inconclusive")

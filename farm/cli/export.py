@@ -31,7 +31,7 @@ def export(
     scenarios: Annotated[
         list[str] | None, typer.Option("--scenario", "-s", metavar="NAME", help="Only these scenarios.")
     ] = None,
-    last: Annotated[bool, typer.Option("--last", help="Only the cells of the last matrix.")] = False,
+    last: Annotated[bool, typer.Option("--last", help="Only the results of the last matrix.")] = False,
 ) -> None:
     """Write the stored results for a spreadsheet, a program or a CI system.
 

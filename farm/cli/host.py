@@ -2,13 +2,14 @@
 
 import typer
 
+from farm.cli.exit_codes import exit_with
 from farm.cli.options import SANDBOX, SELECTORS, Code, Flags, Json, takes
 from farm.cli.tables import paint
 
 
 @takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX)
 def shell(flags: Flags, code: Code = None) -> None:
-    """Open a shell in one cell, with the scenario at hand.
+    """Open a shell in one environment, with the scenario in it.
 
     Without --tf, it is the release that the scenario was reported on, else the newest.
 
@@ -17,12 +18,16 @@ def shell(flags: Flags, code: Code = None) -> None:
       farm shell --tf 2.14.0
       farm shell --tf 2.16.1 --scenario quantized_conv2d
     """
-    from farm.cli.frame import one_scenario, open_session
+    from farm.cli.frame import working
+    from farm.store.database import Store
     from farm.workflows.shell import open_shell
+    from farm.workflows.steps.selection import one_scenario
 
-    with open_session(flags) as session:
-        scenario = one_scenario(session, flags, code) if code is not None or "scenarios" in flags else None
-        status = open_shell(session, scenario)
+    named = flags.get("scenarios", ())
+    with working(flags) as (settings, control):
+        scenario = one_scenario(settings, code, named) if code is not None or named else None
+        with Store(settings.results) as store:
+            status = open_shell(scenario, settings, store, control)
     raise typer.Exit(status)
 
 
@@ -37,12 +42,12 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor
       farm doctor --runtime local
     """
-    from farm.cli.frame import open_session, print_json
+    from farm.cli.frame import print_json, working
     from farm.render.text import one_line
     from farm.workflows.doctor import examine
 
-    with open_session(flags) as session:
-        checks = dict(examine(session))
+    with working(flags) as (settings, control):
+        checks = examine(settings, control)
     if as_json:
         print_json({"schema": 1, "checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
     for name, check in () if as_json else checks.items():
@@ -50,4 +55,4 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
         typer.echo(f"{status}  {name:8} {one_line(check.detail, 400)}")
         if check.remedy:
             typer.echo(f"{'':14} remedy: {one_line(check.remedy, 400)}")
-    raise typer.Exit(4 if any(check.status == "fail" for check in checks.values()) else 0)
+    exit_with(host_failed=any(check.status == "fail" for check in checks.values()))

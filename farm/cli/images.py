@@ -1,9 +1,11 @@
 """farm images."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import exit_with
 from farm.cli.options import SELECTORS, Flags, Json, takes
 from farm.cli.tables import table
 
@@ -25,32 +27,32 @@ def list_images(as_json: Json = False) -> None:
     Example:
       farm images list
     """
-    from farm.cli.frame import open_session, print_json
+    from farm.cli.frame import print_json, working
     from farm.model.units import format_size
     from farm.workflows import images as job
 
-    with open_session({}) as session:
-        listed, used, limit = job.list_images(session)
+    with working({}) as (settings, control):
+        found = job.list_images(settings, control)
     if as_json:
-        print_json(
-            {"schema": 1, "images": list(map(vars, listed)), "cache_bytes": used, "limit_bytes": limit}
-        )
+        print_json({"schema": 1, **asdict(found)})
         return
     rows = [
-        (one.name, one.kind, format_size(one.size), (one.used or "")[:16].replace("T", " ")) for one in listed
+        (one.name, one.kind, format_size(one.size), (one.used or "")[:16].replace("T", " "))
+        for one in found.images
     ]
     typer.echo(
         table([("image", "kind", "size", "last used (UTC)"), *rows]) if rows else "There are no images yet."
     )
     typer.echo(
-        f"The cache holds {format_size(used)} of at most {format_size(limit)}, in {session.settings.cache}."
+        f"The cache holds {format_size(found.cache_bytes)} of at most {format_size(found.limit_bytes)},"
+        f" in {settings.cache}."
     )
 
 
 @takes("scenarios", *SELECTORS, "base")
 def build(
     flags: Flags,
-    headers: Annotated[bool, typer.Option("--headers", help="Include TensorFlow's C++ headers.")] = False,
+    headers: Annotated[bool, typer.Option("--headers", help="Include the package's C++ headers.")] = False,
     as_json: Json = False,
 ) -> None:
     """Bake self-contained Docker images, for docker run, save and push.
@@ -60,17 +62,17 @@ def build(
       farm images build
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
-    from farm.cli.frame import open_session, print_json
-    from farm.workflows.images import bake_images, selected_locks
+    from farm.cli.frame import print_json, working
+    from farm.workflows.images import bake_images
 
-    with open_session({**flags, "runtime": "docker"}) as session:
-        baked = bake_images(session, selected_locks(session, named="scenarios" in flags), headers=headers)
+    with working({**flags, "runtime": "docker"}) as (settings, control):
+        baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
     if as_json:
         rows = [{"tag": one.tag, "cell": one.lock.cell.to_json(), "lock": one.lock.digest} for one in baked]
         print_json({"schema": 1, "images": rows})
     else:
         typer.echo("".join(f"{one.tag}\n" for one in baked), nl=False)
-    raise typer.Exit(0 if baked else 3)
+    exit_with(inconclusive=not baked)
 
 
 @takes("scenarios", *SELECTORS, "base")
@@ -81,20 +83,13 @@ def dockerfile(flags: Flags) -> None:
     Example:
       farm images dockerfile --tf 2.14.0 --cuda auto > Dockerfile
     """
-    from farm.cli.frame import open_session
-    from farm.images.dockerfile import dockerfile_of
-    from farm.model.errors import InputError
-    from farm.workflows.images import selected_locks
+    from farm.cli.frame import working
+    from farm.workflows.images import dockerfile_for
 
-    with open_session(flags) as session:
-        locks = selected_locks(session, named="scenarios" in flags)
-    if len(locks) > 1:
-        raise InputError(
-            f"a Dockerfile is for one cell, and the selectors name {len(locks)}: add --tf 2.14.0, say"
-        )
-    if not locks:
-        raise typer.Exit(3)
-    typer.echo(dockerfile_of(locks[0], session.settings.base), nl=False)
+    with working(flags) as (settings, control):
+        text = dockerfile_for(settings, control, named="scenarios" in flags)
+    typer.echo(text or "", nl=False)
+    exit_with(inconclusive=text is None)
 
 
 def prune(
@@ -113,16 +108,16 @@ def prune(
       farm images prune
       farm images prune --keep 10GiB --baked
     """
-    from farm.cli.frame import open_session, print_json
+    from farm.cli.frame import print_json, working
     from farm.config.values import named
     from farm.model.units import count, format_size, parse_size
     from farm.workflows import images as job
 
-    with open_session({}) as session:
+    with working({}) as (settings, control):
         size = 0 if keep in (None, "0") else named("--keep", parse_size, keep)
-        freed, removed = job.prune(session, keep=size, baked=baked)
+        pruned = job.prune(settings, control, keep=size, baked=baked)
     if as_json:
-        print_json({"schema": 1, "freed_bytes": freed, "baked_removed": removed})
+        print_json({"schema": 1, **asdict(pruned)})
     else:
-        also = f", and removed {count(removed, 'baked image')}" if baked else ""
-        typer.echo(f"Freed {format_size(freed)}{also}.")
+        also = f", and removed {count(pruned.baked_removed, 'baked image')}" if baked else ""
+        typer.echo(f"Freed {format_size(pruned.freed_bytes)}{also}.")

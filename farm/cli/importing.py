@@ -11,7 +11,7 @@ from farm.cli.options import Json
 if TYPE_CHECKING:
     from farm.importer import Imported
 
-_TITLES = {"tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
+_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
 
@@ -34,6 +34,7 @@ def import_(
     import json
 
     from farm.render.text import one_line
+    from farm.subjects import DEFAULT_SUBJECT
     from farm.workflows.importing import save_import
 
     done = save_import(report, out, force=force)
@@ -42,20 +43,25 @@ def import_(
         return
     typer.echo(f"Wrote {one_line(str(out))}\n{account_text(done.account)}")
     package = done.account.package
-    if package != "tensorflow":
-        typer.echo("The script does not use TensorFlow, so --package must name the package to search.")
-    flag = "" if package == "tensorflow" else f"--package {package or 'NAME'} "
+    if package != DEFAULT_SUBJECT.name:
+        typer.echo(
+            f"The script does not use {DEFAULT_SUBJECT.title}, so --package must name the package to search."
+        )
+    flag = "" if package == DEFAULT_SUBJECT.name else f"--package {package or 'NAME'} "
     typer.echo(f"Read it, then: farm bisect {flag}--scenario {one_line(shlex.quote(str(out)))}")
 
 
 def account_text(account: "Imported") -> str:
     """What the importer took and what it guessed."""
     from farm.render.text import one_line
+    from farm.subjects import subject_named
 
     symptom, reported = account.symptom, account.versions.reported
-    versions = [f"{_TITLES.get(axis, axis)} {version}" for axis, version in reported.items()]
+    versions = [
+        f"{_TITLES.get(axis) or subject_named(axis).title} {version}" for axis, version in reported.items()
+    ]
     if account.package and account.package not in reported:
-        versions.insert(0, f"no {_TITLES.get(account.package, account.package)} version found")
+        versions.insert(0, f"no {subject_named(account.package).title} version found")
     if symptom.rule.symptom:
         seen = f"{symptom.rule}, from {symptom.origin}"
     elif symptom.unseen:

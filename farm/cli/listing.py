@@ -50,11 +50,11 @@ def versions(
       farm versions --tf 2.16..
       farm versions --axis cudnn
     """
-    from farm.cli.frame import open_session, print_json
+    from farm.cli.frame import print_json, working
     from farm.workflows.versions import list_versions
 
-    with open_session(flags) as session:
-        rows = list_versions(session, axis)
+    with working(flags) as (settings, control):
+        rows = list_versions(axis, settings, control)
     if as_json:
         print_json({"schema": 1, "versions": rows})
     elif rows:

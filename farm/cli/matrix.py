@@ -4,20 +4,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from farm.cli.exit_codes import exit_after_matrix
 from farm.cli.options import RUNNING, SELECTORS, Check, Code, Flags, Json, takes
 from farm.cli.timing import (
-    Baseline,
+    BaselineFlag,
     BudgetFlag,
     HigherIsBetter,
     MetricFlag,
     Threshold,
-    baseline_text,
-    precision,
 )
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
-    from farm.workflows.baseline import Against
+    from farm.workflows.baseline import Baseline
 
 _FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
 
@@ -28,13 +27,13 @@ def matrix(
     code: Code = None,
     check: Check = False,
     as_json: Json = False,
-    baseline: Baseline = None,
+    baseline: BaselineFlag = None,
     metric: MetricFlag = None,
     higher_is_better: HigherIsBetter = False,
     threshold: Threshold = None,
     budget: BudgetFlag = None,
 ) -> None:
-    """Run scenarios on the product of the selectors.
+    """Run scenarios on every combination of the selectors.
 
     What is not given comes from farm.toml. Finished runs are reused.
 
@@ -45,18 +44,17 @@ def matrix(
       farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
       farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
     """
-    from farm.workflows.baseline import Against
+    from farm.workflows.baseline import Baseline
+    from farm.workflows.steps.method import Measure
 
     if baseline is None and (metric or higher_is_better or threshold or budget):
         raise InputError(
             "--metric, --higher-is-better, --threshold and --budget need --baseline VERSION here"
         )
     against = (
-        None
-        if baseline is None
-        else Against(baseline, metric, higher_is_better or None, *precision(threshold, budget))
+        None if baseline is None else Baseline(baseline, Measure(metric, threshold, higher_is_better, budget))
     )
-    _matrix(flags, code, check=check, as_json=as_json, single=False, against=against)
+    _matrix(flags, code, against, check=check, as_json=as_json, single=False)
 
 
 @takes(*_FLAGS)
@@ -69,46 +67,37 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
       farm run -c "import tensorflow" --tf 2.8.0 --as-of today
       farm run --scenario repro.py --here ~/project/.venv/bin/python
     """
-    _matrix(flags, code, check=check, as_json=as_json, single=True)
+    _matrix(flags, code, None, check=check, as_json=as_json, single=True)
 
 
 def _matrix(
-    flags: Flags,
-    code: str | None,
-    *,
-    check: bool,
-    as_json: bool,
-    single: bool,
-    against: "Against | None" = None,
+    flags: Flags, code: str | None, baseline: "Baseline | None", *, check: bool, as_json: bool, single: bool
 ) -> None:
-    from dataclasses import replace
-
-    from farm.cli.frame import exit_code, one_to_run, open_session, print_json, shown_path
-    from farm.cli.results import contrast_text, matrix_text, output_text
-    from farm.workflows.baseline import baseline_exit_code, check_baseline, plan_baseline
+    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.results import baseline_text, contrast_text, matrix_text, output_text
+    from farm.site.update import update_site
     from farm.workflows.matrix import run_matrix
-    from farm.workflows.steps.selection import scenarios_to_run
+    from farm.workflows.steps.selection import chosen_scenarios, one_scenario, open_store_for
 
-    metric = (against.metric or "") if against else None
-    with open_session(flags) as session:
+    metric = (baseline.measure.metric or "") if baseline else None
+    with working(flags) as (settings, control):
         if single or code is not None:
-            scenarios = [one_to_run(session, flags, code, metric)]
+            chosen = [one_scenario(settings, code, flags.get("scenarios", ()))]
         else:
-            scenarios = scenarios_to_run(session, metric=metric)
-        plans = plan_baseline(session, scenarios, against) if against else []
-        done = run_matrix(session, scenarios)
-        checks = check_baseline(session, plans, against) if against else []
-        session.progress.close()
-        for result in done.results if single and not as_json else ():
-            typer.echo(output_text(replace(result, run=session.store.with_output(result.run))) + "\n")
-        text = "" if as_json else matrix_text(done.results, scenarios, session.store.with_output)
-    if as_json:
-        print_json(done.to_json() | ({"baseline": [each.to_json() for each in checks]} if checks else {}))
-    else:
-        typer.echo("\n\n".join([*map(contrast_text, done.contrasts), text]))
-        if checks:
-            typer.echo(f"\n{baseline_text(checks)}\n")
-        if session.page:
-            typer.echo(f"Charts and logs: {shown_path(session.page)}")
-    status = exit_code((result.verdict for result in done.results), check=check)
-    raise typer.Exit(baseline_exit_code(checks, status, check=check) if checks else status)
+            chosen = chosen_scenarios(settings)
+        with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
+            done = run_matrix(scenarios, settings, store, control, baseline)
+            page = update_site(store, settings, control.progress)
+            control.progress.close()
+            if as_json:
+                print_json(done.to_json())
+            else:
+                for result in done.results if single else ():
+                    typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
+                grid = matrix_text(done.results, scenarios, store.with_output)
+                typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
+                if done.baseline:
+                    typer.echo(f"\n{baseline_text(done.baseline)}\n")
+                if page:
+                    typer.echo(f"Charts and logs: {shown_path(page)}")
+    exit_after_matrix(done, check=check)

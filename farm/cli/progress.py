@@ -12,6 +12,7 @@ import typer
 
 from farm.model.verdict import Result
 from farm.render.text import one_line
+from farm.site.update import prepare_drawing
 from farm.system.control import Progress
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ class PlainProgress(Progress):
         with self._turn:
             print(one_line(message, 1000), file=sys.stderr, flush=True)
 
+    def idle(self) -> None:
+        prepare_drawing()
+
     def expect(self, runs: int) -> None:
         self._expected += runs
 
@@ -47,7 +51,7 @@ class LiveProgress(PlainProgress):
         self._closed = False
 
     def _start(self) -> None:
-        """Not before there is something to show, since a job with nothing to do should not pay for rich."""
+        """This waits until there is something to show, because rich is slow to import."""
         with self._turn:
             if self._live is None and not self._closed:
                 from rich.console import Console
@@ -86,7 +90,8 @@ class LiveProgress(PlainProgress):
         token = object()
         self._activities[token] = one_line(activity, 200), time.monotonic()
         try:
-            yield
+            with super().doing(activity):
+                yield
         finally:
             del self._activities[token]
 

@@ -8,16 +8,18 @@ from statistics import median
 
 from farm.cli.tables import paint, table, width_of
 from farm.model.errors import InputError
-from farm.model.run import Run
+from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
 from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
 from farm.render.text import one_line, terminal
+from farm.workflows.baseline import BaselineResult
 from farm.workflows.matrix import Contrast
 
 MOST_DIFFERENCES = 40
+_COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": "other"}
 
 
 def matrix_text(
@@ -113,8 +115,7 @@ def _totals(results: Sequence[Result]) -> str:
     return f"{count(len(results), 'result')}: {tally}{f' ({reused} reused)' if reused else ''}."
 
 
-def output_text(result: Result) -> str:
-    outcome = result.run.outcome
+def output_text(result: Result, outcome: Outcome) -> str:
     took = "" if outcome.wall_s is None else f" in {outcome.wall_s:.1f} s"
     title = one_line(f"{result.scenario} on {result.cell.label}", 200)
     lines = [
@@ -147,3 +148,15 @@ def contrast_text(contrast: Contrast) -> str:
         if len(changes) > len(rows):
             lines.append(f"and {len(changes) - len(rows)} more, which --json lists")
     return "\n".join(lines)
+
+
+def baseline_text(checks: Sequence[BaselineResult]) -> str:
+    rows = [
+        [
+            *map(one_line, (check.scenario, check.metric, check.cell.label)),
+            paint(check.standing, _COLOURS.get(check.standing, check.standing)),
+            one_line(check.reason),
+        ]
+        for check in checks
+    ]
+    return table([["scenario", "metric", "environment", f"against {checks[0].baseline.version}", ""], *rows])

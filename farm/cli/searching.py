@@ -1,16 +1,12 @@
 """What farm bisect and farm blame share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from farm.cli.options import RUNNING, SELECTORS, takes
 from farm.model.errors import InputError
-
-if TYPE_CHECKING:
-    from farm.workflows.session import Session
-    from farm.workflows.steps.by_verdict import Watch
 
 AxisName = Annotated[
     str | None,
@@ -29,10 +25,4 @@ searching: Callable[[Callable[..., None]], Callable[..., None]] = takes(
 
 def check_format(*, as_json: bool, as_markdown: bool) -> None:
     if as_json and as_markdown:
-        raise InputError("--json and --markdown each take all of stdout: give one")
-
-
-def live_strip(session: "Session") -> "Watch":
-    from farm.cli.strip import strip
-
-    return lambda axis, verdicts: session.progress.show(strip(axis, verdicts))
+        raise InputError("--json and --markdown both print to stdout", "give only one of them")

@@ -6,7 +6,8 @@ from itertools import pairwise
 from shutil import get_terminal_size
 
 from farm.model.verdict import Verdict
-from farm.workflows.steps.axes import Axis
+from farm.search.method import Axis, Watch
+from farm.system.control import Progress
 
 _MARKS: dict[Verdict, tuple[str, int]] = {
     "pass": ("✓", 32),
@@ -16,6 +17,10 @@ _MARKS: dict[Verdict, tuple[str, int]] = {
     "error": ("E", 35),
 }
 _OPEN, _INFERRED = "?", "·"
+
+
+def live_strip(progress: Progress) -> Watch:
+    return lambda axis, verdicts: progress.show(strip(axis, verdicts))
 
 
 def strip(axis: Axis, verdicts: Mapping[str, Verdict], columns: int | None = None) -> str:
@@ -46,7 +51,7 @@ def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str
     room -= len(line[0]) + len(line[-1]) + 2
     if room - len(narrowing) < min(len(line), 30):
         narrowing = ""
-    # A long line is squeezed, and each of its columns shows the most telling mark in it.
+    # A long line is squeezed, and each of its columns shows a tested version if it has one.
     size = -(-len(line) // max(8, room - len(narrowing)))
     groups = (marks[start : start + size] for start in range(0, len(marks), size))
     shown = (

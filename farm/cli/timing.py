@@ -1,14 +1,8 @@
-"""The flags of timing, and the text of `matrix --baseline`."""
+"""The flags of timing."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from farm.cli.tables import paint, table
-
-if TYPE_CHECKING:
-    from farm.workflows.baseline import Check
 
 MetricFlag = Annotated[
     str | None,
@@ -31,38 +25,11 @@ BudgetFlag = Annotated[
         help="Time for timed runs. Default: 200s, and more until there is an answer.",
     ),
 ]
-Baseline = Annotated[
+BaselineFlag = Annotated[
     str | None,
     typer.Option(
         "--baseline",
         metavar="VERSION",
-        help="Time each cell against this version. --check then fails if slower.",
+        help="Time each environment against this version. --check then fails if slower.",
     ),
 ]
-
-_COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": "other"}
-
-
-def precision(threshold: str | None, budget: str | None) -> tuple[float, float | None]:
-    from farm.config.values import named
-    from farm.model.units import parse_duration
-    from farm.oracles.timing import DEFAULT_THRESHOLD, parse_threshold
-
-    return (
-        DEFAULT_THRESHOLD if threshold is None else parse_threshold(threshold),
-        None if budget is None else named("--budget", parse_duration, budget),
-    )
-
-
-def baseline_text(checks: Sequence["Check"]) -> str:
-    from farm.render.text import one_line
-
-    rows = [
-        [
-            *map(one_line, (check.scenario, check.metric, check.cell.label)),
-            paint(check.standing, _COLOURS.get(check.standing, check.standing)),
-            one_line(check.reason),
-        ]
-        for check in checks
-    ]
-    return table([["scenario", "metric", "cell", f"against {checks[0].baseline.version}", ""], *rows])

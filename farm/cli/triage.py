@@ -2,14 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from farm.cli.exit_codes import exit_after_triage
 from farm.cli.options import RUNNING, Flags, Json, takes
-
-if TYPE_CHECKING:
-    from farm.model.triage import Triage
 
 
 @takes("tf", "match", *RUNNING)
@@ -31,24 +29,32 @@ def triage(
       farm triage https://github.com/tensorflow/tensorflow/issues/59927
       farm triage reports/ --tf 2.13.. --json
     """
-    from farm.cli.frame import open_session, print_json, shown_path
-    from farm.cli.searching import live_strip
+    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.strip import live_strip
     from farm.cli.tables import table
     from farm.render.text import one_line
     from farm.render.triage import comment, overview, to_json
+    from farm.site.update import update_site
+    from farm.store.database import Store
+    from farm.subjects import DEFAULT_SUBJECT
     from farm.workflows.triage.workflow import reports_in, run_triage
 
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]
-    # The importer reads TensorFlow's reports, whatever subject farm.toml names.
-    with open_session({**flags, "package": "tensorflow"}) as session:
-        triages = []
-        for done in run_triage(session, reports, several=several, watch=live_strip(session)):
+    triages = []
+    # The importer reads only the default subject's reports, whatever farm.toml names.
+    with (
+        working({**flags, "package": DEFAULT_SUBJECT.name}) as (settings, control),
+        Store(settings.results) as store,
+    ):
+        watch = live_strip(control.progress)
+        for done in run_triage(reports, settings, store, control, several=several, watch=watch):
             triages.append(done)
             if several:
-                session.progress.say(one_line(f"{done.report}: {done.status}"))
-        page = session.write_site()
-    typer.echo(f"Charts and logs: {shown_path(page)}", err=True)
+                control.progress.say(one_line(f"{done.report}: {done.status}"))
+        page = update_site(store, settings, control.progress)
+    if page:
+        typer.echo(f"Charts and logs: {shown_path(page)}", err=True)
     if as_json:
         print_json({"schema": 1, "reports": [to_json(done) for done in triages]})
     elif several:
@@ -57,13 +63,4 @@ def triage(
         typer.echo(table(overview(triages)))
     else:
         typer.echo(comment(triages[0]), nl=False)
-    raise typer.Exit(_exit_code(triages))
-
-
-def _exit_code(triages: "list[Triage]") -> int:
-    from farm.model.triage import ANSWERED
-
-    statuses = {done.status for done in triages}
-    if statuses == {"no reproducer"}:
-        return 2
-    return 4 if "error" in statuses else 0 if statuses.intersection(ANSWERED) else 3
+    exit_after_triage(triages)

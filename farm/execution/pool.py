@@ -43,6 +43,8 @@ class Pool(Protocol):
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
 
+    def open(self) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -81,9 +83,8 @@ class _Budget:
 
 
 class LocalPool:
-    def __init__(self, worker: Worker, jobs: int | None, control: Control, chore: Callable[[], None]) -> None:
-        """`chore` is done whenever the last runs leave a core free."""
-        self._worker, self._control, self._chore = worker, control, chore
+    def __init__(self, worker: Worker, jobs: int | None, control: Control) -> None:
+        self._worker, self._control = worker, control
         self.width = jobs or len(usable_cores())
         self.gpus = worker.gpus
         self._budget = _Budget(self.width, int(host_memory() * 0.8), control)
@@ -123,7 +124,7 @@ class LocalPool:
         images, runs = len(groups), sum(map(len, groups.values()))
         while runs:
             if not images and runs < self.width:
-                self._chore()
+                self._control.progress.idle()
             event = events.get()
             if isinstance(event, BaseException):
                 raise event
@@ -169,6 +170,9 @@ class LocalPool:
             self._budget.take(task.limits),
         ):
             return self._worker.run(task, task.existing or environment, gpu)
+
+    def open(self) -> None:
+        """Its threads start when they are needed."""
 
     def close(self) -> None:
         """The job's control is stopped by now, so whatever still runs is on its way out."""

@@ -1,5 +1,6 @@
-"""The one way that every use case gets results: reuse what is stored, run the rest, store it."""
+"""How every workflow gets results: it reuses the stored runs, makes the missing ones, and stores them."""
 
+import logging
 import re
 import secrets
 from collections.abc import Collection, Sequence
@@ -19,7 +20,7 @@ from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError, NeedsGpu, Untestable
-from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
+from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
@@ -27,6 +28,7 @@ from farm.sandbox.supervise import supervisor_digest
 from farm.store.database import Store, now
 from farm.system.control import Control
 
+_log = logging.getLogger(__name__)
 RESOLVERS = 4
 _WANTS_HEADERS = re.compile(r"sysconfig|get_include|get_compile_flags|[/\"']include[/\"']")
 
@@ -63,15 +65,24 @@ class Prober:
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every run that was handed out, stored or new
 
+    @property
+    def width(self) -> int:
+        """How many runs can go at once."""
+        return self._pool.width
+
+    def notes_on_hosts(self) -> list[str]:
+        hosts = mixed_hosts(self.hosts)
+        return [f"The runs were made on {hosts}, which can change a verdict."] if hosts else []
+
     def probe(
         self, scenario: Scenario, targets: Sequence[Cell | Lock], samples: int = 1, series: str | None = None
     ) -> list[list[Result]]:
         return self.probe_all([Request(scenario, target, samples, series) for target in targets])
 
     def probe_all(self, requests: Sequence[Request]) -> list[list[Result]]:
-        """Top each request up to its samples, and return all that it has, oldest first and without output.
+        """Run until each request has its samples. Return its results, oldest first and without output.
 
-        What cannot be tried gives one `skip`, and what farm or the host failed at ends in an `error`.
+        What cannot be tried gives one `skip`. If farm or the host fails, the last result is an `error`.
         """
         for scenario in {id(request.scenario): request.scenario for request in requests}.values():
             self._store.adopt(scenario)
@@ -97,6 +108,9 @@ class Prober:
         rounds = range(max((number for _, number in missing), default=0))
         tasks = [self._task(plan) for turn in rounds for plan, number in missing if turn < number]
 
+        _log.debug(
+            "reusing %d stored results, and making %d runs", sum(len(p.results) for p in plans), len(tasks)
+        )
         self._control.progress.expect(len(tasks))
         for run in self._pool.run(tasks) if tasks else ():
             self._made.add(run.id)
@@ -238,7 +252,7 @@ class Prober:
         return self._pool.places(scenario, here=here)
 
     def _reusable(self, plan: _Plan) -> list[Run]:
-        # An existing environment can change unseen, and a skip's cause can go away.
+        # An existing environment can change at any time, and the cause of a skip can go away.
         anew = self._settings.rerun or plan.cell.here
         return [
             run

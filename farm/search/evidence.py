@@ -7,6 +7,7 @@ from typing import Literal
 from farm.model.errors import HostError, SetupError
 from farm.model.signature import Signature
 from farm.oracles.judge import did_not_run
+from farm.oracles.learning import learn_symptom
 from farm.oracles.matching import same_failure, same_statement
 from farm.search.lines import Lines
 from farm.search.odds import Odds
@@ -17,7 +18,6 @@ from farm.search.probe import Probe, Sample
 State = Literal["fail", "pass", "variant", "other", "absent", "skip"]
 DECISIVE: tuple[State, ...] = ("fail", "pass", "variant")
 _PRECEDENCE: tuple[State, ...] = ("fail", "pass", "variant", "other", "absent", "skip")
-_MOST_CANDIDATES = 20  # failures of one run that may be taken as the symptom
 
 
 @dataclass(frozen=True)
@@ -145,23 +145,12 @@ class Evidence:
         for version in reversed(ranked):
             failing = [sample for sample in tested[version] if sample.verdict == "fail" and sample.failures]
             if failing and version not in too_old:
-                return version, _most_telling(failing, [samples[0] for samples in tested.values()])
+                firsts = (samples[0] for samples in tested.values())
+                elsewhere = [
+                    each.failures for each in firsts if each.verdict != "skip" and not each.lacks_api
+                ]
+                return version, learn_symptom([sample.failures for sample in failing], elsewhere)
         return None, None
-
-
-def _most_telling(failing: Sequence[Sample], one_of_each_version: Sequence[Sample]) -> Signature:
-    """The first of the commonest failures. One that every version has comes last: it explains no change."""
-    ran = [sample for sample in one_of_each_version if sample.verdict != "skip" and not sample.lacks_api]
-    forms = {(each, each.path): each for sample in failing for each in sample.failures[:_MOST_CANDIDATES]}
-
-    def rank(form: Signature) -> tuple[int, bool]:
-        return sum(_has(sample, form) for sample in failing), not all(_has(sample, form) for sample in ran)
-
-    return max(forms.values(), key=rank)
-
-
-def _has(sample: Sample, symptom: Signature | None) -> bool:
-    return any(_same(symptom, each) for each in sample.failures)
 
 
 def _same(one: Signature | None, other: Signature | None) -> bool:

@@ -1,10 +1,12 @@
 """How work in other threads reports progress, and learns that it should stop."""
 
+import logging
 import os
 import shutil
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -13,21 +15,28 @@ from pathlib import Path
 from farm.model.errors import HostError
 from farm.model.verdict import Result
 
+_log = logging.getLogger(__name__)
+
 
 class Stopped(BaseException):
     """The job was interrupted. Like KeyboardInterrupt, it must not be mistaken for a failure."""
 
 
 class Progress:
-    """Hears of everything and shows nothing. The CLI has subclasses that do."""
+    """It is told of everything, and only logs. The command line has subclasses that show it."""
 
     def say(self, message: str) -> None:
         """Something that the user should know."""
+        _log.info("%s", message)
 
     @contextmanager
     def doing(self, activity: str) -> Iterator[None]:
-        """Something slow."""
-        yield
+        """Something slow. The log gets the time that it took."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            _log.debug("%s took %.2f s", activity, time.monotonic() - started)
 
     def expect(self, runs: int) -> None:
         """That many more results are on their way."""
@@ -75,7 +84,7 @@ class Control:
 
     @contextmanager
     def on_stop(self, action: Callable[[], None]) -> Iterator[None]:
-        """Run `action` to break off the block if the job stops. What the block then gives is void."""
+        """Call `action` to interrupt the block if the job stops. Its result then means nothing."""
         self._on_stop.add(action)
         try:
             self.check()

@@ -1,37 +1,35 @@
-"""`matrix --baseline`: whether any cell of a benchmark is slower than one version."""
+"""`matrix --baseline`: whether a benchmark is slower in any environment than on one version."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from farm.catalog.catalog import Catalog
+from farm.execution.probe import Prober
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
-from farm.oracles.timing import DEFAULT_THRESHOLD, Metric, metric_of
+from farm.oracles.timing import Metric, metric_of
 from farm.search.statistics import Comparison
 from farm.search.timing_finding import direction, in_words, with_interval
-from farm.search.timing_rounds import Pair, Rounds, settle
-from farm.workflows.matrix import matrix_cells
-from farm.workflows.session import Session
-from farm.workflows.steps.timing_sampler import Sampler, budget_of, new_series
+from farm.search.timing_rounds import Budget, Pair, Rounds, settle
+from farm.store.database import Store
+from farm.workflows.steps.method import Measure
+from farm.workflows.steps.selection import one_version
+from farm.workflows.steps.timing_sampler import Sampler, new_series
 
 Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
 
 
 @dataclass(frozen=True)
-class Against:
-    """What is asked."""
-
+class Baseline:
     version: str
-    metric: str | None = None  # None: each scenario's own, and its time_ and peakmem_ functions
-    higher_is_better: bool | None = None
-    threshold: float = DEFAULT_THRESHOLD
-    budget: float | None = None  # seconds of runs for each scenario
+    measure: Measure  # with no metric: each scenario's own, and its time_ and peakmem_ functions
 
 
 @dataclass(frozen=True)
-class Check:
-    """One metric of one cell, against the same cell at the baseline."""
+class BaselineResult:
+    """One metric in one environment, against the same environment at the baseline."""
 
     scenario: str
     metric: str
@@ -51,25 +49,28 @@ class Plan:
     scenario: Scenario
     metrics: tuple[Metric, ...]
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
+    threshold: float
+    budget: Budget
 
 
-def plan_baseline(session: Session, scenarios: Sequence[Scenario], against: Against) -> list[Plan]:
-    """Compare the benchmarks among `scenarios`, or all of them if none is one. This runs nothing."""
-    versions = session.catalog.select(session.settings.package, [against.version])
-    if len(versions) != 1:
-        raise InputError(
-            f"--baseline {against.version} names {len(versions)} versions: give one, such as 2.14.0"
-        )
+def plan_baseline(
+    cells: Sequence[tuple[Scenario, list[Cell]]], baseline: Baseline, catalog: Catalog
+) -> list[Plan]:
+    """Choose the benchmarks among the scenarios, or all of them if none is one. This runs nothing."""
+    version, measure = (
+        one_version(catalog, catalog.subject.name, "--baseline", baseline.version),
+        baseline.measure,
+    )
+    threshold, budget = measure.parsed_threshold, measure.parsed_budget
     plans = []
-    for scenario in [scenario for scenario in scenarios if scenario.timed] or scenarios:
-        own = metric_of(scenario, against.metric, against.higher_is_better)
-        pairs = ((_moved(cell, str(versions[0])), cell) for cell in matrix_cells(session, scenario))
+    for scenario, own_cells in [pair for pair in cells if pair[0].timed] or cells:
+        metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
+        metrics = (metric,) if measure.metric else (metric, *_others(scenario, metric))
+        pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(
-                Plan(scenario, (own,) if against.metric else (own, *_others(scenario, own)), distinct)
-            )
+            plans.append(Plan(scenario, metrics, distinct, threshold, budget))
     if not plans:  # a check that compares nothing would pass for ever
-        raise InputError(f"there is nothing to compare with {versions[0]}: select another version too")
+        raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
 
 
@@ -84,32 +85,31 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
     ]
 
 
-def check_baseline(session: Session, plans: Sequence[Plan], against: Against) -> list[Check]:
-    """It takes samples of its own, since those that a matrix reuses may be from any day."""
+def compare_with_baseline(plans: Sequence[Plan], prober: Prober, store: Store) -> list[BaselineResult]:
+    """It takes new samples, since those that a matrix reuses may be from any day."""
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
-    checks = [check for plan in plans for check in _checks(session, plan, against, comparisons)]
-    if checks:
-        session.write_site()
-    return checks
+    return [result for plan in plans for result in _results(plan, comparisons, prober, store)]
 
 
-def _checks(session: Session, plan: Plan, against: Against, comparisons: int) -> Iterator[Check]:
-    threshold, budget = against.threshold, budget_of(against.budget)
+def _results(plan: Plan, comparisons: int, prober: Prober, store: Store) -> Iterator[BaselineResult]:
+    threshold, budget = plan.threshold, plan.budget
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]
-    sampler = Sampler(session, plan.scenario, cells.__getitem__, new_series("baseline"))
+    sampler = Sampler(prober, store, plan.scenario, cells.__getitem__, new_series("baseline"))
     each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in plan.metrics]
     answers = settle(each, pairs, lambda: budget.allows(sampler.seconds, each[0].total, answered=False))
     for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
         for pair, seen in compared.items():
             standing, reason = _unmeasured(rounds, pair) or _measured(seen, metric, threshold)
-            check = Check(plan.scenario.name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason)
+            result = BaselineResult(
+                plan.scenario.name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason
+            )
             decided = standing in ("slower", "faster", "same")
-            yield replace(check, ratio=seen.ratio, interval=seen.interval) if decided else check
+            yield replace(result, ratio=seen.ratio, interval=seen.interval) if decided else result
 
 
 def _unmeasured(rounds: Rounds, pair: Pair) -> tuple[Standing, str] | None:
-    """A cell that cannot be tried here is skipped. A run that should have given a value leaves doubt."""
+    """What cannot be tried here is skipped. If a run should have given a value, the result is in doubt."""
     for name, whose in ((pair[1], ""), (pair[0], "the baseline has ")):
         if rounds.untestable(name):
             last = rounds.failures(name)[-1]
@@ -126,13 +126,3 @@ def _measured(seen: Comparison, metric: Metric, threshold: float) -> tuple[Stand
     if seen.answer == "unknown":
         return "inconclusive", f"{in_words(seen, metric)} so far, which needs more samples: raise --budget"
     return "slower" if direction(seen, metric) == "slower" else "faster", with_interval(seen, metric)
-
-
-def baseline_exit_code(checks: Sequence[Check], matrix_code: int, *, check: bool) -> int:
-    """The exit code of a matrix, with its checks taken into account."""
-    standings = {each.standing for each in checks}
-    if matrix_code == 4 or "error" in standings:
-        return 4
-    if matrix_code == 1 or (check and "slower" in standings):
-        return 1
-    return 3 if "inconclusive" in standings or standings <= {"skip"} else matrix_code

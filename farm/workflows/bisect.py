@@ -1,212 +1,132 @@
-"""Where along an axis a scenario changes, and what else can be said of each change."""
+"""farm bisect: where along an axis a scenario changes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
-from farm.catalog.commits import commit_of
+from farm.catalog.catalog import Catalog
 from farm.config import values
-from farm.model.cell import Lock, differences
-from farm.model.errors import HostError
-from farm.model.finding import Finding, Point, Transition
-from farm.model.run import mixed_hosts, mixed_installations
+from farm.config.settings import Settings
+from farm.execution.opening import open_prober
+from farm.execution.probe import Prober
+from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.model.units import listing
-from farm.model.versions import is_nightly, minor_of
 from farm.oracles.matching import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
+from farm.search.method import Watch
 from farm.store.database import Store
-from farm.workflows.blame import Blamer, sides
-from farm.workflows.session import Session
-from farm.workflows.steps.axes import Axis, lay_out
-from farm.workflows.steps.by_verdict import Method, NoComparison, Watch
-from farm.workflows.steps.idle_flags import idle_flags
-from farm.workflows.steps.measure import Measure, method_for
-from farm.workflows.steps.mixing import on_one_python
-from farm.workflows.steps.reproduce import farm_command, uv_command
-
-# Listed first among what else changes, as the likeliest causes.
-_USUAL_SUSPECTS = ("python", "numpy", "keras", "protobuf")
-
-
-def run_bisect(
-    session: Session,
-    scenario: Scenario,
-    *,
-    axis: str | None = None,
-    survey: str | None = None,
-    nightlies: bool = False,
-    blame: bool = False,
-    measure: Measure | None = None,
-    watch: Watch | None = None,
-) -> Finding:
-    """Search, explain each transition, store the finding, and bring the site up to date."""
-    measure = measure or Measure()
-    method = method_for(session, scenario, measure, watch)
-    surveyed: Survey | None = (
-        None if survey is None else values.named("--survey", values.one_of(*get_args(Survey)), survey)
-    )
-    store = session.store  # a database that farm must refuse is refused before any work
-    laid_out = lay_out(session, scenario, axis, nightlies=nightlies)
-    start = session.prober.executed
-    finding = method.search(laid_out, surveyed)
-    if laid_out.is_subject and session.prober.never_imported_the_subject(scenario):
-        finding = replace(finding, subject_unused=True)
-    # If the script does not use the subject, only blame can say what its change is about.
-    needs_blame = finding.subject_unused and not finding.metric
-    inquiry = _Inquiry(session, scenario, method, laid_out, finding, blame or needs_blame)
-    transitions = tuple(map(inquiry.explain, finding.transitions))
-    if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
-        finding = replace(finding, conclusion="inconclusive")
-    own = [*(["--axis", axis] if axis else []), *(["--survey", survey] if survey else []), *measure.flags]
-    own += [flag for flag, given in (("--nightlies", nightlies), ("--blame", blame)) if given]
-    finding = replace(
-        finding,
-        transitions=transitions,
-        executed=session.prober.executed - start,
-        notes=(*finding.notes, *laid_out.notes, *inquiry.notes()),
-        command=farm_command(session.settings, scenario, own),
-    )
-    store.adopt(scenario)
-    store.add_finding(scenario, finding)
-    with session.progress.doing("drawing the chart"):
-        session.write_site()
-    return finding
-
-
-def _other_failures(store: Store, finding: Finding) -> Iterator[str]:
-    """A search follows one symptom, so say what else the newest failing run had."""
-    for point in [point for point in finding.points if point.verdict == "fail" and point.runs][-1:]:
-        run, symptom = store.run(point.runs[0]), point.signature
-        failures = signatures_of(run.outcome) if run and symptom and not finding.metric else []
-        if symptom and (others := [each for each in failures if not same_failure(each, symptom)]):
-            texts = tuple(dict.fromkeys(each.with_origin for each in others))
-            yield f"{point.version} has other failures too, which --match can name: {listing(texts, 2)}."
+from farm.system.control import Control, Progress
+from farm.workflows.steps.axes import lay_out
+from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.method import Measure, method_for
+from farm.workflows.steps.reproduce import farm_command
+from farm.workflows.steps.transitions import Explainer, good_and_bad, run_notes
 
 
 @dataclass(frozen=True)
-class _Inquiry:
-    session: Session
-    scenario: Scenario
-    method: Method
-    axis: Axis
-    finding: Finding
-    blame: bool
+class BisectOptions:
+    """The flags of bisect itself, as they were typed."""
 
-    def explain(self, step: Transition) -> Transition:
-        before, after = self._lock(step.before), self._lock(step.after)
-        commands = uv_command(before, self.scenario), uv_command(after, self.scenario)
-        points = [point for point in self.finding.points if point.version in (step.before, step.after)]
-        step = replace(
-            step,
-            confounders=self._others(before, after),
-            reproduce=(commands[0], commands[1]) if commands[0] and commands[1] else None,
-            notes=(*step.notes, *self._run_notes(points), *self._arrivals(before, after)),
-        )
-        step = self._find_cause(self._link(step, before, after))
-        hosts = [{run.place for run in map(self.session.store.run, point.runs) if run} for point in points]
-        if all(hosts) and not set.intersection(*hosts):
-            return replace(step, confounders=(*step.confounders, "the kind of host"))
-        return step
+    axis: str | None = None
+    survey: str | None = None
+    nightlies: bool = False
+    blame: bool = False
+    measure: Measure = field(default_factory=Measure)
 
-    def _find_cause(self, step: Transition) -> Transition:
-        pair = sides(self.finding, step)
-        if pair is None:
-            return step
-        good, bad = map(self._lock, pair)
-        suspect = False
-        # Timings take minutes to repeat, and Python alone seldom makes a threefold difference.
-        if "python" in step.confounders and not self.blame and 1 / 3 < (step.ratio or 1) < 3:
-            step, suspect = self._recheck(step, good, bad)
-        if not (self.blame or suspect):
-            return step
-        blamed = Blamer(self.session, self.scenario, self.method, step.change == "changed").between(good, bad)
-        if blamed.conclusion != "found":
-            return replace(step, blame=blamed)
-        causes = (culprit.package for culprit in blamed.culprits)
-        return replace(
-            step, blame=blamed, confounders=tuple(name for name in causes if not self._moves(name))
-        )
+    @property
+    def flags(self) -> list[str]:
+        flags = ["--axis", self.axis] if self.axis else []
+        flags += ["--survey", self.survey] if self.survey else []
+        flags += self.measure.flags
+        flags += ["--nightlies"] if self.nightlies else []
+        flags += ["--blame"] if self.blame else []
+        return flags
 
-    def notes(self) -> Iterator[str]:
-        if self.scenario.reduction and self.finding.device == "cpu":
-            reduction = self.scenario.reduction.rstrip(".")
-            yield f"With no GPU, this ran a reduction of the reported case: {reduction}."
-        elif self.scenario.gpu == "prefer" and self.finding.device == "cpu":
-            yield "The scenario prefers a GPU and ran without one, so a fault of the GPU path cannot show."
-        if hosts := mixed_hosts(self.session.prober.hosts):
-            yield f"The runs were made on {hosts}, which can change a verdict."
-        yield from idle_flags(
-            self.session.settings, self.finding, self.session.prober.hosts, blame=self.blame
-        )
-        yield from _other_failures(self.session.store, self.finding)
-        if not self.finding.transitions:
-            yield from self._run_notes(self.finding.points)[:3]
 
-    def _lock(self, version: str) -> Lock:
-        return self.session.prober.lock(self.scenario, self.axis.cell(version))
+def run_bisect(
+    scenario: Scenario,
+    options: BisectOptions,
+    settings: Settings,
+    store: Store,
+    control: Control,
+    watch: Watch | None = None,
+) -> Finding:
+    with open_prober(settings, store, control) as (catalog, prober):
+        return bisect_with(catalog, prober, scenario, options, settings, store, control.progress, watch)
 
-    def _moves(self, package: str) -> bool:
-        """Whether a package is the axis itself."""
-        name, subject = self.axis.name, self.session.settings.subject
-        if self.axis.is_subject:
-            return package in (name, subject.nightly, *(subject.gpu_build or ())[:1])
-        if name == "cuda":
-            return package.startswith(("nvidia-", "cudatoolkit")) and "cudnn" not in package
-        return package == name or (name == "cudnn" and "cudnn" in package)
 
-    def _others(self, before: Lock, after: Lock) -> tuple[str, ...]:
-        names = (name for name in differences(before.packages, after.packages) if not self._moves(name))
-        return tuple(sorted(names, key=lambda name: (*_USUAL_SUSPECTS, name).index(name)))
+def bisect_with(
+    catalog: Catalog,
+    prober: Prober,
+    scenario: Scenario,
+    options: BisectOptions,
+    settings: Settings,
+    store: Store,
+    progress: Progress,
+    watch: Watch | None = None,
+) -> Finding:
+    """Search, explain each transition, and store the finding."""
+    method = method_for(scenario, options.measure, settings, prober, store, progress, watch)
+    survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
+    axis = lay_out(scenario, options.axis, settings, catalog, prober, nightlies=options.nightlies)
+    executed_before = prober.executed
+    finding = method.search(axis, survey or None)
 
-    def _arrivals(self, before: Lock, after: Lock) -> list[str]:
-        """On the date axis, what changed is the answer itself."""
-        changed = differences(before.packages, after.packages) if self.axis.name == "date" else {}
-        moves = tuple(
-            f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in changed.items()
-        )
-        return [f"new on the index: {listing(moves)}"] if moves else []
+    # If the script does not use the subject, only blame can say what a change is about.
+    finding = replace(finding, subject_unused=axis.is_subject and prober.never_imported_the_subject(scenario))
+    blame = options.blame or (finding.subject_unused and not finding.metric)
+    environments = CatalogEnvironments(scenario, catalog, prober, settings.selection(scenario, matrix=False))
+    explainer = Explainer(finding, axis, method, environments, store, blame)
+    transitions = tuple(map(explainer.explain, finding.transitions))
+    if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
+        finding = replace(finding, conclusion="inconclusive")
 
-    def _run_notes(self, points: Sequence[Point]) -> list[str]:
-        """What the runs themselves warn of, such as a mixed installation."""
-        versions: dict[str, list[str]] = {}
-        said_elsewhere = [self.session.settings.subject.unused_note] if self.finding.subject_unused else []
-        for point in points:
-            if point.runs and (run := self.session.store.run(point.runs[0])):
-                notes = (*mixed_installations(run.outcome.libraries), *run.outcome.notes)
-                for note in (note for note in notes if note not in said_elsewhere):
-                    versions.setdefault(note, []).append(point.version)
-        return [f"{listing(tuple(where), 3)}: {note}" for note, where in versions.items()]
+    notes = (
+        *finding.notes,
+        *axis.notes,
+        *_notes_on_the_gpu(scenario, finding),
+        *prober.notes_on_hosts(),
+        *flags_without_effect(
+            finding, settings, {host.runtime for host in prober.hosts}, blame=options.blame
+        ),
+        *_other_failures(finding, store),
+        *(() if transitions else run_notes(finding, finding.points, store)[:3]),
+    )
+    command = farm_command(settings, scenario, options.flags)
+    executed = prober.executed - executed_before
+    finding = replace(finding, transitions=transitions, executed=executed, notes=notes, command=command)
+    store.adopt(scenario)
+    store.add_finding(scenario, finding)
+    return finding
 
-    def _link(self, step: Transition, before: Lock, after: Lock) -> Transition:
-        repository = self.session.settings.subject.repository
-        if not repository or not self.axis.is_subject or self.finding.subject_unused:
-            return step
-        try:
-            old, new = self._commit(before), self._commit(after)
-        except HostError as error:
-            return replace(step, notes=(*step.notes, f"no link to the changes: {error}"))
-        if not old or not new:
-            return step
-        # Nightlies all come from the main branch, and each minor from a branch of its own.
-        branches = {"main" if is_nightly(each) else minor_of(each) for each in (step.before, step.after)}
-        return replace(step, compare=f"{repository}/compare/{old}...{new}", approximate=len(branches) > 1)
 
-    def _commit(self, lock: Lock) -> str | None:
-        return commit_of(self.session.catalog, lock.having("subject")[0])
+def _notes_on_the_gpu(scenario: Scenario, finding: Finding) -> Iterator[str]:
+    if finding.device == "cpu" and scenario.reduction:
+        yield f"With no GPU, this ran a reduction of the reported case: {scenario.reduction.rstrip('.')}."
+    elif finding.device == "cpu" and scenario.gpu == "prefer":
+        yield "The scenario prefers a GPU and ran without one, so a fault on the GPU cannot show."
 
-    def _recheck(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:
-        """Python changes here too, so try both on one. True if the change then goes away."""
-        shared = on_one_python(self.session, self.scenario, good, bad)
-        if shared is None:
-            return replace(
-                step, notes=(*step.notes, "Python changes here too, and the two cannot be installed on one")
-            ), False
-        comparison = self.method.compare(*shared, any_failure=step.change == "changed")
-        python = shared[0].cell.python
-        if not isinstance(comparison, NoComparison):
-            note = f"Python changes here too, but is ruled out: the change also shows on {python} alone"
-            return replace(step, confounders=self._others(*shared), notes=(*step.notes, note)), False
-        note = f"Python changes here too. On {python} alone, {comparison.reason}"
-        return replace(step, notes=(*step.notes, note)), comparison.alike
+
+def flags_without_effect(
+    finding: Finding, settings: Settings, runtimes: set[str], *, blame: bool
+) -> Iterator[str]:
+    if finding.metric and settings.repeat:
+        yield "--repeat had no effect: a timing search chooses its own number of runs. Use --budget for more."
+    if blame and finding.transitions and not any(good_and_bad(finding, step) for step in finding.transitions):
+        yield "--blame had no effect: it needs a version that passes on one side of a change."
+    if settings.base and runtimes and all(runtime.startswith("local") for runtime in runtimes):
+        yield "--base had no effect: the script ran as a local process. Use --runtime docker to run in it."
+
+
+def _other_failures(finding: Finding, store: Store) -> Iterator[str]:
+    """A search follows one symptom, so say what else the newest failing run had."""
+    failing = [point for point in finding.points if point.verdict == "fail" and point.runs]
+    if not failing or finding.metric:
+        return
+    point = failing[-1]
+    if point.signature and (run := store.run(point.runs[0])):
+        others = [each for each in signatures_of(run.outcome) if not same_failure(each, point.signature)]
+        if texts := list(dict.fromkeys(each.with_origin for each in others)):
+            yield f"{point.version} has other failures too, which --match can name: {listing(texts, 2)}."

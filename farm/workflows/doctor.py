@@ -1,10 +1,15 @@
-"""Checks of the host, each of which really tries the thing and says how to mend it."""
+"""farm doctor: checks of the host. Each one really tries the thing, and says how to repair it."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
+from farm.catalog.catalog import Catalog
+from farm.config.settings import Settings
+from farm.execution.opening import open_worker
+from farm.execution.worker import Worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.errors import FarmError
@@ -13,20 +18,14 @@ from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB, format_size
 from farm.sandbox import gpus
 from farm.sandbox.interface import Sandbox
-from farm.sandbox.local import UNSANDBOXED, bubblewrap
-from farm.sandbox.supervise import execute
+from farm.sandbox.local import UNSANDBOXED, LocalRuntime, bubblewrap
+from farm.sandbox.supervise import execute, guest
+from farm.store.database import Store
 from farm.subjects.subject import Subject
-from farm.workflows.session import Session
+from farm.system.control import Control
 
 ROOM_FOR_AN_IMAGE = 6 * GIB
-_ESCAPES = """
-import os, socket
-print(*[name for name, open_ in (
-    ("the network", len(socket.if_nameindex()) > 1),
-    ("root", os.getuid() == 0),
-    ("the image", os.access(os.__file__, os.W_OK)),
-) if open_], sep=", ")
-"""
+CHECKS = ("engine", "limits", "sandbox", "gpu", "toolkit", "index", "disk", "store")
 
 
 @dataclass(frozen=True)
@@ -36,121 +35,121 @@ class Diagnosis:
     remedy: str | None = None
 
 
-def examine(session: Session) -> Iterator[tuple[str, Diagnosis]]:
-    checks: dict[str, Callable[[Session], Diagnosis]] = {
-        "engine": _engine,
-        "limits": _limits,
-        "sandbox": _sandbox,
-        "gpu": _gpu,
-        "toolkit": _toolkit,
-        "index": _index,
-        "disk": _disk,
-        "store": _store,
-    }
-    for name, check in checks.items():
-        try:
-            with session.progress.doing(f"checking the {name}"):
-                diagnosis = check(session)
-        except FarmError as error:
-            cause, _, remedy = str(error).rpartition(": ")
-            diagnosis = Diagnosis("fail", cause or remedy, remedy if cause else None)
-        yield name, diagnosis
-
-
-def _try(session: Session, code: str, limits: Limits, gpu: Gpu | None = None) -> Outcome:
-    """Run a script on a bare Python, which is a small download."""
-    lock = Lock(Cell("", "python", python="3.11"), session.catalog.conda.python("3.11"))
-    runtime, subject = session.worker.runtime, Subject("python", "Python", ("python",))
-    with session.worker.lease(Image(lock)) as environment:
-        sandbox = Sandbox(environment, limits, gpu)
-        return execute(runtime, sandbox, Scenario("doctor", code), subject, session.control)
-
-
-def _engine(session: Session) -> Diagnosis:
-    place = session.worker.runtime.place
-    if place.runtime == "docker":
-        return Diagnosis("ok", f"Docker answers, with {place.cores} cores and {format_size(place.memory)}")
-    if session.settings.runtime == "local":
-        return Diagnosis("ok", "not used, as the runtime is set to local")
-    return Diagnosis(
-        "warn", "no Docker engine, so scripts run as local processes", "install Docker for cgroup limits"
-    )
-
-
-def _limits(session: Session) -> Diagnosis:
-    code = "import time; ballast = b'x' * (256 << 20); time.sleep(2)"
-    if _try(session, code, replace(Limits(), memory=96 * MIB, scratch=MIB)).limit != "memory":
-        return Diagnosis("fail", "a script went past its memory limit", "enable the kernel's memory cgroup")
-    if loose := [
-        what for what in session.worker.runtime.place.uncontained if "limit" in what or "polled" in what
-    ]:
-        return Diagnosis(
-            "warn", "; ".join(loose), "use Docker, with cgroups delegated to it if it is rootless"
+def examine(settings: Settings, control: Control) -> dict[str, Diagnosis]:
+    diagnoses = {}
+    with ExitStack() as stack:
+        opened = cache(
+            lambda: _Doctor(settings, control, *stack.enter_context(open_worker(settings, control)))
         )
-    return Diagnosis("ok", "a script that went past its memory limit was stopped")
+        for name in CHECKS:
+            try:
+                with control.progress.doing(f"checking the {name}"):
+                    diagnoses[name] = (
+                        _check_store(settings) if name == "store" else getattr(opened(), f"check_{name}")()
+                    )
+            except FarmError as error:
+                diagnoses[name] = Diagnosis("fail", error.cause, error.remedy)
+    return diagnoses
 
 
-def _sandbox(session: Session) -> Diagnosis:
-    if session.worker.runtime.place.runtime == UNSANDBOXED:
-        remedy = "allow user namespaces, and use bubblewrap 0.7 or later" if shutil.which("bwrap") else None
+@dataclass(frozen=True)
+class _Doctor:
+    settings: Settings
+    control: Control
+    catalog: Catalog
+    worker: Worker
+
+    def _try(self, code: str, limits: Limits, gpu: Gpu | None = None) -> Outcome:
+        """Run a script on a bare Python, which is a small download."""
+        lock = Lock(Cell("", "python", python="3.11"), self.catalog.conda.python("3.11"))
+        runtime, subject = self.worker.runtime, Subject("python", "Python", ("python",))
+        with self.worker.lease(Image(lock)) as environment:
+            sandbox = Sandbox(environment, limits, gpu)
+            return execute(runtime, sandbox, Scenario("doctor", code), subject, self.control)
+
+    def check_engine(self) -> Diagnosis:
+        runtime = self.worker.runtime
+        if not isinstance(runtime, LocalRuntime):
+            size = f"{runtime.place.cores} cores and {format_size(runtime.place.memory)}"
+            return Diagnosis("ok", f"{runtime.title} answers, with {size}")
+        if self.settings.runtime == "local":
+            return Diagnosis("ok", "not used, as the runtime is set to local")
         return Diagnosis(
-            "warn", "none: scripts can reach your files and the network", remedy or "install bubblewrap"
+            "warn", "no Docker engine, so scripts run as local processes", "install Docker for cgroup limits"
         )
-    outcome = _try(session, _ESCAPES, Limits())
-    if outcome.exit_code or outcome.stdout.strip():
-        found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
-        return Diagnosis(
-            "fail", f"a script could reach: {found}", "check the engine's default runtime and options"
-        )
-    here = "" if bubblewrap() else " (--here has none without bubblewrap)"
-    return Diagnosis("ok", f"no network, not root, and the image is read-only{here}")
+
+    def check_limits(self) -> Diagnosis:
+        code = "import time; ballast = b'x' * (256 << 20); time.sleep(2)"
+        if self._try(code, replace(Limits(), memory=96 * MIB, scratch=MIB)).limit != "memory":
+            return Diagnosis(
+                "fail", "a script went past its memory limit", "enable the kernel's memory cgroup"
+            )
+        if loose := self.worker.runtime.loose_limits:
+            return Diagnosis(
+                "warn", "; ".join(loose), "use Docker, with cgroups delegated to it if it is rootless"
+            )
+        return Diagnosis("ok", "a script that went past its memory limit was stopped")
+
+    def check_sandbox(self) -> Diagnosis:
+        if self.worker.runtime.place.runtime == UNSANDBOXED:
+            remedy = (
+                "allow user namespaces, and use bubblewrap 0.7 or later" if shutil.which("bwrap") else None
+            )
+            return Diagnosis(
+                "warn", "none: scripts can reach your files and the network", remedy or "install bubblewrap"
+            )
+        outcome = self._try(guest("escapes"), Limits())
+        if outcome.exit_code or outcome.stdout.strip():
+            found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
+            return Diagnosis(
+                "fail", f"a script could reach: {found}", "check the engine's default runtime and options"
+            )
+        here = "" if bubblewrap() else " (--here has none without bubblewrap)"
+        return Diagnosis("ok", f"no network, not root, and the image is read-only{here}")
+
+    def check_gpu(self) -> Diagnosis:
+        if found := self.worker.gpus:
+            return Diagnosis(
+                "ok",
+                "; ".join(f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found),
+            )
+        remedy = "if this host has one, install NVIDIA's driver until nvidia-smi lists it"
+        return Diagnosis("warn", "none, so scenarios that need one are skipped", remedy)
+
+    def check_toolkit(self) -> Diagnosis:
+        if not self.worker.gpus:
+            return Diagnosis("ok", "not needed without a GPU")
+        with gpus.lease(self.worker.gpus, self.control) as gpu:
+            outcome = self._try("", Limits(), gpu)
+        if outcome.skip:
+            from farm.sandbox.engine import TOOLKIT_REMEDY
+
+            return Diagnosis("fail", outcome.skip, TOOLKIT_REMEDY)
+        return Diagnosis("ok", f"a sandbox wrote to {gpu.name} and read it back")
+
+    def check_index(self) -> Diagnosis:
+        package = self.settings.package
+        newest = self.catalog.releases(package, max_age=0)[-1]
+        if not newest.date:
+            return Diagnosis(
+                "warn", "it gives no upload times", "set FARM_INDEX to one that does, or pass --as-of today"
+            )
+        return Diagnosis("ok", f"it answers, and its newest {package} is {newest.version}")
+
+    def check_disk(self) -> Diagnosis:
+        layers = self.catalog.layers.cache
+        used, free = sum(entry.size for entry in layers.entries()), shutil.disk_usage(layers.root).free
+        limit = layers.limit(used)
+        detail = f"{format_size(free)} free; the cache holds {format_size(used)} of {format_size(limit)}"
+        if min(free + used, limit) < ROOM_FOR_AN_IMAGE:
+            return Diagnosis(
+                "warn",
+                detail,
+                "an image takes up to 6 GiB: free some disk, or set FARM_CACHE and FARM_CACHE_SIZE",
+            )
+        return Diagnosis("ok", detail)
 
 
-def _gpu(session: Session) -> Diagnosis:
-    if found := session.worker.gpus:
-        return Diagnosis(
-            "ok", "; ".join(f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found)
-        )
-    remedy = "if this host has one, install NVIDIA's driver until nvidia-smi lists it"
-    return Diagnosis("warn", "none, so scenarios that need one are skipped", remedy)
-
-
-def _toolkit(session: Session) -> Diagnosis:
-    if not session.worker.gpus:
-        return Diagnosis("ok", "not needed without a GPU")
-    with gpus.lease(session.worker.gpus, session.control) as gpu:
-        outcome = _try(session, "", Limits(), gpu)
-    if outcome.skip:
-        from farm.sandbox.engine import TOOLKIT_REMEDY
-
-        return Diagnosis("fail", outcome.skip, TOOLKIT_REMEDY)
-    return Diagnosis("ok", f"a sandbox wrote to {gpu.name} and read it back")
-
-
-def _index(session: Session) -> Diagnosis:
-    package = session.settings.package
-    newest = session.catalog.releases(package, max_age=0)[-1]
-    if not newest.date:
-        return Diagnosis(
-            "warn", "it gives no upload times", "set FARM_INDEX to one that does, or pass --as-of today"
-        )
-    return Diagnosis("ok", f"it answers, and its newest {package} is {newest.version}")
-
-
-def _disk(session: Session) -> Diagnosis:
-    cache = session.layers.cache
-    used, free = sum(entry.size for entry in cache.entries()), shutil.disk_usage(cache.root).free
-    detail = (
-        f"{format_size(free)} free; the cache holds {format_size(used)} of {format_size(cache.limit(used))}"
-    )
-    if min(free + used, cache.limit(used)) < ROOM_FOR_AN_IMAGE:
-        return Diagnosis(
-            "warn",
-            detail,
-            "an image takes up to 6 GiB: free some disk, or set FARM_CACHE and FARM_CACHE_SIZE",
-        )
-    return Diagnosis("ok", detail)
-
-
-def _store(session: Session) -> Diagnosis:
-    return Diagnosis("ok", f"{session.store.path} opens")
+def _check_store(settings: Settings) -> Diagnosis:
+    with Store(settings.results) as store:
+        return Diagnosis("ok", f"{store.path} opens")

@@ -1,14 +1,22 @@
-"""Listing, baking and pruning images."""
+"""farm images: listing, baking and pruning."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from farm.cache.entries import Cache
+from farm.catalog.catalog import Catalog
+from farm.config.settings import Settings
+from farm.execution.opening import open_catalog, open_worker
+from farm.execution.worker import Worker
+from farm.images.bake import baked_images, own_tags
+from farm.images.dockerfile import dockerfile_of
 from farm.images.image import Image
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
-from farm.workflows.session import Session
+from farm.sandbox.engine import Engine, engine_errors
+from farm.system.control import Control
 from farm.workflows.steps.selection import cells_of, chosen_scenarios
 
 
@@ -21,14 +29,26 @@ class Listed:
 
 
 @dataclass(frozen=True)
+class Inventory:
+    images: list[Listed]
+    cache_bytes: int
+    limit_bytes: int
+
+
+@dataclass(frozen=True)
+class Pruned:
+    freed_bytes: int
+    baked_removed: int
+
+
+@dataclass(frozen=True)
 class Baked:
     tag: str
     lock: Lock
 
 
-def list_images(session: Session) -> tuple[list[Listed], int, int]:
-    """The images, the size of the cache, and its limit."""
-    cache = session.layers.cache
+def list_images(settings: Settings, control: Control) -> Inventory:
+    cache = Cache(settings.cache, settings.cache_size, control)
     entries = {entry.key: entry for entry in reversed(cache.entries())}
     listed = [
         Listed(
@@ -41,36 +61,49 @@ def list_images(session: Session) -> tuple[list[Listed], int, int]:
         if entry.parents
     ]
     with suppress(HostError):  # with no engine there are no baked images to list
-        from farm.images.bake import baked_images
-        from farm.sandbox.engine import Engine
-
         for image in baked_images(Engine.connect()):
             listed += [Listed(tag, "baked", image["Size"]) for tag in image.get("RepoTags") or ()]
     used = sum(entry.size for entry in entries.values())
-    return listed, used, cache.limit(used)
+    return Inventory(listed, used, cache.limit(used))
 
 
-def selected_locks(session: Session, *, named: bool) -> list[Lock]:
+def _selected_locks(settings: Settings, catalog: Catalog, control: Control, *, named: bool) -> list[Lock]:
     """The locks of the selectors: plain, or with what the scenarios need if the user `named` some."""
-    settings, locks = session.settings, {}
+    locks = {}
     for scenario in chosen_scenarios(settings) if named else [None]:
-        for cell in cells_of(session, settings.selection(scenario, matrix=True)):
-            # Here `auto` is asked for outright: an image may be meant for another host's GPU.
+        for cell in cells_of(settings.selection(scenario, matrix=True), settings, catalog):
+            # `auto` holds even with no GPU here, because the image may be meant for another host.
             stack = (
                 None
                 if cell.cuda == "none"
                 else cell.cuda or ("auto" if scenario and scenario.behind else None)
             )
             try:
-                lock = session.catalog.lock(replace(cell, cuda=stack), scenario)
+                lock = catalog.lock(replace(cell, cuda=stack), scenario)
                 locks[lock.digest] = lock
             except Untestable as reason:
-                session.progress.say(f"Skipping {cell.label}: {reason}.")
+                control.progress.say(f"Skipping {cell.label}: {reason}.")
     return list(locks.values())
 
 
-def bake_images(session: Session, locks: list[Lock], *, headers: bool) -> list[Baked]:
-    worker = session.worker
+def dockerfile_for(settings: Settings, control: Control, *, named: bool) -> str | None:
+    """None if the selected environment cannot be installed."""
+    with open_catalog(settings, control) as catalog:
+        locks = _selected_locks(settings, catalog, control, named=named)
+    if len(locks) > 1:
+        raise InputError(
+            f"a Dockerfile is for one environment, and the selectors name {len(locks)}",
+            f"select one version with --{settings.subject.selector}",
+        )
+    return dockerfile_of(locks[0], settings.base) if locks else None
+
+
+def bake_images(settings: Settings, control: Control, *, named: bool, headers: bool) -> list[Baked]:
+    with open_worker(settings, control) as (catalog, worker):
+        return _bake(_selected_locks(settings, catalog, control, named=named), worker, headers=headers)
+
+
+def _bake(locks: list[Lock], worker: Worker, *, headers: bool) -> list[Baked]:
     if not worker.runtime or not worker.baker:
         raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
     baker, images = worker.baker, [Image(lock, headers) for lock in locks]
@@ -85,16 +118,13 @@ def bake_images(session: Session, locks: list[Lock], *, headers: bool) -> list[B
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-def prune(session: Session, *, keep: int, baked: bool) -> tuple[int, int]:
-    """Evict down to `keep` bytes. Returns the bytes freed, and the number of baked images removed."""
-    cache = session.layers.cache
+def prune(settings: Settings, control: Control, *, keep: int, baked: bool) -> Pruned:
+    """Evict until the cache holds no more than `keep` bytes."""
+    cache = Cache(settings.cache, settings.cache_size, control)
     freed, removed = cache.trim(to=keep), 0
     if not keep:
         cache.clear_tools()
     if baked:
-        from farm.images.bake import own_tags
-        from farm.sandbox.engine import Engine, engine_errors
-
         engine = Engine.connect()
         for tag in own_tags(engine):
             with engine_errors():
@@ -103,8 +133,8 @@ def prune(session: Session, *, keep: int, baked: bool) -> tuple[int, int]:
     if foreign := cache.foreign():
         names = ", ".join(str(path.relative_to(cache.root)) for path in foreign[:3])
         more = f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
-        session.progress.say(
+        control.progress.say(
             f"farm cannot tell that it made {names}{more} in {cache.root}, so it left them."
             " Delete them yourself if you do not need them."
         )
-    return freed, removed
+    return Pruned(freed, removed)

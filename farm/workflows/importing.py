@@ -1,4 +1,4 @@
-"""A bug report, saved as a scenario."""
+"""farm import: a bug report, saved as a scenario."""
 
 import re
 from dataclasses import dataclass

@@ -1,18 +1,22 @@
-"""Scenarios on the product of the selectors."""
+"""farm matrix and farm run: scenarios on every combination of the selectors."""
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from farm.execution.probe import Request
+from farm.catalog.catalog import Catalog
+from farm.config.settings import Settings
+from farm.execution.opening import open_prober
+from farm.execution.probe import Prober, Request
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
-from farm.store.database import Entry
-from farm.workflows.session import Session
+from farm.store.database import Entry, Store
+from farm.system.control import Control, Progress
+from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
 from farm.workflows.steps.selection import cells_of
 
 TIMED_SAMPLES = 3
@@ -20,7 +24,7 @@ TIMED_SAMPLES = 3
 
 @dataclass(frozen=True)
 class Contrast:
-    """How an existing environment differs from a clean cell. Each pair is (here, clean)."""
+    """How an existing environment differs from a clean one. Each pair is (here, clean)."""
 
     here: Result
     clean: Result
@@ -31,88 +35,97 @@ class Contrast:
 @dataclass(frozen=True)
 class Matrix:
     results: list[Result]
-    contrasts: list[Contrast] = field(default_factory=list)
+    contrasts: list[Contrast]
+    baseline: list[BaselineResult]
 
     def to_json(self) -> dict[str, Any]:
         contrasts = [
             {"here": c.here.run.id, "clean": c.clean.run.id, "packages": c.packages, "libraries": c.libraries}
             for c in self.contrasts
         ]
-        runs = [result.to_json() for result in self.results]
-        return {"schema": 1, "runs": runs, **({"differences": contrasts} if contrasts else {})}
+        answer: dict[str, Any] = {"schema": 1, "runs": [result.to_json() for result in self.results]}
+        if contrasts:
+            answer["differences"] = contrasts
+        if self.baseline:
+            answer["baseline"] = [each.to_json() for each in self.baseline]
+        return answer
 
 
-def run_matrix(session: Session, scenarios: Sequence[Scenario]) -> Matrix:
-    store = session.store  # a database that farm must refuse is refused before any work
-    cells = [(scenario, matrix_cells(session, scenario)) for scenario in scenarios]
-    _confirm_size(session, sum(len(own) for _, own in cells))
-    requests = [request for scenario, own in cells for request in _requests(session, scenario, own)]
-    found = session.prober.probe_all(requests)
-    # Two selectors can name one cell, as `--cuda auto,11.8` does.
-    squares = {
-        (r.scenario.name, some[0].cell): some[-r.samples :] for r, some in zip(requests, found, strict=True)
-    }
-    results = [result for samples in squares.values() for result in samples]
-    names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
-    store.add_matrix(
-        [Entry(names[r.scenario], r.cell, r.verdict, r.run.id) for r in map(_telling, squares.values())]
-    )
-    session.write_site()
-    return Matrix(results, _contrasts(session, [s[-1] for s in squares.values()]))
-
-
-def matrix_cells(session: Session, scenario: Scenario) -> list[Cell]:
-    settings = session.settings
-    selection = settings.selection(scenario, matrix=True)
-    existing = [session.catalog.existing(python).lock.cell for python in settings.here]
-    if existing and settings.package not in settings.select:
-        # Unless told otherwise, an environment is set beside a clean install of its own release.
-        known = [cell.version for cell in existing if _on_index(session, cell.version)]
-        if not known:
-            return existing
-        selection[settings.package] = tuple(known)
-    return [*cells_of(session, selection), *existing]
-
-
-def _on_index(session: Session, version: str) -> bool:
-    try:
-        return version != "none" and bool(session.catalog.select(session.settings.package, [version]))
-    except (InputError, HostError) as error:
-        session.control.say_once(f"There is no clean cell to compare with: {error}.")
-        return False
-
-
-def _confirm_size(session: Session, size: int) -> None:
-    settings = session.settings
-    if (
-        size > settings.max_cells
-        and not settings.yes
-        and not session.progress.confirm(f"Run {size:,} cells?")
-    ):
-        raise InputError(
-            f"this matrix has {size:,} cells, over the limit of {settings.max_cells:,}:"
-            " narrow the selectors, or pass --yes"
+def run_matrix(
+    scenarios: Sequence[Scenario],
+    settings: Settings,
+    store: Store,
+    control: Control,
+    baseline: Baseline | None = None,
+) -> Matrix:
+    with open_prober(settings, store, control) as (catalog, prober):
+        cells = [(scenario, _cells(scenario, settings, catalog, control)) for scenario in scenarios]
+        plans = plan_baseline(cells, baseline, catalog) if baseline else []
+        _confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
+        requests = [
+            each for scenario, own in cells for each in _requests(scenario, own, settings.repeat, prober)
+        ]
+        # Two selectors can name one environment, as `--cuda auto,11.8` does.
+        squares = {
+            (request.scenario.name, results[0].cell): results[-request.samples :]
+            for request, results in zip(requests, prober.probe_all(requests), strict=True)
+        }
+        names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
+        shown = map(_first_failure_or_last, squares.values())
+        store.add_matrix(
+            [Entry(names[each.scenario], each.cell, each.verdict, each.run.id) for each in shown]
+        )
+        return Matrix(
+            [result for samples in squares.values() for result in samples],
+            _contrasts([samples[-1] for samples in squares.values()], store),
+            compare_with_baseline(plans, prober, store),
         )
 
 
-def _requests(session: Session, scenario: Scenario, cells: list[Cell]) -> list[Request]:
-    samples, series = session.settings.repeat or 1, None
+def _cells(scenario: Scenario, settings: Settings, catalog: Catalog, control: Control) -> list[Cell]:
+    def is_on_index(version: str) -> bool:
+        try:
+            return version != "none" and bool(catalog.select(settings.package, [version]))
+        except (InputError, HostError) as error:
+            control.say_once(f"There is no clean environment to compare with: {error}.")
+            return False
+
+    selection = settings.selection(scenario, matrix=True)
+    existing = [catalog.existing(python).lock.cell for python in settings.here]
+    if existing and settings.package not in settings.select:
+        # By default, an existing environment is compared with a clean install of its own release.
+        selection[settings.package] = tuple(cell.version for cell in existing if is_on_index(cell.version))
+        if not selection[settings.package]:
+            return existing
+    return [*cells_of(selection, settings, catalog), *existing]
+
+
+def _confirm_size(size: int, settings: Settings, progress: Progress) -> None:
+    if size > settings.max_cells and not settings.yes and not progress.confirm(f"Run {size:,} environments?"):
+        raise InputError(
+            f"this matrix has {size:,} environments, over the limit of {settings.max_cells:,}",
+            "narrow the selectors, or pass --yes",
+        )
+
+
+def _requests(scenario: Scenario, cells: list[Cell], repeat: int | None, prober: Prober) -> list[Request]:
+    samples, series = repeat or 1, None
     if scenario.timed:
-        # Timings are reused only with the same company, so that none is compared with one from another day.
-        samples = session.settings.repeat or TIMED_SAMPLES
+        # Timings are reused only for the same set of environments, so all of them are from one day.
+        samples = repeat or TIMED_SAMPLES
         prefix = f"matrix-{digest(cells, samples)[:8]}-"
-        stored = (session.prober.newest_series(scenario, cell, prefix) for cell in cells)
+        stored = (prober.newest_series(scenario, cell, prefix) for cell in cells)
         series = next(filter(None, stored), None) or prefix + secrets.token_hex(4)
     return [Request(scenario, cell, samples, series) for cell in cells]
 
 
-def _telling(samples: list[Result]) -> Result:
+def _first_failure_or_last(samples: list[Result]) -> Result:
     return next((result for result in samples if result.verdict == "fail"), samples[-1])
 
 
-def _contrasts(session: Session, results: list[Result]) -> list[Contrast]:
+def _contrasts(results: list[Result], store: Store) -> list[Contrast]:
     def packages(result: Result) -> dict[str, str]:
-        lock = session.store.lock(result.run.lock or "")
+        lock = store.lock(result.run.lock or "")
         return lock.packages if lock else {}
 
     def libraries(result: Result) -> dict[str, str]:

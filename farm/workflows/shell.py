@@ -1,23 +1,43 @@
-"""A shell in one cell, under the same limits as a run."""
+"""farm shell: a shell in one environment, under the same limits as a run."""
 
 import json
 import os
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 from farm.cache.entries import walk
+from farm.catalog.catalog import Catalog
+from farm.config.settings import Settings
+from farm.execution.opening import open_worker
+from farm.execution.pool import LocalPool
+from farm.execution.probe import Prober
+from farm.execution.worker import Task, Worker
+from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
 from farm.sandbox.interface import PREFIX, SCRATCH, Sandbox
 from farm.sandbox.local import UNSANDBOXED
 from farm.sandbox.supervise import SCRIPT, guest, script_env
-from farm.workflows.session import Session
+from farm.store.database import Store
+from farm.subjects.subject import Subject
+from farm.system.control import Control
 from farm.workflows.steps.selection import cells_of
 
 
-def open_shell(session: Session, scenario: Scenario | None) -> int:
+def open_shell(scenario: Scenario | None, settings: Settings, store: Store, control: Control) -> int:
     """Returns the shell's exit code."""
-    settings, worker = session.settings, session.worker
+    with open_worker(settings, control) as (catalog, worker), closing(LocalPool(worker, 1, control)) as pool:
+        try:
+            cell = _the_cell(scenario, settings, catalog)
+            task = Prober(settings, store, catalog, pool, control).task(
+                scenario or Scenario("shell", ""), cell
+            )
+            return _run(task, worker, settings.subject, control)
+        finally:
+            control.stop()
+
+
+def _the_cell(scenario: Scenario | None, settings: Settings, catalog: Catalog) -> Cell:
     selection = {settings.package: ("latest",), **settings.selection(scenario, matrix=False)}
     if scenario:  # what was reported stands in for a selector that the user did not give
         reported = {
@@ -26,38 +46,39 @@ def open_shell(session: Session, scenario: Scenario | None) -> int:
         selection |= {
             axis: reported[axis] for axis in (settings.package, scenario.axis or "") if axis in reported
         }
-    cells = cells_of(session, selection)
+    cells = cells_of(selection, settings, catalog)
     if len(cells) != 1:
         raise InputError(
-            f"a shell is for one cell, and the selectors name {len(cells)}: give one version of each"
+            f"a shell is for one environment, and the selectors name {len(cells)}: give one version of each"
         )
-    script = scenario or Scenario("shell", "")
-    task = session.prober.task(script, cells[0])
+    return cells[0]
+
+
+def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
+    script, cell = task.scenario, task.image.lock.cell
     worker.announce([task.image])
     with (
         worker.lease(task.image) as environment,
-        gpus.lease(task.gpus, session.control) if task.gpus else nullcontext() as gpu,
+        gpus.lease(task.gpus, control) if task.gpus else nullcontext() as gpu,
         worker.images.cache.workspace() as folder,
     ):
-        sandbox, unsandboxed = (
-            Sandbox(environment, task.limits, gpu),
-            worker.runtime.place.runtime == UNSANDBOXED,
-        )
-        env = script_env(sandbox, script, settings.subject, str(folder) if unsandboxed else SCRATCH)
+        sandbox = Sandbox(environment, task.limits, gpu)
+        unsandboxed = worker.runtime.place.runtime == UNSANDBOXED
+        env = script_env(sandbox, script, subject, str(folder) if unsandboxed else SCRATCH)
         if unsandboxed:
             env = {name: value.replace(PREFIX, str(environment.root)) for name, value in env.items()}
         env |= {
             "TERM": os.environ.get("TERM", "dumb"),
-            "PS1": f"farm {settings.package} {cells[0].version} $ ",
+            "PS1": f"farm {cell.package} {cell.version} $ ",
         }
         (folder / "env.json").write_text(json.dumps(env))
         (folder / "files").mkdir()
-        for name, content in {**script.files, SCRIPT: script.code.encode()}.items() if scenario else ():
+        for name, content in {**script.files, SCRIPT: script.code.encode()}.items() if script.code else ():
             (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / "files" / name).write_bytes(content)
         for path in (folder, *walk(folder)):
             os.chmod(path, 0o755)
-        at_hand = f" Run the scenario with `python {SCRIPT}`." if scenario else ""
-        session.progress.close()
-        session.progress.say(f"This is {task.image.lock.cell.label}. Nothing written here is kept.{at_hand}")
+        at_hand = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
+        control.progress.close()
+        control.progress.say(f"This is {cell.label}. Nothing written here is kept.{at_hand}")
         return worker.runtime.shell(sandbox, folder, ["-I", "-B", "-c", guest("shell"), str(folder)])

@@ -1,32 +1,36 @@
-"""What exists on an axis."""
+"""farm versions: what exists on an axis."""
 
 from contextlib import suppress
 
+from farm.catalog.catalog import Catalog
 from farm.catalog.pythons import pythons_for
 from farm.config import values
+from farm.config.settings import Settings
+from farm.execution.opening import open_catalog
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
-from farm.workflows.session import Session
+from farm.system.control import Control
 
 
-def list_versions(session: Session, axis: str | None) -> list[dict[str, str | None]]:
-    catalog, package = session.catalog, session.settings.package
-    if axis and (axis := values.axis(axis)) != package:
-        return [{"version": r.version, "date": r.date} for r in catalog.releases(axis) if r.final]
-    rows = []
-    for version in catalog.select(package, session.settings.select.get(package, [".."])):
-        cell = Cell(version, package)
-        release = catalog.release(cell)
-        with suppress(Untestable):
-            cell = catalog.cuda.fill_in(cell) if catalog.subject.cuda_table else cell
-        python = next(iter(pythons_for(release)), None)
-        rows.append(
-            {
-                "version": version,
-                "date": release.date,
-                "python": python,
-                "cuda": cell.cuda,
-                "cudnn": cell.cudnn,
-            }
-        )
-    return rows
+def list_versions(axis: str | None, settings: Settings, control: Control) -> list[dict[str, str | None]]:
+    with open_catalog(settings, control) as catalog:
+        if axis and (axis := values.axis(axis)) != settings.package:
+            return [
+                {"version": each.version, "date": each.date} for each in catalog.releases(axis) if each.final
+            ]
+        versions = catalog.select(settings.package, settings.select.get(settings.package, [".."]))
+        return [_describe(Cell(version, settings.package), catalog) for version in versions]
+
+
+def _describe(cell: Cell, catalog: Catalog) -> dict[str, str | None]:
+    release = catalog.release(cell)
+    with suppress(Untestable):
+        cell = catalog.cuda.fill_in(cell) if catalog.subject.cuda_table else cell
+    python = next(iter(pythons_for(release)), None)
+    return {
+        "version": cell.version,
+        "date": release.date,
+        "python": python,
+        "cuda": cell.cuda,
+        "cudnn": cell.cudnn,
+    }

@@ -12,7 +12,6 @@ from farm.model.errors import HostError
 from farm.system import folders
 from farm.system.control import Control
 from farm.workflows.images import prune
-from farm.workflows.session import Session
 from tests.cache.test_entries import keys, put
 
 USER_FILES = (
@@ -45,8 +44,7 @@ def intact(root, names):
 
 
 def prune_all(root):
-    with Session(Settings(cache=root)) as session:
-        prune(session, keep=0, baked=False)
+    prune(Settings(cache=root), Control(), keep=0, baked=False)
 
 
 @pytest.fixture

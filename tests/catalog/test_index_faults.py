@@ -10,9 +10,10 @@ import pytest
 from farm.catalog import resolver
 from farm.catalog.index import Release
 from farm.config.settings import Settings
+from farm.execution.opening import open_catalog
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
-from farm.workflows.session import Session
+from farm.system.control import Control
 from tests.support.toy_index import add_history
 
 CELL = Cell("2.14.0")
@@ -28,8 +29,10 @@ def catalog(fresh_farm, own_index, monkeypatch):
 
     @contextmanager
     def opened(**changes):
-        with Session(replace(Settings(cache=fresh_farm.cache, index=own_index.url), **changes)) as session:
-            yield session.catalog
+        with open_catalog(
+            replace(Settings(cache=fresh_farm.cache, index=own_index.url), **changes), Control()
+        ) as catalog:
+            yield catalog
 
     return opened
 

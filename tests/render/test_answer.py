@@ -9,7 +9,8 @@ from farm.model.scenario import Scenario
 from farm.render.answer import answer, blame_answer, headline
 from farm.render.comment import markdown
 from farm.search.lines import release_tree, single_line
-from farm.workflows.steps.axes import Axis, nearest
+from farm.search.method import Axis
+from farm.workflows.steps.axes import nearest
 from tests.support.histories import History
 
 

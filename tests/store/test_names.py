@@ -11,8 +11,8 @@ from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.site import write_site
 from farm.store.database import Entry, Store
-from farm.workflows.session import Session
-from farm.workflows.steps.selection import scenarios_to_run, with_match
+from farm.system.control import Progress
+from farm.workflows.steps.selection import chosen_scenarios, open_store_for, with_match
 from tests.support.made_up import add, finding_of
 
 WARNS = Outcome(0, stdout="a warning")
@@ -28,10 +28,10 @@ def project(tmp_path, monkeypatch):
 
 
 def names(project, *paths):
-    with Session(load_settings({"results": project / "results", "scenarios": list(paths)})) as session:
-        scenarios = scenarios_to_run(session)
+    settings = load_settings({"results": project / "results", "scenarios": list(paths)})
+    with open_store_for(chosen_scenarios(settings), settings, Progress()) as (store, scenarios):
         for scenario in scenarios:
-            session.store.adopt(scenario)
+            store.adopt(scenario)
         return [scenario.name for scenario in scenarios]
 
 

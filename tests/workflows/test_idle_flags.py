@@ -1,13 +1,12 @@
 """A flag that can do nothing is refused, or the answer says so."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from farm.config.settings import Settings
 from farm.model.scenario import Scenario
-from farm.workflows.steps.idle_flags import idle_flags
+from farm.workflows.bisect import flags_without_effect
 from farm.workflows.steps.named_packages import asks_for
 from tests.support.histories import History
 
@@ -49,13 +48,13 @@ def test_no_nightly_in_range_and_a_report_outside_it_are_noted(farm):
 
 
 def test_flags_that_made_no_difference_are_named():
-    settings, local = Settings(repeat=3, base="ubuntu"), [SimpleNamespace(runtime="local")]
+    settings, local = Settings(repeat=3, base="ubuntu"), ["local"]
 
     def named(finding, hosts=()):
-        return [note.split()[0] for note in idle_flags(settings, finding, hosts, blame=True)]
+        return [note.split()[0] for note in flags_without_effect(finding, settings, set(hosts), blame=True)]
 
     usual = History.of_minors(".F").search()
-    assert named(usual, [SimpleNamespace(runtime="docker")]) == []
+    assert named(usual, ["docker"]) == []
     assert named(usual, local) == ["--base"]
     assert named(replace(usual, metric="rest")) == ["--repeat"]
     assert named(History.of_minors("vF").search()) == ["--blame"]

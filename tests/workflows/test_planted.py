@@ -12,10 +12,12 @@ from textwrap import indent
 import pytest
 
 from farm.config.settings import load_settings
+from farm.execution.opening import open_prober
 from farm.scenario.header import parse_scenario
-from farm.workflows.session import Session
+from farm.store.database import Store
+from farm.system.control import Control
 from farm.workflows.steps.axes import lay_out
-from farm.workflows.steps.by_verdict import Verdicts
+from farm.workflows.steps.by_verdict import ByVerdict
 
 MAIN = ("2.12.0", "2.13.0", "2.14.0", "2.15.0", "2.16.1", "2.17.0", "2.18.0")
 
@@ -106,8 +108,9 @@ def test_the_answer_is_the_truth_or_an_honest_doubt(farm, monkeypatch, seed):
     monkeypatch.chdir(farm.folder)
     flags = {"tf": ",".join(MAIN), "cache": farm.cache, "index": farm.env["FARM_INDEX"], "runtime": "local"}
     scenario = parse_scenario(code, "planted")
-    with Session(load_settings(flags)) as session:
-        finding = Verdicts(session, scenario).search(lay_out(session, scenario))
+    settings = load_settings(flags)
+    with Store(farm.results) as store, open_prober(settings, store, Control()) as (catalog, prober):
+        finding = ByVerdict(scenario, prober).search(lay_out(scenario, None, settings, catalog, prober))
 
     truth = dict(zip(MAIN, shape, strict=True))
     letters = {"pass": ".", "fail": "F", "other": "o", "skip": "s"}

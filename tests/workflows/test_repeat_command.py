@@ -9,7 +9,7 @@ from typer.main import get_command
 from farm.cli.app import app
 from farm.config.settings import load_settings
 from farm.model.scenario import Scenario
-from farm.workflows.steps.measure import Measure
+from farm.workflows.steps.method import Measure
 from farm.workflows.steps.reproduce import farm_command
 
 SCENARIO = Scenario("repro", "pass", path="repro.py", limits={"timeout": 900.0})

@@ -3,9 +3,10 @@
 import pytest
 
 from farm.config.settings import Settings
+from farm.execution.opening import open_prober
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
-from farm.workflows.session import Session
+from farm.system.control import Control
 from farm.workflows.triage import workflow as triage
 from farm.workflows.triage.environment import as_reported
 from tests.importer.reading import imported, scenario
@@ -13,9 +14,9 @@ from tests.workflows.test_import_and_triage import ERROR, RAISE, report
 
 
 @pytest.fixture
-def session(fresh_farm, toy_index):
+def settings(fresh_farm, toy_index):
     """With a cache of its own, since one test installs another Python."""
-    settings = Settings(
+    return Settings(
         fresh_farm.results,
         fresh_farm.cache,
         index=toy_index.url,
@@ -23,19 +24,17 @@ def session(fresh_farm, toy_index):
         no_sandbox=True,
         select={"tensorflow": ("2.17..",)},
     )
-    with Session(settings) as opened:
-        yield opened
 
 
 @pytest.fixture
-def answer(session, tmp_path, monkeypatch):
+def answer(settings, store, tmp_path, monkeypatch):
     """Triage in this process, with fewer runs for a pass."""
     monkeypatch.setattr("farm.workflows.triage.workflow.RUNS_TO_RULE_OUT", 2)
     monkeypatch.setattr("farm.workflows.triage.rules.RUNS_TO_RULE_OUT", 2)
 
     def run(text):
         (path := tmp_path / "report.md").write_text(text)
-        [done] = triage.run_triage(session, [str(path)], several=False)
+        [done] = triage.run_triage([str(path)], settings, store, Control(), several=False)
         return done
 
     return run
@@ -51,9 +50,10 @@ def answer(session, tmp_path, monkeypatch):
         ("```\npip install -r mine.txt\n```", (), "no `-r mine.txt`"),
     ],
 )
-def test_the_environment_nearest_to_the_report(session, says, pins, unmatched):
+def test_the_environment_nearest_to_the_report(settings, store, says, pins, unmatched):
     text = report("tf.ones(1)", says=says)
-    nearest = as_reported(session, scenario(text), imported(text), "2.14.0")
+    with open_prober(settings, store, Control()) as (catalog, prober):
+        nearest = as_reported(catalog, prober, scenario(text), imported(text), "2.14.0")
     assert nearest.cell == Cell("2.14.0", pins=pins)
     assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
 

@@ -12,7 +12,7 @@ from farm.model.verdict import Result
 from farm.oracles.judge import judge
 from farm.render.triage import comment
 from farm.search.odds import RUNS_TO_RULE_OUT
-from farm.workflows.triage.rules import Facts, borne_out, rule_on
+from farm.workflows.triage.rules import Facts, confirmed_by_search, rule_on
 from tests.importer.reading import CODE, imported
 
 LOG = "```\nValueError: the shape is not allowed\n```\n"
@@ -42,7 +42,9 @@ def facts(text, at_reported, at_newest, runs=RUNS_TO_RULE_OUT, **changes):
         return Trial((Result("report", Cell(version), run, judge(run, rule)),) * runs)
 
     trials = at_reported and trial("2.14.0", at_reported), trial("2.18.0", at_newest)
-    return replace(Facts(account, bool(rule.symptom), *trials, is_latest=True), **changes)
+    return replace(
+        Facts(account, bool(rule.symptom), *trials, is_latest=True, subject="TensorFlow"), **changes
+    )
 
 
 @pytest.mark.parametrize(
@@ -154,10 +156,12 @@ def test_closing_takes_the_latest_release_a_reported_version_and_a_confirmed_fix
     assert not rule_on(facts(LOG, SHOWS, PASS, is_latest=False)).can_close
     fixed = rule_on(facts(LOG, SHOWS, PASS))
     found = Finding("report", "tensorflow", "cpu", "", "changes", (), (Point("2.18.0", "pass"),))
-    assert borne_out(fixed, found, dated=True).can_close
-    assert not borne_out(fixed, found, dated=False).can_close
-    assert not borne_out(fixed, replace(found, conclusion="inconclusive"), dated=True).can_close
-    assert not borne_out(fixed, replace(found, points=(Point("2.19.0.dev1", "fail"),)), dated=True).can_close
+    assert confirmed_by_search(fixed, found, dated=True).can_close
+    assert not confirmed_by_search(fixed, found, dated=False).can_close
+    assert not confirmed_by_search(fixed, replace(found, conclusion="inconclusive"), dated=True).can_close
+    assert not confirmed_by_search(
+        fixed, replace(found, points=(Point("2.19.0.dev1", "fail"),)), dated=True
+    ).can_close
 
 
 def test_a_scripts_words_stay_text_in_the_comment():

@@ -1,4 +1,4 @@
-"""Laying out a search: its axis, the range, where it starts, and what stays fixed."""
+"""Preparing a search: its axis, its range, where it starts, and what stays fixed."""
 
 import ast
 import re
@@ -6,105 +6,87 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
+from farm.catalog.catalog import Catalog
 from farm.catalog.pythons import pythons_for
 from farm.config import values
+from farm.config.settings import Settings
+from farm.execution.probe import Prober
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.scenario.files import syntax_error
-from farm.search.lines import Lines, release_tree, single_line
-from farm.subjects.tensorflow import TENSORFLOW
-from farm.workflows.session import Session
+from farm.search.lines import release_tree, single_line
+from farm.search.method import Axis
+from farm.subjects import subject_named
 from farm.workflows.steps.named_packages import asks_for
 
-_FLAGS = {
-    "date": "--as-of ",
-    "python": "--python ",
-    "cuda": "--cuda ",
-    "cudnn": "--cudnn ",
-}
+_FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn": "--cudnn "}
 # What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
 _NEWER_SYNTAX = re.compile(r"""\b[fF][rR]?["']|\bt["']|^\s*(?:type \w+|(?:def|class) \w+\[|except [\w.]+,)""")
-
-
-@dataclass(frozen=True)
-class Axis:
-    name: str
-    base: Cell  # what stays fixed
-    lines: Lines
-    reported: str | None = None  # in `lines`
-    notes: tuple[str, ...] = ()
-
-    def cell(self, version: str) -> Cell:
-        return self.base.at(self.name, version)
-
-    @property
-    def is_subject(self) -> bool:
-        return self.name == self.base.package
-
-
-def is_tree(axis: str, cell: Cell) -> bool:
-    """TensorFlow's patches are backports. Another package's may be its ordinary releases, as JAX's are."""
-    return axis == cell.package == TENSORFLOW.name
 
 
 def selector_flag(axis: str, package: str) -> str:
     """What comes before a selector's versions on the command line."""
     if axis == package:
-        return "--tf " if axis == TENSORFLOW.name else "--versions "
+        return f"--{subject_named(package).selector} "
     return _FLAGS.get(axis, f"--with {axis}=")
 
 
-def axis_name(session: Session, scenario: Scenario, asked: str | None) -> str:
-    name = values.axis(asked or scenario.axis or session.settings.package)
-    if name not in (*BUILT_IN_AXES, session.settings.package):
-        session.catalog.releases(name)  # refuses what is no package either
+def axis_name(scenario: Scenario, asked: str | None, catalog: Catalog) -> str:
+    name = values.axis(asked or scenario.axis or catalog.subject.name)
+    if name not in (*BUILT_IN_AXES, catalog.subject.name):
+        catalog.releases(name)  # raises if it is not a package either
     return name
 
 
-def check_used(session: Session, scenario: Scenario, name: str, base: Cell) -> None:
+def check_used(scenario: Scenario, name: str, base: Cell, prober: Prober) -> None:
     """Refuse a package that nothing uses as the axis. A wrong word can name a stranger's package."""
     if name in (*BUILT_IN_AXES, base.package) or asks_for(scenario, name):
         return
     try:
-        lock = session.prober.lock(scenario, base)
+        lock = prober.lock(scenario, base)
     except Untestable:
         return  # nothing can be installed with a pin either, and the answer will say why
     if name not in lock.packages:
         raise InputError(
-            f"nothing here uses the package {name}: {session.settings.subject.title} {base.version} does not"
-            f" depend on it, and the script does not import it. Choose another --axis ({base.package},"
-            f" {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does matter, add it to"
-            " `dependencies` in the script's header"
+            f"nothing here uses the package {name}: {subject_named(base.package).title} {base.version}"
+            f" does not depend on it, and the script does not import it. Choose another --axis"
+            f" ({base.package}, {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does"
+            " matter, add it to `dependencies` in the script's header"
         )
 
 
 def lay_out(
-    session: Session, scenario: Scenario, asked: str | None = None, *, nightlies: bool = False
+    scenario: Scenario,
+    asked: str | None,
+    settings: Settings,
+    catalog: Catalog,
+    prober: Prober,
+    *,
+    nightlies: bool = False,
 ) -> Axis:
     """Every mistake in the question is refused here, before any package is installed."""
-    name = axis_name(session, scenario, asked)
-    base = fixed_cell(session, scenario, name)
-    subject, reported = session.settings.subject, scenario.reported.get(name)
+    name = axis_name(scenario, asked, catalog)
+    base = fixed_cell(scenario, name, settings, catalog)
+    subject, reported = settings.subject, scenario.reported.get(name)
     if nightlies and (name != subject.name or not subject.nightly):
         raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
     if name == "cudnn" and base.cuda == "none":
         raise InputError("--cuda none leaves cuDNN out, so there is nothing to search: drop --cuda none")
-    versions = _range(session, scenario, name, base)
+    versions = _range(scenario, name, base, settings, catalog)
     if len(versions) < 2:
         holds = f"only {versions[0]}" if versions else "nothing that can be installed"
         flag = selector_flag(name, subject.name)
         raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
     notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
-        offered = [release.version for release in session.catalog.nightlies()]
+        offered = [release.version for release in catalog.nightlies()]
         versions += (
-            _nightlies_for(versions, offered, session) if nightlies else [v for v in offered if v == reported]
+            _nightlies_for(versions, offered, catalog) if nightlies else [v for v in offered if v == reported]
         )
     start = reported and nearest(reported, versions)
     if nightlies and not _has_nightly(versions):
@@ -115,16 +97,16 @@ def lay_out(
         notes.append(f"It was reported on {reported}, which is not among the versions that were searched.")
     if reported and start and not f"{start}.".startswith(f"{reported}."):
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
-    lines = release_tree(versions) if is_tree(name, base) else single_line(versions)
+    lines = release_tree(versions) if name == subject.name and subject.backports else single_line(versions)
     axis = Axis(name, base, lines, start or None, tuple(notes))
-    check_syntax(session, scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
-    check_used(session, scenario, name, base)
+    check_syntax(scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])], catalog)
+    check_used(scenario, name, base, prober)
     return axis
 
 
-def fixed_cell(session: Session, scenario: Scenario, moving: str) -> Cell:
+def fixed_cell(scenario: Scenario, moving: str, settings: Settings, catalog: Catalog) -> Cell:
     """One value on each other axis: the one selected, else the one reported, else the newest."""
-    settings, package = session.settings, session.settings.package
+    package = settings.package
     cell = Cell("", package, gpu_type=next(iter(settings.gpu_type), None))
     if len(settings.gpu_type) > 1:
         raise InputError("a search uses one kind of GPU: give one --gpu-type")
@@ -132,7 +114,7 @@ def fixed_cell(session: Session, scenario: Scenario, moving: str) -> Cell:
     for axis, terms in selection.items():
         if axis == moving:
             continue
-        chosen = session.catalog.select(axis, terms)
+        chosen = catalog.select(axis, terms)
         if len(chosen) > 1 and axis in settings.select:
             flag = selector_flag(axis, package).rstrip(" =")
             raise InputError(
@@ -145,7 +127,7 @@ def fixed_cell(session: Session, scenario: Scenario, moving: str) -> Cell:
 
 
 def nearest(reported: str, versions: Sequence[str]) -> str | None:
-    """The release meant by a report's 2.13, its nightly that is gone, or its 2.5.6 that never was."""
+    """The release that a report means, if it gives only a minor, or a version that is not on the index."""
     if reported in versions:
         return reported
     numbers = version_key(reported)[0].release
@@ -156,8 +138,8 @@ def nearest(reported: str, versions: Sequence[str]) -> str | None:
     return later[0] if later else next(reversed(minor), None)
 
 
-def _range(session: Session, scenario: Scenario, name: str, base: Cell) -> list[str]:
-    catalog, settings, subject = session.catalog, session.settings, session.settings.subject
+def _range(scenario: Scenario, name: str, base: Cell, settings: Settings, catalog: Catalog) -> list[str]:
+    subject = settings.subject
     if terms := settings.selection(scenario, matrix=False).get(name):
         chosen = catalog.candidates(name, base, terms)
         # One version in a header says where to run, not what to search.
@@ -175,9 +157,9 @@ def _range(session: Session, scenario: Scenario, name: str, base: Cell) -> list[
     return [r.version for r in releases if version_key(r.version)[0] >= first and pythons_for(r)]
 
 
-def _nightlies_for(versions: Sequence[str], offered: Sequence[str], session: Session) -> list[str]:
+def _nightlies_for(versions: Sequence[str], offered: Sequence[str], catalog: Catalog) -> list[str]:
     """Those after the range's end count only if it ends at the newest release."""
-    newest = session.catalog.select(session.settings.package, ["latest"])[-1]
+    newest = catalog.select(catalog.subject.name, ["latest"])[-1]
     end = version_key(in_order(versions)[-1])
     return [each for each in offered if end >= version_key(newest) or version_key(each) < end]
 
@@ -188,12 +170,12 @@ def _has_nightly(versions: Sequence[str]) -> bool:
     return any(is_nightly(each) and (first is None or version_key(each) > first) for each in versions)
 
 
-def check_syntax(session: Session, scenario: Scenario, cells: Sequence[Cell]) -> None:
+def check_syntax(scenario: Scenario, cells: Sequence[Cell], catalog: Catalog) -> None:
     """Refuse a script that not even the newest Python of these cells can compile."""
     allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
     for cell in cells:
         with suppress(Untestable):
-            usable = [python for python in session.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+            usable = [python for python in catalog.pythons(cell) if allowed.contains(f"{python}.99")]
             pythons += [cell.python] if cell.python else usable[:1]
     if not pythons:
         return
@@ -215,5 +197,5 @@ def check_syntax(session: Session, scenario: Scenario, cells: Sequence[Cell]) ->
     if problem:
         raise InputError(
             f"{scenario.name} does not compile on Python {newest}, the newest in range ({problem}):"
-            " mend it, or choose a newer one with --python"
+            " correct it, or choose a newer one with --python"
         )

@@ -1,48 +1,55 @@
-"""How bisect and blame tell cells apart by a metric."""
+"""Telling environments apart by a measurement."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from farm.execution.probe import Prober
 from farm.model.cell import Lock
+from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.model.units import count
-from farm.oracles.timing import DEFAULT_THRESHOLD, Metric
+from farm.oracles.timing import Metric
 from farm.search.bisection import Survey
 from farm.search.blame import Answer
+from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_blame import likeness
 from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import Rounds, settle
-from farm.workflows.session import Session
-from farm.workflows.steps.axes import Axis
-from farm.workflows.steps.by_verdict import Comparison, NoComparison, blank_finding
-from farm.workflows.steps.timing_sampler import Sampler, budget_of, new_series, resumable_series
+from farm.search.timing_rounds import Budget, Rounds, settle
+from farm.store.database import Store
+from farm.system.control import Progress
+from farm.workflows.steps.timing_sampler import Sampler, interrupted_series, new_series
 
 _ENDS = ("good", "bad")
 
 
 @dataclass(frozen=True)
-class Timings:
-    session: Session
+class ByTiming:
     scenario: Scenario
     metric: Metric
-    threshold: float = DEFAULT_THRESHOLD
-    budget: float | None = None  # seconds of runs
+    threshold: float
+    budget: Budget
+    prober: Prober
+    store: Store
+    progress: Progress
+    rerun: bool
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        session, lines = self.session, axis.lines
-        question = (self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
-        sampler = Sampler(
-            session, self.scenario, axis.cell, resumable_series(session, self.scenario, *question)
+        lines = axis.lines
+        kind = (
+            "bisect-"
+            + digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)[:8]
         )
+        series = None if self.rerun else interrupted_series(self.store, self.scenario, kind)
+        sampler = Sampler(self.prober, self.store, self.scenario, axis.cell, series or new_series(kind))
         sample = sampler.take(self.metric)
 
         def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
             versions = ", ".join(version for version in lines.versions if version in wanted)
-            session.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
+            self.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
             return sample(wanted)
 
         named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
@@ -51,24 +58,24 @@ class Timings:
             take,
             lambda: sampler.seconds,
             self.threshold,
-            budget_of(self.budget),
+            self.budget,
             everything=survey == "all",
             hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
         )
-        blank = replace(blank_finding(session, self.scenario, axis, self._subject), versions=lines.versions)
-        finding = fill(blank, self.metric, *found)
+        empty = axis.empty_finding(self.scenario.name, self.prober.device(self.scenario), self._symptom)
+        finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
         for point in finding.points:
             if point.verdict == "error":
                 raise HostError(f"could not run {point.version}, so there is no answer yet: {point.reason}")
         return finding
 
-    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Comparison | NoComparison:
-        locks, budget = {"good": good, "bad": bad}, budget_of(self.budget)
-        sampler = Sampler(self.session, self.scenario, locks.__getitem__, new_series("blame"))
+    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        locks = {"good": good, "bad": bad}
+        sampler = Sampler(self.prober, self.store, self.scenario, locks.__getitem__, new_series("blame"))
         rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
 
         def more() -> bool:
-            return budget.allows(sampler.seconds, rounds.total, answered=False)
+            return self.budget.allows(sampler.seconds, rounds.total, answered=False)
 
         (seen,) = settle([rounds], [_ENDS], more)[0].values()
 
@@ -86,14 +93,14 @@ class Timings:
 
         for side in filter(rounds.untestable, _ENDS):
             check(side)
-            return NoComparison(f"the {side} cell has no value: {rounds.failures(side)[-1].reason}")
+            return NoDifference(f"the {side} environment has no value: {rounds.failures(side)[-1].reason}")
         if seen.answer == "same":
-            return NoComparison(f"the two are within {self.threshold * 100:g}% of each other", alike=True)
+            return NoDifference(f"the two are within {self.threshold * 100:g}% of each other", proven=True)
         if seen.answer == "unknown":
             so_far = f"{in_words(seen, self.metric)} in {count(seen.rounds, 'round')}"
-            return NoComparison(f"the bad cell was {so_far}, which needs more samples: raise --budget")
-        return Comparison(f"{self._subject}: {with_interval(seen, self.metric)}", like, like, graded=True)
+            return NoDifference(f"the bad environment was {so_far}, which needs more samples: raise --budget")
+        return Difference(f"{self._symptom}: {with_interval(seen, self.metric)}", like, like, graded=True)
 
     @property
-    def _subject(self) -> str:
+    def _symptom(self) -> str:
         return f"{self.metric.name}{', where higher is better' if self.metric.higher_is_better else ''}"

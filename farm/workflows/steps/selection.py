@@ -1,17 +1,21 @@
-"""From selectors to cells."""
+"""From the settings to the scenarios and the environments that they select."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from farm.catalog.catalog import Catalog
 from farm.config.settings import Selection, Settings, data_folder
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.scenario.files import find_scenario, inline_scenario, named_scenarios
+from farm.store.database import Store
 from farm.store.names import name_for
-from farm.workflows.session import Session
+from farm.system.control import Progress
 
 
 def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenario]:
@@ -26,30 +30,31 @@ def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenar
     return [with_match(settings, scenario) for scenario in scenarios]
 
 
-def scenarios_to_run(session: Session, code: str | None = None, metric: str | None = None) -> list[Scenario]:
-    """The chosen scenarios, each once and under its stored name. `metric` is `Scenario.asked_metric`."""
+def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) -> Scenario:
+    """`named` has the scenarios that the user named. Those in farm.toml do not count."""
+    if len(named) + (code is not None) != 1:
+        raise InputError("give one --scenario, or -c CODE", "`farm scenarios` lists the names")
+    return chosen_scenarios(settings, code)[0]
+
+
+def _under_stored_names(
+    scenarios: Sequence[Scenario], store: Store, progress: Progress, metric: str | None
+) -> list[Scenario]:
+    shipped = data_folder("scenarios")
     named: dict[str, Scenario] = {}
-    for chosen in chosen_scenarios(session.settings, code):
-        scenario = replace(
-            chosen if code is not None else _with_stored_name(session, chosen), asked_metric=metric
-        )
-        named.setdefault(scenario.name, scenario)
-        if (apart := session.store.name_of(scenario)) != scenario.name:
-            session.progress.say(
+    for scenario in scenarios:
+        file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
+        is_inline = not scenario.path and not file.exists()
+        if not is_inline and (name := name_for(store, scenario, file, shipped)) != scenario.name:
+            progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
+            scenario = replace(scenario, name=name, path=scenario.path or str(file))
+        named.setdefault(scenario.name, replace(scenario, asked_metric=metric))
+        if (apart := store.name_of(scenario)) != scenario.name:
+            progress.say(
                 f"{scenario.name} has results for another symptom, "
                 f"so those of this --match are stored as {apart}."
             )
     return list(named.values())
-
-
-def _with_stored_name(session: Session, scenario: Scenario) -> Scenario:
-    shipped = data_folder("scenarios")
-    file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
-    name = name_for(session.store, scenario, file, shipped)
-    if name == scenario.name:
-        return scenario
-    session.progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
-    return replace(scenario, name=name, path=scenario.path or str(file))
 
 
 def with_match(settings: Settings, scenario: Scenario) -> Scenario:
@@ -59,15 +64,31 @@ def with_match(settings: Settings, scenario: Scenario) -> Scenario:
     return replace(scenario, rule=rule, match=settings.match.match)
 
 
-def cells_of(session: Session, selection: Selection) -> list[Cell]:
+def one_version(catalog: Catalog, axis: str, flag: str, selector: str) -> str:
+    chosen = catalog.select(axis, [selector])
+    if len(chosen) != 1:
+        raise InputError(f"{flag} {selector} names {len(chosen)} versions", "give one")
+    return chosen[0]
+
+
+def cells_of(selection: Selection, settings: Settings, catalog: Catalog) -> list[Cell]:
     """The product of the selectors, which must include the subject's."""
-    settings, cells = session.settings, []
-    axes = {axis: session.catalog.select(axis, terms) for axis, terms in selection.items()}
+    cells = []
+    axes = {axis: catalog.select(axis, terms) for axis, terms in selection.items()}
     if (size := math.prod(map(len, axes.values()))) > 1_000_000:
-        raise InputError(f"the selectors make {size:,} cells: narrow them")
+        raise InputError(f"the selectors make {size:,} environments", "narrow them")
     for kind, *values in product(settings.gpu_type or [None], *axes.values()):
         cell = Cell("", settings.package, gpu_type=kind)
         for axis, value in zip(axes, values, strict=True):
             cell = cell.at(axis, str(value))
         cells.append(cell)
     return cells
+
+
+@contextmanager
+def open_store_for(
+    scenarios: Sequence[Scenario], settings: Settings, progress: Progress, metric: str | None = None
+) -> Iterator[tuple[Store, list[Scenario]]]:
+    """Open the store, and give each scenario its name there. `metric` is the one that a flag asks for."""
+    with Store(settings.results) as store:
+        yield store, _under_stored_names(scenarios, store, progress, metric)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from farm.execution.probe import Request
+from farm.execution.probe import Prober, Request
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError
@@ -13,41 +13,40 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
 from farm.search.probe import Sample
-from farm.search.timing_rounds import Budget, Take
-from farm.workflows.session import Session
+from farm.search.timing_rounds import Take
+from farm.store.database import Store
 
 RESUME_WITHIN = timedelta(minutes=15)
 START_SECONDS = 0.5  # what a run costs beyond its own wall time
-
-
-def budget_of(seconds: float | None) -> Budget:
-    """One that the user set is firm. The default stretches until there is an answer."""
-    return Budget() if seconds is None else Budget(seconds, samples=0)
 
 
 def new_series(kind: str) -> str:
     return f"{kind}-{secrets.token_hex(4)}"
 
 
-def resumable_series(session: Session, scenario: Scenario, *question: object) -> str:
-    """The series of the same question if that was interrupted just now, else a new one."""
-    kind = f"bisect-{digest(*question)[:8]}"
-    runs = (result.run for result in reversed(session.store.results(scenario.name, scenario.digest)))
+def interrupted_series(store: Store, scenario: Scenario, kind: str) -> str | None:
+    """The series of this kind that was interrupted a moment ago, if there is one."""
+    runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
     last = next((run for run in runs if (run.series or "").startswith(kind)), None)
-    if last and last.series and not session.settings.rerun:
-        recent = datetime.now(UTC) - datetime.fromisoformat(last.started) < RESUME_WITHIN
-        if recent and all(found.created < last.started for found in session.store.findings(scenario.name)):
-            return last.series
-    return new_series(kind)
+    if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
+        return None
+    finished = any(finding.created >= last.started for finding in store.findings(scenario.name))
+    return None if finished else last.series
 
 
 class Sampler:
-    """Runs the cells behind some names, in one series. Several metrics can read the same runs."""
+    """Runs some named environments in one series. Several metrics can read the same runs."""
 
     def __init__(
-        self, session: Session, scenario: Scenario, target: Callable[[str], Cell | Lock], series: str
+        self,
+        prober: Prober,
+        store: Store,
+        scenario: Scenario,
+        target: Callable[[str], Cell | Lock],
+        series: str,
     ) -> None:
-        self._session, self._scenario, self._target, self._series = session, scenario, target, series
+        self._prober, self._store = prober, store
+        self._scenario, self._target, self._series = scenario, target, series
         self._results: dict[str, list[Result]] = {}
         self._identities: dict[str, str] = {}
         self._used = Counter[str]()
@@ -73,12 +72,12 @@ class Sampler:
             Request(self._scenario, self._target(name), self._used[identity] + 1, self._series)
             for name, identity in zip(names, identities, strict=True)
         ]
-        found = self._session.prober.probe_all(requests)
+        found = self._prober.probe_all(requests)
         latest = [results[: request.samples][-1] for request, results in zip(requests, found, strict=True)]
         for name, result in zip(names, latest, strict=True):
             self._results.setdefault(name, []).append(result)
         for identity, result in dict(zip(identities, latest, strict=True)).items():
-            self._used[identity] += result.verdict != "error"  # which is never handed back
+            self._used[identity] += result.verdict != "error"  # an error is not reused
             if result.run.outcome.wall_s is not None:
                 self.seconds += result.run.outcome.wall_s + START_SECONDS
 
@@ -86,9 +85,7 @@ class Sampler:
         if name not in self._identities:
             target = self._target(name)
             try:
-                lock = (
-                    target if isinstance(target, Lock) else self._session.prober.lock(self._scenario, target)
-                )
+                lock = target if isinstance(target, Lock) else self._prober.lock(self._scenario, target)
             except FarmError:
                 return name  # the probe will say why
             self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
@@ -100,5 +97,5 @@ class Sampler:
             return Sample(result.verdict, None, judgement.reason, run.id)
         # A failure's signature can come from its output too.
         needs_output = metric.printed or run.outcome.exit_code != 0
-        reading = metric.read((self._session.store.with_output(run) if needs_output else run).outcome)
+        reading = metric.read((self._store.with_output(run) if needs_output else run).outcome)
         return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)

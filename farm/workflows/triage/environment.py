@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from farm.catalog.catalog import Catalog
+from farm.execution.probe import Prober
 from farm.importer import Imported
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.model.scenario import Scenario
 from farm.model.triage import Trial
 from farm.model.versions import version_key
-from farm.workflows.session import Session
 
 
 @dataclass(frozen=True)
@@ -21,41 +22,45 @@ class Nearest:
     unmatched: tuple[str, ...] = ()  # each is "what farm used (what the report has)"
 
 
-def on_reported_python(session: Session, scenario: Scenario, account: Imported, version: str) -> Nearest:
+def on_reported_python(
+    catalog: Catalog, prober: Prober, scenario: Scenario, account: Imported, version: str
+) -> Nearest:
     """A release on the report's Python if it can be installed there, else on its usual one."""
     plain, python = Cell(version), account.versions.reported.get("python")
     if python is None:
         return Nearest(plain)
     try:
-        offered = session.catalog.pythons(plain)
+        offered = catalog.pythons(plain)
     except Untestable:
         return Nearest(plain)  # its run is skipped, and gives the reason
     if python in offered[:1]:
         return Nearest(plain)
-    if python in offered and _lock(session, scenario, cell := replace(plain, python=python)):
+    if python in offered and _lock(prober, scenario, cell := replace(plain, python=python)):
         return Nearest(cell)
     used = f"Python {offered[0]}" if offered else "another Python"
     return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
 
 
-def as_reported(session: Session, scenario: Scenario, account: Imported, version: str) -> Nearest:
+def as_reported(
+    catalog: Catalog, prober: Prober, scenario: Scenario, account: Imported, version: str
+) -> Nearest:
     """A release on the report's Python, with the versions that the report names of the packages in use."""
-    start = on_reported_python(session, scenario, account, version)
+    start = on_reported_python(catalog, prober, scenario, account, version)
     unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
     cell, named = start.cell, _named_packages(account)
-    lock = _lock(session, scenario, cell) if named else None
+    lock = _lock(prober, scenario, cell) if named else None
     if lock is None:
         return Nearest(cell, tuple(unmatched))
     named = {name: written for name, written in named.items() if _installed(lock, name)}
     pins = {
         name: release
         for name, written in named.items()
-        if not _means(written, _installed(lock, name)) and (release := _release(session, name, written))
+        if not _means(written, _installed(lock, name)) and (release := _release(catalog, name, written))
     }
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
         wider = replace(cell, pins=tuple(sorted({**dict(cell.pins), **group}.items())))
-        if wider != cell and (found := _lock(session, scenario, wider)):
+        if wider != cell and (found := _lock(prober, scenario, wider)):
             cell, lock = wider, found
     unmatched += [
         f"{name} {_installed(lock, name) or 'not installed'}"
@@ -67,7 +72,7 @@ def as_reported(session: Session, scenario: Scenario, account: Imported, version
 
 
 def _named_packages(account: Imported) -> dict[str, str]:
-    """Less those that a `pip install` line pins, which every run has already."""
+    """Without those that a `pip install` line pins, which every run has already."""
     pinned = {
         requirement.name
         for requirement in map(Requirement, account.dependencies)
@@ -76,9 +81,9 @@ def _named_packages(account: Imported) -> dict[str, str]:
     return {name: version for name, version in account.versions.packages.items() if name not in pinned}
 
 
-def _lock(session: Session, scenario: Scenario, cell: Cell) -> Lock | None:
+def _lock(prober: Prober, scenario: Scenario, cell: Cell) -> Lock | None:
     with suppress(Untestable):
-        return session.prober.lock(scenario, cell)
+        return prober.lock(scenario, cell)
     return None
 
 
@@ -94,9 +99,9 @@ def _means(written: str, version: str | None) -> bool:
     return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
 
 
-def _release(session: Session, name: str, written: str) -> str | None:
+def _release(catalog: Catalog, name: str, written: str) -> str | None:
     """The newest that the report can mean."""
-    releases = session.catalog.index.releases(name)
+    releases = catalog.index.releases(name)
     meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]
     return max(meant, key=version_key, default=None)
 

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass, replace
 
 from farm.importer import Imported
-from farm.importer.device import ONLY_OWNS_ONE
 from farm.model.finding import Finding
 from farm.model.reasons import Reason
+from farm.model.scenario import SCRIPT_NAME
 from farm.model.triage import Status, Trial
 from farm.model.units import count
 from farm.model.versions import version_key
@@ -27,7 +27,8 @@ class Facts:
     named: bool  # the symptom came from the report or from --match, and was not learned
     reported: Trial | None  # None: the report names no version
     newest: Trial
-    is_latest: bool  # False: --tf stops short of the latest release
+    is_latest: bool  # False: the range ends before the latest release
+    subject: str  # its title
     today: Trial | None = None  # the reported release with today's dependencies
     swallowed: str | None = None  # a line that the passing script printed, which matches SWALLOWED
     also: tuple[Trial, ...] = ()  # the other releases that the report names or may mean
@@ -48,16 +49,16 @@ class Ruling:
     differences: tuple[str, ...] = ()  # from the report's environment. `why` starts with them
 
 
-def about_another_package(account: Imported, report: str, script: str) -> Ruling:
-    """For a script that cannot import TensorFlow. `script` is the file that the report could be saved as."""
+def about_another_package(account: Imported, report: str, subject: str) -> Ruling:
+    """For a script that cannot import the subject."""
     commands = (
-        shlex.join(["farm", "import", report, "--out", script]),
-        shlex.join(["farm", "bisect", "--package", account.package or "NAME", "--scenario", script]),
+        shlex.join(["farm", "import", report, "--out", SCRIPT_NAME]),
+        shlex.join(["farm", "bisect", "--package", account.package or "NAME", "--scenario", SCRIPT_NAME]),
     )
     package = account.package or "the package that it is about"
     return Ruling(
         "cannot tell",
-        "the script does not use TensorFlow, and triage tests only TensorFlow."
+        f"the script does not use {subject}, and triage tests only {subject}."
         f" To search the releases of {package}, run `{commands[0]}` and then `{commands[1]}`",
     )
 
@@ -71,7 +72,7 @@ def rule_on(facts: Facts) -> Ruling:
         return Ruling("cannot tell", need)
     for trial in (first, facts.newest):
         if trial.result.run.outcome.subject_unused:
-            return _without_tensorflow(facts, trial)
+            return _without_the_subject(facts, trial)
     if first.result.reason_code == Reason.NEEDS_GPU:
         reason = facts.account.gpu_reason or "--gpus asks for one"
         return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has none to give")
@@ -85,14 +86,14 @@ def rule_on(facts: Facts) -> Ruling:
     return _not_seen(facts, first) if first.verdict == "pass" else _failed_otherwise(facts, first)
 
 
-def _without_tensorflow(facts: Facts, trial: Trial) -> Ruling:
+def _without_the_subject(facts: Facts, trial: Trial) -> Ruling:
     if trial.verdict != "pass" and OWN_FAULT.search(trial.reason):
-        why = f"the script fails for its own reasons on {trial.label}, before it imports TensorFlow"
+        why = f"the script fails for its own reasons on {trial.label}, before it imports {facts.subject}"
         return Ruling("cannot tell", f"{why}: {trial.reason}")
     ended = "" if trial.verdict == "pass" else f" and ended with {trial.reason}"
     return Ruling(
         "cannot tell",
-        f"the script does not use TensorFlow: on {trial.label} it never imported it{ended}."
+        f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}."
         " To search another package, save the script with `farm import` and run `farm bisect --package NAME`",
     )
 
@@ -128,12 +129,12 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     gone = f"{seen}, and {newest.label}, {_the_newest(facts)}, "
     gone += f"raises an exception in its place ({refusal})" if refusal else "passes"
     gone += f" in {count(len(newest.results), 'run')}"
-    if _used_a_gpu(facts, first) and facts.account.gpu_reason != ONLY_OWNS_ONE:
+    if _used_a_gpu(facts, first) and not facts.account.only_owns_gpu:
         return Ruling("needs a GPU", f"on the CPU, {gone}; but {facts.account.gpu_reason}", search=True)
     if len(newest.results) < RUNS_TO_RULE_OUT:
         return Ruling("cannot tell", f"{gone}, which is too few to rule out a rare failure", search=True)
     closes = sure and facts.is_latest and not facts.unmatched
-    # The symptom showed, so another build of TensorFlow matters less than where it does not show.
+    # The symptom showed, so another build of the subject matters less than where it does not show.
     gone += "".join(f"; farm used {each}" for each in facts.stand_in)
     fixed = Ruling("fixed", gone + unsure, can_close=closes, search=True)
     return _with_differences(replace(facts, stand_in=()), fixed)
@@ -222,7 +223,7 @@ def _may_hide_it(facts: Facts, trial: Trial) -> bool:
     return trial.verdict == "error" or (trial.verdict != "pass" and trial is not facts.today)
 
 
-def borne_out(ruling: Ruling, finding: Finding, *, dated: bool) -> Ruling:
+def confirmed_by_search(ruling: Ruling, finding: Finding, *, dated: bool) -> Ruling:
     """A report can be closed only if the search found the fix, and nothing after it.
 
     `dated`: the release that failed is no older than the one in the report.

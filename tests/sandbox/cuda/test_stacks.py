@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 
 from farm.config.settings import Settings
+from farm.execution.opening import open_catalog
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
 from farm.model.run import Gpu
-from farm.workflows.session import Session
+from farm.system.control import Control
 from tests.sandbox.cuda.standins import PART
 
 LOAD = f"import ctypes, os\nfor name in 'libcudnn.so.9', 'libcudnn_graph.so.9', {PART!r}: ctypes.CDLL(name)\n"
@@ -14,8 +15,8 @@ LOAD = f"import ctypes, os\nfor name in 'libcudnn.so.9', 'libcudnn_graph.so.9', 
 
 @pytest.fixture
 def cuda(tmp_path, own_index):
-    with Session(Settings(cache=tmp_path, index=own_index.url)) as session:
-        yield session.catalog.cuda
+    with open_catalog(Settings(cache=tmp_path, index=own_index.url), Control()) as catalog:
+        yield catalog.cuda
 
 
 @pytest.mark.parametrize(

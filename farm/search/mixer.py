@@ -1,54 +1,64 @@
-"""Locks made out of a good and a bad one."""
+"""Locks that are mixed from a good one and a bad one."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from email import message_from_bytes
 from functools import cached_property
+from typing import Protocol
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from farm.cache.layers import layers_of
-from farm.model.cell import File, Lock
+from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
-from farm.model.scenario import Scenario
 from farm.search.mixes import Mix, Side, Swaps
-from farm.workflows.session import Session
 
 BEHIND = " (behind)"
 
 
-def on_one_python(session: Session, scenario: Scenario, good: Lock, bad: Lock) -> tuple[Lock, Lock] | None:
-    """The same two cells on a Python that both can use, moving only one of them if that will do."""
+class Environments(Protocol):
+    """All that blame knows of packages and their releases."""
+
+    @property
+    def subject_unused(self) -> bool:
+        """Whether no run so far has imported the package under test."""
+
+    def lock(self, cell: Cell) -> Lock:
+        """Raises Untestable if it cannot be installed."""
+
+    def pythons(self, cell: Cell) -> Sequence[str]: ...
+
+    def releases(self, package: str, cell: Cell) -> Sequence[str]: ...
+
+    def requirements(self, lock: Lock, file: File) -> Sequence[str]:
+        """The file's Requires-Dist lines."""
+
+    def without_defaults(self, cell: Cell) -> Cell:
+        """A lock's cell, without the Python and CUDA that were only filled in for its release."""
+
+
+def on_one_python(environments: Environments, good: Lock, bad: Lock) -> tuple[Lock, Lock] | None:
+    """The same two cells on a Python that both can use. If it can, it moves only one of them."""
+
+    def on(lock: Lock, python: str) -> Lock:
+        return lock if lock.cell.python == python else environments.lock(replace(lock.cell, python=python))
+
     if good.cell.python == bad.cell.python:
         return good, bad
-    offered = [session.catalog.pythons(lock.cell) for lock in (good, bad)]
-    own = (good.cell.python, bad.cell.python)  # moving the bad cell is cheaper: one failure proves it
-    shared = sorted(
-        (p for p in offered[0] if p in offered[1]), key=lambda python: (*own, python).index(python)
-    )
-    for python in shared:
+    shared = [each for each in environments.pythons(good.cell) if each in environments.pythons(bad.cell)]
+    preferred = (good.cell.python, bad.cell.python)  # moving the bad side is cheaper: one failure proves it
+    for python in sorted(shared, key=lambda each: (*preferred, each).index(each)):
         with suppress(Untestable):
-            return _on(session, scenario, good, python), _on(session, scenario, bad, python)
+            return on(good, python), on(bad, python)
     return None
-
-
-def _on(session: Session, scenario: Scenario, lock: Lock, python: str) -> Lock:
-    return (
-        lock
-        if lock.cell.python == python
-        else session.prober.lock(scenario, replace(lock.cell, python=python))
-    )
 
 
 @dataclass(frozen=True)
 class Mixer:
     """For two locks on one Python."""
 
-    session: Session
+    environments: Environments
     good: Lock
     bad: Lock
 
@@ -108,24 +118,8 @@ class Mixer:
             "implementation_version": full,
             "extra": "",
         }
-        lines = self.session.catalog.memo.remember(
-            ("requires", file.sha256), list[str], lambda: self._read(lock, file)
-        )
-        for line in lines:
+        for line in self.environments.requirements(lock, file):
             with suppress(InvalidRequirement):  # old wheels hold some, and installers pass over them too
                 requirement = Requirement(line)
                 if not requirement.marker or requirement.marker.evaluate(place):
                     yield requirement
-
-    def _read(self, lock: Lock, file: File) -> list[str]:
-        """Requires-Dist, from the unpacked package if it is at hand, else from the index."""
-        layer = next(layer for layer in layers_of(lock, headers=False) if layer.files == (file,))
-        unpacked = self.session.layers.cache.files(layer.key).glob("site/*.dist-info/METADATA")
-        metadata = next((path.read_bytes() for path in unpacked), b"")
-        if not metadata and file.format == "wheel":
-            with self.session.catalog.web.open_wheel(file) as wheel:
-                members = (
-                    name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
-                )
-                metadata = next(map(wheel.read, members), b"")
-        return list(map(str, message_from_bytes(metadata).get_all("Requires-Dist", [])))

@@ -7,10 +7,9 @@ import pytest
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
-from farm.model.scenario import Scenario
-from farm.workflows.blame import Blamer
-from farm.workflows.steps.by_verdict import Comparison
-from farm.workflows.steps.mixing import Mixer
+from farm.search.cause import Blamer
+from farm.search.method import Difference
+from farm.search.mixer import Mixer
 
 
 def lock(cell, **packages):
@@ -19,7 +18,7 @@ def lock(cell, **packages):
 
 
 def blame(monkeypatch, good, bad, answer, *, resolves=True):
-    def resolve(_, cell):
+    def resolve(cell):
         if not resolves:
             raise Untestable("no wheel")
         return lock(cell, **dict(cell.pins))
@@ -29,9 +28,9 @@ def blame(monkeypatch, good, bad, answer, *, resolves=True):
 
     monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
     monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
-    method = SimpleNamespace(compare=lambda *_, **__: Comparison("the bug", like, like))
-    session = SimpleNamespace(prober=SimpleNamespace(lock=resolve))
-    return Blamer(session, Scenario("x", "pass"), method).between(good, bad)
+    method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
+    environments = SimpleNamespace(lock=resolve, subject_unused=False)
+    return Blamer("x", environments, method).between(good, bad)
 
 
 OLD = Cell("2.0", python="3.9")

@@ -1,0 +1,64 @@
+"""How bisect and blame tell environments apart: by their verdicts, or by a measurement."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from farm.model.cell import Cell, Lock
+from farm.model.finding import Finding
+from farm.model.run import Device
+from farm.model.verdict import Verdict
+from farm.search.bisection import Survey
+from farm.search.blame import Answer
+from farm.search.lines import Lines
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What a search varies, and over which versions."""
+
+    name: str
+    base: Cell  # what stays fixed
+    lines: Lines
+    reported: str | None = None  # one of the versions in `lines`
+    notes: tuple[str, ...] = ()
+
+    def cell(self, version: str) -> Cell:
+        return self.base.at(self.name, version)
+
+    @property
+    def is_subject(self) -> bool:
+        return self.name == self.base.package
+
+    def empty_finding(self, scenario: str, device: Device, symptom: str) -> Finding:
+        fixed, package = None if self.is_subject else self.base, self.base.package
+        return Finding(
+            scenario, self.name, device, symptom, "inconclusive", (), (), package=package, cell=fixed
+        )
+
+
+Watch = Callable[[Axis, Mapping[str, Verdict]], None]  # gets the verdicts so far, while a search runs
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A good and a bad lock were found to differ. `like` says which of them a third lock behaves like."""
+
+    symptom: str
+    like: Callable[[Lock], Answer]
+    surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a pass by luck
+    graded: bool = False  # `other` means a value between the two, and not a failure of another kind
+
+
+@dataclass(frozen=True)
+class NoDifference:
+    reason: str
+    proven: bool = False  # they behave the same. Otherwise, it is not known whether they do
+
+
+class Method(Protocol):
+    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
+        """A finding with its points, and with transitions that are not explained yet."""
+
+    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        """With `any_failure`, the bad lock may fail in another way than the symptom."""

@@ -1,0 +1,67 @@
+"""Whether a search goes by verdicts or by a metric."""
+
+from dataclasses import dataclass
+
+from farm.config import values
+from farm.config.settings import Settings
+from farm.execution.probe import Prober
+from farm.model.errors import InputError
+from farm.model.scenario import Scenario
+from farm.model.units import parse_duration
+from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
+from farm.search.method import Method, Watch
+from farm.search.timing_rounds import Budget
+from farm.store.database import Store
+from farm.system.control import Progress
+from farm.workflows.steps.by_timing import ByTiming
+from farm.workflows.steps.by_verdict import ByVerdict
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The timing flags, as they were typed."""
+
+    metric: str | None = None
+    threshold: str | float | None = None
+    higher_is_better: bool = False
+    budget: str | float | None = None
+
+    @property
+    def parsed_threshold(self) -> float:
+        return DEFAULT_THRESHOLD if self.threshold is None else parse_threshold(self.threshold)
+
+    @property
+    def parsed_budget(self) -> Budget:
+        """A budget that the user set is firm. The default one stretches until there is an answer."""
+        if self.budget is None:
+            return Budget()
+        return Budget(values.named("--budget", parse_duration, self.budget), samples=0)
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"--metric": self.metric, "--threshold": self.threshold, "--budget": self.budget}
+        words = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+        return [*words, *(["--higher-is-better"] if self.higher_is_better else [])]
+
+
+def method_for(
+    scenario: Scenario,
+    measure: Measure,
+    settings: Settings,
+    prober: Prober,
+    store: Store,
+    progress: Progress,
+    watch: Watch | None,
+) -> Method:
+    """By a metric if one is asked for, or if the scenario is a benchmark and no symptom is."""
+    if measure.metric is not None and settings.match:
+        raise InputError("--match names a failure and --metric a measurement: give one of them")
+    if measure.metric is None and (settings.match or not scenario.timed):
+        if measure.flags:
+            raise InputError(
+                f"{measure.flags[0]} is about a measurement: add --metric, such as --metric rest"
+            )
+        return ByVerdict(scenario, prober, settings.repeat or 1, bool(settings.cluster), watch)
+    threshold, budget = measure.parsed_threshold, measure.parsed_budget
+    metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
+    return ByTiming(scenario, metric, threshold, budget, prober, store, progress, settings.rerun)

@@ -1,0 +1,139 @@
+"""What can be said of a transition that a search found: what else changed there, and the cause."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from farm.catalog.commits import commit_of
+from farm.model.cell import Lock, differences
+from farm.model.errors import HostError
+from farm.model.finding import Finding, Point, Transition
+from farm.model.run import mixed_installations
+from farm.model.units import listing
+from farm.model.versions import is_nightly, minor_of
+from farm.search.cause import Blamer
+from farm.search.method import Axis, Difference, Method
+from farm.search.mixer import on_one_python
+from farm.store.database import Store
+from farm.subjects import subject_named
+from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.reproduce import uv_command
+
+
+def good_and_bad(finding: Finding, step: Transition) -> tuple[str, str] | None:
+    """A transition's good version and its bad one, or None if neither is good."""
+    passing = {point.version for point in finding.points if point.verdict == "pass"}
+    if step.change == "slower" or (step.change != "faster" and step.before in passing):
+        return step.before, step.after
+    return (step.after, step.before) if step.after in passing else None
+
+
+def run_notes(finding: Finding, points: Sequence[Point], store: Store) -> list[str]:
+    """What the runs themselves warn of, such as a mixed installation."""
+    versions: dict[str, list[str]] = {}
+    for point in points:
+        if point.runs and (run := store.run(point.runs[0])):
+            for note in (*mixed_installations(run.outcome.libraries), *run.outcome.notes):
+                versions.setdefault(note, []).append(point.version)
+    if finding.subject_unused:  # the answer starts with that
+        versions.pop(subject_named(finding.package).unused_note, None)
+    return [f"{listing(where, 3)}: {note}" for note, where in versions.items()]
+
+
+@dataclass(frozen=True)
+class Explainer:
+    finding: Finding
+    axis: Axis
+    method: Method
+    environments: CatalogEnvironments
+    store: Store
+    blame: bool
+
+    def explain(self, step: Transition) -> Transition:
+        before, after = self._lock(step.before), self._lock(step.after)
+        commands = [uv_command(lock, self.environments.scenario) for lock in (before, after)]
+        points = [point for point in self.finding.points if point.version in (step.before, step.after)]
+        step = replace(
+            step,
+            confounders=self._other_changes(before, after),
+            reproduce=(commands[0], commands[1]) if commands[0] and commands[1] else None,
+            notes=(
+                *step.notes,
+                *run_notes(self.finding, points, self.store),
+                *self._new_uploads(before, after),
+            ),
+        )
+        step = self._with_cause(self._with_link(step, before, after))
+        hosts = [{run.place for run in map(self.store.run, point.runs) if run} for point in points]
+        if all(hosts) and not set.intersection(*hosts):
+            return replace(step, confounders=(*step.confounders, "the kind of host"))
+        return step
+
+    def _lock(self, version: str) -> Lock:
+        return self.environments.lock(self.axis.cell(version))
+
+    def _is_the_axis(self, package: str) -> bool:
+        if self.axis.is_subject:
+            return package in subject_named(self.axis.name).aliases
+        if self.axis.name == "cuda":
+            return package.startswith(("nvidia-", "cudatoolkit")) and "cudnn" not in package
+        return package == self.axis.name or (self.axis.name == "cudnn" and "cudnn" in package)
+
+    def _other_changes(self, before: Lock, after: Lock) -> tuple[str, ...]:
+        """The likeliest causes come first."""
+        names = (name for name in differences(before.packages, after.packages) if not self._is_the_axis(name))
+        likeliest = ("python", *subject_named(self.finding.package).usual_suspects)
+        return tuple(sorted(names, key=lambda name: (*likeliest, name).index(name)))
+
+    def _new_uploads(self, before: Lock, after: Lock) -> list[str]:
+        """On the date axis, the packages that changed are the answer itself."""
+        changed = differences(before.packages, after.packages) if self.axis.name == "date" else {}
+        moves = [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in changed.items()]
+        return [f"new on the index: {listing(moves)}"] if moves else []
+
+    def _with_link(self, step: Transition, before: Lock, after: Lock) -> Transition:
+        catalog = self.environments.catalog
+        if not catalog.subject.repository or not self.axis.is_subject or self.finding.subject_unused:
+            return step
+        try:
+            old, new = (commit_of(catalog, lock.having("subject")[0]) for lock in (before, after))
+        except HostError as error:
+            return replace(step, notes=(*step.notes, f"no link to the changes: {error}"))
+        if not old or not new:
+            return step
+        # Nightlies all come from the main branch, and each minor from a branch of its own.
+        branches = {"main" if is_nightly(each) else minor_of(each) for each in (step.before, step.after)}
+        link = f"{catalog.subject.repository}/compare/{old}...{new}"
+        return replace(step, compare=link, approximate=len(branches) > 1)
+
+    def _with_cause(self, step: Transition) -> Transition:
+        if (versions := good_and_bad(self.finding, step)) is None:
+            return step
+        good, bad = map(self._lock, versions)
+        needs_blame = self.blame
+        # Timings take minutes to repeat, and Python alone seldom makes a threefold difference.
+        if "python" in step.confounders and not self.blame and 1 / 3 < (step.ratio or 1) < 3:
+            step, needs_blame = self._check_on_one_python(step, good, bad)
+        if not needs_blame:
+            return step
+        blamer = Blamer(self.finding.scenario, self.environments, self.method, step.change == "changed")
+        blame = blamer.between(good, bad)
+        if blame.conclusion != "found":
+            return replace(step, blame=blame)
+        causes = tuple(each.package for each in blame.culprits if not self._is_the_axis(each.package))
+        return replace(step, blame=blame, confounders=causes)
+
+    def _check_on_one_python(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:
+        """Also returns whether the change goes away when both sides use one Python."""
+        shared, goes_away = on_one_python(self.environments, good, bad), False
+        if shared is None:
+            note = "Python changes here too, and the two cannot be installed on one"
+        else:
+            python = shared[0].cell.python
+            difference = self.method.compare(*shared, any_failure=step.change == "changed")
+            if isinstance(difference, Difference):
+                note = f"Python changes here too, but is ruled out: the change also shows on {python} alone"
+                step = replace(step, confounders=self._other_changes(*shared))
+            else:
+                note = f"Python changes here too. On {python} alone, {difference.reason}"
+                goes_away = difference.proven
+        return replace(step, notes=(*step.notes, note)), goes_away
