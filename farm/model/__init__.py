@@ -1,1 +1,1 @@
-"""Frozen types for farm's words, and the rules that turn a run into a verdict. No I/O."""
+"""The frozen types, reason codes and errors that all of farm shares. Nothing here does I/O."""

@@ -1,7 +1,7 @@
 """Which `time_`, `peakmem_` and `track_` functions of a script are benchmarks.
 
-A reproducer may have a callback with such a name. Taken for a benchmark, it would not be run as the main
-program, and its failure would be lost. So the name alone is never enough.
+A reproducer may have a callback with such a name. If farm took it for a benchmark, it would not run as the
+main program, and its failure would be lost. So the name alone is never enough.
 """
 
 import ast
@@ -15,7 +15,7 @@ _DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
 _HOOKS = ("setup", "teardown")
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
 _COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
-_NOTICES = ("print", "setup", "teardown", "exit", "sys", "SystemExit")  # what a main block may call besides
+_HARMLESS_CALLS = ("print", "setup", "teardown", "exit", "sys", "SystemExit")  # in a main block
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
@@ -65,7 +65,7 @@ class _Script:
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
         needed = {node.id for node in _walk(self._reached([*free, *hooks])) if isinstance(node, ast.Name)}
         data = needed & set(_assigned(self._rest))
-        if self._main and not self._main_is_for_plain_use(free, data | (needed & self._defined.keys())):
+        if self._main and not self._main_can_be_skipped(free, data | (needed & self._defined.keys())):
             return False
         builders = {name for name, each in self._defined.items() if _sets_globals(each)}
         # Before the last function, a benchmark may do anything to build its data.
@@ -73,7 +73,7 @@ class _Script:
         stops = any(isinstance(each, ast.Raise) for each in self._rest)
         return not stops and _only_builds(after, data | builders)
 
-    def _main_is_for_plain_use(self, free: list[ast.FunctionDef], shared: set[str]) -> bool:
+    def _main_can_be_skipped(self, free: list[ast.FunctionDef], shared: set[str]) -> bool:
         """A benchmark's main block is never run, so it must not be where the script does its real work.
 
         `shared` holds the names of the data and the helpers that the benchmark functions use.
@@ -92,7 +92,7 @@ class _Script:
         if names & {*shared, *(function.name for function in free), "timeit"}:
             return True  # it does the work that the functions do, or it times them
         calls = (node for node in _walk(self._main) if isinstance(node, ast.Call))
-        return all(_first_name(call) in _NOTICES for call in calls)
+        return all(_first_name(call) in _HARMLESS_CALLS for call in calls)
 
     def _reached(self, start: Iterable[ast.stmt]) -> list[ast.stmt]:
         """These statements, and the script's own helpers that they lead to."""

@@ -1,12 +1,14 @@
-"""What is asked for (a cell), and the exact files that it resolves to (a lock)."""
+"""An environment as it is asked for (a cell), and the exact files that it resolves to (a lock)."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+from farm.model.answers import CellJson
 from farm.model.digest import digest
 
 _AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
 BUILT_IN_AXES = tuple(_AXIS_FIELDS)
+FIRST_PACKAGE = "tensorflow"  # it has a JSON key of its own, and a record that names no package means it
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Cell:
     """One environment to try. In a lock or a result, `python`, `cuda` and `cudnn` are filled in."""
 
     version: str
-    package: str = "tensorflow"
+    package: str = FIRST_PACKAGE
     python: str | None = None  # a minor, such as 3.11. None: the release's own
     cuda: str | None = None  # a stack's name, "auto" for the release's own, or None for no CUDA
     cudnn: str | None = None  # None: the stack's own
@@ -23,10 +25,10 @@ class Cell:
     here: str | None = None  # the interpreter of an existing environment, used in place of an image
     gpu_type: str | None = None
     own_python: bool = True  # whether `python` is the one that farm picks for this release
-    mixed: bool = False  # made by blame out of two locks: evidence, but no column of any grid
+    mixed: bool = False  # blame made it from the packages of two locks. No grid shows it
 
     def on(self, axis: str) -> str | None:
-        """Where this cell lies on an axis."""
+        """This cell's value on an axis."""
         if axis == self.package:
             return self.version
         if axis in _AXIS_FIELDS:
@@ -35,7 +37,7 @@ class Cell:
         return dict(self.pins).get(axis)
 
     def at(self, axis: str, value: str) -> Self:
-        """This cell, moved along one axis."""
+        """A copy with another value on one axis."""
         if axis == self.package:
             return replace(self, version=value)
         if axis in _AXIS_FIELDS:
@@ -69,10 +71,10 @@ class Cell:
     def label(self) -> str:
         return f"{self.version} ({self.variant})" if self.variant else self.version
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> CellJson:
         """The public form. It leaves out the path in `here`, so it is safe to publish."""
         return {
-            "tensorflow": self.version if self.package == "tensorflow" else None,
+            "tensorflow": self.version if self.package == FIRST_PACKAGE else None,
             "python": self.python,
             "cuda": None if self.cuda == "auto" else self.cuda,
             "cudnn": self.cudnn,

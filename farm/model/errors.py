@@ -41,11 +41,11 @@ class SetupError(InputError):
 
 
 class HostError(FarmError):
-    """farm or the host failed: the index, the engine, the disk. Never a verdict, never remembered."""
+    """farm or the host failed: the index, the engine, the disk. It says nothing about the script."""
 
 
 class Untestable(FarmError):
-    """This cell cannot be tried here. It becomes a `skip`, with the message as its reason."""
+    """This environment cannot be tested here. It becomes a `skip`, with the message as its reason."""
 
     exit_code = ExitCode.INCONCLUSIVE
     reason = Reason.UNTESTABLE

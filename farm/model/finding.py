@@ -1,9 +1,10 @@
 """The results of searches."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from farm.model.cell import Cell
+from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, TransitionJson
+from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.verdict import Verdict
@@ -28,13 +29,22 @@ class Point:
     values: tuple[float, ...] = ()  # one for each usable run
     estimate: float | None = None
     interval: tuple[float, float] | None = None
-    level: float | None = None  # the fitted step's height here
+    level: float | None = None  # the value that the fitted steps give this version
 
-    def to_json(self) -> dict[str, Any]:
-        plain = {name: _listed(value) for name, value in vars(self).items()}
+    def to_json(self) -> PointJson:
         return {
-            **plain,
-            "signature": self.signature and {"kind": self.signature.kind, "text": self.signature.text},
+            "version": self.version,
+            "verdict": self.verdict,
+            "line": self.line,
+            "order": self.order,
+            "reason": self.reason,
+            "signature": self.signature.to_json() if self.signature else None,
+            "runs": list(self.runs),
+            "failures": self.failures,
+            "values": list(self.values),
+            "estimate": self.estimate,
+            "interval": list(self.interval) if self.interval else None,
+            "level": self.level,
         }
 
 
@@ -45,7 +55,17 @@ class Culprit:
     bad: str | None
     before: str | None = None  # the older and the newer release between which the change lies
     after: str | None = None
-    tied: bool = False  # pins move it with another culprit, and no mix could clear it
+    tied: bool = False  # it can only change together with another culprit, so it was not tested alone
+
+    def to_json(self) -> CulpritJson:
+        return {
+            "package": self.package,
+            "good": self.good,
+            "bad": self.bad,
+            "before": self.before,
+            "after": self.after,
+            "tied": self.tied,
+        }
 
 
 @dataclass(frozen=True)
@@ -54,18 +74,18 @@ class Blame:
     good: Cell
     bad: Cell
     conclusion: Literal["found", "no-difference", "inconclusive"]
-    culprits: tuple[Culprit, ...] = ()  # several: needed together
+    culprits: tuple[Culprit, ...] = ()  # see `together` if there are several
     executed: int = 0
     notes: tuple[str, ...] = ()
     symptom: str = ""
     together: bool = True  # False: there are several causes, and all must be reverted
     compared: int = 0  # how many packages differ between the two cells
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> BlameJson:
         return {
             "schema": 1,
             "conclusion": self.conclusion,
-            "culprits": [dict(vars(culprit)) for culprit in self.culprits],
+            "culprits": [culprit.to_json() for culprit in self.culprits],
             "together": self.together,
             "scenario": self.scenario,
             "symptom": self.symptom,
@@ -84,7 +104,7 @@ class Transition:
     change: Change
     untestable: tuple[str, ...] = ()  # between the two: the change is in one of these or in `after`
     confounders: tuple[str, ...] = ()  # what else changes here and was not ruled out
-    ratio: float | None = None  # after over before
+    ratio: float | None = None  # the value after, divided by the value before
     interval: tuple[float, float] | None = None
     confidence: float | None = None
     compare: str | None = None  # a link to the commits in between
@@ -94,14 +114,29 @@ class Transition:
     notes: tuple[str, ...] = ()
     untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
 
-    def to_json(self) -> dict[str, Any]:
-        plain = {name: _listed(value) for name, value in vars(self).items()}
-        return {**plain, "blame": self.blame and self.blame.to_json()}
+    def to_json(self) -> TransitionJson:
+        return {
+            "line": self.line,
+            "before": self.before,
+            "after": self.after,
+            "change": self.change,
+            "untestable": list(self.untestable),
+            "confounders": list(self.confounders),
+            "ratio": self.ratio,
+            "interval": list(self.interval) if self.interval else None,
+            "confidence": self.confidence,
+            "compare": self.compare,
+            "approximate": self.approximate,
+            "reproduce": list(self.reproduce) if self.reproduce else None,
+            "blame": self.blame.to_json() if self.blame else None,
+            "notes": list(self.notes),
+            "untried": list(self.untried),
+        }
 
 
 @dataclass(frozen=True)
 class RuledOut:
-    """The failure rates that the runs of a `never` rule out: these, and all higher ones.
+    """When a search concludes `never`, its runs rule out these failure rates and all higher ones.
 
     Nothing is said of a version that did not pass, or was not tested.
     """
@@ -124,7 +159,7 @@ class Finding:
     points: tuple[Point, ...]  # in version order
     transitions: tuple[Transition, ...] = ()
     inferred: dict[str, Verdict] = field(default_factory=dict)  # untested versions. Absent: unknown
-    package: str = "tensorflow"
+    package: str = FIRST_PACKAGE
     cell: Cell | None = None  # what stayed fixed, when the axis is not the package itself
     symptom_origin: str = ""  # such as "learned at 2.13.0, the reported version"
     metric: str | None = None
@@ -154,10 +189,10 @@ class Finding:
 
     @property
     def tested(self) -> list[str]:
-        """The versions at which the script ran to some end, if only to find its API missing."""
+        """The versions on which the script ran, including those that are too old to have its API."""
         return [point.version for point in self.points if point.verdict != "skip" or point.signature]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> FindingJson:
         return {
             "schema": 1,
             "scenario": self.scenario,
@@ -169,16 +204,12 @@ class Finding:
             "conclusion": self.conclusion,
             "transitions": [transition.to_json() for transition in self.transitions],
             "package": self.package,
-            "cell": self.cell and self.cell.to_json(),
+            "cell": self.cell.to_json() if self.cell else None,
             "symptom_origin": self.symptom_origin,
             "metric": self.metric,
             "points": [point.to_json() for point in self.points],
-            "inferred": self.inferred,
+            "inferred": dict(self.inferred),
             "subject_unused": self.subject_unused,
-            "ruled_out": self.ruled_out and asdict(self.ruled_out),
+            "ruled_out": asdict(self.ruled_out) if self.ruled_out else None,
             "notes": list(self.notes),
         }
-
-
-def _listed(value: object) -> object:
-    return list(value) if isinstance(value, tuple) else value

@@ -76,8 +76,8 @@ class Failure:
     exit_code: int | None = None
     signal: int | None = None
     test: str = ""
-    # False for a library's own noise, or for what only reports another failure, as a test runner's exit
-    # code does. It can still match a symptom that was named.
+    # False for an error inside a library that the script never sees, or for what only reports another
+    # failure, as a test runner's exit code does. It can still match a symptom that was named.
     counts: bool = True
 
 
@@ -111,7 +111,7 @@ class Outcome:
     raised: Raised | None = None  # only in runs stored before `failures` existed
     stdout: str = ""
     stderr: str = ""
-    dropped: int = 0  # bytes of output that the cap cut from the middle
+    dropped: int = 0  # bytes that were cut from the middle of the output
     wall_s: float | None = None
     cpu_s: float | None = None
     peak_rss_bytes: int | None = None
@@ -161,17 +161,13 @@ def mixed_hosts(places: Iterable[Place]) -> str | None:
     """Such as "2 kinds of host (8 cores; 16 cores)", naming what differs. None if all are of one kind."""
     kinds = {
         (
-            *(
-                place.cpu,
-                f"{place.cores} cores",
-                format_size(place.memory),
-                f"overcommit mode {place.overcommit}",
-            ),
-            *(
-                " and ".join(place.gpus) or "no GPU",
-                place.runtime,
-                f"base {place.base.removeprefix('sha256:')[:12]}",
-            ),
+            place.cpu,
+            f"{place.cores} cores",
+            format_size(place.memory),
+            f"overcommit mode {place.overcommit}",
+            " and ".join(place.gpus) or "no GPU",
+            place.runtime,
+            f"base {place.base.removeprefix('sha256:')[:12]}",
         )
         for place in places
     }

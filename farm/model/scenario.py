@@ -39,12 +39,12 @@ class Scenario:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that the script can see of itself."""
+        """Changes when the code, its files or its variables do."""
         return digest(self.code, self.files, self.env)
 
     @property
     def name_apart(self) -> str:
-        """The name for the results of its --match, where the plain name has results for another symptom."""
+        """The name for the results of a --match, if the plain name has results for another symptom."""
         return self.plain_name + self._match_suffix
 
     @property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from farm.model.answers import SignatureJson
 from farm.model.run import Origin
 
 Kind = str  # a key of `farm.oracles.ORACLES`
@@ -29,6 +30,9 @@ class Signature:
     next_line: str = field(default="", compare=False)  # of the message, after the one in `text`
     cause: "Signature | None" = field(default=None, compare=False)
 
+    def to_json(self) -> SignatureJson:
+        return {"kind": self.kind, "text": self.text}
+
     @property
     def with_origin(self) -> str:
         """The text, and where it happened if that was not the main thread."""
@@ -38,7 +42,7 @@ class Signature:
 
     @property
     def in_full(self) -> str:
-        """With all that can tell it from another failure that has the same text."""
+        """The text, with the details that distinguish it from another failure with the same text."""
         lines = [step.rpartition(":")[2].partition(";")[0] for step in self.path if ".py:" in step]
         details = [f"op {op}" for op in self.ops[:2] if op not in self.text]
         details += [f"line {', then '.join(lines[:4])}"] if lines else []

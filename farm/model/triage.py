@@ -23,13 +23,13 @@ ANSWERED: tuple[Status, ...] = ("still broken", "fixed", "caused by a dependency
 
 @dataclass(frozen=True)
 class Trial:
-    """All the runs of a report's script in one cell."""
+    """All the runs of a report's script in one environment."""
 
     results: tuple[Result, ...]
 
     @property
     def result(self) -> Result:
-        """The run that says most: one failure outweighs any number of passes."""
+        """The run that decides the verdict. One failure counts for more than any number of passes."""
         order = ("fail", "error", "other", "skip", "pass")
         return min(self.results, key=lambda result: order.index(result.verdict))
 

@@ -20,13 +20,13 @@ def parse_size(value: object) -> int:
     """Bytes. As in Docker, `2g`, `2GB` and `2 GiB` all mean 2 x 1024^3."""
     found = _SIZE.fullmatch(" ".join(str(value).split()))
     if not found:
-        raise InputError(f"{value!r} is not a size: write it like 512MiB or 2GiB")
+        raise InputError(f"{value!r} is not a size", "write it like 512MiB or 2GiB")
     amount = float(found[1]) * 1024 ** (" kmgt".index((found[2] or " ").lower()))
     if amount > MAX_SIZE:
-        raise InputError(f"{value!r} is too large: give 1024TiB or less")
+        raise InputError(f"{value!r} is too large", "give 1024TiB or less")
     size = int(amount)
     if size < KIB:
-        raise InputError(f"{value!r} is only {size} bytes: give a unit, as in 512MiB or 2GiB")
+        raise InputError(f"{value!r} is only {size} bytes", "give a unit, as in 512MiB or 2GiB")
     return size
 
 
@@ -34,11 +34,11 @@ def parse_duration(value: object) -> float:
     """Seconds, which is also the unit of a bare number."""
     found = _DURATION.fullmatch(" ".join(str(value).split()))
     if not found or not float(found[1]):
-        raise InputError(f"{value!r} is not a duration above zero: write it like 90s or 5m")
+        raise InputError(f"{value!r} is not a duration above zero", "write it like 90s or 5m")
     unit = (found[2] or "s").lower()
     seconds = float(found[1]) * (0.001 if unit == "ms" else {"s": 1, "m": 60, "h": 3600}[unit[0]])
     if not MIN_SECONDS <= seconds <= MAX_SECONDS:
-        raise InputError(f"{value!r} is out of range: give a duration from 1ms to 168h, which is 7 days")
+        raise InputError(f"{value!r} is out of range", "give a duration from 1ms to 168h, which is 7 days")
     return seconds
 
 

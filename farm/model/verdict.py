@@ -1,10 +1,12 @@
 """What counts as the symptom, and the verdict on a run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import regex
 
+from farm.model.answers import RunJson
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.reasons import Reason
@@ -17,20 +19,31 @@ MATCH_SECONDS = 5
 _REASONS = {"fail": Reason.SYMPTOM, "other": Reason.OTHER_FAILURE, "error": Reason.HOST_ERROR}
 
 
+def compiled(expression: str, label: str = "") -> regex.Pattern[str]:
+    """A regular expression that the user wrote. `label` starts the message if it is wrong."""
+    try:
+        return regex.compile(expression, regex.MULTILINE)
+    except regex.error as error:
+        cause = f"{label}{expression!r} is not a regular expression ({error})"
+        raise InputError(cause, "put \\ before ( [ * + ? meant as text") from None
+
+
+def matches_of(expression: str, text: str) -> Iterator[regex.Match[str]]:
+    try:
+        yield from compiled(expression).finditer(text, timeout=MATCH_SECONDS)
+    except TimeoutError:
+        raise InputError(f"{expression!r} took over {MATCH_SECONDS} s to match", "simplify it") from None
+
+
 @dataclass(frozen=True)
 class Pattern:
-    """A kind of failure, a regular expression, or both. Without a kind, any exit can match."""
+    """A kind of failure, a regular expression, or both. Without a kind, the run may end in any way."""
 
     kind: Kind | None = None
     match: str | None = None
 
     def __post_init__(self) -> None:
-        try:
-            regex.compile(self.match or "")
-        except regex.error as error:
-            raise InputError(
-                f"{self.match!r} is not a regular expression ({error}): put \\ before ( [ * + ? meant as text"
-            ) from None
+        compiled(self.match or "")
 
     @property
     def any_exit(self) -> bool:
@@ -43,10 +56,7 @@ class Pattern:
 
     def line_in(self, text: str) -> str | None:
         """The line of `text` on which the first match starts."""
-        try:
-            found = regex.search(self.match or "", text, regex.MULTILINE, timeout=MATCH_SECONDS)
-        except TimeoutError:
-            raise InputError(f"{self.match!r} took over {MATCH_SECONDS} s to match: simplify it") from None
+        found = next(matches_of(self.match or "", text), None)
         return text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0] if found else None
 
 
@@ -72,9 +82,7 @@ class Judgement:
     line: str | None = None  # the line of output that showed the symptom
     # For `fail`, each failure that is the symptom. For `other`, each that is not accepted. Not stored.
     signatures: tuple[Signature, ...] = field(default=(), compare=False)
-    failures: tuple[Signature, ...] = field(
-        default=(), compare=False
-    )  # all of the run's, whatever the verdict
+    failures: tuple[Signature, ...] = field(default=(), compare=False)  # all that the run had
 
 
 @dataclass(frozen=True)
@@ -101,15 +109,16 @@ class Result:
 
     @property
     def detail(self) -> str:
-        """The reason in words, or "" where the verdict says it all."""
+        """The reason in words, or "" if it adds nothing to the verdict."""
         return "" if self.reason_code == Reason.CLEAN_EXIT else self.judgement.reason
 
     @property
     def notes(self) -> list[str]:
         return [*mixed_installations(self.run.outcome.libraries), *self.run.outcome.notes]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> RunJson:
         outcome, signature = self.run.outcome, self.judgement.signature
+        subject, gpu = outcome.subject, outcome.gpu
         return {
             "id": self.run.id,
             "scenario": self.scenario,
@@ -118,13 +127,12 @@ class Result:
             "verdict": self.verdict,
             "reason": self.judgement.reason,
             "cell": self.cell.to_json(),
-            "signature": signature and {"kind": signature.kind, "text": signature.text},
+            "signature": signature.to_json() if signature else None,
             "failures": [
                 {"kind": each.kind, "text": each.text, "origin": each.origin, "test": each.test or None}
                 for each in self.judgement.failures
             ],
-            "imported": outcome.subject
-            and {"module": outcome.subject.module, "version": outcome.subject.version},
+            "imported": {"module": subject.module, "version": subject.version} if subject else None,
             "subject_unused": outcome.subject_unused,
             "exit_code": outcome.exit_code,
             "signal": outcome.signal,
@@ -135,7 +143,7 @@ class Result:
             "reused": self.reused,
             "runtime": self.run.place.runtime,
             "uncontained": list(self.run.place.uncontained),
-            "gpu": outcome.gpu and {"name": outcome.gpu.name, "driver": outcome.gpu.driver},
+            "gpu": {"name": gpu.name, "driver": gpu.driver} if gpu else None,
             "peak_gpu_bytes": outcome.peak_gpu_bytes,
             "libraries": [vars(library) for library in outcome.libraries],
             "notes": self.notes,

@@ -10,7 +10,7 @@ _ZERO = Version("0")
 
 @cache
 def version_key(value: str) -> tuple[Version, str]:
-    """Sorts 2.9 before 2.10. What is no version (a date) sorts as text, ahead of all versions."""
+    """Sorts 2.9 before 2.10. Anything else, such as a date, sorts as text before all versions."""
     try:
         return Version(value), value
     except InvalidVersion:
@@ -32,6 +32,6 @@ def is_nightly(version: str) -> bool:
 
 
 def same_release(one: str, other: str) -> bool:
-    """By their first three numbers, since a module and its wheel often spell the rest differently."""
+    """Compare only the first three numbers: a module and its wheel often write the rest differently."""
     ours, theirs = ((*version_key(each)[0].release, 0, 0)[:3] for each in (one, other))
     return ours == theirs or (0, 0, 0) in (ours, theirs)

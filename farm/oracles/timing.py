@@ -10,7 +10,7 @@ from farm.model.errors import InputError, suggestion
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.model.units import format_size
-from farm.model.verdict import MATCH_SECONDS
+from farm.model.verdict import compiled, matches_of
 from farm.oracles.signatures import signature_of
 
 DEFAULT_THRESHOLD = 0.1
@@ -55,13 +55,12 @@ class Metric:
     def read(self, outcome: Outcome) -> Reading:
         if reason := outcome.error or outcome.skip or outcome.metric_problems.get(self.name):
             return Reading(None, reason)
-        # A run that broke off is quick for the wrong reason. A function that finished stands by itself.
+        # A run that failed stopped early, so its time is wrong. A function that finished is still valid.
         finished = self.name in outcome.metrics and self.name not in BUILT_IN
         if not finished and (failure := signature_of(outcome)):
-            late = failure.kind == "timeout"
-            return Reading(
-                None, "timed out, and may be far slower: raise --timeout" if late else failure.text
-            )
+            if failure.kind == "timeout":
+                return Reading(None, "timed out, and may be far slower: raise --timeout")
+            return Reading(None, failure.text)
         if outcome.idle:
             return Reading(None, outcome.idle)
         if self.printed:
@@ -73,10 +72,7 @@ class Metric:
     def _from_output(self, outcome: Outcome) -> Reading:
         """The last match on stdout, else on stderr: earlier ones tend to be progress or warm-up."""
         for text in (outcome.stdout, outcome.stderr):
-            try:
-                matches = list(regex.finditer(self.name, text, regex.MULTILINE, timeout=MATCH_SECONDS))
-            except TimeoutError:
-                raise InputError(f"{self.name!r} took over {MATCH_SECONDS} s to match: simplify it") from None
+            matches = list(matches_of(self.name, text))
             if found := next((match for match in reversed(matches) if match[1] is not None), None):
                 return _number(_whole(text, found))
         cut = f" (of which {format_size(outcome.dropped)} was cut)" if outcome.dropped else ""
@@ -116,9 +112,8 @@ def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bo
     name = asked if asked is not None else scenario.metric or next(iter(functions), "rest")
     name = _JSON_NAMES.get(name, name)
     if higher_is_better is None:  # the header's direction is about the header's metric
-        higher_is_better = scenario.higher_is_better and name == (
-            scenario.metric or next(iter(functions), name)
-        )
+        header_metric = scenario.metric or next(iter(functions), name)
+        higher_is_better = scenario.higher_is_better and name == header_metric
     metric = Metric(name, higher_is_better)
     timers = [function for function in functions if function.startswith("time_")]
     known = [*BUILT_IN, *functions, *(timer + WARMUP for timer in timers)]
@@ -138,13 +133,7 @@ def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bo
 
 
 def _check_expression(text: str) -> None:
-    try:
-        groups = regex.compile(text).groups
-    except regex.error as error:
-        raise InputError(
-            f"the metric {text!r} is not a regular expression ({error}): "
-            "put \\ before ( [ * + ? meant as text"
-        ) from None
+    groups = compiled(text, "the metric ").groups
     if groups != 1:
         raise InputError(
             f"the metric {text!r} has {groups} groups: put exactly one around the number, "
@@ -156,7 +145,7 @@ def parse_threshold(value: object) -> float:
     """A fraction, from `10%`, `0.1` or `10`. A bare 1.5 could be a ratio or 1.5%, and is refused."""
     found = _PERCENT.fullmatch(str(value).strip())
     if not found or not float(found[1]) or (1 <= float(found[1]) <= 2 and not found[2]):
-        raise InputError(f"{value!r} is not a clear threshold above zero: write it like 10%")
+        raise InputError(f"{value!r} is not a clear threshold above zero", "write it like 10%")
     number = float(found[1])
     return number / 100 if found[2] or number > 1 else number
 

@@ -1,0 +1,138 @@
+"""The objects that `--json` prints and the Python functions return. A key may be added, but never removed."""
+
+from typing import Any, NotRequired, TypedDict
+
+CellJson = TypedDict(  # written as a call because `with` is a reserved word
+    "CellJson",
+    {
+        "tensorflow": str | None,
+        "python": str | None,
+        "cuda": str | None,
+        "cudnn": str | None,
+        "with": dict[str, str],
+        "as_of": str | None,
+        "package": str,
+        "version": str,
+        "here": bool,
+        "gpu_type": str | None,
+    },
+)
+
+
+class SignatureJson(TypedDict):
+    kind: str
+    text: str
+
+
+class FailureJson(SignatureJson):
+    origin: str
+    test: str | None
+
+
+class RunJson(TypedDict):
+    id: str
+    scenario: str
+    lock: str | None
+    device: str
+    verdict: str
+    reason: str
+    cell: CellJson
+    signature: SignatureJson | None
+    failures: list[FailureJson]
+    imported: dict[str, str | None] | None
+    subject_unused: bool
+    exit_code: int | None
+    signal: int | None
+    wall_s: float | None
+    cpu_s: float | None
+    peak_rss_bytes: int | None
+    metrics: dict[str, float]
+    reused: NotRequired[bool]  # only `farm export` leaves it out
+    runtime: str
+    uncontained: list[str]
+    gpu: dict[str, str] | None
+    peak_gpu_bytes: int | None
+    libraries: list[dict[str, str | bool | None]]
+    notes: list[str]
+
+
+class MatrixJson(TypedDict):
+    schema: int
+    runs: list[RunJson]
+    differences: NotRequired[list[dict[str, Any]]]  # only with `here`
+
+
+class CulpritJson(TypedDict):
+    package: str
+    good: str | None
+    bad: str | None
+    before: str | None
+    after: str | None
+    tied: bool
+
+
+class BlameJson(TypedDict):
+    schema: int
+    conclusion: str
+    culprits: list[CulpritJson]
+    together: bool
+    scenario: str
+    symptom: str
+    good: CellJson
+    bad: CellJson
+    executed: int
+    notes: list[str]
+
+
+class PointJson(TypedDict):
+    version: str
+    verdict: str
+    line: str
+    order: int
+    reason: str
+    signature: SignatureJson | None
+    runs: list[str]
+    failures: int
+    values: list[float]
+    estimate: float | None
+    interval: list[float] | None
+    level: float | None
+
+
+class TransitionJson(TypedDict):
+    line: str
+    before: str
+    after: str
+    change: str
+    untestable: list[str]
+    confounders: list[str]
+    ratio: float | None
+    interval: list[float] | None
+    confidence: float | None
+    compare: str | None
+    approximate: bool
+    reproduce: list[str] | None
+    blame: BlameJson | None
+    notes: list[str]
+    untried: list[str]
+
+
+class FindingJson(TypedDict):
+    schema: int
+    scenario: str
+    axis: str
+    device: str
+    symptom: str
+    tested: list[str]
+    executed: int
+    conclusion: str
+    transitions: list[TransitionJson]
+    package: str
+    cell: CellJson | None
+    symptom_origin: str
+    metric: str | None
+    points: list[PointJson]
+    inferred: dict[str, str]
+    subject_unused: bool
+    ruled_out: dict[str, Any] | None
+    notes: list[str]
