@@ -14,31 +14,37 @@ from farm.model.errors import FarmError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
     from os import PathLike
-    from typing import Any
+    from typing import TypeVar, Unpack
 
     import pandas
 
+    from farm.config.keywords import MatrixKeywords, SearchKeywords
     from farm.config.settings import Settings
+    from farm.model.answers import BlameJson, FindingJson, MatrixJson
     from farm.model.scenario import Scenario
     from farm.store.database import Store
     from farm.system.control import Control
     from farm.workflows.steps.method import Measure
 
     _Name = str | PathLike[str]
+    _Answer = TypeVar("_Answer")
 
 __all__ = ["FarmError", "bisect", "blame", "matrix", "results"]
 
 
 def matrix(
-    scenario: _Name | Sequence[_Name] | None = None, *, code: str | None = None, **options: Any
-) -> dict[str, Any]:
+    scenario: _Name | Sequence[_Name] | None = None,
+    *,
+    code: str | None = None,
+    **options: Unpack[MatrixKeywords],
+) -> MatrixJson:
     """Run scenarios, by name or path, on the product of the selectors."""
     from farm.workflows.matrix import run_matrix
 
     with _running(scenario, code, options, only_one=False) as (scenarios, settings, store, control):
-        return _plain(run_matrix(scenarios, settings, store, control).to_json())
+        return _plain(run_matrix(scenarios, settings, store, control).to_json())  # type: ignore[return-value]
 
 
 def bisect(
@@ -49,8 +55,8 @@ def bisect(
     survey: str | None = None,
     nightlies: bool = False,
     blame: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[SearchKeywords],
+) -> FindingJson:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
     from farm.workflows.bisect import BisectOptions, run_bisect
 
@@ -66,8 +72,8 @@ def blame(
     bad: str,
     code: str | None = None,
     axis: str | None = None,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[SearchKeywords],
+) -> BlameJson:
     """Find the package that makes the difference between a good version and a bad one."""
     from farm.config.values import version
     from farm.workflows.blame import run_blame
@@ -81,7 +87,7 @@ def blame(
 
 
 def results(folder: _Name | None = None) -> pandas.DataFrame:
-    """Every stored result, a row each. `folder` is the results folder, if not the configured one."""
+    """A row for each stored result. `folder` is the results folder, if not the configured one."""
     from farm.config.settings import load_settings
     from farm.store.database import Store
     from farm.store.frames import results_frame
@@ -95,7 +101,7 @@ def results(folder: _Name | None = None) -> pandas.DataFrame:
 def _running(
     scenario: _Name | Sequence[_Name] | None,
     code: str | None,
-    options: dict[str, Any],
+    options: Mapping[str, object],
     metric: str | None = None,
     *,
     only_one: bool = True,
@@ -103,7 +109,8 @@ def _running(
     """What a workflow takes. After the block, the site is brought up to date."""
     import logging
 
-    from farm.config.settings import OPTION_NAMES, load_settings
+    from farm.config.options import OPTIONS
+    from farm.config.settings import load_settings
     from farm.config.values import several
     from farm.model.errors import InputError, suggestion
     from farm.site.update import update_site
@@ -111,8 +118,8 @@ def _running(
     from farm.workflows.steps.selection import chosen_scenarios, open_store_for
 
     flags = {name.removesuffix("_"): value for name, value in options.items()}
-    for name in flags.keys() - OPTION_NAMES:
-        raise InputError(f"unknown option {name!r}", suggestion(name, OPTION_NAMES))
+    for name in flags.keys() - OPTIONS.keys():
+        raise InputError(f"unknown option {name!r}", suggestion(name, OPTIONS))
     settings = load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
     if only_one and (scenario is None) == (code is None):
         raise InputError("give either a scenario or code")
@@ -122,17 +129,18 @@ def _running(
         update_site(store, settings, control.progress, logging.getLogger("farm").warning)
 
 
-def _measure(options: dict[str, Any]) -> Measure:
+def _measure(options: SearchKeywords) -> Measure:
     """Takes the timing options out of `options`."""
     from farm.workflows.steps.method import Measure
 
-    metric, threshold, budget = (options.pop(name, None) for name in ("metric", "threshold", "budget"))
-    higher = bool(options.pop("higher_is_better", False))
-    return Measure(metric, threshold, higher, budget)
+    metric, threshold = options.pop("metric", None), options.pop("threshold", None)
+    higher_is_better, budget = options.pop("higher_is_better", None), options.pop("budget", None)
+    return Measure(metric, threshold, bool(higher_is_better), budget)
 
 
-def _plain(answer: dict[str, Any]) -> dict[str, Any]:
+def _plain(answer: _Answer) -> _Answer:
     """With lists for tuples, exactly as it would be read back from --json."""
     import json
 
-    return dict(json.loads(json.dumps(answer)))
+    plain: _Answer = json.loads(json.dumps(answer))
+    return plain

@@ -104,7 +104,6 @@ class Settings:
         return Limits(**chosen)
 
 
-OPTION_NAMES = frozenset(OPTIONS)
 _SELECTORS = [name for name, option in OPTIONS.items() if option.check is values.selector]
 _FILE_KEYS = {
     name: option.check

@@ -60,6 +60,7 @@ class MatrixJson(TypedDict):
     schema: int
     runs: list[RunJson]
     differences: NotRequired[list[dict[str, Any]]]  # only with `here`
+    baseline: NotRequired[list[dict[str, Any]]]  # only with --baseline
 
 
 class CulpritJson(TypedDict):
