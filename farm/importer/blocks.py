@@ -1,7 +1,7 @@
-"""A post, cut at its fences and headings.
+"""Splits a post into blocks, at its code fences and headings.
 
-No Markdown parser is used, because reports break Markdown: fences are doubled or left open, code starts
-on the fence's line, and a copied page has no marks at all. A fence is a hint here, and never trusted.
+A Markdown parser cannot do this, because reports often have broken Markdown: fences are doubled or left
+open, code starts on the line of the fence, and text copied from a web page has no fences at all.
 """
 
 import html
@@ -18,7 +18,7 @@ _LABEL = re.compile(r"\s*(?:\{[^}]*\}|[\w+#.:-]*(?:\s+\w+=\S+)*)\s*")
 _TAG = re.compile(r"<summary>.{0,200}?</summary>|</?(?:details|summary|em|b|strong|p|br|code|div|h\d) ?/?>")
 _QUOTE = re.compile(r" {0,3}>(?: |$)")
 _MARKED = re.compile(r" {0,3}(?:#{2,6} +(.+)|(?:\d\. )?\*\*([^*]+)\*\*:?)")
-# The headings of issue forms, which end an open fence and need no marks.
+# The headings of issue forms. They end an open fence, and count as headings without `#` or `**`.
 _FORM = re.compile(
     r"(?:standalone |minimal |source )?code to reproduce(?: the \w+)?|standalone code.{0,40}"
     r"|relevant log output"
@@ -56,13 +56,13 @@ class Block:
 
 
 def blocks_of(post: str) -> list[Block]:
-    cutter = _Cutter()
+    splitter = _Splitter()
     for line in textwrap.dedent(post).split("\n"):
-        cutter.take(line)
-    return [block for block in cutter.blocks if any(block.lines)]
+        splitter.take(line)
+    return [block for block in splitter.blocks if any(block.lines)]
 
 
-class _Cutter:
+class _Splitter:
     def __init__(self) -> None:
         self.blocks = [Block("other")]
         self.mark = ""  # of the open fence
@@ -73,8 +73,9 @@ class _Cutter:
 
     def take(self, line: str) -> None:
         if self.quoted or not self.mark:
-            unquoted = _QUOTE.sub("", line, count=1) if _QUOTE.match(line) else line
-            self.quoted, line = unquoted != line or (self.quoted and bool(self.mark)), unquoted
+            if quote := _QUOTE.match(line):
+                line = line[quote.end() :]
+            self.quoted = bool(quote or self.mark)
         if self.mark:
             self._inside(line)
         else:

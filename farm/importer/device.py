@@ -45,13 +45,13 @@ def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom) -> tupl
     if _PLACES_ON_GPU.search(code):
         return "require", "the script asks for a GPU"
     if "Unable to register" in symptom.evidence:
-        return "no", ""  # logged on import, with or without one
+        return "no", ""  # this is logged on import, with or without a GPU
     if _CUDA_ERROR.search(symptom.evidence):
         return "require", "the error comes from CUDA"
     if _ANY_DEVICE.search(prose) or _PLACES_ON_CPU.search(code):
-        return "no", "the report has it on the CPU"
+        return "no", "the report shows the problem on the CPU"
     if said := _ON_GPU.search(prose):
         return "require", f'the report says "{said[0]}"'
     if any(_GPU_IN_USE.search(line) for line in output):
-        return "prefer", "the log shows one in use"
+        return "prefer", "the log shows a GPU in use"
     return None

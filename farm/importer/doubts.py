@@ -1,10 +1,11 @@
-"""Reasons why a script may not do what the reporter's did. With any of them, a pass proves nothing."""
+"""Reasons why a script may not do what the reporter's did. If there is one, a pass proves nothing."""
 
 import re
 
 from farm.importer.repairs import REINDENTED
 from farm.importer.reproducer import Reproducer
 from farm.importer.requirements import Requirements
+from farm.model.units import listing
 
 _DOWNLOAD = re.compile(
     r"""(?m)^[^#\n]{0,200}?(\.load_data\(|tfds\.load\(|get_file\(|hub\.(?:load|KerasLayer)\(|from_pre(?:trained|set)\("""
@@ -17,31 +18,28 @@ _READS = re.compile(
 
 
 def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str]:
-    code, runs = reproducer.body, [snippet.run for snippet in reproducer.snippets]
-    damaged = [line for run in runs for line in run.damaged]
-    paths = [
-        path for path in _READS.findall(code)[:20] if code.count(path) == 1 and not path.startswith("/proc")
-    ]
+    code = reproducer.body
+    damaged = [line for snippet in reproducer.snippets for line in snippet.damaged]
+    paths = [path for path in _READS.findall(code)[:20] if not path.startswith("/proc")]
+    paths = [path for path in paths if code.count(path) == 1]  # otherwise the script may write the file
     doubts = []
     if undefined := sorted(reproducer.undefined):
         doubts.append(f"the script uses {_some(undefined)}, which the report does not define")
     if damaged:
-        doubts.append(f"left out {_some(damaged, 1)}, which is not whole Python")
-    if any(REINDENTED in run.changes for run in runs):
+        doubts.append(f"left out {_some(damaged, 1)}, which is not valid Python")
+    if REINDENTED in reproducer.changes:
         doubts.append(REINDENTED)
     if reproducer.left_out:
-        start = reproducer.left_out[0].run.statements[0].text.strip().split("\n")[0][:60]
-        doubts.append(f"left out a later block that may belong to the script, from `{start}`")
-    if requirements.unknown:
-        doubts.append(
-            f"the script imports {_some(requirements.unknown)}: add what provides it to `dependencies`"
-        )
+        start = reproducer.left_out[0].statements[0].text.strip().split("\n")[0][:60]
+        doubts.append(f"left out a later block that may belong to the script, and starts with `{start}`")
+    if unknown := requirements.unknown:
+        doubts.append(f"the script imports {_some(unknown)}: add what provides it to `dependencies`")
     if "from google.colab" in code or "import google.colab" in code:
         doubts.append("the script uses Colab's own modules")
     if download := _DOWNLOAD.search(code):
         doubts.append(f"the script downloads (`{download[1].strip('.(')}`), and runs have no network")
     if paths:
-        doubts.append(f"the script reads {_some(paths)}, which the report does not hold")
+        doubts.append(f"the script reads {_some(paths)}, which the report does not include")
     defines = any(not statement.names.modules for statement in reproducer.statements)
     if defines and not reproducer.acts and not reproducer.entry_points:
         doubts.append("the script only defines things, and calls none of them")
@@ -49,5 +47,4 @@ def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str
 
 
 def _some(items: list[str], most: int = 4) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(f"`{item[:100]}`" for item in items[:most]) + more
+    return listing([f"`{item[:100]}`" for item in items], most)

@@ -1,6 +1,7 @@
 """An issue and its comments, from GitHub's REST API."""
 
 import json
+import logging
 import re
 import time
 from collections.abc import Mapping
@@ -26,23 +27,24 @@ def is_address(report: str) -> bool:
 
 
 def fetch_issue(address: str, environment: Mapping[str, str]) -> Report:
-    """The address only names the issue: requests, and so the token, go to the API host alone."""
+    """The address only identifies the issue. Requests, and so the token, are sent only to the API host."""
     if not (issue := _ISSUE.fullmatch(address.strip())):
         raise InputError(
-            f"{address} is not a GitHub issue (https://github.com/OWNER/REPO/issues/N): "
-            "save the report or the notebook to a file, and give that"
+            f"{address} is not a GitHub issue (https://github.com/OWNER/REPO/issues/N)",
+            "save the report or the notebook to a file, and give that",
         )
     name = f"{issue[1]}#{issue[2]}"
     root = (environment.get("GITHUB_API_URL") or API).rstrip("/")
     url = f"{root}/repos/{issue[1]}/issues/{issue[2]}"
     token = environment.get("GITHUB_TOKEN", "").strip()
     if not re.fullmatch(r"[!-~]*", token):
-        raise InputError("GITHUB_TOKEN holds a space or a character that no token has: set it again")
+        raise InputError("GITHUB_TOKEN contains a space or another invalid character", "set it again")
 
     try:
         opening, size = _get(url, token, name, 0)
         comments: list[str] = []
-        for page in range(1, _PAGES + 1) if opening.get("comments", 1) else ():
+        pages = _PAGES if opening.get("comments", 1) else 0
+        for page in range(1, pages + 1):
             batch, size = _get(f"{url}/comments?per_page={_PAGE}&page={page}", token, name, size)
             comments += [comment["body"] or "" for comment in batch if not _is_bot(comment)]
             if len(batch) < _PAGE:
@@ -50,7 +52,7 @@ def fetch_issue(address: str, environment: Mapping[str, str]) -> Report:
         source = f"https://github.com/{issue[1]}/issues/{issue[2]}"
         return report_from_posts(opening["title"], opening["body"] or "", comments, source)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        raise HostError(f"{root} did not answer as GitHub's API does: check GITHUB_API_URL") from None
+        raise HostError(f"{root} did not answer as GitHub's API does", "check GITHUB_API_URL") from None
 
 
 def _is_bot(comment: dict[str, Any]) -> bool:
@@ -64,6 +66,7 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
     headers = {"Accept": "application/vnd.github+json", "User-Agent": "farm"}
     if token:
         headers["Authorization"] = f"Bearer {token}"  # requests drops it on a redirect to another host
+    logging.getLogger(__name__).debug("asking GitHub for %s", name)
     body = bytearray()
     try:
         with requests.get(url, headers=headers, timeout=20, stream=True) as response:
@@ -73,8 +76,8 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
                 check_size(size + len(body), name)
     except requests.RequestException as error:
         raise HostError(
-            f"could not reach GitHub for {name} ({type(error).__name__}): "
-            "check the network, or copy the issue into a file and give that"
+            f"could not reach GitHub for {name} ({type(error).__name__})",
+            "check the network, or copy the issue into a file and give that",
         ) from None
     return json.loads(body), size + len(body)
 
@@ -86,16 +89,16 @@ def _check_status(response: "requests.Response", name: str, has_token: bool) -> 
     limited = headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in headers
     if status == 429 or (status == 403 and limited):
         remedy = "" if has_token else ", or set GITHUB_TOKEN for a higher limit"
-        raise HostError(f"GitHub's rate limit is used up: try again {_when(headers)}{remedy}")
+        raise HostError("GitHub's rate limit is used up", f"try again {_when(headers)}{remedy}")
     if status == 401:
-        raise InputError("GitHub refused GITHUB_TOKEN (401): renew it, or unset it to read public issues")
+        raise InputError("GitHub refused GITHUB_TOKEN (401)", "renew it, or unset it to read public issues")
     if status in (403, 404, 410):
         remedy = "check that GITHUB_TOKEN can read it" if has_token else "set GITHUB_TOKEN"
         raise InputError(
-            f"GitHub did not find {name} or will not show it ({status}): check the address, "
-            f"and if the repository is private, {remedy}"
+            f"GitHub did not find {name} or will not show it ({status})",
+            f"check the address, and if the repository is private, {remedy}",
         )
-    raise HostError(f"GitHub answered {status} for {name}: try again later")
+    raise HostError(f"GitHub answered {status} for {name}", "try again later")
 
 
 def _when(headers: Mapping[str, str]) -> str:

@@ -10,8 +10,8 @@ _BROAD = re.compile(r"\b(?:Base)?Exception\b|\bOpError\b")
 _PRINTS_IT = re.compile(r"print_exc|format_exc|exc_info|\.exception\(")
 
 
-def hiding_handlers(nodes: list[ast.stmt], code: str, symptom: Symptom) -> list[ast.ExceptHandler]:
-    """Those that can catch the reported exception, and then show nothing that the symptom matches."""
+def _hiding_handlers(nodes: list[ast.stmt], code: str, symptom: Symptom) -> list[ast.ExceptHandler]:
+    """The handlers that can catch the reported exception, and then print nothing that matches the symptom."""
     patterns = symptom.rule.symptom
     raised = " ".join(pattern.match or "" for pattern in patterns if pattern.kind == "exception")
     if not raised:
@@ -20,14 +20,11 @@ def hiding_handlers(nodes: list[ast.stmt], code: str, symptom: Symptom) -> list[
     lines, hiding = code.split("\n"), []
     for handler in (n for node in nodes for n in ast.walk(node) if isinstance(n, ast.ExceptHandler)):
         inside = [node for statement in handler.body for node in ast.walk(statement)]
-        caught = [
-            getattr(node, "id", None) or getattr(node, "attr", "")
-            for node in (ast.walk(handler.type) if handler.type else ())
-        ]
+        types = ast.walk(handler.type) if handler.type else ()
+        caught = [getattr(node, "id", None) or getattr(node, "attr", "") for node in types]
         catches = not caught or any(_BROAD.search(n) or (n.endswith("Error") and n in raised) for n in caught)
-        prints = any(isinstance(node, ast.Name) and node.id == handler.name for node in inside) or any(
-            map(_PRINTS_IT.search, lines[handler.lineno - 1 : handler.end_lineno])
-        )
+        uses_it = any(isinstance(node, ast.Name) and node.id == handler.name for node in inside)
+        prints = uses_it or any(map(_PRINTS_IT.search, lines[handler.lineno - 1 : handler.end_lineno]))
         raises = any(isinstance(node, ast.Raise) and node.exc is None for node in inside)
         if catches and not raises and not (prints and looks_at_output):
             hiding.append(handler)
@@ -37,14 +34,14 @@ def hiding_handlers(nodes: list[ast.stmt], code: str, symptom: Symptom) -> list[
 def reveal(script: str, symptom: Symptom) -> tuple[str, list[str], list[str]]:
     """The script, what was changed in it, and the doubts that are left.
 
-    A `try` that ends the script can raise its exception again, since that skips none of the script.
+    `raise` is added only to a `try` at the end of the script, where it cannot skip any code.
     """
     nodes = (parse(script) or []) if "except" in script else []
-    hiding = hiding_handlers(nodes, script, symptom)
+    hiding = _hiding_handlers(nodes, script, symptom)
     last = nodes[-1].handlers if nodes and isinstance(nodes[-1], ast.Try) else []
-    mendable = [handler for handler in hiding if handler in last]
+    at_the_end = [handler for handler in hiding if handler in last]
     lines = script.split("\n")
-    for handler in reversed(mendable):
+    for handler in reversed(at_the_end):
         first = handler.body[0]
         start, end = lines[first.lineno - 1].encode()[: first.col_offset].decode(), handler.end_lineno or 0
         if start.strip():  # the whole block is on the line of its `except`
@@ -52,6 +49,6 @@ def reveal(script: str, symptom: Symptom) -> tuple[str, list[str], list[str]]:
             lines[end - 1] = (line[:column] + b"; raise" + line[column:]).decode()
         else:
             lines.insert(end, f"{start}raise")
-    changes = ["added `raise` to the last `except` block, which hid the reported error"] * bool(mendable)
-    doubts = ["an `except` block in the script may hide the reported error"] * (len(hiding) > len(mendable))
+    changes = ["added `raise` to the last `except` block, which hid the reported error"] if at_the_end else []
+    doubts = ["an `except` block in the script may hide the reported error"] if hiding != at_the_end else []
     return "\n".join(lines), changes, doubts

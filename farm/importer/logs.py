@@ -4,7 +4,7 @@ import re
 
 from farm.subjects import LOG_LINE
 
-MAX_LINE = 1000  # of a log or of prose: the rest is never searched
+MAX_LINE = 1000  # characters. The rest of a longer line is never searched
 
 TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
 FRAME = re.compile(
@@ -19,7 +19,7 @@ EXCEPTION = re.compile(
 _BARE_LOG_LINE = re.compile(r"(?<!\S)(?P<level>[IWEF]) (?P<file>\S+\.(?:cc|h)):\d+\] ?(?P<text>.*)")
 _PYTHON_LOG_LINE = re.compile(r"(?P<level>[WE])(?:ARNING|RROR):(?:tensorflow|absl|root):(?P<text>.*)")
 _WARNING = re.compile(r"\b\w*(?P<level>W)arning: (?P<text>.*)")
-_DEATH = re.compile(
+_PROCESS_ENDED = re.compile(
     r"(?:Segmentation fault|Aborted|Floating point exception|Bus error|Illegal instruction|Killed)"
     r"(?: \(core dumped\)|: \d+)?$|Fatal Python error|terminate called|Process finished with exit code"
 )
@@ -38,7 +38,7 @@ def starts_log(line: str) -> bool:
     line = line[:MAX_LINE].strip()
     if re.match(r"[\w.]+(?:\(| = )", line):
         return False  # code, which may quote a log
-    if FRAME.match(line) or _DEATH.match(line) or re.match(r"(?:\w+ +)?" + TRACEBACK.pattern, line):
+    if FRAME.match(line) or _PROCESS_ENDED.match(line) or re.match(r"(?:\w+ +)?" + TRACEBACK.pattern, line):
         return True
     raised = EXCEPTION.match(line)
     return bool(raised and raised["message"] is not None) or logged(line.partition(" # ")[0]) is not None

@@ -1,4 +1,4 @@
-"""The reporter's system and processor, as far as they can differ from those that farm runs on."""
+"""Finds how the reporter's system and processor differ from Linux on x86-64."""
 
 import re
 from dataclasses import dataclass

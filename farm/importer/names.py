@@ -1,7 +1,8 @@
-"""The names that code defines and needs, and the imports that reporters take for granted."""
+"""The names that code defines and needs, and the imports that reporters often leave out."""
 
 import ast
 import builtins
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -109,11 +110,15 @@ def _visible(statement: ast.stmt, bound: set[str]) -> set[str]:
     return {statement.name}.union(*shared)
 
 
+def third_party(modules: Iterable[str]) -> set[str]:
+    return set(modules) - sys.stdlib_module_names
+
+
 def is_importable(name: str) -> bool:
     return name in _IMPORTS
 
 
 def imports_for(names: Iterable[str], *, own_keras: bool) -> list[str]:
-    """`own_keras`: the script imports keras itself, whose layers may not mix with tf.keras's."""
+    """`own_keras` is true if the script imports keras, whose layers may not work with those of tf.keras."""
     lines = sorted({_IMPORTS[name] for name in names if name in _IMPORTS}, key=lambda x: (x[0] == "f", x))
     return [line.replace("from tensorflow.keras", "from keras") if own_keras else line for line in lines]

@@ -1,4 +1,4 @@
-"""From one pasted message to a regular expression that finds it again on another machine and release."""
+"""Turns a pasted message into a regular expression that also finds it on other machines and releases."""
 
 import re
 
@@ -26,11 +26,11 @@ def escape(text: str) -> str:
 
 
 def phrase_of(message: str) -> str:
-    """A pattern for the start of a message, or "" if nothing in it would last."""
+    """A pattern for the start of a message, or "" if all of it may differ between runs."""
     message = ERROR_WRAPPING.sub("", message[:600]).strip(" `*")
     message = re.sub(r"^<([a-z ]+: \d+)>", r"\1", message)  # <unknown cudnn status: 1002>
     message = re.split("[\u2018\u2019\u201c\u201d]", message)[0] if message[:1].isalpha() else message
-    if missing := _MISSING.search(message):  # the owner's name moves: keras.api._v2.keras, SymbolicTensor
+    if missing := _MISSING.search(message):  # the name before it varies, as in keras.api._v2.keras
         return escape(missing[0])
     masked = _VOLATILE.sub(lambda found: _NUMBER if found["number"] else _ANY, message)
     parts: list[str] = []
@@ -40,9 +40,8 @@ def phrase_of(message: str) -> str:
             break
         if re.search(r"[A-Za-z]{2}", part):
             taken = part.split()[: _MAX_WORDS - words]
-            parts.append(
-                " ".join(taken).strip(" ,.:;=([{<'\"-") if len(taken) > 1 else taken[0].strip(",.:;='\"(")
-            )
+            punctuation = " ,.:;=([{<'\"-" if len(taken) > 1 else ",.:;='\"("
+            parts.append(" ".join(taken).strip(punctuation))
             words += len(taken)
     return ".*".join(map(escape, parts[:4]))
 
@@ -55,7 +54,7 @@ def _first_sentences(text: str) -> str:
 
 
 def check_of(line: str) -> str | None:
-    """A pattern for a failed C++ check: its condition, less the values that follow in brackets."""
+    """A pattern for a failed C++ check: its condition, without the values that follow in brackets."""
     if not (found := re.search(r"Check failed: (\S.*)", line[:600])):
         return None
     condition = re.split(r" \([^()]* vs\. |\s{2}|[`\u2026]|\.\.\.| ?Aborted", found[1])[0]

@@ -20,7 +20,7 @@ def labels_in(code: str) -> set[str]:
 
 
 def is_printed_line(node: ast.stmt, text: str, labels: Collection[str]) -> bool:
-    """Whether a statement is a label and a value, wherever it stands."""
+    """Whether a statement is really a printed label and its value."""
     if not isinstance(node, ast.Expr) or _does_work(node):
         return False
     label, spaced, _ = text.partition(" (")

@@ -25,7 +25,10 @@ _COMMENT = re.compile(
     re.MULTILINE,
 )
 _SUBSTANCE = re.compile(r"import |```|~~~|\btf\.\w+\(|[Vv]ersion|Traceback|https?://colab")
-_LANDMARKS = (  # what is worth reading in the middle of a huge text: (words, windows, lines in each)
+_NAMED_TITLE = re.compile(r"[Tt]itle:\s*(.+)|(?:# )?(.{12,}?)(?: · Issue)? ?#\d{2,6}(?: · \S+)?")
+_CODE_OR_MARKUP = re.compile(r"[#*<>~$!%-]|```|import |from |pip |python|\S+ = ")
+_FIELD = re.compile(r"(?i)version\W+v?\d|^\W*(?:tf|tensorflow|docker)\b.{0,30}\d\.\d|[\d.]{3}$|^OS\b")
+_KEYWORDS = (  # what to read in the middle of a huge text: (words, how many places, lines at each)
     (("import tensorflow", "from tensorflow", "import keras", "o reproduce"), 2, 1000),
     (("Traceback (most", "Check failed", "Error: ", "low version", "low Version"), 1, 150),
 )
@@ -41,13 +44,13 @@ class Report:
 
 def check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{name} is over 5 MB: cut it down to the versions, the reproducer and its log")
+        raise InputError(f"{name} is over 5 MB", "keep only the versions, the reproducer and its log")
 
 
 def report_from_text(text: str, name: str) -> Report:
     """Markdown, text copied from the page, a notebook, or an issue as GitHub's API gives it."""
     if not text.strip():
-        raise InputError(f"{name} is empty: paste the bug report into it")
+        raise InputError(f"{name} is empty", "paste the bug report into it")
     if re.match(r'\s*\{\s*"', text) or name.endswith(".ipynb"):
         return _from_json(text.replace("\u00a0", " "), name)
     text, thinned = _clean(text)
@@ -73,15 +76,15 @@ def _clean(text: str) -> tuple[str, bool]:
 
 
 def _thin(text: str) -> tuple[str, bool]:
-    """A huge text's two ends and the stretches around its landmarks, which bounds all later work."""
+    """Keeps only the start and the end of a huge text, and the lines around its keywords."""
     if len(text) <= 300_000 and text.count("\n") <= 6000:
         return text, False
     spans = [(0, _forward(text, 0, 2000)), (_back(text, len(text), 600), len(text))]
-    for landmarks, windows, lines in _LANDMARKS:
-        for landmark in landmarks:
+    for keywords, windows, lines in _KEYWORDS:
+        for keyword in keywords:
             position = spans[0][1] - 2000
             for _ in range(windows):
-                if (found := text.find(landmark, max(0, position))) < 0:
+                if (found := text.find(keyword, max(0, position))) < 0:
                     break
                 position = _forward(text, found, lines)
                 spans.append((_back(text, found, 40), position))
@@ -106,20 +109,13 @@ def _title(opening: str) -> str:
     """The first line, if it reads like a title."""
     lines = [line.strip()[:300] for line in opening.split("\n", 40)[:40] if line.strip()]
     for line in lines:
-        if named := re.fullmatch(
-            r"(?:[Tt]itle:\s*(.+)|(?:# )?(.{12,}?)(?: · Issue)? ?#\d{2,6}(?: · \S+)?)", line
-        ):
+        if named := _NAMED_TITLE.fullmatch(line):
             return named[1] or named[2]
     first = lines[0] if lines else ""
     if first.startswith("# "):
         return first[2:].strip()
-    prose = len(first.split()) > 2 and not re.match(
-        r"[#*<>~$!%-]|```|import |from |pip |python|\S+ = ", first
-    )
-    field = re.search(
-        r"(?i)version\W+v?\d|^\W*(?:tf|tensorflow|docker)\b.{0,30}\d\.\d|[\d.]{3}$|^OS\b", first
-    )
-    return first if prose and not field and len(first) <= 160 and not first.endswith((":", ".")) else ""
+    is_sentence = len(first.split()) > 2 and len(first) <= 160 and not first.endswith((":", "."))
+    return first if is_sentence and not _CODE_OR_MARKUP.match(first) and not _FIELD.search(first) else ""
 
 
 def _from_json(text: str, name: str) -> Report:
@@ -133,7 +129,7 @@ def _from_json(text: str, name: str) -> Report:
         problem = f"its JSON breaks at line {error.lineno}"
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         problem = "it has neither a notebook's `cells` nor an issue's `body`"
-    raise InputError(f"{name} is not a notebook ({problem}): save it again from Jupyter or Colab")
+    raise InputError(f"{name} is not a notebook ({problem})", "save it again from Jupyter or Colab")
 
 
 def _from_notebook(notebook: dict[str, Any]) -> Report:
@@ -156,5 +152,4 @@ def _from_notebook(notebook: dict[str, Any]) -> Report:
 def _printed(output: dict[str, Any]) -> str:
     if output.get("output_type") != "error":
         return "".join(output.get("text") or output.get("data", {}).get("text/plain", ""))
-    last = f"{output.get('ename')}: {output.get('evalue', '')}"
-    return "\n".join(["Traceback (most recent call last):", last])
+    return f"Traceback (most recent call last):\n{output.get('ename')}: {output.get('evalue', '')}"

@@ -1,13 +1,12 @@
-"""Which snippets make up the reproducer, and the script that they make."""
+"""Chooses the snippets that make up the reproducer, and joins them."""
 
 import ast
 import re
-import sys
 from dataclasses import dataclass, field
 
-from farm.importer.names import imports_for, is_importable
-from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post, Snippet
-from farm.importer.statements import Statement
+from farm.importer.names import imports_for, is_importable, third_party
+from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post
+from farm.importer.statements import Snippet, Statement
 
 _SUBJECT = frozenset(
     ("tensorflow", "keras", "tf_keras", "tf", "tnp", "layers", "Sequential", "Dense", "Input", "K")
@@ -31,7 +30,7 @@ class Reproducer:
 
     def add(self, snippet: Snippet, *, first: bool = False) -> None:
         self.snippets.insert(0 if first else len(self.snippets), snippet)
-        for statement in snippet.run.statements:
+        for statement in snippet.statements:
             self.needed |= statement.names.needed
             self.defined |= statement.names.defined
             self.modules |= statement.names.modules
@@ -40,7 +39,11 @@ class Reproducer:
 
     @property
     def statements(self) -> list[Statement]:
-        return [statement for snippet in self.snippets for statement in snippet.run.statements]
+        return [statement for snippet in self.snippets for statement in snippet.statements]
+
+    @property
+    def nodes(self) -> list[ast.stmt]:
+        return [node for statement in self.statements for node in statement.nodes]
 
     @property
     def undefined(self) -> set[str]:
@@ -49,19 +52,13 @@ class Reproducer:
 
     @property
     def about_subject(self) -> bool:
-        return bool(_SUBJECT & (self.modules | self.needed)) or any(
-            re.search("tensorflow|keras", m) for m in self.modules
-        )
+        uses_a_name = bool(_SUBJECT & (self.modules | self.needed))
+        return uses_a_name or any(re.search("tensorflow|keras", module) for module in self.modules)
 
     @property
     def imports(self) -> list[str]:
-        """The imports that it lacks. One that the script makes only after a use counts too."""
-        imported = {
-            name
-            for statement in self.statements
-            if statement.names.modules
-            for name in statement.names.defined
-        }
+        """The imports to add. These include any that the script makes only after it uses the name."""
+        imported = {name for each in self.statements if each.names.modules for name in each.names.defined}
         missing, seen = self.needed - self.defined, set[str]()
         for statement in self.statements:
             if statement.acts:
@@ -70,30 +67,39 @@ class Reproducer:
         return imports_for(missing, own_keras="keras" in self.modules)
 
     @property
+    def all_modules(self) -> set[str]:
+        """`modules`, and those of the added imports."""
+        return self.modules | {line.split()[1].partition(".")[0] for line in self.imports}
+
+    @property
     def entry_points(self) -> list[str]:
-        """Calls for a script that only defines its test."""
+        """The calls to add to a script that defines a test and does not run it."""
+        if any(re.search(r"\b(?:py|unit)?test\.main\(", statement.text) for statement in self.statements):
+            return []
         calls = []
-        for node in (node for statement in self.statements for node in statement.nodes):
+        for node in self.nodes:
             if getattr(node, "name", None) in self.needed:
                 continue
             if isinstance(node, ast.ClassDef) and any("TestCase" in ast.unparse(b) for b in node.bases):
                 calls.append("import unittest\n\nunittest.main()")
             elif isinstance(node, ast.FunctionDef) and re.match(r"test|main$|repro", node.name):
                 calls += [] if node.args.args else [f"{node.name}()"]
-        started = any(
-            re.search(r"\b(?:py|unit)?test\.main\(", statement.text) for statement in self.statements
-        )
-        calls = list(dict.fromkeys(calls))
-        return [] if started or (self.acts and not any("unittest" in call for call in calls)) else calls
+        if self.acts and not any("unittest" in call for call in calls):
+            return []
+        return list(dict.fromkeys(calls))
+
+    @property
+    def changes(self) -> list[str]:
+        return list(dict.fromkeys(change for snippet in self.snippets for change in snippet.changes))
 
     @property
     def body(self) -> str:
-        parts = ("\n".join(s.text for s in snippet.run.statements).strip("\n") for snippet in self.snippets)
+        parts = ("\n".join(s.text for s in snippet.statements).strip("\n") for snippet in self.snippets)
         return "\n\n".join(filter(None, parts))
 
 
 def find_reproducer(posts: list[Post]) -> Reproducer | None:
-    """The best candidate, and of equals the first."""
+    """The first of the candidates with the highest score."""
     best, highest = None, 0
     for number, post in enumerate(posts):
         quoted = {line.strip() for line in post.output}
@@ -106,27 +112,24 @@ def find_reproducer(posts: list[Post]) -> Reproducer | None:
 def find_other_script(post: Post) -> Reproducer | None:
     """For a report with no reproducer for TensorFlow: the first whole script that uses another package."""
     for candidate in _candidates(post, 0):
-        imported = candidate.modules | {line.split()[1].partition(".")[0] for line in candidate.imports}
-        stands_out = all(not snippet.inline and snippet.stance >= 0 for snippet in candidate.snippets)
-        if imported - sys.stdlib_module_names and candidate.acts and stands_out and not candidate.undefined:
+        in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
+        if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:
             return candidate
     return None
 
 
-def _alone(snippet: Snippet, post: int = 0) -> Reproducer:
-    alone = Reproducer(post)
-    alone.add(snippet)
-    return alone
+def _joined(snippets: list[Snippet], post: int) -> Reproducer:
+    joined = Reproducer(post)
+    for snippet in snippets:
+        joined.add(snippet)
+    return joined
 
 
 def _candidates(post: Post, number: int) -> list[Reproducer]:
     if cells := [snippet for snippet in post.snippets if snippet.cell]:
-        notebook = Reproducer(number)
-        for cell in cells:
-            notebook.add(cell)
-        return [notebook]
+        return [_joined(cells, number)]
 
-    likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.run.statements))
+    likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.statements))
     kept = set(map(id, likely[:_MAX_SNIPPETS]))
     snippets = [snippet for snippet in post.snippets if id(snippet) in kept]
     blocks = _groups([snippet for snippet in snippets if not snippet.inline], number)
@@ -136,18 +139,18 @@ def _candidates(post: Post, number: int) -> list[Reproducer]:
 def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
     groups: list[Reproducer] = []
     current: Reproducer | None = None
-    last_failing = max((index for index, each in enumerate(snippets) if each.stance == FAILS), default=0)
+    last_failing = max((index for index, each in enumerate(snippets) if each.claim == FAILS), default=0)
     for index, snippet in enumerate(snippets):
-        alone = _alone(snippet, number)
-        if current and _continues(current, alone, leads_on=index < last_failing):
+        alone = _joined([snippet], number)
+        if current and _continues(current, alone, before_failure=index < last_failing):
             current.add(snippet)
             continue
-        if current and alone.undefined & current.defined and snippet.stance >= 0 and snippet.section != "log":
+        if current and alone.undefined & current.defined and snippet.claim >= 0 and snippet.section != "log":
             current.left_out.append(snippet)
         groups.append(alone)
         if current is None or (snippet.section != "log" and (alone.modules or not alone.undefined)):
             current = alone
-    # A script may lean on blocks elsewhere: a helper under "where f is", or the set-up of a working variant.
+    # A script may need other blocks, such as a helper under "where f is", or the set-up of a working variant.
     definers = {name: group for group in reversed(groups) for name in group.defined}
     for group in groups[:20]:
         for _ in range(4):
@@ -159,20 +162,19 @@ def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
     return groups
 
 
-def _continues(group: Reproducer, alone: Reproducer, *, leads_on: bool) -> bool:
-    """`leads_on`: a later block is said to fail, and may need what one that works has done."""
+def _continues(group: Reproducer, alone: Reproducer, *, before_failure: bool) -> bool:
+    """`before_failure` is true if a later block is said to fail. It may depend on a block that works."""
     snippet, last = alone.snippets[0], group.snippets[-1]
     same_section = snippet.section == last.section
     uses_group = bool(alone.undefined & group.defined)
     complete = not alone.undefined - group.defined or group.starred
-    if not snippet.run.statements:
-        return same_section  # only damaged lines, which must not go unmentioned
+    if not snippet.statements:
+        return same_section  # it has only damaged lines, and the user must be told about them
     if not group.acts and not alone.modules & group.modules and not group.undefined:
-        return (complete and bool(alone.needed & group.defined)) or (
-            same_section and last.fenced == snippet.fenced
-        )
-    aside = snippet.stance == WORKAROUND or (snippet.stance == WORKS and not leads_on)
-    if aside and last.stance >= 0 and group.acts:
+        uses_definitions = complete and bool(alone.needed & group.defined)
+        return uses_definitions or (same_section and last.fenced == snippet.fenced)
+    aside = snippet.claim == WORKAROUND or (snippet.claim == WORKS and not before_failure)
+    if aside and last.claim >= 0 and group.acts:
         return False
     if uses_group:
         if snippet.section in ("log", "expected") and not same_section:
@@ -180,27 +182,27 @@ def _continues(group: Reproducer, alone: Reproducer, *, leads_on: bool) -> bool:
         return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
     if alone.modules & _SUBJECT & group.modules or not same_section or group.undefined:
         return False
-    if snippet.stance > 0 > last.stance and alone.modules:
+    if snippet.claim > 0 > last.claim and alone.modules:
         return False
-    # It stands alone and imports nothing: the next step, unless it is a stray line in the prose.
+    # It uses no names of the group. It is the next step, unless it is just a line in the prose.
     return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
 
 
 def _score(candidate: Reproducer, quoted: set[str]) -> int:
-    """0 for what is no reproducer at all."""
+    """0 means that it is not a reproducer. `quoted` holds the lines of the post's logs and prose."""
     snippets, statements = candidate.snippets, candidate.statements
     complete = not candidate.undefined
     in_place = any(snippet.section == "reproduce" for snippet in snippets)
-    stance = max(snippet.stance for snippet in snippets)
+    claim = max(snippet.claim for snippet in snippets)
     if not statements or not (candidate.about_subject or (candidate.modules and in_place)):
         return 0
     if not candidate.modules:
-        calls = [n for s in statements for node in s.nodes for n in ast.walk(node) if isinstance(n, ast.Call)]
+        calls = [n for node in candidate.nodes for n in ast.walk(node) if isinstance(n, ast.Call)]
         if not any(call.args or call.keywords for call in calls) and not (in_place and complete):
             return 0
         if not complete and not in_place and len(statements) < 3:
             return 0  # a line quoted from a larger program
-        if snippets[0].inline and not (complete and (in_place or stance > 0)):
+        if snippets[0].inline and not (complete and (in_place or claim > 0)):
             return 0
     acting = [statement.text.strip() for statement in statements if statement.acts]
     return max(
@@ -213,7 +215,7 @@ def _score(candidate: Reproducer, quoted: set[str]) -> int:
         + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
         + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
         + 2 * bool(candidate.modules)
-        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[stance]
+        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[claim]
         - 5 * all(snippet.section in ("log", "environment", "expected") for snippet in snippets)
         - 4 * snippets[0].inline,
     )

@@ -1,13 +1,15 @@
-"""A scenario's dependencies, from `pip install` lines and from imports. Only names and versions pass."""
+"""Finds dependencies in `pip install` lines and in imports. Only plain names and versions are accepted."""
 
 import re
 import shlex
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from farm.importer.names import third_party
+from farm.oracles.needs import DISTRIBUTIONS
 
 _MAX = 40
 _PLAIN = re.compile(
@@ -29,23 +31,18 @@ _WITH_TENSORFLOW = (
     "__future__"
 )
 # An import is installed only if it is listed: any other name may be the reporter's own file, and
-# whoever registered that name on the index would get to run.
-_NAMED_ALIKE = (
+# farm would then run the code of whoever registered that name on the index.
+_WELL_KNOWN = (
     "pandas scipy matplotlib seaborn sympy mpmath psutil tqdm pytest jax torch onnx tf2onnx onnxruntime "
     "tf_keras tensorflow_probability tensorflow_addons tensorflow_datasets tensorflow_hub tensorflow_text "
     "tensorflow_io tensorflow_model_optimization keras_core keras_nlp keras_cv keras_hub keras_tuner "
     "transformers memory_profiler dill cloudpickle joblib numba einops hypothesis ai_edge_litert pydot "
-    "pyarrow"
+    "pyarrow sklearn skimage PIL cv2 yaml IPython"
 )
-_DISTRIBUTIONS = {
-    **{name: name.replace("_", "-") for name in _NAMED_ALIKE.split()},
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "PIL": "pillow",
-    "cv2": "opencv-python-headless",
-    "yaml": "pyyaml",
-    "IPython": "ipython",
-}
+_PACKAGE_OF = {name: DISTRIBUTIONS.get(name, canonicalize_name(name)) for name in _WELL_KNOWN.split()}
+# Reports also call a package by its module's name, such as `sklearn` for scikit-learn.
+PACKAGE_NAMES: dict[str, str] = {canonicalize_name(module): name for module, name in _PACKAGE_OF.items()}
+USUALLY_WITH_TENSORFLOW = frozenset(("numpy", "h5py", "requests"))
 
 
 @dataclass
@@ -66,8 +63,8 @@ def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirem
     found = Requirements()
     for arguments in installs:
         _read_install(arguments[:2000], found)
-    for module in sorted(set(modules) - set(_WITH_TENSORFLOW.split()) - sys.stdlib_module_names):
-        name = _DISTRIBUTIONS.get(module)
+    for module in sorted(third_party(modules) - set(_WITH_TENSORFLOW.split())):
+        name = _PACKAGE_OF.get(module)
         if any(canonicalize_name(module) in other or other == name for other in found.installed):
             continue
         if name is None:
@@ -80,20 +77,15 @@ def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirem
 def distribution_of(module: str, requirements: Requirements) -> str | None:
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
-    if module in ("numpy", "h5py", "requests") or name in requirements.installed:
+    if module in USUALLY_WITH_TENSORFLOW or name in requirements.installed:
         return name
-    return _DISTRIBUTIONS.get(module)
-
-
-def module_names() -> dict[str, str]:
-    """Reports name a package after its module too: `sklearn` for scikit-learn."""
-    return {canonicalize_name(module): name for module, name in _DISTRIBUTIONS.items()}
+    return _PACKAGE_OF.get(module)
 
 
 def _read_install(arguments: str, found: Requirements) -> None:
     arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
     try:
-        words = iter(shlex.split(re.sub(r" @ ", "@", arguments), comments=True))
+        words = iter(shlex.split(arguments.replace(" @ ", "@"), comments=True))
     except ValueError:
         words = iter(arguments.split())
     for word in words:
@@ -102,7 +94,8 @@ def _read_install(arguments: str, found: Requirements) -> None:
         if word.startswith("-"):
             if _TAKES_VALUE.fullmatch(word):
                 found.refused.append(f"{word} {next(words, '')}")
-                found.unmet += found.refused[-1:] if _NAMES_PACKAGES.fullmatch(word) else []
+                if _NAMES_PACKAGES.fullmatch(word):
+                    found.unmet.append(found.refused[-1])
             elif "=" in word:
                 found.refused.append(word)
             continue

@@ -1,4 +1,4 @@
-"""The text of an imported scenario. A report's words reach the header only as quoted values."""
+"""Writes an imported scenario. Text from the report goes into the header only as quoted values."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,13 +10,7 @@ _FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+$\n?")
 
 
 def header(
-    *,
-    title: str,
-    source: str | None,
-    dependencies: Iterable[str],
-    reported: Mapping[str, str],
-    rule: Rule,
-    gpu: str,
+    title: str, source: str | None, packages: Iterable[str], reported: Mapping[str, str], rule: Rule, gpu: str
 ) -> str:
     settings = {
         "title": title and _string(title),
@@ -29,7 +23,7 @@ def header(
     }
     lines = [
         "/// script",
-        f"dependencies = [{', '.join(map(_string, dependencies))}]",
+        f"dependencies = [{', '.join(map(_string, packages))}]",
         "",
         "[tool.farm]",
         *(f"{key} = {value}" for key, value in settings.items() if value),
@@ -39,7 +33,7 @@ def header(
 
 
 def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[str]) -> str:
-    """The reproducer with what it takes for granted, and with no header block of its own."""
+    """The reproducer with the missing lines added. Any header block inside it is disabled."""
     futures = [line.strip() for line in _FUTURE.findall(body)]
     variables = [f"os.environ[{name!r}] = {value!r}" for name, value in env.items()]
     parts = [

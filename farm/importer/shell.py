@@ -1,4 +1,4 @@
-"""The shell commands and notebook magics among a block's lines: what they install, set and run."""
+"""Reads the shell commands and notebook magics in a block, to find what they install, set and run."""
 
 import re
 import shlex
@@ -28,6 +28,7 @@ _VARIABLE = re.compile(r"(?:TF|XLA|KERAS)_[A-Z0-9_]+|CUDA_VISIBLE_DEVICES")
 _TEMPLATE = re.compile(r"print\(tf\.(?:version\.)?GIT_VERSION, ?tf\.(?:version\.)?VERSION\)")
 _CURLY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MAX_COMMAND_LINES = 300
+_REMOVED = "removed shell commands and magics"
 
 
 @dataclass
@@ -44,13 +45,13 @@ def straighten(text: str) -> str:
 def without_commands(lines: list[str], found: Commands) -> list[str]:
     """The lines with the commands taken out, and with the Python that they run in their place."""
     kept: list[str] = []
-    quotes = 0
-    index, searches = 0, 20  # for the end of a command, which may not have one
+    index = quotes = 0
+    searches = 20  # how often to look for the end of a long command, which may be missing
     while index < len(lines):
         line, index = lines[index], index + 1
         if quotes % 2:  # inside a long string
             kept.append(line)
-            quotes += _long_quotes(line)
+            quotes += triple_quotes(line)
             continue
         prompt = _PROMPT.match(line[:400])
         command = line[prompt.end() if prompt else 0 :].strip()
@@ -64,16 +65,20 @@ def without_commands(lines: list[str], found: Commands) -> list[str]:
         elif prompt and "%" in prompt[0][-2:] and indent:
             kept.append(line)  # the % operator, on a continuation line
         elif prompt or _COMMAND.match(line) or _IGNORED.fullmatch(command[:400]):
-            found.changes.append("removed shell commands and magics")
+            found.changes.append(_REMOVED)
             if indent and kept and kept[-1].endswith(":"):
                 kept.append(f"{indent}pass")
         else:
             kept.append(line)
-            quotes += _long_quotes(line)
+            quotes += triple_quotes(line)
     return kept
 
 
-def _long_quotes(line: str) -> int:
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
+
+
+def triple_quotes(line: str) -> int:
     return line.count('"""') + line.count("'''")
 
 
@@ -82,9 +87,9 @@ def _may_go_on(command: str) -> bool:
 
 
 def _read(command: str, following: list[str], found: Commands) -> tuple[list[str], int] | None:
-    """The Python that a command stands for, and how many more lines it took up. None: no command."""
+    """The Python that a command runs and the number of further lines that it uses, if this is a command."""
     if timed := _TIMED.fullmatch(command):
-        found.changes.append("removed shell commands and magics")
+        found.changes.append(_REMOVED)
         return [timed[1]], 0
     if pip := _PIP.fullmatch(command):
         arguments, used = pip[1], 0
@@ -92,14 +97,15 @@ def _read(command: str, following: list[str], found: Commands) -> tuple[list[str
             arguments, used = f"{arguments[:-1]} {following[used].strip()}", used + 1
         arguments, *rest = re.split(r"&&|;(?= *(?:pip|python))", arguments, maxsplit=20)
         found.installs.append(arguments)
-        return [text for part in rest for text in (_read(part.strip(), [], found) or ([], 0))[0]], used
+        later = [_read(part.strip(), [], found) for part in rest]
+        return [text for code, _ in filter(None, later) for text in code], used
     if export := _EXPORT.fullmatch(command):
         _set(found, export[1], export[2].strip("\"' "))
         return [], 0
     if here := _HERE.fullmatch(command[:300]):
         body = [text.strip() for text in following]
         used = body.index(here[1]) if here[1] in body else 0
-        found.changes.append("unwrapped a here-document")
+        found.changes.append("took the code out of a shell here-document")
         return ["", *following[:used], ""], used + bool(used)
     if (python := _PYTHON.fullmatch(command)) and re.match(r"-c|-m |\S+\.py\b", python["rest"]):
         for name, value in re.findall(r"(\w+)=(\"[^\"]*\"|'[^']*'|\S*)", python["env"]):
@@ -120,13 +126,13 @@ def _unwrap(argument: str, following: list[str], found: Commands) -> tuple[list[
         return [], 0
     if _TEMPLATE.search(code):
         return [], 0
-    found.changes.append("unwrapped `python -c`")
+    found.changes.append("took the code out of `python -c`")
     if text.startswith("$'"):
         return code[1:].replace("\\n", "\n").split("\n"), code.count("\n")
     return code.split("\n"), code.count("\n")
 
 
 def _set(found: Commands, name: str, value: str) -> None:
-    """Only the variables that steer TensorFlow: a path on the reporter's machine means nothing here."""
+    """Keeps only TensorFlow's own settings. A path on the reporter's machine would be of no use."""
     if _VARIABLE.fullmatch(name) and re.fullmatch(r"[\w=,. -]{0,200}", value, re.ASCII):
         found.env[name] = value

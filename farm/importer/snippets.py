@@ -1,4 +1,4 @@
-"""A post, sorted into code, logs and prose."""
+"""Sorts the lines of a post into code, logs and prose."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from farm.importer.logs import MAX_LINE, starts_log
 from farm.importer.printed import is_printed_block
 from farm.importer.report import CELL, OUTPUT
 from farm.importer.shell import Commands, without_commands
-from farm.importer.statements import Run, Scanner
+from farm.importer.statements import Scanner, Snippet
 
 FAILS, WORKS, WORKAROUND = 1, -1, -2
 
@@ -48,33 +48,28 @@ _BOILERPLATE = re.compile(
 
 
 @dataclass
-class Snippet:
-    run: Run
-    section: Section
-    fenced: bool
-    cell: bool = False  # of a notebook
-    inline: bool = False  # quoted inside a sentence
-    commands: Commands = field(default_factory=Commands)
-
-    @property
-    def stance(self) -> int:
-        """What the text before it says of it: FAILS, WORKS, WORKAROUND, or 0."""
-        return _stance(self.run.lead, self.section)
-
-
-@dataclass
 class Post:
     snippets: list[Snippet] = field(default_factory=list)
-    setup: Commands = field(default_factory=Commands)  # from all of the post but its workarounds
-    output: list[str] = field(default_factory=list)  # every line that is not code, workarounds apart
+    setup: Commands = field(default_factory=Commands)  # the commands, except those in workarounds
+    output: list[str] = field(default_factory=list)  # the lines that are not code, except workarounds
     prose: list[str] = field(default_factory=list)  # those of them that the reporter wrote
-    labels: set[str] = field(default_factory=set)  # with which its code starts the lines that it prints
+    labels: set[str] = field(default_factory=set)  # the first words of what its code prints
+    known: set[str] = field(default_factory=set)  # the names that its code defines
+
+    def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
+        snippet.section, snippet.claim = section, _claim(snippet.lead, section)
+        snippet.changes[:0] = dict.fromkeys(commands.changes)
+        self.snippets.append(snippet)
+
+    def follow(self, commands: Commands) -> None:
+        self.setup.installs += commands.installs
+        self.setup.env |= commands.env
 
 
 def read_post(text: str) -> Post:
-    post, known = Post(), set[str]()
+    post = Post()
     for block in blocks_of(text):
-        rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post, known)
+        rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post)
         rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
         if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
             continue
@@ -85,68 +80,60 @@ def read_post(text: str) -> Post:
     return post
 
 
-def _read_code(block: Block, post: Post, known: set[str]) -> list[str]:
+def _read_code(block: Block, post: Post) -> list[str]:
     """Adds the block's snippets and commands to the post, and returns its other lines."""
     commands = Commands()
     lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
-    scanner = Scanner(lines, known, fenced=block.fenced, lead=block.lead)
+    scanner = Scanner(lines, post.known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
     if post.snippets and not cell and _is_output(block, scanner, post.labels):
         return lines
     post.labels |= scanner.labels
-    for run in scanner.runs:
-        section: Section = "log" if run.in_log and block.fenced and not cell else block.section
-        post.snippets.append(Snippet(run, section, block.fenced, cell, commands=commands))
+    for snippet in scanner.snippets:
+        snippet.fenced, snippet.cell = block.fenced, cell
+        post.add(snippet, "log" if snippet.in_log and block.fenced and not cell else block.section, commands)
     if block.fenced:
-        if cell or _stance(block.lead, block.section) >= 0:
-            _merge(post.setup, commands)
+        if cell or _claim(block.lead, block.section) >= 0:
+            post.follow(commands)
         return scanner.rest
     if block.section != "workaround" and not any(_FIX.search(line[:300]) for line in scanner.rest):
-        _merge(post.setup, commands)
-    _read_spans(scanner.rest, block.section, post, known)
+        post.follow(commands)
+    _read_spans(scanner.rest, block.section, post)
     return scanner.rest
 
 
 def _is_output(block: Block, scanner: Scanner, labels: set[str]) -> bool:
-    nodes = [node for run in scanner.runs for statement in run.statements for node in statement.nodes]
+    nodes = [node for each in scanner.snippets for statement in each.statements for node in statement.nodes]
     if not nodes or scanner.prompted:
         return False
-    lead = "output" if block.section in ("log", "expected") else scanner.runs[0].lead
+    lead = "output" if block.section in ("log", "expected") else scanner.snippets[0].lead
     return is_printed_block(nodes, block.lines, lead, labels)
 
 
-def _read_spans(lines: list[str], section: Section, post: Post, known: set[str]) -> None:
+def _read_spans(lines: list[str], section: Section, post: Post) -> None:
     for line in [line for line in lines if "`" in line][:_MAX_SPAN_LINES]:
         if len(post.snippets) > _MAX_SPAN_LINES:
             return
-        spans = [
-            span[2] for span in _SPAN.finditer(line[:4000]) if re.search(r"[(=]|import |install ", span[2])
-        ]
-        spans = [span for span in spans if not _MENTION.fullmatch(span)]
+        spans = [span for _, span in _SPAN.findall(line[:4000]) if not _MENTION.fullmatch(span)]
+        spans = [span for span in spans if re.search(r"[(=]|import |install ", span)]
         if not spans or starts_log(line):
             continue
         commands = Commands()
         code = without_commands(spans, commands)
-        for run in Scanner(code, known, fenced=True, lead=line[:300]).runs:
-            run.damaged.clear()  # a sentence may quote half a call
-            if run.statements:
-                post.snippets.append(Snippet(run, section, False, inline=True, commands=commands))
-        if _stance(line[:300], section) >= 0 and not _FIX.search(line[:MAX_LINE]):
-            _merge(post.setup, commands)
-
-
-def _merge(setup: Commands, commands: Commands) -> None:
-    setup.installs += commands.installs
-    setup.env |= commands.env
+        for snippet in Scanner(code, post.known, fenced=True, lead=line[:300]).snippets:
+            if snippet.statements:
+                snippet.inline, snippet.damaged = True, []  # a sentence may quote half of a call
+                post.add(snippet, section, commands)
+        if _claim(line[:300], section) >= 0 and not _FIX.search(line[:MAX_LINE]):
+            post.follow(commands)
 
 
 def _unmarked(lines: list[str]) -> list[str]:
-    """Without the list marks, labels and single backticks that stand around code in running text."""
+    """Removes the list marks, labels and backticks around code that is not in a fence."""
     bare = []
     for line in lines:
-        if (mark := _LABELLED.match(line[:120]) or _LIST_MARK.match(line)) and re.match(
-            r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]
-        ):
+        mark = _LABELLED.match(line[:120]) or _LIST_MARK.match(line)
+        if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
             line = line[mark.end() :]
         text = line.strip()
         inner = text.strip("`")
@@ -159,18 +146,16 @@ def _unmarked(lines: list[str]) -> list[str]:
     return bare
 
 
-def _stance(lead: str, section: Section) -> int:
+def _claim(lead: str, section: Section) -> int:
     if section == "workaround":
         return WORKAROUND
     # The last clause is the one that points at the code: "This works with 2.9, but now it fails:".
     for clause in reversed(re.split(r"[.;!?] |, (?=but|while|whereas)| but ", lead)):
-        if _FIX.search(clause) and not re.search(
-            r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause
-        ):
+        not_a_fix = re.search(r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause)
+        if _FIX.search(clause) and not not_a_fix:
             return WORKAROUND
-        if _FAILS.search(
-            re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
-        ):
+        affirmed = re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
+        if _FAILS.search(affirmed):
             return FAILS
         if _FINE.search(clause):
             return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS
@@ -178,7 +163,7 @@ def _stance(lead: str, section: Section) -> int:
 
 
 def _prose(lines: list[str], *, fenced: bool) -> list[str]:
-    """In a fence, all that follows the start of a log is log."""
+    """The lines that a person wrote. Inside a fence, a log continues to the end."""
     prose = []
     for line in lines:
         if not starts_log(line):

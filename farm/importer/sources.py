@@ -2,7 +2,7 @@
 
 import os
 import sys
-from pathlib import Path
+from contextlib import nullcontext
 
 from farm.importer.github import fetch_issue, is_address
 from farm.importer.report import MAX_BYTES, Report, check_size, report_from_text
@@ -15,14 +15,11 @@ def read_report(given: str) -> Report:
         return fetch_issue(given, os.environ)
     name = "standard input" if given == "-" else given
     try:
-        if given == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with Path(given).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
+        with nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(
-            f"cannot read {name} ({error.strerror}): give a report's file, - or a GitHub issue's address"
+            f"cannot read {name} ({error.strerror})", "give a file, a GitHub issue's URL, or - for stdin"
         ) from None
     check_size(len(data), name)
     return report_from_text(decode(data, name), name)

@@ -1,4 +1,4 @@
-"""Python statements, picked out of lines that also hold prose, prompts and output."""
+"""Finds the Python statements in lines that also hold prose, prompts and output."""
 
 import ast
 import re
@@ -6,18 +6,19 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from farm.importer.blocks import Section
 from farm.importer.logs import FRAME, starts_log
 from farm.importer.names import Names, is_importable, names_in
 from farm.importer.printed import REPR, is_printed_line, labels_in
-from farm.importer.repairs import repairs_of
+from farm.importer.repairs import CLAUSE, repairs_of
 from farm.importer.report import CUT
+from farm.importer.shell import indent_of, triple_quotes
 
 _PROMPT = re.compile(r"\s*(?:>>>|>>(?= )|In ?\[[\d ]*\]:|\(Pdb\)|ipdb>) ?")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}:|\.\.\.(?= |$)|\u2026) ?")
 _TOKEN = re.compile(r"""#.*|\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[()\[\]{}]""")
-_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _OPENER = re.compile(r"(?:async +)?(?:def|class|if|elif|else|for|while|with|try|except|finally)\b")
-# How a line of code starts, and prose seldom does. One of these that does not parse is damaged code.
+# A line that starts like this and does not parse is damaged code, and not prose.
 _CODE_LIKE = re.compile(
     r"(?:def \w+\(|class \w+[(:]|with [\w.]+\(|for [\w, ()]+ in .*:$|@[\w.]+\(|@tf\.|try:$|print[ (]"
     r"|import [\w.]+(?: as \w+)?(?:$| import)|from [\w.]+ import |[a-z_][\w.]*(?:, ?\w+)* ?= ?[\w.]+\("
@@ -39,15 +40,20 @@ class Statement:
 
 
 @dataclass
-class Run:
-    """Statements that stand together, and the line of prose before them."""
+class Snippet:
+    """Statements that stand together in a post."""
 
-    lead: str
+    lead: str  # the line of prose before them
     statements: list[Statement] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)  # lines that look like code and do not parse
     changes: list[str] = field(default_factory=list)
     in_log: bool = False  # it starts after a log has, and not at a prompt
-    cut: bool = False  # it runs into a part of the report that was not read
+    cut: bool = False  # it continues in a part of the report that was not read
+    section: Section = "other"
+    fenced: bool = False
+    cell: bool = False  # of a notebook
+    inline: bool = False  # quoted inside a sentence
+    claim: int = 0  # what `lead` says about it: FAILS, WORKS, WORKAROUND, or 0 for nothing
 
 
 def parse(code: str) -> list[ast.stmt] | None:
@@ -64,26 +70,26 @@ class Scanner:
     def __init__(self, lines: list[str], known: set[str], *, fenced: bool, lead: str) -> None:
         self.lines, self.prompted = _without_prompts(lines)
         self.known, self.fenced = known, fenced
-        self.runs = [Run(lead)]
+        self.snippets = [Snippet(lead)]
         self.rest: list[str] = []  # prose and output
-        self.labels: set[str] = set()  # with which this block's `print` calls start their lines
+        self.labels: set[str] = set()  # the first words of what this block's `print` calls print
         self._comments: list[str] = []
         self._in_output = False
         self._log_indent = 0
-        # An open bracket on every line would make each of them scan to the end.
+        # Limits the work. With an open bracket on every line, each line would be scanned to the end.
         self._allowance = 3 * sum(map(len, lines)) + 4 * len(lines) + 2000
         index = 0
         while index < len(self.lines):
             index = self._step(index)
-        self._end_run()
-        self.runs = [run for run in self.runs if run.statements or run.damaged]
+        self._end_snippet()
+        self.snippets = [snippet for snippet in self.snippets if snippet.statements or snippet.damaged]
 
     def _step(self, index: int) -> int:
         line = self.lines[index]
         text = line.strip(" \t")
         if text == CUT:
-            self.runs[-1].cut = bool(self.runs[-1].statements) and not self._in_output
-            self._end_run()
+            self.snippets[-1].cut = bool(self.snippets[-1].statements) and not self._in_output
+            self._end_snippet()
             self._in_output = True
         elif not text or text.startswith("#"):
             self._comments.append(text)
@@ -101,14 +107,14 @@ class Scanner:
             return True
         if not self._in_output:
             return False
-        # A traceback quotes source lines, so after output only a fresh start counts as code.
-        if FRAME.match(self.lines[index - 1][:500]) or _indent(line) > self._log_indent:
+        # A traceback quotes source lines, so code starts again only at an import or a blank line.
+        if FRAME.match(self.lines[index - 1][:500]) or indent_of(line) > self._log_indent:
             return True
         return bool(self.lines[index - 1].strip()) and not re.match(r"\s*(?:import|from) ", line)
 
     def _take(self, index: int) -> int | None:
         """Adds the statement that starts here, and returns where it ends."""
-        run = self.runs[-1]
+        snippet = self.snippets[-1]
         for end, text, change in self._readings(index):
             self._allowance -= len(text)
             if not (nodes := parse(text)):
@@ -118,35 +124,34 @@ class Scanner:
                 return None
             if index not in self.prompted and is_printed_line(nodes[0], text, self.labels):
                 return None
-            if self._was_a_slip(index, end):
+            if self._was_a_typo(index, end):
                 return end
-            if not self.fenced and not run.statements:
+            if not self.fenced and not snippet.statements:
                 self._flush_comments()  # above code in running text, they may be headings
-            run.in_log |= self._in_output and not run.statements and index not in self.prompted
-            run.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
-            run.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
+            snippet.in_log |= self._in_output and not snippet.statements and index not in self.prompted
+            snippet.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
+            snippet.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
             self.known |= names.defined
             self.labels |= labels_in(text)
             self._comments = []
-            self._in_output, self._log_indent = index in self.prompted, _indent(self.lines[index])
+            self._in_output, self._log_indent = index in self.prompted, indent_of(self.lines[index])
             return end
         return None
 
     def _readings(self, index: int) -> Iterator[tuple[int, str, str]]:
-        """(end, text, what was changed), the most literal first."""
+        """The ways to read a statement, as (end, text, what was changed). The unchanged text comes first."""
         end = self._end_of_statement(index)
-        margin = self.lines[index][: _indent(self.lines[index])]
+        margin = self.lines[index][: indent_of(self.lines[index])]
         text = "\n".join(line.removeprefix(margin) for line in self.lines[index:end])
         yield end, text, ""
         if self._allowance > 0:
-            following = (
-                self.lines[end : end + 200] if text.endswith(":") or text.startswith(("@", "try:")) else []
-            )
+            has_body = text.endswith(":") or text.startswith(("@", "try:"))
+            following = self.lines[end : end + 200] if has_body else []
             for more, repaired, change in repairs_of(text, [line.removeprefix(margin) for line in following]):
                 yield end + more, repaired, change
 
     def _end_of_statement(self, start: int) -> int:
-        lines, margin = self.lines, _indent(self.lines[start])
+        lines, margin = self.lines, indent_of(self.lines[start])
         first = lines[start].lstrip()
         end = index = self._end_of_line(start)
         decorating = first.startswith("@")
@@ -158,7 +163,7 @@ class Scanner:
             if not text or text.startswith("#"):
                 index += 1
                 continue
-            if _indent(lines[index]) <= margin and not decorating and not _CLAUSE.match(text):
+            if indent_of(lines[index]) <= margin and not decorating and not CLAUSE.match(text):
                 break
             if decorating and not re.match(r"@|def |class |async ", text):
                 break
@@ -192,11 +197,12 @@ class Scanner:
         """Whether something that parses was meant as code: `Note: x`, `Killed` and `[1, 2]` parse too."""
         if isinstance(node, _FOR_FUNCTIONS) or (isinstance(node, ast.AnnAssign) and not node.value):
             return False
+        after_code = bool(self.snippets[-1].statements)
         familiar = all(name in self.known or is_importable(name) for name in names.needed)
         if isinstance(node, ast.AnnAssign):
             return familiar
         if isinstance(node, ast.Assign) and not any(isinstance(n, ast.Call) for n in ast.walk(node)):
-            return familiar or self.fenced or bool(self.runs[-1].statements)
+            return familiar or self.fenced or after_code
         if not isinstance(node, ast.Expr):
             return True
         if isinstance(node.value, ast.Call):
@@ -205,13 +211,13 @@ class Scanner:
                 return called == "tf.Tensor" and "shape=" not in text and familiar
             return familiar or not called.endswith(" ")
         if isinstance(node.value, ast.Constant):
-            return text.startswith(('"""', "'''")) and (self.fenced or bool(self.runs[-1].statements))
-        if not self.fenced and not self.runs[-1].statements:
+            return text.startswith(('"""', "'''")) and (self.fenced or after_code)
+        if not self.fenced and not after_code:
             return False
         return bool(names.needed) and familiar and not re.match(r"- |\* |\[?\w+\(name=", text)
 
-    def _was_a_slip(self, index: int, end: int) -> bool:
-        """A typo at the prompt, which the session went on from."""
+    def _was_a_typo(self, index: int, end: int) -> bool:
+        """Whether this was typed at a prompt, raised NameError, and was followed by another prompt."""
         if index not in self.prompted:
             return False
         for later in range(end, min(end + 8, len(self.lines))):
@@ -222,35 +228,29 @@ class Scanner:
     def _leave(self, index: int) -> None:
         line = self.lines[index]
         text = line.strip()
+        omits_code = text == "..." and self.fenced and bool(self.snippets[-1].statements)
         if starts_log(line):
             if not self._in_output:
-                self._log_indent = _indent(line) if not FRAME.match(line[:500]) else 0
+                self._log_indent = indent_of(line) if not FRAME.match(line[:500]) else 0
             self._in_output = True
-        elif not self._is_output(index) and (_CODE_LIKE.match(text[:300]) or self._elides(text)):
-            self.runs[-1].damaged.append(text[:100])
+        elif not self._is_output(index) and (_CODE_LIKE.match(text[:300]) or omits_code):
+            self.snippets[-1].damaged.append(text[:100])
             return
         if self.fenced or index - 1 in self.prompted or (self._in_output and self.prompted):
             self._flush_comments()
         else:
-            self._end_run()
-            self.runs[-1].lead = text[-300:]
+            self._end_snippet()
+            self.snippets[-1].lead = text[-300:]
         self.rest.append(line)
-
-    def _elides(self, text: str) -> bool:
-        return text == "..." and self.fenced and bool(self.runs[-1].statements)
 
     def _flush_comments(self) -> None:
         self.rest += self._comments
         self._comments = []
 
-    def _end_run(self) -> None:
+    def _end_snippet(self) -> None:
         self._flush_comments()
-        if self.runs[-1].statements or self.runs[-1].damaged:
-            self.runs.append(Run(""))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
+        if self.snippets[-1].statements or self.snippets[-1].damaged:
+            self.snippets.append(Snippet(""))
 
 
 def _without_prompts(lines: list[str]) -> tuple[list[str], set[int]]:
@@ -262,6 +262,6 @@ def _without_prompts(lines: list[str]) -> tuple[list[str], set[int]]:
             prompted.add(index)
             line = line[prompt.end() :]
         else:
-            quotes += line.count('"""') + line.count("'''")
+            quotes += triple_quotes(line)
         bare.append(line)
     return bare, prompted

@@ -1,10 +1,9 @@
-"""Whether a report's script can reach TensorFlow, and which package it is about if it cannot."""
+"""Decides whether a report's script may use TensorFlow and, if not, which package it is about."""
 
 import ast
 import re
-import sys
-from collections.abc import Iterable
 
+from farm.importer.names import third_party
 from farm.importer.reproducer import Reproducer
 from farm.importer.requirements import Requirements, distribution_of
 
@@ -14,12 +13,12 @@ _INDEPENDENT = (
     "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
     "pyarrow polars xarray joblib psutil tqdm pytest hypothesis requests"
 )
-_HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # seldom what is reported on
+_HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # reports are rarely about these
 
 
 def may_use_tensorflow(reproducer: Reproducer, modules: set[str], text: str) -> bool:
     """`modules` are those that the script imports, and `text` is the report."""
-    nodes = (n for statement in reproducer.statements for node in statement.nodes for n in ast.walk(node))
+    nodes = (n for node in reproducer.nodes for n in ast.walk(node))
     strings = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
     # A string can be the code of a child process, or a name for importlib.
     loads = modules & {"subprocess", "importlib", "os", "runpy"} or re.search(
@@ -30,15 +29,11 @@ def may_use_tensorflow(reproducer: Reproducer, modules: set[str], text: str) -> 
     return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(_TENSORFLOW.search(text))
 
 
-def third_party(modules: Iterable[str]) -> set[str]:
-    return set(modules) - sys.stdlib_module_names
-
-
 def likeliest_package(modules: set[str], requirements: Requirements, text: str) -> str | None:
     """Of the packages that the script imports, the one that the report speaks of most."""
     names = {module: distribution_of(module, requirements) for module in sorted(third_party(modules))}
     if any(name is None for name in names.values()):
-        return None  # an unknown module may be the subject, and its name may be anyone's on the index
+        return None  # the report may be about the unknown module, and anyone can register its name
     words = text.lower()
 
     def weight(module: str) -> tuple[bool, int]:

@@ -1,19 +1,20 @@
-"""What a report says goes wrong: from its log if it has one, else from its words."""
+"""Finds the symptom in a report's log or, if it has none, in its prose."""
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from farm.importer.logs import EXCEPTION, FRAME, MAX_LINE, TRACEBACK, logged
 from farm.importer.phrases import check_of, escape, phrase_of
 from farm.model.verdict import Pattern, Rule
 
-# A crash is usually fixed by checking the input. A changed API raises some of the same types, and is no fix.
+# A crash is usually fixed by an input check that raises one of these. An error from a changed API is no fix.
 REFUSAL = Pattern(
     "exception",
     r"\A(InvalidArgument|OutOfRange|Unimplemented|FailedPrecondition|ResourceExhausted|Internal|Value|Overflow)"
     r"Error\b(?!.*(keyword arg|Keras))",
 )
-WRONG_VALUE = "a wrong value"
+FROM_LOG = "the log"
 CATCHES = re.compile(r"(?m)^[ \t]*except\b")
 _CRASH = re.compile(
     r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|[Cc]ore dumped|Abort trap"
@@ -70,7 +71,7 @@ _WRAPPER = re.compile(
     r"(?:in (?:user|converted) code|Graph execution error|Exception encountered when calling.*"
     r"|\d+ root error\(s\) found|Detected at node.*|Traceback.*|)[.:]?"
 )
-# What a healthy TensorFlow logs on starting, each with the words by which a report would mean it.
+# Harmless lines that TensorFlow logs when it starts, each with the words that a report about it would use.
 _NOISE = tuple(
     (re.compile(line), re.compile(words, re.IGNORECASE))
     for line, words in (
@@ -91,6 +92,8 @@ _NOISE = tuple(
     )
 )
 _ABOUT_A_MESSAGE = re.compile(r"(?i)\b(?:warn\w*|log(?:s|ged|ging)?|messages?|errors?|spam\w*|stderr)\b")
+_STATUS = re.compile(r"\b(?:INVALID_ARGUMENT|OUT_OF_RANGE|INTERNAL|Invalid argument|Out of range): ")
+_Found = tuple[list[Pattern], str]  # the patterns of a symptom, and the line that showed it
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Symptom:
     origin: str = ""  # where it was read: "the log", "a comment in the code" or "the report's words"
     evidence: str = ""  # the line that showed it
     unseen: str | None = None  # what the report is about, if a run cannot show that
-    # Of a report that gives no symptom: what its words say all the same.
+    # What the prose says, if the report gives no symptom.
     says_it_fails: bool = False
     says_it_dies: bool = False
 
@@ -107,24 +110,21 @@ class Symptom:
 def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
     catches = bool(CATCHES.search(code))
-    unseen = WRONG_VALUE if _WRONG_VALUE.search(prose) else "speed or memory" if _SLOW.search(prose) else None
-    # "Eager raises, but XLA returns a value": the exception is right, unless it ended the script.
-    compares = unseen == WRONG_VALUE and (catches or not any(map(_starts_exception, output)))
-    for origin, lines in (("the log", output), ("a comment in the code", _remarks(code))):
-        if found := _death(lines) or (not compares and _exceptions(lines, code)):
+    wrong_value = bool(_WRONG_VALUE.search(prose))
+    unseen = "a wrong value" if wrong_value else "speed or memory" if _SLOW.search(prose) else None
+    # In "Eager raises, but XLA returns a value", the exception is correct, unless it ended the script.
+    raised = any(EXCEPTION.match(line.lstrip(" `>")) for line in output)
+    compares = wrong_value and (catches or not raised)
+    for origin, lines in ((FROM_LOG, output), ("a comment in the code", _remarks(code))):
+        if found := _crash_or_kill(lines) or (not compares and _exceptions(lines, code)):
             return _symptom(*found, origin)
     if (found := _said(prose)) and not (unseen and found[0][0].kind != "crash"):
         return _symptom(*found, "the report's words")
     if found := _message([*output, *_remarks(code)], prose, code, quoted_only=bool(unseen)):
-        return _symptom(*found, "the log")
-    fails, dies = (
-        any(_asserted(words, line) for line in prose.split("\n")) for words in (_SAYS_IT_FAILS, _SAYS_IT_DIES)
-    )
+        return _symptom(*found, FROM_LOG)
+    fails = any(_asserted(_SAYS_IT_FAILS, line) for line in prose.split("\n"))
+    dies = any(_asserted(_SAYS_IT_DIES, line) for line in prose.split("\n"))
     return Symptom(Rule(), unseen=unseen, says_it_fails=fails, says_it_dies=dies)
-
-
-def _starts_exception(line: str) -> bool:
-    return bool(EXCEPTION.match(line.lstrip(" `>")))
 
 
 def _symptom(patterns: list[Pattern], evidence: str, origin: str) -> Symptom:
@@ -147,18 +147,17 @@ def _asserted(pattern: re.Pattern[str], line: str) -> re.Match[str] | None:
     return None
 
 
-def _death(lines: list[str]) -> tuple[list[Pattern], str] | None:
+def _crash_or_kill(lines: list[str]) -> _Found | None:
     for line in lines:
         level, text = logged(line) or ("", "")
         # Newer releases turn some failed checks into exceptions that quote them.
         if level == "F" or (not level and "Check failed: " in line and not EXCEPTION.search(line)):
-            return [
-                Pattern("crash", check_of(line) or phrase_of(text.split(" status:")[0]) or None)
-            ], text or line
+            match = check_of(line) or phrase_of(text.split(" status:")[0]) or None
+            return [Pattern("crash", match)], text or line
     for line in lines:
         if found := _asserted(_KILLED, line):
             return [Pattern("oom")], found[0]
-    # In a sentence, a crash may be another bug's. A pasted traceback outranks it.
+    # A crash that a sentence mentions may be another bug, so a pasted traceback is preferred.
     pasted = any(TRACEBACK.search(line) for line in lines)
     for line in lines:
         if (found := _asserted(_CRASH, line)) and not (pasted and len(line[: found.start()].split()) > 5):
@@ -166,7 +165,7 @@ def _death(lines: list[str]) -> tuple[list[Pattern], str] | None:
     return None
 
 
-def _exceptions(lines: list[str], code: str) -> tuple[list[Pattern], str] | None:
+def _exceptions(lines: list[str], code: str) -> _Found | None:
     """The last exception of each chain. Those that a sentence quotes count only if none was pasted."""
     pasted: list[tuple[str, str]] = []
     quoted: list[tuple[str, str]] = []
@@ -185,17 +184,16 @@ def _exceptions(lines: list[str], code: str) -> tuple[list[Pattern], str] | None
         elif not before or before == "E":  # pytest's mark
             if line[:1] in " \t" and pasted and pasted[-1][0] == found["type"]:
                 pasted.pop()  # autograph repeats the type before the real message
-            pasted.append(
-                (found["type"], _real_message(found["message"] or "", lines[index + 1 : index + 200]))
-            )
+            message = _real_message(found["message"] or "", lines[index + 1 : index + 200])
+            pasted.append((found["type"], message))
         elif not re.search(r"\b(?:raise|except)\b", before):
             closing = line[found.start() - 1]
             message = found["message"].partition(closing)[0] if closing in '`"' else _clause(found["message"])
             quoted.append((found["type"], message))
         if len(pasted) + len(quoted) > 40:
             break
-    slips = [one for one in pasted if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
-    raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in slips][:3] or slips[:1]
+    typos = [one for one in pasted if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
+    raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in typos][:3] or typos[:1]
     if not raised:
         return None
     if raised[-1][0] == "KeyboardInterrupt":
@@ -205,7 +203,7 @@ def _exceptions(lines: list[str], code: str) -> tuple[list[Pattern], str] | None
 
 
 def _clause(message: str) -> str:
-    """An unquoted message inside a sentence, less where the sentence goes on."""
+    """An unquoted message inside a sentence, without the rest of the sentence."""
     return re.split(r" (?:when|while|after|if|on|since) |, ", message)[0]
 
 
@@ -218,7 +216,7 @@ def _real_message(message: str, below: list[str]) -> str:
     message = message.strip()
     if not _WRAPPER.fullmatch(message):
         return message
-    for above, line in zip(["", *below], below, strict=False):
+    for above, line in pairwise(["", *below]):
         text = re.sub(r"^\(\d+\) [A-Za-z_ ]+: +", "", line.strip())
         if FRAME.match(line) or (FRAME.match(above) and line.startswith("  ")) or text.startswith("Node: "):
             continue
@@ -226,9 +224,8 @@ def _real_message(message: str, below: list[str]) -> str:
             text = inner["message"] or ""
         if not _WRAPPER.fullmatch(text):
             # With no message of its own, an exception may be followed by anything, such as prose.
-            return (
-                text if message or (line is below[0] and re.match(r"\s|Not equal|Arrays|Items", line)) else ""
-            )
+            continues = line is below[0] and re.match(r"\s|Not equal|Arrays|Items", line)
+            return text if message or continues else ""
     return ""
 
 
@@ -236,16 +233,15 @@ def _raising(kind: str, message: str, code: str) -> list[Pattern]:
     phrase = phrase_of(message)
     patterns = [Pattern("exception", f"(?s){kind}.*{phrase}" if phrase else kind)]
     if CATCHES.search(code):  # the script may print it and exit 0
-        names_only = (
-            ".__name__" in code and kind not in code and not re.search(r"\{e\w*[}!]|\be\w*\)\)", code)
-        )
-        printed = kind if names_only else phrase if len(phrase) > 12 else ""
-        if printed:
-            patterns.append(Pattern("output", printed))
+        prints_message = re.search(r"\{e\w*[}!]|\be\w*\)\)", code)
+        if ".__name__" in code and kind not in code and not prints_message:
+            patterns.append(Pattern("output", kind))
+        elif len(phrase) > 12:
+            patterns.append(Pattern("output", phrase))
     return patterns
 
 
-def _said(prose: str) -> tuple[list[Pattern], str] | None:
+def _said(prose: str) -> _Found | None:
     lines = prose.split("\n")
     for words, pattern in (
         (_SAYS_CRASH, Pattern("crash")),
@@ -259,15 +255,13 @@ def _said(prose: str) -> tuple[list[Pattern], str] | None:
     return None
 
 
-def _message(
-    lines: list[str], prose: str, code: str, *, quoted_only: bool
-) -> tuple[list[Pattern], str] | None:
+def _message(lines: list[str], prose: str, code: str, *, quoted_only: bool) -> _Found | None:
     """A line logged by a script that exits 0. Logs are full of lines that the report is not about."""
     only_starts_up = not re.search(r"\b(?!print|list_\w+_devices|len|is_gpu_available)\w+\(", code)
     quoted_only &= not only_starts_up  # such a script has no value to get wrong
     about_message = bool(_ABOUT_A_MESSAGE.search(prose))
     said = prose.lower()
-    best: tuple[int, str] = (0, "")
+    best_rank, message = 0, ""
     for level, text in list(dict.fromkeys(filter(None, map(logged, lines))))[:200]:
         words = re.findall(r"[a-z]+", text.lower())[:30]
         quoted = any(" ".join(words[i : i + 4]) in said for i in range(len(words) - 3))
@@ -276,15 +270,12 @@ def _message(
             rank = 1 + ("cuDNN" in text) if meant and not quoted_only and (only_starts_up or quoted) else 0
         else:
             rank = 4 if quoted else 0 if quoted_only else {"E": 3, "W": about_message}.get(level, 0)
-        if rank > best[0] and phrase_of(text):
-            best = rank, text
-    if not best[0]:
+        if rank > best_rank and phrase_of(text):
+            best_rank, message = rank, text
+    if not best_rank:
         return None
-    factory = re.search(r"Unable to register \w+ factory", best[1])
+    factory = re.search(r"Unable to register \w+ factory", message)
     # The executor puts its own words before an op's error, and they change more often.
-    tail = re.split(r"\b(?:INVALID_ARGUMENT|OUT_OF_RANGE|INTERNAL|Invalid argument|Out of range): ", best[1])[
-        -1
-    ]
-    return [
-        Pattern("output", escape(factory[0]) if factory else phrase_of(tail) or phrase_of(best[1]))
-    ], best[1]
+    tail = _STATUS.split(message)[-1]
+    match = escape(factory[0]) if factory else phrase_of(tail) or phrase_of(message)
+    return [Pattern("output", match)], message

@@ -1,8 +1,9 @@
-"""The versions that a report names, in all their spellings."""
+"""Finds the versions that a report names."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from packaging.utils import canonicalize_name
 
@@ -43,6 +44,7 @@ _PACKAGE = re.compile(
     r"(?P<version>\d{1,4}(?:\.\d{1,3}){0,3}(?:\.?(?:rc|a|b|dev|post)\d+)?)(?:\.[x*])?(?![\w+]|\.\d)"
 )
 _HEADING = re.compile(r"(?i)[\W_]{0,8}(?P<name>[a-z][\w-]{1,40}) version[\W_]{0,5}")
+_PRINTS_VERSION = re.compile(r"(?:tf|tensorflow)\.(?:__version__|version\.VERSION)\)?(?: *# *(.*)|$)")
 _BARE = re.compile(r"\b(?:on|in|with|since|to) v?(\d+\.\d+(?:\.\d+)?)\b")
 # The words that stand before a version in a sentence. Any other word may be another package's name.
 _IN_PASSING = (
@@ -55,7 +57,7 @@ _IN_PASSING = (
 class Versions:
     reported: dict[str, str] = field(default_factory=dict)
     also: list[str] = field(default_factory=list)  # further TensorFlow versions that it is said to affect
-    nightly: str | None = None  # the dated nightly that `reported` stands in for
+    nightly: str | None = None  # the nightly that was named, if `reported` has its release instead
     approximate: bool = False  # it was seen on a nightly or a release candidate, not on a release
     gpu: str = ""  # the reporter's model
     # Each word that is followed by a version. Only those that name a package in use mean anything.
@@ -63,16 +65,15 @@ class Versions:
     guesses: list[str] = field(default_factory=list)
 
 
-def versions_in(text: str, installed: str = "", *, implied: bool = True) -> Versions:
-    """`installed` is how a pip line asked for TensorFlow. `implied`: a bare version is TensorFlow's."""
+def versions_in(text: str, installed: str, *, implied: bool) -> Versions:
+    """`installed` is how pip was asked for TensorFlow. With `implied`, a bare version is TensorFlow's."""
     lines = [line[:400] for line in text.split("\n") if "Driver Version" not in line]  # the driver's CUDA
     found = Versions()
     values = list(_field(lines, "tensorflow"))
     if not any(_tensorflow(value, found) for value in values):
         mention = next((m for m in (installed, *_mentions(lines, implied)) if _tensorflow(m, found)), None)
-        if mention is None and any(
-            re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", v) for v in (*values, installed)
-        ):
+        undated = any(re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", v) for v in (*values, installed))
+        if mention is None and undated:
             found.approximate = True
             found.guesses.append("it was seen on an undated nightly, so no version is recorded")
     pythons = [*_field(lines, "python"), *_pythons(lines)]
@@ -88,7 +89,7 @@ def versions_in(text: str, installed: str = "", *, implied: bool = True) -> Vers
 
 
 def _affected(line: str) -> list[str]:
-    """The clauses of a line, less those about where the bug is absent."""
+    """The clauses of a line, except those that say where the script works."""
     return [clause for clause in _CLAUSES.split(line) if not _says_it_works(clause)]
 
 
@@ -102,11 +103,11 @@ def _pythons(lines: list[str]) -> Iterator[str]:
 
 
 def _packages(lines: list[str]) -> dict[str, str]:
-    """A form's field or a listing outranks a sentence, and of equals the first one counts."""
+    """A field of a form or a row of a list is preferred to a sentence. After that, the first one counts."""
     listed: dict[str, str] = {}
     said: dict[str, str] = {}
     filled = [line for line in lines if line.strip("`shel \t")]
-    for line, below in zip(filled, [*filled[1:], ""], strict=False):
+    for line, below in pairwise([*filled, ""]):
         if (heading := _HEADING.fullmatch(line)) and re.match(r"\W{0,3}v?\d", below):
             line = f"{heading['name']} version: {below.strip()}"
         if not re.search(r"\d", line) or "pip" in line.partition(" install ")[0][-6:]:
@@ -156,27 +157,22 @@ def _after(pattern: str, lines: list[str]) -> list[str]:
 
 
 def _mentions(lines: list[str], implied: bool) -> list[str]:
-    """Versions named in passing, those on which it is said to work left out."""
+    """The versions that are named outside a form's fields, except those on which the script works."""
     named = []
-    for above, line in zip(["", *lines], lines, strict=False):
-        if shown := re.search(
-            r"(?:tf|tensorflow)\.(?:__version__|version\.VERSION)\)?(?: *# *(.*)|$)", above
-        ):
+    for above, line in pairwise(["", *lines]):
+        if shown := _PRINTS_VERSION.search(above):
             named += re.findall(r"^\W*(?:Out\S+ \W?)?([12]\.\d[\w.+-]*)", shown[1] or line)
-        if re.search(r"[12]\.\d", line) and not re.search(
-            r"TF [12]\.0: `?python|site-packages|\.cc:\d", line
-        ):
+        is_template_or_log = re.search(r"TF [12]\.0: `?python|site-packages|\.cc:\d", line)
+        if re.search(r"[12]\.\d", line) and _MENTION.search(line) and not is_template_or_log:
             here: list[str] = []
-            for clause in _CLAUSES.split(line) if _MENTION.search(line) else ():
-                if not _says_it_works(clause):
-                    bare = re.findall(r"\b(?:on|in|with|since|to|version) v?([12]\.\d[\w.+-]*)", clause)
-                    here += [found["value"] for found in _MENTION.finditer(clause)] or bare
+            for clause in _affected(line):
+                bare = re.findall(r"\b(?:on|in|with|since|to|version) v?([12]\.\d[\w.+-]*)", clause)
+                here += _MENTION.findall(clause) or bare
             named.append(", ".join(here))
+    named.sort(key=lambda value: value in ("2.0", "1.0"))
     prose = _after(_IN_PASSING, [clause for line in lines[:200] for clause in _affected(line)])
     prose += _after(r"^\W*(?:affected )?versions?\W+(?=[12]\.\d)|\bVERSION ?= ?(?=[12]\.\d)", lines)
-    return sorted(named, key=lambda value: value in ("2.0", "1.0")) + [
-        value[:30] for value in prose if implied
-    ]
+    return named + [value[:30] for value in prose] if implied else named
 
 
 def _says_it_works(clause: str) -> bool:
@@ -190,7 +186,7 @@ def _tensorflow(value: str, found: Versions) -> bool:
     )
     # The tag in `git describe` is only where the branch began: the version after it is the true one.
     described = _DESCRIBE.search(value)
-    clauses = [clause for clause in _CLAUSES.split(_DESCRIBE.sub(" ", value)) if not _says_it_works(clause)]
+    clauses = _affected(_DESCRIBE.sub(" ", value))
     releases = [release for clause in clauses for release in _RELEASE.finditer(clause)]
     if not releases:
         if described and int(described[2]) < 1000:
@@ -204,9 +200,8 @@ def _tensorflow(value: str, found: Versions) -> bool:
     if newest["early"] or "nightly" in value.lower():
         found.approximate = True
         found.nightly = f"{version}.dev{newest['day']}" if newest["day"] else None
-        found.guesses.append(
-            f"took {version}, the release nearest to {found.nightly or 'the pre-release named'}"
-        )
+        named = found.nightly or "the pre-release named"
+        found.guesses.append(f"took {version}, the release nearest to {named}")
     return True
 
 
@@ -217,21 +212,14 @@ def _cuda(lines: list[str], reported: dict[str, str]) -> None:
     filler = (
         r"(?:[ _-]?(?:toolkit|runtime|library|version|compilation tools, release|cu1\d))*[ \t:=*`|_v-]{0,30}"
     )
-    cuda = [m[1] for m in re.finditer(rf"(?i)(?<![a-z])cuda{filler}({_NUMBER}|(?:9|1\d)\b)", text)]
-    cudnn = [
-        m[1] for m in re.finditer(rf"(?i)cudnn(?:\d(?= ))?{filler}({_NUMBER}|\d{{4,6}}\b|[5-9]\b)", text)
-    ]
-    # Unlabelled, as in "11.2 / 8.1". cuDNN has not reached 10, and farm's releases began at CUDA 10.
+    cuda = re.findall(rf"(?i)(?<![a-z])cuda{filler}({_NUMBER}|(?:9|1\d)\b)", text)
+    cudnn = re.findall(rf"(?i)cudnn(?:\d(?= ))?{filler}({_NUMBER}|\d{{4,6}}\b|[5-9]\b)", text)
+    # Numbers with no label, as in "11.2 / 8.1". cuDNN is below 10, and farm's releases use CUDA 10 or later.
     for value in fields[:1]:
-        numbers = [
-            n
-            for n in re.findall(rf"(?<![\d.]){_NUMBER}|\b1\d\b|(?<=/)[7-9](?![\d.])|\b\d{{4,6}}\b", value)
-            if n not in cuda + cudnn
-        ]
-        for number in numbers:
-            is_cuda = 10 <= int(number.partition(".")[0]) < 20 or (
-                not cuda and number in ("8.0", "9.0", "9.1", "9.2")
-            )
+        numbers = re.findall(rf"(?<![\d.]){_NUMBER}|\b1\d\b|(?<=/)[7-9](?![\d.])|\b\d{{4,6}}\b", value)
+        for number in [each for each in numbers if each not in cuda + cudnn]:
+            is_old_cuda = not cuda and number in ("8.0", "9.0", "9.1", "9.2")
+            is_cuda = is_old_cuda or 10 <= int(number.partition(".")[0]) < 20
             (cuda if is_cuda else cudnn).insert(0, number)
     if cuda := [version for version in cuda if 7 <= int(version.partition(".")[0]) < 20]:
         reported["cuda"] = ".".join(cuda[0].split(".")[:2])
