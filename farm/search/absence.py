@@ -1,4 +1,4 @@
-"""When the symptom has not shown at all: how many runs to make, and what they rule out."""
+"""For a symptom that was never seen: how many runs to make, and which failure rates they rule out."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ from farm.search.odds import RUNS_TO_RULE_OUT
 
 _MISS = 0.005  # the chance of missing a flaky failure altogether, on average over where it may be
 _CONFIDENCE = 0.99  # of the rates that are said to be ruled out
-_RATES = [percent / 100 for percent in range(15, 51)]  # those of the flaky failures that are looked for
+_RATES = [percent / 100 for percent in range(15, 51)]  # the failure rates that are looked for
 # A bug that was never fixed reaches the newest version, and one that was always there reaches the oldest.
 _MORE_AT_THE_ENDS = 4
 _MOST_GROUPS = 3  # of versions with equal runs, in the note
@@ -53,7 +53,7 @@ def runs_for_each(versions: int) -> int:
 
 
 def _missed(versions: int, runs: int) -> float:
-    """The failure is in one stretch of versions. Half of the time, that stretch reaches an end."""
+    """Assumes that the failure is in one range of versions, which reaches an end half of the time."""
     at_an_end = [length * runs + _MORE_AT_THE_ENDS for length in range(1, max(versions, 2))]
     inside = [length * runs for length in range(1, versions - 1) for _ in range(versions - 1 - length)]
     return fmean(fmean(map(_all_pass, totals)) for totals in (at_an_end, inside) if totals)
@@ -65,7 +65,7 @@ def _all_pass(runs: int) -> float:
 
 
 def _spread(versions: Sequence[str]) -> list[str]:
-    """The middle first, then the middles of the halves, so that a wide stretch is met early."""
+    """The middle first, then the middles of the halves, so that a wide range of failures is found early."""
     order, parts = [], [versions]
     while parts := [part for part in parts if part]:
         order += [part[len(part) // 2] for part in parts]
@@ -74,7 +74,7 @@ def _spread(versions: Sequence[str]) -> list[str]:
 
 
 def ruled_out(view: View) -> RuledOut:
-    """Of a search in which some version passed, and none showed the symptom."""
+    """At least one version must have passed, and none may have shown the symptom."""
     # Dates that resolve to the same files share their runs, which count once in a stretch.
     passes = {
         version: {
@@ -116,8 +116,8 @@ def ruled_out_note(found: RuledOut) -> str:
 def _named(group: Sequence[str], groups: Sequence[Sequence[str]]) -> str:
     if len(group) <= 2:
         return " and on ".join(group)
-    others = "the other " if group is groups[-1] and len(groups) > 1 else "the " * (len(groups) == 1)
-    return f"each of {others}{count(len(group), 'version')} that passed"
+    article = "the " if len(groups) == 1 else "the other " if group is groups[-1] else ""
+    return f"each of {article}{count(len(group), 'version')} that passed"
 
 
 def _percent(rate: float) -> str:

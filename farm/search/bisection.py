@@ -1,4 +1,4 @@
-"""The search for where a symptom comes and goes: the main line, then patches, then nightlies."""
+"""Finds where a symptom appears or disappears: on the main line, then in patches, then in nightlies."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from farm.search.probe import Probe
 
 Survey = Literal["minors", "all"]
 
-_FIRST_DOUBT = 12  # runs of a reported version that passes, before the search looks elsewhere
+_FIRST_REPEATS = 12  # runs of a reported version that passes, before the search looks elsewhere
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Question:
     survey: Survey | None = None
     repeat: int = 1  # the fewest runs at each version tested
     race: bool = False  # the symptom that was named is a crash or a hang
-    thrifty: bool = True  # keep to log2(n) + 4 images, even with cores to spare
+    thrifty: bool = True  # build at most log2(n) + 4 images, even if cores are idle
 
 
 def search(
@@ -43,22 +43,24 @@ def search(
     evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
 
     def first_unmet(requests: Iterable[Wanted]) -> Wanted:
-        floored = ({each: max(runs, question.repeat) for each, runs in asked.items()} for asked in requests)
-        return next(filter(None, map(evidence.lacking, floored)), {})
+        for asked in requests:
+            if lacking := evidence.lacking({each: max(n, question.repeat) for each, n in asked.items()}):
+                return lacking
+        return {}
 
     while True:
         view = evidence.view()
         if watch:
             watch(view)
-        walk = _Walk(lines, probe, question, view)
-        wanted = first_unmet(walk.requests(first_unmet))
+        step = _Step(lines, probe, question, view)
+        wanted = first_unmet(step.requests(first_unmet))
         if not wanted:
-            return conclude(blank, lines, list(walk.searched()), view, evidence.order, question.reported)
+            return conclude(blank, lines, list(step.searched()), view, evidence.order, question.reported)
         evidence.gather(wanted)
 
 
-class _Walk:
-    """The lines worth searching, as the evidence stands."""
+class _Step:
+    """Chooses the lines to search and the next runs, from the results so far."""
 
     def __init__(self, lines: Lines, probe: Probe, question: Question, view: View) -> None:
         self.lines, self.probe, self.question, self.view = lines, probe, question, view
@@ -68,10 +70,10 @@ class _Walk:
     def requests(self, first_unmet: Callable[[Iterable[Wanted]], Wanted]) -> Iterator[Wanted]:
         view, reported = self.view, self.question.reported
         yield dict.fromkeys(self._starts(), 1)
-        yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # tops stored versions up to `repeat`
-        doubted = reported is not None and view.state(reported) == "pass"
-        if reported and doubted and (view.learned or not view.odds.failures):
-            yield self._again(reported, RUNS_TO_RULE_OUT if view.learned else _FIRST_DOUBT)
+        yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # stored versions need `repeat` runs too
+        passes = reported is not None and view.state(reported) == "pass"
+        if reported and passes and (view.learned or not view.odds.failures):
+            yield self._again(reported, RUNS_TO_RULE_OUT if view.learned else _FIRST_REPEATS)
         if self.main:
             yield from self._plan(self.main, self.lines.landmarks)
         # No minor's patches depend on another's, so they are probed side by side.
@@ -81,7 +83,7 @@ class _Walk:
         for line in self._nightly_lines():
             yield from self._plan(line, ())
         if not view.odds.failures:
-            if reported and doubted:
+            if reported and passes:
                 yield self._again(reported, RUNS_TO_RULE_OUT)
             else:  # no report says where to look, so a flaky failure could be anywhere
                 yield from second_look(view, self.probe.width, self.probe.ready)
@@ -97,14 +99,12 @@ class _Walk:
 
     def _starts(self) -> list[str]:
         lines, reported = self.lines, self.question.reported
-        starts = [reported] if reported else []
-        if reported:
-            starts += lines.patches.get(lines.line_of(reported), ())[:1]
+        starts = [reported, *lines.patches.get(lines.line_of(reported), ())[:1]] if reported else []
         surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[self.question.survey]
         return [*starts, *lines.main[-1:], *lines.main[:1], *surveyed]
 
     def _main_line(self) -> Sequence[str]:
-        """Where a minor's first release says nothing, its first patch that does stands beside it."""
+        """If the first release of a minor gives no answer, its first patch that gives one is added."""
         stand_ins = [
             next((patch for patch in line if self.view.state(patch) in DECISIVE), line[0])
             for line in self.lines.patches.values()
@@ -135,20 +135,18 @@ class _Walk:
         return [minor for minor in patches if minor in wanted]
 
     def _tested_patch(self, line: Sequence[str]) -> bool:
-        """A stored result that only repeats what the main line implies is no reason to search its minor."""
+        """Whether a patch has a result that the main line does not already imply."""
+        state = self.view.state
         for patch in line[1:]:
-            if (state := self.view.state(patch)) in DECISIVE:
-                key, known = (
-                    version_key(patch),
-                    [each for each in self.main if self.view.state(each) in DECISIVE],
-                )
-                below = [each for each in known if version_key(each) < key][-1:]
-                if patch == self.question.reported or [self.view.state(each) for each in below] != [state]:
+            if state(patch) in DECISIVE:
+                older = [state(each) for each in self.main if version_key(each) < version_key(patch)]
+                known = [each for each in older if each in DECISIVE]
+                if patch == self.question.reported or known[-1:] != [state(patch)]:
                     return True
         return False
 
     def _nightly_lines(self) -> list[Sequence[str]]:
-        """Those that lead up to each change, and those since the newest release."""
+        """The nightlies before each change, and those after the newest release."""
         nightlies = self.lines.nightlies
         if not nightlies or not self.main:
             return [nightlies] if nightlies else []

@@ -7,7 +7,7 @@ from typing import Literal
 
 from farm.search.mixes import Mix, Swaps
 
-# Like the good side, like the bad side, like neither, or not known because the mix could not be tested.
+# A mix behaves like the good environment, like the bad one or like neither, or it could not be tested.
 Answer = Literal["pass", "fail", "other", "skip"]
 Oracle = Callable[[Mix], Answer]
 
@@ -17,10 +17,10 @@ _MOST_CAUSES = 4
 @dataclass(frozen=True)
 class Suspects:
     names: tuple[str, ...]
-    tied: frozenset[str]  # among `names`: no installable mix parts it from another culprit
-    brought: tuple[str, ...]  # not among `names`: installed only because one of those asks
+    tied: frozenset[str]  # among `names`: cannot be installed separately from another one
+    brought: tuple[str, ...]  # not among `names`: installed only because one of those requires it
     reverted: Answer  # the bad environment without them. Only "pass" verifies the result
-    together: bool = True  # False: more than one cause
+    together: bool = True  # False if there is more than one cause
     unproven: tuple[str, ...] = ()  # among `names` only because the mix without it could not be tested
 
 
@@ -40,10 +40,9 @@ def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
     while ask(left) == "fail" and causes < _MOST_CAUSES:
         causes += 1
         enough = _smallest(swaps, ask, left, subject)
-        kept = _hold_back(swaps, ask, enough, subject)
-        passengers = {name for name in kept if _only_brought(swaps, name, enough)}
-        brought |= passengers
-        named = kept - passengers
+        kept = _drop_unneeded(swaps, ask, enough, subject)
+        named = {name for name in kept if not _only_brought(swaps, name, enough)}
+        brought |= kept - named
         tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
         if len(named) > 1:
             unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
@@ -80,7 +79,7 @@ def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
 
 
 def _reduce(ask: Oracle, steps: Sequence[Mix]) -> Mix:
-    """Bisect for the shortest failing run of steps. Its last is needed: keep it, and go again before it."""
+    """Finds the shortest failing prefix of the steps, keeps its last step, and repeats on those before it."""
     needed: Mix = frozenset()
     while steps and ask(needed) != "fail":
         low, high = 0, len(steps)
@@ -92,10 +91,10 @@ def _reduce(ask: Oracle, steps: Sequence[Mix]) -> Mix:
     return needed
 
 
-def _hold_back(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
-    """Clear each passenger that the failure survives without, in a mix that its pins forbid.
+def _drop_unneeded(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
+    """Drops each package that is not needed to cause the failure, even if the pins require it.
 
-    Such a mix can break in ways of its own, so it never clears the subject, and only the very same
+    A mix that breaks pins can fail for other reasons. So the subject is never dropped, and only the same
     failure counts.
     """
     kept = enough
@@ -106,8 +105,7 @@ def _hold_back(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
 
 
 def _only_brought(swaps: Swaps, name: str, enough: Mix) -> bool:
-    """Whether a package is new, and there only because a package that changed its version asks for it."""
+    """Whether a package is new, and installed only because a package that changed its version requires it."""
     if swaps.changed[name][0] is not None:
         return False
-    askers = swaps.dragged_back([name]) & enough
-    return any(swaps.changed[asker][0] is not None for asker in askers)
+    return any(swaps.changed[other][0] is not None for other in swaps.dragged_back([name]) & enough)

@@ -1,4 +1,4 @@
-"""What the tested versions of one line say: where it changes, how surely, and what lies between."""
+"""Where the results change along one line of versions, and how certain that is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _CHANGES: dict[tuple[State | None, State | None], Change] = {
 
 @dataclass(frozen=True)
 class Boundary:
-    """Two places on a line that disagree, with nothing decisive known between them."""
+    """Two indexes of a line whose results differ, with no decisive result between them."""
 
     low: int
     high: int
@@ -24,14 +24,15 @@ class Boundary:
 
 
 def boundaries(line: Sequence[str], view: View) -> list[Boundary]:
-    """Unrelated failures are stepped around, unless they last to the end: that is no fix, but it is news."""
-    places = [place for place, version in enumerate(line) if view.state(version) in DECISIVE]
-    if places:
-        places += [place for place in range(places[-1], len(line)) if view.state(line[place]) == "other"][:1]
+    """Unrelated failures are ignored, unless they come after the last decisive result."""
+    states = [view.state(version) for version in line]
+    places = [place for place, state in enumerate(states) if state in DECISIVE]
+    if places and "other" in states[places[-1] :]:
+        places.append(states.index("other", places[-1]))
     return [
-        Boundary(low, high, _CHANGES.get(states, "changed"))
+        Boundary(low, high, _CHANGES.get((states[low], states[high]), "changed"))
         for low, high in pairwise(places)
-        if len(set(states := (view.state(line[low]), view.state(line[high])))) > 1
+        if states[low] != states[high]
     ]
 
 
@@ -76,6 +77,5 @@ def confidence(line: Sequence[str], boundary: Boundary, view: View) -> float | N
     """The chance that flakiness has not misplaced a boundary."""
     if boundary.change == "changed":
         return None
-    return (
-        1 - outward(line, boundary, view)[line[boundary.high if boundary.change == "fixed" else boundary.low]]
-    )
+    passing = line[boundary.high if boundary.change == "fixed" else boundary.low]
+    return 1 - outward(line, boundary, view)[passing]

@@ -1,8 +1,7 @@
-"""From the evidence of a finished search to its finding."""
+"""Writes the finding of a finished search."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.units import count
@@ -23,7 +22,7 @@ _VERDICTS: dict[State, Verdict] = {
     "skip": "skip",
 }
 _LEAST_CONFIDENCE = 0.9
-_MOST_ASIDES = 6
+_MOST_NOTES = 6  # about versions that gave no answer
 
 
 def conclude(
@@ -40,10 +39,9 @@ def conclude(
         _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
     )
     obstacle = replace(blank, points=points).obstacle
-    doubts = (
-        [f"Nothing could be tested: {obstacle}."] if obstacle else [*_doubts(view, transitions, reported)]
-    )
-    conclusion = "inconclusive" if doubts else _conclusion(view, transitions)
+    doubts = [f"Nothing could be tested: {obstacle}."] if obstacle else _doubts(view, transitions, reported)
+    unchanged: Conclusion = "always" if view.having("fail") else "never"
+    conclusion: Conclusion = "inconclusive" if doubts else "changes" if transitions else unchanged
     rates = ruled_out(view) if conclusion == "never" else None
     walked = {*lines.releases, *view.seen, *(version for _, line in searched for version in line)}
     every_line = [*(line for _, line in searched), *lines.patches.values()]
@@ -61,7 +59,7 @@ def conclude(
         ruled_out=rates,
         notes=(
             *doubts,
-            *_asides(view, transitions),
+            *_unanswered(view, transitions),
             *_caveats(view, reported),
             *([ruled_out_note(rates)] if rates else []),
             *blank.notes,
@@ -73,19 +71,12 @@ def verdicts_so_far(view: View) -> dict[str, Verdict]:
     return {version: _VERDICTS[seen.state] for version, seen in view.seen.items()}
 
 
-def _conclusion(view: View, transitions: Sequence[Transition]) -> Conclusion:
-    if transitions:
-        return "changes"
-    return "always" if view.having("fail") else "never"
-
-
 def _transitions(name: str, line: Sequence[str], view: View) -> Iterator[Transition]:
     for boundary in boundaries(line, view):
         between = line[boundary.low + 1 : boundary.high]
         untried = tuple(version for version in between if version not in view.seen)
-        note = (
-            f"the change may also be in {count(len(untried), 'version')} between them that farm did not try"
-        )
+        some = count(len(untried), "version")
+        note = f"the change may also be in {some} between them that farm did not try"
         yield Transition(
             name,
             line[boundary.low],
@@ -107,17 +98,15 @@ def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Line
     if any(each.line == "nightly" and each.change == step.change and each.after in within for each in every):
         return step
     if not within:
-        note = f"no nightly covers this: the oldest on the index is {lines.nightlies[0]}"
+        note = f"no nightly lies between these two: the oldest on the index is {lines.nightlies[0]}"
     elif len(within) == 1 and view.state(within[0]) in (None, "pass", "fail"):
-        note = (
-            f"only one nightly lies between these two, {within[0]}, so the change was not narrowed to a day"
-        )
+        note = f"the change was not narrowed to a day, because only one nightly lies between: {within[0]}"
     elif {view.state(within[0]), view.state(within[-1])} <= {"skip", "absent", "other"}:
         note = f"neither the first nor the last nightly of {minor_of(step.after)} gave an answer"
     else:
         note = (
             f"the nightlies from {within[0]} to {within[-1]} do not show this change: "
-            "it came outside those days, or on the release branch"
+            "it was made on another day, or on the release branch"
         )
     return replace(step, notes=(*step.notes, note))
 
@@ -143,52 +132,50 @@ def _origin(view: View, reported: str | None) -> str:
     return f"learned at {view.learned_at}, {why}"
 
 
-def _doubts(view: View, transitions: Sequence[Transition], reported: str | None) -> Iterator[str]:
-    """The reasons why there is no answer."""
+def _doubts(view: View, transitions: Sequence[Transition], reported: str | None) -> list[str]:
+    """The reason why there is no answer, if there is none."""
     failing, passing = view.having("fail"), view.having("pass")
     if not failing and not passing:
-        yield "No version passed or showed the symptom."
-    elif not failing and reported and reported not in passing:
-        yield f"The symptom was not seen, but {reported}, where it was reported, gave no answer."
-    elif failing and passing and not transitions:
-        yield f"{failing[0]} fails and {passing[0]} passes, but nothing between them could be compared."
-    elif view.odds.flaky and sum(seen.failures for seen in view.seen.values()) == 1:
-        yield f"The symptom showed once in {view.runs(failing[0])} runs of {failing[0]}: too rare to place."
-    elif any(step.confidence is not None and step.confidence < _LEAST_CONFIDENCE for step in transitions):
-        yield "The symptom is too rare for these runs to place it: raise --repeat."
+        return ["No version passed or showed the symptom."]
+    if not failing and reported and reported not in passing:
+        return [f"The symptom was not seen, but {reported}, where it was reported, gave no answer."]
+    if failing and passing and not transitions:
+        return [f"{failing[0]} fails and {passing[0]} passes, but nothing between them could be compared."]
+    if view.odds.flaky and sum(seen.failures for seen in view.seen.values()) == 1:
+        runs = view.runs(failing[0])
+        return [f"The symptom showed once in {runs} runs of {failing[0]}, which is too rare to bisect."]
+    if any(step.confidence is not None and step.confidence < _LEAST_CONFIDENCE for step in transitions):
+        return ["The symptom is too rare to bisect with this number of runs: raise --repeat."]
+    return []
 
 
-def _asides(view: View, transitions: Sequence[Transition]) -> list[str]:
-    """The versions that gave no answer, those next to each other with one reason told together."""
+def _unanswered(view: View, transitions: Sequence[Transition]) -> list[str]:
+    """Notes on the versions that gave no answer. Neighbours with the same reason share a note."""
     told = {side for step in transitions if step.change == "changed" for side in (step.before, step.after)}
     groups: list[list[str]] = []
-    for state, versions in groupby(view.seen, view.state):
-        if state in ("pass", "fail"):
-            continue
-        start = len(groups)
-        for version in versions:
-            if len(groups) == start or not _one_reason(view, groups[-1][0], version):
-                groups.append([])
-            groups[-1].append(version)
-    notes = [_aside(group, view.seen[group[-1]]) for group in groups if not told.intersection(group)]
-    if len(notes) > _MOST_ASIDES:
-        notes[_MOST_ASIDES - 1 :] = [
-            f"{len(notes) - _MOST_ASIDES + 1} more stretches gave no answer: see --json."
-        ]
+    for version in view.seen:
+        if not groups or not _one_reason(view, groups[-1][0], version):
+            groups.append([])
+        groups[-1].append(version)
+    groups = [group for group in groups if view.state(group[0]) not in ("pass", "fail")]
+    notes = [_note(group, view.seen[group[-1]]) for group in groups if not told.intersection(group)]
+    if len(notes) > _MOST_NOTES:
+        more = len(notes) - _MOST_NOTES + 1
+        notes[_MOST_NOTES - 1 :] = [f"{more} more ranges of versions gave no answer: see --json."]
     return notes
 
 
 def _one_reason(view: View, first: str, second: str) -> bool:
     one, other = view.seen[first], view.seen[second]
-    if one.state == "absent":
-        return True
+    if one.state != other.state or one.state in ("absent", "pass", "fail"):
+        return one.state == other.state
     ours, theirs = one.shown.signature, other.shown.signature
     if ours and theirs:
         return same_failure(ours, theirs)
     return other.shown.reason in (one.shown.reason, one.shown.reason.replace(first, second))
 
 
-def _aside(group: Sequence[str], seen: Seen) -> str:
+def _note(group: Sequence[str], seen: Seen) -> str:
     span = group[0] if len(group) == 1 else f"{len(group)} versions tried from {group[0]} to {group[-1]}"
     reason = seen.shown.reason.rstrip(".")
     if seen.state == "absent":
@@ -201,10 +188,10 @@ def _aside(group: Sequence[str], seen: Seen) -> str:
 def _caveats(view: View, reported: str | None) -> Iterator[str]:
     failing = [view.seen[version] for version in view.having("fail")]
     if reported and view.state(reported) == "pass":
-        yield f"{reported}, where it was reported, did not show it in {count(view.runs(reported), 'run')}."
+        yield f"The symptom did not show in {count(view.runs(reported), 'run')} of the reported {reported}."
     if view.odds.flaky:
         failures, runs = sum(seen.failures for seen in failing), sum(len(seen.samples) for seen in failing)
         yield (
             f"The symptom is flaky: it showed in {failures} of {runs} runs of the versions that have it. "
-            "Away from the transitions, a version that passed a few times may have it too."
+            "A version that is not next to a change, and passed only a few times, may have it too."
         )

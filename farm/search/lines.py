@@ -1,5 +1,6 @@
-"""The versions of an axis, arranged as the lines that a search walks."""
+"""The versions of an axis, arranged as the lines that are searched."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -12,7 +13,7 @@ MOST_LANDMARKS = 32
 @dataclass(frozen=True)
 class Lines:
     main: tuple[str, ...]
-    landmarks: tuple[str, ...]  # the part of `main` that "every minor" means
+    landmarks: tuple[str, ...]  # the versions of `main` to test when there is no better place to look
     patches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by minor, its main release first
     nightlies: tuple[str, ...] = ()
 
@@ -44,14 +45,16 @@ def release_tree(versions: Sequence[str]) -> Lines:
 
 
 def single_line(values: Sequence[str]) -> Lines:
-    """Any other axis, in the order given. Its landmarks are all values, else its minors, else a sample."""
-    main = landmarks = tuple(values)
-    if len(main) > MOST_LANDMARKS:
-        if all(version_key(value)[0].release != (0,) for value in main):
-            landmarks = tuple(next(line) for _, line in groupby(main, minor_of))
-        if landmarks == main or len(landmarks) < MOST_LANDMARKS / 4:
-            stride = -(-len(main) // MOST_LANDMARKS)
-            landmarks = tuple(
-                dict.fromkeys(main[::stride] if landmarks == main else [*landmarks, *main[::stride]])
-            )
-    return Lines(main, landmarks)
+    """Any other axis, in the order given. The landmarks of a long axis are its minors, or a sample."""
+    main = tuple(values)
+    if len(main) <= MOST_LANDMARKS:
+        return Lines(main, main)
+    landmarks = main
+    if all(version_key(value)[0].release != (0,) for value in main):
+        landmarks = tuple(next(line) for _, line in groupby(main, minor_of))
+    sample = main[:: math.ceil(len(main) / MOST_LANDMARKS)]
+    if landmarks == main:
+        landmarks = sample
+    elif len(landmarks) < MOST_LANDMARKS / 4:
+        landmarks += sample
+    return Lines(main, tuple(dict.fromkeys(landmarks)))

@@ -1,4 +1,4 @@
-"""Which swaps between a good and a bad environment can be installed."""
+"""Which mixes of the packages of a good and a bad environment can be installed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,18 +50,18 @@ class Swaps:
         return {pair for pair in pairs if self.changed.keys() >= set(pair)}
 
     def applying(self, names: Iterable[str]) -> Mix:
-        """The good environment with these swapped in, and whatever their pins drag along."""
+        """These packages, and all that must change with them to keep their pins."""
         return _reach(names, self._forces)
 
     def dragged_back(self, names: Iterable[str]) -> Mix:
-        """These, and whatever cannot stay as in the bad environment without them."""
+        """These packages, and all that must be put back to the good version when they are."""
         return _reach(names, {(forced, forcer) for forcer, forced in self._forces})
 
     def reverting(self, names: Iterable[str]) -> Mix:
         return frozenset(self.changed) - self.dragged_back(names)
 
     def steps(self, names: Iterable[str]) -> Sequence[Mix]:
-        """A package with what it drags along, for each name. One that is dragged comes before its dragger."""
+        """`applying` for each name. A package comes before those that force it to change."""
         return sorted({self.applying([name]) for name in names}, key=lambda mix: (len(mix), sorted(mix)))
 
 

@@ -1,4 +1,4 @@
-"""How much a run of passes proves, when the symptom may not show every time.
+"""How much a series of passes proves, when the symptom may not show every time.
 
 One failure proves that a version is affected. Passes only make it unlikely, and how unlikely depends on
 the failure rate, which is estimated from the versions that have failed.
@@ -14,7 +14,7 @@ from farm.model.signature import Signature
 from farm.oracles.matching import may_be_a_race
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
-# With no reported version a flaky failure can also be missed altogether, so less is risked on its boundaries.
+# With no reported version a flaky failure can also be missed altogether, so the limit is lower.
 DOUBT_WITHOUT_A_REPORT = 0.002
 MOST_RUNS = 80  # at one version
 FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every time
@@ -59,7 +59,7 @@ class Odds:
         return next((runs for runs in range(2, MOST_RUNS) if self.miss(runs) <= DOUBT), MOST_RUNS)
 
     def affected(self, passes: Sequence[int], *, enclosed: bool) -> list[float]:
-        """The chance that each version is affected too, going outward from one that failed.
+        """The chance that each version is affected too, in order of distance from one that failed.
 
         `passes` counts the clean runs of each. The stretch is `enclosed` if a failure lies beyond it too.
         """

@@ -4,12 +4,13 @@ Each choice depends on the evidence alone. So a search that was interrupted carr
 stopped, and one that has finished asks for nothing when it is repeated.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from farm.search.boundaries import Boundary, alike, boundaries, outward
-from farm.search.evidence import DECISIVE, View
+from farm.search.evidence import DECISIVE, State, View
 from farm.search.lines import MOST_LANDMARKS
 from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
 
@@ -17,7 +18,7 @@ Wanted = dict[str, int]
 Gap = tuple[int, int]  # two tested places with only untested ones between them
 
 _RUNS_TO_RATE = 40
-_AIM = 0.6  # the chance of being affected at which a run tells most: a pass also counts for all beyond
+_AIM = 0.6  # a run tells most at a version with this chance of being affected
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,12 @@ class Planner:
     view: View
     width: int
     ready: Callable[[str], bool]
-    landmarks: frozenset[str] = frozenset()  # where to look when nothing points anywhere
+    landmarks: frozenset[str] = frozenset()
     thrifty: bool = True  # False where images are built side by side, so that only rounds cost time
     doubt: float = DOUBT  # the chance of a misplaced boundary at which the repeats stop
 
     def requests(self) -> Iterator[Wanted]:
-        """The most pressing first. Each assumes that those before it are met."""
+        """The most important request comes first. Each assumes that those before it were run."""
         yield dict.fromkeys((self.line[0], self.line[-1]), 1)
         found = boundaries(self.line, self.view)
         yield self._narrow(found)
@@ -45,15 +46,17 @@ class Planner:
         elif self.landmarks:
             yield self._spot_check()
 
+    def _state(self, place: int) -> State | None:
+        return self.view.state(self.line[place])
+
     def _gaps(self) -> list[Gap]:
         """Widest first."""
         tested = [place for place, version in enumerate(self.line) if version in self.view.seen]
-        return sorted(
-            ((low, high) for low, high in pairwise(tested) if high - low > 1), key=lambda gap: gap[0] - gap[1]
-        )
+        gaps = [(low, high) for low, high in pairwise(tested) if high - low > 1]
+        return sorted(gaps, key=lambda gap: gap[0] - gap[1])
 
     def _spare_images(self) -> int:
-        """What is left of log2(n) + 4, less one for the check on a shared Python."""
+        """How many of the log2(n) + 4 images are left. One is kept for the check on a shared Python."""
         return len(self.line).bit_length() + 2 - sum(version in self.view.seen for version in self.line)
 
     # Narrowing
@@ -66,7 +69,7 @@ class Planner:
 
     def _may_hold_an_edge(self, gap: Gap, found: Sequence[Boundary]) -> bool:
         low, high = gap
-        states = {self.view.state(self.line[low]), self.view.state(self.line[high])}
+        states = set(map(self._state, gap))
         if states == {"pass", "fail"}:
             return not self.view.odds.flaky  # else the repeats choose where to look
         around = next((each for each in found if each.low <= low and high <= each.high), None)
@@ -79,17 +82,15 @@ class Planner:
         return not decisive[0] <= low < high <= decisive[-1]
 
     def _cuts(self, low: int, high: int) -> list[int]:
-        """Several at once, if there are cores for them and even the worst case has images enough."""
+        """Where to test in a gap. It is several places if there are enough cores and images."""
         for number in range(min(self.width, high - low - 1), 1, -1):
-            if (
-                not self.thrifty
-                or number + _halvings(-(-(high - low) // (number + 1))) <= self._spare_images()
-            ):
+            worst_case = number + _halvings(math.ceil((high - low) / (number + 1)))
+            if not self.thrifty or worst_case <= self._spare_images():
                 return [low + (high - low) * part // (number + 1) for part in range(1, number + 1)]
         return [self._middle(low, high)]
 
     def _middle(self, low: int, high: int) -> int:
-        """Or a built image near it."""
+        """The middle, or a version near it whose image is already built."""
         middle, reach = (low + high) // 2, min((high - low) // 4, 8)
         allowed = max(self._spare_images(), _halvings(high - low))
         for place in sorted(range(middle - reach, middle + reach + 1), key=lambda place: abs(place - middle)):
@@ -108,7 +109,7 @@ class Planner:
         if odds.flaky:
             if odds.failures < FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
                 return {failing: min(runs(failing) + self.width, _RUNS_TO_RATE)}
-            return self._walk(boundary)
+            return self._confirm_flaky(boundary)
         # For a crash or a hang the passing side decides, and each failing run may cost the timeout.
         short = FAILURES_TO_TRUST - odds.failures if odds.highest_rate == 1 else 0
         if short > 0 or runs(failing) < 2:
@@ -116,28 +117,26 @@ class Planner:
         doubt = outward(self.line, boundary, self.view)[passing]
         return {passing: self._more(passing, doubt) if doubt > self.doubt else 2}
 
-    def _walk(self, boundary: Boundary) -> Wanted:
-        """Run where the outcome is least certain, until the nearest passing version is clear."""
+    def _confirm_flaky(self, boundary: Boundary) -> Wanted:
+        """Run where the outcome is least certain, until the nearest passing version is certain."""
         chances = outward(self.line, boundary, self.view)
         nearest = next(iter(chances))
         settled = chances[nearest] <= self.doubt or self.view.runs(nearest) >= MOST_RUNS
         if nearest in self.view.seen and settled:
             return {nearest: 2}
         # A version that was tested has its image built, so it wins a near tie.
-        version = min(
-            chances, key=lambda each: abs(chances[each] - _AIM) + 0.15 * (each not in self.view.seen)
-        )
+        seen = self.view.seen
+        version = min(chances, key=lambda each: abs(chances[each] - _AIM) + (0 if each in seen else 0.15))
         if chances[nearest] < _AIM or self.view.runs(version) >= MOST_RUNS:
             version = nearest
         return {version: self._more(version, chances[version])}
 
     def _more(self, version: str, doubt: float) -> int:
-        """As many as go at once, but no more than should settle it."""
-        runs, miss = self.view.runs(version), self.view.odds.miss
-        enough = (
-            more for more in range(1, self.width) if doubt * miss(runs + more) <= self.doubt * miss(runs)
-        )
-        return min(runs + next(enough, self.width), MOST_RUNS)
+        """Adds as many runs as can go at once, or fewer if they should remove the doubt."""
+        runs, miss, more = self.view.runs(version), self.view.odds.miss, 1
+        while more < self.width and doubt * miss(runs + more) > self.doubt * miss(runs):
+            more += 1
+        return min(runs + more, MOST_RUNS)
 
     # Looking between versions that agree
 
@@ -145,7 +144,7 @@ class Planner:
         return [version for version in self.line[gap[0] + 1 : gap[1]] if version in self.landmarks]
 
     def _scan(self) -> Wanted:
-        """Every landmark in the end: built images first, then the middles of the widest gaps."""
+        """The next untested landmarks: those with built images, then the middles of the widest gaps."""
         stretches = sorted(filter(None, map(self._untested_landmarks, self._gaps())), key=len, reverse=True)
         built = [version for stretch in stretches for version in stretch if self.ready(version)]
         chosen: list[str] = []
@@ -153,29 +152,26 @@ class Planner:
             widest = stretches.pop(0)
             half = len(widest) // 2
             chosen.append(widest[half])
-            stretches = sorted(
-                filter(None, [*stretches, widest[:half], widest[half + 1 :]]), key=len, reverse=True
-            )
-        if built:
-            chosen = [*sorted(built, key=lambda version: version not in chosen), *chosen]
-        return dict.fromkeys(chosen[: self.width], 1)
+            stretches += filter(None, (widest[:half], widest[half + 1 :]))
+            stretches.sort(key=len, reverse=True)
+        built.sort(key=lambda version: version not in chosen)
+        return dict.fromkeys([*built, *chosen][: self.width], 1)
 
     def _fill(self, found: Sequence[Boundary]) -> Wanted:
-        """What came and went may do so again: every landmark among the changes, every second one outside."""
+        """Looks for more changes, at every landmark between the known ones and every second one outside."""
         wanted = []
-        for low, high in self._gaps():
-            if found[0].low <= low and high <= found[-1].high:
-                wanted += self._untested_landmarks((low, high))
-            elif {self.view.state(self.line[low]), self.view.state(self.line[high])} & {*DECISIVE}:
-                wanted += self._untested_landmarks((low, high))[1::2]
+        for gap in self._gaps():
+            if found[0].low <= gap[0] and gap[1] <= found[-1].high:
+                wanted += self._untested_landmarks(gap)
+            elif any(self._state(end) in DECISIVE for end in gap):
+                wanted += self._untested_landmarks(gap)[1::2]
         return dict.fromkeys(wanted, 1)
 
     def _spot_check(self) -> Wanted:
-        """Images that a lucky bisection left over go to the widest stretches that are only inferred."""
-        gaps = [gap for gap in self._gaps() if self.view.state(self.line[gap[0]]) in DECISIVE]
-        return {
-            self.line[self._middle(*gap)]: 1 for gap in gaps[: max(0, min(self.width, self._spare_images()))]
-        }
+        """Uses the images that are left to test the middles of the widest gaps."""
+        gaps = [gap for gap in self._gaps() if self._state(gap[0]) in DECISIVE]
+        number = max(0, min(self.width, self._spare_images()))
+        return {self.line[self._middle(*gap)]: 1 for gap in gaps[:number]}
 
 
 def _halvings(distance: int) -> int:

@@ -1,7 +1,7 @@
 """Whether two versions differ, from the log ratios of samples that were taken side by side.
 
 The estimate is a 30% trimmed mean with Tukey and McLaughlin's t interval. Real noise has outliers on both
-sides: a busy neighbour doubles a time, and an idle sibling core halves it. So neither the mean nor the
+sides: another process can double a time, and an idle sibling core halves it. So neither the mean nor the
 minimum will do.
 """
 
@@ -18,7 +18,7 @@ FALSE_ALARMS = 0.01  # for a whole search: shared out over its comparisons and t
 CONFIDENCE = 0.95  # of the intervals that are shown
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 60
-# Load comes in levels, so a few rounds can agree closely on a false ratio, though not on one this large.
+# A steady load on the machine can make a few rounds agree on a false ratio, but not on one this large.
 BEYOND_LOAD = math.log(3)
 ROUNDS_WITHIN_LOAD = 6
 
@@ -29,7 +29,7 @@ _SAME = 0.1  # on both sides, so 5% on the side that matters
 
 @dataclass(frozen=True)
 class Spread:
-    """Paired log ratios, reduced."""
+    """A summary of the log ratios of two versions."""
 
     rounds: int
     centre: float
@@ -55,7 +55,7 @@ class Comparison:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        if abs(self.change) + self.margin > 700:  # unbounded, or as good as
+        if abs(self.change) + self.margin > 700:  # `exp` would overflow
             return None
         return math.exp(self.change - self.margin), math.exp(self.change + self.margin)
 
@@ -76,8 +76,8 @@ def spread_of(changes: tuple[float, ...]) -> Spread:
 def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterable[Spread] = ()) -> Comparison:
     """Judge one of at most `comparisons` pairs. It is safe to ask again after every round.
 
-    No number of samples can tell 9.9% from 10.1%, so the estimate is held against the threshold and the
-    evidence against a zone around it: `different` rules out half the threshold, and `same` twice it.
+    No number of samples can tell 9.9% from 10.1%. So the estimate is compared with the threshold, and
+    `different` must also rule out half the threshold, while `same` must rule out twice the threshold.
     """
     if own.rounds < FEWEST_ROUNDS:
         return Comparison("unknown", own.rounds, own.centre, math.inf)
@@ -133,6 +133,5 @@ def _chance_within(angle: float, freedom: int) -> float:
 
 def summarize(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
     """One version's typical value and, from three values on, its 95% interval. All must be above zero."""
-    spread = spread_of(tuple(map(math.log, values)))
-    alone = compare(spread, threshold=0)
+    alone = compare(spread_of(tuple(map(math.log, values))), threshold=0)
     return alone.ratio, alone.interval

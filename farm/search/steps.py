@@ -5,40 +5,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from farm.search.statistics import Comparison
-from farm.search.timing_rounds import Pair, Rounds
+from farm.search.statistics import Answer, Comparison
+from farm.search.timing_rounds import Compared, Pair, Rounds
 
 
 @dataclass(frozen=True)
-class Staircase:
+class Shape:
     line: tuple[str, ...]
     tested: tuple[str, ...]
     usable: tuple[str, ...]  # the tested versions that give values
-    pairs: dict[Pair, Comparison]  # each usable version against the next
-    spans: dict[Pair, Comparison]  # across the stretches between steps, where small changes may add up
+    pairs: Compared  # each usable version against the next
+    spans: Compared  # across each plateau, where small changes may add up
 
     def between(self, pair: Pair) -> tuple[str, ...]:
         return self.line[self.line.index(pair[0]) + 1 : self.line.index(pair[1])]
 
     @property
-    def steps(self) -> dict[Pair, Comparison]:
-        return {pair: seen for pair, seen in self.pairs.items() if seen.answer == "different"}
+    def steps(self) -> Compared:
+        return _having("different", self.pairs)
 
     @property
-    def located(self) -> dict[Pair, Comparison]:
-        """The steps with no untested version inside. A change across more might yet be drift."""
-        return {
-            pair: seen for pair, seen in self.steps.items() if set(self.between(pair)) <= set(self.tested)
-        }
+    def located(self) -> Compared:
+        """The steps with no untested version inside. Any other step may still be a drift."""
+        tested = set(self.tested)
+        return {pair: seen for pair, seen in self.steps.items() if tested.issuperset(self.between(pair))}
 
     @property
-    def unlocated(self) -> dict[Pair, Comparison]:
+    def unlocated(self) -> Compared:
         located = self.located
         return {pair: seen for pair, seen in self.steps.items() if pair not in located}
 
     @property
-    def drifts(self) -> dict[Pair, Comparison]:
-        return {pair: seen for pair, seen in self.spans.items() if seen.answer == "different"}
+    def drifts(self) -> Compared:
+        return _having("different", self.spans)
 
     def gradual(self, span: Pair) -> bool:
         """Whether no undecided pair inside a span could hold as much as half of its change."""
@@ -50,8 +49,8 @@ class Staircase:
         )
 
     @property
-    def undecided(self) -> dict[Pair, Comparison]:
-        return {pair: seen for pair, seen in (self.pairs | self.spans).items() if seen.answer == "unknown"}
+    def undecided(self) -> Compared:
+        return _having("unknown", self.pairs | self.spans)
 
     @property
     def plateaus(self) -> list[list[str]]:
@@ -64,22 +63,26 @@ class Staircase:
         return stretches
 
 
-def staircase(line: Sequence[str], rounds: Rounds) -> Staircase:
+def _having(answer: Answer, compared: Compared) -> Compared:
+    return {pair: seen for pair, seen in compared.items() if seen.answer == answer}
+
+
+def shape_of(line: Sequence[str], rounds: Rounds) -> Shape:
     tested = tuple(version for version in line if version in rounds.samples)
     usable = tuple(version for version in tested if rounds.values(version) and not rounds.untestable(version))
-    stairs = Staircase(tuple(line), tested, usable, rounds.compare(pairwise(usable)), {})
+    shape = Shape(tuple(line), tested, usable, rounds.compare(pairwise(usable)), {})
     limit = math.log1p(rounds.threshold)
     spans = {}
-    for stretch in stairs.plateaus:
+    for stretch in shape.plateaus:
         if len(stretch) > 2:
-            inner = [stairs.pairs[pair] for pair in pairwise(stretch)]
+            inner = [shape.pairs[pair] for pair in pairwise(stretch)]
             span = _span(stretch, inner, limit)
-            seen = rounds.compare([*stairs.pairs, span])[span]
+            seen = rounds.compare([*shape.pairs, span])[span]
             suspect = max((abs(each.change) for each in inner if each.answer == "unknown"), default=0)
-            # While one step may yet explain it, a span is not worth samples of its own.
+            # A span gets no samples of its own while a single step may still explain its change.
             if seen.answer == "different" or not suspect or abs(seen.change) > 2 * (suspect + limit):
                 spans[span] = seen
-    return replace(stairs, spans=spans)
+    return replace(shape, spans=spans)
 
 
 def _span(stretch: Sequence[str], inner: Sequence[Comparison], limit: float) -> Pair:

@@ -14,7 +14,7 @@ class BudgetSpent(Exception):
 def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
     """`pass` with under a third of the change between the ends, `fail` with over two thirds, else `other`.
 
-    The ends must be known to differ. The mix runs beside the good end, never against older samples of it.
+    The ends must be known to differ. The mix is compared only with new samples of the good end.
     """
     gap = rounds.spread(ends).centre
     pair = (ends[0], mix)

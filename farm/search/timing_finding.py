@@ -1,4 +1,4 @@
-"""From the staircases of a timing search to its finding."""
+"""Writes the finding of a timing search."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,39 +10,39 @@ from farm.model.finding import Change, Conclusion, Finding, Point, Transition
 from farm.model.units import count
 from farm.oracles.timing import Metric
 from farm.search.statistics import CONFIDENCE, Comparison, summarize
-from farm.search.steps import Staircase
-from farm.search.timing_rounds import Pair, Rounds
+from farm.search.steps import Shape
+from farm.search.timing_rounds import Compared, Pair, Rounds
 
 _NAMED = 3
 
 
-def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Staircase]) -> Finding:
+def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Shape]) -> Finding:
     """`blank` says what was searched, and the result adds what was found."""
     points: dict[str, Point] = {}
-    for name, stairs in lines.items():
-        points = _points(name, stairs, rounds) | points  # a branch starts at a point of the trunk
+    for name, shape in lines.items():
+        points = _points(name, shape, rounds) | points  # a branch starts at a point of the main line
     transitions = tuple(
         Transition(
             name,
             *pair,
             direction(seen, metric),
-            untestable=stairs.between(pair),
+            untestable=shape.between(pair),
             ratio=seen.ratio,
             interval=seen.interval,
             confidence=CONFIDENCE,
         )
-        for name, stairs in lines.items()
-        for pair, seen in stairs.located.items()
+        for name, shape in lines.items()
+        for pair, seen in shape.located.items()
     )
     ordered = tuple(points[version] for version in blank.versions if version in points)
-    staircases = list(lines.values())
-    conclusion = _conclusion(staircases, ordered)
+    shapes = list(lines.values())
+    conclusion = _conclusion(shapes, ordered)
     obstacle = replace(blank, points=ordered).obstacle
     notes = [
         *([f"Nothing could be tested: {obstacle}."] if obstacle else []),
-        *_unfinished(staircases, metric, rounds.threshold),
+        *_unfinished(shapes, metric, rounds.threshold),
         *_missing(ordered),
-        *_limits(staircases, conclusion, rounds.threshold),
+        *_limits(shapes, conclusion, rounds.threshold),
     ]
     return replace(
         blank,
@@ -76,57 +76,56 @@ def _times(change: float) -> str:
     return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 2 else 2}f}"
 
 
-def _points(line: str, stairs: Staircase, rounds: Rounds) -> dict[str, Point]:
+def _points(line: str, shape: Shape, rounds: Rounds) -> dict[str, Point]:
     order = list(rounds.samples)
     points = {}
-    for version in stairs.tested:
+    for version in shape.tested:
         runs = tuple(sample.run for sample in rounds.samples[version].values())
         point = Point(version, "pass", line, order.index(version) + 1, runs=runs)
         failures, values = rounds.failures(version), tuple(rounds.values(version))
         lacking = f"no value from {len(failures)} of {count(len(runs), 'run')}: "
-        if version in stairs.usable:
+        if version in shape.usable:
             estimate, interval = summarize(values)
             reason = lacking + failures[-1].reason if failures else ""
-            points[version] = replace(
-                point, reason=reason, values=values, estimate=estimate, interval=interval
-            )
+            point = replace(point, reason=reason, values=values, estimate=estimate, interval=interval)
         else:
             last = failures[-1]
-            points[version] = replace(
+            point = replace(
                 point,
                 verdict=last.verdict if last.verdict in ("skip", "error") else "other",
                 reason=(lacking if values else "") + last.reason,
                 signature=last.signature,
                 runs=tuple(dict.fromkeys((last.run, *runs))),
             )
-    for plateau in stairs.plateaus:
-        drifting = any(v in plateau for span in stairs.drifts for v in (*span, *stairs.between(span)))
+        points[version] = point
+    for plateau in shape.plateaus:
+        drifting = any(v in plateau for span in shape.drifts for v in (*span, *shape.between(span)))
         level = median(points[version].estimate or 0.0 for version in plateau)
         for version in plateau:
             points[version] = replace(points[version], level=points[version].estimate if drifting else level)
     return points
 
 
-def _conclusion(lines: Sequence[Staircase], points: Sequence[Point]) -> Conclusion:
-    if any(stairs.steps or stairs.drifts for stairs in lines):
+def _conclusion(lines: Sequence[Shape], points: Sequence[Point]) -> Conclusion:
+    if any(shape.steps or shape.drifts for shape in lines):
         return "changes"
-    # A version that runs out of time or memory may be the very regression that is sought.
+    # A version that runs out of time or memory may itself be the regression.
     cut_short = any(point.signature and point.signature.kind in ("timeout", "oom") for point in points)
-    if cut_short or any(stairs.undecided for stairs in lines) or not any(stairs.pairs for stairs in lines):
+    if cut_short or any(shape.undecided for shape in lines) or not any(shape.pairs for shape in lines):
         return "inconclusive"
     return "never"
 
 
-def _unfinished(lines: Sequence[Staircase], metric: Metric, threshold: float) -> Iterator[str]:
-    undecided: dict[Pair, Comparison] = {}
-    for stairs in lines:
-        undecided |= stairs.undecided
-        for span, seen in (stairs.drifts | stairs.unlocated).items():
+def _unfinished(lines: Sequence[Shape], metric: Metric, threshold: float) -> Iterator[str]:
+    undecided: Compared = {}
+    for shape in lines:
+        undecided |= shape.undecided
+        for span, seen in (shape.drifts | shape.unlocated).items():
             change = f"{span[1]} is {with_interval(seen, metric)} than {span[0]}"
-            if span in stairs.drifts and stairs.gradual(span):
+            if span in shape.drifts and shape.gradual(span):
                 yield f"Drift: {change}, and no single step over {threshold * 100:g}% was found between them."
             else:
-                yield f"{change}, but the budget ended before that was narrowed: raise --budget."
+                yield f"{change}, but the budget ended before the step was found: raise --budget."
     if undecided:
         largest = sorted(undecided, key=lambda pair: -abs(undecided[pair].change))
         named = [_so_far(pair, undecided[pair], metric) for pair in largest[:_NAMED]]
@@ -149,10 +148,10 @@ def _missing(points: Sequence[Point]) -> Iterator[str]:
         yield f"On {where}, {reason}" if has_values else f"No value on {where}: {reason}"
 
 
-def _limits(lines: Sequence[Staircase], conclusion: Conclusion, threshold: float) -> Iterator[str]:
+def _limits(lines: Sequence[Shape], conclusion: Conclusion, threshold: float) -> Iterator[str]:
     if conclusion == "never":
         within, beyond = threshold * 100, ((1 + threshold) ** 2 - 1) * 100
-        yield f"Each tested version measured within {within:g}% of the next; {beyond:.3g}% is unlikely."
+        yield f"Each tested version is within {within:g}% of the next. A step of {beyond:.3g}% is unlikely."
     # A version that gave no value does not shorten the stretch in which a change can go unseen.
     gaps = [each.between(pair) for each in lines for pair in pairwise(each.usable)]
     tested = {version for each in lines for version in each.tested}

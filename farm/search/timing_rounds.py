@@ -9,6 +9,7 @@ from farm.search.probe import Sample
 from farm.search.statistics import MOST_ROUNDS, Comparison, Spread, compare, spread_of
 
 Pair = tuple[str, str]
+Compared = dict[Pair, Comparison]
 # A probe's call. It must run the versions in the order given.
 Take = Callable[[Mapping[str, int]], Mapping[str, Sequence[Sample]]]
 
@@ -35,11 +36,11 @@ class Rounds:
         self._take = take
         self._comparisons = max(1, comparisons)
         self._count = 0
-        self._coin = random.Random(0)
+        self._random = random.Random(0)
 
     def play(self, versions: Sequence[str]) -> None:
-        """One more sample of each. Neighbours run back to back, and a coin decides which end starts."""
-        order = versions if self._count == 0 or self._coin.random() < 0.5 else versions[::-1]
+        """One more sample of each. They run in order, from an end that is chosen at random."""
+        order = versions if self._count == 0 or self._random.random() < 0.5 else versions[::-1]
         wanted = {version: len(self.samples.get(version, ())) + 1 for version in order}
         taken = self._take(wanted)
         for version, number in wanted.items():
@@ -69,7 +70,7 @@ class Rounds:
         shared = ((before[number].value, after[number].value) for number in before if number in after)
         return spread_of(tuple(math.log(new / old) for old, new in shared if old and new)[:MOST_ROUNDS])
 
-    def compare(self, pairs: Iterable[Pair]) -> dict[Pair, Comparison]:
+    def compare(self, pairs: Iterable[Pair]) -> Compared:
         spreads = {pair: self.spread(pair) for pair in pairs}
         return {
             pair: compare(own, self.threshold, self._comparisons, (spreads[p] for p in spreads if p != pair))
@@ -77,12 +78,10 @@ class Rounds:
         }
 
 
-def settle(
-    metrics: Sequence[Rounds], pairs: Sequence[Pair], more: Callable[[], bool]
-) -> list[dict[Pair, Comparison]]:
+def settle(metrics: Sequence[Rounds], pairs: Sequence[Pair], more: Callable[[], bool]) -> list[Compared]:
     """Sample until each pair is decided or has an untestable side, or until `more` says no.
 
-    There is a `Rounds` for each metric. They play the same rounds, and so can read the same runs.
+    There is a `Rounds` for each metric. All take the same rounds, so they can share their runs.
     """
     while True:
         answers = [rounds.compare(pairs) for rounds in metrics]
