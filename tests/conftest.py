@@ -1,12 +1,14 @@
 """Fixtures that drive the whole pipeline. The index is a toy, but Python and the sandbox are real."""
 
+import itertools
 import os
 import subprocess
 
 import pytest
 
 from farm.model.errors import HostError
-from tests.support.driver import Farm
+from tests.support.driver import Farm, user_environment
+from tests.support.preloaded import Preloaded
 from tests.support.toy_index import ToyIndex, add_history
 
 pytest_plugins = ["tests.support.stores"]
@@ -70,10 +72,21 @@ def toy_cache(tmp_path_factory, toy_index):
     return folder / "cache"
 
 
+@pytest.fixture(scope="session")
+def preloaded():
+    """Two take turns, so that one command and the next have different hash seeds, as they do for users."""
+    servers = [Preloaded(user_environment()) for _ in range(2)]
+    yield itertools.cycle(servers)
+    for server in servers:
+        server.close()
+
+
 @pytest.fixture
-def farm(tmp_path, toy_index, toy_cache):
+def farm(tmp_path, toy_index, toy_cache, preloaded):
     """The program, on the toy index and the `local` runtime, with an empty store and a shared cache."""
-    return Farm(tmp_path / "my work", FARM_CACHE=toy_cache, FARM_INDEX=toy_index.url, FARM_RUNTIME="local")
+    farm = Farm(tmp_path / "my work", FARM_CACHE=toy_cache, FARM_INDEX=toy_index.url, FARM_RUNTIME="local")
+    farm.preloaded = preloaded
+    return farm
 
 
 @pytest.fixture

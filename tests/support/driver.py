@@ -39,19 +39,29 @@ class Done:
         return True
 
 
+def user_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith(_AMBIENT)}
+
+
 class Farm:
+    preloaded = None  # an endless iterator of `Preloaded`, for a quicker start. `start` never uses it.
+
     def __init__(self, folder, **env):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.results = self.folder / "results"
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_AMBIENT)}
-        self.env |= {name: str(value) for name, value in env.items()}
+        self.env = user_environment() | {name: str(value) for name, value in env.items()}
 
     @property
     def cache(self):
         return Path(self.env["FARM_CACHE"])
 
     def __call__(self, *arguments, stdin="", **env):
+        if self.preloaded and not stdin:
+            argv = [PROGRAM, *map(str, arguments)]
+            changed = {name: str(value) for name, value in (self.env | env).items()}
+            if ended := next(self.preloaded).run(argv, self.folder, changed, seconds=600):
+                return Done(*ended)
         process = self.start(*arguments, **env)
         try:
             out, err = process.communicate(stdin, timeout=600)
