@@ -15,10 +15,10 @@ publish: setup
 	@$(BIN)/farm publish $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-quick: .venv/dev.done
-	$(BIN)/pytest -n 2 -m "not (network or engine or browser or tensorflow or slow)" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not (network or engine or browser or tensorflow)" $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -27,6 +27,10 @@ def pytest_collection_modifyitems(items):
         for fixture in item.fixturenames:
             for mark in MARKS_OF_FIXTURES.get(fixture, ()):
                 item.add_marker(mark)
+    # A worker takes a whole file. The slow files go first, so that no worker is left with one at the end.
+    for mark in ("network", "engine", "tensorflow"):
+        slow_files = {item.path for item in items if item.get_closest_marker(mark)}
+        items.sort(key=lambda item: item.path not in slow_files)
 
 
 @pytest.hookimpl(wrapper=True)
