@@ -24,6 +24,7 @@ class Case:
     flags: tuple[str, ...] = ()
     patches: dict[str, str] = field(default_factory=dict)  # for the minors whose patches were measured
     cause: str = ""
+    needs_a_gpu: bool = False  # so it has no runs here, and is counted apart from the real cases
 
     @property
     def arguments(self) -> list[str]:
@@ -59,7 +60,7 @@ CASES = (
     Case("quantized_conv2d", "fixed 2.17.0", ("--tf", "1.13.."), patches={"2.16": ""}),
     Case("sobel_cudnn", "introduced 9.20.0.48, fixed 9.21.0.82", ("--gpus", "none")),
     Case("resize_oom", "always"),
-    Case("dataset_conv2d", "inconclusive", ("--gpus", "none")),  # it needs a GPU, and must not pass without
+    Case("dataset_conv2d", "inconclusive", ("--gpus", "none"), needs_a_gpu=True),
     Case("keras_version_attr", "introduced 2.13.0, fixed 2.17.0"),
     Case("tnp_tile", "introduced 2.5.0, fixed 2.13.0"),
     Case("optimizer_second_variable", "changed 2.11.0, changed 2.16.1"),
@@ -89,7 +90,7 @@ def main() -> int:
     names = parser.parse_args().names or list(known)
     if unknown := set(names) - set(known):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    tally = dict.fromkeys(("right", "wrong", "inconclusive"), 0)
+    tally = dict.fromkeys(("right", "wrong", "inconclusive", "not run"), 0)
     print(
         "| Case | Result | farm's answer | Versions | Runs | New runs | Seconds |"
         "\n|---|---|---|--:|--:|--:|--:|"
@@ -102,6 +103,8 @@ def main() -> int:
             found = json.loads(done.stdout)
             result = "right" if case.is_met_by(found) else "wrong"
             result = "inconclusive" if (result, found["conclusion"]) == ("wrong", "inconclusive") else result
+            if case.needs_a_gpu and result == "right":  # farm said that it could not be tested
+                result = "not run"
             answer = "; ".join(filter(None, (told(found, "main") or found["conclusion"], causes(found))))
             runs = {
                 run
@@ -117,7 +120,7 @@ def main() -> int:
             f"| `{case.name}` | {result} | {answer} | {cost} | {time.monotonic() - start:.0f} |", flush=True
         )
     print("\n" + ", ".join(f"{number} {result}" for result, number in tally.items()))
-    return int(tally["right"] < len(names))
+    return int(tally["wrong"] + tally["inconclusive"] > 0)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""The manual's commands, headers, settings and links are ones that work today."""
+"""The manual's commands, output, code, headers, settings and links are ones that work today."""
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,12 @@ from farm.config.settings import load_settings
 from farm.scenario.header import parse_scenario
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", ROOT / "docs/tutorial.md"]  # first, as the other pages use their results
+PAGES += sorted(set(ROOT.glob("docs/**/*.md")) - set(PAGES))
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+# These download TensorFlow, or another large package, unless they are about `packaging`.
+INSTALLS = re.compile(r"farm (matrix|run|bisect|blame|triage|images build) (?!--package packaging )")
 
 
 def blocks(page, *languages):
@@ -21,8 +26,22 @@ def blocks(page, *languages):
     return [text for language, text in found if language in languages]
 
 
+def commands(page):
+    """Each command, with the lines of output that the page shows for it."""
+    for block in blocks(page, "", "sh"):
+        for line in re.findall(r"^farm [a-z-]+.*", block.replace("\\\n", " "), re.MULTILINE):
+            yield line, []
+    for block in blocks(page, "console"):
+        line, *shown = block.removeprefix("$ ").splitlines()
+        yield line, shown
+
+
+def arguments(line):
+    return shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:]
+
+
 def parse(line):
-    words = shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:]
+    words = arguments(line)
     command = get_command(app)
     while hasattr(command, "commands") and not words[0].startswith("-"):
         command = command.commands[words.pop(0)]
@@ -31,10 +50,31 @@ def parse(line):
 
 @each_page
 def test_commands_parse(page):
-    text = "\n".join(blocks(page, "", "sh", "console")).replace("\\\n", " ")
-    for line in re.findall(r"^(?:\$ )?(farm [a-z-]+(?: .*)?)$", text, re.MULTILINE):
+    for line, _ in commands(page):
         _, extra, _ = parse(line)
         assert extra == [], line
+
+
+def test_commands_run_and_print_what_is_shown(fresh_farm):
+    del fresh_farm.env["FARM_INDEX"]  # the real index, as for a reader
+    (fresh_farm.folder / "examples").symlink_to(ROOT / "examples")
+    for git in (
+        "init -q",
+        "init -q --bare ../origin",
+        "remote add origin ../origin",
+        "config user.name Reader",
+        "config user.email reader@example.com",
+    ):
+        subprocess.run(["git", *git.split()], cwd=fresh_farm.folder, check=True)
+    for page in PAGES:
+        for line, shown in commands(page):
+            if INSTALLS.match(line) or "--serve" in line:  # a server does not end
+                assert not shown, f"the output of this command cannot be checked: {line}"
+                continue
+            done = fresh_farm(*arguments(line))
+            assert done.code == 0, f"{line}\n{done.out}{done.err}"
+            printed = [each.rstrip() for each in done.out.splitlines()]
+            assert [each for each in shown if each not in printed] == [], f"{line}\n{done.out}"
 
 
 def test_the_examples_in_help_parse():
@@ -58,9 +98,15 @@ def test_links_lead_somewhere(page):
             ]
 
 
+def test_the_design_page_quotes_the_source():
+    for block in blocks(ROOT / "docs/design.md", "python"):
+        for path, code in re.findall(r"^# (farm/\S+)\n((?:(?!# farm/).*\n)*)", block, re.MULTILINE):
+            assert code.strip() in (ROOT / path).read_text(), path
+
+
 def test_the_sample_header_and_settings_load(tmp_path, monkeypatch):
-    (header,) = blocks(ROOT / "docs/scenarios.md", "python")
+    (header,) = blocks(ROOT / "docs/reference/scenarios.md", "python")
     assert parse_scenario(header, "sample").reported == {"tensorflow": "2.13.0"}
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "farm.toml").write_text(*blocks(ROOT / "docs/settings.md", "toml"))
+    (tmp_path / "farm.toml").write_text(*blocks(ROOT / "docs/reference/commands.md", "toml"))
     assert load_settings().ceiling == {"timeout": 300}
