@@ -1,17 +1,16 @@
-"""Whether a stored search and the stored runs say the same, so that a page shows only one of the two."""
+"""Finds where stored runs disagree with a stored search, so that a page never shows two answers."""
 
 from farm.model.finding import Finding
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
-from farm.render.evidence import Evidence, Line, lines_along
+from farm.render.evidence import Evidence, Line, lines_along, verdicts_of
 from farm.render.grid import Square
+from farm.render.words import RAN
 from farm.store.database import Stored
-
-_RAN = ("pass", "fail", "other")
 
 
 def line_of(finding: Finding, evidence: Evidence) -> Line | None:
-    """The squares that the search went along."""
+    """The line of the grid that holds most of the search's runs."""
     cited = {run for point in finding.points for run in point.runs}
     ran = {(r.cell, r.run.device) for run in cited for r in evidence.by_run.get(run, ())}
 
@@ -23,16 +22,16 @@ def line_of(finding: Finding, evidence: Evidence) -> Line | None:
     return line if line and overlap(line) else None
 
 
-def later_news(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+def newer_differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
     """The differences that a new search would take into account."""
-    old = set_aside(stored, evidence)
+    old = older_differences(stored, evidence)
     return {
         version: square for version, square in _differences(stored, evidence).items() if version not in old
     }
 
 
-def set_aside(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
-    """Runs that differ from what the search inferred, which it could not reuse, as under other limits."""
+def older_differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+    """Earlier runs that contradict an inferred verdict. The search could not reuse them."""
     inferred = stored.value.inferred.keys() - {point.version for point in stored.value.points}
     return {
         version: square
@@ -45,33 +44,38 @@ def _differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Squar
     """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
     finding = stored.value
     line = line_of(finding, evidence) if evidence.is_current(stored) else None
-    said = _said(finding)
+    said = verdicts_of(finding)
     decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
     cited = {run for point in finding.points for run in point.runs}
-    # A search without a named symptom sorts failures more finely than the stored verdicts do.
+    # A search without a named symptom tells failures apart that are all stored as `fail`.
     learned = not evidence.scenario.rule.symptom
-    news = {}
+    found = {}
     for version, square in line.squares.items() if line else ():
         beyond = bool(decided) and version_key(version) > version_key(decided[-1])
         expected = said.get(version) or (said[decided[-1]] if beyond else None)
-        if expected not in _RAN or square.verdict not in _RAN or expected == square.verdict:
+        if expected not in RAN or square.verdict not in RAN or expected == square.verdict:
             continue
         seen = square.shown.run.id in cited
-        sorted_finely = learned and bool(finding.symptom_origin) and square.verdict == "fail"
-        if not ((sorted_finely and (seen or expected == "other")) or (finding.metric and seen)):
-            news[version] = square
-    return news
+        told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
+        if not ((told_apart and (seen or expected == "other")) or (finding.metric and seen)):
+            found[version] = square
+    return found
 
 
 def is_contradicted(stored: Stored[Finding], evidence: Evidence) -> bool:
-    """Whether runs give another verdict than the search does, on a version that it speaks of."""
-    return not _said(stored.value).keys().isdisjoint(later_news(stored, evidence))
+    """Whether runs give another verdict than the search does, on a version that it covers."""
+    return not verdicts_of(stored.value).keys().isdisjoint(newer_differences(stored, evidence))
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:
-    """By run: where the leading search took a failure for something other than its symptom."""
+    """By run, the verdict of the main search where it did not count a failure as its symptom."""
     lead = next(filter(evidence.is_current, evidence.findings), None)
-    if lead is None or lead.value.metric or evidence.scenario.rule.symptom or later_news(lead, evidence):
+    if (
+        lead is None
+        or lead.value.metric
+        or evidence.scenario.rule.symptom
+        or newer_differences(lead, evidence)
+    ):
         return {}
     points = (point for point in lead.value.points if point.verdict in ("other", "skip"))
     return {run: point.verdict for point in points for run in point.runs}
@@ -79,7 +83,3 @@ def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:
 
 def verdict_shown(result: Result, searched: dict[str, Verdict]) -> Verdict:
     return searched.get(result.run.id, "fail") if result.verdict == "fail" else result.verdict
-
-
-def _said(finding: Finding) -> dict[str, Verdict]:
-    return {**finding.inferred, **{point.version: point.verdict for point in finding.points}}

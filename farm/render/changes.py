@@ -12,7 +12,7 @@ LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
 @dataclass(frozen=True)
 class Change:
     now: Entry
-    before: Entry | None  # None: this cell is new
+    before: Entry | None  # None: this environment is new
     since: str = ""  # when `before` was found
     label: str = ""  # of its environment
 
@@ -48,6 +48,6 @@ def changes_of(store: Store) -> Changes | None:
 
 
 def _square(entry: Entry) -> tuple[str, str, str, str | None]:
-    # `--as-of today` is one cell from night to night, and its changing is the news.
+    # `--as-of today` counts as the same environment every night, so that a change in it is reported.
     cell = entry.cell.at("date", "any") if entry.cell.as_of else entry.cell
     return entry.scenario, cell.package, cell.label, cell.here

@@ -5,32 +5,22 @@ import shlex
 from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
-from farm.render.answer import (
-    Step,
-    axis_title,
-    blame_answer,
-    context,
-    coverage,
-    headline,
-    steps,
-    subject_line,
-)
-from farm.render.text import code_fence, code_span, escape_markdown, one_line, scrub, web_link
+from farm.render.answer import Step, blame_answer, context, coverage, headline, steps, subject_line
+from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, scrub, web_link
+from farm.render.words import axis_name, capital
 
-_LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters
+LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters
 
 
 def markdown(finding: Finding, scenario: Scenario) -> str:
-    sentence = headline(finding)
-    told = steps(finding)
     blocks = [
-        f"**{_plain(sentence[0].upper() + sentence[1:])}.**",
+        f"**{_plain(capital(headline(finding)))}.**",
         f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
-        "\n".join(line for step in told for line in _bullet(step)),
+        "\n".join(line for step in steps(finding) for line in _bullet(step)),
         _plain(" ".join([*context(finding), coverage(finding)])),
         *(f"Note: {_plain(note)}" for note in finding.notes),
-        _folded("Every version tested", _table(finding)) if finding.points else "",
-        _folded("Reproduce it", _recipe(finding, scenario, told)),
+        folded("Every version tested", _table(finding)) if finding.points else "",
+        folded("Reproduce it", _recipe(finding, scenario)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -47,27 +37,22 @@ def _bullet(step: Step) -> list[str]:
     line = f"- {_plain(step.verb)} **{_plain(step.place)}** ({_plain(step.contrast)})"
     if link := web_link(step.transition.compare):
         line += f", [changes](<{link}>)"
-        line += (
-            " (approximate: the releases are on different branches)" if step.transition.approximate else ""
-        )
+        if step.transition.approximate:
+            line += " (approximate: the releases are on different branches)"
     return [line, *(f"  - {_plain(detail)}" for detail in step.details)]
 
 
-def _folded(title: str, body: str) -> str:
+def folded(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _table(finding: Finding) -> str:
     columns = ("Value", "Runs") if finding.metric else ("Verdict", "Failing runs")
-    rows = [
-        (_plain(axis_title(finding)), *columns, "Detail"),
-        ("---",) * 4,
-        *((_plain(point.version), *_cells(finding, point), _detail(point)) for point in finding.points),
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = ((_plain(point.version), *_result(finding, point), _detail(point)) for point in finding.points)
+    return markdown_table((_plain(axis_name(finding.axis)), *columns, "Detail"), rows)
 
 
-def _cells(finding: Finding, point: Point) -> tuple[str, str]:
+def _result(finding: Finding, point: Point) -> tuple[str, str]:
     if finding.metric is None:
         return point.verdict, "" if point.verdict == "skip" else f"{point.failures} of {len(point.runs)}"
     if point.estimate is None:
@@ -82,29 +67,25 @@ def _detail(point: Point) -> str:
     return code_span(one_line(scrub(point.reason), 160), in_table=True)
 
 
-def _recipe(finding: Finding, scenario: Scenario, told: list[Step]) -> str:
-    commands = {
-        version: command
-        for step in told
-        if step.transition.reproduce
-        for version, command in zip(
-            (step.transition.before, step.transition.after), step.transition.reproduce, strict=True
-        )
-    }
+def _recipe(finding: Finding, scenario: Scenario) -> str:
+    commands: dict[str, str] = {}
+    for step in finding.transitions:
+        if step.reproduce:
+            commands[step.before], commands[step.after] = step.reproduce
     verdicts = {point.version: point.verdict for point in finding.points if finding.metric is None}
     shell = "\n".join(
         f"# {': '.join(filter(None, (version, verdicts.get(version))))}\n{command}"
         for version, command in commands.items()
     )
-    short = len(scenario.code) <= _LONGEST_SCRIPT
-    beside = f", beside {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
+    short = len(scenario.code) <= LONGEST_SCRIPT
+    beside = f", in the same folder as {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
     search = finding.command.replace(
         f"--scenario {shlex.quote(scenario.path or '')}", f"--scenario {SCRIPT_NAME}"
     )
     blocks = [
         f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{beside}.",
         code_fence(scenario.code, "python") if short else "",
-        f"Then run each side with uv:\n\n{code_fence(scrub(shell), 'sh')}" if shell else "",
-        f"The search:\n\n{code_fence(scrub(search), 'sh')}" if search else "",
+        f"Then run it on each version with uv:\n\n{code_fence(scrub(shell), 'sh')}" if shell else "",
+        f"To repeat the search:\n\n{code_fence(scrub(search), 'sh')}" if search else "",
     ]
     return "\n\n".join(filter(None, blocks))

@@ -8,15 +8,14 @@ from farm.model.cell import Cell
 from farm.model.finding import Blame, Finding
 from farm.model.run import Device
 from farm.model.scenario import Scenario
-from farm.model.verdict import Result
+from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
 from farm.render.grid import Grid, Square, grid_of, label_of, number_existing
 from farm.render.public import Public
+from farm.render.words import RAN, axis_title
 from farm.store.database import Store, Stored
-from farm.subjects import subject_named
 
 MOST_FINDINGS = 8
-_AXIS_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "date": "Dependencies as of"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Line:
 
     axis: str
     squares: dict[str, Square]  # by their place on the axis, in order
-    fixed: str  # in words, what they have in common beyond the plain release
+    fixed: str  # what they have in common, such as "Python 3.9, on the GPU"
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Evidence:
     scenario: Scenario
     script: str  # the current script's digest
     results: list[Result]  # of the current script, oldest first
-    earlier: list[Result]  # in no grid, but a finding may cite them: those of earlier scripts
-    findings: list[Stored[Finding]]  # the newest answer to each question, the most pertinent first
+    earlier: list[Result]  # of earlier versions of the script, which only a finding refers to
+    findings: list[Stored[Finding]]  # the newest answer to each question, the most relevant first
     blames: list[Stored[Blame]]
 
     @cached_property
@@ -43,7 +42,7 @@ class Evidence:
 
     @cached_property
     def by_run(self) -> dict[str, list[Result]]:
-        """Cells that resolve to one lock share a run."""
+        """Environments that resolve to one lock share a run."""
         found: dict[str, list[Result]] = {}
         for result in (*self.results, *self.earlier):
             found.setdefault(result.run.id, []).append(result)
@@ -97,7 +96,7 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
 
 
 def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:
-    """`farm blame` may have been run apart, on the very releases and symptom of a transition."""
+    """Adds to each transition a separate `farm blame` of the same two releases and the same symptom."""
     if finding.axis != finding.package or finding.metric or (finding.cell and finding.cell.variant):
         return finding
     found = {
@@ -116,27 +115,20 @@ def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list
     current = [stored for stored in findings if stored.script == scenario.digest]
     newest: dict[object, Stored[Finding]] = {}
     for stored in current or findings[:1]:
-        finding = stored.value
-        question = (
-            finding.package,
-            finding.axis,
-            finding.metric,
-            finding.device,
-            finding.cell,
-            finding.symptom,
-        )
-        if _adds_to(finding, newest.setdefault(question, stored).value):
+        found = stored.value
+        question = found.package, found.axis, found.metric, found.device, found.cell, found.symptom
+        if _includes(found, newest.setdefault(question, stored).value):
             newest[question] = stored
 
-    def aside(stored: Stored[Finding]) -> tuple[bool, bool]:
+    def off_topic(stored: Stored[Finding]) -> tuple[bool, bool]:
         finding = stored.value
         return bool(finding.metric) != scenario.timed, finding.axis != (scenario.axis or finding.package)
 
-    return sorted(newest.values(), key=aside)[:MOST_FINDINGS]
+    return sorted(newest.values(), key=off_topic)[:MOST_FINDINGS]
 
 
-def _adds_to(older: Finding, newer: Finding) -> bool:
-    """A search of part of a range does not replace an earlier one of all of it, unless it says otherwise."""
+def _includes(older: Finding, newer: Finding) -> bool:
+    """Whether the older search covers a wider range, and the newer one only confirms a part of it."""
     if older.conclusion == "inconclusive" or not set(older.versions) > set(newer.versions):
         return False
     steps = {
@@ -144,7 +136,7 @@ def _adds_to(older: Finding, newer: Finding) -> bool:
         for step in older.transitions
         if step.after in newer.versions and step.before in newer.versions
     }
-    said = {**older.inferred, **{point.version: point.verdict for point in older.points}}
+    said = verdicts_of(older)
     return (
         steps == {(step.before, step.after, step.change) for step in newer.transitions}
         and all(said.get(point.version) == point.verdict for point in newer.points)
@@ -152,25 +144,22 @@ def _adds_to(older: Finding, newer: Finding) -> bool:
     )
 
 
-def axis_title(axis: str) -> str:
-    return _AXIS_TITLES.get(axis) or subject_named(axis).title
+def verdicts_of(finding: Finding) -> dict[str, Verdict]:
+    """By version, whether tested or inferred."""
+    return finding.inferred | {point.version: point.verdict for point in finding.points}
 
 
 def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
-    """Longest first, and then the plainest."""
+    """The longest first, then those with the fewest special settings."""
     groups: dict[tuple[str, str, Device], dict[str, Square]] = {}
     for square in squares:
         if (value := square.cell.on(axis)) is not None:
             key = (square.cell.package, _apart_from(square, axis), square.row.device)
             groups.setdefault(key, {})[value] = square
-    lines = [
-        Line(
-            axis,
-            {value: group[value] for value in in_order(group)},
-            ", ".join(filter(None, (fixed, "on the GPU" if device == "gpu" else ""))),
-        )
-        for (_, fixed, device), group in groups.items()
-    ]
+    lines = []
+    for (_, fixed, device), group in groups.items():
+        shared = ", ".join(filter(None, (fixed, "on the GPU" if device == "gpu" else "")))
+        lines.append(Line(axis, {value: group[value] for value in in_order(group)}, shared))
     return sorted(lines, key=lambda line: (-len(line.squares), len(line.fixed)))
 
 
@@ -201,19 +190,15 @@ def longest_line(squares: list[Square], preferred: str | None = None) -> Line | 
     lines += _on_own_stacks(squares)
 
     def worth(line: Line) -> tuple[bool, bool, int]:
-        ran = sum(square.verdict not in ("skip", "error") for square in line.squares.values())
+        ran = sum(square.verdict in RAN for square in line.squares.values())
         return ran > 0, ran > 1 and line.axis == (preferred or packages[0]), ran or len(line.squares)
 
     return max(lines, key=worth)
 
 
 def _on_own_stacks(squares: list[Square]) -> list[Line]:
-    """On a GPU each release brings its own CUDA stack, so that hardly any two share a variant."""
-    own = [
-        square
-        for square in squares
-        if square.row.device == "gpu" and square.cell.variant == square.cell.stack != ""
-    ]
+    """On a GPU each release brings its own CUDA stack, so few releases share a variant."""
+    own = [s for s in squares if s.row.device == "gpu" and s.cell.stack and s.cell.variant == s.cell.stack]
     by_version = {s.cell.version: s for s in sorted(own, key=lambda s: version_key(s.cell.version))}
     if len(by_version) < max(len(own), 1) or len({square.cell.package for square in own}) > 1:
         return []

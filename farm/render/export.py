@@ -28,7 +28,7 @@ _BEGINNINGS = (
 
 
 def is_export(path: Path) -> bool:
-    """Whether a file begins as one of the formats does when farm writes it."""
+    """Whether the file looks like an earlier export, which may be overwritten."""
     with path.open("rb") as file:
         start = file.read(1000)
     if not start.startswith(b"PAR1"):
@@ -42,18 +42,18 @@ def is_export(path: Path) -> bool:
 
 
 class Export:
-    """CSV, JSON and Parquet hold every run. JUnit and Markdown hold how each scenario stands now."""
+    """CSV, JSON and Parquet hold every run. JUnit and Markdown hold the current state of each scenario."""
 
     def __init__(
         self, store: Store, scenarios: Sequence[str] = (), *, last: bool = False, indexes: Iterable[str] = ()
     ) -> None:
-        """`scenarios` narrows it to these names, and `last` to the cells of the last matrix."""
+        """`scenarios` narrows it to these names, and `last` to the environments of the last matrix."""
         self._store, self._public = store, Public(store, indexes)
         stored = {scenario.name: scenario for scenario in store.scenarios()}
         for name in scenarios:
             if name not in stored:
                 remedy = suggestion(name, stored) if stored else "run it first"
-                raise InputError(one_line(f"no results are stored for {name!r}: {remedy}", 500))
+                raise InputError(one_line(f"no results are stored for {name!r}", 250), one_line(remedy, 250))
         self._scenarios = {name: each for name, each in stored.items() if name in scenarios or not scenarios}
         self._cells = None
         if last:
@@ -80,10 +80,9 @@ class Export:
         for scenario in every_script(self._store):
             current = self._scenarios.get(scenario.name)
             if current and (self._cells is None or scenario.digest == current.digest):
-                results = self._store.results(scenario.name, scenario.digest)
-                yield from (
-                    (scenario.digest, result) for result in results if self._wanted(scenario.name, result)
-                )
+                for result in self._store.results(scenario.name, scenario.digest):
+                    if self._wanted(scenario.name, result):
+                        yield scenario.digest, result
 
     def _records(self) -> Iterator[records.Record]:
         return (records.record(self._public.result(result), script) for script, result in self._results())

@@ -1,4 +1,4 @@
-"""Results grouped into the squares of a scenario by cell grid."""
+"""Groups results into a grid, with a square for each scenario and environment."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -25,13 +25,13 @@ class Row(NamedTuple):
 
     @property
     def detail(self) -> str:
-        """What tells this row from the scenario's others: "" for plain releases on the CPU."""
+        """How this row differs from the scenario's other rows: "" for plain releases on the CPU."""
         return ", ".join(filter(None, (self.variant, "GPU" if self.device == "gpu" else "")))
 
 
 @dataclass(frozen=True)
 class Square:
-    """The samples of one scenario, cell and device that speak for it now, oldest first."""
+    """The current runs of one scenario in one environment and on one device, oldest first."""
 
     results: tuple[Result, ...]
     variant: str = ""  # of its cell, as `variant_of` gives it
@@ -47,17 +47,17 @@ class Square:
 
     @property
     def verdict(self) -> Verdict:
-        """One sample that shows the symptom outweighs any number that do not."""
+        """It is `fail` if any run shows the symptom, however many do not."""
         return next(iter(self.counts))
 
     @property
     def disagree(self) -> bool:
-        """Whether samples that ran to a verdict differ. A `skip` or an `error` contradicts nothing."""
+        """Whether the runs have different verdicts, apart from `skip` and `error`."""
         return len(self.counts.keys() - {"skip", "error"}) > 1
 
     @cached_property
     def shown(self) -> Result:
-        """The newest sample that has the square's verdict."""
+        """The newest run that has the square's verdict."""
         return next(result for result in reversed(self.results) if result.verdict == self.verdict)
 
     @property
@@ -70,7 +70,7 @@ class Square:
 
     @property
     def text(self) -> str:
-        """`pass`, or `fail 2/5` where samples disagree."""
+        """`pass`, or `fail 2/5` where the runs disagree."""
         if self.disagree:
             return f"{self.verdict} {self.counts[self.verdict]}/{len(self.results)}"
         return self.verdict
@@ -109,7 +109,7 @@ def _label(cell: Cell, variant: str) -> str:
 
 
 def grid_of(results: Iterable[Result]) -> Grid:
-    """Scenarios keep the order in which they first appear. Cells that blame mixed are left out."""
+    """Scenarios keep the order in which they first appear. Environments that blame mixed are left out."""
     results = list(results)
     numbers = number_existing(result.cell for result in results)
     groups: dict[tuple[Row, str], list[Result]] = {}
@@ -129,17 +129,17 @@ def grid_of(results: Iterable[Result]) -> Grid:
 
 
 def current(samples: Sequence[Result]) -> tuple[Result, ...]:
-    """Runs under other limits, of another lock or on another kind of host are no samples of the newest."""
+    """The newest run, and those that repeat it with the same limits, lock and kind of host."""
     ordered = sorted(samples, key=lambda result: result.run.started)
-    sound = [result for result in ordered if result.verdict != "error"]
-    if not sound:
+    usable = [result for result in ordered if result.verdict != "error"]
+    if not usable:
         return (ordered[-1],)
-    newest = sound[-1].run
-    if newest.outcome.skip:  # the same refusal, however often it was asked for
-        return (sound[-1],)
+    newest = usable[-1].run
+    if newest.outcome.skip:  # repeating a skip adds nothing
+        return (usable[-1],)
     same = {
         result.run.id: result
-        for result in sound
+        for result in usable
         if result.run.key == newest.key
         and (result.run.place == newest.place or (result.run.pooled and newest.pooled))
         and not result.run.outcome.skip

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.model.run import Run
-from farm.render.evidence import Evidence, axis_title
+from farm.render.evidence import Evidence
 from farm.render.grid import Square
-from farm.render.status import reduction_notice
 from farm.render.text import one_line, terminal
+from farm.render.words import axis_title, reduction_notice
 
 MOST_OUTPUT = 8000  # characters from the end of each stream: CI systems cap the size of a report
 _TAGS = {"fail": "failure", "other": "failure", "error": "error", "skip": "skipped"}  # as --check sees them
@@ -22,9 +22,8 @@ def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
     for evidence in scenarios:
         if squares := evidence.grid.squares:
             started = min(square.shown.run.started for square in squares)
-            suite = SubElement(
-                root, "testsuite", name=one_line(evidence.scenario.name), timestamp=started[:19]
-            )
+            name = one_line(evidence.scenario.name)
+            suite = SubElement(root, "testsuite", name=name, timestamp=started[:19])
             suite.extend(_case(square, evidence, output) for square in squares)
             suite.attrib |= _totals(suite)
     root.attrib |= _totals(root)
@@ -36,7 +35,7 @@ def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
 def _case(square: Square, evidence: Evidence, output: Output) -> Element:
     result, scenario = square.shown, evidence.scenario
     run, judgement = result.run, result.judgement
-    name = f"{axis_title(result.cell.package)} {square.label}{', GPU' * (run.device == 'gpu')}"
+    name = f"{axis_title(result.cell.package)} {square.label}" + (", GPU" if run.device == "gpu" else "")
     time = f"{run.outcome.wall_s or 0:.3f}"
     case = Element("testcase", classname=one_line(scenario.name), name=one_line(name), time=time)
     if tag := _TAGS.get(square.verdict):
@@ -45,29 +44,22 @@ def _case(square: Square, evidence: Evidence, output: Output) -> Element:
             return case
         kind = judgement.signature.kind if judgement.signature else ""
         detail.set("type", ": ".join(filter(None, (square.verdict, kind))))
-        reduced = scenario.reduction if run.device == "cpu" and tag == "failure" else None
-        lines = [
-            f"{square.text}: {judgement.reason}",
-            judgement.line,
-            *result.notes,
-            reduced and reduction_notice(reduced),
-        ]
+        lines = [f"{square.text}: {judgement.reason}", judgement.line, *result.notes]
+        if scenario.reduction and run.device == "cpu" and tag == "failure":
+            lines.append(reduction_notice(scenario.reduction))
         detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
         streams = output(run)
         for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
             if text := streams.get(stream):
-                SubElement(case, element).text = "…" * (len(text) > MOST_OUTPUT) + text[-MOST_OUTPUT:]
+                SubElement(case, element).text = (
+                    text if len(text) <= MOST_OUTPUT else "…" + text[-MOST_OUTPUT:]
+                )
     return case
 
 
 def _totals(parent: Element) -> dict[str, str]:
     cases = list(parent.iter("testcase"))
     tags = Counter(child.tag for case in cases for child in case)
-    counts = {
-        "tests": len(cases),
-        "failures": tags["failure"],
-        "errors": tags["error"],
-        "skipped": tags["skipped"],
-    }
     time = sum(float(case.get("time", 0)) for case in cases)
-    return {**{name: str(number) for name, number in counts.items()}, "time": f"{time:.3f}"}
+    counts = {"failures": str(tags["failure"]), "errors": str(tags["error"]), "skipped": str(tags["skipped"])}
+    return {"tests": str(len(cases)), **counts, "time": f"{time:.3f}"}

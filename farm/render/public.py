@@ -1,4 +1,4 @@
-"""What is stored, made fit to publish."""
+"""Removes private details from stored values before they are published."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ from farm.store.overview import index_addresses
 
 T = TypeVar("T")
 # The fields of an outcome that hold a script's own text and go into the published records.
-_TOLD = ("notes", "libraries", "raised", "failures", "subject", "unmet_need")
+_SCRIPT_TEXT = ("notes", "libraries", "raised", "failures", "subject", "unmet_need")
 
 
 class Public:
@@ -33,7 +33,7 @@ class Public:
         return self._scrub.message(terminal(text)) if verdict in ("skip", "error") else self.text(text)
 
     def output(self, run: Run) -> dict[str, str]:
-        """The streams that hold anything."""
+        """The streams that are not empty."""
         outcome = self._store.with_output(run).outcome
         streams = {"stderr": outcome.stderr, "stdout": outcome.stdout}
         verdict = "error" if outcome.error else ""
@@ -49,9 +49,9 @@ class Public:
         judgement, run = result.judgement, result.run
         if result.detail:
             judgement = replace(self.value(judgement), reason=self.reason(result.verdict, judgement.reason))
-        told = {name: self.value(value) for name in _TOLD if (value := getattr(run.outcome, name))}
-        if told:
-            run = replace(run, outcome=replace(run.outcome, **told))
+        texts = {name: self.value(value) for name in _SCRIPT_TEXT if (value := getattr(run.outcome, name))}
+        if texts:
+            run = replace(run, outcome=replace(run.outcome, **texts))
         return Result(self.text(result.scenario), result.cell, run, judgement)
 
     def finding(self, finding: Finding, scenario: Scenario) -> Finding:
@@ -69,7 +69,7 @@ class Public:
         return copy
 
     def scenario(self, scenario: Scenario) -> Scenario:
-        """Its digest changes if its code does: take that from the original."""
+        """Scrubbing the code changes the digest, so take the digest from the original."""
         path = scenario.path
         path = os.path.basename(path) if path and os.path.isabs(path) else path
         return self.value(replace(scenario, path=path))

@@ -23,7 +23,7 @@ JSON_START, JSON_END = b'{"schema": 1, "runs": [\n', b"\n]}\n"
 
 
 def record(result: Result, script: str) -> Record:
-    """A run as `--json` gives it, and what tells stored runs apart."""
+    """A run as `--json` gives it, with the extra fields of a stored run."""
     run = result.run
     found = result.to_json()
     del found["reused"]

@@ -1,30 +1,30 @@
-"""How a scenario stands: one sentence, a few words for its badge, and its strip of versions."""
+"""The current state of a scenario: one sentence, a few words for its badge, and its strip of versions."""
 
 import math
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, get_args
 
 from farm.model.finding import Finding, Transition
 from farm.model.reasons import Reason
 from farm.model.run import mixed_installations
-from farm.model.units import count
+from farm.model.units import listing
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
-from farm.render.agreement import later_news, line_of, set_aside
+from farm.render.agreement import line_of, newer_differences, older_differences
 from farm.render.answer import headline
-from farm.render.evidence import Evidence, Line, axis_title
+from farm.render.evidence import Evidence, Line
 from farm.render.grid import Square
 from farm.render.text import one_line
+from farm.render.words import RAN, capital, on_axis, reduction_notice
 from farm.store.database import Stored
 
 State = Literal["failing", "slower", "fixed", "newest passes", "passing", "unclear", "skipped"]
 STATES: tuple[State, ...] = get_args(State)
 MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
-_MOST_NAMED = 4
-_RECOVERED = 1.25  # times the level before a slowdown
-_VERBS = {"pass": "passes", "fail": "fails", "other": "fails differently"}
+_MOST_NAMED = 3
+_RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
 
 
 @dataclass(frozen=True)
@@ -47,38 +47,32 @@ class Status:
     badge: str
     axis: str = ""
     marks: tuple[Mark, ...] = ()
-    basis: str = ""  # what the sentence rests on
+    basis: str = ""  # what the sentence is based on
     caveats: tuple[str, ...] = ()
     searched: bool = False  # whether the sentence is that of the first search
 
 
 def status_of(evidence: Evidence) -> Status:
     current = [stored for stored in evidence.findings if evidence.is_current(stored)]
-    # A search that could run nothing has less to say than the reason why.
+    # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
         status = _searched(current[0], evidence)
     elif evidence.line:
         status = _sampled(evidence.line, evidence)
     else:
-        return Status("skipped", "has not been run in its present form", "not run")
-    marks = tuple(
-        mark if mark.run in evidence.by_run else replace(mark, linked=False) for mark in status.marks
-    )
+        return Status("skipped", "has not been run since the script changed", "not run")
+    marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
     return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
 
 
 def _circumstances(status: Status, evidence: Evidence) -> list[str]:
     shown = [result for mark in status.marks if mark.run and (result := evidence.result([mark.run]))]
-    ran = [result for result in shown if result.verdict not in ("skip", "error")]
+    ran = [result for result in shown if result.verdict in RAN]
     caveats = []
     if evidence.scenario.reduction and any(result.run.device == "cpu" for result in ran):
         caveats.append(reduction_notice(evidence.scenario.reduction))
     mixed = (s for r in ran if r.verdict == "fail" for s in mixed_installations(r.run.outcome.libraries))
-    return [*caveats, *(f"{text[0].upper()}{text[1:]}." for text in list(dict.fromkeys(mixed))[:2])]
-
-
-def reduction_notice(reduction: str) -> str:
-    return f"With no GPU, a reduction ran: {reduction.rstrip('.')}."
+    return [*caveats, *(f"{capital(text)}." for text in list(dict.fromkeys(mixed))[:2])]
 
 
 # From a search
@@ -86,47 +80,47 @@ def reduction_notice(reduction: str) -> str:
 
 def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     finding = stored.value
-    if (later := later_news(stored, evidence)) and (line := line_of(finding, evidence)):
-        return _overtaken(line, later, evidence)
+    if (later := newer_differences(stored, evidence)) and (line := line_of(finding, evidence)):
+        return _outdated(line, later, evidence)
     marks = finding_marks(finding)
     state, badge = _outcome(finding, marks)
     sentence = headline(finding)
     if state == "failing" and finding.transitions and not badge.endswith(f" {finding.transitions[-1].after}"):
         sentence += f"; still {badge}"
-    tested = sum(point.verdict not in ("skip", "error") for point in finding.points)
-    inferred = (
-        0 if finding.metric else len(finding.inferred.keys() - {point.version for point in finding.points})
-    )
-    basis = [f"Bisected: {tested} tested" + (f", {inferred} inferred" if inferred else "")]
+    tested = sum(point.verdict in RAN for point in finding.points)
+    inferred = finding.inferred.keys() - {point.version for point in finding.points}
+    basis = [f"Bisected: {tested} tested"]
+    basis += [f"{len(inferred)} inferred"] if inferred and not finding.metric else []
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
     caveats: tuple[str, ...] = ()
-    if old := set_aside(stored, evidence):
+    if old := older_differences(stored, evidence):
         marks = tuple(
             Mark(mark.version, text="not tested by the search") if mark.version in old else mark
             for mark in marks
         )
         caveats = (
             f"In older runs that the search could not reuse, it {_in_words(old)}. "
-            "The search infers otherwise: run those versions again to settle it.",
+            "The search inferred a different result. Run those versions again to check.",
         )
     return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats, searched=True)
 
 
 def _in_words(squares: dict[str, Square]) -> str:
-    where = {
-        verdict: [at for at, square in squares.items() if square.verdict == verdict] for verdict in _VERBS
-    }
-    return " and ".join(f"{_VERBS[verdict]} on {_names(at)}" for verdict, at in where.items() if at)
+    clauses = []
+    for verdict, verb in RAN.items():
+        if versions := [at for at, square in squares.items() if square.verdict == verdict]:
+            clauses.append(f"{verb} on {listing(versions, _MOST_NAMED)}")
+    return " and ".join(clauses)
 
 
-def _overtaken(line: Line, later: dict[str, Square], evidence: Evidence) -> Status:
-    """The search is no longer the answer, so the state, the sentence and the strip all come from the runs."""
+def _outdated(line: Line, later: dict[str, Square], evidence: Evidence) -> Status:
+    """Other runs have changed the answer, so the status comes from the runs and not from the search."""
     status = _sampled(line, evidence, "not bisected again")
     said = _in_words(later)
-    caveat = f"In runs that the search does not account for, it {said}. Bisect again for a new answer."
+    caveat = f"In runs that the search did not use, it {said}. Run farm bisect again for a new answer."
     status = replace(status, caveats=(caveat, *status.caveats))
-    newest = [at for at, square in line.squares.items() if square.verdict in _VERBS][-1]
+    newest = [at for at, square in line.squares.items() if square.verdict in RAN][-1]
     return status if newest in later else replace(status, state="unclear", badge="bisect again")
 
 
@@ -147,7 +141,7 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
             text, height = str(point.verdict), None
             if point.estimate:
                 text = format_value(point.estimate, finding.unit)
-                # Never less than a doubling from floor to ceiling, so that noise stays flat.
+                # The scale covers at least a factor of 2, so that noise looks flat.
                 height = (math.log(point.estimate) - min(logs)) / max(max(logs) - min(logs), math.log(2))
             elif 0 < point.failures < len(point.runs):
                 text = f"{point.verdict} {point.failures}/{len(point.runs)}"
@@ -161,11 +155,12 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
 
 
 def _without_unknown_patches(versions: list[str], known: set[str]) -> list[str]:
-    """Two releases in three are patches that no search needs, and they would crowd out the rest."""
-    minors = groupby(versions, key=lambda version: version_key(version)[0].release[:2])
-    return [
-        v for _, group in minors for place, v in enumerate(group) if not place or v in known or is_nightly(v)
-    ]
+    """Most releases are patches that the search did not need. They would fill the strip."""
+    kept = []
+    for _, minor in groupby(versions, key=lambda version: version_key(version)[0].release[:2]):
+        first, *patches = minor
+        kept += [first, *(patch for patch in patches if patch in known or is_nightly(patch))]
+    return kept
 
 
 def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
@@ -176,14 +171,14 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     last = main[-1] if main else None
 
     def at(version: str) -> str:
-        return _titled(finding.axis, finding.package, version)
+        return on_axis(version, finding.axis, finding.package)
 
     change = last and f"{last.change} {'by' if last.untestable else 'in'} {at(last.after)}"
     if finding.metric:
         if not last or not change:
-            return "passing", "no step found"
-        return _pace(main), change
-    newest = next((m for m in reversed(marks) if m.run and m.verdict in _VERBS), None)
+            return "passing", "no change found"
+        return _timing_state(main), change
+    newest = next((m for m in reversed(marks) if m.run and m.verdict in RAN), None)
     if newest is None or newest.verdict == "other":
         return "unclear", f"fails differently on {at(newest.version)}" if newest else "inconclusive"
     if newest.verdict == "fail":
@@ -194,8 +189,8 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     return "newest passes" if failed else "passing", f"passes on {at(newest.version)}"
 
 
-def _pace(steps: list[Transition]) -> State:
-    """A small gain after a large loss is no fix: the steps since the best level must cancel out."""
+def _timing_state(steps: list[Transition]) -> State:
+    """A small gain after a large loss is not a fix. The value must return to about its best level."""
     loss = 0.0
     for step in steps:
         size = abs(math.log(step.ratio or 2))
@@ -210,85 +205,66 @@ def _pace(steps: list[Transition]) -> State:
 
 def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> Status:
     squares = line.squares
-    ran = {version: square for version, square in squares.items() if square.verdict in _VERBS}
-    turns = {after for before, after in zip(ran, list(ran)[1:], strict=False) if _differ(ran, before, after)}
-    marks = tuple(replace(_mark(at, square), turn=at in turns) for at, square in squares.items())
+    ran = {version: square for version, square in squares.items() if square.verdict in RAN}
+    turns = {after for before, after in pairwise(ran) if ran[before].verdict != ran[after].verdict}
+    marks = tuple(Mark(at, s.verdict, s.shown.run.id, s.text, turn=at in turns) for at, s in squares.items())
     if not ran:
-        last = list(squares.values())[-1].shown
-        reason = one_line(last.judgement.reason, 160)
-        if any(square.verdict == "error" for square in squares.values()):
-            broken = next(square for square in squares.values() if square.verdict == "error")
-            reason = one_line(broken.shown.judgement.reason, 160)
+        errors = [square for square in squares.values() if square.verdict == "error"]
+        result = (errors[0] if errors else list(squares.values())[-1]).shown
+        reason = one_line(result.judgement.reason, 160)
+        if errors:
             return Status("unclear", f"could not be run: {reason}", "error", line.axis, marks)
-        if last.reason_code == Reason.NEEDS_GPU:
+        if result.reason_code == Reason.NEEDS_GPU:
             return Status("skipped", reason, "needs a GPU", line.axis, marks)
         return Status("skipped", f"skipped: {reason}", "skipped", line.axis, marks)
 
     newest, square = list(ran.items())[-1]
     failed = any(square.verdict != "pass" for square in ran.values())
     states: dict[str, State] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
-    badge = f"{_VERBS[square.verdict]} on {_titled(line.axis, square.cell.package, newest)}"
+    badge = f"{RAN[square.verdict]} on {on_axis(newest, line.axis, square.cell.package)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, {search}", line.fixed)))
     on_line = {id(square) for square in squares.values()}
     elsewhere = [s for s in evidence.grid.squares if id(s) not in on_line and s.verdict == "fail"]
     caveats = []
     if flaky := [f"{at} ({s.text})" for at, s in ran.items() if s.disagree]:
-        caveats.append(f"Samples disagree on {_names(flaky)}.")
+        caveats.append(f"Repeated runs disagree on {listing(flaky, _MOST_NAMED)}.")
     if elsewhere and square.verdict != "fail":
-        caveats.append(f"It {'also ' if failed else ''}fails on {_names([s.label for s in elsewhere])}.")
+        labels = listing([s.label for s in elsewhere], _MOST_NAMED)
+        caveats.append(f"It {'also ' if failed else ''}fails on {labels}.")
     state = "unclear" if elsewhere and not failed else states.get(square.verdict, "unclear")
     return Status(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
-
-
-def _differ(squares: dict[str, Square], one: str, other: str) -> bool:
-    return squares[one].verdict != squares[other].verdict
 
 
 def _sentence(axis: str, ran: dict[str, Square]) -> str:
     *older, (newest, square) = ran.items()
     package = square.cell.package
-    verb, name = _VERBS[square.verdict], _titled(axis, package, newest)
+    verb = RAN[square.verdict]
     if not older:
-        return f"{verb} on {name}, the only one tested"
+        return f"{verb} on {on_axis(newest, axis, package)}, the only version tested"
     if all(earlier.verdict == square.verdict for _, earlier in older):
-        first = _titled(axis, package, older[0][0])
+        first = on_axis(older[0][0], axis, package)
         if square.verdict == "pass":
-            return f"passes on {'both' if len(ran) == 2 else f'all {len(ran)}'} tested, {first} to {newest}"
-        return f"still {verb} on the newest tested, {name}, as on every one tested from {older[0][0]}"
+            every = "both" if len(ran) == 2 else f"all {len(ran)}"
+            return f"passes on {every} versions tested, {first} to {newest}"
+        return f"{verb} on every version tested, from {first} to the newest, {newest}"
     before = dict(older)
     clauses = [
-        f"{_VERBS[verdict]} on {_titled(axis, package, where)}"
-        for verdict in (("fail", "other") if square.verdict == "pass" else _VERBS)
+        f"{RAN[verdict]} on {on_axis(where, axis, package)}"
+        for verdict in (("fail", "other") if square.verdict == "pass" else RAN)
         if verdict != square.verdict and (where := _stretches(before, verdict))
     ]
     if square.verdict != "pass" and (where := _stretches(before, square.verdict)):
-        return "; ".join([*clauses, f"{verb} on {where}, and on the newest tested, {newest}"])
-    return "; ".join([*clauses, f"{verb} on the newest tested, {newest}"])
+        return "; ".join([*clauses, f"{verb} on {where}, and on the newest version tested, {newest}"])
+    return "; ".join([*clauses, f"{verb} on the newest version tested, {newest}"])
 
 
 def _stretches(ran: dict[str, Square], verdict: str) -> str:
+    """The versions with this verdict, in words. More than three in a row are given as a range."""
     names = []
     for found, group in groupby(ran, key=lambda version: ran[version].verdict):
         versions = list(group)
-        if found == verdict:
-            long = len(versions) > 3
-            names += (
-                [f"the {len(versions)} tested from {versions[0]} to {versions[-1]}"] if long else versions
-            )
-    return _names(names)
-
-
-def _mark(version: str, square: Square) -> Mark:
-    return Mark(version, square.verdict, square.shown.run.id, square.text)
-
-
-def _titled(axis: str, package: str, version: str) -> str:
-    if axis == package:
-        return version
-    return f"dependencies as of {version}" if axis == "date" else f"{axis_title(axis)} {version}"
-
-
-def _names(names: list[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], count(len(names) - _MOST_NAMED + 1, "other")]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+        if found == verdict and len(versions) > 3:
+            names.append(f"the {len(versions)} versions tested from {versions[0]} to {versions[-1]}")
+        elif found == verdict:
+            names += versions
+    return listing(names, _MOST_NAMED) if names else ""

@@ -1,14 +1,15 @@
 """The state of the scenarios as Markdown, for a CI job's summary."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from farm.model.units import count
 from farm.model.versions import in_order
 from farm.render.changes import Changes
-from farm.render.evidence import Evidence, axis_title
+from farm.render.evidence import Evidence
 from farm.render.grid import MARKS, Grid, Row, Square
 from farm.render.status import Status, status_of
-from farm.render.text import code_span, escape_markdown, one_line
+from farm.render.text import code_span, escape_markdown, markdown_table, one_line
+from farm.render.words import axis_title
 
 MOST_COLUMNS = 10  # of one table: more of them go in the next
 MOST_CHANGES = 50
@@ -19,24 +20,16 @@ def summary_markdown(scenarios: Iterable[Evidence], changes: Changes | None) -> 
     answers, rows = [], {}
     for evidence in scenarios:
         status = status_of(evidence)
-        said = " ".join(
-            [f"{status.sentence}{f' ({status.basis})' if status.basis else ''}.", *status.caveats]
-        )
-        answers.append(
-            [code_span(evidence.scenario.name, in_table=True), status.state, escape_markdown(said)]
-        )
+        basis = f" ({status.basis})" if status.basis else ""
+        said = escape_markdown(" ".join([f"{status.sentence}{basis}.", *status.caveats]))
+        answers.append([code_span(evidence.scenario.name, in_table=True), status.state, said])
         rows.update(evidence.grid.rows)
     if not answers:
         return "## farm results\n\nNothing has been run yet: start with `farm matrix`.\n"
-    blocks = [
-        "## farm results",
-        _table(["Scenario", "State", "Answer"], answers),
-        *_changes(changes),
-        *_grids(rows),
-    ]
-    text = "\n\n".join(blocks) + "\n"
+    table = markdown_table(["Scenario", "State", "Answer"], answers)
+    text = "\n\n".join(["## farm results", table, *_changes(changes), *_grids(rows)]) + "\n"
     if len(data := text.encode()) > MOST_BYTES:
-        return data[: data.rindex(b"\n", 0, MOST_BYTES)].decode() + "\n\nCut short: the site has the rest.\n"
+        return data[: data.rindex(b"\n", 0, MOST_BYTES)].decode() + "\n\nSee the site for the rest.\n"
     return text
 
 
@@ -59,7 +52,7 @@ def _changes(changes: Changes | None) -> list[str]:
     ]
     if len(lines) > MOST_CHANGES:
         lines[MOST_CHANGES:] = [f"- and {count(len(lines) - MOST_CHANGES, 'more result')}"]
-    return ["### Since the matrix before", "\n".join(lines) or "No verdict changed."]
+    return ["### Changes since the previous matrix", "\n".join(lines) or "No verdict changed."]
 
 
 def _grids(rows: dict[Row, dict[str, Square]]) -> list[str]:
@@ -81,7 +74,7 @@ def _grid(grid: Grid, package: str) -> str:
         for row, squares in grid.rows.items()
         if squares.keys() & grid.versions
     ]
-    return _table([escape_markdown(text) for text in (axis_title(package), *grid.versions)], body)
+    return markdown_table([escape_markdown(text) for text in (axis_title(package), *grid.versions)], body)
 
 
 def _square(square: Square | None) -> str:
@@ -90,7 +83,3 @@ def _square(square: Square | None) -> str:
     text, signature = f"{MARKS[square.verdict]} {square.text}", square.shown.judgement.signature
     kind = f" ({one_line(signature.kind)})" if signature else ""
     return f"**{text}**{kind}" if square.verdict in ("fail", "other") else text
-
-
-def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))

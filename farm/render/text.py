@@ -1,14 +1,15 @@
-"""Text from a script or a log, made harmless for where it is going."""
+"""Makes text from a script or a log safe for a terminal, Markdown or CSV, and removes private details."""
 
 import os
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
 from farm.model.text import without_decoration
+from farm.subjects import SUBJECTS
 
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"  # bidi overrides too
@@ -38,7 +39,8 @@ def code_span(text: str, *, in_table: bool = False) -> str:
     line = one_line(text) or " "
     ticks = "`" * (_longest_ticks(line) + 1)
     pad = " " if "`" in (line[0], line[-1]) else ""
-    return f"{ticks}{pad}{line.replace('|', chr(92) + '|') if in_table else line}{pad}{ticks}"
+    line = line.replace("|", r"\|") if in_table else line
+    return f"{ticks}{pad}{line}{pad}{ticks}"
 
 
 def code_fence(text: str, language: str = "") -> str:
@@ -47,23 +49,24 @@ def code_fence(text: str, language: str = "") -> str:
     return f"{ticks}{language}\n{body}\n{ticks}"
 
 
+def markdown_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+
+
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
 def spreadsheet(text: str) -> str:
-    """A CSV field that no spreadsheet takes for a formula."""
+    """A CSV field that no spreadsheet will run as a formula."""
     text = terminal(text)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith("\t") else text  # noqa: RUF001
 
 
 def web_link(address: str | None) -> str | None:
-    """The address, if it is plain http(s) and so fit to be a link."""
-    return (
-        address
-        if re.fullmatch(r"(?i)https?://[\w.:-]+(?:[/?#][!#-;=?-\[\]-_a-~]*)?", address or "")
-        else None
-    )
+    """The address, if it is plain http(s) and so is safe as a link."""
+    plain = re.fullmatch(r"(?i)https?://[\w.:-]+(?:[/?#][!#-;=?-\[\]-_a-~]*)?", address or "")
+    return address if plain else None
 
 
 _ADDRESS_VARIABLE = re.compile(
@@ -84,20 +87,19 @@ _SECRETS = (  # (a cheap test, the pattern, its replacement): logs are long, and
         r"\1INDEX",
     ),
     ("/home/", re.compile(r"(?<![\w.~-])/home/[\w.@-]+"), "~"),
-    # TensorFlow names the host when it finds no GPU, and that may be another machine's name.
+    # A library that finds no GPU logs the host name, which may be that of another machine.
     ("host", re.compile(r"(information for host: |\] hostname: |running on this host \()[\w.-]+"), r"\1HOST"),
 )
-# A host with such a name gives nothing away, and replacing the word would change what a page says.
+# A host with such a name reveals nothing, and replacing the word would change what a page says.
 _COMMON_NAMES = frozenset(
-    {"localhost", "farm", "tensorflow", "python", "cuda", "cudnn", "cpu", "gpu", "docker", "local", "linux"}
+    {*SUBJECTS, "localhost", "farm", "python", "cuda", "cudnn", "cpu", "gpu", "docker", "local", "linux"}
     | {"debian", "ubuntu", "main", "test", "host", "build", "run", "pass", "fail", "other", "skip", "error"}
     | {"keras", "numpy", "nightly", "latest", "model", "data", "train", "worker", "server", "default"}
 )
 
 
 class Scrubber:
-    """Removes the home path, the host name, credentials, and the addresses of `indexes` and of those in
-    the environment."""
+    """Removes the home path, the host name, credentials, and the address of each known package index."""
 
     def __init__(self, indexes: Iterable[str] = ()) -> None:
         configured = (value for name, value in os.environ.items() if _ADDRESS_VARIABLE.fullmatch(name))
@@ -106,7 +108,7 @@ class Scrubber:
         for url in found:
             with suppress(ValueError):
                 parts = urlsplit(url)
-                # A script may well name loopback for its own reasons, so there only the port tells.
+                # A script may use loopback too, so only the port identifies an index there.
                 local = parts.hostname in ("localhost", "127.0.0.1", "::1")
                 hosts.add(parts.netloc.rpartition("@")[2] if local else parts.hostname or "")
                 secret = parts.password or parts.username or ""
@@ -131,7 +133,7 @@ class Scrubber:
         return text
 
     def message(self, text: str) -> str:
-        """For farm's own reasons for a `skip` or an `error`, where any address is likely an index's."""
+        """For farm's own reasons for a `skip` or an `error`, where any address is probably an index."""
         return self(_ANY_ADDRESS.sub("INDEX", text))
 
 
@@ -141,5 +143,5 @@ def _default() -> Scrubber:
 
 
 def scrub(text: str) -> str:
-    """Fit to publish, as far as this process's environment can tell. See `Scrubber`."""
+    """Applies a `Scrubber` that knows only the indexes in the environment variables."""
     return _default()(text)

@@ -6,19 +6,18 @@ from typing import Any
 
 from farm.model.triage import Triage, Trial
 from farm.render.answer import headline
-from farm.render.comment import blame_markdown, markdown
-from farm.render.text import code_fence, code_span, escape_markdown, one_line, scrub
-
-_LONGEST_SCRIPT = 20_000
+from farm.render.comment import LONGEST_SCRIPT, blame_markdown, folded, markdown
+from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, scrub
+from farm.render.words import axis_name, capital
 
 
 def comment(triage: Triage) -> str:
     """Markdown for the issue."""
-    status = triage.status[0].upper() + triage.status[1:] + (": can be closed" if triage.can_close else "")
-    if triage.differences:  # the answer must not stand in a sentence without them
+    status = capital(triage.status) + (": can be closed" if triage.can_close else "")
+    if triage.differences:  # in the same sentence, so that nobody quotes the answer without them
         opening = f"**{status}**, but not tested exactly as reported: {_plain(triage.why)}"
     else:
-        opening = f"**{status}.** {_plain(triage.why[0].upper() + triage.why[1:])}"
+        opening = f"**{status}.** {_plain(capital(triage.why))}"
     blocks = [f"{opening.rstrip('.')}."]
     if triage.finding and triage.scenario:
         blocks.append(markdown(triage.finding, triage.scenario).rstrip())
@@ -30,9 +29,7 @@ def comment(triage: Triage) -> str:
             # With no symptom, a row of passes would read as "fixed".
             _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
             blame_markdown(triage.blame).rstrip() if triage.blame else "",
-            f"<details><summary>The script</summary>\n\n{code_fence(code, 'python')}\n\n</details>"
-            if len(code) <= _LONGEST_SCRIPT
-            else "",
+            folded("The script", code_fence(code, "python")) if len(code) <= LONGEST_SCRIPT else "",
         ]
     blocks.append("\n".join(f"- Note: {_plain(note)}" for note in triage.notes))
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -51,27 +48,28 @@ def _spaced(text: str) -> str:
 
 
 def _table(trials: Sequence[Trial]) -> str:
-    rows = [("TensorFlow", "Device", "Verdict", "Runs", "Detail"), ("---",) * 5]
+    rows = []
     for trial in trials:
         detail = code_span(one_line(scrub(trial.reason), 160), in_table=True)
         device = trial.result.run.device.upper()
         rows.append((escape_markdown(trial.label), device, trial.verdict, str(len(trial.results)), detail))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    title = axis_name(trials[0].result.cell.package)
+    return markdown_table((title, "Device", "Verdict", "Runs", "Detail"), rows)
 
 
 def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
     """A heading, and a row for each report: first what needs work, then what can be closed."""
-    rows = [("report", "reported", "answer", "detail")]
+    rows: list[tuple[str, ...]] = [("report", "reported", "answer", "detail")]
     for triage in sorted(triages, key=lambda t: (t.status != "still broken", not t.can_close, t.status)):
-        detail = (
-            headline(triage.finding) if triage.finding and triage.status in ("fixed", "still broken") else ""
-        )
-        if detail and triage.differences:
-            detail += f", with {', '.join(triage.differences)}"
+        detail = triage.why
+        if triage.finding and triage.status in ("fixed", "still broken"):
+            detail = headline(triage.finding)
+            if triage.differences:
+                detail += f", with {', '.join(triage.differences)}"
         answer = "can be closed" if triage.can_close else triage.status
         name = one_line(PurePath(triage.report).name, 40)
-        rows.append((name, triage.reported or "-", answer, one_line(detail or triage.why, 100)))
-    return list(rows)
+        rows.append((name, triage.reported or "-", answer, one_line(detail, 100)))
+    return rows
 
 
 def to_json(triage: Triage) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The static site. This module is light: jobs call it even when nothing has changed."""
+"""The static site. This module imports little, because it is called even when nothing has changed."""
 
 import zlib
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ def scenario_page(out: Path, name: str) -> Path:
 
 
 def site_files(out: Path) -> list[str]:
-    """What farm wrote there and a reader needs, relative to `out`."""
+    """The files of the site that farm wrote, relative to `out`."""
     top = Folder(out)
     folders = {"": top, **{f"{name}/": Folder(out / name) for name in top.children}}
     return sorted(
@@ -45,7 +45,7 @@ def site_files(out: Path) -> list[str]:
 
 @cache
 def _program() -> int:
-    """Changes when farm's own way of drawing does, so that an upgrade redraws everything."""
+    """A checksum of the code that draws the site, so that an upgrade redraws everything."""
     farm = Path(__file__).parents[1]
     patterns = ("render/**/*.py", "site/*.py", "site/templates/*", "site/static/*")
     sources = (path for pattern in patterns for path in farm.glob(pattern))

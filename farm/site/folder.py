@@ -1,6 +1,5 @@
-"""A folder of the site, which remembers what farm wrote in it and touches nothing else."""
+"""A folder of the site, which records the files that farm wrote and changes no others."""
 
-import fcntl
 import hashlib
 import os
 import re
@@ -15,6 +14,7 @@ import msgspec
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.render.text import scrub
+from farm.system.folder_lock import locked
 
 STATE = ".farm.json"
 GENERATOR = b'<meta name="generator" content="farm">'
@@ -33,7 +33,7 @@ class _State(msgspec.Struct):
     children: list[str]
     summary: msgspec.Raw = msgspec.Raw(b"null")
     sums: dict[str, list[str]] = {}  # name to the checksums of what farm may have left under it
-    draft: str = ""  # the temporary file of a writing that has not finished
+    draft: str = ""  # the temporary file, while the folder is being written
 
 
 def slug(name: str) -> str:
@@ -53,27 +53,17 @@ def run_page(run: str) -> str:
 def held(out: Path) -> Iterator[None]:
     """One writer at a time, across processes."""
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        handle = os.open(out, os.O_RDONLY | os.O_DIRECTORY)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"{out} is not a folder: name a folder for the site with --out") from None
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise InputError(f"{out} is not a folder", "name a folder for the site with --out") from None
+        with locked(out):
+            yield
     except OSError as error:
-        raise _unwritable(out, error) from error
-    try:
-        with suppress(OSError):  # some network file systems cannot lock a folder
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    except OSError as error:
-        raise _unwritable(out, error) from error
-    finally:
-        os.close(handle)
-
-
-def _unwritable(out: Path, error: OSError) -> HostError:
-    return HostError(
-        f"cannot write the site in {out} ({error.strerror or error}): "
-        "check the disk's free space and the folder's permissions"
-    )
+        raise HostError(
+            f"cannot write the site in {out} ({error.strerror or error})",
+            "check the disk's free space and the folder's permissions",
+        ) from error
 
 
 def _checksum(path: str) -> str:
@@ -83,8 +73,8 @@ def _checksum(path: str) -> str:
 
 def _in_the_way(path: Path | str) -> InputError:
     return InputError(
-        f"{path} is in the way, and farm did not write it or it was changed since: "
-        "move it, or choose another folder with farm report --out"
+        f"{path} is in the way (farm did not write it, or it was changed later)",
+        "move it, or choose another folder with farm report --out",
     )
 
 
@@ -113,7 +103,7 @@ class Folder:
         state = found or _State("", {}, [])
         self._claimed = found is not None
         self.version, self.summary = state.version, bytes(state.summary)
-        # The state is a file like any other, and what it names may get deleted: it can name nothing outside.
+        # Files listed in the state may be deleted, so names outside the folder are ignored.
         self.files = {name: mark for name, mark in state.files.items() if _OWN_FILE.fullmatch(name)}
         self.children = [name for name in state.children if _SLUG.fullmatch(name)]
         self._sums, self._left_over = state.sums, state.draft
@@ -125,7 +115,7 @@ class Folder:
         return all(os.path.exists(f"{self.path}/{name}") for name in names)
 
     def refuse_if_foreign(self, names: Iterable[str] | None = None) -> None:
-        """Of these names, or of any if none are given, a folder that farm has not written must hold none."""
+        """Refuses a folder that is not yet farm's if it has any of these names (by default, any file)."""
         if names is None and (self.path.is_symlink() or (self.path.exists() and not self.path.is_dir())):
             raise _in_the_way(self.path)
         if self._claimed or not self.path.exists():
@@ -135,7 +125,7 @@ class Folder:
                 raise _in_the_way(self.path / name)
 
     def begin(self) -> None:
-        """Claims the folder. If the writing is then cut short, the next one makes all its files again."""
+        """Claims the folder. If farm is then interrupted, it writes all the files again next time."""
         self.path.mkdir(exist_ok=True)
         if _DRAFT.fullmatch(self._left_over):
             (self.path / self._left_over).unlink(missing_ok=True)
@@ -145,7 +135,7 @@ class Folder:
         self._save(_State("", files, self.children, sums=self._sums, draft=draft))
 
     def fresh(self, name: str, fingerprint: str) -> bool:
-        """Whether this file was already made from the same things. If so it is kept."""
+        """Whether this file was already made from the same inputs. If so it is kept."""
         if self.files.get(name) == fingerprint and os.path.exists(f"{self.path}/{name}"):
             self._written[name] = fingerprint
             return True
@@ -162,9 +152,7 @@ class Folder:
     def open(self, name: str, mode: str, fingerprint: str = "-") -> Iterator[IO[Any]]:
         """A reader sees the old file or the new one, and never half of either."""
         target = f"{self.path}/{name}"
-        text: dict[str, Any] = (
-            {} if "b" in mode else {"encoding": "utf-8", "errors": "replace", "newline": ""}
-        )
+        text: Any = {} if "b" in mode else {"encoding": "utf-8", "errors": "replace", "newline": ""}
         with self._drafting():
             with open(self._draft, mode, **text) as file:
                 yield file
@@ -177,7 +165,7 @@ class Folder:
                     raise _in_the_way(inner)
             if os.path.lexists(target) and not self._is_own(name, checksum):
                 raise _in_the_way(target)
-            # Noted first, so that the file is known to be farm's even if farm is killed right after.
+            # Recorded first, so that the file is known to be farm's even if farm is killed right after.
             with open(f"{self.path}/{STATE}", "a", encoding="utf-8") as state:
                 state.write(f"\n{name} {checksum}")
             os.replace(self._draft, target)
@@ -202,7 +190,7 @@ class Folder:
         if not self.holds(name):
             return False
         path = f"{self.path}/{name}"
-        emptied = name in self.files and not os.path.getsize(path)  # as a power cut leaves a new file
+        emptied = name in self.files and not os.path.getsize(path)  # a power failure can empty a new file
         return emptied or _checksum(path) in (*self._sums.get(name, ()), *also)
 
     def _looks_own(self, name: str) -> bool:

@@ -28,7 +28,8 @@ def refuse_if_from_another_store(store: Store, top: Folder, slugs: set[str], sta
         lost += [folder.path.name for folder in drawn if any(map(is_lost, folder.files))]
     if lost:
         raise HostError(
-            f"the site in {top.path} shows results of {min(lost)} that {store.path} does not have, "
-            "so it was left as it is: restore the database that it was written from, move the site away, "
-            "or choose another folder with farm report --out"
+            f"the site in {top.path} was not changed, because it shows results of {min(lost)} "
+            f"that {store.path} does not have",
+            "restore the database that it was written from, move the site away, "
+            "or choose another folder with farm report --out",
         )

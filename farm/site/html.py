@@ -8,13 +8,16 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.python import PythonLexer
 
 from farm.model.units import count, format_size
 from farm.oracles.timing import format_value
-from farm.render.evidence import axis_title
 from farm.render.grid import MARKS
 from farm.render.public import Public
 from farm.render.text import one_line, web_link
+from farm.render.words import axis_title, capital
 from farm.site.folder import run_page
 
 HERE = Path(__file__).parent
@@ -49,7 +52,7 @@ class Templates:
             value=format_value,
             one_line=one_line,
             axis_title=axis_title,
-            capital=lambda text: text[:1].upper() + text[1:],
+            capital=capital,
             breakable=lambda text: escape(public.text(text)).replace("_", Markup("_<wbr>")),
             emphasis=lambda text: _emphasis(public.text(text)),
             python=_python,
@@ -68,16 +71,13 @@ def _when(time: str) -> str:
 
 def _emphasis(sentence: str) -> Markup:
     parts = re.split(r"(\b\d+\.\d+\.\d[\w.]*\b|\b\d{4}-\d\d-\d\d\b)", sentence)
-    return Markup().join(Markup("<b>%s</b>") % part if odd % 2 else part for odd, part in enumerate(parts))
+    parts[1::2] = [Markup("<b>%s</b>") % version for version in parts[1::2]]
+    return Markup().join(parts)
 
 
 def _python(code: str) -> Markup:
     if len(code) > _LONGEST_HIGHLIGHTED:
         return escape(code)
-    from pygments import highlight
-    from pygments.formatters.html import HtmlFormatter
-    from pygments.lexers.python import PythonLexer
-
     return Markup(highlight(code, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)))
 
 
@@ -88,13 +88,12 @@ def labelled(marks: Any, room: int) -> set[int]:
     apart = len(marks) * (max(len(mark.version) for mark in marks) + 2) / room
     turns = [place for place, mark in enumerate(marks) if mark.turn]
     last = len(marks) - 1
+    if apart <= 1:
+        return set(range(len(marks)))
+    scale = [] if turns else [place for place, mark in enumerate(marks) if mark.version.endswith(".0")]
     chosen: set[int] = set()
-    scale = (place for place, mark in enumerate(marks) if mark.version.endswith(".0") and not turns)
-    for place in range(len(marks)) if apart <= 1 else (*reversed(turns), last, 0, *scale):
+    for place in (*reversed(turns), last, 0, *scale):
         # A label at an end is pushed inwards, and so needs more room.
-        if all(
-            abs(place - other) >= apart * (1.5 if apart > 1 and {place, other} & {0, last} else 1)
-            for other in chosen
-        ):
+        if all(abs(place - other) >= apart * (1.5 if {place, other} & {0, last} else 1) for other in chosen):
             chosen.add(place)
     return chosen

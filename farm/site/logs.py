@@ -10,8 +10,8 @@ from farm.oracles.signatures import normalise
 from farm.subjects import LOG_LINE
 
 MOST_LINES = 300  # of one stream in a comparison. The run's own page has all of them
-MOST_SHOWN = 24  # rows, as a long line wraps
-_ROW = 64
+MOST_SHOWN = 24  # rows on the screen: a long line takes several
+_ROW = 64  # characters
 MOST_COLUMNS = 1000
 
 # A traceback's frame or a warning inside a library. The source that it quotes follows, indented.
@@ -37,21 +37,20 @@ def marked_line(
     wanted = (line or "").strip()
     for name, lines in streams.items() if wanted else ():
         for index, text in enumerate(lines):
-            # A traceback quotes the script, indented, and the script may spell out the symptom.
+            # A traceback quotes the script, indented, and the script may contain the symptom's text.
             if text.rstrip().endswith(wanted) and not (text.startswith("    ") and text != line):
                 return name, index
     if signature is None or signature.kind not in ("exception", "crash", "output"):
         return None
     head, _, rest = signature.text.partition(": ")
+    whole = rest if signature.kind == "crash" else signature.text
     for name, lines in streams.items():
-        for index in range(len(lines) - 1, max(len(lines) - MOST_LINES, 0) - 1, -1):
+        for index in reversed(range(len(lines))[-MOST_LINES:]):
             text = lines[index]
             if signature.kind == "exception":
                 found = text.partition(":")[0].rpartition(".")[2] == head.partition(" ")[0]
             else:
-                found = bool(text) and normalise(text) == (
-                    rest if signature.kind == "crash" else signature.text
-                )
+                found = bool(text) and normalise(text) == whole
             if found and not text.startswith("    "):
                 return name, index
     return None
@@ -73,9 +72,7 @@ def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]
         if index not in kept:
             kinds.append("cut")
             continue
-        in_frame = bool(_IN_LIBRARY.match(line[:MOST_COLUMNS])) or (
-            in_frame and _QUOTED.match(line) is not None
-        )
+        in_frame = bool(_IN_LIBRARY.match(line[:MOST_COLUMNS]) or (in_frame and _QUOTED.match(line)))
         noise = in_frame or _routine(line) or normalise(line) in other
         kinds.append("marked" if index == marked else "folded" if noise else "shown")
     shown = [index for index, kind in enumerate(kinds) if kind == "shown"]

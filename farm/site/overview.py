@@ -34,50 +34,48 @@ def build(
     top.refuse_if_foreign(_TOP_FILES)
     for folder in folders.values():
         folder.refuse_if_foreign()
-    summaries = {name: _remembered(folder, revisions[name]) for name, folder in folders.items()}
+    summaries = {name: _saved_summary(folder, revisions[name]) for name, folder in folders.items()}
     if top.version == version and top.is_whole() and all(summaries.values()):
         return
     slugs = {folder.path.name for folder in folders.values()}
-    refuse_if_from_another_store(store, top, slugs, (folders[n] for n in folders if not summaries[n]))
+    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
+    refuse_if_from_another_store(store, top, slugs, (folders[name] for name in stale))
 
     public = Public(store, indexes)
     templates = Templates(public)
     top.begin()
     for name in _STATIC:
         top.write(name, (HERE / "static" / name).read_bytes())
-    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
     redraw(store, Work(str(store.path.parent), str(top.path), stale, program, indexes), templates, public)
-    summaries |= {name: _remembered(Folder(folders[name].path), revisions[name]) for name in stale}
+    summaries |= {name: _saved_summary(Folder(folders[name].path), revisions[name]) for name in stale}
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
-    top.write("index.html", _overview(store, templates, listed, folders))
+    top.write("index.html", _overview(store, templates, listed, top.path))
     top.finish(version, children=(summary.slug for summary in listed))
 
 
-def _remembered(folder: Folder, revision: str) -> Summary | None:
+def _saved_summary(folder: Folder, revision: str) -> Summary | None:
     if folder.version == revision and folder.is_whole():
         with suppress(DecodeError):
             return json.decode(folder.summary, type=Summary)
     return None
 
 
-def _overview(
-    store: Store, templates: Templates, summaries: list[Summary], folders: dict[str, Folder]
-) -> str:
+def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path) -> str:
     def page_of(entry: Entry) -> str | None:
         """None for a run of an earlier script."""
-        folder, page = folders.get(entry.scenario), run_page(entry.run)
-        return f"{folder.path.name}/{page}" if folder and (folder.path / page).exists() else None
+        page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
+        return page if (out / page).exists() else None
 
     states = Counter(summary.status.state for summary in summaries)
-    return templates.render(
+    return html.render(
         "overview.html",
         summaries=summaries,
         states={state: states[state] for state in STATES if states[state]},
         tables=tables(summaries, MOST_ROWS),
         changes=changes_of(store),
         page_of=page_of,
-        charts=_charts(summaries, folders),
+        charts=_charts(summaries, out),
         slug=slug,
         runs=sum(summary.runs for summary in summaries),
         newest=max((summary.newest for summary in summaries), default=""),
@@ -85,13 +83,12 @@ def _overview(
     )
 
 
-def _charts(summaries: list[Summary], folders: dict[str, Folder]) -> list[tuple[Summary, Markup]]:
+def _charts(summaries: list[Summary], out: Path) -> list[tuple[Summary, Markup]]:
     """A few of the scenarios' own timing charts, those of benchmarks first."""
-    paths = {folder.path.name: folder.path for folder in folders.values()}
     timed = [(summary, summary.timing) for summary in summaries if summary.timing]
     charts = []
     for summary, timing in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
-        svg = (paths[summary.slug] / f"{timing.name}.svg").read_text(encoding="utf-8")
+        svg = (out / summary.slug / f"{timing.name}.svg").read_text(encoding="utf-8")
         charts.append((summary, Markup(svg.replace('<a href="runs/', f'<a href="{summary.slug}/runs/'))))
     return charts
 

@@ -1,5 +1,6 @@
 """Commits the site to a branch, without touching the working tree, the index or the current branch."""
 
+import logging
 import os
 import re
 import subprocess
@@ -32,6 +33,7 @@ class _Git:
         self.env = {**os.environ, "GIT_INDEX_FILE": str(scratch / "index"), "LC_ALL": "C"}
 
     def run(self, *arguments: str, feed: str = "") -> subprocess.CompletedProcess[str]:
+        logging.getLogger(__name__).debug("running git %s", arguments[0])
         try:
             return subprocess.run(
                 ["git", "-C", str(self.repository), *arguments],
@@ -42,18 +44,18 @@ class _Git:
                 errors="surrogateescape",
             )
         except FileNotFoundError:
-            raise HostError("publishing needs git, which is not on the PATH: install it") from None
+            raise HostError("publishing needs git, which is not on the PATH", "install it") from None
 
     def ask(self, *arguments: str) -> str | None:
-        """The output, or None if git says no."""
+        """The output, or None if git fails."""
         done = self.run(*arguments)
         return None if done.returncode else done.stdout.rstrip("\n")
 
-    def __call__(self, *arguments: str, feed: str = "", remedy: str = "mend that and publish again") -> str:
+    def __call__(self, *arguments: str, feed: str = "", remedy: str = "fix that and publish again") -> str:
         done = self.run(*arguments, feed=feed)
         if done.returncode:
             said = one_line(Scrubber()(re.sub(r"(?m)^hint:.*", "", done.stderr)), 400)
-            raise HostError(f"git {arguments[0]} failed ({said}): {remedy}")
+            raise HostError(f"git {arguments[0]} failed ({said})", remedy)
         return done.stdout.rstrip("\n")
 
     def tip(self, ref: str) -> str | None:
@@ -72,9 +74,7 @@ def publish(
     """`folder` is where on the branch the site goes. Other files there stay, and nothing is ever forced."""
     prefix = "" if folder in ("", ".") else folder.removeprefix("./").rstrip("/") + "/"
     if not _FOLDER.fullmatch(prefix):
-        raise InputError(
-            f"{folder!r} is not a folder inside the branch: write it like results or farm/nightly"
-        )
+        raise InputError(f"{folder!r} is not a folder inside the branch", "write it like farm/nightly")
     ref = f"refs/heads/{branch}"
     with tempfile.TemporaryDirectory(prefix="farm-publish-") as scratch:
         git = _Git(repository, Path(scratch))
@@ -98,30 +98,23 @@ def _check(git: _Git, ref: str, remote: str, push: bool) -> str | None:
     branch = ref.removeprefix("refs/heads/")
     found = git.run("rev-parse", "--git-dir")
     if found.returncode and "dubious ownership" in found.stderr:
-        raise HostError(f"git does not trust {git.repository}, which another user owns: set safe.directory")
+        raise HostError(f"git does not trust {git.repository}, which another user owns", "set safe.directory")
     if found.returncode:
-        raise InputError(
-            f"{git.repository} is not in a git repository: run this in one, or name one with --repo"
-        )
+        raise InputError(f"{git.repository} is not in a git repository", "name one with --repo")
     if git.ask("check-ref-format", ref) is None or branch.startswith("-") or branch == "HEAD":
-        raise InputError(f"{branch!r} cannot name a branch: write it like gh-pages")
+        raise InputError(f"{branch!r} is not a valid branch name", "write it like gh-pages")
     if f"branch {ref}" in git("worktree", "list", "--porcelain").splitlines():
-        raise InputError(
-            f"{branch} is checked out, and its files would fall behind: switch away, or use --branch"
-        )
+        raise InputError(f"{branch} is checked out", "switch to another branch, or use --branch")
     url = git.ask("remote", "get-url", "--", remote)
     if push and url is None:
-        raise InputError(
-            "there is no such remote to push to: add it with git remote add, or name another with --remote"
-        )
+        raise InputError("the remote does not exist", "add it with git remote add, or use --remote")
     return url
 
 
 def _fetch(git: _Git, remote: str, ref: str) -> str | None:
     remedy = f"check your access to {remote}, or leave out --push"
-    if not any(
-        line.endswith(f"\t{ref}") for line in git("ls-remote", "--", remote, ref, remedy=remedy).splitlines()
-    ):
+    refs = git("ls-remote", "--", remote, ref, remedy=remedy).splitlines()
+    if not any(line.endswith(f"\t{ref}") for line in refs):
         return None
     tracking = ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1)
     git("fetch", "--quiet", "--no-tags", "--", remote, f"+{ref}:{tracking}", remedy=remedy)
@@ -133,14 +126,14 @@ def _parent(git: _Git, local: str | None, theirs: str | None, branch: str, remot
         return local or theirs
     if git.ask("merge-base", "--is-ancestor", theirs, local) is not None:
         return local
-    # Each of farm's commits holds the whole site, so unpushed ones can give way. Anyone else's cannot.
+    # Each of farm's commits holds the whole site, so farm's unpushed commits can be dropped, but no others.
     if not all(_made_by_farm(git, commit) for commit in git("rev-list", f"{theirs}..{local}").split()):
-        raise InputError(f"{branch} and {remote}/{branch} have diverged: merge them, and publish again")
+        raise InputError(f"{branch} and {remote}/{branch} have diverged", "merge them, and publish again")
     return theirs
 
 
-def _subject(git: _Git, commit: str) -> str:
-    return git("log", "-1", "--format=%s", "--no-show-signature", commit)
+def _files(git: _Git, commit: str) -> set[str]:
+    return set(git("ls-tree", "-rz", "--name-only", "--full-tree", commit).split("\0")) - {""}
 
 
 def _changed(git: _Git, commit: str) -> set[str]:
@@ -150,10 +143,10 @@ def _changed(git: _Git, commit: str) -> set[str]:
 
 def _made_by_farm(git: _Git, commit: str) -> bool:
     """A commit that the user amended keeps farm's subject, so its files are checked too."""
-    if _subject(git, commit) != SUBJECT:
+    if git("log", "-1", "--format=%s", "--no-show-signature", commit) != SUBJECT:
         return False
     listed = {_NO_JEKYLL}
-    for path in git("ls-tree", "-rz", "--name-only", "--full-tree", commit).split("\0"):
+    for path in _files(git, commit):
         if Path(path).name == LISTING:
             names = "\n".join(
                 git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in (commit, f"{commit}^")
@@ -177,11 +170,7 @@ def _edited(git: _Git, parent: str, ours: set[str], listing: str) -> set[str]:
 
 def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: str) -> str:
     git("read-tree", parent or "--empty")
-    present = (
-        set(git("ls-tree", "-rz", "--name-only", "--full-tree", parent).split("\0")) - {""}
-        if parent
-        else set()
-    )
+    present = _files(git, parent) if parent else set()
     listing = prefix + LISTING
     before = git("cat-file", "blob", f"{parent}:{listing}").splitlines() if listing in present else []
     ours = {prefix + name for name in before} & present
@@ -190,20 +179,21 @@ def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: s
     edited = _edited(git, parent, ours, listing) if parent and ours else set()
     if clash := min(edited & wanted.keys(), default=None):
         raise InputError(
-            f"{clash} was changed on the branch after farm wrote it:"
-            " rename or delete it there, or publish beside it with --dir results"
+            f"{clash} was changed on the branch after farm wrote it",
+            "rename or delete it there, or publish to another folder with --dir results",
         )
     ours -= edited
     theirs = present - ours
     their_folders = {str(folder) for path in theirs for folder in Path(path).parents}
     if clash := min(theirs & (wanted.keys() | folders) | their_folders & wanted.keys(), default=None):
         raise InputError(
-            f"the branch has its own {clash}, which farm did not write: publish beside it with --dir results"
+            f"the branch has its own {clash}, which farm did not write",
+            "publish to another folder with --dir results",
         )
 
     (git.scratch / LISTING).write_text("".join(f"{name}\n" for name in files))
     wanted[listing] = git.scratch / LISTING
-    if not present:  # Jekyll would only slow a branch that is all farm's. On any other it is not farm's call.
+    if not present:  # Jekyll is turned off only on a new branch, where no other pages can need it
         (git.scratch / _NO_JEKYLL).touch()
         wanted[_NO_JEKYLL] = git.scratch / _NO_JEKYLL
     paths = "".join(f"{path}\n" for path in wanted.values())
@@ -216,7 +206,7 @@ def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: s
 
 def _commit(git: _Git, tree: str, parent: str | None) -> str:
     for role in ("AUTHOR", "COMMITTER"):
-        # Left to guess, git would publish the user's and the host's names.
+        # Without a configured identity, git would publish the user's and the host's names.
         if git.ask("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT") is None:
             git.env |= {f"GIT_{role}_{key}": value for key, value in _IDENTITY.items()}
     return git("commit-tree", tree, "-m", SUBJECT, *(("-p", parent) if parent else ()))

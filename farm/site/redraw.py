@@ -1,5 +1,6 @@
-"""Redraws scenarios. Their folders are independent, so many of them are shared with other processes."""
+"""Redraws scenarios. Their folders are independent, so several processes can share the work."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from farm.site.scenario_folder import write_scenario
 from farm.store.database import Store
 
 MOST_PROCESSES = 3  # each holds its own matplotlib
-WORTH_A_PROCESS = 8  # scenarios
+SCENARIOS_PER_PROCESS = 8
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,20 @@ class Work:
 
 def redraw(store: Store, work: Work, templates: Templates, public: Public) -> None:
     names = list(work.revisions)
-    shares = max(1, min(MOST_PROCESSES, len(os.sched_getaffinity(0)), len(names) // WORTH_A_PROCESS))
-    own, *others = (
-        replace(work, revisions={name: work.revisions[name] for name in names[n::shares]})
-        for n in range(shares)
-    )
+    shares = max(1, min(MOST_PROCESSES, len(os.sched_getaffinity(0)), len(names) // SCENARIOS_PER_PROCESS))
+    own, *others = (_only(work, names[n::shares]) for n in range(shares))
+    logging.getLogger(__name__).debug("redrawing %d scenarios in %d processes", len(names), shares)
     pages = RunPages(store, public, templates, work.program)
-    with _helpers(others):
+    with _in_processes(others):
         _draw(own, pages)
-    # Whatever a helper failed at is done here, where its error can be reported.
+    # If another process failed, its work is done again here, where the error can be reported.
     for share in others:
-        left = {n: r for n, r in share.revisions.items() if Folder(Path(work.out, slug(n))).version != r}
-        _draw(replace(share, revisions=left), pages)
+        left = [n for n in share.revisions if Folder(Path(work.out, slug(n))).version != work.revisions[n]]
+        _draw(_only(work, left), pages)
+
+
+def _only(work: Work, names: list[str]) -> Work:
+    return replace(work, revisions={name: work.revisions[name] for name in names})
 
 
 def _draw(work: Work, pages: RunPages) -> None:
@@ -52,13 +55,12 @@ def _draw(work: Work, pages: RunPages) -> None:
         if revision := work.revisions.get(scenario.name):
             folder = Folder(Path(work.out, slug(scenario.name)))
             folder.begin()
-            folder.finish(
-                revision, write_scenario(folder, gather(pages.store, scenario, pages.public), pages)
-            )
+            evidence = gather(pages.store, scenario, pages.public)
+            folder.finish(revision, write_scenario(folder, evidence, pages))
 
 
 @contextmanager
-def _helpers(shares: Sequence[Work]) -> Iterator[None]:
+def _in_processes(shares: Sequence[Work]) -> Iterator[None]:
     """Not multiprocessing: forking is unsafe beside threads, and spawning runs the caller's script again."""
     started = []
     try:
@@ -70,15 +72,15 @@ def _helpers(shares: Sequence[Work]) -> Iterator[None]:
                     with pipe:
                         pipe.write(json.encode(share))
         yield
-        for helper in started:
-            helper.wait()
+        for process in started:
+            process.wait()
     finally:
-        for helper in started:
-            helper.kill()
-            helper.wait()
+        for process in started:
+            process.kill()
+            process.wait()
 
 
-def _help() -> None:
+def _main() -> None:
     work = json.decode(sys.stdin.buffer.read(), type=Work)
     with Store(Path(work.results), only_read=True) as store:
         public = Public(store, work.indexes)
@@ -86,4 +88,4 @@ def _help() -> None:
 
 
 if __name__ == "__main__":
-    _help()
+    _main()

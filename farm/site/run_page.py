@@ -7,7 +7,7 @@ from functools import lru_cache
 from markupsafe import Markup, escape
 from msgspec import json
 
-from farm.model.cell import Cell, Lock
+from farm.model.cell import Cell
 from farm.model.digest import digest
 from farm.model.run import Device, Gpu, Place, Run, mixed_installations
 from farm.model.scenario import SCRIPT_NAME, Scenario
@@ -15,23 +15,23 @@ from farm.model.verdict import Result
 from farm.oracles.timing import Metric
 from farm.render.evidence import Evidence
 from farm.render.public import Public
-from farm.render.status import reduction_notice
+from farm.render.words import RAN, reduction_notice
 from farm.site.folder import Folder, run_page, slug
 from farm.site.html import Templates
 from farm.site.logs import marked_line
 from farm.store.database import Store
+from farm.subjects import DEFAULT_SUBJECT, subject_named
+
+_LIMITS = {"timeout": "time", "scratch": "scratch space", "processes": "process"}
 
 
 class RunPages:
     def __init__(self, store: Store, public: Public, templates: Templates, program: int) -> None:
         self.store, self.public, self.templates, self.program = store, public, templates, program
-        self.lock = lru_cache(maxsize=512)(self._lock)
+        self.lock = lru_cache(maxsize=512)(lambda name: store.lock(name) if name else None)
         self._lock_json = lru_cache(maxsize=512)(self._encode_lock)
         self._host = lru_cache(maxsize=64)(self._host_facts)
         self._packages = lru_cache(maxsize=512)(self._package_list)
-
-    def _lock(self, name: str | None) -> Lock | None:
-        return self.store.lock(name) if name else None
 
     def lines(self, run: Run) -> dict[str, list[str]]:
         return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
@@ -41,18 +41,18 @@ class RunPages:
         shared = digest(self.program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path)
         earlier = {result.run.id for result in evidence.earlier}
         for run, results in evidence.by_run.items():
-            # A run never changes. What can is how it is judged, and which cells it answers for.
+            # A run never changes, but its verdict can, and so can the environments that share it.
             labels = [evidence.label(result.cell) for result in results]
             fingerprint = digest(shared, run in earlier, results[0].judgement, labels, results[0].cell)
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
-        for lock in {results[0].run.lock for results in evidence.by_run.values()}:
-            if lock and not folder.fresh(path := lock_file(lock), str(self.program)) and self.lock(lock):
-                folder.write(path, self._lock_json(lock), str(self.program))
+        for lock in filter(None, {results[0].run.lock for results in evidence.by_run.values()}):
+            if not folder.fresh(lock_file(lock), str(self.program)) and (text := self._lock_json(lock)):
+                folder.write(lock_file(lock), text, str(self.program))
 
     def _page(self, scenario: Scenario, result: Result, labels: list[str], earlier: bool) -> str:
         run, judgement = result.run, result.judgement
-        reduced = run.device == "cpu" and result.verdict not in ("skip", "error")
+        reduced = run.device == "cpu" and result.verdict in RAN
         streams = self.lines(run)
         marked = marked_line(streams, judgement.line, judgement.signature)
         return self.templates.render(
@@ -65,10 +65,7 @@ class RunPages:
             also=labels[1:],
             earlier=earlier,
             marked=marked is not None,
-            logs={
-                name: _log(lines, marked[1] if marked and marked[0] == name else None)
-                for name, lines in streams.items()
-            },
+            logs={name: _log(name, lines, marked) for name, lines in streams.items()},
             ending=_ending(run),
             reduction=reduced and scenario.reduction and reduction_notice(scenario.reduction),
             mixed=mixed_installations(run.outcome.libraries),
@@ -87,34 +84,30 @@ class RunPages:
     def _host_facts(self, place: Place, device: Device, gpu: Gpu | None, python: str | None) -> Markup:
         return Markup(self.templates.render("host.html", place=place, device=device, gpu=gpu, python=python))
 
-    def _encode_lock(self, name: str) -> bytes:
-        lock = self.lock(name)
-        assert lock
+    def _encode_lock(self, name: str) -> str | None:
+        if not (lock := self.lock(name)):
+            return None
         files = [
-            {"name": file.name, "version": file.version, "role": file.role, "sha256": file.sha256}
-            for file in lock.files
+            {"name": f.name, "version": f.version, "role": f.role, "sha256": f.sha256} for f in lock.files
         ]
-        return self.public.text(
-            json.encode({"lock": name, "cutoff": lock.cutoff, "files": files}).decode()
-        ).encode()
+        return self.public.text(json.encode({"lock": name, "cutoff": lock.cutoff, "files": files}).decode())
 
 
 def lock_file(name: str) -> str:
     return f"locks/{slug(name)}.json"
 
 
-def _log(lines: list[str], marked: int | None) -> Markup:
-    if marked is None:
+def _log(stream: str, lines: list[str], marked: tuple[str, int] | None) -> Markup:
+    if marked is None or marked[0] != stream:
         return escape("\n".join(lines))
-    before, after = ("".join(f"{line}\n" for line in part) for part in (lines[:marked], lines[marked + 1 :]))
-    return Markup('%s<mark id="match">%s\n</mark>%s') % (before, lines[marked], after)
+    at = marked[1]
+    before, after = ("".join(f"{line}\n" for line in part) for part in (lines[:at], lines[at + 1 :]))
+    return Markup('%s<mark id="match">%s\n</mark>%s') % (before, lines[at], after)
 
 
 def _ending(run: Run) -> str:
     outcome = run.outcome
-    limit = {"timeout": "time", "scratch": "scratch space", "processes": "process"}.get(
-        outcome.limit or "", outcome.limit
-    )
+    limit = outcome.limit and _LIMITS.get(outcome.limit, outcome.limit)
     if outcome.signal is not None:
         names = {member.value: member.name for member in signal.Signals}
         ending = f"signal {names.get(outcome.signal, outcome.signal)}"
@@ -124,11 +117,11 @@ def _ending(run: Run) -> str:
 
 
 def run_command(scenario: Scenario, result: Result) -> str | None:
-    """The command for this cell, if flags can name it."""
+    """The command that repeats this run, if flags can describe its environment."""
     cell = result.cell
     if cell.mixed or cell.here:
         return None
-    words = ["farm", "run", *naming(scenario), *selectors(cell)]
+    words = ["farm", "run", *scenario_flags(scenario), *selectors(cell)]
     if (result.run.device == "gpu") != (scenario.gpu != "no") and result.verdict != "skip":
         words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
     return shlex.join(words)
@@ -139,7 +132,7 @@ def is_inline(scenario: Scenario) -> bool:
     return scenario.path is None and scenario.name.startswith("inline_")
 
 
-def naming(scenario: Scenario) -> list[str]:
+def scenario_flags(scenario: Scenario) -> list[str]:
     """The flags that choose this scenario and its symptom, which may have come from --match."""
     words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
     symptom = scenario.rule.symptom
@@ -150,8 +143,8 @@ def naming(scenario: Scenario) -> list[str]:
 
 def selectors(cell: Cell) -> list[str]:
     flags = {
-        "--package": None if cell.package == "tensorflow" else cell.package,
-        "--tf" if cell.package == "tensorflow" else "--versions": cell.version,
+        "--package": None if cell.package == DEFAULT_SUBJECT.name else cell.package,
+        f"--{subject_named(cell.package).selector}": cell.version,
         "--python": None if cell.own_python else cell.python,
         "--cuda": cell.cuda,
         "--cudnn": cell.cudnn,

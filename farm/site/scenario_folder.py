@@ -14,16 +14,17 @@ from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import answer, records
-from farm.render.agreement import is_contradicted, later_news, searched_verdicts, verdict_shown
+from farm.render.agreement import is_contradicted, newer_differences, searched_verdicts, verdict_shown
 from farm.render.charts.plots import Bisection, Trend, finding_plots, usage_plots
 from farm.render.comment import blame_markdown, markdown
-from farm.render.evidence import Evidence, axis_title
-from farm.render.status import Status, reduction_notice, status_of
+from farm.render.evidence import Evidence
+from farm.render.status import Status, status_of
 from farm.render.summary import scenario_markdown
 from farm.render.text import one_line
-from farm.site.comparison import Comparison, compare, unsearched
+from farm.render.words import RAN, axis_title, reduction_notice
 from farm.site.folder import Folder, run_page
-from farm.site.run_page import RunPages, is_inline, naming
+from farm.site.run_page import RunPages, is_inline, scenario_flags
+from farm.site.side_by_side import SideBySide, compare, unsearched
 from farm.site.tables import Summary, Timing, tables, tile_rows
 from farm.store.database import Stored
 
@@ -34,7 +35,7 @@ _BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "unclear": "#656d76
 
 @dataclass(frozen=True)
 class Chart:
-    name: str  # of its files, less the extension
+    name: str  # of its files, without the extension
     svg: Markup
     caption: str
     wide: bool
@@ -45,10 +46,10 @@ class Search:
     stored: Stored[Finding]
     current: bool
     charts: list[Chart]
-    steps: list[tuple[answer.Step, Comparison | None]]
+    steps: list[tuple[answer.Step, SideBySide | None]]
     markdown: str
-    overtaken: bool  # other runs have changed the answer, so that it must not be pasted any more
-    contradicted: bool  # on a version that it speaks of, so that none of its details are shown
+    outdated: bool  # other runs have changed the answer, so that it must not be pasted any more
+    contradicted: bool  # on a version that it covers, so none of its details are shown
 
 
 def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
@@ -99,17 +100,20 @@ def _badge_width(text: str) -> int:
 def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Trend]) -> Summary:
     scenario = evidence.scenario
     reduced = any(
-        square.cell.stack and square.row.device == "cpu" and square.verdict not in ("skip", "error")
+        square.cell.stack and square.row.device == "cpu" and square.verdict in RAN
         for square in evidence.grid.squares
     )
     current = filter(evidence.is_current, evidence.findings)
-    found = [stored.value for stored in current if not later_news(stored, evidence)]
+    found = [stored.value for stored in current if not newer_differences(stored, evidence)]
+    title = one_line(scenario.title or "", 300)
+    if not scenario.title and is_inline(scenario):
+        title = one_line(scenario.code, 80)
+    rest = found[1:] if status.searched else found
+    others = [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in rest[:2]]
     return Summary(
         scenario.name,
         folder.path.name,
-        one_line(
-            scenario.title or (scenario.code if is_inline(scenario) else ""), 300 if scenario.title else 80
-        ),
+        title,
         one_line(found[0].symptom, 200) if found and not found[0].metric and status.searched else "",
         status,
         tile_rows(evidence),
@@ -117,15 +121,13 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
         _write_data(folder, evidence),
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
-        [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in found[status.searched :][:2]]
-        if found
-        else _ends(usage) * scenario.timed,
+        _ends(usage) if scenario.timed and not found else others,
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
 
 
 def _ends(usage: list[Trend]) -> list[str]:
-    """That a benchmark passes says little, so its oldest and newest values are given too."""
+    """The oldest and newest values of a benchmark, since its verdict says little."""
     points = next(iter(usage[0].series.values())) if usage else ()
     if len(points) < 2:
         return []
@@ -147,32 +149,24 @@ def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
 def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[Finding]) -> Search:
     finding, current = stored.value, evidence.is_current(stored)
     if is_contradicted(stored, evidence):
-        return Search(stored, current, [], [], "", overtaken=True, contradicted=True)
-    charts = [
-        _chart(
-            folder,
-            evidence,
-            pages,
-            plot,
-            f"{'regression' if finding.metric else 'bisection'}-{stored.id}{part}",
-        )
-        for plot, part in zip(finding_plots(finding, evidence), ("", "-nightly"), strict=False)
-    ]
+        return Search(stored, current, [], [], "", outdated=True, contradicted=True)
+    name = f"{'regression' if finding.metric else 'bisection'}-{stored.id}"
+    plots = zip(finding_plots(finding, evidence), (name, f"{name}-nightly"), strict=False)
+    charts = [_chart(folder, evidence, pages, plot, name) for plot, name in plots]
     points = {point.version: point for point in finding.points}
 
-    def comparison(step: answer.Step) -> Comparison:
+    def sides(step: answer.Step) -> SideBySide:
         ends = (step.transition.before, step.transition.after)
         before, after = (points.get(end) or Point(end, "skip", reason="not stored") for end in ends)
         return compare(before, after, evidence, pages)
 
     steps = [
-        (step, comparison(step) if n < MOST_COMPARED else None)
-        for n, step in enumerate(answer.steps(finding))
+        (step, sides(step) if n < MOST_COMPARED else None) for n, step in enumerate(answer.steps(finding))
     ]
-    overtaken = bool(later_news(stored, evidence))
+    outdated = bool(newer_differences(stored, evidence))
     # The comment quotes the script, which must be the one that was searched.
-    comment = markdown(finding, evidence.scenario) if current and not overtaken else ""
-    return Search(stored, current, charts, steps, comment, overtaken, contradicted=False)
+    comment = markdown(finding, evidence.scenario) if current and not outdated else ""
+    return Search(stored, current, charts, steps, comment, outdated, contradicted=False)
 
 
 def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
@@ -191,7 +185,7 @@ def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection 
 
 
 def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]:
-    """Each with its number of runs and the newest run in each cell, the commonest first."""
+    """Each with its number of runs and the newest run in each environment, the most common first."""
     found: dict[Signature, list[Result]] = {}
     for result in evidence.results:
         if result.judgement.signature and not result.cell.mixed:
@@ -206,7 +200,7 @@ def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]
 
 def _bisect_command(evidence: Evidence) -> str:
     scenario, line = evidence.scenario, evidence.line
-    words = ["farm", "bisect", *naming(scenario)]
+    words = ["farm", "bisect", *scenario_flags(scenario)]
     if line and line.axis != (scenario.axis or evidence.results[0].cell.package):
         words += ["--axis", line.axis]
     return shlex.join(words)

@@ -28,7 +28,7 @@ def server_for(out: Path, port: int | None, refresh: Callable[[], object]) -> Th
                 super().__init__(*arguments, directory=str(out))
 
         def send_head(self) -> BinaryIO | None:
-            # A page elsewhere can point its own name at loopback, and would then be allowed to read.
+            # Without this check, another web site could read the results through DNS rebinding.
             if self.headers.get("Host", "localhost").partition(":")[0] not in ("localhost", _LOOPBACK):
                 self.send_error(HTTPStatus.FORBIDDEN, "Use localhost or 127.0.0.1")
                 return None
@@ -59,7 +59,7 @@ def server_for(out: Path, port: int | None, refresh: Callable[[], object]) -> Th
         if port is None and error.errno == errno.EADDRINUSE:
             return server_for(out, 0, refresh)
         raise InputError(
-            f"cannot listen on port {port} ({error.strerror}): choose another with --port"
+            f"cannot listen on port {port} ({error.strerror})", "choose another with --port"
         ) from None
 
 

@@ -1,18 +1,20 @@
-"""Grids as the pages show them, and what the overview remembers of each scenario."""
+"""Grids as the pages show them, and what the overview stores of each scenario."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from farm.model.run import mixed_installations
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order
 from farm.render.agreement import searched_verdicts, verdict_shown
-from farm.render.evidence import Evidence, axis_title
+from farm.render.evidence import Evidence
 from farm.render.grid import Square
 from farm.render.status import Status
 from farm.render.text import one_line
+from farm.render.words import axis_title
 
-ROOMY = 12  # columns, up to which a square has room for words
+ROOMY = 12  # with more columns than this, a square shows only its sign
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,13 @@ class Summary:
     name: str
     slug: str
     title: str
-    symptom: str  # of the search that its status rests on
+    symptom: str  # of the search that its status is based on
     status: Status
     rows: list[TileRow]
     runs: int
     newest: str
     metrics: list[str]  # the columns of its CSV
-    reduction: str | None  # set if a CUDA cell ran it in place of the reported op
+    reduction: str | None  # set if a reduced test ran in place of the reported op
     others: list[str]  # what its other searches found
     timing: Timing | None
 
@@ -70,8 +72,11 @@ class Group:
 class Table:
     subject: str
     cuda: bool
-    versions: list[str]
     groups: list[Group]
+
+    @cached_property
+    def versions(self) -> list[str]:
+        return in_order(version for group in self.groups for row in group.rows for version in row.tiles)
 
     @property
     def dense(self) -> bool:
@@ -84,18 +89,12 @@ class Table:
 
 def tile_rows(evidence: Evidence) -> list[TileRow]:
     searched = searched_verdicts(evidence)
-    return [
-        TileRow(
-            row.package,
-            row.detail,
-            any(square.cell.stack for square in squares.values()),
-            {
-                version: _tile(square, verdict_shown(square.shown, searched))
-                for version, square in squares.items()
-            },
-        )
-        for row, squares in evidence.grid.rows.items()
-    ]
+    rows = []
+    for row, squares in evidence.grid.rows.items():
+        tiles = {at: _tile(square, verdict_shown(square.shown, searched)) for at, square in squares.items()}
+        cuda = any(square.cell.stack for square in squares.values())
+        rows.append(TileRow(row.package, row.detail, cuda, tiles))
+    return rows
 
 
 def _tile(square: Square, verdict: Verdict) -> Tile:
@@ -112,19 +111,11 @@ def _tile(square: Square, verdict: Verdict) -> Tile:
 
 
 def tables(summaries: Iterable[Summary], most_rows: int | None = None) -> list[Table]:
-    """For each package, a grid of the cells with no CUDA stack and a grid of those with one."""
+    """For each package, one grid of the environments without CUDA and one of those with it."""
     found: dict[tuple[str, bool], list[Group]] = {}
     for summary in summaries:
         for package, cuda in dict.fromkeys((row.package, row.cuda) for row in summary.rows):
             rows = [row for row in summary.rows if (row.package, row.cuda) == (package, cuda)]
             shown = rows[:most_rows]
             found.setdefault((package, cuda), []).append(Group(summary, shown, len(rows) - len(shown)))
-    return [
-        Table(
-            axis_title(package),
-            cuda,
-            in_order(version for group in groups for row in group.rows for version in row.tiles),
-            groups,
-        )
-        for (package, cuda), groups in sorted(found.items(), key=lambda item: item[0])
-    ]
+    return [Table(axis_title(package), cuda, found[package, cuda]) for package, cuda in sorted(found)]

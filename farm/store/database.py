@@ -40,7 +40,7 @@ class Stored(Generic[T]):
 
 @dataclass(frozen=True)
 class Entry:
-    """One square of a matrix, as it stood when the matrix ended."""
+    """One square of a matrix, as it was when the matrix ended."""
 
     scenario: str
     cell: Cell
@@ -58,15 +58,15 @@ class Store:
     def __init__(self, folder: Path, *, only_read: bool = False) -> None:
         """With `only_read`, the folder may be read-only, and no database is made where there is none."""
         self.path = folder / FILE_NAME
-        self._turn = threading.RLock()
-        self._sound = True
+        self._lock = threading.RLock()
+        self._intact = True
         with self._guard(), ExitStack() as opened:
             if only_read and not schema.is_writable(self.path):
                 scratch = opened.enter_context(TemporaryDirectory(prefix="farm-store-"))
                 self._db = schema.connect_to_copy(self.path, Path(scratch))
             else:
                 self._db = schema.connect(self.path)
-                opened.callback(self._mark_sound)
+                opened.callback(self._stamp_if_intact)
             opened.callback(self._db.close)
             self._opened = opened.pop_all()
 
@@ -74,20 +74,20 @@ class Store:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._turn:
+        with self._lock:
             self._opened.close()
 
-    def _mark_sound(self) -> None:
-        if self._sound:
+    def _stamp_if_intact(self) -> None:
+        if self._intact:
             stamp.write(self.path)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
-        with self._turn:
+        with self._lock:
             try:
                 yield
             except (sqlite3.DatabaseError, OSError, zlib.error, DecodeError) as error:
-                self._sound = False
+                self._intact = False
                 raise schema.explain(self.path, error) from error
 
     @contextmanager
@@ -105,6 +105,10 @@ class Store:
         with self._guard():
             return self._db.execute(sql, parameters).fetchall()
 
+    def _decode(self, body: bytes, shape: type[T]) -> T:
+        with self._guard():
+            return json.decode(body, type=shape)
+
     def _touch(self, scenario: str) -> None:
         self.query("REPLACE INTO revisions VALUES (?, ?)", scenario, secrets.token_hex(8))
 
@@ -115,7 +119,7 @@ class Store:
     # Scenarios
 
     def name_of(self, scenario: Scenario) -> str:
-        """Where its results are kept. Those of a --match stay apart from any that have another symptom."""
+        """The name that its results are stored under. A --match with another symptom gets its own name."""
         if scenario.match is None:
             return scenario.name
         apart = scenario.name_apart
@@ -149,12 +153,8 @@ class Store:
         where, old = "WHERE scenario = ? AND script = ?", (scenario.name, scenario.digest)
         runs = {run for (run,) in self.query(f"SELECT id FROM results JOIN runs ON run = seq {where}", *old)}
         for matrix in self.matrices(-1):
-            entries = [
-                replace(entry, scenario=name)
-                if entry.scenario == scenario.name and entry.run in runs
-                else entry
-                for entry in matrix.value
-            ]
+            moved = [entry for entry in matrix.value if entry.scenario == scenario.name and entry.run in runs]
+            entries = [replace(entry, scenario=name) if entry in moved else entry for entry in matrix.value]
             if entries != matrix.value:
                 self.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
         self.query(f"UPDATE scripts SET body = ? {where}", json.encode(replace(scenario, name=name)), *old)
@@ -165,14 +165,12 @@ class Store:
     def scenario(self, name: str) -> Scenario | None:
         """The script and rule that this name was last used with."""
         rows = self.query("SELECT body FROM scripts WHERE scenario = ? ORDER BY rowid DESC LIMIT 1", name)
-        with self._guard():
-            return json.decode(rows[0][0], type=Scenario) if rows else None
+        return self._decode(rows[0][0], Scenario) if rows else None
 
     def scenarios(self) -> list[Scenario]:
         """The script and rule that each name was last used with."""
         rows = self.query("SELECT body, max(rowid) FROM scripts GROUP BY scenario ORDER BY scenario")
-        with self._guard():
-            return [json.decode(body, type=Scenario) for body, _ in rows]
+        return [self._decode(body, Scenario) for body, _ in rows]
 
     # Runs
 
@@ -187,17 +185,11 @@ class Store:
             if lock and not self.query("SELECT 1 FROM locks WHERE digest = ?", lock.digest):
                 self.query("INSERT INTO locks VALUES (?, ?)", lock.digest, json.encode(lock))
             seq = self._add_run(result.run)
-            if [row] != self.query(
-                "SELECT verdict, reason, kind, signature, line FROM results"
-                " WHERE run = ? AND scenario = ? AND cell = ?",
-                *(seq, *where),
-            ):
-                self.query(
-                    "REPLACE INTO results"
-                    " (run, script, scenario, cell, verdict, reason, kind, signature, line)"
-                    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    *(seq, scenario.digest, *where, *row),
-                )
+            columns = "verdict, reason, kind, signature, line"
+            find = f"SELECT {columns} FROM results WHERE run = ? AND scenario = ? AND cell = ?"
+            if self.query(find, seq, *where) != [row]:
+                write = f"REPLACE INTO results (run, script, scenario, cell, {columns}) VALUES (?{', ?' * 8})"
+                self.query(write, seq, scenario.digest, *where, *row)
                 self._touch(name)
 
     def _add_run(self, run: Run) -> int:
@@ -206,15 +198,9 @@ class Store:
         outcome = run.outcome
         row = (
             *(run.id, run.key, run.place.digest, not outcome.error, run.started, run.lock, run.device),
-            *(
-                run.place.runtime,
-                run.series,
-                outcome.exit_code,
-                outcome.signal,
-                outcome.wall_s,
-                outcome.cpu_s,
-            ),
-            *(outcome.peak_rss_bytes, outcome.peak_gpu_bytes, json.encode(outcome.metrics).decode()),
+            *(run.place.runtime, run.series, outcome.exit_code, outcome.signal),
+            *(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_bytes, outcome.peak_gpu_bytes),
+            json.encode(outcome.metrics).decode(),
             zlib.compress(json.encode(run.without_output())),
         )
         ((seq,),) = self.query(f"INSERT INTO runs VALUES (NULL{', ?' * len(row)}) RETURNING seq", *row)
@@ -223,7 +209,7 @@ class Store:
         return int(seq)
 
     def reusable(self, key: str, places: Collection[str]) -> list[Run]:
-        """The runs that can stand in for a new one, oldest first and without their output."""
+        """The runs that can be used instead of a new one, oldest first and without their output."""
         rows = self.query("SELECT place, body FROM runs WHERE key = ? AND reusable ORDER BY seq", key)
         return [self._run(body) for place, body in rows if place in places]
 
@@ -235,7 +221,7 @@ class Store:
     def _run(self, body: bytes) -> Run:
         with self._guard():
             run = json.decode(zlib.decompress(body), type=Run)
-        # Runs that were stored without a reason code have only these words to say so.
+        # An older farm stored no reason code, and always began this message with these words.
         if run.outcome.skip and run.outcome.skip.startswith("needs a GPU"):
             return replace(run, outcome=replace(run.outcome, skip_reason=Reason.NEEDS_GPU))
         return run
@@ -264,8 +250,7 @@ class Store:
 
     def lock(self, digest: str) -> Lock | None:
         rows = self.query("SELECT body FROM locks WHERE digest = ?", digest)
-        with self._guard():
-            return json.decode(rows[0][0], type=Lock) if rows else None
+        return self._decode(rows[0][0], Lock) if rows else None
 
     # Findings, blames and matrices, each listed newest first
 
@@ -276,7 +261,7 @@ class Store:
             self._add_document("finding", finding, scenario)
 
     def _share(self, scenario: Scenario, run_id: str) -> None:
-        """A search may rest on a run that is stored under another name. This name gets it too."""
+        """A search may use a run that is stored under another name. This adds it to the search's name."""
         rows = self.query(
             "SELECT scenario, cell FROM results JOIN runs ON run = seq WHERE id = ? AND script = ?",
             *(run_id, scenario.digest),
@@ -305,13 +290,10 @@ class Store:
         body = json.encode(value)
         with self.transaction():
             name, script = (self.name_of(scenario), scenario.digest) if scenario else ("", "")
-            if [(script, body)] != self.query(
-                "SELECT script, body FROM documents WHERE kind = ? AND scenario = ? ORDER BY id DESC LIMIT 1",
-                *(kind, name),
-            ):
-                self.query(
-                    "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", kind, name, script, now(), body
-                )
+            find = "SELECT script, body FROM documents WHERE kind = ? AND scenario = ?"
+            if self.query(f"{find} ORDER BY id DESC LIMIT 1", kind, name) != [(script, body)]:
+                row = (kind, name, script, now(), body)
+                self.query("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", *row)
                 if scenario:
                     self._touch(name)
 
@@ -321,11 +303,9 @@ class Store:
             " ORDER BY id DESC LIMIT ?",
             *(kind, scenario, most),
         )
-        with self._guard():
-            return [
-                Stored(id_, created, script, json.decode(body, type=shape))
-                for id_, created, script, body in rows
-            ]
+        return [
+            Stored(id_, created, script, self._decode(body, shape)) for id_, created, script, body in rows
+        ]
 
 
 @lru_cache(maxsize=4096)

@@ -54,13 +54,7 @@ def _cells(encoded: Iterable[str]) -> pd.DataFrame:
         {**cell.to_json(), "with": " ".join(map("==".join, cell.pins)) or None, "mixed": cell.mixed}
         for cell in map(decode_cell, encoded)
     ]
-    types = {
-        "with": "category",
-        "package": "category",
-        "gpu_type": "category",
-        "here": "bool",
-        "mixed": "bool",
-    }
+    types = dict.fromkeys(("with", "package", "gpu_type"), "category") | {"here": "bool", "mixed": "bool"}
     cells = pd.DataFrame(rows, columns=[*_VERSIONS, "as_of", *types], dtype=object).astype(types)
     for name in _VERSIONS:
         cells[name] = pd.Categorical(cells[name], in_order(cells[name].dropna()), ordered=True)

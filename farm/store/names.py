@@ -20,7 +20,7 @@ class _Home:
 
 
 def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str:
-    """The name that this file has in the store. A new file takes its own, or that with a number after it.
+    """The name that this file has in the store. A new file gets its own name, with a number if that is taken.
 
     `shipped` is the folder of farm's own scenarios, which are the same wherever farm is installed.
     """
@@ -38,7 +38,7 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
 
         def can_take(name: str) -> bool:
             stored = store.scenario(name)
-            if name in homes:  # by the same script in a new place, if the old file is gone
+            if name in homes:  # it can be taken only by the same script, after the file has moved
                 moved = os.path.isabs(old := homes[name].absolute) and not os.path.exists(old)
                 return moved and (stored is None or stored.digest == scenario.digest)
             return stored is None or (name == scenario.name and _may_be(stored, file, results, shipped))
@@ -53,7 +53,7 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
 
 
 def _may_be(stored: Scenario, file: Path, results: Path, shipped: Path) -> bool:
-    """For a script that was stored with only its path as typed: true unless that leads to another file."""
+    """An older farm stored only the path as typed. It may be this file unless it leads to another."""
     if stored.path is None:
         places = [shipped / f"{stored.name}.py"]
     else:

@@ -41,7 +41,6 @@ def index_addresses(store: Store) -> set[str]:
 
 
 def metric_names(store: Store, scenario: str) -> list[str]:
-    query = (
-        "SELECT DISTINCT m.key FROM results JOIN runs ON run = seq, json_each(metrics) m WHERE scenario = ?"
-    )
-    return [name for (name,) in store.query(query, scenario)]
+    tables = "results JOIN runs ON run = seq, json_each(metrics) m"
+    rows = store.query(f"SELECT DISTINCT m.key FROM {tables} WHERE scenario = ?", scenario)
+    return [name for (name,) in rows]

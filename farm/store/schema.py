@@ -1,16 +1,16 @@
-"""Opening the database: its tables, its version, and the refusal of one that farm cannot trust."""
+"""Opening the database: its tables, its version, and the checks for a damaged or foreign file."""
 
-import fcntl
+import logging
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from farm.model.errors import HostError
 from farm.store import stamp
+from farm.system.folder_lock import locked
 
 APPLICATION_ID = 0x4641524D  # "FARM"
 _SMALLEST = 512  # bytes in the smallest file that SQLite writes
@@ -50,7 +50,7 @@ def connect(path: Path) -> sqlite3.Connection:
     _refuse_if_lost(path)
     if path.exists() and _inspect(path, path) == len(MIGRATIONS):
         return _open(path, len(MIGRATIONS))
-    with _one_at_a_time(path.parent):
+    with locked(path.parent):  # SQLite does not wait for another process that migrates or switches to WAL
         if not path.exists():
             _create(path)
         return _open(path, _inspect(path, path))
@@ -75,24 +75,12 @@ def connect_to_copy(path: Path, folder: Path) -> sqlite3.Connection:
             shutil.copyfile(_log_of(path), _log_of(copy))
         if stamp.state_of(path) == before:
             return _open(copy, _inspect(copy, path))
-    raise HostError(f"{path} kept changing while it was read: try again when the other farm has finished")
+    raise HostError(f"{path} kept changing while it was read", "try again when the other farm has finished")
 
 
 def _log_of(path: Path) -> Path:
     """SQLite's write-ahead log, which holds the newest results until the database is closed."""
     return Path(f"{path.resolve()}-wal")
-
-
-@contextmanager
-def _one_at_a_time(folder: Path) -> Iterator[None]:
-    """Neither a migration nor the switch to WAL waits for another process that does the same."""
-    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with suppress(OSError):  # some network file systems cannot lock a folder
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _create(path: Path) -> None:
@@ -120,18 +108,18 @@ def _open(path: Path, version: int) -> sqlite3.Connection:
 
 
 def _refuse_if_lost(path: Path) -> None:
-    """SQLite takes a missing or nearly empty file for a new database, and deletes the log beside it."""
+    """SQLite treats a missing or nearly empty file as a new database, and deletes the log beside it."""
     if path.is_symlink() and not os.path.exists(path):
-        raise HostError(f"{path} is a link to a file that is missing: restore that file, or remove the link")
+        raise HostError(f"{path} is a link to a missing file", "restore that file, or remove the link")
     log = _log_of(path)
     # The log is looked at first, since another farm may be creating the database and then its log.
     if _size(log) and _size(path) < _SMALLEST:
         raise HostError(
-            f"{path} is missing or empty, but {log.name} beside it may hold results: "
-            f"restore {path.name}, or move both away to start afresh"
+            f"{path} is missing or empty, but {log.name} beside it may hold results",
+            f"restore {path.name}, or move both away to start again",
         )
     if 0 < _size(path) < _SMALLEST:
-        raise sqlite3.DatabaseError("the file is cut short")
+        raise sqlite3.DatabaseError("the file is incomplete")
 
 
 def _size(path: Path) -> int:
@@ -149,23 +137,21 @@ def _inspect(file: Path, path: Path) -> int:
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         ).fetchone()
         if version > len(MIGRATIONS):
-            raise HostError(f"{path} was written by a newer farm (format {version}): upgrade farm to open it")
+            raise HostError(f"{path} was written by a newer farm (format {version})", "upgrade farm")
         if tables and owner != APPLICATION_ID:
-            raise HostError(f"{path} is not a farm database: move it away, or set FARM_RESULTS")
+            raise HostError(f"{path} is not a farm database", "move it away, or set FARM_RESULTS")
         if not tables and was_used:
             raise sqlite3.DatabaseError("it is empty, but this folder has held results")
-        unchanged = stamp.read(path) == stamp.state_of(path)
-        if not unchanged and (problem := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(" ".join(problem.split()))
+        if stamp.read(path) != stamp.state_of(path):
+            logging.getLogger(__name__).debug("checking %s, which changed since farm closed it", path)
+            if (problem := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(problem.split()))
         return int(version)
 
 
 def explain(path: Path, error: Exception) -> HostError:
     if isinstance(error, sqlite3.OperationalError | OSError):
-        return HostError(
-            f"cannot use {path} ({error}): check the disk's free space and the folder's permissions"
-        )
-    return HostError(
-        f"{path} is damaged ({error}) and was left untouched: restore it, "
-        "or move it and the site away to start afresh"
-    )
+        remedy = "check the disk's free space and the folder's permissions"
+        return HostError(f"cannot use {path} ({error})", remedy)
+    remedy = "restore it, or move it and the site away to start again"
+    return HostError(f"{path} is damaged ({error}) and was not changed", remedy)

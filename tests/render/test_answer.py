@@ -58,7 +58,7 @@ def test_a_cause_other_than_the_subject_is_in_the_headline():
     )
     finding = replace(finding, transitions=(replace(finding.transitions[0], blame=blame),))
     assert headline(finding) == "introduced in 2.1.0; the cause is numpy 2.3.5 -> 2.4.1"
-    assert "the good cell has numpy 2.3.2, and the bad one 2.4.2" in blame_answer(blame)
+    assert "the good environment has numpy 2.3.2, and the bad one 2.4.2" in blame_answer(blame)
 
 
 def test_a_script_cannot_speak_through_the_answer():

@@ -39,16 +39,17 @@ def history(store, letters):
 @pytest.mark.parametrize(
     ("letters", "state", "sentence"),
     [
-        ("p f  p", "newest passes", "fails on 2.10.0; passes on the newest tested, 2.13.0"),
-        ("pff", "failing", "passes on 2.8.0; fails on 2.9.0, and on the newest tested, 2.10.0"),
-        ("fff", "failing", "still fails on the newest tested, 2.10.0, as on every one tested from 2.8.0"),
+        ("p f  p", "newest passes", "fails on 2.10.0; passes on the newest version tested, 2.13.0"),
+        ("pff", "failing", "passes on 2.8.0; fails on 2.9.0, and on the newest version tested, 2.10.0"),
+        ("fff", "failing", "fails on every version tested, from 2.8.0 to the newest, 2.10.0"),
         (
             "ffffp",
             "newest passes",
-            "fails on the 4 tested from 2.8.0 to 2.11.0; passes on the newest tested, 2.12.0",
+            "fails on the 4 versions tested from 2.8.0 to 2.11.0; "
+            "passes on the newest version tested, 2.12.0",
         ),
-        ("ppp", "passing", "passes on all 3 tested, 2.8.0 to 2.10.0"),
-        ("fse", "failing", "fails on 2.8.0, the only one tested"),
+        ("ppp", "passing", "passes on all 3 versions tested, 2.8.0 to 2.10.0"),
+        ("fse", "failing", "fails on 2.8.0, the only version tested"),
         ("ss", "skipped", "needs a GPU"),
         ("es", "unclear", "could not be run: no disk"),
     ],
@@ -81,7 +82,7 @@ def test_a_search_of_an_earlier_script_is_not_the_answer(store):
     store.add_finding(SCENARIO, finding_of(history(store, "pfp"), VERSIONS[:3]))
     add(store, replace(SCENARIO, code="edited"), "2.10.0", outcome_of(True))
     found = evidence(store)
-    assert status_of(found).sentence == "fails on 2.10.0, the only one tested"
+    assert status_of(found).sentence == "fails on 2.10.0, the only version tested"
     assert len(found.earlier) == 3 and not found.is_current(found.findings[0])
 
 
@@ -131,13 +132,15 @@ def test_a_failure_off_the_main_line_is_not_hidden(store):
 def test_gpu_releases_on_their_own_stacks_make_one_strip(store):
     for version, cuda in (("2.9.0", "11.2"), ("2.15.0", "12.2")):
         add(store, SCENARIO, Cell(version, cuda=cuda), outcome_of(cuda == "12.2"), device="gpu")
-    assert status_of(evidence(store)).sentence == "passes on 2.9.0; fails on the newest tested, 2.15.0"
+    assert (
+        status_of(evidence(store)).sentence == "passes on 2.9.0; fails on the newest version tested, 2.15.0"
+    )
 
 
 def test_a_reduction_and_a_mixed_installation_are_said(full_store):
     status = status_of(evidence(full_store, "sobel"))
     assert status.sentence.startswith("fails on cuDNN 9.20.0.48")
-    assert "With no GPU, a reduction ran" in status.caveats[0]
+    assert "With no GPU, a reduced test ran" in status.caveats[0]
     assert "libcudnn_engines_tensor_ir.so.9 came from the other copy" in status.caveats[1]
 
 

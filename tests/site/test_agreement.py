@@ -43,7 +43,7 @@ def test_a_search_that_later_runs_overtake_is_not_the_answer(store, page, versio
     drawn = page()
     sentence = drawn.select_one(".sentence").text
     assert sentence.startswith("newest passes") and sentence.endswith(
-        f"passes on the newest tested, {version}"
+        f"passes on the newest version tested, {version}"
     )
     assert "still fails" not in drawn.text and "ntroduced" not in drawn.select_one("#markdown").text
     assert verdicts(drawn, ".strip") == verdicts(drawn, ".grid") and len(drawn.select(".chart")) == charts

@@ -97,7 +97,7 @@ def test_the_regression_chart_names_its_steps_and_goes_logarithmic(pages, full_s
 def test_the_cuda_grid_and_the_libraries_that_differ(pages, full_site):
     page = pages[scenario_page(full_site, "sobel")]
     grid = page.select_one("#grid")
-    assert grid.h2.text == "TensorFlow by CUDA" and "a reduction ran" in grid.text
+    assert grid.h2.text == "TensorFlow by CUDA" and "a reduced test ran" in grid.text
     assert [a["class"][0] for a in grid.select("td a")] == ["pass", "fail", "pass"]
     assert "9.22.0.52 from nvidia-cudnn-cu12, the other copy" in page.select_one(".transition").text
 

@@ -120,11 +120,11 @@ def test_a_refused_push_keeps_the_commit(repository, site, tmp_path):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"branch": "a..b"}, "cannot name a branch"),
-        ({"branch": "--force"}, "cannot name a branch"),
+        ({"branch": "a..b"}, "not a valid branch name"),
+        ({"branch": "--force"}, "not a valid branch name"),
         ({"folder": "../x"}, "not a folder inside"),
         ({"folder": ".git"}, "not a folder inside"),
-        ({"remote": "upstream", "push": True}, "no such remote"),
+        ({"remote": "upstream", "push": True}, "remote does not exist"),
     ],
 )
 def test_bad_input(repository, tmp_path, options, said):

@@ -37,7 +37,7 @@ COLOURS = {
 MARKERS = {"pass": "o", "fail": "X", "other": "D", "skip": "s", "error": "^"}
 WIDE, NARROW = 1000, 490  # in points, which the page shows as pixels
 TEXT = 12
-_CHARACTER = 0.62 * TEXT  # an ample width: measuring text costs more than drawing it
+_CHARACTER = 0.62 * TEXT  # an estimate of its width, because measuring text is slow
 _CHANGE_COLOURS = {"introduced": "fail", "slower": "fail", "fixed": "pass", "faster": "pass"}
 _STYLE: Any = {
     "font.size": TEXT,
@@ -77,7 +77,7 @@ class Canvas:
         self.figure.add_artist(Label(x, y, text, transform=moved, **style))
 
     def marks(self, points: Sequence[tuple[float, float, str, str]], size: float, **style: Any) -> None:
-        """Each point is (x, y, run, tooltip), and leads to its run."""
+        """Each point is (x, y, run, tooltip), and links to its run."""
         if points:
             drawn = self.axes.scatter(
                 [p[0] for p in points], [p[1] for p in points], size**2, clip_on=False, zorder=5, **style
@@ -110,49 +110,33 @@ class Canvas:
             row = next((row for row, end in enumerate(ends) if end <= start), len(ends))
             ends[row : row + 1] = [start + width]
             lift = 8 + 18 * row
-            stem: Any = {
-                "marker": 2,
-                "markersize": lift + 12,
-                "markevery": [1],
-                "linewidth": 1,
-                "clip_on": False,
-            }
-            self.axes.plot([middles[step]] * 2, [0, 1], color=colour, transform=above, zorder=1, **stem)
+            line: Any = {"color": colour, "linewidth": 1, "transform": above, "zorder": 1, "clip_on": False}
+            self.axes.plot([middles[step]] * 2, [0, 1], marker=2, markersize=lift + 12, markevery=[1], **line)
             look = {"color": colour, "weight": "bold", "ha": "right" if leftward else "left"}
             self.text(middles[step], 1, step.label, (-5 if leftward else 5, lift), on=above, **look)
         self.top += 18 * len(ends) + 4 * bool(ends)
 
     def label_versions(self, first: Sequence[str]) -> None:
-        """As many as fit, starting with `first` and the ends. They stand upright when they are many."""
+        """As many as fit, starting with `first` and the ends. They are rotated when there are many."""
         names = {version: version.partition(".dev")[2] or version for version in self.versions}
         longest = max(map(len, names.values())) * _CHARACTER * 0.9
         upright = self.pitch < longest + 6
         taken: list[int] = []
         ends = (self.versions[-1], self.versions[0])
         rest = (*(version for version in self.versions if version.endswith(".0")), *self.versions)
-        # Those that matter may stand close together. The rest only give the scale.
-        for versions, room in (
-            ((*first, *ends), TEXT - 1),
-            (rest, TEXT + 2 if self.pitch > TEXT + 2 else 44),
-        ):
+        # The important labels may be close together. The others only show the scale.
+        spacing = TEXT + 2 if self.pitch > TEXT + 2 else 44
+        for versions, room in (((*first, *ends), TEXT - 1), (rest, spacing)):
             for version in versions:
                 if all(abs(self.x[version] - place) * self.pitch >= room for place in taken):
                     taken.append(self.x[version])
         below = self.axes.get_xaxis_transform()
         look: dict[str, Any] = {"rotation": 90, "ha": "right"} if upright else {"ha": "center"}
+        shift = (4, -7) if upright else (0, -17)
         for place in sorted(taken):
             version = self.versions[place]
             colour = COLOURS["ink" if version in first else "muted"]
-            self.text(
-                place,
-                0,
-                names[version],
-                (4, -7) if upright else (0, -17),
-                on=below,
-                color=colour,
-                size=TEXT - 1,
-                **look,
-            )
+            self.text(place, 0, names[version], shift, on=below, color=colour, size=TEXT - 1, **look)
         self.bottom = 10 + (longest if upright else TEXT)
 
     def finish(self, height: float) -> None:
@@ -194,7 +178,7 @@ class Canvas:
         body = text[text.index("<g ") :]  # past the prologue, and a style rule that would leak into the page
         prefix = "c" + digest(body)[:6]  # ids are shared by all the charts in a page
 
-        # What the labels say is set aside, so that only markup is rewritten.
+        # The text of the labels is split off, so that only markup is rewritten.
         parts = re.split(r"(?<=>)([^<>]*)(?=</text>)", body)
         markup = " ".join("\0".join(parts[::2]).split()).replace("> <", "><").replace("xlink:", "")
         markup = re.sub(r'<g id="[^"]*">', "<g>", markup)

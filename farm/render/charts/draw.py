@@ -23,7 +23,7 @@ def draw(plot: Bisection | Trend, href: Callable[[str], str | None]) -> tuple[st
 
 
 def _bisection(plot: Bisection) -> Canvas:
-    """The verdicts in a row, and above it each probe on a line of its own, the first at the top."""
+    """The verdicts in a row, and above it each tested version on a line of its own, the first at the top."""
     canvas = Canvas(plot.title, plot.axis, [mark.version for mark in plot.marks], WIDE, left=76)
     axes, x = canvas.axes, canvas.x
     probes = sorted(plot.order, key=plot.order.__getitem__)
@@ -79,13 +79,12 @@ def _trend(plot: Trend) -> Canvas:
             canvas.key(label, marker=marker, color=COLOURS[colour])
     fitted = sorted((canvas.x[p.version], place(p.level)) for p in points if p.level)
     if fitted:
-        # A step lies somewhere between two tested versions, so the line slopes there rather than guess.
+        # A step lies somewhere between two tested versions, so the line slopes between them.
         canvas.axes.plot(*zip(*fitted, strict=True), color=COLOURS["muted"], linewidth=1.5, zorder=2)
     for verdict in ("fail", "other"):
         if any(point.verdict == verdict for point in points):
-            canvas.key(
-                f"verdict: {verdict}", marker=MARKERS[verdict], color=COLOURS[verdict], markeredgewidth=0
-            )
+            colour, marker = COLOURS[verdict], MARKERS[verdict]
+            canvas.key(f"verdict: {verdict}", marker=marker, color=colour, markeredgewidth=0)
     if plot.missing:
         floor = canvas.axes.get_ylim()[0]
         missing = [
@@ -111,30 +110,18 @@ def _series(
 ) -> None:
     axes, x = canvas.axes, canvas.x
     if not any(point.level for point in series):
-        axes.plot(
-            [x[p.version] for p in series],
-            [place(p.value) for p in series],
-            color=colour,
-            alpha=0.45,
-            linewidth=1.3,
-        )
+        line = [(x[point.version], place(point.value)) for point in series]
+        axes.plot(*zip(*line, strict=True), color=colour, alpha=0.45, linewidth=1.3)
     if spans := [(x[p.version], place(p.interval[0]), place(p.interval[1])) for p in series if p.interval]:
         axes.vlines(*zip(*spans, strict=True), color=colour, linewidth=1.5, zorder=3)
     aside = min(7 / canvas.pitch, 0.4)
     if dots := [(x[p.version] + aside, place(value)) for p in series for value in p.samples]:
         axes.plot(*zip(*dots, strict=True), ".", color=colour, alpha=0.4, markersize=5, markeredgewidth=0)
     for verdict in ("pass", "fail", "other"):
-        marks = [
-            (x[p.version], place(p.value), p.run, _tooltip(p, plot.unit))
-            for p in series
-            if p.verdict == verdict
-        ]
-        look = (
-            {"marker": marker, "color": colour}
-            if verdict == "pass"
-            else {"marker": MARKERS[verdict], "color": COLOURS[verdict]}
-        )
-        canvas.marks(marks, max(6, min(10, canvas.pitch - 2)), linewidths=0, **look)
+        points = [point for point in series if point.verdict == verdict]
+        marks = [(x[p.version], place(p.value), p.run, _tooltip(p, plot.unit)) for p in points]
+        shape, fill = (marker, colour) if verdict == "pass" else (MARKERS[verdict], COLOURS[verdict])
+        canvas.marks(marks, max(6, min(10, canvas.pitch - 2)), linewidths=0, marker=shape, color=fill)
     for point in series:
         if point.order:
             top = place(max(point.value, *(point.interval or (0,))))
@@ -156,11 +143,9 @@ def _value_axis(canvas: Canvas, low: float, high: float, unit: str, log: bool) -
         bottom, top = math.log10(low) - pad, math.log10(high) + pad * 1.4
         ticks = _log_ticks(10**bottom, 10**top, unit)
     else:
-        ticks = [
-            float(t) * scale for t in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / scale * 1.1)
-        ]
         bottom, top = 0, high * 1.18
-        ticks = [tick for tick in ticks if 0 <= tick <= top]
+        values = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / scale * 1.1)
+        ticks = [float(value) * scale for value in values if 0 <= value * scale <= top]
 
     def place(value: float) -> float:
         return min(max(math.log10(max(value, 1e-300)) if log else value, bottom), top)

@@ -1,7 +1,7 @@
 """One line of text in a chart.
 
-matplotlib lays out and rasterises every text afresh, which was most of the time that a site took. Charts
-repeat the same few words, so their outlines are kept, and an SVG leaves the measuring to the browser.
+Laying out text is the slowest part of drawing a chart. Charts repeat the same few words, so their outlines
+are cached for PNG. For SVG, the browser lays out the text.
 """
 
 import math

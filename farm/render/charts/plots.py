@@ -1,7 +1,7 @@
 """What each chart shows, as plain values. Their digest tells whether a chart needs drawing again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -13,12 +13,22 @@ from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, is_nightly
 from farm.oracles.timing import WARMUP, Metric, metric_of
 from farm.render.agreement import searched_verdicts, verdict_shown
-from farm.render.evidence import Evidence, axis_title, lines_along
+from farm.render.evidence import Evidence, lines_along
 from farm.render.status import Mark, finding_marks
+from farm.render.words import RAN, axis_title, factor
 
 MOST_METRICS = 6
 MOST_SERIES = 6
 MOST_SAMPLES = 20  # drawn for one version. The median and the range are of all of them
+_Samples = dict[tuple[str, str], list[Result]]  # by series and version
+_BISECTION_CAPTION = (
+    "Solid marks were tested and link to their logs. Hollow marks are inferred, and dots are unknown. "
+    "Untested patch releases are not shown."
+)
+_TIMING_CAPTION = (
+    "Each point is the estimate for one version, with its interval and its samples, and links to a run. "
+    "The line shows the fitted levels. The small numbers give the order of testing."
+)
 _TITLES = {
     "wall": "Wall time",
     "cpu": "CPU time",
@@ -88,23 +98,15 @@ def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Tren
             plots += _regression(finding, evidence, axis, marks, steps)
         else:
             order = {p.version: p.order for p in finding.points if p.version in versions and p.order}
-            caption = (
-                "Solid marks were run, and lead to their logs. Hollow ones are inferred, and dots unknown. "
-                "Untested patches are left out."
-            )
-            plots.append(
-                Bisection(f"Bisection of {evidence.scenario.name}", axis, marks, order, steps, caption)
-            )
+            title = f"Bisection of {evidence.scenario.name}"
+            plots.append(Bisection(title, axis, marks, order, steps, _BISECTION_CAPTION))
     return plots
 
 
-def ratio_text(ratio: float) -> str:
-    factor = max(ratio, 1 / ratio)
-    return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.{1 if factor >= 2 else 2}f}×"  # noqa: RUF001
-
-
 def _step(transition: Transition) -> Step:
-    what = f"{ratio_text(transition.ratio)} {transition.change}" if transition.ratio else transition.change
+    what: str = transition.change
+    if ratio := transition.ratio:
+        what = f"{factor(max(ratio, 1 / ratio))}× {what}"  # noqa: RUF001
     where = transition.after.partition(".dev")[2] or transition.after
     label = f"{what} {'by' if transition.untestable else 'in'} {where}"
     return Step(transition.before, transition.after, transition.change, label)
@@ -121,28 +123,14 @@ def _regression(
             stack = result.cell.stack if result and finding.axis not in ("cuda", "cudnn") else ""
             run = result.run.id if result else ""
             samples = point.values[-MOST_SAMPLES:]
-            series.setdefault(stack, []).append(
-                Measured(
-                    point.version,
-                    point.estimate,
-                    point.interval,
-                    samples,
-                    run,
-                    "pass",
-                    point.order,
-                    point.level,
-                )
-            )
+            measured = Measured(point.version, point.estimate, point.interval, samples, run)
+            series.setdefault(stack, []).append(replace(measured, order=point.order, level=point.level))
     if not series:
         return []
-    caption = (
-        "Each point is a version's estimate, with its interval and its samples, and leads to a run. "
-        "The line is the fitted steps, and the small numbers are the order of testing."
-    )
     title = _title(finding.metric or "", finding.higher_is_better)
     missing = tuple(mark for mark in marks if mark.run and mark.height is None)
     drawn = {label: tuple(points) for label, points in series.items()}
-    return [Trend(title, axis, finding.unit, versions, drawn, caption, steps, missing, wide=True)]
+    return [Trend(title, axis, finding.unit, versions, drawn, _TIMING_CAPTION, steps, missing, wide=True)]
 
 
 def _title(metric: str, higher_is_better: bool) -> str:
@@ -154,22 +142,18 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
     if evidence.line is None:
         return []
     axis = evidence.line.axis
-    lines = lines_along(evidence.grid.squares, axis)
     searched = searched_verdicts(evidence)
 
-    def timed(results: Iterable[Result]) -> list[Result]:
-        shown = (
-            replace(r, judgement=replace(r.judgement, verdict=verdict_shown(r, searched))) for r in results
-        )
-        return [result for result in shown if result.run.outcome.wall_s and result.verdict in _RAN]
-
-    every = {
-        (line.fixed, version): timed(square.results)
-        for line in lines
-        for version, square in line.squares.items()
-    }
-    chosen, caption = _comparable({where: results for where, results in every.items() if results})
-    if sum(map(len, chosen.values())) < 2:  # one dot shows nothing, and costs a second of importing
+    every: _Samples = {}
+    for line in lines_along(evidence.grid.squares, axis):
+        for version, square in line.squares.items():
+            every[line.fixed, version] = [
+                replace(result, judgement=replace(result.judgement, verdict=verdict))
+                for result in square.results
+                if result.run.outcome.wall_s and (verdict := verdict_shown(result, searched)) in RAN
+            ]
+    chosen, caption = _comparable(every)
+    if sum(map(len, chosen.values())) < 2:  # one dot shows nothing, and matplotlib is slow to import
         return []
     labels = [label for label, _ in Counter(label for label, _ in chosen).most_common()]
     if len(labels) > MOST_SERIES and len(chosen) > len({version for _, version in chosen}):
@@ -185,29 +169,18 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
         if series:
             versions = tuple(in_order(point.version for points in series.values() for point in points))
             unit = "B" if metric.name == "peak_gpu" else metric.unit
-            drawn = {label or "no CUDA" * (len(series) > 1): tuple(ps) for label, ps in series.items()}
+            unnamed = "no CUDA" if len(series) > 1 else ""
+            drawn = {label or unnamed: tuple(points) for label, points in series.items()}
             title = _title(metric.name, metric.higher_is_better)
+            wide = len(versions) > 24
             plots.append(
-                Trend(
-                    title,
-                    axis_title(axis),
-                    unit,
-                    versions,
-                    drawn,
-                    caption,
-                    wide=len(versions) > 24,
-                    alone=alone,
-                )
+                Trend(title, axis_title(axis), unit, versions, drawn, caption, wide=wide, alone=alone)
             )
     return plots
 
 
-_RAN = ("pass", "fail", "other")
-_Samples = dict[tuple[str, str], list[Result]]
-
-
 def _comparable(every: _Samples) -> tuple[_Samples, str]:
-    """Only runs of one host and one series can be compared. Takes the newest such set that has two cells."""
+    """Only runs of one host and one series can be compared. Takes the newest such set of several points."""
     sets: dict[tuple[object, str | None], _Samples] = {}
     newest: dict[tuple[object, str | None], str] = {}
     for where, results in every.items():
@@ -218,13 +191,11 @@ def _comparable(every: _Samples) -> tuple[_Samples, str]:
     if not sets:
         return {}, ""
     best = max(sets, key=lambda key: (len(sets[key]) > 1, key[1] is not None, newest[key]))
-    caption = "Each point is the median of a version's runs, with their range, and leads to one of them. "
+    caption = "Each point is the median of a version's runs, with their range, and links to one of them. "
     if best[1]:
         caption += "These runs had the machine to themselves, in one series."
     else:
-        caption += (
-            "These runs were not timed alone: others may have run beside them, so their times are rough."
-        )
+        caption += "These runs were not timed alone, so other runs may have slowed them."
     if left := sum(map(len, every.values())) - sum(map(len, sets[best].values())):
         caption += f" Left out: {count(left, 'run')} from another host or series."
     return sets[best], caption
@@ -246,10 +217,8 @@ def _metrics(evidence: Evidence) -> list[Metric]:
 def _measure(
     version: str, results: list[Result], metric: Metric, with_output: Callable[[Run], Run]
 ) -> Measured | None:
-    # A failure may be quick for the wrong reason, so its samples never mix with those of passes.
-    verdict = next(
-        verdict for verdict in ("fail", "other", "pass") if any(r.verdict == verdict for r in results)
-    )
+    # A failing run may stop early, so its values are never mixed with those of passing runs.
+    verdict = min((result.verdict for result in results), key=("fail", "other", "pass").index)
     readings = [
         (value, result)
         for result in results

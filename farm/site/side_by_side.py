@@ -8,6 +8,7 @@ from farm.model.finding import Point
 from farm.model.run import mixed_installations
 from farm.model.verdict import Result, Verdict
 from farm.render.evidence import Evidence
+from farm.render.words import RAN
 from farm.site.logs import Stretch, fold, marked_line, plain_forms
 from farm.site.run_page import RunPages
 
@@ -26,16 +27,16 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SideBySide:
     sides: tuple[Side, Side]
     packages: Differences | None  # None: a side has no lock
     libraries: Differences
 
-    def tells(self, sentence: str) -> bool:
+    def shows(self, sentence: str) -> bool:
         return any(sentence.endswith(mixed) for side in self.sides for mixed in side.mixed)
 
 
-def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> Comparison:
+def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> SideBySide:
     points = (before, after)
     results = [evidence.result(point.runs) for point in points]
     logs = [pages.lines(result.run) if result else {} for result in results]
@@ -45,16 +46,16 @@ def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) ->
         line = result.judgement.line if result and point.verdict == result.verdict else None
         signature = point.signature or (result.judgement.signature if result else None)
         marked = marked_line(own, line, signature) if point.verdict != "pass" or point.signature else None
-        known = set().union(*map(plain_forms, other.values()))
+        in_other = set().union(*map(plain_forms, other.values()))
         streams = {
-            name: fold(lines, marked[1] if marked and marked[0] == name else None, known)
+            name: fold(lines, marked[1] if marked and marked[0] == name else None, in_other)
             for name, lines in own.items()
         }
         mixed = mixed_installations(result.run.outcome.libraries) if result else []
         sides.append(Side(point.version, point.verdict, point.reason, result, streams, mixed))
     old, new = (result and pages.lock(result.run.lock) for result in results)
     packages = differences(old.packages, new.packages) if old and new else None
-    return Comparison((sides[0], sides[1]), packages, differences(*map(_libraries, results)))
+    return SideBySide((sides[0], sides[1]), packages, differences(*map(_libraries, results)))
 
 
 def _libraries(result: Result | None) -> dict[str, str]:
@@ -65,7 +66,7 @@ def _libraries(result: Result | None) -> dict[str, str]:
     }
 
 
-def unsearched(evidence: Evidence, pages: RunPages) -> list[Comparison]:
+def unsearched(evidence: Evidence, pages: RunPages) -> list[SideBySide]:
     """The newest changes of verdict between neighbours in the grid, where no search has looked."""
     line = evidence.line
     if line is None or any(
@@ -73,16 +74,12 @@ def unsearched(evidence: Evidence, pages: RunPages) -> list[Comparison]:
         for stored in evidence.findings
     ):
         return []
+    ran = {version: square.shown for version, square in line.squares.items() if square.verdict in RAN}
     points = [
         Point(
-            version,
-            square.verdict,
-            reason=square.shown.judgement.reason,
-            signature=square.shown.judgement.signature,
-            runs=(square.shown.run.id,),
+            version, r.verdict, reason=r.judgement.reason, signature=r.judgement.signature, runs=(r.run.id,)
         )
-        for version, square in line.squares.items()
-        if square.verdict not in ("skip", "error")
+        for version, r in ran.items()
     ]
     changes = [(one, other) for one, other in pairwise(points) if one.verdict != other.verdict]
     return [compare(one, other, evidence, pages) for one, other in changes[-MOST_UNSEARCHED:]]
