@@ -257,7 +257,7 @@ def test_shared_work_gives_the_same_site(store, tmp_path, monkeypatch, python):
     for number in range(4):
         add(store, Scenario(f"s{number}", str(number)), "2.8.0", SKIP)
     alone = write_site(store, tmp_path / "alone").parent
-    monkeypatch.setattr(redraw, "WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(redraw, "SCENARIOS_PER_PROCESS", 2)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setattr(sys, "executable", python)
     shared = write_site(store, tmp_path / "shared").parent
