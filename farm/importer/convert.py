@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from farm.importer.device import ONLY_OWNS_ONE, Need, gpu_need
+from farm.importer.device import Need, gpu_need
 from farm.importer.doubts import doubts_about
 from farm.importer.handlers import reveal
 from farm.importer.machine import Machine, machine_in
@@ -36,7 +36,7 @@ class NoReproducer(InputError):
 class Imported:
     code: str  # the scenario: header and script
     title: str
-    origin: str  # where the reproducer stood, in words
+    origin: str  # where the reproducer was found, in words
     dependencies: tuple[str, ...]
     versions: Versions
     symptom: Symptom
@@ -92,10 +92,8 @@ def convert(report: Report, name: str) -> Imported:
     if own is not opening and symptom_of(own.output, prose, script).origin == FROM_LOG:
         output = own.output  # the comment with the reproducer has a log of its own
     symptom = symptom_of(output, prose, script)
-    gpu, gpu_reason = gpu_need(script, prose, output, symptom) or (None, "")
-    only_owns_gpu = gpu is None and bool(versions.gpu)
-    if gpu is None:
-        gpu, gpu_reason = ("prefer", ONLY_OWNS_ONE) if only_owns_gpu else ("no", "")
+    need = gpu_need(script, prose, output, symptom)
+    gpu, gpu_reason = need or (("prefer", "the reporter's machine has one") if versions.gpu else ("no", ""))
     script, revealed, hidden = reveal(script, symptom)
     title = report.title[:200]
     top = header(title, report.source, dependencies, versions.reported, symptom.rule, gpu)
@@ -119,7 +117,7 @@ def convert(report: Report, name: str) -> Imported:
         symptom=symptom,
         gpu=gpu,
         gpu_reason=gpu_reason,
-        only_owns_gpu=only_owns_gpu,
+        only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
         doubts=(*doubts_about(reproducer, requirements), *hidden),
         package=package,

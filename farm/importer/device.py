@@ -6,7 +6,6 @@ from typing import Literal
 from farm.importer.symptom import Symptom
 
 Need = Literal["no", "prefer", "require"]
-ONLY_OWNS_ONE = "the reporter's machine has one"
 
 _HIDES_GPU = re.compile(r"""CUDA_VISIBLE_DEVICES['"]\]? ?[=,] ?['"](?:-1)?['"]|set_visible_devices\(\[\]""")
 _PLACES_ON_GPU = re.compile(

@@ -60,7 +60,7 @@ def _is_bot(comment: dict[str, Any]) -> bool:
 
 
 def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
-    """The answer, and `size` plus its bytes."""
+    """The parsed answer, and the total bytes read, of which `size` were read before."""
     import requests
 
     headers = {"Accept": "application/vnd.github+json", "User-Agent": "farm"}

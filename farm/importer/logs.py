@@ -34,7 +34,7 @@ def logged(line: str) -> tuple[str, str] | None:
 
 
 def starts_log(line: str) -> bool:
-    """Whether a line is surely output, whatever stands around it."""
+    """Whether a line is certainly output, in any context."""
     line = line[:MAX_LINE].strip()
     if re.match(r"[\w.]+(?:\(| = )", line):
         return False  # code, which may quote a log

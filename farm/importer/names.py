@@ -90,24 +90,15 @@ def names_in(nodes: Iterable[ast.stmt]) -> Names:
                 bound.add(node.arg)
             elif isinstance(name := getattr(node, "name", None), str) and not isinstance(node, ast.alias):
                 bound.add(name)  # a function, a class, or `except ... as name`
-        needed |= read - _own(statement, bound) - defined - _BUILT_IN
-        defined |= _visible(statement, bound)
+        targets = statement.targets if isinstance(statement, ast.Assign) else ()
+        assigned = {target.id for target in targets if isinstance(target, ast.Name)}
+        needed |= read - (bound - assigned) - defined - _BUILT_IN  # `x = f(x)` needs an earlier x
         starred |= "*" in bound
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            shared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
+            bound = {statement.name}.union(*shared)  # its other names are local
+        defined |= bound
     return Names(frozenset(defined), frozenset(needed), frozenset(modules), starred)
-
-
-def _own(statement: ast.stmt, bound: set[str]) -> set[str]:
-    """`x = f(x)` binds x and still needs one from before."""
-    if isinstance(statement, ast.Assign):
-        return bound - {target.id for target in statement.targets if isinstance(target, ast.Name)}
-    return bound
-
-
-def _visible(statement: ast.stmt, bound: set[str]) -> set[str]:
-    if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return bound
-    shared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
-    return {statement.name}.union(*shared)
 
 
 def third_party(modules: Iterable[str]) -> set[str]:

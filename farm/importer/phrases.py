@@ -21,7 +21,7 @@ _MISSING = re.compile(r"has no attribute '\w+'|cannot import name '\w+'|No modul
 
 
 def escape(text: str) -> str:
-    """Like re.escape, which makes spaces and hyphens hard to read."""
+    """Like re.escape, but leaves spaces and hyphens readable."""
     return re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", text)
 
 

@@ -99,7 +99,7 @@ _Found = tuple[list[Pattern], str]  # the patterns of a symptom, and the line th
 @dataclass(frozen=True)
 class Symptom:
     rule: Rule
-    origin: str = ""  # where it was read: "the log", "a comment in the code" or "the report's words"
+    origin: str = ""  # where it was read, in words
     evidence: str = ""  # the line that showed it
     unseen: str | None = None  # what the report is about, if a run cannot show that
     # What the prose says, if the report gives no symptom.
@@ -140,7 +140,7 @@ def _remarks(code: str) -> list[str]:
 
 
 def _asserted(pattern: re.Pattern[str], line: str) -> re.Match[str] | None:
-    """The first match that is said to happen."""
+    """The first match that the line states as a fact."""
     for found in pattern.finditer(line):
         if not _HYPOTHETICAL.search(line[max(0, found.start() - 70) : found.start()]):
             return found

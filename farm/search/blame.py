@@ -20,8 +20,8 @@ class Suspects:
     tied: frozenset[str]  # among `names`: cannot be installed separately from another one
     brought: tuple[str, ...]  # not among `names`: installed only because one of those requires it
     reverted: Answer  # the bad environment without them. Only "pass" verifies the result
-    together: bool = True  # False if there is more than one cause
-    unproven: tuple[str, ...] = ()  # among `names` only because the mix without it could not be tested
+    together: bool  # False if there is more than one cause
+    unproven: tuple[str, ...]  # among `names` only because the mix without it could not be tested
 
 
 def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
@@ -59,7 +59,7 @@ def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
 
 
 def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
-    """An installable part of `failing` that fails too, and from which nothing can be taken."""
+    """An installable part of `failing` that fails too, and from which nothing can be removed."""
     # The subject is the usual cause, and one run shows it.
     if subject in failing and ask(swaps.applying([subject])) == "fail":
         needed = swaps.applying([subject])

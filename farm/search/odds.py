@@ -27,7 +27,7 @@ RUNS_TO_RULE_OUT = 28
 _RACE_RATE = 0.15
 _CRASH_RATE = 0.4
 
-# The weight of each failure rate. More on 1.0 saves runs on ordinary bugs, and misses more flaky ones.
+# The weight of each failure rate. A higher one for 1.0 saves runs, but misses more flaky failures.
 _PRIOR = {0.05: 0.2, **{step / 20: 1.0 for step in range(2, 20)}, 1.0: 10.0}
 
 
@@ -55,7 +55,7 @@ class Odds:
         return max(_predicted(self.failures, self.passes, passes), (1 - self.highest_rate) ** passes / 2)
 
     def passes_needed(self) -> int:
-        """To call one version unaffected."""
+        """How many passes show that a version is not affected."""
         return next((runs for runs in range(2, MOST_RUNS) if self.miss(runs) <= DOUBT), MOST_RUNS)
 
     def affected(self, passes: Sequence[int], *, enclosed: bool) -> list[float]:

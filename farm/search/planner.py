@@ -12,7 +12,7 @@ from itertools import pairwise
 from farm.search.boundaries import Boundary, alike, boundaries, outward
 from farm.search.evidence import DECISIVE, State, View
 from farm.search.lines import MOST_LANDMARKS
-from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
+from farm.search.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
 
 Wanted = dict[str, int]
 Gap = tuple[int, int]  # two tested places with only untested ones between them
@@ -27,9 +27,9 @@ class Planner:
     view: View
     width: int
     ready: Callable[[str], bool]
-    landmarks: frozenset[str] = frozenset()
-    thrifty: bool = True  # False where images are built side by side, so that only rounds cost time
-    doubt: float = DOUBT  # the chance of a misplaced boundary at which the repeats stop
+    landmarks: frozenset[str]
+    thrifty: bool  # see `Question`
+    doubt: float  # the chance of a misplaced boundary at which the repeats stop
 
     def requests(self) -> Iterator[Wanted]:
         """The most important request comes first. Each assumes that those before it were run."""
@@ -74,7 +74,7 @@ class Planner:
             return not self.view.odds.flaky  # else the repeats choose where to look
         around = next((each for each in found if each.low <= low and high <= each.high), None)
         if alike(self.line[low], self.line[high], self.view):
-            # What is called untestable must have been tried, unless there is too much of it.
+            # A version is called untestable only after it was tried, unless there are too many.
             return around is not None and high - low > (around.high - around.low) / MOST_LANDMARKS * 2
         if around or "skip" not in states or not states & {*DECISIVE}:
             return True

@@ -14,7 +14,7 @@ from typing import Literal
 
 Answer = Literal["different", "same", "unknown"]
 
-FALSE_ALARMS = 0.01  # for a whole search: shared out over its comparisons and the looks at each
+FALSE_ALARMS = 0.01  # for a whole search, divided among its comparisons and their rounds
 CONFIDENCE = 0.95  # of the intervals that are shown
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 60
@@ -23,8 +23,8 @@ BEYOND_LOAD = math.log(3)
 ROUNDS_WITHIN_LOAD = 6
 
 _TRIM = 0.3
-_BORROWED = 12  # the most degrees of freedom that other comparisons can lend
-_SAME = 0.1  # on both sides, so 5% on the side that matters
+_BORROWED = 12  # the most degrees of freedom that other comparisons can add
+_SAME = 0.1  # the error rate of "same": two-sided, so 5% on the side that matters
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Comparison:
     answer: Answer
     rounds: int
     change: float  # the log of after over before
-    margin: float  # around `change`, at 95% for this one look
+    margin: float  # around `change`, at 95%, not corrected for repeated tests
 
     @property
     def open(self) -> bool:

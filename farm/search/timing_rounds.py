@@ -27,7 +27,7 @@ class Budget:
 
 
 class Rounds:
-    """The same calls give the same requests, so a search over stored samples pairs them as it first did."""
+    """The same calls give the same requests, so stored samples are paired as they were at first."""
 
     def __init__(self, take: Take, threshold: float, comparisons: int) -> None:
         self.threshold = threshold
