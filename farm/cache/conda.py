@@ -21,12 +21,12 @@ def rattler(control: Control, action: str, **request: object) -> list[dict[str, 
     if done.returncode:
         last = without_credentials(" ".join(done.stderr.rpartition("Error: ")[2].split()))[:300]
         remedy = "check the cache's disk" if action == "install" else "check the network and FARM_CHANNEL"
-        raise HostError(f"cannot {action} conda packages ({last}): {remedy}")
+        raise HostError(f"cannot {action} conda packages ({last})", remedy)
     return list(json.loads(done.stdout))
 
 
 class Conda:
-    """Each answer is kept for good, so a Python's patch version never moves under stored runs."""
+    """Each answer is stored for ever, so that stored runs and new runs have the same patch of Python."""
 
     def __init__(self, channel: str, cache: Path, memo: Memo, control: Control) -> None:
         self._channel, self._cache, self._memo, self._control = channel, cache, memo, control

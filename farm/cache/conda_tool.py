@@ -1,6 +1,6 @@
-"""py-rattler, in a process of its own: that can be interrupted, and it gives its memory back.
+"""Runs py-rattler in a process of its own, which can be interrupted and which gives its memory back.
 
-One JSON request on stdin, one JSON answer on stdout.
+It reads one JSON request from stdin, and writes one JSON answer to stdout.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ def _describe(record: rattler.RepoDataRecord) -> dict[str, Any]:
 
 
 async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
-    # The container's, not this host's.
+    # These describe the container, and not this host.
     present = (("__glibc", "2.31"), ("__linux", "4.18"), ("__unix", "0"))
     virtual = [
         rattler.GenericVirtualPackage(rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0"))

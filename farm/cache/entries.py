@@ -1,13 +1,14 @@
 """The cache of layers: built once, checked before use, and evicted least recently used first.
 
-An entry is used only while its files match its record, so a half-built or half-removed one never is.
-Its users hold a shared lock on it, and eviction needs the exclusive one. An image is an entry too: it holds
-hard links into its `parents`, and goes before any of them, or deleting them would free nothing.
+An entry is used only while its files match its record, so never when it is half built or half removed.
+Its users hold a shared lock on it, and eviction needs the exclusive one. An image is an entry too. It holds
+hard links into its `parents`, so it is evicted before them, or deleting them would free nothing.
 
-The cache may share its folder with the user's own files, so only what farm can show it made is deleted:
+The cache may share its folder with the user's own files, so farm deletes only what it can prove it made:
 an entry whose record names its folder, files with farm's time stamp, and marked workspaces.
 """
 
+import logging
 import os
 import secrets
 import shutil
@@ -25,10 +26,12 @@ from farm.model.errors import HostError
 from farm.model.units import GIB, MIB, format_size
 from farm.system import folders, locks
 from farm.system.control import Control
+from farm.system.folders import disk_errors
 
+log = logging.getLogger(__name__)
 DEFAULT_LIMIT = 30 * GIB
 DISK_MARGIN = 256 * MIB
-STAMP = 946684800  # every file's time, so that any write shows
+STAMP = 946684800  # the modification time given to every file, so that any write can be seen
 TOOLS = ("uv", "conda")  # each has a folder in the cache, with a marked one inside it
 _PARTS = ("files", "entry.json")
 
@@ -44,7 +47,7 @@ class Entry:
     # Filled in by the cache:
     key: str = ""
     size: int = 0  # on disk, without what is linked from its parents
-    census: tuple[int, int] = (0, 0)  # paths and bytes
+    census: tuple[int, int] = (0, 0)  # the number of paths, and their bytes
     used: float = 0
 
 
@@ -56,17 +59,6 @@ def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
         yield item
         if item.is_dir(follow_symlinks=False):
             yield from walk(item.path)
-
-
-@contextmanager
-def disk_errors(root: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror or error
-        raise HostError(
-            f"cannot use the cache in {root} ({cause}): free some disk, or set FARM_CACHE"
-        ) from error
 
 
 class Cache:
@@ -97,7 +89,7 @@ class Cache:
         return entry if entry.key == key else None
 
     def entries(self) -> list[Entry]:
-        """farm's own, least recently used first, which puts any with a damaged record at the front."""
+        """farm's own entries, least recently used first. Those with a damaged record come before all."""
         return sorted(filter(None, map(self._own, os.listdir(self._layers))), key=lambda entry: entry.used)
 
     def _own(self, key: str) -> Entry | None:
@@ -130,7 +122,7 @@ class Cache:
         entry = self.entry(key)
         if entry is None:
             return None
-        # In turn, since threads that count side by side spend longer handing the GIL over than counting.
+        # One thread at a time, since several spend longer handing over the GIL than counting.
         with self._counting, suppress(OSError):
             return entry if entry.census == _census(str(self.files(key))) else None
         return None
@@ -153,23 +145,21 @@ class Cache:
         estimate: int = 0,
         usable: Callable[[Entry], bool] = lambda _: True,
     ) -> Entry:
-        """Build a pinned entry unless it is there, sound and `usable`.
-
-        `build` gets the folder to fill, and a spare.
-        """
+        """Build a pinned entry unless a sound, `usable` one exists. `build` gets its folder and a spare."""
         if (entry := self.sound(key)) and usable(entry):
             return entry
         with disk_errors(self.root), locks.hold(self._locks / f"{key}.build", self._control):
             if (entry := self.sound(key)) and usable(entry):
                 return entry
+            log.debug("%s is not in the cache", key)
             if damaged := self._own(key):
                 self._control.progress.say(f"{damaged.label} is damaged, so it is rebuilt.")
                 self._remove(key)
             place = self._layers / key
             if place.is_symlink() or any(os.path.lexists(place / name) for name in _PARTS) or place.is_file():
                 raise HostError(
-                    f"farm needs to build in {place}, but cannot tell that it made what is there:"
-                    " move that away, or set FARM_CACHE to another folder"
+                    f"farm needs to build in {place}, but cannot tell that it made what is there",
+                    "move that away, or set FARM_CACHE to another folder",
                 )
             with self.workspace(reserve=estimate) as folder:
                 self.trim(needed=estimate)
@@ -214,7 +204,7 @@ class Cache:
     def busy(self, *, alone: bool = False) -> Iterator[None]:
         """Held by every build and run on this cache. A timed run holds it `alone`."""
         with ExitStack() as stack:
-            # A timed run waits inside the gate, so that a stream of others cannot starve it.
+            # A timed run waits inside the gate, so that new runs cannot keep it waiting for ever.
             with locks.hold(self._locks / "gate", self._control):
                 stack.enter_context(locks.hold(self._locks / "busy", self._control, shared=not alone))
             yield
@@ -236,11 +226,13 @@ class Cache:
                 break
             freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
         if needed and used - freed > limit:
-            self._control.say_once(f"The images in use keep the cache over its {format_size(limit)} for now.")
+            self._control.say_once(
+                f"The images in use keep the cache over its limit of {format_size(limit)}."
+            )
         return freed
 
     def _used(self) -> int:
-        """Every build asks, so each entry is read once."""
+        """The bytes in the cache. Every build asks for this, so each entry's size is read only once."""
         known = self._sizes
         self._sizes = sizes = {
             key: known.get(key) or (self._own(key) or Entry(key)).size for key in os.listdir(self._layers)
@@ -248,14 +240,16 @@ class Cache:
         return sum(sizes.values())
 
     def _evict(self, entries: list[Entry]) -> int:
-        """All of them, or none if one is in use."""
+        """Remove all of these, or none if one is in use. Returns the bytes freed."""
         with ExitStack() as stack:
             if not all(stack.enter_context(locks.attempt(self._locks / f"{e.key}.use")) for e in entries):
                 return 0
             freed = 0
             for entry in entries:
                 with suppress(OSError):  # such as another user's entry in a shared cache
-                    freed += entry.size * self._remove(entry.key)
+                    if self._remove(entry.key):
+                        log.debug("evicted %s", entry.key)
+                        freed += entry.size
             return freed
 
     def _remove(self, key: str) -> bool:
@@ -265,7 +259,7 @@ class Cache:
         place, files, record = self._layers / key, self.files(key), self.entry(key)
         if files.is_dir():
             items = list(walk(files))
-            # A file that lost its stamp is still farm's, unless files were added: then it may be one of them.
+            # A file without the stamp is a changed file of farm's, unless there are more files than before.
             if record and len(items) <= record.census[0]:
                 shutil.rmtree(files)
             else:
@@ -329,7 +323,8 @@ def _seal(entry: Entry, files: Path) -> Entry:
         if status.st_mtime != STAMP:
             os.utime(item.path, (STAMP, STAMP), follow_symlinks=False)
         regular = item.is_file(follow_symlinks=False)
-        paths, size = paths + 1, size + status.st_size * regular
+        paths += 1
+        size += status.st_size if regular else 0
         # Bytecode is shared between images that do not depend on each other, so each of them counts it.
         linked = entry.parents and regular and status.st_nlink > 1 and not item.name.endswith(".pyc")
         on_disk += 0 if linked else status.st_blocks * 512

@@ -29,8 +29,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 DOWNLOADS = 4
 FORMAT = 1  # raise it when the same archive would unpack differently
-UNPACKED = 4  # bytes on disk for each downloaded, at most and with the download itself
-_FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an earlier one loses the wheel that it builds
+UNPACKED = 4  # the most bytes on disk for each byte downloaded, counting the download itself
+_FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an older one loses the wheel that it builds
 _UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test", "lib/**/*.a")
 
 
@@ -68,11 +68,9 @@ def subject_layer(wheel: File, subject: Subject) -> Layer:
 def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
     """Bottom first: what most images share comes before what few do."""
     python, subject = lock.having("python"), subject_named(lock.cell.package)
-    cuda = sorted(
-        lock.having("cuda", "behind"),
-        key=lambda f: (f.role == "cuda" and "cudnn" in f.name, f.role == "behind"),
-    )
-    layers = [*(Layer((file,)) for file in cuda), Layer(python)]
+    cudnn = [file for file in lock.having("cuda") if "cudnn" in file.name]
+    stack = [file for file in lock.having("cuda") if file not in cudnn]
+    layers = [*(Layer((file,)) for file in (*stack, *lock.having("behind"), *cudnn)), Layer(python)]
     for file in (*lock.having("dependency"), *lock.having("subject")):
         if file.format == "sdist":
             layers.append(Layer((file,), python=python, cutoff=lock.cutoff))
@@ -85,12 +83,9 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
 
 
 def side_by_side(fetch: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """A few at once. After a failure, no more are started."""
-    threads = ThreadPoolExecutor(DOWNLOADS)
-    try:
+    """Fetch a few items at once. After a failure, no more are started."""
+    with ThreadPoolExecutor(DOWNLOADS) as threads:
         return list(threads.map(fetch, items))
-    finally:
-        threads.shutdown(cancel_futures=True)
 
 
 @cache
@@ -104,8 +99,8 @@ class Layers:
     def __init__(self, settings: Settings, control: Control) -> None:
         self.cache = Cache(settings.cache, settings.cache_size, control)
         self._control = control
-        self._web = Web(control, settings.index, settings.channel)
-        self._uv = Uv(settings.index, settings.cache / "uv", self._web, control)
+        self.web = Web(control, settings.index, settings.channel)
+        self.uv = Uv(settings.index, settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
 
     @contextmanager
@@ -121,7 +116,7 @@ class Layers:
                 yield self.cache.files(layer.key) / "prefix" / "bin" / "python"
 
     def fetch_early(self, layer: Layer) -> None:
-        """Build a wheel's layer before any image asks. A failure is kept for the first that does."""
+        """Build a wheel's layer before an image needs it. A failure is raised when an image does."""
         with suppress(FarmError, Stopped), self.cache.pin(layer.key), self.cache.busy():
             self.ensure(layer, early=True)
 
@@ -144,18 +139,11 @@ class Layers:
     def _build(self, layer: Layer, target: Path, spare: Path) -> tuple[str, ...]:
         from farm.cache.wheels import unpack_wheel
 
-        archives = side_by_side(lambda file: self._web.download(file, spare), layer.files)
+        archives = side_by_side(lambda file: self.web.download(file, spare), layer.files)
         if layer.file.format == "conda":
-            prefix = target / "prefix"
-            rattler(
-                self._control,
-                "install",
-                archives=archives,
-                target=prefix,
-                cache=spare / "unpacked",
-                prefix=PREFIX,
-            )
-            _tidy(prefix)
+            request = {"archives": archives, "target": target / "prefix", "cache": spare / "unpacked"}
+            rattler(self._control, "install", prefix=PREFIX, **request)
+            _tidy(target / "prefix")
             return ()
         wheel, notes = self._build_wheel(layer, archives[0], spare) if layer.python else (archives[0], ())
 
@@ -170,22 +158,14 @@ class Layers:
     def _build_wheel(self, layer: Layer, sdist: Path, spare: Path) -> tuple[Path, tuple[str, ...]]:
         python = Layer(layer.python)
         self.ensure(python)
-        prefix = self.cache.files(python.key) / "prefix"
-        arguments: list[str | Path] = [
-            "build",
-            "--wheel",
-            sdist,
-            "-o",
-            spare / "built",
-            "--python",
-            prefix / "bin/python",
-        ]
+        interpreter = self.cache.files(python.key) / "prefix/bin/python"
+        arguments = ["build", "--wheel", str(sdist), "-o", f"{spare}/built", "--python", str(interpreter)]
         compiler = _compiler() or "false"
         # Python's own flags name its place in the image, and a linker that is not there.
         env = {"CC": compiler, "LDSHARED": f"{compiler} -shared"}
         if layer.cutoff:
             arguments += ["--exclude-newer", max(layer.cutoff, _FIRST_SOUND_SETUPTOOLS)]
-        self._uv.run(arguments, spare, env=env)
+        self.uv.run(arguments, spare, env=env)
         wheel = next((spare / "built").glob("*.whl"))
         if wheel.name.endswith("-any.whl") and _has_c_source(sdist):
             return wheel, (
@@ -204,8 +184,11 @@ def _has_c_source(sdist: Path) -> bool:
 
 def _tidy(prefix: Path) -> None:
     for path in (path for pattern in _UNUSED for path in list(prefix.glob(pattern))):
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-    # Bytecode that goes by its source's time would be stale, silently, once the layer is stamped.
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    # Python would ignore this bytecode once its source's time is stamped, so it is marked as unchecked.
     for path in list(prefix.rglob("*.pyc")):
         code = path.read_bytes()
         path.unlink()

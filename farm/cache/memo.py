@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from farm.model.digest import digest
-from farm.model.errors import HostError
+from farm.system.folders import disk_errors
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Memo:
 
     def get(self, key: object, shape: type[T], max_age: float = float("inf")) -> T | None:
         path = self._path(key)
-        with suppress(OSError, msgspec.DecodeError):  # a damaged answer is a missing one
+        with suppress(OSError, msgspec.DecodeError):  # a damaged answer counts as missing
             if path not in self._read:
                 self._read[path] = path.stat().st_mtime, msgspec.json.decode(path.read_bytes(), type=shape)
             written, value = self._read[path]
@@ -38,18 +38,14 @@ class Memo:
     def remember(
         self, key: object, shape: type[T], compute: Callable[[], T], max_age: float = float("inf")
     ) -> T:
-        """Only an answer is kept. An exception from `compute` is not."""
+        """The stored answer, or else that of `compute`, which is then stored. An exception is not stored."""
         path = self._path(key)
         with self._turns.setdefault(path.name, threading.Lock()):
             if (known := self.get(key, shape, max_age)) is not None:
                 return known
             value = compute()
-            try:
+            with disk_errors(self._folder):
                 self._write(path, msgspec.json.encode(value))
-            except OSError as error:
-                raise HostError(
-                    f"cannot write to {self._folder} ({error.strerror}): free some disk, or set FARM_CACHE"
-                ) from error
             self._read[path] = time.time(), value
             return value
 

@@ -49,7 +49,7 @@ _relays: dict[str, Relay] = {}  # by Authorization header, since other users can
 
 @contextmanager
 def open_relay(web: Web, address: str, owner: str) -> Iterator[Relay]:
-    """uv files its cache under the index's address, so each `owner` gets the same port if it is free."""
+    """uv keys its cache by the index's address, so each `owner` gets the same port if it is free."""
     with _starting:
         port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
     login = f"farm:{secrets.token_hex(16)}"
@@ -75,7 +75,7 @@ def _serve(wanted: int) -> int:
             server = _Server((HOST, port), _Handler)
             threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
             return server.server_port
-    raise HostError(f"cannot listen on {HOST}, which resolving needs: bring up the loopback interface")
+    raise HostError(f"cannot listen on {HOST}, which resolving needs", "bring up the loopback interface")
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -10,7 +10,7 @@ from farm.model.errors import HostError, Untestable
 from farm.system import folders
 from farm.system.control import Control
 
-# Any other variable of uv's could change a lock behind its back.
+# Any other variable of uv's could change a lock without changing its key.
 _PASSED = re.compile(
     r"UV_(HTTP_.*|INSECURE_HOST|KEYRING_PROVIDER|NATIVE_TLS|SYSTEM_CERTS)|(?!UV_|PIP_|PYTHON).*"
 )
@@ -32,11 +32,7 @@ class Uv:
         self._index, self._cache, self._web, self._control = index or "", cache, web, control
 
     def run(
-        self,
-        arguments: Sequence[str | Path],
-        folder: Path,
-        stdin: str = "",
-        env: dict[str, str] | None = None,
+        self, arguments: Sequence[str], folder: Path, stdin: str = "", env: dict[str, str] | None = None
     ) -> None:
         """`folder` is for uv's temporary files."""
         from uv import find_uv_bin
@@ -60,13 +56,13 @@ class Uv:
             done = self._control.command(command, stdin=stdin, env=env, cwd=folder)
         if unreadable := _UNREADABLE.search(done.stderr):
             raise HostError(
-                f"what the index sent for {unreadable[1]} {unreadable[2]} is not a package:"
-                " check the proxy and FARM_INDEX, then run the command again"
+                f"what the index sent for {unreadable[1]} {unreadable[2]} is not a package",
+                "check the proxy and FARM_INDEX, then run the command again",
             )
         if not done.returncode:
             return
         if failures := list(relay.failures.values()):
-            raise HostError(f"uv failed, because farm {failures[0]}")
+            raise HostError(f"uv failed, because farm {failures[0].cause}", failures[0].remedy)
         log = _LOG_BEFORE_ERROR.sub("", without_credentials(done.stderr))
         words = " ".join(
             re.sub(r"^warning:.*|[\u00d7╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE).split()
@@ -74,7 +70,7 @@ class Uv:
         if _IMPOSSIBLE.search(log) and not _BROKEN.search(log):
             raise Unresolvable(words)
         raise HostError(
-            f"uv failed ({words[:400]}): check the index and the cache's disk, then run the command again"
+            f"uv failed ({words[:400]})", "check the index and the cache's disk, then run the command again"
         )
 
 

@@ -1,7 +1,8 @@
-"""HTTP with bounded retries, whose failures are the host's and never a verdict."""
+"""HTTP with a few retries. A failure is a HostError, and so never a verdict on a release."""
 
 import hashlib
 import io
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -26,11 +27,7 @@ _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 
 
 class WrongContent(Exception):
-    """The server reported success, but sent something else than what was asked for."""
-
-
-def stall_seconds() -> float:
-    return float(named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30))
+    """The server reported success, but sent something other than what was asked for."""
 
 
 def without_credentials(text: str) -> str:
@@ -40,14 +37,12 @@ def without_credentials(text: str) -> str:
 class Web:
     def __init__(self, control: Control, *sites: str | None) -> None:
         """Credentials in the addresses of `sites` go with each request to the same origin, and no other."""
-        self._control, self._stall_seconds = control, stall_seconds()
+        self._control = control
+        self._timeout = named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30)
         self._logins = {
-            (parts.scheme, parts.hostname, parts.port): (
-                unquote(parts.username),
-                unquote(parts.password or ""),
-            )
-            for parts in map(urlsplit, filter(None, sites))
-            if parts.username
+            (url.scheme, url.hostname, url.port): (unquote(url.username), unquote(url.password or ""))
+            for url in map(urlsplit, filter(None, sites))
+            if url.username
         }
 
     @cached_property
@@ -66,40 +61,38 @@ class Web:
         return self._logins.get((parts.scheme, parts.hostname, parts.port))
 
     def retrying(self, what: str, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+        """urllib3's Retry cannot do this, as it ends before the body is read and checked."""
         import requests
         import urllib3
 
-        number = 0
-        while True:
-            number += 1
+        for number in range(1, attempts + 1):
             self._control.check()
             pause = 0.25 * 2**number
             try:
                 return attempt()
             except requests.HTTPError as error:
-                status, wait = error.response.status_code, error.response.headers.get("Retry-After", "")
-                why, pause = f"it answered {status}", min(int(wait), 20) if wait.isdigit() else pause
-                number = number if status in _WORTH_RETRYING else attempts
+                why = f"it answered {error.response.status_code}"
+                if error.response.status_code not in _WORTH_RETRYING:
+                    break
+                if (seconds := error.response.headers.get("Retry-After", "")).isdigit():
+                    pause = min(int(seconds), 20)
             except requests.exceptions.SSLError:
-                why, number = "its certificate is not trusted; SSL_CERT_FILE names the authorities", attempts
+                why = "its certificate is not trusted; SSL_CERT_FILE can name the authorities to trust"
+                break
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
                 why = "it stalled" if "timed out" in str(error) else "the connection failed"
             except WrongContent as error:
                 why = str(error)
-            if number >= attempts:
-                raise HostError(
-                    f"cannot get {what} from the index ({why}): check the network, the proxy and FARM_INDEX"
-                )
-            self._control.sleep(pause)
+            if number < attempts:
+                logging.getLogger(__name__).debug("asking again for %s, as %s", what, why)
+                self._control.sleep(pause)
+        raise HostError(
+            f"cannot get {what} from the index ({why})", "check the network, the proxy and FARM_INDEX"
+        )
 
     def request(self, url: str, headers: dict[str, str], *, stream: bool = False) -> "requests.Response":
-        return self.session.get(
-            url,
-            headers=headers,
-            auth=self.login(url),
-            stream=stream,
-            timeout=self._stall_seconds,
-        )
+        login = self.login(url)
+        return self.session.get(url, headers=headers, auth=login, stream=stream, timeout=self._timeout)
 
     def get(self, url: str, headers: dict[str, str] | None = None) -> "requests.Response":
         response = self.request(url, {"Accept-Encoding": "identity", **(headers or {})}, stream=True)
@@ -129,7 +122,7 @@ class Web:
             return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
         except BadZipFile:
             raise HostError(
-                f"what the index sent for {file.filename} is not a wheel: check the proxy and FARM_INDEX"
+                f"what the index sent for {file.filename} is not a wheel", "check the proxy and FARM_INDEX"
             ) from None
 
 
@@ -164,7 +157,7 @@ class _RemoteFile(io.RawIOBase):
             with self._web.get(self._file.url, {"Range": f"bytes={self._position}-{end - 1}"}) as response:
                 if response.status_code != 206:
                     raise HostError(
-                        f"the index cannot send part of {self._file.filename}: use one with Range support"
+                        f"the index cannot send part of {self._file.filename}", "use one with Range support"
                     )
                 if len(response.content) != end - self._position:
                     raise WrongContent("what it sent has the wrong length")

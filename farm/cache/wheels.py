@@ -1,11 +1,11 @@
 """Unpacking a wheel into a layer: `site/` for site-packages, and `prefix/` for the rest."""
 
-import configparser
 import os
 import re
 import struct
 import zipfile
 from collections.abc import Callable
+from importlib.metadata import Distribution
 from pathlib import Path
 from typing import cast
 
@@ -51,7 +51,7 @@ def unpack_wheel(wheel: Path, target: Path, wanted: Callable[[str], bool], contr
 def _destination(member: str) -> str:
     parts = member.split("/")
     if not parts[0] or ".." in parts:
-        raise zipfile.BadZipFile(f"{member} leads out of it")
+        raise zipfile.BadZipFile(f"{member} would be written outside its folder")
     if parts[0].endswith(".data") and len(parts) > 2 and parts[1] in _SCHEMES:
         return "/".join((_SCHEMES[parts[1]], *parts[2:]))
     return f"site/{member}"
@@ -88,15 +88,17 @@ def _write_launchers(target: Path) -> None:
     for script in target.glob("prefix/bin/*"):
         if script.is_file() and (content := script.read_bytes()).startswith(b"#!python"):
             script.write_bytes(b"#!/usr/bin/env python" + content[8:])
-    entry_points = configparser.ConfigParser(delimiters="=", interpolation=None, strict=False)
-    entry_points.optionxform = str  # type: ignore[assignment,method-assign]
     try:
-        entry_points.read(target.glob("site/*.dist-info/entry_points.txt"), encoding="utf-8")
-    except (configparser.Error, UnicodeError):
+        packages = map(Distribution.at, target.glob("site/*.dist-info"))
+        commands = [
+            one for package in packages for one in package.entry_points.select(group="console_scripts")
+        ]
+    except (TypeError, ValueError, OSError):  # entry_points.txt is malformed
         return
-    for name, value in entry_points.items("console_scripts") if "console_scripts" in entry_points else ():
-        if re.fullmatch(r"\w[\w.-]*", name) and (call := re.match(r"([\w.]+)\s*:\s*((\w+)[\w.]*)", value)):
-            script = target / "prefix" / "bin" / name
+    for command in commands:
+        call = re.match(r"([\w.]+)\s*:\s*((\w+)[\w.]*)", command.value)
+        if call and re.fullmatch(r"\w[\w.-]*", command.name):
+            script = target / "prefix" / "bin" / command.name
             script.parent.mkdir(parents=True, exist_ok=True)
             script.write_text(_LAUNCHER.format(module=call[1], function=call[2], first=call[3]))
             script.chmod(0o755)

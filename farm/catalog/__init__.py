@@ -1,1 +1,1 @@
-"""What exists (releases, Pythons, CUDA stacks), and cell to lock."""
+"""Which releases, Pythons and CUDA stacks exist, and which exact files an environment needs."""

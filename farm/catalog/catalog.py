@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -12,8 +13,6 @@ from packaging.utils import canonicalize_name
 from farm.cache.conda import Conda
 from farm.cache.layers import Layers
 from farm.cache.memo import Memo
-from farm.cache.uv import Uv
-from farm.cache.web import Web
 from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
@@ -22,9 +21,10 @@ from farm.catalog.pythons import PYTHONS, pythons_for
 from farm.catalog.resolver import Resolver, shelf_life
 from farm.config.settings import Settings
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
-from farm.model.errors import HostError, InputError, Untestable, suggestion
+from farm.model.errors import HostError, InputError, Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
+from farm.subjects import DEFAULT_SUBJECT
 from farm.system.control import Control
 
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
@@ -34,11 +34,10 @@ class Catalog:
     def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
         self.subject, self.layers, self._control = settings.subject, layers, control
         self.memo = Memo(settings.cache / "catalog")
-        self.web = Web(control, settings.index, settings.channel)
+        self.web = layers.web
         self.index = Index(settings.index, self.memo, self.web, control)
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
-        uv = Uv(settings.index, settings.cache / "uv", self.web, control)
-        self._resolver = Resolver(self.index, self.conda, uv, self.memo, layers)
+        self._resolver = Resolver(self.index, self.conda, self.memo, layers)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
 
@@ -46,7 +45,7 @@ class Catalog:
     def cuda(self) -> Cuda:
         if not self.subject.cuda_table:
             raise InputError(
-                f"farm has no CUDA table for {self.subject.name}: pin NVIDIA's wheels with --with"
+                f"farm has no CUDA table for {self.subject.name}", "pin NVIDIA's wheels with --with"
             )
         return Cuda(self.subject, self.index, self.conda, self.memo, self.web)
 
@@ -58,21 +57,18 @@ class Catalog:
             return self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns()
         releases = self.index.releases(axis, max_age)
         if not releases:
-            near = suggestion(axis, (*BUILT_IN_AXES, self.subject.name, "numpy", "keras", "protobuf"))
-            hint = near if near.startswith("did") else "check the spelling and FARM_INDEX"
-            raise InputError(f"{axis!r} is neither an axis nor a package on the index: {hint}")
+            known = (*BUILT_IN_AXES, self.subject.name, *DEFAULT_SUBJECT.usual_suspects)
+            near = get_close_matches(axis.lower(), known, n=1)
+            hint = f"did you mean {near[0]}?" if near else "check the spelling and FARM_INDEX"
+            raise InputError(f"{axis!r} is neither an axis nor a package on the index", hint)
         if axis != self.subject.name:
             return releases
         oldest = version_key(self.subject.oldest)
-        return [
-            r for r in releases if version_key(r.version) >= oldest and any(u.is_wheel for u in r.uploads)
-        ] or releases
+        return [r for r in releases if version_key(r.version) >= oldest and r.has_wheel] or releases
 
     def nightlies(self) -> list[Release]:
         releases = self.index.releases(self.subject.nightly) if self.subject.nightly else []
-        return [
-            release for release in releases if not release.yanked and any(u.is_wheel for u in release.uploads)
-        ]
+        return [release for release in releases if release.has_wheel and not release.yanked]
 
     def select(self, axis: str, terms: Sequence[str]) -> list[str]:
         """The values that a selector names, in order. For `cuda` they may be "none" and "auto"."""
@@ -148,13 +144,13 @@ class Catalog:
         return lock and self.memo.get(key, Lock, shelf_life(lock.cutoff))
 
     def foreseen(self, cell: Cell, scenario: Scenario) -> File | None:
-        """The subject's wheel, where a lock has yet to be made and nothing asked of it could rule it out."""
+        """The subject's wheel in a lock that is not yet made, if no requirement could rule that wheel out."""
         wishes = (cell.here, cell.pins, cell.as_of, scenario.requires_python, self._requirements(scenario))
         if any(wishes) or self.known_lock(cell, scenario):
             return None
         release = self.release(cell)
-        python = cell.python or next(iter(pythons_for(release)), None)
-        wheel = python and release.wheel(python)
+        pythons = _pythons_to_try(release, cell.python, SpecifierSet())
+        wheel = release.wheel(pythons[0]) if pythons else None
         return wheel.as_file(self._distribution(cell), release.version, "subject") if wheel else None
 
     def lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock:
@@ -174,11 +170,13 @@ class Catalog:
                 if not (earlier := self._earlier_lock(cell, scenario)):
                     raise
         self._cannot_resolve = True
-        self._control.say_once("Packages cannot be resolved now, so the locks of an earlier farm are used.")
+        self._control.say_once(
+            "Packages cannot be resolved now, so the versions that an older farm chose are used."
+        )
         return earlier
 
     def _earlier_lock(self, cell: Cell, scenario: Scenario | None) -> Lock | None:
-        """A lock from before keys named the channel and the policy, so that its cache still works offline.
+        """A lock that an older farm stored, under a key without the channel and the policy.
 
         It may come from a page that was cut short, so it is used only while the index does not work.
         """
@@ -190,11 +188,8 @@ class Catalog:
         return lock if lock.having("python") == self.conda.python(str(lock.cell.python)) else None
 
     def _key(self, cell: Cell, scenario: Scenario | None, basis: object = None) -> object:
-        wishes = (
-            self._requirements(scenario),
-            scenario and scenario.requires_python,
-            self._behind(cell, scenario),
-        )
+        python = scenario and scenario.requires_python
+        wishes = (self._requirements(scenario), python, self._behind(cell, scenario))
         basis = self._resolver.basis if basis is None else basis
         key = "lock", basis, replace(cell, own_python=True), wishes
         return (*key, self.cuda.revision) if cell.cuda or cell.cudnn else key
@@ -203,7 +198,7 @@ class Catalog:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
 
     def _requirements(self, scenario: Scenario | None) -> list[str]:
-        """The cell says which release of the subject to take, so a header's say on that is dropped."""
+        """The header's dependencies, without any version of the subject, since the cell chooses that."""
         subject, wanted = self.subject, set()
         for requirement in map(Requirement, scenario.dependencies if scenario else ()):
             if canonicalize_name(requirement.name) not in subject.aliases:
@@ -220,27 +215,22 @@ class Catalog:
         for package, _ in cell.pins:
             if package in self.subject.aliases and package != name:
                 raise InputError(
-                    f"{package} is another build of {self.subject.title}, so it would replace the"
-                    f" release under test: remove that pin, or test it with --package {package}"
+                    f"{package} is another build of {self.subject.title}, so it would replace the release "
+                    "under test",
+                    f"remove that pin, or test it with --package {package}",
                 )
         supported = pythons_for(release)
         allowed = SpecifierSet((scenario and scenario.requires_python) or "")
-        pythons = [p for p in supported if cell.python in (None, p) and allowed.contains(f"{p}.99")]
+        pythons = _pythons_to_try(release, cell.python, allowed)
         if not pythons:
-            asked = (
-                cell.python
-                if cell.python and cell.python not in supported
-                else f"{allowed}, which the header asks for"
-            )
-            raise Untestable(f"{name} {cell.version} has no wheel for Python {asked or '3.7 or later'}")
-        # Compiled wheels say which Pythons they work on. Only a pure one is worth trying on older ones.
-        own = release.wheel(pythons[0])
-        older = [p for p in pythons[1:] if version_key(p) < version_key(pythons[0])]
-        tries = pythons[:1] if own and not own.filename.endswith("-any.whl") else [pythons[0], *older]
+            asked = f"{allowed}, which the header asks for" if allowed else "3.7 or later"
+            if cell.python and cell.python not in supported:
+                asked = cell.python
+            raise Untestable(f"{name} {cell.version} has no wheel for Python {asked}")
         aliases = [alias for alias in self.subject.aliases if alias != name]
-        # An unknown package may be only a front for its own -cpu build, which it then needs.
+        # A package that farm does not know may be empty and depend on its own -cpu build.
         excluded = aliases if self.subject.nightly else []
-        resolution = self._resolver.release(name, release, tries, cell.as_of, excluded)
+        resolution = self._resolver.release(name, release, pythons, cell.as_of, excluded)
 
         pins = dict(cell.pins)
         extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
@@ -249,18 +239,24 @@ class Catalog:
             resolution = self._resolver.extend(resolution, f"{name}=={release.version}", extra, aliases)
         stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []
         taken = {file.name for file in stack if file.role == "cuda" and file.name not in pins}
+        packages = [replace(f, role="subject") if f.name == name else f for f in resolution.files]
         files = (
             *self.conda.python(resolution.python),
             *(file for file in stack if file.role == "behind" or file.name in taken),
-            *(
-                replace(f, role="subject") if f.name == name else f
-                for f in resolution.files
-                if f.name not in taken
-            ),
+            *(file for file in packages if file.name not in taken),
         )
         own_python = cell.python is None or cell.python == supported[0]
         cell = replace(cell, python=resolution.python, own_python=own_python)
         return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, extra))))
+
+
+def _pythons_to_try(release: Release, wanted: str | None, allowed: SpecifierSet) -> list[str]:
+    """The best first. A compiled wheel names its Python, so only a pure one is tried on older ones too."""
+    pythons = [p for p in pythons_for(release) if wanted in (None, p) and allowed.contains(f"{p}.99")]
+    wheel = release.wheel(pythons[0]) if pythons else None
+    if wheel and not wheel.filename.endswith("-any.whl"):
+        return pythons[:1]
+    return [python for python in pythons if version_key(python) <= version_key(pythons[0])]
 
 
 def _name(requirement: str) -> str:

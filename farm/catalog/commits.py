@@ -1,4 +1,4 @@
-"""The commit that a wheel was built from, by its own account."""
+"""Reads from a wheel the commit that it was built from."""
 
 import mmap
 import re
@@ -8,14 +8,14 @@ from farm.cache.layers import subject_layer
 from farm.catalog.catalog import Catalog
 from farm.model.cell import File
 
-# `git describe`, whose tag misleads: it is an rc for a release, and v1.12.1 for every nightly.
+# The output of `git describe`. Its tag is no use: it is an rc for a release, and v1.12.1 for every nightly.
 _DESCRIBED = re.compile(rb"-g(?<=\d-g)([0-9a-f]{7,40})['\0]")
 _TAG = re.compile(rb"v\d+\.\d+\.\d+(?:-rc\d+)?-\d+$")
 _LARGEST_FETCHED = 16 << 20
 
 
 def commit_of(catalog: Catalog, wheel: File) -> str | None:
-    """Read from the unpacked wheel if it is at hand, else by Range request from its small members."""
+    """Read from the unpacked wheel if the cache has it, or else by Range request from its small members."""
     patterns, key = catalog.subject.commit_members, ("commit", wheel.sha256)
     if not patterns or wheel.format != "wheel":
         return None

@@ -3,7 +3,6 @@
 import re
 import tomllib
 from dataclasses import dataclass, replace
-from email import message_from_bytes
 from functools import cached_property
 
 import msgspec
@@ -14,7 +13,7 @@ from packaging.version import Version
 from farm.cache.conda import Conda
 from farm.cache.memo import Memo
 from farm.cache.web import Web
-from farm.catalog.index import Index, Release
+from farm.catalog.index import METADATA, Index, Release, read_member, requirements_in
 from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select
 from farm.config.settings import data_folder
@@ -35,7 +34,7 @@ class Stack(msgspec.Struct, frozen=True):
 
 
 class Needs(msgspec.Struct, frozen=True, rename={"start": "from"}):
-    """A row of the table, which explains the fields."""
+    """A row of images/cuda.toml, where the fields are explained."""
 
     start: str
     cuda: str
@@ -78,7 +77,7 @@ class Cuda:
 
     @cached_property
     def revision(self) -> str:
-        """Changes with the table, so that no lock outlives a correction to it."""
+        """Changes with the table, so that locks are made again after it is corrected."""
         return digest(self._table)
 
     def stacks(self) -> list[Release]:
@@ -104,20 +103,17 @@ class Cuda:
         return next((row for row in reversed(rows) if Version(row.start) <= minor), rows[0])
 
     def read_wheel(self, version: str) -> Needs:
-        """A release's needs by its own account: the floors of its `and-cuda` extra, and its build header."""
+        """Read what a release needs from its `and-cuda` extra's lowest versions, and its build header."""
         name = self.subject.distribution(version)
         release = self.index.release(name, version) or Release(version)
         upload = next(filter(None, map(release.wheel, pythons_for(release))), None)
         if upload is None:
             raise Untestable(f"the index has no wheel of {name} {version}")
         with self.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
-            metadata, header = (
-                next((wheel.read(member) for member in wheel.namelist() if re.search(pattern, member)), b"")
-                for pattern in (r"^[^/]+\.dist-info/METADATA$", r"/cuda_config\.h$")
-            )
+            metadata, header = read_member(wheel, METADATA), read_member(wheel, r"/cuda_config\.h$")
         floors: dict[str, str] = {
             canonicalize_name(requirement.name): clause.version
-            for requirement in map(Requirement, message_from_bytes(metadata).get_all("Requires-Dist", []))
+            for requirement in map(Requirement, requirements_in(metadata))
             if requirement.name.startswith("nvidia")
             and "and-cuda" in str(requirement.marker).replace("_", "-")
             for clause in requirement.specifier
@@ -127,9 +123,9 @@ class Cuda:
         if not runtime or not cudnn:
             raise Untestable(f"{name} {version} is newer than farm's CUDA table, and its wheel names no CUDA")
         listed = re.search(rb"#define TF_CUDA_COMPUTE_CAPABILITIES +([\d, ]+)", header)
-        native = (
-            tuple(map(int, re.findall(rb"\d+", listed[1]))) if listed else self._table.releases[-1].native
-        )
+        native = self._table.releases[-1].native
+        if listed:
+            native = tuple(map(int, re.findall(rb"\d+", listed[1])))
         cuda, own_cudnn = minor_of(floors[runtime]), floors.pop(cudnn)
         return Needs(
             version, cuda, (_major(cuda),), own_cudnn, minor_of(own_cudnn), native, max(native), floors
@@ -137,7 +133,7 @@ class Cuda:
 
     def _stack(self, name: str, needs: Needs) -> Stack:
         stack = self._table.stacks.get(name, Stack("0", "0"))
-        # A release's own floors lift any stack of its CUDA major, unless that would change the stack.
+        # A release's lowest versions raise its own stack's. In other stacks they raise only NCCL and NVSHMEM.
         lifted = {
             package: floor
             for package, floor in needs.wheels.items()
@@ -160,13 +156,9 @@ class Cuda:
         needs, cuda, cudnn = self.needs(cell.version), str(cell.cuda), str(cell.cudnn)
         release = f"{self.subject.title} {cell.version}"
         if not any(_within(cuda, prefix) for prefix in needs.stacks):
-            raise Untestable(
-                f"{release} asks for the sonames of CUDA {' or '.join(needs.stacks)}, not {cuda}"
-            )
+            raise Untestable(f"{release} needs the libraries of CUDA {' or '.join(needs.stacks)}, not {cuda}")
         if _major(cudnn) != _major(needs.least):
-            raise Untestable(
-                f"{release} asks for libcudnn.so.{_major(needs.least)}, which cuDNN {cudnn} is not"
-            )
+            raise Untestable(f"{release} needs libcudnn.so.{_major(needs.least)}, which cuDNN {cudnn} lacks")
         if Version(cudnn) < Version(needs.least):
             raise Untestable(f"cuDNN {cudnn} is too old: {release} was built with {needs.least}")
 
@@ -174,11 +166,8 @@ class Cuda:
         """Why a filled-in cell cannot run on this GPU, or without one."""
         needs, release = self.needs(cell.version), f"{self.subject.title} {cell.version}"
         if gpu is None:
-            return (
-                f"the GPU build of {release} cannot be imported without a driver"
-                if needs.links_driver
-                else None
-            )
+            problem = f"the GPU build of {release} cannot be imported without a driver"
+            return problem if needs.links_driver else None
         stack, architecture = self._stack(str(cell.cuda), needs), gpu.capability[0] * 10 + gpu.capability[1]
         card = f"{gpu.name} (compute capability {gpu.capability[0]}.{gpu.capability[1]})"
         native = any(built // 10 == architecture // 10 and built <= architecture for built in needs.native)
@@ -196,10 +185,8 @@ class Cuda:
 
     def files(self, cell: Cell, behind: dict[str, str]) -> list[File]:
         cuda, needs = str(cell.cuda), self.needs(cell.version)
-        files = [
-            *self._stack_files(self._stack(cuda, needs), "cuda"),
-            self._cudnn(cuda, str(cell.cudnn), "cuda"),
-        ]
+        files = self._stack_files(self._stack(cuda, needs), "cuda")
+        files.append(self._cudnn(cuda, str(cell.cudnn), "cuda"))
         if "cuda" in behind:
             name = select("CUDA", [behind["cuda"]], self.stacks())[-1]
             files += self._stack_files(self._table.stacks[name], "behind")
@@ -219,11 +206,10 @@ class Cuda:
         return self._wheel(f"nvidia-cudnn-cu{_major(stack)}", version, role)
 
     def _wheel(self, name: str, version: str, role: Role) -> File:
-        """A floor, like 12.5, need not be a release: it stands for the first that reaches it."""
-        later = (
-            r for r in self.index.releases(name, float("inf")) if r.final and _within(r.version, version)
-        )
-        release = next(later, None) or self.index.release(name, version)
+        """`version` may be short, like 12.5. It then means the first release that starts with it."""
+        finals = (release for release in self.index.releases(name, float("inf")) if release.final)
+        first = next((release for release in finals if _within(release.version, version)), None)
+        release = first or self.index.release(name, version)
         upload = release and release.wheel("3.11")
         if not release or not upload:
             raise Untestable(f"the index has no {name} {version}")

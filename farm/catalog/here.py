@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import InputError
 from farm.sandbox.interface import Environment
+from farm.sandbox.supervise import guest
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -19,26 +20,6 @@ from farm.system.control import Control
 _KEPT = re.compile(
     r"PATH|PYTHONPATH|LD_LIBRARY_PATH|LD_PRELOAD|CUDA_(HOME|PATH|DIR)|XLA_FLAGS|TF_(?!VAR_|TOKEN_|CPP_MIN)\w+"
 )
-_INSPECT = """
-import glob, json, os, platform, sys
-found, origins = {}, {}
-for folder in filter(None, sys.path):
-    for info in sorted(glob.glob(os.path.join(glob.escape(folder), "*-*.*-info"))):
-        name, version = os.path.basename(info).rpartition(".")[0].split("-")[:2]
-        found.setdefault(name, version)
-        if os.path.isfile(os.path.join(info, "RECORD")):
-            with open(os.path.join(info, "RECORD"), errors="replace") as record:
-                for path in (line.split(",")[0] for line in record if ".so" in line):
-                    origins[os.path.realpath(os.path.join(folder, path))] = name, version
-for meta in glob.glob(os.path.join(glob.escape(sys.prefix), "conda-meta", "*.json")):
-    with open(meta) as file:
-        package = json.load(file)
-    for path in (path for path in package.get("files", ()) if ".so" in path):
-        origins[os.path.realpath(os.path.join(sys.prefix, path))] = package["name"], package["version"]
-paths = [sys.prefix, sys.base_prefix, os.path.dirname(os.path.realpath(sys.executable))] + sys.path[1:]
-print()
-print(json.dumps([platform.python_version(), sys.executable, found, origins, paths]))
-"""
 
 
 @dataclass(frozen=True)
@@ -51,24 +32,25 @@ def inspect_environment(python: str, subject: Subject, control: Control) -> Exis
     """`python` is an interpreter, by path or name, or an environment's folder."""
     path = shutil.which(f"{python}/bin/python" if Path(python).is_dir() else python)
     if not path:
-        raise InputError(f"--here: {python} is not a Python: give an interpreter, such as .venv/bin/python")
-    done = control.command([os.path.abspath(path), "-c", _INSPECT], cwd=Path("/"), timeout=60)
+        raise InputError(f"--here: {python} is not a Python", "give an interpreter, such as .venv/bin/python")
+    with control.progress.doing(f"reading the packages of {python}"):
+        done = control.command([os.path.abspath(path), "-c", guest("inventory")], cwd=Path("/"), timeout=60)
     try:
         version, executable, found, origins, paths = json.loads(done.stdout.splitlines()[-1])
     except (ValueError, IndexError):
-        raise InputError(f"--here: {python} did not run as a Python: give one of 3.7 or later") from None
+        raise InputError(f"--here: {python} did not run as a Python", "give one of 3.7 or later") from None
     if tuple(map(int, version.split(".")[:2])) < (3, 7):
-        raise InputError(f"--here: {python} is Python {version}: give one of 3.7 or later")
+        raise InputError(f"--here: {python} is Python {version}", "give one of 3.7 or later")
     packages = {canonicalize_name(name): number for name, number in found.items()}
     own = next((name for name in subject.aliases if name in packages), None)
     files = [
         File(name, v, "subject" if name == own else "dependency", "installed") for name, v in packages.items()
     ]
-    cell = Cell(packages[canonicalize_name(own)] if own else "none", subject.name, here=executable)
-    cell = replace(cell, python=".".join(version.split(".")[:2]))
+    release = packages[canonicalize_name(own)] if own else "none"
+    cell = Cell(release, subject.name, python=".".join(version.split(".")[:2]), here=executable)
     env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
     if user_site := next((path for path in paths if "/.local/lib/" in path), None):
-        env["PYTHONUSERBASE"] = user_site.rpartition("/lib/")[0]  # HOME is another in the sandbox
+        env["PYTHONUSERBASE"] = user_site.rpartition("/lib/")[0]  # the sandbox has another HOME
     environment = Environment(
         env=env,
         python=executable,
@@ -88,7 +70,7 @@ def _library_folders(env: dict[str, str], control: Control) -> list[str]:
 
 
 def _visible(paths: list[str]) -> tuple[str, ...]:
-    """The topmost of these, and of what they link to, short of the home folder and the system's own."""
+    """The topmost of these paths and their link targets, but not the home folder or the system's."""
     closed = {Path.home(), *Path.home().parents, Path("/tmp")}
     known = {Path(form) for path in paths if path.startswith("/") for form in (path, os.path.realpath(path))}
     known = {path for path in known if path not in closed and path.exists()}

@@ -1,11 +1,14 @@
 """The releases that a package index has for Linux x86-64."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cache
 from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
+from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 FRESH_SECONDS = 3600
 RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
+METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
 _OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64)\.whl|.*\.(tar\.gz|zip)")
 
 
@@ -44,19 +48,19 @@ class Upload:
         """How well this wheel suits a Python minor (lower is better), or None if it does not."""
         if not self.is_wheel:
             return None
-        interpreters, abis, platforms = (part.split(".") for part in self.filename[:-4].split("-")[-3:])
-        ranks = _tag_ranks(python)
-        tags = (f"{one}-{abi}-{platform}" for one in interpreters for abi in abis for platform in platforms)
+        with suppress(InvalidSpecifier):
+            if not SpecifierSet(self.requires_python or "").contains(f"{python}.99"):
+                return None
         try:
-            allowed = SpecifierSet(self.requires_python or "").contains(f"{python}.99")
-        except InvalidSpecifier:
-            allowed = True
-        return min((ranks[tag] for tag in tags if tag in ranks), default=None) if allowed else None
+            own = tags.parse_tag("-".join(self.filename.removesuffix(".whl").split("-")[-3:]))
+        except ValueError:
+            return None
+        return min(filter(None, map(_tag_ranks(python).get, own)), default=None)
 
     def as_file(self, name: str, version: str, role: Role) -> File:
         if not self.sha256:
             raise HostError(
-                f"the index gives no SHA-256 for {self.filename}: set FARM_INDEX to one that does"
+                f"the index gives no SHA-256 for {self.filename}", "set FARM_INDEX to one that does"
             )
         kind = "wheel" if self.is_wheel else "sdist"
         return File(name, version, role, kind, self.sha256, self.size, self.url, self.filename)  # type: ignore[arg-type]
@@ -72,6 +76,10 @@ class Release:
         return bool(self.uploads) and all(upload.yanked for upload in self.uploads)
 
     @property
+    def has_wheel(self) -> bool:
+        return any(upload.is_wheel for upload in self.uploads)
+
+    @property
     def final(self) -> bool:
         """Whether a selector takes it without naming it."""
         return not self.yanked and not version_key(self.version)[0].is_prerelease
@@ -81,29 +89,35 @@ class Release:
         return min((upload.time[:10] for upload in self.uploads if upload.time), default=None)
 
     def wheel(self, python: str) -> Upload | None:
-        ranked = [
-            (upload.yanked, rank, n) for n, upload in enumerate(self.uploads) if (rank := upload.rank(python))
-        ]
-        return self.uploads[min(ranked)[2]] if ranked else None
+        suitable = (upload for upload in self.uploads if upload.rank(python))
+        return min(suitable, key=lambda upload: (upload.yanked, upload.rank(python)), default=None)
+
+
+def read_member(wheel: ZipFile, pattern: str) -> bytes:
+    return next((wheel.read(name) for name in wheel.namelist() if re.search(pattern, name)), b"")
+
+
+def requirements_in(metadata: bytes) -> list[str]:
+    from packaging.metadata import parse_email
+
+    return parse_email(metadata)[0].get("requires_dist", [])
 
 
 @cache
-def _tag_ranks(python: str) -> dict[str, int]:
-    from packaging import tags
-
+def _tag_ranks(python: str) -> dict[tags.Tag, int]:
     version = tuple(map(int, python.split(".")))
     name = f"cp{version[0]}{version[1]}"
     platforms = [f"manylinux_2_{minor}_x86_64" for minor in range(GLIBC, 4, -1)]
     platforms += [f"manylinux{year}_x86_64" for year in (2014, 2010, 1)]
     abi = f"{name}m" if version < (3, 8) else name
     ordered = [*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, name, platforms)]
-    return {str(tag): rank for rank, tag in enumerate(ordered, start=1)}
+    return {tag: rank for rank, tag in enumerate(ordered, start=1)}
 
 
 class Index:
     def __init__(self, url: str | None, memo: Memo, web: Web, control: Control) -> None:
         """With no `url`, the index is the libraries' default."""
-        self.url, self._memo, self._web, self._control = url, memo, web, control
+        self._memo, self._web, self._control = memo, web, control
         self.address = without_credentials(url or "").rstrip("/")
         self._offline = False
 
@@ -115,7 +129,7 @@ class Index:
             return stale
         try:
             attempts = 1 if stale else ATTEMPTS
-            # An earlier farm stored an empty list when it got a maintenance page, so that is never believed.
+            # An older farm stored an empty list when it got a maintenance page, so that is fetched again.
             age = max_age if stale != [] else -1
             return self._memo.remember(key, list[Release], lambda: self._fetch(name, attempts), age)
         except LookupError:
@@ -131,7 +145,7 @@ class Index:
         """A known release needs no fresh list, and an unknown one may be newer than the list."""
         for max_age in (float("inf"), RECHECK_SECONDS):
             for release in self.releases(name, max_age):
-                if release.version == version or _same(release.version, version):
+                if _normal(version) and Version(release.version) == Version(version):
                     return release
         return None
 
@@ -144,7 +158,9 @@ class Index:
         try:
             page = pypi_simple.ProjectPage.from_response(response, name)
         except (pypi_simple.UnsupportedRepoVersionError, ValueError):
-            raise HostError(f"the index's page for {name} is no package list: check FARM_INDEX") from None
+            raise HostError(
+                f"the index's page for {name} is not a list of packages", "check FARM_INDEX"
+            ) from None
         uploads: dict[str, list[Upload]] = {}
         for package in page.packages:
             if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
@@ -171,7 +187,3 @@ def _normal(version: str | None) -> str | None:
         return str(Version(version or ""))
     except InvalidVersion:
         return None
-
-
-def _same(one: str, other: str) -> bool:
-    return bool(_normal(other)) and Version(one) == Version(other)

@@ -4,7 +4,7 @@ import re
 
 from farm.catalog.index import Release
 
-# The oldest is the supervisor's floor. The dates keep a pure-Python release off Pythons that it never met.
+# The supervisor needs 3.7. By these dates, a pure-Python release prefers a Python that existed in its time.
 _RELEASED = {
     "3.7": "2018-06-27",
     "3.8": "2019-10-14",
@@ -17,19 +17,20 @@ _RELEASED = {
     "3.15": "2026-10-01",
 }
 PYTHONS = tuple(_RELEASED)
-# Taking the first of these that a release supports changes Python three times from TensorFlow 1.13 on.
+# A release gets the first of these that it supports. In this order, Python seldom changes between releases.
 _PREFERRED = ("3.11", "3.9", "3.8", "3.7")
 
 
 def pythons_for(release: Release) -> list[str]:
     """The Pythons that a release has wheels for, its own first."""
     supported = [python for python in PYTHONS if release.wheel(python)]
-    if not any(upload.is_wheel for upload in release.uploads):
-        supported = list(PYTHONS)  # source alone: the resolver will say what it accepts
+    if not release.has_wheel:
+        supported = list(PYTHONS)  # it has only source, so the resolver will say what it accepts
     compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in release.uploads)
 
-    def preference(python: str) -> tuple[bool, int]:
-        too_new = not compiled and _RELEASED[python] > (release.date or "9999")
-        return too_new, (*_PREFERRED, python).index(python) if not too_new else 0
+    def preference(python: str) -> int:
+        if not compiled and _RELEASED[python] > (release.date or "9999"):
+            return len(_PREFERRED) + 1
+        return (*_PREFERRED, python).index(python)
 
     return sorted(supported, key=preference)

@@ -1,10 +1,11 @@
-"""The packages of a cell, as of release day."""
+"""Chooses the packages of an environment, as they were on the day of its release."""
 
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,7 +15,7 @@ from packaging.utils import canonicalize_name
 from farm.cache.conda import Conda
 from farm.cache.layers import Layers
 from farm.cache.memo import Memo
-from farm.cache.uv import Unresolvable, Uv
+from farm.cache.uv import Unresolvable
 from farm.cache.web import without_credentials
 from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
 from farm.model.cell import File
@@ -33,15 +34,15 @@ class Resolution:
     python: str
     cutoff: str | None
     files: tuple[File, ...]
-    pylock: str  # given back to uv, it keeps what need not move
+    pylock: str  # given back to uv, so that it changes only the versions that it must
     sources: tuple[str, ...]  # packages that had no wheel by the cut-off
     late: tuple[str, ...] = ()  # packages that the cut-off does not apply to
     excluded: tuple[str, ...] = ()  # packages that are left out, whatever requires them
 
 
 class Resolver:
-    def __init__(self, index: Index, conda: Conda, uv: Uv, memo: Memo, layers: Layers) -> None:
-        self._index, self._conda, self._uv, self._memo, self._layers = index, conda, uv, memo, layers
+    def __init__(self, index: Index, conda: Conda, memo: Memo, layers: Layers) -> None:
+        self._index, self._conda, self._memo, self._layers = index, conda, memo, layers
 
     @property
     def basis(self) -> object:
@@ -49,26 +50,16 @@ class Resolver:
         return self._index.address, self._conda.address, POLICY
 
     def release(
-        self,
-        name: str,
-        release: Release,
-        pythons: Sequence[str],
-        as_of: str | None,
-        excluded: Sequence[str] = (),
+        self, name: str, release: Release, pythons: Sequence[str], as_of: str | None, excluded: Sequence[str]
     ) -> Resolution:
         """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
         failure: Untestable | None = None
         for python in pythons:
             cutoff = _cutoff(name, release, python, as_of)
             key = ("release", self.basis, name, release.version, python, cutoff, excluded)
-
-            def resolve(python: str = python, cutoff: str | None = cutoff) -> Resolution:
-                start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
-                only_wheels = (*_COMPILED, name) if release.wheel(python) else _COMPILED
-                return self._with_late_pins(
-                    start, [f"{name}=={release.version}"], _each("--only-binary", only_wheels)
-                )
-
+            start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
+            flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
+            resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
             try:
                 return self._memo.remember(key, Resolution, resolve, shelf_life(cutoff))
             except Unresolvable as error:
@@ -80,8 +71,8 @@ class Resolver:
     ) -> Resolution:
         """Add a scenario's packages and a cell's pins, moving as little else as possible.
 
-        A stranger chose these, so they and all that they bring are wheels: no code of theirs runs here.
-        The subject stands in for its `aliases`, which would install another release over it.
+        They may come from a stranger's report, so only wheels are taken, which run no code on this host.
+        The subject's `aliases` are left out, since they would install another release over it.
         """
         parsed = [Requirement(text) for text in requirements]
         pinned: dict[str, str] = {
@@ -136,7 +127,7 @@ class Resolver:
             if start.excluded:
                 (folder / "excluded.txt").write_text("\n".join(start.excluded))
                 arguments += ["--excludes", "excluded.txt"]
-            self._uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
+            self._layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
             pylock = without_credentials(output.read_text())
         packages = tomllib.loads(pylock)["packages"]
         files = tuple(self._file(package, start.python) for package in packages)
@@ -151,7 +142,7 @@ class Resolver:
 
 
 def shelf_life(cutoff: str | None) -> float:
-    """A resolution holds for good once its cut-off has passed."""
+    """A resolution stays valid for ever once its cut-off has passed."""
     passed = cutoff and datetime.fromisoformat(cutoff) < datetime.now(UTC)
     return float("inf") if passed else FRESH_SECONDS
 
@@ -163,8 +154,8 @@ def _cutoff(name: str, release: Release, python: str, as_of: str | None) -> str 
     uploaded = (release.wheel(python) or release.uploads[0]).time
     if not uploaded:
         raise HostError(
-            f"the index gives no upload time for {name}, so release day is unknown:"
-            " set FARM_INDEX to one that does, or pass --as-of today"
+            f"the index gives no upload time for {name}, so release day is unknown",
+            "set FARM_INDEX to one that does, or pass --as-of today",
         )
     return _day_after(uploaded)
 

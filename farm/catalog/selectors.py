@@ -1,4 +1,4 @@
-"""From what a user types after --tf, --cudnn or --with to releases."""
+"""Turns a selector, such as the text after --versions, --cudnn or --with, into releases."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _FORMS = "write it like 2.14.0, 2.14, 2.13..2.17, '>=2.13,<2.18' or latest"
 
 
 class UnknownVersion(InputError):
-    """Worth another try with a fresh list."""
+    """The version is not in the list of releases. A newer list may have it."""
 
 
 def split(terms: Sequence[str]) -> list[str]:
@@ -23,9 +23,8 @@ def split(terms: Sequence[str]) -> list[str]:
     found: list[str] = []
     for term in terms:
         joinable = False
-        for part in filter(
-            None, (re.sub(r"\s*(\.\.|[<>=!~]=?)\s*", r"\1", p).strip() for p in term.split(","))
-        ):
+        parts = (re.sub(r"\s*(\.\.|[<>=!~]=?)\s*", r"\1", part).strip() for part in term.split(","))
+        for part in filter(None, parts):
             clause = part[0] in "<>=!~"
             if clause and joinable and not (part.startswith("==") and found[-1].startswith("==")):
                 found[-1] += f",{part}"
@@ -33,7 +32,7 @@ def split(terms: Sequence[str]) -> list[str]:
                 found += part.split()
             joinable = clause
     if not found:
-        raise InputError(f"the selector is empty: {_FORMS}")
+        raise InputError("the selector is empty", _FORMS)
     return found
 
 
@@ -44,9 +43,9 @@ def select(name: str, terms: Sequence[str], releases: Sequence[Release]) -> list
         try:
             found = _select(term.lower(), releases)
         except (InvalidVersion, InvalidSpecifier):
-            raise InputError(f"{term!r} is not a version of {name}: {_FORMS}") from None
+            raise InputError(f"{term!r} is not a version of {name}", _FORMS) from None
         if not found:
-            raise UnknownVersion(f"{name} has no release {term}: {_nearest(term, releases)}")
+            raise UnknownVersion(f"{name} has no release {term}", _nearest(term, releases))
         chosen += found
     return in_order(chosen)
 
@@ -78,7 +77,7 @@ def _range(term: str, releases: Sequence[Release]) -> list[str]:
         return high is None or version <= high or (_is_plain(high) and _starts_with(version, high))
 
     if low and not below_top(low):
-        raise InputError(f"the range {term} is reversed: write {high}..{low}")
+        raise InputError(f"the range {term} is reversed", f"write {high}..{low}")
     nightlies = any(end and end.is_devrelease for end in (low, high))
 
     def wanted(release: Release) -> bool:
@@ -109,14 +108,9 @@ def _nearest(term: str, releases: Sequence[Release]) -> str:
     def distance(version: str) -> list[int]:
         return [abs(a - b) for a, b in zip(wanted[:3], (*Version(version).release, 0, 0), strict=False)]
 
-    best = distance(min(finals, key=distance))
     # Past the newest minor, the nearest is its last patch rather than one that shares a patch number.
-    nearest = (
-        finals[-1]
-        if Version(numbers[0]) > Version(finals[-1])
-        else next(v for v in finals if distance(v) == best)
-    )
-    return f"did you mean {nearest}? They go from {finals[0]} to {finals[-1]}"
+    nearest = finals[-1] if Version(numbers[0]) > Version(finals[-1]) else min(finals, key=distance)
+    return f"did you mean {nearest}? The releases go from {finals[0]} to {finals[-1]}"
 
 
 def today() -> date:
@@ -130,7 +124,7 @@ def select_dates(terms: Sequence[str], first: str | None = None) -> list[str]:
         start, dots, end = term.partition("..")
         low, high = _date(start or first or ""), _date((end or "today") if dots else start)
         if low > high:
-            raise InputError(f"the range {term} is reversed: write {high}..{low}")
+            raise InputError(f"the range {term} is reversed", f"write {high}..{low}")
         chosen.update(low + timedelta(days) for days in range((high - low).days + 1))
     return [day.isoformat() for day in sorted(chosen)]
 
@@ -139,7 +133,7 @@ def _date(text: str) -> date:
     try:
         day = today() if text.lower() == "today" else date.fromisoformat(text)
     except ValueError:
-        raise InputError(f"{text!r} is not a date: write it like 2022-05-27, or today") from None
+        raise InputError(f"{text!r} is not a date", "write it like 2022-05-27, or today") from None
     if not date(2005, 1, 1) <= day <= today() + timedelta(1):
-        raise InputError(f"the index has no state for {day}: give a date from 2005 to today")
+        raise InputError(f"{day} is too early or too late", "give a date from 2005 to today")
     return day

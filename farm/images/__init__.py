@@ -1,1 +1,1 @@
-"""From a lock to an image, mounted or baked."""
+"""Builds the image of a lock: a folder to mount, or a baked Docker image."""

@@ -7,13 +7,14 @@ import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from farm.cache.entries import STAMP, disk_errors, walk
+from farm.cache.entries import STAMP, walk
 from farm.cache.layers import Layer
 from farm.cache.memo import Memo
 from farm.images.image import Image, Images
@@ -24,6 +25,7 @@ from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 from farm.system import locks
 from farm.system.control import Control
+from farm.system.folders import disk_errors
 
 LABEL = "farm.environment"
 CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
@@ -31,14 +33,10 @@ Members = list[tuple[str, str | None]]  # a path in the image, and the file to p
 
 
 def tag_of(image: Image, base_id: str) -> str:
-    """Such as farm/tensorflow:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
+    """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
     cell = image.lock.cell
-    parts = (
-        cell.version,
-        f"py{cell.python}",
-        cell.cuda and f"cuda{cell.cuda}",
-        cell.cudnn and f"cudnn{cell.cudnn}",
-    )
+    cuda = (cell.cuda and f"cuda{cell.cuda}", cell.cudnn and f"cudnn{cell.cudnn}")
+    parts = (cell.version, f"py{cell.python}", *cuda)
     name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
     return f"farm/{cell.package}:{name}-{digest(image.key, base_id)[:8]}"
 
@@ -54,17 +52,15 @@ def own_tags(engine: Engine) -> list[str]:
     for image in baked_images(engine):
         with suppress(msgspec.DecodeError):
             tag = msgspec.json.decode(image["Labels"][LABEL], type=Environment).tag
-            if tag and tag in map(_short, image.get("RepoTags") or ()) and not _derived(engine, tag):
+            # Podman puts "localhost/" before a tag.
+            names = [name.removeprefix("localhost/") for name in image.get("RepoTags") or ()]
+            if tag and tag in names and not _derived(engine, tag):
                 tags.append(tag)
     return tags
 
 
-def _short(tag: str) -> str:
-    return tag.removeprefix("localhost/")  # Podman adds it
-
-
 def _derived(engine: Engine, tag: str) -> bool:
-    """An image built on farm's inherits its labels. But it has build steps, and farm's has none."""
+    """Whether someone built this image on one of farm's. It has the same labels, but also build steps."""
     with engine_errors():
         return any(step.get("CreatedBy") for step in engine.api.history(tag) or ())
 
@@ -87,7 +83,7 @@ class Baker:
         found = self._engine.inspect(tag)
         if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self._engine, tag)):
             raise HostError(
-                f"the tag {tag} names an image that farm did not make: give that image another tag"
+                f"the tag {tag} names an image that farm did not make", "give that image another tag"
             )
         return found
 
@@ -98,12 +94,11 @@ class Baker:
         with (
             self._images.lease(image) as mounted,
             disk_errors(cache.root),
-            locks.hold(
-                cache.root / "locks" / "bake", self._control
-            ),  # in turn, so each finds the last's layers
+            # One at a time, so that each image can reuse the layers of the one before.
+            locks.hold(cache.root / "locks" / "bake", self._control),
         ):
             earlier = self._inspect(image)
-            # An earlier farm let dependencies replace the subject's files. That matters only if any would.
+            # An older farm let dependencies replace the subject's files. Its image is right if none would.
             if earlier and not self._images.subject_files(image).contested:
                 self._memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
             if found := self.find(image):
@@ -123,26 +118,22 @@ class Baker:
         manifest = [{"Config": name, "RepoTags": [baked.tag], "Layers": [f"{i[7:]}.tar" for i in ids]}]
 
         def archive(known: int, base: dict[str, bytes]) -> Iterator[bytes]:
-            for member, content in {
-                **base,
-                name: config,
-                "manifest.json": json.dumps(manifest).encode(),
-            }.items():
+            small = {**base, name: config, "manifest.json": json.dumps(manifest).encode()}
+            for member, content in small.items():
                 yield from _member(member, len(content), [content])
-            for members, (layer_id, size) in list(zip(groups, sums, strict=True))[
-                max(0, known - len(base_ids)) :
-            ]:
+            first = max(0, known - len(base_ids))
+            for members, (layer_id, size) in zip(groups[first:], sums[first:], strict=True):
                 yield from _member(f"{layer_id[7:]}.tar", size, self._tar(members))
             yield bytes(1024)
 
-        # Docker does without the layers that it has. Podman and the containerd store want all of them.
+        # Docker needs only the layers that it lacks. Podman and the containerd store need all of them.
         try:
             self._send(archive(self._known_layers(ids), {}))
         except HostError:
             self._send(archive(0, self._base_layers(base_ids)))
 
     def _groups(self, image: Image) -> list[Members]:
-        """Docker's layers: CUDA, a second copy, cuDNN, Python, dependencies, the subject, and bytecode."""
+        """Docker's layers: CUDA, a second CUDA, cuDNN, Python, dependencies, the subject, and bytecode."""
 
         def kind(layer: Layer) -> tuple[str, bool]:
             return layer.file.role, layer.file.role == "cuda" and "cudnn" in layer.file.name
@@ -179,7 +170,7 @@ class Baker:
             else:
                 with open(source, "rb") as file:
                     status = os.fstat(file.fileno())
-                    chunks = iter(lambda file=file: file.read(1 << 20), b"")  # type: ignore[misc]
+                    chunks = iter(partial(file.read, 1 << 20), b"")
                     yield from _member(path, status.st_size, chunks, mode=status.st_mode & 0o777)
         yield bytes(1024)
 
@@ -226,19 +217,18 @@ class Baker:
             for message in self._engine.api.load_image(_batched(archive)):
                 if "error" in message:
                     raise HostError(
-                        f"the engine did not take the image ({message['error']}): check its free space"
+                        f"the engine did not accept the image ({message['error']})", "check its free space"
                     )
 
 
 def _group(items: dict[str, os.DirEntry[str]]) -> Members:
     """The files and the folders above them, in a fixed order, so that the same files make the same layer."""
-    files = {
-        f"{PREFIX[1:]}/{path}": item for path, item in items.items() if not item.is_dir(follow_symlinks=False)
-    }
-    members: dict[str, str | None] = {
-        str(parent): None for path in files for parent in Path(path).parents[:-1]
-    }
-    members |= {path: item.path for path, item in files.items()}
+    members: dict[str, str | None] = {}
+    for path, item in items.items():
+        if not item.is_dir(follow_symlinks=False):
+            name = f"{PREFIX[1:]}/{path}"
+            members |= dict.fromkeys(map(str, Path(name).parents[:-1]))
+            members[name] = item.path
     return sorted(members.items())
 
 

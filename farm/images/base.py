@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from farm.cache.entries import Cache, disk_errors, walk
+from farm.cache.entries import Cache, walk
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -16,6 +16,7 @@ from farm.sandbox.engine import Engine, engine_errors
 from farm.sandbox.interface import NOBODY, PREFIX, TRACE
 from farm.system import locks
 from farm.system.control import Control
+from farm.system.folders import disk_errors
 
 _UNUSED = re.compile(r"usr/share/(doc|man|info|locale|lintian)")
 _FILES = {
@@ -23,6 +24,7 @@ _FILES = {
     "etc/group": f"root:x:0:\nnogroup:x:{NOBODY}:\n",
     "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
+_IN_USR = ("bin", "sbin", "lib", "lib64")  # newer packages expect these to be links into /usr
 _NO_BASE = "load any image with glibc 2.31 or later and pass --base, or use --runtime local"
 
 
@@ -31,12 +33,12 @@ def recipe() -> dict[str, Any]:
 
 
 def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Control) -> dict[str, Any]:
-    """The engine's description of the base image, which it has once this returns."""
+    """Make sure that the engine has the base image, and return the engine's description of it."""
     if wanted:
         if image := engine.inspect(wanted) or _pull(engine, wanted, control):
             return image
         raise HostError(
-            f"the engine has no image {wanted} and cannot pull it: check the name, or drop --base"
+            f"the engine has no image {wanted} and cannot pull it", "check the name, or drop --base"
         )
     public, packages = recipe()["image"], recipe()["packages"]
     own = f"farm/base:{digest(packages, _FILES)[:12]}"
@@ -55,7 +57,7 @@ def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Contro
             engine.api.import_image_from_data(archive, repository, tag, changes=['CMD ["/bin/sh"]'])
     if image := engine.inspect(own):
         return image
-    raise HostError("the engine did not take the base image: check the free space on its disk")
+    raise HostError("the engine did not accept the base image", "check the free space on its disk")
 
 
 def _pull(engine: Engine, name: str, control: Control) -> dict[str, Any] | None:
@@ -70,7 +72,7 @@ def _pull(engine: Engine, name: str, control: Control) -> dict[str, Any] | None:
 def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
     if not shutil.which("apt-get"):
         raise HostError(
-            f"there is no registry to pull a base image from, and no apt to make one with: {_NO_BASE}"
+            "there is no registry to pull a base image from, and no apt to make one with", _NO_BASE
         )
     # First with the host's package lists, then with fresh ones of farm's own, which needs no root.
     (folder / "lists" / "partial").mkdir(parents=True)
@@ -87,14 +89,14 @@ def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
             break
     else:
         cause = done.stderr.strip().rpartition("\n")[2]
-        raise HostError(f"apt cannot download the base image's packages ({cause}): {_NO_BASE}")
+        raise HostError(f"apt cannot download the base image's packages ({cause})", _NO_BASE)
     root = folder / "root"
-    for name in ("bin", "sbin", "lib", "lib64"):  # newer packages count on /usr being merged
+    for name in _IN_USR:
         (root / "usr" / name).mkdir(parents=True)
     for package in sorted(folder.glob("*.deb")):
         if (done := control.command(["dpkg-deb", "-x", package, root])).returncode:
-            raise HostError(f"cannot unpack {package.name} ({done.stderr.strip()}): check the cache's disk")
-    for name in ("bin", "sbin", "lib", "lib64"):
+            raise HostError(f"cannot unpack {package.name} ({done.stderr.strip()})", "check the cache's disk")
+    for name in _IN_USR:
         if (root / name).is_dir() and not (root / name).is_symlink():
             shutil.copytree(root / name, root / "usr" / name, symlinks=True, dirs_exist_ok=True)
             shutil.rmtree(root / name)

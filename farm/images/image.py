@@ -1,4 +1,4 @@
-"""A lock made real: its layers linked into one prefix, with bytecode, ready to mount."""
+"""Builds the image of a lock: its layers linked into one folder, with bytecode, ready to mount."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farm.cache.entries import Entry, walk
 from farm.cache.layers import Layer, Layers, layers_of, side_by_side
+from farm.images import cuda_paths
 from farm.images.subject_files import SubjectFiles
 from farm.model.cell import Lock
 from farm.model.digest import digest
@@ -40,13 +41,11 @@ class Image:
         return f"lib/python{self.lock.cell.python}/site-packages"
 
     def places(self, layer: Layer) -> dict[str, str]:
-        """Where a layer's two folders go. CUDA's place is the same on any Python, for sharing when baked."""
+        """Where a layer's two folders go. CUDA's do not depend on Python, so baked images share them."""
         role = layer.file.role
-        return (
-            {"prefix": role, "site": role}
-            if role in ("cuda", "behind")
-            else {"prefix": "", "site": self.site}
-        )
+        if role in ("cuda", "behind"):
+            return {"prefix": role, "site": role}
+        return {"prefix": "", "site": self.site}
 
 
 class Images:
@@ -77,29 +76,28 @@ class Images:
         label = f"{image.lock.cell.package} {image.lock.cell.label}"
         with self.cache.busy(), self._control.progress.doing(f"building {label}"):
             largest_first = sorted(image.layers, key=lambda layer: -layer.download)
-            notes = [
-                note for entry in side_by_side(self.layers.ensure, largest_first) for note in entry.notes
-            ]
-
+            built = side_by_side(self.layers.ensure, largest_first)
+            notes = tuple(note for entry in built for note in entry.notes)
             subject = self.subject_files(image)
 
             def assemble(root: Path, _: Path) -> Entry:
                 origins = self._link(image, root, subject)
-                env = _set_up(image, root)
+                env = _set_up_cuda(image, root)
                 if wrong := subject.first_wrong(root):
                     raise HostError(
-                        f"the image of {label} would not hold that release, because another package has taken"
-                        f" {wrong}: remove that package from the script's dependencies"
+                        f"the image of {label} would not hold that release, because another package has "
+                        f"replaced {wrong}",
+                        "remove that package from the script's dependencies",
                     )
-                self._warm(image, root)
+                self._compile_bytecode(image, root)
                 parents = tuple(layer.key for layer in image.layers)
-                return Entry(label, parents, tuple(notes), env, origins, subject_checked=True)
+                return Entry(label, parents, notes, env, origins, subject_checked=True)
 
             def usable(entry: Entry) -> bool:
                 return entry.subject_checked or not subject.first_wrong(self.cache.files(image.key))
 
             entry = self.cache.ensure(image.key, assemble, usable=usable)
-            if not entry.subject_checked:  # an earlier farm built it, and it is right
+            if not entry.subject_checked:  # an older farm built it, and `usable` has now checked it
                 with suppress(OSError, HostError):
                     self.cache.amend(replace(entry, subject_checked=True))
             return entry
@@ -126,7 +124,7 @@ class Images:
                 yield (place + item.path[len(str(source)) :]).lstrip("/"), item
 
     def _link(self, image: Image, root: Path, subject: SubjectFiles) -> dict[str, tuple[str, str]]:
-        """The first layer to bring a path keeps it: the supervisor's Python, then the package under test."""
+        """Where layers have the same path, Python's file wins, and then that of the package under test."""
         origins = {}
         taken: dict[str, bool] = {"": True}  # whether each path is a real folder
         for layer in sorted(image.layers, key=lambda layer: _LINK_ORDER.get(layer.file.role, 2)):
@@ -148,7 +146,7 @@ class Images:
                         origins[f"{PREFIX}/{path}"] = (layer.file.name, layer.file.version)
         return origins
 
-    def _warm(self, image: Image, root: Path) -> None:
+    def _compile_bytecode(self, image: Image, root: Path) -> None:
         lock = image.lock
         roots = list(subject_named(lock.cell.package).modules)
         for layer in image.layers:
@@ -160,7 +158,7 @@ class Images:
         others.sort(key=lambda entry: -len(keys.intersection(entry.parents)))
         done = self._control.command(
             [
-                # The layer's interpreter, not the image's, beside which a package could have put code.
+                # The layer's interpreter, since a package could have put code beside the image's.
                 *(self.cache.files(python) / "prefix/bin/python", "-I", "-S", "-B"),
                 *(Path(guest.__file__).with_name("bytecode_walk.py"), root, PREFIX, ",".join(roots)),
                 *(self.cache.files(entry.key) for entry in others[:4]),
@@ -168,45 +166,21 @@ class Images:
         )
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}"
-            raise HostError(f"cannot compile bytecode ({cause}): check the free space on the cache's disk")
+            raise HostError(f"cannot compile bytecode ({cause})", "check the free space on the cache's disk")
 
 
-def _set_up(image: Image, root: Path) -> dict[str, str]:
-    """Make CUDA findable by the path alone, since several releases' own RUNPATHs miss parts of it."""
+def _set_up_cuda(image: Image, root: Path) -> dict[str, str]:
+    """Returns the image's environment variables."""
 
-    def found(*patterns: str) -> list[Path]:
-        return [path.relative_to(root) for pattern in patterns for path in sorted(root.glob(pattern))]
+    def find(pattern: str) -> list[str]:
+        return [str(path.relative_to(root)) for path in sorted(root.glob(pattern))]
 
-    folders = (
-        "cuda/lib",
-        "cuda/nvidia/*/lib",
-        f"{image.site}/nvidia/*/lib",
-        "behind/lib",
-        "behind/nvidia/*/lib",
-    )
-    libraries = [f"{PREFIX}/{folder}" for folder in found(*folders)]
     if image.lock.having("cuda"):
-        # XLA wants both under one folder, laid out as in NVIDIA's toolkit.
-        tools = {
-            "bin/ptxas": found("cuda/nvidia/*/bin/ptxas"),
-            "nvvm/libdevice/libdevice.10.bc": found(
-                "cuda/lib/libdevice.10.bc", "cuda/nvidia/*/nvvm/*/libdevice.10.bc"
-            ),
-        }
-        for name, sources in tools.items():
+        for name in cuda_paths.TOOLS:
+            (root / "cuda" / name).parent.mkdir(parents=True, exist_ok=True)
+        for name, source in cuda_paths.tool_links(find).items():
             link = root / "cuda" / name
-            link.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(IndexError, FileExistsError):
-                link.symlink_to(os.path.relpath(root / sources[0], link.parent))
+            with suppress(FileExistsError):
+                link.symlink_to(os.path.relpath(root / source, link.parent))
         (root / image.site / "farm-cuda.pth").write_text("../../../cuda\n")
-    return cuda_env(image.lock, libraries)
-
-
-def cuda_env(lock: Lock, libraries: list[str]) -> dict[str, str]:
-    env = {"PATH": f"{PREFIX}/bin:/usr/local/bin:/usr/bin:/bin"}
-    if libraries:
-        env["LD_LIBRARY_PATH"] = ":".join(libraries)
-    if lock.having("cuda"):
-        env["PATH"] = f"{PREFIX}/cuda/bin:{env['PATH']}"
-        env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={PREFIX}/cuda"
-    return env
+    return cuda_paths.variables(image.lock, find)

@@ -1,1 +1,1 @@
-"""Mounts, a script and limits in, an outcome out."""
+"""Runs a script in a sandbox, within limits, and gives its outcome."""

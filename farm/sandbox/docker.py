@@ -67,7 +67,7 @@ class DockerRuntime:
             cpuset = () if self._engine.info.get("CPUSet") else sandbox.cpuset
             yield Channel(raw.sendall, lambda: _receive(stream), hang_up, cgroup=self._cgroup, cpuset=cpuset)
         finally:
-            hang_up()  # the supervisor exits, and the engine removes the container behind the next run
+            hang_up()  # the supervisor exits, and the engine removes the container in the background
             response = getattr(stream, "_response", stream)
             with suppress(OSError, ValueError):
                 response.close()
@@ -77,7 +77,7 @@ class DockerRuntime:
         client = shutil.which("docker")
         if not client:
             raise HostError(
-                "a shell in a container needs the docker command: install it, or use --runtime local"
+                "a shell in a container needs the docker command", "install it, or use --runtime local"
             )
         self._started = True
         with engine_errors():
@@ -86,15 +86,12 @@ class DockerRuntime:
 
     def _create(self, sandbox: Sandbox, argv: list[str], files: Path | None = None) -> str:
         limits, environment, info = sandbox.limits, sandbox.environment, self._engine.info
-        # `mounts` fails on a missing source, where `volumes` would make an empty folder and so a verdict.
+        # `mounts` fails on a missing source, but `volumes` would run the script on an empty folder.
         binds = {PREFIX: environment.root, str(files): None if self._engine.remote else files}
+        mounts = [Mount(to, str(source), "bind", read_only=True) for to, source in binds.items() if source]
         quota = limits.cpus < self._cores and not sandbox.cpuset and info.get("CpuCfsQuota")
         config = self._api.create_host_config(
-            mounts=[
-                Mount(target, str(source), "bind", read_only=True)
-                for target, source in binds.items()
-                if source
-            ],
+            mounts=mounts,
             tmpfs={
                 SCRATCH: f"rw,exec,nosuid,nodev,mode=1777,size={limits.scratch}",
                 TRACE: f"rw,mode=1777,size={TRACE_SIZE}",
@@ -121,7 +118,7 @@ class DockerRuntime:
             user=f"{NOBODY}:{NOBODY}",
             hostname="farm",
             working_dir="/",
-            # A CUDA base image asks for every GPU through this, wherever nvidia is the default runtime.
+            # Without this, a CUDA base image gets every GPU where nvidia is the default runtime.
             environment={} if sandbox.gpu else {"NVIDIA_VISIBLE_DEVICES": "void"},
             stdin_open=True,
             tty=files is not None and os.isatty(0),
@@ -143,7 +140,7 @@ class DockerRuntime:
                 if abandoned(found["Labels"][OWNER]) and not self._inherits_owner(found):
                     try:
                         self._api.remove_container(found["Id"], force=True)
-                    except APIError:  # already on its way out
+                    except APIError:  # it is already being removed
                         with suppress(APIError, OSError):
                             self._api.wait(found["Id"], timeout=5, condition="removed")
 
@@ -180,7 +177,7 @@ def _receive(stream: Any) -> tuple[bytes, str]:
 
 
 def _identity(pid: int) -> str:
-    """Names a process in a way that a reused pid, another host or another namespace cannot."""
+    """A name for a process that no later process shares, nor one on another host or in a container."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     started = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     if started[0] == "Z":

@@ -1,4 +1,4 @@
-"""The connection to a Docker engine, and its failures in words."""
+"""The connection to a Docker engine, and the messages for its failures."""
 
 import os
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Engine:
 
     @property
     def remote(self) -> bool:
-        """Whether this host's paths mean nothing to the engine."""
+        """Whether the engine is on another host, where it cannot see this host's files."""
         return self.api.base_url != "http+docker://localhost"
 
     def inspect(self, image: str) -> dict[str, Any] | None:
@@ -47,9 +47,8 @@ class Engine:
 
 def engine_expected() -> bool:
     """Whether this host is set up with an engine, so that one that does not answer has stopped."""
-    return bool(os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT")) or os.path.exists(
-        "/var/run/docker.sock"
-    )
+    named = os.environ.get("DOCKER_HOST") or os.environ.get("DOCKER_CONTEXT")
+    return bool(named) or os.path.exists("/var/run/docker.sock")
 
 
 @contextmanager
@@ -57,21 +56,21 @@ def engine_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise HostError(_explain(str(error.explanation or error))) from error
+        raise _explain(str(error.explanation or error)) from error
     except (DockerException, requests.RequestException, urllib3.exceptions.HTTPError) as error:
         if "Permission denied" in str(error):
             raise HostError(
-                "this user may not use the Docker engine: join the docker group, or use --runtime local"
+                "this user may not use the Docker engine", "join the docker group, or use --runtime local"
             ) from error
-        raise HostError("the Docker engine does not answer: start it, or use --runtime local") from error
+        raise HostError("the Docker engine does not answer", "start it, or use --runtime local") from error
 
 
-def _explain(message: str) -> str:
+def _explain(message: str) -> HostError:
     message = " ".join(message.split())
     if "could not select device driver" in message or "CDI device" in message:
-        return f"Docker cannot pass a GPU through ({message}): {TOOLKIT_REMEDY}"
+        return HostError(f"Docker cannot pass a GPU through ({message})", TOOLKIT_REMEDY)
     if "nvidia-container-cli" in message:
-        return f"the NVIDIA Container Toolkit failed ({message}): check that nvidia-smi works on the host"
+        return HostError(f"the NVIDIA Container Toolkit failed ({message})", "check that nvidia-smi works")
     if "bind source path does not exist" in message:
-        return "the Docker engine cannot see farm's cache, so it cannot mount images: use --bake"
-    return f"the Docker engine refused: {message}"
+        return HostError("the Docker engine cannot see farm's cache, so it cannot mount images", "use --bake")
+    return HostError(f"the Docker engine refused: {message}")

@@ -28,7 +28,7 @@ def _nvml() -> ModuleType | None:
     except pynvml.NVMLError as error:
         if error.value == pynvml.NVML_ERROR_DRIVER_NOT_LOADED:
             return None
-        raise HostError(f"NVML failed ({error}): check nvidia-smi, or pass --gpus none") from None
+        raise HostError(f"NVML failed ({error})", "check nvidia-smi, or pass --gpus none") from None
     module: ModuleType = pynvml
     return module
 
@@ -50,13 +50,15 @@ def find_gpus(choice: str = "all") -> tuple[Gpu, ...]:
             for handle in map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
         )
     except nvml.NVMLError as error:
-        raise HostError(f"NVML cannot read a GPU ({error}): check nvidia-smi, or pass --gpus none") from None
+        raise HostError(
+            f"NVML cannot read a GPU ({error})", "check nvidia-smi, or pass --gpus none"
+        ) from None
     if choice in ("auto", "all") or choice.isdigit():
         return gpus[: int(choice)] if choice.isdigit() else gpus
     known = {name: gpu for index, gpu in enumerate(gpus) for name in (str(index), gpu.uuid)}
     wanted = choice.removeprefix("device=").split(",")
     if missing := [name for name in wanted if name not in known]:
-        raise InputError(f"--gpus: there is no GPU {missing[0]}: `nvidia-smi -L` lists them")
+        raise InputError(f"--gpus: there is no GPU {missing[0]}", "`nvidia-smi -L` lists them")
     return tuple(dict.fromkeys(known[name] for name in wanted))
 
 
@@ -72,7 +74,7 @@ def device_nodes(gpu: Gpu) -> list[str]:
 
 @contextmanager
 def lease(gpus: Sequence[Gpu], control: Control) -> Iterator[Gpu]:
-    """Wait for the first of these GPUs that no run of any farm process has."""
+    """Wait for the first of these GPUs that no farm process is using."""
     while True:
         for gpu in gpus:
             with locks.attempt(LEASES / f"farm-{gpu.uuid}.lock") as got:

@@ -1,4 +1,4 @@
-"""Folders that farm can show it made, and so may delete.
+"""Folders that farm can prove that it made, and so may delete.
 
 Each holds an empty file that is named after the folder. A folder's name alone proves nothing, since the
 cache may be in a folder that the user also works in. A renamed copy has the wrong mark, so it is the user's.
@@ -7,10 +7,20 @@ cache may be in a folder that the user also works in. A renamed copy has the wro
 import os
 import secrets
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from farm.model.errors import HostError
+
+
+@contextmanager
+def disk_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot use the cache in {folder} ({error.strerror or error})"
+        raise HostError(cause, "free some disk, or set FARM_CACHE") from error
 
 
 def _mark(folder: Path) -> Path:
@@ -37,12 +47,8 @@ def marked(parent: Path) -> list[Path]:
 
 def find_or_make(parent: Path) -> Path:
     """farm's own folder in `parent`, for a tool that writes and deletes as it likes."""
-    try:
+    with disk_errors(parent):
         return next(iter(marked(parent)), None) or make(parent, "farm")
-    except OSError as error:
-        raise HostError(
-            f"cannot make a folder in {parent} ({error.strerror}): free some disk, or set FARM_CACHE"
-        ) from error
 
 
 def remove(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Locks between threads and between farm processes, which the kernel drops when their holder dies.
 
-They are bare flocks because an image in use needs a shared lock that can be tried without waiting.
+They use flock directly, because an image in use needs a shared lock that can be tried without waiting.
 """
 
 import fcntl

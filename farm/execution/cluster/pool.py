@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from farm.cache.layers import Layer
 from farm.config.settings import Settings
-from farm.execution.cluster import remote as cluster_remote
+from farm.execution.cluster import remote
 from farm.execution.cluster.nodes import Node, Nodes, cause_of
 from farm.execution.cluster.remote import Job, Reply
 from farm.execution.pool import cores_of
@@ -24,7 +24,7 @@ from farm.sandbox.local import UNSANDBOXED
 from farm.system.control import Control
 
 RETRIES = 3  # of a run whose process or node is lost
-BACKLOG = 2  # tasks handed to Ray for each slot. The rest wait, to learn of new images and nodes
+BACKLOG = 2  # tasks handed to Ray for each slot. The rest wait, so that they can use new images and nodes
 NODE_LABEL = "ray.io/node-id"
 
 
@@ -36,12 +36,12 @@ class _Demand:
     memory: int
     gpus: frozenset[Gpu] = frozenset()
     sandbox: bool = False
-    avoid: str | None = None  # the node on which it has just met an error
+    avoid: str | None = None  # the node on which the run has just had an error
 
     def slots(self, node: Node) -> int:
         if node.id == self.avoid or (self.sandbox and node.place.runtime == UNSANDBOXED):
             return 0
-        # Ray may hand out any of a node's GPUs, so every one must do.
+        # Ray may assign any of a node's GPUs, so all of them must suit the run.
         gpus = len(node.gpus) * self.gpus.issuperset(node.gpus) if self.gpus else node.cpus
         return int(min(node.cpus // self.cpus, node.memory // self.memory, gpus))
 
@@ -56,7 +56,7 @@ class _Sent:
 class ClusterPool:
     def __init__(self, settings: Settings, control: Control) -> None:
         if not settings.gpus.isdigit() and settings.gpus not in ("auto", "all", "none"):
-            raise InputError("on a cluster Ray assigns the GPUs: pick a kind with --gpu-type, not --gpus")
+            raise InputError("on a cluster Ray assigns the GPUs", "pick a kind with --gpu-type, not --gpus")
         self._settings, self._control, self._job = settings, control, Job.of(settings)
         self._nodes = Nodes(str(settings.cluster), self._job, control)
         self._ray = self._nodes.ray
@@ -66,7 +66,7 @@ class ClusterPool:
     def open(self) -> None:
         self._nodes.open()
         # Without max_calls, Ray starts a new process for each task that has a GPU.
-        self._remote = self._ray.remote(max_calls=0, max_retries=RETRIES)(cluster_remote.run)
+        self._remote = self._ray.remote(max_calls=0, max_retries=RETRIES)(remote.run)
         nodes = self._nodes.live
         has = [count(self.width, "free slot"), *([count(len(self.gpus), "GPU")] if self.gpus else [])]
         self._control.say_once(f"Running on {count(len(nodes), 'node')}, with {' and '.join(has)}.")
@@ -84,19 +84,21 @@ class ClusterPool:
     @property
     def gpus(self) -> Sequence[Gpu]:
         """In an order that does not depend on the nodes', since the first kind that suits is the default."""
-        found = {gpu for node in list(self._nodes.met.values()) for gpu in node.gpus}
+        found = {gpu for node in list(self._nodes.known.values()) for gpu in node.gpus}
         return sorted(found, key=lambda gpu: (gpu.name, gpu.uuid))
 
     def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
         if here:
-            raise InputError("--here names an environment on this host, which cannot travel: drop --cluster")
-        places = dict.fromkeys(node.place for node in list(self._nodes.met.values()))
+            raise InputError(
+                "--here names an environment on this host, which other nodes cannot use", "drop --cluster"
+            )
+        places = dict.fromkeys(node.place for node in list(self._nodes.known.values()))
         if self._needs_sandbox(scenario):
             places = {place: None for place in places if place.runtime != UNSANDBOXED}
         if not places:
             raise InputError(
-                f"{scenario.name} was imported from a report, and no node has a sandbox:"
-                " install Docker or bubblewrap there, or read the script and pass --no-sandbox"
+                f"{scenario.name} was imported from a report, and no node has a sandbox",
+                "install Docker or bubblewrap there, or read the script and pass --no-sandbox",
             )
         return sorted(places, key=lambda place: place.digest)
 
@@ -114,19 +116,19 @@ class ClusterPool:
             if not nodes:
                 return None
 
-            def merit(node: Node) -> tuple[object, ...]:
+            def preference(node: Node) -> tuple[object, ...]:
                 # The newest driver runs the most releases, and a CPU's timing should leave GPUs free.
                 suits = Version(node.gpus[0].driver) if kind else not node.gpus
                 return suits, digest(scenario.digest, node.id)
 
-            self._timers.setdefault((scenario.digest, kind), max(nodes, key=merit))
+            self._timers.setdefault((scenario.digest, kind), max(nodes, key=preference))
         return self._timers[scenario.digest, kind]
 
     def has(self, image: Image) -> bool:
         return any(image.key in node.images for node in self._nodes.live)
 
     def expect(self, layer: Layer) -> None:
-        """Nothing, since which node will need it is not known until Ray places the run."""
+        """Does nothing, since which node will need it is not known until Ray places the run."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         waiting: dict[_Demand, deque[Task]] = {}
@@ -204,7 +206,7 @@ class ClusterPool:
         return reply
 
     def _second_try(self, sent: _Sent, answer: Reply | Outcome | None) -> _Demand | None:
-        """A node with a full disk fails at once, so it would otherwise be handed most of the work."""
+        """Where to try a failed run again. A node with a full disk fails quickly, and so gets many runs."""
         if answer is None:
             return sent.demand
         if isinstance(answer, Reply) and answer.run.outcome.error and not sent.demand.avoid:
@@ -218,7 +220,7 @@ class ClusterPool:
         assert answer is not None
         if isinstance(answer, Outcome):
             return self._ended(task, answer)
-        node = self._nodes.met[answer.node]
+        node = self._nodes.known[answer.node]
         if answer.run.outcome.wall_s is not None:
             node.images.add(task.image.key)
         if task.series:
@@ -241,15 +243,16 @@ class ClusterPool:
         if answers[0][1] is None:
             raise HostError(
                 f"the node that was timing {task.scenario.name} was lost, and timings from two nodes cannot"
-                " be compared: run the command again to take them all on another"
+                " be compared",
+                "run the command again to take them all on another",
             )
         return self._run_of(task, answers[0][1])
 
     def _unplaced(self, task: Task, demand: _Demand) -> Run:
-        met = list(self._nodes.met.values())
-        if any(map(demand.slots, met)):
+        known = list(self._nodes.known.values())
+        if any(map(demand.slots, known)):
             return self._ended(task, Outcome(error="every node that can run this was lost: start one again"))
-        nodes = [node for node in met if replace(demand, cpus=1, memory=1).slots(node)]
+        nodes = [node for node in known if replace(demand, cpus=1, memory=1).slots(node)]
         wants = f"{count(demand.cpus, 'CPU')} and {format_size(demand.memory)}"
         kind = f" with {task.gpus[0].name}" if task.gpus else ""
         largest = max(nodes, key=lambda n: (n.cpus >= demand.cpus, n.memory, n.cpus), default=None)
@@ -259,12 +262,9 @@ class ClusterPool:
         return self._ended(task, Outcome(skip=reason))
 
     def _ended(self, task: Task, outcome: Outcome) -> Run:
-        places = (
-            self.timed_places(task.scenario, task.gpus, here=False)
-            if task.series
-            else self.places(task.scenario, here=False)
-        )
-        return task.ended(outcome, next(iter(places)))
+        timer = self._timer(task.scenario, task.gpus) if task.series else None
+        place = _timed_place(timer) if timer else next(iter(self.places(task.scenario, here=False)))
+        return task.ended(outcome, place)
 
     def _cancel(self) -> None:
         """Ray kills a task's process, and a sandbox ends when its process does."""

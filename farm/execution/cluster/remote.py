@@ -54,7 +54,7 @@ class Job:
 @dataclass(frozen=True)
 class Survey:
     place: Place
-    gpus: tuple[Gpu, ...]  # those that Ray hands out here, if farm can use every one
+    gpus: tuple[Gpu, ...]  # those that Ray assigns here, if farm can use every one
     images: frozenset[str]
     said: tuple[str, ...]
 
@@ -81,7 +81,7 @@ class _Messages(Progress):
 class _Process:
     def __init__(self, job: Job) -> None:
         if stamp() != job.stamp:
-            raise HostError("its farm was changed during the job: run the command again")
+            raise HostError("farm was changed on the node during the job", "run the command again")
         self.settings, self.messages = job.over(load_settings()), _Messages()
         self.control = Control(self.messages)
         self.worker = Worker(self.settings, Layers(self.settings, self.control), self.control)
@@ -93,7 +93,7 @@ class _Process:
         if image.key not in self._leased:
             self.release()
             self._leased[image.key] = self._lease.enter_context(self.worker.lease(image))
-            self.worker.images.cache.trim()  # there is no end of the job here to do it at
+            self.worker.images.cache.trim()  # here, since a node is not told when the job ends
         return self._leased[image.key]
 
     def release(self) -> None:
@@ -123,9 +123,9 @@ def _usable_gpus(allowed: Sequence[Gpu], count: int) -> tuple[Gpu, ...]:
     names = visible.decode().split(",")[:count] if visible else map(str, range(count))
     handed_out = tuple(map(_gpu_named, names))
     if len({gpu.name for gpu in handed_out}) > 1:
-        raise HostError("Ray cannot tell its kinds apart, so start one Ray node for each kind")
+        raise HostError("Ray cannot tell its kinds of GPU apart", "start one Ray node for each kind")
     if not set(handed_out) <= set(allowed):
-        raise HostError("Ray hands out some that its FARM_GPUS forbids, so use CUDA_VISIBLE_DEVICES instead")
+        raise HostError("Ray assigns GPUs that FARM_GPUS forbids", "use CUDA_VISIBLE_DEVICES instead")
     return handed_out
 
 
@@ -135,7 +135,7 @@ def _gpu_named(name: str) -> Gpu:
     for index, gpu in enumerate(gpus.find_gpus()):
         if name.strip() == str(index) or (name.startswith("GPU-") and gpu.uuid.startswith(name)):
             return gpu
-    raise HostError(f"Ray hands out GPU {name}, which NVML does not list: check `nvidia-smi -L`")
+    raise HostError(f"Ray assigns GPU {name}, which NVML does not list", "check `nvidia-smi -L`")
 
 
 def run(job: Job, task: Task) -> Reply:

@@ -1,4 +1,4 @@
-"""Which farm a process has. This module travels by value, so it imports nothing of farm."""
+"""Which farm a process has. Ray sends this module's code to the nodes, so it imports nothing of farm."""
 
 import hashlib
 from contextlib import suppress
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def stamp() -> str:
-    """In words. A checkout changes without its version number, so the source is part of it."""
+    """farm's version and a hash of its source, since a checkout changes without its version number."""
     spec = util.find_spec("farm")
     if spec is None or spec.origin is None:
         return "no farm"

@@ -56,7 +56,7 @@ def imports(code: CodeType, package: str) -> Iterator[str]:
 def aliases(module: str) -> Iterator[str]:
     """Where import hooks really find a module."""
     top, dot, rest = module.partition(".")
-    yield top + "_core" + dot + rest  # TensorFlow 1.15 to 2.1
+    yield top + "_core" + dot + rest  # some releases keep their code in a second package
     if rest.startswith("extern."):  # setuptools and pkg_resources
         yield top + "._vendor" + rest[6:]
     if top == "distutils":

@@ -1,4 +1,4 @@
-"""Lays a scenario out as a run would, and becomes a shell. Its argument is a folder that farm filled."""
+"""Copies a scenario's files as a run does, and starts a shell. Its argument is a folder that farm filled."""
 
 import json
 import os

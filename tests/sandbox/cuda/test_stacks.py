@@ -38,8 +38,8 @@ def test_a_releases_own_stack(cuda, release, stack):
 @pytest.mark.parametrize(
     ("cell", "words"),
     [
-        (Cell("2.4.0", cuda="11.2"), "sonames of CUDA 11.0"),
-        (Cell("2.1.0", cuda="10.0"), "sonames of CUDA 10.1"),
+        (Cell("2.4.0", cuda="11.2"), "libraries of CUDA 11.0"),
+        (Cell("2.1.0", cuda="10.0"), "libraries of CUDA 10.1"),
         (Cell("2.17.0", cudnn="9.3.0.75"), r"libcudnn\.so\.8"),
         (Cell("2.22.0", cudnn="9.3.0.75"), "too old"),
     ],
