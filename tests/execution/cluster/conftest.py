@@ -41,7 +41,7 @@ def cluster(tmp_path_factory, toy_index, toy_cache):
     try:
         with Cluster(tmp_path_factory.mktemp("cluster"), toy_cache) as cluster:
             cluster.serve(toy_index)
-            (cluster.source / "farm/runtime/guest/preflight.py").write_text("pass")  # there is no driver
+            (cluster.source / "farm/sandbox/guest/preflight.py").write_text("pass")  # there is no driver
             # Of the first node's three GPUs, Ray has the two of one kind.
             t4s = {**fake_gpus(cluster, "H100,T4,T4"), "CUDA_VISIBLE_DEVICES": "2,1"}
             cluster.workers = [
