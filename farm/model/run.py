@@ -76,6 +76,7 @@ class Failure:
     exit_code: int | None = None
     signal: int | None = None
     test: str = ""
+    path: tuple[str, ...] = ()  # of a crash: the statements that started the child
     # False for an error inside a library that the script never sees, or for what only reports another
     # failure, as a test runner's exit code does. It can still match a symptom that was named.
     counts: bool = True

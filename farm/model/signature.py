@@ -45,6 +45,7 @@ class Signature:
         """The text, with the details that distinguish it from another failure with the same text."""
         lines = [step.rpartition(":")[2].partition(";")[0] for step in self.path if ".py:" in step]
         details = [f"op {op}" for op in self.ops[:2] if op not in self.text]
+        details += [step for step in self.path if "=" in step][:3]  # the cases of the loops around it
         details += [f"line {', then '.join(lines[:4])}"] if lines else []
         own = f"{self.with_origin} [{'; '.join(details)}]" if details else self.with_origin
         return f"{own}, caused by {self.cause.text}" if self.cause else own

@@ -7,7 +7,9 @@ import re
 from farm.model.errors import InputError
 
 # Colours, cursor moves, links and the backspaces of progress bars mean nothing outside a terminal.
-_DECORATION = re.compile(r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x08+")
+_DECORATION = re.compile(
+    r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B|\x08+"
+)
 
 
 def without_decoration(output: str) -> str:

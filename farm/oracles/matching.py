@@ -47,7 +47,7 @@ def _depth(signature: Signature) -> int:
 
 def _same_apart_from_causes(one: Signature, other: Signature) -> bool:
     if _corrupts(one) and _corrupts(other):
-        return True
+        return _same_path(one, other)
     if one.kind != other.kind or not _same_path(one, other):
         return False
     ours, theirs = ({op.lower() for op in each.ops} for each in (one, other))
@@ -56,8 +56,8 @@ def _same_apart_from_causes(one: Signature, other: Signature) -> bool:
     (name, message), (other_name, other_message) = _parts(one), _parts(other)
     if name != other_name:
         return False
-    if name == "AssertionError" and same_statement(one, other):
-        return _same_assertion(one.where, message, other_message)
+    if name == "AssertionError" and same_statement(one, other) and _message_is_only_a_value(one.where):
+        return True
     if one.text == other.text or _same_message(name, message, other_message):
         return not _next_lines_differ(one, other)
     return False
@@ -65,7 +65,7 @@ def _same_apart_from_causes(one: Signature, other: Signature) -> bool:
 
 def _same_message(name: str, one: str, other: str) -> bool:
     if (missing := _missing_name(one)) and (other_missing := _missing_name(other)):
-        return missing == other_missing
+        return missing == other_missing and _same_owner(one, other)
     if (check := _FAILED_CHECK.search(one)) and (other_check := _FAILED_CHECK.search(other)):
         return check[1].startswith(other_check[1]) or other_check[1].startswith(check[1])
     if name == "KeyError" and one.count(" ") < 3:  # the message is the key itself
@@ -73,38 +73,34 @@ def _same_message(name: str, one: str, other: str) -> bool:
     return messages.reworded(one, other)
 
 
+def _same_owner(one: str, other: str) -> bool:
+    """Whether two errors about one missing name are about the same arguments, or the same kind of object."""
+    if " required " in one and " required " in other:
+        return not messages.names_conflict(one.partition("()")[2], other.partition("()")[2])
+    # Releases rename classes, as from EagerTensor to SymbolicTensor, but tend to keep the last word.
+    owners = [re.findall(r"([A-Z]?[^A-Z\W]+[A-Z]*)'? object has no attribute", text) for text in (one, other)]
+    return not all(owners) or owners[0] == owners[1]
+
+
 def _next_lines_differ(one: Signature, other: Signature) -> bool:
     """A second line is often a hint, which releases change freely. It counts if the first line needs it."""
     lines = one.next_line, other.next_line
-    announced = one.text.endswith(":") and other.text.endswith(":")
+    announced = one.kind == "exit" or (one.text.endswith(":") and other.text.endswith(":"))
     return (announced or messages.mostly_the_same_words(*lines)) and messages.names_conflict(*lines)
 
 
-def _same_assertion(statement: str, one: str, other: str) -> bool:
-    """The wrong value in its message may differ. But a loop can make many checks with one `assert`."""
-    one, other = messages.without_values(one), messages.without_values(other)
-    if _only_shows_its_operands(statement) or not (messages.has_words(one) and messages.has_words(other)):
-        return True
-    return messages.reworded(one, other)
-
-
 @lru_cache(maxsize=256)
-def _only_shows_its_operands(statement: str) -> bool:
-    """True of `assert name == "dense", f"got {name}"`, and false of `assert ok, what`."""
+def _message_is_only_a_value(statement: str) -> bool:
+    """True of `assert a == b, f"got {a}"` and of `assertEqual(a, b)`, and false of `assert ok, what`."""
     try:
         (node,) = ast.parse(statement).body
     except (SyntaxError, ValueError, RecursionError):
-        return False
-    if not isinstance(node, ast.Assert) or not isinstance(node.test, ast.Compare):
-        return False
-    operands = {ast.dump(each) for each in (node.test.left, *node.test.comparators)}
-
-    def shows_only_operands(part: ast.AST) -> bool:
-        if ast.dump(part) in operands or isinstance(part, ast.Constant):
-            return True
-        return not isinstance(part, ast.Name) and all(map(shows_only_operands, ast.iter_child_nodes(part)))
-
-    return node.msg is not None and shows_only_operands(node.msg)
+        return "assert" in statement  # it is the first line of a longer statement
+    if not isinstance(node, ast.Assert):
+        return "assert" in statement
+    if isinstance(node.msg, ast.Name):
+        return any(isinstance(each, ast.Name) and each.id == node.msg.id for each in ast.walk(node.test))
+    return not isinstance(node.msg, ast.IfExp)
 
 
 def _same_path(one: Signature, other: Signature) -> bool:
@@ -124,6 +120,10 @@ def _is_part(part: Sequence[str], whole: Sequence[str]) -> bool:
 def _same_step(one: str, other: str) -> bool:
     """Before Python 3.11, a step does not say which of a line's statements it is."""
     return one == other or one == other.partition(";")[0] or other == one.partition(";")[0]
+
+
+def same_but_for_its_message(one: Signature, other: Signature) -> bool:
+    return same_statement(one, other) and _parts(one)[0] == _parts(other)[0]
 
 
 def same_statement(one: Signature, other: Signature) -> bool:

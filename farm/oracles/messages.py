@@ -11,16 +11,16 @@ from functools import lru_cache
 # Of a dotted name only the end counts, since modules move.
 _WORD = re.compile(r"(?<!\w)(?:[A-Za-z_]\w*\.)*([A-Za-z_]\w*)")
 _SOURCE_FILE = re.compile(r"\S+\.(?:cc|h|cpp|c):")
-_LONG_LIST = re.compile(r"(?:\b\w+, ){4,}\w*")  # such as the allowed types, which grow with each release
+# A list of what is allowed, which grows with each release.
+_CHOICES = re.compile(
+    r"(?i)\b(?:allowed|supported|valid|one of|among)\b[^:,]{0,20}:? \W?(?:\w+\W?, \W?){4,}\w*"
+)
+_PUBLIC_NAME = re.compile(r"\b(?:tf|np|jnp|torch)\.([a-z]\w*)\.(\w+)\b(?!\.\w)")  # its module does not move
 _CONTRACTION = re.compile(r"(?i)\b(?:can'?not|can't|won't)\b|(?<=\w)n't\b")
 _QUOTED = re.compile(r"""(?<!\w)['"`]([A-Za-z_]\w*)['"`]|\b(a)(?= (?:must|should|is|has|and)\b|[:=,]|$)""")
 # These numbers name something. Any other is a value, which may differ from run to run.
 _NAMING_NUMBER = re.compile(
     r"(?i)\b(status|code|errno|argument|arg|operand|parameter|input|output)[ :=#\[(]+(-?\d+)\b(?![-.,]\w)"
-)
-_VALUE = re.compile(
-    r"(?i)\b\d[\w.+-]*|\b(?:u?int|b?float|complex)\d*(?:_ref)?\b"
-    r"|\b(?:none|true|false|bool|array|tensor|tensorshape|tf|np|numpy|shape|dtype)\b"
 )
 _FILLER = "an the of to in is be for but and got check failed vs nan inf"
 _WORDING = """
@@ -39,7 +39,13 @@ _WORDING = """
     valid via was we were what when where whereas which while whose will with within without work would
     wrong yet you your
 """
-_SYNONYMS = {"dim": "dimension", "dimensional": "dimension", "dtype": "type", "arg": "argument"}
+_SYNONYMS = {
+    "dim": "dimension",
+    "dimensional": "dimension",
+    "dtype": "type",
+    "arg": "argument",
+    "bound": "range",
+}
 
 
 def _stem(word: str) -> str:
@@ -62,7 +68,8 @@ class _Words:
 
 @lru_cache(maxsize=4096)
 def _words(message: str) -> _Words:
-    text = _CONTRACTION.sub(" not", _LONG_LIST.sub("", _SOURCE_FILE.sub("", message)))
+    text = _CONTRACTION.sub(" not", _CHOICES.sub("", _SOURCE_FILE.sub("", message)))
+    text = re.sub(r"\b(?:length|size)-1\b", "dimension", _PUBLIC_NAME.sub(r"\1_\2", text))
     quoted = {_stem(found[1] or found[2]) for found in _QUOTED.finditer(text)}
     every = frozenset(map(_stem, _WORD.findall(text))) - _FILLER_STEMS | quoted
     return _Words(every, every - _WORDING_STEMS | quoted)
@@ -70,11 +77,6 @@ def _words(message: str) -> _Words:
 
 def has_words(message: str) -> bool:
     return bool(_words(message).every)
-
-
-def without_values(message: str) -> str:
-    """What is left of a failed assertion's message without the numbers, types and arrays that it shows."""
-    return _VALUE.sub("", message)
 
 
 def names_conflict(one: str, other: str) -> bool:

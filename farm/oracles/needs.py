@@ -1,5 +1,6 @@
 """Failures that come from how a script was set up, and that say nothing about any release."""
 
+import ast
 import re
 import sys
 from pathlib import PurePosixPath
@@ -27,9 +28,8 @@ _NO_FILE = re.compile(
     r"(?i)no such file|not found|does(?: not|n't) exist|no file or directory|could not (?:open|find)"
     r"|unable to (?:\w+ )?open file|failed to find any matching files"
 )
-_WRITES = re.compile(
-    r"""save(?!d_model\.load)|write|dump|export|mkdir|makedirs|\.to_\w+\(|["'][wax]b?\+?["']"""
-)
+_WRITES = re.compile(r"""(?:save|write|dump|export|mkdir|makedirs|\.to_)\w*\(|["'][wax]b?\+?["']""")
+_BEFORE_A_PATH, _AFTER_A_PATH = r"""(?:['"/=]|: |at )""", r"""(?:['"/;,)]|\.? not found|\.?$|\. )"""
 _HOLDS_A_PATH = re.compile(r"""\s*(\w+) = (?:["']|[\w.]*(?:Path|join)\()""")
 _NO_ARGUMENT = re.compile(
     r"the following arguments are required|one of the arguments .* is required|Missing (?:argument|option)"
@@ -55,7 +55,7 @@ def unmet_need(signature: Signature, output: str, scenario: Scenario, subject: S
         or _file(signature, source)
     )
     # A script may turn the error into a message of its own. Other errors are no longer about the need.
-    if not need and signature.cause and signature.kind == "exit":
+    if not need and signature.cause and (signature.kind == "exit" or signature.where.startswith("raise")):
         return unmet_need(signature.cause, "", scenario, subject)
     return need
 
@@ -84,7 +84,13 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
     if signature.kind == "exit":
         reads_arguments = any("argv" in line for line in source.lines)
         shows_usage = _USAGE.search(f"{signature.text}\n{output}")
-        lacks = bool(_NO_ARGUMENT.search(output) or (reads_arguments and shows_usage))
+        guards = (
+            node
+            for node in source.statements
+            if isinstance(node, ast.If) and "len(sys.argv)" in ast.unparse(node.test)
+        )
+        is_guarded = any(signature.where == source.text_of(node.body[-1].lineno) for node in guards)
+        lacks = bool(_NO_ARGUMENT.search(output) or (reads_arguments and shows_usage) or is_guarded)
     else:
         lacks = "argv" in signature.where and signature.text.startswith(_ERRORS_OF_A_SHORT_LIST)
     if not lacks:
@@ -96,7 +102,7 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
 
 
 def _input(signature: Signature) -> str | None:
-    if signature.text.startswith("EOFError: EOF when reading a line"):
+    if signature.text.startswith("EOFError: EOF when reading a line") or "sys.stdin" in signature.where:
         return (
             "the script waits for input, and nobody can type any:"
             ' add `import io, sys; sys.stdin = io.StringIO("ANSWER\\n")` at its top'
@@ -114,19 +120,23 @@ def _input(signature: Signature) -> str | None:
 
 def _file(signature: Signature, source: Source) -> str | None:
     """A file that the script names and does not write. One that it wrote and cannot find may be the bug."""
-    if not _NO_FILE.search(signature.text):
-        return None
     message = signature.text.partition(": ")[2]
+    if re.match(r"assert .*\b(?:exists|isfile|is_file)\(", signature.where):
+        message = signature.where
+    elif not _NO_FILE.search(signature.text):
+        return None
     is_about_files = bool(re.match(r"(?:File)?NotFoundError|OSError", signature.text))
-    for path in source.strings:
-        name = PurePosixPath(path).name if len(path) < 500 and "\n" not in path else ""
+    for text in source.strings:
+        name = PurePosixPath(text).name if len(text) < 500 and "\n" not in text else ""
         if not name or not (is_about_files or PurePosixPath(name).suffix) or " " in name[-5:]:
             continue
-        # A path in a message has lost its folders, and a counter at its end.
-        named = re.search(
-            rf"(?:['\"/=]|: |at ){re.escape(normalise(name))}(?:['\"/;.,)]| not found|$)", f": {message}"
-        )
-        if named and not _is_written(path, source):
+        # A path in a message may have lost its folders, and the script may have built it from several texts.
+        whole_name = rf"{_BEFORE_A_PATH}([\w.-]*{re.escape(normalise(name))}[\w.-]*?){_AFTER_A_PATH}"
+        if (found := re.search(whole_name, f": {message}")) and len(name) > 2:
+            parts = [each for each in source.strings if len(each) > 2 and each in found[1]]
+            if any(_is_written(part, source) for part in (text, *parts)):
+                return None
+            path = text if found[1] == normalise(name) else found[1]
             return f"the script needs the file {path}, which is not in the sandbox: {_add_file(path)}"
     return None
 

@@ -3,6 +3,7 @@
 import re
 import signal
 from collections.abc import Iterator
+from dataclasses import replace
 
 from farm.model.run import Failure, Origin, Outcome, Raised
 from farm.model.signature import Kind, Signature
@@ -22,7 +23,8 @@ _NOISE = (
     (re.compile(r"(?<![\w:/.])(?:/[\w.+<>-]+)+/(?=[\w<])"), ""),  # a path keeps its base name
     (re.compile(r"(\.(?:py|cc|h|cpp|c)):\d+"), r"\1"),
     (re.compile(r"\bline \d+"), "line N"),
-    (re.compile(r"(?<=[A-Za-z0-9])_\d+\b"), ""),  # dense_12
+    # The counter in dense_12 goes, but not the end of an argument's name, such as 'beta_1'.
+    (re.compile(r"(?<=[A-Za-z0-9])_(?:\d{3,}\b|\d+\b(?!['\"`=]| must| should))"), ""),
     (re.compile(r"\s+"), " "),
 )
 _LAST_WORDS = re.compile(
@@ -30,6 +32,7 @@ _LAST_WORDS = re.compile(
     r"|Fatal Python error: (?!Aborted|Segmentation|Bus error|Floating|Illegal)"  # these add nothing
     r"|double free|corrupted |(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|stack smashing"
 )
+_COMPLAINT = re.compile(r"(?i)\b(?:fail|error|wrong|mismatch|bug)")
 _FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
 
 
@@ -77,8 +80,12 @@ def failures_of(outcome: Outcome) -> tuple[Failure, ...]:
 def signatures_in(failure: Failure, outcome: Outcome) -> list[Signature]:
     """One, or one for each member of an exception group."""
     if failure.raised:
-        return [signature_for(each, failure) for each in members_of(failure.raised)]
-    return [_crash(failure.signal or 0, outcome.stderr, failure.origin)]
+        signatures = [signature_for(each, failure) for each in members_of(failure.raised)]
+        if failure.exit_code and not failure.raised.message:  # the script may have printed why it gives up
+            complaints = filter(_COMPLAINT.search, reversed(outcome.stdout[-2000:].splitlines()[-3:]))
+            return [replace(signatures[0], next_line=normalise(next(complaints, "")))]
+        return signatures
+    return [replace(_crash(failure.signal or 0, outcome.stderr, failure.origin), path=failure.path)]
 
 
 def members_of(raised: Raised) -> list[Raised]:

@@ -168,7 +168,7 @@ def _verb(finding: Finding, step: Transition, before: Point | None, after: Point
         return step.change
     if before and before.verdict == "pass":
         return "stops passing"
-    if after and after.verdict == "fail":
+    if after and after.verdict == "fail" and after.signature and after.signature.test:
         return "the symptom starts"
     return "starts passing" if after and after.verdict == "pass" else "fails differently"
 

@@ -54,11 +54,12 @@ def _preflight(subject: Subject) -> str:
 
 def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str, str]:
     """What goes into the folder that is first on the script's PYTHONPATH."""
-    modules = ["sitecustomize", "_farm_failures", "_farm_pytest"]
+    modules = ["sitecustomize", "_farm_failures", "_farm_hooks", "_farm_pytest"]
     modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
     files = {
         **{f"{name}.py": guest(name) for name in modules},
         "subject": f"{subject.name} {subject.modules[0] if subject.states_its_version else ''}",
+        "loop_variables": "\n".join(source_of(scenario.code).loop_variables) + "\n",
         "watch.src": subject.watcher,
         "synchronize.src": subject.synchronize if gpu else None,
     }

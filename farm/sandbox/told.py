@@ -13,6 +13,7 @@ from itertools import chain
 
 import msgspec
 
+from farm.model.children import lines_that_judge
 from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, source_of
@@ -28,7 +29,8 @@ _SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its test
 # Other signals, such as SIGTERM, are how a parent ends a child on purpose.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 
-Frame = tuple[str, int, int, bool]  # a file, a line, a column, and whether it was leaving a `with` block
+# A file, a line, a column, whether it was leaving a `with` block, and what its loop variables held.
+Frame = tuple[str, int, int, bool, dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -51,19 +53,21 @@ class _Failure:
     test: str = ""
     case: str = ""  # the parameters of a subtest
     started_at: list[Frame] = field(default_factory=list)  # empty unless the script itself started the work
-    handled: bool = False
 
 
 @dataclass(frozen=True)
 class _Child:
     pid: int  # 0 if it is not known
-    started_at: list[Frame]
+    started_at: list[Frame]  # empty if a library started it
+    has_hooks: bool = False  # multiprocessing started it, so it tells of itself
+    is_python: bool = False
 
 
 @dataclass(frozen=True)
 class _Line:
     failure: _Failure | None = None
     child: _Child | None = None
+    child_gave_up: int | None = None  # the id of a child that exited with 1
     passed_test: str = ""
     skipped_test: str | None = None  # the reason
     ran_uncalled_tests: bool = False
@@ -79,7 +83,7 @@ class Told:
     def __init__(self, text: str, scenario: Scenario, work_folder: str) -> None:
         self._scenario, self._work_folder = scenario, work_folder
         self._lines = list(_valid_lines(text))
-        self._children = {line.child.pid: line.child.started_at for line in self._lines if line.child}
+        self._children = {line.child.pid: line.child for line in self._lines if line.child}
         self._failures = sorted((line.failure for line in self._lines if line.failure), key=lambda f: f.time)
 
     @property
@@ -97,7 +101,9 @@ class Told:
         }
         metrics["rest"] = round((outcome.wall_s or 0) - metrics.get("import", 0), 4)
         # A program that the script starts may import the subject where no hook sees it.
-        may_be_used = any(line.subject_sought for line in lines) or any(self._children.values())
+        may_be_used = any(line.subject_sought for line in lines) or any(
+            child.started_at and not child.has_hooks for child in self._children.values()
+        )
         uncalled = any(line.ran_uncalled_tests for line in lines)
         failures = self._all_failures(outcome)
         return replace(
@@ -126,8 +132,9 @@ class Told:
         return f"the script defines {names[-1]}() and never calls it: add the call"
 
     def _all_failures(self, outcome: Outcome) -> tuple[Failure, ...]:
-        failures = [failure for told in self._failures if (failure := self._failure(told))]
         printed = [each for text in (outcome.stderr, outcome.stdout) for each in printed_tracebacks(text)]
+        every = [*self._failures_of_children_without_hooks(printed), *self._failures]
+        failures = [failure for told in every if (failure := self._failure(told))]
         tests_failed = any(failure.origin == "test" for failure in failures)
         tests_passed = any(line.passed_test for line in self._lines)
 
@@ -145,29 +152,45 @@ class Told:
                 failures = [*(Failure("main", each) for each in caught), replace(failure, counts=False)]
                 break
 
-        for each in (each for each in printed if each.ignored):
+        # The hook has told of the script's own exit handlers, and its frame is in their tracebacks.
+        unseen = (each for each in printed if not any("_farm_hooks" in name for name, _ in each.frames))
+        for each in (each for each in unseen if each.ignored):
             raised = self._raised(self._from_text(each))
             failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
-        if outcome.exit_code == 0 and self._source(SCRIPT).judges_its_children:
-            failures = [replace(f, counts=False) if f.origin == "process" else f for f in failures]
         return _at_most(list(dict.fromkeys(failures)))
 
+    def _failures_of_children_without_hooks(self, printed: Sequence[Printed]) -> Iterator[_Failure]:
+        """A Python that was given variables of its own does not load the hooks, but prints its traceback."""
+        last = next((each for each in reversed(printed) if not each.ignored), None)
+        for pid in {line.child_gave_up for line in self._lines} - {each.pid for each in self._failures}:
+            child = self._children.get(pid) if pid else None
+            if last and child and child.is_python and len(self._failures) == 0:
+                yield _Failure("process", child.pid, raised=self._from_text(last))
+
     def _failure(self, told: _Failure) -> Failure | None:
-        if told.signal is not None:
-            by_a_library = self._children.get(told.pid) == []
-            crashed = told.signal in _CRASHES
-            return Failure("process", signal=told.signal, counts=not by_a_library) if crashed else None
-        if not told.raised:
-            return None
-        started_at = told.started_at
-        if told.origin == "process" and not started_at:
-            started_at = self._children.get(told.pid) or self._children.get(0, [])
+        started_at, counts = told.started_at, True
+        if told.origin == "process":
+            child = self._children.get(told.pid) or self._children.get(0)
+            started_at = started_at or (child.started_at if child else [])
+            counts = self._counts_for_the_script(started_at) if started_at else child is None
         above = (*filter(None, [f"{told.test} {told.case}".strip()]), *self._path(started_at))
+        if not told.raised:
+            return (
+                Failure("process", signal=told.signal, path=above, counts=counts)
+                if told.signal in _CRASHES
+                else None
+            )
         raised = self._raised(told.raised, above)
-        is_own = bool(raised.path) or told.origin in ("main", "test")
-        is_own &= raised.type not in _SKIPS
-        return Failure(
-            told.origin, raised, told.exit_code, test=told.test, counts=is_own and not told.handled
+        is_own = (bool(raised.path) or told.origin in ("main", "test")) and raised.type not in _SKIPS
+        return Failure(told.origin, raised, told.exit_code, test=told.test, counts=counts and is_own)
+
+    def _counts_for_the_script(self, started_at: Sequence[Frame]) -> bool:
+        """If the script looks at how a child ended, that counts only if the script then fails there."""
+        file, line, *_ = started_at[-1]
+        judging = lines_that_judge(self._source(file), line)
+        own = (each.raised for each in self._failures if each.raised and each.origin != "process")
+        return not judging or any(
+            frame[0] == file and frame[1] in judging for each in own for frame in each.frames
         )
 
     def _raised(self, told: _Exception, above: Sequence[str] = ()) -> Raised:
@@ -179,7 +202,7 @@ class Told:
         path = tuple(dict.fromkeys((*above, *self._path(told.frames))))
         line = ""
         if told.frames:
-            name, number, column, leaving = told.frames[-1]
+            name, number, column, leaving, _ = told.frames[-1]
             source = self._source(name)
             line = source.text_of(source.statement_at(number, column, leaving_with=leaving)[0])
         cause = self._raised(told.cause) if told.cause else None
@@ -187,13 +210,18 @@ class Told:
         return Raised(told.type, told.message, line[:1000], path, cause, members)
 
     def _path(self, frames: Sequence[Frame]) -> Iterator[str]:
-        for name, number, column, leaving in frames:
+        for name, number, column, leaving, values in frames:
+            yield from self._source(name).cases_at(number, values)
             line, part = self._source(name).statement_at(number, column, leaving_with=leaving)
             yield f"{name}:{line};{part}" if part else f"{name}:{line}"
 
     def _from_text(self, printed: Printed) -> _Exception:
         named = ((name.removeprefix(f"{self._work_folder}/"), line) for name, line in printed.frames)
-        frames = [(name, line, -1, False) for name, line in named if name in (SCRIPT, *self._scenario.files)]
+        frames = [
+            (name, line, -1, False, dict[str, str]())
+            for name, line in named
+            if name in (SCRIPT, *self._scenario.files)
+        ]
         return _Exception(
             printed.type, printed.message, frames, self._from_text(printed.cause) if printed.cause else None
         )

@@ -7,8 +7,8 @@ from typing import Literal
 from farm.model.errors import HostError, SetupError
 from farm.model.signature import Signature
 from farm.oracles.judge import did_not_run
-from farm.oracles.learning import learn_symptom
-from farm.oracles.matching import same_failure, same_statement
+from farm.oracles.learning import learn_symptom, shows
+from farm.oracles.matching import same_but_for_its_message, same_failure, same_statement
 from farm.search.lines import Lines
 from farm.search.odds import Odds
 from farm.search.probe import Probe, Sample
@@ -85,10 +85,20 @@ class Evidence:
         too_old = self._too_old(tested)
         learned_at, learned = self._symptom(tested, too_old) if self._learn else (None, None)
 
+        # A message that changes from run to run of one version holds something random, such as a name.
+        message_varies = learned is not None and any(
+            same_but_for_its_message(learned, each) and not shows(sample.failures, learned)
+            for sample in tested[str(learned_at)]
+            for each in sample.failures
+        )
+        is_same = same_but_for_its_message if message_varies else same_failure
+
         def symptoms_in(version: str, sample: Sample) -> list[Signature]:
             if sample.verdict != "fail" or (self._learn and version in too_old):
                 return []
-            return [each for each in sample.failures if not self._learn or _same(learned, each)]
+            return [
+                each for each in sample.failures if not self._learn or (learned and is_same(learned, each))
+            ]
 
         shown = {
             version: [symptoms_in(version, each) for each in samples] for version, samples in tested.items()

@@ -19,7 +19,7 @@ from tests.support.histories import History
     [
         ("..FF.F..", "introduced in 2.2.0, fixed in 2.4.0, back in 2.5.0, fixed in 2.6.0"),
         (".ssF", "introduced between 2.0.0 and 2.3.0"),
-        (".vF", "stops passing in 2.1.0, the symptom starts in 2.2.0"),
+        (".vF", "stops passing in 2.1.0, fails differently in 2.2.0"),
         ("aFF", "fails on every version that gave an answer (2.1.0 to 2.2.0)"),
         ("...", "not seen on any version tested (2.0.0 to 2.2.0)"),
         ("ss", "inconclusive: nothing could be tested (no wheel)"),

@@ -128,6 +128,39 @@ PLACES = {
         "import pytest, sys\ndef test_a(): bug()\nsys.exit(pytest.main(['test_x.py']))",
     ),
     "doctest": ("test", "import doctest\ndef f():\n    '>>> bug()'\ndoctest.testmod()"),
+    "callback": (
+        "task",
+        "import concurrent.futures as f; f.ThreadPoolExecutor().submit(int).add_done_callback(bug)",
+    ),
+    "cancelled too late": (
+        "task",
+        "import concurrent.futures as f; w = f.ThreadPoolExecutor().submit(bug); f.wait([w]); w.cancel()",
+    ),
+    "imap": (
+        "task",
+        "import multiprocessing as m; p = m.Pool(1); p.imap_unordered(bug, [1]); p.close(); p.join()",
+    ),
+    "weakref.finalize": ("cleanup", "import weakref; weakref.finalize(bug, bug)"),
+    "a hook that only logs": (
+        "thread",
+        "import threading as t; t.excepthook = lambda _: None; t.Thread(target=bug).start()",
+    ),
+    "a child with its own variables": (
+        "process",
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', 'raise ValueError(\"the \" + \"bug\")'], env={})",
+    ),
+    "beside a child that is checked": (
+        "process",
+        "import multiprocessing as m, subprocess\nassert subprocess.run('true').returncode == 0\np = m.Process(target=bug)\np.start()",
+    ),
+    "uncalled and inherited": (
+        "test",
+        "class Base:\n def test_a(self): bug()\nclass TestIt(Base):\n def test_a(self): super().test_a()",
+    ),
+    "uncalled and generated": (
+        "test",
+        "import unittest\nclass T(unittest.TestCase): pass\nsetattr(T, 'testshape', bug)",
+    ),
     "printed before exit 1": (
         "main",
         "import sys, traceback\ntry:\n    bug()\nexcept Exception:\n    traceback.print_exc()\nsys.exit(1)",
@@ -181,6 +214,12 @@ PASSES = {
     "a library that tries unittest out": (
         "import unittest; unittest.TestResult().addUnexpectedSuccess(unittest.FunctionTestCase(bug))"
     ),
+    "a child whose code is kept": "import subprocess, sys\ncode = subprocess.call([sys.executable, '-c', '1 / 0'])\nassert code == 1",
+    "a child that tries something": "import subprocess, sys\ntry:\n subprocess.check_call([sys.executable, '-c', '1 / 0'])\nexcept Exception:\n pass",
+    "a child whose output is checked": "import subprocess, sys\nr = subprocess.run([sys.executable, '-c', '1 / 0'], stderr=-1)\nassert b'Zero' in r.stderr",
+    "one of several futures is asked": "import concurrent.futures as f\nall_ = [f.ThreadPoolExecutor().submit(bug) for _ in 'ab']\nassert all_[0].exception()",
+    "tests that it finds by itself": "ran = []\ndef test_a():\n assert not ran; ran.append(1)\n[f() for n, f in list(globals().items()) if n[:5] == 'test_']",
+    "tests with a teardown": "import os\ndef setup_function(): os.mkdir('a')\ndef teardown_function(): os.rmdir('a')\ndef test_a(): pass\ndef test_b(): pass",
     "exit 0": "raise SystemExit",
 }
 
@@ -231,6 +270,11 @@ TWINS = {
     "two exit messages": "import sys\nsys.exit('no such backend' if N == 1 else 'wrong result')",
     "two causes": "try:\n    {}[N] if N == 1 else 1 / 0\nexcept Exception as e:\n    raise RuntimeError('step failed') from e",
     "two tests": "import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_a(n): assert not N == n",
+    "two cases of a loop": "for dtype in ('int8', 'half'):\n assert dtype != ['', 'int8', 'half'][N]",
+    "two tasks": "import asyncio\nasync def check(ok): assert ok\nasync def main():\n asyncio.create_task(check(N != 1))\n asyncio.create_task(check(N != 2))\n await asyncio.sleep(0.01)\nasyncio.run(main())",
+    "two exit handlers": "import atexit\ndef check(ok): assert ok\natexit.register(check, N != 1)\natexit.register(check, N != 2)",
+    "two children that crash": "import multiprocessing as m, os\nif N == 1: m.Process(target=os.abort).start()\nif N == 2: m.Process(target=os.abort).start()",
+    "two complaints": "print('FAILED', 'conv' if N == 1 else 'pool')\nraise SystemExit(1)",
     "two keys": "{}[0 if N == 1 else 17]",
     "two groups": "raise ExceptionGroup('tasks', [KeyError('a') if N == 1 else ValueError('a')])",
     "two statements on a line": "assert N != 1; assert N != 2",
@@ -250,6 +294,7 @@ def test_different_failures_stay_apart(run, name):
         BUG + "import threading\nbug() if N == 1 else threading.Thread(target=bug).start()",
         BUG
         + "try:\n    bug()\nexcept ValueError as e:\n    if N == 1: raise\n    raise RuntimeError('wrapped') from e",
+        "for turn in range(9):\n assert turn < N",
         "name = 'dense' if N == 1 else 'flatten'\nassert name == 'conv', f'the layer is {name}'",
     ],
 )
@@ -282,6 +327,14 @@ def test_a_pattern_sees_the_output_as_it_is_shown_and_never_the_source(run, code
         ("import sklearn.svm", 'dependencies = ["scikit-learn"]'),
         ("open('data/x_1.csv')", 'files = ["data/x_1.csv"]'),
         ("import os\nopen(os.path.join(os.path.dirname(__file__), 'x.npy'))", 'files = ["x.npy"]'),
+        ("split = 'train'\nsaved = open(f'{split}.csv')", 'files = ["train.csv"]'),
+        ("import os\nassert os.path.exists('data.csv')", 'files = ["data.csv"]'),
+        ("import sys\nif len(sys.argv) < 2:\n sys.exit('give the model')", "sys.argv[1:] = "),
+        (
+            "try:\n import nothing_zzq\nexcept ImportError:\n raise RuntimeError('install it')",
+            '["nothing-zzq"]',
+        ),
+        ("import json, sys\njson.load(sys.stdin)", "sys.stdin = "),
         ("input()", "sys.stdin = "),
         ("import sys\nn = sys.argv[1]", "sys.argv[1:] = "),
         (

@@ -79,3 +79,13 @@ def test_a_release_that_skips_the_failing_test_is_no_fix(farm):
     found = farm("bisect", "-s", script, *RANGE, "--json").json
     assert [(step["change"], step["after"]) for step in found["transitions"]] == [("introduced", "2.14.0")]
     assert found["points"][-1]["reason"] == "T.test_bug, the test that shows the symptom, did not run"
+
+
+def test_modules_come_along_however_the_script_reaches_them(tmp_path):
+    files = {"util/helper.py": "from . import inner", "util/inner.py": "", "lib/deep.py": "", "worker.py": ""}
+    for name, code in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(code)
+    code = "import sys; sys.path.append('lib')\nimport deep\nfrom util import helper\nhelper.run('worker.py')"
+    (tmp_path / "own.py").write_text(code)
+    assert set(find_scenario(str(tmp_path / "own.py")).files) == set(files)

@@ -1,11 +1,7 @@
-"""Tells farm of each failure in this interpreter: in its threads, tasks, child processes and tests.
-
-The hooks only observe. What the script prints, raises and returns stays the same.
-"""
+"""Describes a failure in this interpreter, and tells farm of it. `_farm_hooks` notices the failures."""
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 import time
@@ -13,11 +9,11 @@ from os import getpid, write  # bound now, since a script may replace them with 
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
     from types import FrameType, TracebackType
     from typing import Any
 
-    Frames = list[tuple[str, int, int, bool]]
+    Frames = list[tuple[str, int, int, bool, dict[str, str]]]
 
 TOLD_FD = 99
 FOLDER = os.path.dirname(os.path.realpath(__file__))
@@ -29,10 +25,13 @@ MOST_CHARACTERS = 20000  # kept from each end of a message
 MOST_RELATED = 40  # causes and group members of one exception
 MOST_REPEATS = 3  # of one failure, as when every thread of a pool meets it
 
+with open(os.path.join(FOLDER, "loop_variables"), encoding="utf-8") as _file:
+    LOOP_VARIABLES = _file.read().split()
+
 now = time.monotonic
 unittest_used = pytest_used = False
+recorded_ending: BaseException | None = None
 _repeats: dict[str, int] = {}
-_unread_futures: dict[object, dict[str, Any]] = {}
 
 
 def in_main_process() -> bool:
@@ -45,9 +44,6 @@ def tell(**facts: object) -> None:
         write(TOLD_FD, ascii(facts).encode() + b"\n")
     except OSError:  # the script closed it
         pass
-
-
-# Describing a failure
 
 
 def own_file(filename: str) -> str | None:
@@ -64,14 +60,29 @@ def column_of(frame: FrameType, instruction: int) -> int:
     return -1 if column is None else int(column)
 
 
+def loop_values(frame: FrameType) -> dict[str, str]:
+    """Short names for what the loop variables hold. They say which case of a loop failed."""
+    values = {}
+    for name in LOOP_VARIABLES:
+        value = frame.f_locals.get(name)
+        if type(value) in (str, int, bool):
+            values[name] = str(value)[:100]
+        elif isinstance(value, (type, type(len), type(tell))):
+            values[name] = value.__name__
+        elif type(value).__name__.lower().endswith("dtype"):
+            values[name] = str(value.name)  # type: ignore[union-attr]
+    return values
+
+
 def own_frames(trace: TracebackType | None) -> Frames:
-    """Each is a file, a line, a column, and whether the frame was leaving a `with` block."""
+    """Each is a file, a line, a column, whether it was leaving a `with` block, and its loop variables."""
     frames: Frames = []
     while trace:
         name, below = own_file(trace.tb_frame.f_code.co_filename), trace.tb_next
         if name:
             leaving = below is not None and below.tb_frame.f_code.co_name in ("__exit__", "__aexit__")
-            frames.append((name, trace.tb_lineno or 0, column_of(trace.tb_frame, trace.tb_lasti), leaving))
+            column = column_of(trace.tb_frame, trace.tb_lasti)
+            frames.append((name, trace.tb_lineno or 0, column, leaving, loop_values(trace.tb_frame)))
         trace = below
     return frames if len(frames) <= 60 else frames[:30] + frames[-30:]
 
@@ -85,7 +96,7 @@ def callers() -> Frames:
         name = own_file(filename)
         is_standard = filename.startswith((STANDARD_LIBRARY, "<frozen ")) and "-packages/" not in filename
         if name:
-            frames.insert(0, (name, frame.f_lineno or 0, -1, False))
+            frames.insert(0, (name, frame.f_lineno or 0, -1, False, loop_values(frame)))
         elif not (frames or is_standard or filename.startswith(FOLDER)):
             return []
         frame = frame.f_back
@@ -108,7 +119,7 @@ def describe(error: BaseException, seen: list[BaseException]) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "type": type(error).__name__,
         "message": "" if is_bare_exit else message_of(error),
-        "frames": own_frames(error.__traceback__),
+        "frames": [*started_at(error), *own_frames(error.__traceback__)],
     }
 
     def related(errors: Iterable[BaseException | None]) -> list[dict[str, Any]]:
@@ -152,243 +163,12 @@ def record_ending(error: BaseException) -> None:
     record("main" if in_main_process() else "process", error)
 
 
-# The hooks
-
-
-def before(owner: Any, name: str, action: Callable[..., object]) -> None:
-    """Call `action` with the same arguments before each call of a function or method."""
-    original = getattr(owner, name)
-
-    def observed(*arguments: Any, **keywords: Any) -> Any:
-        action(*arguments, **keywords)
-        return original(*arguments, **keywords)
-
-    setattr(owner, name, named_like(original, observed))
-
-
-def after(owner: Any, name: str, action: Callable[..., object]) -> None:
-    """Call `action` with the result and then the arguments, after each call of a function or method."""
-    original = getattr(owner, name)
-
-    def observed(*arguments: Any, **keywords: Any) -> Any:
-        result = original(*arguments, **keywords)
-        action(result, *arguments)
-        return result
-
-    setattr(owner, name, named_like(original, observed))
-
-
-def named_like(original: Any, function: Any) -> Any:
-    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-        setattr(function, name, getattr(original, name))
-    function.__wrapped__ = original
-    return function
-
-
 def note_start(work: Any, *_: object, **__: object) -> None:
     work._farm_started_at = callers()
 
 
 def started_at(work: object) -> Frames:
-    return getattr(work, "_farm_started_at", [])
-
-
-def hook_threads(threading: Any) -> None:
-    def on_exception(thread: object = None) -> None:
-        error, hook = sys.exc_info()[1], getattr(getattr(threading, "excepthook", None), "__code__", None)
-        handled = hook is not None and own_file(hook.co_filename) is not None
-        if not isinstance(error, SystemExit):  # that is an ordinary way to end a thread
-            thread = thread or threading.current_thread()
-            record("thread", error, started_at=started_at(thread), handled=handled)
-
-    def watch_thread(thread: Any) -> None:
-        note_start(thread)
-        if hasattr(thread, "_invoke_excepthook"):
-            before(thread, "_invoke_excepthook", on_exception)
-
-    before(threading.Thread, "start", watch_thread)
-    if hasattr(threading, "_format_exc"):  # Python 3.7 has no hook, and calls this to print the error
-        before(threading, "_format_exc", on_exception)
-
-
-def hook_futures(kind: Any, readers: tuple[str, ...]) -> Callable[[object, BaseException], None]:
-    """A future keeps its exception, and prints nothing. That is a failure if nobody ever asks for it."""
-
-    def on_exception(future: Any, error: BaseException) -> None:
-        if not hasattr(future, "_farm_read"):
-            future._farm_key = object()  # not the future itself, which would keep its frames alive
-            _unread_futures[future._farm_key] = failure("task", error, started_at=started_at(future))
-
-    def on_read(future: Any, *_: object, **__: object) -> None:
-        future._farm_read = True  # the reader may have to wait, so the exception can still come
-        _unread_futures.pop(getattr(future, "_farm_key", None), None)
-
-    before(kind, "__init__", note_start)
-    for name in readers:
-        before(kind, name, on_read)
-    return on_exception
-
-
-def hook_executors(futures: Any) -> None:
-    on_exception = hook_futures(futures.Future, ("result", "exception", "cancel"))
-    before(futures.Future, "set_exception", lambda future, exception: on_exception(future, exception))
-
-
-def hook_pools(pool: Any) -> None:
-    on_exception = hook_futures(pool.ApplyResult, ("get", "successful"))
-
-    def on_result(future: Any, _: int, result: tuple[bool, Any]) -> None:
-        if not result[0] and not future._error_callback:
-            on_exception(future, result[1])
-
-    for kind in (pool.ApplyResult, pool.MapResult):
-        before(kind, "_set", on_result)
-
-
-def hook_asyncio(events: Any) -> None:
-    def on_exception(_: object, context: dict[str, Any]) -> None:
-        record("task", context.get("exception"))
-
-    before(events.BaseEventLoop, "default_exception_handler", on_exception)
-
-
-def hook_processes(process: Any) -> None:
-    def watch_child(child: Any, *_: object, **__: object) -> None:
-        run = child.run
-
-        def run_and_record() -> None:
-            try:
-                run()
-            except BaseException as error:
-                record("process", error, started_at=started_at(child))
-                raise
-
-        child.run = run_and_record
-
-    before(process.BaseProcess, "start", note_start)
-    before(process.BaseProcess, "_bootstrap", watch_child)
-
-
-def hook_subprocess(subprocess: Any) -> None:
-    def on_start(_: None, child: Any, *__: object) -> None:
-        tell(child={"pid": child.pid, "started_at": callers()})
-
-    after(subprocess.Popen, "_execute_child", on_start)
-
-
-def tell_status(pid: int, status: int) -> None:
-    if pid and os.WIFSIGNALED(status):
-        tell(failure={"origin": "process", "signal": os.WTERMSIG(status), "pid": pid, "time": now()})
-
-
-def on_shell_command(status: int, *_: object) -> None:
-    frames = callers()
-    if frames:
-        tell(child={"pid": 0, "started_at": frames})  # os.system does not say which process it started
-        # A shell gives 128 plus the number of the signal that ended its command.
-        tell_status(-1, (status >> 8) - 128 if 128 < status >> 8 < 160 else status)
-
-
-def test_name(test: Any) -> str:
-    """Such as `Class.test_method`, or "" for a test that the script only inherits from a library."""
-    test = getattr(test, "test_case", test)  # the test that a subtest belongs to
-    if hasattr(test, "farm_name"):
-        return str(test.farm_name)
-    method = getattr(test, "_testMethodName", None)
-    if method is None:  # an error in setUpClass or the like
-        return ""
-    owner = next((kind for kind in type(test).__mro__ if method in vars(kind)), type(test))
-    filename = getattr(sys.modules.get(owner.__module__), "__file__", None) or ""
-    is_own = own_file(filename) or method == "runTest"
-    return type(test).__name__ + "." + method if is_own else ""
-
-
-def hook_unittest(result: Any) -> None:
-    def on_start(*_: object) -> None:
-        global unittest_used
-        unittest_used = True
-
-    def on_failure(_: object, test: Any, error: Any) -> None:
-        record("test", error and error[1], test=test_name(test))
-
-    def on_subtest(_: object, test: Any, subtest: Any, error: Any) -> None:
-        record("test", error and error[1], test=test_name(test), case=subtest._subDescription()[:200])
-
-    def on_unexpected_success(results: Any, test: Any) -> None:
-        if results.testsRun:  # absl calls this when it is imported, to check unittest itself
-            record("test", AssertionError("a test that is expected to fail passed"), test=test_name(test))
-
-    def on_pass(_: object, test: Any, *__: object) -> None:
-        tell(passed_test=test_name(test))
-
-    def on_skip(_: object, test: Any, reason: object) -> None:
-        if test_name(test):
-            tell(skipped_test=str(reason)[:200])
-
-    actions: dict[str, Callable[..., None]] = {
-        "startTest": on_start,
-        "addError": on_failure,
-        "addFailure": on_failure,
-        "addSubTest": on_subtest,
-        "addUnexpectedSuccess": on_unexpected_success,
-        "addSuccess": on_pass,
-        "addExpectedFailure": on_pass,
-        "addSkip": on_skip,
-    }
-    for name, action in actions.items():
-        before(result.TestResult, name, action)
-
-
-def hook_doctest(doctest: Any) -> None:
-    def on_wrong_output(_: object, __: object, test: Any, example: Any, output: str) -> None:
-        message = f"{example.source.strip()} printed {output.strip()!r}"
-        record("test", AssertionError(message), case=f"{test.name} {example.lineno}")
-
-    def on_exception(_: object, __: object, test: Any, example: Any, error: Any) -> None:
-        record("test", error[1], case=f"{test.name} {example.lineno}")
-
-    before(doctest.DocTestRunner, "report_failure", on_wrong_output)
-    before(doctest.DocTestRunner, "report_unexpected_exception", on_exception)
-
-
-# What to do right after each of these modules is imported. pytest loads `_farm_pytest` by itself.
-HOOKS: dict[str, Callable[[Any], None]] = {
-    "threading": hook_threads,
-    "concurrent.futures._base": hook_executors,
-    "multiprocessing.pool": hook_pools,
-    "multiprocessing.process": hook_processes,
-    "asyncio.base_events": hook_asyncio,
-    "subprocess": hook_subprocess,
-    "unittest.result": hook_unittest,
-    "doctest": hook_doctest,
-}
-
-recorded_ending: BaseException | None = None
-
-
-def on_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
     try:
-        # Libraries also call this hook, to print an exception that they caught.
-        if getattr(sys, "last_value", None) is error and error is not recorded_ending:
-            record_ending(error)
-        while trace and trace.tb_frame.f_code.co_filename.endswith("_farm_launch.py"):
-            trace = error.__traceback__ = trace.tb_next
-    finally:
-        sys.__excepthook__(kind, error, trace)
-
-
-def tell_unread_futures() -> None:
-    for facts in list(_unread_futures.values()):
-        if facts["pid"] == getpid():
-            tell_failure(facts)
-
-
-def start() -> None:
-    told = os.open(os.path.join(FOLDER, "told"), os.O_WRONLY | os.O_APPEND)
-    os.dup2(told, TOLD_FD, inheritable=False)
-    os.close(told)
-    sys.excepthook = on_uncaught
-    atexit.register(tell_unread_futures)  # the first handler to be registered is the last to run
-    after(os, "waitpid", lambda result, *_: tell_status(*result))
-    after(os, "wait", lambda result: tell_status(*result))
-    after(os, "system", on_shell_command)
+        return list(object.__getattribute__(work, "_farm_started_at"))  # an exception may define __getattr__
+    except AttributeError:
+        return []

@@ -29,12 +29,17 @@ def main(name: str) -> None:
     with open(name, "rb") as file:
         source = file.read()
 
+    tests = __import__("_farm_tests") if b"test" in source.lower() else None
+
     def run_remaining_tests() -> None:
-        if b"test" in source.lower() and failures.in_main_process():
-            __import__("_farm_tests").run_remaining(script, source)
+        if tests and failures.in_main_process():
+            tests.run_remaining(script)
 
     try:
         try:
+            if tests:
+                source = compile(source, path, "exec", tests.ast.PyCF_ONLY_AST, dont_inherit=True)
+                tests.watch_calls(source)
             exec(compile(source, path, "exec", dont_inherit=True), vars(script))
         except SystemExit as ending:
             if ending.code in (None, 0, 4, 5):  # a test runner exits with 4 or 5 if it finds no tests

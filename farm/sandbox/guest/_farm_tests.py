@@ -8,7 +8,6 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import ModuleType
     from typing import Any
 
@@ -20,28 +19,46 @@ TEST_NAME = re.compile(r"test(_|[A-Z0-9]|$)")
 PYTEST_FIXTURES = {"tmp_path", "tmpdir", "tmp_path_factory", "capsys", "capfd", "caplog", "monkeypatch"}
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
+called: set[str] = set()  # the names of the tests that have run, or that the script calls by name
 
-def uncalled_tests(script: ModuleType, tree: ast.Module) -> list[tuple[str, ...]]:
+
+def watch_calls(tree: Any) -> None:
+    """Make each test add its name to `called`, since a script can call its tests in many ways."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, FUNCTIONS)]
+    own = {function.name for function in functions}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            called.add(node.id)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            is_super = getattr(getattr(node.func.value, "func", None), "id", "") == "super"
+            called.update([] if is_super else [node.func.attr])
+    for function in functions:
+        # A library's decorator may compile the function, and could not compile the added line.
+        is_plain = all(getattr(each, "id", None) in own for each in function.decorator_list)
+        if function.name.startswith("test") and is_plain:
+            (statement,) = ast.parse(f"__import__('_farm_tests').called.add({function.name!r})").body
+            for node in ast.walk(statement):
+                ast.copy_location(node, function.body[0])
+            function.body.insert(int(ast.get_docstring(function) is not None), statement)
+
+
+def uncalled_tests(script: ModuleType) -> list[tuple[str, ...]]:
     """Each is the name of a function, or the names of a class and of its method."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    used |= {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    defined = {node.name for node in ast.walk(tree) if isinstance(node, FUNCTIONS)}
-    names = {name for name in defined - used if TEST_NAME.match(name) or name == "runTest"}
     test_case = getattr(sys.modules.get("unittest"), "TestCase", ())
-
     tests: list[tuple[str, ...]] = []
     for name, value in list(vars(script).items()):
-        if not isinstance(value, type):
-            # A script that looks through its own names may have called its tests in that way.
-            if name in names and callable(value) and not used & {"globals", "getmembers"}:
-                tests.append((name,))
-        elif value.__module__ == "__main__":
-            is_unittest = issubclass(value, test_case) and not failures.unittest_used
-            is_plain = name.startswith("Test") and vars(value).get("__init__") is None
-            if is_unittest or (is_plain and value.__bases__ == (object,)):
-                # absl's parameterized tests put a suffix on the name in the source.
-                tests += [(name, each) for each in dir(value) if each.startswith(tuple(names))]
-    return tests
+        is_class = isinstance(value, type)
+        if not (is_class or TEST_NAME.match(name)) or getattr(value, "__module__", None) != "__main__":
+            continue
+        if not is_class:
+            tests += [(name,)] if callable(value) else []
+            continue
+        is_plain = name.startswith("Test") and value.__init__ is object.__init__
+        if not failures.unittest_used if issubclass(value, test_case) else is_plain:
+            own = {each for base in value.__mro__ if base.__module__ == "__main__" for each in vars(base)}
+            methods = [each for each in sorted(own) if each.startswith("test") or each == "runTest"]
+            tests += [(name, each) for each in methods if callable(getattr(value, each))]
+    return [names for names in tests if names[-1] not in called]
 
 
 def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
@@ -52,14 +69,11 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     found = getattr(script, names[0])
     if len(names) == 2 and issubclass(found, unittest.TestCase):
         return found(names[1])
-    if len(names) == 2:
-        call_setup(getattr(found, "setup_class", None), found)
-    owner = found() if len(names) == 2 else script
+    owner, kind = (found(), "method") if len(names) == 2 else (script, "function")
     function = getattr(owner, names[-1])
     parameters = inspect.signature(function).parameters.values()
-    needed = {
-        each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL
-    }
+    positional = (each for each in parameters if each.kind < each.VAR_POSITIONAL)
+    needed = {each.name for each in positional if each.default is each.empty}
     if needed & PYTEST_FIXTURES:
         import pytest  # noqa: F401 (if it is missing, farm tells the user to add it)
     if needed and not hasattr(function, "patchings"):  # mock.patch supplies the arguments
@@ -68,9 +82,13 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     class Test(unittest.TestCase):
         farm_name = ".".join(names)
 
+        def setUp(self) -> None:
+            call_if_defined(owner, ("setup_class", "setup", "setup_" + kind), function)
+
+        def tearDown(self) -> None:
+            call_if_defined(owner, ("teardown_" + kind, "teardown", "teardown_class"), function)
+
         def runTest(self) -> None:
-            for setup in ("setup", "setup_function") if owner is script else ("setup", "setup_method"):
-                call_setup(getattr(owner, setup, None), function)
             result = function()
             if inspect.iscoroutine(result):
                 import asyncio
@@ -83,39 +101,42 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     return Test()
 
 
-def call_setup(setup: Callable[..., object] | None, target: object) -> None:
-    """As pytest does, give it what it sets up only if it takes an argument."""
+def call_if_defined(owner: object, names: tuple[str, ...], test: object) -> None:
+    """Call pytest's setup or teardown functions. Each gets what it is about only if it takes an argument."""
     import inspect
 
-    if inspect.isroutine(setup):
-        setup(*[target][: len(inspect.signature(setup).parameters)])
+    for name in names:
+        function = getattr(owner, name, None)
+        if inspect.isroutine(function):
+            argument = type(owner) if name.endswith("_class") else test
+            if name.endswith("_class") and function.__self__ is owner:  # type: ignore[union-attr]
+                function = getattr(type(owner), name)  # it was written without @classmethod
+            function(*[argument][: len(inspect.signature(function).parameters)])
 
 
 def run_with_pytest(script: ModuleType, tests: list[tuple[str, ...]]) -> bool:
-    import os
-
     import pytest
 
     sys.modules["scenario"] = script  # or pytest would run the script's top level a second time
-    path = os.path.join(failures.WORK, "scenario.py")
+    path = failures.WORK + "/scenario.py"
     flags = ["-q", "-s", "-p", "no:cacheprovider"]
     return pytest.main([*flags, *("::".join((path, *names)) for names in tests)]) == 0
 
 
-def run_remaining(script: ModuleType, source: bytes) -> None:
+def run_remaining(script: ModuleType) -> None:
     """Exits with 1 if a test fails."""
-    tests = [] if failures.pytest_used else uncalled_tests(script, ast.parse(source))
+    tests = [] if failures.pytest_used else uncalled_tests(script)
     if not tests:
         return
     import unittest
 
-    cases = [] if "pytest" in sys.modules else [as_unittest(script, names) for names in tests]
     if "absl.flags" in sys.modules:  # absl's tests read flags, which its own runner would have parsed
         sys.modules["absl.flags"].FLAGS.mark_as_parsed()
+    cases = [] if "pytest" in sys.modules else [as_unittest(script, names) for names in tests]
     if "pytest" in sys.modules:
         passed = run_with_pytest(script, tests)
     elif any(cases):
-        call_setup(getattr(script, "setup_module", None), script)
+        call_if_defined(script, ("setup_module",), script)
         passed = unittest.TextTestRunner().run(unittest.TestSuite(filter(None, cases))).wasSuccessful()
     else:
         return

@@ -1,6 +1,6 @@
 """Loaded by the script's interpreter, and by each Python that it starts, to tell what only they can see.
 
-This file watches for the import of the package under test. `_farm_failures` watches for failures.
+This file watches for the import of the package under test. `_farm_hooks` watches for failures.
 Neither imports anything that Python has not loaded anyway, so the script starts as it would without farm.
 """
 
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from farm.sandbox.guest import _farm_failures as failures
+    from farm.sandbox.guest import _farm_hooks as hooks
 else:
     import _farm_failures as failures
+    import _farm_hooks as hooks
 
 tell = failures.tell
 
@@ -98,13 +100,13 @@ class ImportWatcher:
             self.subject = set()
             tell(subject_sought=True)
             on_subject_imported(sys.modules[name], name, None)
-        for name in set(failures.HOOKS) & set(sys.modules):
-            failures.HOOKS[name](sys.modules[name])
+        for name in set(hooks.HOOKS) & set(sys.modules):
+            hooks.HOOKS[name](sys.modules[name])
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         if name in self.subject:
             tell(subject_sought=True)
-        elif name not in failures.HOOKS:
+        elif name not in hooks.HOOKS:
             return None
         others: list[Any] = [
             each for each in sys.meta_path if each is not self and hasattr(each, "find_spec")
@@ -123,12 +125,12 @@ class ImportWatcher:
             execute(module)
             if is_subject:
                 on_subject_imported(sys.modules[name], name, time.perf_counter() - started)
-            elif name in failures.HOOKS and not str(spec.origin).startswith(failures.WORK + "/"):
-                failures.HOOKS[name](module)
+            elif name in hooks.HOOKS and not str(spec.origin).startswith(failures.WORK + "/"):
+                hooks.HOOKS[name](module)
 
         spec.loader.exec_module = execute_and_act
         return spec
 
 
-failures.start()
+hooks.start()
 sys.meta_path.insert(0, ImportWatcher())
