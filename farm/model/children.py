@@ -21,13 +21,10 @@ _NOT_ITS_OUTCOME = {"is_alive", "pid", "start", "join"}
 def lines_that_judge(source: Source, line: int) -> set[int]:
     """The lines that look at the outcome of the child that this line starts, other than to print it."""
     statements = source.statements_around(line)
-    if not statements:
-        return set()
-    start, judges = statements[-1], list[ast.AST]()
-    judges += [node for node in statements[:-1] if _catches_a_childs_failure(node)]
-    if isinstance(start, ast.Return) or _condition(start) is not None:
-        judges.append(start)
-    names = _names_that_hold_it(source, start)
+    starts = [node for node in statements if node is statements[-1] or not hasattr(node, "body")]
+    judges: list[ast.AST] = [node for node in statements if _catches_a_childs_failure(node)]
+    judges += [node for node in starts if isinstance(node, ast.Return) or _condition(node) is not None]
+    names = {name for start in starts for name in _names_that_hold_it(source, start)}
     judges += [node for node in source.nodes if names & set(_names_in(_condition(node)))]
     return {number for node in judges for number in range(node.lineno, node.end_lineno + 1)}  # type: ignore[attr-defined]
 

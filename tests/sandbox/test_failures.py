@@ -202,7 +202,7 @@ PASSES = {
     ),
     "a child that must fail": (
         "import multiprocessing as m; p = m.get_context('fork').Process(target=bug)\n"
-        "p.start(); p.join(); assert p.exitcode == 1"
+        "p.start(); p.join()\ncode = p.exitcode\nassert code == 1"
     ),
     "another program's exit code": "import subprocess; subprocess.run(['false'])",
     "a thread that exits": "import sys, threading; threading.Thread(target=sys.exit).start()",
