@@ -26,7 +26,6 @@ class Question:
     reported: str | None = None
     survey: Survey | None = None
     repeat: int = 1  # the fewest runs at each version tested
-    race: bool = False  # the symptom that was named is a crash or a hang
     thrifty: bool = True  # build at most log2(n) + 4 images, even if cores are idle
 
 

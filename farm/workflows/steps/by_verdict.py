@@ -85,8 +85,7 @@ class ByVerdict:
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
         rule, watch = self.scenario.rule, self.watch
-        race = any(pattern.kind in ("crash", "timeout") for pattern in rule.symptom)
-        question = Question(not rule.symptom, axis.reported, survey, self.repeat, race, not self.on_cluster)
+        question = Question(not rule.symptom, axis.reported, survey, self.repeat, thrifty=not self.on_cluster)
         return search(
             axis.empty_finding(self.scenario.name, self.prober.device(self.scenario), str(rule)),
             axis.lines,
