@@ -129,9 +129,11 @@ class Evidence:
         ran = [version for version, samples in tested.items() if samples[0].verdict != "skip"]
         if any(sample.verdict == "pass" for version in ran for sample in tested[version]):
             return
-        for version in (*ran[-1:], *(each for each in ran if each == self._reported)):
-            if all(sample.unmet_need for sample in tested[version]):
-                raise SetupError.of(tested[version][0].unmet_need)
+        for version in reversed(ran):
+            first = tested[version][0]
+            may_be_too_old = first.lacks_api and version not in (ran[-1], self._reported)
+            if all(sample.unmet_need for sample in tested[version]) and not may_be_too_old:
+                raise SetupError.of(first.unmet_need)
 
     def _too_old(self, tested: Mapping[str, Sequence[Sample]]) -> set[str]:
         """The versions before the first pass that lack the API. After a pass, that is a bug."""

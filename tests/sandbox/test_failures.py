@@ -136,6 +136,10 @@ PLACES = {
         "task",
         "import concurrent.futures as f; w = f.ThreadPoolExecutor().submit(bug); f.wait([w]); w.cancel()",
     ),
+    "waited for": (
+        "task",
+        "import concurrent.futures as f; w = f.ThreadPoolExecutor().submit(bug); f.wait([w]); f.wait([w], None, 'FIRST_EXCEPTION')",
+    ),
     "imap": (
         "task",
         "import multiprocessing as m; p = m.Pool(1); p.imap_unordered(bug, [1]); p.close(); p.join()",

@@ -82,6 +82,9 @@ def hook_futures(kind: Any, readers: tuple[str, ...]) -> Callable[[object, BaseE
             on_read(future)
 
     def on_read(future: Any, *_: object, **__: object) -> None:
+        caller = sys._getframe(2).f_code
+        if caller.co_name in ("wait", "<genexpr>") and caller.co_filename.endswith("futures/_base.py"):
+            return  # concurrent.futures.wait looks at it, and tells nobody
         future._farm_read = True
         facts = _unread_futures.pop(getattr(future, "_farm_key", None), None)
         if facts and kind_of_failure(facts) not in _read_futures:
@@ -147,7 +150,7 @@ class ExitHandler:
     def __call__(self, *arguments: object, **keywords: object) -> None:
         try:
             self.function(*arguments, **keywords)
-        except Exception as error:
+        except BaseException as error:
             failures.record("cleanup", error, started_at=self.frames)
             raise
 

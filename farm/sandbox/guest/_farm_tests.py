@@ -27,7 +27,7 @@ def watch_calls(tree: Any) -> None:
     functions = [node for node in ast.walk(tree) if isinstance(node, FUNCTIONS)]
     own = {function.name for function in functions}
     for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             called.add(node.id)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             is_super = getattr(getattr(node.func.value, "func", None), "id", "") == "super"
