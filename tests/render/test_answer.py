@@ -92,3 +92,13 @@ def test_the_strip_shows_what_is_open_and_fits(monkeypatch):
 )
 def test_a_reported_version_that_never_was(reported, start):
     assert nearest(reported, ["2.5.0", "2.5.3", "2.16.1", "2.16.2"]) == start
+
+
+def test_versions_that_could_not_be_tested_are_named():
+    text = answer(History.of_minors(".ssF").search(survey="minors"))
+    assert "the exact version is unknown, because 2.1.0 and 2.2.0 could not be tested\n" in text
+
+
+def test_a_dependency_that_was_fixed_later_is_named_with_both_versions():
+    blame = Blame("x", Cell("2.1.0"), Cell("2.0.0"), "found", (Culprit("numpy", "2.4.2", "2.4.1"),))
+    assert "cause: numpy 2.4.1, fixed in numpy 2.4.2" in blame_answer(blame)
