@@ -167,7 +167,7 @@ def test_ctrl_c_cancels_the_remote_work(cluster, driver, how):
 
 def test_a_worker_with_another_farm_is_refused(driver, extra, tmp_path):
     other = copy_farm(tmp_path / "other")
-    (other / "farm/jobs/cluster_remote.py").unlink()  # the same version, yet it could unpickle nothing
+    (other / "farm/execution/cluster/remote.py").unlink()  # the same version, yet it could unpickle nothing
     extra(1, PYTHONPATH=other)
     assert driver("run", "-c", "pass", "--tf", "2.14.0").refused(4, "has farm", "install the same farm")
 
