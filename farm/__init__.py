@@ -44,7 +44,7 @@ def matrix(
     from farm.workflows.matrix import run_matrix
 
     with _running(scenario, code, options, only_one=False) as (scenarios, settings, store, control):
-        return _plain(run_matrix(scenarios, settings, store, control).to_json())  # type: ignore[return-value]
+        return _plain(run_matrix(scenarios, settings, store, control).to_json())
 
 
 def bisect(

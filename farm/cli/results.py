@@ -15,6 +15,7 @@ from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
 from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
 from farm.render.text import one_line, terminal
+from farm.render.words import reduction_notice
 from farm.workflows.baseline import BaselineResult
 from farm.workflows.matrix import Contrast
 
@@ -95,7 +96,7 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
             for (verdict, reason), labels in groups.items()
         ]
         if scenario.reduction and any(s.row.device == "cpu" and s.shown.run.outcome.wall_s for s in squares):
-            lines.append(f"  note: there was no GPU, so a reduction ran: {one_line(scenario.reduction, 400)}")
+            lines.append(f"  note: {one_line(reduction_notice(scenario.reduction), 450)}")
         if lines:
             yield paint(one_line(scenario.name, 100), bold=True)
             yield from lines

@@ -7,7 +7,6 @@ from farm.model.signature import Signature
 from farm.model.units import format_size
 from farm.model.verdict import Judgement, Pattern, Rule, Verdict
 from farm.oracles import ORACLES
-from farm.oracles.lines import quotable as quotable
 from farm.oracles.matching import same_failure
 from farm.oracles.oracle import Oracle
 from farm.oracles.signatures import signatures_of

@@ -3,12 +3,12 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.execution.probe import Prober, Request
+from farm.model.answers import MatrixJson
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
@@ -38,12 +38,12 @@ class Matrix:
     contrasts: list[Contrast]
     baseline: list[BaselineResult]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> MatrixJson:
         contrasts = [
             {"here": c.here.run.id, "clean": c.clean.run.id, "packages": c.packages, "libraries": c.libraries}
             for c in self.contrasts
         ]
-        answer: dict[str, Any] = {"schema": 1, "runs": [result.to_json() for result in self.results]}
+        answer: MatrixJson = {"schema": 1, "runs": [result.to_json() for result in self.results]}
         if contrasts:
             answer["differences"] = contrasts
         if self.baseline:

@@ -9,11 +9,13 @@ from farm.model.run import Raised
 from farm.model.triage import Trial
 from farm.oracles.matching import lacks_api
 from farm.oracles.signatures import failures_of, members_of
+from farm.subjects import DEFAULT_SUBJECT
 
+_OWN_MODULES = "|".join(re.escape(f"{name}.") for name in DEFAULT_SUBJECT.modules)
 # How a script fails for want of something that only the reporter's machine had.
 OWN_FAULT = re.compile(
     r"^(?:NameError|SyntaxError|IndentationError|FileNotFoundError|PermissionError|URLError|EOFError)\b"
-    r"|No module named '(?!tensorflow\.|keras\.)|No such file|[Ff]ile (?:not found|does not exist)"
+    rf"|No module named '(?!{_OWN_MODULES})|No such file|[Ff]ile (?:not found|does not exist)"
     r"|No file or dir|URL fetch failure|name resolution|Network is unreachable|ConnectionError"
     r"|Read-only file system"
 )
