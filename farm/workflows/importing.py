@@ -33,7 +33,7 @@ class Import:
 
 
 def name_of(report: str) -> str:
-    """A scenario's name for a file or an address: the file's stem, or the repository and the issue's number."""
+    """A scenario's name for a file or an address: its stem, or its repository and number."""
     if issue := re.search(r"github\.com/.*?([\w.-]+)/(?:issues|pull)/(\d+)", report):
         return f"{issue[1]}_{issue[2]}"
     return "report" if report == "-" else Path(report).stem
