@@ -45,7 +45,7 @@ def test_no_speed_up_changes_a_verdict(real_farm, tmp_path):
     uv("venv", "--python", python, tmp_path / "venv")
     uv("pip", "install", "--no-deps", "--no-cache", "--python", tmp_path / "venv", *pins)
     for script, run in zip(scripts, runs, strict=True):
-        plain = subprocess.run([tmp_path / "venv/bin/python", "-B", script], capture_output=True, text=True)
+        plain = subprocess.run([tmp_path / "venv/bin/python", script], capture_output=True, text=True)
         assert plain.returncode == (-run["signal"] if run["signal"] else run["exit_code"])
         assert run["signature"]["text"].rpartition(".cc: ")[2] in plain.stderr
     shutil.rmtree(tmp_path / "venv")

@@ -35,7 +35,7 @@ def fake_gpus(cluster, kinds):
     return {"PYTHONPATH": f"{cluster.source}:{folder}", "LD_LIBRARY_PATH": folder, "FAKE_GPUS": kinds}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory, toy_index, toy_cache):
     pytest.importorskip("ray")
     try:
