@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
-from farm.importer.doubts import doubts_about
+from farm.importer.doubts import doubts_about, doubts_about_the_command
 from farm.importer.handlers import reveal
 from farm.importer.machine import Machine, machine_in
 from farm.importer.repairs import REINDENTED
@@ -119,7 +119,7 @@ def convert(report: Report, name: str) -> Imported:
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=(*doubts_about(reproducer, requirements), *hidden),
+        doubts=(*doubts_about(reproducer, requirements), *doubts_about_the_command(prose, script), *hidden),
         package=package,
         machine=machine_in(text),
         unmet=tuple(word[:100] for word in requirements.unmet[:5]),

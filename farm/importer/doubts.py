@@ -15,6 +15,11 @@ _READS = re.compile(
     r"""\b(?:open|load|loadtxt|load_model|load_weights|read_csv|read_file|imread|load_img|TFRecordDataset"""
     r"""|\w{1,30}_from_directory)\(\s{0,20}r?['"]([^'"\n]{1,200})['"](?!, ?['"][wax])"""
 )
+_VARIABLE = re.compile(
+    r"\b((?:TF|XLA|KERAS|OMP|MKL|KMP|ONEDNN|DNNL|NCCL|AUTOGRAPH)_[A-Z0-9_]{1,60}) ?= ?[^\s`]{1,60}"
+)
+_READS_ARGUMENTS = re.compile(r"\bargv\b|argparse|absl\.flags|import flags|\bclick\.")
+_WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\n]{0,100}")
 
 
 def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str]:
@@ -43,6 +48,19 @@ def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str
     defines = any(not statement.names.modules for statement in reproducer.statements)
     if defines and not reproducer.acts and not reproducer.entry_points:
         doubts.append("the script only defines things, and calls none of them")
+    return doubts
+
+
+def doubts_about_the_command(text: str, script: str) -> list[str]:
+    """The report may say in words how to start the script, which farm does not apply."""
+    doubts = []
+    variables = (found[0] for found in _VARIABLE.finditer(text) if found[1] not in script)
+    if unset := list(dict.fromkeys(variables)):
+        doubts.append(
+            f"the report sets {_some(unset)}, and the script does not: add it to `env` in the header"
+        )
+    if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(text)):
+        doubts.append(f"the report runs `{command[0].strip()}`, and farm gives the script no arguments")
     return doubts
 
 

@@ -31,7 +31,12 @@ _FROM_SOURCE = re.compile(
 )
 # The examples and questions of issue forms.
 _EXAMPLE = re.compile(r"(?i)\((?:e\.g\.|if compil)[^)]{0,100}\)|<!--.*?-->")
-_CLAUSES = re.compile(r"[;!?]\s|\.\s|\s(?:but|while|whereas)\s")
+_CLAUSES = re.compile(
+    r"(?i)[;!?]\s|\.\s|\s(?:but|while|whereas|although|though|yet|except|unlike)\s"
+    # "Works on Linux and crashes on Windows" is two clauses, and "works on Linux and Windows" is one.
+    r"|(?:[,(]|\s(?:and|-))\s?"
+    r"(?=(?:\w+ ){0,4}(?:fail|crash|break|broke|hang|rais|throw|error|not\b|only|happen))"
+)
 _UNAFFECTED = re.compile(
     r"(?i)(?<!not )(?<!n't )(?<![\\/])\b(?:works?|worked|fine)\b|(?:\bnot|n't) (?:tried|tested|happen|occur)"
 )

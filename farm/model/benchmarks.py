@@ -5,6 +5,7 @@ main program, and its failure would be lost. So the name alone is never enough.
 """
 
 import ast
+import builtins
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,7 @@ _DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
 _HOOKS = ("setup", "teardown")
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
 _COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
-_HARMLESS_CALLS = ("print", "setup", "teardown", "exit", "sys", "SystemExit")  # in a main block
+_HARMLESS_CALLS = ("sys", "time", "statistics", *_TIMERS)  # in a main block, beside the built-in ones
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
@@ -63,9 +64,9 @@ class _Script:
         if not free or any(map(_is_test, self._defined.values())):
             return False
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
-        needed = {node.id for node in _walk(self._reached([*free, *hooks])) if isinstance(node, ast.Name)}
-        data = needed & set(_assigned(self._rest))
-        if self._main and not self._main_can_be_skipped(free, data | (needed & self._defined.keys())):
+        work = self._reached([*free, *hooks])
+        data = {node.id for node in _walk(work) if isinstance(node, ast.Name)} & set(_assigned(self._rest))
+        if self._main and not self._main_can_be_skipped(free, work):
             return False
         builders = {name for name, each in self._defined.items() if _sets_globals(each)}
         # Before the last function, a benchmark may do anything to build its data.
@@ -73,11 +74,8 @@ class _Script:
         stops = any(isinstance(each, ast.Raise) for each in self._rest)
         return not stops and _only_builds(after, data | builders)
 
-    def _main_can_be_skipped(self, free: list[ast.FunctionDef], shared: set[str]) -> bool:
-        """A benchmark's main block is never run, so it must not be where the script does its real work.
-
-        `shared` holds the names of the data and the helpers that the benchmark functions use.
-        """
+    def _main_can_be_skipped(self, free: list[ast.FunctionDef], work: list[ast.stmt]) -> bool:
+        """A benchmark's main block is never run, so it may only print, time, and repeat their `work`."""
         reached = self._reached(self._main)
         decorators = {_last_name(each) for function in free for each in function.decorator_list}
         if not decorators <= set(_COMPILERS):
@@ -88,11 +86,14 @@ class _Script:
         passed_on = _uses(self._rest, called)
         if not self.candidates.keys().isdisjoint([*_uses(self._main), *passed_on]):
             return False
-        names = {node.id for node in _walk(reached) if isinstance(node, ast.Name)}
-        if names & {*shared, *(function.name for function in free), "timeit"}:
-            return True  # it does the work that the functions do, or it times them
-        calls = (node for node in _walk(self._main) if isinstance(node, ast.Call))
-        return all(_first_name(call) in _HARMLESS_CALLS for call in calls)
+        own = list(_walk(statement for statement in reached if statement not in work))
+        if any(isinstance(node, ast.Raise) and _first_name(node.exc or node) != "SystemExit" for node in own):
+            return False
+        repeated = {ast.unparse(node.func) for node in _walk(work) if isinstance(node, ast.Call)}
+        calls = (
+            node for node in own if isinstance(node, ast.Call) and ast.unparse(node.func) not in repeated
+        )
+        return all(_first_name(call) in (*_HARMLESS_CALLS, *self._defined, *dir(builtins)) for call in calls)
 
     def _reached(self, start: Iterable[ast.stmt]) -> list[ast.stmt]:
         """These statements, and the script's own helpers that they lead to."""

@@ -54,13 +54,19 @@ class Export:
             if name not in stored:
                 remedy = suggestion(name, stored) if stored else "run it first"
                 raise InputError(one_line(f"no results are stored for {name!r}", 250), one_line(remedy, 250))
-        self._scenarios = {name: each for name, each in stored.items() if name in scenarios or not scenarios}
+        self._scenarios = {
+            name: each
+            for name, each in stored.items()
+            if not scenarios or name in scenarios or each.plain_name in scenarios
+        }
         self._cells = None
         if last:
             entries = [entry for matrix in store.matrices(1) for entry in matrix.value]
             self._cells = {(entry.scenario, entry.cell) for entry in entries}
             names = {entry.scenario for entry in entries}
             self._scenarios = {name: each for name, each in self._scenarios.items() if name in names}
+            if scenarios and not self._scenarios:  # an empty JUnit report would read as a success
+                raise InputError("the last matrix has none of these scenarios", "drop --last, or run them")
         self._whole = not (scenarios or last)
 
     def write(self, form: Format, out: IO[bytes]) -> None:

@@ -59,6 +59,9 @@ def test_a_version_is_reported_only_where_the_bug_shows(text, reported):
         ("- Mobile device (e.g. iPhone 8, Pixel 2) if the issue happens on mobile device: no", ()),
         ("It fails on Ubuntu but works on Windows.", ()),
         ("The pooling windows overlap.", ()),
+        ("The script works on Linux and crashes on Windows 11.", ("Windows",)),
+        ("Works fine on Ubuntu, fails on my MacBook M2.", ("macOS", "ARM")),
+        ("It works on Linux and Windows 11.", ()),
     ],
 )
 def test_systems_and_processors(text, found):
@@ -136,3 +139,16 @@ def test_a_handler_may_not_hide_the_reported_error(handler, mended, doubts):
     start = f"{TF}try:\n    tf.ones([-1])\n"
     account = imported(fence(start + handler) + LOG)
     assert (tree(account.code), len(account.doubts)) == (tree(start + (mended or handler)), doubts)
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "doubt"),
+    [
+        ("It only happens with TF_ENABLE_ONEDNN_OPTS=0 set.", "", "TF_ENABLE_ONEDNN_OPTS=0"),
+        ("Run it as `python a.py --bf16`.", "import sys\nprint(sys.argv)\n", "a.py --bf16"),
+    ],
+)
+def test_a_way_to_start_the_script_that_farm_does_not_follow_is_a_doubt(words, code, doubt):
+    script = fence(f"{TF}{code}tf.ones([1])")
+    assert not imported(script).doubts
+    assert doubt in imported(f"{words}\n{script}").doubts[0]

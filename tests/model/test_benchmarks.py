@@ -25,6 +25,8 @@ MAIN = "if __name__ == '__main__':\n"
         LOSS + "def main():\n    assert tf.works()\n" + MAIN + "    main()",
         LOSS + "def main():\n    tf.crash()\n" + MAIN + "    main()",
         LOSS + "tf.crash()",
+        "def work(): pass\ndef time_step(): work()\n" + MAIN + "    if work(): raise ValueError",
+        "model = [1]\n" + STEP + MAIN + "    tf.removed(model)",
         LOSS + "assert tf.works()",
         LOSS + "class Case(unittest.TestCase):\n    def test_it(self): tf.crash()",
         STEP + MAIN + "    time_step()",

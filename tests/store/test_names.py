@@ -98,6 +98,7 @@ def test_a_match_on_the_command_line_leaves_the_stored_verdict(farm):
         ("case", "pass"),
         ("case", "fail"),
     ]
+    assert 'failures="1"' in farm("export", "-s", "case", "--last", "-f", "junit").out
     frame = api.results(farm.results)
     assert list(frame[frame.scenario == "case"].verdict) == ["pass"] and set(frame.verdict) == {
         "pass",
