@@ -25,7 +25,7 @@ def main() -> None:
         )
     with suppress(OSError):
         sys.stdout.flush()
-    os._exit(code)  # all is closed by now, and an interrupted download's thread must not hold up the exit
+    os._exit(code)  # everything is closed, so do not wait for the thread of an interrupted download
 
 
 def _run() -> int:
@@ -48,7 +48,7 @@ def _run() -> int:
 
         traceback.print_exc()
         print(
-            "farm: this is a fault in farm, not a verdict: please report it with the lines above",
+            "farm: this is a bug in farm, not in your script: please report it with the lines above",
             file=sys.stderr,
         )
         return ExitCode.HOST_FAILED

@@ -19,9 +19,9 @@ def bisect(
         str | None, typer.Option("--survey", metavar="minors|all", help="Test every minor, or every release.")
     ] = None,
     nightlies: Annotated[
-        bool, typer.Option("--nightlies", help="Narrow to a day where nightlies exist.")
+        bool, typer.Option("--nightlies", help="Also search the nightly builds, to find the day.")
     ] = False,
-    blame: Annotated[bool, typer.Option("--blame", help="Find the package behind each transition.")] = False,
+    blame: Annotated[bool, typer.Option("--blame", help="Find the package that causes each change.")] = False,
     metric: MetricFlag = None,
     threshold: Threshold = None,
     higher_is_better: HigherIsBetter = False,
@@ -30,10 +30,10 @@ def bisect(
     as_json: Json = False,
     as_markdown: shared.Markdown = False,
 ) -> None:
-    """Find the releases that brought a symptom, and those that fixed it.
+    """Find the releases that introduced a symptom, and those that fixed it.
 
-    The selector of the axis is the range searched. With no --match and no symptom in the header, the
-    symptom is the failure at the reported version, else the newest failure.
+    The selector of the axis, such as --tf, sets the range to search. If neither --match nor the header
+    names a symptom, farm uses the failure at the reported version, or else the newest failure.
 
     \b
     Examples:

@@ -28,8 +28,8 @@ def blame(
 ) -> None:
     """Find the package that makes the difference between two versions.
 
-    It swaps the packages that differ between them, checks the result by putting it back, and then
-    searches the releases of that package.
+    It swaps the packages that differ until it finds the cause. It checks that the script passes with
+    the good version of that package, and then searches the package's releases.
 
     \b
     Examples:
@@ -48,7 +48,7 @@ def blame(
     shared.check_format(as_json=as_json, as_markdown=as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)
     with working(flags) as (settings, control):
-        chosen, watch = one_scenario(settings, code, flags.get("scenarios", ())), live_strip(control.progress)
+        chosen = one_scenario(settings, code, flags.get("scenarios", ()))
         with open_store_for([chosen], settings, control.progress, metric) as (store, [scenario]):
             found = run_blame(
                 scenario,
@@ -59,7 +59,7 @@ def blame(
                 bad=bad,
                 axis=axis,
                 measure=measure,
-                watch=watch,
+                watch=live_strip(control.progress),
             )
             update_site(store, settings, control.progress)
     if as_json:

@@ -57,9 +57,10 @@ def export(
 
 
 def _format(asked: str | None, out: Path | None) -> "Format":
-    for name, suffix in _SUFFIXES.items():
-        if asked.lower() in (name, suffix[1:]) if asked is not None else out and out.suffix.lower() == suffix:
+    by_suffix = {suffix: name for name, suffix in _SUFFIXES.items()}
+    if asked is None:
+        return by_suffix.get(out.suffix.lower(), "csv") if out else "csv"
+    for suffix, name in by_suffix.items():
+        if asked.lower() in (name, suffix[1:]):
             return name
-    if asked is not None:
-        raise InputError(f"{asked!r} is not a format: {suggestion(asked, _SUFFIXES)}")
-    return "csv"
+    raise InputError(f"{asked!r} is not a format: {suggestion(asked, _SUFFIXES)}")

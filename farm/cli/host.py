@@ -50,9 +50,10 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
         checks = examine(settings, control)
     if as_json:
         print_json({"schema": 1, "checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
-    for name, check in () if as_json else checks.items():
-        status = paint(f"{check.status:4}", {"ok": "pass", "warn": "error", "fail": "fail"}[check.status])
-        typer.echo(f"{status}  {name:8} {one_line(check.detail, 400)}")
-        if check.remedy:
-            typer.echo(f"{'':14} remedy: {one_line(check.remedy, 400)}")
+    else:
+        for name, check in checks.items():
+            status = paint(f"{check.status:4}", {"ok": "pass", "warn": "error", "fail": "fail"}[check.status])
+            typer.echo(f"{status}  {name:8} {one_line(check.detail, 400)}")
+            if check.remedy:
+                typer.echo(f"{'':14} remedy: {one_line(check.remedy, 400)}")
     exit_with(host_failed=any(check.status == "fail" for check in checks.values()))

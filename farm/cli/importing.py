@@ -73,7 +73,7 @@ def account_text(account: "Imported") -> str:
         ("reproducer", account.origin),
         ("reported on", ", ".join(versions)),
         ("symptom", seen),
-        ("", "a clean exception in its place counts as the fix" if symptom.rule.accept else ""),
+        ("", "an ordinary exception instead of it counts as the fix" if symptom.rule.accept else ""),
         ("GPU", ": ".join(filter(None, (_GPU[account.gpu], account.gpu_reason)))),
         ("dependencies", ", ".join(account.dependencies)),
         *(("guessed", guess) for guess in account.guesses),

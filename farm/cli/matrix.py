@@ -6,13 +6,7 @@ import typer
 
 from farm.cli.exit_codes import exit_after_matrix
 from farm.cli.options import RUNNING, SELECTORS, Check, Code, Flags, Json, takes
-from farm.cli.timing import (
-    BaselineFlag,
-    BudgetFlag,
-    HigherIsBetter,
-    MetricFlag,
-    Threshold,
-)
+from farm.cli.timing import BaselineFlag, BudgetFlag, HigherIsBetter, MetricFlag, Threshold
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,12 +42,9 @@ def matrix(
     from farm.workflows.steps.method import Measure
 
     if baseline is None and (metric or higher_is_better or threshold or budget):
-        raise InputError(
-            "--metric, --higher-is-better, --threshold and --budget need --baseline VERSION here"
-        )
-    against = (
-        None if baseline is None else Baseline(baseline, Measure(metric, threshold, higher_is_better, budget))
-    )
+        raise InputError("--metric, --higher-is-better, --threshold and --budget need --baseline VERSION")
+    measure = Measure(metric, threshold, higher_is_better, budget)
+    against = None if baseline is None else Baseline(baseline, measure)
     _matrix(flags, code, against, check=check, as_json=as_json, single=False)
 
 
@@ -92,8 +83,9 @@ def _matrix(
             if as_json:
                 print_json(done.to_json())
             else:
-                for result in done.results if single else ():
-                    typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
+                if single:
+                    for result in done.results:
+                        typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
                 grid = matrix_text(done.results, scenarios, store.with_output)
                 typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
                 if done.baseline:

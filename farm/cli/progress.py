@@ -51,7 +51,7 @@ class LiveProgress(PlainProgress):
         self._closed = False
 
     def _start(self) -> None:
-        """This waits until there is something to show, because rich is slow to import."""
+        """Called only when there is something to show, because rich is slow to import."""
         with self._turn:
             if self._live is None and not self._closed:
                 from rich.console import Console

@@ -37,11 +37,12 @@ def matrix_text(
 def _medians(
     results: Sequence[Result], scenarios: Sequence[Scenario], with_output: Callable[[Run], Run]
 ) -> str:
-    """That a benchmark passes says little, so its own metric gets a grid too."""
+    """A second grid, with the median of each benchmark's metric."""
     metrics: dict[str, Metric] = {}
     for scenario in scenarios:
-        with suppress(InputError):  # a header's metric is refused only by what compares it
-            metrics |= {scenario.name: metric_of(scenario)} if scenario.timed else {}
+        if scenario.timed:
+            with suppress(InputError):  # only bisect, blame and --baseline report an invalid metric
+                metrics[scenario.name] = metric_of(scenario)
     grid = grid_of(r for r in results if r.scenario in metrics and r.run.outcome.wall_s is not None)
 
     def value(square: Square) -> str:
@@ -77,8 +78,9 @@ def _grid(grid: Grid, show: Callable[[Square], str], about: Callable[[Row], str]
 
 def _square(square: Square) -> str:
     signature = square.shown.judgement.signature
-    telling = signature and square.verdict != "pass" and signature.kind in ("crash", "oom", "timeout")
-    kind = f" ({signature.kind})" if signature and telling else ""
+    kind = ""
+    if signature and square.verdict != "pass" and signature.kind in ("crash", "oom", "timeout"):
+        kind = f" ({signature.kind})"
     return paint(f"{MARKS[square.verdict]} {square.text}{kind}", square.verdict)
 
 
@@ -119,13 +121,8 @@ def _totals(results: Sequence[Result]) -> str:
 def output_text(result: Result, outcome: Outcome) -> str:
     took = "" if outcome.wall_s is None else f" in {outcome.wall_s:.1f} s"
     title = one_line(f"{result.scenario} on {result.cell.label}", 200)
-    lines = [
-        paint(
-            f"── {title}: {result.verdict}{took}{', stored' if result.reused else ''}",
-            result.verdict,
-            bold=True,
-        )
-    ]
+    stored = ", stored" if result.reused else ""
+    lines = [paint(f"── {title}: {result.verdict}{took}{stored}", result.verdict, bold=True)]
     for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
         if text.strip():
             lines += [paint(f"{name}:", "skip"), terminal(text).rstrip()]

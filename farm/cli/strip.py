@@ -1,5 +1,6 @@
 """A live strip of the versions, which narrows as a search goes."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -51,8 +52,8 @@ def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str
     room -= len(line[0]) + len(line[-1]) + 2
     if room - len(narrowing) < min(len(line), 30):
         narrowing = ""
-    # A long line is squeezed, and each of its columns shows a tested version if it has one.
-    size = -(-len(line) // max(8, room - len(narrowing)))
+    # In a long line, several versions share a column, which shows a tested one if there is any.
+    size = math.ceil(len(line) / max(8, room - len(narrowing)))
     groups = (marks[start : start + size] for start in range(0, len(marks), size))
     shown = (
         min(group, key=lambda mark: (mark[0] in (_OPEN, _INFERRED), mark[0] == _INFERRED)) for group in groups

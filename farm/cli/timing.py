@@ -15,7 +15,7 @@ MetricFlag = Annotated[
 HigherIsBetter = Annotated[bool, typer.Option("--higher-is-better", help="The metric is a rate or a score.")]
 Threshold = Annotated[
     str | None,
-    typer.Option("--threshold", metavar="PERCENT", help="The least change that counts. Default: 10%."),
+    typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 10%."),
 ]
 BudgetFlag = Annotated[
     str | None,

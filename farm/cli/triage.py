@@ -21,7 +21,7 @@ def triage(
     """Answer a bug report: import, reproduce, bisect and blame.
 
     Prints the comment to paste. A folder's comments are followed by a table of what is still broken
-    and what can be closed. --tf is the range searched.
+    and what can be closed. --tf sets the range to search.
 
     \b
     Examples:

@@ -49,7 +49,7 @@ class Pool(Protocol):
 
 
 def cores_of(limits: Limits) -> int:
-    """The cores set aside for a run. Under the default ceiling of two, a script mostly keeps one busy."""
+    """The cores set aside for a run. With the default limit of two, most scripts use only one."""
     return 1 if limits.cpus <= Limits.cpus else math.ceil(limits.cpus)
 
 
@@ -118,7 +118,7 @@ class LocalPool:
             if not task.series:
                 groups.setdefault(task.image.key, []).append(task)
         events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
-        # Images that are there go first: they have runs for the cores while the others download.
+        # Cached images go first, so that their runs use the cores while the others download.
         for group in sorted(groups.values(), key=lambda group: not self.has(group[0].image)):
             self._images.submit(self._run_group, group, events.put)
         images, runs = len(groups), sum(map(len, groups.values()))
@@ -140,19 +140,17 @@ class LocalPool:
             with ExitStack() as stack:
                 environment = self._lease(tasks[0], stack)
                 report("leased")
-                for future in [
-                    self._runs.submit(lambda t: report(self._run(t, environment)), t) for t in tasks
-                ]:
+                futures = [self._runs.submit(lambda t: report(self._run(t, environment)), t) for t in tasks]
+                for future in futures:
                     future.result()
         except BaseException as error:
             report(error)
 
     def _run_timed(self, tasks: list[Task]) -> Iterator[Run]:
         with ExitStack() as stack:
-            firsts = {task.image.key: task for task in tasks}
-            leases = dict(
-                zip(firsts, self._images.map(lambda t: self._lease(t, stack), firsts.values()), strict=True)
-            )
+            by_image = {task.image.key: task for task in tasks}
+            environments = self._images.map(lambda task: self._lease(task, stack), by_image.values())
+            leases = dict(zip(by_image, environments, strict=True))
             for task in tasks:
                 yield self._run(task, leases[task.image.key])
 
@@ -175,6 +173,6 @@ class LocalPool:
         """Its threads start when they are needed."""
 
     def close(self) -> None:
-        """The job's control is stopped by now, so whatever still runs is on its way out."""
+        """The job is already stopped, so the remaining threads will end soon."""
         for threads in (self._runs, self._images, self._early):
             threads.shutdown(cancel_futures=True)

@@ -61,9 +61,9 @@ class Prober:
         self._settings, self._store, self._catalog = settings, store, catalog
         self._pool, self._control = pool, control
         self._made: set[str] = set()
-        self._subject_unused: dict[str, bool] = {}  # by the script's digest: in every run handed out
+        self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self.executed = 0  # scripts that really ran
-        self.hosts: set[Place] = set()  # of every run that was handed out, stored or new
+        self.hosts: set[Place] = set()  # of every returned run, stored or new
 
     @property
     def width(self) -> int:
@@ -86,7 +86,7 @@ class Prober:
         """
         for scenario in {id(request.scenario): request.scenario for request in requests}.values():
             self._store.adopt(scenario)
-        for request in requests:  # refusals, and a stopped engine, come before any download
+        for request in requests:  # report a refused scenario or a stopped engine before any download
             self._pool.places(request.scenario, here=bool(_cell(request.target).here))
         resolvers = ThreadPoolExecutor(RESOLVERS, "resolve")
         try:
@@ -120,11 +120,11 @@ class Prober:
             self._control.progress.finished(plan.results[-1])
         return [plan.results for plan in plans]
 
-    def known(self, scenario: Scenario, cell: Cell, series: str | None = None) -> list[Result]:
+    def known(self, scenario: Scenario, cell: Cell) -> list[Result]:
         """The stored results that a probe would reuse. This resolves and runs nothing."""
-        plan = self._known_plan(Request(scenario, cell, series=series))
-        runs = self._reusable(plan) if plan else ()
-        return [_brief(self._judged(plan, run, fresh=False)) for run in runs if plan]
+        if not (plan := self._known_plan(Request(scenario, cell))):
+            return []
+        return [_brief(self._judged(plan, run, fresh=False)) for run in self._reusable(plan)]
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
         """The series of the newest reusable timed run, among those whose names start with `prefix`."""
@@ -142,11 +142,9 @@ class Prober:
         self._pool.places(scenario, here=False)
         plan = self._plan(Request(scenario, cell))
         if obstacle := plan.obstacle:
-            raise (
-                Untestable(f"{plan.cell.label}: {obstacle.skip}")
-                if obstacle.skip
-                else HostError(obstacle.error)
-            )
+            if obstacle.skip:
+                raise Untestable(f"{plan.cell.label}: {obstacle.skip}")
+            raise HostError(obstacle.error)
         return self._task(plan)
 
     def lock(self, scenario: Scenario, cell: Cell) -> Lock:
@@ -154,20 +152,17 @@ class Prober:
         return self._catalog.lock(self._with_stack(scenario, cell), scenario)
 
     def never_imported_the_subject(self, scenario: Scenario) -> bool:
-        """Whether that is so of all the runs of this script that were handed out, stored or new."""
+        """Judged by all the runs of this script that were returned so far, stored or new."""
         return self._subject_unused.get(scenario.digest, False)
 
     def device(self, scenario: Scenario) -> Device:
-        if (
-            self._settings.gpus not in ("auto", "none")
-            or self._settings.gpu_type
-            or scenario.gpu == "require"
-        ):
+        user_asked = self._settings.gpus not in ("auto", "none") or self._settings.gpu_type
+        if user_asked or scenario.gpu == "require":
             return "gpu"
         return "gpu" if scenario.gpu == "prefer" and self._pool.gpus else "cpu"
 
     def _with_stack(self, scenario: Scenario, cell: Cell) -> Cell:
-        """With no stack asked for, a cell has the release's own where a GPU will be used."""
+        """If no CUDA stack was chosen and the run needs one, use the release's default."""
         if cell.cuda == "none":
             return replace(cell, cuda=None, cudnn=None)
         if cell.cuda not in (None, "auto") or cell.here or not self._catalog.subject.cuda_table:
@@ -218,7 +213,7 @@ class Prober:
         return plan
 
     def _lock_and_fetch(self, scenario: Scenario, cell: Cell) -> Lock:
-        """Resolving needs a Python and takes seconds, in which the largest wheel can be on its way."""
+        """Resolving takes seconds, so start to download the largest wheel meanwhile."""
         if wheel := self._catalog.foreseen(self._with_stack(scenario, cell), scenario):
             self._pool.expect(subject_layer(wheel, self._catalog.subject))
         return self.lock(scenario, cell)

@@ -1,4 +1,4 @@
-"""Whether a script judges a child process by itself. If so, the child's failure may be an expected one."""
+"""Whether a script checks how its child process ended. If so, the child's failure may be expected."""
 
 import ast
 from collections.abc import Iterator

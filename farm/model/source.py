@@ -64,7 +64,7 @@ class Source:
 
     @cached_property
     def imports(self) -> list[tuple[int, str]]:
-        """Each module that may be imported, after the number of dots that it starts with."""
+        """Each module that may be imported, as (number of leading dots, name)."""
         found: list[tuple[int, str]] = []
         for node in self.nodes:
             if isinstance(node, ast.Import):
@@ -79,7 +79,7 @@ class Source:
 
     @cached_property
     def code_lines(self) -> frozenset[str]:
-        """Its lines without their indentation, but for those inside a string, which it may print."""
+        """The stripped lines of code. Those inside a string are left out: the script may print them."""
         inside = {
             number
             for node in self.nodes
@@ -97,7 +97,7 @@ class Source:
         return sorted({name for loop in loops for name in _targets(loop)})[:50]
 
     def cases_at(self, line: int, values: Mapping[str, str]) -> list[str]:
-        """Such as `dtype=int8`, for each loop around this line whose cases the script spells out."""
+        """Such as `dtype=int8`, for each loop around this line whose values are written in the script."""
         loops = (
             node
             for node in self.statements_around(line)
@@ -108,7 +108,7 @@ class Source:
 
     @cached_property
     def _spelled_out(self) -> set[str]:
-        """Its texts and names, and the numbers that a loop lists. Any other value may be random."""
+        """The strings, names and loop values written in the script. Any other value may be random."""
         listed = (node.iter for node in self.statements if isinstance(node, ast.For))
         constants = (each for node in listed if isinstance(node, ast.List | ast.Tuple) for each in node.elts)
         return {*self.strings, *map(last_name, self.nodes), *map(ast.unparse, constants)}
@@ -120,7 +120,7 @@ class Source:
 
     @cached_property
     def never_called(self) -> list[str]:
-        """Its functions, if the script only imports, sets constants and defines them."""
+        """The script's functions, `main` last, if it only imports, sets constants and defines them."""
         functions = [node for node in self.tree.body if isinstance(node, _DEFINITIONS)]
         if any(function.decorator_list for function in functions):
             return []
@@ -128,9 +128,9 @@ class Source:
         names = [function.name for function in functions]
         used = {last_name(each) for node in others for each in ast.walk(node)}
         only_prepares = all(_only_prepares(node, may_call="main" in names) for node in others)
-        return (
-            sorted(names, key=lambda name: name == "main") if only_prepares and used.isdisjoint(names) else []
-        )
+        if only_prepares and used.isdisjoint(names):
+            return sorted(names, key=lambda name: name == "main")
+        return []
 
 
 @lru_cache(maxsize=32)
@@ -150,7 +150,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def _is_over_cases(loop: ast.For) -> bool:
-    """False for a loop that only repeats, in which a failure may come at any turn."""
+    """False for a loop that only repeats, in which a failure may come in any iteration."""
     return last_name(getattr(loop.iter, "func", loop)) != "range"
 
 

@@ -107,7 +107,7 @@ def _same_path(one: Signature, other: Signature) -> bool:
     """Releases leave different frames out of a traceback, so one path may be a part of the other."""
     if not (one.path and other.path):
         return not (one.where and other.where) or one.where == other.where
-    if one.origin != other.origin:  # a thread has not the callers that the main thread has
+    if one.origin != other.origin:  # a thread's traceback lacks the callers in the main thread
         return _is_part(one.path[-1:], other.path[-1:])
     return _is_part(one.path, other.path) or _is_part(other.path, one.path)
 
@@ -164,7 +164,7 @@ def may_be_a_race(signature: Signature) -> bool:
 
 
 def lacks_api(signature: Signature, code: str) -> bool:
-    """Whether a release may only be too old for the script: it has no name that the script spells out."""
+    """Whether a release may only be too old for the script: it lacks a name that the script uses."""
     if signature.kind != "exception":
         return False
     if _parts(signature)[0] == "SyntaxError":
@@ -172,7 +172,7 @@ def lacks_api(signature: Signature, code: str) -> bool:
     name = _missing_name(signature.text)
     if not name or not re.search(rf"\b{name}\b", code):
         return False
-    # None or a list where a tensor was due is a wrong result. An old Python's str does lack methods.
+    # None or a list instead of a tensor is a wrong result. But an old Python's str can lack a method.
     owner = _BUILT_IN_OWNER.search(signature.text)
     plain = owner and (type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None))
     return not isinstance(plain, type) or hasattr(plain, name)

@@ -89,7 +89,7 @@ def names_conflict(one: str, other: str) -> bool:
 
 
 def mostly_the_same_words(one: str, other: str) -> bool:
-    """Or all of one message, and then a hint."""
+    """Also true if one message is the other one plus a hint."""
     first, second = _words(one), _words(other)
     if len(first.names) >= 2 and first.names == second.names:
         return True

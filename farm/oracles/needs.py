@@ -51,7 +51,7 @@ def unmet_need(signature: Signature, output: str, scenario: Scenario, subject: S
     need = (
         _module(signature, scenario, subject)
         or _argument(signature, output, source)
-        or _input(signature)
+        or _input(signature, source)
         or _file(signature, source)
     )
     # A script may turn the error into a message of its own. Other errors are no longer about the need.
@@ -61,7 +61,7 @@ def unmet_need(signature: Signature, output: str, scenario: Scenario, subject: S
 
 
 def _module(signature: Signature, scenario: Scenario, subject: Subject) -> str | None:
-    """Not a module that a library imports, nor one that a newer Python has dropped."""
+    """A missing module that the script itself imports. Standard modules that Python removed do not count."""
     found = _NO_MODULE.fullmatch(signature.text)
     if not found or found[1] in sys.stdlib_module_names or found[1] == subject.modules[0]:
         return None
@@ -101,10 +101,13 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
     )
 
 
-def _input(signature: Signature) -> str | None:
-    if signature.text.startswith("EOFError: EOF when reading a line") or "sys.stdin" in signature.where:
+def _input(signature: Signature, source: Source) -> str | None:
+    has_input = any("sys.stdin =" in line for line in source.lines)
+    if signature.text.startswith("EOFError: EOF when reading a line") or (
+        "sys.stdin" in signature.where and not has_input
+    ):
         return (
-            "the script waits for input, and nobody can type any:"
+            "the script waits for input, and farm gives it none:"
             ' add `import io, sys; sys.stdin = io.StringIO("ANSWER\\n")` at its top'
         )
     variable = re.fullmatch(r"KeyError: '(\w+)'", signature.text)

@@ -27,7 +27,7 @@ _NOISE = (
     (re.compile(r"(?<=[A-Za-z0-9])_(?:\d{3,}\b|\d+\b(?!['\"`=]| must| should))"), ""),
     (re.compile(r"\s+"), " "),
 )
-_LAST_WORDS = re.compile(
+_CRASH_MESSAGE = re.compile(
     r"Check failed|what\(\):|terminate called|pure virtual|LLVM ERROR|Assertion .* failed"
     r"|Fatal Python error: (?!Aborted|Segmentation|Bus error|Floating|Illegal)"  # these add nothing
     r"|double free|corrupted |(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|stack smashing"
@@ -37,7 +37,7 @@ _FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
 
 
 def normalise(line: str) -> str:
-    """One line of a message or a log, less its times, paths, addresses and counters."""
+    """One line of a message or a log, without its times, paths, addresses and counters."""
     line = line[: 8 * MAX_TEXT]
     if logged := LOG_LINE.search(line):
         line = f"{logged['file'].rpartition('/')[2]}: {logged['text']}"
@@ -68,7 +68,7 @@ def signatures_of(outcome: Outcome) -> list[Signature]:
 
 
 def failures_of(outcome: Outcome) -> tuple[Failure, ...]:
-    """Where no hook recorded any, as in the runs of an earlier farm, they are read from the output."""
+    """Where no hook recorded any, as in runs stored by an older farm, they are read from the output."""
     if outcome.failures:
         return outcome.failures
     if outcome.raised:
@@ -93,7 +93,7 @@ def members_of(raised: Raised) -> list[Raised]:
 
 
 def signature_for(raised: Raised, failure: Failure) -> Signature:
-    lines = filter(None, _telling_lines(raised.message))
+    lines = filter(None, _useful_lines(raised.message))
     first, second = next(lines, ""), next(lines, "")
     where = raised.line.strip()[:MAX_TEXT]
     kind: Kind = "exception"
@@ -115,11 +115,11 @@ def signature_for(raised: Raised, failure: Failure) -> Signature:
 
 
 def _crash(number: int, stderr: str, origin: Origin) -> Signature:
-    return Signature("crash", ": ".join(filter(None, (_name(number), _last_words(stderr)))), origin=origin)
+    return Signature("crash", ": ".join(filter(None, (_name(number), _crash_line(stderr)))), origin=origin)
 
 
-def _telling_lines(message: str) -> Iterator[str]:
-    """A message's lines, less the preambles and quoted tracebacks that some releases wrap it in."""
+def _useful_lines(message: str) -> Iterator[str]:
+    """A message's lines, without the preambles and quoted tracebacks that some releases wrap it in."""
     lines = message.splitlines()
     wrapped, frame_depth = False, None
     for raw in lines:
@@ -140,9 +140,10 @@ def _name(number: int) -> str:
         return f"signal {number}"
 
 
-def _last_words(stderr: str) -> str:
+def _crash_line(stderr: str) -> str:
     for line in reversed(stderr.splitlines()[-400:]):
         logged = LOG_LINE.search(line[:2000])
-        if logged["level"] == "F" if logged else _LAST_WORDS.search(line[:2000]):
+        is_fatal = logged["level"] == "F" if logged else _CRASH_MESSAGE.search(line[:2000])
+        if is_fatal:
             return normalise(line)
     return ""

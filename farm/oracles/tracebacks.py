@@ -22,7 +22,7 @@ class Printed:
 
 
 def printed_tracebacks(text: str) -> Iterator[Printed]:
-    """A chain of exceptions is one item, the last of them."""
+    """For a chain of exceptions, only the last one is yielded."""
     finished: Printed | None = None
     current: Printed | None = None
     previous = ""

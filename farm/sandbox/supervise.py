@@ -29,7 +29,7 @@ from farm.system.control import Control
 MOST_NOTES = 6
 PREFLIGHT_SECONDS = 300  # a first op may have to compile PTX
 GRACE_SECONDS = 60
-MOST_GIVEN_BACK = 2  # time limits, for time that a script spent waiting for a core
+MOST_GIVEN_BACK = 2  # waiting for a core can add at most this many timeouts to a run's time limit
 
 
 @cache
@@ -88,15 +88,14 @@ def execute(
         try:
             with suppress(OSError):  # a supervisor that never started says why below
                 channel.send(msgspec.json.encode(_request(sandbox, channel, scenario, subject)) + b"\n")
-            data, complaint = channel.receive()
+            data, stderr = channel.receive()
         finally:
             watchdog.cancel()
     try:
         record = msgspec.json.decode(data)
     except msgspec.DecodeError:
-        cause = (
-            complaint.strip().rpartition("\n")[2] or "was the engine restarted, or the host out of memory?"
-        )
+        last_line = stderr.strip().rpartition("\n")[2]
+        cause = last_line or "was the engine restarted, or the host out of memory?"
         raise HostError(f"the sandbox ended without a result ({cause}): run the command again") from None
     if "error" in record:
         raise HostError(record["error"])
@@ -182,7 +181,7 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
     needs = (unmet_need(each, output, scenario, subject) for each in signatures_of(outcome))
     need = next(filter(None, needs), None)
     notes = [*outcome.notes, *filter(None, [need])]
-    if outcome.subject_unused and not outcome.libraries:  # with those, it tests the CUDA stack on purpose
+    if outcome.subject_unused and not outcome.libraries:  # a script may test only the CUDA libraries
         notes.append(subject.unused_note)
     for failure in outcome.failures:
         if not failure.counts and failure.origin != "main":

@@ -1,4 +1,4 @@
-"""What the hooks inside a script's interpreters told, checked and put together with the supervisor's record.
+"""Reads what farm's hooks reported from inside a script, and adds it to the supervisor's record.
 
 The script can write such lines too, so each is validated, and one that makes no sense is left out.
 """
@@ -59,7 +59,7 @@ class _Failure:
 class _Child:
     pid: int  # 0 if it is not known
     started_at: list[Frame]  # empty if a library started it
-    has_hooks: bool = False  # multiprocessing started it, so it tells of itself
+    has_hooks: bool = False  # multiprocessing started it, so it reports its own failures
     is_python: bool = False
 
 
@@ -141,7 +141,7 @@ class Told:
         for number, failure in enumerate(failures):
             if failure.origin != "main" or not failure.raised or failure.raised.message:
                 continue
-            # A bare exit code often only reports a failure that has more to say.
+            # An exit code with no message often only follows another failure, which has the details.
             from_a_runner = failure.exit_code in NO_TESTS_FOUND and "main(" in failure.raised.line
             found_no_tests = from_a_runner and (tests_passed or self._why_nothing_ran())
             shown = [each for each in printed if not each.ignored] if failure.exit_code == 1 else []
@@ -152,7 +152,7 @@ class Told:
                 failures = [*(Failure("main", each) for each in caught), replace(failure, counts=False)]
                 break
 
-        # The hook has told of the script's own exit handlers, and its frame is in their tracebacks.
+        # Skip tracebacks with a frame of the hook: it has already reported those exit handlers.
         unseen = (each for each in printed if not any("_farm_hooks" in name for name, _ in each.frames))
         for each in (each for each in unseen if each.ignored):
             raised = self._raised(self._from_text(each))
@@ -160,11 +160,13 @@ class Told:
         return _at_most(list(dict.fromkeys(failures)))
 
     def _failures_of_children_without_hooks(self, printed: Sequence[Printed]) -> Iterator[_Failure]:
-        """A Python that was given variables of its own does not load the hooks, but prints its traceback."""
+        """A child with its own environment variables does not load the hooks, but prints its traceback."""
         last = next((each for each in reversed(printed) if not each.ignored), None)
-        for pid in {line.child_gave_up for line in self._lines} - {each.pid for each in self._failures}:
+        if not last or self._failures:
+            return
+        for pid in {line.child_gave_up for line in self._lines}:
             child = self._children.get(pid) if pid else None
-            if last and child and child.is_python and len(self._failures) == 0:
+            if child and child.is_python:
                 yield _Failure("process", child.pid, raised=self._from_text(last))
 
     def _failure(self, told: _Failure) -> Failure | None:
@@ -175,17 +177,15 @@ class Told:
             counts = self._counts_for_the_script(started_at) if started_at else child is None
         above = (*filter(None, [f"{told.test} {told.case}".strip()]), *self._path(started_at))
         if not told.raised:
-            return (
-                Failure("process", signal=told.signal, path=above, counts=counts)
-                if told.signal in _CRASHES
-                else None
-            )
+            if told.signal not in _CRASHES:
+                return None
+            return Failure("process", signal=told.signal, path=above, counts=counts)
         raised = self._raised(told.raised, above)
         is_own = (bool(raised.path) or told.origin in ("main", "test")) and raised.type not in _SKIPS
         return Failure(told.origin, raised, told.exit_code, test=told.test, counts=counts and is_own)
 
     def _counts_for_the_script(self, started_at: Sequence[Frame]) -> bool:
-        """If the script looks at how a child ended, that counts only if the script then fails there."""
+        """If the script checks how a child ended, the child's failure counts only if that check fails."""
         file, line, *_ = started_at[-1]
         judging = lines_that_judge(self._source(file), line)
         own = (each.raised for each in self._failures if each.raised and each.origin != "process")
@@ -250,7 +250,7 @@ def _valid_lines(text: str) -> Iterator[_Line]:
 
 
 def _at_most(failures: list[Failure]) -> tuple[Failure, ...]:
-    """Of too many, keep the first that count, and the last, which ended the script."""
+    """If there are too many, keep the first ones that count, and the last one, which ended the script."""
     if len(failures) > MOST_FAILURES:
         counted = [failure for failure in failures if failure.counts] or failures
         failures = [*counted[: MOST_FAILURES - 1], *counted[MOST_FAILURES - 1 :][-1:]]

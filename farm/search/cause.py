@@ -81,14 +81,12 @@ class Blamer:
         if hides_another and (past := self._past_another_failure(blame, difference, mixer, without_them)):
             return past
         if outcome != "pass":
-            note = (
-                f"The suspect is {suspects}, but with that put back the bad environment {_NOT_GOOD[outcome]}."
-            )
-            return noted(blame, note)
+            note = f"The suspect is {suspects}, but with that put back the bad environment"
+            return noted(blame, f"{note} {_NOT_GOOD[outcome]}.")
         if found.unproven:
             return noted(
                 blame,
-                f"The bad environment is good with {suspects} put back. But it is not known whether the cause"
+                f"The symptom goes away when {suspects} is put back. But it is not known whether the cause"
                 f" includes {listing(found.unproven)}: the mixes that would show this could not be tested.",
             )
 
@@ -97,17 +95,16 @@ class Blamer:
             for number, culprit in enumerate(culprits):
                 # Try its releases in the bad environment if the pins there allow it, else in the good one.
                 is_free = swaps.dragged_back([culprit.package]) == {culprit.package} and not bad_is_a_mix
-                culprits[number] = self._narrow(difference, culprit, bad if is_free or culprits[1:] else good)
+                use_bad = is_free or len(culprits) > 1
+                culprits[number] = self._narrow(difference, culprit, bad if use_bad else good)
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
         put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
         forced = sorted(swaps.dragged_back(found.names) - {*found.names})
-        also = f" Their pins also put back {listing(forced)}." if forced else ""
+        also = f" Version requirements also put back {listing(forced)}." if forced else ""
         behaves = "performs like the good one" if difference.graded else "passes"
-        return noted(
-            blame, f"Verified: the bad environment {behaves} when it is given {listing(put_back)}.{also}"
-        )
+        return noted(blame, f"The bad environment {behaves} when it is given {listing(put_back)}.{also}")
 
     def _past_another_failure(
         self, blame: Blame, difference: Difference, mixer: Mixer, rest: Lock

@@ -13,11 +13,11 @@ from farm.search.lines import Lines
 from farm.search.odds import Odds
 from farm.search.probe import Probe, Sample
 
-# variant: it fails, but not with the symptom, whose statement fails another way or whose test passes.
+# variant: another failure, and the symptom's statement fails differently or the symptom's test passes.
 # other: an unrelated failure, which may hide the symptom. absent: too old for the script.
 State = Literal["fail", "pass", "variant", "other", "absent", "skip"]
 DECISIVE: tuple[State, ...] = ("fail", "pass", "variant")
-_PRECEDENCE: tuple[State, ...] = ("fail", "pass", "variant", "other", "absent", "skip")
+_PRECEDENCE: tuple[State, ...] = (*DECISIVE, "other", "absent", "skip")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Seen:
 
 @dataclass(frozen=True)
 class View:
-    """The evidence as it reads now. A later sample can change the symptom, and with it every state."""
+    """What the samples show so far. A later sample can change the symptom, and with it every state."""
 
     seen: dict[str, Seen]
     odds: Odds
@@ -123,7 +123,7 @@ class Evidence:
         return View(seen, Odds.from_counts(counts, symptoms), learned, learned_at)
 
     def _refuse_unmet_need(self, tested: Mapping[str, Sequence[Sample]]) -> None:
-        """An old release alone may lack a module that later ones bring, and after a pass it is a change."""
+        """Stop if the script lacks a module, file or input, unless a version passes or is only too old."""
         if not self._lines.main or self._lines.main[-1] not in tested:
             return
         ran = [version for version, samples in tested.items() if samples[0].verdict != "skip"]
@@ -136,7 +136,7 @@ class Evidence:
                 raise SetupError.of(first.unmet_need)
 
     def _too_old(self, tested: Mapping[str, Sequence[Sample]]) -> set[str]:
-        """The versions before the first pass that lack the API. After a pass, that is a bug."""
+        """The versions before the first pass that lack the API. After a pass, a missing API is a bug."""
         lacking = set()
         for version, samples in tested.items():
             if any(sample.verdict == "pass" for sample in samples):

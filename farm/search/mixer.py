@@ -39,7 +39,7 @@ class Environments(Protocol):
 
 
 def on_one_python(environments: Environments, good: Lock, bad: Lock) -> tuple[Lock, Lock] | None:
-    """The same two cells on a Python that both can use. If it can, it moves only one of them."""
+    """The same two cells on a Python that both can use. If possible, only one of them changes its Python."""
 
     def on(lock: Lock, python: str) -> Lock:
         return lock if lock.cell.python == python else environments.lock(replace(lock.cell, python=python))
@@ -84,13 +84,14 @@ class Mixer:
         return replace(host, cell=cell, files=(*host.having("python"), *chosen.values()))
 
     def files(self, lock: Lock) -> dict[str, File]:
-        return {
-            lock.cell.package
-            if file.role == "subject"
-            else self._name(file.name) + BEHIND * (file.role == "behind"): file
-            for file in lock.files
-            if file.role != "python"
-        }
+        files = {}
+        for file in lock.files:
+            if file.role == "subject":
+                files[lock.cell.package] = file
+            elif file.role != "python":
+                suffix = BEHIND if file.role == "behind" else ""
+                files[self._name(file.name) + suffix] = file
+        return files
 
     def _name(self, distribution: str) -> str:
         """A nightly holds the same modules as its release, so the two are one package."""
@@ -119,7 +120,7 @@ class Mixer:
             "extra": "",
         }
         for line in self.environments.requirements(lock, file):
-            with suppress(InvalidRequirement):  # old wheels hold some, and installers pass over them too
+            with suppress(InvalidRequirement):  # old wheels hold some, and installers ignore them too
                 requirement = Requirement(line)
                 if not requirement.marker or requirement.marker.evaluate(place):
                     yield requirement

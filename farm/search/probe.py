@@ -1,4 +1,4 @@
-"""All that a search knows of the world."""
+"""The interface through which a search runs a scenario and gets its samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Sample:
     reason: str = ""
     run: str = ""
     value: float | None = None  # of the metric in a timing search. If None, `reason` says why
-    lacks_api: bool = False  # it failed for want of a name that the script uses
+    lacks_api: bool = False  # it failed because a name that the script uses does not exist
     started: str = ""  # ISO time, which puts stored samples back in their order
     signatures: tuple[Signature, ...] = ()  # every failure behind the verdict, if `signature` is not all
     passed_tests: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Probe(Protocol):
         """How many runs can go at once."""
 
     def __call__(self, wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
-        """Top each version up to its number of samples, and return all that it has, oldest first.
+        """Run each version until it has the wanted number of samples. Return them all, oldest first.
 
         A version that cannot be tried returns one `skip`, however many were wanted.
         """

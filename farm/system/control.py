@@ -23,7 +23,7 @@ class Stopped(BaseException):
 
 
 class Progress:
-    """It is told of everything, and only logs. The command line has subclasses that show it."""
+    """Receives progress events and only logs them. The subclasses in `farm.cli` display them."""
 
     def say(self, message: str) -> None:
         """Something that the user should know."""
@@ -39,10 +39,10 @@ class Progress:
             _log.debug("%s took %.2f s", activity, time.monotonic() - started)
 
     def expect(self, runs: int) -> None:
-        """That many more results are on their way."""
+        """Add this number of runs to the expected total."""
 
     def finished(self, result: Result) -> None:
-        """A result is in."""
+        """A run has finished."""
 
     def show(self, status: str) -> None:
         """A line that replaces the one shown before, such as a search's strip. It may hold colour codes."""
@@ -102,7 +102,7 @@ class Control:
         cwd: Path | None = None,
         timeout: float = 900,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a trusted tool on the host. It ends with the job, and with farm."""
+        """Run a trusted tool on the host. It is killed if the job stops or farm exits."""
         with subprocess.Popen(
             [*_dies_with_farm(), *argv],
             stdin=subprocess.PIPE,

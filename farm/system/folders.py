@@ -1,4 +1,4 @@
-"""Folders that farm can prove that it made, and so may delete.
+"""Folders that are marked as made by farm, so that farm may delete them.
 
 Each holds an empty file that is named after the folder. A folder's name alone proves nothing, since the
 cache may be in a folder that the user also works in. A renamed copy has the wrong mark, so it is the user's.
@@ -52,7 +52,7 @@ def find_or_make(parent: Path) -> Path:
 
 
 def remove(folder: Path) -> None:
-    """The mark goes last, so that a later farm can finish a removal that was interrupted."""
+    """The mark is deleted last, so that the next command can finish an interrupted removal."""
     with suppress(OSError):
         for path in set(folder.iterdir()) - {_mark(folder)}:
             if path.is_dir() and not path.is_symlink():

@@ -18,7 +18,7 @@ POLL_SECONDS = 0.02
 def attempt(path: Path, *, shared: bool = False, create: bool = True) -> Iterator[bool]:
     """Hold the lock if it is free, and say whether it was."""
     try:
-        # Without O_CREAT first, which a sticky folder refuses for another user's file.
+        # Try without O_CREAT first: in a sticky folder, it fails on another user's file.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except FileNotFoundError:
         if not create:

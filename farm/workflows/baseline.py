@@ -37,7 +37,7 @@ class BaselineResult:
     cell: Cell
     standing: Standing
     reason: str
-    ratio: float | None = None  # the cell's over the baseline's
+    ratio: float | None = None  # this environment's value divided by the baseline's
     interval: tuple[float, float] | None = None
 
     def to_json(self) -> dict[str, Any]:
@@ -56,11 +56,9 @@ class Plan:
 def plan_baseline(
     cells: Sequence[tuple[Scenario, list[Cell]]], baseline: Baseline, catalog: Catalog
 ) -> list[Plan]:
-    """Choose the benchmarks among the scenarios, or all of them if none is one. This runs nothing."""
-    version, measure = (
-        one_version(catalog, catalog.subject.name, "--baseline", baseline.version),
-        baseline.measure,
-    )
+    """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing."""
+    version = one_version(catalog, catalog.subject.name, "--baseline", baseline.version)
+    measure = baseline.measure
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     plans = []
     for scenario, own_cells in [pair for pair in cells if pair[0].timed] or cells:
@@ -69,7 +67,7 @@ def plan_baseline(
         pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
             plans.append(Plan(scenario, metrics, distinct, threshold, budget))
-    if not plans:  # a check that compares nothing would pass for ever
+    if not plans:  # a check that compares nothing would always pass
         raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
 
@@ -79,7 +77,7 @@ def _moved(cell: Cell, version: str) -> Cell:
 
 
 def _others(scenario: Scenario, own: Metric) -> list[Metric]:
-    """Not the track_ functions: nothing says which way is better for those."""
+    """The other benchmark functions, except track_ ones: farm cannot know if higher is better for those."""
     return [
         Metric(name) for name in scenario.benchmarks if name != own.name and not name.startswith("track_")
     ]
@@ -109,7 +107,7 @@ def _results(plan: Plan, comparisons: int, prober: Prober, store: Store) -> Iter
 
 
 def _unmeasured(rounds: Rounds, pair: Pair) -> tuple[Standing, str] | None:
-    """What cannot be tried here is skipped. If a run should have given a value, the result is in doubt."""
+    """The standing of a pair in which one side has no value, or None if both have one."""
     for name, whose in ((pair[1], ""), (pair[0], "the baseline has ")):
         if rounds.untestable(name):
             last = rounds.failures(name)[-1]

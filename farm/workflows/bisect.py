@@ -106,7 +106,7 @@ def _notes_on_the_gpu(scenario: Scenario, finding: Finding) -> Iterator[str]:
     if finding.device == "cpu" and scenario.reduction:
         yield f"With no GPU, a reduced test ran instead: {scenario.reduction.rstrip('.')}."
     elif finding.device == "cpu" and scenario.gpu == "prefer":
-        yield "The scenario prefers a GPU and ran without one, so a fault on the GPU cannot show."
+        yield "The scenario prefers a GPU and ran without one, so a GPU bug cannot appear."
 
 
 def flags_without_effect(

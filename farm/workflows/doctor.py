@@ -92,28 +92,24 @@ class _Doctor:
 
     def check_sandbox(self) -> Diagnosis:
         if self.worker.runtime.place.runtime == UNSANDBOXED:
-            remedy = (
-                "allow user namespaces, and use bubblewrap 0.7 or later" if shutil.which("bwrap") else None
-            )
-            return Diagnosis(
-                "warn", "none: scripts can reach your files and the network", remedy or "install bubblewrap"
-            )
+            remedy = "install bubblewrap"
+            if shutil.which("bwrap"):
+                remedy = "allow user namespaces, and use bubblewrap 0.7 or later"
+            return Diagnosis("warn", "none: scripts can reach your files and the network", remedy)
         outcome = self._try(guest("escapes"), Limits())
         if outcome.exit_code or outcome.stdout.strip():
             found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
             return Diagnosis(
                 "fail", f"a script could reach: {found}", "check the engine's default runtime and options"
             )
-        here = "" if bubblewrap() else " (--here has none without bubblewrap)"
+        here = "" if bubblewrap() else " (--here has no sandbox without bubblewrap)"
         return Diagnosis("ok", f"no network, not root, and the image is read-only{here}")
 
     def check_gpu(self) -> Diagnosis:
         if found := self.worker.gpus:
-            return Diagnosis(
-                "ok",
-                "; ".join(f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found),
-            )
-        remedy = "if this host has one, install NVIDIA's driver until nvidia-smi lists it"
+            described = (f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found)
+            return Diagnosis("ok", "; ".join(described))
+        remedy = "if this host has a GPU, install NVIDIA's driver and check that nvidia-smi lists it"
         return Diagnosis("warn", "none, so scenarios that need one are skipped", remedy)
 
     def check_toolkit(self) -> Diagnosis:
@@ -142,11 +138,8 @@ class _Doctor:
         limit = layers.limit(used)
         detail = f"{format_size(free)} free; the cache holds {format_size(used)} of {format_size(limit)}"
         if min(free + used, limit) < ROOM_FOR_AN_IMAGE:
-            return Diagnosis(
-                "warn",
-                detail,
-                "an image takes up to 6 GiB: free some disk, or set FARM_CACHE and FARM_CACHE_SIZE",
-            )
+            remedy = "an image takes up to 6 GiB: free some disk, or set FARM_CACHE and FARM_CACHE_SIZE"
+            return Diagnosis("warn", detail, remedy)
         return Diagnosis("ok", detail)
 
 

@@ -72,12 +72,9 @@ def _selected_locks(settings: Settings, catalog: Catalog, control: Control, *, n
     locks = {}
     for scenario in chosen_scenarios(settings) if named else [None]:
         for cell in cells_of(settings.selection(scenario, matrix=True), settings, catalog):
-            # `auto` holds even with no GPU here, because the image may be meant for another host.
-            stack = (
-                None
-                if cell.cuda == "none"
-                else cell.cuda or ("auto" if scenario and scenario.behind else None)
-            )
+            # Keep `auto` even if this host has no GPU, because the image may be meant for another host.
+            default = "auto" if scenario and scenario.behind else None
+            stack = None if cell.cuda == "none" else cell.cuda or default
             try:
                 lock = catalog.lock(replace(cell, cuda=stack), scenario)
                 locks[lock.digest] = lock
@@ -110,10 +107,8 @@ def _bake(locks: list[Lock], worker: Worker, *, headers: bool) -> list[Baked]:
     worker.announce(image for image in images if not baker.find(image))
     threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
     try:
-        return [
-            Baked(str(done.tag), lock)
-            for done, lock in zip(threads.map(baker.bake, images), locks, strict=True)
-        ]
+        baked = threads.map(baker.bake, images)
+        return [Baked(str(done.tag), lock) for done, lock in zip(baked, locks, strict=True)]
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
 
@@ -134,7 +129,7 @@ def prune(settings: Settings, control: Control, *, keep: int, baked: bool) -> Pr
         names = ", ".join(str(path.relative_to(cache.root)) for path in foreign[:3])
         more = f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
         control.progress.say(
-            f"farm cannot tell that it made {names}{more} in {cache.root}, so it left them."
+            f"farm did not delete {names}{more} in {cache.root}, because they may not be its own."
             " Delete them yourself if you do not need them."
         )
     return Pruned(freed, removed)

@@ -29,9 +29,8 @@ def open_shell(scenario: Scenario | None, settings: Settings, store: Store, cont
     with open_worker(settings, control) as (catalog, worker), closing(LocalPool(worker, 1, control)) as pool:
         try:
             cell = _the_cell(scenario, settings, catalog)
-            task = Prober(settings, store, catalog, pool, control).task(
-                scenario or Scenario("shell", ""), cell
-            )
+            prober = Prober(settings, store, catalog, pool, control)
+            task = prober.task(scenario or Scenario("shell", ""), cell)
             return _run(task, worker, settings.subject, control)
         finally:
             control.stop()
@@ -39,13 +38,10 @@ def open_shell(scenario: Scenario | None, settings: Settings, store: Store, cont
 
 def _the_cell(scenario: Scenario | None, settings: Settings, catalog: Catalog) -> Cell:
     selection = {settings.package: ("latest",), **settings.selection(scenario, matrix=False)}
-    if scenario:  # what was reported stands in for a selector that the user did not give
-        reported = {
-            axis: (version,) for axis, version in scenario.reported.items() if axis not in settings.select
-        }
-        selection |= {
-            axis: reported[axis] for axis in (settings.package, scenario.axis or "") if axis in reported
-        }
+    if scenario:  # use the reported version where the user gave no selector
+        for axis in (settings.package, scenario.axis or ""):
+            if axis in scenario.reported and axis not in settings.select:
+                selection[axis] = (scenario.reported[axis],)
     cells = cells_of(selection, settings, catalog)
     if len(cells) != 1:
         raise InputError(
@@ -73,12 +69,13 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         }
         (folder / "env.json").write_text(json.dumps(env))
         (folder / "files").mkdir()
-        for name, content in {**script.files, SCRIPT: script.code.encode()}.items() if script.code else ():
+        files = {**script.files, SCRIPT: script.code.encode()} if script.code else {}
+        for name, content in files.items():
             (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / "files" / name).write_bytes(content)
         for path in (folder, *walk(folder)):
             os.chmod(path, 0o755)
-        at_hand = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
+        hint = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
         control.progress.close()
-        control.progress.say(f"This is {cell.label}. Nothing written here is kept.{at_hand}")
+        control.progress.say(f"This is {cell.label}. Nothing written here is kept.{hint}")
         return worker.runtime.shell(sandbox, folder, ["-I", "-B", "-c", guest("shell"), str(folder)])

@@ -339,6 +339,7 @@ def test_a_pattern_sees_the_output_as_it_is_shown_and_never_the_source(run, code
             '["nothing-zzq"]',
         ),
         ("import json, sys\njson.load(sys.stdin)", "sys.stdin = "),
+        ("import io, sys; sys.stdin = io.StringIO('x')\nint(sys.stdin.read())", None),
         ("input()", "sys.stdin = "),
         ("import sys\nn = sys.argv[1]", "sys.argv[1:] = "),
         (

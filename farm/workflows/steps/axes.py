@@ -44,7 +44,7 @@ def axis_name(scenario: Scenario, asked: str | None, catalog: Catalog) -> str:
 
 
 def check_used(scenario: Scenario, name: str, base: Cell, prober: Prober) -> None:
-    """Refuse a package that nothing uses as the axis. A wrong word can name a stranger's package."""
+    """Refuse an axis that is an unused package. A typing mistake could install an untrusted package."""
     if name in (*BUILT_IN_AXES, base.package) or asks_for(scenario, name):
         return
     try:
@@ -69,7 +69,7 @@ def lay_out(
     *,
     nightlies: bool = False,
 ) -> Axis:
-    """Every mistake in the question is refused here, before any package is installed."""
+    """Build the axis of a search. Invalid options are refused here, before any package is installed."""
     name = axis_name(scenario, asked, catalog)
     base = fixed_cell(scenario, name, settings, catalog)
     subject, reported = settings.subject, scenario.reported.get(name)
@@ -158,7 +158,7 @@ def _range(scenario: Scenario, name: str, base: Cell, settings: Settings, catalo
 
 
 def _nightlies_for(versions: Sequence[str], offered: Sequence[str], catalog: Catalog) -> list[str]:
-    """Those after the range's end count only if it ends at the newest release."""
+    """Nightlies after the end of the range are included only if it ends at the newest release."""
     newest = catalog.select(catalog.subject.name, ["latest"])[-1]
     end = version_key(in_order(versions)[-1])
     return [each for each in offered if end >= version_key(newest) or version_key(each) < end]
@@ -187,7 +187,7 @@ def check_syntax(scenario: Scenario, cells: Sequence[Cell], catalog: Catalog) ->
         and minor > sys.version_info.minor
         and any(map(_NEWER_SYNTAX.search, scenario.code.splitlines()))
     ):
-        return  # farm's own Python cannot tell
+        return  # farm's own Python may be too old to parse the script
     if not problem and minor < sys.version_info.minor:
         try:
             with warnings.catch_warnings(action="ignore"):

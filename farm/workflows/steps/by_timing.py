@@ -39,10 +39,8 @@ class ByTiming:
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
         lines = axis.lines
-        kind = (
-            "bisect-"
-            + digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)[:8]
-        )
+        key = digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
+        kind = f"bisect-{key[:8]}"
         series = None if self.rerun else interrupted_series(self.store, self.scenario, kind)
         sampler = Sampler(self.prober, self.store, self.scenario, axis.cell, series or new_series(kind))
         sample = sampler.take(self.metric)

@@ -20,7 +20,7 @@ from farm.search.method import Axis, Difference, NoDifference, Watch
 from farm.search.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, Odds
 from farm.search.probe import Sample
 
-_RUNS_TO_SHOW = 12  # of a bad environment that passes, before farm believes that it does
+_RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class ByVerdict:
         return found
 
     def until(self, lock: Lock, most: int, enough: Callable[[Result], bool], times: int = 1) -> list[Result]:
-        """Run until so many results are `enough`, but no more than `most` runs."""
+        """Run until `enough` is true of `times` results, or until there are `most` runs."""
         (results,) = self._results([lock], 1)
         while len(results) < most and sum(map(enough, results)) < times and results[-1].verdict != "skip":
             (results,) = self._results([lock], min(most, len(results) + self.prober.width))
@@ -163,7 +163,7 @@ class _Judge:
         return result.verdict == "pass" and (ran_it or result.judgement.signature is not None)
 
     def rate(self, bad: Lock) -> None:
-        """Learn how often the bad lock shows the symptom, which says how many passes prove anything."""
+        """Learn how often the bad lock shows the symptom, to know how many passes rule it out."""
         # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
         may_be_a_race = Odds.from_counts([], [self.signature]).highest_rate < 1
         runs = 2 if may_be_a_race else FAILURES_TO_TRUST
@@ -174,17 +174,15 @@ class _Judge:
         self.odds = Odds.from_counts([counts], [self.signature])
 
     def like(self, lock: Lock) -> Answer:
-        """Few runs, unless the symptom is flaky: the result is verified with more."""
-        return (
-            self.surely_like(lock)
-            if self.odds.flaky
-            else self._place(lock, 1 if self.odds.highest_rate == 1 else 4)
-        )
+        """Use few runs unless the symptom is flaky. `surely_like` checks the final result with more."""
+        if self.odds.flaky:
+            return self.surely_like(lock)
+        return self._classify(lock, 1 if self.odds.highest_rate == 1 else 4)
 
     def surely_like(self, lock: Lock) -> Answer:
-        return self._place(lock, self.odds.passes_needed())
+        return self._classify(lock, self.odds.passes_needed())
 
-    def _place(self, lock: Lock, passes: int) -> Answer:
+    def _classify(self, lock: Lock, passes: int) -> Answer:
         results = self.method.until(lock, passes, lambda result: result.verdict != "pass")
         if any(map(self.shows, results)):
             return "fail"

@@ -32,7 +32,7 @@ class Measure:
 
     @property
     def parsed_budget(self) -> Budget:
-        """A budget that the user set is firm. The default one stretches until there is an answer."""
+        """The user's budget is a hard limit. The default one is extended until there is an answer."""
         if self.budget is None:
             return Budget()
         return Budget(values.named("--budget", parse_duration, self.budget), samples=0)
@@ -53,14 +53,12 @@ def method_for(
     progress: Progress,
     watch: Watch | None,
 ) -> Method:
-    """By a metric if one is asked for, or if the scenario is a benchmark and no symptom is."""
+    """Search by a metric if --metric is given, or if the scenario is a benchmark and --match is not."""
     if measure.metric is not None and settings.match:
         raise InputError("--match names a failure and --metric a measurement: give one of them")
     if measure.metric is None and (settings.match or not scenario.timed):
         if measure.flags:
-            raise InputError(
-                f"{measure.flags[0]} is about a measurement: add --metric, such as --metric rest"
-            )
+            raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
         return ByVerdict(scenario, prober, settings.repeat or 1, bool(settings.cluster), watch)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)

@@ -52,7 +52,7 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
 
 
 def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
-    """`own` holds the flags of bisect itself. Of the settings, only those that can change the answer.
+    """`own` holds the flags of bisect itself. Only settings that can change the answer are included.
 
     The index, the channel and the cluster are left out, since their addresses may be private. So is
     --no-sandbox, which each person must choose for themselves.
@@ -93,8 +93,8 @@ def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:
 
 
 def _exact(amount: float, *, size: bool) -> str:
-    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")) if size else ():
-        if amount % unit == 0:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size and amount % unit == 0:
             return f"{int(amount // unit)}{name}"
     return f"{Decimal(str(amount)).normalize():f}"
 
@@ -107,7 +107,7 @@ def _any_host(gpus: str) -> str:
 def _public_image(image: str, private_addresses: Sequence[str]) -> str:
     """The name of an image, with REGISTRY in place of a host that looks private."""
     registry, slash, path = image.partition("/")
-    if not slash or not (registry == "localhost" or {".", ":"} & {*registry}):
+    if not slash or not (registry == "localhost" or "." in registry or ":" in registry):
         return image  # by Docker's own rule, it names no host
     host = registry.lower()
     private = (

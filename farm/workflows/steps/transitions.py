@@ -126,7 +126,7 @@ class Explainer:
         """Also returns whether the change goes away when both sides use one Python."""
         shared, goes_away = on_one_python(self.environments, good, bad), False
         if shared is None:
-            note = "Python changes here too, and the two cannot be installed on one"
+            note = "Python changes here too, and no Python version can install both releases"
         else:
             python = shared[0].cell.python
             difference = self.method.compare(*shared, any_failure=step.change == "changed")

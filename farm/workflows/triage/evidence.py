@@ -1,4 +1,4 @@
-"""Whether a failure can stand for a report that gives no symptom. farm's own mistakes must not."""
+"""For a report that names no symptom: whether a failure is its bug, or comes from how farm ran it."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ from farm.oracles.signatures import failures_of, members_of
 from farm.subjects import DEFAULT_SUBJECT
 
 _OWN_MODULES = "|".join(re.escape(f"{name}.") for name in DEFAULT_SUBJECT.modules)
-# How a script fails for want of something that only the reporter's machine had.
+# How a script fails when it lacks something that only the reporter's machine had.
 OWN_FAULT = re.compile(
     r"^(?:NameError|SyntaxError|IndentationError|FileNotFoundError|PermissionError|URLError|EOFError)\b"
     rf"|No module named '(?!{_OWN_MODULES})|No such file|[Ff]ile (?:not found|does not exist)"
@@ -32,7 +32,7 @@ def is_the_bug(account: Imported, trial: Trial) -> bool:
         return False
     if surely_the_bug(account, trial):
         return True
-    # "It fails" describes any error, so it counts only for a script that farm took whole.
+    # "It fails" describes any error, so it counts only for a script that was imported complete.
     whole = not (account.doubts or account.pieced or lacks_api(signature, account.code))
     return signature.kind in ("exception", "crash") and symptom.says_it_fails and not symptom.unseen and whole
 
@@ -54,7 +54,7 @@ def _is_own_assertion(code: str, raised: Raised) -> bool:
     for node in statements:
         text = lines[node.lineno - 1 : node.end_lineno]
         if raised.line and raised.line.strip() in text and _can_raise(node, raised):
-            return not any(map(_CHECKS_THE_MACHINE.search, text[:1]))
+            return not _CHECKS_THE_MACHINE.search(text[0])
     return False
 
 

@@ -75,7 +75,7 @@ def rule_on(facts: Facts) -> Ruling:
             return _without_the_subject(facts, trial)
     if first.result.reason_code == Reason.NEEDS_GPU:
         reason = facts.account.gpu_reason or "--gpus asks for one"
-        return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has none to give")
+        return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has no GPU available")
     if first.verdict == "fail" and (facts.named or is_the_bug(facts.account, first)):
         return _reproduced(facts, first)
     if facts.named and facts.newest.verdict == "fail":
@@ -112,7 +112,7 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
         why = f"{seen}, which is newer than {newest.label}, {_the_newest(facts)}{unsure}"
         return Ruling("still broken" if facts.is_latest else "cannot tell", why, search=True)
     if newest.verdict == "other":
-        why = f"{seen}, and {newest.label} fails in another way, which is no fix: {newest.reason}"
+        why = f"{seen}, and {newest.label} fails in another way, so it is not fixed: {newest.reason}"
         return Ruling("fails differently", why, search=True)
     if newest.verdict == "skip":
         return Ruling(
@@ -134,7 +134,7 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     if len(newest.results) < RUNS_TO_RULE_OUT:
         return Ruling("cannot tell", f"{gone}, which is too few to rule out a rare failure", search=True)
     closes = sure and facts.is_latest and not facts.unmatched
-    # The symptom showed, so another build of the subject matters less than where it does not show.
+    # A different build of the subject is only mentioned last, because it did reproduce the symptom.
     gone += "".join(f"; farm used {each}" for each in facts.stand_in)
     fixed = Ruling("fixed", gone + unsure, can_close=closes, search=True)
     return _with_differences(replace(facts, stand_in=()), fixed)
@@ -147,7 +147,7 @@ def _refusal(trial: Trial) -> str | None:
 
 
 def _with_differences(facts: Facts, ruling: Ruling) -> Ruling:
-    """They come first, so that nobody reads the answer without them."""
+    """Start the answer with the differences from the report's environment, so that nobody misses them."""
     if not (differences := (*facts.stand_in, *facts.unmatched, *facts.machine)):
         return ruling
     *others, last = differences
@@ -160,7 +160,7 @@ def _the_newest(facts: Facts) -> str:
 
 
 def _used_a_gpu(facts: Facts, trial: Trial) -> bool:
-    """Whether the reporter may have run on a GPU what farm ran on the CPU."""
+    """Whether farm used the CPU although the reporter may have used a GPU."""
     return facts.account.gpu != "no" and trial.result.run.device == "cpu"
 
 
@@ -189,7 +189,7 @@ def _not_seen(facts: Facts, first: Trial) -> Ruling:
         why = f"{_no_symptom(facts)}. The script exits 0 on {first.label}, which proves nothing"
         return Ruling("cannot tell", f"{why}: add an assert for the right behaviour, or give --match")
     if facts.today and facts.today.verdict == "fail":
-        why = f"{first.label} passes with the dependencies of its release day, and shows it with today's"
+        why = f"{first.label} passes with the dependencies of its release day, and fails with today's"
         return Ruling("caused by a dependency", why)
     if _used_a_gpu(facts, first):
         return Ruling(

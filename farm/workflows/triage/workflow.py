@@ -172,10 +172,8 @@ class _Triager:
         requests = [Request(case.scenario, Cell(self.newest)) for case in cases]
         for case in (case for case in cases if case.versions):
             with suppress(HostError):  # it is raised again when this report is answered
-                nearest_cell = as_reported(
-                    self.catalog, self.prober, case.scenario, case.account, case.versions[0]
-                ).cell
-                requests.append(Request(case.scenario, nearest_cell))
+                found = as_reported(self.catalog, self.prober, case.scenario, case.account, case.versions[0])
+                requests.append(Request(case.scenario, found.cell))
         self.prober.probe_all(sorted(requests, key=lambda request: str(request.target)))
 
     def answer(self, case: _Case) -> Triage:
@@ -217,7 +215,7 @@ class _Triager:
         return blame
 
     def _bisect(self, case: _Case, facts: Facts) -> Finding | None:
-        """The search starts where the symptom showed, and learns for itself one that was not named."""
+        """Start where the symptom showed. If the report named no symptom, the search learns one again."""
         failing = [trial for trial in (facts.reported, facts.newest) if trial and trial.verdict == "fail"]
         scenario = replace(
             case.scenario,
@@ -257,14 +255,12 @@ class _Triager:
         python, unpinned, as_of_today = None, None, None
         has_symptom = case.named or case.scenario.rule.learned is not None
         if has_symptom and last.verdict != "fail":
-            cell = on_reported_python(
-                self.catalog, self.prober, case.scenario, case.account, self.newest
-            ).cell
-            if cell.python:
-                last = self._try(case, cell)
-                python = cell.python if last.verdict == "fail" else None
+            found = on_reported_python(self.catalog, self.prober, case.scenario, case.account, self.newest)
+            if found.cell.python:
+                last = self._try(case, found.cell)
+                python = found.cell.python if last.verdict == "fail" else None
         if reported and reported.verdict == "fail" and has_symptom:
-            # If only the reporter's Python or packages show it, a pass without them is no fix.
+            # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
             cell = _asked(reported)
             if cell.pins and last.verdict != "fail":
                 unpinned = self._try(case, replace(cell, pins=()))
@@ -274,7 +270,7 @@ class _Triager:
             # The reporter installed the release later than its day, and got newer dependencies with it.
             as_of_today = self._try(case, replace(_asked(reported), as_of=today().isoformat()))
         first = reported or last
-        used = first.result.cell.version
+        used = f"{self.settings.subject.title} {first.result.cell.version}"
         return Facts(
             case.account,
             case.named,
@@ -287,9 +283,7 @@ class _Triager:
             also=also,
             unpinned=unpinned,
             python=python,
-            stand_in=(f"{self.settings.subject.title} {used} (the report has {case.missing})",)
-            if case.missing
-            else (),
+            stand_in=(f"{used} (the report has {case.missing})",) if case.missing else (),
             unmatched=unmatched,
             machine=tuple(machine_differences(case.account, first)),
         )
@@ -340,7 +334,7 @@ def _asked(trial: Trial) -> Cell:
 
 
 def _learn(case: _Case, reported: Trial) -> None:
-    """The report names no symptom, so the failure at its version is taken for it."""
+    """The report names no symptom, so use the failure at its version as the symptom."""
     signature = learn_symptom(
         [result.judgement.signatures for result in reported.results if result.verdict == "fail"]
     )
