@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from farm.config.settings import load_settings
 from farm.execution.opening import open_prober
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of

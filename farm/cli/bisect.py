@@ -42,7 +42,7 @@ def bisect(
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
-    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.common import print_json, shown_path, working
     from farm.cli.strip import live_strip
     from farm.render.answer import answer
     from farm.render.comment import markdown

@@ -36,7 +36,7 @@ def blame(
       farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.cli.strip import live_strip
     from farm.render.answer import blame_answer
     from farm.render.comment import blame_markdown

@@ -18,7 +18,7 @@ def shell(flags: Flags, code: Code = None) -> None:
       farm shell --tf 2.14.0
       farm shell --tf 2.16.1 --scenario quantized_conv2d
     """
-    from farm.cli.frame import working
+    from farm.cli.common import working
     from farm.store.database import Store
     from farm.workflows.shell import open_shell
     from farm.workflows.steps.selection import one_scenario
@@ -42,7 +42,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor
       farm doctor --runtime local
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.render.text import one_line
     from farm.workflows.doctor import examine
 

@@ -27,7 +27,7 @@ def list_images(as_json: Json = False) -> None:
     Example:
       farm images list
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.model.units import format_size
     from farm.workflows import images as job
 
@@ -62,7 +62,7 @@ def build(
       farm images build
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.workflows.images import bake_images
 
     with working({**flags, "runtime": "docker"}) as (settings, control):
@@ -83,7 +83,7 @@ def dockerfile(flags: Flags) -> None:
     Example:
       farm images dockerfile --tf 2.14.0 --cuda auto > Dockerfile
     """
-    from farm.cli.frame import working
+    from farm.cli.common import working
     from farm.workflows.images import dockerfile_for
 
     with working(flags) as (settings, control):
@@ -108,7 +108,7 @@ def prune(
       farm images prune
       farm images prune --keep 10GiB --baked
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.config.values import named
     from farm.model.units import count, format_size, parse_size
     from farm.workflows import images as job

@@ -15,7 +15,7 @@ def scenarios(as_json: Json = False) -> None:
     Example:
       farm scenarios
     """
-    from farm.cli.frame import print_json
+    from farm.cli.common import print_json
     from farm.render.text import one_line
     from farm.scenario.files import find_scenario, named_scenarios
 
@@ -50,7 +50,7 @@ def versions(
       farm versions --tf 2.16..
       farm versions --axis cudnn
     """
-    from farm.cli.frame import print_json, working
+    from farm.cli.common import print_json, working
     from farm.workflows.versions import list_versions
 
     with working(flags) as (settings, control):

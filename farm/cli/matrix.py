@@ -64,7 +64,7 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
 def _matrix(
     flags: Flags, code: str | None, baseline: "Baseline | None", *, check: bool, as_json: bool, single: bool
 ) -> None:
-    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.common import print_json, shown_path, working
     from farm.cli.results import baseline_text, contrast_text, matrix_text, output_text
     from farm.site.update import update_site
     from farm.workflows.matrix import run_matrix

@@ -25,7 +25,7 @@ def report(
       farm report --out public
       farm report --serve
     """
-    from farm.cli.frame import shown_path
+    from farm.cli.common import shown_path
     from farm.config.settings import load_settings
     from farm.render.text import one_line
     from farm.site import write_site

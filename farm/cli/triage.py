@@ -29,7 +29,7 @@ def triage(
       farm triage https://github.com/tensorflow/tensorflow/issues/59927
       farm triage reports/ --tf 2.13.. --json
     """
-    from farm.cli.frame import print_json, shown_path, working
+    from farm.cli.common import print_json, shown_path, working
     from farm.cli.strip import live_strip
     from farm.cli.tables import table
     from farm.render.text import one_line

@@ -7,7 +7,7 @@ from farm.cache.layers import Layers
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.pool import LocalPool, Pool
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.execution.worker import Worker
 from farm.store.database import Store
 from farm.system.control import Control

@@ -18,7 +18,7 @@ _PLACES: dict[Origin, str] = {
 
 @dataclass(frozen=True)
 class Signature:
-    """`farm.oracles.matching` says whether two are one failure. Equality only compares what is shown."""
+    """`farm.oracles.same_failure` says whether two are one failure. Equality only compares what is shown."""
 
     kind: Kind
     text: str

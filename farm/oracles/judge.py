@@ -7,8 +7,8 @@ from farm.model.signature import Signature
 from farm.model.units import format_size
 from farm.model.verdict import Judgement, Pattern, Rule, Verdict
 from farm.oracles import ORACLES
-from farm.oracles.matching import same_failure
 from farm.oracles.oracle import Oracle
+from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from farm.model.signature import Signature
-from farm.oracles.matching import same_failure
+from farm.oracles.same_failure import same_failure
 
 Failures = Sequence[Signature]  # those of one run
 MOST_CANDIDATES = 20  # of one run

@@ -4,8 +4,8 @@ from farm.model.run import Outcome
 from farm.model.signature import Signature
 from farm.model.verdict import Pattern
 from farm.oracles.exceptions import Exceptions
-from farm.oracles.lines import matchable_text, matching_line
 from farm.oracles.oracle import Match, Oracle
+from farm.oracles.pattern_search import matchable_text, matching_line
 from farm.oracles.signatures import normalise
 
 

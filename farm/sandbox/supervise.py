@@ -19,10 +19,10 @@ from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
 from farm.sandbox.gpus import watch_memory
+from farm.sandbox.hook_reports import SCRIPT as SCRIPT
+from farm.sandbox.hook_reports import HookReports
 from farm.sandbox.interface import PREFIX, SCRATCH, Channel, Environment, Runtime, Sandbox
 from farm.sandbox.libraries import DRIVER, cuda_libraries
-from farm.sandbox.told import SCRIPT as SCRIPT
-from farm.sandbox.told import Told
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -163,7 +163,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
 
 
 def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
-    told = Told(facts.pop("told"), scenario, work_folder)
+    told = HookReports(facts.pop("told"), scenario, work_folder)
     host_out_of_memory = facts.pop("host_out_of_memory")
     outcome = told.complete(Outcome(**facts))
     killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals

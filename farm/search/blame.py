@@ -1,111 +1,219 @@
-"""Delta debugging over the packages that differ between a good and a bad environment."""
+"""Blame's strategy: from a good and a bad environment to the packages that make the difference."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from farm.search.mixes import Mix, Swaps
+from farm.model.cell import Cell, Lock, differences
+from farm.model.errors import Untestable
+from farm.model.finding import Blame, Culprit, Transition
+from farm.model.units import listing
+from farm.model.versions import in_order, version_key
+from farm.search.delta_debugging import Answer, find_culprits
+from farm.search.lines import release_tree, single_line
+from farm.search.method import Axis, Difference, Method, NoDifference
+from farm.search.mixer import BEHIND, Environments, Mixer, on_one_python
+from farm.search.mixes import Mix
+from farm.search.timing_blame import BudgetSpent
+from farm.subjects import subject_named
 
-# A mix behaves like the good environment, like the bad one or like neither, or it could not be tested.
-Answer = Literal["pass", "fail", "other", "skip"]
-Oracle = Callable[[Mix], Answer]
-
-_MOST_CAUSES = 4
+_NOT_GOOD = {"fail": "still shows it", "other": "behaves like neither side", "skip": "could not be tested"}
 
 
 @dataclass(frozen=True)
-class Suspects:
-    names: tuple[str, ...]
-    tied: frozenset[str]  # among `names`: cannot be installed separately from another one
-    brought: tuple[str, ...]  # not among `names`: installed only because one of those requires it
-    reverted: Answer  # the bad environment without them. Only "pass" verifies the result
-    together: bool  # False if there is more than one cause
-    unproven: tuple[str, ...]  # among `names` only because the mix without it could not be tested
+class Blamer:
+    scenario: str
+    environments: Environments
+    method: Method
+    any_failure: bool = False
+
+    def between(self, good: Lock, bad: Lock) -> Blame:
+        blame = Blame(self.scenario, good.cell, bad.cell, "inconclusive")
+        if good.digest == bad.digest:
+            return replace(blame, conclusion="no-difference", notes=("Both install the same files.",))
+        difference = self.method.compare(good, bad, any_failure=self.any_failure)
+        if isinstance(difference, NoDifference):
+            blame = noted(blame, f"{difference.reason[0].upper()}{difference.reason[1:].rstrip('.')}.")
+            return replace(blame, conclusion="no-difference") if difference.proven else blame
+        blame = replace(blame, symptom=difference.symptom)
+        try:
+            return self._explain(blame, difference, good, bad)
+        except BudgetSpent:
+            return noted(blame, "The two differ, but finding the cause needs more samples: raise --budget.")
+
+    def _explain(self, blame: Blame, difference: Difference, good: Lock, bad: Lock) -> Blame:
+        if good.cell.python == bad.cell.python:
+            return self._among_packages(blame, difference, good, bad)
+        if good.cell.version == bad.cell.version:
+            return self._between_pythons(blame, difference, good, bad)
+        shared = on_one_python(self.environments, good, bad)
+        if shared is None:
+            return self._between_neighbours(blame, good, bad)
+        # If one side changes when only its Python does, the cause lies between those two.
+        answers = difference.like(shared[0]), difference.like(shared[1])
+        if answers[0] == "fail":
+            return self._between_pythons(blame, difference, good, shared[0])
+        if answers[1] == "pass":
+            return self._between_pythons(blame, difference, shared[1], bad)
+        python = shared[0].cell.python
+        if answers != ("pass", "fail"):
+            outcome = _NOT_GOOD["skip" if "skip" in answers else "other"]
+            return noted(blame, f"On Python {python}, which both can use, one of them {outcome}.")
+        return self._among_packages(
+            noted(blame, f"Both were compared on Python {python}."), difference, *shared
+        )
+
+    def _among_packages(
+        self, blame: Blame, difference: Difference, good: Lock, bad: Lock, *, bad_is_a_mix: bool = False
+    ) -> Blame:
+        mixer = Mixer(self.environments, good, bad)
+        swaps = mixer.swaps
+        blame = replace(blame, compared=len(swaps.changed))
+        if not swaps.changed:
+            return noted(blame, "The two behave differently, but hold the same version of every package.")
+        # A subject that the script never imports is treated like any other package.
+        subject = "" if self.environments.subject_unused else good.cell.package
+        found = find_culprits(swaps, lambda mix: difference.like(mixer.lock(mix)), subject)
+        suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
+        outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted
+        hides_another = found.reverted == "other" and not difference.graded and not bad_is_a_mix
+        if hides_another and (past := self._past_another_failure(blame, difference, mixer, without_them)):
+            return past
+        if outcome != "pass":
+            note = f"The suspect is {suspects}, but with that put back the bad environment"
+            return noted(blame, f"{note} {_NOT_GOOD[outcome]}.")
+        if found.unproven:
+            return noted(
+                blame,
+                f"The symptom goes away when {suspects} is put back. But it is not known whether the cause"
+                f" includes {listing(found.unproven)}: the mixes that would show this could not be tested.",
+            )
+
+        culprits = [Culprit(name, *swaps.changed[name], tied=name in found.tied) for name in found.names]
+        if found.together and not found.tied:
+            for number, culprit in enumerate(culprits):
+                # Try its releases in the bad environment if the pins there allow it, else in the good one.
+                is_free = swaps.dragged_back([culprit.package]) == {culprit.package} and not bad_is_a_mix
+                use_bad = is_free or len(culprits) > 1
+                culprits[number] = self._narrow(difference, culprit, bad if use_bad else good)
+        elif found.together and found.names[0] == good.cell.package:
+            culprits[0] = self._narrow(difference, culprits[0], bad)
+        blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
+        put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
+        forced = sorted(swaps.dragged_back(found.names) - {*found.names})
+        also = f" Version requirements also put back {listing(forced)}." if forced else ""
+        behaves = "performs like the good one" if difference.graded else "passes"
+        return noted(blame, f"The bad environment {behaves} when it is given {listing(put_back)}.{also}")
+
+    def _past_another_failure(
+        self, blame: Blame, difference: Difference, mixer: Mixer, rest: Lock
+    ) -> Blame | None:
+        """`rest`, the bad environment without the suspects, fails in another way. Remove that cause first."""
+        second = Mixer(self.environments, mixer.good, rest)
+
+        def any_failure(mix: Mix) -> Answer:
+            answer = difference.like(second.lock(mix))
+            return "fail" if answer == "other" else answer
+
+        other = find_culprits(second.swaps, any_failure, mixer.good.cell.package)
+        bad = mixer.lock(mixer.swaps.reverting(other.names))
+        if other.reverted != "pass" or difference.like(bad) != "fail":
+            return None
+        note = f"The bad environment also fails in another way, so {listing(other.names)} stayed reverted."
+        return self._among_packages(noted(blame, note), difference, mixer.good, bad, bad_is_a_mix=True)
+
+    def _between_pythons(self, blame: Blame, difference: Difference, good: Lock, bad: Lock) -> Blame:
+        """One release on two Pythons, which may also have been given different dependencies."""
+        moved = differences(good.packages, bad.packages)
+        del moved["python"]
+        # A package that only one side has cannot be held at the other side's version.
+        shared = {name: (old, new) for name, (old, new) in moved.items() if old and new}
+        summary = f"{bad.cell.version} is good on Python {good.cell.python} and bad on {bad.cell.python}"
+        is_python = not shared
+        for other_side, (lock, expected) in enumerate(((bad, "fail"), (good, "pass"))):
+            if is_python:
+                break
+            crossed = self._with_pins(lock, {name: pair[other_side] for name, pair in shared.items()})
+            answer = difference.like(crossed) if crossed else "skip"
+            is_python = answer == expected
+            if crossed and not is_python and answer in ("pass", "fail"):
+                pair = (crossed, bad) if lock is bad else (good, crossed)
+                return self._among_packages(blame, difference, *pair)
+        if not is_python:
+            return noted(
+                blame,
+                f"{summary}, but the two also differ in {listing(list(moved))}. Neither Python gave an answer"
+                " with the packages of the other, so the cause may be Python or any of these packages.",
+            )
+        culprit = self._narrow(difference, Culprit("python", good.cell.python, bad.cell.python), bad)
+        blame = noted(replace(blame, conclusion="found", culprits=(culprit,)), f"{summary}.")
+        if doubt := [name for name in moved if name not in shared]:
+            return noted(
+                blame, f"These packages change with Python, and were not ruled out: {listing(doubt)}."
+            )
+        return blame
+
+    def _with_pins(self, lock: Lock, pins: Mapping[str, str]) -> Lock | None:
+        """None if the packages cannot be installed in these versions."""
+        cell = replace(lock.cell, pins=tuple(sorted({**dict(lock.cell.pins), **pins}.items())), mixed=True)
+        with suppress(Untestable):
+            return self.environments.lock(cell)
+        return None
+
+    def _between_neighbours(self, blame: Blame, good: Lock, bad: Lock) -> Blame:
+        """Releases that are far apart share no Python, so first find two neighbours that differ."""
+        ends = Culprit(good.cell.package, good.cell.version, bad.cell.version)
+        cell = self.environments.without_defaults(bad.cell)
+        step = self._find_change(ends, cell)
+        apart = f"{ends.good} and {ends.bad} cannot be installed on one Python"
+        if not step or {step.before, step.after} == {ends.good, ends.bad}:
+            return noted(blame, f"{apart}, so no packages can be swapped.")
+        versions = [step.before, step.after]
+        if version_key(good.cell.version) > version_key(bad.cell.version):
+            versions.reverse()
+        locks = [self.environments.lock(replace(cell, version=version)) for version in versions]
+        return noted(self.between(*locks), f"{apart}, so they were first narrowed to these two.")
+
+    def _narrow(self, difference: Difference, culprit: Culprit, host: Lock) -> Culprit:
+        """Bisect the culprit's own releases, with all other packages as in `host`."""
+        name = culprit.package
+        in_stack = any(file.name == name for file in host.having("cuda"))
+        if not culprit.good or not culprit.bad or name.endswith(BEHIND) or (in_stack and "cudnn" not in name):
+            return culprit
+        moving = replace(culprit, package="cudnn") if in_stack else culprit
+        cell = self.environments.without_defaults(host.cell) if name == host.cell.package else host.cell
+        versions = self._releases(moving, cell)
+        if len(versions) == 2:
+            return replace(culprit, before=versions[0], after=versions[1])
+        with suppress(Untestable, BudgetSpent):
+            ends = (self.environments.lock(cell.at(moving.package, v)) for v in (culprit.good, culprit.bad))
+            if tuple(map(difference.like, ends)) == ("pass", "fail") and (
+                step := self._find_change(moving, cell)
+            ):
+                return replace(culprit, before=step.before, after=step.after)
+        return culprit
+
+    def _releases(self, culprit: Culprit, cell: Cell) -> Sequence[str]:
+        """From the older to the newer of its two versions, without backported patches in between."""
+        low, high = in_order([str(culprit.good), str(culprit.bad)])
+        offered = self.environments.releases(culprit.package, cell)
+        if culprit.package == cell.package and subject_named(cell.package).backports:
+            main = release_tree(offered).main
+            if any(version_key(low) < version_key(version) <= version_key(high) for version in main):
+                offered = main
+        return [low, *(v for v in offered if version_key(low) < version_key(v) < version_key(high)), high]
+
+    def _find_change(self, culprit: Culprit, cell: Cell) -> Transition | None:
+        """The change that is nearest to the good version, or the largest step of a timing."""
+        versions = self._releases(culprit, cell)
+        finding = self.method.search(Axis(culprit.package, cell, single_line(versions), culprit.bad))
+        if finding.conclusion != "changes" or not finding.transitions:
+            return None
+        if finding.metric:
+            return max(finding.transitions, key=lambda step: abs(math.log(step.ratio or 1)))
+        return finding.transitions[0 if versions[0] == culprit.good else -1]
 
 
-def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
-    """The good environment must pass and the bad one fail. Neither is asked about again."""
-    everything = frozenset(swaps.changed)
-
-    @cache
-    def ask(mix: Mix) -> Answer:
-        return "fail" if mix == everything else oracle(mix) if mix else "pass"
-
-    names: list[str] = []
-    tied: set[str] = set()
-    brought: set[str] = set()
-    unproven: set[str] = set()
-    left, causes = everything, 0
-    while ask(left) == "fail" and causes < _MOST_CAUSES:
-        causes += 1
-        enough = _smallest(swaps, ask, left, subject)
-        kept = _drop_unneeded(swaps, ask, enough, subject)
-        named = {name for name in kept if not _only_brought(swaps, name, enough)}
-        brought |= kept - named
-        tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
-        if len(named) > 1:
-            unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
-        names += sorted(named, key=lambda name: (name != subject, name))
-        left = swaps.reverting(names)
-    return Suspects(
-        tuple(dict.fromkeys(names)),
-        frozenset(tied),
-        tuple(sorted(brought)),
-        ask(left),
-        causes == 1,
-        tuple(sorted(unproven)),
-    )
-
-
-def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
-    """An installable part of `failing` that fails too, and from which nothing can be removed."""
-    # The subject is the usual cause, and one run shows it.
-    if subject in failing and ask(swaps.applying([subject])) == "fail":
-        needed = swaps.applying([subject])
-    else:
-        needed = _reduce(ask, swaps.steps(failing))
-    # Above, a mix that gave no answer was taken for a pass, which may have kept too much.
-    passing: list[Mix] = []
-    for step in reversed(swaps.steps(needed)):
-        last = {name for name in step if swaps.applying([name]) == step}
-        fewer = needed - swaps.dragged_back(last)
-        if last <= needed and not any(fewer <= mix for mix in passing):
-            if ask(fewer) == "fail":
-                needed = fewer
-            elif ask(fewer) == "pass":
-                passing.append(fewer)
-    return needed
-
-
-def _reduce(ask: Oracle, steps: Sequence[Mix]) -> Mix:
-    """Finds the shortest failing prefix of the steps, keeps its last step, and repeats on those before it."""
-    needed: Mix = frozenset()
-    while steps and ask(needed) != "fail":
-        low, high = 0, len(steps)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if ask(needed.union(*steps[:middle])) == "fail" else (middle, high)
-        needed |= steps[high - 1]
-        steps = [step for step in steps[: high - 1] if not step <= needed]
-    return needed
-
-
-def _drop_unneeded(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
-    """Drops each package that is not needed to cause the failure, even if the pins require it.
-
-    A mix that breaks pins can fail for other reasons. So the subject is never dropped, and only the same
-    failure counts.
-    """
-    kept = enough
-    for name in sorted(enough - {subject}):
-        if not _only_brought(swaps, name, enough) and ask(kept - {name}) == "fail":
-            kept -= {name}
-    return kept
-
-
-def _only_brought(swaps: Swaps, name: str, enough: Mix) -> bool:
-    """Whether a package is new, and installed only because a package that changed its version requires it."""
-    if swaps.changed[name][0] is not None:
-        return False
-    return any(swaps.changed[other][0] is not None for other in swaps.dragged_back([name]) & enough)
+def noted(blame: Blame, note: str) -> Blame:
+    return replace(blame, notes=(*blame.notes, note))

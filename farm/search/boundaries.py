@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from farm.model.finding import Change
-from farm.oracles.matching import same_failure
+from farm.oracles.same_failure import same_failure
 from farm.search.evidence import DECISIVE, State, View
 
 _CHANGES: dict[tuple[State | None, State | None], Change] = {

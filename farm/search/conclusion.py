@@ -7,7 +7,7 @@ from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import minor_of, version_key
-from farm.oracles.matching import same_failure
+from farm.oracles.same_failure import same_failure
 from farm.search.absence import ruled_out, ruled_out_note
 from farm.search.boundaries import boundaries, confidence, inferred
 from farm.search.evidence import Seen, State, View

@@ -9,7 +9,7 @@ from farm.model.finding import Finding
 from farm.model.run import Device
 from farm.model.verdict import Verdict
 from farm.search.bisection import Survey
-from farm.search.blame import Answer
+from farm.search.delta_debugging import Answer
 from farm.search.lines import Lines
 
 

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import Self
 
 from farm.model.signature import Signature
-from farm.oracles.matching import may_be_a_race
+from farm.oracles.same_failure import may_be_a_race
 
 DOUBT = 0.007  # the chance of a misplaced boundary at which a search stops repeating
 # With no reported version a flaky failure can also be missed altogether, so the limit is lower.

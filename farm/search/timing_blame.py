@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from farm.search.blame import Answer
+from farm.search.delta_debugging import Answer
 from farm.search.statistics import BEYOND_LOAD, MOST_ROUNDS, ROUNDS_WITHIN_LOAD
 from farm.search.timing_rounds import Pair, Rounds
 

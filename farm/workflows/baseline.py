@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from farm.catalog.catalog import Catalog
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario

@@ -8,11 +8,11 @@ from farm.catalog.catalog import Catalog
 from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.model.units import listing
-from farm.oracles.matching import same_failure
+from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
 from farm.search.method import Watch

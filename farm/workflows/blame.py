@@ -7,7 +7,7 @@ from farm.execution.opening import open_prober
 from farm.model.errors import InputError, Untestable
 from farm.model.finding import Blame
 from farm.model.scenario import Scenario
-from farm.search.cause import Blamer, noted
+from farm.search.blame import Blamer, noted
 from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.execution.probe import Prober, Request
+from farm.execution.prober import Prober, Request
 from farm.model.answers import MatrixJson
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest

@@ -9,7 +9,7 @@ from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.opening import open_worker
 from farm.execution.pool import LocalPool
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.execution.worker import Task, Worker
 from farm.model.cell import Cell
 from farm.model.errors import InputError

@@ -18,7 +18,7 @@ from farm.model.run import Limits, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.oracles.judge import judge
-from farm.oracles.matching import same_failure
+from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.sandbox.interface import Sandbox
 from farm.sandbox.local import LocalRuntime

@@ -1,94 +1,76 @@
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from packaging.specifiers import SpecifierSet
+"""A mix that could not be tested is no evidence. The index and the runs are made up here."""
 
-from farm.search.blame import find_culprits
-from farm.search.mixes import Side, Swaps
+from dataclasses import replace
+from types import SimpleNamespace
 
-NOISE = [f"lib{number}" for number in range(20)]
+import pytest
 
-
-def side(version, names, **requires):
-    needs = {
-        name: {need: SpecifierSet(spec) for need, spec in each.items()} for name, each in requires.items()
-    }
-    return Side(dict.fromkeys([*names, *NOISE], version), needs)
+from farm.model.cell import Cell, File, Lock
+from farm.model.errors import Untestable
+from farm.search.blame import Blamer
+from farm.search.method import Difference
+from farm.search.mixer import Mixer
 
 
-def blame(good, bad, fails, breaks=lambda mix: False):
-    asked = []
-
-    def oracle(mix):
-        asked.append(mix)
-        return "other" if breaks(mix) else "fail" if fails(mix) else "pass"
-
-    found = find_culprits(Swaps(good, bad), oracle, "tf")
-    assert len(asked) == len(set(asked))
-    return found, asked
+def lock(cell, **packages):
+    files = [File("python", cell.python, "python", "conda"), File("tensorflow", "2.0", "subject", "wheel")]
+    return Lock(cell, (*files, *(File(name, v, "dependency", "wheel") for name, v in packages.items())))
 
 
-def test_a_dependency_is_named_not_the_subject():
-    found, asked = blame(side("1", ["tf", "numpy"]), side("2", ["tf", "numpy"]), lambda mix: "numpy" in mix)
-    assert (found.names, found.reverted) == (("numpy",), "pass")
-    assert len(asked) <= 8
+def blame(monkeypatch, good, bad, answer, *, resolves=True):
+    def resolve(cell):
+        if not resolves:
+            raise Untestable("no wheel")
+        return lock(cell, **dict(cell.pins))
+
+    def like(mix):
+        return answer(mix.packages)
+
+    monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
+    monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
+    method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
+    environments = SimpleNamespace(lock=resolve, subject_unused=False)
+    return Blamer("x", environments, method).between(good, bad)
 
 
-def test_causes_that_only_fail_together_are_named_together():
-    found, _ = blame(side("1", ["tf"]), side("2", ["tf"]), lambda mix: {"lib3", "lib17"} <= mix)
-    assert (found.names, found.together) == (("lib17", "lib3"), True)
+OLD = Cell("2.0", python="3.9")
+PYTHONS = lock(OLD, dep="1"), lock(replace(OLD, python="3.11"), dep="2")
+PACKAGES = lock(OLD, one="1", two="1"), lock(OLD, one="2", two="2")
 
 
-def test_two_separate_causes_are_both_found():
-    found, _ = blame(side("1", ["tf"]), side("2", ["tf"]), lambda mix: bool({"tf", "lib7"} & mix))
-    assert (found.names, found.together, found.reverted) == (("tf", "lib7"), False, "pass")
+@pytest.mark.parametrize(("resolves", "answer"), [(False, "fail"), (True, "skip"), (True, "other")])
+def test_python_is_not_blamed_when_the_crossed_locks_give_no_answer(monkeypatch, resolves, answer):
+    found = blame(monkeypatch, *PYTHONS, lambda _: answer, resolves=resolves)
+    assert (found.conclusion, found.culprits) == ("inconclusive", ())
+    assert "also differ in dep" in found.notes[-1]
 
 
-def test_a_dependency_that_the_subject_forces_is_still_told_apart():
-    good, bad = side("1", ["tf", "numpy"]), side("2", ["tf", "numpy"], tf={"numpy": ">=2"})
-    assert blame(good, bad, lambda mix: "numpy" in mix)[0].names == ("numpy",)
-    assert blame(good, bad, lambda mix: "tf" in mix)[0].names == ("tf",)
+@pytest.mark.parametrize(("cause", "bad"), [("python", "3.11"), ("dep", "2")])
+def test_one_crossed_lock_that_can_be_tested_is_enough(monkeypatch, cause, bad):
+    def answer(packages):
+        if (packages["python"], packages["dep"]) == ("3.11", "1"):
+            return "skip"
+        return "fail" if packages[cause] == bad else "pass"
+
+    assert [each.package for each in blame(monkeypatch, *PYTHONS, answer).culprits] == [cause]
 
 
-def test_pins_tie_keras_to_the_subject_but_a_passenger_is_cleared():
-    good = side("1", ["tf", "keras", "board"], tf={"keras": "<2", "board": "<2"})
-    bad = side(
-        "2", ["tf", "keras", "board", "namex"], tf={"keras": ">=2", "board": ">=2"}, keras={"namex": ""}
-    )
-    found, asked = blame(good, bad, lambda mix: "keras" in mix, lambda mix: ("tf" in mix) != ("keras" in mix))
-    assert (found.names, found.tied, found.brought) == (("tf", "keras"), {"keras"}, ("namex",))
-    assert all("tf" in mix for mix in asked if "keras" in mix)
+@pytest.mark.parametrize("cause", ["one", "two"])
+def test_packages_that_cannot_be_tested_apart_are_not_called_needed_together(monkeypatch, cause):
+    def answer(packages):
+        if {name for name in ("one", "two") if packages[name] == "2"} == {cause}:
+            return "skip"
+        return "fail" if packages[cause] == "2" else "pass"
+
+    found = blame(monkeypatch, *PACKAGES, answer)
+    assert (found.conclusion, found.culprits) == ("inconclusive", ())
+    assert "could not be tested" in found.notes[-1]
 
 
-def test_a_package_that_appears_or_goes_can_be_the_cause():
-    assert blame(side("1", ["tf"]), side("2", ["tf", "new"]), lambda mix: "new" in mix)[0].names == ("new",)
-    assert blame(side("1", ["tf", "six"]), side("2", ["tf"]), lambda mix: "six" in mix)[0].names == ("six",)
+def test_a_revert_that_cannot_be_tested_is_not_another_failure(monkeypatch):
+    def answer(packages):
+        return "fail" if packages["one"] == "2" else "skip" if packages["two"] == "2" else "pass"
 
-
-def test_a_revert_that_fails_differently_verifies_nothing():
-    found, _ = blame(
-        side("1", ["tf"]),
-        side("2", ["tf"]),
-        lambda mix: "tf" in mix,
-        lambda mix: "tf" not in mix and len(mix) > 9,
-    )
-    assert found.reverted == "other"
-
-
-@settings(derandomize=True, deadline=None, database=None)
-@given(
-    st.sets(st.sampled_from(NOISE), min_size=1, max_size=3),
-    st.lists(st.tuples(st.sampled_from(NOISE), st.sampled_from(NOISE)), max_size=12),
-)
-def test_the_causes_are_always_among_those_named(causes, pins):
-    requires = {}
-    for name, need in pins:
-        requires.setdefault(name, {})[need] = ">=2"
-    found, _ = blame(side("1", ["tf"]), side("2", ["tf"], **requires), causes.issubset)
-    assert (set(found.names), found.reverted) == (causes, "pass")
-
-
-def test_what_the_subject_drags_along_is_not_tried_part_by_part():
-    bad = side("2", ["tf"], tf=dict.fromkeys(NOISE[:8], ">=2"))
-    found, asked = blame(side("1", ["tf"]), bad, lambda mix: "tf" in mix)
-    assert found.names == ("tf",)
-    assert sum("tf" not in mix for mix in asked) == 2  # all that it drags along, and the revert
+    found = blame(monkeypatch, *PACKAGES, answer)
+    assert found.conclusion == "inconclusive"
+    assert found.notes[-1].startswith("The suspect is one") and "could not be tested" in found.notes[-1]

@@ -13,7 +13,7 @@ from farm.catalog.catalog import Catalog
 from farm.catalog.pythons import pythons_for
 from farm.config import values
 from farm.config.settings import Settings
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
 from farm.model.scenario import Scenario

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -12,7 +12,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.oracles.timing import Metric
 from farm.search.bisection import Survey
-from farm.search.blame import Answer
+from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.timing import search_steps

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from farm.execution.probe import Prober, Request
+from farm.execution.prober import Prober, Request
 from farm.model.cell import Lock
 from farm.model.errors import HostError, SetupError
 from farm.model.finding import Finding
@@ -12,10 +12,10 @@ from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.learning import learn_symptom, shows
-from farm.oracles.matching import lacks_api
+from farm.oracles.same_failure import lacks_api
 from farm.search.bisection import Question, Survey, search
-from farm.search.blame import Answer
 from farm.search.conclusion import verdicts_so_far
+from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference, Watch
 from farm.search.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, Odds
 from farm.search.probe import Sample

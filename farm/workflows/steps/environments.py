@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
 from farm.catalog.requires import requires_dist
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.cell import Cell, File, Lock
 from farm.model.scenario import Scenario
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from farm.config import values
 from farm.config.settings import Settings
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.units import parse_duration

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from farm.execution.probe import Prober, Request
+from farm.execution.prober import Prober, Request
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError

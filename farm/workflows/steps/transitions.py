@@ -10,7 +10,7 @@ from farm.model.finding import Finding, Point, Transition
 from farm.model.run import mixed_installations
 from farm.model.units import listing
 from farm.model.versions import is_nightly, minor_of
-from farm.search.cause import Blamer
+from farm.search.blame import Blamer
 from farm.search.method import Axis, Difference, Method
 from farm.search.mixer import on_one_python
 from farm.store.database import Store

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 
 from farm.catalog.catalog import Catalog
-from farm.execution.probe import Prober
+from farm.execution.prober import Prober
 from farm.importer import Imported
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable

@@ -7,7 +7,7 @@ from farm.importer import Imported
 from farm.importer.statements import parse
 from farm.model.run import Raised
 from farm.model.triage import Trial
-from farm.oracles.matching import lacks_api
+from farm.oracles.same_failure import lacks_api
 from farm.oracles.signatures import failures_of, members_of
 from farm.subjects import DEFAULT_SUBJECT
 

@@ -11,7 +11,7 @@ from farm.catalog.catalog import Catalog
 from farm.catalog.selectors import today
 from farm.config.settings import Settings, data_folder
 from farm.execution.opening import open_prober
-from farm.execution.probe import Prober, Request
+from farm.execution.prober import Prober, Request
 from farm.importer import Imported
 from farm.importer.github import is_address
 from farm.importer.symptom import CATCHES, REFUSAL
@@ -23,7 +23,7 @@ from farm.model.triage import Triage, Trial
 from farm.model.verdict import Pattern
 from farm.model.versions import minor_of, version_key
 from farm.oracles.learning import learn_symptom
-from farm.search.cause import Blamer
+from farm.search.blame import Blamer
 from farm.search.method import Watch
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.store.database import Store

@@ -13,12 +13,12 @@ from itertools import chain
 
 import msgspec
 
-from farm.model.children import lines_that_judge
+from farm.model.child_processes import lines_that_judge
 from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
-from farm.oracles.lines import quotable
+from farm.oracles.pattern_search import quotable
 from farm.oracles.tracebacks import Printed, printed_tracebacks
 
 SCRIPT = "scenario.py"
@@ -79,7 +79,7 @@ class _Line:
     idle: str | None = None
 
 
-class Told:
+class HookReports:
     def __init__(self, text: str, scenario: Scenario, work_folder: str) -> None:
         self._scenario, self._work_folder = scenario, work_folder
         self._lines = list(_valid_lines(text))

@@ -1,7 +1,7 @@
 import pytest
 
 from farm.model.run import Outcome, Raised
-from farm.oracles.matching import lacks_api, may_be_a_race, same_failure
+from farm.oracles.same_failure import lacks_api, may_be_a_race, same_failure
 from farm.oracles.signatures import normalise, signature_of
 
 
