@@ -49,7 +49,7 @@ def test_the_dockerfile_pins_the_lock(farm, toy_index):
     text = farm("images", "dockerfile", "--tf", "2.14.0").out
     (wheel,) = (file for file in toy_index.projects["dep"] if "dep-1.1-" in file["filename"])
     assert f"dep==1.1 --hash=sha256:{wheel['hashes']['sha256']}" in text and "FROM ${BASE}" in text
-    assert farm("images", "dockerfile", "--tf", "2.14,2.15").refused(2, "one cell")
+    assert farm("images", "dockerfile", "--tf", "2.14,2.15").refused(2, "one environment")
 
 
 def test_what_the_user_made_from_farms_images_is_not_farms_to_remove(farm):
