@@ -3,7 +3,7 @@
 import math
 import queue
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Literal, Protocol
@@ -29,11 +29,11 @@ class Pool(Protocol):
     @property
     def gpus(self) -> Sequence[Gpu]: ...
 
-    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
-        """Where this scenario may run, and so whose stored runs can be reused. Never empty."""
+    def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
+        """Where this scenario may run, and so whose stored runs can be reused. Never empty.
 
-    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
-        """The same for its timed runs on these GPUs, which must all be from one host."""
+        Timed runs must all be from one host. For those, `timed` holds their GPUs, if they need any.
+        """
 
     def has(self, image: Image) -> bool: ...
 
@@ -94,12 +94,8 @@ class LocalPool:
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
 
-    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
-        self._worker.admit(scenario, here=here)
-        return [self._worker.runtime_for(here=here).place]
-
-    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
-        return self.places(scenario, here=here)
+    def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
+        return [self._worker.place_for(scenario, here=here)]
 
     def has(self, image: Image) -> bool:
         return self._worker.has(image)

@@ -3,7 +3,7 @@
 import logging
 import re
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -116,7 +116,7 @@ class Prober:
             self._made.add(run.id)
             self.executed += run.outcome.wall_s is not None
             for plan in sharing[run.key, run.series]:
-                self._record(plan, run, fresh=True)
+                self._record(plan, run)
             self._control.progress.finished(plan.results[-1])
         return [plan.results for plan in plans]
 
@@ -124,7 +124,7 @@ class Prober:
         """The stored results that a probe would reuse. This resolves and runs nothing."""
         if not (plan := self._known_plan(Request(scenario, cell))):
             return []
-        return [_brief(self._judged(plan, run, fresh=False)) for run in self._reusable(plan)]
+        return [_brief(self._judged(plan, run)) for run in self._reusable(plan)]
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
         """The series of the newest reusable timed run, among those whose names start with `prefix`."""
@@ -185,10 +185,9 @@ class Prober:
             )
         plan = _Plan(request, _cell(target), self.device(scenario), limits)
         try:
-            no_stack = plan.cell.cuda == "none"
             if isinstance(target, Cell):
                 plan.cell = replace(target, cuda=None) if target.cuda in ("auto", "none") else target
-                if plan.device == "gpu" and no_stack:
+                if plan.device == "gpu" and target.cuda == "none":
                     raise NeedsGpu("needs a GPU, which --cuda none rules out")
                 self._candidate_gpus(plan)
                 plan.cell = self._catalog.fill_in(self._with_stack(scenario, target))
@@ -240,26 +239,22 @@ class Prober:
     def _stored(self, plan: _Plan) -> list[Run]:
         return self._store.reusable(plan.key, {place.digest for place in self._places(plan)})
 
-    def _places(self, plan: _Plan) -> Collection[Place]:
-        scenario, here = plan.request.scenario, bool(plan.cell.here)
-        if plan.request.series and not plan.obstacle:
-            return self._pool.timed_places(scenario, plan.gpus, here=here)
-        return self._pool.places(scenario, here=here)
+    def _places(self, plan: _Plan) -> list[Place]:
+        timed = plan.gpus if plan.request.series and not plan.obstacle else None
+        return self._pool.places(plan.request.scenario, here=bool(plan.cell.here), timed=timed)
 
-    def _reusable(self, plan: _Plan) -> list[Run]:
+    def _reusable(self, plan: _Plan) -> Iterator[Run]:
         # An existing environment can change at any time, and the cause of a skip can go away.
         anew = self._settings.rerun or plan.cell.here
-        return [
-            run
-            for run in self._stored(plan)
-            if run.series == plan.request.series and (run.id in self._made or not (anew or run.outcome.skip))
-        ]
+        for run in self._stored(plan):
+            if run.series == plan.request.series and (run.id in self._made or not (anew or run.outcome.skip)):
+                yield self._store.with_output(run)
 
     def _not_run(self, plan: _Plan, outcome: Outcome) -> Run:
         """A skip is decided afresh each time, but stored once."""
         if stored := self._stored(plan):
             return stored[-1]
-        place = next(iter(self._places(plan)))
+        place = self._places(plan)[0]
         run = Run(_new_id(), plan.key, now(), None, plan.device, plan.limits, place, outcome)
         self._made.add(run.id)
         return run
@@ -270,17 +265,16 @@ class Prober:
         scenario, series = plan.request.scenario, plan.request.series
         return Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
 
-    def _judged(self, plan: _Plan, run: Run, *, fresh: bool) -> Result:
+    def _judged(self, plan: _Plan, run: Run) -> Result:
         scenario = plan.request.scenario
         if run.outcome.wall_s is not None:
             self.hosts.add(run.place)
             so_far = self._subject_unused.get(scenario.digest, True)
             self._subject_unused[scenario.digest] = so_far and run.outcome.subject_unused
-        whole = run if fresh else self._store.with_output(run)
-        return Result(scenario.name, plan.cell, whole, judge(whole, scenario.rule), run.id not in self._made)
+        return Result(scenario.name, plan.cell, run, judge(run, scenario.rule), run.id not in self._made)
 
-    def _record(self, plan: _Plan, run: Run, *, fresh: bool = False) -> None:
-        result = self._judged(plan, run, fresh=fresh or plan.obstacle is not None)
+    def _record(self, plan: _Plan, run: Run) -> None:
+        result = self._judged(plan, run)
         self._store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
         plan.results.append(_brief(result))
 

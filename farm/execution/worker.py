@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
@@ -103,13 +103,14 @@ class Worker:
         )
         return runtime
 
-    def admit(self, scenario: Scenario, *, here: bool = False) -> None:
-        unsandboxed = self.runtime_for(here=here).place.runtime == UNSANDBOXED
-        if scenario.imported and unsandboxed and not self._settings.no_sandbox:
+    def place_for(self, scenario: Scenario, *, here: bool) -> Place:
+        place = self.runtime_for(here=here).place
+        if scenario.imported and place.runtime == UNSANDBOXED and not self._settings.no_sandbox:
             raise InputError(
                 f"{scenario.name} was imported from a report, and there is no sandbox here",
                 "install Docker or bubblewrap, or read the script and pass --no-sandbox",
             )
+        return place
 
     def has(self, image: Image) -> bool:
         runtime = self.runtime
@@ -119,17 +120,15 @@ class Worker:
     def announce(self, images: Iterable[Image]) -> None:
         """Say how much these images have to download."""
         new = [image for image in {image.key: image for image in images}.values() if not self.has(image)]
-        if size := self.images.to_download(new):
+        sizes = {layer.key: layer.download for image in new for layer in image.layers}
+        if size := sum(size for key, size in sizes.items() if not self.images.cache.has(key)):
             what = new[0].lock.cell.label if len(new) == 1 else count(len(new), "image")
             self._control.progress.say(f"Downloading {format_size(size)} for {what}.")
 
-    @contextmanager
-    def lease(self, image: Image) -> Iterator[Environment]:
+    def lease(self, image: Image) -> AbstractContextManager[Environment]:
         if isinstance(self.runtime, CanBake) and self.runtime.runs_baked:
-            yield self.runtime.baker.bake(image)
-        else:
-            with self.images.lease(image) as environment:
-                yield environment
+            return nullcontext(self.runtime.baker.bake(image))
+        return self.images.lease(image)
 
     def run(self, task: Task, environment: Environment, gpu: Gpu | None = None) -> Run:
         """Execute a task in a leased image, on a GPU that the caller has leased."""

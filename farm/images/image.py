@@ -1,7 +1,7 @@
 """Builds the image of a lock: its layers linked into one folder, with bytecode, ready to mount."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -51,10 +51,6 @@ class Image:
 class Images:
     def __init__(self, layers: Layers, control: Control) -> None:
         self.layers, self.cache, self._control = layers, layers.cache, control
-
-    def to_download(self, images: Iterable[Image]) -> int:
-        missing = {layer.key: layer.download for image in images for layer in image.layers}
-        return sum(size for key, size in missing.items() if not self.cache.has(key))
 
     @contextmanager
     def lease(self, image: Image) -> Iterator[Environment]:

@@ -10,15 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
 from farm.execution.cluster import remote, stamp
-from farm.execution.cluster.remote import Job
+from farm.execution.cluster.remote import Job, Node
 from farm.model.errors import FarmError, HostError, InputError
-from farm.model.run import Gpu, Place
 from farm.system.control import Control
 
 T = TypeVar("T")
@@ -27,16 +25,6 @@ STAMP_SECONDS = 30
 SURVEY_SECONDS = 900  # a node may have to make its base image
 SILENCE_SECONDS = 20
 WATCH_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class Node:
-    id: str
-    cpus: float
-    memory: float
-    place: Place
-    gpus: tuple[Gpu, ...] = ()
-    images: set[str] = field(default_factory=set, compare=False)  # a hint: it may have evicted some since
 
 
 class _OtherFarm(HostError):
@@ -224,17 +212,15 @@ class Nodes:
                     f"{name} has {theirs}, but this is {self._job.stamp}",
                     "install the same farm on every node",
                 )
-            asked = self._survey.options(**there).remote(self._job, int(has.get("GPU", 0)))
-            found = ray.get(asked, timeout=SURVEY_SECONDS)
+            asked = self._survey.options(**there).remote(self._job, node_id, has)
+            node, said = ray.get(asked, timeout=SURVEY_SECONDS)
         except ray.exceptions.GetTimeoutError:
             raise HostError(f"{name} does not answer", "see `ray status`") from None
         except ray.exceptions.RayError as error:
             raise HostError(f"{name} cannot run farm: {cause_of(error)}") from error
-        for message in found.said:
+        for message in said:
             self._control.say_once(message)
-        self.known[node_id] = Node(
-            node_id, has["CPU"], has.get("memory", 0), found.place, found.gpus, set(found.images)
-        )
+        self.known[node_id] = node
 
     def close(self) -> None:
         self._closed.set()

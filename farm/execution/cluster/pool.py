@@ -1,7 +1,7 @@
 """The pool that runs tasks on a Ray cluster. farm says which nodes could take a run, and Ray picks one."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +10,8 @@ from packaging.version import Version
 from farm.cache.layers import Layer
 from farm.config.settings import Settings
 from farm.execution.cluster import remote
-from farm.execution.cluster.nodes import Node, Nodes, cause_of
-from farm.execution.cluster.remote import Job, Reply
+from farm.execution.cluster.nodes import Nodes, cause_of
+from farm.execution.cluster.remote import Job, Node, Reply
 from farm.execution.pool import cores_of
 from farm.execution.worker import Task
 from farm.images.image import Image
@@ -87,14 +87,16 @@ class ClusterPool:
         found = {gpu for node in list(self._nodes.known.values()) for gpu in node.gpus}
         return sorted(found, key=lambda gpu: (gpu.name, gpu.uuid))
 
-    def places(self, scenario: Scenario, *, here: bool) -> Collection[Place]:
+    def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
         if here:
             raise InputError(
                 "--here names an environment on this host, which other nodes cannot use", "drop --cluster"
             )
-        places = dict.fromkeys(node.place for node in list(self._nodes.known.values()))
+        if timed is not None and (timer := self._timer(scenario, timed)):
+            return [_timed_place(timer)]
+        places = {node.place for node in list(self._nodes.known.values())}
         if self._needs_sandbox(scenario):
-            places = {place: None for place in places if place.runtime != UNSANDBOXED}
+            places = {place for place in places if place.runtime != UNSANDBOXED}
         if not places:
             raise InputError(
                 f"{scenario.name} was imported from a report, and no node has a sandbox",
@@ -102,17 +104,13 @@ class ClusterPool:
             )
         return sorted(places, key=lambda place: place.digest)
 
-    def timed_places(self, scenario: Scenario, gpus: Sequence[Gpu], *, here: bool) -> Collection[Place]:
-        node = self._timer(scenario, gpus)
-        return [_timed_place(node)] if node else self.places(scenario, here=here)
-
     def _timer(self, scenario: Scenario, gpus: Sequence[Gpu]) -> Node | None:
         """The node for all of a scenario's timed runs on one kind of GPU, and the same one next time."""
         kind = gpus[0].name if gpus else ""
         if (scenario.digest, kind) not in self._timers:
             limits = self._settings.limits_for(scenario, timed=True)
             demand = self._demand(scenario, limits, [gpu for gpu in self.gpus if gpu.name == kind])
-            nodes = [node for node in self._nodes.live if demand.slots(node)]
+            nodes = self._able(demand)
             if not nodes:
                 return None
 
@@ -140,11 +138,11 @@ class ClusterPool:
                 while self._sent or any(waiting.values()):
                     for demand, queue in waiting.items():
                         yield from self._hand_over(demand, queue)
-                    for sent, answer in self._answers():
-                        if again := self._second_try(sent, answer):
-                            waiting.setdefault(again, deque()).appendleft(sent.task)
+                    for task, answer in self._answers():
+                        if isinstance(answer, Run):
+                            yield answer
                         else:
-                            yield self._run_of(sent.task, answer)
+                            waiting.setdefault(answer, deque()).appendleft(task)
                 yield from (self._run_timed(task) for task in tasks if task.series)
         finally:
             self._cancel()
@@ -155,11 +153,14 @@ class ClusterPool:
     def _demand(self, scenario: Scenario, limits: Limits, gpus: Sequence[Gpu] = ()) -> _Demand:
         return _Demand(cores_of(limits), limits.memory, frozenset(gpus), self._needs_sandbox(scenario))
 
+    def _able(self, demand: _Demand) -> list[Node]:
+        return [node for node in self._nodes.live if demand.slots(node)]
+
     def _hand_over(self, demand: _Demand, queue: deque[Task]) -> Iterator[Run]:
         """Send tasks while there is room, and end those that no node can take."""
         if not queue:
             return
-        nodes = [node for node in self._nodes.live if demand.slots(node)]
+        nodes = self._able(demand)
         while queue and not nodes:
             yield self._unplaced(queue.popleft(), demand)
         others = self._sent.values()
@@ -184,48 +185,38 @@ class ClusterPool:
         )
         self._sent[asked.remote(self._job, task)] = _Sent(task, demand, frozenset(able))
 
-    def _answers(self) -> Iterator[tuple[_Sent, Reply | Outcome | None]]:
-        """What has come back in a short wait. None: every node that the task could use is lost."""
+    def _answers(self) -> Iterator[tuple[Task, Run | _Demand]]:
+        """What has come back in a short wait: for each task its run, or where to try it again."""
         self._nodes.check()
         ray, references = self._ray, list(self._sent)
         if references and ray.wait(references, timeout=0.2)[0]:
             for reference in ray.wait(references, num_returns=len(references), timeout=0)[0]:
-                yield self._sent.pop(reference), self._receive(reference)
+                sent = self._sent.pop(reference)
+                yield sent.task, self._receive(reference, sent)
         live = {node.id for node in self._nodes.live}
-        for reference in [each for each, sent in self._sent.items() if live.isdisjoint(sent.nodes)]:
-            ray.cancel(reference, force=True)  # or it would wait for ever
-            yield self._sent.pop(reference), None
+        for reference, sent in list(self._sent.items()):
+            if live.isdisjoint(sent.nodes):
+                ray.cancel(reference, force=True)  # or it would wait for ever
+                del self._sent[reference]
+                yield sent.task, sent.demand
 
-    def _receive(self, reference: Any) -> Reply | Outcome:
+    def _receive(self, reference: Any, sent: _Sent) -> Run | _Demand:
         try:
             reply: Reply = self._ray.get(reference)
         except self._ray.exceptions.RayError as error:
-            return Outcome(error=f"the cluster could not finish the run ({cause_of(error)})")
+            failure = f"the cluster could not finish the run ({cause_of(error)})"
+            return self._ended(sent.task, Outcome(error=failure))
         for message in reply.said:
             self._control.say_once(message)
-        return reply
-
-    def _second_try(self, sent: _Sent, answer: Reply | Outcome | None) -> _Demand | None:
-        """Where to try a failed run again. A node with a full disk fails quickly, and so gets many runs."""
-        if answer is None:
-            return sent.demand
-        if isinstance(answer, Reply) and answer.run.outcome.error and not sent.demand.avoid:
-            elsewhere = replace(sent.demand, avoid=answer.node)
-            if any(map(elsewhere.slots, self._nodes.live)):
-                self._control.say_once(f"Node {answer.node[:8]} failed a run: {answer.run.outcome.error}.")
-                return elsewhere
-        return None
-
-    def _run_of(self, task: Task, answer: Reply | Outcome | None) -> Run:
-        assert answer is not None
-        if isinstance(answer, Outcome):
-            return self._ended(task, answer)
-        node = self._nodes.known[answer.node]
-        if answer.run.outcome.wall_s is not None:
-            node.images.add(task.image.key)
-        if task.series:
-            return replace(answer.run, place=_timed_place(node))
-        return replace(answer.run, pooled=True)
+        run, node = reply.run, self._nodes.known[reply.node]
+        # A failed run gets a second try, since a node with a full disk fails quickly and so gets many runs.
+        elsewhere = replace(sent.demand, avoid=node.id)
+        if run.outcome.error and not run.series and not sent.demand.avoid and self._able(elsewhere):
+            self._control.say_once(f"Node {node.id[:8]} failed a run: {run.outcome.error}.")
+            return elsewhere
+        if run.outcome.wall_s is not None:
+            node.images.add(sent.task.image.key)
+        return replace(run, place=_timed_place(node)) if run.series else replace(run, pooled=True)
 
     def _run_timed(self, task: Task) -> Run:
         demand = self._demand(task.scenario, task.limits, task.gpus)
@@ -240,13 +231,14 @@ class ClusterPool:
         self._send(task, demand, [node], node.cpus, len(node.gpus))
         while not (answers := list(self._answers())):
             pass
-        if answers[0][1] is None:
+        [(_, answer)] = answers
+        if not isinstance(answer, Run):
             raise HostError(
                 f"the node that was timing {task.scenario.name} was lost, and timings from two nodes cannot"
                 " be compared",
                 "run the command again to take them all on another",
             )
-        return self._run_of(task, answers[0][1])
+        return answer
 
     def _unplaced(self, task: Task, demand: _Demand) -> Run:
         known = list(self._nodes.known.values())
@@ -262,9 +254,8 @@ class ClusterPool:
         return self._ended(task, Outcome(skip=reason))
 
     def _ended(self, task: Task, outcome: Outcome) -> Run:
-        timer = self._timer(task.scenario, task.gpus) if task.series else None
-        place = _timed_place(timer) if timer else next(iter(self.places(task.scenario, here=False)))
-        return task.ended(outcome, place)
+        places = self.places(task.scenario, here=False, timed=task.gpus if task.series else None)
+        return task.ended(outcome, places[0])
 
     def _cancel(self) -> None:
         """Ray kills a task's process, and a sandbox ends when its process does."""

@@ -52,18 +52,20 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Node:
+    id: str
+    cpus: float
+    memory: float
     place: Place
-    gpus: tuple[Gpu, ...]  # those that Ray assigns here, if farm can use every one
-    images: frozenset[str]
-    said: tuple[str, ...]
+    gpus: tuple[Gpu, ...]  # those that Ray assigns there, if farm can use every one
+    images: set[str]  # a hint: it may have evicted some since
 
 
 @dataclass(frozen=True)
 class Reply:
     node: str
     run: Run
-    said: tuple[str, ...]
+    said: list[str]
 
 
 class _Messages(Progress):
@@ -73,9 +75,9 @@ class _Messages(Progress):
     def say(self, message: str) -> None:
         self._said.append(message)
 
-    def take(self) -> tuple[str, ...]:
+    def take(self) -> list[str]:
         said, self._said = self._said, []
-        return tuple(said)
+        return said
 
 
 class _Process:
@@ -104,16 +106,18 @@ class _Process:
 _process = cache(_Process)
 
 
-def survey(job: Job, gpu_count: int) -> Survey:
-    process = _process(job)
+def survey(job: Job, node_id: str, has: dict[str, float]) -> tuple[Node, list[str]]:
+    """`has` is what Ray lists as the node's resources. Also returns the messages for the user."""
+    process, gpu_count = _process(job), int(has.get("GPU", 0))
     worker, usable = process.worker, tuple[Gpu, ...]()
     if gpu_count and process.settings.gpus != "none":
         try:
             usable = _usable_gpus(worker.gpus, gpu_count)
         except FarmError as error:
             process.messages.say(f"A node's GPUs are left out: {error}.")
-    images = frozenset(entry.key for entry in worker.images.cache.entries() if entry.parents)
-    return Survey(worker.runtime.place, usable, images, process.messages.take())
+    images = {entry.key for entry in worker.images.cache.entries() if entry.parents}
+    node = Node(node_id, has["CPU"], has.get("memory", 0), worker.runtime.place, usable, images)
+    return node, process.messages.take()
 
 
 def _usable_gpus(allowed: Sequence[Gpu], count: int) -> tuple[Gpu, ...]:
