@@ -128,6 +128,12 @@ class Cache:
         return None
 
     @contextmanager
+    def lock(self, name: str, *, shared: bool = False) -> Iterator[None]:
+        """For a block that writes to the cache. An OSError in it is reported as the disk's."""
+        with disk_errors(self.root), locks.hold(self._locks / name, self._control, shared=shared):
+            yield
+
+    @contextmanager
     def pin(self, key: str) -> Iterator[None]:
         """Keep an entry, built or not, from being evicted."""
         with locks.hold(self._locks / f"{key}.use", self._control, shared=True):
@@ -148,7 +154,7 @@ class Cache:
         """Build a pinned entry unless a sound, `usable` one exists. `build` gets its folder and a spare."""
         if (entry := self.sound(key)) and usable(entry):
             return entry
-        with disk_errors(self.root), locks.hold(self._locks / f"{key}.build", self._control):
+        with self.lock(f"{key}.build"):
             if (entry := self.sound(key)) and usable(entry):
                 return entry
             log.debug("%s is not in the cache", key)
@@ -179,7 +185,7 @@ class Cache:
     def workspace(self, reserve: int = 0) -> Iterator[Path]:
         """A temporary folder. If farm is killed, the next one to start removes it."""
         with ExitStack() as stack:
-            with disk_errors(self.root), locks.hold(self._locks / "work", self._control, shared=True):
+            with self.lock("work", shared=True):
                 folder = folders.make(self._work, str(reserve))
                 stack.enter_context(locks.attempt(folder))
             stack.callback(folders.remove, folder)

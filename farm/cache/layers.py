@@ -11,8 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from farm.cache.conda import rattler
+from farm.cache.conda import Conda, rattler
 from farm.cache.entries import Cache, Entry
+from farm.cache.memo import Memo
 from farm.cache.uv import Uv
 from farm.cache.web import Web
 from farm.config.settings import Settings
@@ -94,18 +95,20 @@ def _compiler() -> str | None:
 
 
 class Layers:
-    """Builds layers into the cache."""
+    """Builds layers into the cache, and holds the tools that fetch for it."""
 
     def __init__(self, settings: Settings, control: Control) -> None:
         self.cache = Cache(settings.cache, settings.cache_size, control)
+        self.memo = Memo(settings.cache / "catalog")
+        self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         self._control = control
         self.web = Web(control, settings.index, settings.channel)
         self.uv = Uv(settings.index, settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
 
     @contextmanager
-    def interpreter(self, python: Sequence[File]) -> Iterator[Path]:
-        layer = Layer(tuple(python))
+    def interpreter(self, minor: str) -> Iterator[Path]:
+        layer = Layer(self.conda.python(minor))
         with self.cache.pin(layer.key):
             if not self.cache.has(layer.key):
                 self._control.say_once(
@@ -113,7 +116,7 @@ class Layers:
                 )
             with self.cache.busy():
                 self.ensure(layer)
-                yield self.cache.files(layer.key) / "prefix" / "bin" / "python"
+                yield self.cache.files(layer.key) / "prefix/bin/python"
 
     def fetch_early(self, layer: Layer) -> None:
         """Build a wheel's layer before an image needs it. A failure is raised when an image does."""

@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Memo:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._turns: dict[str, threading.Lock] = {}
+        self._turns: dict[Path, threading.Lock] = {}
         self._read: dict[Path, tuple[float, Any]] = {}
 
     def _path(self, key: object) -> Path:
@@ -40,7 +40,7 @@ class Memo:
     ) -> T:
         """The stored answer, or else that of `compute`, which is then stored. An exception is not stored."""
         path = self._path(key)
-        with self._turns.setdefault(path.name, threading.Lock()):
+        with self._turns.setdefault(path, threading.Lock()):
             if (known := self.get(key, shape, max_age)) is not None:
                 return known
             value = compute()

@@ -27,12 +27,6 @@ class JsonPage(msgspec.Struct):
     meta: dict[str, Any] = {}
 
 
-def endpoint(address: str) -> str:
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    return (address or PYPI_SIMPLE_ENDPOINT).rstrip("/")
-
-
 def kind_of(page: "requests.Response") -> str:
     return page.headers.get("Content-Type", "text/html").partition(";")[0].strip().lower()
 
@@ -43,7 +37,9 @@ def is_json(page: "requests.Response") -> bool:
 
 def fetch_page(web: Web, address: str, name: str, attempts: int) -> "requests.Response | None":
     """None only for a 404, which means that there is no such project. Any other failure is a HostError."""
-    url = f"{endpoint(address)}/{name}/"
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    url = f"{(address or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/"
 
     def attempt() -> "requests.Response | None":
         page = web.request(url, {"Accept": _ACCEPT})

@@ -10,9 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from farm.cache.conda import Conda
 from farm.cache.layers import Layers
-from farm.cache.memo import Memo
 from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
@@ -33,11 +31,9 @@ _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 class Catalog:
     def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
         self.subject, self.layers, self._control = settings.subject, layers, control
-        self.memo = Memo(settings.cache / "catalog")
-        self.web = layers.web
+        self.memo, self.web, self.conda = layers.memo, layers.web, layers.conda
         self.index = Index(settings.index, self.memo, self.web, control)
-        self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
-        self._resolver = Resolver(self.index, self.conda, self.memo, layers)
+        self._resolver = Resolver(self.index, layers)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
 
@@ -47,7 +43,7 @@ class Catalog:
             raise InputError(
                 f"farm has no CUDA table for {self.subject.name}", "pin NVIDIA's wheels with --with"
             )
-        return Cuda(self.subject, self.index, self.conda, self.memo, self.web)
+        return Cuda(self.subject, self.index, self.layers)
 
     def releases(self, axis: str, max_age: float = FRESH_SECONDS) -> list[Release]:
         """Everything on an axis other than `date`, oldest first, with pre-releases and yanked releases."""

@@ -10,9 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from farm.cache.conda import Conda
-from farm.cache.memo import Memo
-from farm.cache.web import Web
+from farm.cache.layers import Layers
 from farm.catalog.index import METADATA, Index, Release, read_member, requirements_in
 from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select
@@ -66,9 +64,7 @@ def _major(version: str) -> str:
 class Cuda:
     subject: Subject
     index: Index
-    conda: Conda
-    memo: Memo
-    web: Web
+    layers: Layers
 
     @cached_property
     def _table(self) -> _Table:
@@ -99,7 +95,7 @@ class Cuda:
         minor, rows = Version(minor_of(version)), self._table.releases
         if minor > Version(rows[-1].start):
             key = ("cuda", self.index.address, self.subject.name, version)
-            return self.memo.remember(key, Needs, lambda: self.read_wheel(version))
+            return self.layers.memo.remember(key, Needs, lambda: self.read_wheel(version))
         return next((row for row in reversed(rows) if Version(row.start) <= minor), rows[0])
 
     def read_wheel(self, version: str) -> Needs:
@@ -109,7 +105,7 @@ class Cuda:
         upload = next(filter(None, map(release.wheel, pythons_for(release))), None)
         if upload is None:
             raise Untestable(f"the index has no wheel of {name} {version}")
-        with self.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
+        with self.layers.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
             metadata, header = read_member(wheel, METADATA), read_member(wheel, r"/cuda_config\.h$")
         floors: dict[str, str] = {
             canonicalize_name(requirement.name): clause.version
@@ -196,13 +192,16 @@ class Cuda:
 
     def _stack_files(self, stack: Stack, role: Role) -> list[File]:
         return [
-            *(self.conda.package(f"{name} =={version}", role) for name, version in stack.conda.items()),
+            *(
+                self.layers.conda.package(f"{name} =={version}", role)
+                for name, version in stack.conda.items()
+            ),
             *(self._wheel(name, version, role) for name, version in stack.wheels.items()),
         ]
 
     def _cudnn(self, stack: str, version: str, role: Role) -> File:
         if build := self._cudnn_builds(stack).get(version):
-            return self.conda.package(f"cudnn =={version} {build}", role)
+            return self.layers.conda.package(f"cudnn =={version} {build}", role)
         return self._wheel(f"nvidia-cudnn-cu{_major(stack)}", version, role)
 
     def _wheel(self, name: str, version: str, role: Role) -> File:

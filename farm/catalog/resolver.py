@@ -12,9 +12,7 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from farm.cache.conda import Conda
 from farm.cache.layers import Layers
-from farm.cache.memo import Memo
 from farm.cache.uv import Unresolvable
 from farm.cache.web import without_credentials
 from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
@@ -41,13 +39,13 @@ class Resolution:
 
 
 class Resolver:
-    def __init__(self, index: Index, conda: Conda, memo: Memo, layers: Layers) -> None:
-        self._index, self._conda, self._memo, self._layers = index, conda, memo, layers
+    def __init__(self, index: Index, layers: Layers) -> None:
+        self._index, self._layers = index, layers
 
     @property
     def basis(self) -> object:
         """What every answer depends on, besides the request."""
-        return self._index.address, self._conda.address, POLICY
+        return self._index.address, self._layers.conda.address, POLICY
 
     def release(
         self, name: str, release: Release, pythons: Sequence[str], as_of: str | None, excluded: Sequence[str]
@@ -61,7 +59,7 @@ class Resolver:
             flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
             resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
             try:
-                return self._memo.remember(key, Resolution, resolve, shelf_life(cutoff))
+                return self._layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
             except Unresolvable as error:
                 failure = failure or error
         raise failure or Untestable(f"{name} {release.version} has no wheel for Python 3.7 or later")
@@ -114,10 +112,7 @@ class Resolver:
         if start.cutoff:
             flags = [*flags, "--exclude-newer", start.cutoff]
             flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
-        with (
-            self._layers.interpreter(self._conda.python(start.python)) as python,
-            self._layers.cache.workspace() as folder,
-        ):
+        with self._layers.interpreter(start.python) as python, self._layers.cache.workspace() as folder:
             output = folder / "pylock.toml"
             if start.pylock:
                 output.write_text(start.pylock)

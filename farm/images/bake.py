@@ -16,16 +16,13 @@ import msgspec
 
 from farm.cache.entries import STAMP, walk
 from farm.cache.layers import Layer
-from farm.cache.memo import Memo
 from farm.images.image import Image, Images
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.sandbox.engine import Engine, engine_errors
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
-from farm.system import locks
 from farm.system.control import Control
-from farm.system.folders import disk_errors
 
 LABEL = "farm.environment"
 CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
@@ -68,7 +65,7 @@ def _derived(engine: Engine, tag: str) -> bool:
 class Baker:
     def __init__(self, engine: Engine, base: dict[str, Any], images: Images, control: Control) -> None:
         self._engine, self._base, self._images, self._control = engine, base, images, control
-        self._memo = Memo(images.cache.root / "catalog")
+        self._memo = images.layers.memo
 
     def find(self, image: Image) -> Environment | None:
         found = self._inspect(image)
@@ -91,12 +88,8 @@ class Baker:
         if found := self.find(image):
             return found
         cache, tag = self._images.cache, tag_of(image, self._base["Id"])
-        with (
-            self._images.lease(image) as mounted,
-            disk_errors(cache.root),
-            # One at a time, so that each image can reuse the layers of the one before.
-            locks.hold(cache.root / "locks" / "bake", self._control),
-        ):
+        # One at a time, so that each image can reuse the layers of the one before.
+        with self._images.lease(image) as mounted, cache.lock("bake"):
             earlier = self._inspect(image)
             # An older farm let dependencies replace the subject's files. Its image is right if none would.
             if earlier and not self._images.subject_files(image).contested:

@@ -14,9 +14,7 @@ from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.sandbox.engine import Engine, engine_errors
 from farm.sandbox.interface import NOBODY, PREFIX, TRACE
-from farm.system import locks
 from farm.system.control import Control
-from farm.system.folders import disk_errors
 
 _UNUSED = re.compile(r"usr/share/(doc|man|info|locale|lintian)")
 _FILES = {
@@ -44,7 +42,7 @@ def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Contro
     own = f"farm/base:{digest(packages, _FILES)[:12]}"
     if image := engine.inspect(own) or engine.inspect(public):
         return image
-    with disk_errors(cache.root), locks.hold(cache.root / "locks" / "base", control):
+    with cache.lock("base"):
         if image := engine.inspect(own) or _pull(engine, public, control):
             return image
         control.progress.say(
@@ -77,10 +75,10 @@ def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
     # First with the host's package lists, then with fresh ones of farm's own, which needs no root.
     (folder / "lists" / "partial").mkdir(parents=True)
     private = ["-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
+    names = [name for choice in packages for name in choice.split("|")]
     for options in ([], private):
         if options:
             control.command(["apt-get", *options, "update"])
-        names = [name for choice in packages for name in choice.split("|")]
         listing = control.command(["apt-cache", *options, "show", "--no-all-versions", *names]).stdout
         known = set(re.findall(r"^Package: (.+)", listing, re.MULTILINE))
         chosen = [next((name for name in choice.split("|") if name in known), choice) for choice in packages]
