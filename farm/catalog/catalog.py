@@ -97,7 +97,7 @@ class Catalog:
         if terms:
             return [value for value in self.select(axis, terms) if value not in ("none", "auto")]
         if axis == "python":
-            return in_order(pythons_for(self.release(cell)))
+            return in_order(self.pythons(cell))
         if axis in ("cuda", "cudnn"):
             stack = self.cuda.fill_in(cell).cuda
             offered = self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns(stack)
@@ -157,11 +157,10 @@ class Catalog:
             return known
         if self._cannot_resolve and (earlier := self._earlier_lock(cell, scenario)):
             return earlier
+        key = self._key(cell, scenario)
         with self._control.progress.doing(f"resolving {cell.label}"):
             try:
-                return self.memo.remember(
-                    self._key(cell, scenario), Lock, lambda: self._lock(cell, scenario), 60
-                )
+                return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario), 60)
             except HostError:
                 if not (earlier := self._earlier_lock(cell, scenario)):
                     raise

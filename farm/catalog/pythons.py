@@ -23,9 +23,8 @@ _PREFERRED = ("3.11", "3.9", "3.8", "3.7")
 
 def pythons_for(release: Release) -> list[str]:
     """The Pythons that a release has wheels for, its own first."""
-    supported = [python for python in PYTHONS if release.wheel(python)]
-    if not release.has_wheel:
-        supported = list(PYTHONS)  # it has only source, so the resolver will say what it accepts
+    # If it has only source, the resolver will say what it accepts.
+    supported = [python for python in PYTHONS if release.wheel(python) or not release.has_wheel]
     compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in release.uploads)
 
     def preference(python: str) -> int:

@@ -4,6 +4,7 @@ The script can write such lines too, so each is validated, and one that makes no
 """
 
 import ast
+import json
 import math
 import signal
 from collections.abc import Iterator, Sequence
@@ -84,6 +85,7 @@ class HookReports:
         self._scenario, self._work_folder = scenario, work_folder
         self._lines = list(_valid_lines(text))
         self._children = {line.child.pid: line.child for line in self._lines if line.child}
+        self._passed = tuple(dict.fromkeys(line.passed_test for line in self._lines if line.passed_test))
         self._failures = sorted((line.failure for line in self._lines if line.failure), key=lambda f: f.time)
 
     @property
@@ -109,7 +111,7 @@ class HookReports:
         return replace(
             outcome,
             failures=failures,
-            passed_tests=tuple(dict.fromkeys(line.passed_test for line in lines if line.passed_test)),
+            passed_tests=self._passed,
             quoted_lines=self._quoted_lines(outcome, failures),
             subject=next((line.subject for line in lines if line.subject), None),
             subject_unused=any(line.subject_watched for line in lines) and not may_be_used,
@@ -120,7 +122,7 @@ class HookReports:
         )
 
     def _why_nothing_ran(self) -> str | None:
-        if any(line.passed_test for line in self._lines):
+        if self._passed:
             return None
         skipped = (line.skipped_test for line in self._lines if line.skipped_test is not None)
         raised = (each.raised for each in self._failures if each.origin == "main" and each.raised)
@@ -136,14 +138,13 @@ class HookReports:
         every = [*self._failures_of_children_without_hooks(printed), *self._failures]
         failures = [failure for told in every if (failure := self._failure(told))]
         tests_failed = any(failure.origin == "test" for failure in failures)
-        tests_passed = any(line.passed_test for line in self._lines)
 
         for number, failure in enumerate(failures):
             if failure.origin != "main" or not failure.raised or failure.raised.message:
                 continue
             # An exit code with no message often only follows another failure, which has the details.
             from_a_runner = failure.exit_code in NO_TESTS_FOUND and "main(" in failure.raised.line
-            found_no_tests = from_a_runner and (tests_passed or self._why_nothing_ran())
+            found_no_tests = from_a_runner and (self._passed or self._why_nothing_ran())
             shown = [each for each in printed if not each.ignored] if failure.exit_code == 1 else []
             if found_no_tests or (failure.exit_code and tests_failed):
                 failures[number] = replace(failure, counts=False)
@@ -153,10 +154,10 @@ class HookReports:
                 break
 
         # Skip tracebacks with a frame of the hook: it has already reported those exit handlers.
-        unseen = (each for each in printed if not any("_farm_hooks" in name for name, _ in each.frames))
-        for each in (each for each in unseen if each.ignored):
-            raised = self._raised(self._from_text(each))
-            failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
+        for each in printed:
+            if each.ignored and not any("_farm_hooks" in name for name, _ in each.frames):
+                raised = self._raised(self._from_text(each))
+                failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
         return _at_most(list(dict.fromkeys(failures)))
 
     def _failures_of_children_without_hooks(self, printed: Sequence[Printed]) -> Iterator[_Failure]:
@@ -241,10 +242,9 @@ class HookReports:
 
 
 def _valid_lines(text: str) -> Iterator[_Line]:
-    import json  # unlike msgspec, it takes the lone surrogates that a message can hold
-
     for line in text.splitlines()[:MOST_LINES]:
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError, msgspec.MsgspecError):
+            # Unlike msgspec, json takes the lone surrogates that a message can hold.
             clean = json.dumps(ast.literal_eval(line), ensure_ascii=False).encode(errors="replace")
             yield msgspec.json.decode(clean, type=_Line)
 
