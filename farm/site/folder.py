@@ -14,7 +14,7 @@ import msgspec
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.render.text import scrub
-from farm.system.folder_lock import locked
+from farm.system.locks import locked
 
 STATE = ".farm.json"
 GENERATOR = b'<meta name="generator" content="farm">'

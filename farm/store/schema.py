@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from farm.model.errors import HostError
 from farm.store import stamp
-from farm.system.folder_lock import locked
+from farm.system.locks import locked
 
 APPLICATION_ID = 0x4641524D  # "FARM"
 _SMALLEST = 512  # bytes in the smallest file that SQLite writes

@@ -6,7 +6,7 @@ They use flock directly, because an image in use needs a shared lock that can be
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from farm.system.control import Control
@@ -44,3 +44,15 @@ def hold(path: Path, control: Control, *, shared: bool = False) -> Iterator[None
                 yield
                 return
         control.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """A lock on a folder itself, which leaves no lock file in it."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # some network file systems cannot lock a folder
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
