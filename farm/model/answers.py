@@ -1,6 +1,8 @@
 """The objects that `--json` prints and the Python functions return. A key may be added, but never removed."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, TypeVar, cast
+
+_Shape = TypeVar("_Shape")
 
 CellJson = TypedDict(  # written as a call because `with` is a reserved word
     "CellJson",
@@ -137,3 +139,17 @@ class FindingJson(TypedDict):
     subject_unused: bool
     ruled_out: dict[str, Any] | None
     notes: list[str]
+
+
+def json_of(value: object, shape: type[_Shape], **given: object) -> _Shape:
+    """Each key of `shape` that is not `given` gets the attribute of `value` with the same name."""
+    found = {
+        key: given[key] if key in given else _plain(getattr(value, key)) for key in shape.__annotations__
+    }
+    return cast(_Shape, found)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return value.to_json() if hasattr(value, "to_json") else value

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, TransitionJson
+from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, TransitionJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.run import Device
 from farm.model.signature import Signature
@@ -32,20 +32,7 @@ class Point:
     level: float | None = None  # the value that the fitted steps give this version
 
     def to_json(self) -> PointJson:
-        return {
-            "version": self.version,
-            "verdict": self.verdict,
-            "line": self.line,
-            "order": self.order,
-            "reason": self.reason,
-            "signature": self.signature.to_json() if self.signature else None,
-            "runs": list(self.runs),
-            "failures": self.failures,
-            "values": list(self.values),
-            "estimate": self.estimate,
-            "interval": list(self.interval) if self.interval else None,
-            "level": self.level,
-        }
+        return json_of(self, PointJson)
 
 
 @dataclass(frozen=True)
@@ -58,14 +45,7 @@ class Culprit:
     tied: bool = False  # it can only change together with another culprit, so it was not tested alone
 
     def to_json(self) -> CulpritJson:
-        return {
-            "package": self.package,
-            "good": self.good,
-            "bad": self.bad,
-            "before": self.before,
-            "after": self.after,
-            "tied": self.tied,
-        }
+        return json_of(self, CulpritJson)
 
 
 @dataclass(frozen=True)
@@ -82,18 +62,7 @@ class Blame:
     compared: int = 0  # how many packages differ between the two cells
 
     def to_json(self) -> BlameJson:
-        return {
-            "schema": 1,
-            "conclusion": self.conclusion,
-            "culprits": [culprit.to_json() for culprit in self.culprits],
-            "together": self.together,
-            "scenario": self.scenario,
-            "symptom": self.symptom,
-            "good": self.good.to_json(),
-            "bad": self.bad.to_json(),
-            "executed": self.executed,
-            "notes": list(self.notes),
-        }
+        return json_of(self, BlameJson, schema=1)
 
 
 @dataclass(frozen=True)
@@ -115,23 +84,7 @@ class Transition:
     untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
 
     def to_json(self) -> TransitionJson:
-        return {
-            "line": self.line,
-            "before": self.before,
-            "after": self.after,
-            "change": self.change,
-            "untestable": list(self.untestable),
-            "confounders": list(self.confounders),
-            "ratio": self.ratio,
-            "interval": list(self.interval) if self.interval else None,
-            "confidence": self.confidence,
-            "compare": self.compare,
-            "approximate": self.approximate,
-            "reproduce": list(self.reproduce) if self.reproduce else None,
-            "blame": self.blame.to_json() if self.blame else None,
-            "notes": list(self.notes),
-            "untried": list(self.untried),
-        }
+        return json_of(self, TransitionJson)
 
 
 @dataclass(frozen=True)
@@ -193,23 +146,4 @@ class Finding:
         return [point.version for point in self.points if point.verdict != "skip" or point.signature]
 
     def to_json(self) -> FindingJson:
-        return {
-            "schema": 1,
-            "scenario": self.scenario,
-            "axis": self.axis,
-            "device": self.device,
-            "symptom": self.symptom,
-            "tested": self.tested,
-            "executed": self.executed,
-            "conclusion": self.conclusion,
-            "transitions": [transition.to_json() for transition in self.transitions],
-            "package": self.package,
-            "cell": self.cell.to_json() if self.cell else None,
-            "symptom_origin": self.symptom_origin,
-            "metric": self.metric,
-            "points": [point.to_json() for point in self.points],
-            "inferred": dict(self.inferred),
-            "subject_unused": self.subject_unused,
-            "ruled_out": asdict(self.ruled_out) if self.ruled_out else None,
-            "notes": list(self.notes),
-        }
+        return json_of(self, FindingJson, schema=1, ruled_out=self.ruled_out and asdict(self.ruled_out))
