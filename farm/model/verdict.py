@@ -16,7 +16,6 @@ from farm.model.signature import Kind, Signature
 Verdict = Literal["error", "skip", "fail", "pass", "other"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "other", "skip", "error")
 MATCH_SECONDS = 5
-_REASONS = {"fail": Reason.SYMPTOM, "other": Reason.OTHER_FAILURE, "error": Reason.HOST_ERROR}
 
 
 def compiled(expression: str, label: str = "") -> regex.Pattern[str]:
@@ -100,17 +99,14 @@ class Result:
         return self.judgement.verdict
 
     @property
-    def reason_code(self) -> Reason:
-        if self.verdict == "pass":
-            return Reason.ACCEPTED if self.judgement.signature else Reason.CLEAN_EXIT
-        if self.verdict == "skip":
-            return self.run.outcome.skip_reason
-        return _REASONS[self.verdict]
+    def reason_code(self) -> Reason | None:
+        return self.run.outcome.skip_reason if self.verdict == "skip" else None
 
     @property
     def detail(self) -> str:
         """The reason in words, or "" if it adds nothing to the verdict."""
-        return "" if self.reason_code == Reason.CLEAN_EXIT else self.judgement.reason
+        clean_exit = self.verdict == "pass" and not self.judgement.signature
+        return "" if clean_exit else self.judgement.reason
 
     @property
     def notes(self) -> list[str]:
