@@ -1,5 +1,6 @@
 """An environment as it is asked for (a cell), and the exact files that it resolves to (a lock)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -28,7 +29,6 @@ class Cell:
     mixed: bool = False  # blame made it from the packages of two locks. No grid shows it
 
     def on(self, axis: str) -> str | None:
-        """This cell's value on an axis."""
         if axis == self.package:
             return self.version
         if axis in _AXIS_FIELDS:
@@ -43,7 +43,10 @@ class Cell:
         if axis in _AXIS_FIELDS:
             change: dict[str, Any] = {_AXIS_FIELDS[axis]: value}
             return replace(self, **change)
-        return replace(self, pins=tuple(sorted({**dict(self.pins), axis: value}.items())))
+        return self.with_pins({axis: value})
+
+    def with_pins(self, pins: Mapping[str, str]) -> Self:
+        return replace(self, pins=tuple(sorted({**dict(self.pins), **pins}.items())))
 
     @property
     def stack(self) -> str:

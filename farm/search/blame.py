@@ -156,9 +156,8 @@ class Blamer:
 
     def _with_pins(self, lock: Lock, pins: Mapping[str, str]) -> Lock | None:
         """None if the packages cannot be installed in these versions."""
-        cell = replace(lock.cell, pins=tuple(sorted({**dict(lock.cell.pins), **pins}.items())), mixed=True)
         with suppress(Untestable):
-            return self.environments.lock(cell)
+            return self.environments.lock(replace(lock.cell.with_pins(pins), mixed=True))
         return None
 
     def _between_neighbours(self, blame: Blame, good: Lock, bad: Lock) -> Blame:

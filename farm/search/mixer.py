@@ -80,7 +80,7 @@ class Mixer:
             for name in self.swaps.changed
             if chosen.get(name) != hosted.get(name)
         }
-        cell = replace(host.cell, pins=tuple(sorted({**dict(host.cell.pins), **swapped}.items())), mixed=True)
+        cell = replace(host.cell.with_pins(swapped), mixed=True)
         return replace(host, cell=cell, files=(*host.having("python"), *chosen.values()))
 
     def files(self, lock: Lock) -> dict[str, File]:

@@ -59,7 +59,7 @@ def as_reported(
     }
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
-        wider = replace(cell, pins=tuple(sorted({**dict(cell.pins), **group}.items())))
+        wider = cell.with_pins(group)
         if wider != cell and (found := _lock(prober, scenario, wider)):
             cell, lock = wider, found
     unmatched += [
