@@ -7,9 +7,10 @@ main program, and its failure would be lost. So the name alone is never enough.
 import ast
 import builtins
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+
+from farm.model.source import FUNCTIONS, find_all, parse
 
 _NAME = r"(?:time|peakmem|track)_\w+"
 _DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
@@ -17,22 +18,19 @@ _HOOKS = ("setup", "teardown")
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
 _COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
 _HARMLESS_CALLS = ("sys", "time", "statistics", *_TIMERS)  # in a main block, beside the built-in ones
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 
 
 @lru_cache(maxsize=64)
 def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
     """`metric` is None unless a header or a flag asks for a measurement. It is "" if none is named."""
-    written = list(dict.fromkeys(_DEFINITION.findall(code)))
+    written = _DEFINITION.findall(code)
     if not written:
         return ()
     named = (metric or "").partition(".")[0]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            script = _Script(ast.parse(code))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # it may be for a newer Python
+    if (statements := parse(code)) is None:  # it may be for a newer Python
         return (named,) if named in written else ()
+    script = _Script(statements)
     if named in script.candidates:
         helpers = script.used_outside_main - {named}
     elif metric is not None or script.only_defines():
@@ -43,16 +41,21 @@ def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
 
 
 class _Script:
-    def __init__(self, module: ast.Module) -> None:
-        self._main = [line for each in module.body if _is_main_block(each) for line in _block_of(each)]
-        self._rest = [each for each in module.body if not _is_main_block(each)]
+    def __init__(self, statements: list[ast.stmt]) -> None:
+        self._main: list[ast.stmt] = []
+        self._rest: list[ast.stmt] = []
+        for each in statements:
+            if isinstance(each, ast.If) and "__name__" in _names_in(each.test):
+                self._main += [*each.body, *each.orelse]
+            else:
+                self._rest.append(each)
         self._defined = {each.name: each for each in self._rest if isinstance(each, _DEFINITIONS)}
         self.candidates = {
             name: each
             for name, each in self._defined.items()
             if isinstance(each, ast.FunctionDef)
             and re.fullmatch(_NAME, name)
-            and not any(isinstance(node, ast.arg) for node in ast.walk(each.args))
+            and not find_all(ast.arg, each.args)
         }
         self.used_in_main = set(_uses(self._main))
         self.used_outside_main = set(_uses(self._rest))
@@ -65,10 +68,10 @@ class _Script:
             return False
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
         work = self._reached([*free, *hooks])
-        data = {node.id for node in _walk(work) if isinstance(node, ast.Name)} & set(_assigned(self._rest))
+        data = set(_names_in(*work)) & set(_assigned(self._rest))
         if self._main and not self._main_can_be_skipped(free, work):
             return False
-        builders = {name for name, each in self._defined.items() if _sets_globals(each)}
+        builders = {name for name, each in self._defined.items() if find_all(ast.Global, each)}
         # Before the last function, a benchmark may do anything to build its data.
         after = self._rest[self._rest.index(free[-1]) + 1 :]
         stops = any(isinstance(each, ast.Raise) for each in self._rest)
@@ -80,32 +83,29 @@ class _Script:
         decorators = {_last_name(each) for function in free for each in function.decorator_list}
         if not decorators <= set(_COMPILERS):
             return False  # a decorator may hand the function to what the main block runs
-        if any(isinstance(node, ast.Assert) for node in _walk(reached)):
+        if find_all(ast.Assert, *reached):
             return False
-        called = {node.func for node in _walk(self._rest) if isinstance(node, ast.Call)}
+        called = {call.func for call in find_all(ast.Call, *self._rest)}
         passed_on = _uses(self._rest, called)
         if not self.candidates.keys().isdisjoint([*_uses(self._main), *passed_on]):
             return False
-        own = list(_walk(statement for statement in reached if statement not in work))
-        if any(isinstance(node, ast.Raise) and _first_name(node.exc or node) != "SystemExit" for node in own):
+        own = [statement for statement in reached if statement not in work]
+        if any(_first_name(node.exc or node) != "SystemExit" for node in find_all(ast.Raise, *own)):
             return False
-        repeated = {ast.unparse(node.func) for node in _walk(work) if isinstance(node, ast.Call)}
-        calls = (
-            node for node in own if isinstance(node, ast.Call) and ast.unparse(node.func) not in repeated
-        )
+        repeated = {ast.unparse(call.func) for call in find_all(ast.Call, *work)}
+        calls = (call for call in find_all(ast.Call, *own) if ast.unparse(call.func) not in repeated)
         return all(_first_name(call) in (*_HARMLESS_CALLS, *self._defined, *dir(builtins)) for call in calls)
 
     def _reached(self, start: Iterable[ast.stmt]) -> list[ast.stmt]:
         """These statements, and the script's own helpers that they lead to."""
         found, unseen = list(start), dict(self._defined)
         for statement in found:
-            names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
-            found += [unseen.pop(name) for name in names if name in unseen]
+            found += [unseen.pop(name) for name in _names_in(statement) if name in unseen]
         return found
 
 
-def _walk(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    return (node for statement in statements for node in ast.walk(statement))
+def _names_in(*trees: ast.AST) -> list[str]:
+    return [node.id for node in find_all(ast.Name, *trees)]
 
 
 def _walk_top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -119,7 +119,7 @@ def _walk_top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
 def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> Iterator[str]:
     """The names that are called or passed on. Timing a function, or giving it a `setup`, is neither."""
     harmless = set(ignored)
-    for node in _walk(statements):  # a node comes before its children
+    for node in find_all(ast.AST, *statements):  # a node comes before its children
         match node:
             case ast.Attribute(value=ast.Name() as name, attr=attribute, ctx=context):
                 if isinstance(context, ast.Store) or attribute in (*_HOOKS, "__name__", "__doc__"):
@@ -138,7 +138,7 @@ def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> It
 
 
 def _times_or_prints(body: list[ast.stmt]) -> bool:
-    return any(isinstance(node, ast.Call) and _last_name(node) in (*_TIMERS, "print") for node in _walk(body))
+    return any(_last_name(call) in (*_TIMERS, "print") for call in find_all(ast.Call, *body))
 
 
 def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
@@ -158,25 +158,10 @@ def _assigned(statements: list[ast.stmt]) -> Iterator[str]:
             yield node.id
 
 
-def _sets_globals(definition: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Global) for node in ast.walk(definition))
-
-
 def _is_test(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
     if isinstance(definition, ast.ClassDef):
         return any(_last_name(base).endswith("TestCase") for base in definition.bases)
-    checks = any(isinstance(node, ast.Assert) for node in ast.walk(definition))
-    return definition.name.startswith("test") and checks
-
-
-def _is_main_block(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and any(
-        isinstance(node, ast.Name) and node.id == "__name__" for node in ast.walk(statement.test)
-    )
-
-
-def _block_of(statement: ast.stmt) -> list[ast.stmt]:
-    return [node for node in ast.iter_child_nodes(statement) if isinstance(node, ast.stmt)]
+    return definition.name.startswith("test") and bool(find_all(ast.Assert, definition))
 
 
 def _first_name(node: ast.AST) -> str:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from farm.model.source import Source, last_name
+from farm.model.source import Source, called_name, last_name
 
 _RAISES_FOR_A_CHILD = {
     "check_call",
@@ -22,11 +22,11 @@ def lines_that_judge(source: Source, line: int) -> set[int]:
     """The lines that look at the outcome of the child that this line starts, other than to print it."""
     statements = source.statements_around(line)
     starts = [node for node in statements if node is statements[-1] or not hasattr(node, "body")]
-    judges: list[ast.AST] = [node for node in statements if _catches_a_childs_failure(node)]
+    judges = [node for node in statements if _catches_a_childs_failure(node)]
     judges += [node for node in starts if isinstance(node, ast.Return) or _condition(node) is not None]
     names = {name for start in starts for name in _names_that_hold_it(source, start)}
-    judges += [node for node in source.nodes if names & set(_names_in(_condition(node)))]
-    return {number for node in judges for number in range(node.lineno, node.end_lineno + 1)}  # type: ignore[attr-defined]
+    judges += [node for node in source.statements if names & set(_names_in(_condition(node)))]
+    return {number for node in judges for number in range(node.lineno, (node.end_lineno or 0) + 1)}
 
 
 def _catches_a_childs_failure(node: ast.stmt) -> bool:
@@ -67,14 +67,10 @@ def _condition(node: ast.AST) -> ast.AST | None:
             return test
         case ast.If(test=test) if not all(map(_prints, (*node.body, *node.orelse))):
             return test
-        case ast.Expr(value=ast.Call(func=function) as call) if last_name(function).startswith(
-            ("assert", "exit")
-        ):
+        case ast.Expr(value=call) if called_name(call).startswith(("assert", "exit")):
             return call
     return None
 
 
 def _prints(statement: ast.stmt) -> bool:
-    return (
-        isinstance(statement, ast.Expr) and last_name(getattr(statement.value, "func", statement)) == "print"
-    )
+    return isinstance(statement, ast.Expr) and called_name(statement.value) == "print"

@@ -4,12 +4,26 @@ import ast
 import re
 import warnings
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
+_Node = TypeVar("_Node", bound=ast.AST)
 _KILLS = {"kill", "killpg", "raise_signal", "pthread_kill", "SIGKILL"}
 _IMPORTING_CALLS = ("import_module", "__import__", "importorskip", "find_spec")
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def parse(code: str) -> list[ast.stmt] | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as a bad escape in a stranger's string
+            return ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def find_all(kind: type[_Node], *trees: ast.AST) -> list[_Node]:
+    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, kind)]
 
 
 class Source:
@@ -17,11 +31,7 @@ class Source:
 
     def __init__(self, code: str) -> None:
         self.lines = code.split("\n")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self.tree = ast.parse(code)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            self.tree = ast.Module([], [])
+        self.tree = ast.Module(parse(code) or [], [])
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -29,13 +39,11 @@ class Source:
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        statements = (node for node in self.nodes if isinstance(node, ast.stmt))
-        return sorted(statements, key=lambda node: (_first_line(node), node.col_offset))
+        return sorted(find_all(ast.stmt, self.tree), key=lambda node: (_first_line(node), node.col_offset))
 
     @cached_property
     def strings(self) -> list[str]:
-        constants = (node.value for node in self.nodes if isinstance(node, ast.Constant))
-        return [value for value in constants if isinstance(value, str)]
+        return [node.value for node in find_all(ast.Constant, self.tree) if isinstance(node.value, str)]
 
     def text_of(self, line: int) -> str:
         return self.lines[line - 1].strip() if 0 < line <= len(self.lines) else ""
@@ -93,23 +101,17 @@ class Source:
 
     @cached_property
     def loop_variables(self) -> list[str]:
-        loops = (node for node in self.statements if isinstance(node, ast.For) and _is_over_cases(node))
-        return sorted({name for loop in loops for name in _targets(loop)})[:50]
+        return sorted(set(_case_variables(self.statements)))[:50]
 
     def cases_at(self, line: int, values: Mapping[str, str]) -> list[str]:
         """Such as `dtype=int8`, for each loop around this line whose values are written in the script."""
-        loops = (
-            node
-            for node in self.statements_around(line)
-            if isinstance(node, ast.For) and _is_over_cases(node)
-        )
-        names = (name for loop in loops for name in _targets(loop) if name in values)
-        return [f"{name}={values[name]}" for name in names if values[name] in self._spelled_out]
+        names = _case_variables(self.statements_around(line))
+        return [f"{name}={values[name]}" for name in names if values.get(name) in self._spelled_out]
 
     @cached_property
     def _spelled_out(self) -> set[str]:
         """The strings, names and loop values written in the script. Any other value may be random."""
-        listed = (node.iter for node in self.statements if isinstance(node, ast.For))
+        listed = (loop.iter for loop in find_all(ast.For, self.tree))
         constants = (each for node in listed if isinstance(node, ast.List | ast.Tuple) for each in node.elts)
         return {*self.strings, *map(last_name, self.nodes), *map(ast.unparse, constants)}
 
@@ -121,12 +123,12 @@ class Source:
     @cached_property
     def never_called(self) -> list[str]:
         """The script's functions, `main` last, if it only imports, sets constants and defines them."""
-        functions = [node for node in self.tree.body if isinstance(node, _DEFINITIONS)]
+        functions = [node for node in self.tree.body if isinstance(node, FUNCTIONS)]
         if any(function.decorator_list for function in functions):
             return []
         others = [node for node in self.tree.body if node not in functions]
         names = [function.name for function in functions]
-        used = {last_name(each) for node in others for each in ast.walk(node)}
+        used = set(map(last_name, find_all(ast.expr, *others)))
         only_prepares = all(_only_prepares(node, may_call="main" in names) for node in others)
         if only_prepares and used.isdisjoint(names):
             return sorted(names, key=lambda name: name == "main")
@@ -149,13 +151,15 @@ def last_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _is_over_cases(loop: ast.For) -> bool:
-    """False for a loop that only repeats, in which a failure may come in any iteration."""
-    return last_name(getattr(loop.iter, "func", loop)) != "range"
+def called_name(node: ast.AST) -> str:
+    """The last name of the function that this node calls, or "" if it is not a call."""
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 
-def _targets(loop: ast.For) -> list[str]:
-    return [node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)]
+def _case_variables(statements: Iterable[ast.stmt]) -> list[str]:
+    """A loop over a `range` has no cases: it only repeats, and a failure may come in any iteration."""
+    loops = (each for each in statements if isinstance(each, ast.For) and called_name(each.iter) != "range")
+    return [name.id for loop in loops for name in find_all(ast.Name, loop.target)]
 
 
 def _only_prepares(statement: ast.stmt, *, may_call: bool) -> bool:

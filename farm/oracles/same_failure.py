@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from farm.model.signature import Signature
+from farm.model.source import find_all
 from farm.oracles import messages
 from farm.oracles.signatures import MAX_TEXT
 from farm.subjects import UNKNOWN_NAMES
@@ -99,7 +100,7 @@ def _message_is_only_a_value(statement: str) -> bool:
     if not isinstance(node, ast.Assert):
         return "assert" in statement
     if isinstance(node.msg, ast.Name):
-        return any(isinstance(each, ast.Name) and each.id == node.msg.id for each in ast.walk(node.test))
+        return any(name.id == node.msg.id for name in find_all(ast.Name, node.test))
     return not isinstance(node.msg, ast.IfExp)
 
 
