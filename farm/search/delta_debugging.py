@@ -18,7 +18,6 @@ _MOST_CAUSES = 4
 class Suspects:
     names: tuple[str, ...]
     tied: frozenset[str]  # among `names`: cannot be installed separately from another one
-    brought: tuple[str, ...]  # not among `names`: installed only because one of those requires it
     reverted: Answer  # the bad environment without them. Only "pass" verifies the result
     together: bool  # False if there is more than one cause
     unproven: tuple[str, ...]  # among `names` only because the mix without it could not be tested
@@ -34,28 +33,19 @@ def find_culprits(swaps: Swaps, oracle: Oracle, subject: str) -> Suspects:
 
     names: list[str] = []
     tied: set[str] = set()
-    brought: set[str] = set()
     unproven: set[str] = set()
     left, causes = everything, 0
     while ask(left) == "fail" and causes < _MOST_CAUSES:
         causes += 1
         enough = _smallest(swaps, ask, left, subject)
-        kept = _drop_unneeded(swaps, ask, enough, subject)
-        named = {name for name in kept if not _only_brought(swaps, name, enough)}
-        brought |= kept - named
+        named = _drop_unneeded(swaps, ask, enough, subject)
         tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
         if len(named) > 1:
             unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
         names += sorted(named, key=lambda name: (name != subject, name))
         left = swaps.reverting(names)
-    return Suspects(
-        tuple(dict.fromkeys(names)),
-        frozenset(tied),
-        tuple(sorted(brought)),
-        ask(left),
-        causes == 1,
-        tuple(sorted(unproven)),
-    )
+    distinct = tuple(dict.fromkeys(names))
+    return Suspects(distinct, frozenset(tied), ask(left), causes == 1, tuple(sorted(unproven)))
 
 
 def _smallest(swaps: Swaps, ask: Oracle, failing: Mix, subject: str) -> Mix:
@@ -97,11 +87,12 @@ def _drop_unneeded(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
     A mix that breaks pins can fail for other reasons. So the subject is never dropped, and only the same
     failure counts.
     """
+    brought = {name for name in enough if _only_brought(swaps, name, enough)}
     kept = enough
-    for name in sorted(enough - {subject}):
-        if not _only_brought(swaps, name, enough) and ask(kept - {name}) == "fail":
+    for name in sorted(enough - brought - {subject}):
+        if ask(kept - {name}) == "fail":
             kept -= {name}
-    return kept
+    return kept - brought
 
 
 def _only_brought(swaps: Swaps, name: str, enough: Mix) -> bool:

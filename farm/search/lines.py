@@ -37,8 +37,6 @@ def release_tree(versions: Sequence[str]) -> Lines:
     """The first release of each minor is the main line. Patches come out later, and carry backports."""
     nightlies = tuple(in_order(filter(is_nightly, versions)))
     releases = in_order(set(versions) - set(nightlies))
-    if not releases:
-        return Lines((), (), nightlies=nightlies)
     minors = {minor: tuple(line) for minor, line in groupby(releases, minor_of)}
     main = tuple(line[0] for line in minors.values())
     return Lines(main, main, {minor: line for minor, line in minors.items() if len(line) > 1}, nightlies)

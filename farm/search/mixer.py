@@ -1,6 +1,6 @@
 """Locks that are mixed from a good one and a bad one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -70,7 +70,7 @@ class Mixer:
         """Put together from the two locks' own files, with no resolver to move anything else."""
         if not mix or mix == set(self.swaps.changed):
             return self.bad if mix else self.good
-        good, bad = self.files(self.good), self.files(self.bad)
+        good, bad = self._files(self.good), self._files(self.bad)
         chosen = {name: file for name, file in good.items() if name not in mix}
         chosen |= {name: file for name, file in bad.items() if name in mix}
         package = self.good.cell.package
@@ -83,7 +83,7 @@ class Mixer:
         cell = replace(host.cell.with_pins(swapped), mixed=True)
         return replace(host, cell=cell, files=(*host.having("python"), *chosen.values()))
 
-    def files(self, lock: Lock) -> dict[str, File]:
+    def _files(self, lock: Lock) -> dict[str, File]:
         files = {}
         for file in lock.files:
             if file.role == "subject":
@@ -99,18 +99,11 @@ class Mixer:
         return stem if stem in self.good.packages or stem in self.bad.packages else distribution
 
     def _side(self, lock: Lock) -> Side:
-        files = self.files(lock)
+        files = self._files(lock)
         requires = {name: self._needs(lock, file) for name, file in files.items()}
         return Side({name: file.version for name, file in files.items()}, requires)
 
     def _needs(self, lock: Lock, file: File) -> dict[str, SpecifierSet]:
-        needs: dict[str, SpecifierSet] = {}
-        for requirement in self._requirements(lock, file):
-            name = self._name(canonicalize_name(requirement.name))
-            needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
-        return needs
-
-    def _requirements(self, lock: Lock, file: File) -> Iterator[Requirement]:
         python = str(lock.cell.python)
         full = lock.packages.get("python", python)
         place = {
@@ -119,8 +112,11 @@ class Mixer:
             "implementation_version": full,
             "extra": "",
         }
+        needs: dict[str, SpecifierSet] = {}
         for line in self.environments.requirements(lock, file):
             with suppress(InvalidRequirement):  # old wheels hold some, and installers ignore them too
                 requirement = Requirement(line)
                 if not requirement.marker or requirement.marker.evaluate(place):
-                    yield requirement
+                    name = self._name(canonicalize_name(requirement.name))
+                    needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+        return needs

@@ -14,7 +14,7 @@ Mix = frozenset[str]  # the packages that are as in the bad environment. The res
 
 @dataclass(frozen=True)
 class Side:
-    packages: Mapping[str, str]  # name to version
+    packages: dict[str, str]  # name to version
     requires: Mapping[str, Mapping[str, SpecifierSet]]  # what each asks of the others, on this Python
 
     def meets(self, name: str, specifier: SpecifierSet) -> bool:
@@ -38,7 +38,7 @@ class Swaps:
 
     @cached_property
     def changed(self) -> dict[str, tuple[str | None, str | None]]:
-        return differences(dict(self.good.packages), dict(self.bad.packages))
+        return differences(self.good.packages, self.bad.packages)
 
     @cached_property
     def _forces(self) -> set[tuple[str, str]]:

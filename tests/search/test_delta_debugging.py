@@ -55,7 +55,7 @@ def test_pins_tie_keras_to_the_subject_but_a_passenger_is_cleared():
         "2", ["tf", "keras", "board", "namex"], tf={"keras": ">=2", "board": ">=2"}, keras={"namex": ""}
     )
     found, asked = blame(good, bad, lambda mix: "keras" in mix, lambda mix: ("tf" in mix) != ("keras" in mix))
-    assert (found.names, found.tied, found.brought) == (("tf", "keras"), {"keras"}, ("namex",))
+    assert (found.names, found.tied) == (("tf", "keras"), {"keras"})
     assert all("tf" in mix for mix in asked if "keras" in mix)
 
 
