@@ -34,12 +34,14 @@ _BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
 _FAILED_CHECK = re.compile(r"Check failed: (.+?)(?: \([^()]* vs\. .*)?$")
 
 
-def same_failure(one: Signature, other: Signature) -> bool:
+def same_failure(one: Signature | None, other: Signature | None) -> bool:
+    if not one or not other:
+        return False
     if _same_apart_from_causes(one, other):
         return not (one.cause and other.cause) or same_failure(one.cause, other.cause)
     # One release may wrap in another exception what the other lets through.
     bare, wrapped = sorted((one, other), key=_depth)
-    return wrapped.cause is not None and _depth(bare) < _depth(wrapped) and same_failure(bare, wrapped.cause)
+    return _depth(bare) < _depth(wrapped) and same_failure(bare, wrapped.cause)
 
 
 def _depth(signature: Signature) -> int:

@@ -1,7 +1,7 @@
 """Finds where a symptom appears or disappears: on the main line, then in patches, then in nightlies."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from farm.model.finding import Finding
@@ -37,9 +37,8 @@ def search(
     watch: Callable[[View], None] | None = None,
 ) -> Finding:
     """Fills in `blank`, which names the scenario, the axis and the device."""
-    if question.reported not in lines.versions:
-        question = replace(question, reported=None)
-    evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
+    reported = question.reported if question.reported in lines.versions else None
+    evidence = Evidence(probe, lines, learn=question.learn, reported=reported)
 
     def first_unmet(requests: Iterable[Wanted]) -> Wanted:
         for asked in requests:
@@ -54,7 +53,7 @@ def search(
         step = _Step(lines, probe, question, view)
         wanted = first_unmet(step.requests(first_unmet))
         if not wanted:
-            return conclude(blank, lines, list(step.searched()), view, evidence.order, question.reported)
+            return conclude(blank, lines, list(step.searched()), view, evidence.order)
         evidence.gather(wanted)
 
 
@@ -67,7 +66,7 @@ class _Step:
         self.changes = boundaries(self.main, view)
 
     def requests(self, first_unmet: Callable[[Iterable[Wanted]], Wanted]) -> Iterator[Wanted]:
-        view, reported = self.view, self.question.reported
+        view, reported = self.view, self.view.reported
         yield dict.fromkeys(self._starts(), 1)
         yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # stored versions need `repeat` runs too
         passes = reported is not None and view.state(reported) == "pass"
@@ -89,7 +88,7 @@ class _Step:
 
     def _plan(self, line: Sequence[str], landmarks: Iterable[str]) -> Iterator[Wanted]:
         probe, view, question = self.probe, self.view, self.question
-        doubt = DOUBT_WITHOUT_A_REPORT if view.odds.flaky and not question.reported else DOUBT
+        doubt = DOUBT_WITHOUT_A_REPORT if view.odds.flaky and not view.reported else DOUBT
         planner = Planner(line, view, probe.width, probe.ready, frozenset(landmarks), question.thrifty, doubt)
         return planner.requests()
 
@@ -97,7 +96,7 @@ class _Step:
         return {version: min(self.view.runs(version) + self.probe.width, most)}
 
     def _starts(self) -> list[str]:
-        lines, reported = self.lines, self.question.reported
+        lines, reported = self.lines, self.view.reported
         starts = [reported, *lines.patches.get(lines.line_of(reported), ())[:1]] if reported else []
         surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[self.question.survey]
         return [*starts, *lines.main[-1:], *lines.main[:1], *surveyed]
@@ -140,7 +139,7 @@ class _Step:
             if state(patch) in DECISIVE:
                 older = [state(each) for each in self.main if version_key(each) < version_key(patch)]
                 known = [each for each in older if each in DECISIVE]
-                if patch == self.question.reported or known[-1:] != [state(patch)]:
+                if patch == self.view.reported or known[-1:] != [state(patch)]:
                     return True
         return False
 

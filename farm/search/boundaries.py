@@ -40,8 +40,7 @@ def alike(one: str, other: str, view: View) -> bool:
     """Whether two tested versions give no reason to look between them."""
     first, second = view.seen[one], view.seen[other]
     if first.state == second.state and first.state in ("other", "variant"):
-        ours, theirs = first.shown.signature, second.shown.signature
-        return bool(ours and theirs and same_failure(ours, theirs))
+        return same_failure(first.shown.signature, second.shown.signature)
     return first.state == second.state
 
 

@@ -31,7 +31,6 @@ def conclude(
     searched: Sequence[tuple[str, Sequence[str]]],
     view: View,
     order: Sequence[str],
-    reported: str | None,
 ) -> Finding:
     transitions = [step for name, line in searched for step in _transitions(name, line, view)]
     transitions = [_beside_nightlies(step, transitions, lines, view) for step in transitions]
@@ -39,7 +38,7 @@ def conclude(
         _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
     )
     obstacle = replace(blank, points=points).obstacle
-    doubts = [f"Nothing could be tested: {obstacle}."] if obstacle else _doubts(view, transitions, reported)
+    doubts = [f"Nothing could be tested: {obstacle}."] if obstacle else _doubts(view, transitions)
     unchanged: Conclusion = "always" if view.having("fail") else "never"
     conclusion: Conclusion = "inconclusive" if doubts else "changes" if transitions else unchanged
     rates = ruled_out(view) if conclusion == "never" else None
@@ -48,7 +47,7 @@ def conclude(
     return replace(
         blank,
         symptom=view.learned.text if view.learned else blank.symptom,
-        symptom_origin=_origin(view, reported),
+        symptom_origin=_origin(view),
         conclusion=conclusion,
         versions=tuple(version for version in lines.versions if version in walked),
         points=points,
@@ -60,7 +59,7 @@ def conclude(
         notes=(
             *doubts,
             *_unanswered(view, transitions),
-            *_caveats(view, reported),
+            *_caveats(view),
             *([ruled_out_note(rates)] if rates else []),
             *blank.notes,
         ),
@@ -125,16 +124,16 @@ def _point(version: str, seen: Seen, line: str, order: int) -> Point:
     )
 
 
-def _origin(view: View, reported: str | None) -> str:
+def _origin(view: View) -> str:
     if view.learned_at is None:
         return ""
-    why = "the reported version" if view.learned_at == reported else "the newest failure seen"
+    why = "the reported version" if view.learned_at == view.reported else "the newest failure seen"
     return f"learned at {view.learned_at}, {why}"
 
 
-def _doubts(view: View, transitions: Sequence[Transition], reported: str | None) -> list[str]:
+def _doubts(view: View, transitions: Sequence[Transition]) -> list[str]:
     """The reason why there is no answer, if there is none."""
-    failing, passing = view.having("fail"), view.having("pass")
+    failing, passing, reported = view.having("fail"), view.having("pass"), view.reported
     if not failing and not passing:
         return ["No version passed or showed the symptom."]
     if not failing and reported and reported not in passing:
@@ -185,9 +184,9 @@ def _note(group: Sequence[str], seen: Seen) -> str:
     return f"Failing in another way, which may hide the symptom: {span} ({reason})."
 
 
-def _caveats(view: View, reported: str | None) -> Iterator[str]:
+def _caveats(view: View) -> Iterator[str]:
     failing = [view.seen[version] for version in view.having("fail")]
-    if reported and view.state(reported) == "pass":
+    if (reported := view.reported) and view.state(reported) == "pass":
         yield f"The symptom did not show in {count(view.runs(reported), 'run')} of the reported {reported}."
     if view.odds.flaky:
         failures, runs = sum(seen.failures for seen in failing), sum(len(seen.samples) for seen in failing)

@@ -37,6 +37,7 @@ class View:
     odds: Odds
     learned: Signature | None
     learned_at: str | None
+    reported: str | None
 
     def state(self, version: str) -> State | None:
         return self.seen[version].state if version in self.seen else None
@@ -120,7 +121,7 @@ class Evidence:
         # Dates that resolve to one lock share their runs, which count once.
         distinct = {each.shown.run or version: each for version, each in seen.items() if each.failures}
         counts = ((each.failures, each.passes) for each in distinct.values())
-        return View(seen, Odds.from_counts(counts, symptoms), learned, learned_at)
+        return View(seen, Odds.from_counts(counts, symptoms), learned, learned_at, self._reported)
 
     def _refuse_unmet_need(self, tested: Mapping[str, Sequence[Sample]]) -> None:
         """Stop if the script lacks a module, file or input, unless a version passes or is only too old."""
@@ -145,7 +146,7 @@ class Evidence:
                 lacking.add(version)
         if self._learn and self._reported in lacking:  # the report is about that very name
             reported = tested[self._reported][0].signature
-            return {version for version in lacking if not _same(reported, tested[version][0].signature)}
+            return {each for each in lacking if not same_failure(reported, tested[each][0].signature)}
         return lacking
 
     def _symptom(
@@ -163,10 +164,6 @@ class Evidence:
                 ]
                 return version, learn_symptom([sample.failures for sample in failing], elsewhere)
         return None, None
-
-
-def _same(one: Signature | None, other: Signature | None) -> bool:
-    return bool(one and other and same_failure(one, other))
 
 
 def _read(
