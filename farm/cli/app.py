@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli import bisect, blame, export, host, images, importing, listing, matrix, publish, report, triage
+from farm.cli import export, host, images, importing, listing, matrix, searching, site, triage
 from farm.cli.verbose import Verbose, with_verbose
 
 _PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
@@ -41,12 +41,12 @@ def farm(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "matrix": matrix.matrix,
     "run": matrix.run,
-    "bisect": bisect.bisect,
-    "blame": blame.blame,
+    "bisect": searching.bisect,
+    "blame": searching.blame,
     "import": importing.import_,
     "triage": triage.triage,
-    "report": report.report,
-    "publish": publish.publish,
+    "report": site.report,
+    "publish": site.publish,
     "export": export.export,
     "shell": host.shell,
     "doctor": host.doctor,

@@ -1,20 +1,20 @@
-"""What the commands do around their workflow: read the settings, show progress, print JSON."""
+"""What the commands do around their workflow: read the settings, show progress, open the store."""
 
-import json
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
-import typer
+from contextlib import closing, contextmanager
 
 from farm.cli.options import Flags
-from farm.cli.progress import terminal_progress
+from farm.cli.progress import LiveProgress, PlainProgress
 from farm.config.settings import Settings, load_settings
 from farm.model.errors import ExitCode
+from farm.model.scenario import Scenario
+from farm.store.database import Store
 from farm.system.control import Control
+from farm.workflows.steps.selection import chosen_scenarios, one_scenario, open_store_for
 
 PATIENCE_SECONDS = 1.5
 
@@ -22,7 +22,8 @@ PATIENCE_SECONDS = 1.5
 @contextmanager
 def working(flags: Flags) -> Iterator[tuple[Settings, Control]]:
     """Progress shows on stderr during the block, so print the answer after it."""
-    with terminal_progress() as progress:
+    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    with closing(LiveProgress() if live else PlainProgress()) as progress:
 
         def leave() -> None:
             progress.close()
@@ -40,9 +41,15 @@ def working(flags: Flags) -> Iterator[tuple[Settings, Control]]:
         yield load_settings(flags), Control(progress)
 
 
-def print_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, allow_nan=False))
-
-
-def shown_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+@contextmanager
+def working_on(
+    flags: Flags, code: str | None, metric: str | None, *, single: bool = True
+) -> Iterator[tuple[list[Scenario], Settings, Store, Control]]:
+    """`working`, with the chosen scenarios and their store."""
+    with working(flags) as (settings, control):
+        if single or code is not None:
+            chosen = [one_scenario(settings, code, flags.get("scenarios", ()))]
+        else:
+            chosen = chosen_scenarios(settings)
+        with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
+            yield scenarios, settings, store, control

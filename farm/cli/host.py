@@ -2,9 +2,9 @@
 
 import typer
 
-from farm.cli.exit_codes import exit_with
 from farm.cli.options import SANDBOX, SELECTORS, Code, Flags, Json, takes
-from farm.cli.tables import paint
+from farm.cli.output import exit_with, paint, print_json
+from farm.render.text import one_line
 
 
 @takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX)
@@ -42,8 +42,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor
       farm doctor --runtime local
     """
-    from farm.cli.common import print_json, working
-    from farm.render.text import one_line
+    from farm.cli.common import working
     from farm.workflows.doctor import examine
 
     with working(flags) as (settings, control):

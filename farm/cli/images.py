@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.exit_codes import exit_with
 from farm.cli.options import SELECTORS, Flags, Json, takes
-from farm.cli.tables import table
+from farm.cli.output import exit_with, print_json, table
+from farm.config.values import named
+from farm.model.units import count, format_size, parse_size
 
 
 def images() -> None:
@@ -27,8 +28,7 @@ def list_images(as_json: Json = False) -> None:
     Example:
       farm images list
     """
-    from farm.cli.common import print_json, working
-    from farm.model.units import format_size
+    from farm.cli.common import working
     from farm.workflows import images as job
 
     with working({}) as (settings, control):
@@ -62,7 +62,7 @@ def build(
       farm images build
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
-    from farm.cli.common import print_json, working
+    from farm.cli.common import working
     from farm.workflows.images import bake_images
 
     with working({**flags, "runtime": "docker"}) as (settings, control):
@@ -108,9 +108,7 @@ def prune(
       farm images prune
       farm images prune --keep 10GiB --baked
     """
-    from farm.cli.common import print_json, working
-    from farm.config.values import named
-    from farm.model.units import count, format_size, parse_size
+    from farm.cli.common import working
     from farm.workflows import images as job
 
     with working({}) as (settings, control):

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.options import Json
+from farm.cli.output import print_json
+from farm.render.text import one_line
 
 if TYPE_CHECKING:
     from farm.importer import Imported
 
-_TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
 
@@ -31,15 +32,12 @@ def import_(
       farm import https://github.com/tensorflow/tensorflow/issues/59927 --out repro.py
       xclip -o | farm import - --out repro.py
     """
-    import json
-
-    from farm.render.text import one_line
     from farm.subjects import DEFAULT_SUBJECT
     from farm.workflows.importing import save_import
 
     done = save_import(report, out, force=force)
     if as_json:
-        typer.echo(json.dumps({"schema": 1, "out": str(out), **done.to_json()}, indent=2))
+        print_json({"schema": 1, "out": str(out), **done.to_json()})
         return
     typer.echo(f"Wrote {one_line(str(out))}\n{account_text(done.account)}")
     package = done.account.package
@@ -53,15 +51,12 @@ def import_(
 
 def account_text(account: "Imported") -> str:
     """What the importer took and what it guessed."""
-    from farm.render.text import one_line
-    from farm.subjects import subject_named
+    from farm.render.words import axis_name
 
     symptom, reported = account.symptom, account.versions.reported
-    versions = [
-        f"{_TITLES.get(axis) or subject_named(axis).title} {version}" for axis, version in reported.items()
-    ]
+    versions = [f"{axis_name(axis)} {version}" for axis, version in reported.items()]
     if account.package and account.package not in reported:
-        versions.insert(0, f"no {subject_named(account.package).title} version found")
+        versions.insert(0, f"no {axis_name(account.package)} version found")
     if symptom.rule.symptom:
         seen = f"{symptom.rule}, from {symptom.origin}"
     elif symptom.unseen:

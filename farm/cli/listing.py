@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import Flags, Json, takes
-from farm.cli.tables import table
+from farm.cli.output import print_json, table
+from farm.render.text import one_line
 
 
 def scenarios(as_json: Json = False) -> None:
@@ -15,8 +16,6 @@ def scenarios(as_json: Json = False) -> None:
     Example:
       farm scenarios
     """
-    from farm.cli.common import print_json
-    from farm.render.text import one_line
     from farm.scenario.files import find_scenario, named_scenarios
 
     found = [find_scenario(name) for name in named_scenarios()]
@@ -50,7 +49,7 @@ def versions(
       farm versions --tf 2.16..
       farm versions --axis cudnn
     """
-    from farm.cli.common import print_json, working
+    from farm.cli.common import working
     from farm.workflows.versions import list_versions
 
     with working(flags) as (settings, control):

@@ -1,17 +1,36 @@
 """farm matrix and farm run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.exit_codes import exit_after_matrix
-from farm.cli.options import RUNNING, SELECTORS, Check, Code, Flags, Json, takes
-from farm.cli.timing import BaselineFlag, BudgetFlag, HigherIsBetter, MetricFlag, Threshold
+from farm.cli.options import (
+    RUNNING,
+    SELECTORS,
+    BudgetFlag,
+    Check,
+    Code,
+    Flags,
+    HigherIsBetter,
+    Json,
+    MetricFlag,
+    Threshold,
+    takes,
+)
+from farm.cli.output import exit_with, print_json, shown_path
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
     from farm.workflows.baseline import Baseline
 
+BaselineFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--baseline",
+        metavar="VERSION",
+        help="Time each environment against this version. --check then fails if slower.",
+    ),
+]
 _FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
 
 
@@ -64,32 +83,32 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
 def _matrix(
     flags: Flags, code: str | None, baseline: "Baseline | None", *, check: bool, as_json: bool, single: bool
 ) -> None:
-    from farm.cli.common import print_json, shown_path, working
+    from farm.cli.common import working_on
     from farm.cli.results import baseline_text, contrast_text, matrix_text, output_text
     from farm.site.update import update_site
     from farm.workflows.matrix import run_matrix
-    from farm.workflows.steps.selection import chosen_scenarios, one_scenario, open_store_for
 
     metric = (baseline.measure.metric or "") if baseline else None
-    with working(flags) as (settings, control):
-        if single or code is not None:
-            chosen = [one_scenario(settings, code, flags.get("scenarios", ()))]
+    with working_on(flags, code, metric, single=single) as (scenarios, settings, store, control):
+        done = run_matrix(scenarios, settings, store, control, baseline)
+        page = update_site(store, settings, control.progress)
+        control.progress.close()
+        if as_json:
+            print_json(done.to_json())
         else:
-            chosen = chosen_scenarios(settings)
-        with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
-            done = run_matrix(scenarios, settings, store, control, baseline)
-            page = update_site(store, settings, control.progress)
-            control.progress.close()
-            if as_json:
-                print_json(done.to_json())
-            else:
-                if single:
-                    for result in done.results:
-                        typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
-                grid = matrix_text(done.results, scenarios, store.with_output)
-                typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
-                if done.baseline:
-                    typer.echo(f"\n{baseline_text(done.baseline)}\n")
-                if page:
-                    typer.echo(f"Charts and logs: {shown_path(page)}")
-    exit_after_matrix(done, check=check)
+            if single:
+                for result in done.results:
+                    typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
+            grid = matrix_text(done.results, scenarios, store.with_output)
+            typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
+            if done.baseline:
+                typer.echo(f"\n{baseline_text(done.baseline)}\n")
+            if page:
+                typer.echo(f"Charts and logs: {shown_path(page)}")
+    verdicts = {result.verdict for result in done.results}
+    standings = {each.standing for each in done.baseline}
+    exit_with(
+        host_failed="error" in verdicts or "error" in standings,
+        check_failed=check and ("fail" in verdicts or "other" in verdicts or "slower" in standings),
+        inconclusive=verdicts <= {"skip"} or standings == {"skip"} or "inconclusive" in standings,
+    )

@@ -16,6 +16,27 @@ Check = Annotated[bool, typer.Option("--check", help="Exit 1 on any `fail` or `o
 Code = Annotated[
     str | None, typer.Option("-c", "--code", metavar="CODE", help="A script, in place of --scenario.")
 ]
+MetricFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--metric",
+        metavar="M",
+        help="wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group.",
+    ),
+]
+HigherIsBetter = Annotated[bool, typer.Option("--higher-is-better", help="The metric is a rate or a score.")]
+Threshold = Annotated[
+    str | None,
+    typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 10%."),
+]
+BudgetFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--budget",
+        metavar="TIME",
+        help="Time for timed runs. Default: 200s, and more until there is an answer.",
+    ),
+]
 
 SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versions")
 LIMITS = tuple(values.LIMITS)
@@ -36,12 +57,16 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         added = [_parameter(name) for name in names]
         first = 1 if names[:1] == ("scenarios",) else 0
         ordered = [*added[:first], *own, *added[first:]]
-        parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in ordered]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        set_parameters(wrapper, ordered)
         return wrapper
 
     return decorate
+
+
+def set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    """typer makes the flags from a command's signature."""
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+    command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
 
 
 def _parameter(name: str) -> inspect.Parameter:

@@ -1,11 +1,10 @@
 """Progress on stderr: live on a terminal, plain lines otherwise."""
 
-import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
@@ -114,11 +113,6 @@ class LiveProgress(PlainProgress):
         self._closed = True
         if self._live:
             self._live.stop()
-
-
-def terminal_progress() -> closing[PlainProgress]:
-    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    return closing(LiveProgress() if live else PlainProgress())
 
 
 def _summary(result: Result) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from statistics import median
 
-from farm.cli.tables import paint, table, width_of
+from farm.cli.output import paint, table, width_of
 from farm.model.errors import InputError
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario

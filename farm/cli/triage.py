@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.exit_codes import exit_after_triage
 from farm.cli.options import RUNNING, Flags, Json, takes
+from farm.cli.output import exit_with, print_json, shown_path, table
+from farm.model.errors import ExitCode
+from farm.render.text import one_line
 
 
 @takes("tf", "match", *RUNNING)
@@ -29,10 +31,9 @@ def triage(
       farm triage https://github.com/tensorflow/tensorflow/issues/59927
       farm triage reports/ --tf 2.13.. --json
     """
-    from farm.cli.common import print_json, shown_path, working
+    from farm.cli.common import working
     from farm.cli.strip import live_strip
-    from farm.cli.tables import table
-    from farm.render.text import one_line
+    from farm.model.triage import ANSWERED
     from farm.render.triage import comment, overview, to_json
     from farm.site.update import update_site
     from farm.store.database import Store
@@ -63,4 +64,7 @@ def triage(
         typer.echo(table(overview(triages)))
     else:
         typer.echo(comment(triages[0]), nl=False)
-    exit_after_triage(triages)
+    statuses = {triage.status for triage in triages}
+    if statuses == {"no reproducer"}:
+        raise typer.Exit(ExitCode.BAD_INPUT)
+    exit_with(host_failed="error" in statuses, inconclusive=statuses.isdisjoint(ANSWERED))

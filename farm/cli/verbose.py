@@ -9,10 +9,13 @@ from typing import Annotated, Any
 
 import typer
 
+from farm.cli.options import set_parameters
+from farm.render.text import one_line
+
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from farm.render.text import one_line, scrub
+        from farm.render.public import scrub
 
         # sys.stderr is looked up each time, because the live progress display replaces it.
         print(
@@ -37,6 +40,5 @@ def with_verbose(command: Callable[..., None]) -> Callable[..., None]:
         command(**given)
 
     flag = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Verbose)
-    wrapper.__signature__ = inspect.Signature([*inspect.signature(command).parameters.values(), flag])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {**command.__annotations__, "verbose": Verbose}
+    set_parameters(wrapper, [*inspect.signature(command).parameters.values(), flag])
     return wrapper

@@ -6,7 +6,8 @@ from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
 from farm.render.answer import Step, blame_answer, context, coverage, headline, steps, subject_line
-from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, scrub, web_link
+from farm.render.public import scrub
+from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
 from farm.render.words import axis_name, capital
 
 LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters

@@ -7,7 +7,8 @@ from typing import Any
 from farm.model.triage import Triage, Trial
 from farm.render.answer import headline
 from farm.render.comment import LONGEST_SCRIPT, blame_markdown, folded, markdown
-from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, scrub
+from farm.render.public import scrub
+from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
 
 

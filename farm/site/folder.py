@@ -13,7 +13,7 @@ import msgspec
 
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
-from farm.render.text import scrub
+from farm.render.public import scrub
 from farm.system.locks import locked
 
 STATE = ".farm.json"

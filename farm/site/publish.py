@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.model.errors import HostError, InputError
-from farm.render.text import Scrubber, one_line
+from farm.render.public import Scrubber
+from farm.render.text import one_line
 from farm.site import site_files
 
 LISTING = ".farm-files"  # on the branch: what farm put there, and so may replace or remove

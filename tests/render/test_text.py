@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from farm.render import text
+from farm.render.public import Scrubber
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
@@ -107,14 +108,14 @@ def test_scrubbing(monkeypatch, private, public):
     monkeypatch.setenv("HOME", "/data/ann")
     monkeypatch.setenv("PIP_INDEX_URL", "https://me:hunter22@wheels.corp/t0ken/simple")
     monkeypatch.setattr(socket, "gethostname", lambda: "ws-17.corp.example")
-    assert text.Scrubber(["http://127.0.0.1:3141"])(private) == public
+    assert Scrubber(["http://127.0.0.1:3141"])(private) == public
 
 
 def test_a_host_with_an_everyday_name_changes_no_words(monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "tensorflow")
-    assert text.Scrubber()("import tensorflow") == "import tensorflow"
+    assert Scrubber()("import tensorflow") == "import tensorflow"
 
 
 def test_farms_own_messages_lose_every_address():
     said = "HTTPSConnectionPool(host='x.corp', port=443): failed with url: /t0ken/ (https://x.corp/t0ken/)"
-    assert not re.search("corp|t0ken", text.Scrubber().message(said))
+    assert not re.search("corp|t0ken", Scrubber().message(said))

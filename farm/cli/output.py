@@ -1,11 +1,16 @@
-"""Aligned text for the terminal, in colour where that is wanted."""
+"""What the commands print, and their exit codes."""
 
+import json
 import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
 
 import typer
+
+from farm.model.errors import ExitCode
 
 _COLOURS = {"pass": "green", "fail": "red", "other": "magenta", "skip": "bright_black", "error": "yellow"}
 
@@ -30,3 +35,21 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         for row in rows
     ]
     return "\n".join([paint(lines[0], bold=True), *lines[1:]])
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def shown_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def exit_with(
+    *, host_failed: bool = False, check_failed: bool = False, inconclusive: bool = False
+) -> NoReturn:
+    if host_failed:
+        raise typer.Exit(ExitCode.HOST_FAILED)
+    if check_failed:
+        raise typer.Exit(ExitCode.CHECK_FAILED)
+    raise typer.Exit(ExitCode.INCONCLUSIVE if inconclusive else ExitCode.ANSWERED)
