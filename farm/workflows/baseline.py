@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from farm.catalog.catalog import Catalog
-from farm.execution.prober import Prober
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
@@ -13,7 +12,7 @@ from farm.oracles.timing import Metric, metric_of
 from farm.search.statistics import Comparison
 from farm.search.timing_finding import direction, in_words, with_interval
 from farm.search.timing_rounds import Budget, Pair, Rounds, settle
-from farm.store.database import Store
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure
 from farm.workflows.steps.selection import one_version
 from farm.workflows.steps.timing_sampler import Sampler, new_series
@@ -46,7 +45,7 @@ class BaselineResult:
 
 @dataclass(frozen=True)
 class Plan:
-    scenario: Scenario
+    context: Context
     metrics: tuple[Metric, ...]
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
     threshold: float
@@ -54,19 +53,20 @@ class Plan:
 
 
 def plan_baseline(
-    cells: Sequence[tuple[Scenario, list[Cell]]], baseline: Baseline, catalog: Catalog
+    cells: Sequence[tuple[Context, list[Cell]]], baseline: Baseline, catalog: Catalog
 ) -> list[Plan]:
     """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing."""
     version = one_version(catalog, catalog.subject.name, "--baseline", baseline.version)
     measure = baseline.measure
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     plans = []
-    for scenario, own_cells in [pair for pair in cells if pair[0].timed] or cells:
+    for context, own_cells in [pair for pair in cells if pair[0].scenario.timed] or cells:
+        scenario = context.scenario
         metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
         metrics = (metric,) if measure.metric else (metric, *_others(scenario, metric))
         pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(Plan(scenario, metrics, distinct, threshold, budget))
+            plans.append(Plan(context, metrics, distinct, threshold, budget))
     if not plans:  # a check that compares nothing would always pass
         raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
@@ -83,24 +83,24 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
     ]
 
 
-def compare_with_baseline(plans: Sequence[Plan], prober: Prober, store: Store) -> list[BaselineResult]:
+def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
     """It takes new samples, since those that a matrix reuses may be from any day."""
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
-    return [result for plan in plans for result in _results(plan, comparisons, prober, store)]
+    return [result for plan in plans for result in _results(plan, comparisons)]
 
 
-def _results(plan: Plan, comparisons: int, prober: Prober, store: Store) -> Iterator[BaselineResult]:
+def _results(plan: Plan, comparisons: int) -> Iterator[BaselineResult]:
     threshold, budget = plan.threshold, plan.budget
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]
-    sampler = Sampler(prober, store, plan.scenario, cells.__getitem__, new_series("baseline"))
+    sampler = Sampler(plan.context, cells.__getitem__, new_series("baseline"))
     each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in plan.metrics]
     answers = settle(each, pairs, lambda: budget.allows(sampler.seconds, each[0].total, answered=False))
     for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
         for pair, seen in compared.items():
             standing, reason = _unmeasured(rounds, pair) or _measured(seen, metric, threshold)
             result = BaselineResult(
-                plan.scenario.name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason
+                plan.context.scenario.name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason
             )
             decided = standing in ("slower", "faster", "same")
             yield replace(result, ratio=seen.ratio, interval=seen.interval) if decided else result

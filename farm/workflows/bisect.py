@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
-from farm.catalog.catalog import Catalog
 from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.execution.prober import Prober
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.model.units import listing
@@ -17,9 +15,9 @@ from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
 from farm.search.method import Watch
 from farm.store.database import Store
-from farm.system.control import Control, Progress
+from farm.system.control import Control
 from farm.workflows.steps.axes import lay_out
-from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.transitions import Explainer, good_and_bad, run_notes
@@ -54,31 +52,22 @@ def run_bisect(
     watch: Watch | None = None,
 ) -> Finding:
     with open_prober(settings, store, control) as (catalog, prober):
-        return bisect_with(catalog, prober, scenario, options, settings, store, control.progress, watch)
+        return bisect_in(Context(scenario, settings, store, control, catalog, prober, watch), options)
 
 
-def bisect_with(
-    catalog: Catalog,
-    prober: Prober,
-    scenario: Scenario,
-    options: BisectOptions,
-    settings: Settings,
-    store: Store,
-    progress: Progress,
-    watch: Watch | None = None,
-) -> Finding:
+def bisect_in(context: Context, options: BisectOptions) -> Finding:
     """Search, explain each transition, and store the finding."""
-    method = method_for(scenario, options.measure, settings, prober, store, progress, watch)
+    scenario, settings, store, prober = context.scenario, context.settings, context.store, context.prober
+    method = method_for(context, options.measure)
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
-    axis = lay_out(scenario, options.axis, settings, catalog, prober, nightlies=options.nightlies)
+    axis = lay_out(context, options.axis, nightlies=options.nightlies)
     executed_before = prober.executed
     finding = method.search(axis, survey or None)
 
     # If the script does not use the subject, only blame can say what a change is about.
-    finding = replace(finding, subject_unused=axis.is_subject and prober.never_imported_the_subject(scenario))
+    finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
     blame = options.blame or (finding.subject_unused and not finding.metric)
-    environments = CatalogEnvironments(scenario, catalog, prober, settings.selection(scenario, matrix=False))
-    explainer = Explainer(finding, axis, method, environments, store, blame)
+    explainer = Explainer(finding, axis, method, context, blame)
     transitions = tuple(map(explainer.explain, finding.transitions))
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
@@ -92,7 +81,7 @@ def bisect_with(
             finding, settings, {host.runtime for host in prober.hosts}, blame=options.blame
         ),
         *_other_failures(finding, store),
-        *(() if transitions else run_notes(finding, finding.points, store)[:3]),
+        *(() if transitions else run_notes(finding, finding.points, context)[:3]),
     )
     command = farm_command(settings, scenario, options.flags)
     executed = prober.executed - executed_before

@@ -12,7 +12,7 @@ from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import axis_name, check_syntax, check_used, fixed_cell, selector_flag
-from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.selection import one_version
 
@@ -31,32 +31,30 @@ def run_blame(
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
     with open_prober(settings, store, control) as (catalog, prober):
-        method = method_for(scenario, measure, settings, prober, store, control.progress, watch)
-        axis = axis_name(scenario, axis, catalog)
-        base = fixed_cell(scenario, axis, settings, catalog)
+        context = Context(scenario, settings, store, control, catalog, prober, watch)
+        method = method_for(context, measure)
+        axis = axis_name(context, axis)
+        base = fixed_cell(context, axis)
         good_cell = base.at(axis, one_version(catalog, axis, "--good", good))
         bad_cell = base.at(axis, one_version(catalog, axis, "--bad", bad))
         if good_cell == bad_cell:
             raise InputError(f"--good and --bad are both {good_cell.on(axis)}", "give two different versions")
-        check_syntax(scenario, [good_cell, bad_cell], catalog)
-        check_used(scenario, axis, base, prober)
+        check_syntax(context, [good_cell, bad_cell])
+        check_used(context, axis, base)
 
         try:
-            locks = prober.lock(scenario, good_cell), prober.lock(scenario, bad_cell)
+            locks = context.lock(good_cell), context.lock(bad_cell)
         except Untestable as reason:
             blame = noted(
                 Blame(scenario.name, good_cell, bad_cell, "inconclusive"), f"Cannot be tested: {reason}."
             )
         else:
-            environments = CatalogEnvironments(
-                scenario, catalog, prober, settings.selection(scenario, matrix=False)
-            )
-            blame = Blamer(scenario.name, environments, method).between(*locks)
+            blame = Blamer(scenario.name, context, method).between(*locks)
 
-    if axis == base.package and prober.never_imported_the_subject(scenario):
+    if axis == base.package and context.subject_unused:
         blame = noted(blame, f"The script never imported {settings.subject.title}.")
     if axis in settings.select:
-        flag = selector_flag(axis, base.package).rstrip(" =")
+        flag = selector_flag(axis, settings.subject).rstrip(" =")
         blame = noted(blame, f"{flag} had no effect, because --good and --bad name the versions of {axis}.")
     blame = replace(blame, executed=prober.executed, notes=(*blame.notes, *prober.notes_on_hosts()))
     store.adopt(scenario)

@@ -1,13 +1,11 @@
 """farm matrix and farm run: scenarios on every combination of the selectors."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.execution.prober import Prober, Request
+from farm.execution.prober import Request
 from farm.model.answers import MatrixJson
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
@@ -17,7 +15,9 @@ from farm.model.verdict import Result
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
 from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import cells_of
+from farm.workflows.steps.timing_sampler import new_series
 
 TIMED_SAMPLES = 3
 
@@ -59,12 +59,11 @@ def run_matrix(
     baseline: Baseline | None = None,
 ) -> Matrix:
     with open_prober(settings, store, control) as (catalog, prober):
-        cells = [(scenario, _cells(scenario, settings, catalog, control)) for scenario in scenarios]
+        contexts = (Context(scenario, settings, store, control, catalog, prober) for scenario in scenarios)
+        cells = [(context, _cells(context)) for context in contexts]
         plans = plan_baseline(cells, baseline, catalog) if baseline else []
         _confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
-        requests = [
-            each for scenario, own in cells for each in _requests(scenario, own, settings.repeat, prober)
-        ]
+        requests = [each for context, own in cells for each in _requests(context, own)]
         # Two selectors can name one environment, as `--cuda auto,11.8` does.
         squares = {
             (request.scenario.name, results[0].cell): results[-request.samples :]
@@ -78,19 +77,21 @@ def run_matrix(
         return Matrix(
             [result for samples in squares.values() for result in samples],
             _contrasts([samples[-1] for samples in squares.values()], store),
-            compare_with_baseline(plans, prober, store),
+            compare_with_baseline(plans),
         )
 
 
-def _cells(scenario: Scenario, settings: Settings, catalog: Catalog, control: Control) -> list[Cell]:
+def _cells(context: Context) -> list[Cell]:
+    settings, catalog = context.settings, context.catalog
+
     def is_on_index(version: str) -> bool:
         try:
             return version != "none" and bool(catalog.select(settings.package, [version]))
         except (InputError, HostError) as error:
-            control.say_once(f"There is no clean environment to compare with: {error}.")
+            context.control.say_once(f"There is no clean environment to compare with: {error}.")
             return False
 
-    selection = settings.selection(scenario, matrix=True)
+    selection = settings.selection(context.scenario, matrix=True)
     existing = [catalog.existing(python).lock.cell for python in settings.here]
     if existing and settings.package not in settings.select:
         # By default, an existing environment is compared with a clean install of its own release.
@@ -108,14 +109,15 @@ def _confirm_size(size: int, settings: Settings, progress: Progress) -> None:
         )
 
 
-def _requests(scenario: Scenario, cells: list[Cell], repeat: int | None, prober: Prober) -> list[Request]:
+def _requests(context: Context, cells: list[Cell]) -> list[Request]:
+    scenario, repeat = context.scenario, context.settings.repeat
     samples, series = repeat or 1, None
     if scenario.timed:
         # Timings are reused only for the same set of environments, so all of them are from one day.
         samples = repeat or TIMED_SAMPLES
-        prefix = f"matrix-{digest(cells, samples)[:8]}-"
-        stored = (prober.newest_series(scenario, cell, prefix) for cell in cells)
-        series = next(filter(None, stored), None) or prefix + secrets.token_hex(4)
+        kind = f"matrix-{digest(cells, samples)[:8]}"
+        stored = (context.prober.newest_series(scenario, cell, f"{kind}-") for cell in cells)
+        series = next(filter(None, stored), None) or new_series(kind)
     return [Request(scenario, cell, samples, series) for cell in cells]
 
 

@@ -18,6 +18,7 @@ from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import lay_out
 from farm.workflows.steps.by_verdict import ByVerdict
+from farm.workflows.steps.context import Context
 
 MAIN = ("2.12.0", "2.13.0", "2.14.0", "2.15.0", "2.16.1", "2.17.0", "2.18.0")
 
@@ -109,8 +110,10 @@ def test_the_answer_is_the_truth_or_an_honest_doubt(farm, monkeypatch, seed):
     flags = {"tf": ",".join(MAIN), "cache": farm.cache, "index": farm.env["FARM_INDEX"], "runtime": "local"}
     scenario = parse_scenario(code, "planted")
     settings = load_settings(flags)
-    with Store(farm.results) as store, open_prober(settings, store, Control()) as (catalog, prober):
-        finding = ByVerdict(scenario, prober).search(lay_out(scenario, None, settings, catalog, prober))
+    control = Control()
+    with Store(farm.results) as store, open_prober(settings, store, control) as (catalog, prober):
+        context = Context(scenario, settings, store, control, catalog, prober)
+        finding = ByVerdict(context).search(lay_out(context, None))
 
     truth = dict(zip(MAIN, shape, strict=True))
     letters = {"pass": ".", "fail": "F", "other": "o", "skip": "s"}

@@ -7,6 +7,7 @@ from farm.execution.opening import open_prober
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
 from farm.system.control import Control
+from farm.workflows.steps.context import Context
 from farm.workflows.triage import workflow as triage
 from farm.workflows.triage.environment import as_reported
 from tests.importer.reading import imported, scenario
@@ -52,8 +53,10 @@ def answer(settings, store, tmp_path, monkeypatch):
 )
 def test_the_environment_nearest_to_the_report(settings, store, says, pins, unmatched):
     text = report("tf.ones(1)", says=says)
-    with open_prober(settings, store, Control()) as (catalog, prober):
-        nearest = as_reported(catalog, prober, scenario(text), imported(text), "2.14.0")
+    control = Control()
+    with open_prober(settings, store, control) as (catalog, prober):
+        context = Context(scenario(text), settings, store, control, catalog, prober)
+        nearest = as_reported(context, imported(text), "2.14.0")
     assert nearest.cell == Cell("2.14.0", pins=pins)
     assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
 
@@ -98,7 +101,7 @@ def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):
     def refuse(*_, **__):
         raise SetupError("the script needs a file")
 
-    monkeypatch.setattr(triage, "bisect_with", refuse)
+    monkeypatch.setattr(triage, "bisect_in", refuse)
     done = answer(report(RAISE))
     assert (done.status, done.why) == ("cannot tell", "the script needs a file")
 

@@ -12,16 +12,14 @@ from packaging.specifiers import SpecifierSet
 from farm.catalog.catalog import Catalog
 from farm.catalog.pythons import pythons_for
 from farm.config import values
-from farm.config.settings import Settings
-from farm.execution.prober import Prober
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
-from farm.model.scenario import Scenario
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.scenario.files import syntax_error
 from farm.search.lines import release_tree, single_line
 from farm.search.method import Axis
-from farm.subjects import subject_named
+from farm.subjects.subject import Subject
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.named_packages import asks_for
 
 _FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn": "--cudnn "}
@@ -29,58 +27,55 @@ _FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn":
 _NEWER_SYNTAX = re.compile(r"""\b[fF][rR]?["']|\bt["']|^\s*(?:type \w+|(?:def|class) \w+\[|except [\w.]+,)""")
 
 
-def selector_flag(axis: str, package: str) -> str:
+def selector_flag(axis: str, subject: Subject) -> str:
     """What comes before a selector's versions on the command line."""
-    if axis == package:
-        return f"--{subject_named(package).selector} "
+    if axis == subject.name:
+        return f"--{subject.selector} "
     return _FLAGS.get(axis, f"--with {axis}=")
 
 
-def axis_name(scenario: Scenario, asked: str | None, catalog: Catalog) -> str:
-    name = values.axis(asked or scenario.axis or catalog.subject.name)
-    if name not in (*BUILT_IN_AXES, catalog.subject.name):
-        catalog.releases(name)  # raises if it is not a package either
+def axis_name(context: Context, asked: str | None) -> str:
+    package = context.settings.package
+    name = values.axis(asked or context.scenario.axis or package)
+    if name not in (*BUILT_IN_AXES, package):
+        context.catalog.releases(name)  # raises if it is not a package either
     return name
 
 
-def check_used(scenario: Scenario, name: str, base: Cell, prober: Prober) -> None:
+def check_used(context: Context, name: str, base: Cell) -> None:
     """Refuse an axis that is an unused package. A typing mistake could install an untrusted package."""
-    if name in (*BUILT_IN_AXES, base.package) or asks_for(scenario, name):
+    if name in (*BUILT_IN_AXES, base.package) or asks_for(context.scenario, name):
         return
     try:
-        lock = prober.lock(scenario, base)
+        lock = context.lock(base)
     except Untestable:
         return  # nothing can be installed with a pin either, and the answer will say why
     if name not in lock.packages:
         raise InputError(
-            f"nothing here uses the package {name}: {subject_named(base.package).title} {base.version}"
+            f"nothing here uses the package {name}: {context.settings.subject.title} {base.version}"
             f" does not depend on it, and the script does not import it. Choose another --axis"
             f" ({base.package}, {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does"
             " matter, add it to `dependencies` in the script's header"
         )
 
 
-def lay_out(
-    scenario: Scenario,
-    asked: str | None,
-    settings: Settings,
-    catalog: Catalog,
-    prober: Prober,
-    *,
-    nightlies: bool = False,
-) -> Axis:
+def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> Axis:
     """Build the axis of a search. Invalid options are refused here, before any package is installed."""
-    name = axis_name(scenario, asked, catalog)
-    base = fixed_cell(scenario, name, settings, catalog)
-    subject, reported = settings.subject, scenario.reported.get(name)
+    name = axis_name(context, asked)
+    base = fixed_cell(context, name)
+    catalog, subject, reported = (
+        context.catalog,
+        context.settings.subject,
+        context.scenario.reported.get(name),
+    )
     if nightlies and (name != subject.name or not subject.nightly):
         raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
     if name == "cudnn" and base.cuda == "none":
         raise InputError("--cuda none leaves cuDNN out, so there is nothing to search: drop --cuda none")
-    versions = _range(scenario, name, base, settings, catalog)
+    versions = _range(context, name, base)
     if len(versions) < 2:
         holds = f"only {versions[0]}" if versions else "nothing that can be installed"
-        flag = selector_flag(name, subject.name)
+        flag = selector_flag(name, subject)
         raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
     notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
@@ -99,29 +94,29 @@ def lay_out(
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
     lines = release_tree(versions) if name == subject.name and subject.backports else single_line(versions)
     axis = Axis(name, base, lines, start or None, tuple(notes))
-    check_syntax(scenario, [axis.cell(version) for version in (versions[0], *lines.main[-3:])], catalog)
-    check_used(scenario, name, base, prober)
+    check_syntax(context, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    check_used(context, name, base)
     return axis
 
 
-def fixed_cell(scenario: Scenario, moving: str, settings: Settings, catalog: Catalog) -> Cell:
+def fixed_cell(context: Context, moving: str) -> Cell:
     """One value on each other axis: the one selected, else the one reported, else the newest."""
-    package = settings.package
-    cell = Cell("", package, gpu_type=next(iter(settings.gpu_type), None))
+    settings = context.settings
+    cell = Cell("", settings.package, gpu_type=next(iter(settings.gpu_type), None))
     if len(settings.gpu_type) > 1:
         raise InputError("a search uses one kind of GPU: give one --gpu-type")
-    selection = {package: ("..",), **settings.selection(scenario, matrix=False)}
+    selection = {settings.package: ("..",), **context.selection}
     for axis, terms in selection.items():
         if axis == moving:
             continue
-        chosen = catalog.select(axis, terms)
+        chosen = context.catalog.select(axis, terms)
         if len(chosen) > 1 and axis in settings.select:
-            flag = selector_flag(axis, package).rstrip(" =")
+            flag = selector_flag(axis, settings.subject).rstrip(" =")
             raise InputError(
                 f"{flag} names {len(chosen)} versions, but the search moves along {moving}:"
                 f" give one, or search those with --axis {axis}"
             )
-        reported = scenario.reported.get(axis)
+        reported = context.scenario.reported.get(axis)
         cell = cell.at(axis, (reported and nearest(reported, chosen)) or chosen[-1])
     return cell
 
@@ -138,12 +133,12 @@ def nearest(reported: str, versions: Sequence[str]) -> str | None:
     return later[0] if later else next(reversed(minor), None)
 
 
-def _range(scenario: Scenario, name: str, base: Cell, settings: Settings, catalog: Catalog) -> list[str]:
-    subject = settings.subject
-    if terms := settings.selection(scenario, matrix=False).get(name):
+def _range(context: Context, name: str, base: Cell) -> list[str]:
+    catalog, subject = context.catalog, context.settings.subject
+    if terms := context.selection.get(name):
         chosen = catalog.candidates(name, base, terms)
         # One version in a header says where to run, not what to search.
-        if len(chosen) > 1 or name in settings.select:
+        if len(chosen) > 1 or name in context.settings.select:
             return chosen
     if name in BUILT_IN_AXES:
         return catalog.candidates(name, base)
@@ -151,7 +146,7 @@ def _range(scenario: Scenario, name: str, base: Cell, settings: Settings, catalo
     if name != subject.name:
         python = base.python or next(iter(catalog.pythons(base)), "3.11")
         return [release.version for release in releases if release.wheel(python)]
-    reported, first = scenario.reported.get(name), version_key(subject.search_from)[0]
+    reported, first = context.scenario.reported.get(name), version_key(subject.search_from)[0]
     if reported and version_key(reported)[0].release < first.release:
         first = version_key(subject.oldest)[0]
     return [r.version for r in releases if version_key(r.version)[0] >= first and pythons_for(r)]
@@ -170,12 +165,13 @@ def _has_nightly(versions: Sequence[str]) -> bool:
     return any(is_nightly(each) and (first is None or version_key(each) > first) for each in versions)
 
 
-def check_syntax(scenario: Scenario, cells: Sequence[Cell], catalog: Catalog) -> None:
+def check_syntax(context: Context, cells: Sequence[Cell]) -> None:
     """Refuse a script that not even the newest Python of these cells can compile."""
+    scenario = context.scenario
     allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
     for cell in cells:
         with suppress(Untestable):
-            usable = [python for python in catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+            usable = [python for python in context.pythons(cell) if allowed.contains(f"{python}.99")]
             pythons += [cell.python] if cell.python else usable[:1]
     if not pythons:
         return

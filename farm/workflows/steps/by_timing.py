@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from farm.execution.prober import Prober
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.finding import Finding
-from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.oracles.timing import Metric
 from farm.search.bisection import Survey
@@ -19,8 +17,7 @@ from farm.search.timing import search_steps
 from farm.search.timing_blame import likeness
 from farm.search.timing_finding import fill, in_words, with_interval
 from farm.search.timing_rounds import Budget, Rounds, settle
-from farm.store.database import Store
-from farm.system.control import Progress
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.timing_sampler import Sampler, interrupted_series, new_series
 
 _ENDS = ("good", "bad")
@@ -28,26 +25,22 @@ _ENDS = ("good", "bad")
 
 @dataclass(frozen=True)
 class ByTiming:
-    scenario: Scenario
+    context: Context
     metric: Metric
     threshold: float
     budget: Budget
-    prober: Prober
-    store: Store
-    progress: Progress
-    rerun: bool
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        lines = axis.lines
+        context, lines = self.context, axis.lines
         key = digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
         kind = f"bisect-{key[:8]}"
-        series = None if self.rerun else interrupted_series(self.store, self.scenario, kind)
-        sampler = Sampler(self.prober, self.store, self.scenario, axis.cell, series or new_series(kind))
+        series = None if context.settings.rerun else interrupted_series(context, kind)
+        sampler = Sampler(context, axis.cell, series or new_series(kind))
         sample = sampler.take(self.metric)
 
         def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
             versions = ", ".join(version for version in lines.versions if version in wanted)
-            self.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
+            context.control.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
             return sample(wanted)
 
         named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
@@ -60,7 +53,9 @@ class ByTiming:
             everything=survey == "all",
             hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
         )
-        empty = axis.empty_finding(self.scenario.name, self.prober.device(self.scenario), self._symptom)
+        empty = axis.empty_finding(
+            context.scenario.name, context.prober.device(context.scenario), self._symptom
+        )
         finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
         for point in finding.points:
             if point.verdict == "error":
@@ -69,7 +64,7 @@ class ByTiming:
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         locks = {"good": good, "bad": bad}
-        sampler = Sampler(self.prober, self.store, self.scenario, locks.__getitem__, new_series("blame"))
+        sampler = Sampler(self.context, locks.__getitem__, new_series("blame"))
         rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
 
         def more() -> bool:

@@ -16,9 +16,10 @@ from farm.oracles.same_failure import lacks_api
 from farm.search.bisection import Question, Survey, search
 from farm.search.conclusion import verdicts_so_far
 from farm.search.delta_debugging import Answer
-from farm.search.method import Axis, Difference, NoDifference, Watch
+from farm.search.method import Axis, Difference, NoDifference
 from farm.search.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, Odds
 from farm.search.probe import Sample
+from farm.workflows.steps.context import Context
 
 _RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
 
@@ -77,29 +78,28 @@ def _unmet_need(result: Result, scenario: Scenario) -> str | None:
 
 @dataclass(frozen=True)
 class ByVerdict:
-    scenario: Scenario
-    prober: Prober
-    repeat: int = 1
-    on_cluster: bool = False
-    watch: Watch | None = None
+    context: Context
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        rule, watch = self.scenario.rule, self.watch
-        question = Question(not rule.symptom, axis.reported, survey, self.repeat, thrifty=not self.on_cluster)
+        scenario, settings = self.context.scenario, self.context.settings
+        rule, prober, watch = scenario.rule, self.context.prober, self.context.watch
+        repeat = settings.repeat or 1
+        question = Question(not rule.symptom, axis.reported, survey, repeat, thrifty=not settings.cluster)
         return search(
-            axis.empty_finding(self.scenario.name, self.prober.device(self.scenario), str(rule)),
+            axis.empty_finding(scenario.name, prober.device(scenario), str(rule)),
             axis.lines,
-            AxisProbe(self.prober, self.scenario, axis),
+            AxisProbe(prober, scenario, axis),
             question,
             (lambda view: watch(axis, verdicts_so_far(view))) if watch else None,
         )
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        scenario = self.context.scenario
         (first, *_), (second, *_) = self._results([good, bad], 1)
         for result in (first, second):
             if result.verdict == "skip":
                 return NoDifference(f"{result.cell.label} cannot be tested: {result.judgement.reason}")
-        if (need := _unmet_need(first, self.scenario)) and _unmet_need(second, self.scenario):
+        if (need := _unmet_need(first, scenario)) and _unmet_need(second, scenario):
             raise SetupError.of(need)
         counted = ("fail", "other") if any_failure else ("fail",)
         bad_runs = self.until(
@@ -108,7 +108,7 @@ class ByVerdict:
         shown = next((result for result in bad_runs if result.verdict in counted), None)
         if shown is None or shown.judgement.signature is None:
             return _no_symptom(first, bad_runs)
-        named = shown.verdict == "fail" and bool(self.scenario.rule.symptom)
+        named = shown.verdict == "fail" and bool(scenario.rule.symptom)
         elsewhere = [] if named else [first.judgement.signatures]
         signature = learn_symptom([shown.judgement.signatures], elsewhere)
         judge = _Judge(self, signature, named)
@@ -118,11 +118,12 @@ class ByVerdict:
             return NoDifference(f"both show it: {shown.judgement.reason}", proven=True)
         if side != "pass":
             return NoDifference(f"the good environment does not pass: {first.judgement.reason}")
-        symptom = str(self.scenario.rule) if named else signature.text
+        symptom = str(scenario.rule) if named else signature.text
         return Difference(symptom, judge.like, judge.surely_like)
 
     def _results(self, locks: Sequence[Lock], runs: int) -> list[list[Result]]:
-        found = self.prober.probe(self.scenario, locks, max(runs, self.repeat))
+        context = self.context
+        found = context.prober.probe(context.scenario, locks, max(runs, context.settings.repeat or 1))
         for result in (result for results in found for result in results if result.verdict == "error"):
             raise HostError(
                 f"could not run {result.cell.label}, so there is no answer yet: {result.judgement.reason}"
@@ -133,7 +134,7 @@ class ByVerdict:
         """Run until `enough` is true of `times` results, or until there are `most` runs."""
         (results,) = self._results([lock], 1)
         while len(results) < most and sum(map(enough, results)) < times and results[-1].verdict != "skip":
-            (results,) = self._results([lock], min(most, len(results) + self.prober.width))
+            (results,) = self._results([lock], min(most, len(results) + self.context.prober.width))
         return results
 
 

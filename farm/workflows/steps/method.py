@@ -3,18 +3,14 @@
 from dataclasses import dataclass
 
 from farm.config import values
-from farm.config.settings import Settings
-from farm.execution.prober import Prober
 from farm.model.errors import InputError
-from farm.model.scenario import Scenario
 from farm.model.units import parse_duration
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
-from farm.search.method import Method, Watch
+from farm.search.method import Method
 from farm.search.timing_rounds import Budget
-from farm.store.database import Store
-from farm.system.control import Progress
 from farm.workflows.steps.by_timing import ByTiming
 from farm.workflows.steps.by_verdict import ByVerdict
+from farm.workflows.steps.context import Context
 
 
 @dataclass(frozen=True)
@@ -44,22 +40,15 @@ class Measure:
         return [*words, *(["--higher-is-better"] if self.higher_is_better else [])]
 
 
-def method_for(
-    scenario: Scenario,
-    measure: Measure,
-    settings: Settings,
-    prober: Prober,
-    store: Store,
-    progress: Progress,
-    watch: Watch | None,
-) -> Method:
+def method_for(context: Context, measure: Measure) -> Method:
     """Search by a metric if --metric is given, or if the scenario is a benchmark and --match is not."""
+    scenario, settings = context.scenario, context.settings
     if measure.metric is not None and settings.match:
         raise InputError("--match names a failure and --metric a measurement: give one of them")
     if measure.metric is None and (settings.match or not scenario.timed):
         if measure.flags:
             raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
-        return ByVerdict(scenario, prober, settings.repeat or 1, bool(settings.cluster), watch)
+        return ByVerdict(context)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
-    return ByTiming(scenario, metric, threshold, budget, prober, store, progress, settings.rerun)
+    return ByTiming(context, metric, threshold, budget)

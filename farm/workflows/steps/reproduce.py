@@ -65,7 +65,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
     if settings.package != Settings.package:
         words += ["--package", settings.package]
     for axis, terms in settings.select.items():
-        flag, _, name = selector_flag(axis, settings.package).partition(" ")
+        flag, _, name = selector_flag(axis, settings.subject).partition(" ")
         for term in terms:  # one flag for each, since a comma can join two terms into one range
             words += [flag, name.removesuffix("=") + term if term.startswith("=") else name + term]
     given = {

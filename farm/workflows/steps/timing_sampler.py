@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from farm.execution.prober import Prober, Request
+from farm.execution.prober import Request
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError
-from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
 from farm.search.probe import Sample
 from farm.search.timing_rounds import Take
-from farm.store.database import Store
+from farm.workflows.steps.context import Context
 
 RESUME_WITHIN = timedelta(minutes=15)
 START_SECONDS = 0.5  # what a run costs beyond its own wall time
@@ -24,8 +23,9 @@ def new_series(kind: str) -> str:
     return f"{kind}-{secrets.token_hex(4)}"
 
 
-def interrupted_series(store: Store, scenario: Scenario, kind: str) -> str | None:
+def interrupted_series(context: Context, kind: str) -> str | None:
     """The series of this kind that was interrupted a moment ago, if there is one."""
+    store, scenario = context.store, context.scenario
     runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
     last = next((run for run in runs if (run.series or "").startswith(kind)), None)
     if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
@@ -37,16 +37,8 @@ def interrupted_series(store: Store, scenario: Scenario, kind: str) -> str | Non
 class Sampler:
     """Runs some named environments in one series. Several metrics can read the same runs."""
 
-    def __init__(
-        self,
-        prober: Prober,
-        store: Store,
-        scenario: Scenario,
-        target: Callable[[str], Cell | Lock],
-        series: str,
-    ) -> None:
-        self._prober, self._store = prober, store
-        self._scenario, self._target, self._series = scenario, target, series
+    def __init__(self, context: Context, target: Callable[[str], Cell | Lock], series: str) -> None:
+        self._context, self._target, self._series = context, target, series
         self._results: dict[str, list[Result]] = {}
         self._identities: dict[str, str] = {}
         self._used = Counter[str]()
@@ -69,10 +61,10 @@ class Sampler:
         """One more result for each. Cells with one lock share runs, so the count is kept by lock."""
         identities = [self._identity(name) for name in names]
         requests = [
-            Request(self._scenario, self._target(name), self._used[identity] + 1, self._series)
+            Request(self._context.scenario, self._target(name), self._used[identity] + 1, self._series)
             for name, identity in zip(names, identities, strict=True)
         ]
-        found = self._prober.probe_all(requests)
+        found = self._context.prober.probe_all(requests)
         latest = [results[: request.samples][-1] for request, results in zip(requests, found, strict=True)]
         for name, result in zip(names, latest, strict=True):
             self._results.setdefault(name, []).append(result)
@@ -85,7 +77,7 @@ class Sampler:
         if name not in self._identities:
             target = self._target(name)
             try:
-                lock = target if isinstance(target, Lock) else self._prober.lock(self._scenario, target)
+                lock = target if isinstance(target, Lock) else self._context.lock(target)
             except FarmError:
                 return name  # the probe will say why
             self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
@@ -97,5 +89,5 @@ class Sampler:
             return Sample(result.verdict, None, judgement.reason, run.id)
         # A failure's signature can come from its output too.
         needs_output = metric.printed or run.outcome.exit_code != 0
-        reading = metric.read((self._store.with_output(run) if needs_output else run).outcome)
+        reading = metric.read((self._context.store.with_output(run) if needs_output else run).outcome)
         return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)

@@ -13,9 +13,7 @@ from farm.model.versions import is_nightly, minor_of
 from farm.search.blame import Blamer
 from farm.search.method import Axis, Difference, Method
 from farm.search.mixer import on_one_python
-from farm.store.database import Store
-from farm.subjects import subject_named
-from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.reproduce import uv_command
 
 
@@ -27,15 +25,15 @@ def good_and_bad(finding: Finding, step: Transition) -> tuple[str, str] | None:
     return (step.after, step.before) if step.after in passing else None
 
 
-def run_notes(finding: Finding, points: Sequence[Point], store: Store) -> list[str]:
+def run_notes(finding: Finding, points: Sequence[Point], context: Context) -> list[str]:
     """What the runs themselves warn of, such as a mixed installation."""
     versions: dict[str, list[str]] = {}
     for point in points:
-        if point.runs and (run := store.run(point.runs[0])):
+        if point.runs and (run := context.store.run(point.runs[0])):
             for note in (*mixed_installations(run.outcome.libraries), *run.outcome.notes):
                 versions.setdefault(note, []).append(point.version)
     if finding.subject_unused:  # the answer starts with that
-        versions.pop(subject_named(finding.package).unused_note, None)
+        versions.pop(context.settings.subject.unused_note, None)
     return [f"{listing(where, 3)}: {note}" for note, where in versions.items()]
 
 
@@ -44,13 +42,12 @@ class Explainer:
     finding: Finding
     axis: Axis
     method: Method
-    environments: CatalogEnvironments
-    store: Store
+    context: Context
     blame: bool
 
     def explain(self, step: Transition) -> Transition:
         before, after = self._lock(step.before), self._lock(step.after)
-        commands = [uv_command(lock, self.environments.scenario) for lock in (before, after)]
+        commands = [uv_command(lock, self.context.scenario) for lock in (before, after)]
         points = [point for point in self.finding.points if point.version in (step.before, step.after)]
         step = replace(
             step,
@@ -58,22 +55,22 @@ class Explainer:
             reproduce=(commands[0], commands[1]) if commands[0] and commands[1] else None,
             notes=(
                 *step.notes,
-                *run_notes(self.finding, points, self.store),
+                *run_notes(self.finding, points, self.context),
                 *self._new_uploads(before, after),
             ),
         )
         step = self._with_cause(self._with_link(step, before, after))
-        hosts = [{run.place for run in map(self.store.run, point.runs) if run} for point in points]
+        hosts = [{run.place for run in map(self.context.store.run, point.runs) if run} for point in points]
         if all(hosts) and not set.intersection(*hosts):
             return replace(step, confounders=(*step.confounders, "the kind of host"))
         return step
 
     def _lock(self, version: str) -> Lock:
-        return self.environments.lock(self.axis.cell(version))
+        return self.context.lock(self.axis.cell(version))
 
     def _is_the_axis(self, package: str) -> bool:
         if self.axis.is_subject:
-            return package in subject_named(self.axis.name).aliases
+            return package in self.context.settings.subject.aliases
         if self.axis.name == "cuda":
             return package.startswith(("nvidia-", "cudatoolkit")) and "cudnn" not in package
         return package == self.axis.name or (self.axis.name == "cudnn" and "cudnn" in package)
@@ -81,7 +78,7 @@ class Explainer:
     def _other_changes(self, before: Lock, after: Lock) -> tuple[str, ...]:
         """The likeliest causes come first."""
         names = (name for name in differences(before.packages, after.packages) if not self._is_the_axis(name))
-        likeliest = ("python", *subject_named(self.finding.package).usual_suspects)
+        likeliest = ("python", *self.context.settings.subject.usual_suspects)
         return tuple(sorted(names, key=lambda name: (*likeliest, name).index(name)))
 
     def _new_uploads(self, before: Lock, after: Lock) -> list[str]:
@@ -91,7 +88,7 @@ class Explainer:
         return [f"new on the index: {listing(moves)}"] if moves else []
 
     def _with_link(self, step: Transition, before: Lock, after: Lock) -> Transition:
-        catalog = self.environments.catalog
+        catalog = self.context.catalog
         if not catalog.subject.repository or not self.axis.is_subject or self.finding.subject_unused:
             return step
         try:
@@ -115,7 +112,7 @@ class Explainer:
             step, needs_blame = self._check_on_one_python(step, good, bad)
         if not needs_blame:
             return step
-        blamer = Blamer(self.finding.scenario, self.environments, self.method, step.change == "changed")
+        blamer = Blamer(self.finding.scenario, self.context, self.method, step.change == "changed")
         blame = blamer.between(good, bad)
         if blame.conclusion != "found":
             return replace(step, blame=blame)
@@ -124,7 +121,7 @@ class Explainer:
 
     def _check_on_one_python(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:
         """Also returns whether the change goes away when both sides use one Python."""
-        shared, goes_away = on_one_python(self.environments, good, bad), False
+        shared, goes_away = on_one_python(self.context, good, bad), False
         if shared is None:
             note = "Python changes here too, and no Python version can install both releases"
         else:

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from farm.catalog.catalog import Catalog
-from farm.execution.prober import Prober
 from farm.importer import Imported
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
-from farm.model.scenario import Scenario
 from farm.model.triage import Trial
 from farm.model.versions import version_key
+from farm.workflows.steps.context import Context
 
 
 @dataclass(frozen=True)
@@ -22,45 +20,41 @@ class Nearest:
     unmatched: tuple[str, ...] = ()  # each is "what farm used (what the report has)"
 
 
-def on_reported_python(
-    catalog: Catalog, prober: Prober, scenario: Scenario, account: Imported, version: str
-) -> Nearest:
+def on_reported_python(context: Context, account: Imported, version: str) -> Nearest:
     """A release on the report's Python if it can be installed there, else on its usual one."""
     plain, python = Cell(version), account.versions.reported.get("python")
     if python is None:
         return Nearest(plain)
     try:
-        offered = catalog.pythons(plain)
+        offered = context.pythons(plain)
     except Untestable:
         return Nearest(plain)  # its run is skipped, and gives the reason
     if python in offered[:1]:
         return Nearest(plain)
-    if python in offered and _lock(prober, scenario, cell := replace(plain, python=python)):
+    if python in offered and _lock(context, cell := replace(plain, python=python)):
         return Nearest(cell)
     used = f"Python {offered[0]}" if offered else "another Python"
     return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
 
 
-def as_reported(
-    catalog: Catalog, prober: Prober, scenario: Scenario, account: Imported, version: str
-) -> Nearest:
+def as_reported(context: Context, account: Imported, version: str) -> Nearest:
     """A release on the report's Python, with the versions that the report names of the packages in use."""
-    start = on_reported_python(catalog, prober, scenario, account, version)
+    start = on_reported_python(context, account, version)
     unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
     cell, named = start.cell, _named_packages(account)
-    lock = _lock(prober, scenario, cell) if named else None
+    lock = _lock(context, cell) if named else None
     if lock is None:
         return Nearest(cell, tuple(unmatched))
     named = {name: written for name, written in named.items() if _installed(lock, name)}
     pins = {
         name: release
         for name, written in named.items()
-        if not _means(written, _installed(lock, name)) and (release := _release(catalog, name, written))
+        if not _means(written, _installed(lock, name)) and (release := _release(context, name, written))
     }
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
         wider = cell.with_pins(group)
-        if wider != cell and (found := _lock(prober, scenario, wider)):
+        if wider != cell and (found := _lock(context, wider)):
             cell, lock = wider, found
     unmatched += [
         f"{name} {_installed(lock, name) or 'not installed'}"
@@ -81,9 +75,9 @@ def _named_packages(account: Imported) -> dict[str, str]:
     return {name: version for name, version in account.versions.packages.items() if name not in pinned}
 
 
-def _lock(prober: Prober, scenario: Scenario, cell: Cell) -> Lock | None:
+def _lock(context: Context, cell: Cell) -> Lock | None:
     with suppress(Untestable):
-        return prober.lock(scenario, cell)
+        return context.lock(cell)
     return None
 
 
@@ -99,9 +93,9 @@ def _means(written: str, version: str | None) -> bool:
     return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
 
 
-def _release(catalog: Catalog, name: str, written: str) -> str | None:
+def _release(context: Context, name: str, written: str) -> str | None:
     """The newest that the report can mean."""
-    releases = catalog.index.releases(name)
+    releases = context.catalog.index.releases(name)
     meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]
     return max(meant, key=version_key, default=None)
 

@@ -9,7 +9,7 @@ from farm.model.finding import Finding
 from farm.model.reasons import Reason
 from farm.model.scenario import SCRIPT_NAME
 from farm.model.triage import Status, Trial
-from farm.model.units import count
+from farm.model.units import count, listing
 from farm.model.versions import version_key
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.workflows.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
@@ -38,6 +38,10 @@ class Facts:
     stand_in: tuple[str, ...] = ()  # the release
     unmatched: tuple[str, ...] = ()  # Python and packages
     machine: tuple[str, ...] = ()  # system, processor and GPU
+
+    @property
+    def differences(self) -> tuple[str, ...]:
+        return *self.stand_in, *self.unmatched, *self.machine
 
 
 @dataclass(frozen=True)
@@ -148,10 +152,9 @@ def _refusal(trial: Trial) -> str | None:
 
 def _with_differences(facts: Facts, ruling: Ruling) -> Ruling:
     """Start the answer with the differences from the report's environment, so that nobody misses them."""
-    if not (differences := (*facts.stand_in, *facts.unmatched, *facts.machine)):
+    if not (differences := facts.differences):
         return ruling
-    *others, last = differences
-    used = f"{', '.join(others)} and {last}" if others else last
+    used = listing(differences, len(differences))
     return replace(ruling, why=f"farm used {used}, and there {ruling.why}", differences=differences)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from farm.catalog.catalog import Catalog
 from farm.catalog.selectors import today
 from farm.config.settings import Settings, data_folder
 from farm.execution.opening import open_prober
@@ -28,12 +27,12 @@ from farm.search.method import Watch
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.store.database import Store
 from farm.store.names import name_for
-from farm.system.control import Control, Progress
-from farm.workflows.bisect import BisectOptions, bisect_with
-from farm.workflows.importing import import_report, name_of
+from farm.system.control import Control
+from farm.workflows.bisect import BisectOptions, bisect_in
+from farm.workflows.importing import Import, import_report, name_of
 from farm.workflows.steps.axes import nearest
 from farm.workflows.steps.by_verdict import ByVerdict
-from farm.workflows.steps.environments import CatalogEnvironments
+from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import with_match
 from farm.workflows.triage.environment import as_reported, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
@@ -47,18 +46,6 @@ from farm.workflows.triage.rules import (
 )
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt", ".ipynb", ".json")
-
-
-@dataclass
-class _Case:
-    report: str
-    account: Imported
-    scenario: Scenario
-    named: bool
-    missing: str | None = None  # the build that was reported, if farm does not have it
-    versions: list[str] = field(default_factory=list)  # where to look for the symptom, likeliest first
-    oldest: str | None = None  # a fix closes the report only if this version or a later one failed
-    notes: list[str] = field(default_factory=list)
 
 
 def reports_in(folder: Path) -> list[str]:
@@ -81,23 +68,23 @@ def run_triage(
     watch: Watch | None = None,
 ) -> Iterator[Triage]:
     """One answer for each report. Among `several`, a report that cannot be imported gets an answer too."""
-    cases: list[_Case] = []
+    imports: list[tuple[str, Import]] = []
     for report in reports:
         try:
-            case = _imported(report, {case.scenario.name for case in cases}, settings, store)
+            done = _imported(report, {each.scenario.name for _, each in imports}, settings, store)
         except InputError as error:
             if not several:
                 raise
             yield Triage(report, "no reproducer", str(error))
             continue
-        if case.account.package == settings.package:
-            cases.append(case)
+        if done.account.package == settings.package:
+            imports.append((report, done))
         else:
             # The comment is for a public issue, so it holds no folder of this machine.
             shown = report if is_address(report) or report == "-" else Path(report).name
-            ruling = about_another_package(case.account, shown, settings.subject.title)
-            yield Triage(report, ruling.status, ruling.why, scenario=case.scenario)
-    if not cases:
+            ruling = about_another_package(done.account, shown, settings.subject.title)
+            yield Triage(report, ruling.status, ruling.why, scenario=done.scenario)
+    if not imports:
         return
 
     with open_prober(settings, store, control) as (catalog, prober):
@@ -105,50 +92,32 @@ def run_triage(
         releases = catalog.candidates(axis, Cell("", axis))
         newest = catalog.select(axis, settings.select.get(axis, ("latest",)))[-1]
         is_latest = version_key(newest) >= version_key(releases[-1])
-        for case in cases:
-            _find_reported_releases(case, releases, catalog)
-        triager = _Triager(settings, catalog, prober, store, control.progress, watch, newest, is_latest)
-        triager.make_first_runs(cases)
+        cases = []
+        for report, done in imports:
+            context = Context(done.scenario, settings, store, control, catalog, prober, watch)
+            cases.append(
+                _Case(report, done.account, context, bool(done.scenario.rule.symptom), newest, is_latest)
+            )
+            cases[-1].find_reported_releases(releases)
+        _make_first_runs(cases, prober)
         for case in cases:
             try:
-                yield triager.answer(case)
+                yield case.answer()
             except SetupError as error:
-                yield Triage(case.report, "cannot tell", str(error), scenario=case.scenario)
+                yield Triage(case.report, "cannot tell", str(error), scenario=case.context.scenario)
             except HostError as error:
                 if not several:
                     raise
                 yield Triage(case.report, "error", str(error))
 
 
-def _imported(report: str, taken: set[str], settings: Settings, store: Store) -> _Case:
+def _imported(report: str, taken: set[str], settings: Settings, store: Store) -> Import:
     name = name_of(report)
     done = import_report(report, Path(report).name.replace(".", "_") if name in taken else name)
     scenario = with_match(settings, done.scenario)
     if Path(report).is_file():  # two reports with one file name are two scenarios
         scenario = replace(scenario, name=name_for(store, scenario, Path(report), data_folder("scenarios")))
-    return _Case(report, done.account, scenario, named=bool(scenario.rule.symptom))
-
-
-def _find_reported_releases(case: _Case, releases: list[str], catalog: Catalog) -> None:
-    named = case.account.versions
-    if not (written := named.reported.get(catalog.subject.name)):
-        return
-    release = _nearest(written, releases)
-    case.oldest = minor_of(written)
-    patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
-    case.versions = [release, *reversed(patches), *(_nearest(other, releases) for other in named.also)]
-    if named.nightly and any(nightly.version == named.nightly for nightly in catalog.nightlies()):
-        case.versions.insert(0, named.nightly)
-        case.oldest = named.nightly
-    elif named.approximate:
-        # A nightly's bug is often older than the nightly, and fixed before its release.
-        case.versions += [each for each in releases if Version(each) < Version(minor_of(release))][-1:]
-        if minor_of(release) == minor_of(written):
-            case.oldest = min(case.versions[-1], release, key=version_key)
-        case.missing = named.nightly or f"a pre-release of {written}"
-    elif release != written and not patches:
-        case.missing = written
-    case.versions = list(dict.fromkeys(case.versions))
+    return Import(done.account, scenario)
 
 
 def _nearest(written: str, releases: list[str]) -> str:
@@ -156,175 +125,190 @@ def _nearest(written: str, releases: list[str]) -> str:
     return nearest(written, releases) or next(later, releases[-1])
 
 
-@dataclass(frozen=True)
-class _Triager:
-    settings: Settings
-    catalog: Catalog
-    prober: Prober
-    store: Store
-    progress: Progress
-    watch: Watch | None
+@dataclass
+class _Case:
+    """The work on one report."""
+
+    report: str
+    account: Imported
+    context: Context
+    named: bool
     newest: str  # the newest release in the range
     is_latest: bool  # whether that is also the newest on the index
+    missing: str | None = None  # the build that was reported, if farm does not have it
+    versions: list[str] = field(default_factory=list)  # where to look for the symptom, likeliest first
+    oldest: str | None = None  # a fix closes the report only if this version or a later one failed
+    notes: list[str] = field(default_factory=list)
 
-    def make_first_runs(self, cases: Sequence[_Case]) -> None:
-        """All together, so that the reports share each image while it is in the cache."""
-        requests = [Request(case.scenario, Cell(self.newest)) for case in cases]
-        for case in (case for case in cases if case.versions):
-            with suppress(HostError):  # it is raised again when this report is answered
-                found = as_reported(self.catalog, self.prober, case.scenario, case.account, case.versions[0])
-                requests.append(Request(case.scenario, found.cell))
-        self.prober.probe_all(sorted(requests, key=lambda request: str(request.target)))
+    def find_reported_releases(self, releases: list[str]) -> None:
+        named, catalog = self.account.versions, self.context.catalog
+        if not (written := named.reported.get(catalog.subject.name)):
+            return
+        release = _nearest(written, releases)
+        self.oldest = minor_of(written)
+        patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
+        self.versions = [release, *reversed(patches), *(_nearest(other, releases) for other in named.also)]
+        if named.nightly and any(nightly.version == named.nightly for nightly in catalog.nightlies()):
+            self.versions.insert(0, named.nightly)
+            self.oldest = named.nightly
+        elif named.approximate:
+            # A nightly's bug is often older than the nightly, and fixed before its release.
+            self.versions += [each for each in releases if Version(each) < Version(minor_of(release))][-1:]
+            if minor_of(release) == minor_of(written):
+                self.oldest = min(self.versions[-1], release, key=version_key)
+            self.missing = named.nightly or f"a pre-release of {written}"
+        elif release != written and not patches:
+            self.missing = written
+        self.versions = list(dict.fromkeys(self.versions))
 
-    def answer(self, case: _Case) -> Triage:
-        facts = self._gather(case)
+    def answer(self) -> Triage:
+        facts = self._gather()
         ruling, finding, blame = rule_on(facts), None, None
-        if ruling.search and (finding := self._bisect(case, facts)):
+        if ruling.search and (finding := self._bisect(facts)):
             if facts.reported is None:
-                case.versions = [point.version for point in finding.points if point.verdict == "fail"][-1:]
+                self.versions = [point.version for point in finding.points if point.verdict == "fail"][-1:]
             # The search has made more runs, and one of them may have failed where the first ones passed.
-            facts = self._gather(case)
+            facts = self._gather()
             seen = facts.reported and facts.reported.result.cell.version
-            dated = bool(seen and case.oldest and Version(seen) >= Version(case.oldest))
+            dated = bool(seen and self.oldest and Version(seen) >= Version(self.oldest))
             ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
         elif ruling.status == "caused by a dependency":
-            blame = self._blame(case, facts)
+            blame = self._blame(facts)
 
         tried = (facts.reported, *facts.also, facts.unpinned, facts.today, facts.newest)
         return Triage(
-            case.report,
+            self.report,
             ruling.status,
             ruling.why,
             ruling.can_close and finding is not None,
-            case.scenario,
+            self.context.scenario,
             facts.reported.result.cell.version if facts.reported else None,
             tuple({trial.label: trial for trial in tried if trial}.values()),
             finding,
             blame,
-            (*case.notes, *_notes(case, facts, ruling)),
+            (*self.notes, *_notes(facts, ruling)),
             ruling.differences,
         )
 
-    def _blame(self, case: _Case, facts: Facts) -> Blame:
+    def _blame(self, facts: Facts) -> Blame:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
-        locks = (self.prober.lock(case.scenario, trial.result.cell) for trial in pair)
-        environments = CatalogEnvironments(case.scenario, self.catalog, self.prober, self.settings.select)
-        method = ByVerdict(case.scenario, self.prober, self.settings.repeat or 1, bool(self.settings.cluster))
-        blame = Blamer(case.scenario.name, environments, method).between(*locks)
-        self.store.add_blame(case.scenario, blame)
+        context = replace(self.context, watch=None)
+        locks = (context.lock(trial.result.cell) for trial in pair)
+        blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(*locks)
+        context.store.add_blame(context.scenario, blame)
         return blame
 
-    def _bisect(self, case: _Case, facts: Facts) -> Finding | None:
+    def _bisect(self, facts: Facts) -> Finding | None:
         """Start where the symptom showed. If the report named no symptom, the search learns one again."""
         failing = [trial for trial in (facts.reported, facts.newest) if trial and trial.verdict == "fail"]
         scenario = replace(
-            case.scenario,
-            reported={self.settings.package: failing[0].result.cell.version} if failing else {},
+            self.context.scenario,
+            reported={self.context.settings.package: failing[0].result.cell.version} if failing else {},
             select={"python": (facts.python,)} if facts.python else {},
-            rule=replace(case.scenario.rule, learned=None),
+            rule=replace(self.context.scenario.rule, learned=None),
         )
         try:
-            options = BisectOptions(blame=True)
-            finding = bisect_with(
-                self.catalog,
-                self.prober,
-                scenario,
-                options,
-                self.settings,
-                self.store,
-                self.progress,
-                self.watch,
-            )
+            finding = bisect_in(replace(self.context, scenario=scenario), BisectOptions(blame=True))
         except SetupError:
             raise
         except InputError as error:  # such as a range of one release
-            case.notes.append(f"There was no search: {error}.")
+            self.notes.append(f"There was no search: {error}.")
             return None
         if not facts.python:
             return finding
-        case.notes.append(
+        self.notes.append(
             f"The search ran on Python {facts.python}, as the usual one did not show the symptom."
         )
         return replace(finding, command=f"{finding.command} --python {facts.python}")
 
-    def _gather(self, case: _Case) -> Facts:
-        reported, also, unmatched = self._try_as_reported(case)
-        if reported and not case.named and is_the_bug(case.account, reported):
-            _learn(case, reported)
-        last = self._try(case, Cell(self.newest))
+    def _gather(self) -> Facts:
+        reported, also, unmatched = self._try_as_reported()
+        if reported and not self.named and is_the_bug(self.account, reported):
+            self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
+        last = self._try(Cell(self.newest))
         python, unpinned, as_of_today = None, None, None
-        has_symptom = case.named or case.scenario.rule.learned is not None
+        has_symptom = self.named or self.context.scenario.rule.learned is not None
         if has_symptom and last.verdict != "fail":
-            found = on_reported_python(self.catalog, self.prober, case.scenario, case.account, self.newest)
+            found = on_reported_python(self.context, self.account, self.newest)
             if found.cell.python:
-                last = self._try(case, found.cell)
+                last = self._try(found.cell)
                 python = found.cell.python if last.verdict == "fail" else None
         if reported and reported.verdict == "fail" and has_symptom:
             # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
             cell = _asked(reported)
             if cell.pins and last.verdict != "fail":
-                unpinned = self._try(case, replace(cell, pins=()))
-            if cell.python and self._try(case, Cell(cell.version, pins=cell.pins)).verdict != "fail":
+                unpinned = self._try(replace(cell, pins=()))
+            if cell.python and self._try(Cell(cell.version, pins=cell.pins)).verdict != "fail":
                 python = cell.python
-        elif case.named and reported and reported.verdict == "pass" and last.verdict != "fail":
+        elif self.named and reported and reported.verdict == "pass" and last.verdict != "fail":
             # The reporter installed the release later than its day, and got newer dependencies with it.
-            as_of_today = self._try(case, replace(_asked(reported), as_of=today().isoformat()))
-        first = reported or last
-        used = f"{self.settings.subject.title} {first.result.cell.version}"
+            as_of_today = self._try(replace(_asked(reported), as_of=today().isoformat()))
+        first, title = reported or last, self.context.settings.subject.title
+        used = f"{title} {first.result.cell.version}"
         return Facts(
-            case.account,
-            case.named,
+            self.account,
+            self.named,
             reported,
             last,
             self.is_latest,
-            self.settings.subject.title,
+            title,
             today=as_of_today,
-            swallowed=self._swallowed(case, last if first.verdict == "fail" else first),
+            swallowed=self._swallowed(last if first.verdict == "fail" else first),
             also=also,
             unpinned=unpinned,
             python=python,
-            stand_in=(f"{used} (the report has {case.missing})",) if case.missing else (),
+            stand_in=(f"{used} (the report has {self.missing})",) if self.missing else (),
             unmatched=unmatched,
-            machine=tuple(machine_differences(case.account, first)),
+            machine=tuple(machine_differences(self.account, first)),
         )
 
-    def _try_as_reported(self, case: _Case) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
+    def _try_as_reported(self) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
         """The trial with the symptom (or else the likeliest), the other trials, and what did not match."""
         trials: list[Trial] = []
         unmatched: list[str] = []
-        for version in case.versions if case.named else case.versions[:1]:
-            nearest_to_report = as_reported(self.catalog, self.prober, case.scenario, case.account, version)
-            trial = self._try(case, nearest_to_report.cell)
+        for version in self.versions if self.named else self.versions[:1]:
+            nearest_to_report = as_reported(self.context, self.account, version)
+            trial = self._try(nearest_to_report.cell)
             if trial.verdict == "fail":
                 return trial, (), nearest_to_report.unmatched
             unmatched += nearest_to_report.unmatched
             trials.append(trial)
         return next(iter(trials), None), tuple(trials[1:]), tuple(dict.fromkeys(unmatched))
 
-    def _try(self, case: _Case, cell: Cell) -> Trial:
+    def _try(self, cell: Cell) -> Trial:
         """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
-        rule, runs = case.scenario.rule, self.settings.repeat or 1
+        scenario, prober = self.context.scenario, self.context.prober
+        rule, runs = scenario.rule, self.context.settings.repeat or 1
         while True:
-            [results] = self.prober.probe(case.scenario, [cell], runs)
+            [results] = prober.probe(scenario, [cell], runs)
             trial = Trial(tuple(results))
             matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
             if trial.verdict != "pass" or not matters or len(results) >= RUNS_TO_RULE_OUT:
                 return trial
-            runs = min(RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + self.prober.width))
+            runs = min(RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
 
-    def _swallowed(self, case: _Case, trial: Trial) -> str | None:
-        if trial.verdict != "pass" or not CATCHES.search(case.scenario.code):
+    def _swallowed(self, trial: Trial) -> str | None:
+        if trial.verdict != "pass" or not CATCHES.search(self.context.scenario.code):
             return None
-        lines = self.store.with_output(trial.result.run).outcome.stdout.splitlines()
+        lines = self.context.store.with_output(trial.result.run).outcome.stdout.splitlines()
         return next((line[:200] for line in lines if SWALLOWED.search(line)), None)
 
 
-def _notes(case: _Case, facts: Facts, ruling: Ruling) -> Iterator[str]:
+def _make_first_runs(cases: Sequence[_Case], prober: Prober) -> None:
+    """All together, so that the reports share each image while it is in the cache."""
+    requests = [Request(case.context.scenario, Cell(case.newest)) for case in cases]
+    for case in (case for case in cases if case.versions):
+        with suppress(HostError):  # it is raised again when this report is answered
+            found = as_reported(case.context, case.account, case.versions[0])
+            requests.append(Request(case.context.scenario, found.cell))
+    prober.probe_all(sorted(requests, key=lambda request: str(request.target)))
+
+
+def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
     """The differences and doubts that the answer itself does not give."""
     if ruling.status != "needs a GPU":
-        differences = (*facts.stand_in, *facts.unmatched, *facts.machine)
-        yield from (f"farm used {each}." for each in differences if each not in ruling.why)
-    yield from (f"{each[0].upper()}{each[1:]}." for each in case.account.doubts if each not in ruling.why)
+        yield from (f"farm used {each}." for each in facts.differences if each not in ruling.why)
+    yield from (f"{each[0].upper()}{each[1:]}." for each in facts.account.doubts if each not in ruling.why)
 
 
 def _asked(trial: Trial) -> Cell:
@@ -333,12 +317,12 @@ def _asked(trial: Trial) -> Cell:
     return Cell(cell.version, python=None if cell.own_python else cell.python, pins=cell.pins)
 
 
-def _learn(case: _Case, reported: Trial) -> None:
+def _learn(scenario: Scenario, reported: Trial) -> Scenario:
     """The report names no symptom, so use the failure at its version as the symptom."""
     signature = learn_symptom(
         [result.judgement.signatures for result in reported.results if result.verdict == "fail"]
     )
-    rule = case.scenario.rule
+    rule = scenario.rule
     if signature.kind == "crash":
         rule = replace(rule, symptom=(Pattern("crash"),), accept=(REFUSAL,))
-    case.scenario = replace(case.scenario, rule=replace(rule, learned=signature))
+    return replace(scenario, rule=replace(rule, learned=signature))

@@ -1,23 +1,34 @@
-"""The environments that blame may ask for, taken from the catalog."""
+"""A scenario, with all that the steps need to run it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
 from farm.catalog.requires import requires_dist
+from farm.config.settings import Selection, Settings
 from farm.execution.prober import Prober
 from farm.model.cell import Cell, File, Lock
 from farm.model.scenario import Scenario
+from farm.search.method import Watch
+from farm.store.database import Store
+from farm.system.control import Control
 
 
 @dataclass(frozen=True)
-class CatalogEnvironments:
-    """`farm.search.mixer.Environments` describes the methods."""
+class Context:
+    """It is also the `Environments` of blame, which describes the methods."""
 
     scenario: Scenario
+    settings: Settings
+    store: Store
+    control: Control
     catalog: Catalog
     prober: Prober
-    chosen_axes: Collection[str]  # those that the user or the header selected
+    watch: Watch | None = None
+
+    @property
+    def selection(self) -> Selection:
+        return self.settings.selection(self.scenario, matrix=False)
 
     @property
     def subject_unused(self) -> bool:
@@ -36,8 +47,8 @@ class CatalogEnvironments:
         return requires_dist(self.catalog, lock, file)
 
     def without_defaults(self, cell: Cell) -> Cell:
-        if "python" not in self.chosen_axes:
+        if "python" not in self.selection:
             cell = replace(cell, python=None, own_python=True)
-        if "cuda" not in self.chosen_axes and "cudnn" not in self.chosen_axes:
+        if "cuda" not in self.selection and "cudnn" not in self.selection:
             cell = replace(cell, cuda=cell.cuda and "auto", cudnn=None)
         return cell
