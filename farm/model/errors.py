@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
-from farm.model.reasons import Reason
+
+class Reason(StrEnum):
+    """Why a run was skipped. Code decides on these codes, so that the messages beside them can change."""
+
+    NEEDS_GPU = "needs_gpu"
+    UNTESTABLE = "untestable"  # for any other cause than the lack of a GPU
 
 
 class ExitCode(IntEnum):

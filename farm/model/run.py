@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Literal
 
 from farm.model.digest import digest
-from farm.model.reasons import Reason
+from farm.model.errors import Reason
 from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]

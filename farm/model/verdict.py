@@ -8,8 +8,7 @@ import regex
 
 from farm.model.answers import RunJson
 from farm.model.cell import Cell
-from farm.model.errors import InputError
-from farm.model.reasons import Reason
+from farm.model.errors import InputError, Reason
 from farm.model.run import Run, mixed_installations
 from farm.model.signature import Kind, Signature
 

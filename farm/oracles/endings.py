@@ -3,8 +3,7 @@
 from farm.model.run import Outcome
 from farm.model.signature import Signature
 from farm.model.verdict import Pattern
-from farm.oracles.oracle import Match, Oracle
-from farm.oracles.pattern_search import matching_line
+from farm.oracles.oracle import Match, Oracle, matching_line
 from farm.oracles.signatures import signatures_in
 
 

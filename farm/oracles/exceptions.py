@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from farm.model.run import Outcome, Raised
 from farm.model.signature import Signature
 from farm.model.verdict import Pattern
-from farm.oracles.oracle import Match, Oracle
-from farm.oracles.pattern_search import matchable_text, matching_line
+from farm.oracles.oracle import Match, Oracle, matchable_text, matching_line
 from farm.oracles.signatures import failures_of, members_of, signature_for
 
 

@@ -1,11 +1,18 @@
-"""The interface of an oracle, which is one way to find a symptom in a run."""
+"""The interface of an oracle, which is one way to find a symptom in a run, and what oracles share."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from farm.model.run import Outcome
 from farm.model.signature import Signature
+from farm.model.text import without_decoration
 from farm.model.verdict import Pattern
+
+# Tracebacks and warnings quote source code, which often holds the text of the symptom.
+_QUOTED_SOURCE = re.compile(
+    r'^(  File "[^"\n]*", line \d+.*)(?:\n    .*)+|^(\S+\.py:\d+: \w*Warning: .*)\n  \S.*', re.MULTILINE
+)
 
 
 class Match(NamedTuple):
@@ -27,3 +34,30 @@ class Oracle(ABC):
     def needs_whole_output(self, pattern: Pattern, failures: list[Signature]) -> bool:
         """Whether the symptom may be in a part of the output that was cut."""
         return False
+
+
+def matching_line(pattern: Pattern, outcome: Outcome, *texts: str) -> str | None:
+    """The first line of the texts that matches and does not quote source code, or "" without a `match`."""
+    if not pattern.match:
+        return ""
+    quoted = set(outcome.quoted_lines)
+    for text in texts:
+        # The raw text is searched too, because a pattern may hold escape codes.
+        for form in dict.fromkeys((without_decoration(text), text)):
+            lines = _QUOTED_SOURCE.sub(r"\1\2", form).split("\n")
+            if quoted:
+                lines = [line for line in lines if quotable(without_decoration(line)) not in quoted]
+            if (line := pattern.line_in("\n".join(lines))) is not None:
+                return line
+    return None
+
+
+def matchable_text(pattern: Pattern, signature: Signature) -> str:
+    """The text of an exception with no message quotes the script. A match in that quote does not count."""
+    quotes_a_match = signature.text.endswith(f"`{signature.where}`") and pattern.line_in(signature.where)
+    return "" if quotes_a_match else signature.text
+
+
+def quotable(line: str) -> str:
+    """The source code in this line of output, if it can be a quote, else "". A quote is always indented."""
+    return line.lstrip(" \t>|").strip() if line.startswith((" ", "\t", ">")) else ""

@@ -4,8 +4,7 @@ from farm.model.run import Outcome
 from farm.model.signature import Signature
 from farm.model.verdict import Pattern
 from farm.oracles.exceptions import Exceptions
-from farm.oracles.oracle import Match, Oracle
-from farm.oracles.pattern_search import matchable_text, matching_line
+from farm.oracles.oracle import Match, Oracle, matchable_text, matching_line
 from farm.oracles.signatures import normalise
 
 

@@ -1,4 +1,4 @@
-"""Whether two signatures are one failure, seen on two releases, and what kind of failure one is."""
+"""Whether two signatures are one failure, what kind of failure one is, and which is the symptom."""
 
 import ast
 import builtins
@@ -32,6 +32,8 @@ _MISSING = re.compile(
 )
 _BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
 _FAILED_CHECK = re.compile(r"Check failed: (.+?)(?: \([^()]* vs\. .*)?$")
+Failures = Sequence[Signature]  # those of one run
+MOST_CANDIDATES = 20  # of one run
 
 
 def same_failure(one: Signature | None, other: Signature | None) -> bool:
@@ -179,3 +181,21 @@ def lacks_api(signature: Signature, code: str) -> bool:
     owner = _BUILT_IN_OWNER.search(signature.text)
     plain = owner and (type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None))
     return not isinstance(plain, type) or hasattr(plain, name)
+
+
+def learn_symptom(failing: Sequence[Failures], elsewhere: Sequence[Failures] = ()) -> Signature:
+    """The first of the commonest failures in the `failing` runs, which are of one environment.
+
+    A failure that all the runs `elsewhere` have too is taken last, because it explains no change.
+    """
+    candidates = {(each, each.path): each for run in failing for each in run[:MOST_CANDIDATES]}
+
+    def rank(candidate: Signature) -> tuple[int, bool]:
+        is_everywhere = all(shows(run, candidate) for run in elsewhere)
+        return sum(shows(run, candidate) for run in failing), not is_everywhere
+
+    return max(candidates.values(), key=rank)
+
+
+def shows(failures: Failures, symptom: Signature) -> bool:
+    return any(same_failure(symptom, each) for each in failures)

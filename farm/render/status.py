@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
 
+from farm.model.errors import Reason
 from farm.model.finding import Finding, Transition
-from farm.model.reasons import Reason
 from farm.model.run import mixed_installations
 from farm.model.units import listing
 from farm.model.verdict import Verdict

@@ -19,7 +19,7 @@ from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
-from farm.oracles.pattern_search import quotable
+from farm.oracles.oracle import quotable
 from farm.oracles.tracebacks import Printed, printed_tracebacks
 
 SCRIPT = "scenario.py"

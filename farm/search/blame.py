@@ -13,9 +13,8 @@ from farm.model.versions import in_order, version_key
 from farm.search.delta_debugging import Answer, find_culprits
 from farm.search.lines import release_tree, single_line
 from farm.search.method import Axis, Difference, Method, NoDifference
-from farm.search.mixer import BEHIND, Environments, Mixer, on_one_python
-from farm.search.mixes import Mix
-from farm.search.timing_blame import BudgetSpent
+from farm.search.mixes import BEHIND, Environments, Mix, Mixer, on_one_python
+from farm.search.timing_rounds import BudgetSpent
 from farm.subjects import subject_named
 
 _NOT_GOOD = {"fail": "still shows it", "other": "behaves like neither side", "skip": "could not be tested"}

@@ -7,8 +7,13 @@ from typing import Literal
 from farm.model.errors import HostError, SetupError
 from farm.model.signature import Signature
 from farm.oracles.judge import did_not_run
-from farm.oracles.learning import learn_symptom, shows
-from farm.oracles.same_failure import same_but_for_its_message, same_failure, same_statement
+from farm.oracles.same_failure import (
+    learn_symptom,
+    same_but_for_its_message,
+    same_failure,
+    same_statement,
+    shows,
+)
 from farm.search.lines import Lines
 from farm.search.odds import Odds
 from farm.search.probe import Probe, Sample

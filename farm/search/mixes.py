@@ -1,15 +1,21 @@
-"""Which mixes of the packages of a good and a bad environment can be installed."""
+"""Mixes of the packages of a good and a bad environment: which can be installed, and their locks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from farm.model.cell import differences
+from farm.model.cell import Cell, File, Lock, differences
+from farm.model.errors import Untestable
 
 Mix = frozenset[str]  # the packages that are as in the bad environment. The rest are as in the good one
+BEHIND = " (behind)"
 
 
 @dataclass(frozen=True)
@@ -70,3 +76,108 @@ def _reach(names: Iterable[str], pairs: set[tuple[str, str]]) -> Mix:
     while more := {target for source, target in pairs if source in found} - found:
         found |= more
     return found
+
+
+class Environments(Protocol):
+    """All that blame knows of packages and their releases."""
+
+    @property
+    def subject_unused(self) -> bool:
+        """Whether no run so far has imported the package under test."""
+
+    def lock(self, cell: Cell) -> Lock:
+        """Raises Untestable if it cannot be installed."""
+
+    def pythons(self, cell: Cell) -> Sequence[str]: ...
+
+    def releases(self, package: str, cell: Cell) -> Sequence[str]: ...
+
+    def requirements(self, lock: Lock, file: File) -> Sequence[str]:
+        """The file's Requires-Dist lines."""
+
+    def without_defaults(self, cell: Cell) -> Cell:
+        """A lock's cell, without the Python and CUDA that were only filled in for its release."""
+
+
+def on_one_python(environments: Environments, good: Lock, bad: Lock) -> tuple[Lock, Lock] | None:
+    """The same two cells on a Python that both can use. If possible, only one of them changes its Python."""
+
+    def on(lock: Lock, python: str) -> Lock:
+        return lock if lock.cell.python == python else environments.lock(replace(lock.cell, python=python))
+
+    if good.cell.python == bad.cell.python:
+        return good, bad
+    shared = [each for each in environments.pythons(good.cell) if each in environments.pythons(bad.cell)]
+    preferred = (good.cell.python, bad.cell.python)  # moving the bad side is cheaper: one failure proves it
+    for python in sorted(shared, key=lambda each: (*preferred, each).index(each)):
+        with suppress(Untestable):
+            return on(good, python), on(bad, python)
+    return None
+
+
+@dataclass(frozen=True)
+class Mixer:
+    """For two locks on one Python."""
+
+    environments: Environments
+    good: Lock
+    bad: Lock
+
+    @cached_property
+    def swaps(self) -> Swaps:
+        return Swaps(self._side(self.good), self._side(self.bad))
+
+    def lock(self, mix: Mix) -> Lock:
+        """Put together from the two locks' own files, with no resolver to move anything else."""
+        if not mix or mix == set(self.swaps.changed):
+            return self.bad if mix else self.good
+        good, bad = self._files(self.good), self._files(self.bad)
+        chosen = {name: file for name, file in good.items() if name not in mix}
+        chosen |= {name: file for name, file in bad.items() if name in mix}
+        package = self.good.cell.package
+        host, hosted = (self.bad, bad) if package in mix else (self.good, good)
+        swapped = {
+            name: chosen[name].version if name in chosen else "absent"
+            for name in self.swaps.changed
+            if chosen.get(name) != hosted.get(name)
+        }
+        cell = replace(host.cell.with_pins(swapped), mixed=True)
+        return replace(host, cell=cell, files=(*host.having("python"), *chosen.values()))
+
+    def _files(self, lock: Lock) -> dict[str, File]:
+        files = {}
+        for file in lock.files:
+            if file.role == "subject":
+                files[lock.cell.package] = file
+            elif file.role != "python":
+                suffix = BEHIND if file.role == "behind" else ""
+                files[self._name(file.name) + suffix] = file
+        return files
+
+    def _name(self, distribution: str) -> str:
+        """A nightly holds the same modules as its release, so the two are one package."""
+        stem = distribution.removesuffix("-nightly")
+        return stem if stem in self.good.packages or stem in self.bad.packages else distribution
+
+    def _side(self, lock: Lock) -> Side:
+        files = self._files(lock)
+        requires = {name: self._needs(lock, file) for name, file in files.items()}
+        return Side({name: file.version for name, file in files.items()}, requires)
+
+    def _needs(self, lock: Lock, file: File) -> dict[str, SpecifierSet]:
+        python = str(lock.cell.python)
+        full = lock.packages.get("python", python)
+        place = {
+            "python_version": python,
+            "python_full_version": full,
+            "implementation_version": full,
+            "extra": "",
+        }
+        needs: dict[str, SpecifierSet] = {}
+        for line in self.environments.requirements(lock, file):
+            with suppress(InvalidRequirement):  # old wheels hold some, and installers ignore them too
+                requirement = Requirement(line)
+                if not requirement.marker or requirement.marker.evaluate(place):
+                    name = self._name(canonicalize_name(requirement.name))
+                    needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+        return needs

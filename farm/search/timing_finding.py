@@ -10,7 +10,7 @@ from farm.model.finding import Change, Conclusion, Finding, Point, Transition
 from farm.model.units import count
 from farm.oracles.timing import Metric
 from farm.search.statistics import CONFIDENCE, Comparison, summarize
-from farm.search.steps import Shape
+from farm.search.timing import Shape
 from farm.search.timing_rounds import Compared, Pair, Rounds
 
 _NAMED = 3

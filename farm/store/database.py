@@ -16,8 +16,8 @@ from typing import Any, Generic, Self, TypeVar
 from msgspec import DecodeError, json
 
 from farm.model.cell import Cell, Lock
+from farm.model.errors import Reason
 from farm.model.finding import Blame, Finding
-from farm.model.reasons import Reason
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature

@@ -9,7 +9,7 @@ from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
 from farm.search.blame import Blamer
 from farm.search.method import Difference
-from farm.search.mixer import Mixer
+from farm.search.mixes import Mixer
 
 
 def lock(cell, **packages):

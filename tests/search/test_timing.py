@@ -11,9 +11,8 @@ from farm.model.signature import Signature
 from farm.oracles.timing import Metric
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
-from farm.search.timing_blame import likeness
 from farm.search.timing_finding import fill
-from farm.search.timing_rounds import Budget, Rounds, settle
+from farm.search.timing_rounds import Budget, Rounds, likeness, settle
 from tests.support.replay import Replay
 
 MISSING = Sample("fail", Signature("exception", "AttributeError: no API"), "AttributeError: no API")

@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import farm
-from farm.model.reasons import Reason
+from farm.model.errors import Reason
 from farm.model.verdict import VERDICTS
 from farm.store.database import Store
 from tests.support.driver import Farm

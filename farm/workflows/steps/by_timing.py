@@ -14,9 +14,8 @@ from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
-from farm.search.timing_blame import likeness
 from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import Budget, Rounds, settle
+from farm.search.timing_rounds import Budget, Rounds, likeness, settle
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.timing_sampler import Sampler, interrupted_series, new_series
 

@@ -11,8 +11,7 @@ from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Result
-from farm.oracles.learning import learn_symptom, shows
-from farm.oracles.same_failure import lacks_api
+from farm.oracles.same_failure import lacks_api, learn_symptom, shows
 from farm.search.bisection import Question, Survey, search
 from farm.search.conclusion import verdicts_so_far
 from farm.search.delta_debugging import Answer

@@ -12,7 +12,7 @@ from farm.model.units import listing
 from farm.model.versions import is_nightly, minor_of
 from farm.search.blame import Blamer
 from farm.search.method import Axis, Difference, Method
-from farm.search.mixer import on_one_python
+from farm.search.mixes import on_one_python
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.reproduce import uv_command
 

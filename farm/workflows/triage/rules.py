@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass, replace
 
 from farm.importer import Imported
+from farm.model.errors import Reason
 from farm.model.finding import Finding
-from farm.model.reasons import Reason
 from farm.model.scenario import SCRIPT_NAME
 from farm.model.triage import Status, Trial
 from farm.model.units import count, listing

@@ -21,7 +21,7 @@ from farm.model.scenario import Scenario
 from farm.model.triage import Triage, Trial
 from farm.model.verdict import Pattern
 from farm.model.versions import minor_of, version_key
-from farm.oracles.learning import learn_symptom
+from farm.oracles.same_failure import learn_symptom
 from farm.search.blame import Blamer
 from farm.search.method import Watch
 from farm.search.odds import RUNS_TO_RULE_OUT
