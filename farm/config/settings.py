@@ -20,7 +20,6 @@ from farm.model.verdict import Pattern
 from farm.subjects import DEFAULT_SUBJECT, short_names, subject_named
 from farm.subjects.subject import Subject
 
-FILE_NAME = "farm.toml"
 Selection = values.Selection
 
 # The most that a header may ask for, unless farm.toml says otherwise.
@@ -125,7 +124,7 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         for name, value in (flags or {}).items()
         if value is not None
     }
-    file = _read_file(Path(FILE_NAME))
+    file = _read_file(Path("farm.toml"))
     file_package = file.get("package", DEFAULT_SUBJECT.name)
     package = given.get("package", file_package)
     for selector, name in short_names().items():

@@ -68,7 +68,8 @@ class _Script:
             return False
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
         work = self._reached([*free, *hooks])
-        data = set(_names_in(*work)) & set(_assigned(self._rest))
+        names = (node for node in _walk_top_level(self._rest) if isinstance(node, ast.Name))
+        data = set(_names_in(*work)) & {name.id for name in names if isinstance(name.ctx, ast.Store)}
         if self._main and not self._main_can_be_skipped(free, work):
             return False
         builders = {name for name, each in self._defined.items() if find_all(ast.Global, each)}
@@ -150,12 +151,6 @@ def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
         if acts and _first_name(node) not in builders:
             return False
     return True
-
-
-def _assigned(statements: list[ast.stmt]) -> Iterator[str]:
-    for node in _walk_top_level(statements):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id
 
 
 def _is_test(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from farm.model.answers import CellJson
+from farm.model.answers import CellJson, json_of
 from farm.model.digest import digest
 
 _AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
@@ -76,18 +76,14 @@ class Cell:
 
     def to_json(self) -> CellJson:
         """The public form. It leaves out the path in `here`, so it is safe to publish."""
-        return {
-            "tensorflow": self.version if self.package == FIRST_PACKAGE else None,
-            "python": self.python,
-            "cuda": None if self.cuda == "auto" else self.cuda,
-            "cudnn": self.cudnn,
-            "with": dict(self.pins),
-            "as_of": self.as_of,
-            "package": self.package,
-            "version": self.version,
-            "here": self.here is not None,
-            "gpu_type": self.gpu_type,
-        }
+        return json_of(
+            self,
+            CellJson,
+            tensorflow=self.version if self.package == FIRST_PACKAGE else None,
+            cuda=None if self.cuda == "auto" else self.cuda,
+            here=self.here is not None,
+            **{"with": dict(self.pins)},
+        )
 
 
 Role = Literal["python", "cuda", "behind", "dependency", "subject"]

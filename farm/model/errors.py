@@ -60,6 +60,10 @@ class NeedsGpu(Untestable):
     reason = Reason.NEEDS_GPU
 
 
+def could_not_run(what: str, reason: str) -> HostError:
+    return HostError(f"could not run {what}, so there is no answer yet: {reason}")
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest known one, else the choices."""
     choices = sorted(known)

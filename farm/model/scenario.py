@@ -58,8 +58,7 @@ class Scenario:
     @cached_property
     def benchmarks(self) -> list[str]:
         """The asv-style functions, if the script is a benchmark."""
-        asked: list[str | None] = [each for each in (self.metric, self.asked_metric) if each is not None]
-        metrics = asked or [None]
+        metrics = [each for each in (self.metric, self.asked_metric) if each is not None] or (None,)
         return list(dict.fromkeys(name for each in metrics for name in benchmark_functions(self.code, each)))
 
     @property

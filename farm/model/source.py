@@ -32,10 +32,7 @@ class Source:
     def __init__(self, code: str) -> None:
         self.lines = code.split("\n")
         self.tree = ast.Module(parse(code) or [], [])
-
-    @cached_property
-    def nodes(self) -> list[ast.AST]:
-        return list(ast.walk(self.tree))
+        self.nodes = list(ast.walk(self.tree))
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
@@ -135,9 +132,7 @@ class Source:
         return []
 
 
-@lru_cache(maxsize=32)
-def source_of(code: str) -> Source:
-    return Source(code)
+source_of = lru_cache(maxsize=32)(Source)
 
 
 def _first_line(statement: ast.stmt) -> int:

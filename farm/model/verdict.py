@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from farm.model.answers import RunJson
+from farm.model.answers import FailureJson, RunJson, json_of
 from farm.model.cell import Cell
 from farm.model.errors import InputError, Reason
 from farm.model.run import Run, mixed_installations
@@ -112,34 +112,26 @@ class Result:
         return [*mixed_installations(self.run.outcome.libraries), *self.run.outcome.notes]
 
     def to_json(self) -> RunJson:
-        outcome, signature = self.run.outcome, self.judgement.signature
+        run, outcome, signature = self.run, self.run.outcome, self.judgement.signature
         subject, gpu = outcome.subject, outcome.gpu
-        return {
-            "id": self.run.id,
-            "scenario": self.scenario,
-            "lock": self.run.lock,
-            "device": self.run.device,
-            "verdict": self.verdict,
-            "reason": self.judgement.reason,
-            "cell": self.cell.to_json(),
-            "signature": signature.to_json() if signature else None,
-            "failures": [
-                {"kind": each.kind, "text": each.text, "origin": each.origin, "test": each.test or None}
-                for each in self.judgement.failures
-            ],
-            "imported": {"module": subject.module, "version": subject.version} if subject else None,
-            "subject_unused": outcome.subject_unused,
-            "exit_code": outcome.exit_code,
-            "signal": outcome.signal,
-            "wall_s": outcome.wall_s,
-            "cpu_s": outcome.cpu_s,
-            "peak_rss_bytes": outcome.peak_rss_bytes,
-            "metrics": outcome.all_metrics,
-            "reused": self.reused,
-            "runtime": self.run.place.runtime,
-            "uncontained": list(self.run.place.uncontained),
-            "gpu": {"name": gpu.name, "driver": gpu.driver} if gpu else None,
-            "peak_gpu_bytes": outcome.peak_gpu_bytes,
-            "libraries": [vars(library) for library in outcome.libraries],
-            "notes": self.notes,
-        }
+        return json_of(
+            outcome,
+            RunJson,
+            id=run.id,
+            scenario=self.scenario,
+            lock=run.lock,
+            device=run.device,
+            verdict=self.verdict,
+            reason=self.judgement.reason,
+            cell=self.cell.to_json(),
+            signature=signature and signature.to_json(),
+            failures=[json_of(each, FailureJson, test=each.test or None) for each in self.judgement.failures],
+            imported=subject and {"module": subject.module, "version": subject.version},
+            metrics=outcome.all_metrics,
+            reused=self.reused,
+            runtime=run.place.runtime,
+            uncontained=list(run.place.uncontained),
+            gpu=gpu and {"name": gpu.name, "driver": gpu.driver},
+            libraries=[vars(library) for library in outcome.libraries],
+            notes=self.notes,
+        )

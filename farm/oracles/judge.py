@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from farm.model.run import Outcome, Run
+from farm.model.run import Run
 from farm.model.signature import Signature
 from farm.model.units import format_size
 from farm.model.verdict import Judgement, Pattern, Rule, Verdict
@@ -32,7 +32,8 @@ def _judge(run: Run, rule: Rule, signatures: list[Signature]) -> Judgement:
         cut = format_size(outcome.dropped)
         return Judgement("skip", f"the symptom may be in the {cut} of output that was cut: raise --output")
     if not signatures:
-        reason = outcome.idle or _test_left_out(rule.learned, outcome)
+        test = rule.learned.test if rule.learned else ""
+        reason = outcome.idle or (did_not_run(test) if test and test not in outcome.passed_tests else None)
         return Judgement("skip", reason) if reason else Judgement("pass", "exit 0")
 
     accepted = [found for each in rule.accept for found in _oracle(each).accepted(each, outcome, signatures)]
@@ -49,12 +50,6 @@ def _oracle(pattern: Pattern) -> Oracle:
 
 def did_not_run(test: str) -> str:
     return f"{test}, the test that shows the symptom, did not run"
-
-
-def _test_left_out(symptom: Signature | None, outcome: Outcome) -> str | None:
-    if symptom and symptom.test and symptom.test not in outcome.passed_tests:
-        return did_not_run(symptom.test)
-    return None
 
 
 def _failed(verdict: Verdict, run: Run, signatures: list[Signature], line: str = "") -> Judgement:

@@ -75,10 +75,6 @@ def _words(message: str) -> _Words:
     return _Words(every, every - _WORDING_STEMS | quoted)
 
 
-def has_words(message: str) -> bool:
-    return bool(_words(message).every)
-
-
 def names_conflict(one: str, other: str) -> bool:
     """Whether each message names something that the other does not mention."""
     numbers = [{(word.lower(), n) for word, n in _NAMING_NUMBER.findall(text)} for text in (one, other)]
@@ -98,7 +94,7 @@ def mostly_the_same_words(one: str, other: str) -> bool:
 
 
 def reworded(one: str, other: str) -> bool:
-    if not has_words(one) and not has_words(other):  # such as the key in `KeyError: 17`
+    if not _words(one).every and not _words(other).every:  # such as the key in `KeyError: 17`
         return _whole_numbers(one) == _whole_numbers(other)
     return mostly_the_same_words(one, other) and not names_conflict(one, other)
 

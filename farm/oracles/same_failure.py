@@ -63,9 +63,8 @@ def _same_apart_from_causes(one: Signature, other: Signature) -> bool:
         return False
     if name == "AssertionError" and same_statement(one, other) and _message_is_only_a_value(one.where):
         return True
-    if one.text == other.text or _same_message(name, message, other_message):
-        return not _next_lines_differ(one, other)
-    return False
+    same_text = one.text == other.text or _same_message(name, message, other_message)
+    return same_text and not _next_lines_differ(one, other)
 
 
 def _same_message(name: str, one: str, other: str) -> bool:

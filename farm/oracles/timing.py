@@ -118,7 +118,11 @@ def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bo
     timers = [function for function in functions if function.startswith("time_")]
     known = [*BUILT_IN, *functions, *(timer + WARMUP for timer in timers)]
     if metric.printed:
-        _check_expression(name)
+        if (groups := compiled(name, "the metric ").groups) != 1:
+            raise InputError(
+                f"the metric {name!r} has {groups} groups: put exactly one around the number, "
+                "as in 'took ([0-9.]+)', and write any other as (?:...)"
+            )
     elif name not in known:
         raise InputError(
             f"{scenario.name} has no metric {name!r}: {suggestion(name, known).rstrip('?')}, "
@@ -130,15 +134,6 @@ def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bo
             f"use --metric {timers[0]}"
         )
     return metric
-
-
-def _check_expression(text: str) -> None:
-    groups = compiled(text, "the metric ").groups
-    if groups != 1:
-        raise InputError(
-            f"the metric {text!r} has {groups} groups: put exactly one around the number, "
-            "as in 'took ([0-9.]+)', and write any other as (?:...)"
-        )
 
 
 def parse_threshold(value: object) -> float:

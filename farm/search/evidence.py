@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from farm.model.errors import HostError, SetupError
+from farm.model.errors import SetupError, could_not_run
 from farm.model.signature import Signature
 from farm.oracles.judge import did_not_run
 from farm.oracles.same_failure import (
@@ -82,7 +82,7 @@ class Evidence:
         for version in wanted:
             for sample in found[version]:
                 if sample.verdict == "error":
-                    raise HostError(f"could not run {version}, so there is no answer yet: {sample.reason}")
+                    raise could_not_run(version, sample.reason)
             self.samples[version] = found[version]
 
     def view(self) -> View:

@@ -177,8 +177,8 @@ class Store:
     def add(self, scenario: Scenario, result: Result, lock: Lock | None = None) -> None:
         """Store a result, and its run and lock if they are new. Adding one twice changes nothing."""
         judgement, signature = result.judgement, result.judgement.signature
-        verdict = (judgement.verdict, judgement.reason, signature and signature.kind)
-        row = (*verdict, signature and signature.text, judgement.line)
+        kind, text = (signature.kind, signature.text) if signature else (None, None)
+        row = (judgement.verdict, judgement.reason, kind, text, judgement.line)
         with self.transaction():
             name = self.name_of(scenario)
             where = (name, json.encode(result.cell).decode())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from farm.model.cell import Lock
 from farm.model.digest import digest
-from farm.model.errors import HostError
+from farm.model.errors import could_not_run
 from farm.model.finding import Finding
 from farm.model.units import count
 from farm.oracles.timing import Metric
@@ -58,7 +58,7 @@ class ByTiming:
         finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
         for point in finding.points:
             if point.verdict == "error":
-                raise HostError(f"could not run {point.version}, so there is no answer yet: {point.reason}")
+                raise could_not_run(point.version, point.reason)
         return finding
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
@@ -73,9 +73,7 @@ class ByTiming:
 
         def check(name: str) -> None:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
-                raise HostError(
-                    f"could not run {locks[name].cell.label}, so there is no answer yet: {last.reason}"
-                )
+                raise could_not_run(locks[name].cell.label, last.reason)
 
         def like(mix: Lock) -> Answer:
             locks[mix.digest] = mix

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from farm.execution.prober import Prober, Request
 from farm.model.cell import Lock
-from farm.model.errors import HostError, SetupError
+from farm.model.errors import SetupError, could_not_run
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
@@ -124,9 +124,7 @@ class ByVerdict:
         context = self.context
         found = context.prober.probe(context.scenario, locks, max(runs, context.settings.repeat or 1))
         for result in (result for results in found for result in results if result.verdict == "error"):
-            raise HostError(
-                f"could not run {result.cell.label}, so there is no answer yet: {result.judgement.reason}"
-            )
+            raise could_not_run(result.cell.label, result.judgement.reason)
         return found
 
     def until(self, lock: Lock, most: int, enough: Callable[[Result], bool], times: int = 1) -> list[Result]:
