@@ -113,7 +113,7 @@ def _running(
     from farm.config.settings import load_settings
     from farm.config.values import several
     from farm.model.errors import InputError, suggestion
-    from farm.site.update import update_site
+    from farm.site import update_site
     from farm.system.control import Control
     from farm.workflows.steps.selection import chosen_scenarios, open_store_for
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from farm.cli import export, host, images, importing, listing, matrix, searching, site, triage
-from farm.cli.verbose import Verbose, with_verbose
+from farm.cli import host, images, listing, running, stored, triage
+from farm.cli.options import Verbose, with_verbose
 
 _PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
 app = typer.Typer(name="farm", context_settings={"help_option_names": ["-h", "--help"]}, **_PLAIN)  # type: ignore[arg-type]
@@ -39,15 +39,15 @@ def farm(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "matrix": matrix.matrix,
-    "run": matrix.run,
-    "bisect": searching.bisect,
-    "blame": searching.blame,
-    "import": importing.import_,
+    "matrix": running.matrix,
+    "run": running.run,
+    "bisect": running.bisect,
+    "blame": running.blame,
+    "import": triage.import_,
     "triage": triage.triage,
-    "report": site.report,
-    "publish": site.publish,
-    "export": export.export,
+    "report": stored.report,
+    "publish": stored.publish,
+    "export": stored.export,
     "shell": host.shell,
     "doctor": host.doctor,
     "scenarios": listing.scenarios,

@@ -48,7 +48,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
     with working(flags) as (settings, control):
         checks = examine(settings, control)
     if as_json:
-        print_json({"schema": 1, "checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
+        print_json({"checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
     else:
         for name, check in checks.items():
             status = paint(f"{check.status:4}", {"ok": "pass", "warn": "error", "fail": "fail"}[check.status])

@@ -34,7 +34,7 @@ def list_images(as_json: Json = False) -> None:
     with working({}) as (settings, control):
         found = job.list_images(settings, control)
     if as_json:
-        print_json({"schema": 1, **asdict(found)})
+        print_json(asdict(found))
         return
     rows = [
         (one.name, one.kind, format_size(one.size), (one.used or "")[:16].replace("T", " "))
@@ -69,7 +69,7 @@ def build(
         baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
     if as_json:
         rows = [{"tag": one.tag, "cell": one.lock.cell.to_json(), "lock": one.lock.digest} for one in baked]
-        print_json({"schema": 1, "images": rows})
+        print_json({"images": rows})
     else:
         typer.echo("".join(f"{one.tag}\n" for one in baked), nl=False)
     exit_with(inconclusive=not baked)
@@ -94,7 +94,7 @@ def dockerfile(flags: Flags) -> None:
 
 def prune(
     keep: Annotated[
-        str | None, typer.Option("--keep", metavar="SIZE", help="Keep this much of the most recently used.")
+        str | None, typer.Option(metavar="SIZE", help="Keep this much of the most recently used.")
     ] = None,
     baked: Annotated[
         bool, typer.Option("--baked", help="Also remove farm's baked images from the engine.")
@@ -115,7 +115,7 @@ def prune(
         size = 0 if keep in (None, "0") else named("--keep", parse_size, keep)
         pruned = job.prune(settings, control, keep=size, baked=baked)
     if as_json:
-        print_json({"schema": 1, **asdict(pruned)})
+        print_json(asdict(pruned))
     else:
         also = f", and removed {count(pruned.baked_removed, 'baked image')}" if baked else ""
         typer.echo(f"Freed {format_size(pruned.freed_bytes)}{also}.")

@@ -21,7 +21,7 @@ def scenarios(as_json: Json = False) -> None:
     found = [find_scenario(name) for name in named_scenarios()]
     if as_json:
         keys = ("name", "title", "source", "reported", "gpu", "timed")
-        print_json({"schema": 1, "scenarios": [{key: getattr(one, key) for key in keys} for one in found]})
+        print_json({"scenarios": [{key: getattr(one, key) for key in keys} for one in found]})
         return
     rows = [
         (one.name, "benchmark" if one.timed else "repro", "" if one.gpu == "no" else one.gpu, one.title)
@@ -55,7 +55,7 @@ def versions(
     with working(flags) as (settings, control):
         rows = list_versions(axis, settings, control)
     if as_json:
-        print_json({"schema": 1, "versions": rows})
+        print_json({"versions": rows})
     elif rows:
         columns = [name for name in rows[0] if any(row[name] for row in rows)]
         typer.echo(table([columns, *([row[name] or "" for name in columns] for row in rows)]))

@@ -1,45 +1,25 @@
 """The flags that commands share. Those that become settings come from `farm.config.options`."""
 
 import inspect
+import logging
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
-from farm.config import values
 from farm.config.options import OPTIONS
+from farm.config.values import LIMITS
+from farm.render.text import one_line
 
 Flags = dict[str, Any]  # by the names that `load_settings` takes
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and progress on stderr.")]
-Check = Annotated[bool, typer.Option("--check", help="Exit 1 on any `fail` or `other`.")]
 Code = Annotated[
     str | None, typer.Option("-c", "--code", metavar="CODE", help="A script, in place of --scenario.")
 ]
-MetricFlag = Annotated[
-    str | None,
-    typer.Option(
-        "--metric",
-        metavar="M",
-        help="wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group.",
-    ),
-]
-HigherIsBetter = Annotated[bool, typer.Option("--higher-is-better", help="The metric is a rate or a score.")]
-Threshold = Annotated[
-    str | None,
-    typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 10%."),
-]
-BudgetFlag = Annotated[
-    str | None,
-    typer.Option(
-        "--budget",
-        metavar="TIME",
-        help="Time for timed runs. Default: 200s, and more until there is an answer.",
-    ),
-]
 
 SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versions")
-LIMITS = tuple(values.LIMITS)
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "repeat", "jobs", "rerun", "cluster")
 
@@ -56,14 +36,13 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         own = list(inspect.signature(command).parameters.values())[1:]
         added = [_parameter(name) for name in names]
         first = 1 if names[:1] == ("scenarios",) else 0
-        ordered = [*added[:first], *own, *added[first:]]
-        set_parameters(wrapper, ordered)
+        _set_parameters(wrapper, [*added[:first], *own, *added[first:]])
         return wrapper
 
     return decorate
 
 
-def set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+def _set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
     """typer makes the flags from a command's signature."""
     keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
     command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
@@ -91,3 +70,34 @@ def _scenario_names(incomplete: str) -> list[str]:
     from farm.scenario.files import named_scenarios
 
     return [name for name in named_scenarios() if name.startswith(incomplete)]
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from farm.render.public import scrub
+
+        # sys.stderr is looked up each time, because the live progress display replaces it.
+        print(
+            f"{record.relativeCreated / 1000:7.2f} s  {one_line(scrub(record.getMessage()))}", file=sys.stderr
+        )
+
+
+def _start_logging(asked: bool) -> None:
+    logger = logging.getLogger("farm")
+    if asked and not logger.handlers:
+        logger.addHandler(_Handler())
+        logger.setLevel(logging.DEBUG)
+
+
+_HELP = "Show what farm does, and how long each step takes."
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", callback=_start_logging, help=_HELP)]
+
+
+def with_verbose(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def wrapper(verbose: bool, **given: Any) -> None:
+        command(**given)
+
+    flag = inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Verbose)
+    _set_parameters(wrapper, [*inspect.signature(command).parameters.values(), flag])
+    return wrapper

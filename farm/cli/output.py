@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -37,8 +37,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join([paint(lines[0], bold=True), *lines[1:]])
 
 
-def print_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2, allow_nan=False))
+def print_json(fields: Mapping[str, object]) -> None:
+    typer.echo(json.dumps({"schema": 1, **fields}, indent=2, allow_nan=False))
 
 
 def shown_path(path: Path) -> str:

@@ -4,14 +4,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import typer
 
 from farm.model.verdict import Result
 from farm.render.text import one_line
-from farm.site.update import prepare_drawing
 from farm.system.control import Progress
 
 if TYPE_CHECKING:
@@ -31,7 +31,10 @@ class PlainProgress(Progress):
             print(one_line(message, 1000), file=sys.stderr, flush=True)
 
     def idle(self) -> None:
-        prepare_drawing()
+        """Import what draws the site, which takes a second."""
+        for module in ("farm.site.overview", "farm.render.charts.draw", "matplotlib.backends.backend_svg"):
+            with suppress(Exception):  # update_site reports it
+                import_module(module)
 
     def expect(self, runs: int) -> None:
         self._expected += runs

@@ -24,7 +24,7 @@ def live_strip(progress: Progress) -> Watch:
     return lambda axis, verdicts: progress.show(strip(axis, verdicts))
 
 
-def strip(axis: Axis, verdicts: Mapping[str, Verdict], columns: int | None = None) -> str:
+def strip(axis: Axis, verdicts: Mapping[str, Verdict]) -> str:
     """A row for the main line, and one for each other line that is being narrowed."""
     lines = axis.lines
     rows = {axis.name: lines.main} | {
@@ -32,7 +32,7 @@ def strip(axis: Axis, verdicts: Mapping[str, Verdict], columns: int | None = Non
         for name, line in {**lines.patches, "nightly": lines.nightlies}.items()
         if len({verdicts[version] for version in line if version in verdicts}) > 1
     }
-    width, columns = max(map(len, rows)), columns or get_terminal_size().columns
+    width, columns = max(map(len, rows)), get_terminal_size().columns
     return "\n".join(
         f"{name:<{width}}  {_row(line, verdicts, columns - width - 3)}" for name, line in rows.items() if line
     )

@@ -1,8 +1,9 @@
-"""farm triage."""
+"""The commands that read bug reports: triage and import."""
 
 import os
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +11,11 @@ from farm.cli.options import RUNNING, Flags, Json, takes
 from farm.cli.output import exit_with, print_json, shown_path, table
 from farm.model.errors import ExitCode
 from farm.render.text import one_line
+
+if TYPE_CHECKING:
+    from farm.importer import Imported
+
+_GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
 
 @takes("tf", "match", *RUNNING)
@@ -35,7 +41,7 @@ def triage(
     from farm.cli.strip import live_strip
     from farm.model.triage import ANSWERED
     from farm.render.triage import comment, overview, to_json
-    from farm.site.update import update_site
+    from farm.site import update_site
     from farm.store.database import Store
     from farm.subjects import DEFAULT_SUBJECT
     from farm.workflows.triage.workflow import reports_in, run_triage
@@ -57,7 +63,7 @@ def triage(
     if page:
         typer.echo(f"Charts and logs: {shown_path(page)}", err=True)
     if as_json:
-        print_json({"schema": 1, "reports": [to_json(done) for done in triages]})
+        print_json({"reports": [to_json(done) for done in triages]})
     elif several:
         for done in (done for done in triages if done.scenario):
             typer.echo(f"==> {one_line(done.report)}\n\n{comment(done)}")
@@ -68,3 +74,64 @@ def triage(
     if statuses == {"no reproducer"}:
         raise typer.Exit(ExitCode.BAD_INPUT)
     exit_with(host_failed="error" in statuses, inconclusive=statuses.isdisjoint(ANSWERED))
+
+
+def import_(
+    report: Annotated[
+        str, typer.Argument(metavar="REPORT", help="Markdown, text, a notebook, - or a GitHub issue's URL.")
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The scenario to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Turn a bug report into a scenario. Runs nothing.
+
+    \b
+    Examples:
+      farm import report.md --out repro.py
+      farm import https://github.com/tensorflow/tensorflow/issues/59927 --out repro.py
+      xclip -o | farm import - --out repro.py
+    """
+    from farm.subjects import DEFAULT_SUBJECT
+    from farm.workflows.importing import save_import
+
+    done = save_import(report, out, force=force)
+    if as_json:
+        print_json({"out": str(out), **done.to_json()})
+        return
+    typer.echo(f"Wrote {one_line(str(out))}\n{_account_text(done.account)}")
+    package = done.account.package
+    if package != DEFAULT_SUBJECT.name:
+        typer.echo(
+            f"The script does not use {DEFAULT_SUBJECT.title}, so --package must name the package to search."
+        )
+    flag = "" if package == DEFAULT_SUBJECT.name else f"--package {package or 'NAME'} "
+    typer.echo(f"Read it, then: farm bisect {flag}--scenario {one_line(shlex.quote(str(out)))}")
+
+
+def _account_text(account: "Imported") -> str:
+    """What the importer took and what it guessed."""
+    from farm.render.words import axis_name
+
+    symptom, reported = account.symptom, account.versions.reported
+    versions = [f"{axis_name(axis)} {version}" for axis, version in reported.items()]
+    if account.package and account.package not in reported:
+        versions.insert(0, f"no {axis_name(account.package)} version found")
+    if symptom.rule.symptom:
+        seen = f"{symptom.rule}, from {symptom.origin}"
+    elif symptom.unseen:
+        seen = f"none: the report is about {symptom.unseen}, which farm sees only if you add an assert"
+    else:
+        seen = "none found, so any failure will count"
+    rows = [
+        ("title", account.title),
+        ("reproducer", account.origin),
+        ("reported on", ", ".join(versions)),
+        ("symptom", seen),
+        ("", "an ordinary exception instead of it counts as the fix" if symptom.rule.accept else ""),
+        ("GPU", ": ".join(filter(None, (_GPU[account.gpu], account.gpu_reason)))),
+        ("dependencies", ", ".join(account.dependencies)),
+        *(("guessed", guess) for guess in account.guesses),
+        *(("check", doubt) for doubt in account.doubts),
+    ]
+    return "\n".join(f"  {label:<13} {one_line(text, 300)}" for label, text in rows if text)

@@ -1,5 +1,7 @@
 """Finds where stored runs disagree with a stored search, so that a page never shows two answers."""
 
+from typing import NamedTuple
+
 from farm.model.finding import Finding
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
@@ -22,34 +24,24 @@ def line_of(finding: Finding, evidence: Evidence) -> Line | None:
     return line if line and overlap(line) else None
 
 
-def newer_differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
-    """The differences that a new search would take into account."""
-    old = older_differences(stored, evidence)
-    return {
-        version: square for version, square in _differences(stored, evidence).items() if version not in old
-    }
+class Disagreements(NamedTuple):
+    """By version, the squares that disagree with a search."""
+
+    older: dict[str, Square]  # earlier runs that contradict an inferred verdict, and could not be reused
+    newer: dict[str, Square]  # those that a new search would take into account
 
 
-def older_differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
-    """Earlier runs that contradict an inferred verdict. The search could not reuse them."""
-    inferred = stored.value.inferred.keys() - {point.version for point in stored.value.points}
-    return {
-        version: square
-        for version, square in _differences(stored, evidence).items()
-        if version in inferred and square.shown.run.started < stored.created
-    }
-
-
-def _differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Square]:
+def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
     """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
     finding = stored.value
-    line = line_of(finding, evidence) if evidence.is_current(stored) else None
+    line = line_of(finding, evidence) if stored in evidence.current else None
     said = verdicts_of(finding)
     decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
     cited = {run for point in finding.points for run in point.runs}
+    inferred = finding.inferred.keys() - {point.version for point in finding.points}
     # A search without a named symptom tells failures apart that are all stored as `fail`.
     learned = not evidence.scenario.rule.symptom
-    found = {}
+    found = Disagreements({}, {})
     for version, square in line.squares.items() if line else ():
         beyond = bool(decided) and version_key(version) > version_key(decided[-1])
         expected = said.get(version) or (said[decided[-1]] if beyond else None)
@@ -58,24 +50,17 @@ def _differences(stored: Stored[Finding], evidence: Evidence) -> dict[str, Squar
         seen = square.shown.run.id in cited
         told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
         if not ((told_apart and (seen or expected == "other")) or (finding.metric and seen)):
-            found[version] = square
+            older = version in inferred and square.shown.run.started < stored.created
+            (found.older if older else found.newer)[version] = square
     return found
-
-
-def is_contradicted(stored: Stored[Finding], evidence: Evidence) -> bool:
-    """Whether runs give another verdict than the search does, on a version that it covers."""
-    return not verdicts_of(stored.value).keys().isdisjoint(newer_differences(stored, evidence))
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:
     """By run, the verdict of the main search where it did not count a failure as its symptom."""
-    lead = next(filter(evidence.is_current, evidence.findings), None)
-    if (
-        lead is None
-        or lead.value.metric
-        or evidence.scenario.rule.symptom
-        or newer_differences(lead, evidence)
-    ):
+    if not evidence.current or evidence.scenario.rule.symptom:
+        return {}
+    lead = evidence.current[0]
+    if lead.value.metric or disagreements(lead, evidence).newer:
         return {}
     points = (point for point in lead.value.points if point.verdict in ("other", "skip"))
     return {run: point.verdict for point in points for run in point.runs}

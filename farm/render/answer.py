@@ -131,9 +131,7 @@ def steps(finding: Finding) -> list[Step]:
         if step.change == "introduced" and between == {"other"}:
             first = step.untestable[0]
             verb = "stops passing"
-            place = (
-                f"in {_named(finding, first)}, with another failure; the symptom appears from {step.after}"
-            )
+            place = f"in {named(finding, first)}, with another failure; the symptom appears from {step.after}"
             details = [
                 "the other failure may hide the symptom, so the symptom was introduced"
                 f" between {step.before} and {step.after}",
@@ -157,7 +155,7 @@ def _failures(*sides: Point) -> list[str]:
     ]
 
 
-def _named(finding: Finding, version: str) -> str:
+def named(finding: Finding, version: str) -> str:
     return on_axis(version, finding.axis, finding.package)
 
 
@@ -185,10 +183,10 @@ def _speed(finding: Finding, step: Transition) -> str:
 
 def _place(finding: Finding, step: Transition) -> str:
     if step.untestable:
-        return f"between {_named(finding, step.before)} and {step.after}"
+        return f"between {named(finding, step.before)} and {step.after}"
     if step.line != "main":
         return f"in the {'nightly' if step.line == 'nightly' else 'patch'} {step.after}"
-    return f"{'with' if finding.axis == 'date' else 'in'} {_named(finding, step.after)}"
+    return f"{'with' if finding.axis == 'date' else 'in'} {named(finding, step.after)}"
 
 
 def _contrast(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> str:
@@ -246,7 +244,7 @@ def _no_change(finding: Finding) -> str:
     if finding.conclusion == "changes":
         return "it changes, but not at a single version (see the notes)"
     first, last = judged[0].version, judged[-1].version
-    span = _named(finding, first) + ("" if first == last else f" to {last}")
+    span = named(finding, first) + ("" if first == last else f" to {last}")
     if finding.metric is not None:
         return f"no change found between the versions measured ({span})"
     if finding.conclusion == "always":

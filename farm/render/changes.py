@@ -13,14 +13,13 @@ LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
 class Change:
     now: Entry
     before: Entry | None  # None: this environment is new
-    since: str = ""  # when `before` was found
-    label: str = ""  # of its environment
+    since: str  # when `before` was found
+    label: str  # of its environment
 
 
 @dataclass(frozen=True)
 class Changes:
     when: str
-    previous: str
     changed: list[Change]  # new failures first
     new: list[Change]
     unchanged: int
@@ -44,7 +43,7 @@ def changes_of(store: Store) -> Changes | None:
         pairs.append(Change(entry, before, since, label_of(entry.cell, numbers)))
     changed = [pair for pair in pairs if pair.before and pair.before.verdict != pair.now.verdict]
     new = [pair for pair in pairs if not pair.before]
-    return Changes(newest.created, older[0].created, changed, new, len(pairs) - len(changed) - len(new))
+    return Changes(newest.created, changed, new, len(pairs) - len(changed) - len(new))
 
 
 def _square(entry: Entry) -> tuple[str, str, str, str | None]:

@@ -50,7 +50,7 @@ class Evidence:
 
     @cached_property
     def line(self) -> Line | None:
-        return longest_line(self.grid.squares, self.scenario.axis)
+        return _longest_line(self.grid.squares, self.scenario.axis)
 
     @cached_property
     def _existing(self) -> dict[str, int]:
@@ -63,8 +63,10 @@ class Evidence:
         """The first of these runs that is stored."""
         return next((self.by_run[run][0] for run in runs if run in self.by_run), None)
 
-    def is_current(self, stored: Stored[Finding]) -> bool:
-        return stored.script == self.script
+    @cached_property
+    def current(self) -> list[Stored[Finding]]:
+        """The findings of the current script."""
+        return [stored for stored in self.findings if stored.script == self.script]
 
 
 def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
@@ -166,7 +168,7 @@ def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
 def _apart_from(square: Square, axis: str) -> str:
     cell = square.cell
     if axis == cell.package:
-        return square.variant
+        return square.row.variant
     if cell.here:
         return f"{axis_title(cell.package)} {square.label}"
     rest = {
@@ -178,7 +180,7 @@ def _apart_from(square: Square, axis: str) -> str:
     return f"{axis_title(cell.package)} {rest.label}"
 
 
-def longest_line(squares: list[Square], preferred: str | None = None) -> Line | None:
+def _longest_line(squares: list[Square], preferred: str | None) -> Line | None:
     """The line that says most about these squares."""
     if not squares:
         return None

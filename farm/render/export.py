@@ -1,10 +1,10 @@
 """The store in the formats that other tools read."""
 
 import codecs
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, Literal, cast
+from typing import IO, Any, cast
 
 from farm.model.errors import InputError, suggestion
 from farm.model.verdict import Result
@@ -18,7 +18,6 @@ from farm.render.text import one_line
 from farm.store.database import Store
 from farm.store.overview import every_script, metric_names
 
-Format = Literal["csv", "json", "parquet", "junit", "markdown"]
 _BEGINNINGS = (
     ",".join(records.COLUMNS).encode(),
     records.JSON_START,
@@ -69,15 +68,13 @@ class Export:
                 raise InputError("the last matrix has none of these scenarios", "drop --last, or run them")
         self._whole = not (scenarios or last)
 
-    def write(self, form: Format, out: IO[bytes]) -> None:
-        writers: dict[Format, Callable[[IO[bytes]], object]] = {
-            "csv": self._csv,
-            "json": lambda out: out.writelines(records.as_json(self._records())),
-            "parquet": self._parquet,
-            "junit": lambda out: out.write(junit(self._evidence(), self._public.output)),
-            "markdown": self._markdown,
-        }
-        writers[form](out)
+    def write(self, form: str, out: IO[bytes]) -> None:
+        if form == "json":
+            out.writelines(records.as_json(self._records()))
+        elif form == "junit":
+            out.write(junit(self._evidence(), self._public))
+        else:
+            {"csv": self._csv, "parquet": self._parquet, "markdown": self._markdown}[form](out)
 
     def _wanted(self, name: str, result: Result) -> bool:
         return self._cells is None or (name, result.cell) in self._cells

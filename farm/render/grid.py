@@ -34,11 +34,8 @@ class Square:
     """The current runs of one scenario in one environment and on one device, oldest first."""
 
     results: tuple[Result, ...]
-    variant: str = ""  # of its cell, as `variant_of` gives it
-
-    @property
-    def label(self) -> str:
-        return _label(self.cell, self.variant)
+    row: Row
+    label: str  # of its cell, as `label_of` gives it
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -63,10 +60,6 @@ class Square:
     @property
     def cell(self) -> Cell:
         return self.shown.cell
-
-    @property
-    def row(self) -> Row:
-        return Row(self.shown.scenario, self.cell.package, self.variant, self.shown.run.device)
 
     @property
     def text(self) -> str:
@@ -101,10 +94,7 @@ def variant_of(cell: Cell, numbers: dict[str, int]) -> str:
 
 
 def label_of(cell: Cell, numbers: dict[str, int]) -> str:
-    return _label(cell, variant_of(cell, numbers))
-
-
-def _label(cell: Cell, variant: str) -> str:
+    variant = variant_of(cell, numbers)
     return f"{cell.version} ({variant})" if variant else cell.version
 
 
@@ -124,7 +114,8 @@ def grid_of(results: Iterable[Result]) -> Grid:
         row: {} for row in sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
     }
     for row, version in sorted(groups, key=lambda where: version_key(where[1])):
-        rows[row][version] = Square(current(groups[row, version]), row.variant)
+        samples = groups[row, version]
+        rows[row][version] = Square(current(samples), row, label_of(samples[0].cell, numbers))
     return Grid(tuple(sorted({version for _, version in groups}, key=version_key)), rows)
 
 

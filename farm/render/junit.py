@@ -1,30 +1,27 @@
 """JUnit XML: a suite for each scenario, and a case for each square of its grid."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from farm.model.run import Run
 from farm.render.evidence import Evidence
 from farm.render.grid import Square
+from farm.render.public import Public
 from farm.render.text import one_line, terminal
 from farm.render.words import axis_title, reduction_notice
 
 MOST_OUTPUT = 8000  # characters from the end of each stream: CI systems cap the size of a report
 _TAGS = {"fail": "failure", "other": "failure", "error": "error", "skip": "skipped"}  # as --check sees them
 
-Output = Callable[[Run], dict[str, str]]
 
-
-def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
-    """`output` gives a run's scrubbed streams by name."""
+def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
     root = Element("testsuites", name="farm")
     for evidence in scenarios:
         if squares := evidence.grid.squares:
             started = min(square.shown.run.started for square in squares)
             name = one_line(evidence.scenario.name)
             suite = SubElement(root, "testsuite", name=name, timestamp=started[:19])
-            suite.extend(_case(square, evidence, output) for square in squares)
+            suite.extend(_case(square, evidence, public) for square in squares)
             suite.attrib |= _totals(suite)
     root.attrib |= _totals(root)
     del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
@@ -32,7 +29,7 @@ def junit(scenarios: Iterable[Evidence], output: Output) -> bytes:
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode").encode() + b"\n"
 
 
-def _case(square: Square, evidence: Evidence, output: Output) -> Element:
+def _case(square: Square, evidence: Evidence, public: Public) -> Element:
     result, scenario = square.shown, evidence.scenario
     run, judgement = result.run, result.judgement
     name = f"{axis_title(result.cell.package)} {square.label}" + (", GPU" if run.device == "gpu" else "")
@@ -48,7 +45,7 @@ def _case(square: Square, evidence: Evidence, output: Output) -> Element:
         if scenario.reduction and run.device == "cpu" and tag == "failure":
             lines.append(reduction_notice(scenario.reduction))
         detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
-        streams = output(run)
+        streams = public.output(run)
         for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
             if text := streams.get(stream):
                 SubElement(case, element).text = (

@@ -12,8 +12,8 @@ from farm.model.units import listing
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
-from farm.render.agreement import line_of, newer_differences, older_differences
-from farm.render.answer import headline
+from farm.render.agreement import disagreements, line_of
+from farm.render.answer import headline, named
 from farm.render.evidence import Evidence, Line
 from farm.render.grid import Square
 from farm.render.text import one_line
@@ -53,7 +53,7 @@ class Status:
 
 
 def status_of(evidence: Evidence) -> Status:
-    current = [stored for stored in evidence.findings if evidence.is_current(stored)]
+    current = evidence.current
     # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
         status = _searched(current[0], evidence)
@@ -80,7 +80,8 @@ def _circumstances(status: Status, evidence: Evidence) -> list[str]:
 
 def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     finding = stored.value
-    if (later := newer_differences(stored, evidence)) and (line := line_of(finding, evidence)):
+    old, later = disagreements(stored, evidence)
+    if later and (line := line_of(finding, evidence)):
         return _outdated(line, later, evidence)
     marks = finding_marks(finding)
     state, badge = _outcome(finding, marks)
@@ -94,7 +95,7 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
     basis += [f"by {finding.metric}"] if finding.metric else []
     basis += ["on the GPU"] if finding.device == "gpu" else []
     caveats: tuple[str, ...] = ()
-    if old := older_differences(stored, evidence):
+    if old:
         marks = tuple(
             Mark(mark.version, text="not tested by the search") if mark.version in old else mark
             for mark in marks
@@ -169,24 +170,19 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
     main = [transition for transition in finding.transitions if transition.line == "main"]
     main = main or list(finding.transitions)
     last = main[-1] if main else None
-
-    def at(version: str) -> str:
-        return on_axis(version, finding.axis, finding.package)
-
-    change = last and f"{last.change} {'by' if last.untestable else 'in'} {at(last.after)}"
+    change = f"{last.change} {'by' if last.untestable else 'in'} {named(finding, last.after)}" if last else ""
     if finding.metric:
-        if not last or not change:
-            return "passing", "no change found"
-        return _timing_state(main), change
+        return (_timing_state(main), change) if main else ("passing", "no change found")
     newest = next((m for m in reversed(marks) if m.run and m.verdict in RAN), None)
-    if newest is None or newest.verdict == "other":
-        return "unclear", f"fails differently on {at(newest.version)}" if newest else "inconclusive"
-    if newest.verdict == "fail":
-        return "failing", f"fails on {at(newest.version)}"
-    if last and change and last.change == "fixed":
+    if newest is None:
+        return "unclear", "inconclusive"
+    badge = f"{RAN[str(newest.verdict)]} on {named(finding, newest.version)}"
+    if newest.verdict != "pass":
+        return "failing" if newest.verdict == "fail" else "unclear", badge
+    if last and last.change == "fixed":
         return "fixed", change
     failed = any(mark.verdict in ("fail", "other") for mark in marks)
-    return "newest passes" if failed else "passing", f"passes on {at(newest.version)}"
+    return "newest passes" if failed else "passing", badge
 
 
 def _timing_state(steps: list[Transition]) -> State:

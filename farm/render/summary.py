@@ -6,7 +6,7 @@ from farm.model.units import count
 from farm.model.versions import in_order
 from farm.render.changes import Changes
 from farm.render.evidence import Evidence
-from farm.render.grid import MARKS, Grid, Row, Square
+from farm.render.grid import MARKS, Row, Square
 from farm.render.status import Status, status_of
 from farm.render.text import code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_title
@@ -61,20 +61,20 @@ def _grids(rows: dict[Row, dict[str, Square]]) -> list[str]:
         own = {row: squares for row, squares in rows.items() if row.package == package}
         versions = in_order(version for squares in own.values() for version in squares)
         for start in range(0, len(versions), MOST_COLUMNS):
-            blocks.append(_grid(Grid(tuple(versions[start : start + MOST_COLUMNS]), own), package))
+            blocks.append(_grid(own, versions[start : start + MOST_COLUMNS], package))
     return blocks
 
 
-def _grid(grid: Grid, package: str) -> str:
+def _grid(rows: dict[Row, dict[str, Square]], versions: list[str], package: str) -> str:
     body = [
         [
             f"{code_span(row.scenario, in_table=True)} {escape_markdown(row.detail)}".rstrip(),
-            *(_square(squares.get(version)) for version in grid.versions),
+            *(_square(squares.get(version)) for version in versions),
         ]
-        for row, squares in grid.rows.items()
-        if squares.keys() & grid.versions
+        for row, squares in rows.items()
+        if squares.keys() & versions
     ]
-    return markdown_table([escape_markdown(text) for text in (axis_title(package), *grid.versions)], body)
+    return markdown_table([escape_markdown(text) for text in (axis_title(package), *versions)], body)
 
 
 def _square(square: Square | None) -> str:

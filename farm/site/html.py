@@ -83,8 +83,6 @@ def _python(code: str) -> Markup:
 
 def labelled(marks: Any, room: int) -> set[int]:
     """Which marks of a strip get a label, when about `room` characters fit under all of it."""
-    if not marks:
-        return set()
     apart = len(marks) * (max(len(mark.version) for mark in marks) + 2) / room
     turns = [place for place, mark in enumerate(marks) if mark.turn]
     last = len(marks) - 1

@@ -1,34 +1,34 @@
 """Redraws the scenarios that changed, and then the overview and the data of the whole site."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from markupsafe import Markup
 from msgspec import DecodeError, json
 
+from farm.model.errors import HostError
 from farm.render import records
 from farm.render.changes import changes_of
-from farm.render.public import Public
 from farm.render.status import STATES
-from farm.site.folder import Folder, run_page, slug
-from farm.site.guard import refuse_if_from_another_store
+from farm.site.folder import STATE, Folder, run_page, slug
 from farm.site.html import HERE, Templates
-from farm.site.redraw import Work, redraw
-from farm.site.run_page import is_inline
+from farm.site.redraw import redraw
+from farm.site.run_page import RunPages, is_inline
 from farm.site.tables import Summary, tables
 from farm.store.database import Entry, Store
+from farm.store.overview import finding_ids, run_ids
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
 MOST_CHARTS = 4
 _STATIC = ("farm.css", "farm.js", "farm.svg")
 _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
+_FINDING_CHART = re.compile(r"(?:bisection|regression)-(\d+)\b")
 
 
-def build(
-    store: Store, top: Folder, version: str, revisions: dict[str, str], program: int, indexes: list[str]
-) -> None:
+def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: list[str]) -> None:
     scenarios = sorted((each for each in store.scenarios() if each.name in revisions), key=is_inline)
     folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
     top.refuse_if_foreign(_TOP_FILES)
@@ -41,17 +41,40 @@ def build(
     stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
     refuse_if_from_another_store(store, top, slugs, (folders[name] for name in stale))
 
-    public = Public(store, indexes)
-    templates = Templates(public)
+    pages = RunPages(store, indexes)
     top.begin()
     for name in _STATIC:
         top.write(name, (HERE / "static" / name).read_bytes())
-    redraw(store, Work(str(store.path.parent), str(top.path), stale, program, indexes), templates, public)
+    redraw(pages, top.path, stale)
     summaries |= {name: _saved_summary(Folder(folders[name].path), revisions[name]) for name in stale}
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
-    top.write("index.html", _overview(store, templates, listed, top.path))
+    top.write("index.html", _overview(store, pages.templates, listed, top.path))
     top.finish(version, children=(summary.slug for summary in listed))
+
+
+def refuse_if_from_another_store(store: Store, top: Folder, slugs: set[str], stale: Iterable[Folder]) -> None:
+    """Results are never removed from a store, so a site that shows others may be their only copy.
+
+    Comparing the results themselves also catches a database that was replaced by an older copy of itself.
+    """
+    lost = [name for name in top.children if name not in slugs and (top.path / name / STATE).exists()]
+    if drawn := [folder for folder in stale if folder.files]:
+        pages, findings = set(map(run_page, run_ids(store))), finding_ids(store)
+
+        def is_lost(name: str) -> bool:
+            if chart := _FINDING_CHART.match(name):
+                return int(chart[1]) not in findings
+            return name.startswith("runs/") and name not in pages
+
+        lost += [folder.path.name for folder in drawn if any(map(is_lost, folder.files))]
+    if lost:
+        raise HostError(
+            f"the site in {top.path} was not changed, because it shows results of {min(lost)} "
+            f"that {store.path} does not have",
+            "restore the database that it was written from, move the site away, "
+            "or choose another folder with farm report --out",
+        )
 
 
 def _saved_summary(folder: Folder, revision: str) -> Summary | None:

@@ -16,6 +16,7 @@ from farm.oracles.timing import Metric
 from farm.render.evidence import Evidence
 from farm.render.public import Public
 from farm.render.words import RAN, reduction_notice
+from farm.site import program_checksum
 from farm.site.folder import Folder, run_page, slug
 from farm.site.html import Templates
 from farm.site.logs import marked_line
@@ -26,8 +27,10 @@ _LIMITS = {"timeout": "time", "scratch": "scratch space", "processes": "process"
 
 
 class RunPages:
-    def __init__(self, store: Store, public: Public, templates: Templates, program: int) -> None:
-        self.store, self.public, self.templates, self.program = store, public, templates, program
+    def __init__(self, store: Store, indexes: list[str]) -> None:
+        self.store, self.indexes = store, indexes
+        self.public = Public(store, indexes)
+        self.templates = Templates(self.public)
         self.lock = lru_cache(maxsize=512)(lambda name: store.lock(name) if name else None)
         self._lock_json = lru_cache(maxsize=512)(self._encode_lock)
         self._host = lru_cache(maxsize=64)(self._host_facts)
@@ -37,8 +40,8 @@ class RunPages:
         return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
 
     def write(self, folder: Folder, evidence: Evidence) -> None:
-        scenario = evidence.scenario
-        shared = digest(self.program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path)
+        scenario, program = evidence.scenario, program_checksum()
+        shared = digest(program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path)
         earlier = {result.run.id for result in evidence.earlier}
         for run, results in evidence.by_run.items():
             # A run never changes, but its verdict can, and so can the environments that share it.
@@ -47,8 +50,8 @@ class RunPages:
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
         for lock in filter(None, {results[0].run.lock for results in evidence.by_run.values()}):
-            if not folder.fresh(lock_file(lock), str(self.program)) and (text := self._lock_json(lock)):
-                folder.write(lock_file(lock), text, str(self.program))
+            if not folder.fresh(lock_file(lock), program) and (text := self._lock_json(lock)):
+                folder.write(lock_file(lock), text, program)
 
     def _page(self, scenario: Scenario, result: Result, labels: list[str], earlier: bool) -> str:
         run, judgement = result.run, result.judgement

@@ -14,14 +14,15 @@ from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import answer, records
-from farm.render.agreement import is_contradicted, newer_differences, searched_verdicts, verdict_shown
+from farm.render.agreement import disagreements, searched_verdicts, verdict_shown
 from farm.render.charts.plots import Bisection, Trend, finding_plots, usage_plots
 from farm.render.comment import blame_markdown, markdown
-from farm.render.evidence import Evidence
+from farm.render.evidence import Evidence, verdicts_of
 from farm.render.status import Status, status_of
 from farm.render.summary import scenario_markdown
 from farm.render.text import one_line
 from farm.render.words import RAN, axis_title, reduction_notice
+from farm.site import program_checksum
 from farm.site.folder import Folder, run_page
 from farm.site.run_page import RunPages, is_inline, scenario_flags
 from farm.site.side_by_side import SideBySide, compare, unsearched
@@ -103,8 +104,7 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
         square.cell.stack and square.row.device == "cpu" and square.verdict in RAN
         for square in evidence.grid.squares
     )
-    current = filter(evidence.is_current, evidence.findings)
-    found = [stored.value for stored in current if not newer_differences(stored, evidence)]
+    found = [stored.value for stored in evidence.current if not disagreements(stored, evidence).newer]
     title = one_line(scenario.title or "", 300)
     if not scenario.title and is_inline(scenario):
         title = one_line(scenario.code, 80)
@@ -147,8 +147,9 @@ def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
 
 
 def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[Finding]) -> Search:
-    finding, current = stored.value, evidence.is_current(stored)
-    if is_contradicted(stored, evidence):
+    finding, current = stored.value, stored in evidence.current
+    newer = disagreements(stored, evidence).newer
+    if newer.keys() & verdicts_of(finding).keys():
         return Search(stored, current, [], [], "", outdated=True, contradicted=True)
     name = f"{'regression' if finding.metric else 'bisection'}-{stored.id}"
     plots = zip(finding_plots(finding, evidence), (name, f"{name}-nightly"), strict=False)
@@ -163,14 +164,13 @@ def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[
     steps = [
         (step, sides(step) if n < MOST_COMPARED else None) for n, step in enumerate(answer.steps(finding))
     ]
-    outdated = bool(newer_differences(stored, evidence))
     # The comment quotes the script, which must be the one that was searched.
-    comment = markdown(finding, evidence.scenario) if current and not outdated else ""
-    return Search(stored, current, charts, steps, comment, outdated, contradicted=False)
+    comment = markdown(finding, evidence.scenario) if current and not newer else ""
+    return Search(stored, current, charts, steps, comment, outdated=bool(newer), contradicted=False)
 
 
 def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
-    fingerprint = digest(pages.program, plot)
+    fingerprint = digest(program_checksum(), plot)
     if folder.fresh(f"{name}.svg", fingerprint) and folder.fresh(f"{name}.png", fingerprint):
         svg = (folder.path / f"{name}.svg").read_text(encoding="utf-8")
     else:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from farm.model.cell import differences
 from farm.model.finding import Point
 from farm.model.run import mixed_installations
-from farm.model.verdict import Result, Verdict
+from farm.model.verdict import Result
 from farm.render.evidence import Evidence
 from farm.render.words import RAN
 from farm.site.logs import Stretch, fold, marked_line, plain_forms
@@ -18,9 +18,7 @@ Differences = dict[str, tuple[str | None, str | None]]
 
 @dataclass(frozen=True)
 class Side:
-    version: str
-    verdict: Verdict
-    reason: str
+    point: Point
     result: Result | None
     streams: dict[str, list[Stretch]]
     mixed: list[str]
@@ -28,7 +26,7 @@ class Side:
 
 @dataclass(frozen=True)
 class SideBySide:
-    sides: tuple[Side, Side]
+    sides: list[Side]  # before and after
     packages: Differences | None  # None: a side has no lock
     libraries: Differences
 
@@ -52,10 +50,10 @@ def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) ->
             for name, lines in own.items()
         }
         mixed = mixed_installations(result.run.outcome.libraries) if result else []
-        sides.append(Side(point.version, point.verdict, point.reason, result, streams, mixed))
+        sides.append(Side(point, result, streams, mixed))
     old, new = (result and pages.lock(result.run.lock) for result in results)
     packages = differences(old.packages, new.packages) if old and new else None
-    return SideBySide((sides[0], sides[1]), packages, differences(*map(_libraries, results)))
+    return SideBySide(sides, packages, differences(*map(_libraries, results)))
 
 
 def _libraries(result: Result | None) -> dict[str, str]:
@@ -69,10 +67,7 @@ def _libraries(result: Result | None) -> dict[str, str]:
 def unsearched(evidence: Evidence, pages: RunPages) -> list[SideBySide]:
     """The newest changes of verdict between neighbours in the grid, where no search has looked."""
     line = evidence.line
-    if line is None or any(
-        evidence.is_current(stored) and stored.value.axis == line.axis and not stored.value.metric
-        for stored in evidence.findings
-    ):
+    if line is None or any(s.value.axis == line.axis and not s.value.metric for s in evidence.current):
         return []
     ran = {version: square.shown for version, square in line.squares.items() if square.verdict in RAN}
     points = [

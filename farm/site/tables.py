@@ -24,8 +24,8 @@ class Tile:
     kind: str  # of the failure
     reason: str
     run: str
-    disagree: bool = False
-    mixed: bool = False  # a mixed installation
+    disagree: bool
+    mixed: bool  # a mixed installation
 
 
 @dataclass(frozen=True)

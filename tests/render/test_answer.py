@@ -75,9 +75,11 @@ def test_the_strip_shows_what_is_open_and_fits(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     axis = Axis("tensorflow", Cell(""), release_tree([f"2.{minor}.0" for minor in range(8)]))
     verdicts = {"2.0.0": "pass", "2.3.0": "pass", "2.7.0": "fail"}
-    assert strip(axis, verdicts, 80) == "tensorflow  2.0.0 ✓··✓???✗ 2.7.0  between 2.3.0 and 2.7.0"
+    monkeypatch.setenv("COLUMNS", "80")
+    assert strip(axis, verdicts) == "tensorflow  2.0.0 ✓··✓???✗ 2.7.0  between 2.3.0 and 2.7.0"
     long = Axis("numpy", Cell(""), single_line([f"1.{number}" for number in range(900)]))
-    assert len(strip(long, {"1.0": "pass", "1.899": "fail"}, 60)) < 60
+    monkeypatch.setenv("COLUMNS", "60")
+    assert len(strip(long, {"1.0": "pass", "1.899": "fail"})) < 60
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_a_search_of_an_earlier_script_is_not_the_answer(store):
     add(store, replace(SCENARIO, code="edited"), "2.10.0", outcome_of(True))
     found = evidence(store)
     assert status_of(found).sentence == "fails on 2.10.0, the only version tested"
-    assert len(found.earlier) == 3 and not found.is_current(found.findings[0])
+    assert len(found.earlier) == 3 and found.findings and not found.current
 
 
 def test_a_blame_run_apart_joins_its_transition_only_for_the_same_symptom(store):

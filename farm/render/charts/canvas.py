@@ -17,9 +17,10 @@ from matplotlib.transforms import offset_copy
 from PIL import Image
 
 from farm.model.digest import digest
+from farm.model.finding import Transition
 from farm.render.charts.label import Label
-from farm.render.charts.plots import Step
 from farm.render.text import one_line
+from farm.render.words import factor
 
 # Each colour becomes the page's CSS variable of the same name, so one SVG serves light and dark.
 COLOURS = {
@@ -54,15 +55,15 @@ _PNG_SCALE = 1.5
 class Canvas:
     """One pair of axes over versions. Labels are plain text, which is several times quicker than ticks."""
 
-    def __init__(self, title: str, axis: str, versions: Sequence[str], width: int, left: int) -> None:
-        self.width, self.left, self.right = width, left, 16
+    def __init__(self, title: str, axis: str, versions: Sequence[str], width: int) -> None:
+        self.width, self.left, self.right = width, 76, 16
         self.figure = Figure(dpi=72 * _PNG_SCALE, facecolor=COLOURS["card"])
         self.axes: Axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
         self.axes.set_xlim(-0.5, len(versions) - 0.5)
         self.versions = versions
         self.x = {version: place for place, version in enumerate(versions)}
-        self.pitch = (width - left - self.right) / len(versions)
+        self.pitch = (width - self.left - self.right) / len(versions)
         self.top, self.bottom = 38.0, 0.0
         self._title, self._axis = one_line(title, int(width / _CHARACTER / 1.15) - 4), axis
         self._links: list[tuple[str, str]] = []
@@ -88,7 +89,7 @@ class Canvas:
     def key(self, label: str, **style: Any) -> None:
         self._keys.append((one_line(label, 48), {"linestyle": "none", "markersize": 8, **style}))
 
-    def steps(self, steps: Sequence[Step]) -> None:
+    def _steps(self, steps: Sequence[Transition]) -> None:
         """Shades the versions inside each transition, and labels it on the first row that has room."""
         above = self.axes.get_xaxis_transform()
         span = self.pitch * len(self.versions)
@@ -101,7 +102,8 @@ class Canvas:
             self.axes.axvspan(
                 self.x[step.before] + 0.5, self.x[step.after] - 0.5, color=colour, alpha=0.1, linewidth=0
             )
-            width = len(step.label) * _CHARACTER * 1.08 + 10
+            label = _step_label(step)
+            width = len(label) * _CHARACTER * 1.08 + 10
             crowded = any(at + width > stem for stem in stems[place + 1 :])
             leftward = at + width > span + self.right or (
                 crowded and at - width > max(ends, default=-self.left)
@@ -113,12 +115,12 @@ class Canvas:
             line: Any = {"color": colour, "linewidth": 1, "transform": above, "zorder": 1, "clip_on": False}
             self.axes.plot([middles[step]] * 2, [0, 1], marker=2, markersize=lift + 12, markevery=[1], **line)
             look = {"color": colour, "weight": "bold", "ha": "right" if leftward else "left"}
-            self.text(middles[step], 1, step.label, (-5 if leftward else 5, lift), on=above, **look)
+            self.text(middles[step], 1, label, (-5 if leftward else 5, lift), on=above, **look)
         self.top += 18 * len(ends) + 4 * bool(ends)
 
-    def label_versions(self, first: Sequence[str]) -> None:
+    def _label_versions(self, first: Sequence[str]) -> None:
         """As many as fit, starting with `first` and the ends. They are rotated when there are many."""
-        names = {version: version.partition(".dev")[2] or version for version in self.versions}
+        names = {version: _short(version) for version in self.versions}
         longest = max(map(len, names.values())) * _CHARACTER * 0.9
         upright = self.pitch < longest + 6
         taken: list[int] = []
@@ -139,8 +141,10 @@ class Canvas:
             self.text(place, 0, names[version], shift, on=below, color=colour, size=TEXT - 1, **look)
         self.bottom = 10 + (longest if upright else TEXT)
 
-    def finish(self, height: float) -> None:
-        """Sizes the figure around axes of this height, and adds the title, the axis name and the key."""
+    def finish(self, height: float, steps: Sequence[Transition], tested: Sequence[str]) -> None:
+        """Sizes the figure around axes of this height, and adds the labels, the title and the key."""
+        self._steps(steps)
+        self._label_versions([*(s.after for s in steps), *(s.before for s in steps), *tested])
         places, x, row = [], 14.0, 0
         for label, _ in self._keys:
             width = len(label) * _CHARACTER * 0.92 + 34
@@ -198,6 +202,16 @@ class Canvas:
         body = "".join(parts)
         label = escape(f"{self._title}, by {self._axis}")
         return f'<svg xmlns="http://www.w3.org/2000/svg" {box} role="group" aria-label="{label}">{body}'
+
+
+def _short(version: str) -> str:
+    """A nightly is named by its date."""
+    return version.partition(".dev")[2] or version
+
+
+def _step_label(step: Transition) -> str:
+    size = f"{factor(max(step.ratio, 1 / step.ratio))}× " if step.ratio else ""  # noqa: RUF001
+    return f"{size}{step.change} {'by' if step.untestable else 'in'} {_short(step.after)}"
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def draw(plot: Bisection | Trend, href: Callable[[str], str | None]) -> tuple[st
 
 def _bisection(plot: Bisection) -> Canvas:
     """The verdicts in a row, and above it each tested version on a line of its own, the first at the top."""
-    canvas = Canvas(plot.title, plot.axis, [mark.version for mark in plot.marks], WIDE, left=76)
+    canvas = Canvas(plot.title, plot.axis, [mark.version for mark in plot.marks], WIDE)
     axes, x = canvas.axes, canvas.x
     probes = sorted(plot.order, key=plot.order.__getitem__)
     gap = min(15.0, 220 / max(len(probes), 1))
@@ -58,9 +58,7 @@ def _bisection(plot: Bisection) -> Canvas:
     if unknown := [(x[m.version], band, "", f"{m.version}: {m.text}") for m in plot.marks if not m.verdict]:
         canvas.marks(unknown, 3, color=COLOURS["skip"], linewidths=0)
         canvas.key("not tested", marker=".", color=COLOURS["skip"], markersize=4)
-    canvas.steps(plot.steps)
-    canvas.label_versions([*(s.after for s in plot.steps), *(s.before for s in plot.steps), *probes])
-    canvas.finish(height)
+    canvas.finish(height, plot.steps, probes)
     return canvas
 
 
@@ -70,7 +68,7 @@ def _trend(plot: Trend) -> Canvas:
     estimates = [point.value for point in points]
     log = max(estimates) / min(estimates) >= LOG_FROM
     title = plot.title + (", log scale" if log else "")
-    canvas = Canvas(title, plot.axis, plot.versions, WIDE if plot.wide else NARROW, left=76)
+    canvas = Canvas(title, plot.axis, plot.versions, WIDE if plot.wide else NARROW)
     place = _value_axis(canvas, min(values), max(values), plot.unit, log)
     styles = zip(cycle("abcdef"), cycle(_SERIES_MARKERS))
     for (label, series), (colour, marker) in zip(plot.series.items(), styles, strict=False):
@@ -93,17 +91,14 @@ def _trend(plot: Trend) -> Canvas:
         ]
         canvas.marks(missing, 7, marker="s", color=COLOURS["skip"], linewidths=0)
         canvas.key("no value", marker="s", color=COLOURS["skip"], markersize=6)
-    canvas.steps(plot.steps)
-    named = [*(s.after for s in plot.steps), *(s.before for s in plot.steps)]
-    canvas.label_versions([*named, *(point.version for point in points if point.order)])
-    canvas.finish(230 if plot.wide else 150)
+    canvas.finish(230 if plot.wide else 150, plot.steps, [point.version for point in points if point.order])
     return canvas
 
 
 def _series(
     canvas: Canvas,
     plot: Trend,
-    series: tuple[Measured, ...],
+    series: list[Measured],
     place: Callable[[float], float],
     colour: str,
     marker: str,

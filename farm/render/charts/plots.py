@@ -15,7 +15,7 @@ from farm.oracles.timing import WARMUP, Metric, metric_of
 from farm.render.agreement import searched_verdicts, verdict_shown
 from farm.render.evidence import Evidence, lines_along
 from farm.render.status import Mark, finding_marks
-from farm.render.words import RAN, axis_title, factor
+from farm.render.words import RAN, axis_title
 
 MOST_METRICS = 6
 MOST_SERIES = 6
@@ -40,20 +40,12 @@ _TITLES = {
 
 
 @dataclass(frozen=True)
-class Step:
-    before: str
-    after: str
-    change: str
-    label: str
-
-
-@dataclass(frozen=True)
 class Bisection:
     title: str
     axis: str
     marks: tuple[Mark, ...]
     order: dict[str, int]  # tested version to its place in the search
-    steps: tuple[Step, ...]
+    steps: tuple[Transition, ...]
     caption: str
 
 
@@ -75,9 +67,9 @@ class Trend:
     axis: str
     unit: str
     versions: tuple[str, ...]
-    series: dict[str, tuple[Measured, ...]]  # by label, which is "" for the only one
+    series: dict[str, list[Measured]]  # by label, which is "" for the only one
     caption: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Transition, ...] = ()
     missing: tuple[Mark, ...] = ()  # tested, with no value
     wide: bool = False
     alone: bool = True  # whether its runs had the machine to themselves
@@ -92,7 +84,7 @@ def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Tren
         if not any(mark.run for mark in marks):
             continue
         versions = {mark.version for mark in marks}
-        steps = tuple(_step(t) for t in finding.transitions if {t.before, t.after} <= versions)
+        steps = tuple(t for t in finding.transitions if {t.before, t.after} <= versions)
         axis = axis_title(finding.axis) + (" nightly" if is_nightly(marks[0].version) else "")
         if finding.metric:
             plots += _regression(finding, evidence, axis, marks, steps)
@@ -103,17 +95,8 @@ def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Tren
     return plots
 
 
-def _step(transition: Transition) -> Step:
-    what: str = transition.change
-    if ratio := transition.ratio:
-        what = f"{factor(max(ratio, 1 / ratio))}× {what}"  # noqa: RUF001
-    where = transition.after.partition(".dev")[2] or transition.after
-    label = f"{what} {'by' if transition.untestable else 'in'} {where}"
-    return Step(transition.before, transition.after, transition.change, label)
-
-
 def _regression(
-    finding: Finding, evidence: Evidence, axis: str, marks: tuple[Mark, ...], steps: tuple[Step, ...]
+    finding: Finding, evidence: Evidence, axis: str, marks: tuple[Mark, ...], steps: tuple[Transition, ...]
 ) -> list[Trend]:
     versions = tuple(mark.version for mark in marks)
     series: dict[str, list[Measured]] = {}
@@ -129,8 +112,7 @@ def _regression(
         return []
     title = _title(finding.metric or "", finding.higher_is_better)
     missing = tuple(mark for mark in marks if mark.run and mark.height is None)
-    drawn = {label: tuple(points) for label, points in series.items()}
-    return [Trend(title, axis, finding.unit, versions, drawn, _TIMING_CAPTION, steps, missing, wide=True)]
+    return [Trend(title, axis, finding.unit, versions, series, _TIMING_CAPTION, steps, missing, wide=True)]
 
 
 def _title(metric: str, higher_is_better: bool) -> str:
@@ -170,7 +152,7 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[T
             versions = tuple(in_order(point.version for points in series.values() for point in points))
             unit = "B" if metric.name == "peak_gpu" else metric.unit
             unnamed = "no CUDA" if len(series) > 1 else ""
-            drawn = {label or unnamed: tuple(points) for label, points in series.items()}
+            drawn = {label or unnamed: points for label, points in series.items()}
             title = _title(metric.name, metric.higher_is_better)
             wide = len(versions) > 24
             plots.append(

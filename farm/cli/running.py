@@ -1,0 +1,241 @@
+"""The commands that run scenarios: matrix, run, bisect and blame."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.options import RUNNING, SELECTORS, Code, Flags, Json, takes
+from farm.cli.output import exit_with, print_json, shown_path
+from farm.model.errors import InputError
+
+if TYPE_CHECKING:
+    from farm.workflows.baseline import Baseline
+
+Check = Annotated[bool, typer.Option("--check", help="Exit 1 on any `fail` or `other`.")]
+MetricFlag = Annotated[
+    str | None,
+    typer.Option(
+        metavar="M",
+        help="wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group.",
+    ),
+]
+HigherIsBetter = Annotated[bool, typer.Option("--higher-is-better", help="The metric is a rate or a score.")]
+Threshold = Annotated[
+    str | None,
+    typer.Option(metavar="PERCENT", help="The smallest change that counts. Default: 10%."),
+]
+BudgetFlag = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="Time for timed runs. Default: 200s, and more until there is an answer."
+    ),
+]
+BaselineFlag = Annotated[
+    str | None,
+    typer.Option(
+        metavar="VERSION", help="Time each environment against this version. --check then fails if slower."
+    ),
+]
+AxisName = Annotated[
+    str | None,
+    typer.Option(
+        "--axis", metavar="AXIS", help="tensorflow (the default), cuda, cudnn, python, date or any package."
+    ),
+]
+Markdown = Annotated[
+    bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
+]
+_SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
+_MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
+
+
+@takes(*_MATRIX_FLAGS)
+def matrix(
+    flags: Flags,
+    code: Code = None,
+    check: Check = False,
+    as_json: Json = False,
+    baseline: BaselineFlag = None,
+    metric: MetricFlag = None,
+    higher_is_better: HigherIsBetter = False,
+    threshold: Threshold = None,
+    budget: BudgetFlag = None,
+) -> None:
+    """Run scenarios on every combination of the selectors.
+
+    What is not given comes from farm.toml. Finished runs are reused.
+
+    \b
+    Examples:
+      farm matrix
+      farm matrix --scenario cudnn_factory --tf 2.13..2.17
+      farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
+      farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
+    """
+    from farm.workflows.baseline import Baseline
+    from farm.workflows.steps.method import Measure
+
+    if baseline is None and (metric or higher_is_better or threshold or budget):
+        raise InputError("--metric, --higher-is-better, --threshold and --budget need --baseline VERSION")
+    measure = Measure(metric, threshold, higher_is_better, budget)
+    against = None if baseline is None else Baseline(baseline, measure)
+    _matrix(flags, code, against, check=check, as_json=as_json, single=False)
+
+
+@takes(*_MATRIX_FLAGS)
+def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = False) -> None:
+    """Run one scenario, and show its output.
+
+    \b
+    Examples:
+      farm run --scenario repro.py --tf 2.14.0
+      farm run -c "import tensorflow" --tf 2.8.0 --as-of today
+      farm run --scenario repro.py --here ~/project/.venv/bin/python
+    """
+    _matrix(flags, code, None, check=check, as_json=as_json, single=True)
+
+
+def _matrix(
+    flags: Flags, code: str | None, baseline: "Baseline | None", *, check: bool, as_json: bool, single: bool
+) -> None:
+    from farm.cli.common import working_on
+    from farm.cli.results import baseline_text, contrast_text, matrix_text, output_text
+    from farm.site import update_site
+    from farm.workflows.matrix import run_matrix
+
+    metric = (baseline.measure.metric or "") if baseline else None
+    with working_on(flags, code, metric, single=single) as (scenarios, settings, store, control):
+        done = run_matrix(scenarios, settings, store, control, baseline)
+        page = update_site(store, settings, control.progress)
+        control.progress.close()
+        if as_json:
+            print_json(done.to_json())
+        else:
+            if single:
+                for result in done.results:
+                    typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
+            grid = matrix_text(done.results, scenarios, store.with_output)
+            typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
+            if done.baseline:
+                typer.echo(f"\n{baseline_text(done.baseline)}\n")
+            if page:
+                typer.echo(f"Charts and logs: {shown_path(page)}")
+    verdicts = {result.verdict for result in done.results}
+    standings = {each.standing for each in done.baseline}
+    exit_with(
+        host_failed="error" in verdicts or "error" in standings,
+        check_failed=check and ("fail" in verdicts or "other" in verdicts or "slower" in standings),
+        inconclusive=verdicts <= {"skip"} or standings == {"skip"} or "inconclusive" in standings,
+    )
+
+
+def _check_format(as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise InputError("--json and --markdown both print to stdout", "give only one of them")
+
+
+@takes(*_SEARCH_FLAGS)
+def bisect(
+    flags: Flags,
+    code: Code = None,
+    axis: AxisName = None,
+    survey: Annotated[
+        str | None, typer.Option(metavar="minors|all", help="Test every minor, or every release.")
+    ] = None,
+    nightlies: Annotated[
+        bool, typer.Option("--nightlies", help="Also search the nightly builds, to find the day.")
+    ] = False,
+    blame: Annotated[bool, typer.Option("--blame", help="Find the package that causes each change.")] = False,
+    metric: MetricFlag = None,
+    threshold: Threshold = None,
+    higher_is_better: HigherIsBetter = False,
+    budget: BudgetFlag = None,
+    check: Check = False,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Find the releases that introduced a symptom, and those that fixed it.
+
+    The selector of the axis, such as --tf, sets the range to search. If neither --match nor the header
+    names a symptom, farm uses the failure at the reported version, or else the newest failure.
+
+    \b
+    Examples:
+      farm bisect --scenario cudnn_factory
+      farm bisect --scenario repro.py --tf 2.13.. --blame --markdown
+      farm bisect --scenario repro.py --axis numpy --tf 2.20.0
+      farm bisect -c "import tensorflow" --axis date --tf 2.8.0
+    """
+    from farm.cli.common import working_on
+    from farm.cli.strip import live_strip
+    from farm.render.answer import answer
+    from farm.render.comment import markdown
+    from farm.site import scenario_page, update_site
+    from farm.workflows.bisect import BisectOptions, run_bisect
+    from farm.workflows.steps.method import Measure
+
+    _check_format(as_json, as_markdown)
+    options = BisectOptions(
+        axis, survey, nightlies, blame, Measure(metric, threshold, higher_is_better, budget)
+    )
+    with working_on(flags, code, metric) as ([scenario], settings, store, control):
+        finding = run_bisect(scenario, options, settings, store, control, live_strip(control.progress))
+        site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
+    if as_json:
+        print_json(finding.to_json())
+    elif as_markdown:
+        typer.echo(markdown(finding, scenario), nl=False)
+    else:
+        typer.echo(answer(finding))
+        if site:
+            typer.echo(f"Chart and logs: {shown_path(scenario_page(site.parent, stored_name))}")
+    failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
+    slower = any(step.change == "slower" for step in finding.transitions)
+    exit_with(check_failed=check and (failed or slower), inconclusive=finding.conclusion == "inconclusive")
+
+
+@takes(*_SEARCH_FLAGS)
+def blame(
+    flags: Flags,
+    good: Annotated[str, typer.Option(metavar="V", help="A version that passes. It may be the newer.")],
+    bad: Annotated[str, typer.Option(metavar="V", help="A version that shows the symptom.")],
+    code: Code = None,
+    axis: AxisName = None,
+    metric: MetricFlag = None,
+    threshold: Threshold = None,
+    higher_is_better: HigherIsBetter = False,
+    budget: BudgetFlag = None,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Find the package that makes the difference between two versions.
+
+    It swaps the packages that differ until it finds the cause. It checks that the script passes with
+    the good version of that package, and then searches the package's releases.
+
+    \b
+    Examples:
+      farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
+      farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
+    """
+    from farm.cli.common import working_on
+    from farm.cli.strip import live_strip
+    from farm.render.answer import blame_answer
+    from farm.render.comment import blame_markdown
+    from farm.site import update_site
+    from farm.workflows.blame import run_blame
+    from farm.workflows.steps.method import Measure
+
+    _check_format(as_json, as_markdown)
+    measure = Measure(metric, threshold, higher_is_better, budget)
+    with working_on(flags, code, metric) as ([scenario], settings, store, control):
+        watch = live_strip(control.progress)
+        found = run_blame(
+            scenario, settings, store, control, good=good, bad=bad, axis=axis, measure=measure, watch=watch
+        )
+        update_site(store, settings, control.progress)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        typer.echo(blame_markdown(found).rstrip() if as_markdown else blame_answer(found))
+    exit_with(inconclusive=found.conclusion == "inconclusive")
