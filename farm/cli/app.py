@@ -38,29 +38,17 @@ def farm(
     """
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "matrix": running.matrix,
-    "run": running.run,
-    "bisect": running.bisect,
-    "blame": running.blame,
-    "import": triage.import_,
-    "triage": triage.triage,
-    "report": stored.report,
-    "publish": stored.publish,
-    "export": stored.export,
-    "shell": host.shell,
-    "doctor": host.doctor,
-    "scenarios": listing.scenarios,
-    "versions": listing.versions,
-}
-_IMAGE_COMMANDS: dict[str, Callable[..., None]] = {
-    "list": images.list_images,
-    "build": images.build,
-    "dockerfile": images.dockerfile,
-    "prune": images.prune,
-}
-for group, commands in ((app, _COMMANDS), (images_app, _IMAGE_COMMANDS)):
-    for name, command in commands.items():
-        group.command(name)(with_verbose(command))
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+    """A command has the name of its function, without the _ that avoids one of Python's own names."""
+    for command in commands:
+        group.command(command.__name__.removesuffix("_"))(with_verbose(command))
+
+
+_add(app, running.matrix, running.run, running.bisect, running.blame)
+_add(app, triage.import_, triage.triage)
+_add(app, stored.report, stored.publish, stored.export)
+_add(app, host.shell, host.doctor)
+_add(app, listing.scenarios, listing.versions)
+_add(images_app, images.list_, images.build, images.dockerfile, images.prune)
 images_app.callback()(images.images)
 app.add_typer(images_app, name="images")

@@ -21,7 +21,7 @@ def images() -> None:
     """
 
 
-def list_images(as_json: Json = False) -> None:
+def list_(as_json: Json = False) -> None:
     """List the images in the cache, and the baked ones in the engine.
 
     \b
