@@ -5,6 +5,5 @@ report -> posts -> blocks -> statements -> snippets -> reproducer -> script
 """
 
 from farm.importer.convert import Imported, NoReproducer, convert
-from farm.importer.sources import read_report
 
-__all__ = ["Imported", "NoReproducer", "convert", "read_report"]
+__all__ = ["Imported", "NoReproducer", "convert"]

@@ -134,7 +134,8 @@ class _Splitter:
             return
         fence = _FENCE.fullmatch(line)
         empty = len(self.blocks[-1].lines) < 3 and not any(self.blocks[-1].lines)
-        if fence and self._ends(fence):
+        # A shorter or deeper fence is content, as in a docstring.
+        if fence and fence["mark"].startswith(self.mark) and len(fence["indent"]) < self.indent + 4:
             if fence["rest"].strip() and (empty or _LABEL.fullmatch(fence["rest"][:200])):
                 self.lead = self.blocks[-1].lead if empty else ""
                 self._open(fence)  # doubled, or the one before was never closed
@@ -145,10 +146,6 @@ class _Splitter:
             self._outside(line)
         else:
             self._add(line)
-
-    def _ends(self, fence: re.Match[str]) -> bool:
-        """A shorter or deeper fence is content, as in a docstring."""
-        return fence["mark"].startswith(self.mark) and len(fence["indent"]) < self.indent + 4
 
     def _add(self, line: str) -> None:
         text, closed, after = line.rpartition(self.mark)

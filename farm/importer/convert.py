@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
-from farm.importer.doubts import doubts_about, doubts_about_the_command
+from farm.importer.doubts import doubts_about
 from farm.importer.handlers import reveal
 from farm.importer.machine import Machine, machine_in
 from farm.importer.repairs import REINDENTED
@@ -81,7 +81,7 @@ def convert(report: Report, name: str) -> Imported:
         requirements.inferred.append("keras")
     package: str | None = "tensorflow"
     dependencies = requirements.all
-    if not may_use_tensorflow(reproducer, modules, text):
+    if not may_use_tensorflow(reproducer, text):
         package = likeliest_package(modules, requirements, text)
         versions = _without_tensorflow(versions, package)
         requirements.inferred += sorted((modules & USUALLY_WITH_TENSORFLOW) - set(requirements.installed))
@@ -119,7 +119,7 @@ def convert(report: Report, name: str) -> Imported:
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=(*doubts_about(reproducer, requirements), *doubts_about_the_command(prose, script), *hidden),
+        doubts=(*doubts_about(reproducer, requirements, prose, script), *hidden),
         package=package,
         machine=machine_in(text),
         unmet=tuple(word[:100] for word in requirements.unmet[:5]),

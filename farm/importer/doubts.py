@@ -22,7 +22,7 @@ _READS_ARGUMENTS = re.compile(r"\bargv\b|argparse|absl\.flags|import flags|\bcli
 _WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\n]{0,100}")
 
 
-def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str]:
+def doubts_about(reproducer: Reproducer, requirements: Requirements, prose: str, script: str) -> list[str]:
     code = reproducer.body
     damaged = [line for snippet in reproducer.snippets for line in snippet.damaged]
     paths = [path for path in _READS.findall(code)[:20] if not path.startswith("/proc")]
@@ -48,18 +48,13 @@ def doubts_about(reproducer: Reproducer, requirements: Requirements) -> list[str
     defines = any(not statement.names.modules for statement in reproducer.statements)
     if defines and not reproducer.acts and not reproducer.entry_points:
         doubts.append("the script only defines things, and calls none of them")
-    return doubts
-
-
-def doubts_about_the_command(text: str, script: str) -> list[str]:
-    """The report may say in words how to start the script, which farm does not apply."""
-    doubts = []
-    variables = (found[0] for found in _VARIABLE.finditer(text) if found[1] not in script)
+    # The report may say in words how to start the script, which farm does not apply.
+    variables = (found[0] for found in _VARIABLE.finditer(prose) if found[1] not in script)
     if unset := list(dict.fromkeys(variables)):
         doubts.append(
             f"the report sets {_some(unset)}, and the script does not: add it to `env` in the header"
         )
-    if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(text)):
+    if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(prose)):
         doubts.append(f"the report runs `{command[0].strip()}`, and farm gives the script no arguments")
     return doubts
 

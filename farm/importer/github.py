@@ -5,13 +5,10 @@ import logging
 import re
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from farm.importer.report import Report, check_size, report_from_posts
 from farm.model.errors import HostError, InputError
-
-if TYPE_CHECKING:
-    import requests
 
 API = "https://api.github.com"
 _PAGE, _PAGES = 100, 5
@@ -46,17 +43,14 @@ def fetch_issue(address: str, environment: Mapping[str, str]) -> Report:
         pages = _PAGES if opening.get("comments", 1) else 0
         for page in range(1, pages + 1):
             batch, size = _get(f"{url}/comments?per_page={_PAGE}&page={page}", token, name, size)
-            comments += [comment["body"] or "" for comment in batch if not _is_bot(comment)]
+            by_people = (each for each in batch if (each.get("user") or {}).get("type") != "Bot")
+            comments += [comment["body"] or "" for comment in by_people]
             if len(batch) < _PAGE:
                 break
         source = f"https://github.com/{issue[1]}/issues/{issue[2]}"
         return report_from_posts(opening["title"], opening["body"] or "", comments, source)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise HostError(f"{root} did not answer as GitHub's API does", "check GITHUB_API_URL") from None
-
-
-def _is_bot(comment: dict[str, Any]) -> bool:
-    return bool((comment.get("user") or {}).get("type") == "Bot")
 
 
 def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
@@ -70,7 +64,7 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
     body = bytearray()
     try:
         with requests.get(url, headers=headers, timeout=20, stream=True) as response:
-            _check_status(response, name, bool(token))
+            _check_status(response.status_code, response.headers, name, bool(token))
             for chunk in response.iter_content(1 << 16):
                 body += chunk
                 check_size(size + len(body), name)
@@ -82,8 +76,7 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
     return json.loads(body), size + len(body)
 
 
-def _check_status(response: "requests.Response", name: str, has_token: bool) -> None:
-    status, headers = response.status_code, response.headers
+def _check_status(status: int, headers: Mapping[str, str], name: str, has_token: bool) -> None:
     if status == 200:
         return
     limited = headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in headers

@@ -3,8 +3,8 @@
 import ast
 import re
 
-from farm.importer.statements import parse
 from farm.importer.symptom import Symptom
+from farm.model.source import find_all, last_name, parse
 
 _BROAD = re.compile(r"\b(?:Base)?Exception\b|\bOpError\b")
 _PRINTS_IT = re.compile(r"print_exc|format_exc|exc_info|\.exception\(")
@@ -18,14 +18,12 @@ def _hiding_handlers(nodes: list[ast.stmt], code: str, symptom: Symptom) -> list
         return []
     looks_at_output = any(pattern.kind == "output" for pattern in patterns)
     lines, hiding = code.split("\n"), []
-    for handler in (n for node in nodes for n in ast.walk(node) if isinstance(n, ast.ExceptHandler)):
-        inside = [node for statement in handler.body for node in ast.walk(statement)]
-        types = ast.walk(handler.type) if handler.type else ()
-        caught = [getattr(node, "id", None) or getattr(node, "attr", "") for node in types]
+    for handler in find_all(ast.ExceptHandler, *nodes):
+        caught = [last_name(node) for node in ast.walk(handler.type)] if handler.type else []
         catches = not caught or any(_BROAD.search(n) or (n.endswith("Error") and n in raised) for n in caught)
-        uses_it = any(isinstance(node, ast.Name) and node.id == handler.name for node in inside)
+        uses_it = any(node.id == handler.name for node in find_all(ast.Name, *handler.body))
         prints = uses_it or any(map(_PRINTS_IT.search, lines[handler.lineno - 1 : handler.end_lineno]))
-        raises = any(isinstance(node, ast.Raise) and node.exc is None for node in inside)
+        raises = any(node.exc is None for node in find_all(ast.Raise, *handler.body))
         if catches and not raises and not (prints and looks_at_output):
             hiding.append(handler)
     return hiding

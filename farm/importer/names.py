@@ -4,7 +4,9 @@ import ast
 import builtins
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from farm.model.source import find_all
 
 _BUILT_IN = frozenset(dir(builtins)) - {"_"} | {"__file__", "__class__"}
 
@@ -31,7 +33,7 @@ _MODULES = (
     "multiprocessing subprocess unittest typing dataclasses contextlib ctypes resource tracemalloc "
     "platform glob datetime string"
 )
-_IMPORTS = {
+IMPORTS = {
     **{alias: f"import {module} as {alias}" for alias, module in _ALIASES.items()},
     **{module: f"import {module}" for module in _MODULES.split()},
     **_from("tensorflow", "keras"),
@@ -67,16 +69,16 @@ _IMPORTS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Names:
-    defined: frozenset[str]
-    needed: frozenset[str]  # read, and bound nowhere in the same code
-    modules: frozenset[str]  # imported, by top-level name
+    defined: set[str] = field(default_factory=set)
+    needed: set[str] = field(default_factory=set)  # read, and bound nowhere in the same statement
+    modules: set[str] = field(default_factory=set)  # imported, by top-level name
     starred: bool = False  # `import *` may define anything
 
 
 def names_in(nodes: Iterable[ast.stmt]) -> Names:
-    defined, needed, modules, starred = set[str](), set[str](), set[str](), False
+    names = Names()
     for statement in nodes:
         bound, read = set[str](), set[str]()
         for node in ast.walk(statement):
@@ -85,31 +87,27 @@ def names_in(nodes: Iterable[ast.stmt]) -> Names:
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 bound |= {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
                 paths = [a.name for a in node.names] if isinstance(node, ast.Import) else [node.module or "."]
-                modules |= {path.partition(".")[0] for path in paths}
+                names.modules |= {path.partition(".")[0] for path in paths}
             elif isinstance(node, ast.arg):
                 bound.add(node.arg)
             elif isinstance(name := getattr(node, "name", None), str) and not isinstance(node, ast.alias):
                 bound.add(name)  # a function, a class, or `except ... as name`
         targets = statement.targets if isinstance(statement, ast.Assign) else ()
         assigned = {target.id for target in targets if isinstance(target, ast.Name)}
-        needed |= read - (bound - assigned) - defined - _BUILT_IN  # `x = f(x)` needs an earlier x
-        starred |= "*" in bound
+        names.needed |= read - (bound - assigned) - names.defined - _BUILT_IN  # `x = f(x)` needs an earlier x
+        names.starred |= "*" in bound
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            shared = (node.names for node in ast.walk(statement) if isinstance(node, ast.Global))
+            shared = (node.names for node in find_all(ast.Global, statement))
             bound = {statement.name}.union(*shared)  # its other names are local
-        defined |= bound
-    return Names(frozenset(defined), frozenset(needed), frozenset(modules), starred)
+        names.defined |= bound
+    return names
 
 
 def third_party(modules: Iterable[str]) -> set[str]:
     return set(modules) - sys.stdlib_module_names
 
 
-def is_importable(name: str) -> bool:
-    return name in _IMPORTS
-
-
 def imports_for(names: Iterable[str], *, own_keras: bool) -> list[str]:
     """`own_keras` is true if the script imports keras, whose layers may not work with those of tf.keras."""
-    lines = sorted({_IMPORTS[name] for name in names if name in _IMPORTS}, key=lambda x: (x[0] == "f", x))
+    lines = sorted({IMPORTS[name] for name in names if name in IMPORTS}, key=lambda x: (x[0] == "f", x))
     return [line.replace("from tensorflow.keras", "from keras") if own_keras else line for line in lines]

@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Collection, Iterable
 
+from farm.model.source import called_name, find_all
+
 REPR = re.compile(r"[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype")
 _LABEL = re.compile(r"""\bprint\( ?f?["']([A-Za-z_][^"'{%\\\n]{0,60})""")
 # Code has a space on both sides of a minus or on neither, and none before a subscript.
@@ -44,11 +46,11 @@ def _does_work(statement: ast.stmt) -> bool:
     """Whether it imports, defines, branches or calls, which printed values do not."""
     if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
         return True
-    return any(_is_real_call(node) for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return any(map(_is_real_call, find_all(ast.Call, statement)))
 
 
 def _is_real_call(call: ast.Call) -> bool:
-    name = call.func.id if isinstance(call.func, ast.Name) else getattr(call.func, "attr", "")
+    name = called_name(call)
     module = getattr(getattr(call.func, "value", None), "id", "")
     if REPR.fullmatch(name) and module in ("", "tf"):
         return False

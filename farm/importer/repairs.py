@@ -29,20 +29,15 @@ def repairs_of(text: str, following: list[str]) -> Iterator[tuple[int, str, str]
             yield 0, text, change
     head = text.split("\n")
     if head[0] == "try:" and len(head) > 1:
-        yield from _close_try(head, following)
+        if following[1:] and following[1].startswith("except"):  # one line stands before the `except`
+            indent = head[1][: len(head[1]) - len(head[1].lstrip())]
+            handler = list(takewhile(lambda line: line.startswith((" ", "\t", "except")), following[1:]))
+            repaired = "\n".join([*head, indent + following[0], *handler])
+            yield 1 + len(handler), repaired, "indented a line of a `try` block"
     elif following:
         lines = _reindent([*head, *map(straighten, following)])
         if len(lines) > len(head):
             yield len(lines) - len(head), "\n".join(lines), REINDENTED
-
-
-def _close_try(head: list[str], following: list[str]) -> Iterator[tuple[int, str, str]]:
-    """Indents a line that stands between a `try` body and its `except`."""
-    if following[1:] and following[1].startswith("except"):
-        indent = head[1][: len(head[1]) - len(head[1].lstrip())]
-        handler = list(takewhile(lambda line: line.startswith((" ", "\t", "except")), following[1:]))
-        repaired = "\n".join([*head, indent + following[0], *handler])
-        yield 1 + len(handler), repaired, "indented a line of a `try` block"
 
 
 def _unescape(code: str) -> str:

@@ -4,9 +4,10 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from farm.importer.names import imports_for, is_importable, third_party
+from farm.importer.names import IMPORTS, Names, imports_for, third_party
 from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post
 from farm.importer.statements import Snippet, Statement
+from farm.model.source import find_all
 
 _SUBJECT = frozenset(
     ("tensorflow", "keras", "tf_keras", "tf", "tnp", "layers", "Sequential", "Dense", "Input", "K")
@@ -16,15 +17,11 @@ _MAX_SNIPPETS = 400
 
 
 @dataclass
-class Reproducer:
+class Reproducer(Names):
     """Snippets of one post that belong together."""
 
-    post: int  # 0 for the opening post
+    post: int = 0  # 0 for the opening post
     snippets: list[Snippet] = field(default_factory=list)
-    defined: set[str] = field(default_factory=set)
-    needed: set[str] = field(default_factory=set)
-    modules: set[str] = field(default_factory=set)
-    starred: bool = False
     acts: bool = False  # it does more than import and define
     left_out: list[Snippet] = field(default_factory=list)  # they use its names, and were not joined
 
@@ -48,7 +45,7 @@ class Reproducer:
     @property
     def undefined(self) -> set[str]:
         """The names that neither the code nor an obvious import defines."""
-        return set() if self.starred else {n for n in self.needed - self.defined if not is_importable(n)}
+        return set() if self.starred else self.needed - self.defined - IMPORTS.keys()
 
     @property
     def about_subject(self) -> bool:
@@ -119,7 +116,7 @@ def find_other_script(post: Post) -> Reproducer | None:
 
 
 def _joined(snippets: list[Snippet], post: int) -> Reproducer:
-    joined = Reproducer(post)
+    joined = Reproducer(post=post)
     for snippet in snippets:
         joined.add(snippet)
     return joined
@@ -197,7 +194,7 @@ def _score(candidate: Reproducer, quoted: set[str]) -> int:
     if not statements or not (candidate.about_subject or (candidate.modules and in_place)):
         return 0
     if not candidate.modules:
-        calls = [n for node in candidate.nodes for n in ast.walk(node) if isinstance(n, ast.Call)]
+        calls = find_all(ast.Call, *candidate.nodes)
         if not any(call.args or call.keywords for call in calls) and not (in_place and complete):
             return 0
         if not complete and not in_place and len(statements) < 3:

@@ -56,7 +56,8 @@ def without_commands(lines: list[str], found: Commands) -> list[str]:
         prompt = _PROMPT.match(line[:400])
         command = line[prompt.end() if prompt else 0 :].strip()
         indent = line[: len(line) - len(line.lstrip())]
-        following = lines[index : index + _MAX_COMMAND_LINES] if searches and _may_go_on(command) else []
+        may_go_on = " -c" in command or "<<" in command or (command.endswith("\\") and "pip" in command)
+        following = lines[index : index + _MAX_COMMAND_LINES] if searches and may_go_on else []
         searches -= bool(following)
         if (read := _read(command, following, found)) is not None:
             code, used = read
@@ -80,10 +81,6 @@ def indent_of(line: str) -> int:
 
 def triple_quotes(line: str) -> int:
     return line.count('"""') + line.count("'''")
-
-
-def _may_go_on(command: str) -> bool:
-    return " -c" in command or "<<" in command or (command.endswith("\\") and "pip" in command)
 
 
 def _read(command: str, following: list[str], found: Commands) -> tuple[list[str], int] | None:

@@ -2,17 +2,18 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from farm.importer.blocks import Section
 from farm.importer.logs import FRAME, starts_log
-from farm.importer.names import Names, is_importable, names_in
+from farm.importer.names import IMPORTS, Names, names_in
 from farm.importer.printed import REPR, is_printed_line, labels_in
 from farm.importer.repairs import CLAUSE, repairs_of
 from farm.importer.report import CUT
 from farm.importer.shell import indent_of, triple_quotes
+from farm.model.source import find_all
+from farm.model.source import parse as parse
 
 _PROMPT = re.compile(r"\s*(?:>>>|>>(?= )|In ?\[[\d ]*\]:|\(Pdb\)|ipdb>) ?")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}:|\.\.\.(?= |$)|\u2026) ?")
@@ -54,14 +55,6 @@ class Snippet:
     cell: bool = False  # of a notebook
     inline: bool = False  # quoted inside a sentence
     claim: int = 0  # what `lead` says about it: FAILS, WORKS, WORKAROUND, or 0 for nothing
-
-
-def parse(code: str) -> list[ast.stmt] | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # such as a bad escape in a stranger's string
-            return ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 class Scanner:
@@ -198,10 +191,10 @@ class Scanner:
         if isinstance(node, _FOR_FUNCTIONS) or (isinstance(node, ast.AnnAssign) and not node.value):
             return False
         after_code = bool(self.snippets[-1].statements)
-        familiar = all(name in self.known or is_importable(name) for name in names.needed)
+        familiar = all(name in self.known or name in IMPORTS for name in names.needed)
         if isinstance(node, ast.AnnAssign):
             return familiar
-        if isinstance(node, ast.Assign) and not any(isinstance(n, ast.Call) for n in ast.walk(node)):
+        if isinstance(node, ast.Assign) and not find_all(ast.Call, node):
             return familiar or self.fenced or after_code
         if not isinstance(node, ast.Expr):
             return True

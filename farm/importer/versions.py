@@ -43,6 +43,7 @@ _PACKAGE = re.compile(
     r"| |[=-](?=\d+\.\d+\.\d))[*`'\"]{0,3}v?"
     r"(?P<version>\d{1,4}(?:\.\d{1,3}){0,3}(?:\.?(?:rc|a|b|dev|post)\d+)?)(?:\.[x*])?(?![\w+]|\.\d)"
 )
+_MAJORS = ("keras 2", "keras 3", "numpy 1", "numpy 2")
 _HEADING = re.compile(r"(?i)[\W_]{0,8}(?P<name>[a-z][\w-]{1,40}) version[\W_]{0,5}")
 _PRINTS_VERSION = re.compile(r"(?:tf|tensorflow)\.(?:__version__|version\.VERSION)\)?(?: *# *(.*)|$)")
 _BARE = re.compile(r"\b(?:on|in|with|since|to) v?(\d+\.\d+(?:\.\d+)?)\b")
@@ -122,13 +123,9 @@ def _packages(lines: list[str]) -> dict[str, str]:
             for found in named:
                 word = canonicalize_name(found["name"])
                 name = "" if affected else word
-                if affected and ("." in found["version"] or _is_major(word, found["version"])):
+                if affected and ("." in found["version"] or f"{word} {found['version']}" in _MAJORS):
                     (listed if found["label"] else said).setdefault(word, found["version"])
     return said | listed
-
-
-def _is_major(name: str, number: str) -> bool:
-    return (name, number) in (("keras", "2"), ("keras", "3"), ("numpy", "1"), ("numpy", "2"))
 
 
 def _names_a_gpu(value: str) -> bool:
@@ -141,19 +138,17 @@ def _field(lines: list[str], name: str) -> Iterator[str]:
     label = re.compile(f"(?:{_FIELDS[name]}){_LABEL_END}", re.IGNORECASE)
     for index, line in enumerate(lines):
         if (found := label.search(line)) and "print(" not in line:
-            value = found["value"].strip()
             below = (text for text in lines[index + 1 : index + 5] if text.strip("`shel \t"))
-            if not value and not re.match(r"\s*(?:#|- )", value := next(below, "")):
+            if value := found["value"].strip():
+                yield value
+            elif not re.match(r"\s*(?:#|- )", value := next(below, "")):
                 # In a copied page, the next line may be the next label.
                 other = name not in value.lower() and re.match(r"(?i)(?!tf)[a-z/ ]+ version|os ", value)
                 yield "" if other else value
-            elif found["value"].strip():
-                yield value
 
 
 def _after(pattern: str, lines: list[str]) -> list[str]:
-    compiled = re.compile(pattern, re.IGNORECASE)
-    return [line[found.end() :] for line in lines if (found := compiled.search(line))]
+    return [line[found.end() :] for line in lines if (found := re.search(pattern, line, re.IGNORECASE))]
 
 
 def _mentions(lines: list[str], implied: bool) -> list[str]:

@@ -1,13 +1,19 @@
 """farm import: a bug report, saved as a scenario."""
 
+import os
 import re
+import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from farm.importer import Imported, convert, read_report
+from farm.importer import Imported, convert
+from farm.importer.github import fetch_issue, is_address
+from farm.importer.report import MAX_BYTES, Report, check_size, report_from_text
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
+from farm.model.text import decode
 from farm.scenario.header import parse_scenario
 
 
@@ -39,8 +45,23 @@ def name_of(report: str) -> str:
     return "report" if report == "-" else Path(report).stem
 
 
+def read_report(given: str, name: str) -> Report:
+    if is_address(given):
+        return fetch_issue(given, os.environ)
+    try:
+        with nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"cannot read {name} ({error.strerror})", "give a file, a GitHub issue's URL, or - for stdin"
+        ) from None
+    check_size(len(data), name)
+    return report_from_text(decode(data, name), name)
+
+
 def import_report(report: str, name: str | None = None) -> Import:
-    account = convert(read_report(report), "standard input" if report == "-" else report)
+    shown = "standard input" if report == "-" else report
+    account = convert(read_report(report, shown), shown)
     return Import(account, parse_scenario(account.code, name or name_of(report)))
 
 

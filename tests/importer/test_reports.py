@@ -5,9 +5,10 @@ import tomllib
 
 import pytest
 
-from farm.importer import NoReproducer, convert, read_report
+from farm.importer import NoReproducer, convert
 from farm.model.errors import InputError
 from farm.scenario.header import parse_scenario
+from farm.workflows.importing import read_report
 from tests.importer.reading import REPORTS, tree
 
 EXPECTED = tomllib.loads(REPORTS.with_name("expected.toml").read_text())
@@ -23,7 +24,7 @@ SAVED_AS = {
 
 
 def read(path):
-    return convert(read_report(str(path)), path.name)
+    return convert(read_report(str(path), str(path)), path.name)
 
 
 def test_every_report_has_an_answer():
