@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
@@ -44,9 +44,11 @@ def examine(settings: Settings, control: Control) -> dict[str, Diagnosis]:
         for name in CHECKS:
             try:
                 with control.progress.doing(f"checking the {name}"):
-                    diagnoses[name] = (
-                        _check_store(settings) if name == "store" else getattr(opened(), f"check_{name}")()
-                    )
+                    if name == "store":  # it needs no worker
+                        with Store(settings.results) as store:
+                            diagnoses[name] = Diagnosis("ok", f"{store.path} opens")
+                    else:
+                        diagnoses[name] = getattr(opened(), f"check_{name}")()
             except FarmError as error:
                 diagnoses[name] = Diagnosis("fail", error.cause, error.remedy)
     return diagnoses
@@ -80,7 +82,7 @@ class _Doctor:
 
     def check_limits(self) -> Diagnosis:
         code = "import time; ballast = b'x' * (256 << 20); time.sleep(2)"
-        if self._try(code, replace(Limits(), memory=96 * MIB, scratch=MIB)).limit != "memory":
+        if self._try(code, Limits(memory=96 * MIB, scratch=MIB)).limit != "memory":
             return Diagnosis(
                 "fail", "a script went past its memory limit", "enable the kernel's memory cgroup"
             )
@@ -141,8 +143,3 @@ class _Doctor:
             remedy = "an image takes up to 6 GiB: free some disk, or set FARM_CACHE and FARM_CACHE_SIZE"
             return Diagnosis("warn", detail, remedy)
         return Diagnosis("ok", detail)
-
-
-def _check_store(settings: Settings) -> Diagnosis:
-    with Store(settings.results) as store:
-        return Diagnosis("ok", f"{store.path} opens")

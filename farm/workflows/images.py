@@ -9,7 +9,6 @@ from farm.cache.entries import Cache
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.opening import open_catalog, open_worker
-from farm.execution.worker import Worker
 from farm.images.bake import baked_images, own_tags
 from farm.images.dockerfile import dockerfile_of
 from farm.images.image import Image
@@ -97,20 +96,17 @@ def dockerfile_for(settings: Settings, control: Control, *, named: bool) -> str 
 
 def bake_images(settings: Settings, control: Control, *, named: bool, headers: bool) -> list[Baked]:
     with open_worker(settings, control) as (catalog, worker):
-        return _bake(_selected_locks(settings, catalog, control, named=named), worker, headers=headers)
-
-
-def _bake(locks: list[Lock], worker: Worker, *, headers: bool) -> list[Baked]:
-    if not worker.runtime or not worker.baker:
-        raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
-    baker, images = worker.baker, [Image(lock, headers) for lock in locks]
-    worker.announce(image for image in images if not baker.find(image))
-    threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
-    try:
-        baked = threads.map(baker.bake, images)
-        return [Baked(str(done.tag), lock) for done, lock in zip(baked, locks, strict=True)]
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+        locks = _selected_locks(settings, catalog, control, named=named)
+        if not (baker := worker.baker):
+            raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
+        images = [Image(lock, headers) for lock in locks]
+        worker.announce(image for image in images if not baker.find(image))
+        threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
+        try:
+            baked = threads.map(baker.bake, images)
+            return [Baked(str(done.tag), lock) for done, lock in zip(baked, locks, strict=True)]
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 def prune(settings: Settings, control: Control, *, keep: int, baked: bool) -> Pruned:

@@ -63,10 +63,8 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         env = script_env(sandbox, script, subject, str(folder) if unsandboxed else SCRATCH)
         if unsandboxed:
             env = {name: value.replace(PREFIX, str(environment.root)) for name, value in env.items()}
-        env |= {
-            "TERM": os.environ.get("TERM", "dumb"),
-            "PS1": f"farm {cell.package} {cell.version} $ ",
-        }
+        env["TERM"] = os.environ.get("TERM", "dumb")
+        env["PS1"] = f"farm {cell.package} {cell.version} $ "
         (folder / "env.json").write_text(json.dumps(env))
         (folder / "files").mkdir()
         files = {**script.files, SCRIPT: script.code.encode()} if script.code else {}

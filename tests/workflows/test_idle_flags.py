@@ -7,7 +7,7 @@ import pytest
 from farm.config.settings import Settings
 from farm.model.scenario import Scenario
 from farm.workflows.bisect import flags_without_effect
-from farm.workflows.steps.named_packages import asks_for
+from farm.workflows.steps.axes import asks_for
 from tests.support.histories import History
 
 

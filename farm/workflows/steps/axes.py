@@ -6,21 +6,27 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
+from pathlib import PurePosixPath
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from farm.catalog.catalog import Catalog
 from farm.catalog.pythons import pythons_for
 from farm.config import values
+from farm.importer.requirements import requirements_of
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
+from farm.model.scenario import Scenario
+from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.scenario.files import syntax_error
 from farm.search.lines import release_tree, single_line
 from farm.search.method import Axis
 from farm.subjects.subject import Subject
 from farm.workflows.steps.context import Context
-from farm.workflows.steps.named_packages import asks_for
 
 _FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn": "--cudnn "}
 # What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
@@ -59,15 +65,34 @@ def check_used(context: Context, name: str, base: Cell) -> None:
         )
 
 
+def asks_for(scenario: Scenario, package: str) -> bool:
+    """Whether a scenario itself names a package, in its header or in an import."""
+    if any(canonicalize_name(Requirement(text).name) == package for text in scenario.dependencies):
+        return True
+    beside = {PurePosixPath(name).parts[0].removesuffix(".py") for name in scenario.files}
+    files = (code.decode(errors="replace") for name, code in scenario.files.items() if name.endswith(".py"))
+    sources = map(source_of, (scenario.code, *files))
+    imports = (name.split(".") for source in sources for dots, name in source.imports if not dots)
+    return any(
+        _may_provide(package, parts)
+        for parts in imports
+        if parts[0] not in beside and parts[0] not in sys.stdlib_module_names
+    )
+
+
+def _may_provide(package: str, module: list[str]) -> bool:
+    """By the usual ways to name a package: google-cloud-storage, python-dateutil, pyzmq, scikit-learn."""
+    names = [canonicalize_name(name) for name in accumulate(module, "{}.{}".format)]
+    usual = (f"python-{names[0]}", f"py{names[0]}", f"{names[0]}-py", f"{names[0]}-python")
+    return package in (*names, *usual, *requirements_of((), module[:1]).inferred)
+
+
 def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> Axis:
     """Build the axis of a search. Invalid options are refused here, before any package is installed."""
     name = axis_name(context, asked)
     base = fixed_cell(context, name)
-    catalog, subject, reported = (
-        context.catalog,
-        context.settings.subject,
-        context.scenario.reported.get(name),
-    )
+    catalog, subject = context.catalog, context.settings.subject
+    reported = context.scenario.reported.get(name)
     if nightlies and (name != subject.name or not subject.nightly):
         raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
     if name == "cudnn" and base.cuda == "none":

@@ -37,26 +37,6 @@ def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) 
     return chosen_scenarios(settings, code)[0]
 
 
-def _under_stored_names(
-    scenarios: Sequence[Scenario], store: Store, progress: Progress, metric: str | None
-) -> list[Scenario]:
-    shipped = data_folder("scenarios")
-    named: dict[str, Scenario] = {}
-    for scenario in scenarios:
-        file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
-        is_inline = not scenario.path and not file.exists()
-        if not is_inline and (name := name_for(store, scenario, file, shipped)) != scenario.name:
-            progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
-            scenario = replace(scenario, name=name, path=scenario.path or str(file))
-        named.setdefault(scenario.name, replace(scenario, asked_metric=metric))
-        if (apart := store.name_of(scenario)) != scenario.name:
-            progress.say(
-                f"{scenario.name} has results for another symptom, "
-                f"so those of this --match are stored as {apart}."
-            )
-    return list(named.values())
-
-
 def with_match(settings: Settings, scenario: Scenario) -> Scenario:
     if settings.match is None or scenario.rule.symptom == (settings.match,):
         return scenario
@@ -90,5 +70,19 @@ def open_store_for(
     scenarios: Sequence[Scenario], settings: Settings, progress: Progress, metric: str | None = None
 ) -> Iterator[tuple[Store, list[Scenario]]]:
     """Open the store, and give each scenario its name there. `metric` is the one that a flag asks for."""
+    shipped = data_folder("scenarios")
+    named: dict[str, Scenario] = {}
     with Store(settings.results) as store:
-        yield store, _under_stored_names(scenarios, store, progress, metric)
+        for scenario in scenarios:
+            file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
+            is_inline = not scenario.path and not file.exists()
+            if not is_inline and (name := name_for(store, scenario, file, shipped)) != scenario.name:
+                progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
+                scenario = replace(scenario, name=name, path=scenario.path or str(file))
+            named.setdefault(scenario.name, replace(scenario, asked_metric=metric))
+            if (apart := store.name_of(scenario)) != scenario.name:
+                progress.say(
+                    f"{scenario.name} has results for another symptom, "
+                    f"so those of this --match are stored as {apart}."
+                )
+        yield store, list(named.values())
