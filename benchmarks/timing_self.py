@@ -22,7 +22,7 @@ from farm.search.statistics import Comparison
 from farm.search.timing_rounds import Rounds, settle
 from farm.store.database import Store
 from farm.system.control import Control
-from farm.workflows.steps.timing_sampler import new_series
+from farm.workflows.steps.by_timing import new_series
 
 COMPARISONS = 20
 MOST_SAMPLES = 30  # for each comparison

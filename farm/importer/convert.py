@@ -10,10 +10,15 @@ from farm.importer.machine import Machine, machine_in
 from farm.importer.repairs import REINDENTED
 from farm.importer.report import Report
 from farm.importer.reproducer import Reproducer, find_other_script, find_reproducer
-from farm.importer.requirements import PACKAGE_NAMES, USUALLY_WITH_TENSORFLOW, requirements_of
+from farm.importer.requirements import (
+    PACKAGE_NAMES,
+    USUALLY_WITH_TENSORFLOW,
+    likeliest_package,
+    may_use_tensorflow,
+    requirements_of,
+)
 from farm.importer.script import header, program
 from farm.importer.snippets import read_post
-from farm.importer.subject import likeliest_package, may_use_tensorflow
 from farm.importer.symptom import FROM_LOG, Symptom, symptom_of
 from farm.importer.versions import Versions, versions_in
 from farm.model.errors import InputError

@@ -1,5 +1,6 @@
-"""Finds dependencies in `pip install` lines and in imports. Only plain names and versions are accepted."""
+"""A script's packages, from its imports and `pip install` lines. Only plain names and versions are taken."""
 
+import ast
 import re
 import shlex
 from collections.abc import Iterable
@@ -9,6 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from farm.importer.names import third_party
+from farm.importer.reproducer import Reproducer
+from farm.model.source import find_all
 from farm.oracles.needs import DISTRIBUTIONS
 
 _MAX = 40
@@ -43,6 +46,13 @@ _PACKAGE_OF = {name: DISTRIBUTIONS.get(name, canonicalize_name(name)) for name i
 # Reports also call a package by its module's name, such as `sklearn` for scikit-learn.
 PACKAGE_NAMES: dict[str, str] = {canonicalize_name(module): name for module, name in _PACKAGE_OF.items()}
 USUALLY_WITH_TENSORFLOW = frozenset(("numpy", "h5py", "requests"))
+_NAMES_TENSORFLOW = re.compile(r"(?i)tensor ?flow|keras|\btf(?:\b|[_\d])|\btf(?:lite|p|ds|x)\b")
+# These never import TensorFlow. Any other package may, and only a run can tell.
+_INDEPENDENT = (
+    "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
+    "pyarrow polars xarray joblib psutil tqdm pytest hypothesis requests"
+)
+_HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # reports are rarely about these
 
 
 @dataclass
@@ -74,7 +84,32 @@ def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirem
     return found
 
 
-def distribution_of(module: str, requirements: Requirements) -> str | None:
+def may_use_tensorflow(reproducer: Reproducer, report: str) -> bool:
+    modules = reproducer.all_modules
+    strings = (n.value for n in find_all(ast.Constant, *reproducer.nodes) if isinstance(n.value, str))
+    # A string can be the code of a child process, or a name for importlib.
+    loads = modules & {"subprocess", "importlib", "os", "runpy"} or re.search(
+        r"\b(?:__import__|exec|importorskip)\(", reproducer.body
+    )
+    if any(map(_NAMES_TENSORFLOW.search, (*modules, *(strings if loads else ())))):
+        return True
+    return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(_NAMES_TENSORFLOW.search(report))
+
+
+def likeliest_package(modules: set[str], requirements: Requirements, text: str) -> str | None:
+    """Of the packages that the script imports, the one that the report speaks of most."""
+    names = {module: _distribution_of(module, requirements) for module in sorted(third_party(modules))}
+    if None in names.values():
+        return None  # the report may be about the unknown module, and anyone can register its name
+    words = text.lower()
+
+    def weight(module: str) -> tuple[bool, int]:
+        return module not in _HELPERS, sum(map(words.count, {module.lower(), str(names[module])}))
+
+    return names[max(names, key=weight)] if names else None
+
+
+def _distribution_of(module: str, requirements: Requirements) -> str | None:
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
     if module in USUALLY_WITH_TENSORFLOW or name in requirements.installed:

@@ -58,7 +58,7 @@ class Post:
 
     def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
         snippet.section, snippet.claim = section, _claim(snippet.lead, section)
-        snippet.changes[:0] = dict.fromkeys(commands.changes)
+        snippet.changes[:0] = commands.changes
         self.snippets.append(snippet)
 
     def follow(self, commands: Commands) -> None:

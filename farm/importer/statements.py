@@ -75,7 +75,7 @@ class Scanner:
         while index < len(self.lines):
             index = self._step(index)
         self._end_snippet()
-        self.snippets = [snippet for snippet in self.snippets if snippet.statements or snippet.damaged]
+        self.snippets.pop()  # the last one is always empty
 
     def _step(self, index: int) -> int:
         line = self.lines[index]

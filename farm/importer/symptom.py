@@ -109,12 +109,11 @@ class Symptom:
 
 def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
-    catches = bool(CATCHES.search(code))
-    wrong_value = bool(_WRONG_VALUE.search(prose))
+    wrong_value = _WRONG_VALUE.search(prose)
     unseen = "a wrong value" if wrong_value else "speed or memory" if _SLOW.search(prose) else None
     # In "Eager raises, but XLA returns a value", the exception is correct, unless it ended the script.
     raised = any(EXCEPTION.match(line.lstrip(" `>")) for line in output)
-    compares = wrong_value and (catches or not raised)
+    compares = wrong_value and (CATCHES.search(code) or not raised)
     for origin, lines in ((FROM_LOG, output), ("a comment in the code", _remarks(code))):
         if found := _crash_or_kill(lines) or (not compares and _exceptions(lines, code)):
             return _symptom(*found, origin)

@@ -12,10 +12,10 @@ from farm.oracles.timing import Metric, metric_of
 from farm.search.statistics import Comparison
 from farm.search.timing_finding import direction, in_words, with_interval
 from farm.search.timing_rounds import Budget, Pair, Rounds, settle
+from farm.workflows.steps.by_timing import Sampler, new_series
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure
 from farm.workflows.steps.selection import one_version
-from farm.workflows.steps.timing_sampler import Sampler, new_series
 
 Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
 

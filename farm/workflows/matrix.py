@@ -15,9 +15,9 @@ from farm.model.verdict import Result
 from farm.store.database import Entry, Store
 from farm.system.control import Control
 from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
+from farm.workflows.steps.by_timing import new_series
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import cells_of
-from farm.workflows.steps.timing_sampler import new_series
 
 TIMED_SAMPLES = 3
 

@@ -1,13 +1,18 @@
 """Telling environments apart by a measurement."""
 
-from collections.abc import Mapping, Sequence
+import secrets
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 
-from farm.model.cell import Lock
+from farm.execution.prober import Request
+from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
-from farm.model.errors import could_not_run
+from farm.model.errors import FarmError, could_not_run
 from farm.model.finding import Finding
 from farm.model.units import count
+from farm.model.verdict import Result
 from farm.oracles.timing import Metric
 from farm.search.bisection import Survey
 from farm.search.delta_debugging import Answer
@@ -15,11 +20,86 @@ from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import Budget, Rounds, likeness, settle
+from farm.search.timing_rounds import Budget, Rounds, Take, likeness, settle
 from farm.workflows.steps.context import Context
-from farm.workflows.steps.timing_sampler import Sampler, interrupted_series, new_series
 
+RESUME_WITHIN = timedelta(minutes=15)
+START_SECONDS = 0.5  # what a run costs beyond its own wall time
 _ENDS = ("good", "bad")
+
+
+def new_series(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(4)}"
+
+
+def _interrupted_series(context: Context, kind: str) -> str | None:
+    """The series of this kind that was interrupted a moment ago, if there is one."""
+    store, scenario = context.store, context.scenario
+    runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
+    last = next((run for run in runs if (run.series or "").startswith(kind)), None)
+    if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
+        return None
+    finished = any(finding.created >= last.started for finding in store.findings(scenario.name))
+    return None if finished else last.series
+
+
+class Sampler:
+    """Runs some named environments in one series. Several metrics can read the same runs."""
+
+    def __init__(self, context: Context, target: Callable[[str], Cell | Lock], series: str) -> None:
+        self._context, self._target, self._series = context, target, series
+        self._results: dict[str, list[Result]] = {}
+        self._identities: dict[str, str] = {}
+        self._used = Counter[str]()
+        self.seconds = 0.0
+
+    def take(self, metric: Metric) -> Take:
+        samples: dict[str, list[Sample]] = {}
+
+        def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+            while short := [name for name in wanted if len(self._results.get(name, ())) < wanted[name]]:
+                self._run(short)
+            for name in wanted:
+                own = samples.setdefault(name, [])
+                own += [self._sample(result, metric) for result in self._results[name][len(own) :]]
+            return samples
+
+        return take
+
+    def _run(self, names: Sequence[str]) -> None:
+        """One more result for each. Cells with one lock share runs, so the count is kept by lock."""
+        identities = [self._identity(name) for name in names]
+        requests = [
+            Request(self._context.scenario, self._target(name), self._used[identity] + 1, self._series)
+            for name, identity in zip(names, identities, strict=True)
+        ]
+        found = self._context.prober.probe_all(requests)
+        latest = [results[: request.samples][-1] for request, results in zip(requests, found, strict=True)]
+        for name, result in zip(names, latest, strict=True):
+            self._results.setdefault(name, []).append(result)
+        for identity, result in dict(zip(identities, latest, strict=True)).items():
+            self._used[identity] += result.verdict != "error"  # an error is not reused
+            if result.run.outcome.wall_s is not None:
+                self.seconds += result.run.outcome.wall_s + START_SECONDS
+
+    def _identity(self, name: str) -> str:
+        if name not in self._identities:
+            target = self._target(name)
+            try:
+                lock = target if isinstance(target, Lock) else self._context.lock(target)
+            except FarmError:
+                return name  # the probe will say why
+            self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
+        return self._identities[name]
+
+    def _sample(self, result: Result, metric: Metric) -> Sample:
+        run, judgement = result.run, result.judgement
+        if result.verdict in ("skip", "error"):
+            return Sample(result.verdict, None, judgement.reason, run.id)
+        # A failure's signature can come from its output too.
+        needs_output = metric.printed or run.outcome.exit_code != 0
+        reading = metric.read((self._context.store.with_output(run) if needs_output else run).outcome)
+        return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)
 
 
 @dataclass(frozen=True)
@@ -33,7 +113,7 @@ class ByTiming:
         context, lines = self.context, axis.lines
         key = digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
         kind = f"bisect-{key[:8]}"
-        series = None if context.settings.rerun else interrupted_series(context, kind)
+        series = None if context.settings.rerun else _interrupted_series(context, kind)
         sampler = Sampler(context, axis.cell, series or new_series(kind))
         sample = sampler.take(self.metric)
 

@@ -47,12 +47,12 @@ class Explainer:
 
     def explain(self, step: Transition) -> Transition:
         before, after = self._lock(step.before), self._lock(step.after)
-        commands = [uv_command(lock, self.context.scenario) for lock in (before, after)]
+        old, new = (uv_command(lock, self.context.scenario) for lock in (before, after))
         points = [point for point in self.finding.points if point.version in (step.before, step.after)]
         step = replace(
             step,
             confounders=self._other_changes(before, after),
-            reproduce=(commands[0], commands[1]) if commands[0] and commands[1] else None,
+            reproduce=(old, new) if old and new else None,
             notes=(
                 *step.notes,
                 *run_notes(self.finding, points, self.context),
