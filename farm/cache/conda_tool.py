@@ -63,12 +63,8 @@ async def install(archives: list[str], target: str, cache: str, prefix: str) -> 
     return []
 
 
-def main() -> None:
+if __name__ == "__main__":
     request = json.load(sys.stdin)
     actions: dict[str, Any] = {"solve": solve, "find": find, "install": install}
     print(json.dumps(asyncio.run(actions[request.pop("action")](**request))), flush=True)
     os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
-
-
-if __name__ == "__main__":
-    main()

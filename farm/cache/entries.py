@@ -193,7 +193,7 @@ class Cache:
 
     def _sweep(self) -> None:
         with ExitStack() as stack:
-            with locks.hold(self._locks / "work", self._control):
+            with self.lock("work"):
                 workspaces = folders.marked(self._work)
                 abandoned = [f for f in workspaces if stack.enter_context(locks.attempt(f, create=False))]
             for folder in abandoned:

@@ -101,9 +101,9 @@ class Layers:
         self.cache = Cache(settings.cache, settings.cache_size, control)
         self.memo = Memo(settings.cache / "catalog")
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
-        self._control = control
-        self.web = Web(control, settings.index, settings.channel)
-        self.uv = Uv(settings.index, settings.cache / "uv", self.web, control)
+        self.control = control
+        self.web = Web(control, settings.index or "", settings.channel)
+        self.uv = Uv(settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
 
     @contextmanager
@@ -111,7 +111,7 @@ class Layers:
         layer = Layer(self.conda.python(minor))
         with self.cache.pin(layer.key):
             if not self.cache.has(layer.key):
-                self._control.say_once(
+                self.control.say_once(
                     f"Downloading {format_size(layer.download)} for Python {layer.file.version}."
                 )
             with self.cache.busy():
@@ -130,7 +130,7 @@ class Layers:
             if failure := self._early_failures.pop(layer.key, None):
                 raise failure
             try:
-                with self._control.progress.doing(f"fetching {layer.label}"):
+                with self.control.progress.doing(f"fetching {layer.label}"):
                     return Entry(layer.label, notes=self._build(layer, target, spare))
             except FarmError as error:
                 if early:
@@ -145,7 +145,7 @@ class Layers:
         archives = side_by_side(lambda file: self.web.download(file, spare), layer.files)
         if layer.file.format == "conda":
             request = {"archives": archives, "target": target / "prefix", "cache": spare / "unpacked"}
-            rattler(self._control, "install", prefix=PREFIX, **request)
+            rattler(self.control, "install", prefix=PREFIX, **request)
             _tidy(target / "prefix")
             return ()
         wheel, notes = self._build_wheel(layer, archives[0], spare) if layer.python else (archives[0], ())
@@ -155,7 +155,7 @@ class Layers:
                 return bool(re.search(layer.only, member))
             return not (layer.leave_out and re.search(layer.leave_out, member))
 
-        unpack_wheel(wheel, target, wanted, self._control)
+        unpack_wheel(wheel, target, wanted, self.control)
         return notes
 
     def _build_wheel(self, layer: Layer, sdist: Path, spare: Path) -> tuple[Path, tuple[str, ...]]:

@@ -44,17 +44,14 @@ class Memo:
             if (known := self.get(key, shape, max_age)) is not None:
                 return known
             value = compute()
+            # If `path` is a link, replacing it leaves its target alone.
+            draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
             with disk_errors(self._folder):
-                self._write(path, msgspec.json.encode(value))
+                self._folder.mkdir(parents=True, exist_ok=True)
+                try:
+                    draft.write_bytes(msgspec.json.encode(value))
+                    draft.replace(path)
+                finally:
+                    draft.unlink(missing_ok=True)
             self._read[path] = time.time(), value
             return value
-
-    def _write(self, path: Path, content: bytes) -> None:
-        """`path` is named by the hash of farm's own key. If it is a link, its target is left alone."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -35,11 +35,11 @@ def is_json(page: "requests.Response") -> bool:
     return kind_of(page) == _JSON
 
 
-def fetch_page(web: Web, address: str, name: str, attempts: int) -> "requests.Response | None":
+def fetch_page(web: Web, name: str, attempts: int) -> "requests.Response | None":
     """None only for a 404, which means that there is no such project. Any other failure is a HostError."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    url = f"{(address or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/"
+    url = f"{(web.address or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/"
 
     def attempt() -> "requests.Response | None":
         page = web.request(url, {"Accept": _ACCEPT})

@@ -15,19 +15,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urljoin
 
 import msgspec
+import requests
 
 from farm.cache.pages import JsonPage, fetch_page, is_json, kind_of
 from farm.cache.web import Web, without_credentials
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.system.control import Stopped
-
-if TYPE_CHECKING:
-    import requests
 
 HOST = "127.0.0.1"
 _PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
@@ -39,7 +37,6 @@ class Relay:
     """The relay as one run of uv sees it."""
 
     web: Web
-    address: str
     url: str
     failures: dict[str, HostError] = field(default_factory=dict)  # by project, where the last try failed
 
@@ -48,13 +45,13 @@ _relays: dict[str, Relay] = {}  # by Authorization header, since other users can
 
 
 @contextmanager
-def open_relay(web: Web, address: str, owner: str) -> Iterator[Relay]:
+def open_relay(web: Web, owner: str) -> Iterator[Relay]:
     """uv keys its cache by the index's address, so each `owner` gets the same port if it is free."""
     with _starting:
         port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
     login = f"farm:{secrets.token_hex(16)}"
     header = f"Basic {b64encode(login.encode()).decode()}"
-    _relays[header] = Relay(web, address, f"http://{login}@{HOST}:{port}/{digest(address)}")
+    _relays[header] = Relay(web, f"http://{login}@{HOST}:{port}/{digest(web.address)}")
     try:
         yield _relays[header]
     finally:
@@ -89,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(400 if relay else 401)
             return
         try:
-            page = fetch_page(relay.web, relay.address, name[1], attempts=1)
+            page = fetch_page(relay.web, name[1], attempts=1)
         except HostError as error:
             relay.failures[name[1]] = error
             self.send_error(502)  # uv tries again, and then stops
@@ -109,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _with_full_addresses(page: "requests.Response") -> bytes:
+def _with_full_addresses(page: requests.Response) -> bytes:
     """A relative link must still lead to the index."""
     base = without_credentials(page.url)
     if is_json(page):

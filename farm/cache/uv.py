@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from farm.cache.web import Web, without_credentials
@@ -27,9 +28,11 @@ _UNREADABLE = re.compile(
 _LOG_BEFORE_ERROR = re.compile(r"^WARN .*?(?=^ *(error:|\u00d7))", re.MULTILINE | re.DOTALL)
 
 
+@dataclass
 class Uv:
-    def __init__(self, index: str | None, cache: Path, web: Web, control: Control) -> None:
-        self._index, self._cache, self._web, self._control = index or "", cache, web, control
+    cache: Path
+    web: Web
+    control: Control
 
     def run(
         self, arguments: Sequence[str], folder: Path, stdin: str = "", env: dict[str, str] | None = None
@@ -46,14 +49,13 @@ class Uv:
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct if direct == "*" else f"{HOST},{direct or ''}")
         env["RUST_LOG"] = "uv_resolver=warn"
         common = ["--no-config", "--no-python-downloads", "--no-progress", "--color", "never"]
-        cache, address = folders.find_or_make(self._cache), without_credentials(self._index).rstrip("/")
-        with open_relay(self._web, address, str(cache)) as relay:
+        cache, index = folders.find_or_make(self.cache), self.web.index
+        with open_relay(self.web, str(cache)) as relay:
             # Not in argv, where other users could read a password. uv takes the password for downloads from
             # the index's own address, which comes second and so is asked only after a 404.
-            private = self._web.login(self._index)
-            env |= {"UV_INDEX": relay.url, "UV_DEFAULT_INDEX": self._index if private else relay.url}
+            env |= {"UV_INDEX": relay.url, "UV_DEFAULT_INDEX": index if self.web.login(index) else relay.url}
             command: list[str | Path] = [find_uv_bin(), *arguments, *common, "--cache-dir", cache]
-            done = self._control.command(command, stdin=stdin, env=env, cwd=folder)
+            done = self.control.command(command, stdin=stdin, env=env, cwd=folder)
         if unreadable := _UNREADABLE.search(done.stderr):
             raise HostError(
                 f"what the index sent for {unreadable[1]} {unreadable[2]} is not a package",

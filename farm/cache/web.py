@@ -35,13 +35,14 @@ def without_credentials(text: str) -> str:
 
 
 class Web:
-    def __init__(self, control: Control, *sites: str | None) -> None:
-        """Credentials in the addresses of `sites` go with each request to the same origin, and no other."""
-        self._control = control
+    def __init__(self, control: Control, index: str, channel: str) -> None:
+        """Credentials in the two addresses go with each request to the same origin, and no other."""
+        self._control, self.index = control, index
+        self.address = without_credentials(index).rstrip("/")  # empty for the libraries' default index
         self._timeout = named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30)
         self._logins = {
             (url.scheme, url.hostname, url.port): (unquote(url.username), unquote(url.password or ""))
-            for url in map(urlsplit, filter(None, sites))
+            for url in map(urlsplit, (index, channel))
             if url.username
         }
 

@@ -14,25 +14,23 @@ from farm.cache.layers import Layers
 from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
-from farm.catalog.index import FRESH_SECONDS, RECHECK_SECONDS, Index, Release
-from farm.catalog.pythons import PYTHONS, pythons_for
+from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.resolver import Resolver, shelf_life
-from farm.config.settings import Settings
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.subjects import DEFAULT_SUBJECT
-from farm.system.control import Control
+from farm.subjects.subject import Subject
 
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 
 
 class Catalog:
-    def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
-        self.subject, self.layers, self._control = settings.subject, layers, control
+    def __init__(self, subject: Subject, layers: Layers) -> None:
+        self.subject, self.layers, self._control = subject, layers, layers.control
         self.memo, self.web, self.conda = layers.memo, layers.web, layers.conda
-        self.index = Index(settings.index, self.memo, self.web, control)
+        self.index = Index(self.memo, self.web, layers.control)
         self._resolver = Resolver(self.index, layers)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
@@ -112,8 +110,7 @@ class Catalog:
         return True
 
     def pythons(self, cell: Cell) -> list[str]:
-        """The Pythons that a cell's release has wheels for, its own first."""
-        return pythons_for(self.release(cell))
+        return self.release(cell).pythons()
 
     def _distribution(self, cell: Cell) -> str:
         return self.subject.distribution(cell.version, cuda=bool(cell.cuda or cell.cudnn))
@@ -175,7 +172,7 @@ class Catalog:
 
         It may come from a page that was cut short, so it is used only while the index does not work.
         """
-        lock = self.memo.get(self._key(cell, scenario, self.index.address), Lock)
+        lock = self.memo.get(self._key(cell, scenario, self.web.address), Lock)
         if not lock or shelf_life(lock.cutoff) <= FRESH_SECONDS:
             return None
         if any(file.name in self.subject.aliases for file in lock.having("dependency")):
@@ -214,7 +211,7 @@ class Catalog:
                     "under test",
                     f"remove that pin, or test it with --package {package}",
                 )
-        supported = pythons_for(release)
+        supported = release.pythons()
         allowed = SpecifierSet((scenario and scenario.requires_python) or "")
         pythons = _pythons_to_try(release, cell.python, allowed)
         if not pythons:
@@ -247,7 +244,7 @@ class Catalog:
 
 def _pythons_to_try(release: Release, wanted: str | None, allowed: SpecifierSet) -> list[str]:
     """The best first. A compiled wheel names its Python, so only a pure one is tried on older ones too."""
-    pythons = [p for p in pythons_for(release) if wanted in (None, p) and allowed.contains(f"{p}.99")]
+    pythons = [p for p in release.pythons() if wanted in (None, p) and allowed.contains(f"{p}.99")]
     wheel = release.wheel(pythons[0]) if pythons else None
     if wheel and not wheel.filename.endswith("-any.whl"):
         return pythons[:1]

@@ -1,7 +1,6 @@
 """CUDA stacks: which exist, which a release can use, and which GPUs can run the pair."""
 
 import re
-import tomllib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from packaging.version import Version
 
 from farm.cache.layers import Layers
 from farm.catalog.index import METADATA, Index, Release, read_member, requirements_in
-from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select
 from farm.config.settings import data_folder
 from farm.model.cell import Cell, File, Role
@@ -69,7 +67,7 @@ class Cuda:
     @cached_property
     def _table(self) -> _Table:
         source = (data_folder("images") / str(self.subject.cuda_table)).read_text()
-        return msgspec.convert(tomllib.loads(source), _Table)
+        return msgspec.toml.decode(source, type=_Table)
 
     @cached_property
     def revision(self) -> str:
@@ -94,7 +92,7 @@ class Cuda:
     def needs(self, version: str) -> Needs:
         minor, rows = Version(minor_of(version)), self._table.releases
         if minor > Version(rows[-1].start):
-            key = ("cuda", self.index.address, self.subject.name, version)
+            key = ("cuda", self.layers.web.address, self.subject.name, version)
             return self.layers.memo.remember(key, Needs, lambda: self.read_wheel(version))
         return next((row for row in reversed(rows) if Version(row.start) <= minor), rows[0])
 
@@ -102,7 +100,7 @@ class Cuda:
         """Read what a release needs from its `and-cuda` extra's lowest versions, and its build header."""
         name = self.subject.distribution(version)
         release = self.index.release(name, version) or Release(version)
-        upload = next(filter(None, map(release.wheel, pythons_for(release))), None)
+        upload = next(filter(None, map(release.wheel, release.pythons())), None)
         if upload is None:
             raise Untestable(f"the index has no wheel of {name} {version}")
         with self.layers.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
@@ -191,13 +189,9 @@ class Cuda:
         return files
 
     def _stack_files(self, stack: Stack, role: Role) -> list[File]:
-        return [
-            *(
-                self.layers.conda.package(f"{name} =={version}", role)
-                for name, version in stack.conda.items()
-            ),
-            *(self._wheel(name, version, role) for name, version in stack.wheels.items()),
-        ]
+        conda = self.layers.conda
+        files = [conda.package(f"{name} =={version}", role) for name, version in stack.conda.items()]
+        return files + [self._wheel(name, version, role) for name, version in stack.wheels.items()]
 
     def _cudnn(self, stack: str, version: str, role: Role) -> File:
         if build := self._cudnn_builds(stack).get(version):

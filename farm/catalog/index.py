@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cache
-from typing import TYPE_CHECKING
 from zipfile import ZipFile
 
 from packaging import tags
@@ -20,14 +19,26 @@ from farm.model.errors import HostError
 from farm.model.versions import in_order, version_key
 from farm.system.control import Control
 
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
-
 FRESH_SECONDS = 3600
 RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
 _OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64)\.whl|.*\.(tar\.gz|zip)")
+# The supervisor needs 3.7. By these dates, a pure-Python release prefers a Python that existed in its time.
+_RELEASED = {
+    "3.7": "2018-06-27",
+    "3.8": "2019-10-14",
+    "3.9": "2020-10-05",
+    "3.10": "2021-10-04",
+    "3.11": "2022-10-24",
+    "3.12": "2023-10-02",
+    "3.13": "2024-10-07",
+    "3.14": "2025-10-07",
+    "3.15": "2026-10-01",
+}
+PYTHONS = tuple(_RELEASED)
+# A release gets the first of these that it supports. In this order, Python seldom changes between releases.
+_PREFERRED = ("3.11", "3.9", "3.8", "3.7")
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,19 @@ class Release:
         suitable = (upload for upload in self.uploads if upload.rank(python))
         return min(suitable, key=lambda upload: (upload.yanked, upload.rank(python)), default=None)
 
+    def pythons(self) -> list[str]:
+        """The Pythons that it has wheels for, its own first."""
+        # If it has only source, the resolver will say what it accepts.
+        supported = [python for python in PYTHONS if self.wheel(python) or not self.has_wheel]
+        compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in self.uploads)
+
+        def preference(python: str) -> int:
+            if not compiled and _RELEASED[python] > (self.date or "9999"):
+                return len(_PREFERRED) + 1
+            return (*_PREFERRED, python).index(python)
+
+        return sorted(supported, key=preference)
+
 
 def read_member(wheel: ZipFile, pattern: str) -> bytes:
     return next((wheel.read(name) for name in wheel.namelist() if re.search(pattern, name)), b"")
@@ -114,31 +138,31 @@ def _tag_ranks(python: str) -> dict[tags.Tag, int]:
     return {tag: rank for rank, tag in enumerate(ordered, start=1)}
 
 
+@dataclass
 class Index:
-    def __init__(self, url: str | None, memo: Memo, web: Web, control: Control) -> None:
-        """With no `url`, the index is the libraries' default."""
-        self._memo, self._web, self._control = memo, web, control
-        self.address = without_credentials(url or "").rstrip("/")
-        self._offline = False
+    memo: Memo
+    web: Web
+    control: Control
+    _offline: bool = False
 
     def releases(self, name: str, max_age: float = FRESH_SECONDS) -> list[Release]:
         """Oldest first, and empty for a name that the index does not know."""
-        key = ("releases", self.address, name)
-        stale = self._memo.get(key, list[Release])
+        key = ("releases", self.web.address, name)
+        stale = self.memo.get(key, list[Release])
         if stale and self._offline:
             return stale
         try:
             attempts = 1 if stale else ATTEMPTS
             # An older farm stored an empty list when it got a maintenance page, so that is fetched again.
             age = max_age if stale != [] else -1
-            return self._memo.remember(key, list[Release], lambda: self._fetch(name, attempts), age)
+            return self.memo.remember(key, list[Release], lambda: self._fetch(name, attempts), age)
         except LookupError:
             return []
         except HostError:
             if not stale or max_age < FRESH_SECONDS:
                 raise
             self._offline = True
-            self._control.say_once("The index does not answer, so releases come from the cached list.")
+            self.control.say_once("The index does not answer, so releases come from the cached list.")
             return stale
 
     def release(self, name: str, version: str) -> Release | None:
@@ -152,7 +176,7 @@ class Index:
     def _fetch(self, name: str, attempts: int) -> list[Release]:
         import pypi_simple
 
-        response = fetch_page(self._web, self.address, name, attempts)
+        response = fetch_page(self.web, name, attempts)
         if response is None:
             raise LookupError(name)
         try:
@@ -164,22 +188,20 @@ class Index:
         uploads: dict[str, list[Upload]] = {}
         for package in page.packages:
             if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
-                uploads.setdefault(version, []).append(_upload(package))
+                time = package.upload_time
+                upload = Upload(
+                    package.filename,
+                    without_credentials(package.url),
+                    package.digests.get("sha256", ""),
+                    package.size or 0,
+                    time.astimezone(UTC).isoformat(timespec="seconds") if time else None,
+                    package.requires_python,
+                    package.is_yanked,
+                )
+                uploads.setdefault(version, []).append(upload)
         if not uploads:
             raise LookupError(name)
         return [Release(version, tuple(uploads[version])) for version in in_order(uploads)]
-
-
-def _upload(package: "DistributionPackage") -> Upload:
-    return Upload(
-        package.filename,
-        without_credentials(package.url),
-        package.digests.get("sha256", ""),
-        package.size or 0,
-        package.upload_time.astimezone(UTC).isoformat(timespec="seconds") if package.upload_time else None,
-        package.requires_python,
-        package.is_yanked,
-    )
 
 
 def _normal(version: str | None) -> str | None:

@@ -38,14 +38,15 @@ class Resolution:
     excluded: tuple[str, ...] = ()  # packages that are left out, whatever requires them
 
 
+@dataclass
 class Resolver:
-    def __init__(self, index: Index, layers: Layers) -> None:
-        self._index, self._layers = index, layers
+    index: Index
+    layers: Layers
 
     @property
     def basis(self) -> object:
         """What every answer depends on, besides the request."""
-        return self._index.address, self._layers.conda.address, POLICY
+        return self.layers.web.address, self.layers.conda.address, POLICY
 
     def release(
         self, name: str, release: Release, pythons: Sequence[str], as_of: str | None, excluded: Sequence[str]
@@ -59,7 +60,7 @@ class Resolver:
             flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
             resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
             try:
-                return self._layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
+                return self.layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
             except Unresolvable as error:
                 failure = failure or error
         raise failure or Untestable(f"{name} {release.version} has no wheel for Python 3.7 or later")
@@ -87,7 +88,7 @@ class Resolver:
             return self._with_late_pins(start, wanted, flags, kept)
         except Unresolvable:
             # A pin that is newer than the release may need packages that are newer too.
-            releases = filter(None, (self._index.release(name, v) for name, v in pinned.items()))
+            releases = filter(None, (self.index.release(name, v) for name, v in pinned.items()))
             newest = max((u.time for release in releases for u in release.uploads if u.time), default="")
             if not base.cutoff or newest <= base.cutoff:
                 raise
@@ -112,7 +113,7 @@ class Resolver:
         if start.cutoff:
             flags = [*flags, "--exclude-newer", start.cutoff]
             flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
-        with self._layers.interpreter(start.python) as python, self._layers.cache.workspace() as folder:
+        with self.layers.interpreter(start.python) as python, self.layers.cache.workspace() as folder:
             output = folder / "pylock.toml"
             if start.pylock:
                 output.write_text(start.pylock)
@@ -122,7 +123,7 @@ class Resolver:
             if start.excluded:
                 (folder / "excluded.txt").write_text("\n".join(start.excluded))
                 arguments += ["--excludes", "excluded.txt"]
-            self._layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
+            self.layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
             pylock = without_credentials(output.read_text())
         packages = tomllib.loads(pylock)["packages"]
         files = tuple(self._file(package, start.python) for package in packages)
@@ -132,7 +133,7 @@ class Resolver:
     def _file(self, package: dict[str, Any], python: str) -> File:
         name, listed = package["name"], _listed(package)
         # A wheel of the same version, however late, has what a build on this host may lack: C extensions.
-        upload = listed.wheel(python) or (self._index.release(name, listed.version) or listed).wheel(python)
+        upload = listed.wheel(python) or (self.index.release(name, listed.version) or listed).wheel(python)
         return (upload or _upload(package["sdist"])).as_file(name, listed.version, "dependency")
 
 

@@ -17,7 +17,7 @@ from farm.system.control import Control
 def open_catalog(settings: Settings, control: Control) -> Iterator[Catalog]:
     layers = Layers(settings, control)
     try:
-        yield Catalog(settings, layers, control)
+        yield Catalog(settings.subject, layers)
     finally:
         control.stop()
         with suppress(OSError):

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from farm.catalog.catalog import Catalog
-from farm.catalog.pythons import pythons_for
 from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_catalog
@@ -26,7 +25,7 @@ def _describe(cell: Cell, catalog: Catalog) -> dict[str, str | None]:
     release = catalog.release(cell)
     with suppress(Untestable):
         cell = catalog.cuda.fill_in(cell) if catalog.subject.cuda_table else cell
-    python = next(iter(pythons_for(release)), None)
+    python = next(iter(release.pythons()), None)
     return {
         "version": cell.version,
         "date": release.date,

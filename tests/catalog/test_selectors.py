@@ -1,7 +1,6 @@
 import pytest
 
 from farm.catalog.index import Release, Upload
-from farm.catalog.pythons import pythons_for
 from farm.catalog.selectors import select, select_dates
 from farm.model.errors import InputError
 
@@ -79,9 +78,9 @@ def test_dates():
 )
 def test_python_changes_as_seldom_as_it_can(minors, own):
     tags = [f"cp3{minor}-cp3{minor}{'m' * (minor < 8)}-manylinux2010_x86_64" for minor in minors]
-    assert pythons_for(release("1", *tags))[0] == own
+    assert release("1", *tags).pythons()[0] == own
 
 
 def test_a_pure_release_gets_a_python_of_its_day():
-    assert pythons_for(release("1", "py3-none-any", time="2020-01-01"))[0] == "3.8"
-    assert pythons_for(release("1", "py3-none-any", time="2026-01-01", requires=">=3.12"))[0] == "3.12"
+    assert release("1", "py3-none-any", time="2020-01-01").pythons()[0] == "3.8"
+    assert release("1", "py3-none-any", time="2026-01-01", requires=">=3.12").pythons()[0] == "3.12"

@@ -14,7 +14,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from farm.catalog.catalog import Catalog
-from farm.catalog.pythons import pythons_for
 from farm.config import values
 from farm.importer.requirements import requirements_of
 from farm.model.cell import BUILT_IN_AXES, Cell
@@ -174,7 +173,7 @@ def _range(context: Context, name: str, base: Cell) -> list[str]:
     reported, first = context.scenario.reported.get(name), version_key(subject.search_from)[0]
     if reported and version_key(reported)[0].release < first.release:
         first = version_key(subject.oldest)[0]
-    return [r.version for r in releases if version_key(r.version)[0] >= first and pythons_for(r)]
+    return [r.version for r in releases if version_key(r.version)[0] >= first and r.pythons()]
 
 
 def _nightlies_for(versions: Sequence[str], offered: Sequence[str], catalog: Catalog) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
-from farm.catalog.requires import requires_dist
+from farm.catalog.wheel_facts import requires_dist
 from farm.config.settings import Selection, Settings
 from farm.execution.prober import Prober
 from farm.model.cell import Cell, File, Lock

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from farm.catalog.commits import commit_of
+from farm.catalog.wheel_facts import commit_of
 from farm.model.cell import Lock, differences
 from farm.model.errors import HostError
 from farm.model.finding import Finding, Point, Transition

@@ -1,12 +1,13 @@
-"""Reads from a wheel the commit that it was built from."""
+"""What a wheel says about itself, read from its layer if the cache has that, or else from the index."""
 
 import mmap
 import re
 from pathlib import Path
 
-from farm.cache.layers import subject_layer
+from farm.cache.layers import layers_of, subject_layer
 from farm.catalog.catalog import Catalog
-from farm.model.cell import File
+from farm.catalog.index import METADATA, read_member, requirements_in
+from farm.model.cell import File, Lock
 
 # The output of `git describe`. Its tag is no use: it is an rc for a release, and v1.12.1 for every nightly.
 _DESCRIBED = re.compile(rb"-g(?<=\d-g)([0-9a-f]{7,40})['\0]")
@@ -14,8 +15,21 @@ _TAG = re.compile(rb"v\d+\.\d+\.\d+(?:-rc\d+)?-\d+$")
 _LARGEST_FETCHED = 16 << 20
 
 
+def requires_dist(catalog: Catalog, lock: Lock, file: File) -> list[str]:
+    def read() -> list[str]:
+        layer = next(layer for layer in layers_of(lock, headers=False) if layer.files == (file,))
+        unpacked = catalog.layers.cache.files(layer.key).glob("site/*.dist-info/METADATA")
+        metadata = next((path.read_bytes() for path in unpacked), b"")
+        if not metadata and file.format == "wheel":
+            with catalog.web.open_wheel(file) as wheel:
+                metadata = read_member(wheel, METADATA)
+        return requirements_in(metadata)
+
+    return catalog.memo.remember(("requires", file.sha256), list[str], read)
+
+
 def commit_of(catalog: Catalog, wheel: File) -> str | None:
-    """Read from the unpacked wheel if the cache has it, or else by Range request from its small members."""
+    """The commit that it was built from."""
     patterns, key = catalog.subject.commit_members, ("commit", wheel.sha256)
     if not patterns or wheel.format != "wheel":
         return None
