@@ -122,9 +122,7 @@ class Peers:
         import certifi
 
         worker, context = self.worker, self.folder / "context"
-        python = (
-            worker.runtime and worker.baker.bake(Image(Lock(Cell("3", "python", "3.11"), self.python))).tag
-        )
+        python = worker.baker.bake(Image(Lock(Cell("3", "python", "3.11"), self.python))).tag
         context.mkdir()
         shutil.copy(os.environ.get("SSL_CERT_FILE") or certifi.where(), context / "authorities.pem")
         images = {}

@@ -1,12 +1,12 @@
 """Opening what runs need, and closing it again. Leaving any of these blocks stops the work in it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from farm.cache.layers import Layers
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
-from farm.execution.pool import LocalPool, Pool
+from farm.execution.pool import LocalPool
 from farm.execution.prober import Prober
 from farm.execution.worker import Worker
 from farm.store.database import Store
@@ -27,7 +27,7 @@ def open_catalog(settings: Settings, control: Control) -> Iterator[Catalog]:
 @contextmanager
 def open_worker(settings: Settings, control: Control) -> Iterator[tuple[Catalog, Worker]]:
     with open_catalog(settings, control) as catalog:
-        worker = Worker(settings, catalog.layers, control)
+        worker = Worker(settings, catalog.layers)
         try:
             yield catalog, worker
         finally:
@@ -38,17 +38,15 @@ def open_worker(settings: Settings, control: Control) -> Iterator[tuple[Catalog,
 @contextmanager
 def open_prober(settings: Settings, store: Store, control: Control) -> Iterator[tuple[Catalog, Prober]]:
     """Its runs are made on the cluster if the settings name one, and otherwise on this host."""
-    with ExitStack() as stack:
-        pool: Pool
-        if settings.cluster:
-            from farm.execution.cluster.pool import ClusterPool  # Ray is optional, and slow to import
+    if settings.cluster:
+        from farm.execution.cluster.pool import ClusterPool  # Ray is optional, and slow to import
 
-            catalog = stack.enter_context(open_catalog(settings, control))
-            pool = ClusterPool(settings, control)
-        else:
-            catalog, worker = stack.enter_context(open_worker(settings, control))
-            pool = LocalPool(worker, settings.jobs, control)
-        stack.callback(pool.close)
-        stack.callback(control.stop)
-        pool.open()
+        with open_catalog(settings, control) as catalog, closing(ClusterPool(settings, control)) as cluster:
+            cluster.open()
+            yield catalog, Prober(settings, store, catalog, cluster, control)
+        return
+    with (
+        open_worker(settings, control) as (catalog, worker),
+        closing(LocalPool(worker, settings.jobs)) as pool,
+    ):
         yield catalog, Prober(settings, store, catalog, pool, control)

@@ -11,11 +11,12 @@ from typing import Literal, Protocol
 from farm.cache.layers import Layer
 from farm.execution.worker import Task, Worker
 from farm.images.image import Image
-from farm.model.errors import FarmError, Untestable
+from farm.model.errors import FarmError, InputError, Untestable
 from farm.model.run import Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
 from farm.sandbox.interface import Environment, host_memory, usable_cores
+from farm.sandbox.local import UNSANDBOXED
 from farm.system.control import Control
 
 _Event = Run | BaseException | Literal["leased"]
@@ -42,10 +43,6 @@ class Pool(Protocol):
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
-
-    def open(self) -> None: ...
-
-    def close(self) -> None: ...
 
 
 def cores_of(limits: Limits) -> int:
@@ -83,11 +80,11 @@ class _Budget:
 
 
 class LocalPool:
-    def __init__(self, worker: Worker, jobs: int | None, control: Control) -> None:
-        self._worker, self._control = worker, control
+    def __init__(self, worker: Worker, jobs: int | None) -> None:
+        self._worker, self._control = worker, worker.control
         self.width = jobs or len(usable_cores())
         self.gpus = worker.gpus
-        self._budget = _Budget(self.width, int(host_memory() * 0.8), control)
+        self._budget = _Budget(self.width, int(host_memory() * 0.8), worker.control)
         # One more image than there are slots, so that the next builds while these run.
         self._images = ThreadPoolExecutor(self.width + 1, "image")
         self._runs = ThreadPoolExecutor(self.width + len(self.gpus), "run")
@@ -95,7 +92,13 @@ class LocalPool:
         self._expected: set[str] = set()
 
     def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
-        return [self._worker.place_for(scenario, here=here)]
+        place = self._worker.runtime_for(here=here).place
+        if scenario.imported and place.runtime == UNSANDBOXED and not self._worker.settings.no_sandbox:
+            raise InputError(
+                f"{scenario.name} was imported from a report, and there is no sandbox here",
+                "install Docker or bubblewrap, or read the script and pass --no-sandbox",
+            )
+        return [place]
 
     def has(self, image: Image) -> bool:
         return self._worker.has(image)
@@ -165,10 +168,7 @@ class LocalPool:
         ):
             return self._worker.run(task, task.existing or environment, gpu)
 
-    def open(self) -> None:
-        """Its threads start when they are needed."""
-
     def close(self) -> None:
-        """The job is already stopped, so the remaining threads will end soon."""
+        self._control.stop()  # so that the remaining threads end soon
         for threads in (self._runs, self._images, self._early):
             threads.shutdown(cancel_futures=True)

@@ -40,6 +40,10 @@ class Request:
     samples: int = 1
     series: str | None = None  # makes the runs timed: alone, on fixed cores, and reused only in this series
 
+    @property
+    def cell(self) -> Cell:
+        return self.target.cell if isinstance(self.target, Lock) else self.target
+
 
 @dataclass
 class _Plan:
@@ -54,12 +58,15 @@ class _Plan:
     results: list[Result] = field(default_factory=list)
 
 
+@dataclass(eq=False)
 class Prober:
-    def __init__(
-        self, settings: Settings, store: Store, catalog: Catalog, pool: Pool, control: Control
-    ) -> None:
-        self._settings, self._store, self._catalog = settings, store, catalog
-        self._pool, self._control = pool, control
+    settings: Settings
+    store: Store
+    catalog: Catalog
+    pool: Pool
+    control: Control
+
+    def __post_init__(self) -> None:
         self._made: set[str] = set()
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self.executed = 0  # scripts that really ran
@@ -67,8 +74,7 @@ class Prober:
 
     @property
     def width(self) -> int:
-        """How many runs can go at once."""
-        return self._pool.width
+        return self.pool.width
 
     def notes_on_hosts(self) -> list[str]:
         hosts = mixed_hosts(self.hosts)
@@ -85,9 +91,9 @@ class Prober:
         What cannot be tried gives one `skip`. If farm or the host fails, the last result is an `error`.
         """
         for scenario in {id(request.scenario): request.scenario for request in requests}.values():
-            self._store.adopt(scenario)
+            self.store.adopt(scenario)
         for request in requests:  # report a refused scenario or a stopped engine before any download
-            self._pool.places(request.scenario, here=bool(_cell(request.target).here))
+            self.pool.places(request.scenario, here=bool(request.cell.here))
         resolvers = ThreadPoolExecutor(RESOLVERS, "resolve")
         try:
             plans = list(resolvers.map(self._plan, requests))
@@ -111,35 +117,35 @@ class Prober:
         _log.debug(
             "reusing %d stored results, and making %d runs", sum(len(p.results) for p in plans), len(tasks)
         )
-        self._control.progress.expect(len(tasks))
-        for run in self._pool.run(tasks) if tasks else ():
+        self.control.progress.expect(len(tasks))
+        for run in self.pool.run(tasks) if tasks else ():
             self._made.add(run.id)
             self.executed += run.outcome.wall_s is not None
             for plan in sharing[run.key, run.series]:
                 self._record(plan, run)
-            self._control.progress.finished(plan.results[-1])
+            self.control.progress.finished(plan.results[-1])
         return [plan.results for plan in plans]
 
     def known(self, scenario: Scenario, cell: Cell) -> list[Result]:
         """The stored results that a probe would reuse. This resolves and runs nothing."""
-        if not (plan := self._known_plan(Request(scenario, cell))):
+        if not (plan := self._known_plan(scenario, cell)):
             return []
         return [_brief(self._judged(plan, run)) for run in self._reusable(plan)]
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
         """The series of the newest reusable timed run, among those whose names start with `prefix`."""
-        plan = self._known_plan(Request(scenario, cell, series=prefix))
-        runs = self._stored(plan) if plan and not self._settings.rerun else ()
+        plan = self._known_plan(scenario, cell, prefix)
+        runs = self._stored(plan) if plan and not self.settings.rerun else ()
         return next((run.series for run in reversed(runs) if (run.series or "").startswith(prefix)), None)
 
     def ready(self, scenario: Scenario, cell: Cell) -> bool:
         """Whether the image is built."""
-        plan = self._known_plan(Request(scenario, cell))
-        return bool(plan and plan.image and self._pool.has(plan.image))
+        plan = self._known_plan(scenario, cell)
+        return bool(plan and plan.image and self.pool.has(plan.image))
 
     def task(self, scenario: Scenario, cell: Cell) -> Task:
         """What a probe would hand to a worker. Raises what would have been a `skip` or an `error`."""
-        self._pool.places(scenario, here=False)
+        self.pool.places(scenario, here=False)
         plan = self._plan(Request(scenario, cell))
         if obstacle := plan.obstacle:
             if obstacle.skip:
@@ -149,48 +155,47 @@ class Prober:
 
     def lock(self, scenario: Scenario, cell: Cell) -> Lock:
         """The lock that a probe of this cell uses. Raises Untestable if there is none."""
-        return self._catalog.lock(self._with_stack(scenario, cell), scenario)
+        return self.catalog.lock(self._with_stack(scenario, cell), scenario)
 
     def never_imported_the_subject(self, scenario: Scenario) -> bool:
         """Judged by all the runs of this script that were returned so far, stored or new."""
         return self._subject_unused.get(scenario.digest, False)
 
     def device(self, scenario: Scenario) -> Device:
-        user_asked = self._settings.gpus not in ("auto", "none") or self._settings.gpu_type
+        user_asked = self.settings.gpus not in ("auto", "none") or self.settings.gpu_type
         if user_asked or scenario.gpu == "require":
             return "gpu"
-        return "gpu" if scenario.gpu == "prefer" and self._pool.gpus else "cpu"
+        return "gpu" if scenario.gpu == "prefer" and self.pool.gpus else "cpu"
 
     def _with_stack(self, scenario: Scenario, cell: Cell) -> Cell:
         """If no CUDA stack was chosen and the run needs one, use the release's default."""
         if cell.cuda == "none":
             return replace(cell, cuda=None, cudnn=None)
-        if cell.cuda not in (None, "auto") or cell.here or not self._catalog.subject.cuda_table:
+        if cell.cuda not in (None, "auto") or cell.here or not self.catalog.subject.cuda_table:
             return cell
         needed = self.device(scenario) == "gpu" or cell.cudnn or scenario.behind
         return replace(cell, cuda="auto" if needed else None)
 
-    def _known_plan(self, request: Request) -> _Plan | None:
-        scenario, cell = request.scenario, _cell(request.target)
-        lock = self._catalog.known_lock(self._with_stack(scenario, cell), scenario)
-        plan = lock and self._plan(replace(request, target=lock))
+    def _known_plan(self, scenario: Scenario, cell: Cell, series: str | None = None) -> _Plan | None:
+        lock = self.catalog.known_lock(self._with_stack(scenario, cell), scenario)
+        plan = lock and self._plan(Request(scenario, lock, series=series))
         return plan if plan and not plan.obstacle else None
 
     def _plan(self, request: Request) -> _Plan:
         scenario, target = request.scenario, request.target
-        limits = self._settings.limits_for(scenario, timed=request.series is not None)
-        for name in self._settings.capped(scenario):
-            self._control.say_once(
+        limits = self.settings.limits_for(scenario, timed=request.series is not None)
+        for name in self.settings.capped(scenario):
+            self.control.say_once(
                 f"{scenario.name} asks for more {name} than the ceiling in farm.toml allows."
             )
-        plan = _Plan(request, _cell(target), self.device(scenario), limits)
+        plan = _Plan(request, request.cell, self.device(scenario), limits)
         try:
             if isinstance(target, Cell):
                 plan.cell = replace(target, cuda=None) if target.cuda in ("auto", "none") else target
                 if plan.device == "gpu" and target.cuda == "none":
                     raise NeedsGpu("needs a GPU, which --cuda none rules out")
                 self._candidate_gpus(plan)
-                plan.cell = self._catalog.fill_in(self._with_stack(scenario, target))
+                plan.cell = self.catalog.fill_in(self._with_stack(scenario, target))
             _check_applies(scenario, plan.cell, {})
             plan.gpus = self._usable_gpus(plan)
             lock = target if isinstance(target, Lock) else self._lock_and_fetch(scenario, target)
@@ -203,7 +208,7 @@ class Prober:
         texts = (scenario.code, *(content.decode(errors="ignore") for content in scenario.files.values()))
         plan.image = Image(lock, headers=any(map(_WANTS_HEADERS.search, texts)))
         supervisor = supervisor_digest(
-            scenario, self._catalog.subject, gpu=bool(plan.gpus), timed=request.series is not None
+            scenario, self.catalog.subject, gpu=bool(plan.gpus), timed=request.series is not None
         )
         kinds = sorted({gpu.name for gpu in plan.gpus})
         plan.key = digest(
@@ -213,13 +218,13 @@ class Prober:
 
     def _lock_and_fetch(self, scenario: Scenario, cell: Cell) -> Lock:
         """Resolving takes seconds, so start to download the largest wheel meanwhile."""
-        if wheel := self._catalog.foreseen(self._with_stack(scenario, cell), scenario):
-            self._pool.expect(subject_layer(wheel, self._catalog.subject))
+        if wheel := self.catalog.foreseen(self._with_stack(scenario, cell), scenario):
+            self.pool.expect(subject_layer(wheel, self.catalog.subject))
         return self.lock(scenario, cell)
 
     def _candidate_gpus(self, plan: _Plan) -> list[Gpu]:
         kind = plan.cell.gpu_type or ""
-        gpus = [gpu for gpu in self._pool.gpus if kind.lower() in gpu.name.lower()]
+        gpus = [gpu for gpu in self.pool.gpus if kind.lower() in gpu.name.lower()]
         if plan.device == "gpu" and not gpus:
             raise NeedsGpu(f"needs a GPU of type {kind}" if kind else "needs a GPU")
         return gpus if plan.device == "gpu" else []
@@ -227,9 +232,9 @@ class Prober:
     def _usable_gpus(self, plan: _Plan) -> tuple[Gpu, ...]:
         gpus = self._candidate_gpus(plan)
         if plan.cell.cuda:
-            self._catalog.cuda.check(plan.cell)
+            self.catalog.cuda.check(plan.cell)
             devices: list[Gpu | None] = [*gpus] or [None]
-            objections = {gpu: self._catalog.cuda.objection(plan.cell, gpu) for gpu in devices}
+            objections = {gpu: self.catalog.cuda.objection(plan.cell, gpu) for gpu in devices}
             if all(objections.values()):
                 raise Untestable(next(iter(objections.values())))
             gpus = [gpu for gpu in gpus if not objections[gpu]]
@@ -237,18 +242,18 @@ class Prober:
         return tuple(gpu for gpu in gpus if gpu.name == gpus[0].name)
 
     def _stored(self, plan: _Plan) -> list[Run]:
-        return self._store.reusable(plan.key, {place.digest for place in self._places(plan)})
+        return self.store.reusable(plan.key, {place.digest for place in self._places(plan)})
 
     def _places(self, plan: _Plan) -> list[Place]:
         timed = plan.gpus if plan.request.series and not plan.obstacle else None
-        return self._pool.places(plan.request.scenario, here=bool(plan.cell.here), timed=timed)
+        return self.pool.places(plan.request.scenario, here=bool(plan.cell.here), timed=timed)
 
     def _reusable(self, plan: _Plan) -> Iterator[Run]:
         # An existing environment can change at any time, and the cause of a skip can go away.
-        anew = self._settings.rerun or plan.cell.here
+        anew = self.settings.rerun or plan.cell.here
         for run in self._stored(plan):
             if run.series == plan.request.series and (run.id in self._made or not (anew or run.outcome.skip)):
-                yield self._store.with_output(run)
+                yield self.store.with_output(run)
 
     def _not_run(self, plan: _Plan, outcome: Outcome) -> Run:
         """A skip is decided afresh each time, but stored once."""
@@ -261,7 +266,7 @@ class Prober:
 
     def _task(self, plan: _Plan) -> Task:
         assert plan.image
-        existing = self._catalog.existing(plan.cell.here).environment if plan.cell.here else None
+        existing = self.catalog.existing(plan.cell.here).environment if plan.cell.here else None
         scenario, series = plan.request.scenario, plan.request.series
         return Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
 
@@ -275,17 +280,13 @@ class Prober:
 
     def _record(self, plan: _Plan, run: Run) -> None:
         result = self._judged(plan, run)
-        self._store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
+        self.store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
         plan.results.append(_brief(result))
 
 
 def _brief(result: Result) -> Result:
     """Logs stay in the store, so that farm's memory does not grow with what scripts print."""
     return replace(result, run=result.run.without_output())
-
-
-def _cell(target: Cell | Lock) -> Cell:
-    return target.cell if isinstance(target, Lock) else target
 
 
 def _new_id() -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING
 
 from farm.cache.layers import Layers
 from farm.config.sandboxes import SANDBOXES
@@ -19,10 +19,8 @@ from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
 from farm.sandbox.gpus import find_gpus
 from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
-from farm.sandbox.local import UNSANDBOXED
 from farm.sandbox.supervise import execute
 from farm.store.database import now
-from farm.system.control import Control
 
 if TYPE_CHECKING:
     from farm.images.bake import Baker
@@ -52,18 +50,10 @@ class Task:
         )
 
 
-@runtime_checkable
-class CanBake(Protocol):
-    """A runtime that can run baked images as well as mounted ones."""
-
-    baker: "Baker"
-    runs_baked: bool
-
-
 class Worker:
-    def __init__(self, settings: Settings, layers: Layers, control: Control) -> None:
-        self._settings, self._control = settings, control
-        self.images = Images(layers, control)
+    def __init__(self, settings: Settings, layers: Layers) -> None:
+        self.settings, self.control = settings, layers.control
+        self.images = Images(layers)
         self.gpus = find_gpus(settings.gpus)
         self._opened: dict[str, Runtime] = {}
         self._opening = threading.Lock()
@@ -74,18 +64,19 @@ class Worker:
 
     @property
     def baker(self) -> "Baker | None":
-        return self.runtime.baker if isinstance(self.runtime, CanBake) else None
+        """Only a runtime that can run baked images has one."""
+        return getattr(self.runtime, "baker", None)
 
     def runtime_for(self, *, here: bool) -> Runtime:
         """An existing environment depends on this host's libraries, so it cannot run in a container."""
-        name = "local" if here else self._settings.runtime
+        name = "local" if here else self.settings.runtime
         with self._opening:
             if name not in self._opened:
                 runtime = self._first_installed() if name == "auto" else self._open(name)
-                if self._settings.bake and not here and not isinstance(runtime, CanBake):
+                if self.settings.bake and not here and not hasattr(runtime, "baker"):
                     runtime.close()
                     raise InputError("--bake needs a Docker engine", f"drop it, or drop --runtime {name}")
-                self._control.say_once(f"Running {runtime.description}.")
+                self.control.say_once(f"Running {runtime.description}.")
                 self._opened[name] = runtime
             return self._opened[name]
 
@@ -94,27 +85,17 @@ class Worker:
             try:
                 return self._open(name)
             except NotInstalled as error:
-                self._control.say_once(f"{error.cause[0].upper()}{error.cause[1:]}.")
+                self.control.say_once(f"{error.cause[0].upper()}{error.cause[1:]}.")
         raise HostError("no sandbox is installed", "install Docker")
 
     def _open(self, name: str) -> Runtime:
         runtime: Runtime = import_module(SANDBOXES[name]).open_runtime(
-            settings=self._settings, gpus=self.gpus, images=self.images, control=self._control
+            settings=self.settings, gpus=self.gpus, images=self.images, control=self.control
         )
         return runtime
 
-    def place_for(self, scenario: Scenario, *, here: bool) -> Place:
-        place = self.runtime_for(here=here).place
-        if scenario.imported and place.runtime == UNSANDBOXED and not self._settings.no_sandbox:
-            raise InputError(
-                f"{scenario.name} was imported from a report, and there is no sandbox here",
-                "install Docker or bubblewrap, or read the script and pass --no-sandbox",
-            )
-        return place
-
     def has(self, image: Image) -> bool:
-        runtime = self.runtime
-        baked = isinstance(runtime, CanBake) and runtime.runs_baked and runtime.baker.find(image)
+        baked = self.baker and self.baker.always and self.baker.find(image)
         return bool(baked) or self.images.cache.has(image.key)
 
     def announce(self, images: Iterable[Image]) -> None:
@@ -123,11 +104,11 @@ class Worker:
         sizes = {layer.key: layer.download for image in new for layer in image.layers}
         if size := sum(size for key, size in sizes.items() if not self.images.cache.has(key)):
             what = new[0].lock.cell.label if len(new) == 1 else count(len(new), "image")
-            self._control.progress.say(f"Downloading {format_size(size)} for {what}.")
+            self.control.progress.say(f"Downloading {format_size(size)} for {what}.")
 
     def lease(self, image: Image) -> AbstractContextManager[Environment]:
-        if isinstance(self.runtime, CanBake) and self.runtime.runs_baked:
-            return nullcontext(self.runtime.baker.bake(image))
+        if self.baker and self.baker.always:
+            return nullcontext(self.baker.bake(image))
         return self.images.lease(image)
 
     def run(self, task: Task, environment: Environment, gpu: Gpu | None = None) -> Run:
@@ -137,16 +118,16 @@ class Worker:
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
         sandbox = Sandbox(environment, task.limits, gpu, cpuset)
         for note in environment.notes:
-            self._control.say_once(f"Note: {note}.")
+            self.control.say_once(f"Note: {note}.")
         with (
             self.images.cache.busy(alone=task.series is not None),
-            self._control.progress.doing(f"running {task.scenario.name} on {task.image.lock.cell.label}"),
+            self.control.progress.doing(f"running {task.scenario.name} on {task.image.lock.cell.label}"),
         ):
             started = now()
             try:
                 release = None if task.existing else task.image.lock.cell.version
-                subject = self._settings.subject
-                outcome = execute(runtime, sandbox, task.scenario, subject, self._control, release)
+                subject = self.settings.subject
+                outcome = execute(runtime, sandbox, task.scenario, subject, self.control, release)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError(
                         "the image was changed during the run", "run the command again to rebuild it"

@@ -7,6 +7,7 @@ import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -22,20 +23,10 @@ from farm.model.errors import HostError
 from farm.sandbox.engine import Engine, engine_errors
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
-from farm.system.control import Control
 
 LABEL = "farm.environment"
 CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
 Members = list[tuple[str, str | None]]  # a path in the image, and the file to put there (None: a folder)
-
-
-def tag_of(image: Image, base_id: str) -> str:
-    """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
-    cell = image.lock.cell
-    cuda = (cell.cuda and f"cuda{cell.cuda}", cell.cudnn and f"cudnn{cell.cudnn}")
-    parts = (cell.version, f"py{cell.python}", *cuda)
-    name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
-    return f"farm/{cell.package}:{name}-{digest(image.key, base_id)[:8]}"
 
 
 def baked_images(engine: Engine) -> list[dict[str, Any]]:
@@ -62,23 +53,33 @@ def _derived(engine: Engine, tag: str) -> bool:
         return any(step.get("CreatedBy") for step in engine.api.history(tag) or ())
 
 
+@dataclass
 class Baker:
-    def __init__(self, engine: Engine, base: dict[str, Any], images: Images, control: Control) -> None:
-        self._engine, self._base, self._images, self._control = engine, base, images, control
-        self._memo = images.layers.memo
+    engine: Engine
+    base: dict[str, Any]
+    images: Images
+    always: bool  # whether runs use baked images in place of mounted ones
 
     def find(self, image: Image) -> Environment | None:
         found = self._inspect(image)
         if not found:
             return None
         labels = found["Config"]["Labels"]
-        checked = CHECKED in labels or self._memo.get((CHECKED, found["Id"]), bool)
+        checked = CHECKED in labels or self.images.layers.memo.get((CHECKED, found["Id"]), bool)
         return msgspec.json.decode(labels[LABEL], type=Environment) if checked else None
 
+    def _tag(self, image: Image) -> str:
+        """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
+        cell = image.lock.cell
+        cuda = (cell.cuda and f"cuda{cell.cuda}", cell.cudnn and f"cudnn{cell.cudnn}")
+        parts = (cell.version, f"py{cell.python}", *cuda)
+        name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
+        return f"farm/{cell.package}:{name}-{digest(image.key, self.base['Id'])[:8]}"
+
     def _inspect(self, image: Image) -> dict[str, Any] | None:
-        tag = tag_of(image, self._base["Id"])
-        found = self._engine.inspect(tag)
-        if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self._engine, tag)):
+        tag = self._tag(image)
+        found = self.engine.inspect(tag)
+        if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self.engine, tag)):
             raise HostError(
                 f"the tag {tag} names an image that farm did not make", "give that image another tag"
             )
@@ -87,22 +88,22 @@ class Baker:
     def bake(self, image: Image) -> Environment:
         if found := self.find(image):
             return found
-        cache, tag = self._images.cache, tag_of(image, self._base["Id"])
+        cache, tag = self.images.cache, self._tag(image)
         # One at a time, so that each image can reuse the layers of the one before.
-        with self._images.lease(image) as mounted, cache.lock("bake"):
+        with self.images.lease(image) as mounted, cache.lock("bake"):
             earlier = self._inspect(image)
             # An older farm let dependencies replace the subject's files. Its image is right if none would.
-            if earlier and not self._images.subject_files(image).contested:
-                self._memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
+            if earlier and not self.images.subject_files(image).contested:
+                self.images.layers.memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
             if found := self.find(image):
                 return found
             baked = Environment(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
-            with cache.busy(), self._control.progress.doing(f"baking {tag}"):
+            with cache.busy(), self.images.control.progress.doing(f"baking {tag}"):
                 self._load(image, baked)
         return baked
 
     def _load(self, image: Image, baked: Environment) -> None:
-        base_ids = list(self._base["RootFS"]["Layers"])
+        base_ids = list(self.base["RootFS"]["Layers"])
         groups = self._groups(image)
         sums = [self._sum(members) for members in groups]
         ids = [*base_ids, *(layer_id for layer_id, _ in sums)]
@@ -131,14 +132,14 @@ class Baker:
         def kind(layer: Layer) -> tuple[str, bool]:
             return layer.file.role, layer.file.role == "cuda" and "cudnn" in layer.file.name
 
-        root = self._images.cache.files(image.key)
+        root = self.images.cache.files(image.key)
         left = {item.path[len(str(root)) + 1 :]: item for item in walk(root)}
         groups: list[Members] = []
         for _, layers in groupby(image.layers, kind):
             paths = [
                 path
                 for layer in layers
-                for path, item in self._images.contents(image, layer)
+                for path, item in self.images.contents(image, layer)
                 if path in left
                 and not item.is_dir(follow_symlinks=False)
                 and left[path].inode() == item.inode()
@@ -155,7 +156,7 @@ class Baker:
 
     def _tar(self, members: Members) -> Iterator[bytes]:
         for path, source in members:
-            self._control.check()
+            self.images.control.check()
             if source is None:
                 yield from _member(path, 0, [], tarfile.DIRTYPE, 0o755)
             elif os.path.islink(source):
@@ -181,21 +182,21 @@ class Baker:
         return {
             "architecture": "amd64",
             "os": "linux",
-            "created": image.lock.cutoff or self._base["Created"],
+            "created": image.lock.cutoff or self.base["Created"],
             "config": {"Env": [f"{k}={v}" for k, v in env.items()], "Cmd": ["python"], "Labels": labels},
             "rootfs": {"type": "layers", "diff_ids": ids},
         }
 
     def _known_layers(self, ids: list[str]) -> int:
         """How many of these, from the bottom, the engine has: only a common prefix is shared."""
-        others = filter(None, (self._engine.inspect(other["Id"]) for other in baked_images(self._engine)))
+        others = filter(None, (self.engine.inspect(other["Id"]) for other in baked_images(self.engine)))
         stacks = [other["RootFS"]["Layers"] for other in others]
         return max(n for n in range(len(ids) + 1) if not n or any(stack[:n] == ids[:n] for stack in stacks))
 
     def _base_layers(self, ids: list[str]) -> dict[str, bytes]:
-        with self._images.cache.workspace() as folder:
+        with self.images.cache.workspace() as folder:
             with engine_errors(), (folder / "base.tar").open("wb") as file:
-                file.writelines(self._engine.api.get_image(self._base["Id"]))
+                file.writelines(self.engine.api.get_image(self.base["Id"]))
             with tarfile.open(folder / "base.tar") as saved:
 
                 def read(name: str) -> bytes:
@@ -207,7 +208,7 @@ class Baker:
 
     def _send(self, archive: Iterator[bytes]) -> None:
         with engine_errors():
-            for message in self._engine.api.load_image(_batched(archive)):
+            for message in self.engine.api.load_image(_batched(archive)):
                 if "error" in message:
                     raise HostError(
                         f"the engine did not accept the image ({message['error']})", "check its free space"

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from farm.cache.entries import Cache, walk
+from farm.cache.entries import Cache
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -116,6 +116,6 @@ def _archive(root: Path) -> bytes:
 
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for item in walk(root):
-            archive.add(item.path, str(Path(item.path).relative_to(root)), recursive=False, filter=plain)
+        for top in sorted(root.iterdir()):
+            archive.add(top, top.name, filter=plain)
     return buffer.getvalue()

@@ -13,10 +13,10 @@ from farm.system.control import Control
 
 
 class BakingRuntime(DockerRuntime):
-    def __init__(self, engine: Engine, base: str, gpus: tuple[Gpu, ...], baker: Baker, bake: bool) -> None:
-        super().__init__(engine, base, gpus)
-        self.baker, self.runs_baked = baker, bake or engine.remote
-        version, how = engine.info.get("ServerVersion", ""), "baked" if self.runs_baked else "mounted"
+    def __init__(self, engine: Engine, gpus: tuple[Gpu, ...], baker: Baker) -> None:
+        super().__init__(engine, baker.base["Id"], gpus)
+        self.baker = baker
+        version, how = engine.info.get("ServerVersion", ""), "baked" if baker.always else "mounted"
         self.description = "; ".join([f"in Docker {version}, with {how} images", *self.loose_limits])
 
 
@@ -28,4 +28,4 @@ def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, cont
             raise
         raise NotInstalled("there is no Docker engine") from None
     base = base_image(engine, settings.base, images.cache, control)
-    return BakingRuntime(engine, base["Id"], gpus, Baker(engine, base, images, control), settings.bake)
+    return BakingRuntime(engine, gpus, Baker(engine, base, images, always=settings.bake or engine.remote))

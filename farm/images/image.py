@@ -17,7 +17,6 @@ from farm.model.errors import HostError
 from farm.sandbox import guest
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
-from farm.system.control import Control
 
 FORMAT = 1  # raise it when the same layers would be put together differently
 _LINK_ORDER = {"python": 0, "subject": 1}
@@ -49,8 +48,8 @@ class Image:
 
 
 class Images:
-    def __init__(self, layers: Layers, control: Control) -> None:
-        self.layers, self.cache, self._control = layers, layers.cache, control
+    def __init__(self, layers: Layers) -> None:
+        self.layers, self.cache, self.control = layers, layers.cache, layers.control
 
     @contextmanager
     def lease(self, image: Image) -> Iterator[Environment]:
@@ -70,7 +69,7 @@ class Images:
 
     def _build(self, image: Image) -> Entry:
         label = f"{image.lock.cell.package} {image.lock.cell.label}"
-        with self.cache.busy(), self._control.progress.doing(f"building {label}"):
+        with self.cache.busy(), self.control.progress.doing(f"building {label}"):
             largest_first = sorted(image.layers, key=lambda layer: -layer.download)
             built = side_by_side(self.layers.ensure, largest_first)
             notes = tuple(note for entry in built for note in entry.notes)
@@ -152,7 +151,7 @@ class Images:
         python, keys = Layer(lock.having("python")).key, {layer.key for layer in image.layers}
         others = [entry for entry in self.cache.entries() if python in entry.parents]
         others.sort(key=lambda entry: -len(keys.intersection(entry.parents)))
-        done = self._control.command(
+        done = self.control.command(
             [
                 # The layer's interpreter, since a package could have put code beside the image's.
                 *(self.cache.files(python) / "prefix/bin/python", "-I", "-S", "-B"),

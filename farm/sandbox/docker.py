@@ -26,9 +26,8 @@ OWNER = "farm.owner"
 class DockerRuntime:
     title = "Docker"
 
-    def __init__(self, engine: Engine, base: str, gpus: tuple[Gpu, ...]) -> None:
-        """`base` is the base image's id."""
-        self._engine, self._api, self._base = engine, engine.api, base
+    def __init__(self, engine: Engine, base_id: str, gpus: tuple[Gpu, ...]) -> None:
+        self._engine, self._api, self._base = engine, engine.api, base_id
         info = engine.info
         self._cgroup = bool(info.get("MemoryLimit") and info.get("PidsLimit"))
         self._cores = int(info["NCPU"])
@@ -37,7 +36,7 @@ class DockerRuntime:
             "CPU time is not limited": not info.get("CpuCfsQuota"),
         }
         self.loose_limits = tuple(what for what, lacks in lacking.items() if lacks)
-        self.place = this_place("docker", base, gpus, self.loose_limits)
+        self.place = this_place("docker", base_id, gpus, self.loose_limits)
         if engine.remote:
             cpu = f"remote engine {digest(info.get('ID'))[:8]}"
             self.place = replace(

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 from farm.model.errors import HostError, InputError
 from farm.model.run import Gpu
@@ -16,7 +16,7 @@ from farm.system.control import Control
 LEASES = Path("/tmp")
 
 
-def _nvml() -> ModuleType | None:
+def _nvml() -> Any:
     try:
         ctypes.CDLL("libnvidia-ml.so.1")  # far quicker than importing the bindings to find no driver
     except OSError:
@@ -29,8 +29,7 @@ def _nvml() -> ModuleType | None:
         if error.value == pynvml.NVML_ERROR_DRIVER_NOT_LOADED:
             return None
         raise HostError(f"NVML failed ({error})", "check nvidia-smi, or pass --gpus none") from None
-    module: ModuleType = pynvml
-    return module
+    return pynvml
 
 
 def find_gpus(choice: str = "all") -> tuple[Gpu, ...]:

@@ -21,8 +21,8 @@ from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
 from farm.oracles.oracle import quotable
 from farm.oracles.tracebacks import Printed, printed_tracebacks
+from farm.sandbox.interface import SCRIPT
 
-SCRIPT = "scenario.py"
 MOST_LINES = 50_000
 MOST_FAILURES = 200
 NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest

@@ -20,6 +20,7 @@ from farm.model.units import GIB
 
 PREFIX = "/opt/farm"  # where an image's files are, mounted or baked
 SCRATCH = "/tmp"
+SCRIPT = "scenario.py"
 TRACE = "/var/trace"  # apart from the scratch space, which a script may fill
 TRACE_SIZE = 16 << 20
 NOBODY = 65534

@@ -19,9 +19,8 @@ from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
 from farm.sandbox.gpus import watch_memory
-from farm.sandbox.hook_reports import SCRIPT as SCRIPT
 from farm.sandbox.hook_reports import HookReports
-from farm.sandbox.interface import PREFIX, SCRATCH, Channel, Environment, Runtime, Sandbox
+from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Channel, Environment, Runtime, Sandbox
 from farm.sandbox.libraries import DRIVER, cuda_libraries
 from farm.subjects.subject import Subject
 from farm.system.control import Control

@@ -15,9 +15,9 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
-from farm.sandbox.interface import PREFIX, SCRATCH, Sandbox
+from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Sandbox
 from farm.sandbox.local import UNSANDBOXED
-from farm.sandbox.supervise import SCRIPT, guest, script_env
+from farm.sandbox.supervise import guest, script_env
 from farm.store.database import Store
 from farm.subjects.subject import Subject
 from farm.system.control import Control
@@ -26,14 +26,11 @@ from farm.workflows.steps.selection import cells_of
 
 def open_shell(scenario: Scenario | None, settings: Settings, store: Store, control: Control) -> int:
     """Returns the shell's exit code."""
-    with open_worker(settings, control) as (catalog, worker), closing(LocalPool(worker, 1, control)) as pool:
-        try:
-            cell = _the_cell(scenario, settings, catalog)
-            prober = Prober(settings, store, catalog, pool, control)
-            task = prober.task(scenario or Scenario("shell", ""), cell)
-            return _run(task, worker, settings.subject, control)
-        finally:
-            control.stop()
+    with open_worker(settings, control) as (catalog, worker), closing(LocalPool(worker, 1)) as pool:
+        cell = _the_cell(scenario, settings, catalog)
+        prober = Prober(settings, store, catalog, pool, control)
+        task = prober.task(scenario or Scenario("shell", ""), cell)
+        return _run(task, worker, settings.subject, control)
 
 
 def _the_cell(scenario: Scenario | None, settings: Settings, catalog: Catalog) -> Cell:

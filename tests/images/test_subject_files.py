@@ -37,7 +37,7 @@ def image_of(catalog, version, *dependencies):
 
 def built(catalog, image):
     """The first line of the subject's module, and the names of its Python files."""
-    with Images(catalog.layers, Control()).lease(image) as environment:
+    with Images(catalog.layers).lease(image) as environment:
         package = environment.root / image.site / "tensorflow"
         first_line = (package / "__init__.py").read_text().splitlines()[0]
         return first_line, sorted(path.name for path in package.rglob("*.py"))

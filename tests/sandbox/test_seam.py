@@ -49,8 +49,8 @@ def worker(tmp_path, monkeypatch, said):
     monkeypatch.setattr(Progress, "say", lambda _, message: said.append(message))
 
     def make(**options):
-        settings, control = Settings(cache=tmp_path / "cache", gpus="none", **options), Control()
-        return Worker(settings, Layers(settings, control), control)
+        settings = Settings(cache=tmp_path / "cache", gpus="none", **options)
+        return Worker(settings, Layers(settings, Control()))
 
     return make
 

@@ -89,7 +89,7 @@ class Nodes:
             raise InputError(
                 "--cluster needs Ray", "install it with `pip install 'repro-farm[ray]'`"
             ) from None
-        self._address, self._job, self._control = address, job, control
+        self._address, self.job, self._control = address, job, control
         self.known: dict[str, Node] = {}  # with those that were lost
         self._alive: set[str] = set()
         self._surveys: dict[str, Future[None]] = {}
@@ -207,12 +207,12 @@ class Nodes:
         try:
             # The version is checked first, since another version of farm might not unpickle the survey.
             theirs = ray.get(self._stamp.options(**there).remote(), timeout=STAMP_SECONDS)
-            if theirs != self._job.stamp:
+            if theirs != self.job.stamp:
                 raise _OtherFarm(
-                    f"{name} has {theirs}, but this is {self._job.stamp}",
+                    f"{name} has {theirs}, but this is {self.job.stamp}",
                     "install the same farm on every node",
                 )
-            asked = self._survey.options(**there).remote(self._job, node_id, has)
+            asked = self._survey.options(**there).remote(self.job, node_id, has)
             node, said = ray.get(asked, timeout=SURVEY_SECONDS)
         except ray.exceptions.GetTimeoutError:
             raise HostError(f"{name} does not answer", "see `ray status`") from None

@@ -57,8 +57,8 @@ class ClusterPool:
     def __init__(self, settings: Settings, control: Control) -> None:
         if not settings.gpus.isdigit() and settings.gpus not in ("auto", "all", "none"):
             raise InputError("on a cluster Ray assigns the GPUs", "pick a kind with --gpu-type, not --gpus")
-        self._settings, self._control, self._job = settings, control, Job.of(settings)
-        self._nodes = Nodes(str(settings.cluster), self._job, control)
+        self._settings, self._control = settings, control
+        self._nodes = Nodes(str(settings.cluster), Job.of(settings), control)
         self._ray = self._nodes.ray
         self._sent: dict[Any, _Sent] = {}
         self._timers: dict[tuple[str, str], Node] = {}
@@ -183,7 +183,7 @@ class ClusterPool:
         asked = self._remote.options(
             num_cpus=cpus, num_gpus=gpus, memory=demand.memory, scheduling_strategy=strategy
         )
-        self._sent[asked.remote(self._job, task)] = _Sent(task, demand, frozenset(able))
+        self._sent[asked.remote(self._nodes.job, task)] = _Sent(task, demand, frozenset(able))
 
     def _answers(self) -> Iterator[tuple[Task, Run | _Demand]]:
         """What has come back in a short wait: for each task its run, or where to try it again."""
@@ -263,6 +263,7 @@ class ClusterPool:
             self._ray.cancel(self._sent.popitem()[0], force=True)
 
     def close(self) -> None:
+        self._control.stop()
         self._cancel()
         self._nodes.close()
 

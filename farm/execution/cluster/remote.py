@@ -84,9 +84,8 @@ class _Process:
     def __init__(self, job: Job) -> None:
         if stamp() != job.stamp:
             raise HostError("farm was changed on the node during the job", "run the command again")
-        self.settings, self.messages = job.over(load_settings()), _Messages()
-        self.control = Control(self.messages)
-        self.worker = Worker(self.settings, Layers(self.settings, self.control), self.control)
+        settings, self.messages = job.over(load_settings()), _Messages()
+        self.worker = Worker(settings, Layers(settings, Control(self.messages)))
         self._lease = ExitStack()
         self._leased: dict[str, Environment] = {}
 
@@ -110,7 +109,7 @@ def survey(job: Job, node_id: str, has: dict[str, float]) -> tuple[Node, list[st
     """`has` is what Ray lists as the node's resources. Also returns the messages for the user."""
     process, gpu_count = _process(job), int(has.get("GPU", 0))
     worker, usable = process.worker, tuple[Gpu, ...]()
-    if gpu_count and process.settings.gpus != "none":
+    if gpu_count and worker.settings.gpus != "none":
         try:
             usable = _usable_gpus(worker.gpus, gpu_count)
         except FarmError as error:
@@ -153,7 +152,7 @@ def run(job: Job, task: Task) -> Reply:
         given = sorted(map(str, ray.get_gpu_ids()))[:1] if task.gpus else []
         environment = process.environment(task.image)
         # Ray knows only of its own tasks, and the lease also keeps out a farm that runs here by itself.
-        with gpus.lease([_gpu_named(given[0])], process.control) if given else nullcontext() as gpu:
+        with gpus.lease([_gpu_named(given[0])], process.worker.control) if given else nullcontext() as gpu:
             done = process.worker.run(task, environment, gpu)
     except FarmError as error:
         done = task.ended(outcome_of(error), process.worker.runtime.place)
