@@ -1,6 +1,6 @@
 """Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
 
-These four functions and `FarmError` are the whole public API. Every submodule is internal.
+These five functions and `FarmError` are the whole public API. Every submodule is internal.
 
 Options are the command line's flags as keywords, such as `tf="2.13..2.17"`, `memory="2GiB"` or
 `with_={"numpy": "1.26"}`. The answers are the objects that `--json` prints.
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from farm.config.keywords import MatrixKeywords, SearchKeywords
     from farm.config.settings import Settings
-    from farm.model.answers import BlameJson, FindingJson, MatrixJson
+    from farm.model.answers import BlameJson, CompareJson, FindingJson, MatrixJson
     from farm.model.scenario import Scenario
     from farm.store.database import Store
     from farm.system.control import Control
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     _Name = str | PathLike[str]
     _Answer = TypeVar("_Answer")
 
-__all__ = ["FarmError", "bisect", "blame", "matrix", "results"]
+__all__ = ["FarmError", "bisect", "blame", "compare", "matrix", "results"]
 
 
 def matrix(
@@ -86,6 +86,22 @@ def blame(
         return _plain(found.to_json())
 
 
+def compare(
+    scenario: _Name | None = None,
+    *,
+    code: str | None = None,
+    rtol: str | float | None = None,
+    atol: str | float | None = None,
+    **options: Unpack[MatrixKeywords],
+) -> CompareJson:
+    """Find which versions give which values: what the script prints, and the arrays that it saves."""
+    from farm.workflows.compare import run_compare
+    from farm.workflows.steps.method import Measure
+
+    with _running(scenario, code, options) as ([one], settings, store, control):
+        return _plain(run_compare(one, Measure(rtol=rtol, atol=atol), settings, store, control).to_json())
+
+
 def results(folder: _Name | None = None) -> pandas.DataFrame:
     """A row for each stored result. `folder` is the results folder, if not the configured one."""
     from farm.config.settings import load_settings
@@ -130,12 +146,13 @@ def _running(
 
 
 def _measure(options: SearchKeywords) -> Measure:
-    """Takes the timing options out of `options`."""
+    """Takes the options of timings and values out of `options`."""
     from farm.workflows.steps.method import Measure
 
     metric, threshold = options.pop("metric", None), options.pop("threshold", None)
     higher_is_better, budget = options.pop("higher_is_better", None), options.pop("budget", None)
-    return Measure(metric, threshold, bool(higher_is_better), budget)
+    values, rtol, atol = options.pop("values", None), options.pop("rtol", None), options.pop("atol", None)
+    return Measure(metric, threshold, bool(higher_is_better), budget, bool(values), rtol, atol)
 
 
 def _plain(answer: _Answer) -> _Answer:

@@ -11,6 +11,7 @@ import typer
 
 from farm.config.options import OPTIONS
 from farm.config.values import LIMITS
+from farm.model.errors import InputError
 from farm.render.text import one_line
 
 Flags = dict[str, Any]  # by the names that `load_settings` takes
@@ -18,10 +19,20 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and p
 Code = Annotated[
     str | None, typer.Option("-c", "--code", metavar="CODE", help="A script, in place of --scenario.")
 ]
+Rtol = Annotated[str | None, typer.Option(metavar="R", help="Relative tolerance. Default: 1e-5.")]
+Atol = Annotated[str | None, typer.Option(metavar="A", help="Absolute tolerance. Default: 1e-8.")]
+Markdown = Annotated[
+    bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
+]
 
 SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versions")
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
-RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "repeat", "jobs", "rerun", "cluster")
+RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "cluster")
+
+
+def check_format(as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise InputError("--json and --markdown both print to stdout", "give only one of them")
 
 
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

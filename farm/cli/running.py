@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, SELECTORS, Code, Flags, Json, takes
+from farm.cli.options import RUNNING, SELECTORS, Code, Flags, Json, takes, check_format, Markdown, Rtol, Atol
 from farm.cli.output import exit_with, print_json, shown_path
 from farm.model.errors import InputError
 
@@ -42,8 +42,8 @@ AxisName = Annotated[
         "--axis", metavar="AXIS", help="tensorflow (the default), cuda, cudnn, python, date or any package."
     ),
 ]
-Markdown = Annotated[
-    bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
+ValuesFlag = Annotated[
+    bool, typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz.")
 ]
 _SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
 _MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
@@ -129,11 +129,6 @@ def _matrix(
     )
 
 
-def _check_format(as_json: bool, as_markdown: bool) -> None:
-    if as_json and as_markdown:
-        raise InputError("--json and --markdown both print to stdout", "give only one of them")
-
-
 @takes(*_SEARCH_FLAGS)
 def bisect(
     flags: Flags,
@@ -146,6 +141,9 @@ def bisect(
         bool, typer.Option("--nightlies", help="Also search the nightly builds, to find the day.")
     ] = False,
     blame: Annotated[bool, typer.Option("--blame", help="Find the package that causes each change.")] = False,
+    values: ValuesFlag = False,
+    rtol: Rtol = None,
+    atol: Atol = None,
     metric: MetricFlag = None,
     threshold: Threshold = None,
     higher_is_better: HigherIsBetter = False,
@@ -163,6 +161,7 @@ def bisect(
     Examples:
       farm bisect --scenario cudnn_factory
       farm bisect --scenario repro.py --tf 2.13.. --blame --markdown
+      farm bisect --scenario repro.py --values --rtol 1e-7
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
@@ -174,10 +173,9 @@ def bisect(
     from farm.workflows.bisect import BisectOptions, run_bisect
     from farm.workflows.steps.method import Measure
 
-    _check_format(as_json, as_markdown)
-    options = BisectOptions(
-        axis, survey, nightlies, blame, Measure(metric, threshold, higher_is_better, budget)
-    )
+    check_format(as_json, as_markdown)
+    measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
+    options = BisectOptions(axis, survey, nightlies, blame, measure)
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
         finding = run_bisect(scenario, options, settings, store, control, live_strip(control.progress))
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
@@ -191,7 +189,8 @@ def bisect(
             typer.echo(f"Chart and logs: {shown_path(scenario_page(site.parent, stored_name))}")
     failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
     slower = any(step.change == "slower" for step in finding.transitions)
-    exit_with(check_failed=check and (failed or slower), inconclusive=finding.conclusion == "inconclusive")
+    is_bad = failed or slower or (values and bool(finding.transitions))
+    exit_with(check_failed=check and is_bad, inconclusive=finding.conclusion == "inconclusive")
 
 
 @takes(*_SEARCH_FLAGS)
@@ -201,6 +200,9 @@ def blame(
     bad: Annotated[str, typer.Option(metavar="V", help="A version that shows the symptom.")],
     code: Code = None,
     axis: AxisName = None,
+    values: ValuesFlag = False,
+    rtol: Rtol = None,
+    atol: Atol = None,
     metric: MetricFlag = None,
     threshold: Threshold = None,
     higher_is_better: HigherIsBetter = False,
@@ -226,8 +228,8 @@ def blame(
     from farm.workflows.blame import run_blame
     from farm.workflows.steps.method import Measure
 
-    _check_format(as_json, as_markdown)
-    measure = Measure(metric, threshold, higher_is_better, budget)
+    check_format(as_json, as_markdown)
+    measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
         watch = live_strip(control.progress)
         found = run_blame(

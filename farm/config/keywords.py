@@ -20,6 +20,7 @@ class Keywords(TypedDict, total=False):
     as_of: str | date | Sequence[str | date] | None
     with_: Mapping[str, Versions] | Sequence[str] | None
     match: str | None
+    seed: str | int | None
     memory: str | int | None
     cpus: str | float | None
     timeout: str | float | None
@@ -54,3 +55,6 @@ class SearchKeywords(Keywords, total=False):
     threshold: str | float | None
     higher_is_better: bool | None
     budget: str | float | None
+    values: bool | None
+    rtol: str | float | None
+    atol: str | float | None

@@ -79,6 +79,7 @@ _TABLE = (
         many=True,
     ),
     Option("match", values.pattern, "REGEX", "The symptom, in stdout or stderr.", where=Where.FLAG),
+    Option("seed", values.seed, "N", "Seed Python, NumPy and the package under test.", where=Where.FLAG),
     Option(
         "here",
         values.several(lambda value: str(values.path(value))),

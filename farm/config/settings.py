@@ -62,6 +62,7 @@ class Settings:
     package: str = DEFAULT_SUBJECT.name
     scenarios: tuple[str, ...] = ()
     match: Pattern | None = None
+    seed: int | None = None
     # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
     file_select: Selection = field(default_factory=dict)

@@ -3,8 +3,10 @@
 `farm --help` imports this file, so slow imports are inside the functions.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -84,6 +86,19 @@ def whole(value: Any, most: int = 999_999_999) -> int:
     if not found or int(found[1]) > most:
         raise InputError(f"{value!r} is not a whole number from 1 up to {most:,}")
     return int(found[1])
+
+
+def seed(value: Any) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}", str(value).strip()) or int(value) >= 2**31:
+        raise InputError(f"{value!r} is not a whole number from 0 up to {2**31 - 1:,}")
+    return int(value)
+
+
+def tolerance(value: Any) -> float:
+    with suppress(ValueError, TypeError):
+        if 0 <= float(value) < math.inf:
+            return float(value)
+    raise InputError(f"{value!r} is not a number of 0 or more", "write it like 1e-6")
 
 
 def up_to(most: int) -> Validator:

@@ -120,6 +120,47 @@ class TransitionJson(TypedDict):
     untried: list[str]
 
 
+class VersionValuesJson(TypedDict):
+    version: str
+    state: str
+    group: int | None
+    reason: str
+    max_abs: float | None
+    max_rel: float | None
+    runs: list[str]
+
+
+class ValueChangeJson(TypedDict):
+    before: str
+    after: str
+    name: str
+    max_abs: float | None
+    max_rel: float | None
+    measured_from: str
+    numbers: int
+    text: bool
+    before_shows: str
+    after_shows: str
+
+
+class CompareJson(TypedDict):
+    schema: int
+    scenario: str
+    conclusion: str
+    groups: list[dict[str, list[str]]]
+    unstable: list[str]
+    differences: list[ValueChangeJson]
+    package: str
+    axis: str | None
+    reference: str | None
+    rtol: float
+    atol: float
+    seed: int | None
+    versions: list[VersionValuesJson]
+    executed: int
+    notes: list[str]
+
+
 class FindingJson(TypedDict):
     schema: int
     scenario: str
@@ -138,6 +179,8 @@ class FindingJson(TypedDict):
     inferred: dict[str, str]
     subject_unused: bool
     ruled_out: dict[str, Any] | None
+    values: CompareJson | None
+    numbers_differ: bool
     notes: list[str]
 
 

@@ -7,6 +7,7 @@ from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, T
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.run import Device
 from farm.model.signature import Signature
+from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
 
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
@@ -123,6 +124,8 @@ class Finding:
     command: str = ""  # the farm command that repeats the search
     ruled_out: RuledOut | None = None  # with `never`, in a search by verdicts
     subject_unused: bool = False  # the script never imported `package`, whose releases were searched
+    values: ValueHistory | None = None  # if the search was about what the script prints or saves
+    numbers_differ: bool = False  # with `never`: the runs that passed printed different numbers
 
     def __post_init__(self) -> None:
         # A skip is never inferred, but findings that an older farm stored can say so.

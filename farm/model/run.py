@@ -10,6 +10,7 @@ from farm.model.errors import Reason
 from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
+MAX_SAVED = 16 * MIB  # of all the arrays that one run saves
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,8 @@ class Outcome:
     subject: LoadedSubject | None = None
     unmet_need: str | None = None  # what the script lacks, such as a module or a file, and how to add it
     subject_unused: bool = False  # it is known that the script never imported the package under test
+    saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for
+    unsaved: str | None = None  # why they could not be kept
 
     @property
     def all_metrics(self) -> dict[str, float]:
@@ -155,7 +158,7 @@ class Run:
     pooled: bool = False  # Ray chose the host, so one cell's samples may come from several kinds
 
     def without_output(self) -> "Run":
-        return replace(self, outcome=replace(self.outcome, stdout="", stderr=""))
+        return replace(self, outcome=replace(self.outcome, stdout="", stderr="", saved={}))
 
 
 def mixed_hosts(places: Iterable[Place]) -> str | None:

@@ -36,6 +36,8 @@ class Scenario:
     path: str | None = None  # as the user would type it. None: shipped, or given with -c
     match: str | None = None  # the --match that took the place of the header's symptom
     asked_metric: str | None = None  # set if a flag asks to measure it: --metric, or "" for --baseline alone
+    seed: int | None = None  # from --seed
+    keeps_arrays: bool = False  # its values are compared, so each run keeps the arrays that it saved
 
     @cached_property
     def digest(self) -> str:

@@ -35,13 +35,17 @@ def matches_of(expression: str, text: str) -> Iterator[regex.Match[str]]:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A kind of failure, a regular expression, or both. Without a kind, the run may end in any way."""
+    """A kind of failure, a regular expression, or both. Without a kind, the run may end in any way.
+
+    For the kind "value", `match` is no regular expression: it is the text that the script prints.
+    """
 
     kind: Kind | None = None
     match: str | None = None
 
     def __post_init__(self) -> None:
-        compiled(self.match or "")
+        if self.kind != "value":
+            compiled(self.match or "")
 
     @property
     def any_exit(self) -> bool:
@@ -50,6 +54,8 @@ class Pattern:
     def __str__(self) -> str:
         if self.any_exit:
             return f'"{self.match}" in the output'
+        if self.kind == "value":
+            return f"prints {' / '.join((self.match or '').splitlines())}"
         return f'{self.kind} matching "{self.match}"' if self.match else str(self.kind)
 
     def line_in(self, text: str) -> str | None:
@@ -65,6 +71,11 @@ class Rule:
     symptom: tuple[Pattern, ...] = ()
     accept: tuple[Pattern, ...] = ()
     learned: Signature | None = None  # the failure that a search took as its symptom
+    expected: str | None = None  # what the script should print in place of a wrong value
+
+    @property
+    def wrong_values(self) -> list[str]:
+        return [each.match for each in self.symptom if each.kind == "value" and each.match]
 
     def __str__(self) -> str:
         if self.symptom:

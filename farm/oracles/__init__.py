@@ -2,6 +2,7 @@
 
 from farm.oracles import endings, exceptions, output
 from farm.oracles.oracle import Oracle
+from farm.oracles.values import reported
 
 # From the `kind` in a header's `symptom` or `accept` to what finds it. A new kind is one file and one row.
 ORACLES: dict[str, Oracle] = {
@@ -11,4 +12,5 @@ ORACLES: dict[str, Oracle] = {
     "timeout": endings.Endings(),
     "exit": endings.Endings(),
     "output": output.Output(),
+    "value": reported.ReportedValue(),
 }

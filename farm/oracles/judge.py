@@ -10,6 +10,7 @@ from farm.oracles import ORACLES
 from farm.oracles.oracle import Oracle
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
+from farm.oracles.values.reported import without_the_wrong_value
 
 
 def judge(run: Run, rule: Rule) -> Judgement:
@@ -34,7 +35,9 @@ def _judge(run: Run, rule: Rule, signatures: list[Signature]) -> Judgement:
     if not signatures:
         test = rule.learned.test if rule.learned else ""
         reason = outcome.idle or (did_not_run(test) if test and test not in outcome.passed_tests else None)
-        return Judgement("skip", reason) if reason else Judgement("pass", "exit 0")
+        if reason:
+            return Judgement("skip", reason)
+        return without_the_wrong_value(rule, outcome) if rule.wrong_values else Judgement("pass", "exit 0")
 
     accepted = [found for each in rule.accept for found in _oracle(each).accepted(each, outcome, signatures)]
     unaccepted = [each for each in signatures if each not in accepted]

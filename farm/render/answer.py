@@ -9,6 +9,7 @@ from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render.text import one_line
+from farm.render.values import comparison_headline, step_in_words
 from farm.render.words import RAN, axis_name, factor, on_axis
 from farm.subjects import subject_named
 
@@ -67,14 +68,24 @@ def answer(finding: Finding) -> str:
 
 
 def _tested(finding: Finding) -> list[str]:
-    lines = []
-    for verdict in VERDICTS if finding.metric is None else ():
-        if versions := " ".join(point.version for point in finding.points if point.verdict == verdict):
-            first, later = f"  {verdict:<6}", " " * 8
-            lines += wrap(
-                versions, 100, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
-            )
+    rows: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
+    for point in finding.points if finding.metric is None else ():
+        rows.setdefault(result_of(finding, point), []).append(point.version)
+    width, lines = max(len(label) for label in rows) + 1, []
+    for label, versions in rows.items():
+        first, later = f"  {label:<{width}}", " " * (width + 2)
+        lines += wrap(
+            " ".join(versions), 100, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+        )
     return lines
+
+
+def result_of(finding: Finding, point: Point) -> str:
+    """The verdict. In a search for values, a version that passes is named by its group."""
+    if not finding.values or point.verdict != "pass" or any(each.signature for each in finding.points):
+        return point.verdict
+    group = finding.values.of(point.version).group
+    return "unstable" if group is None else f"group {group + 1}"
 
 
 def subject_line(finding: Finding) -> str:
@@ -126,7 +137,7 @@ def steps(finding: Finding) -> list[Step]:
         if step.line == "main":
             verb = "back" if was_fixed and step.change == "introduced" else verb
             was_fixed = was_fixed or step.change == "fixed"
-        details = []
+        details, contrast = [], _contrast(finding, step, before, after)
         between = {points[version].verdict if version in points else None for version in step.untestable}
         if step.change == "introduced" and between == {"other"}:
             first = step.untestable[0]
@@ -140,8 +151,12 @@ def steps(finding: Finding) -> list[Step]:
         elif step.untestable:
             why = "could not be tested" + (" or failed in another way" if "other" in between else "")
             details = [f"the exact version is unknown, because {listing(step.untestable)} {why}"]
-        details += [*_evidence(finding, step, before, after), *_suspects(step), *step.notes]
-        told.append(Step(verb, place, _contrast(finding, step, before, after), tuple(details), step))
+        evidence = _evidence(finding, step, before, after)
+        if finding.values and (words := step_in_words(finding.values, step.before, step.after)):
+            evidence = words[2]
+            verb, contrast = words[:2] if step.change == "changed" else (verb, contrast)
+        details += [*evidence, *_suspects(step), *step.notes]
+        told.append(Step(verb, place, contrast, tuple(details), step))
     return told
 
 
@@ -238,6 +253,9 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
 def _no_change(finding: Finding) -> str:
     if finding.obstacle:
         return f"inconclusive: nothing could be tested ({finding.obstacle})"
+    if finding.values:
+        is_unstable = finding.values.conclusion == "unstable"
+        return f"{'inconclusive: ' if is_unstable else ''}{comparison_headline(finding.values)}"
     judged = [point for point in finding.points if point.verdict in ("pass", "fail")]
     if finding.conclusion == "inconclusive" or not judged:
         return f"inconclusive: {'the runs give no clear answer' if judged else 'no version gave an answer'}"
@@ -249,7 +267,8 @@ def _no_change(finding: Finding) -> str:
         return f"no change found between the versions measured ({span})"
     if finding.conclusion == "always":
         return f"fails on every version that gave an answer ({span})"
-    return f"not seen on any version tested ({span})"
+    but = ", but the printed numbers differ" if finding.numbers_differ else ""
+    return f"not seen on any version tested ({span}){but}"
 
 
 def blame_headline(blame: Blame) -> str:

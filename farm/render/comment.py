@@ -5,7 +5,7 @@ import shlex
 from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
-from farm.render.answer import Step, blame_answer, context, coverage, headline, steps, subject_line
+from farm.render.answer import Step, blame_answer, context, coverage, headline, result_of, steps, subject_line
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
 from farm.render.words import axis_name, capital
@@ -55,7 +55,9 @@ def _table(finding: Finding) -> str:
 
 def _result(finding: Finding, point: Point) -> tuple[str, str]:
     if finding.metric is None:
-        return point.verdict, "" if point.verdict == "skip" else f"{point.failures} of {len(point.runs)}"
+        return result_of(
+            finding, point
+        ), "" if point.verdict == "skip" else f"{point.failures} of {len(point.runs)}"
     if point.estimate is None:
         return point.verdict, ""
     ends = " to ".join(format_value(end, finding.unit) for end in point.interval or ())

@@ -26,7 +26,9 @@ def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario
     """`folder` is where the header's `files` are."""
     header = _HEADER(parse_toml(_block(code)))
     own = header.get("tool", {})
-    rule = Rule(own.pop("symptom", ()), own.pop("accept", ()))
+    rule = Rule(own.pop("symptom", ()), own.pop("accept", ()), expected=own.pop("expected", None))
+    if rule.expected and not rule.wrong_values:
+        raise InputError("`expected` needs a wrong value", 'add symptom = { kind = "value", match = "..." }')
     files = values.named("files", lambda names: _read_files(names, folder), own.pop("files", ()))
     return Scenario(
         name,
@@ -78,7 +80,7 @@ def _specifier(value: Any) -> str:
 def _pattern(value: Any) -> Pattern:
     check = values.table({"kind": values.one_of(*ORACLES), "match": values.text})
     pattern = Pattern(match=value) if isinstance(value, str) else Pattern(**check(value))
-    if pattern.any_exit and not pattern.match:
+    if (pattern.any_exit or pattern.kind == "value") and not pattern.match:
         raise InputError("there is nothing to look for", 'add match = "..." or another kind')
     return pattern
 
@@ -122,6 +124,7 @@ _OWN = values.table(
         "applies": values.mapping(values.axis, _specifier),
         "symptom": values.several(_pattern),
         "accept": values.several(_pattern),
+        "expected": values.text,
         "gpu": values.one_of("no", "prefer", "require"),
         "reduction": values.text,
         "limits": values.table(values.LIMITS),

@@ -102,8 +102,9 @@ class Blamer:
         put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
         forced = sorted(swaps.dragged_back(found.names) - {*found.names})
         also = f" Version requirements also put back {listing(forced)}." if forced else ""
-        behaves = "performs like the good one" if difference.graded else "passes"
-        return noted(blame, f"The bad environment {behaves} when it is given {listing(put_back)}.{also}")
+        return noted(
+            blame, f"The bad environment {difference.cured} when it is given {listing(put_back)}.{also}"
+        )
 
     def _past_another_failure(
         self, blame: Blame, difference: Difference, mixer: Mixer, rest: Lock

@@ -1,4 +1,4 @@
-"""How bisect and blame tell environments apart: by their verdicts, or by a measurement."""
+"""How bisect and blame tell environments apart: by their verdicts, a measurement or their values."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -48,6 +48,7 @@ class Difference:
     like: Callable[[Lock], Answer]
     surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a pass by luck
     graded: bool = False  # `other` means a value between the two, and not a failure of another kind
+    cured: str = "passes"  # what the bad environment does without the cause
 
 
 @dataclass(frozen=True)

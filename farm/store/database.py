@@ -21,6 +21,7 @@ from farm.model.finding import Blame, Finding
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
+from farm.model.values import ValueHistory
 from farm.model.verdict import Judgement, Result, Verdict
 from farm.oracles.judge import judge
 from farm.oracles.signatures import signatures_of
@@ -259,6 +260,8 @@ class Store:
             for run_id in (run_id for point in finding.points for run_id in point.runs):
                 self._share(scenario, run_id)
             self._add_document("finding", finding, scenario)
+            if finding.values:
+                self.add_values(scenario, finding.values)
 
     def _share(self, scenario: Scenario, run_id: str) -> None:
         """A search may use a run that is stored under another name. This adds it to the search's name."""
@@ -279,6 +282,16 @@ class Store:
 
     def blames(self, scenario: str) -> list[Stored[Blame]]:
         return self._documents("blame", Blame, scenario)
+
+    def add_values(self, scenario: Scenario, history: ValueHistory) -> None:
+        with self.transaction():
+            for run_id in (run_id for version in history.versions for run_id in version.runs):
+                self._share(scenario, run_id)
+            self._add_document("values", history, scenario)
+
+    def value_histories(self, scenario: str) -> list[Stored[ValueHistory]]:
+        """From `farm compare`, and from the searches that compared values."""
+        return self._documents("values", ValueHistory, scenario)
 
     def add_matrix(self, entries: Sequence[Entry]) -> None:
         self._add_document("matrix", list(entries), None)

@@ -2,13 +2,14 @@
 
 import regex
 
-from farm.subjects import scikit_learn, tensorflow
+from farm.subjects import numpy, scikit_learn, tensorflow
 from farm.subjects.subject import Subject
 
 SUBJECTS = {
     subject.name: subject
     for subject in (
         tensorflow.TENSORFLOW,
+        numpy.NUMPY,
         scikit_learn.SCIKIT_LEARN,
     )
 }
@@ -36,6 +37,7 @@ def combined(field: str) -> regex.Pattern[str]:
 
 # A script can use one subject while another is under test, so these apply to the output of every run.
 LOG_LINE = combined("log_lines")
+PROGRESS_LINE = combined("progress_lines")
 ERROR_WRAPPING = combined("error_wrappings")
 ERROR_PREAMBLE = combined("error_preambles")
 ERROR_LABEL = combined("error_labels")

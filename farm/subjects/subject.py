@@ -38,6 +38,9 @@ class Subject:
     error_labels: tuple[str, ...] = ()  # what starts the line of the real message, after a preamble
     ops_in_errors: tuple[str, ...] = ()  # the group is the operation that failed
     unknown_names: tuple[str, ...] = ()  # the group is an argument or a name that this release lacks
+    progress_lines: tuple[str, ...] = ()  # a line of a progress bar
+    spellings: tuple[tuple[str, str], ...] = ()  # how some releases print a value, and the common form
+    seed_calls: tuple[tuple[str, str], ...] = ()  # what a script uses, and the call that makes it repeatable
 
     @property
     def aliases(self) -> tuple[str, ...]:

@@ -109,6 +109,23 @@ TENSORFLOW = Subject(
         r"(?:\[Op:|\{\{node (?:\S*/)?|\[\[node (?:\S*/)?|registered for op |support Op '|\bop: ')"
         r"(?!__|IteratorGetNext)(?:_Mkl|_Fused|Native)*(\w+?)(?:V\d)?(?:_\d+)?\b",
     ),
+    progress_lines=(
+        r" *\d+/(?:\d+|Unknown) (?:\[[=>.]*\]|━|- \d+s\b)",
+        r"Train on \d+ s",
+        r"Train for \d+ s",
+    ),
+    spellings=(
+        (r"(?<=<tf\.Tensor: )id=\d+, ", ""),
+        (r"<dtype: '(\w+)'>", r"\1"),
+        (r"tf\.Tensor\(\n", "tf.Tensor("),
+        # From the form of a REPL to the form of `print`:
+        (
+            r"<tf\.Tensor: (shape=\([\d, ]*\), dtype=\w+), numpy=\s*"
+            r"(?|array\(([^<>]*?)(?:,\s+shape=\([\d, ]*\))?(?:,\s+dtype=\w+)?\)|([^<>]*))>",
+            r"tf.Tensor(\2, \1)",
+        ),
+    ),
+    seed_calls=((r"\b(?:tensorflow|keras)\b", "tf.keras.utils.set_random_seed(0)"),),
     unknown_names=(  # from Keras
         r"Keyword argument not understood:', '(\w+)",
         r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"

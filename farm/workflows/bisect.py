@@ -19,6 +19,7 @@ from farm.system.control import Control
 from farm.workflows.steps.axes import lay_out
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
+from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.transitions import Explainer, good_and_bad, run_notes
 
@@ -69,6 +70,8 @@ def bisect_in(context: Context, options: BisectOptions) -> Finding:
     blame = options.blame or (finding.subject_unused and not finding.metric)
     explainer = Explainer(finding, axis, method, context, blame)
     transitions = tuple(map(explainer.explain, finding.transitions))
+    finding = with_printed_values(replace(finding, transitions=transitions), axis, context)
+    transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
 
@@ -112,7 +115,7 @@ def flags_without_effect(
 def _other_failures(finding: Finding, store: Store) -> Iterator[str]:
     """A search follows one symptom, so say what else the newest failing run had."""
     failing = [point for point in finding.points if point.verdict == "fail" and point.runs]
-    if not failing or finding.metric:
+    if not failing or finding.metric or finding.values:
         return
     point = failing[-1]
     if point.signature and (run := store.run(point.runs[0])):

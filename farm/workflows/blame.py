@@ -12,8 +12,10 @@ from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import axis_name, check_syntax, check_used, fixed_cell, selector_flag
+from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
+from farm.workflows.steps.printed_values import unless_numbers_differ
 from farm.workflows.steps.selection import one_version
 
 
@@ -50,6 +52,8 @@ def run_blame(
             )
         else:
             blame = Blamer(scenario.name, context, method).between(*locks)
+            if isinstance(method, ByVerdict):
+                blame = unless_numbers_differ(blame, *locks, context)
 
     if axis == base.package and context.subject_unused:
         blame = noted(blame, f"The script never imported {settings.subject.title}.")

@@ -13,7 +13,7 @@ from farm.model.errors import HostError, InputError
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.store.database import Entry, Store
-from farm.system.control import Control
+from farm.system.control import Control, Progress
 from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
 from farm.workflows.steps.by_timing import new_series
 from farm.workflows.steps.context import Context
@@ -60,14 +60,9 @@ def run_matrix(
 ) -> Matrix:
     with open_prober(settings, store, control) as (catalog, prober):
         contexts = (Context(scenario, settings, store, control, catalog, prober) for scenario in scenarios)
-        cells = [(context, _cells(context)) for context in contexts]
+        cells = [(context, selected_cells(context)) for context in contexts]
         plans = plan_baseline(cells, baseline, catalog) if baseline else []
-        size, limit = sum(len(own) for _, own in cells), settings.max_cells
-        if size > limit and not settings.yes and not control.progress.confirm(f"Run {size:,} environments?"):
-            raise InputError(
-                f"this matrix has {size:,} environments, over the limit of {limit:,}",
-                "narrow the selectors, or pass --yes",
-            )
+        confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
         requests = [each for context, own in cells for each in _requests(context, own)]
         # Two selectors can name one environment, as `--cuda auto,11.8` does.
         squares = {
@@ -86,7 +81,7 @@ def run_matrix(
         )
 
 
-def _cells(context: Context) -> list[Cell]:
+def selected_cells(context: Context) -> list[Cell]:
     settings, catalog = context.settings, context.catalog
 
     def is_on_index(version: str) -> bool:
@@ -104,6 +99,14 @@ def _cells(context: Context) -> list[Cell]:
         if not selection[settings.package]:
             return existing
     return [*cells_of(selection, settings, catalog), *existing]
+
+
+def confirm_size(size: int, settings: Settings, progress: Progress) -> None:
+    if size > settings.max_cells and not settings.yes and not progress.confirm(f"Run {size:,} environments?"):
+        raise InputError(
+            f"this matrix has {size:,} environments, over the limit of {settings.max_cells:,}",
+            "narrow the selectors, or pass --yes",
+        )
 
 
 def _requests(context: Context, cells: list[Cell]) -> list[Request]:

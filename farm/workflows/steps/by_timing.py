@@ -169,7 +169,13 @@ class ByTiming:
         if seen.answer == "unknown":
             so_far = f"{in_words(seen, self.metric)} in {count(seen.rounds, 'round')}"
             return NoDifference(f"the bad environment was {so_far}, which needs more samples: raise --budget")
-        return Difference(f"{self._symptom}: {with_interval(seen, self.metric)}", like, like, graded=True)
+        return Difference(
+            f"{self._symptom}: {with_interval(seen, self.metric)}",
+            like,
+            like,
+            graded=True,
+            cured="performs like the good one",
+        )
 
     @property
     def _symptom(self) -> str:

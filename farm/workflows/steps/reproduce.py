@@ -51,13 +51,13 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
     return "\n".join([*lines, command + unavailable])
 
 
-def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
-    """`own` holds the flags of bisect itself. Only settings that can change the answer are included.
+def farm_command(settings: Settings, scenario: Scenario, own: list[str], command: str = "bisect") -> str:
+    """`own` holds the flags of that command. Only settings that can change the answer are included.
 
     The index, the channel and the cluster are left out, since their addresses may be private. So is
     --no-sandbox, which each person must choose for themselves.
     """
-    words = ["farm", "bisect"]
+    words = ["farm", command]
     if scenario.path or scenario.name in named_scenarios():
         words += ["--scenario", scenario.path or scenario.name]
     else:
@@ -71,6 +71,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str]) -> str:
     given = {
         "match": settings.match and settings.match.match,
         **_limits(settings, scenario),
+        "seed": settings.seed is not None and str(settings.seed),
         "repeat": settings.repeat,
         "gpus": settings.gpus != Settings.gpus and _any_host(settings.gpus),
         "gpu-type": ",".join(settings.gpu_type),

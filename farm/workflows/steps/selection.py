@@ -19,7 +19,7 @@ from farm.system.control import Progress
 
 
 def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenario]:
-    """The scenarios that the settings name (all, if they name none), with --match as their symptom."""
+    """The scenarios that the settings name (all, if they name none), with --match and --seed applied."""
     if code is not None:
         scenarios = [inline_scenario(code)]
     else:
@@ -38,6 +38,7 @@ def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) 
 
 
 def with_match(settings: Settings, scenario: Scenario) -> Scenario:
+    scenario = replace(scenario, seed=settings.seed)
     if settings.match is None or scenario.rule.symptom == (settings.match,):
         return scenario
     rule = replace(scenario.rule, symptom=(settings.match,))

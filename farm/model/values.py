@@ -1,0 +1,163 @@
+"""What is known of a script's values, which are what it prints and the arrays that it saves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from farm.model.answers import CompareJson, ValueChangeJson, VersionValuesJson, json_of
+from farm.model.cell import FIRST_PACKAGE
+
+# steady: all its runs agree. unstable: they do not. fails: the script ended with a failure.
+# too old: the script failed because the release lacks something that it uses.
+# skip: there is nothing to compare.
+State = Literal["steady", "unstable", "fails", "too old", "skip"]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Two numbers agree if `abs(new - old) <= atol + rtol * abs(old)`."""
+
+    rtol: float = 1e-5
+    atol: float = 1e-8
+    exact_integers: bool = True  # whole numbers must be equal, because the user gave no tolerance
+
+    def __str__(self) -> str:
+        return f"rtol {self.rtol:g}, atol {self.atol:g}".replace("e-0", "e-")
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far apart two runs are in one source of values. The sizes cover only pairs of finite numbers."""
+
+    name: str  # "stdout", "stderr", a file such as "out.npy", or an array in a file such as "out.npz:weights"
+    numbers: int = 0  # how many are not within the tolerance
+    text: bool = False  # something other than a number differs: words, a shape or a type
+    max_abs: float | None = None
+    max_rel: float | None = None
+    tolerances: float | None = None  # the largest difference, divided by its tolerance
+    before: str = ""  # the first place that differs, on each side
+    after: str = ""
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.numbers or self.text)
+
+
+@dataclass(frozen=True)
+class VersionValues:
+    """What the runs of one version showed."""
+
+    version: str
+    state: State
+    runs: tuple[str, ...]  # ids
+    group: int | None = None  # of a steady version. Those that agree share a number, and the oldest has 0
+    reason: str = ""  # of a version that gave no values
+    has_nothing: bool = False  # it was skipped because the script gives no values on any version
+    is_chance: bool = False  # it is unstable, and some of its runs agree, so others may agree by chance
+    # From the reference. For an unstable version, between two of its own runs.
+    distances: tuple[Distance, ...] = ()
+
+    @property
+    def max_abs(self) -> float | None:
+        return _largest(each.max_abs for each in self.distances)
+
+    @property
+    def max_rel(self) -> float | None:
+        return _largest(each.max_rel for each in self.distances)
+
+    @property
+    def tolerances(self) -> float | None:
+        return _largest(each.tolerances for each in self.distances)
+
+    def behaves_like(self, other: "VersionValues") -> bool:
+        return (self.state, self.group) == (other.state, other.group)
+
+    def to_json(self) -> VersionValuesJson:
+        return json_of(self, VersionValuesJson)
+
+
+def _largest(sizes: Iterable[float | None]) -> float | None:
+    return max((size for size in sizes if size is not None), default=None)
+
+
+@dataclass(frozen=True)
+class ValueChange:
+    """Between two steady versions of different groups."""
+
+    before: str
+    after: str
+    # The oldest version in the group of `before`. Distances are taken from it, so that a slow drift adds up.
+    measured_from: str
+    distances: tuple[Distance, ...]  # those that differ
+
+    def to_json(self) -> list[ValueChangeJson]:
+        return [
+            {
+                "before": self.before,
+                "after": self.after,
+                "name": each.name,
+                "max_abs": each.max_abs,
+                "max_rel": each.max_rel,
+                "measured_from": self.measured_from,
+                "numbers": each.numbers,
+                "text": each.text,
+                "before_shows": each.before,
+                "after_shows": each.after,
+            }
+            for each in self.distances
+        ]
+
+
+@dataclass(frozen=True)
+class ValueHistory:
+    """Which versions give which values: the answer of `farm compare`, and a part of a search for values."""
+
+    scenario: str
+    tolerance: Tolerance
+    versions: tuple[VersionValues, ...]  # those that were tested, oldest first
+    changes: tuple[ValueChange, ...] = ()
+    reference: str | None = None  # the version that the others are measured against
+    package: str = FIRST_PACKAGE
+    axis: str | None = None  # None: several things vary, and each version is the label of an environment
+    seed: int | None = None
+    executed: int = 0
+    notes: tuple[str, ...] = ()
+    command: str = ""
+
+    def of(self, version: str) -> VersionValues:
+        return next(each for each in self.versions if each.version == version)
+
+    def having(self, *states: State) -> list[str]:
+        return [each.version for each in self.versions if each.state in states]
+
+    def change_at(self, before: str, after: str) -> ValueChange | None:
+        return next((each for each in self.changes if (each.before, each.after) == (before, after)), None)
+
+    @property
+    def groups(self) -> list[list[str]]:
+        steady = sorted(
+            (each for each in self.versions if each.state == "steady"), key=lambda v: v.group or 0
+        )
+        return [[each.version for each in group] for _, group in groupby(steady, lambda each: each.group)]
+
+    @property
+    def conclusion(self) -> Literal["same", "differs", "unstable", "inconclusive"]:
+        """A version on which the script fails, or that could not be tested, is never called the same."""
+        if len(self.groups) > 1:
+            return "differs"
+        if self.having("unstable"):
+            return "unstable"
+        return "inconclusive" if self.having("fails", "skip") or len(self.having("steady")) < 2 else "same"
+
+    def to_json(self) -> CompareJson:
+        return json_of(
+            self,
+            CompareJson,
+            schema=1,
+            groups=[{"versions": versions} for versions in self.groups],
+            unstable=self.having("unstable"),
+            differences=[each for change in self.changes for each in change.to_json()],
+            rtol=self.tolerance.rtol,
+            atol=self.tolerance.atol,
+        )

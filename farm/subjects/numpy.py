@@ -1,0 +1,19 @@
+"""NumPy, which prints the arrays of most other packages too."""
+
+from farm.subjects.subject import Subject
+
+NUMPY = Subject(
+    name="numpy",
+    title="NumPy",
+    modules=("numpy",),
+    spellings=(  # NumPy 2 added the type to a scalar, and the shape to an array that it shortens
+        (r"\bnp\.(?:u?int\d+|float\d+|longdouble|str_|bytes_)\(([^()]*)\)", r"\1"),
+        (r"\bnp\.complex\d+(?=\()", ""),
+        (r"\bnp\.(True|False)_", r"\1"),
+        (r"(?<=\]),\s+shape=\([\d, ]*\)(?<=\barray\([^()]*\.\.\.[^()]*\([\d, ]*\))", ""),
+    ),
+    seed_calls=(
+        (r"\b(?:np|numpy)\.random\.(?!default_rng|seed)", "np.random.seed(0)"),
+        (r"default_rng\(\)", "np.random.default_rng(0)"),
+    ),
+)
