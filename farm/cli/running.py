@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, SELECTORS, Code, Flags, Json, takes, check_format, Markdown, Rtol, Atol
+from farm.cli.options import RUNNING, SELECTORS, Atol, Code, Flags, Json, Markdown, Rtol, check_format, takes
 from farm.cli.output import exit_with, print_json, shown_path
 from farm.model.errors import InputError
 
@@ -43,7 +43,8 @@ AxisName = Annotated[
     ),
 ]
 ValuesFlag = Annotated[
-    bool, typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz.")
+    bool,
+    typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz."),
 ]
 _SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
 _MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")

@@ -15,6 +15,7 @@ from farm.oracles.values.printed import NUMBER, Line, Number, lines_of
 
 _ANY_PROCESSOR = 1e-5  # another processor can change a result by this part of it
 _ROUNDED_FROM = 3  # digits. A shorter number, such as 0.5, is taken to be exact
+_FLOAT32 = 1e-7  # 0.3 as a float32 is printed as 0.30000001192092896 by `tolist`
 _NOT_A_VALUE = re.compile(r"shape=\([\d, ]*\)|:\d+'")  # a bare number must not be found in these
 
 
@@ -90,7 +91,7 @@ def _means(pasted: Number, printed: Number, *, digits_only: bool) -> bool:
     _, digits, exponent = Decimal(pasted.text).normalize().as_tuple()
     printed_digits = Decimal(printed.text).normalize().as_tuple().digits
     if len(digits) < _ROUNDED_FROM:
-        return math.isclose(ours, theirs, rel_tol=1e-7)
+        return math.isclose(ours, theirs, rel_tol=_FLOAT32) and (theirs == ours or not theirs.is_integer())
     if len(printed_digits) > len(digits) and abs(ours - theirs) < 10.0 ** int(exponent):
         return True
     # 1.0 does not stand for 0.99999994, because that difference may be the bug.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from farm.execution.prober import Request
 from farm.model.cell import Cell, Lock
-from farm.model.errors import could_not_run, SetupError
+from farm.model.errors import SetupError, could_not_run
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory
 from farm.oracles.values.history import Observed, history_of, observe

@@ -1,0 +1,141 @@
+"""Printed and saved values: what counts as a difference, and what as the value of a report."""
+
+import io
+import zipfile
+
+import numpy as np
+import pytest
+
+from farm.model.errors import Untestable
+from farm.model.run import MAX_SAVED, Outcome
+from farm.model.values import Tolerance
+from farm.oracles.values.distance import values_of
+from farm.oracles.values.history import apart
+from farm.oracles.values.reported import times_printed
+
+
+def differences(before, after, code="", tolerance=None):
+    sides = (Outcome(**side) if isinstance(side, dict) else Outcome(stdout=side) for side in (before, after))
+    return apart(*(values_of(side, code) for side in sides), tolerance or Tolerance())
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[0.70158666]", "[0.70158863]"),
+        ("nan inf -inf", "nan inf -inf"),
+        ("[1. 2.5]", "[1.0, 2.50]"),
+        ("1e-12", "-3e-13"),
+        ("[1.0, True]", "[np.float32(1.0), np.True_]"),
+        ("(1+2j)", "np.complex64(1+2j)"),
+        ("int64", "<dtype: 'int64'>"),
+        ("array([0, 1, ..., 9])", "array([0, 1, ..., 9], shape=(10,))"),
+        ("[1 2\n 3 4]", "[1 2 3\n 4]"),
+        ("<Layer at 0x7f3a1c2b4d30>", "<Layer at 0x7f99aa2b0000>"),
+        ("TensorFlow 2.14.0 in /opt/a/tf.py", "TensorFlow 2.16.1 in /opt/b/tf.py"),
+        ("1/1 [==============================] - 0s 52ms/step\n3", "\x1b[1m1/1\x1b[0m ━━━━━━ 0s 9ms/step\n3"),
+        (" 40%|████      | 4/10 [00:00<00:00, 30.1it/s]\r\nok", "ok"),
+        (
+            "<tf.Tensor: id=7, shape=(2,), dtype=int32, numpy=array([1, 2], dtype=int32)>",
+            "<tf.Tensor: shape=(2,), dtype=int32, numpy=array([1, 2])>",
+        ),
+    ],
+)
+def test_noise_and_spelling_are_no_difference(before, after):
+    assert differences(before, after) == ()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("0.5", "0.5001"),
+        ("nan", "0.0"),
+        ("inf", "-inf"),
+        ("1000000", "1000001"),
+        ("True", "False"),
+        ("dtype=float32", "dtype=float64"),
+        ("[1 2 3]", "[1 2 3 4]"),
+        ("[[1 2] [3 4]]", "[1 2 3 4]"),
+        ("a", ""),
+        ("(1+2j)", "(1-2j)"),
+        ("the fall takes 2.5 s", "the fall takes 3.5 s"),
+    ],
+)
+def test_a_real_difference_is_seen(before, after):
+    assert [each.name for each in differences(before, after)] == ["stdout"]
+
+
+def test_times_are_noise_if_the_script_reads_a_clock():
+    code = "start = time.time()"
+    assert not differences("took 2.5 s, loss 1.0", "took 3.5 s, loss 1.0", code)
+    assert differences("took 2.5 s, loss 1.0", "took 2.5 s, loss 2.0", code)
+
+
+def test_sizes_and_a_given_tolerance():
+    (found,) = differences("x 2.0 y 10", "x 2.5 y 10")
+    assert (found.numbers, found.max_abs, found.max_rel, found.text) == (1, 0.5, 0.25, False)
+    assert not differences("1000000", "1000001", tolerance=Tolerance(exact_integers=False))
+    assert differences("0.70158666", "0.70158863", tolerance=Tolerance(1e-7))
+
+
+def test_on_stderr_only_the_scripts_own_lines_count():
+    log = "2024-01-01 10:00:00.1: I a.cc:1] 4 threads\nWARNING:absl:loss 3\n"
+    code = "tf.print('loss', x)"
+    assert not differences({"stderr": f"{log}loss 1.0"}, {"stderr": "loss 1.0"}, code)
+    assert differences({"stderr": "loss 1.0"}, {"stderr": "loss 2.0"}, code)
+
+
+def saved(array, name="out.npy"):
+    file = io.BytesIO()
+    np.savez_compressed(file, weights=array) if name.endswith(".npz") else np.save(file, array)
+    return {"saved": {name: file.getvalue()}}
+
+
+def test_arrays_compare_by_tolerance_shape_and_type():
+    ones = np.ones((2, 3), "float32")
+    other = ones.copy()
+    other[1, 2] = 1.5
+    assert not differences(saved(ones), saved(np.asfortranarray(ones + 1e-7)))
+    (found,) = differences(saved(ones, "a.npz"), saved(other, "a.npz"))
+    assert (found.name, found.max_abs, found.after) == ("a.npz:weights", 0.5, "[1, 2] = 1.5")
+    assert differences(saved(ones), saved(ones.T))[0].text
+    assert differences(saved(ones), saved(ones.astype("float64")))[0].text
+    assert differences(saved(ones), "")[0].after == "(not saved)"
+
+
+def test_what_cannot_be_compared_is_refused():
+    bomb = io.BytesIO()
+    with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.npy", bytes(MAX_SAVED + 1))
+    for outcome, words in (
+        (saved(np.array([{}], object)), "never unpickles"),
+        ({"saved": {"a.npz": bomb.getvalue()}}, "over 16 MiB"),
+        ({"saved": {"a.npy": saved(np.ones(9))["saved"]["out.npy"][:-8]}}, "cannot be read"),
+        ({"saved": {"a.npy": b"text"}}, "cannot be read"),
+        ({"stdout": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "raise --output"),
+    ):
+        with pytest.raises(Untestable, match=words):
+            values_of(Outcome(**outcome), "")
+
+
+@pytest.mark.parametrize(
+    ("pasted", "printed", "times"),
+    [
+        (
+            "<tf.Tensor: shape=(3,), dtype=int32, numpy=array([0, 0, 0])>",
+            "tf.Tensor([0 0 0], shape=(3,), dtype=int32)",
+            1,
+        ),
+        ("[0, 0, 0]", "tf.Tensor([ 7 -4 12], shape=(3,), dtype=int32)", 0),
+        ("0.6931", "0.6931473", 1),
+        ("0.6931", "0.7931473", 0),
+        ("1.0", "0.99999994", 0),
+        ("tensorflow -0.0", "python -1.0\ntensorflow -0.0", 1),
+        ("tensorflow -0.0", "tensorflow 0.0", 0),
+        ("nan", "nan\nnan", 2),
+        ("3", "tf.Tensor([1 3 5], shape=(3,), dtype=int32)", 0),
+        ("a 1\nb 2", "b 2\na 1", 0),
+    ],
+)
+def test_a_pasted_value_is_found(pasted, printed, times):
+    assert times_printed(pasted, Outcome(stdout=printed)) == times

@@ -1,0 +1,55 @@
+"""The search for changes of values, against a scan of every version."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from farm.model.run import Outcome
+from farm.model.values import Tolerance, ValueHistory, VersionValues
+from farm.oracles.values.distance import values_of
+from farm.oracles.values.history import Observed, history_of
+from farm.search.lines import release_tree
+from farm.search.values import search_values, transitions_in
+
+VERSIONS = [f"2.{minor}.0" for minor in range(23)]
+
+
+def changes_found(printed):
+    """`printed` has a number for each version, or None where it cannot be tested."""
+    seen = {}
+
+    def observe(wanted):
+        for version, runs in wanted.items():
+            number = printed[VERSIONS.index(version)]
+            summary = VersionValues(version, "skip" if number is None else "steady", ("id",) * runs)
+            seen[version] = Observed(
+                summary, None if number is None else values_of(Outcome(stdout=str(number)), "")
+            )
+        return history_of(ValueHistory("case", Tolerance(), ()), [seen[v] for v in VERSIONS if v in seen])
+
+    lines = release_tree(VERSIONS)
+    steps = transitions_in(lines, search_values(lines, observe, None, None))
+    return [(step.before, step.after) for step in steps], len(seen)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_steps_and_gaps_are_found_as_a_scan_finds_them(seed):
+    chance, printed, value = random.Random(seed), [], 1.0
+    for _ in VERSIONS:
+        value += chance.random() < 0.1
+        printed.append(None if chance.random() < 0.15 else value)
+    usable = [(version, number) for version, number in zip(VERSIONS, printed, strict=True) if number]
+    assert changes_found(printed)[0] == [
+        (one[0], two[0]) for one, two in pairwise(usable) if one[1] != two[1]
+    ]
+
+
+def test_one_step_takes_few_versions_and_a_window_is_not_missed():
+    assert changes_found([1.0] * 9 + [2.0] * 14) == ([("2.8.0", "2.9.0")], 6)
+    assert changes_found([1.0] * 5 + [2.0] + [1.0] * 17)[0] == [("2.4.0", "2.5.0"), ("2.5.0", "2.6.0")]
+
+
+def test_a_drift_that_no_neighbour_shows_is_found():
+    changes, _ = changes_found([1 + 0.6e-6 * minor for minor in range(23)])
+    assert changes == [("2.16.0", "2.17.0")]
