@@ -2,10 +2,21 @@
 
 from farm.subjects.subject import Subject
 
+_SEEDER = """
+module.seed(seed)
+if hasattr(module, "SeedSequence"):  # from 1.17
+    import sys
+
+    # A generator that is given no seed, as in default_rng(), takes one from this function.
+    bits = sys.modules[module.SeedSequence.__module__]
+    bits.randbits = sys.modules["random"].Random(seed).getrandbits
+"""
+
 NUMPY = Subject(
     name="numpy",
     title="NumPy",
     modules=("numpy",),
+    seeders=(("numpy.random", _SEEDER),),
     spellings=(  # NumPy 2 added the type to a scalar, and the shape to an array that it shortens
         (r"\bnp\.(?:u?int\d+|float\d+|longdouble|str_|bytes_)\(([^()]*)\)", r"\1"),
         (r"\bnp\.complex\d+(?=\()", ""),

@@ -31,6 +31,8 @@ class Subject:
     preflight: str | None = None  # exits 0 only if an op ran on the GPU
     watcher: str | None = None  # defines watch(module), which returns a function that gives Outcome.idle
     synchronize: str | None = None  # defines synchronize(), which waits for the GPU
+    # A module, and what --seed runs right after its import. That source can use `module` and `seed`.
+    seeders: tuple[tuple[str, str], ...] = ()
     # Regular expressions for what it prints:
     log_lines: tuple[str, ...] = ()  # a line of its log, with the groups level, file, line and text
     error_wrappings: tuple[str, ...] = ()  # parts of a message that differ between releases and devices

@@ -61,6 +61,33 @@ def synchronize():
             (tf.zeros([]) + 1.0).numpy()
 """
 
+# Keras takes its seeds from Python's generator, so it needs nothing more.
+_SEEDER = """
+import sys
+
+start_graph = module.Graph.__init__
+
+
+def start_seeded_graph(graph, *args, **kwargs):
+    start_graph(graph, *args, **kwargs)
+    graph.seed = seed
+
+
+module.Graph.__init__ = start_seeded_graph
+# Not set_seed, which in 1.x makes the default graph. After that, eager execution cannot be enabled.
+if module.__version__.startswith("1."):
+    context = sys.modules["tensorflow.python.eager.context"].Context
+    start_context = context.__init__
+
+    def start_seeded_context(self, *args, **kwargs):
+        start_context(self, *args, **kwargs)
+        self._set_global_seed(seed)
+
+    context.__init__ = start_seeded_context
+else:
+    module.random.set_seed(seed)
+"""
+
 TENSORFLOW = Subject(
     name="tensorflow",
     title="TensorFlow",
@@ -92,6 +119,7 @@ TENSORFLOW = Subject(
     preflight=_PREFLIGHT,
     watcher=_WATCHER,
     synchronize=_SYNCHRONIZE,
+    seeders=(("tensorflow", _SEEDER),),
     # The C++ code logs in two formats, and 2.18 and 2.19 use both in one run:
     #   2023-10-09 13:36:23.355516: E tensorflow/compiler/xla/cuda_dnn.cc:9342] text
     #   E0000 00:00:1758131045.203198 3722035 cuda_dnn.cc:8579] text
