@@ -9,7 +9,8 @@ class Reason(StrEnum):
     """Why a run was skipped. Code decides on these codes, so that the messages beside them can change."""
 
     NEEDS_GPU = "needs_gpu"
-    UNTESTABLE = "untestable"  # for any other cause than the lack of a GPU
+    TOO_SHORT = "too_short"  # to tell whether the script's memory grows
+    UNTESTABLE = "untestable"  # for any other cause
 
 
 class ExitCode(IntEnum):

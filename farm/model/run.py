@@ -104,6 +104,15 @@ class Library:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """How the script's memory changed in the last part of a run, after it had started up."""
+
+    trend: Literal["grows", "level", "unclear"]
+    bytes_per_s: float = 0
+    seconds: float = 0  # the length of that part
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What the supervisor saw. Everything is None or empty where nothing ran."""
 
@@ -135,6 +144,7 @@ class Outcome:
     subject_unused: bool = False  # it is known that the script never imported the package under test
     saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for
     unsaved: str | None = None  # why they could not be kept
+    growth: Growth | None = None  # only measured if it is the symptom
 
     @property
     def all_metrics(self) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """What counts as the symptom: from a run to a verdict. Nothing here does I/O."""
 
-from farm.oracles import endings, exceptions, output
+from farm.oracles import endings, exceptions, growth, output
 from farm.oracles.oracle import Oracle
 from farm.oracles.values import reported
 
@@ -12,5 +12,6 @@ ORACLES: dict[str, Oracle] = {
     "timeout": endings.Endings(),
     "exit": endings.Endings(),
     "output": output.Output(),
+    "growth": growth.Growing(),
     "value": reported.ReportedValue(),
 }
