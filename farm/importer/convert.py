@@ -5,32 +5,25 @@ from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
 from farm.importer.doubts import doubts_about
+from farm.importer.environment import environment_of
 from farm.importer.handlers import reveal
-from farm.importer.machine import Machine, machine_in
+from farm.importer.machine import Machine
+from farm.importer.package import subject_names
 from farm.importer.repairs import REINDENTED
 from farm.importer.report import Report
 from farm.importer.reproducer import Reproducer, find_other_script, find_reproducer
-from farm.importer.requirements import (
-    PACKAGE_NAMES,
-    USUALLY_WITH_TENSORFLOW,
-    likeliest_package,
-    may_use_tensorflow,
-    requirements_of,
-)
 from farm.importer.script import header, program
 from farm.importer.snippets import read_post
 from farm.importer.symptom import FROM_LOG, Symptom, symptom_of
-from farm.importer.versions import Versions, versions_in
+from farm.importer.versions import Versions
 from farm.model.errors import InputError
 from farm.model.units import count
-from farm.model.versions import version_key
 
 _LINK = re.compile(
     r"https?://(?:colab\.[\w.]+|gist\.github\.com|(?:www\.)?kaggle\.com|drive\.google\.com"
     r"|github\.com/[\w./%-]{1,200}\.(?:ipynb|py|zip))[\w./%#?=&-]{0,200}"
 )
 _READ_IN_PART = "the report is very long, so farm read only its start, its end, its code and its errors"
-_FIRST_WITH_KERAS = "2.6"  # older releases of TensorFlow do not install the keras package
 
 
 class NoReproducer(InputError):
@@ -56,10 +49,10 @@ class Imported:
     pieced: bool  # farm joined blocks or added a call, which may itself cause a failure
 
 
-def convert(report: Report, name: str) -> Imported:
-    """Runs no code and uses no network. `name` is for messages."""
+def convert(report: Report, name: str, package: str | None = None) -> Imported:
+    """Runs no code and uses no network. `name` is for messages, and `package` is the user's --package."""
     posts = [read_post(text) for text in report.posts]
-    reproducer = find_reproducer(posts)
+    reproducer = find_reproducer(posts, subject_names(report, package))
     if reproducer is None and (link := _LINK.search("\n".join(report.posts))):
         raise NoReproducer(
             f"no reproducer in {name}, only a link ({link[0].rstrip('.')}), which farm does not follow",
@@ -68,29 +61,17 @@ def convert(report: Report, name: str) -> Imported:
     reproducer = reproducer or find_other_script(posts[0])
     if reproducer is None:
         raise NoReproducer(
-            f"no reproducer in {name}, which has no Python that uses TensorFlow",
+            f"no reproducer in {name}, which has no Python script",
             "ask for a script, or paste one in",
         )
     if any(snippet.cut for snippet in reproducer.snippets):
         raise InputError(f"the reproducer in {name} is too long to import", "save it as a script, and run it")
 
     own, opening = posts[reproducer.post], posts[0]
-    imports, calls, modules = reproducer.imports, reproducer.entry_points, reproducer.all_modules
-    script = program(reproducer.body, imports, own.setup.env, calls)
-    requirements = requirements_of(own.setup.installs, modules)
-    text = "\n".join(dict.fromkeys((report.title, report.posts[0], report.posts[reproducer.post])))
-    versions = _versions(report, reproducer.post, requirements.tensorflow, modules)
-    reported = versions.reported.get("tensorflow", _FIRST_WITH_KERAS)
-    lacks_keras = version_key(reported) < version_key(_FIRST_WITH_KERAS)
-    if lacks_keras and "keras" in modules and "keras" not in requirements.installed:
-        requirements.inferred.append("keras")
-    package: str | None = "tensorflow"
-    dependencies = requirements.all
-    if not may_use_tensorflow(reproducer, text):
-        package = likeliest_package(modules, requirements, text)
-        versions = _without_tensorflow(versions, package)
-        requirements.inferred += sorted((modules & USUALLY_WITH_TENSORFLOW) - set(requirements.installed))
-        dependencies = requirements.all[1:]
+    environment = environment_of(report, reproducer, own.setup, package)
+    versions, dependencies = environment.versions, environment.dependencies
+    imports, calls = environment.imports, reproducer.entry_points
+    script = program(reproducer.body, imports, environment.variables, calls)
 
     prose = "\n".join([report.title, *opening.prose, *(own.prose if reproducer.post else ())])[:30_000]
     output = [*opening.output, f"Title: {report.title}"]
@@ -108,10 +89,7 @@ def convert(report: Report, name: str) -> Imported:
         *(f"added `{line}`" for line in imports),
         *(f"added a call of `{call.splitlines()[-1]}`" for call in calls),
         *revealed,
-        *(f"set {variable}, as the report's command does" for variable in own.setup.env),
-        *(f"added the dependency {each}, which the script imports" for each in requirements.inferred),
-        *(f"left out `{word[:100]}`, which is not a package name" for word in requirements.refused[:5]),
-        *versions.guesses,
+        *environment.guesses,
     ]
     return Imported(
         code=f"{top}\n{script}",
@@ -124,28 +102,12 @@ def convert(report: Report, name: str) -> Imported:
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=(*doubts_about(reproducer, requirements, prose, script), *hidden),
-        package=package,
-        machine=machine_in(text),
-        unmet=tuple(word[:100] for word in requirements.unmet[:5]),
+        doubts=(*doubts_about(reproducer, environment.requirements, prose, script), *hidden),
+        package=environment.package,
+        machine=environment.machine,
+        unmet=environment.unmet,
         pieced=len(reproducer.snippets) > 1 or bool(calls),
     )
-
-
-def _versions(report: Report, post: int, installed: str, modules: set[str]) -> Versions:
-    """The versions in the opening post come first, because comments are about other people's machines."""
-    implied = bool(modules & {"tensorflow", "keras", "tf_keras"})
-    versions = versions_in(f"{report.posts[0]}\n\n# {report.title}", installed, implied=implied)
-    if post and "tensorflow" not in versions.reported:
-        versions = versions_in(f"{report.posts[post]}\n{report.posts[0]}", installed, implied=implied)
-    versions.packages = {PACKAGE_NAMES.get(word, word): value for word, value in versions.packages.items()}
-    return versions
-
-
-def _without_tensorflow(versions: Versions, package: str | None) -> Versions:
-    reported = {package: versions.packages[package]} if package and package in versions.packages else {}
-    reported |= {axis: version for axis, version in versions.reported.items() if axis != "tensorflow"}
-    return Versions(reported, gpu=versions.gpu, packages=versions.packages)
 
 
 def _origin(reproducer: Reproducer) -> str:

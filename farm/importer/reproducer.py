@@ -9,9 +9,6 @@ from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post
 from farm.importer.statements import Snippet, Statement
 from farm.model.source import find_all
 
-_SUBJECT = frozenset(
-    ("tensorflow", "keras", "tf_keras", "tf", "tnp", "layers", "Sequential", "Dense", "Input", "K")
-)
 _ONLY_VERSION = re.compile(r"(?:print\(.*)?(?:__version__|VERSION)\)*$")
 _MAX_SNIPPETS = 400
 
@@ -47,10 +44,10 @@ class Reproducer(Names):
         """The names that neither the code nor an obvious import defines."""
         return set() if self.starred else self.needed - self.defined - IMPORTS.keys()
 
-    @property
-    def about_subject(self) -> bool:
-        uses_a_name = bool(_SUBJECT & (self.modules | self.needed))
-        return uses_a_name or any(re.search("tensorflow|keras", module) for module in self.modules)
+    def uses(self, subject: frozenset[str]) -> bool:
+        """Whether it uses one of these names, or a module that is named after one, such as keras_cv."""
+        words = {word for module in self.modules for word in module.split("_")}
+        return bool(subject & (self.modules | self.needed | words))
 
     @property
     def imports(self) -> list[str]:
@@ -95,20 +92,20 @@ class Reproducer(Names):
         return "\n\n".join(filter(None, parts))
 
 
-def find_reproducer(posts: list[Post]) -> Reproducer | None:
-    """The first of the candidates with the highest score."""
+def find_reproducer(posts: list[Post], subject: frozenset[str]) -> Reproducer | None:
+    """The first of the candidates with the highest score. `subject` holds the likely package's names."""
     best, highest = None, 0
     for number, post in enumerate(posts):
         quoted = {line.strip() for line in post.output}
-        for candidate in _candidates(post, number):
-            if (score := _score(candidate, quoted)) > highest:
+        for candidate in _candidates(post, number, subject):
+            if (score := _score(candidate, quoted, subject)) > highest:
                 best, highest = candidate, score
     return best
 
 
 def find_other_script(post: Post) -> Reproducer | None:
-    """For a report with no reproducer for TensorFlow: the first whole script that uses another package."""
-    for candidate in _candidates(post, 0):
+    """For a report with no reproducer for the likely package: the first whole script that uses another package."""
+    for candidate in _candidates(post, 0, frozenset()):
         in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
         if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:
             return candidate
@@ -122,24 +119,24 @@ def _joined(snippets: list[Snippet], post: int) -> Reproducer:
     return joined
 
 
-def _candidates(post: Post, number: int) -> list[Reproducer]:
+def _candidates(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
     if cells := [snippet for snippet in post.snippets if snippet.cell]:
         return [_joined(cells, number)]
 
     likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.statements))
     kept = set(map(id, likely[:_MAX_SNIPPETS]))
     snippets = [snippet for snippet in post.snippets if id(snippet) in kept]
-    blocks = _groups([snippet for snippet in snippets if not snippet.inline], number)
-    return blocks + _groups([snippet for snippet in snippets if snippet.inline], number)
+    blocks = _groups([snippet for snippet in snippets if not snippet.inline], number, subject)
+    return blocks + _groups([snippet for snippet in snippets if snippet.inline], number, subject)
 
 
-def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
+def _groups(snippets: list[Snippet], number: int, subject: frozenset[str]) -> list[Reproducer]:
     groups: list[Reproducer] = []
     current: Reproducer | None = None
     last_failing = max((index for index, each in enumerate(snippets) if each.claim == FAILS), default=0)
     for index, snippet in enumerate(snippets):
         alone = _joined([snippet], number)
-        if current and _continues(current, alone, before_failure=index < last_failing):
+        if current and _continues(current, alone, subject, before_failure=index < last_failing):
             current.add(snippet)
             continue
         if current and alone.undefined & current.defined and snippet.claim >= 0 and snippet.section != "log":
@@ -159,7 +156,9 @@ def _groups(snippets: list[Snippet], number: int) -> list[Reproducer]:
     return groups
 
 
-def _continues(group: Reproducer, alone: Reproducer, *, before_failure: bool) -> bool:
+def _continues(
+    group: Reproducer, alone: Reproducer, subject: frozenset[str], *, before_failure: bool
+) -> bool:
     """`before_failure` is true if a later block is said to fail. It may depend on a block that works."""
     snippet, last = alone.snippets[0], group.snippets[-1]
     same_section = snippet.section == last.section
@@ -177,7 +176,7 @@ def _continues(group: Reproducer, alone: Reproducer, *, before_failure: bool) ->
         if snippet.section in ("log", "expected") and not same_section:
             return False
         return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
-    if alone.modules & _SUBJECT & group.modules or not same_section or group.undefined:
+    if alone.modules & subject & group.modules or not same_section or group.undefined:
         return False
     if snippet.claim > 0 > last.claim and alone.modules:
         return False
@@ -185,13 +184,13 @@ def _continues(group: Reproducer, alone: Reproducer, *, before_failure: bool) ->
     return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
 
 
-def _score(candidate: Reproducer, quoted: set[str]) -> int:
+def _score(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
     """0 means that it is not a reproducer. `quoted` holds the lines of the post's logs and prose."""
     snippets, statements = candidate.snippets, candidate.statements
     complete = not candidate.undefined
     in_place = any(snippet.section == "reproduce" for snippet in snippets)
     claim = max(snippet.claim for snippet in snippets)
-    if not statements or not (candidate.about_subject or (candidate.modules and in_place)):
+    if not statements or not (candidate.uses(subject) or (candidate.modules and in_place)):
         return 0
     if not candidate.modules:
         calls = find_all(ast.Call, *candidate.nodes)
@@ -208,7 +207,7 @@ def _score(candidate: Reproducer, quoted: set[str]) -> int:
         + 5 * complete
         + 5 * (candidate.post == 0)
         + 4 * in_place
-        + 3 * candidate.about_subject
+        + 3 * candidate.uses(subject)
         + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
         + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
         + 2 * bool(candidate.modules)

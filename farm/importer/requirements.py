@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from farm.importer.names import third_party
+from farm.importer.package import NAMES_TENSORFLOW
 from farm.importer.reproducer import Reproducer
 from farm.model.source import find_all
 from farm.oracles.needs import DISTRIBUTIONS
@@ -46,7 +47,6 @@ _PACKAGE_OF = {name: DISTRIBUTIONS.get(name, canonicalize_name(name)) for name i
 # Reports also call a package by its module's name, such as `sklearn` for scikit-learn.
 PACKAGE_NAMES: dict[str, str] = {canonicalize_name(module): name for module, name in _PACKAGE_OF.items()}
 USUALLY_WITH_TENSORFLOW = frozenset(("numpy", "h5py", "requests"))
-_NAMES_TENSORFLOW = re.compile(r"(?i)tensor ?flow|keras|\btf(?:\b|[_\d])|\btf(?:lite|p|ds|x)\b")
 # These never import TensorFlow. Any other package may, and only a run can tell.
 _INDEPENDENT = (
     "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
@@ -91,9 +91,9 @@ def may_use_tensorflow(reproducer: Reproducer, report: str) -> bool:
     loads = modules & {"subprocess", "importlib", "os", "runpy"} or re.search(
         r"\b(?:__import__|exec|importorskip)\(", reproducer.body
     )
-    if any(map(_NAMES_TENSORFLOW.search, (*modules, *(strings if loads else ())))):
+    if any(map(NAMES_TENSORFLOW.search, (*modules, *(strings if loads else ())))):
         return True
-    return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(_NAMES_TENSORFLOW.search(report))
+    return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(NAMES_TENSORFLOW.search(report))
 
 
 def likeliest_package(modules: set[str], requirements: Requirements, text: str) -> str | None:

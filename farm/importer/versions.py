@@ -58,6 +58,7 @@ _IN_PASSING = (
 class Versions:
     reported: dict[str, str] = field(default_factory=dict)
     also: list[str] = field(default_factory=list)  # further TensorFlow versions that it is said to affect
+    worked: str | None = None  # a version of the same package on which the script is said to work
     nightly: str | None = None  # the nightly that was named, if `reported` has its release instead
     approximate: bool = False  # it was seen on a nightly or a release candidate, not on a release
     gpu: str = ""  # the reporter's model
