@@ -47,6 +47,7 @@ class Imported:
     machine: Machine
     unmet: tuple[str, ...]  # what the reporter installed, and farm does not
     pieced: bool  # farm joined blocks or added a call, which may itself cause a failure
+    references: tuple[str, ...] = ()  # what was done with each library that is only used for comparison
 
 
 def convert(report: Report, name: str, package: str | None = None) -> Imported:

@@ -105,6 +105,8 @@ class Symptom:
     # What the prose says, if the report gives no symptom.
     says_it_fails: bool = False
     says_it_dies: bool = False
+    says_slow: bool = False  # the header then has `metric = "rest"`
+    says_wrong_value: bool = False  # whether or not the report shows the value
 
 
 def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
@@ -123,7 +125,14 @@ def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
         return _symptom(*found, FROM_LOG)
     fails = any(_asserted(_SAYS_IT_FAILS, line) for line in prose.split("\n"))
     dies = any(_asserted(_SAYS_IT_DIES, line) for line in prose.split("\n"))
-    return Symptom(Rule(), unseen=unseen, says_it_fails=fails, says_it_dies=dies)
+    return Symptom(
+        Rule(),
+        unseen=unseen,
+        says_it_fails=fails,
+        says_it_dies=dies,
+        says_slow=bool(unseen and not wrong_value),
+        says_wrong_value=bool(wrong_value),
+    )
 
 
 def _symptom(patterns: list[Pattern], evidence: str, origin: str) -> Symptom:
