@@ -38,6 +38,7 @@ class Distance:
     tolerances: float | None = None  # the largest difference, divided by its tolerance
     before: str = ""  # the first place that differs, on each side
     after: str = ""
+    not_finite: int = 0  # how many of `numbers` have NaN or an infinity on a side
 
     @property
     def differs(self) -> bool:

@@ -158,7 +158,9 @@ def _measure(name: str, before: Array, after: Array, tolerance: Tolerance) -> tu
         max_abs, max_rel, tolerances = (
             _largest_finite(each) for each in (gap, np.where(gap == 0, 0, gap / size), gap / allowed)
         )
-    return Distance(name, max_abs=max_abs, max_rel=max_rel, tolerances=tolerances), outside
+    not_finite = int((outside & ~np.isfinite(gap)).sum())
+    distance = Distance(name, max_abs=max_abs, max_rel=max_rel, tolerances=tolerances, not_finite=not_finite)
+    return distance, outside
 
 
 def _largest_finite(sizes: Array) -> float | None:
