@@ -43,7 +43,6 @@ class Entry:
     notes: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     origins: dict[str, tuple[str, str]] = field(default_factory=dict)
-    subject_checked: bool = False  # for an image: the package under test was compared with its wheel
     # Filled in by the cache:
     key: str = ""
     size: int = 0  # on disk, without what is linked from its parents
@@ -111,12 +110,6 @@ class Cache:
         own.update(folder for place in places[1:] for folder in folders.marked(place))
         return sorted(path for place in places for path in place.glob("*") if path not in own)
 
-    def amend(self, entry: Entry) -> None:
-        """Replace the record of a pinned entry."""
-        with self.workspace() as folder:
-            (folder / "entry.json").write_bytes(msgspec.json.encode(entry))
-            (folder / "entry.json").replace(self._layers / entry.key / "entry.json")
-
     def sound(self, key: str) -> Entry | None:
         """The entry, if nothing in it was written, added or removed since it was built."""
         entry = self.entry(key)
@@ -144,18 +137,12 @@ class Cache:
                     if self.entry(key):
                         os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
 
-    def ensure(
-        self,
-        key: str,
-        build: Callable[[Path, Path], Entry],
-        estimate: int = 0,
-        usable: Callable[[Entry], bool] = lambda _: True,
-    ) -> Entry:
-        """Build a pinned entry unless a sound, `usable` one exists. `build` gets its folder and a spare."""
-        if (entry := self.sound(key)) and usable(entry):
+    def ensure(self, key: str, build: Callable[[Path, Path], Entry], estimate: int = 0) -> Entry:
+        """Build a pinned entry unless a sound one exists. `build` gets its folder and a spare one."""
+        if entry := self.sound(key):
             return entry
         with self.lock(f"{key}.build"):
-            if (entry := self.sound(key)) and usable(entry):
+            if entry := self.sound(key):
                 return entry
             log.debug("%s is not in the cache", key)
             if damaged := self._own(key):

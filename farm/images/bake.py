@@ -25,7 +25,6 @@ from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 
 LABEL = "farm.environment"
-CHECKED = "farm.subject-checked"  # a label: the package under test was compared with its wheel
 Members = list[tuple[str, str | None]]  # a path in the image, and the file to put there (None: a folder)
 
 
@@ -61,12 +60,13 @@ class Baker:
     always: bool  # whether runs use baked images in place of mounted ones
 
     def find(self, image: Image) -> Environment | None:
-        found = self._inspect(image)
-        if not found:
+        tag = self._tag(image)
+        if not (found := self.engine.inspect(tag)):
             return None
-        labels = found["Config"]["Labels"]
-        checked = CHECKED in labels or self.images.layers.memo.get((CHECKED, found["Id"]), bool)
-        return msgspec.json.decode(labels[LABEL], type=Environment) if checked else None
+        labels = found["Config"].get("Labels") or {}
+        if LABEL not in labels or _derived(self.engine, tag):
+            raise HostError(f"farm did not make the image that is tagged {tag}", "give it another tag")
+        return msgspec.json.decode(labels[LABEL], type=Environment)
 
     def _tag(self, image: Image) -> str:
         """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
@@ -76,25 +76,12 @@ class Baker:
         name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
         return f"farm/{cell.package}:{name}-{digest(image.key, self.base['Id'])[:8]}"
 
-    def _inspect(self, image: Image) -> dict[str, Any] | None:
-        tag = self._tag(image)
-        found = self.engine.inspect(tag)
-        if found and (LABEL not in (found["Config"].get("Labels") or {}) or _derived(self.engine, tag)):
-            raise HostError(
-                f"the tag {tag} names an image that farm did not make", "give that image another tag"
-            )
-        return found
-
     def bake(self, image: Image) -> Environment:
         if found := self.find(image):
             return found
         cache, tag = self.images.cache, self._tag(image)
         # One at a time, so that each image can reuse the layers of the one before.
         with self.images.lease(image) as mounted, cache.lock("bake"):
-            earlier = self._inspect(image)
-            # An older farm let dependencies replace the subject's files. Its image is right if none would.
-            if earlier and not self.images.subject_files(image).contested:
-                self.images.layers.memo.remember((CHECKED, earlier["Id"]), bool, lambda: True)
             if found := self.find(image):
                 return found
             baked = Environment(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
@@ -173,7 +160,6 @@ class Baker:
         env = {"LANG": "C.UTF-8", **dict(subject_named(cell.package).env), **baked.env}
         labels = {
             LABEL: msgspec.json.encode(baked).decode(),
-            CHECKED: "yes",
             "farm.lock": image.lock.digest,
             "farm.cell": json.dumps(cell.to_json()),
             "org.opencontainers.image.title": f"{cell.package} {cell.label}",

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from farm.sandbox import guest
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 
-FORMAT = 1  # raise it when the same layers would be put together differently
+FORMAT = 2  # raise it when the same layers would be put together differently
 _LINK_ORDER = {"python": 0, "subject": 1}
 
 
@@ -58,9 +58,7 @@ class Images:
         with ExitStack() as pins:
             for key in (*(layer.key for layer in image.layers), image.key):
                 pins.enter_context(self.cache.pin(key))
-            entry = self.cache.sound(image.key)
-            if not entry or not entry.subject_checked:
-                entry = self._build(image)
+            entry = self.cache.sound(image.key) or self._build(image)
             yield Environment(
                 entry.env, root=self.cache.files(image.key), origins=entry.origins, notes=entry.notes
             )
@@ -73,7 +71,7 @@ class Images:
             largest_first = sorted(image.layers, key=lambda layer: -layer.download)
             built = side_by_side(self.layers.ensure, largest_first)
             notes = tuple(note for entry in built for note in entry.notes)
-            subject = self.subject_files(image)
+            subject = self._subject_files(image)
 
             def assemble(root: Path, _: Path) -> Entry:
                 origins = self._link(image, root, subject)
@@ -86,18 +84,11 @@ class Images:
                     )
                 self._compile_bytecode(image, root)
                 parents = tuple(layer.key for layer in image.layers)
-                return Entry(label, parents, notes, env, origins, subject_checked=True)
+                return Entry(label, parents, notes, env, origins)
 
-            def usable(entry: Entry) -> bool:
-                return entry.subject_checked or not subject.first_wrong(self.cache.files(image.key))
+            return self.cache.ensure(image.key, assemble)
 
-            entry = self.cache.ensure(image.key, assemble, usable=usable)
-            if not entry.subject_checked:  # an older farm built it, and `usable` has now checked it
-                with suppress(OSError, HostError):
-                    self.cache.amend(replace(entry, subject_checked=True))
-            return entry
-
-    def subject_files(self, image: Image) -> SubjectFiles:
+    def _subject_files(self, image: Image) -> SubjectFiles:
         """The image's layers must be built."""
 
         def installed(layer: Layer) -> dict[str, str]:

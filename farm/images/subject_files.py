@@ -37,11 +37,6 @@ class SubjectFiles:
                 return path
         return next((p for p in self.displaced if p not in self._own and os.path.lexists(root / p)), None)
 
-    @property
-    def contested(self) -> bool:
-        """Whether the order of the packages would make a difference to the image."""
-        return any(p not in self._own or not _same(self._own[p], s) for p, s in self.displaced.items())
-
 
 def _module(path: str) -> str | None:
     """`a.py`, `a/__init__.py` and `a.abi3.so` are one module, so each can hide the others."""

@@ -1,9 +1,5 @@
 """No dependency replaces the package under test."""
 
-import json
-import os
-from dataclasses import replace
-
 import pytest
 
 from farm.config.settings import Settings
@@ -50,22 +46,14 @@ def test_other_builds_of_the_subject_stay_out_of_the_lock(catalog):
         catalog.lock(Cell("2.14.0", pins=(("tensorflow-cpu", "2.12.0"),)))
 
 
-def test_a_copy_stays_out_and_only_the_wrong_images_of_an_earlier_farm_are_rebuilt(catalog, monkeypatch):
-    wrong, right = (image_of(catalog, "2.14.0", *names) for names in (("fork", "plugin"), ("plugin",)))
-    cache = catalog.layers.cache
+def test_a_copy_stays_out_and_a_wrong_image_of_an_earlier_farm_is_not_used(catalog, monkeypatch):
     with monkeypatch.context() as earlier:
+        earlier.setattr("farm.images.image.FORMAT", 1)
         earlier.setattr("farm.images.image._LINK_ORDER", {"python": 0})
-        earlier.setattr(Images, "subject_files", lambda *_: SubjectFiles({}, []))
-        for image in (wrong, right):
-            built(catalog, image)
-            cache.amend(replace(cache.entry(image.key), subject_checked=False))
-    assert "other" in (cache.files(wrong.key) / wrong.site / "tensorflow/__init__.py").read_text()
-    folder = os.open(cache.files(right.key), os.O_RDONLY)
-    for image in (wrong, right):
-        assert built(catalog, image) == ("__version__ = '2.14.0'", ["__init__.py", "one.py"])
-        assert json.loads((cache.files(image.key).parent / "entry.json").read_text())["subject_checked"]
-    assert os.path.samestat(os.fstat(folder), cache.files(right.key).stat())
-    os.close(folder)
+        earlier.setattr(Images, "_subject_files", lambda *_: SubjectFiles({}, []))
+        assert "other" in built(catalog, image_of(catalog, "2.14.0", "fork", "plugin"))[0]
+    image = image_of(catalog, "2.14.0", "fork", "plugin")
+    assert built(catalog, image) == ("__version__ = '2.14.0'", ["__init__.py", "one.py"])
 
 
 def test_an_image_that_comes_out_wrong_is_refused(catalog, monkeypatch):
