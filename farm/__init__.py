@@ -80,9 +80,8 @@ def blame(
 
     measure = _measure(options)
     with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
-        found = run_blame(
-            one, settings, store, control, good=version(good), bad=version(bad), axis=axis, measure=measure
-        )
+        good, bad = version(good), version(bad)
+        found = run_blame(one, settings, store, control, good=good, bad=bad, axis=axis, measure=measure)
         return _plain(found.to_json())
 
 

@@ -8,10 +8,12 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import rattler
 from rattler.exceptions import SolverError
+
+_PLATFORMS: Final = ("linux-64", "noarch")
 
 
 def _describe(record: rattler.RepoDataRecord) -> dict[str, Any]:
@@ -33,9 +35,8 @@ async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
         for n, v in present
     ]
     try:
-        records = await rattler.solve(
-            [channel], [spec], rattler.Gateway(Path(cache)), ["linux-64", "noarch"], virtual_packages=virtual
-        )
+        gateway = rattler.Gateway(Path(cache))
+        records = await rattler.solve([channel], [spec], gateway, _PLATFORMS, virtual_packages=virtual)
     except SolverError:
         return []
     return [_describe(record) for record in records]
@@ -44,9 +45,8 @@ async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
 async def find(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
     """The newest build that matches, without its dependencies."""
     found = await rattler.Gateway(Path(cache)).query([channel], ["linux-64"], [spec], recursive=False)
-    records = sorted(
-        (r for group in found for r in group), key=lambda r: (r.build_number, r.file_name[-1] == "a")
-    )
+    records = [record for group in found for record in group]
+    records.sort(key=lambda record: (record.build_number, record.file_name[-1] == "a"))
     return [_describe(record) for record in records[-1:]]
 
 

@@ -219,17 +219,14 @@ class Cache:
                 break
             freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
         if needed and used - freed > limit:
-            self._control.say_once(
-                f"The images in use keep the cache over its limit of {format_size(limit)}."
-            )
+            self._control.say_once(f"Images in use keep the cache over its limit of {format_size(limit)}.")
         return freed
 
     def _used(self) -> int:
         """The bytes in the cache. Every build asks for this, so each entry's size is read only once."""
         known = self._sizes
-        self._sizes = sizes = {
-            key: known.get(key) or (self._own(key) or Entry(key)).size for key in os.listdir(self._layers)
-        }
+        keys = os.listdir(self._layers)
+        self._sizes = sizes = {key: known.get(key) or (self._own(key) or Entry(key)).size for key in keys}
         return sum(sizes.values())
 
     def _evict(self, entries: list[Entry]) -> int:

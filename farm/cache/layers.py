@@ -111,9 +111,8 @@ class Layers:
         layer = Layer(self.conda.python(minor))
         with self.cache.pin(layer.key):
             if not self.cache.has(layer.key):
-                self.control.say_once(
-                    f"Downloading {format_size(layer.download)} for Python {layer.file.version}."
-                )
+                size = format_size(layer.download)
+                self.control.say_once(f"Downloading {size} for Python {layer.file.version}.")
             with self.cache.busy():
                 self.ensure(layer)
                 yield self.cache.files(layer.key) / "prefix/bin/python"

@@ -66,14 +66,11 @@ class Uv:
         if failures := list(relay.failures.values()):
             raise HostError(f"uv failed, because farm {failures[0].cause}", failures[0].remedy)
         log = _LOG_BEFORE_ERROR.sub("", without_credentials(done.stderr))
-        words = " ".join(
-            re.sub(r"^warning:.*|[\u00d7╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE).split()
-        )
+        plain = re.sub(r"^warning:.*|[\u00d7╰─▶├│]|\b(error|cause):", " ", log, flags=re.MULTILINE)
+        words = " ".join(plain.split())
         if _IMPOSSIBLE.search(log) and not _BROKEN.search(log):
             raise Unresolvable(words)
-        raise HostError(
-            f"uv failed ({words[:400]})", "check the index and the cache's disk, then run the command again"
-        )
+        raise HostError(f"uv failed ({words[:400]})", "check the index and the cache's disk, then try again")
 
 
 class Unresolvable(Untestable):

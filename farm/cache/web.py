@@ -87,9 +87,8 @@ class Web:
             if number < attempts:
                 logging.getLogger(__name__).debug("asking again for %s, as %s", what, why)
                 self._control.sleep(pause)
-        raise HostError(
-            f"cannot get {what} from the index ({why})", "check the network, the proxy and FARM_INDEX"
-        )
+        remedy = "check the network, the proxy and FARM_INDEX"
+        raise HostError(f"cannot get {what} from the index ({why})", remedy)
 
     def request(self, url: str, headers: dict[str, str], *, stream: bool = False) -> "requests.Response":
         login = self.login(url)
@@ -122,9 +121,8 @@ class Web:
         try:
             return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
         except BadZipFile:
-            raise HostError(
-                f"what the index sent for {file.filename} is not a wheel", "check the proxy and FARM_INDEX"
-            ) from None
+            cause = f"what the index sent for {file.filename} is not a wheel"
+            raise HostError(cause, "check the proxy and FARM_INDEX") from None
 
 
 class _RemoteFile(io.RawIOBase):
@@ -157,9 +155,8 @@ class _RemoteFile(io.RawIOBase):
         def attempt() -> bytes:
             with self._web.get(self._file.url, {"Range": f"bytes={self._position}-{end - 1}"}) as response:
                 if response.status_code != 206:
-                    raise HostError(
-                        f"the index cannot send part of {self._file.filename}", "use one with Range support"
-                    )
+                    cause = f"the index cannot send part of {self._file.filename}"
+                    raise HostError(cause, "use one with Range support")
                 if len(response.content) != end - self._position:
                     raise WrongContent("what it sent has the wrong length")
                 return response.content

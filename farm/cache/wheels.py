@@ -90,9 +90,7 @@ def _write_launchers(target: Path) -> None:
             script.write_bytes(b"#!/usr/bin/env python" + content[8:])
     try:
         packages = map(Distribution.at, target.glob("site/*.dist-info"))
-        commands = [
-            one for package in packages for one in package.entry_points.select(group="console_scripts")
-        ]
+        commands = [one for each in packages for one in each.entry_points.select(group="console_scripts")]
     except (TypeError, ValueError, OSError):  # entry_points.txt is malformed
         return
     for command in commands:

@@ -38,9 +38,7 @@ class Catalog:
     @cached_property
     def cuda(self) -> Cuda:
         if not self.subject.cuda_table:
-            raise InputError(
-                f"farm has no CUDA table for {self.subject.name}", "pin NVIDIA's wheels with --with"
-            )
+            raise InputError(f"{self.subject.name} has no CUDA table", "pin NVIDIA's wheels with --with")
         return Cuda(self.subject, self.index, self.layers)
 
     def releases(self, axis: str, max_age: float = FRESH_SECONDS) -> list[Release]:
@@ -163,7 +161,7 @@ class Catalog:
                     raise
         self._cannot_resolve = True
         self._control.say_once(
-            "Packages cannot be resolved now, so the versions that an older farm chose are used."
+            "Packages cannot be resolved now, so farm uses those that an older farm chose."
         )
         return earlier
 

@@ -121,9 +121,8 @@ class Cuda:
         if listed:
             native = tuple(map(int, re.findall(rb"\d+", listed[1])))
         cuda, own_cudnn = minor_of(floors[runtime]), floors.pop(cudnn)
-        return Needs(
-            version, cuda, (_major(cuda),), own_cudnn, minor_of(own_cudnn), native, max(native), floors
-        )
+        least, stacks = minor_of(own_cudnn), (_major(cuda),)
+        return Needs(version, cuda, stacks, own_cudnn, least, native, max(native), floors)
 
     def _stack(self, name: str, needs: Needs) -> Stack:
         stack = self._table.stacks.get(name, Stack("0", "0"))

@@ -70,9 +70,7 @@ class Upload:
 
     def as_file(self, name: str, version: str, role: Role) -> File:
         if not self.sha256:
-            raise HostError(
-                f"the index gives no SHA-256 for {self.filename}", "set FARM_INDEX to one that does"
-            )
+            raise HostError(f"the index gives no SHA-256 for {self.filename}", "use an index that does")
         kind = "wheel" if self.is_wheel else "sdist"
         return File(name, version, role, kind, self.sha256, self.size, self.url, self.filename)  # type: ignore[arg-type]
 
@@ -182,9 +180,8 @@ class Index:
         try:
             page = pypi_simple.ProjectPage.from_response(response, name)
         except (pypi_simple.UnsupportedRepoVersionError, ValueError):
-            raise HostError(
-                f"the index's page for {name} is not a list of packages", "check FARM_INDEX"
-            ) from None
+            cause = f"the index's page for {name} is not a list of packages"
+            raise HostError(cause, "check FARM_INDEX") from None
         uploads: dict[str, list[Upload]] = {}
         for package in page.packages:
             if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):

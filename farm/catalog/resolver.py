@@ -74,9 +74,8 @@ class Resolver:
         The subject's `aliases` are left out, since they would install another release over it.
         """
         parsed = [Requirement(text) for text in requirements]
-        pinned: dict[str, str] = {
-            canonicalize_name(r.name): s.version for r in parsed for s in r.specifier if s.operator == "=="
-        }
+        exact = ((each.name, s.version) for each in parsed for s in each.specifier if s.operator == "==")
+        pinned: dict[str, str] = {canonicalize_name(name): version for name, version in exact}
         versions = {file.name: file.version for file in base.files}
         sources = [name for name in base.sources if pinned.get(name, versions[name]) == versions[name]]
         wanted = [subject, *requirements]
@@ -170,6 +169,5 @@ def _listed(package: dict[str, Any]) -> Release:
 
 def _upload(entry: dict[str, Any]) -> Upload:
     filename = entry.get("name") or unquote(entry["url"].rpartition("/")[2])
-    return Upload(
-        filename, entry["url"], entry.get("hashes", {}).get("sha256", ""), entry.get("size", 0), None
-    )
+    sha256 = entry.get("hashes", {}).get("sha256", "")
+    return Upload(filename, entry["url"], sha256, entry.get("size", 0), None)

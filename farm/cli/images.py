@@ -40,9 +40,8 @@ def list_(as_json: Json = False) -> None:
         (one.name, one.kind, format_size(one.size), (one.used or "")[:16].replace("T", " "))
         for one in found.images
     ]
-    typer.echo(
-        table([("image", "kind", "size", "last used (UTC)"), *rows]) if rows else "There are no images yet."
-    )
+    heading = ("image", "kind", "size", "last used (UTC)")
+    typer.echo(table([heading, *rows]) if rows else "There are no images yet.")
     typer.echo(
         f"The cache holds {format_size(found.cache_bytes)} of at most {format_size(found.limit_bytes)},"
         f" in {settings.cache}."
@@ -68,10 +67,10 @@ def build(
     with working({**flags, "runtime": "docker"}) as (settings, control):
         baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
     if as_json:
-        rows = [{"tag": one.tag, "cell": one.lock.cell.to_json(), "lock": one.lock.digest} for one in baked]
+        rows = [{"tag": tag, "cell": lock.cell.to_json(), "lock": lock.digest} for tag, lock in baked.items()]
         print_json({"images": rows})
     else:
-        typer.echo("".join(f"{one.tag}\n" for one in baked), nl=False)
+        typer.echo("".join(f"{tag}\n" for tag in baked), nl=False)
     exit_with(inconclusive=not baked)
 
 

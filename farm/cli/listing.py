@@ -27,9 +27,8 @@ def scenarios(as_json: Json = False) -> None:
         (one.name, "benchmark" if one.timed else "repro", "" if one.gpu == "no" else one.gpu, one.title)
         for one in found
     ]
-    typer.echo(
-        table([("scenario", "kind", "GPU", "title"), *([one_line(t, 100) for t in row] for row in rows)])
-    )
+    shown = ([one_line(text, 100) for text in row] for row in rows)
+    typer.echo(table([("scenario", "kind", "GPU", "title"), *shown]))
 
 
 @takes("tf", "package", "versions")

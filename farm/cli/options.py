@@ -77,9 +77,8 @@ class _Handler(logging.Handler):
         from farm.render.public import scrub
 
         # sys.stderr is looked up each time, because the live progress display replaces it.
-        print(
-            f"{record.relativeCreated / 1000:7.2f} s  {one_line(scrub(record.getMessage()))}", file=sys.stderr
-        )
+        message = one_line(scrub(record.getMessage()))
+        print(f"{record.relativeCreated / 1000:7.2f} s  {message}", file=sys.stderr)
 
 
 def _start_logging(asked: bool) -> None:

@@ -12,13 +12,13 @@ import typer
 
 from farm.model.errors import ExitCode
 
-_COLOURS = {"pass": "green", "fail": "red", "other": "magenta", "skip": "bright_black", "error": "yellow"}
+COLOURS = {"pass": "green", "fail": "red", "other": "magenta", "skip": "bright_black", "error": "yellow"}
 
 
 def paint(text: str, verdict: str | None = None, *, bold: bool = False) -> str:
     if os.environ.get("NO_COLOR") or not sys.stdout.isatty():
         return text
-    return typer.style(text, fg=_COLOURS.get(verdict or ""), bold=bold or None)
+    return typer.style(text, fg=COLOURS.get(verdict or ""), bold=bold or None)
 
 
 def width_of(text: str) -> int:

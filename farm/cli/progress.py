@@ -3,14 +3,15 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import typer
 
-from farm.model.verdict import Result
+from farm.cli.strip import strip
+from farm.model.verdict import Result, Verdict
 from farm.render.text import one_line
 from farm.system.control import Progress
 
@@ -101,8 +102,8 @@ class LiveProgress(PlainProgress):
         self._done += 1
         self._last = one_line(_summary(result), 200)
 
-    def show(self, status: str) -> None:
-        self._status = status
+    def searching(self, lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> None:
+        self._status = strip(lines, verdicts)
         self._start()
 
     def confirm(self, question: str) -> bool:

@@ -10,7 +10,7 @@ from farm.cli.output import paint, table, width_of
 from farm.model.errors import InputError
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
-from farm.model.units import count
+from farm.model.units import count, listing
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
 from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
@@ -71,9 +71,8 @@ def _grid(grid: Grid, show: Callable[[Square], str], about: Callable[[Row], str]
             used = 0
         blocks[-1].append(column)
         used += width
-    return "\n\n".join(
-        table([row for n, row in enumerate(zip(*b, strict=True)) if not n or any(row[1:])]) for b in blocks
-    )
+    tables = (enumerate(zip(*block, strict=True)) for block in blocks)
+    return "\n\n".join(table([row for place, row in rows if place == 0 or any(row[1:])]) for rows in tables)
 
 
 def _square(square: Square) -> str:
@@ -105,10 +104,7 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
 
 
 def _where(labels: list[str], total: int) -> str:
-    if len(labels) == total:
-        return ""
-    more = f" and {len(labels) - 4} more" if len(labels) > 5 else ""
-    return " on " + one_line(", ".join(labels[: 4 if more else 5]), 300) + more
+    return "" if len(labels) == total else f" on {one_line(listing(labels, 4), 300)}"
 
 
 def _totals(results: Sequence[Result]) -> str:
@@ -135,13 +131,11 @@ def contrast_text(contrast: Contrast) -> str:
         one_line(f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}", 300),
         one_line(f"Here is {here.cell.here}", 400),
     ]
-    shared_first = sorted(
-        contrast.packages.items(), key=lambda item: (item[1][1] is None, item[1][0] is None)
-    )
+    shared_first = list(contrast.packages.items())
+    shared_first.sort(key=lambda item: (item[1][1] is None, item[1][0] is None))
     for what, changes in (("package", shared_first), ("loaded library", list(contrast.libraries.items()))):
-        rows = [
-            [one_line(text or "-", 60) for text in (name, *pair)] for name, pair in changes[:MOST_DIFFERENCES]
-        ]
+        shown = changes[:MOST_DIFFERENCES]
+        rows = [[one_line(text or "-", 60) for text in (name, *pair)] for name, pair in shown]
         lines.append(table([[what, "here", "clean"], *rows]) if rows else f"No {what} differs.")
         if len(changes) > len(rows):
             lines.append(f"and {len(changes) - len(rows)} more, which --json lists")

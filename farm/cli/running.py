@@ -42,9 +42,7 @@ AxisName = Annotated[
         "--axis", metavar="AXIS", help="tensorflow (the default), cuda, cudnn, python, date or any package."
     ),
 ]
-Markdown = Annotated[
-    bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
-]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, to paste into an issue.")]
 _SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
 _MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
 
@@ -167,7 +165,6 @@ def bisect(
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
     from farm.cli.common import working_on
-    from farm.cli.strip import live_strip
     from farm.render.answer import answer
     from farm.render.comment import markdown
     from farm.site import scenario_page, update_site
@@ -175,11 +172,10 @@ def bisect(
     from farm.workflows.steps.method import Measure
 
     _check_format(as_json, as_markdown)
-    options = BisectOptions(
-        axis, survey, nightlies, blame, Measure(metric, threshold, higher_is_better, budget)
-    )
+    measure = Measure(metric, threshold, higher_is_better, budget)
+    options = BisectOptions(axis, survey, nightlies, blame, measure)
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
-        finding = run_bisect(scenario, options, settings, store, control, live_strip(control.progress))
+        finding = run_bisect(scenario, options, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
     if as_json:
         print_json(finding.to_json())
@@ -219,7 +215,6 @@ def blame(
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.common import working_on
-    from farm.cli.strip import live_strip
     from farm.render.answer import blame_answer
     from farm.render.comment import blame_markdown
     from farm.site import update_site
@@ -229,10 +224,7 @@ def blame(
     _check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget)
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
-        watch = live_strip(control.progress)
-        found = run_blame(
-            scenario, settings, store, control, good=good, bad=bad, axis=axis, measure=measure, watch=watch
-        )
+        found = run_blame(scenario, settings, store, control, good=good, bad=bad, axis=axis, measure=measure)
         update_site(store, settings, control.progress)
     if as_json:
         print_json(found.to_json())

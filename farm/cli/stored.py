@@ -94,9 +94,7 @@ def publish(
     if not push:
         typer.echo("Nothing was pushed: add --push to do that.")
     elif done.address:
-        typer.echo(
-            one_line(f"Pushed. With GitHub Pages set to serve {branch}, the site is at {done.address}")
-        )
+        typer.echo(one_line(f"Pushed. If GitHub Pages serves {branch}, the site is at {done.address}"))
     else:
         typer.echo(one_line(f"Pushed to {remote}."))
 

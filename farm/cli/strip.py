@@ -6,43 +6,32 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from shutil import get_terminal_size
 
-from farm.model.verdict import Verdict
-from farm.search.method import Axis, Watch
-from farm.system.control import Progress
+import typer
 
-_MARKS: dict[Verdict, tuple[str, int]] = {
-    "pass": ("✓", 32),
-    "fail": ("✗", 31),
-    "other": ("!", 33),
-    "skip": ("-", 90),
-    "error": ("E", 35),
-}
+from farm.cli.output import COLOURS
+from farm.model.verdict import Verdict
+from farm.render.grid import MARKS
+
 _OPEN, _INFERRED = "?", "·"
 
 
-def live_strip(progress: Progress) -> Watch:
-    return lambda axis, verdicts: progress.show(strip(axis, verdicts))
-
-
-def strip(axis: Axis, verdicts: Mapping[str, Verdict]) -> str:
+def strip(lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> str:
     """A row for the main line, and one for each other line that is being narrowed."""
-    lines = axis.lines
-    rows = {axis.name: lines.main} | {
+    rows = {
         name: line
-        for name, line in {**lines.patches, "nightly": lines.nightlies}.items()
-        if len({verdicts[version] for version in line if version in verdicts}) > 1
+        for place, (name, line) in enumerate(lines.items())
+        if place == 0 or len({verdicts[version] for version in line if version in verdicts}) > 1
     }
     width, columns = max(map(len, rows)), get_terminal_size().columns
-    return "\n".join(
-        f"{name:<{width}}  {_row(line, verdicts, columns - width - 3)}" for name, line in rows.items() if line
-    )
+    room = columns - width - 3
+    return "\n".join(f"{name:<{width}}  {_row(line, verdicts, room)}" for name, line in rows.items() if line)
 
 
 def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str:
     tested = [place for place, version in enumerate(line) if version in verdicts]
-    marks = [(_OPEN, 36)] * len(line)
+    marks = [(_OPEN, "cyan")] * len(line)
     for place in tested:
-        marks[place] = _MARKS[verdicts[line[place]]]
+        marks[place] = MARKS[verdicts[line[place]]], COLOURS[verdicts[line[place]]]
     narrowing = ""
     for low, high in pairwise(tested):
         if verdicts[line[low]] == verdicts[line[high]]:
@@ -55,9 +44,8 @@ def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str
     # In a long line, several versions share a column, which shows a tested one if there is any.
     size = math.ceil(len(line) / max(8, room - len(narrowing)))
     groups = (marks[start : start + size] for start in range(0, len(marks), size))
-    shown = (
-        min(group, key=lambda mark: (mark[0] in (_OPEN, _INFERRED), mark[0] == _INFERRED)) for group in groups
-    )
+    untested = {_OPEN: 1, _INFERRED: 2}
+    shown = (min(group, key=lambda mark: untested.get(mark[0], 0)) for group in groups)
     plain = bool(os.environ.get("NO_COLOR"))
-    drawn = "".join(mark if plain else f"\x1b[{colour}m{mark}\x1b[0m" for mark, colour in shown)
+    drawn = "".join(mark if plain else typer.style(mark, colour) for mark, colour in shown)
     return f"{line[0]} {drawn} {line[-1]}{narrowing}"

@@ -38,7 +38,6 @@ def triage(
       farm triage reports/ --tf 2.13.. --json
     """
     from farm.cli.common import working
-    from farm.cli.strip import live_strip
     from farm.model.triage import ANSWERED
     from farm.render.triage import comment, overview, to_json
     from farm.site import update_site
@@ -54,8 +53,7 @@ def triage(
         working({**flags, "package": DEFAULT_SUBJECT.name}) as (settings, control),
         Store(settings.results) as store,
     ):
-        watch = live_strip(control.progress)
-        for done in run_triage(reports, settings, store, control, several=several, watch=watch):
+        for done in run_triage(reports, settings, store, control, several=several):
             triages.append(done)
             if several:
                 control.progress.say(one_line(f"{done.report}: {done.status}"))

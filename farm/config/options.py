@@ -48,6 +48,10 @@ def _limit(name: str, metavar: str, text: str, default: str) -> Option:
     return Option(name, values.LIMITS[name], metavar, text, default)
 
 
+def _count(name: str, most: int, text: str, *spellings: str) -> Option:
+    return Option(name, lambda value: values.whole(value, most), "N", text, spellings=spellings)
+
+
 def _switch(name: str, text: str, *spellings: str, where: Where = Where.FLAG) -> Option:
     return Option(name, values.boolean, None, text, where=where, spellings=spellings)
 
@@ -101,14 +105,8 @@ _TABLE = (
         "auto",
     ),
     Option("gpu_type", values.words, "KINDS", "Kinds of GPU, such as T4,A100. Each is tested.", many=True),
-    Option("repeat", values.up_to(100_000), "N", "Run until each environment has N runs, stored or new."),
-    Option(
-        "jobs",
-        values.up_to(4096),
-        "N",
-        "Runs at once. Default: one for each core.",
-        spellings=("--jobs", "-j"),
-    ),
+    _count("repeat", 100_000, "Run until each environment has N runs, stored or new."),
+    _count("jobs", 4096, "Runs at once. Default: one for each core.", "--jobs", "-j"),
     Option("runtime", values.one_of(*_RUNTIMES), "|".join(_RUNTIMES), "Where scripts run.", "auto"),
     Option("base", values.text, "IMAGE", "The base image. Default: Debian slim."),
     Option("cluster", values.text, "ADDRESS", "Run on this Ray cluster."),

@@ -22,6 +22,5 @@ def parse_toml(source: str) -> dict[str, Any]:
         at = re.search(r"at line (\d+)", str(error))
         if at and (line := source.split("\n")[int(at[1]) - 1].strip()):
             cause += f" in `{line[:80]}`"
-        raise InputError(
-            cause, 'write key = "value", with straight quotes around text and versions'
-        ) from None
+        remedy = 'write key = "value", with straight quotes around text and versions'
+        raise InputError(cause, remedy) from None

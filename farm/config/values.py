@@ -6,6 +6,7 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -86,16 +87,11 @@ def whole(value: Any, most: int = 999_999_999) -> int:
     return int(found[1])
 
 
-def up_to(most: int) -> Validator:
-    return lambda value: whole(value, most)
-
-
 def version(value: Any) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         spelling = getattr(value, "spelling", value)
-        raise InputError(
-            f"{spelling} is a number, and as numbers 2.10 and 2.1 are the same", f'write "{spelling}"'
-        )
+        cause = f"{spelling} is a number, and as numbers 2.10 and 2.1 are the same"
+        raise InputError(cause, f'write "{spelling}"')
     if isinstance(value, date):
         return value.isoformat()[:10]
     if not text(value).strip():
@@ -190,9 +186,8 @@ def _cpus(value: Any) -> float:
 
 def _memory(value: Any) -> int:
     if (size := parse_size(value)) < MIN_MEMORY:
-        raise InputError(
-            f"{value!r} is too little to start Python", f"give {format_size(MIN_MEMORY)} or more"
-        )
+        least = format_size(MIN_MEMORY)
+        raise InputError(f"{value!r} is too little to start Python", f"give {least} or more")
     return size
 
 
@@ -206,7 +201,7 @@ LIMITS: dict[str, Validator] = {
     "memory": _memory,
     "cpus": _cpus,
     "timeout": parse_duration,
-    "processes": up_to(MAX_PROCESSES),
+    "processes": partial(whole, most=MAX_PROCESSES),
     "scratch": parse_size,
     "output": _output,
 }

@@ -114,9 +114,8 @@ class Prober:
         rounds = range(max((number for _, number in missing), default=0))
         tasks = [self._task(plan) for turn in rounds for plan, number in missing if turn < number]
 
-        _log.debug(
-            "reusing %d stored results, and making %d runs", sum(len(p.results) for p in plans), len(tasks)
-        )
+        reused = sum(len(plan.results) for plan in plans)
+        _log.debug("reusing %d stored results, and making %d runs", reused, len(tasks))
         self.control.progress.expect(len(tasks))
         for run in self.pool.run(tasks) if tasks else ():
             self._made.add(run.id)
@@ -185,9 +184,7 @@ class Prober:
         scenario, target = request.scenario, request.target
         limits = self.settings.limits_for(scenario, timed=request.series is not None)
         for name in self.settings.capped(scenario):
-            self.control.say_once(
-                f"{scenario.name} asks for more {name} than the ceiling in farm.toml allows."
-            )
+            self.control.say_once(f"{scenario.name} asks for more {name} than farm.toml's ceiling allows.")
         plan = _Plan(request, request.cell, self.device(scenario), limits)
         try:
             if isinstance(target, Cell):

@@ -45,9 +45,8 @@ class Task:
 
     def ended(self, outcome: Outcome, place: Place, started: str | None = None) -> Run:
         lock = self.image.lock.digest
-        return Run(
-            self.id, self.key, started or now(), lock, self.device, self.limits, place, outcome, self.series
-        )
+        started = started or now()
+        return Run(self.id, self.key, started, lock, self.device, self.limits, place, outcome, self.series)
 
 
 class Worker:
@@ -129,9 +128,7 @@ class Worker:
                 subject = self.settings.subject
                 outcome = execute(runtime, sandbox, task.scenario, subject, self.control, release)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
-                    raise HostError(
-                        "the image was changed during the run", "run the command again to rebuild it"
-                    )
+                    raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:
                 outcome = Outcome(error=str(error))
         return task.ended(outcome, runtime.place, started)

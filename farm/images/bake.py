@@ -196,9 +196,7 @@ class Baker:
         with engine_errors():
             for message in self.engine.api.load_image(_batched(archive)):
                 if "error" in message:
-                    raise HostError(
-                        f"the engine did not accept the image ({message['error']})", "check its free space"
-                    )
+                    raise HostError(f"the engine refused the image ({message['error']})", "check its disk")
 
 
 def _group(items: dict[str, os.DirEntry[str]]) -> Members:

@@ -35,9 +35,7 @@ def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Contro
     if wanted:
         if image := engine.inspect(wanted) or _pull(engine, wanted, control):
             return image
-        raise HostError(
-            f"the engine has no image {wanted} and cannot pull it", "check the name, or drop --base"
-        )
+        raise HostError(f"the engine has no image {wanted} and cannot pull it", "check or drop --base")
     public, packages = recipe()["image"], recipe()["packages"]
     own = f"farm/base:{digest(packages, _FILES)[:12]}"
     if image := engine.inspect(own) or engine.inspect(public):
@@ -46,7 +44,7 @@ def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Contro
         if image := engine.inspect(own) or _pull(engine, public, control):
             return image
         control.progress.say(
-            "No registry answers, so the base image is made from Debian packages (about 13 MiB)."
+            "No registry answers, so farm makes the base image from Debian packages (13 MiB)."
         )
         with control.progress.doing("building the base image"), cache.workspace() as folder:
             archive = _archive(_unpack(packages, folder, control))
@@ -69,9 +67,7 @@ def _pull(engine: Engine, name: str, control: Control) -> dict[str, Any] | None:
 
 def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
     if not shutil.which("apt-get"):
-        raise HostError(
-            "there is no registry to pull a base image from, and no apt to make one with", _NO_BASE
-        )
+        raise HostError("no registry has a base image, and there is no apt to make one with", _NO_BASE)
     # First with the host's package lists, then with fresh ones of farm's own, which needs no root.
     (folder / "lists" / "partial").mkdir(parents=True)
     private = ["-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]

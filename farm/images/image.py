@@ -59,9 +59,8 @@ class Images:
             for key in (*(layer.key for layer in image.layers), image.key):
                 pins.enter_context(self.cache.pin(key))
             entry = self.cache.sound(image.key) or self._build(image)
-            yield Environment(
-                entry.env, root=self.cache.files(image.key), origins=entry.origins, notes=entry.notes
-            )
+            root = self.cache.files(image.key)
+            yield Environment(entry.env, root=root, origins=entry.origins, notes=entry.notes)
         if built:
             self.cache.trim()
 

@@ -143,9 +143,8 @@ class FindingJson(TypedDict):
 
 def json_of(value: object, shape: type[_Shape], **given: object) -> _Shape:
     """Each key of `shape` that is not `given` gets the attribute of `value` with the same name."""
-    found = {
-        key: given[key] if key in given else _plain(getattr(value, key)) for key in shape.__annotations__
-    }
+    keys = shape.__annotations__
+    found = {key: given[key] if key in given else _plain(getattr(value, key)) for key in keys}
     return cast(_Shape, found)
 
 

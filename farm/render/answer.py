@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from textwrap import wrap
 
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
-from farm.model.units import count, listing
+from farm.model.units import count, factor, listing
 from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render.text import one_line
-from farm.render.words import RAN, axis_name, factor, on_axis
+from farm.render.words import RAN, axis_name, on_axis
 from farm.subjects import subject_named
 
 _NAMED_CONFOUNDERS = 4

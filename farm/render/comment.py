@@ -80,9 +80,8 @@ def _recipe(finding: Finding, scenario: Scenario) -> str:
     )
     short = len(scenario.code) <= LONGEST_SCRIPT
     beside = f", in the same folder as {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
-    search = finding.command.replace(
-        f"--scenario {shlex.quote(scenario.path or '')}", f"--scenario {SCRIPT_NAME}"
-    )
+    own_path = shlex.quote(scenario.path or "")
+    search = finding.command.replace(f"--scenario {own_path}", f"--scenario {SCRIPT_NAME}")
     blocks = [
         f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{beside}.",
         code_fence(scenario.code, "python") if short else "",

@@ -110,9 +110,8 @@ def grid_of(results: Iterable[Result]) -> Grid:
             groups.setdefault((row, cell.version), []).append(result)
     order = {name: place for place, name in enumerate(dict.fromkeys(row.scenario for row, _ in groups))}
     cells = {row: samples[0].cell for (row, _), samples in groups.items()}
-    rows: dict[Row, dict[str, Square]] = {
-        row: {} for row in sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
-    }
+    ordered = sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
+    rows: dict[Row, dict[str, Square]] = {row: {} for row in ordered}
     for row, version in sorted(groups, key=lambda where: version_key(where[1])):
         samples = groups[row, version]
         rows[row][version] = Square(current(samples), row, label_of(samples[0].cell, numbers))

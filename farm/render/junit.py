@@ -48,9 +48,8 @@ def _case(square: Square, evidence: Evidence, public: Public) -> Element:
         streams = public.output(run)
         for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
             if text := streams.get(stream):
-                SubElement(case, element).text = (
-                    text if len(text) <= MOST_OUTPUT else "…" + text[-MOST_OUTPUT:]
-                )
+                end = text if len(text) <= MOST_OUTPUT else "…" + text[-MOST_OUTPUT:]
+                SubElement(case, element).text = end
     return case
 
 

@@ -24,9 +24,5 @@ def on_axis(version: str, axis: str, package: str) -> str:
     return version if axis == package else f"{axis_name(axis)} {version}"
 
 
-def factor(ratio: float) -> str:
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 2 else 2}f}"
-
-
 def reduction_notice(reduction: str) -> str:
     return f"With no GPU, a reduced test ran instead: {reduction.rstrip('.')}."

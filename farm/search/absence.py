@@ -102,9 +102,8 @@ def ruled_out_note(found: RuledOut) -> str:
     groups = [list(group) for _, group in groupby(by_rate, found.by_version.__getitem__)]
     if len(groups) > _MOST_GROUPS:
         groups[_MOST_GROUPS - 1 :] = [[version for group in groups[_MOST_GROUPS - 1 :] for version in group]]
-    parts = [
-        f"{_percent(found.by_version[group[-1]])} or more on {_named(group, groups)}" for group in groups
-    ]
+    rates = found.by_version
+    parts = [f"{_percent(rates[group[-1]])} or more on {_named(group, groups)}" for group in groups]
     note = f"With {found.confidence:.0%} confidence, the runs rule out a failure rate of {'; '.join(parts)}."
     if found.stretch > 1:
         whole = found.stretch == len(by_rate)

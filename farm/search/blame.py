@@ -59,9 +59,8 @@ class Blamer:
         if answers != ("pass", "fail"):
             outcome = _NOT_GOOD["skip" if "skip" in answers else "other"]
             return noted(blame, f"On Python {python}, which both can use, one of them {outcome}.")
-        return self._among_packages(
-            noted(blame, f"Both were compared on Python {python}."), difference, *shared
-        )
+        blame = noted(blame, f"Both were compared on Python {python}.")
+        return self._among_packages(blame, difference, *shared)
 
     def _among_packages(
         self, blame: Blame, difference: Difference, good: Lock, bad: Lock, *, bad_is_a_mix: bool = False
@@ -148,9 +147,7 @@ class Blamer:
         culprit = self._narrow(difference, Culprit("python", good.cell.python, bad.cell.python), bad)
         blame = noted(replace(blame, conclusion="found", culprits=(culprit,)), f"{summary}.")
         if doubt := [name for name in moved if name not in shared]:
-            return noted(
-                blame, f"These packages change with Python, and were not ruled out: {listing(doubt)}."
-            )
+            return noted(blame, f"These change with Python, and were not ruled out: {listing(doubt)}.")
         return blame
 
     def _with_pins(self, lock: Lock, pins: Mapping[str, str]) -> Lock | None:
@@ -186,9 +183,8 @@ class Blamer:
             return replace(culprit, before=versions[0], after=versions[1])
         with suppress(Untestable, BudgetSpent):
             ends = (self.environments.lock(cell.at(moving.package, v)) for v in (culprit.good, culprit.bad))
-            if tuple(map(difference.like, ends)) == ("pass", "fail") and (
-                step := self._find_change(moving, cell)
-            ):
+            differs = tuple(map(difference.like, ends)) == ("pass", "fail")
+            if differs and (step := self._find_change(moving, cell)):
                 return replace(culprit, before=step.before, after=step.after)
         return culprit
 

@@ -34,9 +34,8 @@ def conclude(
 ) -> Finding:
     transitions = [step for name, line in searched for step in _transitions(name, line, view)]
     transitions = [_beside_nightlies(step, transitions, lines, view) for step in transitions]
-    points = tuple(
-        _point(each, seen, lines.line_of(each), order.index(each) + 1) for each, seen in view.seen.items()
-    )
+    places = {version: place for place, version in enumerate(order, 1)}
+    points = tuple(_point(each, seen, lines.line_of(each), places[each]) for each, seen in view.seen.items())
     obstacle = replace(blank, points=points).obstacle
     doubts = [f"Nothing could be tested: {obstacle}."] if obstacle else _doubts(view, transitions)
     unchanged: Conclusion = "always" if view.having("fail") else "never"

@@ -102,13 +102,10 @@ class Evidence:
         def symptoms_in(version: str, sample: Sample) -> list[Signature]:
             if sample.verdict != "fail" or (self._learn and version in too_old):
                 return []
-            return [
-                each for each in sample.failures if not self._learn or (learned and is_same(learned, each))
-            ]
+            failures = sample.failures
+            return [each for each in failures if not self._learn or (learned and is_same(learned, each))]
 
-        shown = {
-            version: [symptoms_in(version, each) for each in samples] for version, samples in tested.items()
-        }
+        shown = {version: [symptoms_in(version, each) for each in tested[version]] for version in tested}
         every = (signature for samples in shown.values() for found in samples for signature in found)
         symptoms = list({(each, each.where, each.path): each for each in every}.values())
         seen = {}
@@ -120,9 +117,8 @@ class Evidence:
             states = [state for state, _ in read]
             state = next(state for state in _PRECEDENCE if state in states)
             samples = [sample for _, sample in read]
-            seen[version] = Seen(
-                state, samples[states.index(state)], samples, states.count("fail"), states.count("pass")
-            )
+            failures, passes = states.count("fail"), states.count("pass")
+            seen[version] = Seen(state, samples[states.index(state)], samples, failures, passes)
         # Dates that resolve to one lock share their runs, which count once.
         distinct = {each.shown.run or version: each for version, each in seen.items() if each.failures}
         counts = ((each.failures, each.passes) for each in distinct.values())
@@ -164,9 +160,8 @@ class Evidence:
             failing = [sample for sample in tested[version] if sample.verdict == "fail" and sample.failures]
             if failing and version not in too_old:
                 firsts = (samples[0] for samples in tested.values())
-                elsewhere = [
-                    each.failures for each in firsts if each.verdict != "skip" and not each.lacks_api
-                ]
+                ran = (each for each in firsts if each.verdict != "skip" and not each.lacks_api)
+                elsewhere = [each.failures for each in ran]
                 return version, learn_symptom([sample.failures for sample in failing], elsewhere)
         return None, None
 

@@ -1,13 +1,12 @@
 """How bisect and blame tell environments apart: by their verdicts, or by a measurement."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding
 from farm.model.run import Device
-from farm.model.verdict import Verdict
 from farm.search.bisection import Survey
 from farm.search.delta_debugging import Answer
 from farm.search.lines import Lines
@@ -31,13 +30,8 @@ class Axis:
         return self.name == self.base.package
 
     def empty_finding(self, scenario: str, device: Device, symptom: str) -> Finding:
-        fixed, package = None if self.is_subject else self.base, self.base.package
-        return Finding(
-            scenario, self.name, device, symptom, "inconclusive", (), (), package=package, cell=fixed
-        )
-
-
-Watch = Callable[[Axis, Mapping[str, Verdict]], None]  # gets the verdicts so far, while a search runs
+        empty = Finding(scenario, self.name, device, symptom, "inconclusive", (), ())
+        return replace(empty, package=self.base.package, cell=None if self.is_subject else self.base)
 
 
 @dataclass(frozen=True)

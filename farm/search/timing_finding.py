@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from farm.model.finding import Change, Conclusion, Finding, Point, Transition
-from farm.model.units import count
+from farm.model.units import count, factor
 from farm.oracles.timing import Metric
 from farm.search.statistics import CONFIDENCE, Comparison, summarize
 from farm.search.timing import Shape
@@ -63,17 +63,12 @@ def direction(seen: Comparison, metric: Metric) -> Change:
 def in_words(seen: Comparison, metric: Metric) -> str:
     """Such as "1.42 times slower"."""
     up, down = ("slower", "faster") if metric.unit == "s" else ("higher", "lower")
-    return f"{_times(abs(seen.change))} times {up if seen.change > 0 else down}"
+    return f"{factor(math.exp(abs(seen.change)))} times {up if seen.change > 0 else down}"
 
 
 def with_interval(seen: Comparison, metric: Metric) -> str:
-    size = abs(seen.change)
-    return f"{in_words(seen, metric)} (interval {_times(size - seen.margin)} to {_times(size + seen.margin)})"
-
-
-def _times(change: float) -> str:
-    ratio = math.exp(change)
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 2 else 2}f}"
+    low, high = (factor(math.exp(abs(seen.change) + side * seen.margin)) for side in (-1, 1))
+    return f"{in_words(seen, metric)} (interval {low} to {high})"
 
 
 def _points(line: str, shape: Shape, rounds: Rounds) -> dict[str, Point]:

@@ -208,10 +208,9 @@ class Folder:
     def _drafting(self) -> Iterator[None]:
         try:
             yield
-        except BaseException:
+        finally:
             with suppress(OSError):
                 os.unlink(self._draft)
-            raise
 
     def _save(self, state: _State) -> None:
         with self._drafting():

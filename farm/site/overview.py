@@ -119,9 +119,8 @@ def _charts(summaries: list[Summary], out: Path) -> list[tuple[Summary, Markup]]
 def _write_data(top: Folder, summaries: list[Summary]) -> None:
     """Joined from the scenarios' own files, so that one more run does not read the whole store."""
     paths = [top.path / summary.slug for summary in summaries]
-    batches = (
-        (path / "runs.json").read_bytes()[len(records.JSON_START) : -len(records.JSON_END)] for path in paths
-    )
+    inside = slice(len(records.JSON_START), -len(records.JSON_END))
+    batches = ((path / "runs.json").read_bytes()[inside] for path in paths)
     with top.open("runs.json", "wb") as file:
         file.writelines(records.json_chunks(batches))
     metrics = sorted({name for summary in summaries for name in summary.metrics})

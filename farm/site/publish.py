@@ -149,9 +149,8 @@ def _made_by_farm(git: _Git, commit: str) -> bool:
     listed = {_NO_JEKYLL}
     for path in _files(git, commit):
         if Path(path).name == LISTING:
-            names = "\n".join(
-                git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in (commit, f"{commit}^")
-            )
+            now_and_before = (commit, f"{commit}^")
+            names = "\n".join(git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in now_and_before)
             listed |= {path, *(path.removesuffix(LISTING) + name for name in names.splitlines())}
     return _changed(git, commit) <= listed
 

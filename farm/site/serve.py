@@ -58,9 +58,8 @@ def server_for(out: Path, port: int | None, refresh: Callable[[], object]) -> Th
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
             return server_for(out, 0, refresh)
-        raise InputError(
-            f"cannot listen on port {port} ({error.strerror})", "choose another with --port"
-        ) from None
+        cause = f"cannot listen on port {port} ({error.strerror})"
+        raise InputError(cause, "choose another with --port") from None
 
 
 def _is_ours(out: Path, name: str) -> bool:

@@ -105,7 +105,7 @@ class Store:
         with self._guard():
             return self._db.execute(sql, parameters).fetchall()
 
-    def _decode(self, body: bytes, shape: type[T]) -> T:
+    def decode(self, body: bytes, shape: type[T]) -> T:
         with self._guard():
             return json.decode(body, type=shape)
 
@@ -165,12 +165,12 @@ class Store:
     def scenario(self, name: str) -> Scenario | None:
         """The script and rule that this name was last used with."""
         rows = self.query("SELECT body FROM scripts WHERE scenario = ? ORDER BY rowid DESC LIMIT 1", name)
-        return self._decode(rows[0][0], Scenario) if rows else None
+        return self.decode(rows[0][0], Scenario) if rows else None
 
     def scenarios(self) -> list[Scenario]:
         """The script and rule that each name was last used with."""
         rows = self.query("SELECT body, max(rowid) FROM scripts GROUP BY scenario ORDER BY scenario")
-        return [self._decode(body, Scenario) for body, _ in rows]
+        return [self.decode(body, Scenario) for body, _ in rows]
 
     # Runs
 
@@ -242,15 +242,14 @@ class Store:
         results = []
         for cell, body, verdict, reason, kind, text, line in rows:
             run, signature = self._run(body), Signature(kind, text) if kind else None
-            judgement = Judgement(
-                verdict, reason, signature, line, failures=tuple(signatures_of(run.outcome))
-            )
+            failures = tuple(signatures_of(run.outcome))
+            judgement = Judgement(verdict, reason, signature, line, failures=failures)
             results.append(Result(scenario, decode_cell(cell), run, judgement))
         return results
 
     def lock(self, digest: str) -> Lock | None:
         rows = self.query("SELECT body FROM locks WHERE digest = ?", digest)
-        return self._decode(rows[0][0], Lock) if rows else None
+        return self.decode(rows[0][0], Lock) if rows else None
 
     # Findings, blames and matrices, each listed newest first
 
@@ -303,9 +302,7 @@ class Store:
             " ORDER BY id DESC LIMIT ?",
             *(kind, scenario, most),
         )
-        return [
-            Stored(id_, created, script, self._decode(body, shape)) for id_, created, script, body in rows
-        ]
+        return [Stored(id_, when, script, self.decode(body, shape)) for id_, when, script, body in rows]
 
 
 @lru_cache(maxsize=4096)

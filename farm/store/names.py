@@ -46,9 +46,8 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
         name = known[0] if known else next(filter(can_take, names))
         if homes.get(name) != home:
             store.query("DELETE FROM documents WHERE kind = 'home' AND scenario = ?", name)
-            store.query(
-                "INSERT INTO documents VALUES (NULL, 'home', ?, '', ?, ?)", name, now(), json.encode(home)
-            )
+            row = (name, now(), json.encode(home))
+            store.query("INSERT INTO documents VALUES (NULL, 'home', ?, '', ?, ?)", *row)
     return name
 
 

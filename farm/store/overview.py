@@ -2,8 +2,6 @@
 
 import re
 
-from msgspec import json
-
 from farm.model.scenario import Scenario
 from farm.store.database import Store
 
@@ -19,7 +17,7 @@ def newest_matrix(store: Store) -> str:
 def every_script(store: Store) -> list[Scenario]:
     """Each scenario in every version that has been run."""
     rows = store.query("SELECT body FROM scripts ORDER BY scenario, rowid")
-    return [json.decode(body, type=Scenario) for (body,) in rows]
+    return [store.decode(body, Scenario) for (body,) in rows]
 
 
 def run_ids(store: Store) -> list[str]:

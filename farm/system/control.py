@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from farm.model.errors import HostError
-from farm.model.verdict import Result
+from farm.model.verdict import Result, Verdict
 
 _log = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ class Progress:
     def finished(self, result: Result) -> None:
         """A run has finished."""
 
-    def show(self, status: str) -> None:
-        """A line that replaces the one shown before, such as a search's strip. It may hold colour codes."""
+    def searching(self, lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> None:
+        """A search has these verdicts so far. `lines` has the versions of each line, the main one first."""
 
     def idle(self) -> None:
         """The last runs leave a core free, which the caller may use to prepare its output."""

@@ -78,9 +78,8 @@ def _moved(cell: Cell, version: str) -> Cell:
 
 def _others(scenario: Scenario, own: Metric) -> list[Metric]:
     """The other benchmark functions, except track_ ones: farm cannot know if higher is better for those."""
-    return [
-        Metric(name) for name in scenario.benchmarks if name != own.name and not name.startswith("track_")
-    ]
+    names = (name for name in scenario.benchmarks if not name.startswith("track_"))
+    return [Metric(name) for name in names if name != own.name]
 
 
 def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
@@ -99,9 +98,8 @@ def _results(plan: Plan, comparisons: int) -> Iterator[BaselineResult]:
     for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
         for pair, seen in compared.items():
             standing, reason = _unmeasured(rounds, pair) or _measured(seen, metric, threshold)
-            result = BaselineResult(
-                plan.context.scenario.name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason
-            )
+            name = plan.context.scenario.name
+            result = BaselineResult(name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason)
             decided = standing in ("slower", "faster", "same")
             yield replace(result, ratio=seen.ratio, interval=seen.interval) if decided else result
 

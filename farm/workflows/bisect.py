@@ -13,7 +13,6 @@ from farm.model.units import listing
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
-from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import lay_out
@@ -44,15 +43,10 @@ class BisectOptions:
 
 
 def run_bisect(
-    scenario: Scenario,
-    options: BisectOptions,
-    settings: Settings,
-    store: Store,
-    control: Control,
-    watch: Watch | None = None,
+    scenario: Scenario, options: BisectOptions, settings: Settings, store: Store, control: Control
 ) -> Finding:
     with open_prober(settings, store, control) as (catalog, prober):
-        return bisect_in(Context(scenario, settings, store, control, catalog, prober, watch), options)
+        return bisect_in(Context(scenario, settings, store, control, catalog, prober), options)
 
 
 def bisect_in(context: Context, options: BisectOptions) -> Finding:

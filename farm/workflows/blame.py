@@ -8,7 +8,6 @@ from farm.model.errors import InputError, Untestable
 from farm.model.finding import Blame
 from farm.model.scenario import Scenario
 from farm.search.blame import Blamer, noted
-from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import axis_name, check_syntax, check_used, fixed_cell, selector_flag
@@ -27,11 +26,10 @@ def run_blame(
     bad: str,
     axis: str | None,
     measure: Measure,
-    watch: Watch | None = None,
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
     with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario, settings, store, control, catalog, prober, watch)
+        context = Context(scenario, settings, store, control, catalog, prober)
         method = method_for(context, measure)
         axis = axis_name(context, axis)
         base = fixed_cell(context, axis)
@@ -45,9 +43,8 @@ def run_blame(
         try:
             locks = context.lock(good_cell), context.lock(bad_cell)
         except Untestable as reason:
-            blame = noted(
-                Blame(scenario.name, good_cell, bad_cell, "inconclusive"), f"Cannot be tested: {reason}."
-            )
+            notes = (f"Cannot be tested: {reason}.",)
+            blame = Blame(scenario.name, good_cell, bad_cell, "inconclusive", notes=notes)
         else:
             blame = Blamer(scenario.name, context, method).between(*locks)
 

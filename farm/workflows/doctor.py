@@ -76,20 +76,16 @@ class _Doctor:
             return Diagnosis("ok", f"{runtime.title} answers, with {size}")
         if self.settings.runtime == "local":
             return Diagnosis("ok", "not used, as the runtime is set to local")
-        return Diagnosis(
-            "warn", "no Docker engine, so scripts run as local processes", "install Docker for cgroup limits"
-        )
+        remedy = "install Docker for cgroup limits"
+        return Diagnosis("warn", "no Docker engine, so scripts run as local processes", remedy)
 
     def check_limits(self) -> Diagnosis:
         code = "import time; ballast = b'x' * (256 << 20); time.sleep(2)"
         if self._try(code, Limits(memory=96 * MIB, scratch=MIB)).limit != "memory":
-            return Diagnosis(
-                "fail", "a script went past its memory limit", "enable the kernel's memory cgroup"
-            )
+            return Diagnosis("fail", "a script went past its memory limit", "enable the memory cgroup")
         if loose := self.worker.runtime.loose_limits:
-            return Diagnosis(
-                "warn", "; ".join(loose), "use Docker, with cgroups delegated to it if it is rootless"
-            )
+            remedy = "use Docker, with cgroups delegated to it if it is rootless"
+            return Diagnosis("warn", "; ".join(loose), remedy)
         return Diagnosis("ok", "a script that went past its memory limit was stopped")
 
     def check_sandbox(self) -> Diagnosis:
@@ -101,9 +97,8 @@ class _Doctor:
         outcome = self._try(guest("escapes"), Limits())
         if outcome.exit_code or outcome.stdout.strip():
             found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
-            return Diagnosis(
-                "fail", f"a script could reach: {found}", "check the engine's default runtime and options"
-            )
+            remedy = "check the engine's default runtime and options"
+            return Diagnosis("fail", f"a script could reach: {found}", remedy)
         here = "" if bubblewrap() else " (--here has no sandbox without bubblewrap)"
         return Diagnosis("ok", f"no network, not root, and the image is read-only{here}")
 
@@ -129,9 +124,8 @@ class _Doctor:
         package = self.settings.package
         newest = self.catalog.releases(package, max_age=0)[-1]
         if not newest.date:
-            return Diagnosis(
-                "warn", "it gives no upload times", "set FARM_INDEX to one that does, or pass --as-of today"
-            )
+            remedy = "set FARM_INDEX to one that does, or pass --as-of today"
+            return Diagnosis("warn", "it gives no upload times", remedy)
         return Diagnosis("ok", f"it answers, and its newest {package} is {newest.version}")
 
     def check_disk(self) -> Diagnosis:

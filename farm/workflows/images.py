@@ -14,6 +14,7 @@ from farm.images.dockerfile import dockerfile_of
 from farm.images.image import Image
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
+from farm.model.units import listing
 from farm.sandbox.engine import Engine, engine_errors
 from farm.system.control import Control
 from farm.workflows.steps.selection import cells_of, chosen_scenarios
@@ -38,12 +39,6 @@ class Inventory:
 class Pruned:
     freed_bytes: int
     baked_removed: int
-
-
-@dataclass(frozen=True)
-class Baked:
-    tag: str
-    lock: Lock
 
 
 def list_images(settings: Settings, control: Control) -> Inventory:
@@ -94,7 +89,8 @@ def dockerfile_for(settings: Settings, control: Control, *, named: bool) -> str 
     return dockerfile_of(locks[0], settings.base) if locks else None
 
 
-def bake_images(settings: Settings, control: Control, *, named: bool, headers: bool) -> list[Baked]:
+def bake_images(settings: Settings, control: Control, *, named: bool, headers: bool) -> dict[str, Lock]:
+    """Returns the lock of each image, by its tag."""
     with open_worker(settings, control) as (catalog, worker):
         locks = _selected_locks(settings, catalog, control, named=named)
         if not (baker := worker.baker):
@@ -104,7 +100,7 @@ def bake_images(settings: Settings, control: Control, *, named: bool, headers: b
         threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
         try:
             baked = threads.map(baker.bake, images)
-            return [Baked(str(done.tag), lock) for done, lock in zip(baked, locks, strict=True)]
+            return {str(done.tag): lock for done, lock in zip(baked, locks, strict=True)}
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -122,10 +118,9 @@ def prune(settings: Settings, control: Control, *, keep: int, baked: bool) -> Pr
                 engine.api.remove_image(tag)
             removed += 1
     if foreign := cache.foreign():
-        names = ", ".join(str(path.relative_to(cache.root)) for path in foreign[:3])
-        more = f" and {len(foreign) - 3} more" if len(foreign) > 3 else ""
+        names = listing([str(path.relative_to(cache.root)) for path in foreign], 3)
         control.progress.say(
-            f"farm did not delete {names}{more} in {cache.root}, because they may not be its own."
+            f"farm did not delete {names} in {cache.root}, because they may not be its own."
             " Delete them yourself if you do not need them."
         )
     return Pruned(freed, removed)

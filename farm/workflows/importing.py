@@ -52,9 +52,8 @@ def read_report(given: str, name: str) -> Report:
         with nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(
-            f"cannot read {name} ({error.strerror})", "give a file, a GitHub issue's URL, or - for stdin"
-        ) from None
+        remedy = "give a file, a GitHub issue's URL, or - for stdin"
+        raise InputError(f"cannot read {name} ({error.strerror})", remedy) from None
     check_size(len(data), name)
     return report_from_text(decode(data, name), name)
 

@@ -76,9 +76,8 @@ def run_matrix(
         }
         names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
         shown = map(_first_failure_or_last, squares.values())
-        store.add_matrix(
-            [Entry(names[each.scenario], each.cell, each.verdict, each.run.id) for each in shown]
-        )
+        entries = [Entry(names[each.scenario], each.cell, each.verdict, each.run.id) for each in shown]
+        store.add_matrix(entries)
         return Matrix(
             [result for samples in squares.values() for result in samples],
             _contrasts([samples[-1] for samples in squares.values()], store),
@@ -135,9 +134,8 @@ def _contrasts(results: list[Result], store: Store) -> list[Contrast]:
     for here in (result for result in ran if result.cell.here):
         others = [result for result in ran if result.scenario == here.scenario and not result.cell.here]
         if others:
-            clean = min(
-                others, key=lambda r: (r.cell.version != here.cell.version, r.verdict == here.verdict)
-            )
+            same_release = [result for result in others if result.cell.version == here.cell.version]
+            clean = min(same_release or others, key=lambda result: result.verdict == here.verdict)
             changes = (differences(of(here), of(clean)) for of in (packages, libraries))
             contrasts.append(Contrast(here, clean, *changes))
     return contrasts

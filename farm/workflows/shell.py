@@ -41,9 +41,8 @@ def _the_cell(scenario: Scenario | None, settings: Settings, catalog: Catalog) -
                 selection[axis] = (scenario.reported[axis],)
     cells = cells_of(selection, settings, catalog)
     if len(cells) != 1:
-        raise InputError(
-            f"a shell is for one environment, and the selectors name {len(cells)}: give one version of each"
-        )
+        cause = f"a shell is for one environment, and the selectors name {len(cells)}"
+        raise InputError(cause, "give one version of each")
     return cells[0]
 
 

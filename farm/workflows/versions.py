@@ -14,9 +14,8 @@ from farm.system.control import Control
 def list_versions(axis: str | None, settings: Settings, control: Control) -> list[dict[str, str | None]]:
     with open_catalog(settings, control) as catalog:
         if axis and (axis := values.axis(axis)) != settings.package:
-            return [
-                {"version": each.version, "date": each.date} for each in catalog.releases(axis) if each.final
-            ]
+            finals = (release for release in catalog.releases(axis) if release.final)
+            return [{"version": release.version, "date": release.date} for release in finals]
         versions = catalog.select(settings.package, settings.select.get(settings.package, [".."]))
         return [_describe(Cell(version, settings.package), catalog) for version in versions]
 

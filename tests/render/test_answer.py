@@ -8,8 +8,6 @@ from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.scenario import Scenario
 from farm.render.answer import answer, blame_answer, headline
 from farm.render.comment import markdown
-from farm.search.lines import release_tree, single_line
-from farm.search.method import Axis
 from farm.workflows.steps.axes import nearest
 from tests.support.histories import History
 
@@ -73,11 +71,11 @@ def test_a_script_cannot_speak_through_the_answer():
 
 def test_the_strip_shows_what_is_open_and_fits(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    axis = Axis("tensorflow", Cell(""), release_tree([f"2.{minor}.0" for minor in range(8)]))
+    axis = {"tensorflow": [f"2.{minor}.0" for minor in range(8)]}
     verdicts = {"2.0.0": "pass", "2.3.0": "pass", "2.7.0": "fail"}
     monkeypatch.setenv("COLUMNS", "80")
     assert strip(axis, verdicts) == "tensorflow  2.0.0 ✓··✓???✗ 2.7.0  between 2.3.0 and 2.7.0"
-    long = Axis("numpy", Cell(""), single_line([f"1.{number}" for number in range(900)]))
+    long = {"numpy": [f"1.{number}" for number in range(900)]}
     monkeypatch.setenv("COLUMNS", "60")
     assert len(strip(long, {"1.0": "pass", "1.899": "fail"})) < 60
 

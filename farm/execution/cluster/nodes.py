@@ -86,9 +86,7 @@ class Nodes:
         try:
             self.ray: Any = import_module("ray")
         except ImportError:
-            raise InputError(
-                "--cluster needs Ray", "install it with `pip install 'repro-farm[ray]'`"
-            ) from None
+            raise InputError("--cluster needs Ray", "run `pip install 'repro-farm[ray]'`") from None
         self._address, self.job, self._control = address, job, control
         self.known: dict[str, Node] = {}  # with those that were lost
         self._alive: set[str] = set()
@@ -110,9 +108,7 @@ class Nodes:
     def check(self) -> None:
         self._control.check()
         if self._silent:
-            raise HostError(
-                f"the cluster at {self._address} has stopped answering", "start it, and run this again"
-            )
+            raise HostError(f"the cluster at {self._address} has stopped answering", "start it again")
 
     def open(self) -> None:
         with self._control.progress.doing(f"connecting to the cluster at {self._address}"):
@@ -163,9 +159,8 @@ class Nodes:
             self.taken = ray.cluster_resources().get("CPU", 0) - ray.available_resources().get("CPU", 0)
         except Exception as error:
             why = getattr(error, "strerror", None) or cause_of(error)
-            raise HostError(
-                f"cannot reach the cluster at {self._address} ({why})", "try `ray status` on this host"
-            ) from error
+            cause = f"cannot reach the cluster at {self._address} ({why})"
+            raise HostError(cause, "try `ray status` on this host") from error
         ray.cloudpickle.register_pickle_by_value(stamp)
         self._stamp = ray.remote(num_cpus=0)(stamp.stamp)
         self._survey = ray.remote(num_cpus=0)(remote.survey)

@@ -89,9 +89,7 @@ class ClusterPool:
 
     def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
         if here:
-            raise InputError(
-                "--here names an environment on this host, which other nodes cannot use", "drop --cluster"
-            )
+            raise InputError("other nodes cannot use the environment that --here names", "drop --cluster")
         if timed is not None and (timer := self._timer(scenario, timed)):
             return [_timed_place(timer)]
         places = {node.place for node in list(self._nodes.known.values())}
@@ -177,9 +175,8 @@ class ClusterPool:
         able = sorted(node.id for node in nodes)
         holders = sorted(node.id for node in nodes if task.image.key in node.images)
         # Ray takes a free node that has the image, else any free node, else waits.
-        strategy = strategies.NodeLabelSchedulingStrategy(
-            {NODE_LABEL: strategies.In(*able)}, soft={NODE_LABEL: strategies.In(*(holders or able))}
-        )
+        must, should = ({NODE_LABEL: strategies.In(*ids)} for ids in (able, holders or able))
+        strategy = strategies.NodeLabelSchedulingStrategy(must, soft=should)
         asked = self._remote.options(
             num_cpus=cpus, num_gpus=gpus, memory=demand.memory, scheduling_strategy=strategy
         )
@@ -224,9 +221,8 @@ class ClusterPool:
         if node is None:
             return self._unplaced(task, demand)
         if not demand.slots(node):
-            return self._ended(
-                task, Outcome(skip="the GPU of the node that times this scenario cannot run it")
-            )
+            reason = "the GPU of the node that times this scenario cannot run it"
+            return self._ended(task, Outcome(skip=reason))
         # With all of the node's CPUs and GPUs, Ray starts nothing beside it.
         self._send(task, demand, [node], node.cpus, len(node.gpus))
         while not (answers := list(self._answers())):

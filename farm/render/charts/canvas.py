@@ -18,9 +18,9 @@ from PIL import Image
 
 from farm.model.digest import digest
 from farm.model.finding import Transition
+from farm.model.units import factor
 from farm.render.charts.label import Label
 from farm.render.text import one_line
-from farm.render.words import factor
 
 # Each colour becomes the page's CSS variable of the same name, so one SVG serves light and dark.
 COLOURS = {

@@ -104,14 +104,11 @@ def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> 
     notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
         offered = [release.version for release in catalog.nightlies()]
-        versions += (
-            _nightlies_for(versions, offered, catalog) if nightlies else [v for v in offered if v == reported]
-        )
+        named = [version for version in offered if version == reported]
+        versions += _nightlies_for(versions, offered, catalog) if nightlies else named
     start = reported and nearest(reported, versions)
     if nightlies and not _has_nightly(versions):
-        notes.append(
-            "--nightlies had no effect: the index has no nightly in this range. It keeps only recent ones."
-        )
+        notes.append("--nightlies had no effect: the index keeps only recent ones, and none in this range.")
     if reported and not start:
         notes.append(f"It was reported on {reported}, which is not among the versions that were searched.")
     if reported and start and not f"{start}.".startswith(f"{reported}."):

@@ -119,8 +119,8 @@ class ByTiming:
 
         def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
             versions = ", ".join(version for version in lines.versions if version in wanted)
-            context.control.progress.show(f"Timing {versions} ({sampler.seconds:.0f} s of runs so far)")
-            return sample(wanted)
+            with context.control.progress.doing(f"timing {versions} ({sampler.seconds:.0f} s so far)"):
+                return sample(wanted)
 
         named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
         found = search_steps(
@@ -132,9 +132,8 @@ class ByTiming:
             everything=survey == "all",
             hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
         )
-        empty = axis.empty_finding(
-            context.scenario.name, context.prober.device(context.scenario), self._symptom
-        )
+        device = context.prober.device(context.scenario)
+        empty = axis.empty_finding(context.scenario.name, device, self._symptom)
         finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
         for point in finding.points:
             if point.verdict == "error":

@@ -81,7 +81,8 @@ class ByVerdict:
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
         scenario, settings = self.context.scenario, self.context.settings
-        rule, prober, watch = scenario.rule, self.context.prober, self.context.watch
+        rule, prober, progress = scenario.rule, self.context.prober, self.context.control.progress
+        lines = {axis.name: axis.lines.main, **axis.lines.patches, "nightly": axis.lines.nightlies}
         repeat = settings.repeat or 1
         question = Question(not rule.symptom, axis.reported, survey, repeat, thrifty=not settings.cluster)
         return search(
@@ -89,7 +90,7 @@ class ByVerdict:
             axis.lines,
             AxisProbe(prober, scenario, axis),
             question,
-            (lambda view: watch(axis, verdicts_so_far(view))) if watch else None,
+            lambda view: progress.searching(lines, verdicts_so_far(view)),
         )
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
@@ -101,9 +102,8 @@ class ByVerdict:
         if (need := _unmet_need(first, scenario)) and _unmet_need(second, scenario):
             raise SetupError.of(need)
         counted = ("fail", "other") if any_failure else ("fail",)
-        bad_runs = self.until(
-            bad, _RUNS_TO_SHOW if first.verdict == "pass" else 1, lambda r: r.verdict != "pass"
-        )
+        most = _RUNS_TO_SHOW if first.verdict == "pass" else 1
+        bad_runs = self.until(bad, most, lambda result: result.verdict != "pass")
         shown = next((result for result in bad_runs if result.verdict in counted), None)
         if shown is None or shown.judgement.signature is None:
             return _no_symptom(first, bad_runs)
@@ -137,9 +137,8 @@ class ByVerdict:
 
 def _no_symptom(good: Result, bad: Sequence[Result]) -> NoDifference:
     if other := next((result for result in bad if result.verdict != "pass"), None):
-        return NoDifference(
-            f"the bad environment does not show the symptom, but fails with {other.judgement.reason}"
-        )
+        reason = other.judgement.reason
+        return NoDifference(f"the bad environment does not show the symptom, but fails with {reason}")
     if good.verdict == "pass":
         return NoDifference(f"both pass, the bad one in {count(len(bad), 'run')}", proven=True)
     return NoDifference("the good environment fails and the bad one passes: swap --good and --bad")

@@ -9,7 +9,6 @@ from farm.config.settings import Selection, Settings
 from farm.execution.prober import Prober
 from farm.model.cell import Cell, File, Lock
 from farm.model.scenario import Scenario
-from farm.search.method import Watch
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -24,7 +23,6 @@ class Context:
     control: Control
     catalog: Catalog
     prober: Prober
-    watch: Watch | None = None
 
     @property
     def selection(self) -> Selection:

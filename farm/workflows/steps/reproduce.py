@@ -29,14 +29,12 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
     if lock.cutoff:
         words += ["--exclude-newer", lock.cutoff]
         # These may be newer than the cut-off: pins, and a companion such as jaxlib that is uploaded late.
-        late = [
-            f for f in lock.having("dependency") if f in named or f.name.startswith(f"{lock.cell.package}lib")
-        ]
+        companion = f"{lock.cell.package}lib"
+        late = [f for f in lock.having("dependency") if f in named or f.name.startswith(companion)]
         late += lock.having("subject") if lock.cell.as_of else ()
         words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
-    words += [
-        word for file in named if file not in stack for word in ("--with", f"{file.name}=={file.version}")
-    ]
+    for file in (file for file in named if file not in stack):
+        words += ["--with", f"{file.name}=={file.version}"]
     lines, variables = [], [f"{name}={shlex.quote(value)}" for name, value in scenario.env.items()]
     if stack:
         folders = []

@@ -23,7 +23,6 @@ from farm.model.verdict import Pattern
 from farm.model.versions import minor_of, version_key
 from farm.oracles.same_failure import learn_symptom
 from farm.search.blame import Blamer
-from farm.search.method import Watch
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.store.database import Store
 from farm.store.names import name_for
@@ -59,13 +58,7 @@ def reports_in(folder: Path) -> list[str]:
 
 
 def run_triage(
-    reports: Sequence[str],
-    settings: Settings,
-    store: Store,
-    control: Control,
-    *,
-    several: bool,
-    watch: Watch | None = None,
+    reports: Sequence[str], settings: Settings, store: Store, control: Control, *, several: bool
 ) -> Iterator[Triage]:
     """One answer for each report. Among `several`, a report that cannot be imported gets an answer too."""
     imports: list[tuple[str, Import]] = []
@@ -94,7 +87,7 @@ def run_triage(
         is_latest = version_key(newest) >= version_key(releases[-1])
         cases = []
         for report, done in imports:
-            context = Context(done.scenario, settings, store, control, catalog, prober, watch)
+            context = Context(done.scenario, settings, store, control, catalog, prober)
             cases.append(
                 _Case(report, done.account, context, bool(done.scenario.rule.symptom), newest, is_latest)
             )
@@ -192,7 +185,7 @@ class _Case:
 
     def _blame(self, facts: Facts) -> Blame:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
-        context = replace(self.context, watch=None)
+        context = self.context
         locks = (context.lock(trial.result.cell) for trial in pair)
         blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(*locks)
         context.store.add_blame(context.scenario, blame)
