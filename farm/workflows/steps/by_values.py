@@ -38,8 +38,8 @@ class ByValues:
 
         def observe(wanted: Mapping[str, int]) -> ValueHistory:
             so_far = observer(wanted)
-            if context.watch:
-                context.watch(axis, {each.version: VERDICTS[each.state] for each in so_far.versions})
+            verdicts = {each.version: VERDICTS[each.state] for each in so_far.versions}
+            context.control.progress.searching(axis.named_lines, verdicts)
             return so_far
 
         steps = transitions_in(lines, search_values(lines, observe, axis.reported, survey))
