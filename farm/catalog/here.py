@@ -11,8 +11,7 @@ from packaging.utils import canonicalize_name
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import InputError
-from farm.sandbox.interface import Environment
-from farm.sandbox.supervise import guest
+from farm.sandbox.interface import Environment, guest
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 

@@ -11,6 +11,7 @@ from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
 MAX_SAVED = 16 * MIB  # of all the arrays that one run saves
+MAX_SAVED_FILES = 1000
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,10 @@ class Growth:
     trend: Literal["grows", "level", "unclear"]
     bytes_per_s: float = 0
     seconds: float = 0  # the length of that part
+    was_stopped: bool = False  # farm ended a script that was still working, which is no failure
+
+    def __str__(self) -> str:
+        return f"{round(self.bytes_per_s / MIB, 2) or 0:g} MiB/s over {self.seconds:.1f} s"
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,7 @@ class Outcome:
     saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for
     unsaved: str | None = None  # why they could not be kept
     growth: Growth | None = None  # only measured if it is the symptom
+    seed: int | None = None  # from --seed
 
     @property
     def all_metrics(self) -> dict[str, float]:

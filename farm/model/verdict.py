@@ -54,6 +54,8 @@ class Pattern:
     def __str__(self) -> str:
         if self.any_exit:
             return f'"{self.match}" in the output'
+        if self.kind == "growth":
+            return "memory that grows"
         if self.kind == "value":
             return f"prints {' / '.join((self.match or '').splitlines())}"
         return f'{self.kind} matching "{self.match}"' if self.match else str(self.kind)
@@ -76,6 +78,10 @@ class Rule:
     @property
     def wrong_values(self) -> list[str]:
         return [each.match for each in self.symptom if each.kind == "value" and each.match]
+
+    @property
+    def seeks_growth(self) -> bool:
+        return any(each.kind == "growth" for each in self.symptom)
 
     def __str__(self) -> str:
         if self.symptom:

@@ -2,7 +2,7 @@
 
 from farm.model.run import Outcome
 from farm.model.signature import Signature
-from farm.model.verdict import Pattern
+from farm.model.verdict import Judgement, Pattern, Rule
 from farm.oracles.oracle import Match, Oracle
 
 
@@ -10,3 +10,12 @@ class Growing(Oracle):
     def find(self, pattern: Pattern, outcome: Outcome, failures: list[Signature]) -> list[Match]:
         grows = outcome.growth and outcome.growth.trend == "grows"
         return [Match(Signature("growth", "memory grows"))] if grows else []
+
+
+def without_growth(rule: Rule, outcome: Outcome) -> Judgement:
+    """The verdict on a run that neither failed nor grew. The run may have been made for another rule."""
+    if not rule.seeks_growth:
+        return Judgement("skip", "farm ended this run early, because it was measuring memory")
+    if not outcome.growth or outcome.growth.trend != "level":
+        return Judgement("skip", "this run does not show whether memory grows")
+    return Judgement("pass", f"memory is level: it changes by {outcome.growth}")

@@ -7,6 +7,7 @@ from farm.model.signature import Signature
 from farm.model.units import format_size
 from farm.model.verdict import Judgement, Pattern, Rule, Verdict
 from farm.oracles import ORACLES
+from farm.oracles.growth import without_growth
 from farm.oracles.oracle import Oracle
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
@@ -37,6 +38,8 @@ def _judge(run: Run, rule: Rule, signatures: list[Signature]) -> Judgement:
         reason = outcome.idle or (did_not_run(test) if test and test not in outcome.passed_tests else None)
         if reason:
             return Judgement("skip", reason)
+        if rule.seeks_growth or (outcome.growth and outcome.growth.was_stopped):
+            return without_growth(rule, outcome)
         return without_the_wrong_value(rule, outcome) if rule.wrong_values else Judgement("pass", "exit 0")
 
     accepted = [found for each in rule.accept for found in _oracle(each).accepted(each, outcome, signatures)]
@@ -73,4 +76,6 @@ def _reason(run: Run, signature: Signature) -> str:
         return f"still running after {run.limits.timeout:g} s"
     if signature.kind == "oom":
         return f"killed at the memory limit of {format_size(run.limits.memory)}"
+    if signature.kind == "growth":
+        return f"memory grows by {run.outcome.growth}"
     return signature.with_origin

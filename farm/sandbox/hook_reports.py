@@ -78,6 +78,7 @@ class _Line:
     metrics: dict[str, float] = field(default_factory=dict)
     metric_problems: dict[str, str] = field(default_factory=dict)
     idle: str | None = None
+    unseeded: str | None = None  # a module
 
 
 class HookReports:
@@ -106,7 +107,9 @@ class HookReports:
         may_be_used = any(line.subject_sought for line in lines) or any(
             child.started_at and not child.has_hooks for child in self._children.values()
         )
-        uncalled = any(line.ran_uncalled_tests for line in lines)
+        notes = [f"--seed could not seed this release of {line.unseeded}" for line in lines if line.unseeded]
+        if any(line.ran_uncalled_tests for line in lines):
+            notes.append("farm ran the tests that the script defines and does not call")
         failures = self._all_failures(outcome)
         return replace(
             outcome,
@@ -118,7 +121,7 @@ class HookReports:
             metrics=metrics,
             metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
             idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
-            notes=("farm ran the tests that the script defines and does not call",) if uncalled else (),
+            notes=tuple(notes),
         )
 
     def _why_nothing_ran(self) -> str | None:

@@ -83,6 +83,12 @@ class Runtime(Protocol):
     def close(self) -> None: ...
 
 
+@cache
+def guest(name: str) -> str:
+    """The source of a file that runs inside the sandbox."""
+    return (Path(__file__).parent / "guest" / f"{name}.py").read_text()
+
+
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 

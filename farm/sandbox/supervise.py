@@ -4,8 +4,6 @@ import signal
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -18,9 +16,10 @@ from farm.model.source import source_of
 from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
+from farm.sandbox import extras
 from farm.sandbox.gpus import watch_memory
 from farm.sandbox.hook_reports import HookReports
-from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Channel, Environment, Runtime, Sandbox
+from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Channel, Environment, Runtime, Sandbox, guest
 from farm.sandbox.libraries import DRIVER, cuda_libraries
 from farm.subjects.subject import Subject
 from farm.system.control import Control
@@ -31,11 +30,6 @@ GRACE_SECONDS = 60
 MOST_GIVEN_BACK = 2  # waiting for a core can add at most this many timeouts to a run's time limit
 
 
-@cache
-def guest(name: str) -> str:
-    return (Path(__file__).parent / "guest" / f"{name}.py").read_text()
-
-
 def supervisor_digest(scenario: Scenario, subject: Subject, *, gpu: bool, timed: bool) -> str:
     """Changes with all that farm puts around this script: its code, its variables and the preflight."""
     sandbox = Sandbox(Environment({}), Limits(), cpuset=(0,) if timed else ())
@@ -44,6 +38,7 @@ def supervisor_digest(scenario: Scenario, subject: Subject, *, gpu: bool, timed:
         _hook_files(scenario, subject, gpu=gpu),
         script_env(sandbox, scenario, subject, SCRATCH),
         _preflight(subject) if gpu else None,
+        *filter(None, (extras.growth_request(scenario, Limits()), extras.saved_request(scenario))),
     )
 
 
@@ -61,6 +56,7 @@ def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str,
         "loop_variables": "\n".join(source_of(scenario.code).loop_variables) + "\n",
         "watch.src": subject.watcher,
         "synchronize.src": subject.synchronize if gpu else None,
+        **extras.hook_files(scenario),
     }
     return {name: text for name, text in files.items() if text}
 
@@ -130,6 +126,7 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
         **threads,
         **sandbox.environment.env,
         **scenario.env,
+        **({} if scenario.seed is None else {"PYTHONHASHSEED": str(scenario.seed)}),
         "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
     }
 
@@ -154,6 +151,8 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
         "files": files,
         "limits": sandbox.limits,
+        "growth": extras.growth_request(scenario, sandbox.limits),
+        "saved": extras.saved_request(scenario),
         **{
             key: getattr(channel, key)
             for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "uid", "nproc")
@@ -164,7 +163,10 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
 def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
     told = HookReports(facts.pop("told"), scenario, work_folder)
     host_out_of_memory = facts.pop("host_out_of_memory")
-    outcome = told.complete(Outcome(**facts))
+    growth, saved = facts.pop("growth", None), facts.pop("saved", None)
+    outcome = told.complete(Outcome(**facts, seed=scenario.seed))
+    outcome = extras.with_growth(outcome, growth) if growth else outcome
+    outcome = extras.with_saved(outcome, saved) if saved else outcome
     killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals
     if not outcome.limit and (killed or (told.child_was_killed and host_out_of_memory)):
         raise HostError(

@@ -1,5 +1,6 @@
 """The store: runs, which are only ever added, and what was concluded from them."""
 
+import hashlib
 import secrets
 import sqlite3
 import threading
@@ -207,6 +208,11 @@ class Store:
         ((seq,),) = self.query(f"INSERT INTO runs VALUES (NULL{', ?' * len(row)}) RETURNING seq", *row)
         logs = (zlib.compress(text.encode(errors="replace")) for text in (outcome.stdout, outcome.stderr))
         self.query("INSERT INTO logs VALUES (?, ?, ?)", seq, *logs)
+        for name, content in outcome.saved.items():
+            key = hashlib.sha256(content).hexdigest()  # most runs save what another has saved
+            if not self.query("SELECT 1 FROM files WHERE digest = ?", key):
+                self.query("INSERT INTO files VALUES (?, ?)", key, zlib.compress(content, level=1))
+            self.query("INSERT INTO saved VALUES (?, ?, ?)", seq, name, key)
         return int(seq)
 
     def reusable(self, key: str, places: Collection[str]) -> list[Run]:
@@ -228,10 +234,15 @@ class Store:
         return run
 
     def with_output(self, run: Run) -> Run:
-        (logs,) = self.query("SELECT stdout, stderr FROM logs JOIN runs ON run = seq WHERE id = ?", run.id)
+        """With what it printed, and the arrays that it saved."""
+        ((seq, *logs),) = self.query(
+            "SELECT seq, stdout, stderr FROM logs JOIN runs ON run = seq WHERE id = ?", run.id
+        )
+        files = self.query("SELECT name, body FROM saved JOIN files USING (digest) WHERE run = ?", seq)
         with self._guard():
             stdout, stderr = (zlib.decompress(log).decode() for log in logs)
-        return replace(run, outcome=replace(run.outcome, stdout=stdout, stderr=stderr))
+            saved = {name: zlib.decompress(body) for name, body in files}
+        return replace(run, outcome=replace(run.outcome, stdout=stdout, stderr=stderr, saved=saved))
 
     def results(self, scenario: str, script: str) -> list[Result]:
         """Every result of one script, oldest first. Their runs lack output: see `with_output`."""

@@ -41,6 +41,12 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX documents_by_kind ON documents (kind, scenario);
     CREATE TABLE revisions (scenario TEXT PRIMARY KEY, revision TEXT NOT NULL);
     """,
+    """
+    CREATE TABLE files (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE saved (
+        run INTEGER NOT NULL REFERENCES runs, name TEXT NOT NULL, digest TEXT NOT NULL REFERENCES files,
+        PRIMARY KEY (run, name));
+    """,
 )
 
 

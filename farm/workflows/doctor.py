@@ -17,9 +17,9 @@ from farm.model.run import Gpu, Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB, format_size
 from farm.sandbox import gpus
-from farm.sandbox.interface import Sandbox
+from farm.sandbox.interface import Sandbox, guest
 from farm.sandbox.local import UNSANDBOXED, LocalRuntime, bubblewrap
-from farm.sandbox.supervise import execute, guest
+from farm.sandbox.supervise import execute
 from farm.store.database import Store
 from farm.subjects.subject import Subject
 from farm.system.control import Control

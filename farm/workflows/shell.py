@@ -15,9 +15,9 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
-from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Sandbox
+from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Sandbox, guest
 from farm.sandbox.local import UNSANDBOXED
-from farm.sandbox.supervise import guest, script_env
+from farm.sandbox.supervise import script_env
 from farm.store.database import Store
 from farm.subjects.subject import Subject
 from farm.system.control import Control

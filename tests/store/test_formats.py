@@ -39,3 +39,17 @@ def test_a_stored_script_keeps_its_name_and_its_verdicts(tmp_path):
         assert name_for(store, scenario, tmp_path / "case.py", tmp_path / "shipped") == "case"
         store.adopt(replace(scenario, rule=Rule((Pattern(match="dep"),)), match="dep"))
         assert store.results("case", scenario.digest) == before
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_arrays_can_be_added_to_each_format(tmp_path, version):
+    shutil.copy(Path(__file__).with_name("formats") / f"{version}.db", tmp_path / FILE_NAME)
+    saved = {"a.npy": b"same", "b.npy": b"same"}
+    with Store(tmp_path) as store:
+        (scenario,) = store.scenarios()
+        last = store.results("case", scenario.digest)[-1]
+        assert list(store.run(last.run.id).outcome.saved) == ([] if version == 1 else ["out.npy"])
+        run = replace(last.run, id="new", outcome=replace(last.run.outcome, saved=saved))
+        store.add(scenario, replace(last, run=run))
+    with Store(tmp_path) as store:
+        assert store.run("new").outcome.saved == saved

@@ -125,12 +125,15 @@ class ImportWatcher:
             execute(module)
             if is_subject:
                 on_subject_imported(sys.modules[name], name, time.perf_counter() - started)
-            elif name in hooks.HOOKS and not str(spec.origin).startswith(failures.WORK + "/"):
-                hooks.HOOKS[name](module)
+            if name in hooks.HOOKS and not str(spec.origin).startswith(failures.WORK + "/"):
+                hooks.HOOKS[name](sys.modules.get(name, module))  # a module may put another in its place
 
         spec.loader.exec_module = execute_and_act
         return spec
 
 
 hooks.start()
+for _optional in ("_farm_seed", "_farm_imports"):
+    if os.path.exists(os.path.join(failures.FOLDER, _optional + ".py")):
+        __import__(_optional).start()
 sys.meta_path.insert(0, ImportWatcher())

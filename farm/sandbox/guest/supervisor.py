@@ -82,6 +82,11 @@ def waited_for_a_core(pid: int) -> float:
     return int(fields[1]) / 1e9 if fields else 0
 
 
+def times_scheduled(pid: int) -> int:
+    fields = read(f"/proc/{pid}/schedstat").split()
+    return int(fields[2]) if fields else 0
+
+
 def descendants() -> dict[int, list[str]]:
     """The fields of /proc/PID/stat after the name, for every process below this one."""
     children: dict[int, dict[int, list[str]]] = {}
@@ -135,6 +140,13 @@ def folder_size(path: str) -> int:
     return total
 
 
+def optional_part(request: dict[str, Any], *arguments: object) -> Any:
+    """Call a function whose source farm sends only with the runs that need it."""
+    scope: dict[str, Any] = {}
+    exec(request["source"], scope)
+    return scope[request["function"]](*arguments, **request["keywords"])
+
+
 class Supervisor:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
@@ -142,13 +154,14 @@ class Supervisor:
         self.scratch = request["scratch"]
         self.polling = not request["cgroup"] or oom_kills() is None
         self.next_measure = 0.0
+        self.memory: Any = None  # a `growth.MemoryWatch`
         self.wakeup, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
 
     def lay_out(self) -> None:
-        for name, content in self.request.pop("files").items():
+        for name, content in self.request["files"].items():
             path = os.path.join(self.scratch, name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
@@ -212,11 +225,19 @@ class Supervisor:
                 return "scratch"
         return None
 
+    def growth_is_clear(self, pid: int) -> bool:
+        processes = descendants()
+        ticks = sum(int(fields[11]) + int(fields[12]) for fields in processes.values())
+        now = time.monotonic() - waited_for_a_core(pid)
+        self.memory.add(now, list(processes), ticks + times_scheduled(pid))
+        return bool(self.memory.clear)
+
     def watch(self, pid: int, streams: dict[int, Capped], timeout: float) -> tuple[int, Any, str | None]:
         limit, next_poll, open_streams = None, 0.0, list(streams)
         deadline = due = time.monotonic() + timeout
+        polling = self.polling or self.memory
         while True:
-            wait = POLL_SECONDS if self.polling or limit else max(0, deadline - time.monotonic())
+            wait = POLL_SECONDS if polling or limit else max(0, deadline - time.monotonic())
             for ready in select.select([0, self.wakeup, *open_streams], [], [], wait)[0]:
                 data = os.read(ready, 1 << 16)
                 if ready == 0 and not data:
@@ -231,8 +252,11 @@ class Supervisor:
                     return status, usage, limit
                 if not ended:
                     break
-            if not limit and self.polling and time.monotonic() > next_poll:
-                limit, next_poll = self.over_limit(), time.monotonic() + POLL_SECONDS
+            if not limit and polling and time.monotonic() > next_poll:
+                limit = self.over_limit() if self.polling else None
+                if not limit and self.memory and self.growth_is_clear(pid):
+                    limit = "growth"
+                next_poll = time.monotonic() + POLL_SECONDS
             if not limit and time.monotonic() >= deadline:
                 # Time spent waiting for a core does not count, or a busy host would make a script "hang".
                 deadline = due + min(waited_for_a_core(pid), self.request["most_given_back"] * timeout)
@@ -304,7 +328,15 @@ class Supervisor:
             if preflight["exit_code"] != 0:
                 return {"preflight": preflight}
         traced = {**request["env"], "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": request["trace"] + "/ld"}
-        return {"script": self.run(request["argv"], traced, self.limits["timeout"]), "loaded": self.loaded()}
+        if request["growth"]:
+            self.memory = optional_part(request["growth"], os.path.join(self.scratch, ".farm", "imports"))
+        script = self.run(request["argv"], traced, self.limits["timeout"])
+        if self.memory:
+            script.update(self.memory.report(script["limit"]))
+        if request["saved"]:
+            given = {name.partition("work/")[2]: content for name, content in request["files"].items()}
+            script["saved"] = optional_part(request["saved"], os.path.join(self.scratch, "work"), given)
+        return {"script": script, "loaded": self.loaded()}
 
 
 def remove(folder: str) -> None:

@@ -20,9 +20,9 @@ _PRIVATE_LABELS = frozenset(
 
 
 def uv_command(lock: Lock, scenario: Scenario) -> str | None:
-    """None where part of the CUDA stack comes from conda, which uv cannot install."""
+    """None where part of the CUDA stack comes from conda, which uv cannot install, or with --seed."""
     stack = lock.having("cuda", "behind")
-    if any(file.format != "wheel" for file in stack):
+    if scenario.seed is not None or any(file.format != "wheel" for file in stack):
         return None
     named = [file for file in lock.files if file.role == "subject" or file.name in lock.requested]
     words = ["uv", "run", "--no-project", "--isolated", "--python", str(lock.cell.python)]

@@ -15,6 +15,7 @@ from farm.images.image import Image
 from farm.render.grid import current
 from farm.store.database import Store
 from tests.execution.cluster.loopback import copy_farm, copy_layers, wait_for
+from tests.support.arrays import saves
 from tests.support.driver import Done
 
 BROKEN_FROM_2_15 = "import tensorflow\nassert tensorflow.V < (2, 15), 'broken'"
@@ -202,6 +203,12 @@ def test_blame_needs_no_runtime_on_the_driver(driver):
         "blame", "-c", "import dep\nassert dep.V < (2,)", "--good", "2.15.0", "--bad", "2.16.1", "--json"
     )
     assert [culprit["package"] for culprit in done.json["culprits"]] == ["dep"]
+
+
+def test_saved_arrays_come_back_from_the_nodes(driver):
+    code = "import tensorflow as tf\n" + saves("a.npy", "tf.V[1]")
+    (change,) = driver("compare", "-c", code, "--tf", "2.14.0,2.15.0", "--json").json["differences"]
+    assert (change["name"], change["max_abs"]) == ("a.npy", 1)
 
 
 def test_triage(driver):

@@ -1,0 +1,110 @@
+"""Memory that grows: the trend of made-up curves, and planted scripts in a sandbox."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from farm.model.errors import Reason
+from farm.model.verdict import Pattern, Rule
+from farm.oracles.judge import judge
+from farm.sandbox.guest.growth import MIB, trend_of
+from farm.store.database import Store
+
+HEADER = 'symptom = { kind = "growth" }'
+
+
+def curve(mebibytes, seconds):
+    times = [step / 20 for step in range(seconds * 20)]
+    return [(time, mebibytes(time) * MIB, mebibytes(time) * MIB, step) for step, time in enumerate(times)]
+
+
+@pytest.mark.parametrize(
+    ("mebibytes", "seconds", "trend"),
+    [
+        (lambda t: 30 * t, 5, "grows"),
+        (lambda t: t, 20, "grows"),
+        (lambda t: 50 * int(t / 2), 20, "grows"),  # a step in each epoch
+        (lambda t: 5 * t + 200 * (t % 1), 20, "grows"),  # under large temporary arrays
+        (lambda t: 40 * math.sqrt(t), 20, "grows"),  # each turn is slower than the last
+        (lambda t: 100, 5, "level"),
+        (lambda t: 300 * (t > 3), 10, "level"),
+        (lambda t: 50 * min(t, 6), 10, "level"),
+        (lambda t: 100 * (t % 2), 12, "level"),
+        (lambda t: 500 * (1 - math.exp(-t / 4)), 12, "unclear"),
+        (lambda t: 50 * min(t, 8), 10, "unclear"),
+        (lambda t: 300 * (t > 9), 10, "unclear"),
+        (lambda t: 300 * t, 2, "unclear"),
+        (lambda t: 5 * t, 6, "unclear"),  # as the first steps of a model do
+        (lambda t: 100, 2, "unclear"),
+    ],
+)
+def test_the_trend_of_a_curve(mebibytes, seconds, trend):
+    assert trend_of(curve(mebibytes, seconds))["trend"] == trend
+
+
+@pytest.mark.parametrize("period", [0.3, 1, 2.5, 4, 7, 11, 15])
+def test_a_saw_tooth_never_grows(period):
+    samples = curve(lambda t: 100 * (t % period), 60)
+    assert all(trend_of(samples[:end])["trend"] != "grows" for end in range(400, 1200, 10))
+
+
+def test_the_slope_is_measured():
+    assert trend_of(curve(lambda t: 30 * t, 20))["bytes_per_s"] == pytest.approx(30 * MIB, rel=0.02)
+
+
+def test_filling_one_block_is_no_growth_and_sleeping_is_not_level():
+    filling = [(time, resident, 0, step) for time, resident, _, step in curve(lambda t: 100 * t, 10)]
+    asleep = [(time, 0, 0, 0) for time, *_ in filling]
+    assert [trend_of(each)["trend"] for each in (filling, asleep)] == ["unclear", "unclear"]
+
+
+def loop(head, body="kept.append(b'x' * (1 << 20))"):
+    return f"import time\nkept = []\n{head}:\n    {body}\n    time.sleep(0.02)"
+
+
+def test_an_endless_leak_is_ended_early_and_its_slope_is_stated(any_farm):
+    run = any_farm.one(loop("while True"), "--timeout", "15s", header=HEADER)
+    assert (run["verdict"], run["signature"]["kind"], run["failures"]) == ("fail", "growth", [])
+    assert run["wall_s"] < 14 and "MiB/s" in run["reason"]
+    with Store(any_farm.results) as store:
+        stored = store.run(run["id"])
+    assert 20 * MIB < stored.outcome.growth.bytes_per_s < 60 * MIB
+    assert judge(stored, Rule()).verdict == "skip"  # it never reached its end
+    unmeasured = replace(stored, outcome=replace(stored.outcome, growth=None))
+    assert judge(unmeasured, Rule((Pattern("growth"),))).verdict == "skip"
+
+
+def test_planted_scripts(farm):
+    (farm.folder / "large_library.py").write_text(loop("for _ in range(220)"))
+    cases = {
+        "leak": (loop("for _ in range(250)"), "fail"),
+        "cache": (loop("while True", "kept = [*kept[-40:], b'x' * (1 << 20)]"), "pass"),
+        "library": ("import large_library", "skip"),
+        "short": (loop("for _ in range(20)"), "skip"),
+        "raises": ("1 / 0", "other"),
+    }
+    flags = [f"--scenario={farm.script(code, name, HEADER)}" for name, (code, _) in cases.items()]
+    done = farm("matrix", *flags, "--tf", "2.14.0", "--json")
+    assert done.verdicts == [verdict for _, verdict in cases.values()]
+    assert done.runs[1]["wall_s"] < 50
+    with Store(farm.results) as store:
+        (short,) = store.results("short", store.scenario("short").digest)
+    assert short.reason_code == Reason.TOO_SHORT
+
+
+def test_a_hang_is_still_a_timeout(farm):
+    run = farm.one("import time; time.sleep(60)", "--timeout", "4s", header=HEADER)
+    assert (run["verdict"], run["signature"]["kind"]) == ("other", "timeout")
+
+
+def test_a_fast_leak_may_reach_the_limit(any_farm):
+    run = any_farm.one(
+        loop("while True", "kept.append(b'x' * (4 << 20))"), "--memory", "400MB", header=HEADER
+    )
+    assert (run["verdict"], run["signature"]["kind"]) == ("fail", "growth")
+
+
+def test_growth_takes_no_match(farm):
+    script = farm.script("pass", header='symptom = { kind = "growth", match = "x" }')
+    assert farm("run", "--scenario", script, "--tf", "2.14.0").refused(2, "remove `match`")
