@@ -189,7 +189,8 @@ class Catalog:
 
     def _requirements(self, scenario: Scenario | None) -> list[str]:
         """The header's dependencies, without any version of the subject, since the cell chooses that."""
-        subject, wanted = self.subject, set()
+        subject = self.subject
+        wanted = {f"{subject.name}[{subject.extra}]"} if subject.extra else set()
         for requirement in map(Requirement, scenario.dependencies if scenario else ()):
             if canonicalize_name(requirement.name) not in subject.aliases:
                 wanted.add(str(requirement))

@@ -13,6 +13,10 @@ _PLACES_ON_GPU = re.compile(
     r"""|devices\(['"]GPU['"]\)\[|CuDNN(?:LSTM|GRU))"""
     r"|^[\w.]{0,60}set_memory_growth\(\w+\["
 )
+# PyTorch and JAX, unless the script first asks whether there is a GPU.
+_NAMES_A_DEVICE = re.compile(
+    r"""(?m)^[^#\n]{0,200}(?:\.cuda\(|(?:device ?= ?|device\(|devices\(|\.to\()f?['"](?:cuda|mps|gpu)\b)"""
+)
 _PLACES_ON_CPU = re.compile(r"""(?i)device\(['"][/\w:]{0,12}cpu""")
 _CUDA_ERROR = re.compile(
     r"(?i)cudnn|cublas|cusolver|cufft|cuda_|cuda error|\bnccl|GpuLaunchKernel|\bptxas|gpu_\w+\."
@@ -41,7 +45,7 @@ def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom) -> tupl
     """The header's `gpu` and the reason for it, or None if the report does not show which device was used."""
     if _HIDES_GPU.search(code):
         return "no", "the script hides the GPU"
-    if _PLACES_ON_GPU.search(code):
+    if _PLACES_ON_GPU.search(code) or (_NAMES_A_DEVICE.search(code) and "is_available" not in code):
         return "require", "the script asks for a GPU"
     if "Unable to register" in symptom.evidence:
         return "no", ""  # this is logged on import, with or without a GPU

@@ -1,23 +1,24 @@
 """The reporter's environment: the package under test, the versions, and what else must be installed."""
 
+import re
 from dataclasses import dataclass
 
+from packaging.requirements import Requirement
+
+from farm.importer import back_end
 from farm.importer.machine import Machine, machine_in
+from farm.importer.package import package_of
 from farm.importer.report import Report
 from farm.importer.reproducer import Reproducer
-from farm.importer.requirements import (
-    PACKAGE_NAMES,
-    USUALLY_WITH_TENSORFLOW,
-    Requirements,
-    likeliest_package,
-    may_use_tensorflow,
-    requirements_of,
-)
+from farm.importer.requirements import Requirements, requirements_of
 from farm.importer.shell import Commands
 from farm.importer.versions import Versions, versions_in
-from farm.model.versions import version_key
+from farm.model.versions import minor_of, version_key
+from farm.subjects import subject_named
+from farm.subjects.keras import BACK_ENDS, KERAS
 
 _FIRST_WITH_KERAS = "2.6"  # older releases of TensorFlow do not install the keras package
+_USE_A_GPU_UNASKED = ("tensorflow", "keras", "jax")
 
 
 @dataclass(frozen=True)
@@ -35,51 +36,120 @@ class Environment:
 
 def environment_of(report: Report, reproducer: Reproducer, setup: Commands, asked: str | None) -> Environment:
     """`setup` holds the shell commands of the reproducer's post. `asked` is the user's --package."""
-    modules = reproducer.all_modules
-    requirements = requirements_of(setup.installs, modules)
     text = "\n".join(dict.fromkeys((report.title, report.posts[0], report.posts[reproducer.post])))
-    versions = _versions(report, reproducer.post, requirements.tensorflow, modules)
-    reported = versions.reported.get("tensorflow", _FIRST_WITH_KERAS)
-    lacks_keras = version_key(reported) < version_key(_FIRST_WITH_KERAS)
-    if lacks_keras and "keras" in modules and "keras" not in requirements.installed:
-        requirements.inferred.append("keras")
-    package: str | None = "tensorflow"
-    dependencies = requirements.all
-    if not may_use_tensorflow(reproducer, text):
-        package = asked or likeliest_package(modules, requirements, text)
-        versions = _without_tensorflow(versions, package)
-        requirements.inferred += sorted((modules & USUALLY_WITH_TENSORFLOW) - set(requirements.installed))
-        dependencies = requirements.all[1:]
-    guesses = (
-        *(f"set {variable}, as the report's command does" for variable in setup.env),
+    imports, variables = reproducer.imports, dict(setup.env)
+    guesses = [f"set {variable}, as the report's command does" for variable in variables]
+    keras_on = _back_end(reproducer, setup, text)
+    if keras_on not in (None, back_end.DEFAULT):
+        imports = [
+            re.sub(r"tensorflow\.(?=keras)|from tensorflow (?=import keras)", "", each) for each in imports
+        ]
+        if not back_end.set_by_script(reproducer.body) and back_end.VARIABLE not in variables:
+            variables[back_end.VARIABLE] = str(keras_on)
+            guesses.append(f"set {back_end.VARIABLE} to {keras_on}, the back end that the report names")
+
+    modules = reproducer.modules | {line.split()[1].partition(".")[0] for line in imports}
+    package = asked or package_of(report, text, reproducer, requirements_of(setup.installs, ()), keras_on)
+    with_tensorflow = "tensorflow" in (package, keras_on) or "tensorflow" in modules
+    requirements = requirements_of(setup.installs, modules, text, with_tensorflow=with_tensorflow)
+    versions = _versions(report, reproducer.post, package, requirements, modules)
+    if package not in _USE_A_GPU_UNASKED and "cuda" not in reproducer.body:
+        versions.gpu = ""
+    if package == "tensorflow":
+        _settle_keras(text, versions, requirements, modules)
+    if package:
+        _free_what_must_move(package, requirements, versions)
+    guesses += [
         *(f"added the dependency {each}, which the script imports" for each in requirements.inferred),
         *(f"left out `{word[:100]}`, which is not a package name" for word in requirements.refused[:5]),
         *versions.guesses,
-    )
+    ]
+    needed = [
+        *(["tensorflow"] if with_tensorflow else []),
+        *(["keras", BACK_ENDS[keras_on]] if keras_on and keras_on != back_end.DEFAULT else []),
+        # PyTorch does not install NumPy, and uses it if it is there.
+        *(["numpy"] if package == "torch" and "numpy" in text else []),
+    ]
     return Environment(
         package=package,
-        dependencies=dependencies,
+        dependencies=_dependencies(package, requirements, needed),
         requirements=requirements,
         versions=versions,
         machine=machine_in(text),
-        imports=reproducer.imports,
-        variables=setup.env,
-        guesses=guesses,
+        imports=imports,
+        variables=variables,
+        guesses=tuple(guesses),
         unmet=tuple(word[:100] for word in requirements.unmet[:5]),
     )
 
 
-def _versions(report: Report, post: int, installed: str, modules: set[str]) -> Versions:
+def _back_end(reproducer: Reproducer, setup: Commands, text: str) -> str | None:
+    """None if the script does not use Keras."""
+    if "keras" not in reproducer.modules and not any("keras" in line for line in reproducer.imports):
+        return None
+    chosen = back_end.set_by_script(reproducer.body) or setup.env.get(back_end.VARIABLE)
+    if not chosen and not re.search(r"\b(?:tf|tensorflow)(?:\.| import )keras", reproducer.body):
+        chosen = back_end.named_in(text)
+    return chosen if chosen in BACK_ENDS else back_end.DEFAULT
+
+
+def _versions(
+    report: Report, post: int, package: str | None, requirements: Requirements, modules: set[str]
+) -> Versions:
     """The versions in the opening post come first, because comments are about other people's machines."""
-    implied = bool(modules & {"tensorflow", "keras", "tf_keras"})
-    versions = versions_in(f"{report.posts[0]}\n\n# {report.title}", installed, implied=implied)
-    if post and "tensorflow" not in versions.reported:
-        versions = versions_in(f"{report.posts[post]}\n{report.posts[0]}", installed, implied=implied)
-    versions.packages = {PACKAGE_NAMES.get(word, word): value for word, value in versions.packages.items()}
+    subject = subject_named(package) if package else None
+    installed, implied = requirements.installed.get(package or "", ""), True
+    if package == "tensorflow":
+        installed, implied = requirements.tensorflow, bool(modules & {"tensorflow", "keras", "tf_keras"})
+    installed = installed if "==" in installed or package == "tensorflow" else ""
+    versions = versions_in(f"{report.posts[0]}\n\n# {report.title}", subject, installed, implied=implied)
+    if post and package not in versions.reported:
+        versions = versions_in(
+            f"{report.posts[post]}\n{report.posts[0]}", subject, installed, implied=implied
+        )
+    if subject and not subject.cuda_table:
+        versions.reported = {k: v for k, v in versions.reported.items() if k not in ("cuda", "cudnn")}
     return versions
 
 
-def _without_tensorflow(versions: Versions, package: str | None) -> Versions:
-    reported = {package: versions.packages[package]} if package and package in versions.packages else {}
-    reported |= {axis: version for axis, version in versions.reported.items() if axis != "tensorflow"}
-    return Versions(reported, gpu=versions.gpu, packages=versions.packages)
+def _settle_keras(text: str, versions: Versions, requirements: Requirements, modules: set[str]) -> None:
+    """What a report says of Keras, when the search is along TensorFlow's releases."""
+    reported = versions.reported.get("tensorflow", _FIRST_WITH_KERAS)
+    if version_key(reported) < version_key(_FIRST_WITH_KERAS):
+        if "keras" in modules and "keras" not in requirements.installed:
+            requirements.inferred.append("keras")
+        return
+    keras = versions_in(text, KERAS, "", implied=False)
+    if failed := keras.reported.get("keras"):
+        versions.packages.setdefault("keras", failed)
+    # From 2.6 to 2.15, the two have the same numbers.
+    if keras.worked and version_key(_FIRST_WITH_KERAS) <= version_key(keras.worked) < version_key("3"):
+        versions.worked = versions.worked or minor_of(keras.worked)
+
+
+def _free_what_must_move(package: str, requirements: Requirements, versions: Versions) -> None:
+    """A pin of jaxlib on every release of JAX, or of Keras on every TensorFlow, would hide the change."""
+    subject = subject_named(package)
+    for name in (*subject.companions, subject.partner):
+        if name is None or name not in requirements.installed:
+            continue
+        pins = [
+            each.version
+            for each in Requirement(requirements.installed[name]).specifier
+            if each.operator == "=="
+        ]
+        pin = pins[0].removesuffix(".*") if pins else None
+        if pin and (name != subject.partner or version_key(pin) >= version_key(_FIRST_WITH_KERAS)):
+            requirements.installed[name] = name
+            versions.packages[name] = pin
+            versions.guesses.append(
+                f"left {name} unpinned, as it changes with {subject.title}. Triage tries {pin}"
+            )
+
+
+def _dependencies(package: str | None, requirements: Requirements, needed: list[str]) -> tuple[str, ...]:
+    """The package first, and each name once."""
+    chosen = {package: package} if package else {}
+    for text in (*requirements.installed.values(), *needed, *requirements.inferred):
+        chosen.setdefault(Requirement(text).name, text)
+    return tuple(chosen.values())

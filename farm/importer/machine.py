@@ -30,7 +30,7 @@ _FROM_SOURCE = re.compile(
     r"|\b(?:built|compiled) from source"
 )
 # The examples and questions of issue forms.
-_EXAMPLE = re.compile(r"(?i)\((?:e\.g\.|if compil)[^)]{0,100}\)|<!--.*?-->")
+_EXAMPLE = re.compile(r"(?i)\((?:e\.g\.|if compil)[^)]{0,100}\)|<!--.*?-->|^\W{0,4}\[ \].*")
 _CLAUSES = re.compile(
     r"(?i)[;!?]\s|\.\s|\s(?:but|while|whereas|although|though|yet|except|unlike)\s"
     # "Works on Linux and crashes on Windows" is two clauses, and "works on Linux and Windows" is one.
@@ -47,7 +47,7 @@ class Machine:
     systems: tuple[str, ...] = ()  # those other than Linux
     processors: tuple[str, ...] = ()  # those other than x86-64
     cpu: str = ""  # the model
-    from_source: bool = False  # the reporter built TensorFlow
+    from_source: bool = False  # the reporter built the package
 
 
 def machine_in(text: str) -> Machine:

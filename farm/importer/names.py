@@ -28,7 +28,8 @@ _ALIASES = {
     "jnp": "jax.numpy",
 }
 _MODULES = (
-    "tensorflow numpy scipy jax torch psutil h5py os sys time timeit math random json re gc io copy "
+    "tensorflow numpy scipy jax torch pandas sklearn psutil h5py "
+    "os sys time timeit math random json re gc io copy "
     "pickle itertools functools collections tempfile shutil pathlib logging warnings traceback threading "
     "multiprocessing subprocess unittest typing dataclasses contextlib ctypes resource tracemalloc "
     "platform glob datetime string"
@@ -101,6 +102,10 @@ def names_in(nodes: Iterable[ast.stmt]) -> Names:
             bound = {statement.name}.union(*shared)  # its other names are local
         names.defined |= bound
     return names
+
+
+def aliases_of(module: str) -> list[str]:
+    return [alias for alias, full in _ALIASES.items() if full == module]
 
 
 def third_party(modules: Iterable[str]) -> set[str]:

@@ -29,7 +29,20 @@ _NAMED_TITLE = re.compile(r"[Tt]itle:\s*(.+)|(?:# )?(.{12,}?)(?: · Issue)? ?#\d
 _CODE_OR_MARKUP = re.compile(r"[#*<>~$!%-]|```|import |from |pip |python|\S+ = ")
 _FIELD = re.compile(r"(?i)version\W+v?\d|^\W*(?:tf|tensorflow|docker)\b.{0,30}\d\.\d|[\d.]{3}$|^OS\b")
 _KEYWORDS = (  # what to read in the middle of a huge text: (words, how many places, lines at each)
-    (("import tensorflow", "from tensorflow", "import keras", "o reproduce"), 2, 1000),
+    (
+        (
+            "import tensorflow",
+            "from tensorflow",
+            "import keras",
+            "import torch",
+            "import jax",
+            "o reproduce",
+            "o Reproduce",
+            "Reproducible Example",
+        ),
+        2,
+        1000,
+    ),
     (("Traceback (most", "Check failed", "Error: ", "low version", "low Version"), 1, 150),
 )
 

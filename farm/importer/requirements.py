@@ -1,6 +1,5 @@
 """A script's packages, from its imports and `pip install` lines. Only plain names and versions are taken."""
 
-import ast
 import re
 import shlex
 from collections.abc import Iterable
@@ -10,10 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from farm.importer.names import third_party
-from farm.importer.package import NAMES_TENSORFLOW
-from farm.importer.reproducer import Reproducer
-from farm.model.source import find_all
 from farm.oracles.needs import DISTRIBUTIONS
+from farm.subjects import SUBJECTS
 
 _MAX = 40
 _PLAIN = re.compile(
@@ -30,10 +27,11 @@ _SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|w
 _TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
 _UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
 _WITH_TENSORFLOW = (
-    "tensorflow keras numpy absl six wrapt termcolor google grpc h5py gast flatbuffers ml_dtypes "
-    "packaging typing_extensions tensorboard tensorflow_estimator opt_einsum requests distutils imp "
-    "__future__"
+    "keras numpy absl six wrapt termcolor h5py ml_dtypes packaging typing_extensions opt_einsum requests"
 )
+_ONLY_WITH_TENSORFLOW = "tensorflow google grpc gast flatbuffers tensorboard tensorflow_estimator"
+_WITH_PYTHON = ("distutils", "imp")  # in older releases
+_LISTED = re.compile(r"(?m)^(?:\[pip3?\] )?([A-Za-z][\w.-]{1,60})(?:==| {2,60})\d+\.\d")  # by pip or conda
 # An import is installed only if it is listed: any other name may be the reporter's own file, and
 # farm would then run the code of whoever registered that name on the index.
 _WELL_KNOWN = (
@@ -41,18 +39,19 @@ _WELL_KNOWN = (
     "tf_keras tensorflow_probability tensorflow_addons tensorflow_datasets tensorflow_hub tensorflow_text "
     "tensorflow_io tensorflow_model_optimization keras_core keras_nlp keras_cv keras_hub keras_tuner "
     "transformers memory_profiler dill cloudpickle joblib numba einops hypothesis ai_edge_litert pydot "
-    "pyarrow sklearn skimage PIL cv2 yaml IPython"
+    "pyarrow sklearn skimage PIL cv2 yaml IPython jaxlib flax optax chex equinox torchvision "
+    "torchaudio xarray polars openpyxl numexpr pytz dateutil threadpoolctl"
 )
-_PACKAGE_OF = {name: DISTRIBUTIONS.get(name, canonicalize_name(name)) for name in _WELL_KNOWN.split()}
-# Reports also call a package by its module's name, such as `sklearn` for scikit-learn.
-PACKAGE_NAMES: dict[str, str] = {canonicalize_name(module): name for module, name in _PACKAGE_OF.items()}
-USUALLY_WITH_TENSORFLOW = frozenset(("numpy", "h5py", "requests"))
-# These never import TensorFlow. Any other package may, and only a run can tell.
-_INDEPENDENT = (
-    "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
-    "pyarrow polars xarray joblib psutil tqdm pytest hypothesis requests"
-)
-_HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # reports are rarely about these
+_PACKAGE_OF: dict[str, str] = {
+    module: DISTRIBUTIONS.get(module, canonicalize_name(module))
+    for module in f"{_WELL_KNOWN} {_WITH_TENSORFLOW}".split()
+} | {subject.modules[0]: subject.name for subject in SUBJECTS.values()}
+# Reports also call a package by its module's name or its title, such as `sklearn` and PyTorch.
+PACKAGE_NAMES: dict[str, str] = {
+    canonicalize_name(word): name
+    for module, name in _PACKAGE_OF.items()
+    for word in (module, name, SUBJECTS[name].title if name in SUBJECTS else name)
+}
 
 
 @dataclass
@@ -64,18 +63,23 @@ class Requirements:
     tensorflow: str = ""  # how a pip line asked for TensorFlow itself
     unmet: list[str] = field(default_factory=list)  # what the reporter installed, and farm does not
 
-    @property
-    def all(self) -> tuple[str, ...]:
-        return ("tensorflow", *self.installed.values(), *self.inferred)
 
-
-def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirements:
+def requirements_of(
+    installs: Iterable[str], modules: Iterable[str], text: str = "", *, with_tensorflow: bool = True
+) -> Requirements:
+    """`text` is the report, in which the reporter may have pasted a list of the installed packages."""
     found = Requirements()
     for arguments in installs:
         _read_install(arguments[:2000], found)
-    for module in sorted(third_party(modules) - set(_WITH_TENSORFLOW.split())):
-        name = _PACKAGE_OF.get(module)
-        if any(canonicalize_name(module) in other or other == name for other in found.installed):
+    listed = {canonicalize_name(name) for name in _LISTED.findall(text)}
+    provided = f"{_WITH_TENSORFLOW} {_ONLY_WITH_TENSORFLOW}".split() if with_tensorflow else []
+    for module in sorted(third_party(modules) - {*provided, *_WITH_PYTHON}):
+        own = canonicalize_name(module)
+        name = _PACKAGE_OF.get(module) or (own if own in listed else None)
+        # A well-known name is often part of another, as torch is of torchinfo.
+        if name in found.installed or (
+            name not in SUBJECTS and any(own in other for other in found.installed)
+        ):
             continue
         if name is None:
             found.unknown.append(module)
@@ -84,37 +88,10 @@ def requirements_of(installs: Iterable[str], modules: Iterable[str]) -> Requirem
     return found
 
 
-def may_use_tensorflow(reproducer: Reproducer, report: str) -> bool:
-    modules = reproducer.all_modules
-    strings = (n.value for n in find_all(ast.Constant, *reproducer.nodes) if isinstance(n.value, str))
-    # A string can be the code of a child process, or a name for importlib.
-    loads = modules & {"subprocess", "importlib", "os", "runpy"} or re.search(
-        r"\b(?:__import__|exec|importorskip)\(", reproducer.body
-    )
-    if any(map(NAMES_TENSORFLOW.search, (*modules, *(strings if loads else ())))):
-        return True
-    return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(NAMES_TENSORFLOW.search(report))
-
-
-def likeliest_package(modules: set[str], requirements: Requirements, text: str) -> str | None:
-    """Of the packages that the script imports, the one that the report speaks of most."""
-    names = {module: _distribution_of(module, requirements) for module in sorted(third_party(modules))}
-    if None in names.values():
-        return None  # the report may be about the unknown module, and anyone can register its name
-    words = text.lower()
-
-    def weight(module: str) -> tuple[bool, int]:
-        return module not in _HELPERS, sum(map(words.count, {module.lower(), str(names[module])}))
-
-    return names[max(names, key=weight)] if names else None
-
-
-def _distribution_of(module: str, requirements: Requirements) -> str | None:
+def distribution_of(module: str, requirements: Requirements) -> str | None:
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
-    if module in USUALLY_WITH_TENSORFLOW or name in requirements.installed:
-        return name
-    return _PACKAGE_OF.get(module)
+    return _PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
 
 
 def _read_install(arguments: str, found: Requirements) -> None:

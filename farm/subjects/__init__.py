@@ -2,15 +2,19 @@
 
 import regex
 
-from farm.subjects import numpy, scikit_learn, tensorflow
+from farm.subjects import jax, keras, numpy, pandas, scikit_learn, tensorflow, torch
 from farm.subjects.subject import Subject
 
 SUBJECTS = {
     subject.name: subject
     for subject in (
         tensorflow.TENSORFLOW,
+        keras.KERAS,
+        jax.JAX,
+        torch.TORCH,
         numpy.NUMPY,
         scikit_learn.SCIKIT_LEARN,
+        pandas.PANDAS,
     )
 }
 DEFAULT_SUBJECT = tensorflow.TENSORFLOW

@@ -16,6 +16,11 @@ NUMPY = Subject(
     name="numpy",
     title="NumPy",
     modules=("numpy",),
+    form_marks=(
+        r"^\W{0,8}Reproduce the code example",
+        r"(?:Python and NumPy|NumPy/Python) version",
+        "'numpy_version'",
+    ),
     seeders=(("numpy.random", _SEEDER),),
     spellings=(  # NumPy 2 added the type to a scalar, and the shape to an array that it shortens
         (r"\bnp\.(?:u?int\d+|float\d+|longdouble|str_|bytes_)\(([^()]*)\)", r"\1"),

@@ -2,4 +2,10 @@
 
 from farm.subjects.subject import Subject
 
-SCIKIT_LEARN = Subject(name="scikit-learn", title="scikit-learn", modules=("sklearn",))
+SCIKIT_LEARN = Subject(
+    name="scikit-learn",
+    title="scikit-learn",
+    modules=("sklearn",),
+    usual_suspects=("numpy", "scipy"),
+    form_marks=(r"^\W{0,8}Steps/Code to Reproduce", r"^Python dependencies:", r"^ {1,20}sklearn: \d"),
+)

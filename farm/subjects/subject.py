@@ -19,6 +19,10 @@ class Subject:
     selector: str = "versions"  # the option that selects its releases, and a short name for its axis
     backports: bool = False  # its patches are backports to older minors, and not its ordinary releases
     usual_suspects: tuple[str, ...] = ("numpy",)  # the dependencies that most often cause a change
+    extra: str | None = None  # the extra that every release is installed with
+    companions: tuple[str, ...] = ()  # packages whose version must follow the subject's
+    partner: str | None = None  # a subject that it installs, and that has releases in between its own
+    form_marks: tuple[str, ...] = ()  # patterns of lines in its issue form, and in its dump of versions
     nightly: str | None = None  # the distribution that holds its nightlies
     gpu_build: tuple[str, str] | None = None  # (distribution, first release that no longer needs it)
     repository: str | None = None

@@ -108,6 +108,13 @@ TENSORFLOW = Subject(
     selector="tf",
     backports=True,
     usual_suspects=("numpy", "keras", "protobuf"),
+    companions=("tf-keras", "tensorflow-text", "tensorflow-estimator", "tensorboard"),
+    partner="keras",
+    form_marks=(
+        r"^\W{0,8}(?:TensorFlow|TF) version",
+        r"^\W{0,8}Standalone code to reproduce",
+        r"with (?:TF|TensorFlow) Nightly",
+    ),
     nightly="tf-nightly",
     gpu_build=("tensorflow-gpu", "2.1"),
     repository="https://github.com/tensorflow/tensorflow",
@@ -153,7 +160,7 @@ TENSORFLOW = Subject(
             r"tf.Tensor(\2, \1)",
         ),
     ),
-    seed_calls=((r"\b(?:tensorflow|keras)\b", "tf.keras.utils.set_random_seed(0)"),),
+    seed_calls=((r"\btensorflow\b", "tf.keras.utils.set_random_seed(0)"),),
     unknown_names=(  # from Keras
         r"Keyword argument not understood:', '(\w+)",
         r"(?:Unrecognized keyword arguments|Unexpected keyword argument|Argument\(s\) not recognized)"

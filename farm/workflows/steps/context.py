@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from packaging.specifiers import SpecifierSet
+
 from farm.catalog.catalog import Catalog
 from farm.catalog.wheel_facts import requires_dist
 from farm.config.settings import Selection, Settings
@@ -36,7 +38,8 @@ class Context:
         return self.prober.lock(self.scenario, cell)
 
     def pythons(self, cell: Cell) -> Sequence[str]:
-        return self.catalog.pythons(cell)
+        allowed = SpecifierSet(self.scenario.requires_python or "")
+        return [python for python in self.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
 
     def releases(self, package: str, cell: Cell) -> Sequence[str]:
         return self.catalog.candidates(package, cell)

@@ -1,0 +1,74 @@
+"""Reads the fields of an issue form, and finds the clauses that say where a script works."""
+
+import re
+from collections.abc import Iterator
+
+_LABEL_END = r"\**(?: ?\([^)]{0,60}\))?[*_?` \t]*(?:[:=|-]|\bis\b)?[*_`\"' \t|:]*(?P<value>.*)"
+_WORKS = re.compile(
+    r"(?i)(?<![\\/])\b(?:works?|worked|working|fine|ok|okay|good|pass(?:es|ed)?|fixed|unaffected"
+    r"|it (?:was|gave|returned|printed)(?! (?:also|seen|found|tested|built|installed|introduced))|used to"
+    r"|regression (?:from|against|compared))\b"
+)
+_NOT_SEEN = re.compile(
+    r"(?i)(?:\bnot|n't|\bnever) (?:happen|occur|crash|fail|raise|appear|present|affect|reproduc)"
+    r"|\b(?:no|without(?: any?)?) (?:such )?(?:error|problem|issue|crash)"
+)
+BROKEN = re.compile(r"(?i)(?:not|n't|no longer|stopped) work|fail|crash|broke|error|raise|abort")
+CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
+# "With 2.15, it was right" is one clause.
+_OPENING = re.compile(
+    r"(?i)\b((?:with|in|on|under|using) (?:[\w-]+[ =]+){0,2}v?\d[\w.]*),(?= (?:it|this|the)\b)"
+)
+_HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
+
+
+def says_it_works(clause: str) -> bool:
+    return bool(_NOT_SEEN.search(clause) or (_WORKS.search(clause) and not BROKEN.search(clause)))
+
+
+def clauses_of(line: str) -> list[str]:
+    return CLAUSES.split(_OPENING.sub(r"\1", line))
+
+
+def affected(line: str) -> list[str]:
+    """The clauses of a line, except those that say where the script works."""
+    return [clause for clause in clauses_of(line) if not says_it_works(clause)]
+
+
+def without_working_blocks(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The lines outside and inside the blocks that come after a title such as "Working environment:"."""
+    outside: list[str] = []
+    inside: list[str] = []
+    above, fenced, works = "", False, False
+    for line in lines:
+        is_fence = line.lstrip().startswith("```") and line.count("```") == 1
+        if is_fence and not fenced:
+            is_title = len(above) < 60 and bool(above.endswith(":") or _HEADING.match(above))
+            works = is_title and says_it_works(above) and not re.search(r"(?i)but|around", above)
+        fenced ^= is_fence
+        works &= fenced and not line.startswith("### ")  # a form's heading ends a fence that was left open
+        (inside if works and not is_fence else outside).append(line)
+        above = line.strip() or above
+    return outside, inside
+
+
+def field(lines: list[str], label: str) -> Iterator[str]:
+    """What stands after a form's label: on its line, or on the next one that has text."""
+    labelled = re.compile(f"(?:{label}){_LABEL_END}", re.IGNORECASE)
+    for index, line in enumerate(lines):
+        if (found := labelled.search(line)) and "print(" not in line:
+            below = (text for text in lines[index + 1 : index + 5] if has_text(text))
+            if value := found["value"].strip():
+                yield value
+            elif not re.match(r"\s*(?:#|- )", value := next(below, "")):
+                # In a copied page, the next line may be the next label.
+                is_label = re.match(r"(?i)(?!tf)[a-z/ ]+ version|os ", value)
+                yield "" if is_label and not labelled.search(value) else value
+
+
+def has_text(line: str) -> bool:
+    return not re.fullmatch(r"\s*(?:`{3,}[\w-]*|`*)\s*", line)
+
+
+def after(pattern: str, lines: list[str]) -> list[str]:
+    return [line[found.end() :] for line in lines if (found := re.search(pattern, line, re.IGNORECASE))]

@@ -1,0 +1,15 @@
+"""JAX, whose compiled half is the package jaxlib."""
+
+from farm.subjects.subject import Subject
+
+JAX = Subject(
+    name="jax",
+    title="JAX",
+    modules=("jax",),
+    oldest="0.4.16",  # the index no longer has the jaxlib of older releases
+    usual_suspects=("jaxlib", "numpy"),
+    extra="cpu",  # older releases install their jaxlib only through it
+    companions=("jaxlib",),
+    form_marks=(r"python version, jaxlib version", r"jax/jaxlib version", r"^jaxlib: +\d"),
+    spellings=((r"\bDeviceArray\(", "Array("),),
+)

@@ -1,0 +1,14 @@
+"""PyTorch. Its wheels for Linux cannot be imported without NVIDIA's, even on a CPU."""
+
+from farm.subjects.subject import Subject
+
+TORCH = Subject(
+    name="torch",
+    title="PyTorch",
+    modules=("torch",),
+    search_from="2.0",  # each release takes gigabytes
+    companions=("torchvision", "torchaudio"),
+    form_marks=(r"\U0001f41b (?:Describe the bug|Bug)", r"^\W{0,8}PyTorch version:", r"^Is debug build:"),
+    seeders=(("torch", "module.manual_seed(seed)"),),
+    seed_calls=((r"\btorch\b", "torch.manual_seed(0)"),),
+)
