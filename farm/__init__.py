@@ -1,6 +1,6 @@
 """Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
 
-These five functions and `FarmError` are the whole public API. Every submodule is internal.
+These functions and `FarmError` are the whole public API. Every submodule is internal.
 
 Options are the command line's flags as keywords, such as `tf="2.13..2.17"`, `memory="2GiB"` or
 `with_={"numpy": "1.26"}`. The answers are the objects that `--json` prints.
@@ -14,15 +14,15 @@ from farm.model.errors import FarmError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Collection, Iterator, Mapping, Sequence
     from os import PathLike
     from typing import TypeVar, Unpack
 
     import pandas
 
-    from farm.config.keywords import MatrixKeywords, SearchKeywords
+    from farm.config.keywords import MatrixKeywords, SearchKeywords, TriageKeywords
     from farm.config.settings import Settings
-    from farm.model.answers import BlameJson, CompareJson, FindingJson, MatrixJson
+    from farm.model.answers import BlameJson, CompareJson, FindingJson, MatrixJson, TriageJson
     from farm.model.scenario import Scenario
     from farm.store.database import Store
     from farm.system.control import Control
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     _Name = str | PathLike[str]
     _Answer = TypeVar("_Answer")
 
-__all__ = ["FarmError", "bisect", "blame", "compare", "matrix", "results"]
+__all__ = ["FarmError", "bisect", "blame", "compare", "matrix", "results", "triage"]
 
 
 def matrix(
@@ -101,6 +101,28 @@ def compare(
         return _plain(run_compare(one, Measure(rtol=rtol, atol=atol), settings, store, control).to_json())
 
 
+def triage(report: _Name, **options: Unpack[TriageKeywords]) -> TriageJson:
+    """Answer a bug report: a file, a folder of them, or a GitHub issue's URL."""
+    import logging
+    from pathlib import Path
+
+    from farm.config.keywords import TriageKeywords
+    from farm.render.triage import to_json
+    from farm.site import update_site
+    from farm.store.database import Store
+    from farm.system.control import Control
+    from farm.workflows.triage.workflow import reports_in, run_triage, triage_settings
+
+    settings, own = triage_settings(_flags(options, TriageKeywords.__annotations__))
+    several, control = Path(report).is_dir(), Control()
+    reports = reports_in(Path(report)) if several else [str(report)]
+    with Store(settings.results) as store:
+        answers = list(run_triage(reports, settings, store, control, several=several, options=own))
+        update_site(store, settings, control.progress, logging.getLogger("farm").warning)
+    found: TriageJson = {"schema": 1, "reports": [to_json(answer) for answer in answers]}
+    return _plain(found)
+
+
 def results(folder: _Name | None = None) -> pandas.DataFrame:
     """A row for each stored result. `folder` is the results folder, if not the configured one."""
     from farm.config.settings import load_settings
@@ -127,14 +149,12 @@ def _running(
     from farm.config.options import OPTIONS
     from farm.config.settings import load_settings
     from farm.config.values import several
-    from farm.model.errors import InputError, suggestion
+    from farm.model.errors import InputError
     from farm.site import update_site
     from farm.system.control import Control
     from farm.workflows.steps.selection import chosen_scenarios, open_store_for
 
-    flags = {name.removesuffix("_"): value for name, value in options.items()}
-    for name in flags.keys() - OPTIONS.keys():
-        raise InputError(f"unknown option {name!r}", suggestion(name, OPTIONS))
+    flags = _flags(options, OPTIONS)
     settings = load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
     if only_one and (scenario is None) == (code is None):
         raise InputError("give either a scenario or code")
@@ -142,6 +162,15 @@ def _running(
     with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
         yield scenarios, settings, store, control
         update_site(store, settings, control.progress, logging.getLogger("farm").warning)
+
+
+def _flags(options: Mapping[str, object], known: Collection[str]) -> dict[str, object]:
+    from farm.model.errors import InputError, suggestion
+
+    flags = {name.removesuffix("_"): value for name, value in options.items()}
+    for name in flags.keys() - known:
+        raise InputError(f"unknown option {name!r}", suggestion(name, known))
+    return flags
 
 
 def _measure(options: SearchKeywords) -> Measure:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
 
-@takes("tf", "match", *RUNNING)
+@takes("tf", "package", "versions", "match", *RUNNING)
 def triage(
     flags: Flags,
     report: Annotated[
@@ -29,31 +29,29 @@ def triage(
     """Answer a bug report: import, reproduce, bisect and blame.
 
     Prints the comment to paste. A folder's comments are followed by a table of what is still broken
-    and what can be closed. --tf sets the range to search.
+    and what can be closed. Each report says which package it is about, unless you give --package.
+    --tf or --versions sets the range to search.
 
     \b
     Examples:
       farm triage report.md
       farm triage https://github.com/tensorflow/tensorflow/issues/59927
       farm triage reports/ --tf 2.13.. --json
+      farm triage report.md --package pandas --versions 2.0..
     """
     from farm.cli.common import working
     from farm.model.triage import ANSWERED
     from farm.render.triage import comment, overview, to_json
     from farm.site import update_site
     from farm.store.database import Store
-    from farm.subjects import DEFAULT_SUBJECT
-    from farm.workflows.triage.workflow import reports_in, run_triage
+    from farm.workflows.triage.workflow import reports_in, run_triage, triage_settings
 
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]
     triages = []
-    # The importer reads only the default subject's reports, whatever farm.toml names.
-    with (
-        working({**flags, "package": DEFAULT_SUBJECT.name}) as (settings, control),
-        Store(settings.results) as store,
-    ):
-        for done in run_triage(reports, settings, store, control, several=several):
+    settings, options = triage_settings(flags)
+    with working({}) as (_, control), Store(settings.results) as store:
+        for done in run_triage(reports, settings, store, control, several=several, options=options):
             triages.append(done)
             if several:
                 control.progress.say(one_line(f"{done.report}: {done.status}"))
@@ -79,6 +77,10 @@ def import_(
         str, typer.Argument(metavar="REPORT", help="Markdown, text, a notebook, - or a GitHub issue's URL.")
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The scenario to write.")],
+    package: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The package that it is about. Default: as the report says."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -90,19 +92,18 @@ def import_(
       farm import https://github.com/tensorflow/tensorflow/issues/59927 --out repro.py
       xclip -o | farm import - --out repro.py
     """
+    from farm.config import values
     from farm.subjects import DEFAULT_SUBJECT
     from farm.workflows.importing import save_import
 
-    done = save_import(report, out, force=force)
+    done = save_import(
+        report, out, force=force, package=package and values.named("--package", values.package, package)
+    )
     if as_json:
         print_json({"out": str(out), **done.to_json()})
         return
     typer.echo(f"Wrote {one_line(str(out))}\n{_account_text(done.account)}")
     package = done.account.package
-    if package != DEFAULT_SUBJECT.name:
-        typer.echo(
-            f"The script does not use {DEFAULT_SUBJECT.title}, so --package must name the package to search."
-        )
     flag = "" if package == DEFAULT_SUBJECT.name else f"--package {package or 'NAME'} "
     typer.echo(f"Read it, then: farm bisect {flag}--scenario {one_line(shlex.quote(str(out)))}")
 
@@ -123,8 +124,10 @@ def _account_text(account: "Imported") -> str:
         seen = "none found, so any failure will count"
     rows = [
         ("title", account.title),
+        ("package", account.package or "not known, so --package must name it"),
         ("reproducer", account.origin),
         ("reported on", ", ".join(versions)),
+        ("worked on", account.versions.worked or ""),
         ("symptom", seen),
         ("", "an ordinary exception instead of it counts as the fix" if symptom.rule.accept else ""),
         ("GPU", ": ".join(filter(None, (_GPU[account.gpu], account.gpu_reason)))),

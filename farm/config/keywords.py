@@ -8,17 +8,12 @@ from typing import TypedDict
 Versions = str | Sequence[str]
 
 
-class Keywords(TypedDict, total=False):
+class TriageKeywords(TypedDict, total=False):
     """A value of None is the same as leaving the keyword out."""
 
     package: str | None
     tf: Versions | None
     versions: Versions | None
-    cuda: Versions | None
-    cudnn: Versions | None
-    python: Versions | None
-    as_of: str | date | Sequence[str | date] | None
-    with_: Mapping[str, Versions] | Sequence[str] | None
     match: str | None
     seed: str | int | None
     memory: str | int | None
@@ -43,6 +38,14 @@ class Keywords(TypedDict, total=False):
     cache_size: str | int | None
     index: str | None
     channel: str | None
+
+
+class Keywords(TriageKeywords, total=False):
+    cuda: Versions | None
+    cudnn: Versions | None
+    python: Versions | None
+    as_of: str | date | Sequence[str | date] | None
+    with_: Mapping[str, Versions] | Sequence[str] | None
 
 
 class MatrixKeywords(Keywords, total=False):

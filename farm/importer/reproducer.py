@@ -104,7 +104,7 @@ def find_reproducer(posts: list[Post], subject: frozenset[str]) -> Reproducer | 
 
 
 def find_other_script(post: Post) -> Reproducer | None:
-    """For a report with no reproducer for the likely package: the first whole script that uses another package."""
+    """If no script uses the likely package: the first whole script that uses another package."""
     for candidate in _candidates(post, 0, frozenset()):
         in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
         if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:

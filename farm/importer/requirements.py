@@ -52,6 +52,7 @@ PACKAGE_NAMES: dict[str, str] = {
     for module, name in _PACKAGE_OF.items()
     for word in (module, name, SUBJECTS[name].title if name in SUBJECTS else name)
 }
+KNOWN_PACKAGES = frozenset(_PACKAGE_OF.values())
 
 
 @dataclass

@@ -115,7 +115,8 @@ def _packages(lines: list[str]) -> dict[str, str]:
 
 
 def _names_a_gpu(value: str) -> bool:
-    known = r"nvidia|cuda\(id|cudadevice|geforce|[rg]tx|tesla|quadro|titan|\b[vahpklbt]\d{1,3}s?\b|\b[1-5]0[5-9]0|\d ?gi?b"
+    known = r"nvidia|cuda\(id|cudadevice|geforce|[rg]tx|tesla|quadro|titan"
+    known += r"|\b[vahpklbt]\d{1,3}s?\b|\b[1-5]0[5-9]0|\d ?gi?b"
     return bool(re.search(f"(?i){known}", value)) and not re.search(r"(?i)cpu|not used|n/a|\bm[1-4]\b", value)
 
 

@@ -184,6 +184,11 @@ class FindingJson(TypedDict):
     notes: list[str]
 
 
+class TriageJson(TypedDict):
+    schema: int
+    reports: list[dict[str, Any]]
+
+
 def json_of(value: object, shape: type[_Shape], **given: object) -> _Shape:
     """Each key of `shape` that is not `given` gets the attribute of `value` with the same name."""
     keys = shape.__annotations__

@@ -59,3 +59,4 @@ class Triage:
     blame: Blame | None = None  # between two dates of one release's dependencies
     notes: tuple[str, ...] = ()
     differences: tuple[str, ...] = ()  # from the report's environment, where `why` starts with them
+    package: str | None = None  # whose releases were tried

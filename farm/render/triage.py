@@ -77,6 +77,7 @@ def to_json(triage: Triage) -> dict[str, Any]:
     return {
         "report": triage.report,
         "scenario": triage.scenario and triage.scenario.name,
+        "package": triage.package,
         "status": triage.status,
         "can_close": triage.can_close,
         "reason": triage.why,

@@ -58,13 +58,13 @@ def read_report(given: str, name: str) -> Report:
     return report_from_text(decode(data, name), name)
 
 
-def import_report(report: str, name: str | None = None) -> Import:
+def import_report(report: str, name: str | None = None, package: str | None = None) -> Import:
     shown = "standard input" if report == "-" else report
-    account = convert(read_report(report, shown), shown)
+    account = convert(read_report(report, shown), shown, package)
     return Import(account, parse_scenario(account.code, name or name_of(report)))
 
 
-def save_import(report: str, out: Path, *, force: bool) -> Import:
+def save_import(report: str, out: Path, *, force: bool, package: str | None = None) -> Import:
     """`out` is written only if all went well."""
     if out.is_dir():
         raise InputError(f"--out {out} is a folder: give a file, such as {out / 'repro.py'}")
@@ -73,7 +73,7 @@ def save_import(report: str, out: Path, *, force: bool) -> Import:
     taken = InputError(f"{out} exists: pass --force to overwrite it, or give another --out")
     if out.exists() and not force:
         raise taken
-    done = import_report(report, out.stem)
+    done = import_report(report, out.stem, package)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("w" if force else "x", encoding="utf-8") as file:

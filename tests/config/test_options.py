@@ -12,7 +12,7 @@ from typer.main import get_command
 import farm
 from farm.cli.app import app
 from farm.config import values
-from farm.config.keywords import MatrixKeywords, SearchKeywords
+from farm.config.keywords import MatrixKeywords, SearchKeywords, TriageKeywords
 from farm.config.options import OPTIONS, Where
 from farm.config.settings import Settings
 from farm.model.run import Limits
@@ -65,6 +65,7 @@ def test_the_stated_defaults_are_the_real_ones(monkeypatch):
         ),
         ("bisect", SearchKeywords, {"check", "markdown"}),
         ("blame", SearchKeywords, {"markdown"}),
+        ("triage", TriageKeywords, set()),
     ],
 )
 def test_a_function_takes_the_flags_of_its_command(name, keywords, only_in_the_command):

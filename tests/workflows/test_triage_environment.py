@@ -89,12 +89,12 @@ def test_a_symptom_that_is_not_seen(answer, version, says, status, start):
     assert (done.status, done.why[: len(start)]) == (status, start)
 
 
-def test_a_report_about_another_package_fetches_nothing(answer, toy_index):
+@pytest.mark.parametrize("install", ["", "pip install extra\n"])
+def test_a_report_about_an_unknown_package_fetches_nothing(answer, toy_index, install):
     before = len(toy_index.requests)
-    done = answer(f"It worked on 1.3.2.\n```\nimport numpy as np\nnp.product([2, 3])\n```\n```\n{ERROR}\n```")
+    done = answer(f"## To reproduce\n```\n{install}import extra\nextra.f([2, 3])\n```\n```\n{ERROR}\n```")
     assert (done.status, done.reported, len(toy_index.requests)) == ("cannot tell", None, before)
-    assert done.why.startswith("the script does not use TensorFlow")
-    assert "`farm import report.md --out repro.py` and then `farm bisect --package numpy" in done.why
+    assert f"`--package {'extra' if install else 'NAME'}`" in done.why
 
 
 def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):

@@ -13,6 +13,9 @@ from farm.model.triage import Trial
 from farm.model.versions import version_key
 from farm.workflows.steps.context import Context
 
+# Rows of `pip list` that are not followed: the installer's tools, and the CUDA that a release pins itself.
+_NO_EFFECT = ("nvidia-", "triton", "wheel", "setuptools")
+
 
 @dataclass(frozen=True)
 class Nearest:
@@ -22,7 +25,7 @@ class Nearest:
 
 def on_reported_python(context: Context, account: Imported, version: str) -> Nearest:
     """A release on the report's Python if it can be installed there, else on its usual one."""
-    plain, python = Cell(version), account.versions.reported.get("python")
+    plain, python = Cell(version, context.settings.package), account.versions.reported.get("python")
     if python is None:
         return Nearest(plain)
     try:
@@ -31,7 +34,7 @@ def on_reported_python(context: Context, account: Imported, version: str) -> Nea
         return Nearest(plain)  # its run is skipped, and gives the reason
     if python in offered[:1]:
         return Nearest(plain)
-    if python in offered and _lock(context, cell := replace(plain, python=python)):
+    if python in offered and lock_of(context, cell := replace(plain, python=python)):
         return Nearest(cell)
     used = f"Python {offered[0]}" if offered else "another Python"
     return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
@@ -42,25 +45,25 @@ def as_reported(context: Context, account: Imported, version: str) -> Nearest:
     start = on_reported_python(context, account, version)
     unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
     cell, named = start.cell, _named_packages(account)
-    lock = _lock(context, cell) if named else None
+    lock = lock_of(context, cell) if named else None
     if lock is None:
         return Nearest(cell, tuple(unmatched))
-    named = {name: written for name, written in named.items() if _installed(lock, name)}
+    named = {name: written for name, written in named.items() if installed(lock, name)}
     pins = {
         name: release
         for name, written in named.items()
-        if not _means(written, _installed(lock, name)) and (release := _release(context, name, written))
+        if not _means(written, installed(lock, name)) and (release := release_meant(context, name, written))
     }
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
         wider = cell.with_pins(group)
-        if wider != cell and (found := _lock(context, wider)):
+        if wider != cell and (found := lock_of(context, wider)):
             cell, lock = wider, found
     unmatched += [
-        f"{name} {_installed(lock, name) or 'not installed'}"
+        f"{name} {installed(lock, name) or 'not installed'}"
         f" (the report has {written}, which farm cannot install with {version})"
         for name, written in named.items()
-        if not _means(written, _installed(lock, name))
+        if not _means(written, installed(lock, name))
     ]
     return Nearest(cell, tuple(unmatched))
 
@@ -72,16 +75,26 @@ def _named_packages(account: Imported) -> dict[str, str]:
         for requirement in map(Requirement, account.dependencies)
         if any(specifier.operator == "==" for specifier in requirement.specifier)
     }
-    return {name: version for name, version in account.versions.packages.items() if name not in pinned}
+    return {
+        name: version
+        for name, version in account.versions.packages.items()
+        if name not in pinned and not name.startswith(_NO_EFFECT)
+    }
 
 
-def _lock(context: Context, cell: Cell) -> Lock | None:
+def asked_for(trial: Trial) -> Cell:
+    """A trial's environment, without the values that farm filled in."""
+    cell = trial.result.cell
+    return Cell(cell.version, cell.package, python=None if cell.own_python else cell.python, pins=cell.pins)
+
+
+def lock_of(context: Context, cell: Cell) -> Lock | None:
     with suppress(Untestable):
         return context.lock(cell)
     return None
 
 
-def _installed(lock: Lock, name: str) -> str | None:
+def installed(lock: Lock, name: str) -> str | None:
     names = (name, f"{name}-nightly")
     return next((file.version for file in lock.having("dependency") if file.name in names), None)
 
@@ -93,7 +106,7 @@ def _means(written: str, version: str | None) -> bool:
     return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
 
 
-def _release(context: Context, name: str, written: str) -> str | None:
+def release_meant(context: Context, name: str, written: str) -> str | None:
     """The newest that the report can mean."""
     releases = context.catalog.index.releases(name)
     meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]

@@ -9,9 +9,9 @@ from farm.model.run import Raised
 from farm.model.triage import Trial
 from farm.oracles.same_failure import lacks_api
 from farm.oracles.signatures import failures_of, members_of
-from farm.subjects import DEFAULT_SUBJECT
+from farm.subjects import SUBJECTS
 
-_OWN_MODULES = "|".join(re.escape(f"{name}.") for name in DEFAULT_SUBJECT.modules)
+_OWN_MODULES = "|".join(re.escape(f"{name}.") for each in SUBJECTS.values() for name in each.modules)
 # How a script fails when it lacks something that only the reporter's machine had.
 OWN_FAULT = re.compile(
     r"^(?:NameError|SyntaxError|IndentationError|FileNotFoundError|PermissionError|URLError|EOFError)\b"

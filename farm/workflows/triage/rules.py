@@ -1,13 +1,11 @@
 """What the runs of an imported script allow farm to say. Each rule guards against one wrong answer."""
 
 import re
-import shlex
 from dataclasses import dataclass, replace
 
 from farm.importer import Imported
 from farm.model.errors import Reason
 from farm.model.finding import Finding
-from farm.model.scenario import SCRIPT_NAME
 from farm.model.triage import Status, Trial
 from farm.model.units import count, listing
 from farm.model.versions import version_key
@@ -53,17 +51,12 @@ class Ruling:
     differences: tuple[str, ...] = ()  # from the report's environment. `why` starts with them
 
 
-def about_another_package(account: Imported, report: str, subject: str) -> Ruling:
-    """For a script that cannot import the subject."""
-    commands = (
-        shlex.join(["farm", "import", report, "--out", SCRIPT_NAME]),
-        shlex.join(["farm", "bisect", "--package", account.package or "NAME", "--scenario", SCRIPT_NAME]),
-    )
-    package = account.package or "the package that it is about"
+def about_an_unknown_package(package: str | None) -> Ruling:
+    """Installing a subject may build its dependencies on this host, so a report alone cannot choose any."""
+    seems = f"the report seems to be about `{package}`, which farm does not know"
+    why = seems if package else "farm could not tell which package the report is about"
     return Ruling(
-        "cannot tell",
-        f"the script does not use {subject}, and triage tests only {subject}."
-        f" To search the releases of {package}, run `{commands[0]}` and then `{commands[1]}`",
+        "cannot tell", f"{why}. To test a package that you trust, add `--package {package or 'NAME'}`"
     )
 
 
@@ -98,7 +91,7 @@ def _without_the_subject(facts: Facts, trial: Trial) -> Ruling:
     return Ruling(
         "cannot tell",
         f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}."
-        " To search another package, save the script with `farm import` and run `farm bisect --package NAME`",
+        " To test another package, add `--package NAME`",
     )
 
 

@@ -1,24 +1,26 @@
 """farm triage: import, reproduce, try the newest release, bisect and blame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
 from farm.catalog.selectors import today
-from farm.config.settings import Settings, data_folder
+from farm.config.settings import Settings, data_folder, load_settings
 from farm.execution.opening import open_prober
 from farm.execution.prober import Prober, Request
 from farm.importer import Imported
-from farm.importer.github import is_address
+from farm.importer.requirements import KNOWN_PACKAGES
 from farm.importer.symptom import CATCHES, REFUSAL
 from farm.model.cell import Cell
 from farm.model.errors import HostError, InputError, SetupError
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage, Trial
+from farm.model.units import listing
 from farm.model.verdict import Pattern
 from farm.model.versions import minor_of, version_key
 from farm.oracles.same_failure import learn_symptom
@@ -26,6 +28,7 @@ from farm.search.blame import Blamer
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.store.database import Store
 from farm.store.names import name_for
+from farm.subjects import subject_named
 from farm.system.control import Control
 from farm.workflows.bisect import BisectOptions, bisect_in
 from farm.workflows.importing import Import, import_report, name_of
@@ -33,18 +36,26 @@ from farm.workflows.steps.axes import nearest
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import with_match
-from farm.workflows.triage.environment import as_reported, machine_differences, on_reported_python
+from farm.workflows.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
+from farm.workflows.triage.partner import (
+    PartnerSearch,
+    partner_of,
+    partner_search,
+    release_for_partner,
+    with_newest_partner,
+)
 from farm.workflows.triage.rules import (
     SWALLOWED,
     Facts,
     Ruling,
-    about_another_package,
+    about_an_unknown_package,
     confirmed_by_search,
     rule_on,
 )
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt", ".ipynb", ".json")
+_FEW_PINS = 2  # more than these make the name of an environment hard to read
 
 
 def reports_in(folder: Path) -> list[str]:
@@ -57,29 +68,77 @@ def reports_in(folder: Path) -> list[str]:
     return reports
 
 
+@dataclass(frozen=True)
+class TriageOptions:
+    """The flags that cannot be applied before the reports are read."""
+
+    package: str | None = None  # what every report is about, if the user says so
+    versions: tuple[str, ...] = ()
+
+
+def triage_settings(flags: Mapping[str, Any]) -> tuple[Settings, TriageOptions]:
+    """Each report chooses its package, whatever farm.toml names."""
+    given = {**flags, "package": flags.get("package") or Settings.package}
+    settings = load_settings(given)
+    if flags.get("package") or not flags.get("versions"):
+        return settings, TriageOptions(flags.get("package") and settings.package)
+    versions = load_settings({**given, "tf": None}).select[settings.package]
+    return load_settings({**given, "versions": None}), TriageOptions(None, versions)
+
+
 def run_triage(
-    reports: Sequence[str], settings: Settings, store: Store, control: Control, *, several: bool
+    reports: Sequence[str],
+    settings: Settings,
+    store: Store,
+    control: Control,
+    *,
+    several: bool,
+    options: TriageOptions | None = None,
 ) -> Iterator[Triage]:
     """One answer for each report. Among `several`, a report that cannot be imported gets an answer too."""
-    imports: list[tuple[str, Import]] = []
+    options = options or TriageOptions()
+    by_package: dict[str, list[tuple[str, Import]]] = {}
+    names: set[str] = set()
     for report in reports:
         try:
-            done = _imported(report, {each.scenario.name for _, each in imports}, settings, store)
+            done = _imported(report, names, options.package, settings, store)
         except InputError as error:
             if not several:
                 raise
             yield Triage(report, "no reproducer", str(error))
             continue
-        if done.account.package == settings.package:
-            imports.append((report, done))
+        names.add(done.scenario.name)
+        package = done.account.package
+        if package and (options.package or package in KNOWN_PACKAGES):
+            by_package.setdefault(package, []).append((report, done))
         else:
-            # The comment is for a public issue, so it holds no folder of this machine.
-            shown = report if is_address(report) or report == "-" else Path(report).name
-            ruling = about_another_package(done.account, shown, settings.subject.title)
-            yield Triage(report, ruling.status, ruling.why, scenario=done.scenario)
-    if not imports:
-        return
+            ruling = about_an_unknown_package(package)
+            yield Triage(report, ruling.status, ruling.why, scenario=done.scenario, package=package)
+    if options.versions and len(by_package) > 1:
+        about = listing(list(by_package))
+        raise InputError(f"--versions selects one package, but the reports are about {about}", "drop it")
 
+    for package, imports in by_package.items():
+        own = _settings_for(package, settings, options, control)
+        # Closing a prober stops its control, so each package has a new one.
+        for answer in _triage_one_package(imports, own, store, Control(control.progress), several):
+            yield replace(answer, package=package)
+
+
+def _settings_for(package: str, settings: Settings, options: TriageOptions, control: Control) -> Settings:
+    select = dict(settings.select)
+    if package != settings.package and settings.package in select:
+        del select[settings.package]
+        flag, title = settings.subject.selector, subject_named(package).title
+        control.say_once(f"--{flag} has no effect on a report about {title}. Use --versions.")
+    if options.versions:
+        select.setdefault(package, options.versions)
+    return replace(settings, package=package, select=select)
+
+
+def _triage_one_package(
+    imports: Sequence[tuple[str, Import]], settings: Settings, store: Store, control: Control, several: bool
+) -> Iterator[Triage]:
     with open_prober(settings, store, control) as (catalog, prober):
         axis = settings.package
         releases = catalog.candidates(axis, Cell("", axis))
@@ -104,9 +163,9 @@ def run_triage(
                 yield Triage(case.report, "error", str(error))
 
 
-def _imported(report: str, taken: set[str], settings: Settings, store: Store) -> Import:
+def _imported(report: str, taken: set[str], package: str | None, settings: Settings, store: Store) -> Import:
     name = name_of(report)
-    done = import_report(report, Path(report).name.replace(".", "_") if name in taken else name)
+    done = import_report(report, Path(report).name.replace(".", "_") if name in taken else name, package)
     scenario = with_match(settings, done.scenario)
     if Path(report).is_file():  # two reports with one file name are two scenarios
         scenario = replace(scenario, name=name_for(store, scenario, Path(report), data_folder("scenarios")))
@@ -132,10 +191,19 @@ class _Case:
     versions: list[str] = field(default_factory=list)  # where to look for the symptom, likeliest first
     oldest: str | None = None  # a fix closes the report only if this version or a later one failed
     notes: list[str] = field(default_factory=list)
+    along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
 
     def find_reported_releases(self, releases: list[str]) -> None:
         named, catalog = self.account.versions, self.context.catalog
+        for_partner = release_for_partner(self.context, self.account, releases)
         if not (written := named.reported.get(catalog.subject.name)):
+            if for_partner:
+                self.versions, self.oldest = [for_partner], for_partner
+                title, partner = catalog.subject.title, subject_named(str(catalog.subject.partner)).title
+                self.notes.append(
+                    f"The report names no version of {title}, so farm used {for_partner},"
+                    f" which goes with its {partner}."
+                )
             return
         release = _nearest(written, releases)
         self.oldest = minor_of(written)
@@ -152,13 +220,15 @@ class _Case:
             self.missing = named.nightly or f"a pre-release of {written}"
         elif release != written and not patches:
             self.missing = written
+        if for_partner and Version(for_partner) > Version(release):
+            self.versions.append(for_partner)  # the reported release may be too old for that partner
         self.versions = list(dict.fromkeys(self.versions))
 
     def answer(self) -> Triage:
         facts = self._gather()
         ruling, finding, blame = rule_on(facts), None, None
         if ruling.search and (finding := self._bisect(facts)):
-            if facts.reported is None:
+            if facts.reported is None and not self.along_partner:
                 self.versions = [point.version for point in finding.points if point.verdict == "fail"][-1:]
             # The search has made more runs, and one of them may have failed where the first ones passed.
             facts = self._gather()
@@ -200,14 +270,22 @@ class _Case:
             select={"python": (facts.python,)} if facts.python else {},
             rule=replace(self.context.scenario.rule, learned=None),
         )
+        context, options = replace(self.context, scenario=scenario), BisectOptions(blame=True)
+        if self.along_partner:
+            context, options = (
+                self.along_partner.applied_to(context, failing),
+                BisectOptions(self.along_partner.partner.name),
+            )
         try:
-            finding = bisect_in(replace(self.context, scenario=scenario), BisectOptions(blame=True))
+            finding = bisect_in(context, options)
         except SetupError:
             raise
         except InputError as error:  # such as a range of one release
             self.notes.append(f"There was no search: {error}.")
             return None
-        if not facts.python:
+        if self.along_partner:
+            self.notes.append(self.along_partner.note)
+        if self.along_partner or not facts.python:
             return finding
         self.notes.append(
             f"The search ran on Python {facts.python}, as the usual one did not show the symptom."
@@ -218,24 +296,40 @@ class _Case:
         reported, also, unmatched = self._try_as_reported()
         if reported and not self.named and is_the_bug(self.account, reported):
             self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
-        last = self._try(Cell(self.newest))
+        partner, newest = (
+            partner_of(self.context, self.account),
+            Cell(self.newest, self.context.settings.package),
+        )
+        if partner and self.is_latest:
+            newest = with_newest_partner(self.context, partner, newest)
+        last = self._try(newest)
         python, unpinned, as_of_today = None, None, None
         has_symptom = self.named or self.context.scenario.rule.learned is not None
         if has_symptom and last.verdict != "fail":
             found = on_reported_python(self.context, self.account, self.newest)
             if found.cell.python:
-                last = self._try(found.cell)
+                on_python = (
+                    with_newest_partner(self.context, partner, found.cell)
+                    if partner and newest.pins
+                    else found.cell
+                )
+                last = self._try(on_python)
                 python = found.cell.python if last.verdict == "fail" else None
         if reported and reported.verdict == "fail" and has_symptom:
             # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
-            cell = _asked(reported)
+            cell = asked_for(reported)
             if cell.pins and last.verdict != "fail":
                 unpinned = self._try(replace(cell, pins=()))
-            if cell.python and self._try(Cell(cell.version, pins=cell.pins)).verdict != "fail":
+            if cell.python and self._try(replace(cell, python=None)).verdict != "fail":
                 python = cell.python
         elif self.named and reported and reported.verdict == "pass" and last.verdict != "fail":
             # The reporter installed the release later than its day, and got newer dependencies with it.
-            as_of_today = self._try(replace(_asked(reported), as_of=today().isoformat()))
+            as_of_today = self._try(replace(asked_for(reported), as_of=today().isoformat()))
+        if partner and has_symptom:
+            # While the newest release fails as it came out, a search along the subject sees the failure.
+            pinned = [last, reported] if reported and last.verdict == "pass" else [last]
+            self.along_partner = partner_search(self.context, partner, pinned, self._try)
+            unpinned = None if self.along_partner else unpinned
         first, title = reported or last, self.context.settings.subject.title
         used = f"{title} {first.result.cell.version}"
         return Facts(
@@ -263,6 +357,9 @@ class _Case:
             nearest_to_report = as_reported(self.context, self.account, version)
             trial = self._try(nearest_to_report.cell)
             if trial.verdict == "fail":
+                if len(nearest_to_report.cell.pins) > _FEW_PINS:
+                    plain = self._try(replace(nearest_to_report.cell, pins=()))
+                    trial = plain if plain.verdict == "fail" and self.named else trial
                 return trial, (), nearest_to_report.unmatched
             unmatched += nearest_to_report.unmatched
             trials.append(trial)
@@ -289,7 +386,9 @@ class _Case:
 
 def _make_first_runs(cases: Sequence[_Case], prober: Prober) -> None:
     """All together, so that the reports share each image while it is in the cache."""
-    requests = [Request(case.context.scenario, Cell(case.newest)) for case in cases]
+    requests = [
+        Request(case.context.scenario, Cell(case.newest, case.context.settings.package)) for case in cases
+    ]
     for case in (case for case in cases if case.versions):
         with suppress(HostError):  # it is raised again when this report is answered
             found = as_reported(case.context, case.account, case.versions[0])
@@ -302,12 +401,6 @@ def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
     if ruling.status != "needs a GPU":
         yield from (f"farm used {each}." for each in facts.differences if each not in ruling.why)
     yield from (f"{each[0].upper()}{each[1:]}." for each in facts.account.doubts if each not in ruling.why)
-
-
-def _asked(trial: Trial) -> Cell:
-    """A trial's environment, without the values that farm filled in."""
-    cell = trial.result.cell
-    return Cell(cell.version, python=None if cell.own_python else cell.python, pins=cell.pins)
 
 
 def _learn(scenario: Scenario, reported: Trial) -> Scenario:
