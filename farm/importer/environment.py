@@ -59,8 +59,9 @@ def environment_of(report: Report, reproducer: Reproducer, setup: Commands, aske
         _settle_keras(text, versions, requirements, modules)
     if package:
         _free_what_must_move(package, requirements, versions)
+    added = [name for name in requirements.inferred if name != package]
     guesses += [
-        *(f"added the dependency {each}, which the script imports" for each in requirements.inferred),
+        *(f"added the dependency {each}, which the script imports" for each in added),
         *(f"left out `{word[:100]}`, which is not a package name" for word in requirements.refused[:5]),
         *versions.guesses,
     ]

@@ -68,6 +68,13 @@ IMPORTS = {
     "K": "from tensorflow.keras import backend as K",
     "display": "from builtins import print as display",
 }
+# These names mean something else, or nothing, in a script that does not use the package.
+_IMPORTS_WITH = {
+    "torch": {**_from("torch", "nn optim Tensor"), "F": "import torch.nn.functional as F"},
+    "jax": _from("jax", "lax jit grad vmap random"),
+    "pandas": _from("pandas", "DataFrame Series Index MultiIndex Timestamp Timedelta"),
+    "keras": _from("keras", "ops"),
+}
 
 
 @dataclass
@@ -112,7 +119,17 @@ def third_party(modules: Iterable[str]) -> set[str]:
     return set(modules) - sys.stdlib_module_names
 
 
-def imports_for(names: Iterable[str], *, own_keras: bool) -> list[str]:
-    """`own_keras` is true if the script imports keras, whose layers may not work with those of tf.keras."""
-    lines = sorted({IMPORTS[name] for name in names if name in IMPORTS}, key=lambda x: (x[0] == "f", x))
-    return [line.replace("from tensorflow.keras", "from keras") if own_keras else line for line in lines]
+def usual_imports(modules: set[str]) -> dict[str, str]:
+    """From a name to the line that imports it, in a script that uses these modules."""
+    usual = dict(IMPORTS)
+    for module in sorted(modules & _IMPORTS_WITH.keys()):
+        usual |= _IMPORTS_WITH[module]
+    return usual
+
+
+def imports_for(names: set[str], modules: set[str]) -> list[str]:
+    usual = usual_imports(modules | names)
+    lines = sorted({usual[name] for name in names if name in usual}, key=lambda x: (x[0] == "f", x))
+    if "keras" in modules:  # its layers may not work with those of tf.keras
+        return [line.replace("from tensorflow.keras", "from keras") for line in lines]
+    return lines

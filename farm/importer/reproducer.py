@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from farm.importer.names import IMPORTS, Names, imports_for, third_party
+from farm.importer.names import Names, imports_for, third_party, usual_imports
 from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post
 from farm.importer.statements import Snippet, Statement
 from farm.model.source import find_all
@@ -42,7 +42,8 @@ class Reproducer(Names):
     @property
     def undefined(self) -> set[str]:
         """The names that neither the code nor an obvious import defines."""
-        return set() if self.starred else self.needed - self.defined - IMPORTS.keys()
+        missing = self.needed - self.defined
+        return set() if self.starred else missing - usual_imports(self.modules | missing).keys()
 
     def uses(self, subject: frozenset[str]) -> bool:
         """Whether it uses one of these names, or a module that is named after one, such as keras_cv."""
@@ -58,7 +59,7 @@ class Reproducer(Names):
             if statement.acts:
                 missing |= (statement.names.needed - seen) & imported
             seen |= statement.names.defined
-        return imports_for(missing, own_keras="keras" in self.modules)
+        return imports_for(missing, self.modules)
 
     @property
     def all_modules(self) -> set[str]:
