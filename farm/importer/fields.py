@@ -6,7 +6,8 @@ from collections.abc import Iterator
 _LABEL_END = r"\**(?: ?\([^)]{0,60}\))?[*_?` \t]*(?:[:=|-]|\bis\b)?[*_`\"' \t|:]*(?P<value>.*)"
 _WORKS = re.compile(
     r"(?i)(?<![\\/])\b(?:works?|worked|working|fine|ok|okay|good|pass(?:es|ed)?|fixed|unaffected"
-    r"|it (?:was|gave|returned|printed)(?! (?:also|seen|found|tested|built|installed|introduced))|used to|(?:it|this) ran(?= (?:with|on|in) )"
+    r"|it (?:was|gave|returned|printed)(?! (?:also|seen|found|tested|built|installed|introduced))"
+    r"|used to|(?:it|this) ran(?= (?:with|on|in) )"
     r"|regression (?:from|against|compared))\b"
 )
 _NOT_SEEN = re.compile(
