@@ -23,7 +23,7 @@ _UNSAVED = {
 
 
 def hook_files(scenario: Scenario) -> dict[str, str]:
-    files = {"_farm_imports.py": guest("_farm_imports")} if scenario.rule.seeks_growth else {}
+    files = {"_farm_marks.py": guest("_farm_marks")} if scenario.rule.seeks_growth else {}
     if scenario.seed is not None:
         files |= {"_farm_seed.py": guest("_farm_seed"), "seed": str(scenario.seed)}
         # A script can use one subject while another is under test.
@@ -51,7 +51,7 @@ def with_growth(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
     outcome = replace(outcome, growth=growth)
     if growth.trend != "unclear" or outcome.idle:
         return outcome
-    remedy = "raise --timeout" if growth.was_stopped else "make the script's loop run for 20 s"
+    remedy = "raise --timeout" if growth.was_stopped else "repeat the script's step in a loop for 30 s"
     seen = f" (it changed by {growth})" if growth.bytes_per_s else ""
     why = f"the run was too short to tell whether memory keeps growing{seen}: {remedy}"
     return replace(outcome, idle=why, skip_reason=Reason.TOO_SHORT)

@@ -16,17 +16,19 @@ HEADER = 'symptom = { kind = "growth" }'
 
 def curve(mebibytes, seconds):
     times = [step / 20 for step in range(seconds * 20)]
-    return [(time, mebibytes(time) * MIB, mebibytes(time) * MIB, step) for step, time in enumerate(times)]
+    sizes = [mebibytes(time) * MIB for time in times]
+    return list(zip(times, sizes, sizes, range(len(times)), range(len(times)), strict=True))
 
 
 @pytest.mark.parametrize(
     ("mebibytes", "seconds", "trend"),
     [
         (lambda t: 30 * t, 5, "grows"),
-        (lambda t: t, 20, "grows"),
+        (lambda t: t, 30, "grows"),
         (lambda t: 50 * int(t / 2), 20, "grows"),  # a step in each epoch
         (lambda t: 5 * t + 200 * (t % 1), 20, "grows"),  # under large temporary arrays
         (lambda t: 40 * math.sqrt(t), 20, "grows"),  # each turn is slower than the last
+        (lambda t: 3 * t + 4 * (t % 14), 60, "grows"),  # with garbage that is collected now and then
         (lambda t: 100, 5, "level"),
         (lambda t: 300 * (t > 3), 10, "level"),
         (lambda t: 50 * min(t, 6), 10, "level"),
@@ -54,9 +56,15 @@ def test_the_slope_is_measured():
 
 
 def test_filling_one_block_is_no_growth_and_sleeping_is_not_level():
-    filling = [(time, resident, 0, step) for time, resident, _, step in curve(lambda t: 100 * t, 10)]
-    asleep = [(time, 0, 0, 0) for time, *_ in filling]
+    filling = [(time, resident, 0, *rest) for time, resident, _, *rest in curve(lambda t: 100 * t, 10)]
+    asleep = [(time, 0, 0, 0, 0) for time, *_ in filling]
     assert [trend_of(each)["trend"] for each in (filling, asleep)] == ["unclear", "unclear"]
+
+
+@pytest.mark.parametrize(("slope", "trend"), [(10, "unclear"), (50, "grows")])
+def test_without_a_loop_in_the_script_much_more_is_needed(slope, trend):
+    samples = [(*sample[:-1], 0) for sample in curve(lambda t: slope * t, 25)]
+    assert trend_of(samples)["trend"] == trend
 
 
 def loop(head, body="kept.append(b'x' * (1 << 20))"):

@@ -30,6 +30,7 @@ def main(name: str) -> None:
         source = file.read()
 
     tests = __import__("_farm_tests") if b"test" in source.lower() else None
+    marks = sys.modules.get("_farm_marks")
 
     def run_remaining_tests() -> None:
         if tests and failures.in_main_process():
@@ -37,9 +38,12 @@ def main(name: str) -> None:
 
     try:
         try:
+            if tests or marks:
+                source = compile(source, path, "exec", __import__("ast").PyCF_ONLY_AST, dont_inherit=True)
             if tests:
-                source = compile(source, path, "exec", tests.ast.PyCF_ONLY_AST, dont_inherit=True)
                 tests.watch_calls(source)
+            if marks:
+                marks.watch_loops(source)
             exec(compile(source, path, "exec", dont_inherit=True), vars(script))
         except SystemExit as ending:
             if ending.code in (None, 0, 4, 5):  # a test runner exits with 4 or 5 if it finds no tests

@@ -12,16 +12,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Sample = tuple[float, int, int, int]
+    Sample = tuple[float, int, int, int, int]
 
-TIME, RESIDENT, RESERVED, ACTIVITY = range(4)  # the fields of a sample
+TIME, RESIDENT, RESERVED, ACTIVITY, TURNS = range(5)  # the fields of a sample
 MIB = 1 << 20
 PAGE = os.sysconf("SC_PAGE_SIZE")
 SAMPLE_SECONDS = 0.05
-PARTS = 6
-# Seconds, and the growth that is enough in them. The first steps of a model also take more and more memory.
-ENOUGH = ((3, 64 * MIB), (10, 4 * MIB))
-ENOUGH_AT_THE_LIMIT = (0.5, 16 * MIB)
+# What is enough to be called growth: this many seconds and bytes, with a rise in each of this many parts.
+# Long parts see past the garbage that Python collects only now and then.
+IN_A_LOOP = ((3, 64 * MIB, 6), (10, 16 * MIB, 6), (20, 32 * MIB, 4), (30, 64 * MIB, 3))
+AT_THE_LIMIT = ((0.5, 16 * MIB, 6),)
+WITHOUT_A_LOOP = ((15, 512 * MIB, 6),)  # as in one long call of `fit`
 SHORTEST = 3  # seconds, to call memory level
 LEVEL = MIB // 16  # for each second
 NOISE = MIB // 4
@@ -54,23 +55,28 @@ def slope(samples: list[Sample], parts: int) -> float:
     return (lows[-1] - lows[0]) / (duration(samples) * (parts - 1) / parts) if lows else 0
 
 
-def grows(samples: list[Sample], enough: tuple[tuple[float, int], ...]) -> bool:
-    parts = split(samples, PARTS)
-    if not parts:
+def is_looping(samples: list[Sample]) -> bool:
+    parts = split(samples, 6)
+    return len({part[-1][TURNS] for part in parts} - {samples[0][TURNS]}) >= 4
+
+
+def grows(samples: list[Sample], seconds: float, size: int, count: int) -> bool:
+    parts = split(samples, count)
+    if not parts or duration(samples) < seconds:
         return False
     lows, reserved = floors(parts, RESIDENT), floors(parts, RESERVED)
     gain = lows[-1] - lows[0]
     steps = [after - before for before, after in zip(lows, lows[1:])]
-    is_enough = any(duration(samples) >= seconds and gain >= size for seconds, size in enough)
     # A floor says nothing of the end of its own part, where a cache may have become full.
     peaks = [max(each[RESIDENT] for each in part) for part in parts[-2:]]
     last_floor = min(each[RESIDENT] for each in last(samples, 1 / 16))
     at_the_end = max(peaks[1] - peaks[0], 2 * (last_floor - lows[-1]))
     is_steady = min(*steps, at_the_end) >= gain / len(steps) / 4
-    slows_down = sum(steps[-2:]) < 0.6 * sum(steps[:2])
+    half = len(steps) // 2
+    slows_down = sum(steps[-half:]) < 0.6 * sum(steps[:half])
     # One large block is reserved at once, and becomes resident only as it is filled.
     fills_one_block = reserved[-1] - reserved[0] < gain / 2
-    return is_enough and is_steady and not slows_down and not fills_one_block
+    return gain >= size and is_steady and not slows_down and not fills_one_block
 
 
 def is_level(samples: list[Sample]) -> bool:
@@ -95,23 +101,25 @@ def trend_of(samples: list[Sample], at_the_limit: bool = False) -> dict[str, Any
         return {"trend": name, "bytes_per_s": round(slope(stretch, parts)), "seconds": seconds}
 
     after_warm_up = last(samples, 3 / 4)
-    if grows(after_warm_up, (ENOUGH_AT_THE_LIMIT,) if at_the_limit else ENOUGH):
-        return trend("grows", after_warm_up, PARTS)
+    in_a_loop = AT_THE_LIMIT if at_the_limit else IN_A_LOOP
+    for seconds, size, parts in in_a_loop if is_looping(after_warm_up) else WITHOUT_A_LOOP:
+        if grows(after_warm_up, seconds, size, parts):
+            return trend("grows", after_warm_up, parts)
     if samples[-1][TIME] >= SHORTEST:
         for stretch in (last(samples, 2 / 3), last(samples, 1 / 3)):
             if is_level(stretch) and not is_idle(stretch):
                 return trend("level", stretch, 2)
-    return trend("unclear", after_warm_up, PARTS)
+    return trend("unclear", after_warm_up, 3)
 
 
 class MemoryWatch:
     def __init__(self, marks: str, end_after: float, is_endless: bool) -> None:
-        """`marks` is the file that `_farm_imports` writes. `end_after` is in seconds outside imports."""
+        """`marks` is the file that `_farm_marks` writes. `end_after` is in seconds outside imports."""
         self.marks = os.open(marks, os.O_RDONLY | os.O_CREAT, 0o600)
         self.next_check, self.is_endless = end_after, is_endless
-        self.samples: list[Sample] = [(0, 0, 0, 0)]
+        self.samples: list[Sample] = [(0, 0, 0, 0, 0)]
         self.previous: Sample | None = None
-        self.open_imports = 0
+        self.open_imports = self.turns = 0
         self.clear: dict[str, Any] | None = None  # the trend, once there is no need to go on
 
     def add(self, now: float, pids: list[int], activity: int) -> None:
@@ -119,13 +127,14 @@ class MemoryWatch:
         so_far = self.samples[-1]
         if self.previous and now - self.previous[TIME] < max(SAMPLE_SECONDS, so_far[TIME] / 1000):
             return
-        before, self.previous = self.previous, (now, *memory_of(pids), activity)
+        before, self.previous = self.previous, (now, *memory_of(pids), activity, self.turns)
         marks = os.read(self.marks, 1 << 16)
+        self.turns += marks.count(b".")
         self.open_imports += marks.count(b"(") - marks.count(b")")
-        if marks or self.open_imports > 0 or not before:
+        if marks.strip(b".") or self.open_imports > 0 or not before:
             return
-        time, resident, reserved, _ = (a + b - c for a, b, c in zip(so_far, self.previous, before))
-        self.samples.append((time, int(resident), int(reserved), activity))
+        time, resident, reserved, *_ = (a + b - c for a, b, c in zip(so_far, self.previous, before))
+        self.samples.append((time, int(resident), int(reserved), activity, self.turns))
         if time >= self.next_check:
             self.next_check = time + 0.5
             found = trend_of(self.samples)

@@ -329,7 +329,7 @@ class Supervisor:
                 return {"preflight": preflight}
         traced = {**request["env"], "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": request["trace"] + "/ld"}
         if request["growth"]:
-            self.memory = optional_part(request["growth"], os.path.join(self.scratch, ".farm", "imports"))
+            self.memory = optional_part(request["growth"], os.path.join(self.scratch, ".farm", "marks"))
         script = self.run(request["argv"], traced, self.limits["timeout"])
         if self.memory:
             script.update(self.memory.report(script["limit"]))

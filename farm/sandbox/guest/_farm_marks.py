@@ -1,4 +1,7 @@
-"""Marks the start and the end of imports, since the import of a large library looks like a leak."""
+"""Tells `growth` when the script imports something, and when it starts a turn of a loop.
+
+From outside, the import of a large library and the first step of a large model both look like a leak.
+"""
 
 from __future__ import annotations
 
@@ -18,14 +21,38 @@ else:
 
 _seen: set[str] = set()  # a loop may try to import a missing module again and again
 _open: list[object] = []
+_next_turn = 0.0
 
 
 def mark(sign: bytes) -> None:
     try:
-        with open(os.path.join(failures.FOLDER, "imports"), "ab") as file:
+        with open(os.path.join(failures.FOLDER, "marks"), "ab") as file:
             file.write(sign)
     except OSError:
         pass
+
+
+def turn() -> None:
+    global _next_turn
+    if failures.now() > _next_turn:
+        _next_turn = failures.now() + 0.05
+        mark(b".")
+
+
+def watch_loops(node: Any) -> None:
+    """Make each loop in the script's syntax tree call `turn`."""
+    import ast
+
+    if isinstance(node, ast.FunctionDef) and node.decorator_list:
+        return  # a library's decorator may compile the function, and could not compile the added line
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            watch_loops(child)
+    if isinstance(node, (ast.For, ast.AsyncFor, ast.While)):
+        (statement,) = ast.parse("__import__('_farm_marks').turn()").body
+        for part in ast.walk(statement):
+            ast.copy_location(part, node.body[0])
+        node.body.insert(0, statement)
 
 
 def on_start(lock: Any) -> None:
