@@ -42,7 +42,7 @@ _SECTIONS: tuple[tuple[Section, re.Pattern[str]], ...] = (
     ("expected", re.compile(r"^(?!.*(?:actual|current|observed)).*expect")),
     ("reproduce", re.compile(r"repro|source code|^code|example|\bmwe\b|\bpoc\b|snippet|test ?case|script")),
     ("log", re.compile(r"^(?!other).*(?:\blogs?\b|output|trace)|^error")),
-    ("environment", re.compile(r"versions?$|gpu model|mobile device")),
+    ("environment", re.compile(r"\bversions?$|gpu model|mobile device")),
 )
 
 

@@ -5,24 +5,27 @@ from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
 from farm.importer.doubts import doubts_about
-from farm.importer.environment import environment_of
-from farm.importer.handlers import reveal
+from farm.importer.environment import Environment, environment_of
 from farm.importer.machine import Machine
 from farm.importer.package import subject_names
+from farm.importer.preparation import prepare
 from farm.importer.repairs import REINDENTED
 from farm.importer.report import Report
 from farm.importer.reproducer import Reproducer, find_other_script, find_reproducer
-from farm.importer.script import header, program
+from farm.importer.script import program, with_header
+from farm.importer.sentences import Reader
 from farm.importer.snippets import read_post
 from farm.importer.symptom import FROM_LOG, Symptom, symptom_of
 from farm.importer.versions import Versions
 from farm.model.errors import InputError
 from farm.model.units import count
+from farm.subjects import subject_named
 
 _LINK = re.compile(
     r"https?://(?:colab\.[\w.]+|gist\.github\.com|(?:www\.)?kaggle\.com|drive\.google\.com"
     r"|github\.com/[\w./%-]{1,200}\.(?:ipynb|py|zip))[\w./%#?=&-]{0,200}"
 )
+_ONE_FAMILY = frozenset(("tensorflow", "keras", "tf_keras"))  # none is a reference for another
 _READ_IN_PART = "the report is very long, so farm read only its start, its end, its code and its errors"
 
 
@@ -70,7 +73,7 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
 
     own, opening = posts[reproducer.post], posts[0]
     environment = environment_of(report, reproducer, own.setup, package)
-    versions, dependencies = environment.versions, environment.dependencies
+    versions = environment.versions
     imports, calls = environment.imports, reproducer.entry_points
     script = program(reproducer.body, imports, environment.variables, calls)
 
@@ -78,22 +81,29 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
     output = [*opening.output, f"Title: {report.title}"]
     if own is not opening and symptom_of(own.output, prose, script).origin == FROM_LOG:
         output = own.output  # the comment with the reproducer has a log of its own
-    symptom = symptom_of(output, prose, script)
+    prepared = prepare(script, output, own.pasted, prose, _reader(environment))
+    symptom, references = prepared.symptom, prepared.references
+    dependencies = references.applied_to(environment.dependencies)
     need = gpu_need(script, prose, output, symptom)
     gpu, gpu_reason = need or (("prefer", "the reporter's machine has one") if versions.gpu else ("no", ""))
-    script, revealed, hidden = reveal(script, symptom)
     title = report.title[:200]
-    top = header(title, report.source, dependencies, versions.reported, symptom.rule, gpu)
     guesses = [
         *([_READ_IN_PART] if report.thinned else []),
         *(change for change in reproducer.changes if change != REINDENTED),  # that one is a doubt
         *(f"added `{line}`" for line in imports),
         *(f"added a call of `{call.splitlines()[-1]}`" for call in calls),
-        *revealed,
-        *environment.guesses,
+        *prepared.changes,
+        *references.sentences,
+        *(
+            guess
+            for guess in environment.guesses
+            if set(guess.replace(",", "").split()).isdisjoint(references.left_out)
+        ),
     ]
     return Imported(
-        code=f"{top}\n{script}",
+        code=with_header(
+            prepared.script, title, report.source, dependencies, versions.reported, symptom, gpu
+        ),
         title=title,
         origin=_origin(reproducer),
         dependencies=dependencies,
@@ -103,12 +113,22 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=(*doubts_about(reproducer, environment.requirements, prose, script), *hidden),
+        doubts=tuple(doubts_about(reproducer, environment.requirements, prose, script)),
         package=environment.package,
         machine=environment.machine,
         unmet=environment.unmet,
         pieced=len(reproducer.snippets) > 1 or bool(calls),
+        references=tuple(references.sentences),
     )
+
+
+def _reader(environment: Environment) -> Reader:
+    package, versions = environment.package, environment.versions
+    modules = set(subject_named(package).modules if package else environment.requirements.unknown)
+    if modules & _ONE_FAMILY:
+        modules |= _ONE_FAMILY
+    releases = [versions.reported.get(package or ""), *map(versions.packages.get, modules), *versions.also]
+    return Reader(modules, list(filter(None, releases)))
 
 
 def _origin(reproducer: Reproducer) -> str:

@@ -2,19 +2,12 @@
 
 import re
 
+from farm.importer.inputs import download_in, files_read
 from farm.importer.repairs import REINDENTED
 from farm.importer.reproducer import Reproducer
 from farm.importer.requirements import Requirements
 from farm.model.units import listing
 
-_DOWNLOAD = re.compile(
-    r"""(?m)^[^#\n]{0,200}?(\.load_data\(|tfds\.load\(|get_file\(|hub\.(?:load|KerasLayer)\(|from_pre(?:trained|set)\("""
-    r"""|urlretrieve\(|urlopen\(|requests\.get\(|weights ?= ?['"]imagenet)"""
-)
-_READS = re.compile(
-    r"""\b(?:open|load|loadtxt|load_model|load_weights|read_csv|read_file|imread|load_img|TFRecordDataset"""
-    r"""|\w{1,30}_from_directory)\(\s{0,20}r?['"]([^'"\n]{1,200})['"](?!, ?['"][wax])"""
-)
 _VARIABLE = re.compile(
     r"\b((?:TF|XLA|KERAS|OMP|MKL|KMP|ONEDNN|DNNL|NCCL|AUTOGRAPH)_[A-Z0-9_]{1,60}) ?= ?[^\s`]{1,60}"
 )
@@ -25,8 +18,6 @@ _WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\
 def doubts_about(reproducer: Reproducer, requirements: Requirements, prose: str, script: str) -> list[str]:
     code = reproducer.body
     damaged = [line for snippet in reproducer.snippets for line in snippet.damaged]
-    paths = [path for path in _READS.findall(code)[:20] if not path.startswith("/proc")]
-    paths = [path for path in paths if code.count(path) == 1]  # otherwise the script may write the file
     doubts = []
     if undefined := sorted(reproducer.undefined):
         doubts.append(f"the script uses {_some(undefined)}, which the report does not define")
@@ -41,9 +32,9 @@ def doubts_about(reproducer: Reproducer, requirements: Requirements, prose: str,
         doubts.append(f"the script imports {_some(unknown)}: add what provides it to `dependencies`")
     if "from google.colab" in code or "import google.colab" in code:
         doubts.append("the script uses Colab's own modules")
-    if download := _DOWNLOAD.search(code):
-        doubts.append(f"the script downloads (`{download[1].strip('.(')}`), and runs have no network")
-    if paths:
+    if download := download_in(reproducer.nodes):
+        doubts.append(f"the script downloads (`{download}`), and runs have no network")
+    if paths := files_read(reproducer.nodes):
         doubts.append(f"the script reads {_some(paths)}, which the report does not include")
     defines = any(not statement.names.modules for statement in reproducer.statements)
     if defines and not reproducer.acts and not reproducer.entry_points:

@@ -1,12 +1,17 @@
-"""Pasted output that happens to parse as Python, such as `numpy -1.0` or `loss = nan`."""
+"""Pasted output, and how to tell it from code where it parses as Python: `numpy -1.0`, `loss = nan`."""
 
 import ast
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
+from farm.importer.blocks import Section
 from farm.model.source import called_name, find_all
 
-REPR = re.compile(r"[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype")
+REPR = re.compile(
+    r"(?:Device|masked_)?[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype"
+    r"|\w*Index|Time(?:stamp|delta)|matrix"
+)
 _LABEL = re.compile(r"""\bprint\( ?f?["']([A-Za-z_][^"'{%\\\n]{0,60})""")
 # Code has a space on both sides of a minus or on neither, and none before a subscript.
 _LABEL_AND_VALUE = re.compile(r"([A-Za-z_][\w.]*) +(?:[-+](?:\.?\d|inf\b|nan\b)|\[(?:[-\d.\[\]]|nan|inf))")
@@ -14,6 +19,19 @@ _ANNOUNCES_OUTPUT = re.compile(
     r"(?i)(?:\b(?:outputs?|prints?|printed|gets?|got|gives?|returns?|shows?|see|yields?|produces?|results?"
     r"|actual|observed|expect(?:ed)?)(?: (?:is|was|are|this|instead|the following))*)\W{0,4}$"
 )
+
+
+@dataclass
+class Pasted:
+    """Lines of a block that stand together and are not code."""
+
+    lead: str  # the words that introduce them
+    after: str  # the last statement before them in the post, as `ast.unparse` writes it
+    code: list[str]  # all the statements of that statement's block
+    is_echo: bool  # that statement printed them, at a prompt or in a notebook
+    lines: list[str] = field(default_factory=list)
+    section: Section = "other"
+    fenced: bool = False
 
 
 def labels_in(code: str) -> set[str]:
@@ -54,8 +72,8 @@ def _is_real_call(call: ast.Call) -> bool:
     module = getattr(getattr(call.func, "value", None), "id", "")
     if REPR.fullmatch(name) and module in ("", "tf"):
         return False
-    if module == "np" and re.fullmatch(r"(?:float|u?int|complex)\d+", name):
-        return False  # how NumPy 2 prints a scalar
+    if re.fullmatch(r"np\.(?:float|u?int|complex)\d+|torch\.Size", f"{module}.{name}"):
+        return False  # how NumPy 2 prints a scalar, and PyTorch a shape
     # In `shape (2, 3)`, a space stands between the name and the bracket.
     spaced = call.args and call.args[0].col_offset > (call.func.end_col_offset or 0) + 1
     numbers = all(isinstance(argument, ast.Constant | ast.UnaryOp) for argument in call.args)

@@ -3,15 +3,25 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from farm.model.verdict import Pattern, Rule
+from farm.importer.symptom import Symptom
+from farm.importer.syntax import python_needed
+from farm.model.verdict import Pattern
 
 _BLOCK_MARK = re.compile(r"(?m)^([ \t]*#[ \t]*)///")
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n"}
 _FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+$\n?")
 
 
-def header(
-    title: str, source: str | None, packages: Iterable[str], reported: Mapping[str, str], rule: Rule, gpu: str
+def with_header(
+    script: str,
+    title: str,
+    source: str | None,
+    packages: Iterable[str],
+    reported: Mapping[str, str],
+    symptom: Symptom,
+    gpu: str,
 ) -> str:
+    rule, python = symptom.rule, python_needed(script)
     settings = {
         "title": title and _string(title),
         "source": source and _string(source),
@@ -19,17 +29,20 @@ def header(
         "reported": reported and _table(reported),
         "symptom": rule.symptom and _patterns(rule.symptom),
         "accept": rule.accept and _patterns(rule.accept),
+        "expected": rule.expected and _string(rule.expected),
+        "metric": symptom.says_slow and _string("rest"),
         "gpu": _string(gpu),
     }
     lines = [
         "/// script",
+        *([f"requires-python = {_string(python)}"] if python else []),
         f"dependencies = [{', '.join(map(_string, packages))}]",
         "",
         "[tool.farm]",
         *(f"{key} = {value}" for key, value in settings.items() if value),
         "///",
     ]
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines)
+    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + f"\n{script}"
 
 
 def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[str]) -> str:
@@ -57,5 +70,5 @@ def _table(values: Mapping[str, str]) -> str:
 def _string(text: str) -> str:
     if "\\" in text and "'" not in text and text.isprintable():
         return f"'{text}'"  # a literal string, in which a regular expression stays readable
-    escaped = (f"\\{c}" if c in '\\"' else c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+    escaped = (_ESCAPES.get(c) or (c if c.isprintable() else f"\\U{ord(c):08x}") for c in text)
     return f'"{"".join(escaped)}"'

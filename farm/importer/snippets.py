@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from farm.importer.blocks import Block, Section, blocks_of
 from farm.importer.logs import MAX_LINE, starts_log
-from farm.importer.printed import is_printed_block
+from farm.importer.printed import Pasted, is_printed_block
 from farm.importer.report import CELL, OUTPUT
 from farm.importer.shell import Commands, without_commands
 from farm.importer.statements import Scanner, Snippet
@@ -55,11 +55,23 @@ class Post:
     prose: list[str] = field(default_factory=list)  # those of them that the reporter wrote
     labels: set[str] = field(default_factory=set)  # the first words of what its code prints
     known: set[str] = field(default_factory=set)  # the names that its code defines
+    pasted: list[Pasted] = field(default_factory=list)  # what may be the output of its code
+    code: list[str] = field(default_factory=list)  # the statements of the latest block that had any
 
     def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
         snippet.section, snippet.claim = section, _claim(snippet.lead, section)
         snippet.changes[:0] = commands.changes
         self.snippets.append(snippet)
+
+    def keep(self, block: Block, pasted: list[Pasted]) -> None:
+        for each in pasted if block.section not in ("workaround", "environment") else ():
+            each.section, each.fenced = block.section, block.fenced
+            if not each.after and self.code:
+                each.after, each.code = self.code[-1], self.code
+            self.pasted.append(each)
+
+    def keep_whole(self, block: Block, lines: list[str]) -> None:
+        self.keep(block, [Pasted(block.lead, "", [], is_echo=block.label == OUTPUT, lines=lines)])
 
     def follow(self, commands: Commands) -> None:
         self.setup.installs += commands.installs
@@ -69,6 +81,8 @@ class Post:
 def read_post(text: str) -> Post:
     post = Post()
     for block in blocks_of(text):
+        if block.label == OUTPUT:
+            post.keep_whole(block, block.lines)
         rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post)
         rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
         if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
@@ -87,7 +101,10 @@ def _read_code(block: Block, post: Post) -> list[str]:
     scanner = Scanner(lines, post.known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
     if post.snippets and not cell and _is_output(block, scanner, post.labels):
+        post.keep_whole(block, lines)
         return lines
+    post.keep(block, scanner.pasted)
+    post.code = scanner.code or post.code
     post.labels |= scanner.labels
     for snippet in scanner.snippets:
         snippet.fenced, snippet.cell = block.fenced, cell

@@ -8,17 +8,21 @@ from dataclasses import dataclass, field
 from farm.importer.blocks import Section
 from farm.importer.logs import FRAME, starts_log
 from farm.importer.names import IMPORTS, Names, names_in
-from farm.importer.printed import REPR, is_printed_line, labels_in
+from farm.importer.printed import REPR, Pasted, is_printed_line, labels_in
 from farm.importer.repairs import CLAUSE, repairs_of
 from farm.importer.report import CUT
 from farm.importer.shell import indent_of, triple_quotes
+from farm.importer.syntax import parse as parse
+from farm.importer.syntax import type_parameters
 from farm.model.source import find_all
-from farm.model.source import parse as parse
 
 _PROMPT = re.compile(r"\s*(?:>>>|>>(?= )|In ?\[[\d ]*\]:|\(Pdb\)|ipdb>) ?")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}:|\.\.\.(?= |$)|\u2026) ?")
 _TOKEN = re.compile(r"""#.*|\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[()\[\]{}]""")
-_OPENER = re.compile(r"(?:async +)?(?:def|class|if|elif|else|for|while|with|try|except|finally)\b")
+_OPENER = re.compile(
+    r"(?:async +)?(?:def|class|if|elif|else|for|while|with|try|except|finally)\b|match .*:(?: *#.*)?$"
+)
+_JAVA_IMPORT = re.compile(r"import (?:javax?|org|com|android|androidx)\.")
 # A line that starts like this and does not parse is damaged code, and not prose.
 _CODE_LIKE = re.compile(
     r"(?:def \w+\(|class \w+[(:]|with [\w.]+\(|for [\w, ()]+ in .*:$|@[\w.]+\(|@tf\.|try:$|print[ (]"
@@ -65,6 +69,9 @@ class Scanner:
         self.known, self.fenced = known, fenced
         self.snippets = [Snippet(lead)]
         self.rest: list[str] = []  # prose and output
+        self.pasted: list[Pasted] = []  # the same lines, split at each statement
+        self.code: list[str] = []  # the statements, as `ast.unparse` writes them
+        self._lead, self._prompted_last, self._is_after_code = lead, False, True
         self.labels: set[str] = set()  # the first words of what this block's `print` calls print
         self._comments: list[str] = []
         self._in_output = False
@@ -113,6 +120,7 @@ class Scanner:
             if not (nodes := parse(text)):
                 continue
             names = names_in(nodes)
+            names.needed -= type_parameters(text)
             if not self._is_code(nodes[0], names, text):
                 return None
             if index not in self.prompted and is_printed_line(nodes[0], text, self.labels):
@@ -124,6 +132,8 @@ class Scanner:
             snippet.in_log |= self._in_output and not snippet.statements and index not in self.prompted
             snippet.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
             snippet.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
+            self.code.append(_plain_text(nodes[-1]))
+            self._prompted_last, self._is_after_code = index in self.prompted, True
             self.known |= names.defined
             self.labels |= labels_in(text)
             self._comments = []
@@ -190,6 +200,8 @@ class Scanner:
         """Whether something that parses was meant as code: `Note: x`, `Killed` and `[1, 2]` parse too."""
         if isinstance(node, _FOR_FUNCTIONS) or (isinstance(node, ast.AnnAssign) and not node.value):
             return False
+        if _JAVA_IMPORT.match(text):
+            return False
         after_code = bool(self.snippets[-1].statements)
         familiar = all(name in self.known or name in IMPORTS for name in names.needed)
         if isinstance(node, ast.AnnAssign):
@@ -234,16 +246,32 @@ class Scanner:
         else:
             self._end_snippet()
             self.snippets[-1].lead = text[-300:]
-        self.rest.append(line)
+        self._keep([line])
 
     def _flush_comments(self) -> None:
-        self.rest += self._comments
+        self._keep(self._comments)
         self._comments = []
+
+    def _keep(self, lines: list[str]) -> None:
+        self.rest += lines
+        if self._is_after_code and any(lines):
+            after = self.code[-1] if self.code else ""
+            self.pasted.append(Pasted(self._lead, after, self.code, is_echo=self._prompted_last))
+            self._is_after_code = False
+        if not self._is_after_code:
+            self.pasted[-1].lines += lines
 
     def _end_snippet(self) -> None:
         self._flush_comments()
         if self.snippets[-1].statements or self.snippets[-1].damaged:
             self.snippets.append(Snippet(""))
+
+
+def _plain_text(node: ast.stmt) -> str:
+    try:
+        return ast.unparse(node)
+    except RecursionError:
+        return "..."
 
 
 def _without_prompts(lines: list[str]) -> tuple[list[str], set[int]]:

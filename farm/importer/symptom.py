@@ -1,11 +1,20 @@
 """Finds the symptom in a report's log or, if it has none, in its prose."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from farm.importer.complaints import Complaint, asserted, complaint_in
 from farm.importer.logs import EXCEPTION, FRAME, MAX_LINE, TRACEBACK, logged
-from farm.importer.phrases import check_of, escape, phrase_of
+from farm.importer.messages import (
+    Found,
+    caught_message,
+    logged_message,
+    unlabelled_error,
+    warning_with_traceback,
+)
+from farm.importer.phrases import check_of, phrase_of
+from farm.importer.values import WrongValue
 from farm.model.verdict import Pattern, Rule
 
 # A crash is usually fixed by an input check that raises one of these. An error from a changed API is no fix.
@@ -14,7 +23,18 @@ REFUSAL = Pattern(
     r"\A(InvalidArgument|OutOfRange|Unimplemented|FailedPrecondition|ResourceExhausted|Internal|Value|Overflow)"
     r"Error\b(?!.*(keyword arg|Keras))",
 )
-FROM_LOG = "the log"
+_REFUSALS = (REFUSAL, Pattern("exception", r"\ATypeError\b(?!.*(argument'|keyword|positional|Keras))"))
+NO_ERROR = Pattern("output", "the script raised no error")  # a line that farm adds to the script prints this
+_GROWTH = Pattern("growth")
+FROM_LOG, _FROM_WORDS = "the log", "the report's words"
+_REPEATS = re.compile(r"(?m)^[ \t]*(?:for|while) |\.fit\(")
+_RAN_OUT = re.compile(r"^oom|ResourceExhausted|MemoryError|bad_alloc")
+_SAYS_NAN_LOSS = re.compile(r"(?i)\bloss\b[^.]{0,25}\bnan\b|\bnan (?:\w+ )?loss")
+# Colab's log also holds the errors of its own server. When the kernel restarts, it does not say why.
+_NOTEBOOK_SERVER = re.compile(r'"type":"jupyter"|\b(?:tornado|zmq)\.')
+_KERNEL_RESTARTED = re.compile(r"KernelRestarter: restarting kernel")
+# An exception whose name does not end in "Error", such as torch._dynamo.exc.Unsupported.
+_OTHER_EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*(?P<type>[A-Z][a-z]\w+): +(?P<message>\S.*)")
 CATCHES = re.compile(r"(?m)^[ \t]*except\b")
 _CRASH = re.compile(
     r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|[Cc]ore dumped|Abort trap"
@@ -22,6 +42,7 @@ _CRASH = re.compile(
     r"|\bSIG(?:SEGV|ABRT|FPE|BUS|ILL)\b"
     r"|(?:[Ee]xit|return)(?:(?:s|ed) with)?[ _]?(?:code|status)\W{0,3}"
     r"(?:13[4569]|-(?:6|8|11)|-107374\d+)\b"
+    r"|Speicherzugriffsfehler|Speicherabzug|Erreur de segmentation|`core' generado"
     r"|AddressSanitizer|zsh: (?:abort|segmentation)|Windows fatal exception"
 )
 _KILLED = re.compile(
@@ -32,68 +53,27 @@ _KILLED = re.compile(
 _SAYS_CRASH = re.compile(
     r"seg(?:mentation)?[ -]?fault|core.?dump|\babort(?:s|ed)?\b|check.?fail|floating.point exception"
     r"|\bFPE\b|null.?pointer deref|(?:heap|stack).buffer.overflow"
-    r"|(?:kernel|session|interpreter) (?:die[sd]|crash)",
+    r"|(?:kernel|session|interpreter) (?:die[sd]|crash)"
+    r"|silently (?:stops?|exits?|kills?|dies|terminates?)\b|(?:exits|dies|terminates) silently",
     re.IGNORECASE,
 )
 _SAYS_KILLED = re.compile(
     r"(?i)\b(?:is|was|gets?|got|being|process|oom)[ -]+\W?killed\b|oom.killer|exceeds the memory limit"
+    r"|using all available RAM"
 )
 _SAYS_HANG = re.compile(
     r"(?i)\bhang(?:s|ing)?\b|deadlock|never (?:returns|finishes|ends|terminates)|\bfreezes\b"
-    r"|(?:infinite|endless) loop"
+    r"|(?:infinite|endless) loop|\block(?:s )?up\b|(?:runs|blocks|waits|stuck) (?:forever|indefinitely)"
 )
 _SAYS_RAISES = re.compile(
     r"(?i:rais\w+|throws?|thrown|(?:fail|crash)\w* with|gives?|gets?|got|causes?|results in)"
     r" (?:an? |the )?\W{0,2}(?:\w+\.)*([A-Z]\w+Error)\b"
 )
-# A sentence about what ought to happen, or does not.
-_HYPOTHETICAL = re.compile(
-    r"(?i)(?:\b(?:should|expect\w*|would|ought|instead of|rather than|without|not|no|never|fails to)\b|n't)"
-    r"(?:(?!\bbut\b|, (?:it|the)\b)[^.;:]){0,50}$|\bexpected(?: \w+)?: \W{0,2}$"
-)
-_WRONG_VALUE = re.compile(
-    r"(?i)\b(?:wrong|incorrect|inconsisten\w+|different|differs?|mismatch\w*|unexpected|silently)\b[^.]{0,40}"
-    r"\b(?:results?|values?|outputs?|answers?|gradients?|shapes?|dtypes?|between|from)\b"
-    r"|\b(?:results?|values?|outputs?|gradients?)\b[^.]{0,30}\b(?:wrong|incorrect|differ\w*|inconsistent)"
-    r"|\b(?:returns?|prints?|gives?|produces?|outputs?) (?:(?!Error)[^.]){0,40}(?:\bnan\b|\binf\b|instead of)"
-)
-_SLOW = re.compile(
-    r"(?i)\bslow(?:er|down|ly)?\b|memory (?:leak|grow|usage)|\bleaks?\b|performance regression"
-)
-_SAYS_IT_FAILS = re.compile(
-    r"(?i)\bfail(?:s|ed|ing)\b(?! to\b)|\bcrash(?:e[sd]|ing)?\b|\berrors out\b"
-    r"|\b(?:rais\w+|throws?|gives?|gets?|got|getting) (?:an?|the|this) "
-    r"(?:following )?(?:error|exception)\b(?! of\b)"
-)
-_SAYS_IT_DIES = re.compile(r"(?i)\bcrash(?:e[sd]|ing)?\b|\bdie[sd]\b|\b(?:kills|takes down) the\b")
 # Messages that only announce the real one, further down.
 _WRAPPER = re.compile(
     r"(?:in (?:user|converted) code|Graph execution error|Exception encountered when calling.*"
     r"|\d+ root error\(s\) found|Detected at node.*|Traceback.*|)[.:]?"
 )
-# Harmless lines that TensorFlow logs when it starts, each with the words that a report about it would use.
-_NOISE = tuple(
-    (re.compile(line), re.compile(words, re.IGNORECASE))
-    for line, words in (
-        (
-            r"Unable to register cu\w+ factory",
-            r"factor(?:y|ies)|unable to register|already (?:been )?registered",
-        ),
-        (r"computation placer already registered", r"computation placer"),
-        (r"TF-TRT|TensorRT|libnvinfer", r"TF-TRT|TensorRT|libnvinfer"),
-        (r"oneDNN", r"oneDNN (?:message|log|warning)"),
-        (r"cuInit|CUDA_ERROR_NO_DEVICE", r"cuInit"),
-        (
-            r"Could not (?:load dynamic library|find cuda drivers)|Cannot dlopen",
-            r"dynamic library|dlopen|dlerror",
-        ),
-        (r"NUMA", r"(?!)"),
-        (r"is deprecated|absl::InitializeLog|cpu_feature_guard|All log messages", r"deprecat"),
-    )
-)
-_ABOUT_A_MESSAGE = re.compile(r"(?i)\b(?:warn\w*|log(?:s|ged|ging)?|messages?|errors?|spam\w*|stderr)\b")
-_STATUS = re.compile(r"\b(?:INVALID_ARGUMENT|OUT_OF_RANGE|INTERNAL|Invalid argument|Out of range): ")
-_Found = tuple[list[Pattern], str]  # the patterns of a symptom, and the line that showed it
 
 
 @dataclass(frozen=True)
@@ -109,35 +89,91 @@ class Symptom:
     says_wrong_value: bool = False  # whether or not the report shows the value
 
 
-def symptom_of(output: list[str], prose: str, code: str) -> Symptom:
+def symptom_of(output: list[str], prose: str, code: str, value: WrongValue | None = None) -> Symptom:
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
-    wrong_value = _WRONG_VALUE.search(prose)
-    unseen = "a wrong value" if wrong_value else "speed or memory" if _SLOW.search(prose) else None
+    complaint = complaint_in(prose)
+    symptom = _first_symptom(output, prose, code, complaint, value)
+    if symptom is None:
+        about_cost = complaint.slow or complaint.grows or complaint.grows_on_gpu
+        return Symptom(
+            Rule(),
+            unseen="a wrong value" if complaint.wrong_value else "speed or memory" if about_cost else None,
+            says_it_fails=complaint.fails,
+            says_it_dies=complaint.dies,
+            says_slow=complaint.slow and not complaint.wrong_value,
+            says_wrong_value=complaint.wrong_value,
+        )
+    is_a_check = symptom.evidence.startswith("AssertionError") and complaint.wrong_value
+    return replace(symptom, says_wrong_value=bool(symptom.rule.wrong_values) or is_a_check)
+
+
+def _first_symptom(
+    output: list[str], prose: str, code: str, complaint: Complaint, value: WrongValue | None
+) -> Symptom | None:
+    remarks = _remarks(code)
+    grows = complaint.grows and _REPEATS.search(code)
     # In "Eager raises, but XLA returns a value", the exception is correct, unless it ended the script.
     raised = any(EXCEPTION.match(line.lstrip(" `>")) for line in output)
-    compares = wrong_value and (CATCHES.search(code) or not raised)
-    for origin, lines in ((FROM_LOG, output), ("a comment in the code", _remarks(code))):
-        if found := _crash_or_kill(lines) or (not compares and _exceptions(lines, code)):
-            return _symptom(*found, origin)
-    if (found := _said(prose)) and not (unseen and found[0][0].kind != "crash"):
-        return _symptom(*found, "the report's words")
-    if found := _message([*output, *_remarks(code)], prose, code, quoted_only=bool(unseen)):
+    compares = complaint.wrong_value and (bool(CATCHES.search(code)) or not raised)
+    compares |= complaint.lacks_an_error_in_title or (complaint.lacks_an_error and value is not None)
+    for origin, lines in ((FROM_LOG, output), ("a comment in the code", remarks)):
+        found = _crash_or_kill(lines) or (complaint.warns and warning_with_traceback(lines, prose))
+        if found := found or (not compares and (_exceptions(lines, code) or _caught_error(lines, code))):
+            ran_out = grows and _RAN_OUT.search(f"{found[0][0].kind} {found[1]}")
+            return _symptom([_GROWTH, *found[0]] if ran_out else found[0], found[1], origin)
+    if grows:
+        return _symptom([_GROWTH], "", _FROM_WORDS)
+    is_silent = complaint.wrong_value or complaint.slow or complaint.grows or complaint.grows_on_gpu
+    if (found := _said(prose)) and not (
+        (is_silent or complaint.lacks_an_error) and found[0][0].kind != "crash"
+    ):
+        return _symptom(*found, _FROM_WORDS)
+    about_value = is_silent or (value and (complaint.doubts_a_value or complaint.lacks_an_error))
+    if found := logged_message([*output, *remarks], prose, code, quoted_only=bool(about_value)):
         return _symptom(*found, FROM_LOG)
-    fails = any(_asserted(_SAYS_IT_FAILS, line) for line in prose.split("\n"))
-    dies = any(_asserted(_SAYS_IT_DIES, line) for line in prose.split("\n"))
-    return Symptom(
-        Rule(),
-        unseen=unseen,
-        says_it_fails=fails,
-        says_it_dies=dies,
-        says_slow=bool(unseen and not wrong_value),
-        says_wrong_value=bool(wrong_value),
-    )
+    if not (about_value or complaint.lacks_an_error) and (found := unlabelled_error(output, prose)):
+        return _symptom(*found, FROM_LOG)
+    if value and _is_the_complaint(value, complaint):
+        return Symptom(
+            replace(value.rule, accept=_REFUSALS if complaint.lacks_an_error else ()), value.origin
+        )
+    if found := _loss_is_nan(output, prose, code):
+        return _symptom(*found, _FROM_WORDS)
+    if complaint.lacks_an_error and not (raised or complaint.fails or CATCHES.search(code)):
+        return Symptom(Rule((NO_ERROR,), _REFUSALS), _FROM_WORDS)
+    return None
+
+
+def _is_the_complaint(value: WrongValue, complaint: Complaint) -> bool:
+    """A script also prints values before it fails, or while it is slow."""
+    if complaint.wrong_value or complaint.lacks_an_error:
+        return True
+    if complaint.dies or complaint.slow or complaint.grows or complaint.grows_on_gpu:
+        return False
+    return bool(complaint.doubts_a_value or value.rule.expected) or not (complaint.fails or complaint.warns)
 
 
 def _symptom(patterns: list[Pattern], evidence: str, origin: str) -> Symptom:
     accept = (REFUSAL,) if patterns[0].kind == "crash" else ()
     return Symptom(Rule(tuple(dict.fromkeys(patterns)), accept), origin, evidence.strip()[:300])
+
+
+def _loss_is_nan(output: list[str], prose: str, code: str) -> Found | None:
+    """Keras shows the loss in its progress lines, which are not compared as values."""
+    shows_progress = ".fit(" in code and not re.search(r"verbose ?= ?(?:0|False)", code)
+    says_nan = any(asserted(_SAYS_NAN_LOSS, line) for line in prose.split("\n"))
+    pasted = "nan" in prose.lower() and any("loss: nan" in line for line in output)
+    return (
+        ([Pattern("output", "loss: nan")], "loss: nan") if shows_progress and (says_nan or pasted) else None
+    )
+
+
+def _caught_error(lines: list[str], code: str) -> Found | None:
+    """An error that an `except` block printed without its type."""
+    printed = caught_message(lines, code) if CATCHES.search(code) else None
+    message = _real_message(printed[0], printed[1:]) if printed else ""
+    phrase = phrase_of(message)
+    return ([Pattern("exception", phrase), Pattern("output", phrase)], message) if len(phrase) > 12 else None
 
 
 def _remarks(code: str) -> list[str]:
@@ -147,15 +183,7 @@ def _remarks(code: str) -> list[str]:
     return [line[:MAX_LINE] for line in (*lines, *"\n".join(strings).split("\n"))]
 
 
-def _asserted(pattern: re.Pattern[str], line: str) -> re.Match[str] | None:
-    """The first match that the line states as a fact."""
-    for found in pattern.finditer(line):
-        if not _HYPOTHETICAL.search(line[max(0, found.start() - 70) : found.start()]):
-            return found
-    return None
-
-
-def _crash_or_kill(lines: list[str]) -> _Found | None:
+def _crash_or_kill(lines: list[str]) -> Found | None:
     for line in lines:
         level, text = logged(line) or ("", "")
         # Newer releases turn some failed checks into exceptions that quote them.
@@ -163,17 +191,19 @@ def _crash_or_kill(lines: list[str]) -> _Found | None:
             match = check_of(line) or phrase_of(text.split(" status:")[0]) or None
             return [Pattern("crash", match)], text or line
     for line in lines:
-        if found := _asserted(_KILLED, line):
+        if found := asserted(_KILLED, line):
             return [Pattern("oom")], found[0]
     # A crash that a sentence mentions may be another bug, so a pasted traceback is preferred.
     pasted = any(TRACEBACK.search(line) for line in lines)
     for line in lines:
-        if (found := _asserted(_CRASH, line)) and not (pasted and len(line[: found.start()].split()) > 5):
+        if (found := asserted(_CRASH, line)) and not (pasted and len(line[: found.start()].split()) > 5):
             return [Pattern("crash")], found[0]
+    if restarted := next(filter(None, map(_KERNEL_RESTARTED.search, lines)), None):
+        return [Pattern("crash"), Pattern("oom")], restarted[0]
     return None
 
 
-def _exceptions(lines: list[str], code: str) -> _Found | None:
+def _exceptions(lines: list[str], code: str) -> Found | None:
     """The last exception of each chain. Those that a sentence quotes count only if none was pasted."""
     pasted: list[tuple[str, str]] = []
     quoted: list[tuple[str, str]] = []
@@ -183,7 +213,7 @@ def _exceptions(lines: list[str], code: str) -> _Found | None:
             del pasted[-1:]
         ignored |= line.startswith("Exception ignored")
         line = line[1:].partition("` ")[0] if re.match(r"`[\w.]+: ", line) else line
-        found = None if FRAME.match(line) or logged(line) else _asserted(EXCEPTION, line)
+        found = _exception_at(lines, index, line)
         if not found or found["type"] == "Error":
             continue
         before = line[: found.start()].strip(" \t>`*#\"'")
@@ -202,12 +232,31 @@ def _exceptions(lines: list[str], code: str) -> _Found | None:
             break
     typos = [one for one in pasted if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
     raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in typos][:3] or typos[:1]
+    with_words = {kind for kind, message in raised if phrase_of(message)}
+    raised = [(kind, message) for kind, message in raised if phrase_of(message) or kind not in with_words]
     if not raised:
         return None
     if raised[-1][0] == "KeyboardInterrupt":
         return [Pattern("timeout")], "KeyboardInterrupt"
     patterns = [pattern for kind, message in raised for pattern in _raising(kind, message, code)]
     return patterns, ": ".join(filter(None, raised[0]))
+
+
+def _exception_at(lines: list[str], index: int, line: str) -> re.Match[str] | None:
+    if FRAME.match(line) or logged(line) or _NOTEBOOK_SERVER.search(line):
+        return None
+    if found := asserted(EXCEPTION, line):
+        return found
+    other = _OTHER_EXCEPTION.match(line)
+    if not other or other["type"].endswith("Warning"):
+        return None
+    above = lines[max(0, index - 3) : index]
+    is_a_type = re.match(r"\w+\.|[A-Z][a-z]+[A-Z]", line)  # and not a word, as in "Node: a"
+    ends_frames = is_a_type and above and above[-1].startswith("  ") and any(map(FRAME.match, above))
+    heads_a_traceback = any(
+        each.startswith(f"{other['type']}  ") for each in lines[max(0, index - 300) : index]
+    )
+    return other if ends_frames or heads_a_traceback else None
 
 
 def _clause(message: str) -> str:
@@ -240,16 +289,12 @@ def _real_message(message: str, below: list[str]) -> str:
 def _raising(kind: str, message: str, code: str) -> list[Pattern]:
     phrase = phrase_of(message)
     patterns = [Pattern("exception", f"(?s){kind}.*{phrase}" if phrase else kind)]
-    if CATCHES.search(code):  # the script may print it and exit 0
-        prints_message = re.search(r"\{e\w*[}!]|\be\w*\)\)", code)
-        if ".__name__" in code and kind not in code and not prints_message:
-            patterns.append(Pattern("output", kind))
-        elif len(phrase) > 12:
-            patterns.append(Pattern("output", phrase))
+    if CATCHES.search(code):  # the script may print it, and end with another error
+        patterns.append(Pattern("output", phrase if len(phrase) > 12 else f"{kind}: .*{phrase}"))
     return patterns
 
 
-def _said(prose: str) -> _Found | None:
+def _said(prose: str) -> Found | None:
     lines = prose.split("\n")
     for words, pattern in (
         (_SAYS_CRASH, Pattern("crash")),
@@ -258,32 +303,6 @@ def _said(prose: str) -> _Found | None:
         (_SAYS_HANG, Pattern("timeout")),
     ):
         for line in lines:
-            if found := _asserted(words, line):
+            if found := asserted(words, line):
                 return [pattern or Pattern("exception", found[1])], line
     return None
-
-
-def _message(lines: list[str], prose: str, code: str, *, quoted_only: bool) -> _Found | None:
-    """A line logged by a script that exits 0. Logs are full of lines that the report is not about."""
-    only_starts_up = not re.search(r"\b(?!print|list_\w+_devices|len|is_gpu_available)\w+\(", code)
-    quoted_only &= not only_starts_up  # such a script has no value to get wrong
-    about_message = bool(_ABOUT_A_MESSAGE.search(prose))
-    said = prose.lower()
-    best_rank, message = 0, ""
-    for level, text in list(dict.fromkeys(filter(None, map(logged, lines))))[:200]:
-        words = re.findall(r"[a-z]+", text.lower())[:30]
-        quoted = any(" ".join(words[i : i + 4]) in said for i in range(len(words) - 3))
-        if noise := next((meant for line, meant in _NOISE if line.search(text)), None):
-            meant = quoted or noise.search(prose) or (only_starts_up and about_message and level == "E")
-            rank = 1 + ("cuDNN" in text) if meant and not quoted_only and (only_starts_up or quoted) else 0
-        else:
-            rank = 4 if quoted else 0 if quoted_only else {"E": 3, "W": about_message}.get(level, 0)
-        if rank > best_rank and phrase_of(text):
-            best_rank, message = rank, text
-    if not best_rank:
-        return None
-    factory = re.search(r"Unable to register \w+ factory", message)
-    # The executor puts its own words before an op's error, and they change more often.
-    tail = _STATUS.split(message)[-1]
-    match = escape(factory[0]) if factory else phrase_of(tail) or phrase_of(message)
-    return [Pattern("output", match)], message

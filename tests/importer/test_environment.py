@@ -5,7 +5,6 @@ import pytest
 from tests.importer.reading import CODE, imported, tree
 
 TF = "import tensorflow as tf\n"
-LOG = "```\nValueError: the shape is not allowed\n```\n"
 
 
 def fence(code):
@@ -123,22 +122,6 @@ def test_output_that_parses_as_python_is_not_code(after):
 def test_code_that_looks_like_output_stays(more):
     script = f"{TF}x = tf.ones(1)\nprint('x', x)\n"
     assert tree(imported(f"{fence(script)}This gives an error:\n{fence(more)}").code) == tree(script + more)
-
-
-@pytest.mark.parametrize(
-    ("handler", "mended", "doubts"),
-    [
-        ("except:\n    print('no')", "except:\n    print('no')\n    raise", 0),
-        ("except ValueError: pass  # é", "except ValueError: pass; raise", 0),
-        ("except Exception as e:\n    print(e)", None, 0),
-        ("except KeyError:\n    pass", None, 0),
-        ("except Exception:\n    pass\ntf.ones(1)", None, 1),
-    ],
-)
-def test_a_handler_may_not_hide_the_reported_error(handler, mended, doubts):
-    start = f"{TF}try:\n    tf.ones([-1])\n"
-    account = imported(fence(start + handler) + LOG)
-    assert (tree(account.code), len(account.doubts)) == (tree(start + (mended or handler)), doubts)
 
 
 @pytest.mark.parametrize(

@@ -71,12 +71,26 @@ def test_cuda_versions(written, cuda, cudnn):
     ("text", "symptom"),
     [
         (f"I get an error.\n{NOISE}", "any failure"),
-        ("It should raise ValueError: not go on.", "any failure"),
+        ("It should raise ValueError: not go on.", '"the script raised no error" in the output'),
         ("It does not hang, and there is no segfault.", "any failure"),
         ("**OSError: the disk is full**", 'exception matching "(?s)OSError.*the disk is full"'),
         ("`OSError: the disk is full` is not true.", 'exception matching "(?s)OSError.*the disk is full"'),
         ("```\nOSError: \n    the disk is full\n```", 'exception matching "(?s)OSError.*the disk is full"'),
-        ("The results differ: eager raises ValueError, and XLA returns 0.", "any failure"),
+        ("The results differ: eager raises ValueError, and XLA returns 0.", "prints 0"),
+        ("```\nKernelRestarter: restarting kernel (1/5)\n```", "crash or oom"),
+        ("It silently stops the process.", "crash"),
+        (
+            "```\nCould not convert the kernel to a tensor\n```",
+            '"Could not convert the kernel to a tensor" in the output',
+        ),
+        (
+            "```\nFutureWarning: This option will be removed\n```",
+            '"This option will be removed" in the output',
+        ),
+        (
+            '```\n  File "a.py", line 2, in f\n    g()\ntorch._dynamo.exc.Unsupported: no such rule\n```',
+            'exception matching "(?s)Unsupported.*no such rule"',
+        ),
         ("It exits with code 139.", "crash"),
         ("The process is killed.", "oom"),
         ("It raises `tf.errors.InternalError`.", 'exception matching "InternalError"'),

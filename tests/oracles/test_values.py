@@ -135,6 +135,16 @@ def test_what_cannot_be_compared_is_refused():
         ("nan", "nan\nnan", 2),
         ("3", "tf.Tensor([1 3 5], shape=(3,), dtype=int32)", 0),
         ("a 1\nb 2", "b 2\na 1", 0),
+        ("nan", "[0.5 nan 1.5]", 1),
+        ("0", "[[0 0]\n [0 0]]", 1),
+        ("0", "[[0]\n [1]]", 0),
+        ("False", "[ True False]", 0),
+        ("y: ... 0", "x: 0\ny: tf.Tensor(0, shape=(), dtype=int32)", 1),
+        ("y: ... 0", "x: 0\ny: 1", 0),
+        ("[1 2 ... 9]", "[1 2 3 4 9]", 1),
+        ("a    1\nb    2", "a    1\nb    2\ndtype: int64", 1),
+        ("a    1\nb    2", "a    1\nb    2\nc    3", 0),
+        ("a    1", "a    1  x", 0),
     ],
 )
 def test_a_pasted_value_is_found(pasted, printed, times):

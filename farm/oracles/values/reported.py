@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from farm.model.run import Outcome
 from farm.model.signature import Signature
@@ -16,6 +16,7 @@ from farm.oracles.values.printed import NUMBER, Line, Number, lines_of
 _ANY_PROCESSOR = 1e-5  # another processor can change a result by this part of it
 _ROUNDED_FROM = 3  # digits. A shorter number, such as 0.5, is taken to be exact
 _FLOAT32 = 1e-7  # 0.3 as a float32 is printed as 0.30000001192092896 by `tolist`
+_GAP = "..."
 _NOT_A_VALUE = re.compile(r"shape=\([\d, ]*\)|:\d+'")  # a bare number must not be found in these
 
 
@@ -53,30 +54,90 @@ def places_of(pasted: str, outcome: Outcome) -> Iterator[str]:
     labels = [line.text.split()[0] for line in wanted]
     digits_only = _has_near_twins([number for line in wanted for number in line.numbers])
     for text in (outcome.stdout, own_lines(outcome.stderr, labels)) if wanted else ():
-        found: list[Line] = []
-        for line in lines_of(clean(text)):
+        printed = lines_of(clean(text))
+        found: list[int] = []
+        for index, line in enumerate(printed):
             if _holds(line, wanted[len(found)], digits_only=digits_only):
-                found.append(line)
+                found.append(index)
             if len(found) == len(wanted):
-                yield " ".join(found[0].text.split())[:200]
+                if not _has_more_rows(printed, found):
+                    yield " ".join(printed[found[0]].text.split())[:200]
                 found = []
 
 
+def _has_more_rows(printed: list[Line], found: list[int]) -> bool:
+    """Whether the lines are only a part of a table. A missing row may be what the report is about."""
+    others = {each for index in found for each in (index - 1, index + 1)} - set(found)
+    return any(
+        _columns(printed[other]) == _columns(printed[index]) > 0
+        for other in others
+        for index in (other - 1, other + 1)
+        if index in found and 0 <= other < len(printed)
+    )
+
+
+def _columns(line: Line) -> int:
+    """0 if the line is not a row of a table."""
+    is_a_row = re.match(r"\S[^:=\[]*  [^\[]*$", line.text)
+    return len(line.text.split()) if is_a_row else 0
+
+
 def _holds(line: Line, wanted: Line, *, digits_only: bool) -> bool:
-    """Whether `wanted` is the whole line, or a whole value in it."""
+    """Whether `wanted` is the whole line, or a whole value in it. In `wanted`, `...` stands for anything."""
+    if _columns(wanted) and _columns(line) > _columns(wanted):
+        return False
     if "shape" not in wanted.words and _NOT_A_VALUE.search(line.text):
         line = lines_of(_NOT_A_VALUE.sub("_", line.text))[0]
-    words, size, passed = line.words, len(wanted.words), 0  # `passed` counts the numbers before `start`
-    for start in range(len(words) - size + 1):
-        if words[start] == wanted.words[0] and words[start : start + size] == wanted.words:
-            # One number among the numbers of an array is not that number alone.
-            cuts_in = words[start - 1 : start + 1] == (NUMBER, NUMBER) and start > 0
-            cuts_off = words[start + size - 1 : start + size + 1] == (NUMBER, NUMBER)
-            pairs = zip(wanted.numbers, line.numbers[passed : passed + len(wanted.numbers)], strict=True)
-            if not (cuts_in or cuts_off) and all(_means(*pair, digits_only=digits_only) for pair in pairs):
-                return True
-        passed += words[start] == NUMBER
-    return False
+    printed = _parts_of(line)
+    in_array = False
+    for is_gap, group in groupby(_parts_of(wanted), key=lambda part: part == _GAP):
+        if not is_gap:
+            piece = list(group)
+            end = _end_of(piece, printed, in_array=in_array, digits_only=digits_only)
+            if end is None:
+                return False
+            printed = printed[end:]
+            in_array |= piece.count("[") > piece.count("]")
+    return True
+
+
+def _parts_of(line: Line) -> list[Number | str]:
+    numbers = iter(line.numbers)
+    return [next(numbers) if word == NUMBER else word for word in line.words]
+
+
+def _end_of(
+    piece: list[Number | str], printed: list[Number | str], *, in_array: bool, digits_only: bool
+) -> int | None:
+    """Where the first occurrence of a piece ends."""
+
+    def same(pasted: Number | str, shown: Number | str) -> bool:
+        if isinstance(pasted, Number) and isinstance(shown, Number):
+            return _means(pasted, shown, digits_only=digits_only)
+        return pasted == shown
+
+    first, size = piece[0], len(piece)
+    is_open = in_array or piece.count("[") > piece.count("]")
+    # A lone nan or inf may be anywhere in an array. Any other lone value must fill the array.
+    is_alone = size == 1 and not is_open and (isinstance(first, Number) or first in ("True", "False"))
+    if is_alone and isinstance(first, Number) and not math.isfinite(first.value):
+        is_open = True
+    elif is_alone and "[" in printed and "]" in printed:
+        start, end = printed.index("["), len(printed) - printed[::-1].index("]")
+        elements = [each for each in printed[start:end] if each not in ("[", "]", _GAP)]
+        if elements and all(same(first, each) for each in elements):
+            return end
+        printed = [*printed[:start], *[""] * (end - start), *printed[end:]]
+    for start in range(len(printed) - size + 1):
+        end = start + size
+        if same(first, printed[start]) and all(map(same, piece, printed[start:end])):
+            edges = (printed[max(start - 1, 0) : start + 1], printed[end - 1 : end + 1])
+            cuts_a_row = any(
+                len(edge) == 2 and all(isinstance(each, Number) for each in edge) for edge in edges
+            )
+            if is_open or not cuts_a_row:
+                return end
+    return None
 
 
 def _means(pasted: Number, printed: Number, *, digits_only: bool) -> bool:

@@ -1,0 +1,45 @@
+"""Finds a report's symptom, and changes the script just enough for a run to show it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from farm.importer.complaints import complaint_in
+from farm.importer.edits import with_opening
+from farm.importer.handlers import reveal
+from farm.importer.printed import Pasted
+from farm.importer.references import References, without_references
+from farm.importer.sentences import Reader
+from farm.importer.symptom import NO_ERROR, Symptom, symptom_of
+from farm.importer.values import wrong_value_in
+
+_HIDDEN_WARNING = re.compile(r"(?:Deprecation|Resource|Import)Warning")  # Python hides them by default
+
+
+@dataclass(frozen=True)
+class Prepared:
+    script: str
+    symptom: Symptom
+    changes: list[str]  # in words
+    references: References
+
+
+def prepare(script: str, output: list[str], pasted: list[Pasted], prose: str, reader: Reader) -> Prepared:
+    """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
+    complaint = complaint_in(prose)
+    references, value = References(script), None
+    with suppress(RecursionError):  # an expression may be too deep to follow
+        references = without_references(script, reader.modules, "\n".join(output))
+        value = wrong_value_in(references.script, pasted, prose, complaint, reader, references)
+    script = references.script
+    symptom = symptom_of(output, prose, script, value)
+    script, changes = reveal(script, symptom.rule)
+    if value and symptom.rule.wrong_values and value.script != script:
+        script, changes = value.script, ["made the script print the values that the report shows"]
+    elif NO_ERROR in symptom.rule.symptom:
+        script += f'\nprint("{NO_ERROR.match}")\n'
+        changes = ["added a last line that prints if the script raised no error"]
+    elif _HIDDEN_WARNING.search(symptom.evidence):
+        script = with_opening(script, 'import warnings\n\nwarnings.simplefilter("default")\n')
+        changes += ["turned on the warnings that Python hides"]
+    return Prepared(script, symptom, changes, references)
