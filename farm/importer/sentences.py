@@ -40,7 +40,8 @@ _BEFORE_SEEN = re.compile(
 # After a bare number, any other word makes it a count or a size: "returns 3 rows".
 _AFTER_A_NUMBER = re.compile(
     r"(?i)[`*]*(?:\s*(?:$|[.,;:!?()#<-])| (?:instead|but|for|when|on|in|and|while|whereas|rather|as"
-    r"|with|if|which|here|because|since|although|though|not|like|at|under|after|everywhere|expected|wrong)\b)"
+    r"|with|if|which|here|because|since|although|though|not|like|at|under|after|everywhere|expected|wrong"
+    r"|is|was)\b)"
 )
 _CLAUSE_END = re.compile(r"[.!?;] |\b(?:but|while|whereas|however|although|though|yet)\b", re.IGNORECASE)
 _IS_FINE = re.compile(

@@ -178,7 +178,7 @@ class _Search:
         rest = line[len(label) :]
         shape, dtype = re.search(r"shape=\([\w, ]*\)", rest), re.search(rf"dtype=(?:torch\.)?{DTYPE}", rest)
         numbers = [n.value for each in lines_of(re.sub(r"shape=\(.*?\)", "", rest)) for n in each.numbers]
-        about = set(re.findall(r"shape|dtype", self.prose.lower()))
+        about = set(re.findall(r"(shape|dtype)(?!=)", self.prose.lower()))
         if found := self._not_finite(rest):
             return f"{label} ... {found}" if label else found
         if not numbers or (len(numbers) > 1 and not any(numbers)):
