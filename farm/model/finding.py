@@ -144,6 +144,11 @@ class Finding:
         return f"on {newest.version}, for example, {reason}"
 
     @property
+    def by_values(self) -> bool:
+        """Whether it looked for any change of the values, so that `pass` says nothing about them."""
+        return self.values is not None and not any(point.signature for point in self.points)
+
+    @property
     def tested(self) -> list[str]:
         """The versions on which the script ran, including those that are too old to have its API."""
         return [point.version for point in self.points if point.verdict != "skip" or point.signature]

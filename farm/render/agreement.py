@@ -49,7 +49,9 @@ def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
             continue
         seen = square.shown.run.id in cited
         told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
-        if not ((told_apart and (seen or expected == "other")) or (finding.metric and seen)):
+        if not (
+            (told_apart and (seen or expected == "other")) or ((finding.metric or finding.by_values) and seen)
+        ):
             older = version in inferred and square.shown.run.started < stored.created
             (found.older if older else found.newer)[version] = square
     return found

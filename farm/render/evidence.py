@@ -8,6 +8,7 @@ from farm.model.cell import Cell
 from farm.model.finding import Blame, Finding
 from farm.model.run import Device
 from farm.model.scenario import Scenario
+from farm.model.values import ValueHistory
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
 from farm.render.grid import Grid, Square, grid_of, label_of, number_existing
@@ -16,6 +17,7 @@ from farm.render.words import RAN, axis_title
 from farm.store.database import Store, Stored
 
 MOST_FINDINGS = 8
+MOST_COMPARISONS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Evidence:
     earlier: list[Result]  # of earlier versions of the script, which only a finding refers to
     findings: list[Stored[Finding]]  # the newest answer to each question, the most relevant first
     blames: list[Stored[Blame]]
+    comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
 
     @cached_property
     def grid(self) -> Grid:
@@ -71,7 +74,9 @@ class Evidence:
 
 def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     name, script = scenario.name, scenario.digest
-    findings = _newest_answers(store.findings(name), scenario)
+    searches = store.findings(name)
+    findings = _newest_answers(searches, scenario)
+    comparisons = _newest_comparisons(store.value_histories(name), searches, script)
     cited = {run for stored in findings for point in stored.value.points for run in point.runs}
     earlier = [
         result
@@ -94,7 +99,25 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         [public.result(result) for result in earlier],
         [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
+        [replace(stored, value=public.history(stored.value, scenario)) for stored in comparisons],
     )
+
+
+def _newest_comparisons(
+    histories: list[Stored[ValueHistory]], searches: list[Stored[Finding]], script: str
+) -> list[Stored[ValueHistory]]:
+    """Those that are not part of a search, and that no newer one covers."""
+    searched = [stored.value.values for stored in searches]
+    newest: list[Stored[ValueHistory]] = []
+    for stored in (each for each in histories if each.script == script and each.value not in searched):
+        if not any(_covers(newer.value, stored.value) for newer in newest):
+            newest.append(stored)
+    return newest[:MOST_COMPARISONS]
+
+
+def _covers(newer: ValueHistory, older: ValueHistory) -> bool:
+    new, old = ({(each.package, each.axis, v.version) for v in each.versions} for each in (newer, older))
+    return new >= old
 
 
 def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -16,7 +17,7 @@ from farm.render.public import Public
 from farm.render.summary import summary_markdown
 from farm.render.text import one_line
 from farm.store.database import Store
-from farm.store.overview import every_script, metric_names
+from farm.store.overview import every_script, metric_names, value_columns, values_by_run
 
 _BEGINNINGS = (
     ",".join(records.COLUMNS).encode(),
@@ -87,8 +88,14 @@ class Export:
                     if self._wanted(scenario.name, result):
                         yield scenario.digest, result
 
+    @cached_property
+    def _values(self) -> dict[str, dict[str, records.Record]]:
+        return {name: values_by_run(self._store, name) for name in self._scenarios}
+
     def _records(self) -> Iterator[records.Record]:
-        return (records.record(self._public.result(result), script) for script, result in self._results())
+        for script, result in self._results():
+            values = self._values[result.scenario].get(result.run.id)
+            yield records.record(self._public.result(result), script, values)
 
     def _evidence(self) -> Iterator[Evidence]:
         for name, scenario in self._scenarios.items():
@@ -100,7 +107,9 @@ class Export:
     def _csv(self, out: IO[bytes]) -> None:
         names = (metric for name in self._scenarios for metric in metric_names(self._store, name))
         text = cast(IO[str], codecs.getwriter("utf-8")(out, "replace"))
-        records.write_csv(self._records(), records.metric_columns(map(self._public.text, names)), text)
+        columns = records.metric_columns(map(self._public.text, names))
+        columns += max(map(value_columns, self._values.values()), default=[])
+        records.write_csv(self._records(), columns, text)
 
     def _markdown(self, out: IO[bytes]) -> None:
         if changes := changes_of(self._store):

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from functools import cache
@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from farm.model.finding import Finding
 from farm.model.run import Run
 from farm.model.scenario import Scenario
+from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.render.text import terminal
 from farm.store.database import Store
@@ -135,7 +136,19 @@ class Public:
         return Result(self.text(result.scenario), result.cell, run, judgement)
 
     def finding(self, finding: Finding, scenario: Scenario) -> Finding:
-        paths = [scenario.path, finding.cell and finding.cell.here]
+        points = tuple(replace(p, reason=self.reason(p.verdict, p.reason)) for p in finding.points)
+        values = finding.values and self.history(finding.values, scenario)
+        paths = (scenario.path, finding.cell.here if finding.cell else None)
+        return self._without(paths, replace(finding, points=points, values=values))
+
+    def history(self, history: ValueHistory, scenario: Scenario) -> ValueHistory:
+        versions = tuple(
+            replace(each, reason=self.reason(each.state, each.reason)) for each in history.versions
+        )
+        return self._without([scenario.path], replace(history, versions=versions))
+
+    def _without(self, paths: Sequence[str | None], value: T) -> T:
+        """A scrubbed copy, in which these paths have lost their folders."""
 
         def clean(text: str) -> str:
             for path in paths:
@@ -144,8 +157,7 @@ class Public:
                     text = text.replace(shlex.quote(path), shlex.quote(name)).replace(path, name)
             return self.text(text)
 
-        points = tuple(replace(p, reason=self.reason(p.verdict, p.reason)) for p in finding.points)
-        copy: Finding = _mapped(replace(finding, points=points), clean)
+        copy: T = _mapped(value, clean)
         return copy
 
     def scenario(self, scenario: Scenario) -> Scenario:

@@ -22,13 +22,13 @@ _USAGE = ("wall", "cpu", "peak_rss")  # these have columns of their own
 JSON_START, JSON_END = b'{"schema": 1, "runs": [\n', b"\n]}\n"
 
 
-def record(result: Result, script: str) -> Record:
+def record(result: Result, script: str, values: Record | None = None) -> Record:
     """A run as `--json` gives it, with the extra fields of a stored run."""
     run = result.run
     found = result.to_json()
     del found["reused"]
     more = {"started": run.started, "script": script, "place": run.place.digest, "series": run.series}
-    return found | more | {"mixed": result.cell.mixed}
+    return found | more | {"mixed": result.cell.mixed, "values": values}
 
 
 def json_chunks(runs: Iterable[bytes]) -> Iterator[bytes]:
@@ -48,7 +48,7 @@ def metric_columns(metrics: Iterable[str]) -> list[str]:
 
 
 def write_csv(records: Iterable[Record], metrics: Sequence[str], out: IO[str]) -> None:
-    """`metrics` is from `metric_columns`. A text that a spreadsheet would run starts with an apostrophe."""
+    """`metrics` are the columns after COLUMNS. Text that a spreadsheet would run gets an apostrophe."""
     writer = csv.writer(out)
     columns = (*COLUMNS, *metrics)
     writer.writerow(map(spreadsheet, columns))
@@ -57,6 +57,7 @@ def write_csv(records: Iterable[Record], metrics: Sequence[str], out: IO[str]) -
         flat = {**found, **cell, "kind": signature.get("kind"), "signature": signature.get("text")}
         flat["with"] = " ".join(map("==".join, cell["with"].items()))
         flat |= {f"metric_{name}": value for name, value in found["metrics"].items()}
+        flat |= {f"value_{name}": value for name, value in (found["values"] or {}).items()}
         values = map(flat.get, columns)
         writer.writerow([spreadsheet(value) if isinstance(value, str) else value for value in values])
 

@@ -1,6 +1,7 @@
 """The current state of a scenario: one sentence, a few words for its badge, and its strip of versions."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
@@ -9,6 +10,7 @@ from farm.model.errors import Reason
 from farm.model.finding import Finding, Transition
 from farm.model.run import mixed_installations
 from farm.model.units import listing
+from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
@@ -17,10 +19,14 @@ from farm.render.answer import headline, named
 from farm.render.evidence import Evidence, Line
 from farm.render.grid import Square
 from farm.render.text import one_line
+from farm.render.values import comparison_headline
 from farm.render.words import RAN, capital, on_axis, reduction_notice
+from farm.search.values import VERDICTS
 from farm.store.database import Stored
 
-State = Literal["failing", "slower", "fixed", "newest passes", "passing", "unclear", "skipped"]
+State = Literal[
+    "failing", "slower", "changed", "unstable", "fixed", "newest passes", "passing", "unclear", "skipped"
+]
 STATES: tuple[State, ...] = get_args(State)
 MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
 _MOST_NAMED = 3
@@ -38,6 +44,8 @@ class Mark:
     height: float | None = None  # of a measured value, from 0 to 1
     turn: bool = False  # the first version after a change
     linked: bool = True  # whether its run has a page
+    look: str = ""  # in a strip of values, where the verdict says little: its class in the style sheet
+    sign: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Status:
     basis: str = ""  # what the sentence is based on
     caveats: tuple[str, ...] = ()
     searched: bool = False  # whether the sentence is that of the first search
+    values_id: int | None = None  # if it is about the values: the id of that search or comparison
 
 
 def status_of(evidence: Evidence) -> Status:
@@ -61,6 +70,7 @@ def status_of(evidence: Evidence) -> Status:
         status = _sampled(evidence.line, evidence)
     else:
         return Status("skipped", "has not been run since the script changed", "not run")
+    status = _with_values(status, evidence)
     marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
     return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
 
@@ -181,6 +191,8 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
         return "failing" if newest.verdict == "fail" else "unclear", badge
     if last and last.change == "fixed":
         return "fixed", change
+    if last and finding.values:  # the wrong value is gone, but the right one is not known
+        return "changed", change
     failed = any(mark.verdict in ("fail", "other") for mark in marks)
     return "newest passes" if failed else "passing", badge
 
@@ -194,6 +206,62 @@ def _timing_state(steps: list[Transition]) -> State:
     if steps[-1].change == "slower" or loss > math.log(_RECOVERED):
         return "slower"
     return "fixed" if any(step.change == "slower" for step in steps) else "passing"
+
+
+# From values, which can change although every run passes
+
+
+def _with_values(status: Status, evidence: Evidence) -> Status:
+    """A failure stays the answer. Otherwise the newest comparison of values is."""
+    lead = evidence.current[0].value if status.searched else None
+    is_quiet = status.state in ("passing", "newest passes") and not (lead and lead.transitions)
+    searches = [s for s in evidence.current if s.value.by_values and not disagreements(s, evidence).newer]
+    answers = [(s.id, s.value.values, s.value) for s in searches if s.value.values]
+    compared = [(s.id, s.value, None) for s in evidence.comparisons]
+    if not (answers or compared) or not (is_quiet or (lead and lead.by_values)):
+        return status
+    number, history, search = max((*answers, *compared), key=lambda answer: answer[0])
+    found = replace(_of_values(history, search), searched=bool(search and search is lead), values_id=number)
+    return status if (found.state, status.state) == ("passing", "newest passes") else found
+
+
+def _of_values(history: ValueHistory, search: Finding | None) -> Status:
+    outcomes: dict[str, tuple[State, str]] = {
+        "differs": ("changed", "values differ"),
+        "unstable": ("unstable", "unstable values"),
+        "same": ("passing", "same values"),
+    }
+    conclusion = "" if search and search.subject_unused else history.conclusion
+    state, badge = outcomes.get(conclusion, ("unclear", "inconclusive"))
+    if (newest := history.versions[-1]).state == "fails":
+        state, badge = "failing", f"fails on {newest.version}"
+    marks = finding_marks(search) if search else [Mark(each.version) for each in history.versions]
+    basis = f"{'Bisected' if search else 'Compared'}: {len(history.having('steady', 'unstable'))} gave values"
+    basis += ", numbered by group" if len(history.groups) > 1 else ""
+    sentence = headline(search) if search else comparison_headline(history)
+    return Status(state, sentence, badge, history.axis or "", tuple(_marks_of_values(marks, history)), basis)
+
+
+def _marks_of_values(marks: Iterable[Mark], history: ValueHistory) -> Iterator[Mark]:
+    tested = {each.version: each for each in history.versions}
+    turns = {change.after for change in history.changes}
+    last = Mark("")
+    for mark in marks:
+        if not (values := tested.get(mark.version)):
+            is_inferred = mark.verdict == last.verdict == "pass"
+            text, look = f"{last.text} (inferred, not tested)", f"{last.look} inferred"
+            yield replace(mark, text=text, look=look, sign=last.sign) if is_inferred else mark
+            continue
+        turn = mark.turn or mark.version in turns
+        last = Mark(mark.version, VERDICTS[values.state], values.runs[0], values.state, turn=turn)
+        if values.group is not None:
+            sign = str(values.group + 1) if len(history.groups) > 1 else "="
+            last = replace(
+                last, text=f"group {values.group + 1}", look=f"group-{values.group % 6}", sign=sign
+            )
+        elif values.state == "unstable":
+            last = replace(last, look="unstable", sign="~")
+        yield last
 
 
 # From a matrix alone, which says nothing of the versions in between

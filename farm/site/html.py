@@ -55,6 +55,7 @@ class Templates:
             capital=capital,
             breakable=lambda text: escape(public.text(text)).replace("_", Markup("_<wbr>")),
             emphasis=lambda text: _emphasis(public.text(text)),
+            code_spans=lambda text: _code_spans(public.text(text)),
             python=_python,
         )
 
@@ -72,6 +73,12 @@ def _when(time: str) -> str:
 def _emphasis(sentence: str) -> Markup:
     parts = re.split(r"(\b\d+\.\d+\.\d[\w.]*\b|\b\d{4}-\d\d-\d\d\b)", sentence)
     parts[1::2] = [Markup("<b>%s</b>") % version for version in parts[1::2]]
+    return Markup().join(parts)
+
+
+def _code_spans(sentence: str) -> Markup:
+    parts = re.split(r"`([^`]+)`", sentence)
+    parts[1::2] = [Markup("<code>%s</code>") % code for code in parts[1::2]]
     return Markup().join(parts)
 
 

@@ -25,7 +25,7 @@ MOST_ROWS = 6  # of one scenario in the overview's grids
 MOST_CHARTS = 4
 _STATIC = ("farm.css", "farm.js", "farm.svg")
 _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
-_FINDING_CHART = re.compile(r"(?:bisection|regression)-(\d+)\b")
+_FINDING_CHART = re.compile(r"(?:bisection|regression|values)-(\d+)\b")
 
 
 def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
@@ -10,28 +10,38 @@ from farm.model.digest import digest
 from farm.model.finding import Finding, Point
 from farm.model.scenario import SCRIPT_NAME
 from farm.model.signature import Signature
+from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import answer, records
 from farm.render.agreement import disagreements, searched_verdicts, verdict_shown
-from farm.render.charts.plots import Bisection, Trend, finding_plots, usage_plots
+from farm.render.charts.differences import differences_plot
+from farm.render.charts.plots import Bisection, Plot, Trend, finding_plots, usage_plots
 from farm.render.comment import blame_markdown, markdown
 from farm.render.evidence import Evidence, verdicts_of
-from farm.render.status import Status, status_of
+from farm.render.status import Status, finding_marks, status_of
 from farm.render.summary import scenario_markdown
 from farm.render.text import one_line
+from farm.render.values import comparison_headline, comparison_markdown, step_in_words
 from farm.render.words import RAN, axis_title, reduction_notice
 from farm.site import program_checksum
+from farm.site.comparisons import Card, Stretch, change_cards, other_cards, stretches_of
 from farm.site.folder import Folder, run_page
+from farm.site.outputs import outputs_at
 from farm.site.run_page import RunPages, is_inline, scenario_flags
 from farm.site.side_by_side import SideBySide, compare, unsearched
 from farm.site.tables import Summary, Timing, tables, tile_rows
 from farm.store.database import Stored
+from farm.store.overview import value_columns, values_by_run
 
 MOST_COMPARED = 12  # transitions of one finding whose logs are shown
 MOST_SIGNATURES = 30
-_BADGE_COLOURS = {"failing": "#cf222e", "slower": "#bc4c00", "unclear": "#656d76", "skipped": "#656d76"}
+_BADGE_COLOURS = {
+    "failing": "#cf222e",
+    **dict.fromkeys(("slower", "changed", "unstable"), "#bc4c00"),
+    **dict.fromkeys(("unclear", "skipped"), "#656d76"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,22 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class ValuesShown:
+    history: ValueHistory
+    chart: Chart | None
+    stretches: list[Stretch]
+    cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    stored: Stored[ValueHistory]
+    headline: str
+    shown: ValuesShown
+    markdown: str
+
+
+@dataclass(frozen=True)
 class Search:
     stored: Stored[Finding]
     current: bool
@@ -51,6 +77,7 @@ class Search:
     markdown: str
     outdated: bool  # other runs have changed the answer, so that it must not be pasted any more
     contradicted: bool  # on a version that it covers, so none of its details are shown
+    values: ValuesShown | None = None
 
 
 def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
@@ -58,7 +85,8 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
     status = status_of(evidence)
     pages.write(folder, evidence)
     usage = usage_plots(evidence, pages.store.with_output)
-    summary = _summary(folder, evidence, status, usage)
+    columns = _write_data(folder, evidence, values_by_run(pages.store, scenario.name))
+    summary = _summary(folder.path.name, evidence, status, usage, columns)
     in_findings = [t.blame for stored in evidence.findings for t in stored.value.transitions]
     page = render(
         "scenario.html",
@@ -67,6 +95,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         status=status,
         markdown=scenario_markdown(evidence, status),
         searches=[_search(folder, evidence, pages, stored) for stored in evidence.findings],
+        comparisons=[_comparison(folder, evidence, pages, stored) for stored in evidence.comparisons],
         unsearched=unsearched(evidence, pages),
         bisect=_bisect_command(evidence),
         blames=[stored for stored in evidence.blames if stored.value not in in_findings],
@@ -98,7 +127,9 @@ def _badge_width(text: str) -> int:
     return round(sum(widths)) + 14
 
 
-def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Trend]) -> Summary:
+def _summary(
+    slug: str, evidence: Evidence, status: Status, usage: list[Trend], columns: list[str]
+) -> Summary:
     scenario = evidence.scenario
     reduced = any(
         square.cell.stack and square.row.device == "cpu" and square.verdict in RAN
@@ -108,18 +139,20 @@ def _summary(folder: Folder, evidence: Evidence, status: Status, usage: list[Tre
     title = one_line(scenario.title or "", 300)
     if not scenario.title and is_inline(scenario):
         title = one_line(scenario.code, 80)
-    rest = found[1:] if status.searched else found
+    rest = [finding for finding in found[status.searched :] if answer.headline(finding) != status.sentence]
     others = [f"By {f.metric or axis_title(f.axis)}: {answer.headline(f)}" for f in rest[:2]]
+    if evidence.comparisons and not status.values_id:
+        others.append(f"By values: {comparison_headline(evidence.comparisons[0].value)}")
     return Summary(
         scenario.name,
-        folder.path.name,
+        slug,
         title,
         one_line(found[0].symptom, 200) if found and not found[0].metric and status.searched else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),
         max((results[0].run.started for results in evidence.by_run.values()), default=""),
-        _write_data(folder, evidence),
+        columns,
         reduction_notice(scenario.reduction) if scenario.reduction and reduced else None,
         _ends(usage) if scenario.timed and not found else others,
         Timing("usage-1", usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
@@ -135,10 +168,11 @@ def _ends(usage: list[Trend]) -> list[str]:
     return [f"{usage[0].title}: {', '.join(ends)} (medians, not tested for a difference)"]
 
 
-def _write_data(folder: Folder, evidence: Evidence) -> list[str]:
-    """Returns the columns of its metrics."""
-    found = [records.record(result, evidence.script) for result in evidence.results]
+def _write_data(folder: Folder, evidence: Evidence, values: dict[str, records.Record]) -> list[str]:
+    """Returns the columns of its metrics and its values."""
+    found = [records.record(each, evidence.script, values.get(each.run.id)) for each in evidence.results]
     metrics = records.metric_columns(name for record in found for name in record["metrics"])
+    metrics += value_columns(values)
     table = io.StringIO()
     records.write_csv(found, metrics, table)
     folder.write("runs.csv", table.getvalue())
@@ -155,21 +189,44 @@ def _search(folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[
     plots = zip(finding_plots(finding, evidence), (name, f"{name}-nightly"), strict=False)
     charts = [_chart(folder, evidence, pages, plot, name) for plot, name in plots]
     points = {point.version: point for point in finding.points}
+    history = finding.values if current else None  # reading an output needs the script that printed it
 
     def sides(step: answer.Step) -> SideBySide:
         ends = (step.transition.before, step.transition.after)
         before, after = (points.get(end) or Point(end, "skip", reason="not stored") for end in ends)
-        return compare(before, after, evidence, pages)
+        both = compare(before, after, evidence, pages)
+        if history and (outputs := outputs_at(history, *ends, evidence, pages)):
+            words = step_in_words(history, *ends)
+            return replace(both, outputs=outputs, in_outputs=tuple(words[2] if words else ()))
+        return both
 
     steps = [
         (step, sides(step) if n < MOST_COMPARED else None) for n, step in enumerate(answer.steps(finding))
     ]
     # The comment quotes the script, which must be the one that was searched.
     comment = markdown(finding, evidence.scenario) if current and not newer else ""
-    return Search(stored, current, charts, steps, comment, outdated=bool(newer), contradicted=False)
+    search = Search(stored, current, charts, steps, comment, outdated=bool(newer), contradicted=False)
+    if not finding.values:
+        return search
+    versions = [mark.version for mark in finding_marks(finding)]
+    plot = differences_plot(finding.values, versions, finding.transitions)
+    cards = other_cards(history, evidence, pages) if history and not steps else []
+    chart = _chart(folder, evidence, pages, plot, f"values-{stored.id}") if plot else None
+    return replace(search, values=ValuesShown(finding.values, chart, stretches_of(finding.values), cards))
 
 
-def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Bisection | Trend, name: str) -> Chart:
+def _comparison(
+    folder: Folder, evidence: Evidence, pages: RunPages, stored: Stored[ValueHistory]
+) -> Comparison:
+    history = stored.value
+    cards = [*change_cards(history, evidence, pages), *other_cards(history, evidence, pages)]
+    plot = differences_plot(history)
+    chart = _chart(folder, evidence, pages, plot, f"values-{stored.id}") if plot else None
+    shown = ValuesShown(history, chart, stretches_of(history), cards)
+    return Comparison(stored, comparison_headline(history), shown, comparison_markdown(history))
+
+
+def _chart(folder: Folder, evidence: Evidence, pages: RunPages, plot: Plot, name: str) -> Chart:
     fingerprint = digest(program_checksum(), plot)
     if folder.fresh(f"{name}.svg", fingerprint) and folder.fresh(f"{name}.png", fingerprint):
         svg = (folder.path / f"{name}.svg").read_text(encoding="utf-8")

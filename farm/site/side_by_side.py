@@ -10,6 +10,7 @@ from farm.model.verdict import Result
 from farm.render.evidence import Evidence
 from farm.render.words import RAN
 from farm.site.logs import Stretch, fold, marked_line, plain_forms
+from farm.site.outputs import Outputs
 from farm.site.run_page import RunPages
 
 MOST_UNSEARCHED = 6
@@ -29,9 +30,13 @@ class SideBySide:
     sides: list[Side]  # before and after
     packages: Differences | None  # None: a side has no lock
     libraries: Differences
+    outputs: Outputs | None = None  # shown in place of the logs
+    in_outputs: tuple[str, ...] = ()  # the details of the transition that those show too
 
     def shows(self, sentence: str) -> bool:
-        return any(sentence.endswith(mixed) for side in self.sides for mixed in side.mixed)
+        return sentence in self.in_outputs or any(
+            sentence.endswith(mixed) for side in self.sides for mixed in side.mixed
+        )
 
 
 def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> SideBySide:

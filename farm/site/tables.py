@@ -55,7 +55,7 @@ class Summary:
     rows: list[TileRow]
     runs: int
     newest: str
-    metrics: list[str]  # the columns of its CSV
+    metrics: list[str]  # the columns of its CSV, after those that every one has
     reduction: str | None  # set if a reduced test ran in place of the reported op
     others: list[str]  # what its other searches found
     timing: Timing | None

@@ -1,15 +1,17 @@
 """The stored runs as a pandas DataFrame."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 from msgspec import json
 
+from farm.model.values import State
 from farm.model.verdict import VERDICTS
 from farm.model.versions import in_order
 from farm.oracles import ORACLES
 from farm.store.database import Store, decode_cell
+from farm.store.overview import values_by_run
 
 _STORED: dict[str, Any] = {
     "id": "string",
@@ -31,12 +33,20 @@ _STORED: dict[str, Any] = {
     "script": "category",
     "lock": "category",
 }
+_VALUES: dict[str, Any] = {
+    "comparison": "Int64",
+    "state": pd.CategoricalDtype(list(get_args(State))),
+    "group": "Int64",
+    "reference": "string",
+    "differs": "boolean",
+    **dict.fromkeys(("max_abs", "max_rel", "rtol", "atol"), "float64"),
+}
 _VERSIONS = ("tensorflow", "python", "cuda", "cudnn", "version")
 _FIRST = ["id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"]
 
 
 def results_frame(store: Store | None) -> pd.DataFrame:
-    """One row for each result, oldest first, and a `metric_NAME` column for each metric."""
+    """One row for each result, oldest first, with columns for the metrics and the values that are stored."""
     names = [*_STORED, "started", "cell", "metrics"]
     query = f"SELECT {', '.join(names)} FROM results JOIN runs ON run = seq ORDER BY seq"
     raw = pd.DataFrame(store.query(query) if store else [], columns=names, dtype=object)
@@ -46,7 +56,19 @@ def results_frame(store: Store | None) -> pd.DataFrame:
     cells = _cells(distinct).take(codes).reset_index(drop=True)
     metrics = pd.DataFrame([json.decode(text) for text in raw["metrics"]], index=raw.index, dtype="float64")
     frame = pd.concat([frame, cells, metrics.sort_index(axis=1).add_prefix("metric_")], axis=1)
+    if store:
+        frame = pd.concat([frame, _values(store, raw)], axis=1)
     return frame[[*_FIRST, *(name for name in frame.columns if name not in _FIRST)]]
+
+
+def _values(store: Store, raw: pd.DataFrame) -> pd.DataFrame:
+    """It has no columns if no values were compared."""
+    known = {name: values_by_run(store, name) for name in set(raw["scenario"])}
+    if not any(known.values()):
+        return pd.DataFrame(index=raw.index)
+    rows = [known[name].get(run, {}) for name, run in zip(raw["scenario"], raw["id"], strict=True)]
+    values = pd.DataFrame(rows, columns=sorted(_VALUES), dtype=object)
+    return values.astype(_VALUES).add_prefix("value_")
 
 
 def _cells(encoded: Iterable[str]) -> pd.DataFrame:

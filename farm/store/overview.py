@@ -1,6 +1,7 @@
 """Read-only questions about the whole store, for reports."""
 
 import re
+from typing import Any
 
 from farm.model.scenario import Scenario
 from farm.store.database import Store
@@ -25,7 +26,9 @@ def run_ids(store: Store) -> list[str]:
 
 
 def finding_ids(store: Store) -> set[int]:
-    return {number for (number,) in store.query("SELECT id FROM documents WHERE kind = 'finding'")}
+    """Of the searches, and of the comparisons of values."""
+    rows = store.query("SELECT id FROM documents WHERE kind IN ('finding', 'values')")
+    return {number for (number,) in rows}
 
 
 def index_addresses(store: Store) -> set[str]:
@@ -36,6 +39,33 @@ def index_addresses(store: Store) -> set[str]:
         last = rows[-1][0]
         found.update(_ORIGIN.findall(b"".join(body for _, body in rows)))
     return {address.decode() for address in found}
+
+
+def values_by_run(store: Store, scenario: str) -> dict[str, dict[str, Any]]:
+    """For each run, what the newest comparison of values that used it says of its version."""
+    found: dict[str, dict[str, Any]] = {}
+    for stored in reversed(store.value_histories(scenario)):
+        history = stored.value
+        for each in history.versions:
+            is_steady = each.state == "steady"
+            facts = {
+                "comparison": stored.id,
+                "state": each.state,
+                "group": None if each.group is None else each.group + 1,
+                "reference": history.reference if is_steady else None,
+                "differs": any(distance.differs for distance in each.distances) if is_steady else None,
+                "max_abs": each.max_abs,
+                "max_rel": each.max_rel,
+                "rtol": history.tolerance.rtol,
+                "atol": history.tolerance.atol,
+            }
+            found |= dict.fromkeys(each.runs, facts)
+    return found
+
+
+def value_columns(facts: dict[str, dict[str, Any]]) -> list[str]:
+    """`facts` is from `values_by_run`. As with a metric, there are no columns until there are values."""
+    return sorted(f"value_{name}" for name in next(iter(facts.values()), ()))
 
 
 def metric_names(store: Store, scenario: str) -> list[str]:

@@ -11,8 +11,10 @@ from farm.model.finding import Finding, Point, Transition
 from farm.model.run import Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB
+from farm.model.values import Tolerance, ValueHistory
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
+from farm.oracles.values.history import history_of, observe
 
 PLACE = Place("docker", "sha256:" + "0" * 64, "A made-up processor", 2, 16 * GIB, 0)
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(4)]
@@ -95,6 +97,17 @@ def finding_of(results, versions, **more):
     return replace(
         finding, **{"transitions": tuple(transitions), "inferred": inferred, "command": command, **more}
     )
+
+
+def history_from(store, scenario, printed, tolerance=None):
+    """Stores two runs of each version. `printed` gives it a text, an outcome, or a pair of them."""
+    tolerance, observed = tolerance or Tolerance(), []
+    for version, both in printed.items():
+        both = both if isinstance(both, tuple) else (both, both)
+        outcomes = [Outcome(0, stdout=each) if isinstance(each, str) else each for each in both]
+        results = [add(store, scenario, version, outcome) for outcome in outcomes]
+        observed.append(observe(version, results, scenario.code, tolerance))
+    return history_of(ValueHistory(scenario.name, tolerance, (), axis="tensorflow"), observed)
 
 
 def fill(store, scenarios, runs):

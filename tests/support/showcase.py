@@ -8,7 +8,7 @@ from farm.model.run import Library, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.store.database import Entry
-from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, outcome_of
+from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, history_from, outcome_of
 
 FIVE = ("2.9.3", "2.14.0", "2.16.1", "2.17.0", "2.21.0")
 CODE = "import tensorflow as tf\n\n# Lists the devices.\nprint(tf.config.list_physical_devices('GPU'), 1)\n"
@@ -84,6 +84,18 @@ def timed(store):
     store.add_finding(scenario, replace(finding, metric="time_augment", unit="s"))
 
 
+def compared(store):
+    scenario = Scenario("loss", CODE + "# loss\n", "The loss changes")
+    printed = {
+        "2.9.3": f"{NASTY} 1.5\n{list(range(500))}",
+        "2.14.0": f"{NASTY} nan\n{list(range(500))}\n<script>alert(1)</script>",
+        "2.16.1": ("0.25", "0.75"),
+        "2.17.0": Outcome(1, raised=Raised("Error", NASTY)),
+        "2.21.0": f"{NASTY} 2.5\n{list(range(1, 501))}",
+    }
+    store.add_values(scenario, replace(history_from(store, scenario, printed), notes=(NASTY,)))
+
+
 def nasty(store):
     scenario = Scenario(
         f"=../{NASTY}", f"# {NASTY}\n", NASTY, "javascript:alert(1)", files={NASTY: b""}, metric=r"\$(\d+)\$"
@@ -102,6 +114,7 @@ def fill(store):
     bisected(store)
     stacks(store)
     timed(store)
+    compared(store)
     needs = Scenario("dataset", CODE + "# dataset\n", "A convolution inside Dataset.map", gpu="require")
     results += [add(store, needs, version, Outcome(skip="needs a GPU")) for version in FIVE]
     flaky = Scenario("flaky", CODE + "# flaky\n", "A snapshot segfaults")

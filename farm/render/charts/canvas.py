@@ -55,8 +55,8 @@ _PNG_SCALE = 1.5
 class Canvas:
     """One pair of axes over versions. Labels are plain text, which is several times quicker than ticks."""
 
-    def __init__(self, title: str, axis: str, versions: Sequence[str], width: int) -> None:
-        self.width, self.left, self.right = width, 76, 16
+    def __init__(self, title: str, axis: str, versions: Sequence[str], width: int, left: int = 76) -> None:
+        self.width, self.left, self.right = width, left, 16
         self.figure = Figure(dpi=72 * _PNG_SCALE, facecolor=COLOURS["card"])
         self.axes: Axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()

@@ -9,16 +9,21 @@ from matplotlib.ticker import MaxNLocator
 from farm.model.verdict import VERDICTS
 from farm.oracles.timing import format_value
 from farm.render.charts.canvas import COLOURS, MARKERS, NARROW, TEXT, WIDE, Canvas, style
-from farm.render.charts.plots import Bisection, Measured, Trend
+from farm.render.charts.differences import Differences
+from farm.render.charts.draw_differences import differences_canvas
+from farm.render.charts.plots import Bisection, Measured, Plot, Trend
 
 LOG_FROM = 8  # the ratio of largest to smallest value
 _SERIES_MARKERS = "osvP*h"
 
 
-def draw(plot: Bisection | Trend, href: Callable[[str], str | None]) -> tuple[str, bytes]:
+def draw(plot: Plot, href: Callable[[str], str | None]) -> tuple[str, bytes]:
     """The chart as SVG and as PNG. `href` gives the address of a run's page."""
     with style():
-        canvas = _bisection(plot) if isinstance(plot, Bisection) else _trend(plot)
+        if isinstance(plot, Differences):
+            canvas = differences_canvas(plot)
+        else:
+            canvas = _bisection(plot) if isinstance(plot, Bisection) else _trend(plot)
         return canvas.svg(href), canvas.png()
 
 

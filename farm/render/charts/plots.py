@@ -13,6 +13,7 @@ from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, is_nightly
 from farm.oracles.timing import WARMUP, Metric, metric_of
 from farm.render.agreement import searched_verdicts, verdict_shown
+from farm.render.charts.differences import Differences
 from farm.render.evidence import Evidence, lines_along
 from farm.render.status import Mark, finding_marks
 from farm.render.words import RAN, axis_title
@@ -75,9 +76,14 @@ class Trend:
     alone: bool = True  # whether its runs had the machine to themselves
 
 
+Plot = Bisection | Trend | Differences
+
+
 def finding_plots(finding: Finding, evidence: Evidence) -> list[Bisection | Trend]:
     """One for the releases, and one for the nightlies if the search went on into them."""
     plots: list[Bisection | Trend] = []
+    if finding.by_values:  # its verdicts say nothing
+        return plots
     releases = finding_marks(finding)
     nightlies = finding_marks(finding, nightlies=True)
     for marks in (releases, nightlies if nightlies != releases else ()):
