@@ -47,6 +47,13 @@ _LACKS_AN_ERROR = re.compile(
     re.MULTILINE,
 )
 _RAISES_NOTHING = re.compile(r"(?i)(?:not|n't|fails to) (?:raise|throw|reject)|silently accept")
+_STARTS_WITH_ERROR = re.compile(r"(?:BUG: )?\w*(?:Error|Exception)\b")
+_NAMES_AN_ERROR = re.compile(rf"^{_STARTS_WITH_ERROR.pattern}|\w[a-z]Error\b|\b(?:[Rr]aises|[Tt]hrows)\b")
+_RUNS_THROUGH = re.compile(
+    r"(?i)\b(?:no|without(?: an?y?)?) (?:error|exception)|\bsucce(?:ed|ss)|\bsilently\b"
+    r"|\bbut\b.*\b(?:returns|runs)\b"
+)
+_ENDS_BADLY = re.compile(r"(?i)\b(?:crash|abort|seg(?:mentation)? ?fault|hang|check.?fail)")
 _WARNS = re.compile(r"(?i)\b\w*warn(?:s|ed|ings?)?\b")
 
 
@@ -58,9 +65,11 @@ class Complaint:
     grows: bool  # the memory of the process
     grows_on_gpu: bool
     fails: bool
+    title_says_error: bool
     dies: bool
     lacks_an_error: bool  # bad input is accepted
     lacks_an_error_in_title: bool  # a pasted exception then shows what should have happened
+    runs_through: bool  # something ends without an error
     warns: bool
 
 
@@ -72,16 +81,22 @@ def complaint_in(prose: str) -> Complaint:
 
     grows = [line for line in lines if asserted(_GROWS, line.replace("memory growth to", ""))]
     on_gpu = any(map(_GPU_MEMORY.search, grows))
+    # A title that names another kind of bug outweighs a "differs" or a "wrong" further down.
+    title = lines[0] if len(lines) > 1 else ""
+    title_says_error = bool(asserted(_NAMES_AN_ERROR, title))
+    decisive = title if title_says_error or _SLOW.search(title) else prose
     return Complaint(
-        wrong_value=bool(_WRONG_VALUE.search(prose)),
+        wrong_value=bool(_WRONG_VALUE.search(decisive)) and not _STARTS_WITH_ERROR.match(title),
         doubts_a_value=bool(_DOUBTS_A_VALUE.search(prose)),
         slow=says(_SLOW),
         grows=bool(grows) and not on_gpu,
         grows_on_gpu=on_gpu,
         fails=says(_FAILS),
+        title_says_error=title_says_error,
         dies=says(_DIES),
-        lacks_an_error=bool(_LACKS_AN_ERROR.search(prose)),
+        lacks_an_error=bool(_LACKS_AN_ERROR.search(prose)) and not _ENDS_BADLY.search(prose),
         lacks_an_error_in_title=bool(_RAISES_NOTHING.search(lines[0])),
+        runs_through=bool(_RUNS_THROUGH.search(prose) or _RAISES_NOTHING.search(prose)),
         warns=says(_WARNS),
     )
 

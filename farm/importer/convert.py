@@ -81,7 +81,7 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
     output = [*opening.output, f"Title: {report.title}"]
     if own is not opening and symptom_of(own.output, prose, script).origin == FROM_LOG:
         output = own.output  # the comment with the reproducer has a log of its own
-    prepared = prepare(script, output, own.pasted, prose, _reader(environment))
+    prepared = prepare(script, output, own.pasted, prose, _reader(environment, script))
     symptom, references = prepared.symptom, prepared.references
     dependencies = references.applied_to(environment.dependencies)
     need = gpu_need(script, prose, output, symptom)
@@ -122,11 +122,13 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
     )
 
 
-def _reader(environment: Environment) -> Reader:
+def _reader(environment: Environment, script: str) -> Reader:
     package, versions = environment.package, environment.versions
     modules = set(subject_named(package).modules if package else environment.requirements.unknown)
     if modules & _ONE_FAMILY:
         modules |= _ONE_FAMILY
+    if backend := re.search(r"KERAS_BACKEND\W+(jax|torch|numpy)", script):
+        modules = modules - {"tensorflow"} | {backend[1]}
     releases = [versions.reported.get(package or ""), *map(versions.packages.get, modules), *versions.also]
     return Reader(modules, list(filter(None, releases)))
 

@@ -10,6 +10,17 @@ from farm.importer.flow import imports_one_of, reached_from, root_name, statemen
 from farm.model.source import FUNCTIONS, called_name, find_all, last_name
 
 _PRINTS = ("print", "display", "pprint")
+_MAKE_DATA = (
+    "constant",
+    "convert_to_tensor",
+    "Variable",
+    "array",
+    "tensor",
+    "ones",
+    "zeros",
+    "numpy",
+    "float",
+)
 # Calls that return nothing, or something long that nobody reads.
 _NOT_SHOWN = re.compile(
     r"(?:set|enable|disable|experimental_enable|assert|save|load|write|allocate|register|use|clear|reset)\w*"
@@ -39,6 +50,8 @@ class Print:
     is_random: bool
     is_about_machine: bool  # a version, a device, a time
     uses_subject: bool
+    is_input: bool  # it shows data as the script wrote it down
+    is_shape: bool  # it shows only a shape, a length or a type
 
 
 def prints_in(nodes: list[ast.stmt], subject: Collection[str]) -> list[Print]:
@@ -46,6 +59,7 @@ def prints_in(nodes: list[ast.stmt], subject: Collection[str]) -> list[Print]:
     calls = find_all(ast.Call, *nodes)
     random = reached_from(set(_unseeded(calls)).__contains__, nodes)
     of_machine = reached_from(_asks_the_machine, nodes)
+    computed = reached_from(_computes, nodes)
     of_subject = reached_from(imports_one_of(subject), nodes)
     functions = [node for node in statements_in(nodes) if isinstance(node, FUNCTIONS)]
     in_functions = set(find_all(ast.stmt, *functions))  # their arguments may come from anywhere
@@ -62,6 +76,8 @@ def prints_in(nodes: list[ast.stmt], subject: Collection[str]) -> list[Print]:
                     is_random=may_be_random and not _shows_only_a_shape(node),
                     is_about_machine=node in of_machine,
                     uses_subject=node in of_subject or node in in_functions,
+                    is_input=node not in computed and node not in in_functions,
+                    is_shape=_shows_only_a_shape(node),
                 )
             )
     return found
@@ -149,6 +165,12 @@ def _unseeded(calls: list[ast.Call]) -> list[ast.Call]:
         if is_random:
             found.append(call)
     return found
+
+
+def _computes(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return called_name(node) not in (*_PRINTS, *_MAKE_DATA)
+    return isinstance(node, ast.BinOp | ast.Compare | ast.Subscript | ast.For)
 
 
 def _asks_the_machine(node: ast.AST) -> bool:

@@ -53,7 +53,7 @@ def without_references(script: str, subject: Collection[str], log: str) -> Refer
         separated = _with_separate_imports(found.script, module)
         nodes = parse(separated) or []
         theirs = reached_from(imports_one_of([module]), nodes)
-        is_needed = re.search(rf"KERAS_BACKEND\W+{module}", script) or f"site-packages/{module}/" in log
+        is_needed = f"site-packages/{module}/" in log
         if not theirs or is_needed:
             continue
         ours = reached_from(imports_one_of(subject), nodes)

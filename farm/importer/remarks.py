@@ -28,13 +28,16 @@ def remarks_on(prints: list[Print], script: str, pasted: list[Pasted], reader: R
         below = lines[end:number]
         introduces_the_next = bool(below and lines[number].strip())
         below = [line.strip() for line in below or last.get(ast.unparse(each.statement), [])]
-        text = " ".join(line.lstrip("# ") for line in below if line.startswith("#"))
+        text = "\n".join(line.lstrip("# ") for line in below if line.startswith("#"))
+        text = re.sub(r"\n(?=[A-Z][a-z]+[ :])", "; ", text).replace("\n", " ")
         stated = reader.stated_in(comments.get(end, ""), is_comment=True)
         if not introduces_the_next or re.match(
-            r"(?i)[\W\d]|out|prints|tf\.|array|tensor\(|true|false|nan", text
+            r"(?i)[\W\d]|out|expect|actual|prints|tf\.|array|tensor\(|true|false|nan", text
         ):
             more = reader.stated_in(text[:5000], is_comment=True)
-            stated = Stated(stated.seen + more.seen, stated.expected + more.expected)
+            stated.seen += more.seen
+            stated.expected += more.expected
+            stated.is_emphasised |= more.is_emphasised
         if stated.seen or stated.expected:
             found[each] = stated
     return found

@@ -21,6 +21,7 @@ _VALUE = regex.compile(
     r"|\((?:(?:\d++|None), ?)++(?:\d++|None)?\)"
     rf"|\(?{_NUMBER}[-+](?:{_NUMBER}|nan|inf)j\)?|{_NUMBER}j?(?![\w%/]|[.,-]\d)"
     rf"|[-+]?(?i:nans?|inf(?:inity|s)?)\b|(?:True|False|None|NaT)\b|(?:(?:tf|np|jnp|torch)\.)?{DTYPE}\b"
+    r"|^(?:object|bool|category|datetime64\[\w+\])(?!\w| [a-z])"
     r")"
 )
 _FILLER = (
@@ -46,19 +47,24 @@ _AFTER_A_NUMBER = re.compile(
 _CLAUSE_END = re.compile(r"[.!?;] |\b(?:but|while|whereas|however|although|though|yet)\b", re.IGNORECASE)
 _IS_FINE = re.compile(
     r"(?i)\b(?:used to|previous(?:ly)?|before (?:the )?up\w+|older|earlier|works|worked|fine|ok"
-    r"|good|reference|correct(?:ly)?|as expected)\b"
+    r"|good|reference|correct(?:ly)?|as expected|docs?|documentation)\b"
 )
 _EXPECTS = re.compile(r"(?i)\b(?:expect\w*|should|ought|desired|want(?:ed)?|supposed)\b")
 _SEES = re.compile(r"(?i)\b(?:actual(?:ly)?|observed|current(?:ly)?|now|got|I (?:get|see))\b")
 IS_WRONG = re.compile(
     r"(?i)\b(?:wrong\w*|incorrect\w*|not correct|bug(?:gy)?|bad|unexpected\w*|broken|instead)\b"
 )
+_IS_ODD = re.compile(r"(?i)\b(?:nan|inf|actual|got|but|why)\b|[!?]")
+_ENDS_WITH_INPUT = re.compile(
+    r"(?i)^\W*(?:(?:for|with|given) )?(?:this |the |my )?(?:following )?(?:inputs?|data)(?: is)?\W*$"
+)
 _LIBRARY = re.compile(
     r"(?i)(?<![\w.])(?:py)?(numpy|np|scipy|torch|jax|python|math(?=\.)|tensorflow|tf|pandas)\b"
 )
 _SHORT_NAMES = {"np": "numpy", "tf": "tensorflow"}
 _RELEASE = re.compile(
-    r"(?i)(?:\b(?:in|on|with|under|for|version|tf|tensorflow|keras)[ =-]*v?|^\W*)(\d+\.\d+)\b"
+    r"(?i)(?:\b(?:in|on|with|under|for|version|tf|tensorflow|keras|numpy|pandas|jax|(?:py)?torch|sklearn|learn)"
+    r"[ =-]*v?|^\W*)(\d+\.\d+)\b"
 )
 
 
@@ -66,6 +72,7 @@ _RELEASE = re.compile(
 class Stated:
     seen: list[str] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)
+    is_emphasised: bool = False  # the words around the value say that it is wrong
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,7 @@ class Reader:
         clause = next((each for each in reversed(_CLAUSE_END.split(words[-300:])) if each.strip(" ,:*")), "")
         if IS_WRONG.search(clause) or (_SEES.search(clause) and not _EXPECTS.search(clause)):
             return "seen"
-        if self.is_about_another(clause):
+        if self.is_about_another(clause) or _ENDS_WITH_INPUT.search(clause):
             return "other"
         return "expected" if _EXPECTS.search(clause) else "other" if _IS_FINE.search(clause) else "seen"
 
@@ -112,6 +119,7 @@ class Reader:
             role = self._role_of_value(before, _CLAUSE_END.split(after)[0], starts_a_comment=starts)
             if role != "other":
                 (stated.seen if role == "seen" else stated.expected).append(_as_printed(found[0]))
+        stated.is_emphasised = bool(stated.expected or IS_WRONG.search(sentence) or _IS_ODD.search(sentence))
         return stated
 
     def _role_of_value(self, before: str, after: str, *, starts_a_comment: bool) -> Role:

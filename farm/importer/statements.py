@@ -27,7 +27,7 @@ _JAVA_IMPORT = re.compile(r"import (?:javax?|org|com|android|androidx)\.")
 _CODE_LIKE = re.compile(
     r"(?:def \w+\(|class \w+[(:]|with [\w.]+\(|for [\w, ()]+ in .*:$|@[\w.]+\(|@tf\.|try:$|print[ (]"
     r"|import [\w.]+(?: as \w+)?(?:$| import)|from [\w.]+ import |[a-z_][\w.]*(?:, ?\w+)* ?= ?[\w.]+\("
-    r"|(?!tf\.Tensor\()[a-z_]\w*(?:\.\w+)+\((?!.*\)[.,]? +[a-z]+ ))"
+    r"|(?!tf\.Tensor\()[a-z_]\w*(?:\.\w+)+\((?!.*\)[.,]? +[a-z]+ |[^()]*\): ))"
 )
 _DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 _FOR_FUNCTIONS = (ast.Return, ast.Break, ast.Continue, ast.Global, ast.Nonlocal)

@@ -57,6 +57,10 @@ _SAYS_CRASH = re.compile(
     r"|silently (?:stops?|exits?|kills?|dies|terminates?)\b|(?:exits|dies|terminates) silently",
     re.IGNORECASE,
 )
+_SHOULD_NOT_CRASH = re.compile(
+    r"(?i)\b(?:should|expect\w*)\b[^.]{0,60}\b(?:error|exception)[^.]{0,30}"
+    r"\b(?:instead of|rather than|not) (?:an? )?(?:crash|abort|seg)"
+)
 _SAYS_KILLED = re.compile(
     r"(?i)\b(?:is|was|gets?|got|being|process|oom)[ -]+\W?killed\b|oom.killer|exceeds the memory limit"
     r"|using all available RAM"
@@ -115,7 +119,8 @@ def _first_symptom(
     # In "Eager raises, but XLA returns a value", the exception is correct, unless it ended the script.
     raised = any(EXCEPTION.match(line.lstrip(" `>")) for line in output)
     compares = complaint.wrong_value and (bool(CATCHES.search(code)) or not raised)
-    compares |= complaint.lacks_an_error_in_title or (complaint.lacks_an_error and value is not None)
+    shows_what_is_accepted = complaint.lacks_an_error and complaint.runs_through and value is not None
+    compares |= complaint.lacks_an_error_in_title or shows_what_is_accepted
     for origin, lines in ((FROM_LOG, output), ("a comment in the code", remarks)):
         found = _crash_or_kill(lines) or (complaint.warns and warning_with_traceback(lines, prose))
         if found := found or (not compares and (_exceptions(lines, code) or _caught_error(lines, code))):
@@ -150,7 +155,8 @@ def _is_the_complaint(value: WrongValue, complaint: Complaint) -> bool:
         return True
     if complaint.dies or complaint.slow or complaint.grows or complaint.grows_on_gpu:
         return False
-    return bool(complaint.doubts_a_value or value.rule.expected) or not (complaint.fails or complaint.warns)
+    says_more = complaint.fails or complaint.title_says_error or complaint.warns
+    return bool(complaint.doubts_a_value or value.rule.expected) or not says_more
 
 
 def _symptom(patterns: list[Pattern], evidence: str, origin: str) -> Symptom:
@@ -298,6 +304,7 @@ def _said(prose: str) -> Found | None:
     lines = prose.split("\n")
     for words, pattern in (
         (_SAYS_CRASH, Pattern("crash")),
+        (_SHOULD_NOT_CRASH, Pattern("crash")),
         (_SAYS_KILLED, Pattern("oom")),
         (_SAYS_RAISES, None),
         (_SAYS_HANG, Pattern("timeout")),

@@ -91,7 +91,7 @@ class _Search:
         self.code = "\n".join(map(ast.unparse, self.nodes))  # without comments
         self.statements = Counter(map(ast.unparse, self.nodes))
         self.prints = prints_in(self.nodes, reader.modules)
-        self.results = [each for each in self.prints if each.uses_subject and not each.is_about_machine]
+        self.results = _results_among(self.prints, prose)
         self.labels: dict[Print, str] = {}  # those that farm adds
         texts = {
             str(node.value).strip()
@@ -159,7 +159,10 @@ class _Search:
         """The prints that may have printed this line. It is empty for a line that is to be left out."""
         labelled = [each for each in self.prints if each.label and line.startswith(each.label)]
         longest = max((each.label for each in labelled), key=len, default="")
-        if self.references.printed(line, longest) or self.reader.names_another_library(longest):
+        is_ours = any(each.uses_subject for each in labelled)
+        if self.references.printed(line, longest) or (
+            self.reader.names_another_library(longest) and not is_ours
+        ):
             return []
         echoed = [e for e in self.prints if output.pasted.is_echo and _is_echoed(e, output.pasted.after)]
         lines = [text for each in run for text in each.lines]
@@ -194,6 +197,9 @@ class _Search:
         return found[0].lower() if found and found[0].lower().lstrip("-") in self.prose.lower() else ""
 
     def from_remarks(self, remarks: dict[Print, Stated], stated: Stated) -> _Choice | None:
+        points_at_one = any(remark.is_emphasised for remark in remarks.values())
+        if not points_at_one and len(remarks) < len(self.results):
+            return None  # the wrong value may be one that has no comment
         seen, expected = [], []
         for each, remark in remarks.items():
             if remark.seen and (not each.is_random or _survives_randomness(remark.seen[0])):
@@ -257,6 +263,14 @@ class _Search:
         numbers = _numbers(line)
         is_long = len(numbers) > 1 or bool(re.search(r"\d{4}|\.\d{3}", line))
         return is_long and " ".join(numbers) not in " ".join(_numbers(self.code))
+
+
+def _results_among(prints: list[Print], prose: str) -> list[Print]:
+    """The prints that may show the wrong value. An input or a shape usually only explains the result."""
+    results = [each for each in prints if each.uses_subject and not each.is_about_machine]
+    about_shapes = re.search(r"(?i)\b(?:shape|d?type|dimension|rank|length|size)s?\b(?!=)", prose)
+    computed = [each for each in results if not each.is_input and (about_shapes or not each.is_shape)]
+    return computed or results
 
 
 def _fits(expected: list[str], seen: list[str]) -> bool:

@@ -60,7 +60,7 @@ def test_the_wrong_value_is_told_from_the_others(after, expected):
         ("print(tf.sign(2.0))\n# Output: 0.0", ("0.0", None)),
         ('print(tf.sign(2.0).numpy())\n"""\n0.0\n"""', ("0.0", None)),
         ("y = tf.sign(2.0)  # returns None, and should be 1.0", ("None", "1.0")),
-        ('print("a", tf.sign(0.0))\nprint("b", tf.sign(2.0))  # 0.0', ("b ... 0.0", None)),
+        ('print("a", tf.sign(0.0))\nprint("b", tf.sign(2.0))  # 0.0 is wrong', ("b ... 0.0", None)),
     ],
 )
 def test_a_value_in_a_comment(code, found):
@@ -81,6 +81,9 @@ def test_a_value_in_a_comment(code, found):
         ("x = tf.random.normal([2])\nprint(x.shape)\nprint(tf.abs(x))", fence("(2,)\n[0.1234 0.5678]")),
         ("print(tf.keras.layers.Dense(1)(tf.ones([1, 1])))", "It gives 0.1234."),
         ("print(tf.sign(0.0))\nprint(tf.sign(2.0))\nprint(tf.sign(3.0))", "It returns 0."),
+        ("x = tf.constant([1, 2])\nprint(x)\nprint(tf.abs(x))", f"For this input:\n{fence('[1 2]')}"),
+        ("x = tf.ones([2])\nprint(x.shape)  # (2,)\nprint(tf.abs(x))", "The values are wrong."),
+        ("print(tf.abs(1))  # 1\nprint(tf.abs(2))", "The values are wrong."),
     ],
 )
 def test_what_would_mislead_is_no_symptom(code, after):
@@ -98,6 +101,19 @@ def test_what_would_mislead_is_no_symptom(code, after):
 )
 def test_of_a_random_result_only_what_every_run_shows_is_kept(title, pasted, match):
     assert values(report("print(tf.sqrt(np.random.randn(2)))", fence(pasted), title)) == (match, None)
+
+
+@pytest.mark.parametrize(
+    ("title", "words", "kind"),
+    [
+        ("Error for inputs of different shapes", "", "exception"),
+        ("A misleading message", "It should raise an error that names the axis.", "exception"),
+        ("A bad index", "XLA should raise an error too, but it returns a value.", "value"),
+    ],
+)
+def test_a_value_that_was_printed_before_an_exception(title, words, kind):
+    log = fence("[1.5 2.5]\nTraceback (most recent call last):\nValueError: the axis is out of range")
+    assert scenario(report(ONE_PRINT, f"{words}\n{log}", title)).rule.symptom[0].kind == kind
 
 
 def test_seeded_numbers_are_not_random():

@@ -53,16 +53,21 @@ def places_of(pasted: str, outcome: Outcome) -> Iterator[str]:
     wanted = lines_of(clean(pasted))
     labels = [line.text.split()[0] for line in wanted]
     digits_only = _has_near_twins([number for line in wanted for number in line.numbers])
-    for text in (outcome.stdout, own_lines(outcome.stderr, labels)) if wanted else ():
-        printed = lines_of(clean(text))
-        found: list[int] = []
-        for index, line in enumerate(printed):
-            if _holds(line, wanted[len(found)], digits_only=digits_only):
-                found.append(index)
-            if len(found) == len(wanted):
-                if not _has_more_rows(printed, found):
-                    yield " ".join(printed[found[0]].text.split())[:200]
-                found = []
+    out, err = (lines_of(clean(text)) for text in (outcome.stdout, own_lines(outcome.stderr, labels)))
+    # The order between the two streams is not known.
+    places = (list(_places(wanted, lines, digits_only=digits_only)) for lines in (out + err, err + out))
+    return iter(max(places, key=len) if wanted else ())
+
+
+def _places(wanted: list[Line], printed: list[Line], *, digits_only: bool) -> Iterator[str]:
+    found: list[int] = []
+    for index, line in enumerate(printed):
+        if _holds(line, wanted[len(found)], digits_only=digits_only):
+            found.append(index)
+        if len(found) == len(wanted):
+            if not _has_more_rows(printed, found):
+                yield " ".join(printed[found[0]].text.split())[:200]
+            found = []
 
 
 def _has_more_rows(printed: list[Line], found: list[int]) -> bool:
