@@ -111,11 +111,15 @@ def import_(
 def _account_text(account: "Imported") -> str:
     """What the importer took and what it guessed."""
     from farm.render.words import axis_name
+    from farm.subjects import subject_named
 
     symptom, reported = account.symptom, account.versions.reported
     versions = [f"{axis_name(axis)} {version}" for axis, version in reported.items()]
     if account.package and account.package not in reported:
         versions.insert(0, f"no {axis_name(account.package)} version found")
+    partner = account.package and subject_named(account.package).partner
+    if partner and partner in account.versions.packages:
+        versions.append(f"{axis_name(partner)} {account.versions.packages[partner]}")
     if symptom.rule.symptom:
         seen = f"{symptom.rule}, from {symptom.origin}"
     elif symptom.unseen:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_LABEL_END = r"\**(?: ?\([^)]{0,60}\))?[*_?` \t]*(?:[:=|-]|\bis\b)?[*_`\"' \t|:]*(?P<value>.*)"
+_LABEL_END = r"\**(?: ?\([a-z][^)]{0,90}\))?[*_?` \t]*(?:[:=|-]|\bis\b)?[*_`\"' \t|:]*(?P<value>.*)"
 _WORKS = re.compile(
     r"(?i)(?<![\\/])\b(?:works?|worked|working|fine|ok|okay|good|pass(?:es|ed)?|fixed|unaffected"
     r"|it (?:was|gave|returned|printed)(?! (?:also|seen|found|tested|built|installed|introduced))"

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from farm.importer import fields
 from farm.importer.names import aliases_of
-from farm.model.versions import version_key
+from farm.model.versions import minor_of, version_key
 from farm.subjects import SUBJECTS
 from farm.subjects.subject import Subject
 
@@ -19,6 +19,9 @@ _UPGRADE = re.compile(
     r"(?i)\b(?:(?:up|down)grad|updat|migrat|switch|mov|bump)\w* (?P<before>(?:[\w-]+ ){0,3}?)from"
     r" (?P<name>(?:[a-z][\w-]*[ =]{1,2}){0,2})v?(?P<one>\d+\.\d[\w.]*) to (?:[a-z][\w-]*[ =]{1,2}){0,2}v?"
     r"(?P<other>\d+(?:\.\d+)+)"
+)
+_OWN_MACHINE = re.compile(
+    r"(?i)\b(?:I|we)(?: am|'m| are|'re)? (?:currently )?(?:us(?:e|ing)|run(?:ning)?|on)\b"
 )
 _WORKAROUND = re.compile(r"(?i)downgrad|revert|roll(?:ed|ing)? back|going back")
 
@@ -58,10 +61,11 @@ class _Reader:
         others = [_spellings(each) for each in SUBJECTS.values() if each.name != subject.name]
         others += [word for word in _NEIGHBOURS.split() if word != subject.name]
         # A number such as 3.11 with no name before it is more likely to be Python's.
-        major = "[012]" if subject.name == "tensorflow" else r"\d{1,4}"
+        major = "[12]" if subject.name == "tensorflow" else r"\d{1,4}"
         self.bare = "[12]" if subject.name == "tensorflow" else r"(?!3\.(?:[6-9]|1\d))\d"
         self.label = (
             rf"{name}(?:-[cg]pu|/python|/jaxlib)?[ _-]?ver(?:sions?|\.)(?: information| are you using)?"
+            rf"|{name} (?:library|installation)(?= \()"
         )
         self.row = re.compile(rf"(?i)(?:\[pip3?\]|\[conda\]|\W*) *{name}{_BUILDS} *(?:[:|]|==?|  ) *(\d.*)")
         self.mention = re.compile(
@@ -75,9 +79,16 @@ class _Reader:
             r"|\b3\.\d+\.\d+\S* [(|].*|\+[\w.]+"  # Python's own sys.version, and the label of a build
         )
 
-    def in_fields(self, lines: list[str]) -> list[str]:
-        """A form's field, then the rows of a dump of versions."""
-        return [*fields.field(lines, self.label), *self.in_rows(lines)]
+    def on_the_machine(self, lines: list[str]) -> list[str]:
+        """What the reporter has, by a dump of versions, a line that prints it, or "I am using"."""
+        named = self.in_rows(lines)
+        for above, line in pairwise(["", *filter(fields.has_text, lines)]):
+            if shown := self.printed.search(above):
+                named += re.findall(r"^\W*(?:Out\S+ \W?)?(\d+\.\d[\w.+-]*)", shown[1] or line)
+            if said := _OWN_MACHINE.search(line):
+                sentence = line[said.end() :].partition(". ")[0]
+                named += [] if fields.says_it_works(sentence) else self.mention.findall(sentence)[:1]
+        return named
 
     def in_rows(self, lines: list[str]) -> list[str]:
         rows = [found[1].split()[0] for found in map(self.row.match, lines) if found]
@@ -86,9 +97,7 @@ class _Reader:
     def in_sentences(self, lines: list[str], *, implied: bool) -> list[str]:
         """The versions that are named outside a form's fields, except those on which the script works."""
         named = []
-        for above, line in pairwise(["", *filter(fields.has_text, lines)]):
-            if shown := self.printed.search(above):
-                named += re.findall(r"^\W*(?:Out\S+ \W?)?(\d+\.\d[\w.+-]*)", shown[1] or line)
+        for line in lines:
             is_template_or_log = re.search(r"TF [12]\.0: `?python|site-packages|\.cc:\d|(?i:deprecat)", line)
             if re.search(r"\d\.\d", line) and self.mention.search(line) and not is_template_or_log:
                 clauses = (each for each in fields.affected(line) if not _WORKAROUND.search(each))
@@ -146,23 +155,47 @@ def releases_in(
 ) -> Releases:
     """`installed` is how pip was asked for the package. With `implied`, a bare version is the package's."""
     reader = _Reader(subject)
-    in_fields = reader.in_fields(lines)
-    values = (*in_fields, installed, *reader.in_sentences(lines, implied=implied))
-    found = next(filter(None, map(reader.read, values)), Releases())
+    in_fields = list(fields.field(lines, reader.label))
+    own = reader.on_the_machine(lines)
+    values = (
+        *in_fields,
+        *reader.in_rows(lines),
+        installed,
+        *reader.in_sentences(lines, implied=implied),
+        *own,
+    )
+    first = next(filter(reader.read, values), "")
+    # People leave the form's example in its field, or forget what they have installed.
+    others = [value for value in own[:5] if _is_another_minor(reader.read(first), reader.read(value))]
+    found = reader.read(", ".join((first, *others))) or Releases()
     undated = any(re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", each) for each in (*in_fields, installed))
     if not found.failed and undated:
         found.approximate = True
         found.guesses.append("it was seen on an undated nightly, so no version is recorded")
 
-    said = (*reader.in_fields(working_lines), *reader.working(lines, implied=implied))
+    said = (
+        *fields.field(working_lines, reader.label),
+        *reader.in_rows(working_lines),
+        *reader.working(lines, implied=implied),
+    )
     good = [each.failed for each in map(reader.read, said) if each and each.failed]
     found.worked = _nearest_before(found.failed, good)
     return found
 
 
+def _is_another_minor(one: Releases | None, other: Releases | None) -> bool:
+    if not (one and one.failed and other and other.failed):
+        return False
+    return minor_of(other.failed) not in map(minor_of, (one.failed, *one.also))
+
+
+def _may_be_one(one: str, other: str) -> bool:
+    return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
+
+
 def _nearest_before(failed: str | None, good: list[str]) -> str | None:
     """If none is older than the release that failed, the oldest of the later ones."""
     if failed:
-        good = [each for each in good if not f"{failed}.".startswith(f"{each}.")]
+        good = [each for each in good if not _may_be_one(failed, each)]
     older = [each for each in good if not failed or version_key(each) < version_key(failed)]
     return max(older, key=version_key) if older else min(good, key=version_key, default=None)
