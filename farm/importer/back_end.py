@@ -24,7 +24,7 @@ def named_in(text: str) -> str | None:
     """The one in the traceback, or else the first that is not said to work."""
     if frame := _IN_TRACEBACK.search(text):
         return frame[1]
-    lines = (line[:400] for line in re.sub(r"(?i)(back ?end\W{0,3})\n\s*", r"\1: ", text).split("\n"))
+    lines = (line[:400] for line in re.sub(r"(?i)(back ?end[*:]{0,3})\n\s*", r"\1: ", text).split("\n"))
     for clause in (clause for line in lines if "end" in line.lower() for clause in affected(line)):
         if found := _IN_WORDS.search(clause):
             name = (found[1] or found[2]).lower()

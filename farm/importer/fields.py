@@ -68,7 +68,7 @@ def field(lines: list[str], label: str) -> Iterator[str]:
 
 
 def has_text(line: str) -> bool:
-    return not re.fullmatch(r"\s*(?:`{3,}[\w-]*|`*)\s*", line)
+    return not re.fullmatch(r"`{3,}[\w-]*|`*", line.strip())
 
 
 def after(pattern: str, lines: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ _DESCRIBE = re.compile(r"v?(\d\.\d+\.\d+)(?:-(?:rc|alpha|beta)\d+)?-(\d+)-g[0-9a
 _EARLY = r"(?P<early>[.-]?(?:dev(?P<day>\d{8})?|rc|alpha|beta|[ab]\d)|[ -]?nightly)?"
 _BUILDS = r"(?:[-_](?:gpu|cpu|nightly|intel|macos))*"
 _NEIGHBOURS = "python cuda cudnn addons tfp metal jaxlib scipy ubuntu debian centos macos gcc bazel"
+_EXAMPLES = ("tf 2.8", "2.8")  # what TensorFlow's form shows in its empty field
 _UPGRADE = re.compile(
     r"(?i)\b(?:(?:up|down)grad|updat|migrat|switch|mov|bump)\w* (?P<before>(?:[\w-]+ ){0,3}?)from"
     r" (?P<name>(?:[a-z][\w-]*[ =]{1,2}){0,2})v?(?P<one>\d+\.\d[\w.]*) to (?:[a-z][\w-]*[ =]{1,2}){0,2}v?"
@@ -67,7 +68,9 @@ class _Reader:
             rf"{name}(?:-[cg]pu|/python|/jaxlib)?[ _-]?ver(?:sions?|\.)(?: information| are you using)?"
             rf"|{name} (?:library|installation)(?= \()"
         )
-        self.row = re.compile(rf"(?i)(?:\[pip3?\]|\[conda\]|\W*) *{name}{_BUILDS} *(?:[:|]|==?|  ) *(\d.*)")
+        self.row = re.compile(
+            rf"(?i)(?:\[pip3?\]|\[conda\]|\W{{0,20}}) ?{name}{_BUILDS}(?: *[:|=]=?| {{2}}) *+(\d.*)"
+        )
         self.mention = re.compile(
             rf"(?i){name}{_BUILDS}(?:\[[\w-]+\])?[*`]*(?: version)?[ \t:=|>(_*`-]{{0,40}}v?"
             rf"({major}\.\d[\w.+-]*)"
@@ -167,6 +170,7 @@ def releases_in(
     first = next(filter(reader.read, values), "")
     # People leave the form's example in its field, or forget what they have installed.
     others = [value for value in own[:5] if _is_another_minor(reader.read(first), reader.read(value))]
+    first = "" if others and first in _EXAMPLES else first
     found = reader.read(", ".join((first, *others))) or Releases()
     undated = any(re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", each) for each in (*in_fields, installed))
     if not found.failed and undated:

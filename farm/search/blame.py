@@ -98,6 +98,8 @@ class Blamer:
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
+        if found.tied and (alone := _partner_alone(difference, mixer, found.names)):
+            blame = noted(blame, alone)
         put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
         forced = sorted(swaps.dragged_back(found.names) - {*found.names})
         also = f" Version requirements also put back {listing(forced)}." if forced else ""
@@ -208,6 +210,30 @@ class Blamer:
         if finding.metric:
             return max(finding.transitions, key=lambda step: abs(math.log(step.ratio or 1)))
         return finding.transitions[0 if versions[0] == culprit.good else -1]
+
+
+def _partner_alone(difference: Difference, mixer: Mixer, culprits: Sequence[str]) -> str | None:
+    """The older release of the subject often runs with the newer partner, though its pin forbids that."""
+    subject = subject_named(mixer.good.cell.package)
+    partner = subject.partner
+    if not partner or set(culprits) != {subject.name, partner} or difference.graded:
+        return None
+    swaps = mixer.swaps.without_requirement(subject.name, partner)
+    good, bad = (version or "0" for version in swaps.changed[partner])
+    introduced = version_key(good) < version_key(bad)
+    newer, host = (bad, mixer.good) if introduced else (good, mixer.bad)
+    if version_key(newer) < version_key(subject_named(partner).search_from):
+        return None
+    mix = swaps.applying([partner]) if introduced else swaps.reverting([partner])
+    if (subject.name in mix) == introduced:
+        return None  # other pins tie them too
+    if difference.surely_like(mixer.lock(mix)) != ("fail" if introduced else "pass"):
+        return None
+    result = "shows the symptom too" if introduced else "passes too"
+    return (
+        f"The change is in {subject_named(partner).title}: {subject.title} {host.cell.version} {result}"
+        f" when it is given {partner} {newer}, although it does not ask for that version."
+    )
 
 
 def noted(blame: Blame, note: str) -> Blame:

@@ -66,6 +66,15 @@ class Swaps:
     def reverting(self, names: Iterable[str]) -> Mix:
         return frozenset(self.changed) - self.dragged_back(names)
 
+    def without_requirement(self, name: str, need: str) -> "Swaps":
+        """As if one package accepted any version of another."""
+
+        def freed(side: Side) -> Side:
+            others = {each: wanted for each, wanted in side.requires.get(name, {}).items() if each != need}
+            return Side(side.packages, {**side.requires, name: others})
+
+        return Swaps(freed(self.good), freed(self.bad))
+
     def steps(self, names: Iterable[str]) -> Sequence[Mix]:
         """`applying` for each name. A package comes before those that force it to change."""
         return sorted({self.applying([name]) for name in names}, key=lambda mix: (len(mix), sorted(mix)))

@@ -78,7 +78,10 @@ def test_the_answer_says_which_of_the_two_changed(triage, with_keras, version, f
     [answer] = triage(report("keras", version, fails_if))
     assert (answer["package"], answer["status"]) == ("tensorflow", status), answer["reason"]
     assert (answer["finding"]["axis"], changes(answer)) == (axis, found)
-    if axis == "tensorflow":
-        assert [each["package"] for each in answer["finding"]["transitions"][0]["blame"]["culprits"]] == [
-            "keras"
-        ]
+    assert "The change is in Keras" in answer["comment"]
+
+
+def test_a_change_in_tensorflow_is_not_put_down_to_keras(triage, with_keras):
+    [answer] = triage(report("keras", "3.0.0", "keras.tensorflow.V >= (2, 16)"))
+    assert changes(answer) == [("introduced", "2.16.1")]
+    assert "The change is in Keras" not in answer["comment"]
