@@ -146,11 +146,13 @@ TENSORFLOW = Subject(
     ),
     progress_lines=(
         r" *\d+/(?:\d+|Unknown) (?:\[[=>.]*\]|━|- \d+s\b)",
+        r"Epoch \d+/\d+$",
         r"Train on \d+ s",
         r"Train for \d+ s",
     ),
     spellings=(
         (r"(?<=<tf\.Tensor: )id=\d+, ", ""),
+        (r"(params: [\d,]+) \([\d.]+ \w+\)", r"\1"),  # in the summary of a model
         (r"<dtype: '(\w+)'>", r"\1"),
         (r"tf\.Tensor\(\n", "tf.Tensor("),
         # From the form of a REPL to the form of `print`:
