@@ -127,6 +127,8 @@ def run_command(scenario: Scenario, result: Result) -> str | None:
     words = ["farm", "run", *scenario_flags(scenario), *selectors(cell)]
     if (result.run.device == "gpu") != (scenario.gpu != "no") and result.verdict != "skip":
         words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
+    if result.run.outcome.seed is not None:
+        words += ["--seed", str(result.run.outcome.seed)]
     return shlex.join(words)
 
 
