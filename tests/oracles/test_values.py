@@ -28,6 +28,11 @@ def differences(before, after, code="", tolerance=None):
         ("1e-12", "-3e-13"),
         ("[1.0, True]", "[np.float32(1.0), np.True_]"),
         ("(1+2j)", "np.complex64(1+2j)"),
+        ("[2j, 1.5]", "[np.complex128(2j), np.longdouble('1.5')]"),
+        ("(1, 2.)", "np.void((1, 2.0), dtype=[('f0', '<i4'), ('f1', '<f4')])"),
+        ("numpy.timedelta64(3,'s') <class 'numpy.bool_'>", "np.timedelta64(3,'s') <class 'numpy.bool'>"),
+        ("<a.History object at 0x7f1ea9902e10>", "<a.src.History object at 0x7f5beb965890>"),
+        (f"{'=' * 30}\n dense   4\nTotal params: 4", "┏━━┓\n│ dense │ 4 │\n Total params: 4 (16.00 B)"),
         ("int64", "<dtype: 'int64'>"),
         ("array([0, 1, ..., 9])", "array([0, 1, ..., 9], shape=(10,))"),
         ("[1 2\n 3 4]", "[1 2 3\n 4]"),
@@ -85,6 +90,17 @@ def test_on_stderr_only_the_scripts_own_lines_count():
     assert differences({"stderr": "loss 1.0"}, {"stderr": "loss 2.0"}, code)
 
 
+@pytest.mark.parametrize("line", ["x {}", "3 loss: [{}]", "{{'loss': {}}}"])
+def test_a_label_may_be_anywhere_in_a_line_of_stderr(line):
+    code = "tf.print('x', x); tf.print(step, 'loss:', loss)"
+    assert differences({"stderr": line.format(1.5)}, {"stderr": line.format(2.5)}, code)
+
+
+def test_a_training_log_is_no_value():
+    values = values_of(Outcome(stdout="Epoch 1/2\n1/1 - 0s - 148ms/step - loss: 1.2934\n"), "")
+    assert values.is_empty and values.in_progress_bars
+
+
 def saved(array, name="out.npy"):
     file = io.BytesIO()
     np.savez_compressed(file, weights=array) if name.endswith(".npz") else np.save(file, array)
@@ -103,6 +119,12 @@ def test_arrays_compare_by_tolerance_shape_and_type():
     assert differences(saved(ones), "")[0].after == "(not saved)"
 
 
+def test_the_fields_of_a_record_array_get_the_tolerance():
+    one, near, far = (saved(np.array([(1, number)], "i4,f8")) for number in (2, 2 + 1e-9, 3))
+    assert not differences(one, near)
+    assert [each.name for each in differences(one, far)] == ["out.npy:f1"]
+
+
 def test_what_cannot_be_compared_is_refused():
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -112,6 +134,8 @@ def test_what_cannot_be_compared_is_refused():
         ({"saved": {"a.npz": bomb.getvalue()}}, "over 16 MiB"),
         ({"saved": {"a.npy": saved(np.ones(9))["saved"]["out.npy"][:-8]}}, "cannot be read"),
         ({"saved": {"a.npy": b"text"}}, "cannot be read"),
+        ({"saved": {"a.npy": b"\x93NUMPY\x01\x00\x02\x00{("}}, "cannot be read"),
+        ({"stderr": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "raise --output"),
         ({"stdout": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "raise --output"),
     ):
         with pytest.raises(Untestable, match=words):

@@ -4,6 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ from farm.model.run import MAX_SAVED
 from farm.model.units import format_size
 
 Array = NDArray[Any]
+_DAMAGED = (
+    *(ValueError, TypeError, OverflowError, SyntaxError, TokenError),  # from a header
+    *(OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
+)
 
 
 def arrays_in(files: Mapping[str, bytes]) -> dict[str, Array]:
@@ -23,8 +28,9 @@ def arrays_in(files: Mapping[str, bytes]) -> dict[str, Array]:
     for name, content in sorted(files.items()):
         try:
             members = _members(name, content) if name.endswith(".npz") else {name: content}
-            arrays |= {member: _array(member, data) for member, data in members.items()}
-        except (ValueError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            for member, data in members.items():
+                arrays |= _fields(member, _array(member, data))
+        except _DAMAGED as error:
             raise Untestable(f"{name} cannot be read as NumPy's format ({error})") from None
         if sum(array.nbytes for array in arrays.values()) > MAX_SAVED:
             raise _too_large(name)
@@ -39,7 +45,19 @@ def _members(name: str, content: bytes) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_SAVED:
             raise _too_large(name)
-        return {f"{name}:{each.removesuffix('.npy')}": archive.read(each) for each in archive.namelist()}
+        members = {}
+        for member in archive.infolist():
+            # With another method, or with no size given, zipfile would unpack more than the size says.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("NumPy does not compress in this way")
+            with archive.open(member) as file:
+                members[f"{name}:{member.filename.removesuffix('.npy')}"] = file.read(member.file_size)
+        return members
+
+
+def _fields(name: str, array: Array) -> dict[str, Array]:
+    """Each field of a record array is an array of its own, so that its numbers get the tolerance."""
+    return {f"{name}:{field}": array[field] for field in array.dtype.names or ()} or {name: array}
 
 
 def _array(name: str, content: bytes) -> Array:

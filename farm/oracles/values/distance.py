@@ -12,9 +12,11 @@ from farm.model.run import Outcome
 from farm.model.units import format_size
 from farm.model.values import Distance, Tolerance
 from farm.oracles.values.arrays import Array, arrays_in
+from farm.oracles.values.noise import has_values_in_progress_bars
 from farm.oracles.values.printed import Line, printed_by
 
 _MOST_ALIGNED = 2000  # lines. Aligning takes quadratic time, so longer outputs are compared line by line
+_CUT = "\n[farm cut "  # the supervisor puts this in the place of what it left out
 _SHOWN = 140  # characters of a line that differs
 
 
@@ -24,6 +26,7 @@ class Values:
 
     printed: dict[str, list[Line]]
     arrays: dict[str, Array]
+    in_progress_bars: bool = False  # it shows more numbers there, which are not compared
 
     @property
     def is_empty(self) -> bool:
@@ -49,13 +52,15 @@ class Row:
 
 def values_of(outcome: Outcome, code: str) -> Values:
     """Raises Untestable if some of them are lost, since a difference could be in that part."""
-    if "\n[farm cut " in outcome.stdout:
+    printed = printed_by(outcome, code)
+    if _CUT in outcome.stdout or (_CUT in outcome.stderr and "stderr" in printed):
         raise Untestable(
             f"{format_size(outcome.dropped)} of the output was cut: raise --output, or print less"
         )
     if outcome.unsaved:
         raise Untestable(outcome.unsaved)
-    return Values(printed_by(outcome, code), arrays_in(outcome.saved))
+    in_bars = any(map(has_values_in_progress_bars, (outcome.stdout, outcome.stderr)))
+    return Values(printed, arrays_in(outcome.saved), in_bars)
 
 
 def distances(before: Values, after: Values, tolerance: Tolerance) -> tuple[Distance, ...]:

@@ -12,6 +12,10 @@ from farm.oracles.same_failure import lacks_api
 from farm.oracles.values.distance import Values, distances, values_of
 
 NO_VALUES = "the script prints no values and saves no .npy or .npz file"
+_SEEDED = (
+    "Releases can draw different random numbers from one seed."
+    " To rule that out as the cause, give the script fixed inputs and weights."
+)
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,8 @@ def history_of(
     """
     if all(each.values.is_empty for each in observed if each.values):
         skipped = (_as_skipped(each.summary) if each.values else each.summary for each in observed)
-        return replace(blank, versions=tuple(skipped))
-    tolerance = blank.tolerance
+        return replace(blank, versions=tuple(skipped), notes=(*blank.notes, *_warnings(observed)))
+    tolerance, was_seeded = blank.tolerance, blank.seed is not None
     steady = {each.summary.version: each.values for each in observed if each.values and _is_steady(each)}
     oldest: list[str] = []  # of each group
     group: dict[str, int] = {}
@@ -104,7 +108,7 @@ def history_of(
         versions=tuple(summary(each.summary) for each in observed),
         changes=tuple(change(*pair) for pair in changed),
         reference=next(iter(oldest), None),
-        notes=(*blank.notes, *_warnings(observed)),
+        notes=(*blank.notes, *_warnings(observed), *([_SEEDED] if was_seeded and len(oldest) > 1 else [])),
     )
 
 
@@ -122,3 +126,5 @@ def _warnings(observed: Sequence[Observed]) -> Iterator[str]:
             f"On {listing(shortened, 2)}, `...` hides a part of an array, and farm cannot compare that part."
             " Print it with `.tolist()`, or save it with `np.save`."
         )
+    if any(each.values.in_progress_bars for each in observed if each.values):
+        yield "Numbers in progress bars, such as a loss, are not compared. Print those that matter."
