@@ -194,6 +194,6 @@ def _shortened(pieces: Iterable[Piece]) -> Iterator[Piece]:
         if len(text) > 4 * _AROUND:
             # A number that is cut in two would read as another number.
             start, end = text[:_AROUND].rstrip(_IN_A_NUMBER), text[-_AROUND:].lstrip(_IN_A_NUMBER)
-            text = f"{start} … {end}"
+            text = f"{start.rstrip()} … {end.lstrip(', ')}"
         room -= len(text)
         yield text, mark
