@@ -15,7 +15,9 @@ _NOT_SEEN = re.compile(
     r"|\b(?:no|without(?: any?)?) (?:such )?(?:error|problem|issue|crash)"
 )
 BROKEN = re.compile(r"(?i)(?:not|n't|no longer|stopped) work|fail|crash|broke|error|raise|abort")
-CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
+# What a message says of other releases: "will be removed in pandas 3.0".
+HISTORY = re.compile(r"(?i)deprecat|\bremoved (?:in|from)\b|\bcompiled (?:using|against)\b|\brequires\b")
+_CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
 # "With 2.15, it was right" is one clause.
 _OPENING = re.compile(
     r"(?i)\b((?:with|in|on|under|using) (?:[\w-]+[ =]+){0,2}v?\d[\w.]*),(?= (?:it|this|the)\b)"
@@ -28,7 +30,7 @@ def says_it_works(clause: str) -> bool:
 
 
 def clauses_of(line: str) -> list[str]:
-    return CLAUSES.split(_OPENING.sub(r"\1", line))
+    return _CLAUSES.split(_OPENING.sub(r"\1", line))
 
 
 def affected(line: str) -> list[str]:

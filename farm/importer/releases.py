@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from farm.importer import fields
 from farm.importer.names import aliases_of
@@ -15,6 +15,9 @@ _DESCRIBE = re.compile(r"v?(\d\.\d+\.\d+)(?:-(?:rc|alpha|beta)\d+)?-(\d+)-g[0-9a
 _EARLY = r"(?P<early>[.-]?(?:dev(?P<day>\d{8})?|rc|alpha|beta|[ab]\d)|[ -]?nightly)?"
 _BUILDS = r"(?:[-_](?:gpu|cpu|nightly|intel|macos))*"
 _NEIGHBOURS = "python cuda cudnn addons tfp metal jaxlib scipy ubuntu debian centos macos gcc bazel"
+_NOT_PYTHON = r"(?!3\.(?:[6-9]|1\d))"  # a number such as 3.11 is more likely to be Python's
+_MAJORS = {"tensorflow": "[12]", "keras": "[23]"}
+_HEADING = re.compile(r"(?i)#{1,6} (?:installed |python and numpy )?versions:?")
 _EXAMPLES = ("tf 2.8", "2.8")  # what TensorFlow's form shows in its empty field
 _UPGRADE = re.compile(
     r"(?i)\b(?:(?:up|down)grad|updat|migrat|switch|mov|bump)\w* (?P<before>(?:[\w-]+ ){0,3}?)from"
@@ -61,9 +64,8 @@ class _Reader:
         name = rf"(?<![\w.-])(?:{_spellings(subject)})"
         others = [_spellings(each) for each in SUBJECTS.values() if each.name != subject.name]
         others += [word for word in _NEIGHBOURS.split() if word != subject.name]
-        # A number such as 3.11 with no name before it is more likely to be Python's.
-        major = "[12]" if subject.name == "tensorflow" else r"\d{1,4}"
-        self.bare = "[12]" if subject.name == "tensorflow" else r"(?!3\.(?:[6-9]|1\d))\d"
+        major = _MAJORS.get(subject.name, rf"{_NOT_PYTHON}\d{{1,4}}")
+        self.bare = rf"{_NOT_PYTHON}{major}"
         self.label = (
             rf"{name}(?:-[cg]pu|/python|/jaxlib)?[ _-]?ver(?:sions?|\.)(?: information| are you using)?"
             rf"|{name} (?:library|installation)(?= \()"
@@ -93,6 +95,12 @@ class _Reader:
                 named += [] if fields.says_it_works(sentence) else self.mention.findall(sentence)[:1]
         return named
 
+    def under_heading(self, lines: list[str]) -> Iterator[str]:
+        """A bare number in the part of a form that asks for all versions."""
+        for index in (index for index, line in enumerate(lines) if _HEADING.fullmatch(line)):
+            section = takewhile(lambda line: not line.startswith("#"), lines[index + 1 : index + 8])
+            yield from (line for line in section if re.match(rf"\W{{0,2}}v?{self.bare}\.\d", line))
+
     def in_rows(self, lines: list[str]) -> list[str]:
         rows = [found[1].split()[0] for found in map(self.row.match, lines) if found]
         return [", ".join(rows[:5])] if rows else []
@@ -101,9 +109,13 @@ class _Reader:
         """The versions that are named outside a form's fields, except those on which the script works."""
         named = []
         for line in lines:
-            is_template_or_log = re.search(r"TF [12]\.0: `?python|site-packages|\.cc:\d|(?i:deprecat)", line)
+            is_template_or_log = re.search(r"TF [12]\.0: `?python|site-packages|\.cc:\d", line)
             if re.search(r"\d\.\d", line) and self.mention.search(line) and not is_template_or_log:
-                clauses = (each for each in fields.affected(line) if not _WORKAROUND.search(each))
+                clauses = (
+                    each
+                    for each in fields.affected(line)
+                    if not (_WORKAROUND.search(each) or fields.HISTORY.search(each))
+                )
                 named.append(", ".join(version for each in clauses for version in self._in_clause(each)))
         named.sort(key=lambda value: value in ("2.0", "1.0"))
         # These words stand before a version in a sentence. Any other word may be another package's name.
@@ -164,6 +176,7 @@ def releases_in(
         *in_fields,
         *reader.in_rows(lines),
         installed,
+        *reader.under_heading(lines),
         *reader.in_sentences(lines, implied=implied),
         *own,
     )

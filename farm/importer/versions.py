@@ -101,7 +101,9 @@ def _packages(lines: list[str]) -> dict[str, str]:
         name = ""
         for clause in fields.clauses_of(line):
             named = list(_PACKAGE.finditer(clause))
-            affected = not fields.says_it_works(clause) and not _ADVICE.search(clause)
+            affected = not fields.says_it_works(clause) and not (
+                _ADVICE.search(clause) or fields.HISTORY.search(clause)
+            )
             # "It works with NumPy 1.26 but fails with 2.0."
             if affected and name and (bare := _BARE.search(clause)) and fields.BROKEN.search(clause):
                 said.setdefault(name, bare[1])

@@ -188,6 +188,19 @@ def test_pytorch_needs_a_gpu_only_if_the_script_asks(line, gpu):
     assert imported(fence(f"import torch\nx = torch.ones(1)\n{line}") + "GPU 0: Tesla T4").gpu == gpu
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### Versions\n\n2.1.0",
+        "### Python and NumPy Versions:\n\n3.11.4\n2.1.0",
+        "Warning: this will be removed in NumPy 2.5.\nI have numpy 2.1.0",
+        "It was fine in 2.0.2, and is broken in 2.1.0.",
+    ],
+)
+def test_a_version_without_a_dump(text):
+    assert imported(fence("import numpy as np\nnp.f(1)") + text).versions.reported["numpy"] == "2.1.0"
+
+
 def test_a_notebook_about_another_package():
     shown = {"output_type": "execute_result", "data": {"text/plain": "'2.1.4'"}}
     cells = [

@@ -63,7 +63,9 @@ def release_for_partner(context: Context, account: Imported, releases: Sequence[
     """
     partner = partner_of(context, account)
     written = partner and account.versions.packages.get(partner.name)
-    if not partner or not written or not (meant := release_meant(context, partner.name, written)):
+    if not partner or not written or "." not in written:  # "Keras 3" gives no day
+        return None
+    if not (meant := release_meant(context, partner.name, written)):
         return None
     found = context.catalog.index.release(partner.name, meant)
     day = (found and found.date) or ""
