@@ -10,6 +10,7 @@ from farm.model.verdict import Result
 Status = Literal[
     "still broken",
     "fixed",
+    "output changed",
     "caused by a dependency",
     "does not reproduce",
     "needs a GPU",
@@ -18,7 +19,13 @@ Status = Literal[
     "no reproducer",
     "error",
 ]
-ANSWERED: tuple[Status, ...] = ("still broken", "fixed", "caused by a dependency", "does not reproduce")
+ANSWERED: tuple[Status, ...] = (
+    "still broken",
+    "fixed",
+    "output changed",
+    "caused by a dependency",
+    "does not reproduce",
+)
 
 
 @dataclass(frozen=True)

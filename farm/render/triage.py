@@ -63,7 +63,7 @@ def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("report", "reported", "answer", "detail")]
     for triage in sorted(triages, key=lambda t: (t.status != "still broken", not t.can_close, t.status)):
         detail = triage.why
-        if triage.finding and triage.status in ("fixed", "still broken"):
+        if triage.finding and triage.status in ("fixed", "still broken", "output changed"):
             detail = headline(triage.finding)
             if triage.differences:
                 detail += f", with {', '.join(triage.differences)}"

@@ -12,7 +12,8 @@ from farm.model.verdict import Result
 from farm.oracles.judge import judge
 from farm.render.triage import comment
 from farm.search.odds import RUNS_TO_RULE_OUT
-from farm.workflows.triage.rules import Facts, confirmed_by_search, rule_on
+from farm.workflows.triage.facts import Facts
+from farm.workflows.triage.rules import confirmed_by_search, rule_on
 from tests.importer.reading import CODE, imported
 
 LOG = "```\nValueError: the shape is not allowed\n```\n"

@@ -35,9 +35,12 @@ from farm.workflows.importing import Import, import_report, name_of
 from farm.workflows.steps.axes import nearest
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.method import Measure
 from farm.workflows.steps.selection import with_match
 from farm.workflows.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
+from farm.workflows.triage.facts import Facts, Ruling
+from farm.workflows.triage.outputs import Outputs, outputs_of
 from farm.workflows.triage.partner import (
     PartnerSearch,
     partner_of,
@@ -45,14 +48,8 @@ from farm.workflows.triage.partner import (
     release_for_partner,
     with_newest_partner,
 )
-from farm.workflows.triage.rules import (
-    SWALLOWED,
-    Facts,
-    Ruling,
-    about_an_unknown_package,
-    confirmed_by_search,
-    rule_on,
-)
+from farm.workflows.triage.rules import SWALLOWED, about_an_unknown_package, confirmed_by_search, rule_on
+from farm.workflows.triage.slowdown import about_a_slowdown, timing_range
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt", ".ipynb", ".json")
 _FEW_PINS = 2  # more than these make the name of an environment hard to read
@@ -227,7 +224,9 @@ class _Case:
     def answer(self) -> Triage:
         facts = self._gather()
         ruling, finding, blame = rule_on(facts), None, None
-        if ruling.search and (finding := self._bisect(facts)):
+        if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
+            ruling, finding = self._search_without_a_symptom(facts, ruling)
+        elif ruling.search and (finding := self._bisect(facts)):
             if facts.reported is None and not self.along_partner:
                 self.versions = [point.version for point in finding.points if point.verdict == "fail"][-1:]
             # The search has made more runs, and one of them may have failed where the first ones passed.
@@ -253,6 +252,25 @@ class _Case:
             ruling.differences,
         )
 
+    def _search_without_a_symptom(self, facts: Facts, ruling: Ruling) -> tuple[Ruling, Finding | None]:
+        """The script passes, so the search is for a change in its time or in its values."""
+        start = (facts.reported or facts.newest).result.cell
+        if not self.account.symptom.says_slow:
+            context = _from(self.context, start, f"{minor_of(start.version)}..")
+            return ruling, self._search(context, BisectOptions(blame=True, measure=Measure(values=True)))
+        releases = self.context.catalog.candidates(start.package, start)
+        finding = self._search(_from(self.context, start, timing_range(facts, releases)), BisectOptions())
+        return about_a_slowdown(facts, finding) if finding else ruling, finding
+
+    def _search(self, context: Context, options: BisectOptions) -> Finding | None:
+        try:
+            return bisect_in(context, options)
+        except SetupError:
+            raise
+        except InputError as error:  # such as a range of one release
+            self.notes.append(f"There was no search: {error}.")
+            return None
+
     def _blame(self, facts: Facts) -> Blame:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
         context = self.context
@@ -276,12 +294,7 @@ class _Case:
                 self.along_partner.applied_to(context, failing),
                 BisectOptions(self.along_partner.partner.name),
             )
-        try:
-            finding = bisect_in(context, options)
-        except SetupError:
-            raise
-        except InputError as error:  # such as a range of one release
-            self.notes.append(f"There was no search: {error}.")
+        if not (finding := self._search(context, options)):
             return None
         if self.along_partner:
             self.notes.append(self.along_partner.note)
@@ -344,10 +357,19 @@ class _Case:
             also=also,
             unpinned=unpinned,
             python=python,
+            outputs=self._outputs(first, last),
             stand_in=(f"{used} (the report has {self.missing})",) if self.missing else (),
             unmatched=unmatched,
             machine=tuple(machine_differences(self.account, first)),
         )
+
+    def _outputs(self, first: Trial, newest: Trial) -> Outputs | None:
+        if self.named:
+            about_values = bool(self.context.scenario.rule.wrong_values)
+        else:
+            about_values = self.account.symptom.says_wrong_value and first.verdict == "pass"
+        has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
+        return outputs_of(self.context, first, newest) if about_values and has_run else None
 
     def _try_as_reported(self) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
         """The trial with the symptom (or else the likeliest), the other trials, and what did not match."""
@@ -384,6 +406,13 @@ class _Case:
         return next((line[:200] for line in lines if SWALLOWED.search(line)), None)
 
 
+def _from(context: Context, start: Cell, selector: str) -> Context:
+    """For a search that starts at `start`, and covers `selector` unless the user gave a range."""
+    scenario = replace(context.scenario, reported={start.package: start.version})
+    select = {start.package: (selector,), **context.settings.select}
+    return replace(context, scenario=scenario, settings=replace(context.settings, select=select))
+
+
 def _make_first_runs(cases: Sequence[_Case], prober: Prober) -> None:
     """All together, so that the reports share each image while it is in the cache."""
     requests = [
@@ -400,7 +429,8 @@ def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
     """The differences and doubts that the answer itself does not give."""
     if ruling.status != "needs a GPU":
         yield from (f"farm used {each}." for each in facts.differences if each not in ruling.why)
-    yield from (f"{each[0].upper()}{each[1:]}." for each in facts.account.doubts if each not in ruling.why)
+    remarks = (*facts.account.references, *facts.account.doubts)
+    yield from (f"{each[0].upper()}{each[1:]}." for each in remarks if each not in ruling.why)
 
 
 def _learn(scenario: Scenario, reported: Trial) -> Scenario:
