@@ -14,7 +14,8 @@ def report(code, says=WRONG, log="0.75"):
     pasted = f"### Relevant log output\n\n```shell\n{log}\n```\n" if log else ""
     return (
         f"### TensorFlow version\n\n2.14.0\n\n### Current behavior?\n\n{says}\n\n"
-        f"### Standalone code to reproduce the issue\n\n```shell\nimport tensorflow as tf\n{code}\n```\n\n{pasted}"
+        f"### Standalone code to reproduce the issue\n\n```shell\nimport tensorflow as tf\n{code}\n```\n\n"
+        f"{pasted}"
     )
 
 
@@ -40,7 +41,11 @@ def answer(farm):
         (report(later("x", "x * 2"), EXPECTS), "output changed", "not the value that the report expects"),
         (report(later("x", "int('a')")), "output changed", "raises an exception in its place"),
         (report(later("x", "tf.gone")), "fails differently", "does not show a fix"),
-        (report(later("x", "x / 3") + "\nprint(x)"), "output changed", "in fewer places"),
+        (
+            report("for x in (3 / 4, 3 / 4 if tf.V < (2, 17) else 1):\n    print(x)"),
+            "output changed",
+            "in fewer places",
+        ),
         (report(later("x * 2", "x * 2")), "cannot tell", "Its output ends with `1.5`"),
         (report(later("x / 3", "x / 3"), EXPECTS), "does not reproduce", "did not show"),
         (report(later("x", "x / 3"), log=""), "output changed", "2.17.0 prints `0.25`"),
