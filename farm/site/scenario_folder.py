@@ -260,4 +260,6 @@ def _bisect_command(evidence: Evidence) -> str:
     words = ["farm", "bisect", *scenario_flags(scenario)]
     if line and line.axis != (scenario.axis or evidence.results[0].cell.package):
         words += ["--axis", line.axis]
+    if scenario.seed is not None:
+        words += ["--seed", str(scenario.seed)]
     return shlex.join(words)
