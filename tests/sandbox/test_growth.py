@@ -38,6 +38,7 @@ def curve(mebibytes, seconds):
         (lambda t: 300 * (t > 9), 10, "unclear"),
         (lambda t: 300 * t, 2, "unclear"),
         (lambda t: 5 * t, 6, "unclear"),  # as the first steps of a model do
+        (lambda t: 5 * t - 30 * (t > 13), 15, "unclear"),  # a leak, just after garbage was collected
         (lambda t: 100, 2, "unclear"),
     ],
 )

@@ -23,7 +23,7 @@ SAMPLE_SECONDS = 0.05
 IN_A_LOOP = ((3, 64 * MIB, 6), (10, 16 * MIB, 6), (20, 32 * MIB, 4), (30, 64 * MIB, 3))
 AT_THE_LIMIT = ((0.5, 16 * MIB, 6),)
 WITHOUT_A_LOOP = ((15, 512 * MIB, 6),)  # as in one long call of `fit`
-SHORTEST = 3  # seconds, to call memory level
+SHORTEST = 2  # seconds of level memory
 LEVEL = MIB // 16  # for each second
 NOISE = MIB // 4
 
@@ -81,11 +81,13 @@ def grows(samples: list[Sample], seconds: float, size: int, count: int) -> bool:
 
 def is_level(samples: list[Sample]) -> bool:
     halves = split(samples, 2)
-    if not halves:
+    if not halves or duration(samples) < SHORTEST:
         return False
     first, second = ([each[RESIDENT] for each in half] for half in halves)
     allowed = max(NOISE, LEVEL * duration(samples) / 2)
-    return min(second) - min(first) <= allowed and max(second) - max(first) <= allowed
+    # After a large drop, as when garbage is collected, it is too early to say where the floor goes.
+    floor_stays = -allowed - 2 * MIB <= min(second) - min(first) <= allowed
+    return floor_stays and max(second) - max(first) <= allowed
 
 
 def is_idle(samples: list[Sample]) -> bool:
@@ -105,10 +107,9 @@ def trend_of(samples: list[Sample], at_the_limit: bool = False) -> dict[str, Any
     for seconds, size, parts in in_a_loop if is_looping(after_warm_up) else WITHOUT_A_LOOP:
         if grows(after_warm_up, seconds, size, parts):
             return trend("grows", after_warm_up, parts)
-    if samples[-1][TIME] >= SHORTEST:
-        for stretch in (last(samples, 2 / 3), last(samples, 1 / 3)):
-            if is_level(stretch) and not is_idle(stretch):
-                return trend("level", stretch, 2)
+    for stretch in (last(samples, 2 / 3), last(samples, 1 / 3)):
+        if is_level(stretch) and not is_idle(stretch):
+            return trend("level", stretch, 2)
     return trend("unclear", after_warm_up, 3)
 
 
