@@ -117,3 +117,17 @@ def test_a_fast_leak_may_reach_the_limit(any_farm):
 def test_growth_takes_no_match(farm):
     script = farm.script("pass", header='symptom = { kind = "growth", match = "x" }')
     assert farm("run", "--scenario", script, "--tf", "2.14.0").refused(2, "remove `match`")
+
+
+def test_a_search_states_the_slope(farm):
+    leaks = "kept.append(b'x' * (1 << 20) if tf.V >= (2, 15) else None)"
+    script = farm.script(f"import tensorflow as tf\n{loop('while True', leaks)}", header=HEADER)
+    done = farm("bisect", "--scenario", script, "--tf", "2.14.0,2.15.0", "--timeout", "10s")
+    print(done.out, done.err)
+    assert "introduced in 2.15.0" in done.out and "MiB/s" in done.out
+
+
+@pytest.mark.parametrize("python", ["3.7", "3.14"])
+def test_the_oldest_and_the_newest_python(farm, python):
+    run = farm.one(loop("while True"), "--python", python, "--timeout", "15s", header=HEADER)
+    assert (run["verdict"], run["signature"]["kind"]) == ("fail", "growth")
