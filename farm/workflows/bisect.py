@@ -77,6 +77,7 @@ def bisect_in(context: Context, options: BisectOptions) -> Finding:
         *flags_without_effect(
             finding, settings, {host.runtime for host in prober.hosts}, blame=options.blame
         ),
+        *_slope(finding),
         *_other_failures(finding, store),
         *(() if transitions else run_notes(finding, finding.points, context)[:3]),
     )
@@ -104,6 +105,11 @@ def flags_without_effect(
         yield "--blame had no effect: it needs a version that passes on one side of a change."
     if settings.base and runtimes and all(runtime.startswith("local") for runtime in runtimes):
         yield "--base had no effect: the script ran as a local process. Use --runtime docker to run in it."
+
+
+def _slope(finding: Finding) -> list[str]:
+    growing = [point for point in finding.points if point.signature and point.signature.kind == "growth"]
+    return [f"On {point.version}, {point.reason}." for point in growing[-1:]]
 
 
 def _other_failures(finding: Finding, store: Store) -> Iterator[str]:

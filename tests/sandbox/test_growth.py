@@ -123,7 +123,6 @@ def test_a_search_states_the_slope(farm):
     leaks = "kept.append(b'x' * (1 << 20) if tf.V >= (2, 15) else None)"
     script = farm.script(f"import tensorflow as tf\n{loop('while True', leaks)}", header=HEADER)
     done = farm("bisect", "--scenario", script, "--tf", "2.14.0,2.15.0", "--timeout", "10s")
-    print(done.out, done.err)
     assert "introduced in 2.15.0" in done.out and "MiB/s" in done.out
 
 
