@@ -30,7 +30,7 @@ def settings(fresh_farm, toy_index):
 @pytest.fixture
 def answer(settings, store, tmp_path, monkeypatch):
     """Triage in this process, with fewer runs for a pass."""
-    monkeypatch.setattr("farm.workflows.triage.workflow.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.workflows.triage.case.RUNS_TO_RULE_OUT", 2)
     monkeypatch.setattr("farm.workflows.triage.rules.RUNS_TO_RULE_OUT", 2)
 
     def run(text):

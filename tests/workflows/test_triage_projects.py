@@ -14,7 +14,7 @@ def triage(fresh_farm, own_index, monkeypatch):
         if name.startswith("FARM_"):
             monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(fresh_farm.folder)
-    monkeypatch.setattr("farm.workflows.triage.workflow.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.workflows.triage.case.RUNS_TO_RULE_OUT", 2)
     monkeypatch.setattr("farm.workflows.triage.rules.RUNS_TO_RULE_OUT", 2)
     (folder := fresh_farm.folder / "reports").mkdir()
 
