@@ -22,8 +22,9 @@ def comparison_headline(history: ValueHistory) -> str:
     steady, unstable = history.having("steady"), history.having("unstable")
     parts = []
     if history.changes:
-        where = listing([_named(history, change.after) for change in history.changes], 4)
-        parts.append(f"the values {'change in' if history.axis else 'differ on'} {where}")
+        # The releases between two compared versions may not have been tested.
+        pairs = [f"between {_named(history, each.before)} and {each.after}" for each in history.changes]
+        parts.append(f"the values {'change' if history.axis else 'differ'} {listing(pairs, 3)}")
     elif len(steady) > 1:
         parts.append(f"the values are the same on {_span(history, steady)}")
     if unstable:

@@ -22,8 +22,10 @@ def test_compare_groups_the_versions_and_is_free_the_second_time(farm):
     assert farm(*arguments, "--json").json == {**found, "executed": 0}
 
     done = farm(*arguments, "--check")
-    assert done.code == 1 and "the values change in 2.15.0" in done.out and "2.15.0: loss 0.75" in done.out
-    assert farm(*arguments, "--markdown").out.startswith("**The values change in 2.15.0.**")
+    assert (
+        done.code == 1 and "change between 2.14.0 and 2.15.0" in done.out and "2.15.0: loss 0.75" in done.out
+    )
+    assert farm(*arguments, "--markdown").out.startswith("**The values change between 2.14.0 and 2.15.0.**")
     assert farm(*arguments, "--atol", "0.3", "--json").json["conclusion"] == "same"
 
 
