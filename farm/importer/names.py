@@ -50,7 +50,12 @@ IMPORTS = {
         "MaxPooling1D MaxPooling2D AveragePooling2D GlobalAveragePooling1D GlobalAveragePooling2D "
         "UpSampling2D ZeroPadding2D BatchNormalization LayerNormalization ReLU LeakyReLU Softmax LSTM GRU "
         "SimpleRNN RNN LSTMCell GRUCell Bidirectional TimeDistributed MultiHeadAttention "
-        "TextVectorization StringLookup",
+        "TextVectorization StringLookup GlobalMaxPooling1D GlobalMaxPooling2D MaxPooling3D AveragePooling1D "
+        "Conv1DTranspose Conv3DTranspose Cropping2D PReLU ELU Permute RepeatVector Dot Average Subtract "
+        "Attention Normalization Rescaling Resizing SpatialDropout2D GaussianNoise ConvLSTM2D concatenate",
+    ),
+    **_from(
+        "tensorflow.keras.callbacks", "Callback EarlyStopping ModelCheckpoint ReduceLROnPlateau TensorBoard"
     ),
     **_from("tensorflow.keras.optimizers", "Adam SGD RMSprop"),
     **_from("tensorflow.keras.models", "load_model"),
