@@ -159,9 +159,9 @@ def test_bad_input_is_refused_before_any_download(farm, toy_index, arguments, wo
 
 
 def test_the_patches_of_another_package_are_ordinary_releases(fresh_farm, own_index):
-    for version in ("0.4.1", "0.4.2", "0.4.3", "0.5.0"):
+    for version in ("0.4.21", "0.4.22", "0.4.23", "0.5.0"):
         own_index.add("jax", version, "2024-01-01")
     found = fresh_farm(
-        "bisect", "-c", "import jax\nassert jax.V < (0, 4, 3)", "--package", "jax", "--json"
+        "bisect", "-c", "import jax\nassert jax.V < (0, 4, 23)", "--package", "jax", "--json"
     ).json
-    assert steps(found) == [("main", "introduced", "0.4.2", "0.4.3")]
+    assert steps(found) == [("main", "introduced", "0.4.22", "0.4.23")]

@@ -43,7 +43,7 @@ def test_the_packages_that_a_script_asks_for(package, fields, expected):
 def test_no_nightly_in_range_and_a_report_outside_it_are_noted(farm):
     script = farm.script("import tensorflow\nassert False", header='reported = { tensorflow = "2.12" }')
     notes = farm("bisect", "--scenario", script, "--tf", "2.17..", "--nightlies", "--json").json["notes"]
-    assert any("no nightly in this range" in note for note in notes)
+    assert any("none in this range" in note for note in notes)
     assert any("reported on 2.12, which is not among" in note for note in notes)
 
 
