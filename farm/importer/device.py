@@ -18,6 +18,7 @@ _NAMES_A_DEVICE = re.compile(
     r"""(?m)^[^#\n]{0,200}(?:\.cuda\(|(?:device ?= ?|device\(|devices\(|\.to\()f?['"](?:cuda|mps|gpu)\b)"""
 )
 _PLACES_ON_CPU = re.compile(r"""(?i)device\(['"][/\w:]{0,12}cpu""")
+_DEVICE_BLOCK = re.compile(r"""(?im)^[ \t]*with tf\.device\(['"][/\w:]{0,12}([cg]pu)""")
 _CUDA_ERROR = re.compile(
     r"(?i)cudnn|cublas|cusolver|cufft|cuda_|cuda error|\bnccl|GpuLaunchKernel|\bptxas|gpu_\w+\."
 )
@@ -41,10 +42,17 @@ _ON_GPU = re.compile(
 _GPU_IN_USE = re.compile(r"Created (?:TensorFlow )?device \S*GPU|task:0/device:GPU:\d|Loaded cuDNN version")
 
 
+def _tries_both_devices(code: str) -> bool:
+    """With no GPU, TensorFlow runs both blocks on the CPU, where the bug may show too."""
+    return {"cpu", "gpu"} <= {device.lower() for device in _DEVICE_BLOCK.findall(code)}
+
+
 def gpu_need(code: str, prose: str, output: list[str], symptom: Symptom) -> tuple[Need, str] | None:
     """The header's `gpu` and the reason for it, or None if the report does not show which device was used."""
     if _HIDES_GPU.search(code):
         return "no", "the script hides the GPU"
+    if _tries_both_devices(code) and not _CUDA_ERROR.search(symptom.evidence):
+        return "prefer", "the script runs its code on the CPU and on a GPU"
     if _PLACES_ON_GPU.search(code) or (_NAMES_A_DEVICE.search(code) and "is_available" not in code):
         return "require", "the script asks for a GPU"
     if "Unable to register" in symptom.evidence:

@@ -25,10 +25,11 @@ _MODEL = re.compile(
     r"(?i)^[\W_]{0,6}(?:cpu|processor)(?: (?:model|type|name))?[*_]{0,2} ?[:|][*_ ]*"
     r"([^|]{0,30}(?:intel|amd|xeon|ryzen|epyc|\bi[3579]\b)[^|]{0,50})"
 )
-_FROM_SOURCE = re.compile(
-    r"(?im)^\W*source\W*\n\s*source\s*$|installed from[^:\n]{0,30}:\W*source\b"
-    r"|\b(?:built|compiled) from source"
-)
+_BUILDS = {
+    "a build from source": r"(?im)^\W*source\W*\n\s*source\s*$|installed from[^:\n]{0,30}:\W*source\b"
+    r"|\b(?:built|compiled) from source",
+    "a build from conda": r"(?i)\b(?:with|from|via) conda-forge|installed (?:from|with|via|using)\W+conda",
+}
 # The examples and questions of issue forms.
 _EXAMPLE = re.compile(r"(?i)\((?:e\.g\.|if compil)[^)]{0,100}\)|<!--.*?-->|^\W{0,4}\[ \].*")
 _CLAUSES = re.compile(
@@ -47,7 +48,7 @@ class Machine:
     systems: tuple[str, ...] = ()  # those other than Linux
     processors: tuple[str, ...] = ()  # those other than x86-64
     cpu: str = ""  # the model
-    from_source: bool = False  # the reporter built the package
+    build: str = ""  # of the package, if it is not the published wheel
 
 
 def machine_in(text: str) -> Machine:
@@ -67,5 +68,5 @@ def machine_in(text: str) -> Machine:
         tuple(systems),
         tuple(name for name, pattern in _PROCESSORS.items() if re.search(pattern, said)),
         next((found[1].strip(" *_") for found in map(_MODEL.match, lines) if found), ""),
-        bool(_FROM_SOURCE.search("\n".join(lines))),
+        next((name for name, pattern in _BUILDS.items() if re.search(pattern, "\n".join(lines))), ""),
     )

@@ -153,6 +153,27 @@ def test_gpu(text, gpu):
     assert (account.gpu, account.only_owns_gpu) == (gpu, gpu == "prefer")
 
 
+@pytest.mark.parametrize(
+    ("log", "gpu"), [("Segmentation fault", "prefer"), ("InternalError: cuBLAS launch failed", "require")]
+)
+def test_a_script_that_tries_both_devices_is_run_on_the_cpu(log, gpu):
+    blocks = "".join(f"with tf.device('{device}'):\n    tf.ones([2])\n" for device in ("/CPU", "/GPU:0"))
+    account = imported(f"```python\nimport tensorflow as tf\n{blocks}```\n\n```\n{log}\n```")
+    assert (account.gpu, account.only_owns_gpu) == (gpu, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "build"),
+    [
+        ("It happens with conda-forge, and not with pip.", "a build from conda"),
+        ("I compiled from source.", "a build from source"),
+        ("I ran pip in a conda environment.", ""),
+    ],
+)
+def test_a_build_that_is_not_the_published_wheel(text, build):
+    assert imported(CODE + text).machine.build == build
+
+
 def test_a_gpu_in_the_log_was_used_and_not_only_owned():
     account = imported(f"{CODE}- GPU model and memory: RTX 3090\n```\nLoaded cuDNN version 8902\n```")
     assert (account.gpu, account.only_owns_gpu) == ("prefer", False)

@@ -131,8 +131,8 @@ def machine_differences(account: Imported, trial: Trial) -> Iterator[str]:
         written, used = account.versions.reported.get(axis), cell.on(axis)
         if written and used and not (_means(written, used) or _means(used, written)):
             yield f"{title} {used} (the report has {written})"
-    if machine.from_source:
-        yield "the published wheel (the report has a build from source)"
+    if machine.build:
+        yield f"the published wheel (the report has {machine.build})"
 
 
 def _same_model(written: str, name: str) -> bool:
