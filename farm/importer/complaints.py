@@ -54,6 +54,14 @@ _RUNS_THROUGH = re.compile(
     r"|\bbut\b.*\b(?:returns|runs)\b"
 )
 _ENDS_BADLY = re.compile(r"(?i)\b(?:crash|abort|seg(?:mentation)? ?fault|hang|check.?fail)")
+_WAY_TO_RUN = re.compile(
+    r"(?i)\b(?:xla|jit(?:_compile)?|eager(?:ly)?|graph mode|tf\.function|(?:tf ?)?lite|compiled?"
+    r"|[cg]pu|back ?ends?)\b"
+)
+_WAYS_DIFFER = re.compile(
+    r"(?i)\b(?:succeed\w*|accepts?|silently|inconsisten\w+|differ\w*|discrepanc\w+|mismatch\w*|disagree\w*)\b"
+    r"|(?:not|n't) (?:check|detect|catch)|\b(?:without|no) (?:an? |any )?(?:error|exception)"
+)
 _WARNS = re.compile(r"(?i)\b\w*warn(?:s|ed|ings?)?\b")
 
 
@@ -71,6 +79,7 @@ class Complaint:
     lacks_an_error_in_title: bool  # a pasted exception then shows what should have happened
     runs_through: bool  # something ends without an error
     warns: bool
+    compares_errors: bool  # one way to run the code may raise an error that another way lacks
 
 
 def complaint_in(prose: str) -> Complaint:
@@ -85,6 +94,8 @@ def complaint_in(prose: str) -> Complaint:
     title = lines[0] if len(lines) > 1 else ""
     title_says_error = bool(asserted(_NAMES_AN_ERROR, title))
     decisive = title if title_says_error or _SLOW.search(title) else prose
+    lacks_an_error = bool(_LACKS_AN_ERROR.search(prose)) and not _ENDS_BADLY.search(prose)
+    ways_differ = lacks_an_error or (_WAYS_DIFFER.search(title) and not _STARTS_WITH_ERROR.match(title))
     return Complaint(
         wrong_value=bool(_WRONG_VALUE.search(decisive)) and not _STARTS_WITH_ERROR.match(title),
         doubts_a_value=bool(_DOUBTS_A_VALUE.search(prose)),
@@ -94,10 +105,11 @@ def complaint_in(prose: str) -> Complaint:
         fails=says(_FAILS),
         title_says_error=title_says_error,
         dies=says(_DIES),
-        lacks_an_error=bool(_LACKS_AN_ERROR.search(prose)) and not _ENDS_BADLY.search(prose),
+        lacks_an_error=lacks_an_error,
         lacks_an_error_in_title=bool(_RAISES_NOTHING.search(lines[0])),
         runs_through=bool(_RUNS_THROUGH.search(prose) or _RAISES_NOTHING.search(prose)),
         warns=says(_WARNS),
+        compares_errors=bool(ways_differ and _WAY_TO_RUN.search(prose)),
     )
 
 

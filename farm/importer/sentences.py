@@ -35,7 +35,7 @@ _BEFORE_EXPECTED = re.compile(
 _BEFORE_SEEN = re.compile(
     r"(?i)(?:\b(?:return(?:s|ed|ing)?|giv(?:es|ing)|gave|print(?:s|ed)|outputs?|produc(?:es|ed|ing)"
     r"|yields?|got|get(?:s|ting)?|results? in|evaluates to|becomes?|comes? (?:back|out)"
-    r"|shows|actual(?:ly)?|observed"
+    r"|shows|says|reports|actual(?:ly)?|observed"
     rf"|(?:result|value|answer|gradient|loss|shape|dtype)s?(?: (?:is|are)|:))\b|[-=]>|result:){_FILLER}"
 )
 # After a bare number, any other word makes it a count or a size: "returns 3 rows".

@@ -91,12 +91,15 @@ class Symptom:
     says_it_dies: bool = False
     says_slow: bool = False  # the header then has `metric = "rest"`
     says_wrong_value: bool = False  # whether or not the report shows the value
+    may_be_right: bool = False  # the exception is the symptom only while another way to run the code lacks it
 
 
 def symptom_of(output: list[str], prose: str, code: str, value: WrongValue | None = None) -> Symptom:
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
     complaint = complaint_in(prose)
     symptom = _first_symptom(output, prose, code, complaint, value)
+    if symptom is None and complaint.compares_errors and (found := _any_error(output, code)):
+        symptom = _symptom(*found, FROM_LOG)
     if symptom is None:
         about_cost = complaint.slow or complaint.grows or complaint.grows_on_gpu
         return Symptom(
@@ -108,7 +111,12 @@ def symptom_of(output: list[str], prose: str, code: str, value: WrongValue | Non
             says_wrong_value=complaint.wrong_value,
         )
     is_a_check = symptom.evidence.startswith("AssertionError") and complaint.wrong_value
-    return replace(symptom, says_wrong_value=bool(symptom.rule.wrong_values) or is_a_check)
+    is_raised = symptom.rule.symptom[0].kind == "exception" and "AssertionError" not in symptom.evidence
+    return replace(
+        symptom,
+        says_wrong_value=bool(symptom.rule.wrong_values) or is_a_check,
+        may_be_right=complaint.compares_errors and is_raised,
+    )
 
 
 def _first_symptom(
@@ -123,7 +131,7 @@ def _first_symptom(
     compares |= complaint.lacks_an_error_in_title or shows_what_is_accepted
     for origin, lines in ((FROM_LOG, output), ("a comment in the code", remarks)):
         found = _crash_or_kill(lines) or (complaint.warns and warning_with_traceback(lines, prose))
-        if found := found or (not compares and (_exceptions(lines, code) or _caught_error(lines, code))):
+        if found := found or (not compares and _any_error(lines, code)):
             ran_out = grows and _RAN_OUT.search(f"{found[0][0].kind} {found[1]}")
             return _symptom([_GROWTH, *found[0]] if ran_out else found[0], found[1], origin)
     if grows:
@@ -172,6 +180,10 @@ def _loss_is_nan(output: list[str], prose: str, code: str) -> Found | None:
     return (
         ([Pattern("output", "loss: nan")], "loss: nan") if shows_progress and (says_nan or pasted) else None
     )
+
+
+def _any_error(lines: list[str], code: str) -> Found | None:
+    return _exceptions(lines, code) or _caught_error(lines, code)
 
 
 def _caught_error(lines: list[str], code: str) -> Found | None:

@@ -216,6 +216,10 @@ class _Search:
         origin, values = "the report's words", stated.seen
         if any(each.is_random for each in self.results):
             values = list(filter(_survives_randomness, values))
+        if len(self.results) == 1 and (check := _check_for(values, self.results[0])):
+            choice = self._tied("the check that the script prints", check[0], self.results[0])
+            choice.expected = [self._after_label(check[1], self.results[0])]
+            return choice
         if len(values) == 1 and len(self.results) == 1:
             return self._tied(origin, values[0], self.results[0])
         if len(values) == 1 and self._is_distinct(values[0]):
@@ -290,6 +294,19 @@ def _is_echoed(each: Print, statement: str) -> bool:
 def _prints_a_comparison(each: Print) -> bool:
     calls = [call for call in find_all(ast.Call, each.statement) if called_name(call) in _COMPARISONS]
     return len(calls) == 1 and not find_all(ast.Not, each.statement)
+
+
+def _check_for(values: list[str], each: Print) -> tuple[str, str] | None:
+    """The wrong and the right answer, if the report speaks of a NaN and the script prints whether it has one."""
+    if values != ["nan"] or find_all(ast.Not, each.statement):
+        return None
+    names = {
+        called_name(call).replace("_", "").removeprefix("reduce")
+        for call in find_all(ast.Call, each.statement)
+    }
+    if {"any", "isnan"} <= names:
+        return "True", "False"
+    return ("False", "True") if {"all", "isfinite"} <= names else None
 
 
 def _survives_randomness(value: str) -> bool:

@@ -33,6 +33,7 @@ from farm.workflows.triage.partner import (
 from farm.workflows.triage.releases import ReportedReleases
 from farm.workflows.triage.rules import SWALLOWED, confirmed_by_search, rule_on
 from farm.workflows.triage.slowdown import about_a_slowdown, timing_range
+from farm.workflows.triage.two_ways import two_ways_of
 
 _FEW_PINS = 2  # more than these make the name of an environment hard to read
 
@@ -189,10 +190,16 @@ class Case:
             unpinned=unpinned,
             python=python,
             outputs=self._outputs(first, last),
+            two_ways=two_ways_of(self.context, first, last) if self._error_may_be_right else None,
             stand_in=(f"{used} (the report has {self.releases.missing})",) if self.releases.missing else (),
             unmatched=unmatched,
             machine=tuple(machine_differences(self.account, first)),
         )
+
+    @property
+    def _error_may_be_right(self) -> bool:
+        symptom = self.account.symptom
+        return symptom.may_be_right and self.context.scenario.rule.symptom == symptom.rule.symptom
 
     def _outputs(self, first: Trial, newest: Trial) -> Outputs | None:
         if self.named:

@@ -6,6 +6,7 @@ from farm.importer import Imported
 from farm.model.triage import Status, Trial
 from farm.model.units import listing
 from farm.workflows.triage.outputs import Outputs
+from farm.workflows.triage.two_ways import TwoWays
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Facts:
     unpinned: Trial | None = None  # the reported release without the package versions that the report names
     python: str | None = None  # the report's Python, if the symptom showed on it and not on the usual one
     outputs: Outputs | None = None  # for a report about a wrong value
+    two_ways: TwoWays | None = None  # for a report whose error may be the right behaviour
     # How the runs differ from the report, each as "what farm used (what the report has)":
     stand_in: tuple[str, ...] = ()  # the release
     unmatched: tuple[str, ...] = ()  # Python and packages

@@ -12,6 +12,7 @@ from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.workflows.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
 from farm.workflows.triage.facts import Facts, Ruling, with_differences
 from farm.workflows.triage.outputs import Outputs
+from farm.workflows.triage.two_ways import TwoWays
 from farm.workflows.triage.wrong_value import (
     after_the_wrong_value,
     is_refusal,
@@ -49,6 +50,8 @@ def rule_on(facts: Facts) -> Ruling:
     if first.result.reason_code == Reason.NEEDS_GPU:
         reason = facts.account.gpu_reason or "--gpus asks for one"
         return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has no GPU available")
+    if facts.two_ways and (ruling := _about_two_ways(facts, first, facts.two_ways)):
+        return ruling
     if first.verdict == "fail" and (facts.named or is_the_bug(facts.account, first)):
         return _reproduced(facts, first)
     if facts.named and facts.newest.verdict == "fail":
@@ -71,6 +74,28 @@ def _without_the_subject(facts: Facts, trial: Trial) -> Ruling:
         f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}."
         " To test another package, add `--package NAME`",
     )
+
+
+def _about_two_ways(facts: Facts, first: Trial, ways: TwoWays) -> Ruling | None:
+    """None if the usual rules apply."""
+    newest, about = facts.newest, "the report says that only one way to run the code raises an error"
+    if first.verdict not in ("pass", "fail"):
+        return None
+    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+        return Ruling("needs a GPU", f"{about}, and {facts.account.gpu_reason}")
+    advice = "To decide, make the script run both ways and assert that they agree"
+    if first.verdict == "pass":
+        why = f"{about}. The script raises none on {first.label}, which may be the bug itself"
+        return Ruling("cannot tell", f"{why}. {advice}")
+    if newest.verdict != "fail":
+        return None
+    if not ways.same_places:
+        why = f"{about}. {first.label} raises it, and {newest.label}, {facts.the_newest}, raises errors"
+        return Ruling("output changed", f"{why} in other places of the script. That may be the fix")
+    if not ways.both_ran:
+        why = f"{about}. {newest.label} still raises it, but the script shows no result of the other way"
+        return Ruling("cannot tell", f"{why}. {advice}")
+    return None
 
 
 def _reproduced(facts: Facts, first: Trial) -> Ruling:
