@@ -36,6 +36,9 @@ FILLERS = {
     "nested quotes": "> ",
     "long lines": "A" * 990 + "\n",
     "long dotted lines": "a." * 490 + "]\n",
+    "indented numbers": " " * 390 + "1.2\n",
+    "rules before numbers": "-" * 390 + "1.2\n",
+    "names before numbers": "numpy  updated from backend with a 1" * 10 + "1.2\n",
     "long blank lines": "#" + " " * 990 + "x\n",
 }
 SIZES = (50_000, 290_000, 1_225_000, 4_900_000)  # 290 kB is about the most that is read whole

@@ -27,6 +27,7 @@ _LINK = re.compile(
 )
 _ONE_FAMILY = frozenset(("tensorflow", "keras", "tf_keras"))  # none is a reference for another
 _READ_IN_PART = "the report is very long, so farm read only its start, its end, its code and its errors"
+_MAY_BE_RIGHT = "took the pasted error as the symptom, although it may be the right behaviour"
 
 
 class NoReproducer(InputError):
@@ -93,6 +94,7 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
         *(f"added `{line}`" for line in imports),
         *(f"added a call of `{call.splitlines()[-1]}`" for call in calls),
         *prepared.changes,
+        *([_MAY_BE_RIGHT] if symptom.may_be_right else []),
         *references.sentences,
         *(
             guess

@@ -34,7 +34,7 @@ _NOISE = tuple(
 )
 _ABOUT_A_MESSAGE = re.compile(r"(?i)\b(?:warn\w*|log(?:s|ged|ging)?|messages?|errors?|spam\w*|stderr)\b")
 _STATUS = re.compile(r"\b(?:INVALID_ARGUMENT|OUT_OF_RANGE|INTERNAL|Invalid argument|Out of range): ")
-_OP_ERROR = re.compile(r"\{\{function_node .*|.*\[Op:\w+\].*")
+_OP_ERROR = re.compile(r"\{\{function_node .*|^(?!.*\{\{function_node ).*\[Op:\w+\].*")
 _SOUNDS_LIKE_AN_ERROR = re.compile(
     r"(?:(?:Error|ERROR): ?)?(?P<message>(?:Could ?not|Cannot|Can't|Failed to|Unable to"
     r"|Invalid|Unknown|Unsupported|Incompatible|\{\{function_node) .*|.*\[Op:\w+\].*)"

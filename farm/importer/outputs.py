@@ -21,11 +21,11 @@ _HAS_A_VALUE = re.compile(
 )
 _SENTENCE = re.compile(r"\b[A-Za-z']+ [a-z']+ [a-z']+\b")
 _NOISE = re.compile(
-    r"\s*(?:Epoch \d+/\d+|INFO\b|WARNING\b|Python \d\.\d|\[(?:GCC|Clang)|Type \"help|Process finished"
+    r"\s*+(?:Epoch \d+/\d+|INFO\b|WARNING\b|Python \d\.\d|\[(?:GCC|Clang)|Type \"help|Process finished"
     r"|!\[|</?[a-z]+>|\d+ loops?, |CPU times|Wall time|\W*$)"
 )
 _OUT = re.compile(r"^\s*Out ?\[\d*\]: ?")
-_REMARK = re.compile(r"\s+(?:#|<-+|<=+|\u2190)\s*(.*)")
+_REMARK = re.compile(r"(?<!\s)\s+(?:#|<-+|<=+|\u2190)\s*(.*)")
 _LABELLED = re.compile(r"\W{0,4}([A-Za-z][^:\[\]<>]{0,60}?)\**:\**\s+(\S.*)", re.DOTALL)
 _LABELS_A_RESULT = re.compile(r"(?i)output|result|expect|actual|observed|\bg[eo]t\b|prints|returns")
 

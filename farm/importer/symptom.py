@@ -98,7 +98,8 @@ def symptom_of(output: list[str], prose: str, code: str, value: WrongValue | Non
     """`output` is all of the post that is not code, and `prose` the part that a person wrote."""
     complaint = complaint_in(prose)
     symptom = _first_symptom(output, prose, code, complaint, value)
-    if symptom is None and complaint.compares_errors and (found := _any_error(output, code)):
+    shows_both = complaint.compares_errors and CATCHES.search(code)
+    if symptom is None and shows_both and (found := _any_error(output, code)):
         symptom = _symptom(*found, FROM_LOG)
     if symptom is None:
         about_cost = complaint.slow or complaint.grows or complaint.grows_on_gpu

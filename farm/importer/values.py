@@ -297,13 +297,11 @@ def _prints_a_comparison(each: Print) -> bool:
 
 
 def _check_for(values: list[str], each: Print) -> tuple[str, str] | None:
-    """The wrong and the right answer, if the report speaks of a NaN and the script prints whether it has one."""
+    """The wrong and the right answer of a check for the NaN that the report speaks of."""
     if values != ["nan"] or find_all(ast.Not, each.statement):
         return None
-    names = {
-        called_name(call).replace("_", "").removeprefix("reduce")
-        for call in find_all(ast.Call, each.statement)
-    }
+    calls = find_all(ast.Call, each.statement)
+    names = {called_name(call).replace("_", "").removeprefix("reduce") for call in calls}
     if {"any", "isnan"} <= names:
         return "True", "False"
     return ("False", "True") if {"all", "isfinite"} <= names else None

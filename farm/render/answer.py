@@ -1,6 +1,7 @@
 """A finding or a blame in plain words."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from textwrap import wrap
 
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
@@ -39,7 +40,8 @@ def _history(finding: Finding) -> str:
     main = [step for step in told if step.transition.line == "main"] or told
     if not main:
         return _no_change(finding)
-    sentence = ", ".join(f"{step.verb} {step.place}" for step in main)
+    places = [(verb, [step.place for step in same]) for verb, same in groupby(main, lambda step: step.verb)]
+    sentence = ", ".join(f"{verb} {listing(each, len(each))}" for verb, each in places)
     if finding.conclusion == "inconclusive":
         return f"inconclusive: perhaps {sentence}"
     causes = [_cause(finding, step.transition.blame) for step in main]

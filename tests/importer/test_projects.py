@@ -1,7 +1,6 @@
 """Reports in the forms of other projects: their package, versions and dependencies."""
 
 import json
-import time
 
 import pytest
 
@@ -210,11 +209,3 @@ def test_a_notebook_about_another_package():
     account = imported(json.dumps({"cells": cells, "metadata": {"language_info": {"version": "3.10.2"}}}))
     assert (account.package, account.doubts) == ("pandas", ())
     assert account.versions.reported == {"pandas": "2.1.4", "python": "3.10"}
-
-
-@pytest.mark.parametrize("filler", ["\n", " ", "-", "numpy  ", "backend ", "updated from ", "with a 1"])
-def test_long_runs_of_text_are_read_quickly(filler):
-    text = fence(KERAS) + f"{filler * (390 // len(filler))}1.2\n" * 200
-    start = time.process_time()
-    imported(text)
-    assert time.process_time() - start < 3

@@ -195,3 +195,20 @@ def test_a_library_that_makes_the_input_is_no_reference():
     code = "import torch\nx = tf.constant(torch.ones(2).numpy())\nprint(x)"
     account = imported(report(code))
     assert (account.dependencies, account.references) == (("tensorflow", "torch"), ())
+
+
+@pytest.mark.parametrize(
+    ("check", "found"),
+    [
+        ("tf.reduce_any(tf.math.is_nan(x))", ("True", "False")),
+        ("np.isfinite(x).all()", ("False", "True")),
+    ],
+)
+def test_a_printed_check_stands_for_the_nan(check, found):
+    assert values(report(f"x = tf.sqrt(2.0)\nprint({check})", "The gradient is NaN.")) == found
+
+
+def test_of_two_stated_values_both_are_looked_for():
+    code = "x = tf.ones(2)\nprint(tf.shape_n([x]))\nprint(tf.tile(x, [2]).shape)"
+    *wrong, _ = values(report(code, "The shape is wrong: one says (9, 4) while the real output is (10, 4)."))
+    assert wrong and all("(9, 4)" in each and "(10, 4)" in each for each in wrong)
