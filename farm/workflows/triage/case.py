@@ -16,6 +16,7 @@ from farm.model.versions import minor_of
 from farm.oracles.same_failure import learn_symptom
 from farm.search.blame import Blamer
 from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.subjects.subject import Subject
 from farm.workflows.bisect import BisectOptions, bisect_in
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
@@ -141,25 +142,10 @@ class Case:
         reported, also, unmatched = self._try_as_reported()
         if reported and not self.named and is_the_bug(self.account, reported):
             self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
-        partner, newest = (
-            partner_of(self.context, self.account),
-            Cell(self.newest, self.context.settings.package),
-        )
-        if partner and self.is_latest:
-            newest = with_newest_partner(self.context, partner, newest)
-        last = self._try(newest)
-        python, unpinned, as_of_today = None, None, None
+        partner = partner_of(self.context, self.account)
         has_symptom = self.named or self.context.scenario.rule.learned is not None
-        if has_symptom and last.verdict != "fail":
-            found = on_reported_python(self.context, self.account, self.newest)
-            if found.cell.python:
-                on_python = (
-                    with_newest_partner(self.context, partner, found.cell)
-                    if partner and newest.pins
-                    else found.cell
-                )
-                last = self._try(on_python)
-                python = found.cell.python if last.verdict == "fail" else None
+        last, python = self._try_newest(partner if self.is_latest else None, has_symptom=has_symptom)
+        unpinned, as_of_today = None, None
         if reported and reported.verdict == "fail" and has_symptom:
             # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
             cell = asked_for(reported)
@@ -209,6 +195,23 @@ class Case:
         has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
         return outputs_of(self.context, first, newest) if about_values and has_run else None
 
+    def _try_newest(self, partner: Subject | None, *, has_symptom: bool) -> tuple[Trial, str | None]:
+        """Its trial, and the report's Python if the symptom shows only there."""
+
+        def with_partner(cell: Cell) -> Cell:
+            return with_newest_partner(self.context, partner, cell) if partner else cell
+
+        usual = with_partner(Cell(self.newest, self.context.settings.package))
+        reported = on_reported_python(self.context, self.account, self.newest).cell
+        if not (has_symptom and reported.python):
+            return self._try(usual), None
+        # The many runs that rule out a rare symptom are made on the report's Python only.
+        if (first := self._try(usual, enough=1)).verdict == "fail":
+            return first, None
+        last = self._try(with_partner(reported) if usual.pins else reported)
+        is_the_python = last.verdict == "fail" and self._try(usual).verdict != "fail"
+        return last, reported.python if is_the_python else None
+
     def _try_as_reported(self) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
         """The trial with the symptom (or else the likeliest), the other trials, and what did not match."""
         trials: list[Trial] = []
@@ -225,7 +228,7 @@ class Case:
             trials.append(trial)
         return next(iter(trials), None), tuple(trials[1:]), tuple(dict.fromkeys(unmatched))
 
-    def _try(self, cell: Cell) -> Trial:
+    def _try(self, cell: Cell, enough: int | None = None) -> Trial:
         """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
         scenario, prober = self.context.scenario, self.context.prober
         rule, runs = scenario.rule, self.context.settings.repeat or 1
@@ -233,7 +236,7 @@ class Case:
             [results] = prober.probe(scenario, [cell], runs)
             trial = Trial(tuple(results))
             matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
-            if trial.verdict != "pass" or not matters or len(results) >= RUNS_TO_RULE_OUT:
+            if trial.verdict != "pass" or not matters or len(results) >= (enough or RUNS_TO_RULE_OUT):
                 return trial
             runs = min(RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
 
