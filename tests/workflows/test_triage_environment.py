@@ -101,7 +101,7 @@ def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):
     def refuse(*_, **__):
         raise SetupError("the script needs a file")
 
-    monkeypatch.setattr(triage, "bisect_in", refuse)
+    monkeypatch.setattr("farm.workflows.triage.case.bisect_in", refuse)
     done = answer(report(RAISE))
     assert (done.status, done.why) == ("cannot tell", "the script needs a file")
 
