@@ -85,3 +85,9 @@ def test_a_change_in_tensorflow_is_not_put_down_to_keras(triage, with_keras):
     [answer] = triage(report("keras", "3.0.0", "keras.tensorflow.V >= (2, 16)"))
     assert changes(answer) == [("introduced", "2.16.1")]
     assert "The change is in Keras" not in answer["comment"]
+
+
+def test_the_start_of_a_symptom_is_named_when_older_releases_fail_in_another_way(triage, with_keras):
+    [answer] = triage(report("keras", "3.0.0", "1 / (keras.V[0] - 2)"))
+    assert (answer["status"], changes(answer)) == ("still broken", [])
+    assert "shows from 2.16.1, which brings Keras 3.0.0 in place of 2.15.0" in answer["reason"]

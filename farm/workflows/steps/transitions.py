@@ -29,7 +29,8 @@ def run_notes(finding: Finding, points: Sequence[Point], context: Context) -> li
     """What the runs themselves warn of, such as a mixed installation."""
     versions: dict[str, list[str]] = {}
     for point in points:
-        if point.runs and (run := context.store.run(point.runs[0])):
+        is_too_old = point.verdict == "skip" and point.signature  # the search's own note says so
+        if point.runs and not is_too_old and (run := context.store.run(point.runs[0])):
             for note in (*mixed_installations(run.outcome.libraries), *run.outcome.notes):
                 versions.setdefault(note, []).append(point.version)
     if finding.subject_unused:  # the answer starts with that

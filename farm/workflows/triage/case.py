@@ -24,6 +24,7 @@ from farm.workflows.steps.method import Measure
 from farm.workflows.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
 from farm.workflows.triage.facts import Facts, Ruling
+from farm.workflows.triage.onset import onset_of
 from farm.workflows.triage.outputs import Outputs, outputs_of
 from farm.workflows.triage.partner import (
     PartnerSearch,
@@ -67,6 +68,8 @@ class Case:
             seen = facts.reported and facts.reported.result.cell.version
             dated = bool(seen and self.releases.is_covered_by(seen))
             ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
+            if onset := onset_of(finding, self.context, partner_of(self.context, self.account)):
+                ruling = replace(ruling, why=f"{ruling.why}. {onset}")
         elif ruling.status == "caused by a dependency":
             blame = self._blame(facts)
 
