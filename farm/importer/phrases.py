@@ -17,7 +17,10 @@ _VOLATILE = re.compile(
     r"|(?P<number>(?<![\w.])(?<!status: )-?\d[\d.e+-]*(?:[KMG]i?B)?\b)"
 )
 _SENTENCE_END = re.compile(r"(?<=[\w)'`\]])[.!?](?:\s|$)|[;:] | \(Did you mean|\s{3,}")
-_MISSING = re.compile(r"has no attribute '\w+'|cannot import name '\w+'|No module named '[\w.]+'")
+_MISSING = re.compile(
+    r"has no attribute '\w+'|cannot import name '\w+'|No module named '[\w.]+'"
+    r"|(?:local|free) variable '\w+'"  # Python 3.11 changed the words around this
+)
 
 
 def escape(text: str) -> str:
