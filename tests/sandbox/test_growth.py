@@ -52,6 +52,14 @@ def test_a_saw_tooth_never_grows(period):
     assert all(trend_of(samples[:end])["trend"] != "grows" for end in range(400, 1200, 10))
 
 
+def test_a_leak_that_slows_down_counts_if_it_reached_the_memory_limit():
+    samples = curve(lambda t: 600 * min(t, 5) + 250 * max(t - 5, 0), 9)
+    assert [trend_of(samples, at_the_limit)["trend"] for at_the_limit in (False, True)] == [
+        "unclear",
+        "grows",
+    ]
+
+
 def test_the_slope_is_measured():
     assert trend_of(curve(lambda t: 30 * t, 20))["bytes_per_s"] == pytest.approx(30 * MIB, rel=0.02)
 

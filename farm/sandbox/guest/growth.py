@@ -60,7 +60,7 @@ def is_looping(samples: list[Sample]) -> bool:
     return len({part[-1][TURNS] for part in parts} - {samples[0][TURNS]}) >= 4
 
 
-def grows(samples: list[Sample], seconds: float, size: int, count: int) -> bool:
+def grows(samples: list[Sample], seconds: float, size: int, count: int, may_fade: bool) -> bool:
     parts = split(samples, count)
     if not parts or duration(samples) < seconds:
         return False
@@ -76,7 +76,7 @@ def grows(samples: list[Sample], seconds: float, size: int, count: int) -> bool:
     slows_down = sum(steps[-half:]) < 0.6 * sum(steps[:half])
     # One large block is reserved at once, and becomes resident only as it is filled.
     fills_one_block = reserved[-1] - reserved[0] < gain / 2
-    return gain >= size and is_steady and not slows_down and not fills_one_block
+    return gain >= size and is_steady and (may_fade or not slows_down) and not fills_one_block
 
 
 def is_level(samples: list[Sample]) -> bool:
@@ -105,7 +105,8 @@ def trend_of(samples: list[Sample], at_the_limit: bool = False) -> dict[str, Any
     after_warm_up = last(samples, 3 / 4)
     in_a_loop = AT_THE_LIMIT if at_the_limit else IN_A_LOOP
     for seconds, size, parts in in_a_loop if is_looping(after_warm_up) else WITHOUT_A_LOOP:
-        if grows(after_warm_up, seconds, size, parts):
+        # A fast leak can slow down, because the host cannot supply memory as quickly as at first.
+        if grows(after_warm_up, seconds, size, parts, may_fade=at_the_limit):
             return trend("grows", after_warm_up, parts)
     for stretch in (last(samples, 2 / 3), last(samples, 1 / 3)):
         if is_level(stretch) and not is_idle(stretch):
