@@ -1,5 +1,6 @@
 """A finding or a blame in plain words."""
 
+import math
 from dataclasses import dataclass
 from itertools import groupby
 from textwrap import wrap
@@ -218,11 +219,20 @@ def _contrast(finding: Finding, step: Transition, before: Point | None, after: P
     return f"compared with {step.before}"
 
 
+def _is_at_odds(ratio: float, before: float | None, after: float | None) -> bool:
+    return bool(before and after and not math.isclose(after / before, ratio, rel_tol=0.15))
+
+
 def _evidence(finding: Finding, step: Transition, before: Point | None, after: Point | None) -> list[str]:
     lines = []
     if step.ratio and step.interval:
         low, high = sorted(end if step.ratio >= 1 or not end else 1 / end for end in step.interval)
         lines.append(f"confidence interval: {factor(low)} to {factor(high)} times")
+    if step.ratio and before and after and _is_at_odds(step.ratio, before.estimate, after.estimate):
+        lines.append(
+            "the factor compares runs that were made side by side. The two values cover all runs,"
+            " and give another factor because the machine's speed varied"
+        )
     if finding.metric is not None or not (before and after):
         return lines
     sides = (before, after)

@@ -12,6 +12,14 @@ from farm.workflows.steps.axes import nearest
 from tests.support.histories import History
 
 
+@pytest.mark.parametrize(("later", "is_explained"), [(3.1, False), (2.2, True)])
+def test_times_that_do_not_give_the_factor_are_explained(later, is_explained):
+    points = (Point("2.0.0", "pass", estimate=1), Point("2.1.0", "pass", estimate=later))
+    step = Transition("main", "2.0.0", "2.1.0", "slower", ratio=3)
+    found = Finding("s", "tensorflow", "cpu", "", "changes", (), points, (step,), metric="rest", unit="s")
+    assert ("the machine's speed varied" in answer(found)) == is_explained
+
+
 @pytest.mark.parametrize(
     ("letters", "sentence"),
     [
