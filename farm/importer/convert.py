@@ -16,6 +16,7 @@ from farm.importer.script import program, with_header
 from farm.importer.sentences import Reader
 from farm.importer.snippets import read_post
 from farm.importer.symptom import FROM_LOG, Symptom, symptom_of
+from farm.importer.traced import missing_statement
 from farm.importer.versions import Versions
 from farm.model.errors import InputError
 from farm.model.units import count
@@ -82,6 +83,10 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
     output = [*opening.output, f"Title: {report.title}"]
     if own is not opening and symptom_of(own.output, prose, script).origin == FROM_LOG:
         output = own.output  # the comment with the reproducer has a log of its own
+    missing = missing_statement(script, output, prose)
+    if missing and missing.can_be_added:
+        calls = [*calls, missing.text]
+        script = program(reproducer.body, imports, environment.variables, calls)
     prepared = prepare(script, output, own.pasted, prose, _reader(environment, script))
     symptom, references = prepared.symptom, prepared.references
     dependencies = references.applied_to(environment.dependencies)
@@ -115,7 +120,7 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=tuple(doubts_about(reproducer, environment.requirements, prose, script)),
+        doubts=tuple(doubts_about(reproducer, environment.requirements, prose, script, missing)),
         package=environment.package,
         machine=environment.machine,
         unmet=environment.unmet,

@@ -21,6 +21,7 @@ _PLACES_ON_CPU = re.compile(r"""(?i)device\(['"][/\w:]{0,12}cpu""")
 _DEVICE_BLOCK = re.compile(r"""(?im)^[ \t]*with tf\.device\(['"][/\w:]{0,12}([cg]pu)""")
 _CUDA_ERROR = re.compile(
     r"(?i)cudnn|cublas|cusolver|cufft|cuda_|cuda error|\bnccl|GpuLaunchKernel|\bptxas|gpu_\w+\."
+    r"|cudart|(?:lib|nv)cuda\b|nvinfer|GPU->CPU|CPU->GPU"
 )
 _ANY_DEVICE = re.compile(
     r"(?i)\bboth\b[^.]{0,12}\b[cg]pus? (?:and|&) (?:on |the )*[cg]pu"

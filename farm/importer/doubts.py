@@ -6,6 +6,7 @@ from farm.importer.inputs import download_in, files_read
 from farm.importer.repairs import REINDENTED
 from farm.importer.reproducer import Reproducer
 from farm.importer.requirements import Requirements
+from farm.importer.traced import Missing
 from farm.model.units import listing
 
 _VARIABLE = re.compile(
@@ -15,7 +16,9 @@ _READS_ARGUMENTS = re.compile(r"\bargv\b|argparse|absl\.flags|import flags|\bcli
 _WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\n]{0,100}")
 
 
-def doubts_about(reproducer: Reproducer, requirements: Requirements, prose: str, script: str) -> list[str]:
+def doubts_about(
+    reproducer: Reproducer, requirements: Requirements, prose: str, script: str, missing: Missing | None
+) -> list[str]:
     code = reproducer.body
     damaged = [line for snippet in reproducer.snippets for line in snippet.damaged]
     doubts = []
@@ -39,6 +42,8 @@ def doubts_about(reproducer: Reproducer, requirements: Requirements, prose: str,
     defines = any(not statement.names.modules for statement in reproducer.statements)
     if defines and not reproducer.acts and not reproducer.entry_points:
         doubts.append("the script only defines things, and calls none of them")
+    if missing and not missing.can_be_added:
+        doubts.append(f"the report's traceback starts at {_some([missing.text])}, which the script lacks")
     # The report may say in words how to start the script, which farm does not apply.
     variables = (found[0] for found in _VARIABLE.finditer(prose) if found[1] not in script)
     if unset := list(dict.fromkeys(variables)):

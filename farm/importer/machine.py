@@ -29,6 +29,8 @@ _BUILDS = {
     "a build from source": r"(?im)^\W*source\W*\n\s*source\s*$|installed from[^:\n]{0,30}:\W*source\b"
     r"|\b(?:built|compiled) from source",
     "a build from conda": r"(?i)\b(?:with|from|via) conda-forge|installed (?:from|with|via|using)\W+conda",
+    "another vendor's build or plug-in": r"(?i)\bintel[-_](?:tensorflow|extension)"
+    r"|\btensorflow[-_](?:metal|rocm|directml)|--config=mkl",
 }
 # The examples and questions of issue forms.
 _EXAMPLE = re.compile(r"(?i)\((?:e\.g\.|if compil)[^)]{0,100}\)|<!--.*?-->|^\W{0,4}\[ \].*")

@@ -149,6 +149,7 @@ def _unseeded(calls: list[ast.Call]) -> list[ast.Call]:
     if any(called_name(call) == "set_random_seed" for call in seeds):
         return []  # Keras seeds every library
     seeded = {root_name(call) for call in seeds}
+    sets_weights = any(called_name(call) in ("set_weights", "load_state_dict") for call in calls)
     found = []
     for call in calls:
         name, owner = called_name(call), root_name(call)
@@ -158,7 +159,7 @@ def _unseeded(calls: list[ast.Call]) -> list[ast.Call]:
         if name in ("default_rng", "RandomState"):
             is_random = not (call.args or call.keywords)
         elif _HAS_RANDOM_WEIGHTS.fullmatch(name):
-            is_random = "torch" not in seeded
+            is_random = "torch" not in seeded and not sets_weights
         else:
             from_a_generator = owner in ("rng", "rs", "gen", "generator")  # it is judged where it is made
             is_random = bool(_RANDOM.fullmatch(name)) and owner not in seeded and not from_a_generator

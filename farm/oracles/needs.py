@@ -26,7 +26,7 @@ DISTRIBUTIONS = {
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
 _NO_FILE = re.compile(
     r"(?i)no such file|not found|does(?: not|n't) exist|no file or directory|could not (?:open|find)"
-    r"|unable to (?:\w+ )?open file|failed to find any matching files"
+    r"|unable to (?:\w+ )?open file|failed to find any matching files|no files matched"
 )
 _WRITES = re.compile(r"""(?:save|write|dump|export|mkdir|makedirs|\.to_)\w*\(|["'][wax]b?\+?["']""")
 _BEFORE_A_PATH, _AFTER_A_PATH = r"""(?:['"/=]|: |at )""", r"""(?:['"/;,)]|\.? not found|\.?$|\. )"""

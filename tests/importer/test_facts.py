@@ -143,6 +143,7 @@ def test_a_clean_refusal_fixes_a_crash_and_a_changed_api_does_not():
         ("It fails on both CPU and GPU.", "no"),
         ("It fails on GPU, and also on CPU.", "no"),
         ("```\nInternalError: cuBLAS launch failed\n```", "require"),
+        ("```\nImportError: libcudart.so.11.0: cannot open shared object file\n```", "require"),
         ("- GPU model and memory: RTX 3090", "prefer"),
         ("- GPU model and memory: N/A (CPU)", "no"),
         (NOISE, "no"),
@@ -167,6 +168,7 @@ def test_a_script_that_tries_both_devices_is_run_on_the_cpu(log, gpu):
     [
         ("It happens with conda-forge, and not with pip.", "a build from conda"),
         ("I compiled from source.", "a build from source"),
+        ("It needs intel-tensorflow.", "another vendor's build or plug-in"),
         ("I ran pip in a conda environment.", ""),
     ],
 )

@@ -148,3 +148,30 @@ def test_a_download_or_a_missing_file_is_named(code, named):
 def test_java_is_not_python():
     with pytest.raises(NoReproducer):
         imported("### To reproduce\n" + fence("import org.tensorflow.Graph;\nimport java.io.File;"))
+
+
+def test_an_unbound_variable_is_found_in_the_words_of_any_python():
+    [pattern] = scenario(
+        CODE + fence("UnboundLocalError: local variable 'x' referenced before assignment")
+    ).rule.symptom
+    assert pattern.line_in("UnboundLocalError: cannot access local variable 'x' where it is not associated")
+
+
+LOAD = "tf.saved_model.load('out')"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        f'  File "a.py", line 9, in <module>\n    {LOAD}',
+        f"<ipython-input-7-8e> in <cell line: 1>()\n----> 1 {LOAD}",
+    ],
+)
+def test_a_failing_call_that_the_script_lacks(frame):
+    script = fence(f"{TF}tf.saved_model.save(tf.Module(), 'out')")
+    log = fence(f"Traceback (most recent call last):\n{frame}\nValueError: the shape is not allowed")
+    as_a_step = imported(f"{script}Then I load it with `{LOAD}`, and get:\n{log}")
+    assert (as_a_step.code.count(LOAD), as_a_step.doubts) == (1, ())
+    [doubt] = imported(script + log).doubts
+    assert LOAD in doubt
+    assert imported(fence(f"{TF}tf.saved_model.load(__file__)") + log).doubts == ()

@@ -212,3 +212,8 @@ def test_of_two_stated_values_both_are_looked_for():
     code = "x = tf.ones(2)\nprint(tf.shape_n([x]))\nprint(tf.tile(x, [2]).shape)"
     *wrong, _ = values(report(code, "The shape is wrong: one says (9, 4) while the real output is (10, 4)."))
     assert wrong and all("(9, 4)" in each and "(10, 4)" in each for each in wrong)
+
+
+def test_weights_that_the_script_sets_are_not_random():
+    code = "f = tf.keras.layers.Dense(2)\nf.set_weights([np.ones((1, 2))])\nprint(f(tf.ones((1, 1))))"
+    assert values(report(code, fence("[[0.25 0.75]]"))) == ("[[0.25 0.75]]", None)

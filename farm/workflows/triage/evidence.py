@@ -16,8 +16,8 @@ _OWN_MODULES = "|".join(re.escape(f"{name}.") for each in SUBJECTS.values() for 
 OWN_FAULT = re.compile(
     r"^(?:NameError|SyntaxError|IndentationError|FileNotFoundError|PermissionError|URLError|EOFError)\b"
     rf"|No module named '(?!{_OWN_MODULES})|No such file|[Ff]ile (?:not found|does not exist)"
-    r"|No file or dir|URL fetch failure|name resolution|Network is unreachable|ConnectionError"
-    r"|Read-only file system"
+    r"|No file or dir|No files matched|URL fetch failure|name resolution|Network is unreachable"
+    r"|ConnectionError|Read-only file system"
 )
 _CHECK_FAILED = re.compile(r"Condition .* did not hold|not equal to tolerance|assertion failed", re.DOTALL)
 _CHECK = re.compile(r"(?i)assert\w*|fail|raises")
