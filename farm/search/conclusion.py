@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.units import count
@@ -10,7 +11,7 @@ from farm.model.versions import minor_of, version_key
 from farm.oracles.same_failure import same_failure
 from farm.search.absence import ruled_out, ruled_out_note
 from farm.search.boundaries import boundaries, confidence, inferred
-from farm.search.evidence import Seen, State, View
+from farm.search.evidence import State, View
 from farm.search.lines import Lines
 
 _VERDICTS: dict[State, Verdict] = {
@@ -35,7 +36,7 @@ def conclude(
     transitions = [step for name, line in searched for step in _transitions(name, line, view)]
     transitions = [_beside_nightlies(step, transitions, lines, view) for step in transitions]
     places = {version: place for place, version in enumerate(order, 1)}
-    points = tuple(_point(each, seen, lines.line_of(each), places[each]) for each, seen in view.seen.items())
+    points = tuple(_point(each, view, lines.line_of(each), places[each]) for each in view.seen)
     obstacle = replace(blank, points=points).obstacle
     doubts = [f"Nothing could be tested: {obstacle}."] if obstacle else _doubts(view, transitions)
     unchanged: Conclusion = "always" if view.having("fail") else "never"
@@ -109,14 +110,22 @@ def _beside_nightlies(step: Transition, every: Sequence[Transition], lines: Line
     return replace(step, notes=(*step.notes, note))
 
 
-def _point(version: str, seen: Seen, line: str, order: int) -> Point:
+def _why_absent(version: str, view: View) -> str:
+    """A release lacks a name that the script uses. If an older one has that name, it was removed."""
+    older = takewhile(lambda each: each != version, view.seen)
+    was_removed = any(view.state(each) in ("pass", "fail") for each in older)
+    return f"too {'new' if was_removed else 'old'} for the script"
+
+
+def _point(version: str, view: View, line: str, order: int) -> Point:
+    seen = view.seen[version]
     shown = seen.shown
     return Point(
         version,
         _VERDICTS[seen.state],
         line,
         order,
-        f"too old for the script: {shown.reason}" if seen.state == "absent" else shown.reason,
+        f"{_why_absent(version, view)}: {shown.reason}" if seen.state == "absent" else shown.reason,
         shown.signature,
         (shown.run, *(sample.run for sample in seen.samples if sample is not shown)),
         seen.failures,
@@ -156,7 +165,7 @@ def _unanswered(view: View, transitions: Sequence[Transition]) -> list[str]:
             groups.append([])
         groups[-1].append(version)
     groups = [group for group in groups if view.state(group[0]) not in ("pass", "fail")]
-    notes = [_note(group, view.seen[group[-1]]) for group in groups if not told.intersection(group)]
+    notes = [_note(group, view) for group in groups if not told.intersection(group)]
     if len(notes) > _MOST_NOTES:
         more = len(notes) - _MOST_NOTES + 1
         notes[_MOST_NOTES - 1 :] = [f"{more} more ranges of versions gave no answer: see --json."]
@@ -173,11 +182,13 @@ def _one_reason(view: View, first: str, second: str) -> bool:
     return other.shown.reason in (one.shown.reason, one.shown.reason.replace(first, second))
 
 
-def _note(group: Sequence[str], seen: Seen) -> str:
+def _note(group: Sequence[str], view: View) -> str:
+    seen = view.seen[group[-1]]
     span = group[0] if len(group) == 1 else f"{len(group)} versions tried from {group[0]} to {group[-1]}"
     reason = seen.shown.reason.rstrip(".")
     if seen.state == "absent":
-        return f"Too old for the script: {span} ({reason}). If that is the bug, name it with --match."
+        why = _why_absent(group[0], view).capitalize()
+        return f"{why}: {span} ({reason}). If that is the bug, name it with --match."
     if seen.state == "skip":
         return f"Could not be tested: {span} ({reason})."
     return f"Failing in another way, which may hide the symptom: {span} ({reason})."

@@ -25,13 +25,14 @@ from farm.workflows.steps.transitions import Explainer, good_and_bad, run_notes
 
 @dataclass(frozen=True)
 class BisectOptions:
-    """The flags of bisect itself, as they were typed."""
+    """The flags of bisect itself."""
 
     axis: str | None = None
     survey: str | None = None
     nightlies: bool = False
     blame: bool = False
     measure: Measure = field(default_factory=Measure)
+    is_typed: bool = True  # False: another command chose them
 
     @property
     def flags(self) -> list[str]:
@@ -75,7 +76,10 @@ def bisect_in(context: Context, options: BisectOptions) -> Finding:
         *_notes_on_the_gpu(scenario, finding),
         *prober.notes_on_hosts(),
         *flags_without_effect(
-            finding, settings, {host.runtime for host in prober.hosts}, blame=options.blame
+            finding,
+            settings,
+            {host.runtime for host in prober.hosts},
+            blame=options.blame and options.is_typed,
         ),
         *_slope(finding),
         *_other_failures(finding, store),

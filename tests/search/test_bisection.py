@@ -108,6 +108,14 @@ def test_a_pass_hides_between_a_missing_api_and_the_bug():
     assert any("Too old for the script" in note for note in finding.notes)
 
 
+def test_a_release_that_removed_a_name_is_not_called_too_old():
+    finding = History.of_minors("aFFaa").search()
+    assert [note.split(":")[0] for note in finding.notes if note.startswith("Too")] == [
+        "Too old for the script",
+        "Too new for the script",
+    ]
+
+
 @pytest.mark.parametrize(
     ("letters", "conclusion"),
     [("aaa....", "never"), ("aaaFFFF", "always"), ("aaaa", "inconclusive"), ("ssss", "inconclusive")],

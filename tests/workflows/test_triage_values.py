@@ -104,3 +104,8 @@ def test_the_answer_to_a_slowdown(worked, finding, status):
     ruling = about_a_slowdown(known, finding)
     assert (ruling.status, ruling.can_close) == (status, False)
     assert timing_range(known, ["2.12.0", "2.13.0", "2.13.1", "2.14.0"]) == f"{worked or '2.13'}.."
+
+
+def test_other_releases_get_few_runs_if_passes_cannot_disprove_the_report(answer):
+    found = answer(report(later("x * 2", "x * 2")))
+    assert [trial["samples"] for trial in found["tried"]] == [28, 2, 2]

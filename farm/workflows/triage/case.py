@@ -38,6 +38,7 @@ from farm.workflows.triage.slowdown import about_a_slowdown, timing_range
 from farm.workflows.triage.two_ways import two_ways_of
 
 _FEW_PINS = 2  # more than these make the name of an environment hard to read
+_FEW_RUNS = 2
 
 
 @dataclass
@@ -93,7 +94,9 @@ class Case:
         start = (facts.reported or facts.newest).result.cell
         if not self.account.symptom.says_slow:
             context = _from(self.context, start, f"{minor_of(start.version)}..")
-            return ruling, self._search(context, BisectOptions(blame=True, measure=Measure(values=True)))
+            return ruling, self._search(
+                context, BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
+            )
         releases = self.context.catalog.candidates(start.package, start)
         finding = self._search(_from(self.context, start, timing_range(facts, releases)), BisectOptions())
         return about_a_slowdown(facts, finding) if finding else ruling, finding
@@ -124,7 +127,7 @@ class Case:
             select={"python": (facts.python,)} if facts.python else {},
             rule=replace(self.context.scenario.rule, learned=None),
         )
-        context, options = replace(self.context, scenario=scenario), BisectOptions(blame=True)
+        context, options = replace(self.context, scenario=scenario), BisectOptions(blame=True, is_typed=False)
         if self.along_partner:
             context, options = (
                 self.along_partner.applied_to(context, failing),
@@ -147,7 +150,8 @@ class Case:
             self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
         partner = partner_of(self.context, self.account)
         has_symptom = self.named or self.context.scenario.rule.learned is not None
-        last, python = self._try_newest(partner if self.is_latest else None, has_symptom=has_symptom)
+        enough = self._enough_after(reported)
+        last, python = self._try_newest(partner if self.is_latest else None, enough, has_symptom=has_symptom)
         unpinned, as_of_today = None, None
         if reported and reported.verdict == "fail" and has_symptom:
             # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
@@ -158,7 +162,7 @@ class Case:
                 python = cell.python
         elif self.named and reported and reported.verdict == "pass" and last.verdict != "fail":
             # The reporter installed the release later than its day, and got newer dependencies with it.
-            as_of_today = self._try(replace(asked_for(reported), as_of=today().isoformat()))
+            as_of_today = self._try(replace(asked_for(reported), as_of=today().isoformat()), enough)
         if partner and has_symptom:
             # While the newest release fails as it came out, a search along the subject sees the failure.
             pinned = [last, reported] if reported and last.verdict == "pass" else [last]
@@ -198,7 +202,9 @@ class Case:
         has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
         return outputs_of(self.context, first, newest) if about_values and has_run else None
 
-    def _try_newest(self, partner: Subject | None, *, has_symptom: bool) -> tuple[Trial, str | None]:
+    def _try_newest(
+        self, partner: Subject | None, enough: int | None, *, has_symptom: bool
+    ) -> tuple[Trial, str | None]:
         """Its trial, and the report's Python if the symptom shows only there."""
 
         def with_partner(cell: Cell) -> Cell:
@@ -207,11 +213,11 @@ class Case:
         usual = with_partner(Cell(self.newest, self.context.settings.package))
         reported = on_reported_python(self.context, self.account, self.newest).cell
         if not (has_symptom and reported.python):
-            return self._try(usual), None
+            return self._try(usual, enough), None
         # The many runs that rule out a rare symptom are made on the report's Python only.
         if (first := self._try(usual, enough=1)).verdict == "fail":
             return first, None
-        last = self._try(with_partner(reported) if usual.pins else reported)
+        last = self._try(with_partner(reported) if usual.pins else reported, enough)
         is_the_python = last.verdict == "fail" and self._try(usual).verdict != "fail"
         return last, reported.python if is_the_python else None
 
@@ -221,7 +227,7 @@ class Case:
         unmatched: list[str] = []
         for version in self.releases.versions[: None if self.named else 1]:
             nearest_to_report = as_reported(self.context, self.account, version)
-            trial = self._try(nearest_to_report.cell)
+            trial = self._try(nearest_to_report.cell, self._enough_after(next(iter(trials), None)))
             if trial.verdict == "fail":
                 if len(nearest_to_report.cell.pins) > _FEW_PINS:
                     plain = self._try(replace(nearest_to_report.cell, pins=()))
@@ -230,6 +236,16 @@ class Case:
             unmatched += nearest_to_report.unmatched
             trials.append(trial)
         return next(iter(trials), None), tuple(trials[1:]), tuple(dict.fromkeys(unmatched))
+
+    def _enough_after(self, reported: Trial | None) -> int | None:
+        """Few runs are enough elsewhere if no number of passes could disprove the report."""
+        if reported is None or reported.verdict != "pass":
+            return None
+        rule = self.context.scenario.rule
+        lacks_a_gpu = self.account.gpu != "no" and reported.result.run.device == "cpu"
+        lacks_the_right_value = rule.wrong_values and rule.expected is None
+        is_open = lacks_a_gpu or lacks_the_right_value or self.account.doubts or self.releases.missing
+        return _FEW_RUNS if is_open else None
 
     def _try(self, cell: Cell, enough: int | None = None) -> Trial:
         """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
@@ -241,7 +257,7 @@ class Case:
             matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
             if trial.verdict != "pass" or not matters or len(results) >= (enough or RUNS_TO_RULE_OUT):
                 return trial
-            runs = min(RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
+            runs = min(enough or RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
 
     def _swallowed(self, trial: Trial) -> str | None:
         if trial.verdict != "pass" or not CATCHES.search(self.context.scenario.code):

@@ -216,7 +216,8 @@ def _not_seen(facts: Facts, first: Trial) -> Ruling:
     runs += "".join(f", nor on {label}" for label in list(passed)[1:])
     if facts.newest.verdict != "pass":
         runs += f", while {facts.newest.label} could not be checked: {facts.newest.reason}"
-    if facts.stand_in or facts.unmatched or len(first.results) < RUNS_TO_RULE_OUT:
+    fewest = min(len(trial.results) for trial in (first, *passed.values()))
+    if facts.stand_in or facts.unmatched or fewest < RUNS_TO_RULE_OUT:
         why = f"the symptom did not show {runs}, which does not rule it out where it was reported"
         return with_differences(facts, Ruling("cannot tell", why))
     if "python" not in account.versions.reported and first.result.cell.python:
