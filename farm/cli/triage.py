@@ -123,7 +123,7 @@ def _account_text(account: "Imported") -> str:
     if symptom.rule.symptom:
         seen = f"{symptom.rule}, from {symptom.origin}"
     elif symptom.unseen:
-        seen = f"none: the report is about {symptom.unseen}, which farm sees only if you add an assert"
+        seen = f"none: the report is about {symptom.unseen}, and shows nothing to look for. Add an assert"
     else:
         seen = "none found, so any failure will count"
     rows = [

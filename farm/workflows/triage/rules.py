@@ -8,6 +8,7 @@ from farm.model.finding import Finding
 from farm.model.triage import Trial
 from farm.model.units import count
 from farm.model.versions import version_key
+from farm.oracles.same_failure import same_failure
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.workflows.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
 from farm.workflows.triage.facts import Facts, Ruling, with_differences
@@ -116,6 +117,9 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
         return Ruling("still broken" if facts.is_latest else "cannot tell", why, search=True)
     if outputs and (prints_another_value(newest) or is_refusal(newest)):
         return after_the_wrong_value(facts, outputs, seen)
+    if newest.verdict == "other" and _is_reworded(first, newest):
+        why = f"{seen}, and {newest.label}, {facts.the_newest}, raises the same error in other words"
+        return Ruling("still broken", f"{why}: {newest.reason}", search=True)
     if newest.verdict == "other":
         why = f"{seen}, and {newest.label} fails in another way, which does not show a fix: {newest.reason}"
         return Ruling("fails differently", why, search=True)
@@ -148,6 +152,11 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     return with_differences(replace(facts, stand_in=()), fixed)
 
 
+def _is_reworded(first: Trial, newest: Trial) -> bool:
+    old, new = (trial.result.judgement.signature for trial in (first, newest))
+    return old is not None and old.kind == "exception" and same_failure(old, new)
+
+
 def _passes(outputs: Outputs | None) -> str:
     return "prints the value that the report expects" if outputs else "passes"
 
@@ -173,7 +182,7 @@ def _failed_otherwise(facts: Facts, first: Trial) -> Ruling:
 
 def _no_symptom(facts: Facts) -> str:
     if unseen := facts.account.symptom.unseen:
-        return f"the report is about {unseen}, which is no symptom that farm can see"
+        return f"the report is about {unseen}, and farm found no symptom in it to look for"
     return "the report shows no error, so it has no symptom that farm can see"
 
 
