@@ -16,13 +16,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Mapping, Sequence
     from os import PathLike
+    from pathlib import Path
     from typing import TypeVar, Unpack
 
     import pandas
 
-    from farm.config.keywords import MatrixKeywords, SearchKeywords, TriageKeywords
+    from farm.config.keywords import Keywords, MatrixKeywords, SearchKeywords, TriageKeywords
     from farm.config.settings import Settings
-    from farm.model.answers import BlameJson, CompareJson, FindingJson, MatrixJson, TriageJson
+    from farm.model.answers import (
+        BlameJson,
+        CompareJson,
+        ExplainJson,
+        FindingJson,
+        MatrixJson,
+        ShrinkJson,
+        TriageJson,
+    )
     from farm.model.scenario import Scenario
     from farm.store.database import Store
     from farm.system.control import Control
@@ -31,7 +40,7 @@ if TYPE_CHECKING:
     _Name = str | PathLike[str]
     _Answer = TypeVar("_Answer")
 
-__all__ = ["FarmError", "bisect", "blame", "compare", "matrix", "results", "triage"]
+__all__ = ["FarmError", "bisect", "blame", "compare", "explain", "matrix", "results", "shrink", "triage"]
 
 
 def matrix(
@@ -55,12 +64,17 @@ def bisect(
     survey: str | None = None,
     nightlies: bool = False,
     blame: bool = False,
+    explain: bool = False,
+    repo: _Name | None = None,
+    commits: str | None = None,
     **options: Unpack[SearchKeywords],
 ) -> FindingJson:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
     from farm.workflows.bisect import BisectOptions, run_bisect
 
-    own = BisectOptions(axis, survey, nightlies, blame, _measure(options))
+    own = BisectOptions(
+        axis, survey, nightlies, blame, _measure(options), explain=explain, repo=_path(repo), commits=commits
+    )
     with _running(scenario, code, options, own.measure.metric) as ([one], settings, store, control):
         return _plain(run_bisect(one, own, settings, store, control).to_json())
 
@@ -68,8 +82,8 @@ def bisect(
 def blame(
     scenario: _Name | None = None,
     *,
-    good: str,
-    bad: str,
+    good: _Name,
+    bad: _Name,
     code: str | None = None,
     axis: str | None = None,
     **options: Unpack[SearchKeywords],
@@ -80,9 +94,54 @@ def blame(
 
     measure = _measure(options)
     with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
-        good, bad = version(good), version(bad)
-        found = run_blame(one, settings, store, control, good=good, bad=bad, axis=axis, measure=measure)
+        found = run_blame(
+            one, settings, store, control, good=version(good), bad=version(bad), axis=axis, measure=measure
+        )
         return _plain(found.to_json())
+
+
+def explain(
+    scenario: _Name | None = None,
+    *,
+    good: _Name,
+    bad: _Name,
+    code: str | None = None,
+    repo: _Name | None = None,
+    axis: str | None = None,
+    **options: Unpack[SearchKeywords],
+) -> ExplainJson:
+    """Find the function that makes the difference between two versions. With `repo`, also its commit."""
+    from farm.config.values import version
+    from farm.workflows.explain.workflow import run_explain
+
+    measure, ends = _measure(options), {"good": version(good), "bad": version(bad)}
+    with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
+        found = run_explain(
+            one, settings, store, control, axis=axis, measure=measure, repo=_path(repo), **ends
+        )
+        return _plain(found.to_json())
+
+
+def shrink(
+    scenario: _Name | None = None,
+    *,
+    out: _Name,
+    code: str | None = None,
+    good: _Name | None = None,
+    force: bool = False,
+    **options: Unpack[Keywords],
+) -> ShrinkJson:
+    """Write the smallest script with the same symptom to `out`. With `good`, it must still pass there."""
+    from pathlib import Path
+
+    from farm.config.values import version
+    from farm.workflows.shrink import run_shrink
+
+    with _running(scenario, code, options) as ([one], settings, store, control):
+        passing = None if good is None else version(good)
+        return _plain(
+            run_shrink(one, settings, store, control, Path(out), good=passing, force=force).to_json()
+        )
 
 
 def compare(
@@ -101,7 +160,9 @@ def compare(
         return _plain(run_compare(one, Measure(rtol=rtol, atol=atol), settings, store, control).to_json())
 
 
-def triage(report: _Name, **options: Unpack[TriageKeywords]) -> TriageJson:
+def triage(
+    report: _Name, *, explain: bool = False, repo: _Name | None = None, **options: Unpack[TriageKeywords]
+) -> TriageJson:
     """Answer a bug report: a file, a folder of them, or a GitHub issue's URL."""
     import logging
     from pathlib import Path
@@ -113,7 +174,9 @@ def triage(report: _Name, **options: Unpack[TriageKeywords]) -> TriageJson:
     from farm.system.control import Control
     from farm.workflows.triage.workflow import reports_in, run_triage, triage_settings
 
-    settings, own = triage_settings(_flags(options, TriageKeywords.__annotations__))
+    settings, own = triage_settings(
+        _flags(options, TriageKeywords.__annotations__), explain=explain, repo=_path(repo)
+    )
     several, control = Path(report).is_dir(), Control()
     reports = reports_in(Path(report)) if several else [str(report)]
     with Store(settings.results) as store:
@@ -162,6 +225,12 @@ def _running(
     with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
         yield scenarios, settings, store, control
         update_site(store, settings, control.progress, logging.getLogger("farm").warning)
+
+
+def _path(name: _Name | None) -> Path | None:
+    from pathlib import Path
+
+    return None if name is None else Path(name)
 
 
 def _flags(options: Mapping[str, object], known: Collection[str]) -> dict[str, object]:

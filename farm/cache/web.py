@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import re
+import shutil
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -102,6 +103,8 @@ class Web:
     def download(self, file: File, folder: Path) -> Path:
         """Fetch a file of a lock, and check its hash."""
         path = folder / Path(file.filename).name
+        if file.is_own_build:
+            return _copy_own_build(file, path)
 
         def attempt() -> Path:
             content = hashlib.sha256()
@@ -118,11 +121,27 @@ class Web:
 
     def open_wheel(self, file: File) -> ZipFile:
         """A wheel whose members are fetched by Range request, as they are read."""
+        if file.is_own_build:
+            return ZipFile(_path_of(file))
         try:
             return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
         except BadZipFile:
             cause = f"what the index sent for {file.filename} is not a wheel"
             raise HostError(cause, "check the proxy and FARM_INDEX") from None
+
+
+def _path_of(file: File) -> Path:
+    return Path(unquote(urlsplit(file.url).path, errors="surrogateescape"))
+
+
+def _copy_own_build(file: File, target: Path) -> Path:
+    source = _path_of(file)
+    if not source.is_file():
+        raise HostError(f"{source} is not on this host", "on a cluster, put it at that path on every node")
+    with Path(shutil.copyfile(source, target)).open("rb") as copy:
+        if hashlib.file_digest(copy, "sha256").hexdigest() != file.sha256:
+            raise HostError(f"{source} changed while farm was running", "run the command again")
+    return target
 
 
 class _RemoteFile(io.RawIOBase):

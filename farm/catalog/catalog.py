@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -15,6 +16,7 @@ from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
+from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
 from farm.catalog.resolver import Resolver, shelf_life
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
@@ -31,7 +33,8 @@ class Catalog:
         self.subject, self.layers, self._control = subject, layers, layers.control
         self.memo, self.web, self.conda = layers.memo, layers.web, layers.conda
         self.index = Index(self.memo, self.web, layers.control)
-        self._resolver = Resolver(self.index, layers)
+        self.own, self._read_wheel = OwnBuilds(), cache(read_wheel)
+        self._resolver = Resolver(self.index, layers, self.own)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
 
@@ -66,6 +69,10 @@ class Catalog:
         """The values that a selector names, in order. For `cuda` they may be "none" and "auto"."""
         if axis == "date":
             return selectors.select_dates(terms)
+        paths, terms = split_wheels(terms)
+        if paths:
+            own = [self._add_wheel(axis, path) for path in paths]
+            return in_order([*own, *(self.select(axis, terms) if terms else ())])
         terms = selectors.split(terms)
         words: list[str] = [word for word in ("none", "auto") if word in terms and axis == "cuda"]
         terms = [term for term in terms if term not in words]
@@ -86,6 +93,26 @@ class Catalog:
                 return [*words, *among(RECHECK_SECONDS)]
             return [*words, *among(FRESH_SECONDS)]
 
+    def _add_wheel(self, axis: str, path: Path) -> str:
+        """Its version, with a part of its hash. It gets the dependencies of the release of that version."""
+        wheel = self._read_wheel(path)
+        if wheel.name not in (self.subject.aliases if axis == self.subject.name else [axis]):
+            remedy = f"use --package {wheel.name}, or --with {wheel.name}={path}"
+            raise InputError(f"{path} is a wheel of {wheel.name}, not of {axis}", remedy)
+        version = f"{wheel.version.public}+own.h{wheel.upload.sha256[:7]}"
+        release = self.index.release(wheel.name, wheel.version.public)
+        times = [upload.time for upload in release.uploads if upload.time] if release else []
+        upload = replace(wheel.upload, time=min(times, default=f"{selectors.today()}T00:00:00+00:00"))
+        self.own.add(OwnBuild(wheel.name, Release(version, (upload,))))
+        self._control.say_once(f"{path} is shown as {version}.")
+        return version
+
+    def tools(self, cell: Cell, requirements: Sequence[str], time: str) -> Lock:
+        """The cell's Python with these packages, and without the subject."""
+        resolution = self._resolver.tools(str(cell.python), requirements, time)
+        files = (*self.conda.python(resolution.python), *resolution.files)
+        return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, requirements))))
+
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:
         """What a search along an axis through `cell` can try, in order: `terms`, or all that suit it."""
         if axis == "date":
@@ -98,6 +125,8 @@ class Catalog:
             stack = self.cuda.fill_in(cell).cuda
             offered = self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns(stack)
             return [r.version for r in offered if r.final and self._fits(cell.at(axis, r.version))]
+        if self.own and not self.index.releases(axis):
+            return []  # the user's own package
         return [release.version for release in self.releases(axis) if release.final]
 
     def _fits(self, cell: Cell) -> bool:
@@ -111,9 +140,13 @@ class Catalog:
         return self.release(cell).pythons()
 
     def _distribution(self, cell: Cell) -> str:
+        if build := self.own.get(cell.version):
+            return build.name
         return self.subject.distribution(cell.version, cuda=bool(cell.cuda or cell.cudnn))
 
     def release(self, cell: Cell) -> Release:
+        if build := self.own.get(cell.version):
+            return build.release
         if release := self.index.release(self._distribution(cell), cell.version):
             return release
         raise Untestable(f"the index has no {self._distribution(cell)} {cell.version}")
@@ -148,6 +181,7 @@ class Catalog:
         """Raises Untestable for a cell that cannot be installed, and HostError when that is not known."""
         if cell.here:
             return self.existing(cell.here).lock
+        self.own.get(cell.version)  # a commit is built now, because its wheel is a part of the key
         if known := self.known_lock(cell, scenario):
             return known
         if self._cannot_resolve and (earlier := self._earlier_lock(cell, scenario)):
@@ -182,7 +216,9 @@ class Catalog:
         wishes = (self._requirements(scenario), python, self._behind(cell, scenario))
         basis = self._resolver.basis if basis is None else basis
         key = "lock", basis, replace(cell, own_python=True), wishes
-        return (*key, self.cuda.revision) if cell.cuda or cell.cudnn else key
+        builds = filter(None, map(self.own.made, (cell.version, *dict(cell.pins).values())))
+        revision = [self.cuda.revision] if cell.cuda or cell.cudnn else []
+        return (*key, *revision, *(build.release for build in builds))
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
@@ -221,7 +257,13 @@ class Catalog:
         aliases = [alias for alias in self.subject.aliases if alias != name]
         # A package that farm does not know may be empty and depend on its own -cpu build.
         excluded = aliases if self.subject.nightly else []
-        resolution = self._resolver.release(name, release, pythons, cell.as_of, excluded)
+        try:
+            resolution = self._resolver.release(name, release, pythons, cell.as_of, excluded)
+        except Untestable:
+            if cell.as_of or not self.own.made(cell.version):
+                raise
+            # An own build may need packages that are newer than the release whose version it has.
+            resolution = self._resolver.release(name, release, pythons, str(selectors.today()), excluded)
 
         pins = dict(cell.pins)
         extra = [text for text in self._requirements(scenario) if _name(text) not in pins]

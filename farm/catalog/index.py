@@ -131,6 +131,7 @@ def _tag_ranks(python: str) -> dict[tags.Tag, int]:
     name = f"cp{version[0]}{version[1]}"
     platforms = [f"manylinux_2_{minor}_x86_64" for minor in range(GLIBC, 4, -1)]
     platforms += [f"manylinux{year}_x86_64" for year in (2014, 2010, 1)]
+    platforms.append("linux_x86_64")  # an index has none of these, but an own build may be one
     abi = f"{name}m" if version < (3, 8) else name
     ordered = [*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, name, platforms)]
     return {tag: rank for rank, tag in enumerate(ordered, start=1)}

@@ -16,6 +16,7 @@ from farm.cache.layers import Layers
 from farm.cache.uv import Unresolvable
 from farm.cache.web import without_credentials
 from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
+from farm.catalog.own_builds import OwnBuilds
 from farm.model.cell import File
 from farm.model.errors import HostError, Untestable
 
@@ -42,6 +43,7 @@ class Resolution:
 class Resolver:
     index: Index
     layers: Layers
+    own: OwnBuilds
 
     @property
     def basis(self) -> object:
@@ -53,11 +55,14 @@ class Resolver:
     ) -> Resolution:
         """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
         failure: Untestable | None = None
+        build = self.own.made(release.version)
         for python in pythons:
             cutoff = _cutoff(name, release, python, as_of)
-            key = ("release", self.basis, name, release.version, python, cutoff, excluded)
+            key: tuple[object, ...] = ("release", self.basis, name, release.version, python, cutoff, excluded)
             start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
             flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
+            if build:
+                key, flags = (*key, build.url), flags if build.is_trusted else ["--only-binary", ":all:"]
             resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
             try:
                 return self.layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
@@ -93,6 +98,23 @@ class Resolver:
                 raise
             return self._with_late_pins(replace(start, cutoff=_day_after(newest)), wanted, flags, kept)
 
+    def tools(self, python: str, requirements: Sequence[str], time: str) -> Resolution:
+        """What a build needs, as of `time` if that is possible. Only wheels are taken."""
+        start, flags = Resolution(python, _day_after(time), (), "", ()), ["--only-binary", ":all:"]
+
+        def resolve() -> Resolution:
+            try:
+                return self._compile(start, list(requirements), flags, ())
+            except Unresolvable:
+                return self._compile(replace(start, cutoff=None), list(requirements), flags, ())
+
+        key = ("tools", self.basis, python, start.cutoff, requirements)
+        return (
+            self.layers.memo.remember(key, Resolution, resolve, shelf_life(start.cutoff))
+            if requirements
+            else start
+        )
+
     def _with_late_pins(
         self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str] = ()
     ) -> Resolution:
@@ -109,6 +131,8 @@ class Resolver:
     def _compile(
         self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str]
     ) -> Resolution:
+        builds = {text: build for text in wanted if (build := self.own.made(text.partition("==")[2]))}
+        wanted = [f"{builds[text].name} @ {builds[text].url}" if text in builds else text for text in wanted]
         if start.cutoff:
             flags = [*flags, "--exclude-newer", start.cutoff]
             flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
@@ -124,8 +148,18 @@ class Resolver:
                 arguments += ["--excludes", "excluded.txt"]
             self.layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
             pylock = without_credentials(output.read_text())
-        packages = tomllib.loads(pylock)["packages"]
+        own = {build.name: build.release for build in builds.values()}
+        packages = [each for each in tomllib.loads(pylock).get("packages", ()) if each["name"] not in own]
+        if address := next(
+            (each["name"] for each in packages if "wheels" not in each and "sdist" not in each), None
+        ):
+            raise Untestable(
+                f"cannot be installed: it needs {address} from an address, and not from the index"
+            )
         files = tuple(self._file(package, start.python) for package in packages)
+        files += tuple(
+            each.uploads[0].as_file(name, each.version, "dependency") for name, each in own.items()
+        )
         sources = tuple(package["name"] for package in packages if not _listed(package).wheel(start.python))
         return replace(start, files=files, pylock=pylock, sources=sources)
 

@@ -5,24 +5,24 @@ import signal
 import sys
 from contextlib import suppress
 
-from farm.model.errors import ExitCode, FarmError
+from farm.model.errors import ExitCode, FarmError, Interrupted
 
 
 def main() -> None:
     """The `farm` program. Every error that it can explain ends here, as one line and an exit code."""
     for ending in (signal.SIGINT, signal.SIGTERM):  # a shell starts a background job with SIGINT ignored
         signal.signal(ending, signal.default_int_handler)
+    kept = "Finished runs are stored, and the same command continues from there."
     try:
         code = _run()
+    except Interrupted as interrupt:
+        code, kept = ExitCode.INTERRUPTED, str(interrupt)
     except KeyboardInterrupt:
         code = ExitCode.INTERRUPTED
     except BrokenPipeError:
         code = 128 + signal.SIGPIPE
     if code == ExitCode.INTERRUPTED:
-        print(
-            "Interrupted. Finished runs are stored, and the same command continues from there.",
-            file=sys.stderr,
-        )
+        print(f"Interrupted. {kept}", file=sys.stderr)
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # everything is closed, so do not wait for the thread of an interrupted download
@@ -35,7 +35,7 @@ def _run() -> int:
         app()
     except SystemExit as done:
         return int(done.code or 0)
-    except BrokenPipeError:
+    except (BrokenPipeError, Interrupted):
         raise
     except (FarmError, OSError) as error:
         from farm.render.text import one_line

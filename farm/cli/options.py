@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -24,6 +25,10 @@ Atol = Annotated[str | None, typer.Option(metavar="A", help="Absolute tolerance.
 Markdown = Annotated[
     bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
 ]
+Repo = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="A git clone of the package, to name the commit.")
+]
+Explain = Annotated[bool, typer.Option("--explain", help="Find the function that causes each change.")]
 
 SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versions")
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")

@@ -4,7 +4,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, SELECTORS, Atol, Code, Flags, Json, Markdown, Rtol, check_format, takes
+from farm.cli.options import (
+    RUNNING,
+    SELECTORS,
+    Atol,
+    Code,
+    Explain,
+    Flags,
+    Json,
+    Markdown,
+    Repo,
+    Rtol,
+    check_format,
+    takes,
+)
 from farm.cli.output import exit_with, print_json, shown_path
 from farm.model.errors import InputError
 
@@ -46,7 +59,9 @@ ValuesFlag = Annotated[
     bool,
     typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz."),
 ]
-_SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
+Good = Annotated[str, typer.Option(metavar="V", help="A version that passes. It may be the newer.")]
+Bad = Annotated[str, typer.Option(metavar="V", help="A version that shows the symptom.")]
+SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
 _MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
 
 
@@ -130,7 +145,7 @@ def _matrix(
     )
 
 
-@takes(*_SEARCH_FLAGS)
+@takes(*SEARCH_FLAGS)
 def bisect(
     flags: Flags,
     code: Code = None,
@@ -142,6 +157,11 @@ def bisect(
         bool, typer.Option("--nightlies", help="Also search the nightly builds, to find the day.")
     ] = False,
     blame: Annotated[bool, typer.Option("--blame", help="Find the package that causes each change.")] = False,
+    explain: Explain = False,
+    repo: Repo = None,
+    commits: Annotated[
+        str | None, typer.Option(metavar="A..B", help="Build and search these commits of --repo.")
+    ] = None,
     values: ValuesFlag = False,
     rtol: Rtol = None,
     atol: Atol = None,
@@ -163,6 +183,8 @@ def bisect(
       farm bisect --scenario cudnn_factory
       farm bisect --scenario repro.py --tf 2.13.. --blame --markdown
       farm bisect --scenario repro.py --values --rtol 1e-7
+      farm bisect --scenario repro.py --explain
+      farm bisect --scenario repro.py --package keras --repo ~/src/keras --commits v3.4.1..v3.5.0
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
@@ -175,7 +197,9 @@ def bisect(
 
     check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
-    options = BisectOptions(axis, survey, nightlies, blame, measure)
+    options = BisectOptions(
+        axis, survey, nightlies, blame, measure, explain=explain, repo=repo, commits=commits
+    )
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
         finding = run_bisect(scenario, options, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
@@ -193,11 +217,11 @@ def bisect(
     exit_with(check_failed=check and is_bad, inconclusive=finding.conclusion == "inconclusive")
 
 
-@takes(*_SEARCH_FLAGS)
+@takes(*SEARCH_FLAGS)
 def blame(
     flags: Flags,
-    good: Annotated[str, typer.Option(metavar="V", help="A version that passes. It may be the newer.")],
-    bad: Annotated[str, typer.Option(metavar="V", help="A version that shows the symptom.")],
+    good: Good,
+    bad: Bad,
     code: Code = None,
     axis: AxisName = None,
     values: ValuesFlag = False,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, Flags, Json, takes
+from farm.cli.options import RUNNING, Explain, Flags, Json, Repo, takes
 from farm.cli.output import exit_with, print_json, shown_path, table
 from farm.model.errors import ExitCode
 from farm.render.text import one_line
@@ -24,6 +24,8 @@ def triage(
     report: Annotated[
         str, typer.Argument(metavar="REPORT", help="A file, a folder of them, - or a GitHub issue's URL.")
     ],
+    explain: Explain = False,
+    repo: Repo = None,
     as_json: Json = False,
 ) -> None:
     """Answer a bug report: import, reproduce, bisect and blame.
@@ -49,7 +51,7 @@ def triage(
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]
     triages = []
-    settings, options = triage_settings(flags)
+    settings, options = triage_settings(flags, explain=explain, repo=repo)
     with working({}) as (_, control), Store(settings.results) as store:
         for done in run_triage(reports, settings, store, control, several=several, options=options):
             triages.append(done)

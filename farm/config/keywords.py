@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import TypedDict
 
-Versions = str | Sequence[str]
+Versions = str | Path | Sequence[str | Path]
 
 
 class TriageKeywords(TypedDict, total=False):

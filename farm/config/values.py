@@ -109,6 +109,8 @@ def version(value: Any) -> str:
         raise InputError(cause, f'write "{spelling}"')
     if isinstance(value, date):
         return value.isoformat()[:10]
+    if isinstance(value, Path):  # of a wheel
+        return str(value)
     if not text(value).strip():
         raise InputError("the version is empty", "give one, such as 2.14.0")
     return text(value).strip()

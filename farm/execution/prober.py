@@ -205,7 +205,11 @@ class Prober:
         texts = (scenario.code, *(content.decode(errors="ignore") for content in scenario.files.values()))
         plan.image = Image(lock, headers=any(map(_WANTS_HEADERS.search, texts)))
         supervisor = supervisor_digest(
-            scenario, self.catalog.subject, gpu=bool(plan.gpus), timed=request.series is not None
+            scenario,
+            self.catalog.subject,
+            lock.overlay,
+            gpu=bool(plan.gpus),
+            timed=request.series is not None,
         )
         kinds = sorted({gpu.name for gpu in plan.gpus})
         plan.key = digest(

@@ -43,6 +43,13 @@ class Task:
     def device(self) -> Device:
         return "gpu" if self.gpus else "cpu"
 
+    @property
+    def release(self) -> str | None:
+        """The version that the subject must state. An overlay or an own build may state any."""
+        lock = self.image.lock
+        is_own = any(file.is_own_build for file in lock.having("subject"))
+        return None if self.existing or lock.overlay or is_own else lock.cell.version
+
     def ended(self, outcome: Outcome, place: Place, started: str | None = None) -> Run:
         lock = self.image.lock.digest
         started = started or now()
@@ -115,7 +122,7 @@ class Worker:
         runtime = self.runtime_for(here=task.existing is not None)
         # A timed run gets the last cores, since the first one handles most interrupts.
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
-        sandbox = Sandbox(environment, task.limits, gpu, cpuset)
+        sandbox = Sandbox(environment, task.limits, gpu, cpuset, task.image.lock.overlay)
         for note in environment.notes:
             self.control.say_once(f"Note: {note}.")
         with (
@@ -124,9 +131,8 @@ class Worker:
         ):
             started = now()
             try:
-                release = None if task.existing else task.image.lock.cell.version
                 subject = self.settings.subject
-                outcome = execute(runtime, sandbox, task.scenario, subject, self.control, release)
+                outcome = execute(runtime, sandbox, task.scenario, subject, self.control, task.release)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:

@@ -87,6 +87,56 @@ class BlameJson(TypedDict):
     notes: list[str]
 
 
+class ChangedCodeJson(TypedDict):
+    file: str
+    name: str
+    diff: str
+    kind: str
+    package: str
+    history: str | None
+
+
+class CommitJson(TypedDict):
+    sha: str
+    subject: str
+
+
+class ExplainJson(TypedDict):
+    schema: int
+    conclusion: str
+    package: str | None
+    functions: list[ChangedCodeJson]
+    commits: list[CommitJson]
+    commit_verified: bool
+    touched_by: list[CommitJson]
+    needed: list[ChangedCodeJson]
+    breaks_good: bool | None
+    op: str | None
+    source: str | None
+    history: str | None
+    scenario: str
+    symptom: str
+    good: CellJson
+    bad: CellJson
+    good_version: str | None
+    bad_version: str | None
+    executed: int
+    notes: list[str]
+
+
+class ShrinkJson(TypedDict):
+    schema: int
+    out: str
+    lines_before: int
+    lines_after: int
+    executed: int
+    scenario: str
+    symptom: str
+    cell: CellJson
+    good: CellJson | None
+    notes: list[str]
+
+
 class PointJson(TypedDict):
     version: str
     verdict: str
@@ -118,6 +168,7 @@ class TransitionJson(TypedDict):
     blame: BlameJson | None
     notes: list[str]
     untried: list[str]
+    explain: ExplainJson | None
 
 
 class VersionValuesJson(TypedDict):
@@ -181,6 +232,7 @@ class FindingJson(TypedDict):
     ruled_out: dict[str, Any] | None
     values: CompareJson | None
     numbers_differ: bool
+    subjects: dict[str, str] | None
     notes: list[str]
 
 

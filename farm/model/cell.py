@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from farm.model.answers import CellJson, json_of
 from farm.model.digest import digest
+from farm.model.overlay import Overlay
 
 _AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
 BUILT_IN_AXES = tuple(_AXIS_FIELDS)
@@ -26,7 +27,7 @@ class Cell:
     here: str | None = None  # the interpreter of an existing environment, used in place of an image
     gpu_type: str | None = None
     own_python: bool = True  # whether `python` is the one that farm picks for this release
-    mixed: bool = False  # blame made it from the packages of two locks. No grid shows it
+    mixed: bool = False  # a search made it, as from the packages of two locks. No grid shows it
 
     def on(self, axis: str) -> str | None:
         if axis == self.package:
@@ -102,6 +103,11 @@ class File:
     url: str = ""
     filename: str = ""
 
+    @property
+    def is_own_build(self) -> bool:
+        """It is a wheel on this host, and not a release from an index."""
+        return self.url.startswith("file:")
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -111,10 +117,18 @@ class Lock:
     files: tuple[File, ...]
     cutoff: str | None = None  # no dependency is newer than this ISO time, pins apart
     requested: tuple[str, ...] = ()  # the packages that the scenario or the cell names
+    overlay: Overlay | None = None
 
     @property
     def digest(self) -> str:
-        return digest(sorted((f.role, f.name, f.version, f.sha256) for f in self.files))
+        files = sorted((f.role, f.name, f.version, f.sha256) for f in self.files)
+        return digest(files, *filter(None, [self.overlay]))
+
+    def with_overlay(self, overlay: Overlay) -> Self:
+        """Its cell is marked, so that its results cannot be taken for those of the release."""
+        mark = "trace" if overlay.traces else digest(overlay)[:8]
+        cell = replace(self.cell.with_pins({"overlay": mark}), mixed=True)
+        return replace(self, cell=cell, overlay=overlay)
 
     def having(self, *roles: Role) -> tuple[File, ...]:
         return tuple(file for file in self.files if file.role in roles)

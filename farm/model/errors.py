@@ -61,6 +61,10 @@ class NeedsGpu(Untestable):
     reason = Reason.NEEDS_GPU
 
 
+class Interrupted(Exception):
+    """Ctrl-C, with a message that says what was kept. Typer drops the message of a KeyboardInterrupt."""
+
+
 def could_not_run(what: str, reason: str) -> HostError:
     return HostError(f"could not run {what}, so there is no answer yet: {reason}")
 

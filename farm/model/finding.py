@@ -1,10 +1,11 @@
 """The results of searches."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, TransitionJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
+from farm.model.explanation import Commit, Explanation
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
@@ -83,6 +84,7 @@ class Transition:
     blame: Blame | None = None
     notes: tuple[str, ...] = ()
     untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
+    explain: Explanation | None = None
 
     def to_json(self) -> TransitionJson:
         return json_of(self, TransitionJson)
@@ -126,6 +128,7 @@ class Finding:
     subject_unused: bool = False  # the script never imported `package`, whose releases were searched
     values: ValueHistory | None = None  # if the search was about what the script prints or saves
     numbers_differ: bool = False  # with `never`: the runs that passed printed different numbers
+    commits: dict[str, Commit] = field(default_factory=dict)  # by version, if the versions are commits
 
     def __post_init__(self) -> None:
         # A skip is never inferred, but findings that an older farm stored can say so.
@@ -154,4 +157,28 @@ class Finding:
         return [point.version for point in self.points if point.verdict != "skip" or point.signature]
 
     def to_json(self) -> FindingJson:
-        return json_of(self, FindingJson, schema=1, ruled_out=self.ruled_out and asdict(self.ruled_out))
+        shown = self._with_full_hashes() if self.commits else self
+        ruled_out, subjects = (
+            self.ruled_out and asdict(self.ruled_out),
+            {c.sha: c.subject for c in self.commits.values()},
+        )
+        changed = {step.after: subjects[step.after] for step in shown.transitions} if self.commits else None
+        return json_of(shown, FindingJson, schema=1, ruled_out=ruled_out, subjects=changed)
+
+    def _with_full_hashes(self) -> "Finding":
+        def full(*versions: str) -> tuple[str, ...]:
+            return tuple(self.commits[each].sha for each in versions)
+
+        steps = (
+            replace(
+                step,
+                before=full(step.before)[0],
+                after=full(step.after)[0],
+                untestable=full(*step.untestable),
+                untried=full(*step.untried),
+            )
+            for step in self.transitions
+        )
+        points = tuple(replace(point, version=full(point.version)[0]) for point in self.points)
+        inferred = dict(zip(full(*self.inferred), self.inferred.values(), strict=True))
+        return replace(self, points=points, transitions=tuple(steps), inferred=inferred)

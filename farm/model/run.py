@@ -12,6 +12,7 @@ from farm.model.units import GIB, MIB, format_size
 Device = Literal["cpu", "gpu"]
 MAX_SAVED = 16 * MIB  # of all the arrays that one run saves
 MAX_SAVED_FILES = 1000
+MAX_BUILT = 128 * MIB  # of the source of a commit, and of the wheel that is built from it
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Scenario:
     asked_metric: str | None = None  # set if a flag asks to measure it: --metric, or "" for --baseline alone
     seed: int | None = None  # from --seed
     keeps_arrays: bool = False  # its values are compared, so each run keeps the arrays that it saved
+    builds_a_wheel: bool = False  # it is farm's own script, and the run keeps the wheel that it made
 
     @cached_property
     def digest(self) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
@@ -67,3 +68,4 @@ class Triage:
     notes: tuple[str, ...] = ()
     differences: tuple[str, ...] = ()  # from the report's environment, where `why` starts with them
     package: str | None = None  # whose releases were tried
+    explanation: Explanation | None = None  # of `blame`

@@ -10,6 +10,7 @@ from farm.model.units import count, factor, listing
 from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
+from farm.render.explanation import explanation_lines
 from farm.render.text import one_line
 from farm.render.values import comparison_headline, step_in_words
 from farm.render.words import RAN, axis_name, on_axis
@@ -62,6 +63,8 @@ def answer(finding: Finding) -> str:
         opening = f"{step.verb} {preposition}".ljust(width if step.transition.line == "main" else 0)
         lines.append(f"  {opening} {version}   ({step.contrast})")
         lines += [f"      {one_line(detail)}" for detail in step.details]
+        if explanation := step.transition.explain:
+            lines += [f"      {line}".rstrip() for line in explanation_lines(explanation)]
         if link := step.transition.compare:
             approximate = " (approximate)" if step.transition.approximate else ""
             lines.append(f"      changes{approximate}: {one_line(link)}")
@@ -119,7 +122,9 @@ def coverage(finding: Finding) -> str:
     skipped = sum(verdict == "skip" for verdict in tried.values())
     inferred = len(versions & finding.inferred.keys() - tried.keys())
     unknown = len(versions) - len(tried) - inferred
-    noun = {"date": "date", "python": "Python version"}.get(finding.axis, "release")
+    noun = {"date": "date", "python": "Python version"}.get(
+        finding.axis, "commit" if finding.commits else "release"
+    )
     device = "a GPU" if finding.device == "gpu" else "the CPU"
     parts = [f"Tested {len(tried) - skipped} of {count(len(versions), noun)} on {device}"]
     rest = {
@@ -158,6 +163,8 @@ def steps(finding: Finding) -> list[Step]:
         if finding.values and (words := step_in_words(finding.values, step.before, step.after)):
             evidence = words[2]
             verb, contrast = words[:2] if step.change == "changed" else (verb, contrast)
+        if step.after in finding.commits and not step.untestable:
+            details.append(f"commit: {finding.commits[step.after]}")
         details += [*evidence, *_suspects(step), *step.notes]
         told.append(Step(verb, place, contrast, tuple(details), step))
     return told
@@ -247,7 +254,7 @@ def _evidence(finding: Finding, step: Transition, before: Point | None, after: P
 
 def _suspects(step: Transition) -> list[str]:
     if step.blame and step.blame.conclusion == "found":
-        return [f"cause: {blame_headline(step.blame)}", *step.blame.notes]
+        return [f"{'package' if step.explain else 'cause'}: {blame_headline(step.blame)}", *step.blame.notes]
     lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
     if step.confounders:
         hint = "" if step.blame else " (add --blame to find the cause)"

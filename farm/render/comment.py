@@ -1,11 +1,13 @@
 """A finding as Markdown, to paste into an issue."""
 
 import shlex
+from textwrap import indent
 
 from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
 from farm.render.answer import Step, blame_answer, context, coverage, headline, result_of, steps, subject_line
+from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
 from farm.render.words import axis_name, capital
@@ -17,7 +19,7 @@ def markdown(finding: Finding, scenario: Scenario) -> str:
     blocks = [
         f"**{_plain(capital(headline(finding)))}.**",
         f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
-        "\n".join(line for step in steps(finding) for line in _bullet(step)),
+        "\n".join(line for step in steps(finding) for line in _bullet(step)).rstrip(),
         _plain(" ".join([*context(finding), coverage(finding)])),
         *(f"Note: {_plain(note)}" for note in finding.notes),
         folded("Every version tested", _table(finding)) if finding.points else "",
@@ -40,7 +42,9 @@ def _bullet(step: Step) -> list[str]:
         line += f", [changes](<{link}>)"
         if step.transition.approximate:
             line += " (approximate: the releases are on different branches)"
-    return [line, *(f"  - {_plain(detail)}" for detail in step.details)]
+    blocks = explanation_blocks(step.transition.explain) if step.transition.explain else []
+    explained = ["", indent("\n\n".join(blocks), "  "), ""] if blocks else []
+    return [line, *(f"  - {_plain(detail)}" for detail in step.details), *explained]
 
 
 def folded(title: str, body: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from farm.model.cell import Cell
+from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.run import Device
 from farm.model.scenario import Scenario
@@ -38,6 +39,7 @@ class Evidence:
     findings: list[Stored[Finding]]  # the newest answer to each question, the most relevant first
     blames: list[Stored[Blame]]
     comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
+    explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
 
     @cached_property
     def grid(self) -> Grid:
@@ -88,6 +90,10 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     for stored in store.blames(name):
         if stored.script == script:
             blames.setdefault((stored.value.good, stored.value.bad), stored)
+    explanations: dict[tuple[Cell, Cell], Stored[Explanation]] = {}
+    for each in store.explanations(name):
+        if each.script == script:
+            explanations.setdefault((each.value.good, each.value.bad), each)
     findings = [
         replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
         for stored in findings
@@ -100,6 +106,7 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
         [replace(stored, value=public.history(stored.value, scenario)) for stored in comparisons],
+        [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
     )
 
 
@@ -165,7 +172,7 @@ def _includes(older: Finding, newer: Finding) -> bool:
     return (
         steps == {(step.before, step.after, step.change) for step in newer.transitions}
         and all(said.get(point.version) == point.verdict for point in newer.points)
-        and not any(step.blame for step in newer.transitions)
+        and not any(step.blame or step.explain for step in newer.transitions)
     )
 
 

@@ -138,7 +138,7 @@ def _outdated(line: Line, later: dict[str, Square], evidence: Evidence) -> Statu
 def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
     """The releases of a search's range, or its nightlies."""
     points = {point.version: point for point in finding.points}
-    versions = in_order([*finding.versions, *points])
+    versions = list(finding.versions) if finding.commits else in_order([*finding.versions, *points])
     versions = [v for v in versions if is_nightly(v) == nightlies] or ([] if nightlies else versions)
     if finding.axis == finding.package and not nightlies:
         versions = _without_unknown_patches(versions, {*points, *finding.inferred})

@@ -7,6 +7,7 @@ from typing import Any
 from farm.model.triage import Triage, Trial
 from farm.render.answer import headline
 from farm.render.comment import LONGEST_SCRIPT, blame_markdown, folded, markdown
+from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
@@ -30,6 +31,7 @@ def comment(triage: Triage) -> str:
             # With no symptom, a row of passes would read as "fixed".
             _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
             blame_markdown(triage.blame).rstrip() if triage.blame else "",
+            *(explanation_blocks(triage.explanation) if triage.explanation else ()),
             folded("The script", code_fence(code, "python")) if len(code) <= LONGEST_SCRIPT else "",
         ]
     blocks.append("\n".join(f"- Note: {_plain(note)}" for note in triage.notes))
@@ -86,6 +88,7 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "tried": [{**trial.result.to_json(), "samples": len(trial.results)} for trial in triage.trials],
         "finding": triage.finding and triage.finding.to_json(),
         "blame": triage.blame and triage.blame.to_json(),
+        "explain": triage.explanation and triage.explanation.to_json(),
         "notes": list(triage.notes),
         "comment": comment(triage) if triage.scenario else None,
     }

@@ -1,12 +1,13 @@
-"""What only some runs need from the sandbox: a seed, the trend of their memory, and the arrays they save."""
+"""What only some runs need from the sandbox: a seed, an overlay, the trend of memory, and saved files."""
 
 import ast
 from base64 import b64decode
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from farm.model.errors import Reason
-from farm.model.run import MAX_SAVED, MAX_SAVED_FILES, Growth, Limits, Outcome
+from farm.model.overlay import Overlay
+from farm.model.run import MAX_BUILT, MAX_SAVED, MAX_SAVED_FILES, Growth, Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import format_size
@@ -22,12 +23,16 @@ _UNSAVED = {
 }
 
 
-def hook_files(scenario: Scenario) -> dict[str, str]:
+def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
     files = {"_farm_marks.py": guest("_farm_marks")} if scenario.rule.seeks_growth else {}
     if scenario.seed is not None:
         files |= {"_farm_seed.py": guest("_farm_seed"), "seed": str(scenario.seed)}
         # A script can use one subject while another is under test.
         files |= {f"{module}.seed": code for each in SUBJECTS.values() for module, code in each.seeders}
+    if overlay and overlay.edits:
+        files |= {"_farm_overlay.py": guest("_farm_overlay"), "edits": ascii([*map(astuple, overlay.edits)])}
+    if overlay and overlay.traces:
+        files["_farm_trace.py"] = guest("_farm_trace")
     return files
 
 
@@ -57,7 +62,11 @@ def with_growth(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
     return replace(outcome, idle=why, skip_reason=Reason.TOO_SHORT)
 
 
-def saved_request(scenario: Scenario) -> dict[str, Any] | None:
+def saved_request(scenario: Scenario, overlay: Overlay | None) -> dict[str, Any] | None:
+    if scenario.builds_a_wheel or (overlay and overlay.traces):
+        suffix, most = (".whl", MAX_BUILT) if scenario.builds_a_wheel else (".trace", MAX_SAVED)
+        wanted = {"suffix": suffix, "most_bytes": most}
+        return {"source": guest("products"), "function": "collect", "keywords": wanted}
     if not scenario.keeps_arrays:
         return None
     keywords = {"most_bytes": MAX_SAVED, "most_files": MAX_SAVED_FILES}

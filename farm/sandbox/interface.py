@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Protocol
 
 from farm.model.errors import HostError
+from farm.model.overlay import Overlay
 from farm.model.run import Gpu, Limits, Place
 from farm.model.units import GIB
 
@@ -45,6 +46,7 @@ class Sandbox:
     limits: Limits
     gpu: Gpu | None = None
     cpuset: tuple[int, ...] = ()
+    overlay: Overlay | None = None
 
 
 @dataclass(frozen=True)

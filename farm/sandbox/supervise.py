@@ -10,6 +10,7 @@ import msgspec
 
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.overlay import Overlay
 from farm.model.run import Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
@@ -30,15 +31,17 @@ GRACE_SECONDS = 60
 MOST_GIVEN_BACK = 2  # waiting for a core can add at most this many timeouts to a run's time limit
 
 
-def supervisor_digest(scenario: Scenario, subject: Subject, *, gpu: bool, timed: bool) -> str:
+def supervisor_digest(
+    scenario: Scenario, subject: Subject, overlay: Overlay | None, *, gpu: bool, timed: bool
+) -> str:
     """Changes with all that farm puts around this script: its code, its variables and the preflight."""
     sandbox = Sandbox(Environment({}), Limits(), cpuset=(0,) if timed else ())
     return digest(
         guest("supervisor"),
-        _hook_files(scenario, subject, gpu=gpu),
+        _hook_files(scenario, subject, overlay, gpu=gpu),
         script_env(sandbox, scenario, subject, SCRATCH),
         _preflight(subject) if gpu else None,
-        *filter(None, (extras.growth_request(scenario, Limits()), extras.saved_request(scenario))),
+        *filter(None, (extras.growth_request(scenario, Limits()), extras.saved_request(scenario, overlay))),
     )
 
 
@@ -46,7 +49,9 @@ def _preflight(subject: Subject) -> str:
     return subject.preflight or guest("preflight")
 
 
-def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str, str]:
+def _hook_files(
+    scenario: Scenario, subject: Subject, overlay: Overlay | None, *, gpu: bool
+) -> dict[str, str]:
     """What goes into the folder that is first on the script's PYTHONPATH."""
     modules = ["sitecustomize", "_farm_failures", "_farm_hooks", "_farm_pytest"]
     modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
@@ -56,7 +61,7 @@ def _hook_files(scenario: Scenario, subject: Subject, *, gpu: bool) -> dict[str,
         "loop_variables": "\n".join(source_of(scenario.code).loop_variables) + "\n",
         "watch.src": subject.watcher,
         "synchronize.src": subject.synchronize if gpu else None,
-        **extras.hook_files(scenario),
+        **extras.hook_files(scenario, overlay),
     }
     return {name: text for name, text in files.items() if text}
 
@@ -135,7 +140,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
     hooks = f"{channel.scratch}/.farm"
     files = {f"work/{name}": content for name, content in scenario.files.items()}
     files[f"work/{SCRIPT}"] = scenario.code.encode()
-    for name, text in _hook_files(scenario, subject, gpu=sandbox.gpu is not None).items():
+    for name, text in _hook_files(scenario, subject, sandbox.overlay, gpu=sandbox.gpu is not None).items():
         files[f".farm/{name}"] = text.encode()
     env = script_env(sandbox, scenario, subject, channel.scratch)
     env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
@@ -152,7 +157,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "files": files,
         "limits": sandbox.limits,
         "growth": extras.growth_request(scenario, sandbox.limits),
-        "saved": extras.saved_request(scenario),
+        "saved": extras.saved_request(scenario, sandbox.overlay),
         **{
             key: getattr(channel, key)
             for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "uid", "nproc")

@@ -41,6 +41,21 @@ def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario
     )
 
 
+def header_lines(code: str) -> list[str]:
+    """The header as it is written, after the script's `#!` line. Either may be absent."""
+    lines = code.split("\n")
+    start = next((number for number, line in enumerate(lines) if _OPENING.fullmatch(line)), None)
+    block = [] if start is None else lines[start : _block(code).count("\n") + 2]
+    return [*(line for line in lines[:1] if line.startswith("#!")), *block]
+
+
+def _releases(value: Any) -> tuple[str, ...]:
+    terms = values.selector(value)
+    if any(".whl" in term for term in terms):
+        raise InputError("a header cannot name a wheel on this machine", "give its path with a flag")
+    return terms
+
+
 def _block(code: str) -> str:
     """The header's TOML, on the same line numbers as in the script."""
     lines = code.split("\n")
@@ -131,7 +146,7 @@ _OWN = values.table(
         "reduction": values.text,
         "limits": values.table(values.LIMITS),
         "axis": values.axis,
-        "select": values.mapping(values.axis, values.selector),
+        "select": values.mapping(values.axis, _releases),
         "behind": values.table({"cudnn": values.version, "cuda": values.version}),
         "env": values.mapping(_variable, _setting),
         "files": values.several(values.text),

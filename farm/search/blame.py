@@ -26,6 +26,7 @@ class Blamer:
     environments: Environments
     method: Method
     any_failure: bool = False
+    narrows: bool = True  # whether it goes on to search the releases of each culprit
 
     def between(self, good: Lock, bad: Lock) -> Blame:
         blame = Blame(self.scenario, good.cell, bad.cell, "inconclusive")
@@ -177,6 +178,8 @@ class Blamer:
         """Bisect the culprit's own releases, with all other packages as in `host`."""
         name = culprit.package
         in_stack = any(file.name == name for file in host.having("cuda"))
+        if not self.narrows:
+            return culprit
         if not culprit.good or not culprit.bad or name.endswith(BEHIND) or (in_stack and "cudnn" not in name):
             return culprit
         moving = replace(culprit, package="cudnn") if in_stack else culprit

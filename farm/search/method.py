@@ -1,6 +1,6 @@
 """How bisect and blame tell environments apart: by their verdicts, a measurement or their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -48,6 +48,8 @@ class Difference:
     surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a pass by luck
     graded: bool = False  # `other` means a value between the two, and not a failure of another kind
     cured: str = "passes"  # what the bad environment does without the cause
+    # Makes the first runs of several locks side by side, where the method allows that.
+    prepare: Callable[[Sequence[Lock]], object] = lambda locks: None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.diff import DiffLexer
 from pygments.lexers.python import PythonLexer
 
 from farm.model.units import count, format_size
@@ -57,6 +58,7 @@ class Templates:
             emphasis=lambda text: _emphasis(public.text(text)),
             code_spans=lambda text: _code_spans(public.text(text)),
             python=_python,
+            diff=lambda text: Markup(highlight(text, DiffLexer(), HtmlFormatter(nowrap=True))),
         )
 
     def render(self, template: str, **values: Any) -> str:

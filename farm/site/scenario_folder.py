@@ -14,7 +14,7 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
-from farm.render import answer, records
+from farm.render import answer, explanation, records
 from farm.render.agreement import disagreements, searched_verdicts, verdict_shown
 from farm.render.charts.differences import differences_plot
 from farm.render.charts.plots import Bisection, Plot, Trend, finding_plots, usage_plots
@@ -99,6 +99,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         unsearched=unsearched(evidence, pages),
         bisect=_bisect_command(evidence),
         blames=[stored for stored in evidence.blames if stored.value not in in_findings],
+        explanations=evidence.explanations,
         usage=[_chart(folder, evidence, pages, plot, f"usage-{n}") for n, plot in enumerate(usage, 1)],
         tables=tables([summary]),
         signatures=_signatures(evidence),
@@ -106,6 +107,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         searched=searched_verdicts(evidence),
         verdict_shown=verdict_shown,
         answer=answer,
+        words=explanation,
         blame_markdown=blame_markdown,
         script_name=SCRIPT_NAME,
         most_signatures=MOST_SIGNATURES,

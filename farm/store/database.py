@@ -18,6 +18,7 @@ from msgspec import DecodeError, json
 
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Reason
+from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.run import Run
 from farm.model.scenario import Scenario
@@ -292,6 +293,12 @@ class Store:
 
     def blames(self, scenario: str) -> list[Stored[Blame]]:
         return self._documents("blame", Blame, scenario)
+
+    def add_explanation(self, scenario: Scenario, explanation: Explanation) -> None:
+        self._add_document("explanation", explanation, scenario)
+
+    def explanations(self, scenario: str) -> list[Stored[Explanation]]:
+        return self._documents("explanation", Explanation, scenario)
 
     def add_values(self, scenario: Scenario, history: ValueHistory) -> None:
         with self.transaction():

@@ -10,6 +10,9 @@ JAX = Subject(
     usual_suspects=("jaxlib", "numpy"),
     extra="cpu",  # older releases install their jaxlib only through it
     companions=("jaxlib",),
+    repository="https://github.com/jax-ml/jax",
+    tag="jax-v{}",
+    ones=("jax.numpy", "jnp", "ones({shape}, {dtype!r})"),
     form_marks=(r"python version, jaxlib version", r"jax/jaxlib version", r"^jaxlib: +\d"),
     spellings=((r"\bDeviceArray\(", "Array("),),
 )

@@ -17,6 +17,9 @@ KERAS = Subject(
     modules=("keras",),
     search_from="3.0",  # each release of Keras 2 belongs to one release of TensorFlow
     usual_suspects=("tensorflow", "jax", "torch", "numpy"),
+    repository="https://github.com/keras-team/keras",
+    generated=r"^keras/(?:api|_tf_keras)/|^keras/(?!src/)(?:.*/)?__init__\.py$",
+    renamed=("3.3", "keras/src/", "keras/"),
     form_marks=(r"Keras developers respond to issues", r"^\W{0,8}Keras version\b"),
     seed_calls=((r"\b(?:import|from) keras\b", "keras.utils.set_random_seed(0)"),),
 )

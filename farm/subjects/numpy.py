@@ -14,6 +14,7 @@ if hasattr(module, "SeedSequence"):  # from 1.17
 
 NUMPY = Subject(
     name="numpy",
+    ones=("numpy", "np", "ones({shape}, {dtype!r})"),
     title="NumPy",
     modules=("numpy",),
     form_marks=(

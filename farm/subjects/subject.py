@@ -1,5 +1,6 @@
 """What farm knows about the distribution under test."""
 
+import re
 from dataclasses import dataclass
 
 from farm.model.versions import is_nightly, version_key
@@ -25,7 +26,12 @@ class Subject:
     form_marks: tuple[str, ...] = ()  # patterns of lines in its issue form, and in its dump of versions
     nightly: str | None = None  # the distribution that holds its nightlies
     gpu_build: tuple[str, str] | None = None  # (distribution, first release that no longer needs it)
-    repository: str | None = None
+    repository: str | None = None  # on GitHub
+    tag: str = "v{}"  # of a release, in that repository
+    generated: str | None = None  # pattern of the Python files that the build writes
+    # Releases before this version have a folder in the wheel that has another name in the repository.
+    renamed: tuple[str, str, str] | None = None
+    folders: tuple[tuple[str, str], ...] = ()  # a top-level folder, and the other name that it is imported by
     commit_members: tuple[str, ...] = ()  # patterns of the wheel members that may hold the commit hash
     headers: str | None = None  # pattern of the wheel members that are fetched only on demand
     env: tuple[tuple[str, str], ...] = ()
@@ -46,6 +52,8 @@ class Subject:
     unknown_names: tuple[str, ...] = ()  # the group is an argument or a name that this release lacks
     progress_lines: tuple[str, ...] = ()  # a line of a progress bar
     spellings: tuple[tuple[str, str], ...] = ()  # how some releases print a value, and the common form
+    # For shrink: the module of its arrays, the usual name for that, and the call that makes an array of ones.
+    ones: tuple[str, str, str] | None = None
     seed_calls: tuple[tuple[str, str], ...] = ()  # what a script uses, and the call that makes it repeatable
 
     @property
@@ -56,6 +64,15 @@ class Subject:
     @property
     def unused_note(self) -> str:
         return f"the script never imported {self.title}, so this result is not about {self.title}"
+
+    def is_generated(self, path: str) -> bool:
+        return bool(self.generated and re.search(self.generated, path))
+
+    def in_repository(self, path: str, version: str) -> str:
+        """The path in the repository of a file in the wheel."""
+        if self.renamed and version_key(version) < version_key(self.renamed[0]):
+            return path.replace(*self.renamed[1:], 1)
+        return path
 
     def distribution(self, version: str, *, cuda: bool = False) -> str:
         """The name under which the index has this release."""

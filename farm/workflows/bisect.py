@@ -1,26 +1,33 @@
 """farm bisect: where along an axis a scenario changes."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import get_args
 
 from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.model.finding import Finding
+from farm.model.errors import InputError
+from farm.model.finding import Finding, Transition
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
+from farm.search.method import Axis
 from farm.store.database import Store
 from farm.system.control import Control
+from farm.system.git import Clone
+from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.axes import lay_out
+from farm.workflows.steps.commits import CommitSearch
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
-from farm.workflows.steps.transitions import Explainer, good_and_bad, run_notes
+from farm.workflows.steps.transitions import Describer, good_and_bad, run_notes
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,9 @@ class BisectOptions:
     blame: bool = False
     measure: Measure = field(default_factory=Measure)
     is_typed: bool = True  # False: another command chose them
+    explain: bool = False
+    repo: Path | None = None
+    commits: str | None = None
 
     @property
     def flags(self) -> list[str]:
@@ -41,30 +51,48 @@ class BisectOptions:
         flags += self.measure.flags
         flags += ["--nightlies"] if self.nightlies else []
         flags += ["--blame"] if self.blame else []
+        flags += ["--explain"] if self.explain else []
+        flags += ["--repo", "CLONE"] if self.repo else []  # the path is private
+        flags += ["--commits", self.commits] if self.commits else []
         return flags
 
 
 def run_bisect(
     scenario: Scenario, options: BisectOptions, settings: Settings, store: Store, control: Control
 ) -> Finding:
-    with open_prober(settings, store, control) as (catalog, prober):
-        return bisect_in(Context(scenario, settings, store, control, catalog, prober), options)
+    if options.repo and not (options.explain or options.commits):
+        raise InputError("--repo has no effect alone", "add --explain, or --commits A..B")
+    if options.commits is not None and (not options.repo or options.axis or options.nightlies):
+        raise InputError("--commits needs --repo PATH, and cannot be used with --axis or --nightlies")
+    with open_prober(settings, store, control) as (catalog, prober), ExitStack() as builds:
+        context = Context(scenario, settings, store, control, catalog, prober)
+        if options.commits is None or not options.repo:
+            return bisect_in(context, options)
+        # A header's limit on the releases says nothing about commits.
+        applies = {axis: limit for axis, limit in scenario.applies.items() if axis != settings.package}
+        context = replace(context, scenario=replace(scenario, applies=applies))
+        return bisect_in(
+            context, options, CommitSearch(context, Clone(options.repo), options.commits, builds)
+        )
 
 
-def bisect_in(context: Context, options: BisectOptions) -> Finding:
+def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | None = None) -> Finding:
     """Search, explain each transition, and store the finding."""
     scenario, settings, store, prober = context.scenario, context.settings, context.store, context.prober
     method = method_for(context, options.measure)
+    clone = Clone(options.repo) if options.repo and not commits else None
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
-    axis = lay_out(context, options.axis, nightlies=options.nightlies)
+    axis = commits.axis if commits else lay_out(context, options.axis, nightlies=options.nightlies)
     executed_before = prober.executed
-    finding = method.search(axis, survey or None)
+    finding = commits.search(method, survey or None) if commits else method.search(axis, survey or None)
 
     # If the script does not use the subject, only blame can say what a change is about.
     finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
     blame = options.blame or (finding.subject_unused and not finding.metric)
-    explainer = Explainer(finding, axis, method, context, blame)
-    transitions = tuple(map(explainer.explain, finding.transitions))
+    transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
+    if options.explain:
+        explainer = Explainer(context, method, clone)
+        transitions = tuple(_explained(step, finding, axis, explainer) for step in transitions)
     finding = with_printed_values(replace(finding, transitions=transitions), axis, context)
     transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
@@ -91,6 +119,15 @@ def bisect_in(context: Context, options: BisectOptions) -> Finding:
     store.adopt(scenario)
     store.add_finding(scenario, finding)
     return finding
+
+
+def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explainer) -> Transition:
+    if not (versions := good_and_bad(finding, step)):
+        return replace(step, notes=(*step.notes, "--explain needs a version that passes on one side"))
+    good, bad = (explainer.context.lock(axis.cell(version)) for version in versions)
+    found = replace(explainer, any_failure=step.change == "changed").between(good, bad, step.blame)
+    is_settled = found.conclusion == "native" or found.breaks_good
+    return replace(step, explain=found, confounders=() if is_settled and not step.blame else step.confounders)
 
 
 def _notes_on_the_gpu(scenario: Scenario, finding: Finding) -> Iterator[str]:

@@ -4,18 +4,17 @@ from dataclasses import replace
 
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.model.errors import InputError, Untestable
+from farm.model.errors import Untestable
 from farm.model.finding import Blame
 from farm.model.scenario import Scenario
 from farm.search.blame import Blamer, noted
 from farm.store.database import Store
 from farm.system.control import Control
-from farm.workflows.steps.axes import axis_name, check_syntax, check_used, fixed_cell, selector_flag
+from farm.workflows.steps.axes import selector_flag, two_cells
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import unless_numbers_differ
-from farm.workflows.steps.selection import one_version
 
 
 def run_blame(
@@ -33,15 +32,7 @@ def run_blame(
     with open_prober(settings, store, control) as (catalog, prober):
         context = Context(scenario, settings, store, control, catalog, prober)
         method = method_for(context, measure)
-        axis = axis_name(context, axis)
-        base = fixed_cell(context, axis)
-        good_cell = base.at(axis, one_version(catalog, axis, "--good", good))
-        bad_cell = base.at(axis, one_version(catalog, axis, "--bad", bad))
-        if good_cell == bad_cell:
-            raise InputError(f"--good and --bad are both {good_cell.on(axis)}", "give two different versions")
-        check_syntax(context, [good_cell, bad_cell])
-        check_used(context, axis, base)
-
+        axis, good_cell, bad_cell = two_cells(context, axis, good, bad)
         try:
             locks = context.lock(good_cell), context.lock(bad_cell)
         except Untestable as reason:
@@ -52,7 +43,7 @@ def run_blame(
             if isinstance(method, ByVerdict):
                 blame = unless_numbers_differ(blame, *locks, context)
 
-    if axis == base.package and context.subject_unused:
+    if axis == settings.package and context.subject_unused:
         blame = noted(blame, f"The script never imported {settings.subject.title}.")
     if axis in settings.select:
         flag = selector_flag(axis, settings.subject).rstrip(" =")

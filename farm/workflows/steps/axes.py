@@ -26,6 +26,7 @@ from farm.search.lines import release_tree, single_line
 from farm.search.method import Axis
 from farm.subjects.subject import Subject
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.selection import one_version
 
 _FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn": "--cudnn "}
 # What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
@@ -101,6 +102,12 @@ def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> 
         holds = f"only {versions[0]}" if versions else "nothing that can be installed"
         flag = selector_flag(name, subject)
         raise InputError(f"the range of {name} holds {holds}: give a wider one, as in {flag}FIRST..LAST")
+    own = [version.partition("+")[0] for version in versions if catalog.own.made(version)]
+    if len(set(own)) < len(own):
+        raise InputError(
+            "two of the wheels have the same version, so farm cannot tell which is newer",
+            "use farm blame or farm explain",
+        )
     notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
         offered = [release.version for release in catalog.nightlies()]
@@ -118,6 +125,19 @@ def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> 
     check_syntax(context, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
     check_used(context, name, base)
     return axis
+
+
+def two_cells(context: Context, asked: str | None, good: str, bad: str) -> tuple[str, Cell, Cell]:
+    """The axis, and the cells that --good and --bad name on it."""
+    axis = axis_name(context, asked)
+    base = fixed_cell(context, axis)
+    good_cell = base.at(axis, one_version(context.catalog, axis, "--good", good))
+    bad_cell = base.at(axis, one_version(context.catalog, axis, "--bad", bad))
+    if good_cell == bad_cell:
+        raise InputError(f"--good and --bad are both {good_cell.on(axis)}", "give two different versions")
+    check_syntax(context, [good_cell, bad_cell])
+    check_used(context, axis, base)
+    return axis, good_cell, bad_cell
 
 
 def fixed_cell(context: Context, moving: str) -> Cell:

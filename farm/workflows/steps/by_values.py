@@ -71,6 +71,7 @@ class ByValues:
             lambda lock: side_of(lock, runs),
             lambda lock: side_of(lock, max(runs, RUNS_BESIDE_A_CHANGE)),
             cured="gives the values of the good one",
+            prepare=lambda locks: self._observe(runs, *locks),
         )
 
     def _no_difference(self, good: Observed, bad: Observed) -> NoDifference | None:

@@ -117,7 +117,9 @@ class ByVerdict:
         if side != "pass":
             return NoDifference(f"the good environment does not pass: {first.judgement.reason}")
         symptom = str(scenario.rule) if named else signature.text
-        return Difference(symptom, judge.like, judge.surely_like)
+        return Difference(
+            symptom, judge.like, judge.surely_like, prepare=lambda locks: self._results(locks, 1)
+        )
 
     def _results(self, locks: Sequence[Lock], runs: int) -> list[list[Result]]:
         context = self.context

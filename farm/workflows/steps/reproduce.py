@@ -34,7 +34,7 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
         late += lock.having("subject") if lock.cell.as_of else ()
         words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
     for file in (file for file in named if file not in stack):
-        words += ["--with", f"{file.name}=={file.version}"]
+        words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]
     lines, variables = [], [f"{name}={shlex.quote(value)}" for name, value in scenario.env.items()]
     if stack:
         folders = []

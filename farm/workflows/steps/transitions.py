@@ -39,21 +39,21 @@ def run_notes(finding: Finding, points: Sequence[Point], context: Context) -> li
 
 
 @dataclass(frozen=True)
-class Explainer:
+class Describer:
     finding: Finding
     axis: Axis
     method: Method
     context: Context
     blame: bool
 
-    def explain(self, step: Transition) -> Transition:
+    def describe(self, step: Transition) -> Transition:
         before, after = self._lock(step.before), self._lock(step.after)
         old, new = (uv_command(lock, self.context.scenario) for lock in (before, after))
         points = [point for point in self.finding.points if point.version in (step.before, step.after)]
         step = replace(
             step,
             confounders=self._other_changes(before, after),
-            reproduce=(old, new) if old and new else None,
+            reproduce=(old, new) if old and new and not self.finding.commits else None,
             notes=(
                 *step.notes,
                 *run_notes(self.finding, points, self.context),

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from farm.catalog.selectors import today
 from farm.importer import Imported
 from farm.importer.symptom import CATCHES, REFUSAL
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError
+from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage, Trial
@@ -17,7 +19,9 @@ from farm.oracles.same_failure import learn_symptom
 from farm.search.blame import Blamer
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.subjects.subject import Subject
+from farm.system.git import Clone
 from farm.workflows.bisect import BisectOptions, bisect_in
+from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure
@@ -52,12 +56,14 @@ class Case:
     newest: str  # the newest release in the range
     is_latest: bool  # whether that is also the newest on the index
     releases: ReportedReleases
+    explain: bool = False
+    repo: Path | None = None
     notes: list[str] = field(default_factory=list)
     along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
 
     def answer(self) -> Triage:
         facts = self._gather()
-        ruling, finding, blame = rule_on(facts), None, None
+        ruling, finding, blame, explanation = rule_on(facts), None, None, None
         if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
             ruling, finding = self._search_without_a_symptom(facts, ruling)
         elif ruling.search and (finding := self._bisect(facts)):
@@ -72,7 +78,7 @@ class Case:
             if onset := onset_of(finding, self.context, partner_of(self.context, self.account)):
                 ruling = replace(ruling, why=f"{ruling.why}. {onset}")
         elif ruling.status == "caused by a dependency":
-            blame = self._blame(facts)
+            blame, explanation = self._blame(facts)
 
         tried = (facts.reported, *facts.also, facts.unpinned, facts.today, facts.newest)
         return Triage(
@@ -87,6 +93,7 @@ class Case:
             blame,
             (*self.releases.notes, *self.notes, *_notes(facts, ruling)),
             ruling.differences,
+            explanation=explanation,
         )
 
     def _search_without_a_symptom(self, facts: Facts, ruling: Ruling) -> tuple[Ruling, Finding | None]:
@@ -103,20 +110,25 @@ class Case:
 
     def _search(self, context: Context, options: BisectOptions) -> Finding | None:
         try:
-            return bisect_in(context, options)
+            return bisect_in(context, replace(options, explain=self.explain, repo=self.repo))
         except SetupError:
             raise
         except InputError as error:  # such as a range of one release
             self.notes.append(f"There was no search: {error}.")
             return None
 
-    def _blame(self, facts: Facts) -> Blame:
+    def _blame(self, facts: Facts) -> tuple[Blame, Explanation | None]:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
         context = self.context
-        locks = (context.lock(trial.result.cell) for trial in pair)
-        blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(*locks)
+        good, bad = (context.lock(trial.result.cell) for trial in pair)
+        blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(good, bad)
         context.store.add_blame(context.scenario, blame)
-        return blame
+        if not self.explain:
+            return blame, None
+        explainer = Explainer(context, ByVerdict(context), Clone(self.repo) if self.repo else None)
+        explanation = explainer.between(good, bad, blame)
+        context.store.add_explanation(context.scenario, explanation)
+        return blame, explanation
 
     def _bisect(self, facts: Facts) -> Finding | None:
         """Start where the symptom showed. If the report named no symptom, the search learns one again."""

@@ -19,6 +19,7 @@ from farm.store.database import Store
 from farm.store.names import name_for
 from farm.subjects import subject_named
 from farm.system.control import Control
+from farm.system.git import Clone
 from farm.workflows.importing import Import, import_report, name_of
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import with_match
@@ -46,16 +47,25 @@ class TriageOptions:
 
     package: str | None = None  # what every report is about, if the user says so
     versions: tuple[str, ...] = ()
+    explain: bool = False
+    repo: Path | None = None
 
 
-def triage_settings(flags: Mapping[str, Any]) -> tuple[Settings, TriageOptions]:
+def triage_settings(
+    flags: Mapping[str, Any], *, explain: bool = False, repo: Path | None = None
+) -> tuple[Settings, TriageOptions]:
     """Each report chooses its package, whatever farm.toml names."""
+    if repo and not explain:
+        raise InputError("--repo has no effect alone", "add --explain")
+    if repo:
+        Clone(repo)  # refuse a wrong path before the first run
+    options = TriageOptions(explain=explain, repo=repo)
     given = {**flags, "package": flags.get("package") or Settings.package}
     settings = load_settings(given)
     if flags.get("package") or not flags.get("versions"):
-        return settings, TriageOptions(flags.get("package") and settings.package)
+        return settings, replace(options, package=flags.get("package") and settings.package)
     versions = load_settings({**given, "tf": None}).select[settings.package]
-    return load_settings({**given, "versions": None}), TriageOptions(None, versions)
+    return load_settings({**given, "versions": None}), replace(options, versions=versions)
 
 
 def run_triage(
@@ -93,7 +103,7 @@ def run_triage(
     for package, imports in by_package.items():
         own = _settings_for(package, settings, options, control)
         # Closing a prober stops its control, so each package has a new one.
-        for answer in _triage_one_package(imports, own, store, Control(control.progress), several):
+        for answer in _triage_one_package(imports, own, store, Control(control.progress), several, options):
             yield replace(answer, package=package)
 
 
@@ -109,7 +119,12 @@ def _settings_for(package: str, settings: Settings, options: TriageOptions, cont
 
 
 def _triage_one_package(
-    imports: Sequence[tuple[str, Import]], settings: Settings, store: Store, control: Control, several: bool
+    imports: Sequence[tuple[str, Import]],
+    settings: Settings,
+    store: Store,
+    control: Control,
+    several: bool,
+    options: TriageOptions,
 ) -> Iterator[Triage]:
     with open_prober(settings, store, control) as (catalog, prober):
         axis = settings.package
@@ -120,7 +135,19 @@ def _triage_one_package(
         for report, done in imports:
             context = Context(done.scenario, settings, store, control, catalog, prober)
             named, meant = bool(done.scenario.rule.symptom), releases_meant(context, done.account, releases)
-            cases.append(Case(report, done.account, context, named, newest, is_latest, meant))
+            cases.append(
+                Case(
+                    report,
+                    done.account,
+                    context,
+                    named,
+                    newest,
+                    is_latest,
+                    meant,
+                    options.explain,
+                    options.repo,
+                )
+            )
         _make_first_runs(cases, prober)
         for case in cases:
             try:

@@ -1,0 +1,60 @@
+"""The answer below a release: the changed code that makes the difference, and its commit."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+from farm.model.answers import ExplainJson, json_of
+from farm.model.cell import Cell
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.sha[:12]} {self.subject}"
+
+
+@dataclass(frozen=True)
+class ChangedCode:
+    file: str  # the path below site-packages, on the bad side
+    name: str  # such as `Class.method`
+    diff: str  # from the older version to the newer one
+    kind: str = "function"  # or "class" or "statement"
+    package: str = ""
+    history: str | None = None  # a link to the commits of the file
+
+
+@dataclass(frozen=True)
+class Explanation:
+    scenario: str
+    good: Cell
+    bad: Cell
+    conclusion: Literal["found", "native", "inconclusive"] = "inconclusive"
+    symptom: str = ""
+    package: str | None = None
+    good_version: str | None = None  # of `package`
+    bad_version: str | None = None
+    functions: tuple[ChangedCode, ...] = ()
+    needed: tuple[ChangedCode, ...] = ()  # new definitions that the functions use, and that came with them
+    cured: str = "passes"  # what the bad side does with the good side's functions
+    breaks_good: bool | None = None  # with the bad side's functions. None: that could not run
+    op: str | None = None  # of native code
+    source: str | None = None  # the file of the native code
+    history: str | None = None  # a link to the commits of `source`
+    commits: tuple[Commit, ...] = ()  # the one that matters if `commit_verified`, and otherwise candidates
+    commit_verified: bool = False
+    touched_by: tuple[Commit, ...] = ()  # every commit between the two releases that changed this code
+    executed: int = 0
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> ExplainJson:
+        lists = ("functions", "needed", "commits", "touched_by")
+        return json_of(
+            self, ExplainJson, schema=1, **{key: [*map(asdict, getattr(self, key))] for key in lists}
+        )
+
+
+def noted(explanation: Explanation, *notes: str) -> Explanation:
+    return replace(explanation, notes=(*explanation.notes, *notes))

@@ -1,0 +1,56 @@
+"""A stricter match than `same_failure`, for one release and a script that changes."""
+
+import re
+from dataclasses import dataclass
+
+from farm.model.run import Outcome
+from farm.model.signature import Signature
+
+_NUMBERS = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+_FRAME = re.compile(r'File "([^"]+)", line (\d+),? in (\S+)')
+_STEP = re.compile(r"scenario\.py:(\d+)")
+
+
+@dataclass(frozen=True)
+class ExactFailure:
+    """Numbers in a message do not count, because they follow the sizes in the script."""
+
+    kind: str
+    texts: tuple[str, ...]  # of the failure, and of each of its causes
+    ops: tuple[str, ...]
+    origin: str
+    place: tuple[str, ...]  # the innermost file and function of a library, if a traceback shows them
+
+
+def exact_failure(signature: Signature, outcome: Outcome) -> ExactFailure:
+    inside = [
+        (path.rpartition("/")[2], name)
+        for path, _, name in _frames(signature, outcome)
+        if "site-packages/" in path
+    ]
+    return ExactFailure(
+        signature.kind, _texts(signature), signature.ops, signature.origin, inside[-1] if inside else ()
+    )
+
+
+def _texts(signature: Signature) -> tuple[str, ...]:
+    text = signature.text.partition(" at `")[0]  # a failure without a message quotes its statement
+    own = text if signature.kind == "exit" else _NUMBERS.sub("N", text)
+    return (own, *(_texts(signature.cause) if signature.cause else ()))
+
+
+def lines_of(signature: Signature, outcome: Outcome) -> list[int]:
+    """The script's lines that led to the failure, outermost first."""
+    steps = [int(found[1]) for step in signature.path if (found := _STEP.match(step))]
+    return steps or [
+        int(line) for path, line, _ in _frames(signature, outcome) if path.endswith("scenario.py")
+    ]
+
+
+def _frames(signature: Signature, outcome: Outcome) -> list[tuple[str, str, str]]:
+    """Outermost first. For a crash they come from Python's fault handler, which prints them the other way."""
+    if signature.kind == "crash":
+        _, found, dump = outcome.stderr.rpartition("Current thread")
+        return _FRAME.findall(dump.partition("\n\n")[0])[::-1] if found else []
+    last = outcome.stderr.rpartition("Traceback (most recent call last):")[2]
+    return _FRAME.findall(last) if signature.kind == "exception" else []

@@ -1,0 +1,1 @@
+"""The search for the smallest script that still shows a symptom."""
