@@ -62,4 +62,4 @@ def listing(names: Sequence[str], most: int = 6) -> str:
     """Such as "a, b and c", or "a, b and 4 more"."""
     if len(names) > most + 1:
         return f"{', '.join(names[:most])} and {len(names) - most} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

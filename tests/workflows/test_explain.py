@@ -113,7 +113,7 @@ def test_a_log_line_and_a_value_are_symptoms_too(explain, fresh_farm):
     assert names(explain({"core.py": CORE}, {"core.py": new}, "--match", "deprecated", script=script)) == {
         "check"
     }
-    quiet = "import lib, io, contextlib\nwith contextlib.redirect_stdout(io.StringIO()): x = lib.total([1])\nprint(x)"
+    quiet = "import lib, sys\nout, sys.stdout = sys.stdout, None\nprint(lib.total([1]), file=out)"
     done = fresh_farm(
         "explain", "--package", "lib", "-c", quiet, "--good", "1.0", "--bad", "2.0", "--values", "--json"
     )

@@ -102,7 +102,7 @@ def test_an_assert_does_not_drift_to_a_plain_mistake(shrink, fresh_farm, flags):
 
 def test_a_crash_is_followed_to_its_statement(shrink, fresh_farm):
     shrink(
-        "import ctypes, lib\nx = lib.scale([1])\nprint(x)\nfor i in range(9):\n    ctypes.string_at(0)\nprint(1)"
+        "import ctypes\nimport lib\nx = lib.scale([1])\nfor i in range(9):\n    ctypes.string_at(0)\nprint(x)"
     )
     assert code_of(fresh_farm) == ["import ctypes", "ctypes.string_at(0)"]
 
