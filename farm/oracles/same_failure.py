@@ -34,6 +34,7 @@ _BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
 _FAILED_CHECK = re.compile(r"Check failed: (.+?)(?: \([^()]* vs\. .*)?$")
 Failures = Sequence[Signature]  # those of one run
 MOST_CANDIDATES = 20  # of one run
+_LONG_MESSAGE = 20  # words
 
 
 def same_failure(one: Signature | None, other: Signature | None) -> bool:
@@ -128,6 +129,17 @@ def _same_step(one: str, other: str) -> bool:
 
 def same_but_for_its_message(one: Signature, other: Signature) -> bool:
     return same_statement(one, other) and _parts(one)[0] == _parts(other)[0]
+
+
+def nearly_the_same_exception(one: Signature, other: Signature) -> bool:
+    """One statement raised both, and their long messages differ in a few words, which may be names."""
+    texts = _parts(one)[1], _parts(other)[1]
+    return (
+        same_but_for_its_message(one, other)
+        and one.ops == other.ops
+        and all(len(text.split()) >= _LONG_MESSAGE for text in texts)
+        and messages.mostly_the_same_words(*texts)
+    )
 
 
 def same_statement(one: Signature, other: Signature) -> bool:

@@ -67,6 +67,9 @@ class Suspects:
     def is_named_by_the_script(self, change: Change) -> bool:
         return not self._script_attributes.isdisjoint({change.unit.short_name, *change.unit.binds})
 
+    def names_package(self, package: str) -> bool:
+        return package.replace("-", "_") in self._script_words
+
     def related(self, change: Change, others: Collection[Change]) -> Iterator[frozenset[Change]]:
         """Ever larger sets with which a change may run, if it cannot run alone."""
         words, scope = self._changed_words(change), change.unit.scope or change.name
@@ -209,6 +212,7 @@ class Suspects:
         different = words["good"] ^ words["bad"]
         score = 4.0 if any(executed.values()) else -2.0
         score += 2 * self.is_in_the_failure(change) + 2 * named + 0.5 * on_the_way
+        score += 3 * (unit.scope in self._script_words)  # a method of a class that the script names
         score += 2 * bool(different & self._called_on_one_side) + min(
             3, 1.5 * len(different & self._symptom_words)
         )
@@ -284,9 +288,14 @@ class Suspects:
 
 
 def _members(script: ast.Module) -> set[tuple[str, str]]:
-    """Each name that the script takes from a module, after the last part of that module's name."""
+    """Each name that the script takes from a module, after the last part of that module's name.
+
+    `layers` in `keras.layers.Dense` is left out, because it is only the way to another name.
+    """
     renamed = {each.asname: each.name.rpartition(".")[2] for each in find_all(ast.alias, script)}
-    owners = ((last_name(each.value), each.attr) for each in find_all(ast.Attribute, script))
+    attributes = find_all(ast.Attribute, script)
+    inner = {each.value for each in attributes}
+    owners = ((last_name(each.value), each.attr) for each in attributes if each not in inner)
     imports = find_all(ast.ImportFrom, script)
     return {(renamed.get(owner, owner), name) for owner, name in owners} | {
         ((node.module or "").rpartition(".")[2], each.name) for node in imports for each in node.names

@@ -23,7 +23,7 @@ from farm.workflows.explain.sources import version_of
 from farm.workflows.steps.context import Context
 
 _log = logging.getLogger(__name__)
-FIRST_TRIALS = 10  # among all the packages that differ, before blame narrows them
+FIRST_TRIALS = 16  # in the packages that the script names, before blame is asked
 TRIALS = 40  # for each wider circle of suspects
 
 
@@ -82,7 +82,9 @@ class Investigation:
 
     def first_cure(self) -> list[Change] | None:
         """A cure shows which package it is, so a quick one saves the runs of blame."""
-        return self._cure(self._suspects.likely(), FIRST_TRIALS)
+        packages = {*self.comparison.trees["bad"].packages.values()}
+        named = {self._locks["bad"].cell.package, *filter(self._suspects.names_package, packages)}
+        return self._cure(self._among(self._suspects.likely(), named), FIRST_TRIALS)
 
     def cure_in(self, packages: Collection[str]) -> list[Change] | None:
         suspects = self._suspects

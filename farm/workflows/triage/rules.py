@@ -8,7 +8,7 @@ from farm.model.finding import Finding
 from farm.model.triage import Trial
 from farm.model.units import count
 from farm.model.versions import version_key
-from farm.oracles.same_failure import same_failure
+from farm.oracles.same_failure import nearly_the_same_exception, same_failure
 from farm.search.odds import RUNS_TO_RULE_OUT
 from farm.workflows.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
 from farm.workflows.triage.facts import Facts, Ruling, with_differences
@@ -154,7 +154,9 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
 
 def _is_reworded(first: Trial, newest: Trial) -> bool:
     old, new = (trial.result.judgement.signature for trial in (first, newest))
-    return old is not None and old.kind == "exception" and same_failure(old, new)
+    if not (old and new and old.kind == "exception"):
+        return False
+    return same_failure(old, new) or nearly_the_same_exception(old, new)
 
 
 def _passes(outputs: Outputs | None) -> str:
