@@ -1,7 +1,7 @@
 """`farm explain` on real changes: `python -m benchmarks.explain_cases [NAME...]`.
 
 Targets: it names the cause of 8 in 10 changes in Python code, it never names a wrong one, and the median
-explanation takes at most the time of 15 fresh runs. Each expected cause was checked against the upstream change.
+explanation takes at most the time of 15 fresh runs. The expected causes are from the upstream changes.
 """
 
 import argparse

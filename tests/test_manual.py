@@ -18,7 +18,9 @@ PAGES += sorted(set(ROOT.glob("docs/**/*.md")) - set(PAGES))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 # These download TensorFlow, or another large package, unless they are about `packaging`.
-INSTALLS = re.compile(r"farm (matrix|run|bisect|blame|compare|triage|images build) (?!--package packaging )")
+INSTALLS = re.compile(
+    r"farm (matrix|run|bisect|blame|compare|explain|shrink|triage|images build) (?!--package packaging )"
+)
 
 
 def blocks(page, *languages):

@@ -32,6 +32,10 @@ def raises(kind, message, line=""):
 SHOWS, ODD = raises("ValueError", "the shape is not allowed"), raises("KeyError", "x")
 ADVICE = "Every size must be zero or more, and there may be at most one unknown size in it"
 REWORDED = raises("ValueError", f"this shape is not allowed. {ADVICE}")
+NAMED = "the shape is not allowed in `{}`. " + ADVICE
+WITH_NAME, RENAMED = (
+    raises("ValueError", NAMED.format(name), "tf.ones([-1])") for name in ("ones", "fill_v2")
+)
 FALSE = raises("AssertionError", "", "assert tf.ones([]) == 1")
 UNUSED = replace(SHOWS, subject_unused=True)
 
@@ -59,6 +63,7 @@ def facts(text, at_reported, at_newest, runs=RUNS_TO_RULE_OUT, **changes):
         (LOG, SHOWS, PASS, "can be closed"),
         (LOG, SHOWS, ODD, "fails differently"),
         (LOG, raises("ValueError", f"the shape is not allowed. {ADVICE}"), REWORDED, "still broken"),
+        (LOG.replace("allowed", NAMED.format("ones")[17:]), WITH_NAME, RENAMED, "still broken"),
         (LOG, ODD, PASS, "fails differently"),
         (LOG, PASS, PASS, "does not reproduce"),
         (LOG, None, PASS, "cannot tell"),
