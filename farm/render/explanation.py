@@ -15,16 +15,12 @@ def cause_of(explanation: Explanation) -> str:
     """Such as "cause: tile in np_array_ops.py"."""
     if explanation.conclusion == "found":
         return f"cause: {listing([f'{_name(each)} in {each.file}' for each in explanation.functions], 4)}"
-    place = {"the op": explanation.op, "in": explanation.source}
-    known = ", ".join(f"{words} {value}" for words, value in place.items() if value)
+    parts = (explanation.op and f"the op {explanation.op}", explanation.source)
+    place = ", in ".join(filter(None, parts))
     if explanation.conclusion == "native":
-        return f"cause: native code of {explanation.package}{f' ({known})' if known else ''}"
+        return f"cause: native code of {explanation.package}" + (f" (in {place})" if place else "")
     inside = f" inside {explanation.package}" if explanation.package else ""
-    return (
-        f"inconclusive: the cause{inside} was not found{f' (it fails in {known})' if known else ''}".replace(
-            "in in ", "in "
-        )
-    )
+    return f"inconclusive: the cause{inside} was not found" + (f" (it fails in {place})" if place else "")
 
 
 def _name(code: ChangedCode) -> str:

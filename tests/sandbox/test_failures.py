@@ -401,7 +401,7 @@ def test_a_kill_from_outside_is_no_verdict(run):
 
 def test_a_runs_key_covers_its_variables_and_the_preflight():
     def key(subject, gpu=True):
-        return supervisor_digest(Scenario("s", ""), subject, gpu=gpu, timed=True)
+        return supervisor_digest(Scenario("s", ""), subject, None, gpu=gpu, timed=True)
 
     others = [
         replace(TENSORFLOW, preflight="pass"),

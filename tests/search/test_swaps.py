@@ -80,3 +80,10 @@ def test_a_swapped_function_runs_with_what_it_needs(good, bad, name, call):
         lines[edit.start : edit.end] = [edit.text]
     code = f"{''.join(lines)}\nprint({call})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "7\n", code
+
+
+def test_a_diff_leaves_out_a_docstring_that_changed_far_from_the_code():
+    code = "def f():\n  '''{}\n" + "  same\n" * 9 + "  '''\n  return {}"
+    comparison = compare(code.format("Old words.", 1), code.format("New words.", 2))
+    diff = comparison.diff(changes(comparison)["f"], {"good": "1.0", "bad": "2.0"})
+    assert diff.endswith("-  return 1\n+  return 2\n") and "words" not in diff

@@ -49,6 +49,6 @@ def test_scikit_learn_knows_its_module_and_reuses_runs_from_before_it_was_a_subj
     known, unknown = subject_named("scikit-learn"), Subject("scikit-learn", "scikit-learn", ("scikit_learn",))
     assert known.modules == ("sklearn",)
     digests = {
-        supervisor_digest(Scenario("s", ""), each, gpu=False, timed=False) for each in (known, unknown)
+        supervisor_digest(Scenario("s", ""), each, None, gpu=False, timed=False) for each in (known, unknown)
     }
     assert len(digests) == 1

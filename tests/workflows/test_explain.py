@@ -138,7 +138,7 @@ def test_native_is_said_when_only_compiled_code_is_left(explain, tmp_path, body,
     old = {"core.py": CALLS_C.format("items"), "add.so": library(tmp_path, "return a + b;")}
     new = {"core.py": CALLS_C.format("list(items)"), "add.so": library(tmp_path, body)}
     done = explain(old, new)
-    assert (done.code, done.json["conclusion"], done.json["functions"]) == (0, "native", [])
+    assert (done.code, done.json["conclusion"], done.json["functions"]) == (0, "native", []), done.out
     assert (done.json["package"], done.json["source"]) == ("lib", source)
 
 

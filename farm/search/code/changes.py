@@ -10,7 +10,7 @@ from functools import cache
 from typing import Literal
 
 from farm.search.code.trees import Crossing, Tree, with_full_imports
-from farm.search.code.units import DEFINITIONS, Module, Span, Unit, first_line, is_docstring
+from farm.search.code.units import DEFINITIONS, FUNCTIONS, Module, Span, Unit, first_line, is_docstring
 
 Side = Literal["good", "bad"]
 SIDES: tuple[Side, Side] = ("good", "bad")
@@ -126,7 +126,14 @@ class Comparison:
         matcher = difflib.SequenceMatcher(None, next(same), next(same), autojunk=False)
         if matcher.ratio() == 1:
             matcher.set_seqs(old, new)
+        docstrings = [self._docstring_lines(change, side) for side in labels]
         for group in matcher.get_grouped_opcodes():
+            if all(
+                tag == "equal"
+                or ({*range(*ends[:2])} <= docstrings[0] and {*range(*ends[2:])} <= docstrings[1])
+                for tag, *ends in group
+            ):
+                continue
             (_, first, _, new_first, _), (_, _, last, _, new_last) = group[0], group[-1]
             places = (
                 _range(starts[0] + first, last - first),
@@ -137,6 +144,15 @@ class Comparison:
                 lines += [f"-{line}" for line in old[start:end] if tag != "equal"]
                 lines += [f"{' ' if tag == 'equal' else '+'}{line}" for line in new[new_start:new_end]]
         return "\n".join(lines) + "\n"
+
+    def _docstring_lines(self, change: Change, side: Side) -> set[int]:
+        """Counted from the start of a function."""
+        pieces = change.units[side].pieces if side in change.units else []
+        node = pieces[0].node if pieces else None
+        if not (isinstance(node, FUNCTIONS) and is_docstring(first := node.body[0])):
+            return set()
+        lines = range(max(first.lineno - 1, node.lineno), first.end_lineno or 0)
+        return {line - pieces[0].span.start for line in lines}
 
     def _shown(self, change: Change, side: Side) -> list[str]:
         unit = change.units.get(side)

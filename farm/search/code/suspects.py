@@ -13,6 +13,7 @@ from farm.search.code.units import FUNCTIONS, Unit
 MOST_FILES = 300  # with more changed files than this, only the code that ran is searched
 _LIKELY = 3  # the least score of a change that is tried before the others
 _WORD = re.compile(r"[^\W\d]\w{2,}")
+_QUOTED = re.compile(r"['\"`](\w{3,})['\"`]")
 
 
 class Suspects:
@@ -25,6 +26,7 @@ class Suspects:
         }
         self._script_words, self._script_members = _words(tree), _members(tree)
         self._symptom_words = set(_WORD.findall(symptom))
+        self._quoted = set(_QUOTED.findall(symptom))
         self.score = cache(self._score)
 
     def likely(self) -> list[Change]:
@@ -202,6 +204,7 @@ class Suspects:
                 1 + in_symptom + 0.5 * on_the_way + 8 * self._is_what_the_script_imports(change)
             ) * named
             by_use = 4 * self.is_in_the_failure(change) + 3 * self._is_read(change)
+            by_use += 7 * (unit.kind == "statement" and self._adds_or_drops_a_quoted_name(change))
             return by_name + by_use + 0.5 * (unit.kind != "import")
         if (
             len(change.units) == 1
@@ -218,6 +221,11 @@ class Suspects:
         )
         score += bool(different & self._script_words) + 6 * self._share_of_the_slowdown(change)
         return score - min(1.0, 0.1 * min(self._depths(change)))
+
+    def _adds_or_drops_a_quoted_name(self, change: Change) -> bool:
+        """True if the error is about 'reshape', and only one side has `setattr(array, "reshape", ...)`."""
+        good, bad = (_words(*change.units[side].nodes) if side in change.units else set() for side in SIDES)
+        return not self._quoted.isdisjoint(good ^ bad)
 
     def _is_what_the_script_imports(self, change: Change) -> bool:
         """True of `Adam` in `keras/optimizers/__init__.py`, if the script says `optimizers.Adam`."""

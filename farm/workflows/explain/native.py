@@ -10,6 +10,7 @@ from farm.search.code.changes import SIDES, Comparison, Side
 from farm.search.code.trace import Trace
 
 _COMPILED = re.compile(r"\.so(?:\.\d+)*$")
+_NOT_DATA = (".py", ".pyi", ".dist-info/entry_points.txt", ".dist-info/RECORD")
 _SOURCE = re.compile(
     r"(?<![\w./-])((?:[\w.+-]*/)*[\w.+-]+\.(?:cc|cpp|cxx|c|cu|h|hpp|rs|pyx|f90))(?:\", line |:)\d+"
 )
@@ -87,7 +88,7 @@ def changed_data(comparison: Comparison, traces: dict[Side, Trace], packages: Co
             trace.read if trace.knows_reads else (each for each in tree.packages if ".dist-info/" not in each)
         )
         for path in paths:
-            is_data = not (path.endswith((".py", ".pyi", "entry_points.txt")) or _COMPILED.search(path))
+            is_data = not (path.endswith(_NOT_DATA) or _COMPILED.search(path))
             if is_data and tree.packages.get(path) in packages:
                 found |= (
                     set() if path in good and path in bad and good.read(path) == bad.read(path) else {path}
