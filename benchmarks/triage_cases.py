@@ -1,0 +1,81 @@
+"""`farm triage` on reports with known answers: `python -m benchmarks.triage_cases [NAME...]`.
+
+Target: every answer is right. The reports in `reports/` are written from the facts of public ones.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+REPORTS = Path(__file__).with_name("reports")
+
+
+@dataclass(frozen=True)
+class Case:
+    report: str
+    package: str
+    statuses: tuple[str, ...]  # any of these is right
+    changes: tuple[str, ...]  # the versions in which the result changes
+    versions: str = "2.11.."
+
+
+CASES = (
+    Case("round_zeros.md", "tensorflow", ("output changed", "fixed"), ("2.17.0", "2.22.0")),
+    Case("floordiv_infinity.md", "tensorflow", ("still broken",), ()),
+    Case("logdet_nan.md", "tensorflow", ("fixed",), ("2.22.0",)),
+    Case("kron_caught.md", "tensorflow", ("still broken",), ()),
+    Case("match_statement.md", "tensorflow", ("still broken",), ()),
+    Case("keras_hard_sigmoid.md", "tensorflow", ("still broken",), ("2.16.1",)),
+    Case("memory_growth.md", "tensorflow", ("fixed",), ("2.7.0",), "2.6..2.7"),
+    Case("pip_freeze.md", "tensorflow", ("still broken",), (), "2.20.."),
+    Case("keras_jax_logsumexp.md", "keras", ("fixed",), ("3.11.0",), "3.9.."),
+    Case("jax_tree_map.md", "jax", ("still broken",), ("0.6.0",), "0.4.38.."),
+    Case("torch_weights_only.md", "torch", ("still broken",), ("2.6.0",), "2.5.1..2.6"),
+    Case("numpy_promotion.md", "numpy", ("still broken",), ("2.0.0",), "1.25.."),
+    Case("numpy_notebook.ipynb", "numpy", ("still broken",), ("2.0.0",), "1.25.."),
+    Case("pandas_append_caught.md", "pandas", ("still broken",), ("2.0.0",), "1.5.."),
+    Case("sklearn_sparse_keyword.md", "scikit-learn", ("still broken",), ("1.4.0",), "1.2.."),
+)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a report's name")
+    wanted, wrong = tuple(parser.parse_args().names) or ("",), 0
+    print("| Report | Package | Searched | Result | farm's answer | Seconds |\n|---|---|---|---|---|--:|")
+    for case in (each for each in CASES if each.report.startswith(wanted)):
+        command = ["triage", str(REPORTS / case.report), "--versions", case.versions, "--json"]
+        with tempfile.TemporaryDirectory() as results:
+            start = time.monotonic()
+            command = [sys.executable, "-m", "farm", *command, "--results", results]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if not done.stdout:
+            sys.exit(done.stderr)
+        (found,) = json.loads(done.stdout)["reports"]
+        steps = found["finding"]["transitions"] if found["finding"] else []
+        changes = tuple(step["after"] for step in steps)
+        is_right = found["status"] in case.statuses and (found["package"], changes) == (
+            case.package,
+            case.changes,
+        )
+        answer = ", ".join([found["status"], *(f"{step['change']} {step['after']}" for step in steps)])
+        cells = (
+            f"`{case.report}`",
+            str(found["package"]),
+            case.versions,
+            "right" if is_right else "wrong",
+            answer,
+        )
+        print(f"| {' | '.join(cells)} | {time.monotonic() - start:.0f} |", flush=True)
+        print(found["comment"], file=sys.stderr)
+        wrong += not is_right
+    return int(wrong > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
