@@ -50,6 +50,7 @@ class Difference:
     cured: str = "passes"  # what the bad environment does without the cause
     # Makes the first runs of several locks side by side, where the method allows that.
     prepare: Callable[[Sequence[Lock]], object] = lambda locks: None
+    quickly_like: Callable[[Lock], Answer] | None = None  # takes fewer runs than `like`, for a long search
 
 
 @dataclass(frozen=True)

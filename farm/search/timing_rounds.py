@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from farm.search.statistics import (
     spread_of,
 )
 
+_NEAR = 0.8  # a share of the change between two ends
 Pair = tuple[str, str]
 Compared = dict[Pair, Comparison]
 # A probe's call. It must run the versions in the order given.
@@ -135,3 +137,15 @@ def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = la
         rounds.play(pair)
     skipped = any(sample.verdict == "skip" for sample in rounds.failures(mix))
     return "skip" if skipped else "other"
+
+
+def quick_likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
+    """As `likeness`. One sample is enough if it is near one end, and too far from the other for any load."""
+    gap = rounds.spread(ends).centre
+    if _NEAR * abs(gap) > BEYOND_LOAD and mix not in rounds.samples and more():
+        rounds.play([mix])
+        if (values := rounds.values(mix)) and values[0] > 0:
+            share = math.log(values[0] / statistics.median(rounds.values(ends[0]))) / gap
+            if not 1 - _NEAR < share < _NEAR:
+                return "fail" if share >= _NEAR else "pass"
+    return likeness(rounds, ends, mix, more)

@@ -12,7 +12,7 @@ from farm.oracles.timing import Metric
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill
-from farm.search.timing_rounds import Budget, Rounds, likeness, settle
+from farm.search.timing_rounds import Budget, Rounds, likeness, quick_likeness, settle
 from tests.support.replay import Replay
 
 MISSING = Sample("fail", Signature("exception", "AttributeError: no API"), "AttributeError: no API")
@@ -191,3 +191,13 @@ def test_a_mix_is_like_one_end_or_neither(bad):
     assert settle([rounds], [ends], lambda: True)[0][ends].answer == "different"
     verdicts = [likeness(rounds, ends, mix) for mix in ("clean", "guilty", "half", "broken")]
     assert verdicts == ["pass", "fail", "other", "other"]
+
+
+@pytest.mark.parametrize(("bad", "is_one_sample"), [(20, True), (1 / 20, True), (2, False)])
+def test_one_sample_is_enough_only_for_a_change_that_no_load_explains(bad, is_one_sample):
+    heights = {"good": 1, "bad": bad, "clean": 1.01, "guilty": bad, "half": bad**0.5}
+    rounds, ends = Rounds(World(heights), 0.1, 1), ("good", "bad")
+    settle([rounds], [ends], lambda: True)
+    mixes = ("clean", "guilty", "half")
+    assert [quick_likeness(rounds, ends, mix) for mix in mixes] == ["pass", "fail", "other"]
+    assert [len(rounds.values(mix)) == 1 for mix in mixes] == [is_one_sample, is_one_sample, False]

@@ -52,7 +52,7 @@ class Investigation:
         locks = [self._lock(host, overlay) for overlay in overlays]
         if locks:
             self._difference.prepare(locks)
-        return list(map(self._difference.like, locks))
+        return list(map(self._difference.quickly_like or self._difference.like, locks))
 
     def _lock(self, host: Side, overlay: Overlay) -> Lock:
         return self._locks[host].with_overlay(overlay) if overlay.edits else self._locks[host]

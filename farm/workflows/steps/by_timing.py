@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from farm.execution.prober import Request
 from farm.model.cell import Cell, Lock
@@ -20,7 +21,7 @@ from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import Budget, Rounds, Take, likeness, settle
+from farm.search.timing_rounds import Budget, Rounds, Take, likeness, quick_likeness, settle
 from farm.workflows.steps.context import Context
 
 RESUME_WITHIN = timedelta(minutes=15)
@@ -154,9 +155,9 @@ class ByTiming:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
                 raise could_not_run(locks[name].cell.label, last.reason)
 
-        def like(mix: Lock) -> Answer:
+        def like(mix: Lock, quickly: bool = False) -> Answer:
             locks[mix.digest] = mix
-            answer = likeness(rounds, _ENDS, mix.digest, more)
+            answer = (quick_likeness if quickly else likeness)(rounds, _ENDS, mix.digest, more)
             check(mix.digest)
             return answer
 
@@ -174,6 +175,7 @@ class ByTiming:
             like,
             graded=True,
             cured="performs like the good one",
+            quickly_like=partial(like, quickly=True),
         )
 
     @property
