@@ -6,6 +6,7 @@ explanation takes at most the time of 15 fresh runs. The expected causes are fro
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -39,8 +40,9 @@ class Case:
         script = SCRIPTS / f"{self.script}.py"
         flags = ["--scenario", str(script) if script.exists() else self.script, "--package", self.package]
         with tempfile.TemporaryDirectory() as results:
-            command = [sys.executable, "-m", "farm", *arguments, *flags, *self.limits, "--results", results]
-            done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
+            command = [sys.executable, "-m", "farm", *arguments, *flags, *self.limits, "--json"]
+            env = os.environ | {"FARM_RESULTS": results}
+            done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         if not done.stdout:
             sys.exit(done.stderr)
         return json.loads(done.stdout)

@@ -5,6 +5,7 @@ Target: every answer is right. The reports in `reports/` are written from the fa
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -52,8 +53,8 @@ def main() -> int:
         command = ["triage", str(REPORTS / case.report), "--versions", case.versions, "--json"]
         with tempfile.TemporaryDirectory() as results:
             start = time.monotonic()
-            command = [sys.executable, "-m", "farm", *command, "--results", results]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            command, env = [sys.executable, "-m", "farm", *command], os.environ | {"FARM_RESULTS": results}
+            done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         if not done.stdout:
             sys.exit(done.stderr)
         (found,) = json.loads(done.stdout)["reports"]
