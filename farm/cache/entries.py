@@ -208,6 +208,11 @@ class Cache:
 
     def trim(self, needed: int = 0, to: int | None = None) -> int:
         """Evict until the cache, with the builds under way, is within its limit. Returns the bytes freed."""
+        # One at a time, or each of several builds would free the whole excess for itself.
+        with locks.locked(self._layers):
+            return self._trim(needed, to)
+
+    def _trim(self, needed: int, to: int | None) -> int:
         used = self._used()
         reserved = sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
         limit = self.limit(used) if to is None else to

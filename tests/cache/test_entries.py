@@ -1,5 +1,7 @@
 import os
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -37,6 +39,17 @@ def test_the_least_recently_used_goes_first(cache):
     for key in "abcad":
         put(cache, key)
     assert keys(cache) == ["a", "c", "d"]
+
+
+def test_builds_side_by_side_free_the_excess_only_once(tmp_path, monkeypatch):
+    for key in "abcdefgh":
+        put(Cache(tmp_path, 100 * MIB, Control()), key)
+    remove = Cache._remove
+    monkeypatch.setattr(Cache, "_remove", lambda cache, key: time.sleep(0.05) or remove(cache, key))
+    caches = [Cache(tmp_path, int(7.5 * MIB), Control()) for _ in range(6)]
+    with ThreadPoolExecutor(len(caches)) as pool:
+        list(pool.map(Cache.trim, caches))
+    assert keys(caches[0]) == list("bcdefgh")
 
 
 def test_what_is_in_use_stays(cache):
