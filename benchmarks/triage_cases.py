@@ -23,6 +23,7 @@ class Case:
     statuses: tuple[str, ...]  # any of these is right
     changes: tuple[str, ...]  # the versions in which the result changes
     versions: str = "2.11.."
+    says: str = ""  # words that the reason must have
 
 
 CASES = (
@@ -31,11 +32,24 @@ CASES = (
     Case("logdet_nan.md", "tensorflow", ("fixed",), ("2.22.0",)),
     Case("kron_caught.md", "tensorflow", ("still broken",), ()),
     Case("match_statement.md", "tensorflow", ("still broken",), ()),
-    Case("keras_hard_sigmoid.md", "tensorflow", ("still broken",), ("2.16.1",)),
-    Case("memory_growth.md", "tensorflow", ("fixed",), ("2.7.0",), "2.6..2.7"),
-    Case("pip_freeze.md", "tensorflow", ("still broken",), (), "2.20.."),
+    Case(
+        "keras_hard_sigmoid.md",
+        "tensorflow",
+        ("still broken",),
+        (),
+        says="shows from 2.16.1, which brings Keras 3",
+    ),
+    Case(
+        "memory_growth.md",
+        "tensorflow",
+        ("fails differently",),
+        ("2.7.0",),
+        "2.6.0,2.7.0,2.8.0",
+        "may be fixed",
+    ),
+    Case("pip_freeze.md", "tensorflow", ("still broken",), ("2.21.0",), "2.20..", "reproduces on 2.20.0"),
     Case("keras_jax_logsumexp.md", "keras", ("fixed",), ("3.11.0",), "3.9.."),
-    Case("jax_tree_map.md", "jax", ("still broken",), ("0.6.0",), "0.4.38.."),
+    Case("jax_tree_map.md", "jax", ("fails differently",), ("0.6.0", "0.9.0"), "0.4.38.."),
     Case("torch_weights_only.md", "torch", ("still broken",), ("2.6.0",), "2.5.1..2.6"),
     Case("numpy_promotion.md", "numpy", ("still broken",), ("2.0.0",), "1.25.."),
     Case("numpy_notebook.ipynb", "numpy", ("still broken",), ("2.0.0",), "1.25.."),
@@ -60,10 +74,8 @@ def main() -> int:
         (found,) = json.loads(done.stdout)["reports"]
         steps = found["finding"]["transitions"] if found["finding"] else []
         changes = tuple(step["after"] for step in steps)
-        is_right = found["status"] in case.statuses and (found["package"], changes) == (
-            case.package,
-            case.changes,
-        )
+        is_right = found["status"] in case.statuses and case.says in found["reason"]
+        is_right &= (found["package"], changes) == (case.package, case.changes)
         answer = ", ".join([found["status"], *(f"{step['change']} {step['after']}" for step in steps)])
         cells = (
             f"`{case.report}`",

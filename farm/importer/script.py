@@ -45,6 +45,11 @@ def with_header(
     return "".join(f"# {line}".rstrip() + "\n" for line in lines) + f"\n{script}"
 
 
+def with_symptom(code: str, old: Iterable[Pattern], new: Iterable[Pattern]) -> str:
+    """The code that `with_header` wrote, with another symptom."""
+    return code.replace(f"# symptom = {_patterns(old)}\n", f"# symptom = {_patterns(new)}\n", 1)
+
+
 def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[str]) -> str:
     """The reproducer with the missing lines added. Any header block inside it is disabled."""
     futures = [line.strip() for line in _FUTURE.findall(body)]

@@ -11,6 +11,7 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError, Reason
 from farm.model.run import Run, mixed_installations
 from farm.model.signature import Kind, Signature
+from farm.model.units import parse_size
 
 Verdict = Literal["error", "skip", "fail", "pass", "other"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "other", "skip", "error")
@@ -38,14 +39,23 @@ class Pattern:
     """A kind of failure, a regular expression, or both. Without a kind, the run may end in any way.
 
     For the kind "value", `match` is no regular expression: it is the text that the script prints.
+    For "growth", it is the least slope, such as "30 MiB/s".
     """
 
     kind: Kind | None = None
     match: str | None = None
 
     def __post_init__(self) -> None:
-        if self.kind != "value":
+        if self.kind not in ("value", "growth"):
             compiled(self.match or "")
+
+    def least_slope(self) -> int:
+        """In bytes for each second."""
+        if self.match and not self.match.endswith("/s"):
+            raise InputError(
+                f"{self.match!r} is not a slope of memory", 'write it like "30 MiB/s", or remove `match`'
+            )
+        return parse_size(self.match.removesuffix("/s")) if self.match else 0
 
     @property
     def any_exit(self) -> bool:
@@ -55,7 +65,7 @@ class Pattern:
         if self.any_exit:
             return f'"{self.match}" in the output'
         if self.kind == "growth":
-            return "memory that grows"
+            return f"memory that grows by {self.match} or more" if self.match else "memory that grows"
         if self.kind == "value":
             return f"prints {' / '.join((self.match or '').splitlines())}"
         return f'{self.kind} matching "{self.match}"' if self.match else str(self.kind)

@@ -97,8 +97,8 @@ def _pattern(value: Any) -> Pattern:
     pattern = Pattern(match=value) if isinstance(value, str) else Pattern(**check(value))
     if (pattern.any_exit or pattern.kind == "value") and not pattern.match:
         raise InputError("there is nothing to look for", 'add match = "..." or another kind')
-    if pattern.kind == "growth" and pattern.match:
-        raise InputError("growth is measured, and not found in the output", "remove `match`")
+    if pattern.kind == "growth":
+        pattern.least_slope()  # refuses a wrong one
     return pattern
 
 

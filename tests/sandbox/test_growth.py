@@ -1,6 +1,7 @@
 """Memory that grows: the trend of made-up curves, and planted scripts in a sandbox."""
 
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -87,6 +88,8 @@ def test_an_endless_leak_is_ended_early_and_its_slope_is_stated(any_farm):
     with Store(any_farm.results) as store:
         stored = store.run(run["id"])
     assert 20 * MIB < stored.outcome.growth.bytes_per_s < 60 * MIB
+    for slope, verdict in (("10 MiB/s", "fail"), ("1GB/s", "other")):
+        assert judge(stored, Rule((Pattern("growth", slope),))).verdict == verdict
     assert judge(stored, Rule()).verdict == "skip"  # it never reached its end
     unmeasured = replace(stored, outcome=replace(stored.outcome, growth=None))
     assert judge(unmeasured, Rule((Pattern("growth"),))).verdict == "skip"
@@ -122,7 +125,7 @@ def test_a_fast_leak_may_reach_the_limit(any_farm):
     assert (run["verdict"], run["signature"]["kind"]) == ("fail", "growth")
 
 
-def test_growth_takes_no_match(farm):
+def test_the_match_of_growth_is_a_slope(farm):
     script = farm.script("pass", header='symptom = { kind = "growth", match = "x" }')
     assert farm("run", "--scenario", script, "--tf", "2.14.0").refused(2, "remove `match`")
 
@@ -132,6 +135,16 @@ def test_a_search_states_the_slope(farm):
     script = farm.script(f"import tensorflow as tf\n{loop('while True', leaks)}", header=HEADER)
     done = farm("bisect", "--scenario", script, "--tf", "2.14.0,2.15.0", "--timeout", "10s")
     assert "introduced in 2.15.0" in done.out and "MiB/s" in done.out
+
+
+def test_triage_does_not_take_a_far_slower_leak_for_the_reported_one(farm):
+    code = loop("while True", "kept.append(b'x' * (4_000_000 if tf.V < (2, 15) else 200_000))")
+    text = f"TensorFlow version: 2.14.0\n\nA memory leak.\n\n```python\nimport tensorflow as tf\n{code}\n```"
+    flags = ("--no-sandbox", "--tf", "2.14.0,2.15.0", "--timeout", "15s", "--json")
+    done = farm("triage", "-", *flags, stdin=text)
+    (found,) = done.json["reports"]
+    assert (found["status"], "a much smaller one left" in found["reason"]) == ("fails differently", True)
+    assert re.search(r'# symptom = .*"growth", match = "[0-9.]+ MiB/s"', found["comment"])
 
 
 @pytest.mark.parametrize("python", ["3.7", "3.14"])

@@ -68,6 +68,14 @@ def test_a_bug_that_needs_the_reports_python_is_found(answer):
     assert done.finding.command.endswith("--python 3.9")
 
 
+def test_the_search_says_why_the_reported_release_passes_in_it(answer):
+    code = f"if tf.dep.V == (1, 0) or tf.V >= (2, 18):\n    {RAISE}"
+    done = answer(report(code, version="2.17.0", says="dep version: 1.0"))
+    assert (done.status, [step.after for step in done.finding.transitions]) == ("still broken", ["2.18.0"])
+    assert "2.17.0 fails only with the packages that the report names" in " ".join(done.notes)
+    assert "did not show" not in " ".join(done.finding.notes)
+
+
 def test_a_bug_that_needs_a_named_package_is_blamed_on_it(answer):
     done = answer(report(f"if tf.dep.V == (1, 0):\n    {RAISE}", says="dep version: 1.0"))
     assert (done.status, [each.package for each in done.blame.culprits]) == (

@@ -28,6 +28,7 @@ from farm.workflows.steps.method import Measure
 from farm.workflows.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
 from farm.workflows.triage.facts import Facts, Ruling
+from farm.workflows.triage.growth import ANY_GROWTH, with_least_slope
 from farm.workflows.triage.onset import onset_of
 from farm.workflows.triage.outputs import Outputs, outputs_of
 from farm.workflows.triage.partner import (
@@ -62,6 +63,8 @@ class Case:
     along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
 
     def answer(self) -> Triage:
+        if self.context.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
+            self.context = replace(self.context, scenario=with_least_slope(self.context.scenario, reported))
         facts = self._gather()
         ruling, finding, blame, explanation = rule_on(facts), None, None, None
         if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
@@ -133,6 +136,11 @@ class Case:
     def _bisect(self, facts: Facts) -> Finding | None:
         """Start where the symptom showed. If the report named no symptom, the search learns one again."""
         failing = [trial for trial in (facts.reported, facts.newest) if trial and trial.verdict == "fail"]
+        if len(failing) > 1 and not self.along_partner and self._needs_its_pins(failing[0]):
+            self.notes.append(
+                f"{failing.pop(0).result.cell.version} fails only with the packages that the report names."
+                " The search gives each release the dependencies of its own day."
+            )
         scenario = replace(
             self.context.scenario,
             reported={self.context.settings.package: failing[0].result.cell.version} if failing else {},
@@ -155,6 +163,10 @@ class Case:
             f"The search ran on Python {facts.python}, as the usual one did not show the symptom."
         )
         return replace(finding, command=f"{finding.command} --python {facts.python}")
+
+    def _needs_its_pins(self, trial: Trial) -> bool:
+        cell = asked_for(trial)
+        return bool(cell.pins) and self._try(replace(cell, pins=()), _FEW_RUNS).verdict == "pass"
 
     def _gather(self) -> Facts:
         reported, also, unmatched = self._try_as_reported()

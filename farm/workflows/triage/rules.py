@@ -117,12 +117,8 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
         return Ruling("still broken" if facts.is_latest else "cannot tell", why, search=True)
     if outputs and (prints_another_value(newest) or is_refusal(newest)):
         return after_the_wrong_value(facts, outputs, seen)
-    if newest.verdict == "other" and _is_reworded(first, newest):
-        why = f"{seen}, and {newest.label}, {facts.the_newest}, raises the same error in other words"
-        return Ruling("still broken", f"{why}: {newest.reason}", search=True)
     if newest.verdict == "other":
-        why = f"{seen}, and {newest.label} fails in another way, which does not show a fix: {newest.reason}"
-        return Ruling("fails differently", why, search=True)
+        return _with_another_failure(facts, first, seen)
     if newest.verdict == "skip":
         return Ruling(
             "cannot tell", f"{seen}, but {newest.label} could not be tried: {newest.reason}", search=True
@@ -152,11 +148,29 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     return with_differences(replace(facts, stand_in=()), fixed)
 
 
+def _with_another_failure(facts: Facts, first: Trial, seen: str) -> Ruling:
+    newest = facts.newest
+    if _is_reworded(first, newest):
+        why = f"{seen}, and {newest.label}, {facts.the_newest}, raises the same error in other words"
+        return Ruling("still broken", f"{why}: {newest.reason}", search=True)
+    if _grows(first) and _grows(newest):
+        slopes = f"{first.reason}, but on {newest.label}, {facts.the_newest}, {newest.reason}"
+        why = f"on {first.label}, {slopes}. The reported leak may be fixed, with a much smaller one left"
+    else:
+        why = f"{seen}, and {newest.label} fails in another way, which does not show a fix: {newest.reason}"
+    return Ruling("fails differently", why, search=True)
+
+
 def _is_reworded(first: Trial, newest: Trial) -> bool:
     old, new = (trial.result.judgement.signature for trial in (first, newest))
     if not (old and new and old.kind == "exception"):
         return False
     return same_failure(old, new) or nearly_the_same_exception(old, new)
+
+
+def _grows(trial: Trial) -> bool:
+    signature = trial.result.judgement.signature
+    return signature is not None and signature.kind == "growth"
 
 
 def _passes(outputs: Outputs | None) -> str:
