@@ -38,7 +38,7 @@ def answer(farm):
         (report(later("x", "x")), "still broken", "and on 2.17.0"),
         (report(later("x", "x / 3")), "output changed", "prints `0.25` in place of `0.75`"),
         (report(later("x", "x / 3"), EXPECTS), "fixed", "prints the value that the report expects"),
-        (report(later("x", "x * 2"), EXPECTS), "output changed", "not the value that the report expects"),
+        (report(later("x", "x * 2"), EXPECTS), "output changed", "that the report expects, `0.25`"),
         (report(later("x", "int('a')")), "output changed", "raises an exception in its place"),
         (report(later("x", "tf.gone")), "fails differently", "does not show a fix"),
         (

@@ -27,6 +27,7 @@ class Outputs:
     is_right: bool = False  # the newest release prints the value that the report expects
     is_partly_wrong: bool = False  # it prints the wrong value, but in fewer places
     was_only_right: bool = False  # the reported release prints the expected value, and nothing else
+    expected: str = ""
 
 
 def outputs_of(context: Context, reported: Trial, newest: Trial) -> Outputs:
@@ -43,6 +44,7 @@ def outputs_of(context: Context, reported: Trial, newest: Trial) -> Outputs:
     rule, wrong, now = context.scenario.rule, old[0].run.outcome, new[0].run.outcome
     return replace(
         outputs,
+        expected=" ".join((rule.expected or "").split())[:_SHOWN],
         was_only_right=_prints_only(rule.expected or "", wrong, before),
         is_right=shows_the_expected(rule, now, wrong),
         is_partly_wrong=0 < _places(rule.wrong_values, now) < _places(rule.wrong_values, wrong),

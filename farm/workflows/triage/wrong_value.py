@@ -33,7 +33,7 @@ def after_the_wrong_value(facts: Facts, outputs: Outputs, seen: str) -> Ruling:
         now = f"prints {_quoted(outputs.newest)}"
         now += f" in place of {_quoted(outputs.reported)}" if outputs.differ else ""
     if prints_another_value(newest):
-        unknown = "That is not the value that the report expects"
+        unknown = f"That is not the value that the report expects, {_quoted(outputs.expected)}"
     else:
         unknown = "farm cannot know whether that is right"
     why = f"{seen}, and {newest.label}, {facts.the_newest}, {now}. {unknown}"
