@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 
 from farm.model.source import find_all, last_name, source_of
+from farm.search.code.branches import branches_of, deciding_attributes, stored_attributes
 from farm.search.code.changes import OTHER, SIDES, Change, Comparison, Side
 from farm.search.code.trace import Trace
 from farm.search.code.units import FUNCTIONS, Unit
@@ -27,7 +28,7 @@ class Suspects:
         self._script_words, self._script_members = _words(tree), _members(tree)
         self._symptom_words = set(_WORD.findall(symptom))
         self._quoted = set(_QUOTED.findall(symptom))
-        self.score = cache(self._score)
+        self.score, self._deciding = cache(self._score), cache(self._deciding_in)
 
     def likely(self) -> list[Change]:
         return [change for change in self.near() if self.score(change) >= _LIKELY]
@@ -220,7 +221,19 @@ class Suspects:
             3, 1.5 * len(different & self._symptom_words)
         )
         score += bool(different & self._script_words) + 6 * self._share_of_the_slowdown(change)
+        stored = stored_attributes([*executed["good"], *executed["bad"]])
+        score += 8 * bool(stored and stored & self._deciding(change.good, change.bad))
         return score - min(1.0, 0.1 * min(self._depths(change)))
+
+    def _deciding_in(self, *paths: str) -> set[str]:
+        """The attributes on which the two runs branched apart, in one pair of files."""
+        good, bad = (
+            branches_of(
+                self._comparison.trees[side].module(path).units.values(), self._traces[side].lines[path]
+            )
+            for side, path in zip(SIDES, paths, strict=True)
+        )
+        return deciding_attributes(good, bad)
 
     def _adds_or_drops_a_quoted_name(self, change: Change) -> bool:
         """True if the error is about 'reshape', and only one side has `setattr(array, "reshape", ...)`."""
