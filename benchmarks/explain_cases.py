@@ -16,8 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-SCRIPTS = Path(__file__).with_name("cases")
+FOLDERS = (Path(__file__).with_name("cases"), Path(__file__).parent.with_name("examples"))
 NATIVE = "native"
+UNKNOWN = ()  # it counts as a cause in Python, and any answer has to be checked against the upstream change
+VALUES = ("--values",)
 TIMED = ("--metric", "cpu=([0-9.]+)")
 
 
@@ -37,8 +39,8 @@ class Case:
 
     def farm(self, *arguments: str) -> dict[str, Any]:
         """It reuses no stored run."""
-        script = SCRIPTS / f"{self.script}.py"
-        flags = ["--scenario", str(script) if script.exists() else self.script, "--package", self.package]
+        script = next((path for each in FOLDERS for path in each.glob(f"{self.script}.py")), self.script)
+        flags = ["--scenario", str(script), "--package", self.package]
         with tempfile.TemporaryDirectory() as results:
             command = [sys.executable, "-m", "farm", *arguments, *flags, *self.limits, "--json"]
             env = os.environ | {"FARM_RESULTS": results}
@@ -50,6 +52,8 @@ class Case:
     def result(self, found: dict[str, Any]) -> str:
         if found["conclusion"] == "inconclusive":
             return "inconclusive"
+        if self.causes == UNKNOWN:
+            return "not checked"
         return "right" if {*named(found)} <= {*self.causes} else "wrong"
 
 
@@ -57,7 +61,40 @@ def named(found: dict[str, Any]) -> list[str]:
     return [each["name"] for each in found["functions"]] or [found["conclusion"]]
 
 
-CASES = (Case("tnp_tile", "2.4.0", "2.5.0", ("tile",)),)
+CASES = (
+    Case("tnp_tile", "2.4.0", "2.5.0", ("setattr(np_arrays.ndarray, ...)", "tile")),
+    Case("tnp_tile", "2.13.0", "2.12.0", ("tile",)),
+    Case("keras_version_attr", "2.12.0", "2.13.0", ("__version__",)),
+    Case("keras_version_attr", "2.17.0", "2.16.1", ("__version__",)),
+    Case("optimizer_second_variable", "2.10.0", "2.11.0", ("Adam",)),
+    Case("adam_three_steps", "2.10.0", "2.11.0", ("Adam",), search=(*VALUES, "--rtol", "1e-7")),
+    Case(
+        "leak_py_function",
+        "2.7.0",
+        "2.6.0",
+        ("eager_py_func", "_internal_py_func", "EagerFunc.__call__", "EagerFunc.__init__"),
+    ),
+    Case("hang_function_in_py_function", "2.6.0", "2.5.0", UNKNOWN, limits=("--timeout", "15s")),
+    Case("perf_predict_loop", "2.0.0", "2.1.0", ("Model.__init__",), search=TIMED),
+    Case("perf_augment_layer", "2.8.0", "2.9.0", UNKNOWN, search=TIMED),
+    Case("perf_augment_layer", "2.12.0", "2.11.0", UNKNOWN, search=TIMED),
+    Case("tf_op_on_keras_input", "2.15.0", "2.16.1", UNKNOWN),
+    Case("keras_symbolic_logsumexp", "3.11.0", "3.10.0", ("reduce_shape",), "keras"),
+    Case(
+        "keras_grayscale_one_image",
+        "3.10.0",
+        "3.9.0",
+        ("RandomGrayscale.get_random_transformation",),
+        "keras",
+    ),
+    Case("keras_ciou_value", "3.9.0", "3.8.0", ("compute_ciou",), "keras", VALUES),
+    Case("jax_tree_map", "0.5.3", "0.6.0", ("_deprecations",), "jax"),
+    Case("jax_random_bits", "0.4.38", "0.5.0", ("threefry_partitionable",), "jax"),
+    Case("jax_sign_of_complex", "0.4.23", "0.4.24", ("sign",), "jax", VALUES),
+    Case("quantized_conv2d", "2.17.0", "2.16.2", (NATIVE,)),
+    Case("log_feed_placeholder", "2.13.0", "2.12.0", (NATIVE,), search=("--match", "You must feed a value")),
+    Case("floordiv_by_one", "2.6.0", "2.5.0", (NATIVE,)),
+)
 
 
 def main() -> int:
@@ -73,6 +110,7 @@ def main() -> int:
         found = case.farm("explain", "--good", case.good, "--bad", case.bad, *case.search)
         seconds = time.monotonic() - start
         results.append((case, case.result(found)))
+        print(json.dumps(found), file=sys.stderr)
         costs.append(seconds / statistics.mean(run["wall_s"] for run in runs))
         answer = ", ".join(f"`{name}`" for name in named(found))
         cells = (f"`{case.script}`", case.good, case.bad, results[-1][1], answer, found["executed"])

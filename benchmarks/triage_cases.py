@@ -81,7 +81,7 @@ def main() -> int:
             f"`{case.report}`",
             str(found["package"]),
             case.versions,
-            "right" if is_right else "wrong",
+            "right" if is_right else "no answer" if found["status"] == "cannot tell" else "wrong",
             answer,
         )
         print(f"| {' | '.join(cells)} | {time.monotonic() - start:.0f} |", flush=True)
