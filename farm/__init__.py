@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from farm.model.answers import (
         BlameJson,
         CompareJson,
+        ExchangeJson,
         ExplainJson,
         FindingJson,
         MatrixJson,
@@ -40,7 +41,18 @@ if TYPE_CHECKING:
     _Name = str | PathLike[str]
     _Answer = TypeVar("_Answer")
 
-__all__ = ["FarmError", "bisect", "blame", "compare", "explain", "matrix", "results", "shrink", "triage"]
+__all__ = [
+    "FarmError",
+    "bisect",
+    "blame",
+    "compare",
+    "exchange",
+    "explain",
+    "matrix",
+    "results",
+    "shrink",
+    "triage",
+]
 
 
 def matrix(
@@ -82,20 +94,31 @@ def bisect(
 def blame(
     scenario: _Name | None = None,
     *,
-    good: _Name,
-    bad: _Name,
+    good: _Name | None = None,
+    bad: _Name | None = None,
+    good_env: _Name | None = None,
+    bad_env: _Name | None = None,
     code: str | None = None,
     axis: str | None = None,
     **options: Unpack[SearchKeywords],
 ) -> BlameJson:
-    """Find the package that makes the difference between a good version and a bad one."""
+    """Find the package that makes the difference between two versions, or two saved environments."""
     from farm.config.values import version
     from farm.workflows.blame import run_blame
 
     measure = _measure(options)
     with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
         found = run_blame(
-            one, settings, store, control, good=version(good), bad=version(bad), axis=axis, measure=measure
+            one,
+            settings,
+            store,
+            control,
+            good=None if good is None else version(good),
+            bad=None if bad is None else version(bad),
+            good_env=_path(good_env),
+            bad_env=_path(bad_env),
+            axis=axis,
+            measure=measure,
         )
         return _plain(found.to_json())
 
@@ -160,6 +183,23 @@ def compare(
         return _plain(run_compare(one, Measure(rtol=rtol, atol=atol), settings, store, control).to_json())
 
 
+def exchange(
+    scenario: _Name,
+    *,
+    reader: _Name | None = None,
+    rtol: str | float | None = None,
+    atol: str | float | None = None,
+    **options: Unpack[MatrixKeywords],
+) -> ExchangeJson:
+    """Find which releases can read the files that the scenario writes on each, and with which values."""
+    from farm.workflows.exchange import run_exchange
+    from farm.workflows.steps.method import Measure
+
+    tolerance, name = Measure(rtol=rtol, atol=atol).tolerance, None if reader is None else str(reader)
+    with _running(scenario, None, options) as ([one], settings, store, control):
+        return _plain(run_exchange(one, name, tolerance, settings, store, control).to_json())
+
+
 def triage(
     report: _Name, *, explain: bool = False, repo: _Name | None = None, **options: Unpack[TriageKeywords]
 ) -> TriageJson:
@@ -186,15 +226,18 @@ def triage(
     return _plain(found)
 
 
-def results(folder: _Name | None = None) -> pandas.DataFrame:
-    """A row for each stored result. `folder` is the results folder, if not the configured one."""
+def results(folder: _Name | None = None, *, tests: bool = False) -> pandas.DataFrame:
+    """A row for each stored result, or with `tests` for each test of a project in each result.
+
+    `folder` is the results folder, if not the configured one.
+    """
     from farm.config.settings import load_settings
     from farm.store.database import Store
-    from farm.store.frames import results_frame
+    from farm.store.frames import results_frame, tests_frame
 
     home = load_settings({"results": None if folder is None else str(folder)}).results
     with Store(home, only_read=True) as store:
-        return results_frame(store)
+        return tests_frame(store) if tests else results_frame(store)
 
 
 @contextmanager
@@ -215,12 +258,13 @@ def _running(
     from farm.model.errors import InputError
     from farm.site import update_site
     from farm.system.control import Control
-    from farm.workflows.steps.selection import chosen_scenarios, open_store_for
+    from farm.workflows.steps.preparation import open_store_for
+    from farm.workflows.steps.selection import chosen_scenarios
 
     flags = _flags(options, OPTIONS)
     settings = load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
-    if only_one and (scenario is None) == (code is None):
-        raise InputError("give either a scenario or code")
+    if only_one and not settings.project and (scenario is None) == (code is None):
+        raise InputError("give either a scenario or code, or a project")
     chosen, control = chosen_scenarios(settings, code)[: 1 if only_one else None], Control()
     with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
         yield scenarios, settings, store, control

@@ -36,7 +36,9 @@ async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
     ]
     try:
         gateway = rattler.Gateway(Path(cache))
-        records = await rattler.solve([channel], [spec], gateway, _PLATFORMS, virtual_packages=virtual)
+        records = await rattler.solve(
+            [channel], spec.split(";"), gateway, _PLATFORMS, virtual_packages=virtual
+        )
     except SolverError:
         return []
     return [_describe(record) for record in records]

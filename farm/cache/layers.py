@@ -32,7 +32,7 @@ DOWNLOADS = 4
 FORMAT = 1  # raise it when the same archive would unpack differently
 UNPACKED = 4  # the most bytes on disk for each byte downloaded, counting the download itself
 _FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an older one loses the wheel that it builds
-_UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test", "lib/**/*.a")
+_UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,13 @@ class Layers:
         self.memo = Memo(settings.cache / "catalog")
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         self.control = control
-        self.web = Web(control, settings.index or "", settings.channel)
+        self.web = Web(
+            control,
+            settings.index or "",
+            settings.channel,
+            settings.extra_index,
+            merges=settings.merges_indexes,
+        )
         self.uv = Uv(settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
 
@@ -185,7 +191,8 @@ def _has_c_source(sdist: Path) -> bool:
 
 
 def _tidy(prefix: Path) -> None:
-    for path in (path for pattern in _UNUSED for path in list(prefix.glob(pattern))):
+    unused = _UNUSED if (prefix / "bin/gcc").exists() else (*_UNUSED, "lib/**/*.a")
+    for path in (path for pattern in unused for path in list(prefix.glob(pattern))):
         if path.is_dir():
             shutil.rmtree(path)
         else:

@@ -35,6 +35,27 @@ class Memo:
                 return value  # type: ignore[no-any-return]
         return None
 
+    def file(self, key: object, compute: Callable[[], tuple[str, bytes]]) -> Path:
+        """A stored file. If there is none, `compute` gives its name and its content."""
+        folder = self._folder / digest(key)
+        with self._turns.setdefault(folder, threading.Lock()):
+            if known := [path for path in sorted(folder.glob("*")) if path.suffix != ".part"]:
+                return known[0]
+            name, content = compute()
+            self._write(folder / name, content)
+            return folder / name
+
+    def _write(self, path: Path, content: bytes) -> None:
+        # If `path` is a link, replacing it leaves its target alone.
+        draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
+        with disk_errors(self._folder):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
     def remember(
         self, key: object, shape: type[T], compute: Callable[[], T], max_age: float = float("inf")
     ) -> T:
@@ -44,14 +65,6 @@ class Memo:
             if (known := self.get(key, shape, max_age)) is not None:
                 return known
             value = compute()
-            # If `path` is a link, replacing it leaves its target alone.
-            draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
-            with disk_errors(self._folder):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                try:
-                    draft.write_bytes(msgspec.json.encode(value))
-                    draft.replace(path)
-                finally:
-                    draft.unlink(missing_ok=True)
+            self._write(path, msgspec.json.encode(value))
             self._read[path] = time.time(), value
             return value

@@ -5,18 +5,21 @@ maintenance notice would say that the project has none.
 """
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from farm.cache.web import Web, WrongContent
+from farm.cache.web import Web, WrongContent, without_credentials
+from farm.model.errors import HostError
 
 if TYPE_CHECKING:
     import requests
+    from pypi_simple import DistributionPackage
 
-_JSON = "application/vnd.pypi.simple.v1+json"
+JSON = "application/vnd.pypi.simple.v1+json"
 _HTML = ("application/vnd.pypi.simple.v1+html", "text/html")
-_ACCEPT = f"{_JSON}, {_HTML[0]};q=0.2, {_HTML[1]};q=0.01"
+_ACCEPT = f"{JSON}, {_HTML[0]};q=0.2, {_HTML[1]};q=0.01"
 _PACKAGE = re.compile(rb"\.(whl|tar\.gz|tar\.bz2|tgz|zip|egg)\s*</a", re.IGNORECASE)
 _NO_FILES = re.compile(rb"pypi:repository-version|<title>\s*Links for ", re.IGNORECASE)
 
@@ -32,14 +35,37 @@ def kind_of(page: "requests.Response") -> str:
 
 
 def is_json(page: "requests.Response") -> bool:
-    return kind_of(page) == _JSON
+    return kind_of(page) == JSON
 
 
-def fetch_page(web: Web, name: str, attempts: int) -> "requests.Response | None":
-    """None only for a 404, which means that there is no such project. Any other failure is a HostError."""
+def fetch_pages(web: Web, name: str, attempts: int) -> "list[requests.Response]":
+    """Of each index that counts. Only a 404 means that an index has none. Other failures are HostErrors."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    url = f"{(web.address or PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{name}/"
+    pages = []
+    for index in (*web.extra, web.index or PYPI_SIMPLE_ENDPOINT):
+        if (page := _fetch_page(web, without_credentials(index), name, attempts)) is not None:
+            pages.append(page)
+            if not web.merges:
+                break
+    return pages
+
+
+def packages_on(pages: "Sequence[requests.Response]", name: str) -> "list[DistributionPackage]":
+    """If two indexes have a file of one name, that of the later one is taken, which is the main index."""
+    from pypi_simple import ProjectPage, UnsupportedRepoVersionError
+
+    try:
+        packages = (each for page in pages for each in ProjectPage.from_response(page, name).packages)
+        return list({each.filename: each for each in packages}.values())
+    except (UnsupportedRepoVersionError, ValueError):
+        raise HostError(
+            f"the index's page for {name} is not a list of packages", "check FARM_INDEX"
+        ) from None
+
+
+def _fetch_page(web: Web, index: str, name: str, attempts: int) -> "requests.Response | None":
+    url = f"{index.rstrip('/')}/{name}/"
 
     def attempt() -> "requests.Response | None":
         page = web.request(url, {"Accept": _ACCEPT})

@@ -21,7 +21,7 @@ from urllib.parse import urljoin
 import msgspec
 import requests
 
-from farm.cache.pages import JsonPage, fetch_page, is_json, kind_of
+from farm.cache.pages import JSON, JsonPage, fetch_pages, is_json, kind_of, packages_on
 from farm.cache.web import Web, without_credentials
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -29,6 +29,7 @@ from farm.system.control import Stopped
 
 HOST = "127.0.0.1"
 _PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
+_LONG_AGO = "2000-01-01T00:00:00Z"
 _starting = threading.Lock()
 
 
@@ -86,7 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(400 if relay else 401)
             return
         try:
-            page = fetch_page(relay.web, name[1], attempts=1)
+            pages = fetch_pages(relay.web, name[1], attempts=1)
+            joined = _joined(pages, name[1]) if relay.web.extra else None
         except HostError as error:
             relay.failures[name[1]] = error
             self.send_error(502)  # uv tries again, and then stops
@@ -94,16 +96,36 @@ class _Handler(BaseHTTPRequestHandler):
         except Stopped:
             return
         relay.failures.pop(name[1], None)
-        if page is None:
+        if not pages:
             self.send_error(404)
             return
-        body = _with_full_addresses(page)
+        body = joined or _with_full_addresses(pages[0])
         self.send_response(200)
-        self.send_header("Content-Type", kind_of(page))
+        self.send_header("Content-Type", JSON if joined else kind_of(pages[0]))
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", page.headers.get("Cache-Control", "no-store"))
+        self.send_header(
+            "Cache-Control", "no-store" if joined else pages[0].headers.get("Cache-Control", "no-store")
+        )
         self.end_headers()
         self.wfile.write(body)
+
+
+def _joined(pages: list[requests.Response], name: str) -> bytes:
+    """One page for several indexes. A file without an upload time counts as old."""
+    files = [
+        {
+            "filename": each.filename,
+            "url": without_credentials(each.url),
+            "hashes": each.digests,
+            "requires-python": each.requires_python,
+            "yanked": each.is_yanked,
+            "core-metadata": bool(each.has_metadata),
+            "size": each.size,
+            "upload-time": each.upload_time or _LONG_AGO,
+        }
+        for each in packages_on(pages, name)
+    ]
+    return msgspec.json.encode(JsonPage(files, name, {"api-version": "1.1"}))
 
 
 def _with_full_addresses(page: requests.Response) -> bytes:

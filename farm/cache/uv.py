@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.cache.web import Web, without_credentials
+from farm.config.indexes import ambient_certificates
 from farm.model.errors import HostError, Untestable
 from farm.system import folders
 from farm.system.control import Control
@@ -45,6 +46,7 @@ class Uv:
         inherited = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
         env = {"UV_SYSTEM_CERTS": "1", **inherited, **(env or {})}
         env |= {"UV_NO_WRAP": "1", "TMPDIR": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= {"SSL_CERT_FILE": trusted} if (trusted := ambient_certificates()) else {}
         direct = env.get("NO_PROXY") or env.get("no_proxy")
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct if direct == "*" else f"{HOST},{direct or ''}")
         env["RUST_LOG"] = "uv_resolver=warn"
@@ -53,7 +55,10 @@ class Uv:
         with open_relay(self.web, str(cache)) as relay:
             # Not in argv, where other users could read a password. uv takes the password for downloads from
             # the index's own address, which comes second and so is asked only after a 404.
-            env |= {"UV_INDEX": relay.url, "UV_DEFAULT_INDEX": index if self.web.login(index) else relay.url}
+            env |= {
+                "UV_INDEX": " ".join([relay.url, *filter(self.web.login, self.web.extra)]),
+                "UV_DEFAULT_INDEX": index if self.web.login(index) else relay.url,
+            }
             command: list[str | Path] = [find_uv_bin(), *arguments, *common, "--cache-dir", cache]
             done = self.control.command(command, stdin=stdin, env=env, cwd=folder)
         if unreadable := _UNREADABLE.search(done.stderr):

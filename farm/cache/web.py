@@ -6,13 +6,14 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
 from zipfile import BadZipFile, ZipFile
 
+from farm.config.indexes import ambient_certificates
 from farm.config.values import named
 from farm.model.cell import File
 from farm.model.errors import HostError
@@ -36,14 +37,20 @@ def without_credentials(text: str) -> str:
 
 
 class Web:
-    def __init__(self, control: Control, index: str, channel: str) -> None:
-        """Credentials in the two addresses go with each request to the same origin, and no other."""
+    def __init__(
+        self, control: Control, index: str, channel: str, extra: Sequence[str] = (), *, merges: bool = False
+    ) -> None:
+        """Credentials in the addresses go with each request to the same origin, and no other."""
         self._control, self.index = control, index
-        self.address = without_credentials(index).rstrip("/")  # empty for the libraries' default index
+        self.extra, self.merges = extra, merges
+        # It names all the indexes in keys. For the libraries' default index alone, it is empty.
+        self.address = ("+" if merges else " ").join(
+            without_credentials(each).rstrip("/") for each in (*extra, index)
+        )
         self._timeout = named("UV_HTTP_TIMEOUT", parse_duration, os.environ.get("UV_HTTP_TIMEOUT") or 30)
         self._logins = {
             (url.scheme, url.hostname, url.port): (unquote(url.username), unquote(url.password or ""))
-            for url in map(urlsplit, (index, channel))
+            for url in map(urlsplit, (index, *extra, channel))
             if url.username
         }
 
@@ -55,7 +62,7 @@ class Web:
         for scheme in ("http://", "https://"):
             session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
         # requests reads its own variables, but not the one that uv and OpenSSL do.
-        session.verify = os.environ.get("SSL_CERT_FILE") or os.environ.get("PIP_CERT") or True
+        session.verify = ambient_certificates() or True
         return session
 
     def login(self, url: str) -> tuple[str, str] | None:

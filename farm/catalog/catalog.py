@@ -17,6 +17,7 @@ from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
+from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins
 from farm.catalog.resolver import Resolver, shelf_life
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
@@ -107,10 +108,12 @@ class Catalog:
         self._control.say_once(f"{path} is shown as {version}.")
         return version
 
-    def tools(self, cell: Cell, requirements: Sequence[str], time: str) -> Lock:
+    def tools(
+        self, cell: Cell, requirements: Sequence[str], time: str, *, with_a_compiler: bool = False
+    ) -> Lock:
         """The cell's Python with these packages, and without the subject."""
         resolution = self._resolver.tools(str(cell.python), requirements, time)
-        files = (*self.conda.python(resolution.python), *resolution.files)
+        files = (*self.conda.python(resolution.python, with_a_compiler=with_a_compiler), *resolution.files)
         return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, requirements))))
 
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:
@@ -177,7 +180,9 @@ class Catalog:
         wheel = release.wheel(pythons[0]) if pythons else None
         return wheel.as_file(self._distribution(cell), release.version, "subject") if wheel else None
 
-    def lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock:
+    def lock(
+        self, cell: Cell, scenario: Scenario | None = None, build: BuildFromSource | None = None
+    ) -> Lock:
         """Raises Untestable for a cell that cannot be installed, and HostError when that is not known."""
         if cell.here:
             return self.existing(cell.here).lock
@@ -189,7 +194,7 @@ class Catalog:
         key = self._key(cell, scenario)
         with self._control.progress.doing(f"resolving {cell.label}"):
             try:
-                return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario), 60)
+                return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario, build), 60)
             except HostError:
                 if not (earlier := self._earlier_lock(cell, scenario)):
                     raise
@@ -218,7 +223,10 @@ class Catalog:
         key = "lock", basis, replace(cell, own_python=True), wishes
         builds = filter(None, map(self.own.made, (cell.version, *dict(cell.pins).values())))
         revision = [self.cuda.revision] if cell.cuda or cell.cudnn else []
-        return (*key, *revision, *(build.release for build in builds))
+        project = (
+            [(scenario.dependencies, scenario.project.lifts_pins)] if scenario and scenario.project else []
+        )
+        return (*key, *revision, *project, *(build.release for build in builds))
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
@@ -234,7 +242,7 @@ class Catalog:
                 wanted.add(f"{subject.name}[{','.join(sorted(requirement.extras))}]")
         return sorted(wanted)
 
-    def _lock(self, cell: Cell, scenario: Scenario | None) -> Lock:
+    def _lock(self, cell: Cell, scenario: Scenario | None, build: BuildFromSource | None) -> Lock:
         cell = self.fill_in(cell)
         if cell.cuda:
             self.cuda.check(cell)
@@ -250,10 +258,13 @@ class Catalog:
         allowed = SpecifierSet((scenario and scenario.requires_python) or "")
         pythons = _pythons_to_try(release, cell.python, allowed)
         if not pythons:
-            asked = f"{allowed}, which the header asks for" if allowed else "3.7 or later"
+            asker = "project" if scenario and scenario.project else "header"
+            asked = f"{allowed}, which the {asker} asks for" if allowed else "3.7 or later"
             if cell.python and cell.python not in supported:
                 asked = cell.python
             raise Untestable(f"{name} {cell.version} has no wheel for Python {asked}")
+        if scenario:
+            check_pins(scenario, cell, self.subject, pythons[0])
         aliases = [alias for alias in self.subject.aliases if alias != name]
         # A package that farm does not know may be empty and depend on its own -cpu build.
         excluded = aliases if self.subject.nightly else []
@@ -267,9 +278,15 @@ class Catalog:
 
         pins = dict(cell.pins)
         extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
-        extra += [f"{package}=={version}" for package, version in cell.pins]
-        if extra:
-            resolution = self._resolver.extend(resolution, f"{name}=={release.version}", extra, aliases)
+        exact, itself = (
+            [f"{package}=={version}" for package, version in cell.pins],
+            f"{name}=={release.version}",
+        )
+        if scenario and scenario.project:
+            resolver = ProjectResolver(self._resolver, resolution, itself, aliases, exact, build)
+            resolution = resolver.resolve(extra, lifts_pins=scenario.project.lifts_pins)
+        elif extra or exact:
+            resolution = self._resolver.extend(resolution, itself, [*extra, *exact], aliases)
         stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []
         taken = {file.name for file in stack if file.role == "cuda" and file.name not in pins}
         packages = [replace(f, role="subject") if f.name == name else f for f in resolution.files]

@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from farm.cache.memo import Memo
-from farm.cache.pages import fetch_page
+from farm.cache.pages import fetch_pages, packages_on
 from farm.cache.web import ATTEMPTS, Web, without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
@@ -173,18 +173,8 @@ class Index:
         return None
 
     def _fetch(self, name: str, attempts: int) -> list[Release]:
-        import pypi_simple
-
-        response = fetch_page(self.web, name, attempts)
-        if response is None:
-            raise LookupError(name)
-        try:
-            page = pypi_simple.ProjectPage.from_response(response, name)
-        except (pypi_simple.UnsupportedRepoVersionError, ValueError):
-            cause = f"the index's page for {name} is not a list of packages"
-            raise HostError(cause, "check FARM_INDEX") from None
         uploads: dict[str, list[Upload]] = {}
-        for package in page.packages:
+        for package in packages_on(fetch_pages(self.web, name, attempts), name):
             if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
                 time = package.upload_time
                 upload = Upload(

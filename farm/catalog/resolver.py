@@ -96,11 +96,11 @@ class Resolver:
             newest = max((u.time for release in releases for u in release.uploads if u.time), default="")
             if not base.cutoff or newest <= base.cutoff:
                 raise
-            return self._with_late_pins(replace(start, cutoff=_day_after(newest)), wanted, flags, kept)
+            return self._with_late_pins(replace(start, cutoff=day_after(newest)), wanted, flags, kept)
 
     def tools(self, python: str, requirements: Sequence[str], time: str) -> Resolution:
         """What a build needs, as of `time` if that is possible. Only wheels are taken."""
-        start, flags = Resolution(python, _day_after(time), (), "", ()), ["--only-binary", ":all:"]
+        start, flags = Resolution(python, day_after(time), (), "", ()), ["--only-binary", ":all:"]
 
         def resolve() -> Resolution:
             try:
@@ -178,7 +178,7 @@ def shelf_life(cutoff: str | None) -> float:
 
 def _cutoff(name: str, release: Release, python: str, as_of: str | None) -> str | None:
     if as_of:
-        end_of_day = _day_after(f"{as_of}T00:00:00+00:00")
+        end_of_day = day_after(f"{as_of}T00:00:00+00:00")
         return end_of_day if shelf_life(end_of_day) > FRESH_SECONDS else None
     uploaded = (release.wheel(python) or release.uploads[0]).time
     if not uploaded:
@@ -186,10 +186,10 @@ def _cutoff(name: str, release: Release, python: str, as_of: str | None) -> str 
             f"the index gives no upload time for {name}, so release day is unknown",
             "set FARM_INDEX to one that does, or pass --as-of today",
         )
-    return _day_after(uploaded)
+    return day_after(uploaded)
 
 
-def _day_after(time: str) -> str:
+def day_after(time: str) -> str:
     return (datetime.fromisoformat(time) + timedelta(days=1)).isoformat(timespec="seconds")
 
 

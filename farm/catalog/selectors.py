@@ -54,6 +54,8 @@ def _select(term: str, releases: Sequence[Release]) -> list[str]:
     finals = [release.version for release in releases if release.final]
     if term == "latest":
         return finals[-1:]
+    if term == "next":
+        return [r.version for r in releases if not is_nightly(r.version) and not r.yanked][-1:]
     if term == "nightly":
         return [r.version for r in releases if is_nightly(r.version) and not r.yanked][-1:]
     if ".." in term:

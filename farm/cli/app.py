@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli import compare, explain, host, images, listing, running, stored, triage
+from farm.cli import compare, exchange, explain, host, images, listing, running, stored, triage
 from farm.cli.options import Verbose, with_verbose
 
 _PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
@@ -44,7 +44,7 @@ def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
         group.command(command.__name__.removesuffix("_"))(with_verbose(command))
 
 
-_add(app, running.matrix, running.run, running.bisect, running.blame, compare.compare)
+_add(app, running.matrix, running.run, running.bisect, running.blame, compare.compare, exchange.exchange)
 _add(app, explain.explain, explain.shrink)
 _add(app, triage.import_, triage.triage)
 _add(app, stored.report, stored.publish, stored.export)

@@ -14,7 +14,8 @@ from farm.model.errors import ExitCode
 from farm.model.scenario import Scenario
 from farm.store.database import Store
 from farm.system.control import Control
-from farm.workflows.steps.selection import chosen_scenarios, one_scenario, open_store_for
+from farm.workflows.steps.preparation import open_store_for
+from farm.workflows.steps.selection import chosen_scenarios, one_scenario
 
 PATIENCE_SECONDS = 1.5
 

@@ -4,11 +4,24 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, SELECTORS, Atol, Code, Flags, Json, Markdown, Rtol, check_format, takes
+from farm.cli.options import (
+    DATA,
+    PROJECT,
+    RUNNING,
+    SELECTORS,
+    Atol,
+    Code,
+    Flags,
+    Json,
+    Markdown,
+    Rtol,
+    check_format,
+    takes,
+)
 from farm.cli.output import exit_with, print_json, shown_path
 
 
-@takes("scenarios", *SELECTORS, "here", *RUNNING, "yes")
+@takes("scenarios", *SELECTORS, "here", *DATA, *RUNNING, *PROJECT, "keep", "yes")
 def compare(
     flags: Flags,
     code: Code = None,

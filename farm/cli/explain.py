@@ -8,6 +8,7 @@ import typer
 from farm.cli.options import Atol, Code, Flags, Json, Markdown, Repo, Rtol, check_format, takes
 from farm.cli.output import exit_with, print_json
 from farm.cli.running import (
+    SCRIPT_FLAGS,
     SEARCH_FLAGS,
     AxisName,
     Bad,
@@ -69,7 +70,7 @@ def explain(
     exit_with(inconclusive=found.conclusion == "inconclusive")
 
 
-@takes(*SEARCH_FLAGS)
+@takes(*SCRIPT_FLAGS)
 def shrink(
     flags: Flags,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The script to write.")],

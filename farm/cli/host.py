@@ -2,12 +2,12 @@
 
 import typer
 
-from farm.cli.options import SANDBOX, SELECTORS, Code, Flags, Json, takes
+from farm.cli.options import DATA, PROJECT, SANDBOX, SELECTORS, Code, Flags, Json, takes
 from farm.cli.output import exit_with, paint, print_json
 from farm.render.text import one_line
 
 
-@takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX)
+@takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX, *PROJECT, *DATA)
 def shell(flags: Flags, code: Code = None) -> None:
     """Open a shell in one environment, with the scenario in it.
 
@@ -17,6 +17,7 @@ def shell(flags: Flags, code: Code = None) -> None:
     Examples:
       farm shell --tf 2.14.0
       farm shell --tf 2.16.1 --scenario quantized_conv2d
+      farm shell --tf 2.16.1 --project .
     """
     from farm.cli.common import working
     from farm.store.database import Store
@@ -25,7 +26,11 @@ def shell(flags: Flags, code: Code = None) -> None:
 
     named = flags.get("scenarios", ())
     with working(flags) as (settings, control):
-        scenario = one_scenario(settings, code, named) if code is not None or named else None
+        scenario = (
+            one_scenario(settings, code, named)
+            if code is not None or named or set(PROJECT) & flags.keys()
+            else None
+        )
         with Store(settings.results) as store:
             status = open_shell(scenario, settings, store, control)
     raise typer.Exit(status)

@@ -32,6 +32,8 @@ Explain = Annotated[bool, typer.Option("--explain", help="Find the function that
 
 SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versions")
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
+PROJECT = ("project", "test", "command", "extra", "requirements", "lift_pins", "pytest_args")
+DATA = ("data", "allow_downloads")
 RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "cluster")
 
 
@@ -68,11 +70,15 @@ def _parameter(name: str) -> inspect.Parameter:
     """A value stays text here, so that the same code reads a flag, a variable and farm.toml."""
     option = OPTIONS[name]
     kind: Any = list[str] | None if option.many else str | None
-    flag = typer.Option(
-        *option.flags,
-        metavar=option.metavar,
-        help=f"{option.help} Default: {option.default}." if option.default else option.help,
-        autocompletion=_scenario_names if name == "scenarios" else None,
+    flag: Any = (
+        typer.Argument(metavar=option.metavar, hidden=True)
+        if name == "pytest_args"
+        else typer.Option(
+            *option.flags,
+            metavar=option.metavar,
+            help=f"{option.help} Default: {option.default}." if option.default else option.help,
+            autocompletion=_scenario_names if name == "scenarios" else None,
+        )
     )
     return inspect.Parameter(
         f"flag_{name}",

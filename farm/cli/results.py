@@ -14,12 +14,16 @@ from farm.model.units import count, listing
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
 from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
+from farm.render.suite import MOST_ERRORS, more_errors, new_failure
+from farm.render.suite_grid import Tile, errors_of, suite_grid, tally
 from farm.render.text import one_line, terminal
 from farm.render.words import reduction_notice
+from farm.store.news import NewFailure
 from farm.workflows.baseline import BaselineResult
 from farm.workflows.matrix import Contrast
 
 MOST_DIFFERENCES = 40
+MOST_TESTS, MOST_COLUMNS = 15, 8  # of a project's grid
 _COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": "other"}
 
 
@@ -30,7 +34,14 @@ def matrix_text(
     medians = _medians(results, scenarios, with_output)
     numbers = number_existing(result.cell for result in results)
     existing = "\n".join(one_line(f"here {number} is {path}", 400) for path, number in numbers.items())
-    parts = (_grid(grid, _square), existing, medians, "\n".join(_reasons(grid, scenarios)), _totals(results))
+    parts = (
+        _grid(grid, _square),
+        _test_grid(results),
+        existing,
+        medians,
+        "\n".join(_reasons(grid, scenarios)),
+        _totals(results),
+    )
     return "\n\n".join(filter(None, parts))
 
 
@@ -80,7 +91,34 @@ def _square(square: Square) -> str:
     kind = ""
     if signature and square.verdict != "pass" and signature.kind in ("crash", "oom", "timeout"):
         kind = f" ({signature.kind})"
-    return paint(f"{MARKS[square.verdict]} {square.text}{kind}", square.verdict)
+    text = tally(square.shown) if square.verdict in ("pass", "fail") and not square.disagree else ""
+    return paint(f"{MARKS[square.verdict]} {text or square.text + kind}", square.verdict)
+
+
+def _test_grid(results: Sequence[Result]) -> str:
+    grid = suite_grid(results)
+    if not grid.rows or not 1 < len(grid.columns) <= MOST_COLUMNS:
+        return ""
+
+    def mark(tile: Tile | None) -> str:
+        return paint(f"{MARKS[tile.look]} {tile.outcome}", tile.look) if tile else ""
+
+    rows = [
+        [one_line(name, 80), *(mark(tiles.get(cell)) for cell in grid.columns)]
+        for name, tiles in list(grid.rows.items())[:MOST_TESTS]
+    ]
+    more = [f"and {count(len(grid.rows) - len(rows), 'more failing test')}, which the site lists"]
+    header = ["", *(one_line(cell.label, 40) for cell in grid.columns)]
+    return "\n".join([table([header, *rows]), *(more if len(grid.rows) > len(rows) else ())])
+
+
+def news_text(news: Sequence[NewFailure] | None) -> str:
+    if not news:
+        return (
+            "No failure is new." if news == [] else "There is no earlier matrix, so no failure counts as new."
+        )
+    lines = [f"  {one_line(f'{each.scenario} {new_failure(each)}', 400)}" for each in news[:MOST_DIFFERENCES]]
+    return "\n".join([f"{count(len(news), 'new failure')} since the previous matrix:", *lines])
 
 
 def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
@@ -88,7 +126,13 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
         squares = [square for square in grid.squares if square.row.scenario == scenario.name]
         groups: dict[tuple[str, str], list[str]] = {}
         for square in squares:
-            if square.shown.detail:
+            if errors := errors_of(square.shown):
+                for error in errors[:MOST_ERRORS]:
+                    said = f"{count(len(error.tests), 'test')}: {error.error} (in {listing(error.tests, 1)})"
+                    groups.setdefault((square.verdict, said), []).append(square.label)
+                for more in more_errors(errors):
+                    groups.setdefault((square.verdict, more), []).append(square.label)
+            elif square.shown.detail:
                 groups.setdefault((square.verdict, square.shown.judgement.reason), []).append(square.label)
             for note in square.shown.notes:
                 groups.setdefault(("note", note), []).append(square.label)

@@ -1,10 +1,13 @@
 """The commands that run scenarios: matrix, run, bisect and blame."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from farm.cli.options import (
+    DATA,
+    PROJECT,
     RUNNING,
     SELECTORS,
     Atol,
@@ -59,10 +62,13 @@ ValuesFlag = Annotated[
     bool,
     typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz."),
 ]
-Good = Annotated[str, typer.Option(metavar="V", help="A version that passes. It may be the newer.")]
-Bad = Annotated[str, typer.Option(metavar="V", help="A version that shows the symptom.")]
-SEARCH_FLAGS = ("scenarios", *SELECTORS, "match", *RUNNING)
-_MATRIX_FLAGS = ("scenarios", *SELECTORS, "match", "here", *RUNNING, "yes")
+_GOOD = typer.Option(metavar="V", help="A version that passes. It may be the newer.")
+_BAD = typer.Option(metavar="V", help="A version that shows the symptom.")
+Good = Annotated[str, _GOOD]
+Bad = Annotated[str, _BAD]
+SCRIPT_FLAGS = ("scenarios", *SELECTORS, "match", *DATA, *RUNNING)
+SEARCH_FLAGS = (*SCRIPT_FLAGS, *PROJECT, "keep")
+_MATRIX_FLAGS = (*SEARCH_FLAGS, "here", "yes")
 
 
 @takes(*_MATRIX_FLAGS)
@@ -70,6 +76,10 @@ def matrix(
     flags: Flags,
     code: Code = None,
     check: Check = False,
+    check_new: Annotated[
+        bool,
+        typer.Option("--check-new", help="Exit 1 only on a failure that the previous matrix did not have."),
+    ] = False,
     as_json: Json = False,
     baseline: BaselineFlag = None,
     metric: MetricFlag = None,
@@ -86,6 +96,7 @@ def matrix(
       farm matrix
       farm matrix --scenario cudnn_factory --tf 2.13..2.17
       farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
+      farm matrix --project . --tf 2.15,latest,nightly -- tests/unit
       farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
     """
     from farm.workflows.baseline import Baseline
@@ -95,7 +106,7 @@ def matrix(
         raise InputError("--metric, --higher-is-better, --threshold and --budget need --baseline VERSION")
     measure = Measure(metric, threshold, higher_is_better, budget)
     against = None if baseline is None else Baseline(baseline, measure)
-    _matrix(flags, code, against, check=check, as_json=as_json, single=False)
+    _matrix(flags, code, against, check=check, as_json=as_json, single=False, check_new=check_new)
 
 
 @takes(*_MATRIX_FLAGS)
@@ -112,17 +123,26 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
 
 
 def _matrix(
-    flags: Flags, code: str | None, baseline: "Baseline | None", *, check: bool, as_json: bool, single: bool
+    flags: Flags,
+    code: str | None,
+    baseline: "Baseline | None",
+    *,
+    check: bool,
+    as_json: bool,
+    single: bool,
+    check_new: bool = False,
 ) -> None:
     from farm.cli.common import working_on
-    from farm.cli.results import baseline_text, contrast_text, matrix_text, output_text
+    from farm.cli.results import baseline_text, contrast_text, matrix_text, news_text, output_text
     from farm.site import update_site
+    from farm.store.news import new_failures
     from farm.workflows.matrix import run_matrix
 
     metric = (baseline.measure.metric or "") if baseline else None
     with working_on(flags, code, metric, single=single) as (scenarios, settings, store, control):
         done = run_matrix(scenarios, settings, store, control, baseline)
         page = update_site(store, settings, control.progress)
+        news = new_failures(store) if check_new else None
         control.progress.close()
         if as_json:
             print_json(done.to_json())
@@ -134,13 +154,16 @@ def _matrix(
             typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
             if done.baseline:
                 typer.echo(f"\n{baseline_text(done.baseline)}\n")
+            if check_new:
+                typer.echo(news_text(news))
             if page:
                 typer.echo(f"Charts and logs: {shown_path(page)}")
     verdicts = {result.verdict for result in done.results}
     standings = {each.standing for each in done.baseline}
     exit_with(
         host_failed="error" in verdicts or "error" in standings,
-        check_failed=check and ("fail" in verdicts or "other" in verdicts or "slower" in standings),
+        check_failed=bool(news)
+        or (check and ("fail" in verdicts or "other" in verdicts or "slower" in standings)),
         inconclusive=verdicts <= {"skip"} or standings == {"skip"} or "inconclusive" in standings,
     )
 
@@ -184,6 +207,7 @@ def bisect(
       farm bisect --scenario repro.py --tf 2.13.. --blame --markdown
       farm bisect --scenario repro.py --values --rtol 1e-7
       farm bisect --scenario repro.py --explain
+      farm bisect --project . --package numpy --blame
       farm bisect --scenario repro.py --package keras --repo ~/src/keras --commits v3.4.1..v3.5.0
       farm bisect --scenario repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
@@ -220,8 +244,13 @@ def bisect(
 @takes(*SEARCH_FLAGS)
 def blame(
     flags: Flags,
-    good: Good,
-    bad: Bad,
+    good: Annotated[str | None, _GOOD] = None,
+    bad: Annotated[str | None, _BAD] = None,
+    good_env: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="In place of --good: `pip freeze`, `pip list` or a lock file."),
+    ] = None,
+    bad_env: Annotated[Path | None, typer.Option(metavar="FILE", help="The same in place of --bad.")] = None,
     code: Code = None,
     axis: AxisName = None,
     values: ValuesFlag = False,
@@ -234,7 +263,7 @@ def blame(
     as_json: Json = False,
     as_markdown: Markdown = False,
 ) -> None:
-    """Find the package that makes the difference between two versions.
+    """Find the package that makes the difference between two versions, or two saved environments.
 
     It swaps the packages that differ until it finds the cause. It checks that the script passes with
     the good version of that package, and then searches the package's releases.
@@ -242,6 +271,7 @@ def blame(
     \b
     Examples:
       farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
+      farm blame --scenario repro.py --good-env last-month.txt --bad-env today.txt
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.common import working_on
@@ -254,7 +284,18 @@ def blame(
     check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
     with working_on(flags, code, metric) as ([scenario], settings, store, control):
-        found = run_blame(scenario, settings, store, control, good=good, bad=bad, axis=axis, measure=measure)
+        found = run_blame(
+            scenario,
+            settings,
+            store,
+            control,
+            good=good,
+            bad=bad,
+            axis=axis,
+            measure=measure,
+            good_env=good_env,
+            bad_env=bad_env,
+        )
         update_site(store, settings, control.progress)
     if as_json:
         print_json(found.to_json())

@@ -37,6 +37,7 @@ class TriageKeywords(TypedDict, total=False):
     cache: str | Path | None
     cache_size: str | int | None
     index: str | None
+    extra_index: str | Sequence[str] | None
     channel: str | None
 
 
@@ -46,6 +47,16 @@ class Keywords(TriageKeywords, total=False):
     python: Versions | None
     as_of: str | date | Sequence[str | date] | None
     with_: Mapping[str, Versions] | Sequence[str] | None
+    project: str | Path | None
+    test: str | Sequence[str] | None
+    command: str | None
+    pytest_args: Sequence[str] | None
+    extra: str | Sequence[str] | None
+    requirements: str | Path | Sequence[str | Path] | None
+    lift_pins: bool | None
+    data: str | Path | Sequence[str | Path] | None
+    allow_downloads: bool | None
+    keep: str | Path | None
 
 
 class MatrixKeywords(Keywords, total=False):

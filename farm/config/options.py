@@ -56,6 +56,11 @@ def _switch(name: str, text: str, *spellings: str, where: Where = Where.FLAG) ->
     return Option(name, values.boolean, None, text, where=where, spellings=spellings)
 
 
+def _flag(name: str, check: values.Validator, metavar: str, text: str, *, many: bool = False) -> Option:
+    """Only the operator can give it: no file may name a path or a command."""
+    return Option(name, values.several(check) if many else check, metavar, text, where=Where.FLAG, many=many)
+
+
 _RUNTIMES = ("auto", *SANDBOXES)
 _TABLE = (
     Option(
@@ -67,8 +72,20 @@ _TABLE = (
         many=True,
         spellings=("--scenario", "-s"),
     ),
+    _flag("project", values.path, "DIR", "A project, in place of a script. Its tests run with pytest."),
+    _flag("test", values.text, "NODE_ID", "Only this test of the project.", many=True),
+    _flag("command", values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
+    _flag("pytest_args", values.text, "[-- PYTEST_ARGS]", "Arguments for pytest.", many=True),
+    _flag("extra", values.text, "NAME", "The project's extra or dependency group. Default: test.", many=True),
+    _flag("requirements", values.path, "FILE", "A requirements file for the project's tests.", many=True),
+    _switch("lift_pins", "Also test the releases that the project's requirements rule out."),
+    _flag(
+        "data", values.path, "PATH", "A file or folder to put in the working folder, read-only.", many=True
+    ),
+    _switch("allow_downloads", "Give one first run the network, to fill the caches of models and data."),
+    _flag("keep", values.path, "DIR", "Copy the files that each run writes into this folder."),
     Option("package", values.package, "NAME", "The package whose releases are tested.", "tensorflow"),
-    _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest or nightly."),
+    _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
     _selector("versions", "VERSIONS", "The releases of --package."),
     _selector("cuda", "VERSIONS", "CUDA versions, none, or auto for the release's own when a GPU is used."),
     _selector("cudnn", "VERSIONS", "cuDNN releases. Default: the release's own."),
@@ -119,7 +136,10 @@ _TABLE = (
     Option("results", values.path, "PATH", "The folder of the database and the site.", "results", NO_FLAG),
     Option("cache", values.path, "PATH", "The folder of downloads and images.", "~/.cache/farm", NO_FLAG),
     Option("cache_size", parse_size, "SIZE", "The most disk space that the cache may use.", where=NO_FLAG),
-    Option("index", values.url, "URL", "The package index. Default: the one that uv uses.", where=NO_FLAG),
+    Option(
+        "index", values.url, "URL", "The package index. Default: the one that uv or pip uses.", where=NO_FLAG
+    ),
+    Option("extra_index", values.urls, "URLS", "More indexes, which are asked first.", where=NO_FLAG),
     Option("channel", values.address, "URL", "conda-forge, or a mirror's address.", "conda-forge", NO_FLAG),
 )
 OPTIONS = {option.name: option for option in _TABLE}

@@ -9,6 +9,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from farm.config import values
+from farm.config.indexes import ambient_indexes
 from farm.config.options import OPTIONS, Where
 from farm.config.toml import parse_toml
 from farm.model.errors import InputError
@@ -45,6 +46,8 @@ class Settings:
     cache: Path = field(default_factory=lambda: user_cache_path("farm"))
     cache_size: int | None = None
     index: str | None = None
+    extra_index: tuple[str, ...] = ()
+    merges_indexes: bool = False  # otherwise, the first index that has a package is its only one
     channel: str = "conda-forge"
     base: str | None = None
     runtime: str = "auto"
@@ -63,6 +66,16 @@ class Settings:
     scenarios: tuple[str, ...] = ()
     match: Pattern | None = None
     seed: int | None = None
+    project: Path | None = None
+    test: tuple[str, ...] = ()
+    command: str | None = None
+    pytest_args: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+    requirements: tuple[Path, ...] = ()
+    lift_pins: bool = False
+    data: tuple[Path, ...] = ()
+    allow_downloads: bool = False
+    keep: Path | None = None
     # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
     file_select: Selection = field(default_factory=dict)
@@ -77,7 +90,7 @@ class Settings:
     @property
     def private_addresses(self) -> list[str]:
         """The addresses that must not appear in published results."""
-        return [address for address in (self.index, self.channel, self.cluster) if address]
+        return [address for address in (self.index, *self.extra_index, self.channel, self.cluster) if address]
 
     def selection(self, scenario: Scenario | None, *, matrix: bool) -> Selection:
         """The selectors that apply. Those of farm.toml describe a matrix, so a search leaves them out."""
@@ -136,9 +149,15 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     if package != file_package:  # the file describes the matrix of another package
         file_select = {}
         file.pop("scenarios", None)
+    if "project" in given:
+        file.pop("scenarios", None)
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})
-    merged = {"index": _ambient_index(), **file, **given}
+    merged = {**file, **given}
+    if "index" not in merged:
+        ambient = ambient_indexes()
+        merged["merges_indexes"] = ambient.merged and "extra_index" not in merged
+        merged = {"index": ambient.main, "extra_index": ambient.extra, **merged}
     for name in ("results", "cache"):
         merged[name] = merged.get(name, getattr(Settings(), name)).absolute()
         if merged[name].exists() and not merged[name].is_dir():
@@ -165,11 +184,3 @@ def _take_selection(layer: dict[str, Any], package: str) -> Selection:
         if key in layer
     }
     return {**layer.pop("with", {}), **named}
-
-
-def _ambient_index() -> str | None:
-    """The mirror that uv or pip is already told to use."""
-    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
-        if os.environ.get(name):
-            return str(values.named(name, values.url, os.environ[name]))
-    return None

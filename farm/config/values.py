@@ -183,6 +183,11 @@ def url(value: Any) -> str:
     return address(value).strip()
 
 
+def urls(value: Any) -> tuple[str, ...]:
+    """A list, whose items may also be separated by spaces."""
+    return tuple(map(url, " ".join(several(text)(value)).split()))
+
+
 def gpus(value: Any) -> str:
     word = str(value).strip()
     devices = r"(device=\d{1,4}|(device=)?GPU-[\w-]+)(,(\d{1,4}|GPU-[\w-]+))*"

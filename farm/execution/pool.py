@@ -98,6 +98,11 @@ class LocalPool:
                 f"{scenario.name} was imported from a report, and there is no sandbox here",
                 "install Docker or bubblewrap, or read the script and pass --no-sandbox",
             )
+        if (scenario.data or scenario.downloads) and place.runtime == UNSANDBOXED:
+            raise InputError(
+                "there is no sandbox here, so farm cannot keep a script from changing the data",
+                "install Docker or bubblewrap",
+            )
         return [place]
 
     def has(self, image: Image) -> bool:

@@ -14,6 +14,8 @@ from packaging.version import InvalidVersion
 from farm.cache.layers import subject_layer
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
+from farm.execution.builds import Builder
+from farm.execution.keeping import keep_files
 from farm.execution.pool import Pool, outcome_of
 from farm.execution.worker import Task
 from farm.images.image import Image
@@ -22,6 +24,7 @@ from farm.model.digest import digest
 from farm.model.errors import HostError, NeedsGpu, Untestable
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
+from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
 from farm.sandbox.supervise import supervisor_digest
@@ -39,6 +42,13 @@ class Request:
     target: Cell | Lock
     samples: int = 1
     series: str | None = None  # makes the runs timed: alone, on fixed cores, and reused only in this series
+    only: tuple[str, ...] | None = None  # of a project: any run that had these tests will do
+    variant: Scenario | None = None  # what runs in the scenario's place. No grid shows its results
+    mark: tuple[tuple[str, str], ...] = ()  # tells the variant's results apart, like pins
+
+    @property
+    def running(self) -> Scenario:
+        return self.variant or self.scenario
 
     @property
     def cell(self) -> Cell:
@@ -68,6 +78,7 @@ class Prober:
 
     def __post_init__(self) -> None:
         self._made: set[str] = set()
+        self._kept: set[tuple[str, Cell]] = set()
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every returned run, stored or new
@@ -100,19 +111,20 @@ class Prober:
         finally:
             resolvers.shutdown(wait=False, cancel_futures=True)
 
-        sharing: dict[tuple[str, str | None], list[_Plan]] = {}
+        sharing: dict[object, list[_Plan]] = {}
         for plan in plans:
             if plan.obstacle:
                 self._record(plan, self._not_run(plan, plan.obstacle))
                 continue
             for run in self._reusable(plan):
                 self._record(plan, run)
-            sharing.setdefault((plan.key, plan.request.series), []).append(plan)
+            sharing.setdefault((plan.key, plan.request.series, plan.request.only), []).append(plan)
         missing = [
             (group[0], max(p.request.samples - len(p.results) for p in group)) for group in sharing.values()
         ]
         rounds = range(max((number for _, number in missing), default=0))
-        tasks = [self._task(plan) for turn in rounds for plan, number in missing if turn < number]
+        planned = [(self._task(plan), plan) for turn in rounds for plan, number in missing if turn < number]
+        tasks, only = [task for task, _ in planned], {task.id: plan.request.only for task, plan in planned}
 
         reused = sum(len(plan.results) for plan in plans)
         _log.debug("reusing %d stored results, and making %d runs", reused, len(tasks))
@@ -120,15 +132,16 @@ class Prober:
         for run in self.pool.run(tasks) if tasks else ():
             self._made.add(run.id)
             self.executed += run.outcome.wall_s is not None
-            for plan in sharing[run.key, run.series]:
+            for plan in sharing[run.key, run.series, only[run.id]]:
                 self._record(plan, run)
             self.control.progress.finished(plan.results[-1])
         return [plan.results for plan in plans]
 
-    def known(self, scenario: Scenario, cell: Cell) -> list[Result]:
+    def known(self, scenario: Scenario, cell: Cell, only: tuple[str, ...] | None = None) -> list[Result]:
         """The stored results that a probe would reuse. This resolves and runs nothing."""
         if not (plan := self._known_plan(scenario, cell)):
             return []
+        plan.request = replace(plan.request, only=only)
         return [_brief(self._judged(plan, run)) for run in self._reusable(plan)]
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
@@ -154,7 +167,8 @@ class Prober:
 
     def lock(self, scenario: Scenario, cell: Cell) -> Lock:
         """The lock that a probe of this cell uses. Raises Untestable if there is none."""
-        return self.catalog.lock(self._with_stack(scenario, cell), scenario)
+        build = Builder(self.settings, self.catalog, self.pool).dependency
+        return self.catalog.lock(self._with_stack(scenario, cell), scenario, build)
 
     def never_imported_the_subject(self, scenario: Scenario) -> bool:
         """Judged by all the runs of this script that were returned so far, stored or new."""
@@ -181,7 +195,7 @@ class Prober:
         return plan if plan and not plan.obstacle else None
 
     def _plan(self, request: Request) -> _Plan:
-        scenario, target = request.scenario, request.target
+        scenario, target = request.running, request.target
         limits = self.settings.limits_for(scenario, timed=request.series is not None)
         for name in self.settings.capped(scenario):
             self.control.say_once(f"{scenario.name} asks for more {name} than farm.toml's ceiling allows.")
@@ -251,8 +265,13 @@ class Prober:
 
     def _reusable(self, plan: _Plan) -> Iterator[Run]:
         # An existing environment can change at any time, and the cause of a skip can go away.
-        anew = self.settings.rerun or plan.cell.here
+        # The files that a run wrote are not stored.
+        anew = self.settings.rerun or plan.cell.here or plan.request.running.keeps_files
+        project = plan.request.running.project
+        wanted = project.only if project and plan.request.only is None else plan.request.only
         for run in self._stored(plan):
+            if run.outcome.only is not None and (wanted is None or not set(wanted) <= set(run.outcome.only)):
+                continue
             if run.series == plan.request.series and (run.id in self._made or not (anew or run.outcome.skip)):
                 yield self.store.with_output(run)
 
@@ -268,7 +287,9 @@ class Prober:
     def _task(self, plan: _Plan) -> Task:
         assert plan.image
         existing = self.catalog.existing(plan.cell.here).environment if plan.cell.here else None
-        scenario, series = plan.request.scenario, plan.request.series
+        scenario, series = plan.request.running, plan.request.series
+        if scenario.project and plan.request.only is not None:
+            scenario = replace(scenario, project=replace(scenario.project, only=plan.request.only))
         return Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
 
     def _judged(self, plan: _Plan, run: Run) -> Result:
@@ -277,12 +298,19 @@ class Prober:
             self.hosts.add(run.place)
             so_far = self._subject_unused.get(scenario.digest, True)
             self._subject_unused[scenario.digest] = so_far and run.outcome.subject_unused
-        return Result(scenario.name, plan.cell, run, judge(run, scenario.rule), run.id not in self._made)
+        cell, request = plan.cell, plan.request
+        if request.variant or run.outcome.only is not None:
+            cell = replace(cell.with_pins(dict(request.mark)), mixed=True)
+        return Result(scenario.name, cell, run, judge(run, request.running.rule), run.id not in self._made)
 
     def _record(self, plan: _Plan, run: Run) -> None:
         result = self._judged(plan, run)
         self.store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
-        plan.results.append(_brief(result))
+        if self.settings.keep and run.outcome.written and (result.scenario, result.cell) not in self._kept:
+            self._kept.add((result.scenario, result.cell))
+            folder = keep_files(self.settings.keep, result)
+            self.control.progress.say(f"Kept {count(len(run.outcome.written), 'file')} in {folder}.")
+        plan.results.append(result if plan.request.variant else _brief(result))
 
 
 def _brief(result: Result) -> Result:

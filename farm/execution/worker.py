@@ -17,6 +17,7 @@ from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
+from farm.sandbox.extras import mounts_of
 from farm.sandbox.gpus import find_gpus
 from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
 from farm.sandbox.supervise import execute
@@ -122,7 +123,8 @@ class Worker:
         runtime = self.runtime_for(here=task.existing is not None)
         # A timed run gets the last cores, since the first one handles most interrupts.
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
-        sandbox = Sandbox(environment, task.limits, gpu, cpuset, task.image.lock.overlay)
+        mounts, overlay = mounts_of(task.scenario), task.image.lock.overlay
+        sandbox = Sandbox(environment, task.limits, gpu, cpuset, overlay, mounts, task.scenario.has_network)
         for note in environment.notes:
             self.control.say_once(f"Note: {note}.")
         with (

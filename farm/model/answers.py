@@ -31,6 +31,13 @@ class FailureJson(SignatureJson):
     test: str | None
 
 
+class TestJson(TypedDict):
+    id: str
+    outcome: str
+    seconds: float
+    reason: str | None
+
+
 class RunJson(TypedDict):
     id: str
     scenario: str
@@ -55,6 +62,7 @@ class RunJson(TypedDict):
     gpu: dict[str, str] | None
     peak_gpu_bytes: int | None
     libraries: list[dict[str, str | bool | None]]
+    tests: list[TestJson]  # empty unless it is a project
     notes: list[str]
 
 
@@ -83,6 +91,7 @@ class BlameJson(TypedDict):
     symptom: str
     good: CellJson
     bad: CellJson
+    left_out: list[str]
     executed: int
     notes: list[str]
 
@@ -152,6 +161,24 @@ class PointJson(TypedDict):
     level: float | None
 
 
+class FailingTestsJson(TypedDict):
+    error: str
+    tests: list[str]
+    places: list[str]
+    blame: BlameJson | None
+    explain: ExplainJson | None
+
+
+class SuiteJson(TypedDict):
+    tests: int
+    whole: list[str]
+    always_failing: list[FailingTestsJson]
+    flaky: list[str]
+    dependent: list[str]
+    specifier: str | None
+    declared: str | None
+
+
 class TransitionJson(TypedDict):
     line: str
     before: str
@@ -169,6 +196,7 @@ class TransitionJson(TypedDict):
     notes: list[str]
     untried: list[str]
     explain: ExplainJson | None
+    reasons: list[FailingTestsJson]
 
 
 class VersionValuesJson(TypedDict):
@@ -233,6 +261,30 @@ class FindingJson(TypedDict):
     values: CompareJson | None
     numbers_differ: bool
     subjects: dict[str, str] | None
+    suite: SuiteJson | None
+    notes: list[str]
+
+
+class ReadingJson(TypedDict):
+    writer: str
+    reader: str
+    state: str
+    reason: str
+    run: str
+    max_abs: float | None
+    max_rel: float | None
+
+
+class ExchangeJson(TypedDict):
+    schema: int
+    scenario: str
+    package: str
+    conclusion: str
+    versions: list[str]
+    readings: list[ReadingJson]
+    rtol: float
+    atol: float
+    executed: int
     notes: list[str]
 
 

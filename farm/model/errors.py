@@ -10,6 +10,7 @@ class Reason(StrEnum):
 
     NEEDS_GPU = "needs_gpu"
     TOO_SHORT = "too_short"  # to tell whether the script's memory grows
+    PINNED = "pinned"  # the project's own requirements rule it out
     UNTESTABLE = "untestable"  # for any other cause
 
 
@@ -59,6 +60,10 @@ class Untestable(FarmError):
 
 class NeedsGpu(Untestable):
     reason = Reason.NEEDS_GPU
+
+
+class Pinned(Untestable):
+    reason = Reason.PINNED
 
 
 class Interrupted(Exception):

@@ -3,7 +3,16 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from farm.model.answers import BlameJson, CulpritJson, FindingJson, PointJson, TransitionJson, json_of
+from farm.model.answers import (
+    BlameJson,
+    CulpritJson,
+    FailingTestsJson,
+    FindingJson,
+    PointJson,
+    SuiteJson,
+    TransitionJson,
+    json_of,
+)
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
 from farm.model.run import Device
@@ -62,9 +71,41 @@ class Blame:
     symptom: str = ""
     together: bool = True  # False: there are several causes, and all must be reverted
     compared: int = 0  # how many packages differ between the two cells
+    files: tuple[str, str] | None = None  # the names of --good-env and --bad-env
+    left_out: tuple[str, ...] = ()  # their lines that cannot be installed, each with the reason
 
     def to_json(self) -> BlameJson:
         return json_of(self, BlameJson, schema=1)
+
+
+@dataclass(frozen=True)
+class FailingTests:
+    """Tests of a project that fail alike."""
+
+    error: str
+    tests: tuple[str, ...]
+    places: tuple[str, ...] = ()  # the project's own lines that raised it, such as "pkg/layers.py:12"
+    blame: Blame | None = None
+    explain: Explanation | None = None
+
+    def to_json(self) -> FailingTestsJson:
+        return json_of(self, FailingTestsJson)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """What the search of a project's tests found besides its transitions."""
+
+    tests: int
+    whole: tuple[str, ...]  # the versions on which all the tests ran
+    always_failing: tuple[FailingTests, ...] = ()
+    flaky: tuple[str, ...] = ()
+    dependent: tuple[str, ...] = ()  # tests that give another result when they run alone
+    specifier: str | None = None  # where the other tests pass, such as "numpy>=1.23.2,<2.0"
+    declared: str | None = None  # the project's own, or "". None: the axis has no specifiers
+
+    def to_json(self) -> SuiteJson:
+        return json_of(self, SuiteJson)
 
 
 @dataclass(frozen=True)
@@ -85,6 +126,7 @@ class Transition:
     notes: tuple[str, ...] = ()
     untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
     explain: Explanation | None = None
+    reasons: tuple[FailingTests, ...] = ()  # in the search of a suite
 
     def to_json(self) -> TransitionJson:
         return json_of(self, TransitionJson)
@@ -129,6 +171,7 @@ class Finding:
     values: ValueHistory | None = None  # if the search was about what the script prints or saves
     numbers_differ: bool = False  # with `never`: the runs that passed printed different numbers
     commits: dict[str, Commit] = field(default_factory=dict)  # by version, if the versions are commits
+    suite: Suite | None = None
 
     def __post_init__(self) -> None:
         # A skip is never inferred, but findings that an older farm stored can say so.

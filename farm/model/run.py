@@ -7,12 +7,14 @@ from typing import Literal
 
 from farm.model.digest import digest
 from farm.model.errors import Reason
+from farm.model.project import TestResult
 from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
 MAX_SAVED = 16 * MIB  # of all the arrays that one run saves
 MAX_SAVED_FILES = 1000
-MAX_BUILT = 128 * MIB  # of the source of a commit, and of the wheel that is built from it
+MAX_KEPT = 256 * MIB  # of all the files that are kept of one run
+MAX_BUILT = 128 * MIB  # of the source of a commit or a project, and of the wheel that is built from it
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Failure:
     # False for an error inside a library that the script never sees, or for what only reports another
     # failure, as a test runner's exit code does. It can still match a symptom that was named.
     counts: bool = True
+    limit: Literal["timeout", "memory"] | None = None  # that a project's test was ended at
+    said: str = ""  # the end of stderr, if a project's test crashed
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,9 @@ class Outcome:
     unsaved: str | None = None  # why they could not be kept
     growth: Growth | None = None  # only measured if it is the symptom
     seed: int | None = None  # from --seed
+    tests: tuple[TestResult, ...] = ()  # of a project
+    only: tuple[str, ...] | None = None  # the tests that were asked for, if not all were
+    written: dict[str, bytes] = field(default_factory=dict)  # all its plain files, if asked for. Not stored
 
     @property
     def all_metrics(self) -> dict[str, float]:
@@ -175,7 +182,7 @@ class Run:
     pooled: bool = False  # Ray chose the host, so one cell's samples may come from several kinds
 
     def without_output(self) -> "Run":
-        return replace(self, outcome=replace(self.outcome, stdout="", stderr="", saved={}))
+        return replace(self, outcome=replace(self.outcome, stdout="", stderr="", saved={}, written={}))
 
 
 def mixed_hosts(places: Iterable[Place]) -> str | None:

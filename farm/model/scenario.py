@@ -6,6 +6,7 @@ from typing import Literal
 
 from farm.model.benchmarks import benchmark_functions
 from farm.model.digest import digest
+from farm.model.project import Data, Project
 from farm.model.verdict import Rule
 
 SCRIPT_NAME = "repro.py"  # what an answer calls the script, in the commands that it gives to other people
@@ -39,11 +40,20 @@ class Scenario:
     seed: int | None = None  # from --seed
     keeps_arrays: bool = False  # its values are compared, so each run keeps the arrays that it saved
     builds_a_wheel: bool = False  # it is farm's own script, and the run keeps the wheel that it made
+    keeps_files: bool = False  # each run gives back the plain files that it wrote
+    project: Project | None = None  # if set, `code` only describes it, and `path` is its folder
+    data: tuple[Data, ...] = ()
+    downloads: Data | None = None  # the caches that a run with the network filled
+    has_network: bool = False  # it is that run
+    payload: dict[str, bytes] = field(default_factory=dict)  # for farm's folder in the sandbox. Not stored
 
     @cached_property
     def digest(self) -> str:
-        """Changes when the code, its files or its variables do."""
-        return digest(self.code, self.files, self.env)
+        """Changes when the code, its files, its variables or its data do."""
+        data = [(each.names, each.digest) for each in (*self.data, self.downloads) if each]
+        return digest(
+            self.code, self.files, self.env, *filter(None, (self.project and self.project.identity, data))
+        )
 
     @property
     def name_apart(self) -> str:

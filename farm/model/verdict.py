@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from farm.model.answers import FailureJson, RunJson, json_of
+from farm.model.answers import FailureJson, RunJson, TestJson, json_of
 from farm.model.cell import Cell
 from farm.model.errors import InputError, Reason
 from farm.model.run import Run, mixed_installations
@@ -161,4 +161,10 @@ class Result:
             gpu=gpu and {"name": gpu.name, "driver": gpu.driver},
             libraries=[vars(library) for library in outcome.libraries],
             notes=self.notes,
+            tests=self._tests(),
         )
+
+    def _tests(self) -> list[TestJson]:
+        outcome = self.run.outcome
+        reasons = {each.test: each.text for each in reversed(self.judgement.failures)}
+        return [json_of(test, TestJson, reason=reasons.get(test.id)) for test in outcome.tests]

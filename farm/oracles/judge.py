@@ -72,10 +72,11 @@ def _hit_own_limit(run: Run) -> str | None:
 
 
 def _reason(run: Run, signature: Signature) -> str:
+    test = f" (in {signature.test})" if signature.test else ""
     if signature.kind == "timeout":
-        return f"still running after {run.limits.timeout:g} s"
+        return f"still running after {run.limits.timeout:g} s{test}"
     if signature.kind == "oom":
-        return f"killed at the memory limit of {format_size(run.limits.memory)}"
+        return f"killed at the memory limit of {format_size(run.limits.memory)}{test}"
     if signature.kind == "growth":
         return f"memory grows by {run.outcome.growth}"
     return signature.with_origin

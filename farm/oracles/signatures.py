@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterator
 from dataclasses import replace
 
+from farm.model.project import TestResult
 from farm.model.run import Failure, Origin, Outcome, Raised
 from farm.model.signature import Kind, Signature
 from farm.oracles.tracebacks import printed_tracebacks
@@ -34,6 +35,10 @@ _CRASH_MESSAGE = re.compile(
 )
 _COMPLAINT = re.compile(r"(?i)\b(?:fail|error|wrong|mismatch|bug)")
 _FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
+_LIMITS: dict[str | None, Signature] = {
+    "memory": Signature("oom", "killed at the memory limit"),
+    "timeout": Signature("timeout", "still running at the time limit"),
+}
 
 
 def normalise(line: str) -> str:
@@ -57,9 +62,9 @@ def signatures_of(outcome: Outcome) -> list[Signature]:
     found = [each for failure in failures if failure.counts for each in signatures_in(failure, outcome)]
     found.sort(key=lambda each: each.kind != "crash")  # a parent notices late that its child has crashed
     if outcome.limit == "memory":
-        return [Signature("oom", "killed at the memory limit"), *found]
+        return [_LIMITS["memory"], *found]
     if outcome.limit == "timeout":
-        return [*found, Signature("timeout", "still running at the time limit")]
+        return [*found, _LIMITS["timeout"]]
     if outcome.signal is not None:
         return [*found, _crash(outcome.signal, outcome.stderr, "main")]
     if outcome.exit_code and all(failure.origin != "main" for failure in failures):
@@ -85,7 +90,13 @@ def signatures_in(failure: Failure, outcome: Outcome) -> list[Signature]:
             complaints = filter(_COMPLAINT.search, reversed(outcome.stdout[-2000:].splitlines()[-3:]))
             return [replace(signatures[0], next_line=normalise(next(complaints, "")))]
         return signatures
-    return [replace(_crash(failure.signal or 0, outcome.stderr, failure.origin), path=failure.path)]
+    stderr = failure.said if failure.origin == "test" else outcome.stderr
+    ending = _LIMITS.get(failure.limit) or _crash(failure.signal or 0, stderr, "main")
+    return [replace(ending, origin=failure.origin, path=failure.path, test=failure.test)]
+
+
+def signature_of_test(test: TestResult, outcome: Outcome) -> Signature | None:
+    return None if test.failure is None else signatures_in(outcome.failures[test.failure], outcome)[0]
 
 
 def members_of(raised: Raised) -> list[Raised]:

@@ -45,9 +45,9 @@ def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
     for version, square in line.squares.items() if line else ():
         beyond = bool(decided) and version_key(version) > version_key(decided[-1])
         expected = said.get(version) or (said[decided[-1]] if beyond else None)
-        if expected not in RAN or square.verdict not in RAN or expected == square.verdict:
+        seen, verdict = square.shown.run.id in cited, _verdict(square, finding)
+        if expected not in RAN or verdict not in RAN or expected == verdict or (finding.suite and seen):
             continue
-        seen = square.shown.run.id in cited
         told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
         if not (
             (told_apart and (seen or expected == "other")) or ((finding.metric or finding.by_values) and seen)
@@ -55,6 +55,15 @@ def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
             older = version in inferred and square.shown.run.started < stored.created
             (found.older if older else found.newer)[version] = square
     return found
+
+
+def _verdict(square: Square, finding: Finding) -> Verdict:
+    """The search of a suite does not count the tests that it set apart."""
+    if not finding.suite or finding.conclusion == "always" or square.verdict != "fail":
+        return square.verdict
+    apart = {*finding.suite.flaky, *(test for each in finding.suite.always_failing for test in each.tests)}
+    failed = {test.id for test in square.shown.run.outcome.tests if test.failed}
+    return "pass" if failed <= apart else "fail"
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from textwrap import wrap
 
-from farm.model.finding import Blame, Culprit, Finding, Point, Transition
+from farm.model.finding import Blame, Culprit, FailingTests, Finding, Point, Transition
 from farm.model.units import count, factor, listing
 from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
+from farm.render import suite
 from farm.render.explanation import explanation_lines
 from farm.render.text import one_line
 from farm.render.values import comparison_headline, step_in_words
@@ -59,6 +60,9 @@ def answer(finding: Finding) -> str:
     # The versions of the main line are aligned, after "introduced in" or "fixed in".
     width = max((len(f"{step.verb} {step.place.split()[0]}") for step in told), default=0)
     for step in told:
+        if finding.suite:
+            lines += _suite_step(step)
+            continue
         preposition, _, version = step.place.partition(" ")
         opening = f"{step.verb} {preposition}".ljust(width if step.transition.line == "main" else 0)
         lines.append(f"  {opening} {version}   ({step.contrast})")
@@ -68,9 +72,35 @@ def answer(finding: Finding) -> str:
         if link := step.transition.compare:
             approximate = " (approximate)" if step.transition.approximate else ""
             lines.append(f"      changes{approximate}: {one_line(link)}")
+    for sentence, below in suite.set_apart(finding):
+        lines += [sentence, *(_kept_indent(f"    {line}") for line in below)]
     lines += [one_line(line) for line in (*context(finding), coverage(finding))]
-    lines += _tested(finding)
-    return "\n".join([*lines, *(f"Note: {one_line(note)}" for note in finding.notes)])
+    lines += [*_tested(finding), *(f"Note: {one_line(note)}" for note in finding.notes)]
+    return "\n".join(
+        [*lines, *(f"{f'{label}:':<25}{one_line(text)}" for label, text in suite.ranges(finding))]
+    )
+
+
+def _suite_step(step: Step) -> list[str]:
+    reasons, lines = step.transition.reasons, [f"  {step.verb} {step.place}   ({step.contrast})"]
+    for reason in reasons[: suite.MOST_ERRORS]:
+        first, *rest = map(one_line, reason_lines(reason))
+        rest += explanation_lines(reason.explain) if reason.explain else []
+        lines += [f"      {first}", *(f"          {line}".rstrip() for line in rest)]
+    return [*lines, *(f"      {one_line(line)}" for line in (*suite.more_errors(reasons), *step.details))]
+
+
+def reason_lines(reason: FailingTests) -> list[str]:
+    """The error, where it is raised, and the package that causes it."""
+    lines = suite.error_lines(reason)
+    if blame := reason.blame:
+        label = "blame" if blame.conclusion != "found" else "package" if reason.explain else "cause"
+        lines += [f"{label}: {blame_headline(blame)}", *(blame.notes if label == "blame" else ())]
+    return lines
+
+
+def _kept_indent(line: str) -> str:
+    return line.removesuffix(line.lstrip()) + one_line(line)
 
 
 def _tested(finding: Finding) -> list[str]:
@@ -103,7 +133,9 @@ def context(finding: Finding) -> list[str]:
     """Whether it still fails, where the symptom came from, and what was held fixed."""
     main = [point for point in finding.points if point.line != "nightly"]
     lines = [f"The symptom was {finding.symptom_origin}."] if finding.symptom_origin else []
-    if finding.transitions and finding.metric is None and main and main[-1].verdict == "fail":
+    if finding.suite:
+        lines += suite.basis(finding)
+    elif finding.transitions and finding.metric is None and main and main[-1].verdict == "fail":
         lines.insert(0, f"It still fails at the end of the range, {main[-1].version}.")
     if finding.subject_unused:
         lines.append(
@@ -137,6 +169,8 @@ def coverage(finding: Finding) -> str:
 
 
 def steps(finding: Finding) -> list[Step]:
+    if finding.suite:
+        return [_step_of_a_suite(finding, step) for step in finding.transitions]
     points = {point.version: point for point in finding.points}
     told, was_fixed = [], False
     for step in finding.transitions:
@@ -168,6 +202,15 @@ def steps(finding: Finding) -> list[Step]:
         details += [*evidence, *_suspects(step), *step.notes]
         told.append(Step(verb, place, contrast, tuple(details), step))
     return told
+
+
+def _step_of_a_suite(finding: Finding, step: Transition) -> Step:
+    verb, place = suite.verb_and_place(step, named(finding, step.after))
+    contrast = f"{'not failing' if step.change == 'introduced' else 'failing'} on {step.before}"
+    details = [f"{listing(step.untestable)} could not be tested"] if step.untestable else []
+    if not any(reason.blame or reason.explain for reason in step.reasons):
+        details += _suspects(step)
+    return Step(verb, place, contrast, (*details, *step.notes), step)
 
 
 def _failures(*sides: Point) -> list[str]:
@@ -272,6 +315,8 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
 def _no_change(finding: Finding) -> str:
     if finding.obstacle:
         return f"inconclusive: nothing could be tested ({finding.obstacle})"
+    if sentence := suite.no_change(finding):
+        return sentence
     if finding.values:
         is_unstable = finding.values.conclusion == "unstable"
         return f"{'inconclusive: ' if is_unstable else ''}{comparison_headline(finding.values)}"
@@ -316,10 +361,12 @@ def _culprit(culprit: Culprit) -> str:
 
 def blame_answer(blame: Blame) -> str:
     title = subject_named(blame.bad.package).title
+    good, bad = blame.files or (f"{title} {cell.label}" for cell in (blame.good, blame.bad))
+    python = f", on Python {blame.bad.python}" if blame.files and blame.bad.python else ""
     lines = [
         f"{blame.scenario}: {blame.symptom}" if blame.symptom else blame.scenario,
-        f"  good: {title} {blame.good.label}",
-        f"   bad: {title} {blame.bad.label}",
+        f"  good: {good}{python and f', on Python {blame.good.python}'}",
+        f"   bad: {bad}{python}",
         f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
     ]
     lines += [
@@ -330,4 +377,4 @@ def blame_answer(blame: Blame) -> str:
     if blame.conclusion == "found" and blame.compared:
         lines.append(f"The two environments differ in {count(blame.compared, 'package')}.")
     lines += blame.notes
-    return "\n".join(line.removesuffix(line.lstrip()) + one_line(line) for line in lines)  # keeps the indents
+    return "\n".join(map(_kept_indent, lines))

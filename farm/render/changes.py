@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from farm.model.versions import version_key
 from farm.render.grid import label_of, number_existing
 from farm.store.database import Entry, Store
-
-LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
+from farm.store.news import LOOK_BACK
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,22 @@
 import shlex
 from textwrap import indent
 
+from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
-from farm.render.answer import Step, blame_answer, context, coverage, headline, result_of, steps, subject_line
+from farm.render import suite
+from farm.render.answer import (
+    Step,
+    blame_answer,
+    context,
+    coverage,
+    headline,
+    reason_lines,
+    result_of,
+    steps,
+    subject_line,
+)
 from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
@@ -18,8 +30,15 @@ LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters
 def markdown(finding: Finding, scenario: Scenario) -> str:
     blocks = [
         f"**{_plain(capital(headline(finding)))}.**",
-        f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
+        ""
+        if finding.suite
+        else f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
         "\n".join(line for step in steps(finding) for line in _bullet(step)).rstrip(),
+        *(
+            _plain(sentence) + "\n\n" + code_fence(scrub("\n".join(below)), "text")
+            for sentence, below in suite.set_apart(finding)
+        ),
+        " ".join(f"{label} {code_span(text)}." for label, text in suite.ranges(finding)),
         _plain(" ".join([*context(finding), coverage(finding)])),
         *(f"Note: {_plain(note)}" for note in finding.notes),
         folded("Every version tested", _table(finding)) if finding.points else "",
@@ -42,9 +61,18 @@ def _bullet(step: Step) -> list[str]:
         line += f", [changes](<{link}>)"
         if step.transition.approximate:
             line += " (approximate: the releases are on different branches)"
-    blocks = explanation_blocks(step.transition.explain) if step.transition.explain else []
-    explained = ["", indent("\n\n".join(blocks), "  "), ""] if blocks else []
-    return [line, *(f"  - {_plain(detail)}" for detail in step.details), *explained]
+    lines, reasons = [line], step.transition.reasons
+    for reason in reasons[: suite.MOST_ERRORS]:
+        first, *rest = reason_lines(reason)
+        number, _, error = first.partition(": ")
+        lines += [f"  - {number}: {code_span(scrub(error))}", *(f"    - {_plain(each)}" for each in rest)]
+        lines += _explained(reason.explain, "    ")
+    lines += [f"  - {_plain(detail)}" for detail in (*suite.more_errors(reasons), *step.details)]
+    return lines if reasons else [*lines, *_explained(step.transition.explain, "  ")]
+
+
+def _explained(explanation: Explanation | None, margin: str) -> list[str]:
+    return ["", indent("\n\n".join(explanation_blocks(explanation)), margin), ""] if explanation else []
 
 
 def folded(title: str, body: str) -> str:
@@ -75,6 +103,8 @@ def _detail(point: Point) -> str:
 
 
 def _recipe(finding: Finding, scenario: Scenario) -> str:
+    if scenario.project:
+        return code_fence(scrub(finding.command), "sh")
     commands: dict[str, str] = {}
     for step in finding.transitions:
         if step.reproduce:

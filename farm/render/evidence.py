@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from farm.model.cell import Cell
+from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.run import Device
@@ -40,6 +41,7 @@ class Evidence:
     blames: list[Stored[Blame]]
     comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
     explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
+    exchange: Stored[Exchange] | None = None  # the newest, if it is of the current script
 
     @cached_property
     def grid(self) -> Grid:
@@ -107,6 +109,7 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
         [replace(stored, value=public.history(stored.value, scenario)) for stored in comparisons],
         [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
+        next((public.value(each) for each in store.exchanges(name) if each.script == script), None),
     )
 
 

@@ -17,6 +17,7 @@ from farm.render.public import Public
 from farm.render.summary import summary_markdown
 from farm.render.text import one_line
 from farm.store.database import Store
+from farm.store.news import new_failures
 from farm.store.overview import every_script, metric_names, value_columns, values_by_run
 
 _BEGINNINGS = (
@@ -118,7 +119,10 @@ class Export:
                 for listed in (changes.changed, changes.new)
             )
             changes = replace(changes, changed=changed, new=new)
-        out.write(summary_markdown(self._evidence(), changes).encode(errors="replace"))
+        news = self._public.value(
+            [e for e in new_failures(self._store) or () if e.scenario in self._scenarios]
+        )
+        out.write(summary_markdown(self._evidence(), changes, news).encode(errors="replace"))
 
     def _parquet(self, out: IO[bytes]) -> None:
         import pandas as pd

@@ -1,9 +1,10 @@
-"""JUnit XML: a suite for each scenario, and a case for each square of its grid."""
+"""JUnit XML: a suite for each scenario, and a case for each square of its grid, or for each test there."""
 
 from collections import Counter
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from farm.oracles.signatures import signature_of_test
 from farm.render.evidence import Evidence
 from farm.render.grid import Square
 from farm.render.public import Public
@@ -21,7 +22,15 @@ def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
             started = min(square.shown.run.started for square in squares)
             name = one_line(evidence.scenario.name)
             suite = SubElement(root, "testsuite", name=name, timestamp=started[:19])
-            suite.extend(_case(square, evidence, public) for square in squares)
+            for square in squares:
+                tests = _tests(square, evidence)
+                suite.extend(tests)
+                # A run can also fail, or be skipped, for a reason that no test has.
+                if not tests or (
+                    square.verdict != "pass"
+                    and all(e.find("failure") is None and e.find("error") is None for e in tests)
+                ):
+                    suite.append(_case(square, evidence, public))
             suite.attrib |= _totals(suite)
     root.attrib |= _totals(root)
     del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
@@ -29,10 +38,34 @@ def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode").encode() + b"\n"
 
 
+def _environment(square: Square) -> str:
+    result = square.shown
+    return f"{axis_title(result.cell.package)} {square.label}" + (
+        ", GPU" if result.run.device == "gpu" else ""
+    )
+
+
+def _tests(square: Square, evidence: Evidence) -> list[Element]:
+    outcome, cases = square.shown.run.outcome, []
+    group = one_line(f"{evidence.scenario.name} on {_environment(square)}")
+    for test in outcome.tests:
+        case = Element("testcase", classname=group, name=one_line(test.id, 1000), time=f"{test.seconds:.3f}")
+        if signature := signature_of_test(test, outcome):
+            tag = "failure" if test.outcome == "failed" else "error"
+            detail = SubElement(case, tag, message=one_line(signature.text, 1000), type=signature.kind)
+            raised = outcome.failures[test.failure or 0].raised
+            lines = (*raised.path, raised.line, f"{raised.type}: {raised.message}") if raised else ()
+            detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
+        elif test.outcome == "skipped":
+            SubElement(case, "skipped")
+        cases.append(case)
+    return cases
+
+
 def _case(square: Square, evidence: Evidence, public: Public) -> Element:
     result, scenario = square.shown, evidence.scenario
     run, judgement = result.run, result.judgement
-    name = f"{axis_title(result.cell.package)} {square.label}" + (", GPU" if run.device == "gpu" else "")
+    name = _environment(square)
     time = f"{run.outcome.wall_s or 0:.3f}"
     case = Element("testcase", classname=one_line(scenario.name), name=one_line(name), time=time)
     if tag := _TAGS.get(square.verdict):

@@ -23,7 +23,7 @@ from farm.subjects import SUBJECTS
 
 T = TypeVar("T")
 # The fields of an outcome that hold a script's own text and go into the published records.
-_SCRIPT_TEXT = ("notes", "libraries", "raised", "failures", "subject", "unmet_need")
+_SCRIPT_TEXT = ("notes", "libraries", "raised", "failures", "subject", "unmet_need", "tests")
 _ADDRESS_VARIABLE = re.compile(
     r"(?:FARM|PIP|UV|CONDA|MAMBA)_\w*(?:INDEX|CHANNEL|MIRROR|LINKS)\w*|\w+_PROXY", re.I
 )

@@ -17,6 +17,7 @@ from farm.oracles.timing import format_value
 from farm.render.agreement import disagreements, line_of
 from farm.render.answer import headline, named
 from farm.render.evidence import Evidence, Line
+from farm.render.exchange import exchange_headline
 from farm.render.grid import Square
 from farm.render.text import one_line
 from farm.render.values import comparison_headline
@@ -66,6 +67,14 @@ def status_of(evidence: Evidence) -> Status:
     # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
         status = _searched(current[0], evidence)
+    elif evidence.exchange:
+        found = evidence.exchange.value
+        states: dict[str, State] = {
+            "compatible": "passing",
+            "incompatible": "failing",
+            "inconclusive": "unclear",
+        }
+        return Status(states[found.conclusion], exchange_headline(found), found.conclusion)
     elif evidence.line:
         status = _sampled(evidence.line, evidence)
     else:

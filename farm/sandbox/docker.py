@@ -88,6 +88,11 @@ class DockerRuntime:
         # `mounts` fails on a missing source, but `volumes` would run the script on an empty folder.
         binds = {PREFIX: environment.root, str(files): None if self._engine.remote else files}
         mounts = [Mount(to, str(source), "bind", read_only=True) for to, source in binds.items() if source]
+        if sandbox.mounts and self._engine.remote:
+            raise HostError("a remote engine cannot see this host's data", "use an engine on this host")
+        mounts += [Mount(m.target, m.source, "bind", read_only=not m.is_writable) for m in sandbox.mounts]
+        # What a run writes to the host must belong to the user, who has to be able to delete it.
+        user = (any(each.is_writable for each in sandbox.mounts) and os.geteuid()) or NOBODY
         quota = limits.cpus < self._cores and not sandbox.cpuset and info.get("CpuCfsQuota")
         config = self._api.create_host_config(
             mounts=mounts,
@@ -97,7 +102,7 @@ class DockerRuntime:
             },
             shm_size=limits.scratch,
             read_only=True,
-            network_mode="none",
+            network_mode="host" if sandbox.has_network else "none",
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
             init=False,
@@ -114,7 +119,7 @@ class DockerRuntime:
             environment.tag or self._base,
             entrypoint=[environment.python],
             command=argv,
-            user=f"{NOBODY}:{NOBODY}",
+            user=f"{user}:{NOBODY}",
             hostname="farm",
             working_dir="/",
             # Without this, a CUDA base image gets every GPU where nvidia is the default runtime.

@@ -1,26 +1,41 @@
-"""What only some runs need from the sandbox: a seed, an overlay, the trend of memory, and saved files."""
+"""What only some runs need from the sandbox: a seed, an overlay, data, the trend of memory, saved files."""
 
 import ast
 from base64 import b64decode
 from dataclasses import astuple, replace
+from pathlib import Path
 from typing import Any
 
 from farm.model.errors import Reason
 from farm.model.overlay import Overlay
-from farm.model.run import MAX_BUILT, MAX_SAVED, MAX_SAVED_FILES, Growth, Limits, Outcome
+from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Growth, Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import format_size
-from farm.sandbox.interface import guest
+from farm.sandbox.interface import Mount, guest
 from farm.subjects import SUBJECTS
 
+Part = dict[str, Any]  # a function that the supervisor calls: its source, its name and its keywords
 WATCHED_SHARE = 1 / 3  # of the time limit, before farm may end a script whose trend is clear
+# Where Keras, Hugging Face, PyTorch, TensorFlow Datasets and scikit-learn keep downloads, below the home.
+CACHES = (".keras", ".cache/huggingface", ".cache/torch", "tensorflow_datasets", "scikit_learn_data")
+_MOUNTS = "/mnt/farm"
 _UNSAVED = {
     "link": "{} is a link or a special file, which farm does not read: save the array itself",
     "unreadable": "{} cannot be read, so farm cannot compare the saved arrays",
     "size": f"with {{}}, the saved arrays are over {format_size(MAX_SAVED)} or {MAX_SAVED_FILES} files:"
     " save fewer values",
 }
+_UNKEPT = {
+    "link": _UNSAVED["link"],
+    "unreadable": "{} cannot be read, so farm cannot keep the script's files",
+    "size": f"with {{}}, the script's files are over {format_size(MAX_KEPT)} or {MAX_SAVED_FILES} files,"
+    " which is more than farm keeps",
+}
+
+
+def _part(module: str, function: str, **keywords: object) -> Part:
+    return {"source": guest(module), "function": function, "keywords": keywords}
 
 
 def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
@@ -36,11 +51,31 @@ def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
     return files
 
 
-def growth_request(scenario: Scenario, limits: Limits) -> dict[str, Any] | None:
+def mounts_of(scenario: Scenario) -> tuple[Mount, ...]:
+    data = (
+        Mount(each.path, f"{_MOUNTS}/{number}/{Path(each.names[0]).name}")
+        for number, each in enumerate(scenario.data)
+    )
+    if not scenario.downloads:
+        return tuple(data)
+    return (*data, Mount(scenario.downloads.path, f"{_MOUNTS}/caches", is_writable=scenario.has_network))
+
+
+def mounts_request(scenario: Scenario, limits: Limits) -> Part | None:
+    if not (mounts := mounts_of(scenario)):
+        return None
+    links = {name: to.target for each, to in zip(scenario.data, mounts, strict=False) for name in each.names}
+    caches = mounts[-1].target if scenario.downloads else None
+    if scenario.has_network:  # the libraries then write straight into the host's folder
+        links, caches = links | {name: f"{caches}/{name}" for name in CACHES}, None
+    return _part("mounts", "link", links=links, caches=caches, most_copied=limits.scratch // 4)
+
+
+def growth_request(scenario: Scenario, limits: Limits) -> Part | None:
     if not scenario.rule.seeks_growth:
         return None
-    keywords = {"end_after": limits.timeout * WATCHED_SHARE, "is_endless": _is_endless(scenario.code)}
-    return {"source": guest("growth"), "function": "MemoryWatch", "keywords": keywords}
+    end_after = limits.timeout * WATCHED_SHARE
+    return _part("growth", "MemoryWatch", end_after=end_after, is_endless=_is_endless(scenario.code))
 
 
 def _is_endless(code: str) -> bool:
@@ -62,18 +97,35 @@ def with_growth(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
     return replace(outcome, idle=why, skip_reason=Reason.TOO_SHORT)
 
 
-def saved_request(scenario: Scenario, overlay: Overlay | None) -> dict[str, Any] | None:
-    if scenario.builds_a_wheel or (overlay and overlay.traces):
-        suffix, most = (".whl", MAX_BUILT) if scenario.builds_a_wheel else (".trace", MAX_SAVED)
-        wanted = {"suffix": suffix, "most_bytes": most}
-        return {"source": guest("products"), "function": "collect", "keywords": wanted}
-    if not scenario.keeps_arrays:
-        return None
-    keywords = {"most_bytes": MAX_SAVED, "most_files": MAX_SAVED_FILES}
-    return {"source": guest("saved"), "function": "collect", "keywords": keywords}
+def collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
+    """What the supervisor fetches after the run, by its name in the record."""
+    parts = {}
+    if scenario.project:
+        parts["tests"] = _part("products", "collect", suffix=".tests", most_bytes=MAX_BUILT)
+    mounted = [name for each in (*scenario.data, scenario.downloads) if each for name in each.names]
+    saved = {"most_files": MAX_SAVED_FILES, "mounted": mounted}
+    if scenario.builds_a_wheel:
+        parts["saved"] = _part("products", "collect", suffix=".built", most_bytes=MAX_BUILT)
+    elif overlay and overlay.traces:
+        parts["saved"] = _part("products", "collect", suffix=".trace", most_bytes=MAX_SAVED)
+    elif scenario.keeps_arrays:
+        parts["saved"] = _part("saved", "collect", most_bytes=MAX_SAVED, only_arrays=True, **saved)
+    if scenario.keeps_files:
+        parts["written"] = _part("saved", "collect", most_bytes=MAX_KEPT, only_arrays=False, **saved)
+    return parts
+
+
+def files_in(facts: dict[str, Any]) -> dict[str, bytes]:
+    return {name: b64decode(text) for name, text in facts["files"].items()}
 
 
 def with_saved(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
     if "problem" in facts:
         return replace(outcome, unsaved=_UNSAVED[facts["problem"]].format(facts["name"]))
-    return replace(outcome, saved={name: b64decode(text) for name, text in facts["files"].items()})
+    return replace(outcome, saved=files_in(facts))
+
+
+def with_written(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
+    if "problem" in facts:
+        return replace(outcome, notes=(_UNKEPT[facts["problem"]].format(facts["name"]), *outcome.notes))
+    return replace(outcome, written=files_in(facts))

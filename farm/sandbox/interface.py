@@ -41,12 +41,21 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Mount:
+    source: str  # on the host
+    target: str
+    is_writable: bool = False
+
+
+@dataclass(frozen=True)
 class Sandbox:
     environment: Environment
     limits: Limits
     gpu: Gpu | None = None
     cpuset: tuple[int, ...] = ()
     overlay: Overlay | None = None
+    mounts: tuple[Mount, ...] = ()
+    has_network: bool = False
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ _POLLED = (
 )
 _OPEN = ("the network", "the user's files and processes", "the image, which a script can write to")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/sys")
+_NAME_LOOKUP = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 _FIRST_UID = 2_000_000_000  # above what distributions hand out to users and containers
 
 
@@ -133,7 +134,8 @@ def bubblewrap() -> str | None:
 
 def _isolation(sandbox: Sandbox) -> list[str]:
     environment, scratch = sandbox.environment, sandbox.limits.scratch
-    flags = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--hostname", "farm"]
+    flags = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--hostname", "farm"]
+    flags += [] if sandbox.has_network else ["--unshare-net"]
     flags += ["--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
     if os.geteuid() == 0:  # the supervisor needs these two to stop being root
         flags += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
@@ -141,8 +143,11 @@ def _isolation(sandbox: Sandbox) -> list[str]:
         flags += ["--unshare-user"]
     for target, size in ((SCRATCH, scratch), ("/dev/shm", scratch), (TRACE, TRACE_SIZE)):
         flags += [*_parents(target), "--perms", "1777", "--size", str(size), "--tmpfs", target]
-    for path in (*_SYSTEM, *environment.visible):
+    for path in (*_SYSTEM, *environment.visible, *(_NAME_LOOKUP if sandbox.has_network else ())):
         flags += [*_parents(path), "--ro-bind-try", path, path]
+    for mount in sandbox.mounts:
+        flags += [*_parents(mount.target), "--bind" if mount.is_writable else "--ro-bind"]
+        flags += [mount.source, mount.target]
     if environment.root:
         flags += [*_parents(PREFIX), "--ro-bind", str(environment.root), PREFIX]
     for node in device_nodes(sandbox.gpu) if sandbox.gpu else ():

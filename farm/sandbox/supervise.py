@@ -17,11 +17,12 @@ from farm.model.source import source_of
 from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
-from farm.sandbox import extras
+from farm.sandbox import extras, projects
 from farm.sandbox.gpus import watch_memory
 from farm.sandbox.hook_reports import HookReports
 from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Channel, Environment, Runtime, Sandbox, guest
 from farm.sandbox.libraries import DRIVER, cuda_libraries
+from farm.sandbox.suite_reports import with_tests
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -39,9 +40,12 @@ def supervisor_digest(
     return digest(
         guest("supervisor"),
         _hook_files(scenario, subject, overlay, gpu=gpu),
+        projects.hook_files(scenario, Limits()),
         script_env(sandbox, scenario, subject, SCRATCH),
         _preflight(subject) if gpu else None,
-        *filter(None, (extras.growth_request(scenario, Limits()), extras.saved_request(scenario, overlay))),
+        extras.growth_request(scenario, Limits()),
+        extras.mounts_request(scenario, Limits()),
+        extras.collectors(scenario, overlay),
     )
 
 
@@ -75,7 +79,8 @@ def execute(
     release: str | None = None,
 ) -> Outcome:
     """`release` is the version of the subject that the script must get, if farm installed it."""
-    allowed = sandbox.limits.timeout + (PREFLIGHT_SECONDS if sandbox.gpu else 0)
+    allowed = projects.limits_of_the_whole(scenario, sandbox.limits).timeout
+    allowed += PREFLIGHT_SECONDS if sandbox.gpu else 0
     patience = min(allowed * (1 + MOST_GIVEN_BACK) + GRACE_SECONDS, threading.TIMEOUT_MAX)
     with (
         watch_memory(sandbox.gpu) as gpu_memory,
@@ -130,34 +135,46 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
         **dict(subject.env),
         **threads,
         **sandbox.environment.env,
+        **({"HF_HUB_OFFLINE": "1"} if scenario.downloads and not scenario.has_network else {}),
         **scenario.env,
         **({} if scenario.seed is None else {"PYTHONHASHSEED": str(scenario.seed)}),
         "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
     }
 
 
+def own_files(scenario: Scenario, limits: Limits) -> dict[str, bytes]:
+    """The scenario's files, by their paths in the scratch space."""
+    files = {f"work/{name}": content for name, content in scenario.files.items()}
+    files |= {f".farm/{name}": content for name, content in scenario.payload.items()}
+    files |= {f".farm/{name}": text.encode() for name, text in projects.hook_files(scenario, limits).items()}
+    return files if scenario.project else {**files, f"work/{SCRIPT}": scenario.code.encode()}
+
+
 def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject) -> dict[str, Any]:
     hooks = f"{channel.scratch}/.farm"
-    files = {f"work/{name}": content for name, content in scenario.files.items()}
-    files[f"work/{SCRIPT}"] = scenario.code.encode()
+    files = own_files(scenario, sandbox.limits)
     for name, text in _hook_files(scenario, subject, sandbox.overlay, gpu=sandbox.gpu is not None).items():
         files[f".farm/{name}"] = text.encode()
     env = script_env(sandbox, scenario, subject, channel.scratch)
     env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
-    env["PYTEST_PLUGINS"] = ",".join(filter(None, ("_farm_pytest", env.get("PYTEST_PLUGINS"))))
+    plugin = projects.PLUGIN if scenario.project else "_farm_pytest"
+    env["PYTEST_PLUGINS"] = ",".join(filter(None, (plugin, env.get("PYTEST_PLUGINS"))))
     env["FARM_MAIN"] = "1"
     python = sandbox.environment.python.replace(PREFIX, channel.prefix)
     starter = "harness.py" if scenario.benchmarks else "_farm_launch.py"
+    arguments = [f"{hooks}/{starter}", SCRIPT, *scenario.benchmarks]
     return {
-        "argv": [python, f"{hooks}/{starter}", SCRIPT, *scenario.benchmarks],
+        "argv": [python, *(["-I", "-S", f"{hooks}/{projects.STARTER}"] if scenario.project else arguments)],
         "preflight": sandbox.gpu and [python, "-c", _preflight(subject)],
         "preflight_timeout": PREFLIGHT_SECONDS,
         "most_given_back": MOST_GIVEN_BACK,
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
         "files": files,
-        "limits": sandbox.limits,
+        "limits": projects.limits_of_the_whole(scenario, sandbox.limits),
+        "outlives_tests": projects.runs_pytest(scenario),
+        "mounts": extras.mounts_request(scenario, sandbox.limits),
         "growth": extras.growth_request(scenario, sandbox.limits),
-        "saved": extras.saved_request(scenario, sandbox.overlay),
+        "collectors": extras.collectors(scenario, sandbox.overlay),
         **{
             key: getattr(channel, key)
             for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "uid", "nproc")
@@ -168,10 +185,13 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
 def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
     told = HookReports(facts.pop("told"), scenario, work_folder)
     host_out_of_memory = facts.pop("host_out_of_memory")
-    growth, saved = facts.pop("growth", None), facts.pop("saved", None)
+    growth, saved, written, tests = (facts.pop(key, None) for key in ("growth", "saved", "written", "tests"))
     outcome = told.complete(Outcome(**facts, seed=scenario.seed))
     outcome = extras.with_growth(outcome, growth) if growth else outcome
     outcome = extras.with_saved(outcome, saved) if saved else outcome
+    outcome = extras.with_written(outcome, written) if written else outcome
+    if scenario.project and tests:
+        outcome = with_tests(outcome, b"".join(extras.files_in(tests).values()), scenario.project)
     killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals
     if not outcome.limit and (killed or (told.child_was_killed and host_out_of_memory)):
         raise HostError(
@@ -185,7 +205,7 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
     """Say so if the script lacked something, or did not run on the release that was asked for."""
     output = f"{outcome.stdout[-5000:]}\n{outcome.stderr[-5000:]}"
     needs = (unmet_need(each, output, scenario, subject) for each in signatures_of(outcome))
-    need = next(filter(None, needs), None)
+    need = None if scenario.project else next(filter(None, needs), None)
     notes = [*outcome.notes, *filter(None, [need])]
     if outcome.subject_unused and not outcome.libraries:  # a script may test only the CUDA libraries
         notes.append(subject.unused_note)

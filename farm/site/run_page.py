@@ -129,7 +129,7 @@ def run_command(scenario: Scenario, result: Result) -> str | None:
         words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
     if result.run.outcome.seed is not None:
         words += ["--seed", str(result.run.outcome.seed)]
-    return shlex.join(words)
+    return shlex.join([*words, *(scenario.project.last_words if scenario.project else ())])
 
 
 def is_inline(scenario: Scenario) -> bool:
@@ -140,6 +140,9 @@ def is_inline(scenario: Scenario) -> bool:
 def scenario_flags(scenario: Scenario) -> list[str]:
     """The flags that choose this scenario and its symptom, which may have come from --match."""
     words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
+    words = scenario.project.words(scenario.path or ".") if scenario.project else words
+    words += [word for data in scenario.data for word in ("--data", data.names[-1])]
+    words += ["--allow-downloads"] if scenario.downloads else []
     symptom = scenario.rule.symptom
     if len(symptom) == 1 and symptom[0].match and (scenario.match or "symptom" not in scenario.code):
         words += ["--match", symptom[0].match]

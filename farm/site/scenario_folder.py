@@ -14,13 +14,14 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
-from farm.render import answer, explanation, records
+from farm.render import answer, exchange, explanation, records, suite
 from farm.render.agreement import disagreements, searched_verdicts, verdict_shown
 from farm.render.charts.differences import differences_plot
 from farm.render.charts.plots import Bisection, Plot, Trend, finding_plots, usage_plots
 from farm.render.comment import blame_markdown, markdown
 from farm.render.evidence import Evidence, verdicts_of
 from farm.render.status import Status, finding_marks, status_of
+from farm.render.suite_grid import suite_grid
 from farm.render.summary import scenario_markdown
 from farm.render.text import one_line
 from farm.render.values import comparison_headline, comparison_markdown, step_in_words
@@ -37,6 +38,7 @@ from farm.store.overview import value_columns, values_by_run
 
 MOST_COMPARED = 12  # transitions of one finding whose logs are shown
 MOST_SIGNATURES = 30
+MOST_TESTS = 500  # rows of a project's grid
 _BADGE_COLOURS = {
     "failing": "#cf222e",
     **dict.fromkeys(("slower", "changed", "unstable"), "#bc4c00"),
@@ -108,6 +110,11 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         verdict_shown=verdict_shown,
         answer=answer,
         words=explanation,
+        suite=suite,
+        exchange=evidence.exchange,
+        exchange_words=exchange,
+        tests=suite_grid(evidence.results),
+        most_tests=MOST_TESTS,
         blame_markdown=blame_markdown,
         script_name=SCRIPT_NAME,
         most_signatures=MOST_SIGNATURES,
@@ -264,4 +271,4 @@ def _bisect_command(evidence: Evidence) -> str:
         words += ["--axis", line.axis]
     if scenario.seed is not None:
         words += ["--seed", str(scenario.seed)]
-    return shlex.join(words)
+    return shlex.join([*words, *(scenario.project.last_words if scenario.project else ())])

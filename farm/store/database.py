@@ -18,6 +18,7 @@ from msgspec import DecodeError, json
 
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Reason
+from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.run import Run
@@ -135,7 +136,8 @@ class Store:
         """Make this the current script and rule of its name. A new rule judges its stored runs again."""
         with self.transaction():
             name, script = self.name_of(scenario), scenario.digest
-            body = json.encode(replace(scenario, name=name))
+            project = scenario.project and replace(scenario.project, only=None)
+            body = json.encode(replace(scenario, name=name, project=project, payload={}))
             known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
             if known and known[-1] == (script, body):
                 return
@@ -299,6 +301,12 @@ class Store:
 
     def explanations(self, scenario: str) -> list[Stored[Explanation]]:
         return self._documents("explanation", Explanation, scenario)
+
+    def add_exchange(self, scenario: Scenario, exchange: Exchange) -> None:
+        self._add_document("exchange", exchange, scenario)
+
+    def exchanges(self, scenario: str) -> list[Stored[Exchange]]:
+        return self._documents("exchange", Exchange, scenario, most=1)
 
     def add_values(self, scenario: Scenario, history: ValueHistory) -> None:
         with self.transaction():

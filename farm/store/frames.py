@@ -6,12 +6,14 @@ from typing import Any, get_args
 import pandas as pd
 from msgspec import json
 
+from farm.model.project import TestOutcome
 from farm.model.values import State
 from farm.model.verdict import VERDICTS
 from farm.model.versions import in_order
 from farm.oracles import ORACLES
+from farm.oracles.signatures import signature_of_test
 from farm.store.database import Store, decode_cell
-from farm.store.overview import values_by_run
+from farm.store.overview import every_script, values_by_run
 
 _STORED: dict[str, Any] = {
     "id": "string",
@@ -41,6 +43,12 @@ _VALUES: dict[str, Any] = {
     "differs": "boolean",
     **dict.fromkeys(("max_abs", "max_rel", "rtol", "atol"), "float64"),
 }
+_TESTS: dict[str, Any] = {
+    **dict.fromkeys(("id", "scenario", "test"), "string"),
+    "outcome": pd.CategoricalDtype(list(get_args(TestOutcome))),
+    "test_s": "float64",
+    "error": "string",
+}
 _VERSIONS = ("tensorflow", "python", "cuda", "cudnn", "version")
 _FIRST = ["id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"]
 
@@ -59,6 +67,30 @@ def results_frame(store: Store | None) -> pd.DataFrame:
     if store:
         frame = pd.concat([frame, _values(store, raw)], axis=1)
     return frame[[*_FIRST, *(name for name in frame.columns if name not in _FIRST)]]
+
+
+def tests_frame(store: Store) -> pd.DataFrame:
+    """One row for each test of each run of a project, beside the columns of that run."""
+    rows = []
+    for scenario in every_script(store):
+        for result in store.results(scenario.name, scenario.digest) if scenario.project else ():
+            outcome = result.run.outcome
+            for test in outcome.tests:
+                signature = signature_of_test(test, outcome)
+                rows.append(
+                    (
+                        result.run.id,
+                        scenario.name,
+                        test.id,
+                        test.outcome,
+                        test.seconds,
+                        signature and signature.text,
+                    )
+                )
+    tests = pd.DataFrame(rows, columns=list(_TESTS), dtype=object).drop_duplicates().astype(_TESTS)
+    runs = results_frame(store).astype({"scenario": "string"})
+    frame = runs.merge(tests, on=["id", "scenario"]).astype({"scenario": "category"})
+    return frame[[*_TESTS, *(name for name in frame.columns if name not in _TESTS)]]
 
 
 def _values(store: Store, raw: pd.DataFrame) -> pd.DataFrame:

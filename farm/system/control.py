@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from farm.model.errors import HostError
@@ -24,6 +24,11 @@ class Stopped(BaseException):
 
 class Progress:
     """Receives progress events and only logs them. The subclasses in `farm.cli` display them."""
+
+    @cached_property
+    def said(self) -> set[str]:
+        """The messages that are given only once."""
+        return set()
 
     def say(self, message: str) -> None:
         """Something that the user should know."""
@@ -62,11 +67,10 @@ class Control:
         self.progress = progress or Progress()
         self._stopped = threading.Event()
         self._on_stop: set[Callable[[], None]] = set()
-        self._said: set[str] = set()
 
     def say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+        if message not in self.progress.said:
+            self.progress.said.add(message)
             self.progress.say(message)
 
     def stop(self) -> None:

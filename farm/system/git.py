@@ -73,13 +73,17 @@ class Clone:
         return done.stdout.decode(errors="replace")
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-        # Inside a git hook, variables such as GIT_DIR point to another repository.
-        env = {
-            k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)
-        }
-        env |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
-        command = ["git", "-C", str(self.path), *arguments]
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env)
+        return git(self.path, *arguments)
+
+
+def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    # Inside a git hook, variables such as GIT_DIR point to another repository.
+    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    env |= {} if "check-ignore" in arguments else {"GIT_LITERAL_PATHSPECS": "1"}  # which that command refuses
+    # A clone's own settings can name a program as its file monitor.
+    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
+    return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env)
 
 
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:

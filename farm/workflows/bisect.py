@@ -10,24 +10,29 @@ from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.model.errors import InputError
-from farm.model.finding import Finding, Transition
+from farm.model.finding import FailingTests, Finding, Transition
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
+from farm.search.blame import Blamer
 from farm.search.method import Axis
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
 from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.axes import lay_out
+from farm.workflows.steps.by_tests import goes_by_tests, search_suite, with_only
+from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.commits import CommitSearch
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.transitions import Describer, good_and_bad, run_notes
+
+MOST_CAUSES = 8  # of one transition of a suite
 
 
 @dataclass(frozen=True)
@@ -84,16 +89,26 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
     axis = commits.axis if commits else lay_out(context, options.axis, nightlies=options.nightlies)
     executed_before = prober.executed
-    finding = commits.search(method, survey or None) if commits else method.search(axis, survey or None)
+    if commits:
+        finding = commits.search(method, survey or None)
+    elif goes_by_tests(scenario, method):
+        finding = search_suite(context, axis, survey or None)
+    else:
+        finding = method.search(axis, survey or None)
 
     # If the script does not use the subject, only blame can say what a change is about.
     finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
     blame = options.blame or (finding.subject_unused and not finding.metric)
     transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
-    if options.explain:
+    if finding.suite:
+        transitions = tuple(
+            _with_causes(step, finding, axis, context, blame, options.explain, clone) for step in transitions
+        )
+    elif options.explain:
         explainer = Explainer(context, method, clone)
         transitions = tuple(_explained(step, finding, axis, explainer) for step in transitions)
-    finding = with_printed_values(replace(finding, transitions=transitions), axis, context)
+    finding = replace(finding, transitions=transitions)
+    finding = finding if scenario.project else with_printed_values(finding, axis, context)
     transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
@@ -130,6 +145,32 @@ def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explai
     return replace(step, explain=found, confounders=() if is_settled and not step.blame else step.confounders)
 
 
+def _with_causes(
+    step: Transition,
+    finding: Finding,
+    axis: Axis,
+    context: Context,
+    blame: bool,
+    explain: bool,
+    clone: Clone | None,
+) -> Transition:
+    """Each reason of a suite's transition is followed through one of its tests."""
+    assert finding.suite
+    versions = (step.before, step.after) if step.change == "introduced" else (step.after, step.before)
+    good, bad = (context.lock(axis.cell(version)) for version in versions)
+    reasons: list[FailingTests] = []
+    for reason in step.reasons:
+        alone = [test for test in reason.tests if test not in finding.suite.dependent]
+        if alone and (blame or explain) and len(reasons) < MOST_CAUSES:
+            narrow = with_only(context, alone[0])
+            found = Blamer(finding.scenario, narrow, ByVerdict(narrow)).between(good, bad) if blame else None
+            cause = Explainer(narrow, ByVerdict(narrow), clone).between(good, bad, found) if explain else None
+            reason = replace(reason, blame=found, explain=cause)
+        reasons.append(reason)
+    only = reasons[0] if len(reasons) == 1 else FailingTests("", ())
+    return replace(step, reasons=tuple(reasons), blame=only.blame, explain=only.explain)
+
+
 def _notes_on_the_gpu(scenario: Scenario, finding: Finding) -> Iterator[str]:
     if finding.device == "cpu" and scenario.reduction:
         yield f"With no GPU, a reduced test ran instead: {scenario.reduction.rstrip('.')}."
@@ -142,7 +183,12 @@ def flags_without_effect(
 ) -> Iterator[str]:
     if finding.metric and settings.repeat:
         yield "--repeat had no effect: a timing search chooses its own number of runs. Use --budget for more."
-    if blame and finding.transitions and not any(good_and_bad(finding, step) for step in finding.transitions):
+    if (
+        blame
+        and not finding.suite
+        and finding.transitions
+        and not any(good_and_bad(finding, step) for step in finding.transitions)
+    ):
         yield "--blame had no effect: it needs a version that passes on one side of a change."
     if settings.base and runtimes and all(runtime.startswith("local") for runtime in runtimes):
         yield "--base had no effect: the script ran as a local process. Use --runtime docker to run in it."
@@ -156,7 +202,7 @@ def _slope(finding: Finding) -> list[str]:
 def _other_failures(finding: Finding, store: Store) -> Iterator[str]:
     """A search follows one symptom, so say what else the newest failing run had."""
     failing = [point for point in finding.points if point.verdict == "fail" and point.runs]
-    if not failing or finding.metric or finding.values:
+    if not failing or finding.metric or finding.values or finding.suite:
         return
     point = failing[-1]
     if point.signature and (run := store.run(point.runs[0])):

@@ -1,18 +1,23 @@
-"""farm blame: which package makes the difference between a good version and a bad one."""
+"""farm blame: which package makes the difference between a good environment and a bad one."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
-from farm.model.errors import Untestable
+from farm.model.cell import Cell, Lock
+from farm.model.errors import InputError, Untestable
 from farm.model.finding import Blame
 from farm.model.scenario import Scenario
 from farm.search.blame import Blamer, noted
+from farm.search.method import Method
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import selector_flag, two_cells
+from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.listed_environments import Listed, install_lists, with_a_listed_subject
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import unless_numbers_differ
 
@@ -23,32 +28,99 @@ def run_blame(
     store: Store,
     control: Control,
     *,
-    good: str,
-    bad: str,
+    good: str | None,
+    bad: str | None,
     axis: str | None,
     measure: Measure,
+    good_env: Path | None = None,
+    bad_env: Path | None = None,
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
+    lists = None
+    if good_env and bad_env and good is None and bad is None:
+        if axis or settings.package in settings.select:
+            raise InputError(
+                "--good-env and --bad-env name every version", "drop --axis, --tf and --versions"
+            )
+        lists = Listed.read(good_env), Listed.read(bad_env)
+        settings = with_a_listed_subject(settings, scenario, *lists)
+    elif good is None or bad is None or good_env or bad_env:
+        raise InputError("give both --good and --bad, or both --good-env and --bad-env")
     with open_prober(settings, store, control) as (catalog, prober):
         context = Context(scenario, settings, store, control, catalog, prober)
         method = method_for(context, measure)
-        axis, good_cell, bad_cell = two_cells(context, axis, good, bad)
-        try:
-            locks = context.lock(good_cell), context.lock(bad_cell)
-        except Untestable as reason:
-            notes = (f"Cannot be tested: {reason}.",)
-            blame = Blame(scenario.name, good_cell, bad_cell, "inconclusive", notes=notes)
-        else:
-            blame = Blamer(scenario.name, context, method).between(*locks)
-            if isinstance(method, ByVerdict):
-                blame = unless_numbers_differ(blame, *locks, context)
+        blame = (
+            _between_lists(context, method, *lists)
+            if lists
+            else _between_versions(context, method, axis, str(good), str(bad))
+        )
+    blame = replace(blame, executed=prober.executed, notes=(*blame.notes, *prober.notes_on_hosts()))
+    store.adopt(scenario)
+    store.add_blame(scenario, blame)
+    return blame
 
+
+def _between_versions(context: Context, method: Method, asked: str | None, good: str, bad: str) -> Blame:
+    settings = context.settings
+    axis, good_cell, bad_cell = two_cells(context, asked, good, bad)
+    try:
+        locks = context.lock(good_cell), context.lock(bad_cell)
+    except Untestable as reason:
+        blame = Blame(
+            context.scenario.name,
+            good_cell,
+            bad_cell,
+            "inconclusive",
+            notes=(f"Cannot be tested: {reason}.",),
+        )
+    else:
+        blame = _between_locks(context, method, *locks)
     if axis == settings.package and context.subject_unused:
         blame = noted(blame, f"The script never imported {settings.subject.title}.")
     if axis in settings.select:
         flag = selector_flag(axis, settings.subject).rstrip(" =")
         blame = noted(blame, f"{flag} had no effect, because --good and --bad name the versions of {axis}.")
-    blame = replace(blame, executed=prober.executed, notes=(*blame.notes, *prober.notes_on_hosts()))
-    store.adopt(scenario)
-    store.add_blame(scenario, blame)
     return blame
+
+
+def _between_lists(context: Context, method: Method, good: Listed, bad: Listed) -> Blame:
+    if good.file == bad.file:
+        good, bad = replace(good, file=f"the good {good.file}"), replace(bad, file=f"the bad {bad.file}")
+    files = good.file, bad.file
+    try:
+        first, second = install_lists(context, good, bad)
+    except Untestable as reason:
+        cell = Cell("", context.settings.package)
+        return Blame(
+            context.scenario.name,
+            cell,
+            cell,
+            "inconclusive",
+            notes=(f"Cannot be tested: {reason}.",),
+            files=files,
+        )
+    blame = _between_locks(context, method, first.lock, second.lock)
+    in_both = [line for line in first.left_out if line in second.left_out]
+    lines = [("both", line) for line in in_both]
+    lines += [
+        (file, line)
+        for file, side in zip(files, (first, second), strict=True)
+        for line in side.left_out
+        if line not in in_both
+    ]
+    if blame.conclusion == "no-difference" and lines:
+        blame = noted(
+            replace(blame, conclusion="inconclusive"), "The cause may be in a line that was left out."
+        )
+    notes = (*first.notes, *second.notes, *(f"Left out of {file}: {line}." for file, line in lines))
+    return replace(
+        blame, files=files, left_out=tuple(line for _, line in lines), notes=(*blame.notes, *notes)
+    )
+
+
+def _between_locks(context: Context, method: Method, good: Lock, bad: Lock) -> Blame:
+    focus = focus_on_one_test(context, method, good, bad)
+    blame = Blamer(context.scenario.name, focus.context, focus.method).between(good, bad)
+    if isinstance(method, ByVerdict) and not context.scenario.project:
+        blame = unless_numbers_differ(blame, good, bad, context)
+    return replace(blame, notes=(*blame.notes, *focus.notes))

@@ -36,7 +36,7 @@ def run_compare(
             )
         confirm_size(len(cells), settings, control.progress)
         check_syntax(context, [cell for cell in cells if not cell.here])
-        axis, named = _named(cells)
+        axis, named = named_cells(cells)
         observer = Observer(context, tolerance, list(named), named.__getitem__, axis)
         history = compare_all(list(named), observer)
         notes = [*history.notes, *observer.advice(history), *prober.notes_on_hosts()]
@@ -51,7 +51,7 @@ def run_compare(
     return history
 
 
-def _named(cells: Sequence[Cell]) -> tuple[str | None, dict[str, Cell]]:
+def named_cells(cells: Sequence[Cell]) -> tuple[str | None, dict[str, Cell]]:
     """If the environments differ on one axis only, each is named by its version there. Oldest first."""
     first = cells[0]
     for axis in (first.package, *BUILT_IN_AXES, *dict(first.pins)):

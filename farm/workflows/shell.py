@@ -15,21 +15,27 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
+from farm.sandbox.extras import mounts_of, mounts_request
 from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Sandbox, guest
 from farm.sandbox.local import UNSANDBOXED
-from farm.sandbox.supervise import script_env
+from farm.sandbox.projects import STARTER
+from farm.sandbox.supervise import own_files, script_env
 from farm.store.database import Store
 from farm.subjects.subject import Subject
 from farm.system.control import Control
+from farm.workflows.steps.preparation import prepared
 from farm.workflows.steps.selection import cells_of
 
 
 def open_shell(scenario: Scenario | None, settings: Settings, store: Store, control: Control) -> int:
     """Returns the shell's exit code."""
-    with open_worker(settings, control) as (catalog, worker), closing(LocalPool(worker, 1)) as pool:
+    with (
+        prepared([scenario or Scenario("shell", "")], settings, store, control.progress) as (ready,),
+        open_worker(settings, control) as (catalog, worker),
+        closing(LocalPool(worker, 1)) as pool,
+    ):
         cell = _the_cell(scenario, settings, catalog)
-        prober = Prober(settings, store, catalog, pool, control)
-        task = prober.task(scenario or Scenario("shell", ""), cell)
+        task = Prober(settings, store, catalog, pool, control).task(ready, cell)
         return _run(task, worker, settings.subject, control)
 
 
@@ -54,22 +60,28 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         gpus.lease(task.gpus, control) if task.gpus else nullcontext() as gpu,
         worker.images.cache.workspace() as folder,
     ):
-        sandbox = Sandbox(environment, task.limits, gpu)
+        sandbox = Sandbox(environment, task.limits, gpu, mounts=mounts_of(script))
         unsandboxed = worker.runtime.place.runtime == UNSANDBOXED
         env = script_env(sandbox, script, subject, str(folder) if unsandboxed else SCRATCH)
         if unsandboxed:
             env = {name: value.replace(PREFIX, str(environment.root)) for name, value in env.items()}
         env["TERM"] = os.environ.get("TERM", "dumb")
         env["PS1"] = f"farm {cell.package} {cell.version} $ "
-        (folder / "env.json").write_text(json.dumps(env))
-        (folder / "files").mkdir()
-        files = {**script.files, SCRIPT: script.code.encode()} if script.code else {}
+        request = {
+            "env": env,
+            "mounts": mounts_request(script, task.limits),
+            "starter": script.project and STARTER,
+        }
+        (folder / "request.json").write_text(json.dumps(request))
+        (folder / "files" / "work").mkdir(parents=True)
+        files = own_files(script, task.limits) if script.code else {}
         for name, content in files.items():
             (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / "files" / name).write_bytes(content)
         for path in (folder, *walk(folder)):
             os.chmod(path, 0o755)
         hint = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
+        hint = " The project is installed, and this is a copy of its folder." if script.project else hint
         control.progress.close()
         control.progress.say(f"This is {cell.label}. Nothing written here is kept.{hint}")
         return worker.runtime.shell(sandbox, folder, ["-I", "-B", "-c", guest("shell"), str(folder)])

@@ -12,7 +12,8 @@ from farm.model.scenario import Scenario
 from farm.site import write_site
 from farm.store.database import Entry, Store
 from farm.system.control import Progress
-from farm.workflows.steps.selection import chosen_scenarios, open_store_for, with_match
+from farm.workflows.steps.preparation import open_store_for
+from farm.workflows.steps.selection import chosen_scenarios, with_match
 from tests.support.made_up import add, finding_of
 
 WARNS = Outcome(0, stdout="a warning")

@@ -1,4 +1,9 @@
-"""Runs as a scenario: it builds the wheel of source.tar.gz through the project's own build back end."""
+"""Runs as a scenario: it builds the wheel of source.tar.gz through the project's own build back end.
+
+What it gives back goes into farm's folder, with the suffix .built.
+"""
+
+from __future__ import annotations
 
 import functools
 import importlib
@@ -8,20 +13,49 @@ import shutil
 import sys
 import tarfile
 
+UNPACKED = 946684800  # the modification time that farm gives to a project's own files
+WORK = os.getcwd()
+SCRATCH = os.path.dirname(WORK)
+
+
+def product(name: str) -> str:
+    return os.path.join(SCRATCH, ".farm", name + ".built")
+
+
+def keep_generated_files(source: str) -> None:
+    """An editable build writes into the source: compiled modules, or a file with the version."""
+    with tarfile.open(product("generated.tar.gz"), "w:gz", compresslevel=1) as archive:
+        for folder, _, names in os.walk(source):
+            for path in (os.path.join(folder, name) for name in names):
+                if os.lstat(path).st_mtime != UNPACKED and not os.path.islink(path):
+                    os.utime(path, (UNPACKED, UNPACKED))
+                    archive.add(path, os.path.relpath(path, source))
+    with open(product("built_in"), "w") as file:
+        file.write(source)
+
 
 def main() -> None:
     with open("request.json") as file:
         request = json.load(file)
-    scratch = os.path.dirname(os.getcwd())
-    source, built = os.path.join(scratch, "source"), os.path.join(scratch, "built")
+    source, built = os.path.join(SCRATCH, "source"), os.path.join(SCRATCH, "built")
     with tarfile.open("source.tar.gz") as archive:
+        archive.extraction_filter = lambda member, _: member  # links are as the project has them
         archive.extractall(source)
     os.chdir(os.path.join(source, request["folder"]))
     os.mkdir(built)
     sys.path[:1] = [os.path.abspath(folder) for folder in request["backend_path"]]
     module, _, attribute = request["backend"].partition(":")
     backend = functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
-    shutil.move(os.path.join(built, backend.build_wheel(built)), os.path.join(scratch, ".farm"))
+    kind = "editable" if request["editable"] and hasattr(backend, "build_editable") else "wheel"
+    needs: list[str] = getattr(backend, f"get_requires_for_build_{kind}", list)() if request["asks"] else []
+    if set(needs) - set(request["requires"]):
+        with open(product("needs.json"), "w") as target:
+            json.dump(needs, target)
+        return
+    wheel = getattr(backend, f"build_{kind}")(built)
+    shutil.move(os.path.join(built, wheel), product(wheel))
+    if request["editable"]:
+        keep_generated_files(source)
 
 
 if __name__ == "__main__":

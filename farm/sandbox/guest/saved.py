@@ -1,4 +1,4 @@
-"""A part of the supervisor: it collects the .npy and .npz files in the folder of a script that has ended."""
+"""A part of the supervisor: it collects the files that a script wrote in its folder, after it has ended."""
 
 from __future__ import annotations
 
@@ -9,16 +9,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+ARRAYS = (".npy", ".npz")
+UNPACKED = 946684800  # the modification time of a project's own files
 
-def collect(folder: str, given: dict[str, str], most_bytes: int, most_files: int) -> dict[str, Any]:
+
+def collect(
+    folder: str,
+    given: dict[str, str],
+    most_bytes: int,
+    most_files: int,
+    mounted: list[str],
+    only_arrays: bool,
+) -> dict[str, Any]:
     """The files in base64, or a problem and its file. A file that is as it was `given` is left out."""
     files: dict[str, str] = {}
     if os.path.islink(folder):
         return {"problem": "link", "name": "the script's folder"}
     try:
-        for path in array_files(folder):
-            name = os.path.relpath(path, folder)
-            if os.path.islink(path) or not os.path.isfile(path):
+        for path in files_in(folder, [os.path.join(folder, name) for name in mounted]):
+            name, is_plain = os.path.relpath(path, folder), os.path.isfile(path) and not os.path.islink(path)
+            if os.lstat(path).st_mtime == UNPACKED:
+                continue
+            if not name.endswith(ARRAYS) and (only_arrays or not is_plain):
+                continue
+            if not is_plain:
                 return {"problem": "link", "name": name}
             with open(path, "rb") as file:
                 content = file.read(max(most_bytes, len(given.get(name, ""))) + 1)
@@ -34,13 +48,15 @@ def collect(folder: str, given: dict[str, str], most_bytes: int, most_files: int
     return {"files": files}
 
 
-def array_files(folder: str) -> list[str]:
+def files_in(folder: str, left_out: list[str]) -> list[str]:
     """Hidden folders are left out: the script's folder is also its home, where libraries keep caches."""
     found, folders = [], [folder]
     while folders:
         for entry in list(os.scandir(folders.pop())):
+            if entry.path in left_out:
+                continue
             if not entry.is_dir(follow_symlinks=False):
-                found += [entry.path] if entry.name.endswith((".npy", ".npz")) else []
-            elif not entry.name.startswith("."):
+                found.append(entry.path)
+            elif not entry.name.startswith(".") and entry.name != "__pycache__":
                 folders.append(entry.path)
     return sorted(found)

@@ -154,6 +154,7 @@ class Supervisor:
         self.scratch = request["scratch"]
         self.polling = not request["cgroup"] or oom_kills() is None
         self.next_measure = 0.0
+        self.killed_a_test = False
         self.memory: Any = None  # a `growth.MemoryWatch`
         self.wakeup, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -161,12 +162,15 @@ class Supervisor:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
 
     def lay_out(self) -> None:
+        os.makedirs(os.path.join(self.scratch, "work"))
         for name, content in self.request["files"].items():
             path = os.path.join(self.scratch, name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(binascii.a2b_base64(content))
         os.makedirs(self.request["trace"], exist_ok=True)
+        if self.request["mounts"]:
+            optional_part(self.request["mounts"], os.path.join(self.scratch, "work"))
 
     def become(self, argv: list[str], env: dict[str, str], outputs: list[int]) -> None:
         os.setsid()
@@ -218,7 +222,11 @@ class Supervisor:
         if all(
             sum(measure(*process) for process in processes) > self.limits["memory"] for measure in measures
         ):
-            return "memory"
+            if not self.request["outlives_tests"]:
+                return "memory"
+            # As a cgroup would. The remaining tests can then still run.
+            self.killed_a_test = True
+            os.kill(max(processes, key=lambda process: private_memory(*process))[0], signal.SIGKILL)
         if not self.request["tmpfs"] and time.monotonic() > self.next_measure:
             self.next_measure = time.monotonic() + 0.25
             if folder_size(self.scratch) > self.limits["scratch"]:
@@ -284,7 +292,9 @@ class Supervisor:
         return {
             "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
             "signal": os.WTERMSIG(status) if os.WIFSIGNALED(status) else None,
-            "limit": self.enforced_limit(stderr.text()) or limit,
+            "limit": self.enforced_limit(stderr.text())
+            or limit
+            or ("memory" if self.killed_a_test else None),
             "stdout": stdout.text(),
             "stderr": stderr.text(),
             "dropped": stdout.dropped + stderr.dropped,
@@ -333,9 +343,9 @@ class Supervisor:
         script = self.run(request["argv"], traced, self.limits["timeout"])
         if self.memory:
             script.update(self.memory.report(script["limit"]))
-        if request["saved"]:
+        for key, part in request["collectors"].items():
             given = {name.partition("work/")[2]: content for name, content in request["files"].items()}
-            script["saved"] = optional_part(request["saved"], os.path.join(self.scratch, "work"), given)
+            script[key] = optional_part(part, os.path.join(self.scratch, "work"), given)
         return {"script": script, "loaded": self.loaded()}
 
 

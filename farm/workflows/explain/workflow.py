@@ -28,6 +28,7 @@ from farm.workflows.explain.history import open_history
 from farm.workflows.explain.investigation import Investigation
 from farm.workflows.explain.sources import FOLDERS, open_comparison, repository_of
 from farm.workflows.steps.axes import two_cells
+from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 
@@ -55,7 +56,8 @@ def run_explain(
         except Untestable as reason:
             found = Explanation(scenario.name, good_cell, bad_cell, notes=(f"Cannot be tested: {reason}.",))
         else:
-            found = Explainer(context, method, clone).between(*locks)
+            focus = focus_on_one_test(context, method, *locks)
+            found = noted(Explainer(focus.context, focus.method, clone).between(*locks), *focus.notes)
     found = noted(replace(found, executed=prober.executed), *prober.notes_on_hosts())
     store.adopt(scenario)
     store.add_explanation(scenario, found)

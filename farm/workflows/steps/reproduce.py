@@ -20,9 +20,9 @@ _PRIVATE_LABELS = frozenset(
 
 
 def uv_command(lock: Lock, scenario: Scenario) -> str | None:
-    """None where part of the CUDA stack comes from conda, which uv cannot install, or with --seed."""
+    """None for a project, with --seed, or where CUDA comes from conda, which uv cannot install."""
     stack = lock.having("cuda", "behind")
-    if scenario.seed is not None or any(file.format != "wheel" for file in stack):
+    if scenario.seed is not None or scenario.project or any(file.format != "wheel" for file in stack):
         return None
     named = [file for file in lock.files if file.role == "subject" or file.name in lock.requested]
     words = ["uv", "run", "--no-project", "--isolated", "--python", str(lock.cell.python)]
@@ -56,7 +56,9 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     --no-sandbox, which each person must choose for themselves.
     """
     words = ["farm", command]
-    if scenario.path or scenario.name in named_scenarios():
+    if scenario.project:
+        words += scenario.project.words(scenario.path or ".")
+    elif scenario.path or scenario.name in named_scenarios():
         words += ["--scenario", scenario.path or scenario.name]
     else:
         words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
@@ -77,7 +79,15 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         "base": settings.base and _public_image(settings.base, settings.private_addresses),
     }
     words += [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
-    return shlex.join([*words, *(["--bake"] if settings.bake else []), *own])
+    words += [
+        word for path in settings.data for word in ("--data", path.name if path.is_absolute() else str(path))
+    ]
+    words += [
+        flag
+        for flag, is_set in (("--bake", settings.bake), ("--allow-downloads", settings.allow_downloads))
+        if is_set
+    ]
+    return shlex.join([*words, *own, *(scenario.project.last_words if scenario.project else ())])
 
 
 def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:

@@ -1,26 +1,25 @@
 """From the settings to the scenarios and the environments that they select."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 from farm.catalog.catalog import Catalog
-from farm.config.settings import Selection, Settings, data_folder
+from farm.config.settings import Selection, Settings
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.scenario.files import find_scenario, inline_scenario, named_scenarios
-from farm.store.database import Store
-from farm.store.names import name_for
-from farm.system.control import Progress
+from farm.workflows.steps.projects import describe_project
 
 
 def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenario]:
     """The scenarios that the settings name (all, if they name none), with --match and --seed applied."""
-    if code is not None:
+    _check_project_flags(settings, code)
+    if settings.project:
+        scenarios = [describe_project(settings)]
+    elif code is not None:
         scenarios = [inline_scenario(code)]
     else:
         scenarios = [
@@ -32,9 +31,27 @@ def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenar
 
 def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) -> Scenario:
     """`named` has the scenarios that the user named. Those in farm.toml do not count."""
-    if len(named) + (code is not None) != 1:
-        raise InputError("give one --scenario, or -c CODE", "`farm scenarios` lists the names")
+    _check_project_flags(settings, code)
+    if len(named) + (code is not None) + bool(settings.project) != 1:
+        raise InputError(
+            "give one --scenario, or -c CODE, or --project DIR", "`farm scenarios` lists the names"
+        )
     return chosen_scenarios(settings, code)[0]
+
+
+def _check_project_flags(settings: Settings, code: str | None) -> None:
+    if settings.project:
+        if code is not None or settings.scenarios:
+            raise InputError("--project takes the place of a script", "give only one of them")
+        return
+    if settings.pytest_args:
+        raise InputError(
+            f"unexpected extra argument {settings.pytest_args[0]!r}",
+            "give a script with --scenario. Other arguments are for pytest, and need --project DIR",
+        )
+    for name in ("test", "command", "extra", "requirements", "lift_pins"):
+        if getattr(settings, name):
+            raise InputError(f"--{name.replace('_', '-')} is for a project", "add --project DIR")
 
 
 def with_match(settings: Settings, scenario: Scenario) -> Scenario:
@@ -64,26 +81,3 @@ def cells_of(selection: Selection, settings: Settings, catalog: Catalog) -> list
             cell = cell.at(axis, str(value))
         cells.append(cell)
     return cells
-
-
-@contextmanager
-def open_store_for(
-    scenarios: Sequence[Scenario], settings: Settings, progress: Progress, metric: str | None = None
-) -> Iterator[tuple[Store, list[Scenario]]]:
-    """Open the store, and give each scenario its name there. `metric` is the one that a flag asks for."""
-    shipped = data_folder("scenarios")
-    named: dict[str, Scenario] = {}
-    with Store(settings.results) as store:
-        for scenario in scenarios:
-            file = Path(scenario.path) if scenario.path else shipped / f"{scenario.name}.py"
-            is_inline = not scenario.path and not file.exists()
-            if not is_inline and (name := name_for(store, scenario, file, shipped)) != scenario.name:
-                progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
-                scenario = replace(scenario, name=name, path=scenario.path or str(file))
-            named.setdefault(scenario.name, replace(scenario, asked_metric=metric))
-            if (apart := store.name_of(scenario)) != scenario.name:
-                progress.say(
-                    f"{scenario.name} has results for another symptom, "
-                    f"so those of this --match are stored as {apart}."
-                )
-        yield store, list(named.values())

@@ -60,7 +60,8 @@ class Describer:
                 *self._new_uploads(before, after),
             ),
         )
-        step = self._with_cause(self._with_link(step, before, after))
+        step = self._with_link(step, before, after)
+        step = step if self.finding.suite else self._with_cause(step)
         hosts = [{run.place for run in map(self.context.store.run, point.runs) if run} for point in points]
         if all(hosts) and not set.intersection(*hosts):
             return replace(step, confounders=(*step.confounders, "the kind of host"))

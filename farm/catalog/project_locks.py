@@ -1,0 +1,153 @@
+"""Adds a project's requirements to a release: its pins, newer packages, and packages without a wheel."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from farm.cache.uv import Unresolvable
+from farm.catalog.index import Release
+from farm.catalog.own_builds import OwnBuild
+from farm.catalog.resolver import Resolution, Resolver, day_after
+from farm.model.cell import Cell
+from farm.model.errors import Pinned
+from farm.model.scenario import Scenario
+from farm.model.units import listing
+from farm.subjects.subject import Subject
+
+BuildFromSource = Callable[[str, Release, str], OwnBuild]  # takes a name, a release and a Python
+LIFT = "add --lift-pins to test it anyway"
+_NO_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
+
+
+def applies_to(requirement: Requirement, python: str) -> bool:
+    place = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
+    return not requirement.marker or requirement.marker.evaluate(place)
+
+
+def pin_of(scenario: Scenario, package: str, subject: Subject, python: str) -> SpecifierSet:
+    """The versions of a package that the project asks for."""
+    names = subject.aliases if package == subject.name else (package,)
+    requirements = (each for each in map(Requirement, scenario.dependencies) if applies_to(each, python))
+    return SpecifierSet(",".join(str(each.specifier) for each in requirements if _name(each) in names))
+
+
+def check_pins(scenario: Scenario, cell: Cell, subject: Subject, python: str) -> None:
+    if not scenario.project or scenario.project.lifts_pins:
+        return
+    for package, version in ((subject.name, cell.version), *cell.pins):
+        pin = pin_of(scenario, package, subject, python)
+        if not pin.contains(version, prereleases=True):
+            raise Pinned(f"the project asks for {package}{pin}", LIFT)
+
+
+@dataclass
+class ProjectResolver:
+    resolver: Resolver
+    base: Resolution
+    subject: str  # as a requirement
+    aliases: Sequence[str]
+    pins: Sequence[str]  # those of the cell, as requirements
+    build: BuildFromSource | None
+
+    def resolve(self, requirements: Sequence[str], *, lifts_pins: bool) -> Resolution:
+        wanted = [each for each in map(Requirement, requirements) if applies_to(each, self.base.python)]
+        try:
+            return self._resolve(wanted)
+        except Unresolvable as failure:
+            # Lift the pins that the resolver names, and all of them only if that is not enough.
+            pinned = {_name(each) for each in wanted if each.specifier}
+            named = {
+                name
+                for name in pinned
+                if re.search(rf"you require.*(?<![\w.-]){name}[\[<>=!~]", failure.detail)
+            }
+            for lifted in [each for each in (named, pinned - named and pinned) if each]:
+                with suppress(Unresolvable):
+                    resolution = self._resolve(
+                        [_unpinned(each) if _name(each) in lifted else each for each in wanted]
+                    )
+                    if lifts_pins:
+                        return resolution
+                    chosen = {file.name: file.version for file in resolution.files}
+                    broken = [
+                        f"{each.name}{each.specifier}"
+                        for each in wanted
+                        if not each.specifier.contains(chosen.get(_name(each), "0"), prereleases=True)
+                    ]
+                    if not broken:
+                        return resolution
+                    raise Pinned(
+                        f"the project asks for {listing(broken, 3)}, which this release rules out",
+                        LIFT,
+                    ) from None
+            raise
+
+    def _resolve(self, wanted: Sequence[Requirement]) -> Resolution:
+        """As of release day, or else as of the first day that had the packages which the project needs."""
+        days = [self.base.cutoff]
+        if self.base.cutoff:
+            first = max(filter(None, map(self._first_upload, wanted)), default=self.base.cutoff)
+            days = [day_after(first) if first > self.base.cutoff else self.base.cutoff, None]
+        failures = []
+        for day in days:
+            try:
+                return self._with_builds(replace(self.base, cutoff=day), wanted)
+            except Unresolvable as failure:
+                failures.append(failure)
+        raise failures[-1]
+
+    def _first_upload(self, requirement: Requirement) -> str | None:
+        releases = self._matching(_name(requirement), requirement.specifier)
+        python = self.base.python
+        uploads = (release.wheel(python) if release.has_wheel else release.uploads[0] for release in releases)
+        return min((upload.time for upload in uploads if upload and upload.time), default=None)
+
+    def _matching(self, name: str, specifier: SpecifierSet) -> list[Release]:
+        releases = {release.version: release for release in self.resolver.index.releases(name)}
+        return [releases[version] for version in specifier.filter(releases)]
+
+    def _with_builds(self, base: Resolution, wanted: Sequence[Requirement]) -> Resolution:
+        built: dict[str, str] = {}
+        while True:
+            texts = [*(str(each) for each in wanted if _name(each) not in built), *self.pins, *built.values()]
+            try:
+                return self.resolver.extend(base, self.subject, texts, self.aliases)
+            except Unresolvable as failure:
+                names = set(map(canonicalize_name, _NO_WHEELS.findall(failure.detail))) - built.keys()
+                sources = {name: self._source(name, wanted, failure, base.cutoff) for name in sorted(names)}
+                if not self.build or not any(sources.values()):
+                    raise
+                for name, release in sources.items():
+                    if release:
+                        self.resolver.own.add(build := self.build(name, release, base.python))
+                        built[name] = f"{name}=={build.release.version}"
+
+    def _source(
+        self, name: str, wanted: Iterable[Requirement], failure: Unresolvable, cutoff: str | None
+    ) -> Release | None:
+        """The release to build. One with wheels for other Pythons is not built, as that would take long."""
+        specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted if _name(each) == name))
+        if asked := re.search(
+            rf"(?:depends? on|require|and) {re.escape(name)}((?:[<>=!~]=?[\w.*]*[\w*],?)+)", failure.detail
+        ):
+            with suppress(InvalidSpecifier):
+                specifier &= SpecifierSet(asked[1].rstrip(","))
+        releases = [release for release in self._matching(name, specifier) if not release.yanked]
+        in_time = [each for each in releases if not cutoff or (each.uploads[0].time or "") <= cutoff]
+        chosen = in_time[-1:] or releases[:1]
+        return chosen[0] if chosen and not chosen[0].has_wheel else None
+
+
+def _unpinned(requirement: Requirement) -> Requirement:
+    copy = Requirement(str(requirement))
+    copy.specifier = SpecifierSet()
+    return copy
+
+
+def _name(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)

@@ -1,0 +1,154 @@
+"""The package indexes that uv or pip is already told to use."""
+
+import configparser
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farm.config import values
+from farm.config.toml import parse_toml
+from farm.model.errors import InputError
+from farm.model.text import decode
+
+
+@dataclass(frozen=True)
+class Indexes:
+    main: str | None = None  # None: the libraries' default
+    extra: tuple[str, ...] = ()
+    merged: bool = (
+        False  # as pip does. Otherwise, as uv does, the first index that has a package is its only one
+    )
+
+
+def ambient_indexes() -> Indexes:
+    """A variable overrides a file, and uv's settings override pip's."""
+    uv_variables = _from_variables(("UV_DEFAULT_INDEX", "UV_INDEX_URL"), ("UV_INDEX", "UV_EXTRA_INDEX_URL"))
+    pip_variables = _from_variables(("PIP_INDEX_URL",), ("PIP_EXTRA_INDEX_URL",), merged=True)
+    layers = [uv_variables, pip_variables, *_of_uv(), _of_pip()]
+    extra = next((each for each in layers if each.extra), Indexes())
+    return Indexes(next(filter(None, (each.main for each in layers)), None), extra.extra, extra.merged)
+
+
+def ambient_certificates() -> str | None:
+    """The file of trusted authorities."""
+    named = (
+        os.environ.get("SSL_CERT_FILE")
+        or os.environ.get("PIP_CERT")
+        or _pip_settings().get("cert", ("", ""))[0]
+    )
+    return os.path.expanduser(named) or None
+
+
+def _from_variables(main: tuple[str, ...], extra: tuple[str, ...], *, merged: bool = False) -> Indexes:
+    def addresses(names: tuple[str, ...]) -> list[str]:
+        return [_address(word, name) for name in names for word in os.environ.get(name, "").split()]
+
+    merged = merged or os.environ.get("UV_INDEX_STRATEGY", "").startswith("unsafe")
+    return Indexes(next(iter(addresses(main)), None), tuple(addresses(extra)), merged)
+
+
+def _address(text: object, where: str) -> str:
+    """uv allows `name=address`."""
+    name, equals, rest = str(text).partition("=")
+    return str(values.named(where, values.url, rest if equals and "/" not in name else text))
+
+
+def _config_folders() -> tuple[Path, list[Path]]:
+    """The user's, and those of the system."""
+    system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")), list(map(Path, system))
+
+
+def _read(path: Path) -> str | None:
+    return decode(path.read_bytes(), str(path)) if os.path.isfile(path) and os.access(path, os.R_OK) else None
+
+
+def _of_uv() -> Iterator[Indexes]:
+    for path, settings in _uv_settings():
+        tables = [each for each in settings.get("index", ()) if isinstance(each, dict) and "url" in each]
+        legacy = {**settings, **settings.get("pip", {})}
+        main = [
+            *(each["url"] for each in tables if each.get("default")),
+            *filter(None, [legacy.get("index-url")]),
+        ]
+        # An explicit index serves only the packages that a project ties to it, and a flat one is a folder.
+        usable = (
+            each
+            for each in tables
+            if not (each.get("default") or each.get("explicit") or each.get("format") == "flat")
+        )
+        extra = [*(each["url"] for each in usable), *values.several(str)(legacy.get("extra-index-url", ()))]
+        merged = str(legacy.get("index-strategy")).startswith("unsafe")
+        yield Indexes(
+            _address(main[0], str(path)) if main else None,
+            tuple(_address(each, str(path)) for each in extra),
+            merged,
+        )
+
+
+def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The nearest project's, then the user's, then the system's."""
+
+    def load(path: Path) -> dict[str, Any] | None:
+        if (text := _read(path)) is None or (path.name == "pyproject.toml" and "tool.uv" not in text):
+            return None
+        settings: dict[str, Any] = values.named(str(path), parse_toml, text)
+        return settings.get("tool", {}).get("uv") if path.name == "pyproject.toml" else settings
+
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        places = [[Path(named)]]
+    elif os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes"):
+        places = []
+    else:
+        user, system = _config_folders()
+        near = [
+            folder / name
+            for folder in (Path.cwd(), *Path.cwd().parents)
+            for name in ("uv.toml", "pyproject.toml")
+        ]
+        places = [near, [user / "uv/uv.toml"], [folder / "uv/uv.toml" for folder in (*system, Path("/etc"))]]
+    for paths in places:
+        loaded = ((path, settings) for path in paths if (settings := load(path)) is not None)
+        if first := next(loaded, None):
+            yield first
+
+
+def _of_pip() -> Indexes:
+    settings = _pip_settings()
+    words, where = settings.get("extra-index-url", ("", ""))
+    main = _address(*settings["index-url"]) if "index-url" in settings else None
+    return Indexes(main, tuple(_address(word, where) for word in words.split()), merged=True)
+
+
+def _pip_settings() -> dict[str, tuple[str, str]]:
+    """Each value, with the file that it is from. The files are read in pip's order."""
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return {}
+    user, system = _config_folders()
+    paths = [*(folder / "pip/pip.conf" for folder in system), Path("/etc/pip.conf")]
+    if not (named and os.path.exists(named)):
+        paths += [Path(os.path.expanduser("~/.pip/pip.conf")), user / "pip/pip.conf"]
+    paths += [
+        Path(os.environ.get("VIRTUAL_ENV") or sys.prefix, "pip.conf"),
+        *map(Path, filter(None, [named])),
+    ]
+    sections: dict[str, dict[str, tuple[str, str]]] = {"global": {}, "install": {}}
+    for path in paths:
+        parser = configparser.RawConfigParser(strict=False)
+        try:
+            parser.read_string(_read(path) or "")
+        except configparser.Error:  # its message may quote a password
+            raise InputError(
+                f"{path} is not a valid settings file of pip", "correct it, or set FARM_INDEX"
+            ) from None
+        for name in filter(parser.has_section, sections):
+            sections[name] |= {
+                key.replace("_", "-").lstrip("-"): (value, str(path))
+                for key, value in parser.items(name)
+                if value
+            }
+    return sections["global"] | sections["install"]

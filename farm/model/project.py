@@ -1,0 +1,81 @@
+"""What a scenario has besides a script: a project with its tests, and data from the host."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from farm.model.digest import digest
+
+TestOutcome = Literal["passed", "failed", "error", "skipped"]
+EVERY_TEST = "."  # the id of an error that stopped pytest before it could collect any file
+PYTEST_ITSELF = "(pytest)"  # the id of a failure after the last test, such as a crash while Python exits
+
+
+@dataclass(frozen=True)
+class Project:
+    source: str  # the digest of its files
+    command: str | None = None  # for a shell. None: pytest
+    arguments: tuple[str, ...] = ()  # for pytest
+    tests: tuple[str, ...] = ()  # from --test
+    lifts_pins: bool = False
+    flags: tuple[str, ...] = ()  # the other flags that chose it, for the commands in an answer
+    only: tuple[str, ...] | None = None  # the ids of the tests that a search runs again. None: all
+
+    @property
+    def identity(self) -> object:
+        """A run of `only` some tests is still a run of the same suite."""
+        return self.source, self.command, self.arguments, self.tests
+
+    @property
+    def command_line(self) -> str:
+        return self.command or shlex.join(["pytest", *self.arguments, *self.tests])
+
+    @property
+    def suffix(self) -> str:
+        """Of its name in the store, so that a part of the suite does not replace the results of the whole."""
+        choice = (self.command, self.arguments, self.tests)
+        return f"-{digest(choice)[:6]}" if any(choice) else ""
+
+    def words(self, folder: str) -> list[str]:
+        """The flags that choose it. Those of `last_words` must come after all others."""
+        words = ["--project", folder, *self.flags, *(["--lift-pins"] if self.lifts_pins else [])]
+        words += [] if self.command is None else ["--command", self.command]
+        return [*words, *(word for test in self.tests for word in ("--test", test))]
+
+    @property
+    def last_words(self) -> list[str]:
+        return ["--", *self.arguments] if self.arguments else []
+
+
+@dataclass(frozen=True)
+class Data:
+    """A file or a folder of the host, which a run can read."""
+
+    names: tuple[str, ...]  # where it appears in the working folder
+    path: str  # on the host. Never publish it
+    digest: str
+
+
+@dataclass(frozen=True)
+class TestResult:
+    id: str  # pytest's node id
+    outcome: TestOutcome
+    seconds: float = 0
+    failure: int | None = None  # its place in the run's `failures`
+    is_group: bool = False  # a file or a folder that was skipped or could not be collected
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+
+def with_its_groups(test: str) -> Iterator[str]:
+    """The test, its class, its file, and the folders above that."""
+    yield test
+    if test == PYTEST_ITSELF:
+        return
+    test = test.partition("[")[0]
+    while test := test.rpartition("::" if "::" in test else "/")[0]:
+        yield test
+    yield EVERY_TEST

@@ -1,0 +1,181 @@
+"""A pytest plugin for projects. It writes a line of JSON when a test starts, and one when it ends.
+
+`_farm_project` reads the lines while pytest runs, and `farm.sandbox.suite_reports` reads them afterwards.
+"""
+
+from __future__ import annotations
+
+import linecache
+import os
+from json import dumps, load  # bound now, since a test may replace them with mocks
+from os import write
+
+import pytest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator
+    from typing import Any
+
+    from farm.sandbox.guest import _farm_failures as failures
+else:
+    import _farm_failures as failures
+
+MOST_CHARACTERS = 2000
+IN_A_TEST = "FARM_IN_A_TEST"  # a pytest that a test starts must not report its own tests
+
+
+def describe(facts: dict[str, Any]) -> dict[str, Any]:
+    frames, line = facts["frames"], ""
+    if frames:
+        line = linecache.getline(os.path.join(failures.WORK, frames[-1][0]), frames[-1][1]).strip()
+    return {
+        "type": facts["type"],
+        "message": facts["message"][:MOST_CHARACTERS],
+        "line": line[:MOST_CHARACTERS],
+        "path": [f"{frame[0]}:{frame[1]}" for frame in frames],
+        "cause": facts["cause"] and describe(facts["cause"]),
+    }
+
+
+def raised(error: Any) -> dict[str, Any]:
+    """The error itself, where pytest or doctest has wrapped it in one of its own."""
+    kind = type(error).__name__
+    if kind in ("CollectError", "ConftestImportFailure"):
+        error = error.__cause__ or error.__context__ or error
+    elif kind == "MultipleDoctestFailures":
+        return raised(error.failures[0])
+    elif kind == "UnexpectedException":
+        error = error.exc_info[1]
+    elif kind == "DocTestFailure":
+        message = f"`{error.example.source.strip()}` printed {error.got.strip()}"
+        return {"type": kind, "message": message[:MOST_CHARACTERS]}
+    return describe(failures.describe(error, []))
+
+
+def tell(**facts: object) -> None:
+    line = dumps(facts, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
+    events = os.open(os.path.join(failures.FOLDER, "events.tests"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    write(events, line)
+    os.close(events)
+
+
+def skip_reason(report: Any) -> str:
+    why = report.longrepr[-1] if isinstance(report.longrepr, tuple) else "it is expected to fail"
+    return str(why)[:200]
+
+
+class Reporter:
+    def __init__(self) -> None:
+        with open(os.path.join(failures.FOLDER, "selection.json")) as file:
+            selection = load(file)
+        self.done = set(selection["done"])
+        self.only = None if selection["only"] is None else set(selection["only"])
+        self.files = {each.partition("::")[0] for each in self.only or ()}
+        self.result: dict[str, Any] = {}
+        self.error: dict[str, Any] | None = None
+
+    def wants_file(self, name: str) -> bool:
+        if name in self.done:
+            return False
+        return self.only is None or name in self.files or self.is_in_a_wanted_group(name)
+
+    def is_in_a_wanted_group(self, name: str) -> bool:
+        while name and name not in (self.only or ()):
+            name = name.rpartition("::" if "::" in name else "/")[0]
+        return bool(name) or "." in (self.only or ())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """Do not import a file that is not wanted, or one whose import ended the last pytest."""
+        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+            return None
+        if not self.wants_file(collector.nodeid):
+            from _pytest.reports import CollectReport
+
+            return CollectReport(collector.nodeid, "passed", None, [])
+        tell(start=collector.nodeid, is_group=True)
+        return None
+
+    def pytest_exception_interact(self, call: Any, report: Any) -> None:
+        if not report.failed:
+            return
+        if report.when == "collect":
+            tell(id=report.nodeid or ".", outcome="error", is_group=True, raised=raised(call.excinfo.value))
+        else:
+            self.error = self.error or raised(call.excinfo.value)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped:
+            tell(id=report.nodeid or ".", outcome="skipped", is_group=True, reason=skip_reason(report))
+        elif report.failed:
+            message = str(report.longrepr)[-MOST_CHARACTERS:]
+            error = {"type": "CollectError", "message": message}
+            tell(id=report.nodeid or ".", outcome="error", is_group=True, raised=error)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [
+            item
+            for item in items
+            if item.nodeid not in self.done and (self.only is None or self.is_in_a_wanted_group(item.nodeid))
+        ]
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        tell(collected=[item.nodeid for item in session.items])
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        self.result, self.error = {"seconds": 0.0}, None
+        os.environ[IN_A_TEST] = "1"
+        tell(start=item.nodeid)
+        ending = yield
+        if ending.excinfo:  # such as KeyboardInterrupt or pytest.exit(), which end the whole session
+            self.result["outcome"], self.error = "error", raised(ending.excinfo[1])
+        if self.result.get("outcome") in ("failed", "error"):
+            self.result["raised"] = self.error or {"type": "Failed", "message": self.result["reason"]}
+        tell(id=item.nodeid, **{"outcome": "skipped", **self.result})
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        result = self.result
+        result["seconds"] = round(result.get("seconds", 0) + report.duration, 4)
+        if result.get("outcome") in ("failed", "error"):
+            return
+        if report.failed:
+            result["outcome"] = "failed" if report.when == "call" else "error"
+            result["reason"] = str(report.longrepr)[-MOST_CHARACTERS:]
+        elif hasattr(report, "context"):  # only a subtest has one
+            return
+        elif report.skipped:
+            result.update(outcome="skipped", reason=skip_reason(report))
+        elif report.passed and report.when == "call":
+            result["outcome"] = "passed"
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, Any, None]:
+    if hasattr(early_config.pluginmanager.rewrite_hook, "find_spec"):
+        leave_libraries_alone(early_config.pluginmanager.rewrite_hook)
+    is_nested = IN_A_TEST in os.environ
+    if not is_nested and "FARM_RUNS_PYTEST" in os.environ and early_config.pluginmanager.hasplugin("xdist"):
+        args.append("-n0")  # in one process, a crash or a hang belongs to one test
+    ending = yield
+    if ending.excinfo and not is_nested and ending.excinfo[0].__name__ == "ConftestImportFailure":
+        tell(id=".", outcome="error", is_group=True, raised=raised(ending.excinfo[1]))
+
+
+def leave_libraries_alone(rewriter: Any) -> None:
+    """With `python_files = *.py`, pytest imports every module itself, and farm's hooks would see none."""
+    find_spec = rewriter.find_spec
+
+    def find_only_tests(name: str, *arguments: Any) -> Any:
+        spec = find_spec(name, *arguments)
+        is_a_library = spec and "test" not in name and str(spec.origin).startswith(failures.STANDARD_LIBRARY)
+        return None if is_a_library else spec
+
+    rewriter.find_spec = find_only_tests
+
+
+def pytest_configure(config: Any) -> None:
+    if IN_A_TEST not in os.environ:
+        config.pluginmanager.register(Reporter(), "farm-reporter")

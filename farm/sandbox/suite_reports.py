@@ -1,0 +1,112 @@
+"""Reads what pytest reported about a project. A test can write such lines too, so each is checked."""
+
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from farm.model.project import EVERY_TEST, PYTEST_ITSELF, Project, TestOutcome, TestResult
+from farm.model.run import Failure, Outcome, Raised
+from farm.model.text import without_decoration
+from farm.model.units import count
+from farm.oracles.tracebacks import printed_tracebacks
+
+_MISTYPED = re.compile(r"ERROR: (?:file or directory )?not found: .*|error: unrecognized arguments: .*")
+
+
+@dataclass(frozen=True)
+class _Ending:
+    code: int | None  # negative for a signal. None: it was ended at the time limit
+    said: str  # the end of its stderr
+
+
+@dataclass(frozen=True)
+class _Event:
+    id: str = ""
+    outcome: TestOutcome | None = None
+    seconds: float = 0
+    is_group: bool = False
+    reason: str = ""
+    raised: Raised | None = None
+    ended: _Ending | None = None
+    start: str = ""
+    collected: tuple[str, ...] = ()
+
+
+def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
+    """What the tests catch or expect in threads and children is no failure, so only their outcomes count."""
+    events = list(_valid(lines))
+    results: dict[str, _Event] = {}
+    for event in (each for each in events if each.outcome):
+        # The first failure stays: a command can run pytest twice, and a collection error is told twice.
+        if event.id not in results or results[event.id].outcome not in ("failed", "error"):
+            results[event.id] = event
+    endings = (each.ended.said for each in results.values() if each.ended and each.id == EVERY_TEST)
+    if mistyped := _MISTYPED.search(without_decoration("".join(endings))):
+        return replace(
+            outcome, failures=(), exit_code=None, skip=f"no test ran, as pytest said: {mistyped[0]}"
+        )
+
+    tests, failures = [], list[Failure]()
+    for event in results.values():
+        assert event.outcome
+        failure = _failure(event, outcome) if event.outcome in ("failed", "error") else None
+        place = len(failures) if failure else None
+        tests.append(TestResult(event.id, event.outcome, event.seconds, place, event.is_group))
+        failures += filter(None, [failure])
+    if project.command is not None and (outcome.exit_code or outcome.signal) and not failures:
+        failures = list(outcome.failures)
+    elif failures and outcome.exit_code:
+        failures.append(Failure("main", Raised("SystemExit", ""), outcome.exit_code, counts=False))
+    killed_one_test = any(failure.limit == "memory" for failure in failures)
+    outcome = replace(
+        outcome,
+        tests=tuple(tests),
+        only=project.only,
+        failures=tuple(failures),
+        passed_tests=tuple(test.id for test in tests if test.outcome == "passed"),
+        limit=None if killed_one_test else outcome.limit,
+    )
+    if project.command is not None and not events:
+        return outcome
+    missing = {test for event in events for test in event.collected} - results.keys()
+    if missing and project.command is None and not outcome.limit:
+        return replace(outcome, skip=f"pytest ended before it ran {count(len(missing), 'test')}")
+    return outcome if outcome.passed_tests else replace(outcome, idle=_why_nothing_ran(results))
+
+
+def _valid(lines: bytes) -> Iterator[_Event]:
+    decoder = msgspec.json.Decoder(_Event)
+    for line in lines.splitlines():
+        with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+            yield decoder.decode(line)
+
+
+def _failure(event: _Event, outcome: Outcome) -> Failure:
+    failure = Failure(
+        "test", event.raised, test="" if event.is_group or event.id == PYTEST_ITSELF else event.id
+    )
+    if not event.ended:
+        return failure if event.raised else replace(failure, raised=Raised("Failed", event.reason))
+    code, said = event.ended.code, without_decoration(event.ended.said)
+    if code is None:
+        return replace(failure, limit="timeout")
+    if code == -signal.SIGKILL and outcome.limit == "memory":
+        return replace(failure, limit="memory")
+    if code < 0:
+        return replace(failure, signal=-code, said=said)
+    if printed := [each for each in printed_tracebacks(said) if not each.ignored]:
+        return replace(failure, raised=Raised(printed[-1].type, printed[-1].message))
+    message = " ".join(said.split())[:500] if event.id == EVERY_TEST else ""
+    return replace(
+        failure, raised=Raised("SystemExit", message or "Python ended in the middle"), exit_code=code
+    )
+
+
+def _why_nothing_ran(results: dict[str, _Event]) -> str:
+    if reasons := [each.reason for each in results.values() if each.outcome == "skipped"]:
+        return f"no test ran, because every test was skipped ({reasons[0]})"
+    return "pytest found no tests: name their folder after --, or use --command"

@@ -1,0 +1,111 @@
+"""Chooses the next runs of a suite: the whole of it at the ends of a range, and elsewhere only a few tests.
+
+Tests that fail alike on the same versions form a group. Its quickest test is bisected, and the others
+are then run only on both sides of each change.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from farm.search.suite.table import History, Table
+
+Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
+PASSES, FAILURES = 3, 2  # the runs on each side of a change
+_ALONE_AGAIN, _WHOLE_AGAIN = 4, 3  # the runs that tell a flaky test from one that depends on others
+_SPARE_SECONDS = 1.0  # for which a run also takes other groups along, since its start costs far more
+
+
+@dataclass(frozen=True)
+class SuitePlanner:
+    table: Table
+    landmarks: Collection[str]  # the versions to prefer, such as the first of each minor
+    surveyed: Collection[str] = ()  # where the whole suite must run
+    repeat: int = 1
+
+    def wanted(self) -> Wanted:
+        """Empty when the search is over."""
+        usable = self.table.usable
+        first = [*usable[:1], *usable[-1:], *(each for each in usable if each in self.surveyed)]
+        ends = (end for stretch in self.table.passing_stretches for end in (stretch[0], stretch[-1]))
+        return self._whole(first) or self._for_the_groups() or self._whole(list(ends))
+
+    def _whole(self, versions: Sequence[str]) -> Wanted:
+        return dict.fromkeys(each for each in versions if len(self.table.whole_runs(each)) < self.repeat)
+
+    def _for_the_groups(self) -> Wanted:
+        needs: list[tuple[History, str, bool]] = []
+        groups = self._groups()
+        for leader, *others in groups:
+            own = [(leader, *need) for need in self._needs(leader, None)]
+            needs += own or [(each, *need) for each in others for need in self._needs(each, leader)]
+        whole = {version for _, version, needs_the_suite in needs if needs_the_suite}
+        wanted: Wanted = {}
+        for version in (each for each in self.table.usable if any(need[1] == each for need in needs)):
+            tests = {history.test for history, where, _ in needs if where == version}
+            wanted[version] = None if version in whole else frozenset((*tests, *_along(groups, version)))
+        return wanted
+
+    def _groups(self) -> list[list[History]]:
+        groups: dict[object, list[History]] = {}
+        for history in sorted(self.table.histories, key=lambda each: (round(each.seconds, 1), each.test)):
+            if not history.is_flaky:
+                states = tuple(history.state(v) for v, seen in history.seen.items() if seen.in_the_suite)
+                groups.setdefault((states, history.needs_the_suite), []).append(history)
+        return list(groups.values())
+
+    def _needs(self, history: History, leader: History | None) -> Iterator[tuple[str, bool]]:
+        """Each is a version, and whether the whole suite must run there."""
+        if doubts := list(_doubts(history)):
+            yield from doubts
+            return
+        known = {version for change in leader.changes for version in change} if leader else set()
+        versions = list(self._in_the_gaps(history, known))
+        if not (leader and versions) and not history.needs_the_suite:
+            yield from _to_try_alone(history)
+        if not versions and not (leader and leader.changes == history.changes):
+            sides = {version for change in history.changes for version in change}
+            least = {each: max(self.repeat, FAILURES if history.failure(each) else PASSES) for each in sides}
+            versions = [each for each in sides if len(history.runs[each]) < least[each]]
+        yield from ((version, history.needs_the_suite) for version in versions)
+
+    def _in_the_gaps(self, history: History, known: Collection[str]) -> Iterator[str]:
+        """Between two different errors there may be versions that pass, so those gaps are searched too."""
+        usable = self.table.usable
+        for low, high in pairwise(history.runs):
+            between = usable[usable.index(low) + 1 : usable.index(high)]
+            seen_only_at_the_ends = history.always_fails and len(history.runs) == 2
+            if between and (history.state(low) != history.state(high) or seen_only_at_the_ends):
+                yield from [each for each in between if each in known] or [self._middle(between)]
+
+    def _middle(self, between: Sequence[str]) -> str:
+        if landmarks := [each for each in between if each in self.landmarks]:
+            return landmarks[len(landmarks) // 2]
+        # Only patches remain. A change most often comes with the next minor, which the last patch shows.
+        following = self.table.usable[self.table.usable.index(between[-1]) + 1]
+        return between[-1] if following in self.landmarks else between[len(between) // 2]
+
+
+def _doubts(history: History) -> Iterator[tuple[str, bool]]:
+    """A test that gave one result in the suite and another alone may only be flaky."""
+    for version, seen in history.seen.items():
+        if seen.depends_on_others:
+            if len(seen.alone) < _ALONE_AGAIN:
+                yield version, False
+            elif len(seen.in_the_suite) < _WHOLE_AGAIN:
+                yield version, True
+            return
+
+
+def _to_try_alone(history: History) -> Iterator[tuple[str, bool]]:
+    """Its runs alone count only once it has also failed alone."""
+    if not any(any(seen.alone) for seen in history.seen.values()):
+        yield [version for version, seen in history.seen.items() if any(seen.in_the_suite)][-1], False
+
+
+def _along(groups: Sequence[Sequence[History]], version: str) -> Iterator[str]:
+    spare = _SPARE_SECONDS
+    for history in (each for group in groups for each in group[:1] if not each.needs_the_suite):
+        if len(history.runs.get(version, ())) < PASSES and history.seconds <= spare:
+            spare -= history.seconds
+            yield history.test
