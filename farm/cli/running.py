@@ -140,7 +140,7 @@ def _matrix(
 
     metric = (baseline.measure.metric or "") if baseline else None
     with working_on(flags, code, metric, single=single) as (scenarios, settings, store, control):
-        done = run_matrix(scenarios, settings, store, control, baseline)
+        done = run_matrix(scenarios, settings, store, control, baseline, checks_new=check_new)
         page = update_site(store, settings, control.progress)
         news = new_failures(store) if check_new else None
         control.progress.close()

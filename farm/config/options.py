@@ -75,7 +75,9 @@ _TABLE = (
     _flag("project", values.path, "DIR", "A project, in place of a script. Its tests run with pytest."),
     _flag("test", values.text, "NODE_ID", "Only this test of the project.", many=True),
     _flag("command", values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
-    _flag("pytest_args", values.text, "[-- PYTEST_ARGS]", "Arguments for pytest.", many=True),
+    _flag("pytest_args", values.text, "[-- ARGS]", "What follows goes to pytest.", many=True)._replace(
+        spellings=("--",)
+    ),
     _flag("extra", values.text, "NAME", "The project's extra or dependency group. Default: test.", many=True),
     _flag("requirements", values.path, "FILE", "A requirements file for the project's tests.", many=True),
     _switch("lift_pins", "Also test the releases that the project's requirements rule out."),
@@ -111,7 +113,7 @@ _TABLE = (
     ),
     _limit("memory", "SIZE", "Memory for each run.", "4GiB"),
     _limit("cpus", "N", "Cores for each run. A timed run gets 1 unless this is set.", "2"),
-    _limit("timeout", "TIME", "Time for each run.", "60s"),
+    _limit("timeout", "TIME", "Time for each run, or for each test of a project.", "60s"),
     _limit("processes", "N", "Processes and threads for each run.", "1024"),
     _limit("scratch", "SIZE", "Writable space for each run.", "1GiB"),
     _limit("output", "SIZE", "How much to keep of stdout, and of stderr.", "1MiB"),

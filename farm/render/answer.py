@@ -126,7 +126,11 @@ def result_of(finding: Finding, point: Point) -> str:
 
 def subject_line(finding: Finding) -> str:
     """What was looked for."""
-    return finding.symptom or finding.metric or "any failure"
+    return (
+        count(finding.suite.tests, "test")
+        if finding.suite
+        else finding.symptom or finding.metric or "any failure"
+    )
 
 
 def context(finding: Finding) -> list[str]:
@@ -208,7 +212,7 @@ def _step_of_a_suite(finding: Finding, step: Transition) -> Step:
     verb, place = suite.verb_and_place(step, named(finding, step.after))
     contrast = f"{'not failing' if step.change == 'introduced' else 'failing'} on {step.before}"
     details = [f"{listing(step.untestable)} could not be tested"] if step.untestable else []
-    if not any(reason.blame or reason.explain for reason in step.reasons):
+    if not all(reason.blame or reason.explain for reason in step.reasons):
         details += _suspects(step)
     return Step(verb, place, contrast, (*details, *step.notes), step)
 

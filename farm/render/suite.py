@@ -94,7 +94,7 @@ def basis(finding: Finding) -> list[str]:
     if not finding.suite or not finding.suite.whole:
         return []
     whole = finding.suite.whole
-    sentence = f"The whole suite of {count(finding.suite.tests, 'test')} ran on {listing(whole, 8)}."
+    sentence = f"The whole suite ran on {listing(whole, 8)}."
     if len(whole) == sum(point.verdict != "skip" for point in finding.points) and not finding.inferred:
         return [sentence]
     return [

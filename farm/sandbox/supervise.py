@@ -215,12 +215,12 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
                 f"not counted as the script's failure: {signatures_in(failure, outcome)[0].with_origin}"
             )
 
-    skip, loaded = None, outcome.subject
+    skip, loaded = outcome.skip, outcome.subject
     if loaded and loaded.local:
         skip = f"the script imported {loaded.module} from its own folder: rename that file or folder"
     elif loaded and loaded.version and release and not same_release(loaded.version, release):
         mismatch = f"the script imported {loaded.module} {loaded.version}, although {release} is installed"
-        skip = mismatch if subject.states_its_version else None
+        skip = mismatch if subject.states_its_version else skip
         notes.append(mismatch)
     return replace(outcome, unmet_need=need, notes=tuple(dict.fromkeys(notes))[:MOST_NOTES], skip=skip)
 

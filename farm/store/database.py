@@ -318,18 +318,22 @@ class Store:
         """From `farm compare`, and from the searches that compared values."""
         return self._documents("values", ValueHistory, scenario)
 
-    def add_matrix(self, entries: Sequence[Entry]) -> None:
-        self._add_document("matrix", list(entries), None)
+    def add_matrix(self, entries: Sequence[Entry], *, even_if_the_same: bool = False) -> None:
+        self._add_document("matrix", list(entries), None, even_if_the_same=even_if_the_same)
 
     def matrices(self, most: int) -> list[Stored[list[Entry]]]:
         return self._documents("matrix", list[Entry], "", most)
 
-    def _add_document(self, kind: str, value: object, scenario: Scenario | None) -> None:
+    def _add_document(
+        self, kind: str, value: object, scenario: Scenario | None, *, even_if_the_same: bool = False
+    ) -> None:
         body = json.encode(value)
         with self.transaction():
             name, script = (self.name_of(scenario), scenario.digest) if scenario else ("", "")
             find = "SELECT script, body FROM documents WHERE kind = ? AND scenario = ?"
-            if self.query(f"{find} ORDER BY id DESC LIMIT 1", kind, name) != [(script, body)]:
+            if even_if_the_same or self.query(f"{find} ORDER BY id DESC LIMIT 1", kind, name) != [
+                (script, body)
+            ]:
                 row = (kind, name, script, now(), body)
                 self.query("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", *row)
                 if scenario:

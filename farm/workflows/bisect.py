@@ -10,29 +10,26 @@ from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.model.errors import InputError
-from farm.model.finding import FailingTests, Finding, Transition
+from farm.model.finding import Finding, Transition
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.search.bisection import Survey
-from farm.search.blame import Blamer
 from farm.search.method import Axis
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
 from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.axes import lay_out
-from farm.workflows.steps.by_tests import goes_by_tests, search_suite, with_only
-from farm.workflows.steps.by_verdict import ByVerdict
+from farm.workflows.steps.by_tests import goes_by_tests, search_suite
 from farm.workflows.steps.commits import CommitSearch
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
+from farm.workflows.steps.suite_causes import SuiteCauses
 from farm.workflows.steps.transitions import Describer, good_and_bad, run_notes
-
-MOST_CAUSES = 8  # of one transition of a suite
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
     if finding.suite:
         transitions = tuple(
-            _with_causes(step, finding, axis, context, blame, options.explain, clone) for step in transitions
+            map(SuiteCauses(finding, axis, context, blame, options.explain, clone).add_to, transitions)
         )
     elif options.explain:
         explainer = Explainer(context, method, clone)
@@ -143,32 +140,6 @@ def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explai
     found = replace(explainer, any_failure=step.change == "changed").between(good, bad, step.blame)
     is_settled = found.conclusion == "native" or found.breaks_good
     return replace(step, explain=found, confounders=() if is_settled and not step.blame else step.confounders)
-
-
-def _with_causes(
-    step: Transition,
-    finding: Finding,
-    axis: Axis,
-    context: Context,
-    blame: bool,
-    explain: bool,
-    clone: Clone | None,
-) -> Transition:
-    """Each reason of a suite's transition is followed through one of its tests."""
-    assert finding.suite
-    versions = (step.before, step.after) if step.change == "introduced" else (step.after, step.before)
-    good, bad = (context.lock(axis.cell(version)) for version in versions)
-    reasons: list[FailingTests] = []
-    for reason in step.reasons:
-        alone = [test for test in reason.tests if test not in finding.suite.dependent]
-        if alone and (blame or explain) and len(reasons) < MOST_CAUSES:
-            narrow = with_only(context, alone[0])
-            found = Blamer(finding.scenario, narrow, ByVerdict(narrow)).between(good, bad) if blame else None
-            cause = Explainer(narrow, ByVerdict(narrow), clone).between(good, bad, found) if explain else None
-            reason = replace(reason, blame=found, explain=cause)
-        reasons.append(reason)
-    only = reasons[0] if len(reasons) == 1 else FailingTests("", ())
-    return replace(step, reasons=tuple(reasons), blame=only.blame, explain=only.explain)
 
 
 def _notes_on_the_gpu(scenario: Scenario, finding: Finding) -> Iterator[str]:

@@ -57,7 +57,10 @@ def run_matrix(
     store: Store,
     control: Control,
     baseline: Baseline | None = None,
+    *,
+    checks_new: bool = False,
 ) -> Matrix:
+    """With `checks_new`, a repeated matrix is stored too, so that a failure is new only once."""
     with open_prober(settings, store, control) as (catalog, prober):
         contexts = (Context(scenario, settings, store, control, catalog, prober) for scenario in scenarios)
         cells = [(context, selected_cells(context)) for context in contexts]
@@ -72,7 +75,7 @@ def run_matrix(
         names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
         shown = map(_first_failure_or_last, squares.values())
         entries = [Entry(names[each.scenario], each.cell, each.verdict, each.run.id) for each in shown]
-        store.add_matrix(entries)
+        store.add_matrix(entries, even_if_the_same=checks_new)
         return Matrix(
             [result for samples in squares.values() for result in samples],
             _contrasts([samples[-1] for samples in squares.values()], store),

@@ -42,7 +42,7 @@ def test_the_reference_has_a_row_for_each_option():
 
 
 def test_settings_have_a_field_for_each_option():
-    grouped = {"select", "file_select", "limits", "file_limits", "ceiling"}
+    grouped = {"select", "file_select", "limits", "file_limits", "ceiling", "merges_indexes"}
     assert {each.name for each in fields(Settings)} - grouped == OPTIONS.keys() - SELECTORS - {*values.LIMITS}
     assert [each.name for each in fields(Limits)] == list(values.LIMITS)
 
@@ -61,7 +61,7 @@ def test_the_stated_defaults_are_the_real_ones(monkeypatch):
         (
             "matrix",
             MatrixKeywords,
-            {"check", "baseline", "metric", "higher_is_better", "threshold", "budget"},
+            {"check", "check_new", "baseline", "metric", "higher_is_better", "threshold", "budget"},
         ),
         ("bisect", SearchKeywords, {"check", "markdown"}),
         ("blame", SearchKeywords, {"markdown"}),
@@ -73,7 +73,7 @@ def test_a_function_takes_the_flags_of_its_command(name, keywords, only_in_the_c
     flags = {max(each.opts, key=len).removeprefix("--").replace("-", "_") for each in parameters}
     named = {*inspect.signature(getattr(farm, name)).parameters, *keywords.__annotations__} - {"options"}
     expected = (flags - only_in_the_command - {"json", "verbose"}) | WITHOUT_FLAG
-    assert {each.removesuffix("_") for each in named} == expected
+    assert {each.removesuffix("_") for each in named} == {each.removeprefix("flag_") for each in expected}
 
 
 def test_help_imports_nothing_slow():

@@ -83,11 +83,11 @@ class Suite:
         self.collected: list[str] | None = None
         self.current: dict[str, Any] | None = None  # the test that runs, or the file that is imported
         self.said = b""  # the end of stderr since that started
-        self.since = 0.0  # the time of the last event
+        self.pid, self.since, self.waited = 0, 0.0, 0.0  # pytest, and its clocks at the last event
         self.unread = b""
         self.events = os.open(EVENTS, os.O_RDONLY | os.O_CREAT)
 
-    def read_events(self) -> bool:
+    def read_events(self) -> None:
         for chunk in iter(lambda: os.read(self.events, 1 << 20), b""):
             self.unread += chunk
         *lines, self.unread = self.unread.split(b"\n")
@@ -99,13 +99,17 @@ class Suite:
                 self.done[event["id"]] = event["outcome"]
             elif "collected" in event:
                 self.collected = event["collected"]
-        return bool(lines)
+        if lines:
+            self.since, self.waited = time.monotonic(), waited_for_a_core(self.pid)
 
-    def forward(self, stderr: int, wait: float) -> bool:
-        data = os.read(stderr, 1 << 16) if select.select([stderr], [], [], wait)[0] else b""
+    def follow(self, stderr: int, wait: float) -> bool:
+        """Whether there was output. The events come first, since they say whose output it is."""
+        is_ready = select.select([stderr], [], [], wait)[0]
+        self.read_events()
+        data = os.read(stderr, 1 << 16) if is_ready else b""
         sys.stderr.buffer.write(data)
         sys.stderr.buffer.flush()
-        self.said = (self.said + data)[-4000:]
+        self.said = (self.said + data)[-(1 << 16) :]
         return bool(data)
 
     def allowed_seconds(self) -> float:
@@ -116,27 +120,24 @@ class Suite:
 
     def run_pytest(self) -> int | None:
         """Its return code, or None if it was ended at the time limit."""
-        self.collected = self.current = None
+        self.collected, self.current, self.said = None, None, b""
         select_tests(self.request["only"], list(self.done))
         stderr, writer = os.pipe()
         argv, env = [*PYTEST, *self.request["arguments"]], {**os.environ, "FARM_RUNS_PYTEST": "1"}
         child = subprocess.Popen(argv, env=env, stderr=writer, start_new_session=True)
-        self.since, waited, is_late = time.monotonic(), 0.0, False
+        self.pid, self.since, self.waited, is_late = child.pid, time.monotonic(), 0.0, False
         while child.poll() is None and not is_late:
-            if self.read_events():
-                self.since, waited = time.monotonic(), waited_for_a_core(child.pid)
-            self.forward(stderr, 0.02)
+            self.follow(stderr, 0.02)
             # Time spent waiting for a core does not count, or a busy host would make a test "hang".
-            given_back = min(waited_for_a_core(child.pid) - waited, 2 * self.allowed_seconds())
+            given_back = min(waited_for_a_core(child.pid) - self.waited, 2 * self.allowed_seconds())
             is_late = time.monotonic() - self.since > self.allowed_seconds() + given_back
         try:  # noqa: SIM105
             os.killpg(child.pid, signal.SIGKILL)
         except OSError:
             pass
         code, late_one = child.wait(), self.current
-        self.read_events()
         for _ in range(100):  # a process that outlived its test may never stop writing
-            if not self.forward(stderr, 0):
+            if not self.follow(stderr, 0):
                 break
         os.close(stderr)
         os.close(writer)
@@ -155,7 +156,7 @@ class Suite:
             name, is_group = (".", True) if not self.collected else ("(pytest)", False)
         outcome = "failed" if self.current and not is_group else "error"
         seconds = round(time.monotonic() - self.since, 2)
-        said = self.said.decode("utf-8", "replace")
+        said = self.said.partition(b"(most recent call first)")[0][-4000:].decode("utf-8", "replace")
         tell(id=name, outcome=outcome, is_group=is_group, ended={"code": code, "said": said}, seconds=seconds)
         self.read_events()
 

@@ -65,6 +65,20 @@ def skip_reason(report: Any) -> str:
     return str(why)[:200]
 
 
+def is_a_file(collector: Any) -> bool:
+    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+
+
+class ImportReporter:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        if is_a_file(collector):
+            tell(start=collector.nodeid, is_group=True)
+        ending = yield
+        if is_a_file(collector) and not ending.excinfo:
+            tell()
+
+
 class Reporter:
     def __init__(self) -> None:
         with open(os.path.join(failures.FOLDER, "selection.json")) as file:
@@ -88,13 +102,10 @@ class Reporter:
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         """Do not import a file that is not wanted, or one whose import ended the last pytest."""
-        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
-            return None
-        if not self.wants_file(collector.nodeid):
+        if is_a_file(collector) and not self.wants_file(collector.nodeid):
             from _pytest.reports import CollectReport
 
             return CollectReport(collector.nodeid, "passed", None, [])
-        tell(start=collector.nodeid, is_group=True)
         return None
 
     def pytest_exception_interact(self, call: Any, report: Any) -> None:
@@ -179,3 +190,4 @@ def leave_libraries_alone(rewriter: Any) -> None:
 def pytest_configure(config: Any) -> None:
     if IN_A_TEST not in os.environ:
         config.pluginmanager.register(Reporter(), "farm-reporter")
+        config.pluginmanager.register(ImportReporter(), "farm-import-reporter")

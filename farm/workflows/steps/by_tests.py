@@ -38,9 +38,9 @@ def goes_by_tests(scenario: Scenario, method: Method) -> bool:
     return not (len(project.tests) == 1 and "::" in project.tests[0])
 
 
-def with_only(context: Context, test: str) -> Context:
+def with_only(context: Context, *tests: str) -> Context:
     assert context.scenario.project
-    project = replace(context.scenario.project, only=(test,))
+    project = replace(context.scenario.project, only=tests)
     return replace(context, scenario=replace(context.scenario, project=project))
 
 

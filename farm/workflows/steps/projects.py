@@ -114,7 +114,7 @@ def _left_out(settings: Settings) -> set[Path]:
     """farm's own folders may lie in the project. Its results may share a folder with the project's own."""
     results = settings.results.resolve()
     paths = [settings.cache, *settings.data, *filter(None, [settings.keep])]
-    paths += [results / "site", *results.glob(f"{FILE_NAME}*"), *results.glob(".*")]
+    paths += [results / "site", results / "farm.lock", *results.glob(f"{FILE_NAME}*")]
     return {form for path in paths for form in (path.resolve(), path.absolute().parent.resolve() / path.name)}
 
 
