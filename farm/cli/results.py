@@ -104,7 +104,10 @@ def _test_grid(results: Sequence[Result]) -> str:
         return paint(f"{MARKS[tile.look]} {tile.outcome}", tile.look) if tile else ""
 
     rows = [
-        [one_line(name, 80), *(mark(tiles.get(cell)) for cell in grid.columns)]
+        [
+            one_line(name if len(name) <= 80 else f"…{name[-79:]}"),
+            *(mark(tiles.get(cell)) for cell in grid.columns),
+        ]
         for name, tiles in list(grid.rows.items())[:MOST_TESTS]
     ]
     more = [f"and {count(len(grid.rows) - len(rows), 'more failing test')}, which the site lists"]

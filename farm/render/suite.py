@@ -94,11 +94,11 @@ def basis(finding: Finding) -> list[str]:
     if not finding.suite or not finding.suite.whole:
         return []
     whole = finding.suite.whole
-    sentence = f"The whole suite ran on {listing(whole, 8)}."
-    if len(whole) == sum(point.verdict != "skip" for point in finding.points) and not finding.inferred:
-        return [sentence]
+    sentence = f"The whole suite ran on {listing(whole, 24)}."
     return [
-        f"{sentence} A test that fails only on other versions is not seen: --survey minors looks at more."
+        sentence
+        if set(whole) >= {*finding.tested, *finding.inferred}
+        else f"{sentence} A test that fails only elsewhere is not seen."
     ]
 
 

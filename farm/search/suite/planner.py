@@ -1,4 +1,4 @@
-"""Chooses the next runs of a suite: the whole of it at the ends of a range, and elsewhere only a few tests.
+"""Chooses the next runs of a suite: the whole of it where it seems to pass, and elsewhere only a few tests.
 
 Tests that fail alike on the same versions form a group. Its quickest test is bisected, and the others
 are then run only on both sides of each change.
@@ -19,16 +19,24 @@ _SPARE_SECONDS = 1.0  # for which a run also takes other groups along, since its
 @dataclass(frozen=True)
 class SuitePlanner:
     table: Table
-    landmarks: Collection[str]  # the versions to prefer, such as the first of each minor
+    landmarks: Collection[str]  # where changes are likeliest, such as the first release of each minor
     surveyed: Collection[str] = ()  # where the whole suite must run
     repeat: int = 1
+    width: int = 2  # how many runs can go at once
 
     def wanted(self) -> Wanted:
         """Empty when the search is over."""
         usable = self.table.usable
         first = [*usable[:1], *usable[-1:], *(each for each in usable if each in self.surveyed)]
         ends = (end for stretch in self.table.passing_stretches for end in (stretch[0], stretch[-1]))
-        return self._whole(first) or self._for_the_groups() or self._whole(list(ends))
+        return self._whole(first) or self._for_the_groups() or self._whole(list(ends)) or self._inside()
+
+    def _inside(self) -> Wanted:
+        """A suite can break for a few minors and then pass again, so a passing range is checked in each."""
+        passing = (each for stretch in self.table.passing_stretches for each in stretch)
+        unseen = list(self._whole([each for each in passing if each in self.landmarks]))
+        spread = (len(unseen) * part // (self.width + 1) for part in range(1, self.width + 1))
+        return dict.fromkeys(unseen[place] for place in spread) if unseen else {}
 
     def _whole(self, versions: Sequence[str]) -> Wanted:
         return dict.fromkeys(each for each in versions if len(self.table.whole_runs(each)) < self.repeat)

@@ -90,14 +90,18 @@ def search_suite(context: Context, axis: Axis, survey: Survey | None) -> Finding
         if known := prober.known(scenario, axis.cell(version), only=()):
             runs[version] = list(map(_suite_run, known))
     surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[survey]
-    landmarks = lines.landmarks if lines.patches else _first_of_each_minor(lines.versions)
+    landmarks = _first_of_each_minor(lines.landmarks)
     while True:
         table = Table(lines.versions, runs)
         context.control.progress.searching(
             axis.named_lines,
             {each.version: each.verdict for each in conclude(_blank(context, axis), table).points},
         )
-        if not (wanted := SuitePlanner(table, landmarks, surveyed, context.settings.repeat or 1).wanted()):
+        if not (
+            wanted := SuitePlanner(
+                table, landmarks, surveyed, context.settings.repeat or 1, prober.width
+            ).wanted()
+        ):
             return _with_ranges(conclude(_blank(context, axis), table), table, context, axis)
         _run_once_more(wanted, runs, context, axis)
 
