@@ -19,6 +19,8 @@ from typing import Any
 FOLDERS = (Path(__file__).with_name("cases"), Path(__file__).parent.with_name("examples"))
 NATIVE = "native"
 UNKNOWN = ()  # it counts as a cause in Python, and any answer has to be checked against the upstream change
+# Keras 2.9 gave this layer a base class that works on one image at a time, and 2.12 took that back.
+REBASED = tuple(f"RandomTranslation{member}" for member in ("", ".__init__", ".call"))
 VALUES = ("--values",)
 TIMED = ("--metric", "cpu=([0-9.]+)")
 
@@ -76,8 +78,8 @@ CASES = (
     ),
     Case("hang_function_in_py_function", "2.6.0", "2.5.0", UNKNOWN, limits=("--timeout", "15s")),
     Case("perf_predict_loop", "2.0.0", "2.1.0", ("Model.__init__",), search=TIMED),
-    Case("perf_augment_layer", "2.8.0", "2.9.0", UNKNOWN, search=TIMED),
-    Case("perf_augment_layer", "2.12.0", "2.11.0", UNKNOWN, search=TIMED),
+    Case("perf_augment_layer", "2.8.0", "2.9.0", REBASED, search=TIMED),
+    Case("perf_augment_layer", "2.12.0", "2.11.0", REBASED, search=TIMED),
     Case("tf_op_on_keras_input", "2.15.0", "2.16.1", UNKNOWN),
     Case("keras_symbolic_logsumexp", "3.11.0", "3.10.0", ("reduce_shape",), "keras"),
     Case(

@@ -100,6 +100,14 @@ def test_two_changes_that_each_break_it_are_both_named(explain):
     assert names(explain({"core.py": CORE}, {"core.py": new})) == {"check", "total"}
 
 
+def test_a_class_with_a_new_base_is_swapped_with_its_members(explain):
+    bases = "class Plain:\n    pass\nclass Stepwise:\n    def run(self):\n        return self.step() + 1\n"
+    old = f"{bases}class Layer(Plain):\n    def run(self):\n        return 1\n"
+    new = f"{bases}class Layer(Stepwise):\n    def step(self):\n        return 1\n"
+    done = explain({"core.py": old}, {"core.py": new}, script="import lib\nassert lib.Layer().run() == 1")
+    assert names(done) == {"Layer.run"}
+
+
 def test_a_constant_that_is_set_at_import_is_found(explain):
     core = "from lib.config import START\ndef total(items): return sum(items, START)"
     done = explain({"core.py": core, "config.py": "START = 0"}, {"core.py": core, "config.py": "START = 1"})

@@ -30,11 +30,14 @@ class CureSearch(Generic[T]):
         self.harmless: set[T] = set()  # with these swapped, the script ran and the symptom stayed
         self._most = 0
 
-    def find(self, suspects: Sequence[T], trials: int) -> list[T] | None:
-        """A set that cures and from which nothing can be removed, or None. It may raise OutOfTrials."""
+    def find(self, suspects: Sequence[T], trials: int, first: Sequence[frozenset[T]] = ()) -> list[T] | None:
+        """A set that cures and from which nothing can be removed, or None. It may raise OutOfTrials.
+
+        The sets in `first` are tried before any other.
+        """
         self._most = len(self.answers) + trials
         try:
-            cure = self._by_groups(suspects) or self._in_company(suspects)
+            cure = self._first_cure(first) or self._by_groups(suspects) or self._in_company(suspects)
         except OutOfTrials:
             cure = None
         passing = [cure] if cure else [each for each, answer in self.answers.items() if answer == "pass"]

@@ -86,6 +86,29 @@ class Suspects:
         for group in (callers, callers | members, callers | {*whole_file}):
             yield frozenset({change, *group})
 
+    def rebased_classes(self, changes: Iterable[Change]) -> list[frozenset[Change]]:
+        """Each class that the script names and that has other base classes now, with its changed members.
+
+        Such members fit only their own side's base classes, so they cannot be tried one by one.
+        """
+        found = []
+        for change in changes:
+            if change.is_header and change.unit.kind == "class" and change.name in self._script_words:
+                good, bad = (
+                    [*map(last_name, node.bases)]
+                    for side in SIDES
+                    for node in change.units[side].nodes[:1]
+                    if isinstance(node, ast.ClassDef)
+                )
+                members = [
+                    each
+                    for each in self._comparison.changes_in(change.good, change.bad)
+                    if each.unit.scope == change.name
+                ]
+                if {*good} - {"object"} != {*bad} - {"object"} and any(map(self._ran, members)):
+                    found.append(frozenset({change, *members}))
+        return found
+
     # Finding them
 
     def _pairs(self, paths: dict[Side, Iterable[str]]) -> list[tuple[str, str]]:

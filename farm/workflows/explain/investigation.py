@@ -98,7 +98,11 @@ class Investigation:
     def _cure(self, suspects: Sequence[Change], trials: int) -> list[Change] | None:
         for each in suspects[:TRIALS]:
             _log.debug("suspect (score %.1f): %s in %s", self._suspects.score(each), each.name, each.bad)
-        cure = self._search.find(suspects, trials) if suspects else None
+        cure = (
+            self._search.find(suspects, trials, self._suspects.rebased_classes(suspects))
+            if suspects
+            else None
+        )
         if not cure:
             return None
         # What came along for a function may be the whole cure, such as a new method that overrides another.
