@@ -165,6 +165,7 @@ class FailingTestsJson(TypedDict):
     error: str
     tests: list[str]
     places: list[str]
+    is_another_cause: bool
     blame: BlameJson | None
     explain: ExplainJson | None
 

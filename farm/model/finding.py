@@ -87,6 +87,7 @@ class FailingTests:
     places: tuple[str, ...] = ()  # the project's own lines that raised it, such as "pkg/layers.py:12"
     blame: Blame | None = None
     explain: Explanation | None = None
+    is_another_cause: bool = False  # putting back the searched package alone does not undo the change
 
     def to_json(self) -> FailingTestsJson:
         return json_of(self, FailingTestsJson)

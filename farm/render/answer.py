@@ -76,9 +76,8 @@ def answer(finding: Finding) -> str:
         lines += [sentence, *(_kept_indent(f"    {line}") for line in below)]
     lines += [one_line(line) for line in (*context(finding), coverage(finding))]
     lines += [*_tested(finding), *(f"Note: {one_line(note)}" for note in finding.notes)]
-    return "\n".join(
-        [*lines, *(f"{f'{label}:':<25}{one_line(text)}" for label, text in suite.ranges(finding))]
-    )
+    lines += [f"{f'{label}:':<25}{one_line(text)}" for label, text in suite.ranges(finding)]
+    return "\n".join([*lines, *map(one_line, suite.other_causes(finding))])
 
 
 def _suite_step(step: Step) -> list[str]:

@@ -39,6 +39,7 @@ def markdown(finding: Finding, scenario: Scenario) -> str:
             for sentence, below in suite.set_apart(finding)
         ),
         " ".join(f"{label} {code_span(text)}." for label, text in suite.ranges(finding)),
+        *map(_plain, suite.other_causes(finding)),
         _plain(" ".join([*context(finding), coverage(finding)])),
         *(f"Note: {_plain(note)}" for note in finding.notes),
         folded("Every version tested", _table(finding)) if finding.points else "",

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from farm.model.finding import FailingTests, Finding, Transition
 from farm.model.units import count, listing
+from farm.model.versions import minor_of
 from farm.store.news import NewFailure
 
 MOST_ERRORS = 8  # of one change. --json has all
@@ -26,8 +27,8 @@ def verb_and_place(step: Transition, version: str) -> tuple[str, str]:
 
 
 def error_lines(error: FailingTests) -> list[str]:
-    where = f"raised at {listing(error.places, 2)}, in " if error.places else "in "
-    return [f"{count(len(error.tests), 'test')}: {error.error}", where + listing(error.tests, 2)]
+    where = [f"raised at {listing(error.places, 1)}"] if error.places else []
+    return [f"{count(len(error.tests), 'test')}: {error.error}", *where, f"in {listing(error.tests, 1)}"]
 
 
 def more_errors(errors: Sequence[FailingTests]) -> list[str]:
@@ -100,6 +101,22 @@ def basis(finding: Finding) -> list[str]:
         if set(whole) >= {*finding.tested, *finding.inferred}
         else f"{sentence} A test that fails only elsewhere is not seen."
     ]
+
+
+def other_causes(finding: Finding) -> Iterator[str]:
+    """A range that ends because of another package must not be taken for one of the searched package."""
+    for step in finding.transitions:
+        if step.reasons and all(reason.is_another_cause for reason in step.reasons):
+            blames = (reason.blame for reason in step.reasons if reason.blame)
+            culprits = {each.package: each.good for blame in blames for each in blame.culprits}
+            pins = " ".join(
+                f"--python {minor_of(good)}" if name == "python" else f"--with {name}={good}"
+                for name, good in culprits.items()
+                if good
+            )
+            remedy = f" To search past it, add {pins}." if pins else ""
+            cause = listing(list(culprits)) or "something else"
+            yield f"The change at {step.after} comes from {cause}, and not from {finding.axis}.{remedy}"
 
 
 def ranges(finding: Finding) -> list[tuple[str, str]]:

@@ -76,7 +76,15 @@ def test_tests_are_grouped_by_their_release_and_their_error():
     found = Simulation({**tests, "c.py::old": until("2.3.1"), "c.py::fine": passes})
     assert found.changes == [("2.3.0", "2.3.1", "fixed", [1]), ("2.15.2", "2.16.0", "introduced", [30, 11])]
     assert found.specifier == ">=2.3.1,<2.16"
-    assert found.finding.suite.whole == ("2.0.0", "2.3.1", *VERSIONS[12:48:3], "2.15.2", "2.19.2")
+    assert found.finding.suite.whole == (
+        "2.0.0",
+        "2.3.0",
+        "2.3.1",
+        *VERSIONS[12:48:3],
+        "2.15.2",
+        "2.16.0",
+        "2.19.2",
+    )
 
 
 def test_one_error_at_two_releases_is_two_changes():
@@ -150,6 +158,16 @@ def test_a_break_that_is_mended_before_the_newest_release_is_found():
         {"a.py::t": lambda at, whole: "ValueError: for a while" if at.startswith("2.16.") else None}
     )
     assert found.specifier == ">=2.0.0,!=2.16.*"
+
+
+def test_every_test_that_breaks_at_a_release_is_counted():
+    found = Simulation(
+        {
+            "a.py::t": since("2.16.0"),
+            "a.py::brief": lambda at, whole: "KeyError: 1" if at == "2.16.0" else None,
+        }
+    )
+    assert found.changes[0] == ("2.15.2", "2.16.0", "introduced", [1, 1])
 
 
 def test_versions_that_cannot_be_tested_are_named_and_stay_out_of_the_range():

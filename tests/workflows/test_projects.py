@@ -151,6 +151,13 @@ def test_a_suite_is_bisected_and_blamed(farm, shapes):
     assert "--test tests/test_shapes.py::test_edge" in blame["notes"][-1]
 
 
+def test_a_break_that_comes_from_another_package_is_not_laid_on_the_release(farm, tmp_path):
+    project = write(tmp_path / "p", {"test_a.py": "import tensorflow, dep\ndef test(): assert dep.V < (2,)"})
+    done = farm("bisect", "--project", project, "--tf", "2.15.0,2.16.1")
+    assert "cause: dep 1.1 -> 2.0" in done.out
+    assert "comes from dep, and not from tensorflow. To search past it, add --with dep=1.1." in done.out
+
+
 def test_a_crash_a_hang_or_a_bad_import_costs_only_itself(any_farm, tmp_path):
     tests = """
         import os, time, tensorflow

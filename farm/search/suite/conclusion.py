@@ -12,8 +12,6 @@ from farm.model.versions import minor_of
 from farm.oracles.failing_tests import by_error
 from farm.search.suite.table import History, Table
 
-_MOST_EXCLUDED = 6  # `!=` clauses in a specifier
-
 
 def conclude(blank: Finding, table: Table) -> Finding:
     transitions, always = (
@@ -103,12 +101,8 @@ def _obstacles(table: Table) -> Iterator[str]:
 
 def specifier_of(table: Table, *, ends_at_the_newest: bool) -> str | None:
     """The versions on which no test fails that can pass. One that could not be tested is left out."""
-    stretches = table.passing_stretches
-    if not stretches:
+    if not (passing := [version for stretch in table.passing_stretches for version in stretch]):
         return None
-    passing = [version for stretch in stretches for version in stretch]
-    if len(_excluded(table.versions, passing)) > _MOST_EXCLUDED:
-        passing = max(reversed(stretches), key=len)
     clauses = [f">={passing[0]}", *_excluded(table.versions, passing)]
     later = table.versions[table.versions.index(passing[-1]) + 1 :]
     if later:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from farm.search.suite.table import History, Table
 
 Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
-PASSES, FAILURES = 3, 2  # the runs on each side of a change
+_RUNS_BESIDE_A_CHANGE = 3  # on each side
 _ALONE_AGAIN, _WHOLE_AGAIN = 4, 3  # the runs that tell a flaky test from one that depends on others
 _SPARE_SECONDS = 1.0  # for which a run also takes other groups along, since its start costs far more
 
@@ -29,7 +29,16 @@ class SuitePlanner:
         usable = self.table.usable
         first = [*usable[:1], *usable[-1:], *(each for each in usable if each in self.surveyed)]
         ends = (end for stretch in self.table.passing_stretches for end in (stretch[0], stretch[-1]))
-        return self._whole(first) or self._for_the_groups() or self._whole(list(ends)) or self._inside()
+        # Without these, the number of tests that break would leave out those that pass again later.
+        failing_sides = (
+            v for each in self.table.counted for change in each.changes for v in change if each.failure(v)
+        )
+        return (
+            self._whole(first)
+            or self._for_the_groups()
+            or self._whole([*ends, *failing_sides])
+            or self._inside()
+        )
 
     def _inside(self) -> Wanted:
         """A suite can break for a few minors and then pass again, so a passing range is checked in each."""
@@ -56,7 +65,12 @@ class SuitePlanner:
 
     def _groups(self) -> list[list[History]]:
         groups: dict[object, list[History]] = {}
-        for history in sorted(self.table.histories, key=lambda each: (round(each.seconds, 1), each.test)):
+        # The test with the most runs stays the leader, although its measured time changes.
+        order = {
+            each.test: (-sum(map(len, each.runs.values())), round(each.seconds, 1))
+            for each in self.table.histories
+        }
+        for history in sorted(self.table.histories, key=lambda each: order[each.test]):
             if not history.is_flaky:
                 states = tuple(history.state(v) for v, seen in history.seen.items() if seen.in_the_suite)
                 groups.setdefault((states, history.needs_the_suite), []).append(history)
@@ -73,15 +87,18 @@ class SuitePlanner:
             yield from _to_try_alone(history)
         if not versions and not (leader and leader.changes == history.changes):
             sides = {version for change in history.changes for version in change}
-            least = {each: max(self.repeat, FAILURES if history.failure(each) else PASSES) for each in sides}
-            versions = [each for each in sides if len(history.runs[each]) < least[each]]
+            versions = [
+                each for each in sides if len(history.runs[each]) < max(self.repeat, _RUNS_BESIDE_A_CHANGE)
+            ]
         yield from ((version, history.needs_the_suite) for version in versions)
 
     def _in_the_gaps(self, history: History, known: Collection[str]) -> Iterator[str]:
-        """Between two different errors there may be versions that pass, so those gaps are searched too."""
+        """Between two different errors there may be minors that pass, so those gaps are searched too."""
         usable = self.table.usable
         for low, high in pairwise(history.runs):
             between = usable[usable.index(low) + 1 : usable.index(high)]
+            if history.failure(low) and history.failure(high):
+                between = [each for each in between if each in self.landmarks]
             seen_only_at_the_ends = history.always_fails and len(history.runs) == 2
             if between and (history.state(low) != history.state(high) or seen_only_at_the_ends):
                 yield from [each for each in between if each in known] or [self._middle(between)]
@@ -114,6 +131,6 @@ def _to_try_alone(history: History) -> Iterator[tuple[str, bool]]:
 def _along(groups: Sequence[Sequence[History]], version: str) -> Iterator[str]:
     spare = _SPARE_SECONDS
     for history in (each for group in groups for each in group[:1] if not each.needs_the_suite):
-        if len(history.runs.get(version, ())) < PASSES and history.seconds <= spare:
+        if len(history.runs.get(version, ())) < _RUNS_BESIDE_A_CHANGE and history.seconds <= spare:
             spare -= history.seconds
             yield history.test

@@ -56,7 +56,7 @@ def focus_on_one_test(context: Context, method: Method, good: Lock, bad: Lock) -
     if not goes_by_tests(context.scenario, method):
         return Focus(context, method)
     before, after = (
-        _suite_run(results[-1]) for results in context.prober.probe(context.scenario, [good, bad])
+        suite_run(results[-1]) for results in context.prober.probe(context.scenario, [good, bad])
     )
     broken = []
     for test in sorted(before.results.values(), key=lambda each: (each.seconds > 1, each.id)):
@@ -77,7 +77,7 @@ def _other_error(group: FailingTests) -> str:
     return f"Another error breaks {count(len(group.tests), 'test')}: {error}. To follow it, add {flag}."
 
 
-def _suite_run(result: Result) -> SuiteRun:
+def suite_run(result: Result) -> SuiteRun:
     if result.verdict == "error":
         raise could_not_run(result.cell.label, result.judgement.reason)
     return SuiteRun.of(result)
@@ -88,7 +88,7 @@ def search_suite(context: Context, axis: Axis, survey: Survey | None) -> Finding
     runs: dict[str, list[SuiteRun]] = {}
     for version in lines.versions:
         if known := prober.known(scenario, axis.cell(version), only=()):
-            runs[version] = list(map(_suite_run, known))
+            runs[version] = list(map(suite_run, known))
     surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[survey]
     landmarks = _first_of_each_minor(lines.landmarks)
     while True:
@@ -127,7 +127,7 @@ def _run_once_more(wanted: Wanted, runs: dict[str, list[SuiteRun]], context: Con
         requests.append(Request(context.scenario, axis.cell(version), stored + 1, only=only))
     for version, results in zip(wanted, context.prober.probe_all(requests), strict=True):
         known = {run.id for run in runs.setdefault(version, [])}
-        runs[version] += [_suite_run(result) for result in results if result.run.id not in known]
+        runs[version] += [suite_run(result) for result in results if result.run.id not in known]
 
 
 def _with_ranges(finding: Finding, table: Table, context: Context, axis: Axis) -> Finding:

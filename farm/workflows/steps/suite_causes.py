@@ -2,19 +2,26 @@
 
 from dataclasses import dataclass, replace
 
-from farm.model.cell import Lock
-from farm.model.finding import FailingTests, Finding, Transition
+from farm.model.cell import BUILT_IN_AXES, Lock
+from farm.model.finding import Blame, Culprit, FailingTests, Finding, Transition
+from farm.model.versions import in_order
 from farm.search.blame import Blamer
 from farm.search.method import Axis
-from farm.search.mixes import on_one_python
-from farm.search.suite.table import SuiteRun
+from farm.search.mixes import Mixer, on_one_python
 from farm.system.git import Clone
 from farm.workflows.explain.workflow import Explainer
-from farm.workflows.steps.by_tests import with_only
+from farm.workflows.steps.by_tests import suite_run, with_only
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 
 MOST_CAUSES = 8  # of one transition
+
+
+@dataclass(frozen=True)
+class _Check:
+    locks: tuple[Lock, Lock]  # the good and the bad one, on one Python
+    others: set[str]  # the tests whose change does not follow the release alone
+    forced: frozenset[str]  # the packages that requirements made farm put back with it
 
 
 @dataclass(frozen=True)
@@ -33,42 +40,59 @@ class SuiteCauses:
         versions = (step.before, step.after) if step.change == "introduced" else (step.after, step.before)
         good, bad = (self.context.lock(self.axis.cell(version)) for version in versions)
         dependent = self.finding.suite.dependent
-        tests = [next((test for test in each.tests if test not in dependent), None) for each in step.reasons]
-        followed = list(filter(None, tests))[:MOST_CAUSES]
-        blamed = followed if self.blame else []
-        if "python" in step.confounders and followed and not self.blame:
-            step, blamed = self._check_on_one_python(step, followed, good, bad)
-        reasons = tuple(
-            self._followed(reason, test, good, bad, blame=test in blamed)
-            if test and test in followed
-            else reason
-            for reason, test in zip(step.reasons, tests, strict=True)
-        )
+        tests = [next((test for test in each.tests if test not in dependent), "") for each in step.reasons]
+        check = self._check(list(filter(None, tests)), good, bad)
+        reasons = []
+        for place, (reason, test) in enumerate(zip(step.reasons, tests, strict=True)):
+            if test and check:
+                blame = None if test in check.others or check.forced else self._the_axis(reason, check)
+                reason = replace(reason, blame=blame, is_another_cause=test in check.others)
+            reasons.append(
+                self._followed(reason, test, good, bad) if test and place < MOST_CAUSES else reason
+            )
+        if check and not check.others and all(tests):
+            step = replace(step, confounders=tuple(name for name in step.confounders if name in check.forced))
         only = reasons[0] if len(reasons) == 1 else FailingTests("", ())
-        return replace(step, reasons=reasons, blame=only.blame, explain=only.explain)
+        return replace(step, reasons=tuple(reasons), blame=only.blame, explain=only.explain)
 
-    def _check_on_one_python(
-        self, step: Transition, tests: list[str], good: Lock, bad: Lock
-    ) -> tuple[Transition, list[str]]:
-        """Also returns the tests that do not change when both sides use one Python."""
+    def _check(self, tests: list[str], good: Lock, bad: Lock) -> _Check | None:
+        """A release comes with the packages of its day, such as pytest. So put back the release alone."""
+        if not tests or self.axis.name in BUILT_IN_AXES:
+            return None
         if not (shared := on_one_python(self.context, good, bad)):
-            note = "Python changes here too, and no Python version can install both releases"
-            return replace(step, notes=(*step.notes, note)), []
-        narrow = with_only(self.context, *tests)
-        first, second = (SuiteRun.of(results[-1]) for results in narrow.prober.probe(narrow.scenario, shared))
-        steady = [test for test in tests if first.failure(test) or not second.failure(test) or first.obstacle]
-        if steady or len(tests) < len(step.reasons):
-            return step, steady
-        python = shared[0].cell.python
-        note = f"Python changes here too, but is ruled out: the change also shows on {python} alone"
-        confounders = tuple(name for name in step.confounders if name != "python")
-        return replace(step, confounders=confounders, notes=(*step.notes, note)), []
+            return None
+        mixer, context = Mixer(self.context, *shared), with_only(self.context, *tests)
+        reverted = mixer.lock(mixer.swaps.reverting([self.axis.name]))
+        # Only what the search has not yet run is run, with whether it should fail.
+        expected = [
+            (lock, fails)
+            for lock, fails in ((reverted, False), (shared[0], False), (shared[1], True))
+            if lock.digest not in (good.digest, bad.digest)
+        ]
+        found = context.prober.probe(context.scenario, [lock for lock, _ in expected])
+        runs = [suite_run(results[-1]) for results in found]
+        if any(run.obstacle for run in runs):
+            return None
+        others = {
+            test
+            for test in tests
+            for run, (_, fails) in zip(runs, expected, strict=True)
+            if bool(run.failure(test)) != fails
+        }
+        return _Check(shared, others, mixer.swaps.dragged_back([self.axis.name]) - {self.axis.name})
 
-    def _followed(
-        self, reason: FailingTests, test: str, good: Lock, bad: Lock, *, blame: bool
-    ) -> FailingTests:
+    def _the_axis(self, reason: FailingTests, check: _Check) -> Blame:
+        name, (good, bad) = self.axis.name, (lock.cell for lock in check.locks)
+        before, after = in_order([str(good.on(name)), str(bad.on(name))])
+        culprit = Culprit(name, good.on(name), bad.on(name), before, after)
+        return Blame(self.finding.scenario, good, bad, "found", (culprit,), symptom=reason.error)
+
+    def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
         context = with_only(self.context, test)
-        method = ByVerdict(context)
-        found = Blamer(self.finding.scenario, context, method).between(good, bad) if blame else None
-        cause = Explainer(context, method, self.clone).between(good, bad, found) if self.explain else None
-        return replace(reason, blame=found, explain=cause)
+        method, blame = ByVerdict(context), reason.blame
+        if not blame and (self.blame or reason.is_another_cause):
+            blame = Blamer(self.finding.scenario, context, method).between(good, bad)
+            if self.axis.name in (each.package for each in blame.culprits):
+                reason = replace(reason, is_another_cause=False)
+        cause = Explainer(context, method, self.clone).between(good, bad, blame) if self.explain else None
+        return replace(reason, blame=blame, explain=cause)
