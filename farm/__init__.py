@@ -106,8 +106,8 @@ def blame(
     from farm.config.values import version
     from farm.workflows.blame import run_blame
 
-    measure = _measure(options)
-    with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
+    measure, lists = _measure(options), {"good_env": _path(good_env), "bad_env": _path(bad_env)}
+    with _running(scenario, code, {**options, **lists}, measure.metric) as ([one], settings, store, control):
         found = run_blame(
             one,
             settings,
@@ -115,8 +115,6 @@ def blame(
             control,
             good=None if good is None else version(good),
             bad=None if bad is None else version(bad),
-            good_env=_path(good_env),
-            bad_env=_path(bad_env),
             axis=axis,
             measure=measure,
         )

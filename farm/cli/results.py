@@ -14,7 +14,7 @@ from farm.model.units import count, listing
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
 from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
-from farm.render.suite import MOST_ERRORS, more_errors, new_failure
+from farm.render.suite import MOST_ERRORS, more_errors, new_failure, size_of
 from farm.render.suite_grid import Tile, errors_of, suite_grid, tally
 from farm.render.text import one_line, terminal
 from farm.render.words import reduction_notice
@@ -131,7 +131,7 @@ def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
         for square in squares:
             if errors := errors_of(square.shown):
                 for error in errors[:MOST_ERRORS]:
-                    said = f"{count(len(error.tests), 'test')}: {error.error} (in {listing(error.tests, 1)})"
+                    said = f"{size_of(error)}: {error.error} (in {listing(error.tests, 1)})"
                     groups.setdefault((square.verdict, said), []).append(square.label)
                 for more in more_errors(errors):
                     groups.setdefault((square.verdict, more), []).append(square.label)

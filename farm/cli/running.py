@@ -1,6 +1,5 @@
 """The commands that run scenarios: matrix, run, bisect and blame."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -241,16 +240,11 @@ def bisect(
     exit_with(check_failed=check and is_bad, inconclusive=finding.conclusion == "inconclusive")
 
 
-@takes(*SEARCH_FLAGS)
+@takes(*SEARCH_FLAGS, "good_env", "bad_env")
 def blame(
     flags: Flags,
     good: Annotated[str | None, _GOOD] = None,
     bad: Annotated[str | None, _BAD] = None,
-    good_env: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="In place of --good: `pip freeze`, `pip list` or a lock file."),
-    ] = None,
-    bad_env: Annotated[Path | None, typer.Option(metavar="FILE", help="The same in place of --bad.")] = None,
     code: Code = None,
     axis: AxisName = None,
     values: ValuesFlag = False,
@@ -293,8 +287,6 @@ def blame(
             bad=bad,
             axis=axis,
             measure=measure,
-            good_env=good_env,
-            bad_env=bad_env,
         )
         update_site(store, settings, control.progress)
     if as_json:

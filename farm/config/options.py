@@ -86,6 +86,10 @@ _TABLE = (
     ),
     _switch("allow_downloads", "Give one first run the network, to fill the caches of models and data."),
     _flag("keep", values.path, "DIR", "Copy the files that each run writes into this folder."),
+    _flag(
+        "good_env", values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock."
+    ),
+    _flag("bad_env", values.path, "FILE", "The same in place of --bad."),
     Option("package", values.package, "NAME", "The package whose releases are tested.", "tensorflow"),
     _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
     _selector("versions", "VERSIONS", "The releases of --package."),

@@ -76,6 +76,8 @@ class Settings:
     data: tuple[Path, ...] = ()
     allow_downloads: bool = False
     keep: Path | None = None
+    good_env: Path | None = None
+    bad_env: Path | None = None
     # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
     file_select: Selection = field(default_factory=dict)

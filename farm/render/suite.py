@@ -26,9 +26,14 @@ def verb_and_place(step: Transition, version: str) -> tuple[str, str]:
     )
 
 
+def size_of(error: FailingTests) -> str:
+    """The number of tests in a file that cannot be collected is not known."""
+    return count(len(error.tests), "test" if any("::" in test for test in error.tests) else "error")
+
+
 def error_lines(error: FailingTests) -> list[str]:
     where = [f"raised at {listing(error.places, 1)}"] if error.places else []
-    return [f"{count(len(error.tests), 'test')}: {error.error}", *where, f"in {listing(error.tests, 1)}"]
+    return [f"{size_of(error)}: {error.error}", *where, f"in {listing(error.tests, 1)}"]
 
 
 def more_errors(errors: Sequence[FailingTests]) -> list[str]:

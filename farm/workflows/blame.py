@@ -1,7 +1,6 @@
 """farm blame: which package makes the difference between a good environment and a bad one."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
@@ -32,11 +31,9 @@ def run_blame(
     bad: str | None,
     axis: str | None,
     measure: Measure,
-    good_env: Path | None = None,
-    bad_env: Path | None = None,
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
-    lists = None
+    lists, good_env, bad_env = None, settings.good_env, settings.bad_env
     if good_env and bad_env and good is None and bad is None:
         if axis or settings.package in settings.select:
             raise InputError(

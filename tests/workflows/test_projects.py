@@ -158,6 +158,24 @@ def test_a_break_that_comes_from_another_package_is_not_laid_on_the_release(farm
     assert "comes from dep, and not from tensorflow. To search past it, add --with dep=1.1." in done.out
 
 
+def test_a_function_is_named_for_the_failing_test(fresh_farm, own_index, tmp_path):
+    for version, day, result in (("1.0", "2023-01-01", 1), ("2.0", "2023-06-01", 2)):
+        own_index.add(
+            "farm-lib",
+            version,
+            day,
+            code=f"def size():\n    return {result}\ndef other():\n    return {result}",
+        )
+    fresh_farm.env["FARM_EXTRA_INDEX"] = own_index.url
+    fresh_farm.env.pop("FARM_INDEX", None)
+    tests = "import farm_lib\ndef test_size(): assert farm_lib.size() == 1\ndef test_hopeless(): assert 0"
+    project = write(tmp_path / "p", {"checks.py": tests, "pytest.ini": "[pytest]\npython_files = *.py"})
+    found = fresh_farm(
+        "explain", "--project", project, "--package", "farm-lib", "--good", "1.0", "--bad", "2.0", "--json"
+    ).json
+    assert [each["name"] for each in found["functions"]] == ["size"], found
+
+
 def test_a_crash_a_hang_or_a_bad_import_costs_only_itself(any_farm, tmp_path):
     tests = """
         import os, time, tensorflow
