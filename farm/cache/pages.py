@@ -69,7 +69,9 @@ def _fetch_page(web: Web, index: str, name: str, attempts: int) -> "requests.Res
 
     def attempt() -> "requests.Response | None":
         page = web.request(url, {"Accept": _ACCEPT})
-        if page.status_code == 404:
+        # Some public extra indexes, such as PyTorch's, answer 403 for a package that they lack.
+        is_public_extra = index != without_credentials(web.index) and index in web.extra
+        if page.status_code == 404 or (page.status_code == 403 and is_public_extra and web.merges):
             return None
         page.raise_for_status()
         if page.status_code != 200 or not (_whole_json(page) if is_json(page) else _whole_html(page)):

@@ -2,8 +2,9 @@
 
 import configparser
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,13 +48,22 @@ def _from_variables(main: tuple[str, ...], extra: tuple[str, ...], *, merged: bo
         return [_address(word, name) for name in names for word in os.environ.get(name, "").split()]
 
     merged = merged or os.environ.get("UV_INDEX_STRATEGY", "").startswith("unsafe")
-    return Indexes(next(iter(addresses(main)), None), tuple(addresses(extra)), merged)
+    return Indexes(
+        next(iter(addresses(main)), None),
+        _usable([word for name in extra for word in os.environ.get(name, "").split()], extra[0]),
+        merged,
+    )
 
 
 def _address(text: object, where: str) -> str:
     """uv allows `name=address`."""
     name, equals, rest = str(text).partition("=")
     return str(values.named(where, values.url, rest if equals and "/" not in name else text))
+
+
+def _usable(texts: Iterable[object], where: str) -> tuple[str, ...]:
+    """An index can also be a folder, which farm does not read."""
+    return tuple(_address(each, where) for each in texts if re.match(r"(?:[\w.-]+=)?https?://", str(each)))
 
 
 def _config_folders() -> tuple[Path, list[Path]]:
@@ -82,11 +92,7 @@ def _of_uv() -> Iterator[Indexes]:
         )
         extra = [*(each["url"] for each in usable), *values.several(str)(legacy.get("extra-index-url", ()))]
         merged = str(legacy.get("index-strategy")).startswith("unsafe")
-        yield Indexes(
-            _address(main[0], str(path)) if main else None,
-            tuple(_address(each, str(path)) for each in extra),
-            merged,
-        )
+        yield Indexes(next(iter(_usable(main, str(path))), None), _usable(extra, str(path)), merged)
 
 
 def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -118,9 +124,11 @@ def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def _of_pip() -> Indexes:
     settings = _pip_settings()
-    words, where = settings.get("extra-index-url", ("", ""))
-    main = _address(*settings["index-url"]) if "index-url" in settings else None
-    return Indexes(main, tuple(_address(word, where) for word in words.split()), merged=True)
+    main, extra = (
+        _usable(words.split(), where)
+        for words, where in (settings.get(key, ("", "")) for key in ("index-url", "extra-index-url"))
+    )
+    return Indexes(next(iter(main), None), extra, merged=True)
 
 
 def _pip_settings() -> dict[str, tuple[str, str]]:

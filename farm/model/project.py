@@ -9,6 +9,7 @@ from farm.model.digest import digest
 
 TestOutcome = Literal["passed", "failed", "error", "skipped"]
 EVERY_TEST = "."  # the id of an error that stopped pytest before it could collect any file
+ANY_CASE = "[...]"  # ends the id that stands for the cases of a test whose own ids change from run to run
 PYTEST_ITSELF = "(pytest)"  # the id of a failure after the last test, such as a crash while Python exits
 
 
@@ -71,11 +72,13 @@ class TestResult:
 
 
 def with_its_groups(test: str) -> Iterator[str]:
-    """The test, its class, its file, and the folders above that."""
+    """The test, its function, its class, its file, and the folders above that."""
     yield test
     if test == PYTEST_ITSELF:
         return
-    test = test.partition("[")[0]
+    if "[" in test.partition("::")[2]:
+        file, colons, rest = test.partition("::")
+        yield (test := file + colons + rest.partition("[")[0])
     while test := test.rpartition("::" if "::" in test else "/")[0]:
         yield test
     yield EVERY_TEST

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from farm.model.finding import Finding
+from farm.model.project import ANY_CASE, with_its_groups
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
 from farm.render.evidence import Evidence, Line, lines_along, verdicts_of
@@ -63,7 +64,8 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
         return square.verdict
     apart = {*finding.suite.flaky, *(test for each in finding.suite.always_failing for test in each.tests)}
     failed = {test.id for test in square.shown.run.outcome.tests if test.failed}
-    return "pass" if failed <= apart else "fail"
+    apart = {test.removesuffix(ANY_CASE) for test in apart}
+    return "fail" if any(apart.isdisjoint(with_its_groups(test)) for test in failed) else "pass"
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:

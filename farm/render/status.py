@@ -74,7 +74,9 @@ def status_of(evidence: Evidence) -> Status:
             "incompatible": "failing",
             "inconclusive": "unclear",
         }
-        return Status(states[found.conclusion], exchange_headline(found), found.conclusion)
+        return Status(
+            states[found.conclusion], exchange_headline(found), found.conclusion, basis="Writers by readers"
+        )
     elif evidence.line:
         status = _sampled(evidence.line, evidence)
     else:

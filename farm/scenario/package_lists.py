@@ -17,6 +17,9 @@ _NOISE = re.compile(
     r"|You should consider .*"
     r"|Using Python .*|(?:.*[$>#%!] ?)?(?:\S*python\S* -m |uv )?pip[\d.]* (?:freeze|list).*|\S*\s?\S*[$>]"
 )
+_CHOICE = re.compile(
+    r"""extra [=!]= ["'][\w.-]*["']|["'][\w.-]*["'] (?:not )?in (?:extras|dependency_groups)"""
+)
 _COLUMNS = re.compile(r"([A-Za-z0-9][\w.-]*)\s+(\d\S*)(?:\s+(.*))?")
 _CONDA_EXPORT = re.compile(r"([\w.-]+)=(\d[^=]*)=\S+")
 
@@ -84,7 +87,5 @@ def _add_locked(package: dict[str, Any], found: Requirements) -> None:
         [stated] if isinstance(stated, str) else list(stated.values() if isinstance(stated, dict) else stated)
     )
     # Which extras were installed is not in the file, so a package of any extra is taken.
-    marker = re.sub(
-        r"""extra [=!]= (["']).*?\1""", 'python_version >= "0"', " or ".join(f"({each})" for each in markers)
-    )
+    marker = re.sub(_CHOICE, 'python_version >= "0"', " or ".join(f"({each})" for each in markers))
     found.add(f"{name}=={version}{f' ; {marker}' if marker else ''}")

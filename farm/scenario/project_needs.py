@@ -33,6 +33,7 @@ _PLUGINS = {
     "--timeout": "pytest-timeout",
 }
 _EXTRA = re.compile(r"""extra == "([^"]*)\"""")
+_PLACES = frozenset(("path", "git", "url", "workspace"))
 _TRUE, _FALSE = 'python_version >= "0"', 'python_version < "0"'
 
 
@@ -107,7 +108,8 @@ def needs_of(
     collector = _Collector(read, name, facts.get("requires_dist", []), offered, _groups(settings))
     collector.add_declared(None)
     if not metadata:
-        for line in settings.get("project", {}).get("dependencies", ()):
+        poetry = _of_poetry(settings.get("tool", {}).get("poetry", {}).get("dependencies", {}))
+        for line in settings.get("project", {}).get("dependencies") or poetry:
             collector.found.add(str(line))
     if not collector.found.wanted and not files and read("requirements.txt") is not None:
         collector.add_file("requirements.txt", read)
@@ -122,7 +124,10 @@ def needs_of(
     if not extras and not files:
         _add_usual(collector, likely_extras)
     collector.add_own_extras()
-    wanted = collector.found.wanted
+    # The index may have an unrelated package of the same name.
+    elsewhere = _not_from_an_index(settings) & set(map(_name, collector.found.wanted))
+    collector.found.unusable += [f"{each} (it does not come from an index)" for each in sorted(elsewhere)]
+    wanted = [each for each in collector.found.wanted if _name(each) not in elsewhere]
     if runs_pytest:
         wanted += _test_tools(read, wanted)
     names = set(map(_name, wanted))
@@ -159,12 +164,43 @@ def _groups(settings: dict[str, Any]) -> dict[str, list[Any]]:
     poetry = tool.get("poetry", {})
     tables = {name: group.get("dependencies", {}) for name, group in poetry.get("group", {}).items()}
     tables["dev"] = {**poetry.get("dev-dependencies", {}), **tables.get("dev", {})}
-    # Poetry has its own notation for versions, so only the names are taken from its groups.
-    groups = {name: list(table) for name, table in tables.items()}
+    groups: dict[str, list[Any]] = {name: _of_poetry(table) for name, table in tables.items()}
     groups["dev"] += tool.get("uv", {}).get("dev-dependencies", [])
     groups |= tool.get("pdm", {}).get("dev-dependencies", {})
     groups |= settings.get("dependency-groups", {})
     return {canonicalize_name(name): list(items) for name, items in groups.items() if items}
+
+
+def _of_poetry(table: dict[str, Any]) -> list[str]:
+    """Its dependencies as requirements. A version in a notation that has no plain form is left open."""
+    lines = []
+    for name, wish in table.items():
+        wish = wish if isinstance(wish, dict) else {"version": wish}
+        if name == "python" or wish.get("optional"):
+            continue
+        version = str(wish.get("version", "")).replace(" ", "")
+        if not _PLACES.isdisjoint(wish):
+            version = " @ file:///"
+        elif caret := re.fullmatch(r"\^((?:0\.)*)(\d+)[\d.]*", version):
+            version = f">={version[1:]},<{caret[1]}{int(caret[2]) + 1}"
+        elif re.fullmatch(r"~\d+\.\d+(\.\d+)?", version):
+            version = f"~={version[1:]}{'.0' if version.count('.') == 1 else ''}"
+        elif re.fullmatch(r"\d[\w.*]*", version):
+            version = f"=={version}"
+        elif not re.fullmatch(r"(?:[<>=!~]=|[<>])[^|]*", version):
+            version = ""
+        lines.append(name + version)
+    return lines
+
+
+def _not_from_an_index(settings: dict[str, Any]) -> set[str]:
+    sources = settings.get("tool", {}).get("uv", {}).get("sources", {})
+    listed = {name: each if isinstance(each, list) else [each] for name, each in sources.items()}
+    return {
+        canonicalize_name(name)
+        for name, places in listed.items()
+        if any(not _PLACES.isdisjoint(each) for each in places)
+    }
 
 
 def _test_tools(read: Reader, wanted: Sequence[Requirement]) -> Iterator[Requirement]:

@@ -45,7 +45,7 @@ class Requirements:
         else:
             is_a_place = "/" in line or line.startswith("-e") or line.endswith((".whl", ".tar.gz"))
             why = "it does not come from an index" if is_a_place else "it is not a requirement"
-            self.unusable.append(f"{re.sub(r'(?<=://)[^/ ]*@', '', line)} ({why})")
+            self.unusable.append(f"{_without_secrets(line)} ({why})")
 
     def add_file(
         self, name: str, read: Reader, above: tuple[str, ...] = (), *, is_constraint: bool = False
@@ -58,9 +58,13 @@ class Requirements:
                 continue
             other = posixpath.normpath(posixpath.join(posixpath.dirname(name), included[2].strip("'\"")))
             if read(other) is None:
-                self.unusable.append(f"{line} (farm cannot read that file)")
+                self.unusable.append(f"{_without_secrets(line)} (farm cannot read that file)")
             elif other not in (*above, name):
                 self.add_file(other, read, (*above, name), is_constraint=is_constraint or "-c" in included[1])
+
+
+def _without_secrets(line: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s#]*", "", line)
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -69,6 +69,23 @@ def test_requirements_files_are_followed_and_what_cannot_be_installed_is_listed(
     ]
 
 
+def test_poetrys_notation_and_packages_that_are_not_from_an_index():
+    text = """
+[tool.poetry.dependencies]
+python = "^3.9"
+pandas = "^1.5"
+tiny = { version = "^0.2.3" }
+near = "~1.2"
+helpers = { path = "../helpers" }
+utils = "*"
+[tool.uv.sources]
+utils = { workspace = true }
+"""
+    found = needs({"pyproject.toml": text})
+    assert found.requirements == ("near~=1.2.0", "pandas<2,>=1.5", "pytest>=7", "tiny<0.3,>=0.2.3")
+    assert [line.split()[0] for line in found.unusable] == ["helpers", "utils"]
+
+
 LISTS = {
     "freeze": "numpy==1.26.4\nPyYAML==6.0.1\n",
     "pasted": "(venv) me@host:~/app$ pip freeze\n```\nnumpy==1.26.4\nPyYAML==6.0.1\n```\n",

@@ -170,6 +170,20 @@ def test_every_test_that_breaks_at_a_release_is_counted():
     assert found.changes[0] == ("2.15.2", "2.16.0", "introduced", [1, 1])
 
 
+def test_cases_whose_ids_change_are_one_test():
+    class WithRandomIds(Simulation):
+        def run(self, version, only):
+            self.tests = {
+                f"a.py::t[{next(self.ids)}]": since("2.3.0"),
+                f"a.py::hopeless[{version}]": since("2.0.0", "E: x"),
+            }
+            return super().run(version, only)
+
+    found = WithRandomIds({})
+    assert (found.changes, found.specifier) == ([("2.2.2", "2.3.0", "introduced", [1])], ">=2.0.0,<2.3")
+    assert found.finding.suite.always_failing[0].tests == ("a.py::hopeless[...]",)
+
+
 def test_versions_that_cannot_be_tested_are_named_and_stay_out_of_the_range():
     found = Simulation({"a.py::t": since("2.10.1")}, untestable=["2.0.0", "2.0.1", "2.10.0"])
     assert found.finding.transitions[0].untestable == ("2.10.0",)

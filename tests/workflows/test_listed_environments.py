@@ -17,11 +17,11 @@ def culprits(found):
 
 
 def test_the_package_and_its_release_are_named(farm):
-    good = "tensorflow-cpu==2.14.0\ndep==1.0\npywin32==306\n-e /home/me/app"
+    good = "tensorflow-cpu==2.14.0\ntensorflow-gpu==2.12.0\ndep==1.0\npywin32==306\n-e /home/me/app"
     bad = "Package    Version\n---------- -------\ndep        2.1\nextra      1.0\ntensorflow 2.15.0"
     found = blame(farm, "import tensorflow, dep\nassert dep.V < (2,)", good, bad)
     assert culprits(found) == [("dep", "1.1", "2.0")]
-    assert [line.split()[0] for line in found["left_out"]] == ["-e", "pywin32==306"]
+    assert [line.split()[0] for line in found["left_out"]] == ["-e", "tensorflow-gpu==2.12.0", "pywin32==306"]
 
 
 def test_lists_without_tensorflow_and_with_ranges(farm):

@@ -241,6 +241,29 @@ def test_what_counts_as_a_pass(farm, tmp_path, files, arguments, verdict, reason
     assert (run["verdict"], reason in run["reason"]) == (verdict, True), run["reason"]
 
 
+def test_named_tests_odd_ids_and_a_coverage_goal(farm, tmp_path):
+    odd = "import os, pytest\n@pytest.mark.parametrize('f', [lambda: os.abort(), lambda: 0], ids=repr)"
+    files = {
+        "tests/pytest.ini": "[pytest]\naddopts = --cov=. --cov-fail-under=100",
+        "tests/test_a.py": "import missing\ndef test(): pass",
+        "tests/test_b.py": "import pytest\npytest.importorskip('missing')\ndef test(): pass",
+        "tests/test_c.py": odd + "\ndef test(f): f()",
+        "requirements-test.txt": "pytest-cov",
+    }
+    named = [word for name in "abc" for word in ("--test", f"tests/test_{name}.py::test")]
+    (run,) = farm(
+        "matrix", "--project", write(tmp_path / "p", files), "--tf", "2.15.0", "--json", *named
+    ).runs
+    case = "tests/test_c.py::test[<function <lambda> at 0x>]"
+    expected = {
+        "tests/test_a.py": "error",
+        "tests/test_b.py": "skipped",
+        case: "failed",
+        f"{case}#2": "passed",
+    }
+    assert {test["id"]: test["outcome"] for test in run["tests"]} == expected
+
+
 def test_a_pin_on_another_package_can_be_lifted(fresh_farm, own_index, tmp_path):
     fresh_farm.env["FARM_EXTRA_INDEX"] = add_history(own_index).url
     own_index.add("tensorflow", "2.19.0", "2024-02-01", requires=["dep>=2"])

@@ -79,6 +79,7 @@ def waited_for_a_core(pid: int) -> float:
 class Suite:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
+        self.arguments: list[str] = request["arguments"]
         self.done: dict[str, str] = {}  # the outcome of each test
         self.collected: list[str] | None = None
         self.current: dict[str, Any] | None = None  # the test that runs, or the file that is imported
@@ -123,7 +124,7 @@ class Suite:
         self.collected, self.current, self.said = None, None, b""
         select_tests(self.request["only"], list(self.done))
         stderr, writer = os.pipe()
-        argv, env = [*PYTEST, *self.request["arguments"]], {**os.environ, "FARM_RUNS_PYTEST": "1"}
+        argv, env = [*PYTEST, *self.arguments], {**os.environ, "FARM_RUNS_PYTEST": "1"}
         child = subprocess.Popen(argv, env=env, stderr=writer, start_new_session=True)
         self.pid, self.since, self.waited, is_late = child.pid, time.monotonic(), 0.0, False
         while child.poll() is None and not is_late:
@@ -150,7 +151,11 @@ class Suite:
         has_failures = not {"failed", "error"}.isdisjoint(self.done.values())
         if self.current:
             name, is_group = self.current["start"], self.current.get("is_group", False)
-        elif code in (0, NO_TESTS) or (code is not None and code > 0 and has_failures):
+        elif (
+            code in (0, NO_TESTS)
+            or (self.done and b"found no collectors" in self.said)
+            or (code is not None and code > 0 and has_failures)
+        ):
             return
         else:
             name, is_group = (".", True) if not self.collected else ("(pytest)", False)
@@ -160,14 +165,28 @@ class Suite:
         tell(id=name, outcome=outcome, is_group=is_group, ended={"code": code, "said": said}, seconds=seconds)
         self.read_events()
 
+    def drop_tests_of_broken_files(self) -> bool:
+        """pytest runs no test if one that it is given cannot be collected. Returns whether others remain."""
+        named = [each for each in self.arguments if "::" in each]
+        broken = [each for each in named if os.path.normpath(each.partition("::")[0]) in self.done]
+        self.arguments = [each for each in self.arguments if each not in broken]
+        return 0 < len(broken) < len(named)
+
     def run(self) -> int:
+        remaining = float("inf")
         while True:
-            before = len(self.done)
+            before, before_remaining = len(self.done), remaining
             code = self.run_pytest()
             was_importing = bool(self.current and self.current.get("is_group"))
             self.note_ending(code)
-            remain = was_importing or any(test not in self.done for test in self.collected or ())
-            if not remain or len(self.done) == before:
+            if not self.collected and any("::" in each for each in self.arguments):
+                goes_on = self.drop_tests_of_broken_files()
+            elif was_importing:
+                goes_on = len(self.done) > before
+            else:  # their number must fall, since tests with random ids are new in every process
+                remaining = sum(test not in self.done for test in self.collected or ())
+                goes_on = 0 < remaining < before_remaining
+            if not goes_on:
                 return int(not {"failed", "error"}.isdisjoint(self.done.values()))
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 from json import dumps, load  # bound now, since a test may replace them with mocks
 from os import write
 
@@ -65,6 +66,16 @@ def skip_reason(report: Any) -> str:
     return str(why)[:200]
 
 
+def id_of(node: Any) -> str:
+    """pytest's id, but the same in every process, and from the project's folder whatever the rootdir is."""
+    if not hasattr(node, "_farm_id"):
+        path = str(getattr(node, "path", None) or node.fspath)
+        file, colons, rest = str(node.nodeid).partition("::")
+        file = "." if path == failures.WORK else failures.own_file(path) or file or "."
+        node._farm_id = file + colons + re.sub(r"0x[0-9a-f]{6,}", "0x", rest)
+    return str(node._farm_id)
+
+
 def is_a_file(collector: Any) -> bool:
     return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
 
@@ -73,19 +84,23 @@ class ImportReporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         if is_a_file(collector):
-            tell(start=collector.nodeid, is_group=True)
+            tell(start=id_of(collector), is_group=True)
         ending = yield
-        if is_a_file(collector) and not ending.excinfo:
-            tell()
+        if not ending.excinfo:
+            ending.get_result().farm_id = id_of(collector)
+            if is_a_file(collector):
+                tell()
 
 
 class Reporter:
-    def __init__(self) -> None:
+    def __init__(self, arguments: list[str]) -> None:
         with open(os.path.join(failures.FOLDER, "selection.json")) as file:
             selection = load(file)
         self.done = set(selection["done"])
         self.only = None if selection["only"] is None else set(selection["only"])
         self.files = {each.partition("::")[0] for each in self.only or ()}
+        # pytest stops if it does not find a test that its command line names.
+        self.files |= {os.path.normpath(each.partition("::")[0]) for each in arguments if "::" in each}
         self.result: dict[str, Any] = {}
         self.error: dict[str, Any] | None = None
 
@@ -95,6 +110,9 @@ class Reporter:
         return self.only is None or name in self.files or self.is_in_a_wanted_group(name)
 
     def is_in_a_wanted_group(self, name: str) -> bool:
+        if name in (self.only or ()):
+            return True
+        name = name.partition("[")[0] if "::" in name else name
         while name and name not in (self.only or ()):
             name = name.rpartition("::" if "::" in name else "/")[0]
         return bool(name) or "." in (self.only or ())
@@ -102,50 +120,52 @@ class Reporter:
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         """Do not import a file that is not wanted, or one whose import ended the last pytest."""
-        if is_a_file(collector) and not self.wants_file(collector.nodeid):
+        if is_a_file(collector) and not self.wants_file(id_of(collector)):
             from _pytest.reports import CollectReport
 
             return CollectReport(collector.nodeid, "passed", None, [])
         return None
 
-    def pytest_exception_interact(self, call: Any, report: Any) -> None:
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         if not report.failed:
             return
         if report.when == "collect":
-            tell(id=report.nodeid or ".", outcome="error", is_group=True, raised=raised(call.excinfo.value))
+            tell(id=id_of(node), outcome="error", is_group=True, raised=raised(call.excinfo.value))
         else:
             self.error = self.error or raised(call.excinfo.value)
 
     def pytest_collectreport(self, report: Any) -> None:
+        name = getattr(report, "farm_id", report.nodeid or ".")
         if report.skipped:
-            tell(id=report.nodeid or ".", outcome="skipped", is_group=True, reason=skip_reason(report))
+            tell(id=name, outcome="skipped", is_group=True, reason=skip_reason(report))
         elif report.failed:
             message = str(report.longrepr)[-MOST_CHARACTERS:]
             error = {"type": "CollectError", "message": message}
-            tell(id=report.nodeid or ".", outcome="error", is_group=True, raised=error)
+            tell(id=name, outcome="error", is_group=True, raised=error)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [
-            item
-            for item in items
-            if item.nodeid not in self.done and (self.only is None or self.is_in_a_wanted_group(item.nodeid))
-        ]
+        seen: dict[str, int] = {}
+        for item in items:
+            seen[id_of(item)] = number = seen.get(id_of(item), 0) + 1
+            item._farm_id += f"#{number}" if number > 1 else ""
+        wanted = (item for item in items if self.only is None or self.is_in_a_wanted_group(id_of(item)))
+        items[:] = [item for item in wanted if id_of(item) not in self.done]
 
     def pytest_collection_finish(self, session: Any) -> None:
-        tell(collected=[item.nodeid for item in session.items])
+        tell(collected=[id_of(item) for item in session.items])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self.result, self.error = {"seconds": 0.0}, None
         os.environ[IN_A_TEST] = "1"
-        tell(start=item.nodeid)
+        tell(start=id_of(item))
         ending = yield
         if ending.excinfo:  # such as KeyboardInterrupt or pytest.exit(), which end the whole session
             self.result["outcome"], self.error = "error", raised(ending.excinfo[1])
         if self.result.get("outcome") in ("failed", "error"):
             self.result["raised"] = self.error or {"type": "Failed", "message": self.result["reason"]}
-        tell(id=item.nodeid, **{"outcome": "skipped", **self.result})
+        tell(id=id_of(item), **{"outcome": "skipped", **self.result})
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         result = self.result
@@ -168,8 +188,10 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
     if hasattr(early_config.pluginmanager.rewrite_hook, "find_spec"):
         leave_libraries_alone(early_config.pluginmanager.rewrite_hook)
     is_nested = IN_A_TEST in os.environ
-    if not is_nested and "FARM_RUNS_PYTEST" in os.environ and early_config.pluginmanager.hasplugin("xdist"):
-        args.append("-n0")  # in one process, a crash or a hang belongs to one test
+    if not is_nested and "FARM_RUNS_PYTEST" in os.environ:
+        # In one process, a crash or a hang belongs to one test. A few tests never reach a coverage goal.
+        flags = {"xdist": "-n0", "pytest_cov": "--cov-fail-under=0"}
+        args += [flag for plugin, flag in flags.items() if early_config.pluginmanager.hasplugin(plugin)]
     ending = yield
     if ending.excinfo and not is_nested and ending.excinfo[0].__name__ == "ConftestImportFailure":
         tell(id=".", outcome="error", is_group=True, raised=raised(ending.excinfo[1]))
@@ -189,5 +211,7 @@ def leave_libraries_alone(rewriter: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     if IN_A_TEST not in os.environ:
-        config.pluginmanager.register(Reporter(), "farm-reporter")
+        config.pluginmanager.register(
+            Reporter(list(map(str, config.invocation_params.args))), "farm-reporter"
+        )
         config.pluginmanager.register(ImportReporter(), "farm-import-reporter")

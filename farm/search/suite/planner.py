@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from farm.model.project import ANY_CASE
 from farm.search.suite.table import History, Table
 
 Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
@@ -60,7 +61,8 @@ class SuitePlanner:
         wanted: Wanted = {}
         for version in (each for each in self.table.usable if any(need[1] == each for need in needs)):
             tests = {history.test for history, where, _ in needs if where == version}
-            wanted[version] = None if version in whole else frozenset((*tests, *_along(groups, version)))
+            only = frozenset(test.removesuffix(ANY_CASE) for test in (*tests, *_along(groups, version)))
+            wanted[version] = None if version in whole else only
         return wanted
 
     def _groups(self) -> list[list[History]]:

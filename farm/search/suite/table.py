@@ -1,15 +1,20 @@
 """What is known of each test on each version."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from itertools import pairwise
 
-from farm.model.project import PYTEST_ITSELF, TestResult, with_its_groups
+from farm.model.project import ANY_CASE, PYTEST_ITSELF, TestResult, with_its_groups
 from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.oracles.failing_tests import error_key
 from farm.oracles.signatures import signature_of_test
+
+
+def _function_of(test: str) -> str:
+    file, colons, rest = test.partition("::")
+    return file + colons + rest.partition("[")[0]
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,16 @@ class SuiteRun:
             None if outcome.only is None else frozenset(outcome.only),
             result.judgement.reason if is_void else None,
         )
+
+    def with_one_id_for(self, is_unsteady: Callable[[str], bool]) -> "SuiteRun":
+        """The cases of a test whose ids change become one test, which fails if any of them does."""
+        results, failures = {}, dict[str, Signature]()
+        for test, result in self.results.items():
+            name = _function_of(test) + ANY_CASE if is_unsteady(test) else test
+            results[name] = replace(result, id=name) if name != test else result
+            if test in self.failures:
+                failures.setdefault(name, self.failures[test])
+        return replace(self, results=results, failures=failures)
 
     def has(self, test: str) -> bool:
         return self.only is None or any(each in self.only for each in with_its_groups(test))
@@ -123,7 +138,15 @@ class Table:
 
     @cached_property
     def _usable_runs(self) -> list[tuple[str, SuiteRun]]:
-        return [(version, run) for version in self.usable for run in self.runs.get(version, ())]
+        runs = [(version, run) for version in self.usable for run in self.runs.get(version, ())]
+        whole = [(run, set(map(_function_of, run.results))) for _, run in runs if run.only is None]
+
+        @cache
+        def is_unsteady(test: str) -> bool:
+            function = _function_of(test)
+            return function != test and any(function in has and test not in run.results for run, has in whole)
+
+        return [(version, run.with_one_id_for(is_unsteady)) for version, run in runs]
 
     @cached_property
     def seconds(self) -> dict[str, float]:

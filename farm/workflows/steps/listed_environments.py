@@ -43,12 +43,26 @@ class Listed:
 
     def on(self, python: str, subject: Subject) -> dict[str, SpecifierSet]:
         wanted: dict[str, SpecifierSet] = {}
+        overruled = self.overruled(python, subject)
         for each in self.requirements:
-            if applies_to(each, python):
-                wanted[_name(each, subject)] = (
-                    wanted.get(_name(each, subject), SpecifierSet()) & each.specifier
-                )
+            if applies_to(each, python) and each not in overruled:
+                name = _name(each, subject)
+                wanted[name] = wanted.get(name, SpecifierSet()) & each.specifier
         return wanted
+
+    def overruled(self, python: str, subject: Subject) -> list[Requirement]:
+        """Of several versions of one package, the newest under its own name is taken, and these are not."""
+        pins: dict[str, list[Requirement]] = {}
+        for each in self.requirements:
+            if applies_to(each, python) and _exact(each.specifier):
+                pins.setdefault(_name(each, subject), []).append(each)
+        found = []
+        for name, lines in pins.items():
+            best = max(
+                lines, key=lambda e: (canonicalize_name(e.name) == name, Version(str(_exact(e.specifier))))
+            )
+            found += [each for each in lines if each.specifier != best.specifier]
+        return found
 
 
 def _name(requirement: Requirement, subject: Subject) -> str:
@@ -141,6 +155,7 @@ def _install(context: Context, listed: Listed, base: Cell) -> Installed:
         f"{name} (it is not for Linux with Python {python})"
         for name in sorted(listed.names(subject) - wanted.keys())
     ]
+    left_out += [f"{each} (another line names another version)" for each in listed.overruled(python, subject)]
     releases: dict[str, Release] = {}
     for name, specifier in wanted.items():
         if version := _exact(specifier):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from farm.cache.entries import Cache, Entry
@@ -134,10 +135,16 @@ def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -
 
 
 def _recipe(
-    members: Mapping[str, Member], declared: Mapping[str, object], folder: Path, settings: Settings
+    members: Mapping[str, Member], declared: Mapping[str, Any], folder: Path, settings: Settings
 ) -> Recipe | None:
     """None for a folder of scripts and tests, which is no package."""
-    if "setup.py" not in members and "build-system" not in declared and "project" not in declared:
+    has_setup = "setup.py" in members or b"[options]" in members.get("setup.cfg", Member()).content
+    tool = declared.get("tool", {})
+    is_an_application = False in (
+        tool.get("poetry", {}).get("package-mode"),
+        tool.get("uv", {}).get("package"),
+    )
+    if is_an_application or not (has_setup or "build-system" in declared or "project" in declared):
         return None
     python = settings.selection(None, matrix=False).get("python", ("",))[0]
     try:
@@ -199,7 +206,10 @@ def _build(
             unpack_wheel(spare / "built.whl", spare / "installed", lambda _: True, control)
         except Untestable as reason:
             # uv and PDM treat such a project as an application, which is not installed.
-            if "setup.py" not in members and b"[build-system]" not in members["pyproject.toml"].content:
+            if (
+                "setup.py" not in members
+                and b"[build-system]" not in members.get("pyproject.toml", Member()).content
+            ):
                 progress.say(
                     "The project names no build system and does not build, so it runs from its folder."
                 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from farm.model.cell import BUILT_IN_AXES, Lock
 from farm.model.finding import Blame, Culprit, FailingTests, Finding, Transition
+from farm.model.project import ANY_CASE
 from farm.model.versions import in_order
 from farm.search.blame import Blamer
 from farm.search.method import Axis
@@ -40,7 +41,10 @@ class SuiteCauses:
         versions = (step.before, step.after) if step.change == "introduced" else (step.after, step.before)
         good, bad = (self.context.lock(self.axis.cell(version)) for version in versions)
         dependent = self.finding.suite.dependent
-        tests = [next((test for test in each.tests if test not in dependent), "") for each in step.reasons]
+        tests = [
+            next((test for test in each.tests if test not in dependent and not test.endswith(ANY_CASE)), "")
+            for each in step.reasons
+        ]
         check = self._check(list(filter(None, tests)), good, bad)
         reasons = []
         for place, (reason, test) in enumerate(zip(step.reasons, tests, strict=True)):
