@@ -57,5 +57,5 @@ def test_a_nightly_that_breaks_the_project_fails_the_job_once(fresh_farm, own_in
     )
     result, summary = night(2)
     news = summary.partition("### New failures")[2].partition("###")[0]
-    assert (result, "test\\_layers" in news, "known" in news) == ("failure", True, False), summary
+    assert (result, "test_layers" in news, "known" in news) == ("failure", True, False), summary
     assert night(3)[0] == "success"

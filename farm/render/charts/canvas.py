@@ -18,8 +18,9 @@ from PIL import Image
 
 from farm.model.digest import digest
 from farm.model.finding import Transition
-from farm.model.units import factor
+from farm.model.units import count, factor
 from farm.render.charts.label import Label
+from farm.render.suite import tests_of
 from farm.render.text import one_line
 
 # Each colour becomes the page's CSS variable of the same name, so one SVG serves light and dark.
@@ -211,7 +212,12 @@ def _short(version: str) -> str:
 
 def _step_label(step: Transition) -> str:
     size = f"{factor(max(step.ratio, 1 / step.ratio))}× " if step.ratio else ""  # noqa: RUF001
-    return f"{size}{step.change} {'by' if step.untestable else 'in'} {_short(step.after)}"
+    change = (
+        f"{count(tests_of(step.reasons), 'test')} {'broken' if step.change == 'introduced' else 'fixed'}"
+        if step.reasons
+        else step.change
+    )
+    return f"{size}{change} {'by' if step.untestable else 'in'} {_short(step.after)}"
 
 
 @contextmanager
