@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test test-quick lint bench setup lock
+.PHONY: matrix images publish test test-all test-quick lint bench setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
@@ -15,10 +15,13 @@ publish: setup
 	@$(BIN)/farm publish $(ARGS)
 
 test: .venv/dev.done
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
+
+test-all: .venv/dev.done
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-quick: .venv/dev.done
-	$(BIN)/pytest -n 2 -m "not (network or engine or browser or tensorflow)" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not (slow or network or engine or browser or tensorflow)" $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -134,6 +134,7 @@ def test_a_hostile_title_answer_and_log_stay_text(github, label, tmp_path):
 
 
 @pytest.mark.engine
+@pytest.mark.slow
 def test_a_report_is_answered_by_the_real_program(github, label, farm, tmp_path):
     def triage(code):
         github.issue["body"] = (

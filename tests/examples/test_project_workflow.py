@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.actions import Runner
@@ -32,6 +33,7 @@ class CachingRunner(Runner):
         return True
 
 
+@pytest.mark.slow
 def test_a_nightly_that_breaks_the_project_fails_the_job_once(fresh_farm, own_index, tmp_path):
     add_history(own_index).add("tf-nightly", "2.19.0.dev20240101", "2024-01-01")
     for name, text in (("project/test_a.py", TESTS), ("checkout/Makefile", "setup:\n")):

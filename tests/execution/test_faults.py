@@ -29,6 +29,7 @@ def farm_on(fresh_farm, own_index):
         ("/files/", "corrupt", "wrong hash"),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_index_is_an_error_that_is_not_remembered(farm_on, own_index, path, fault, words):
     own_index.fault = lambda asked: fault if asked.startswith(path) else None
     done = farm_on("run", "-c", "import tensorflow", "--tf", "2.14.0")

@@ -130,6 +130,7 @@ def test_the_match_of_growth_is_a_slope(farm):
     assert farm("run", "--scenario", script, "--tf", "2.14.0").refused(2, "remove `match`")
 
 
+@pytest.mark.slow
 def test_a_search_states_the_slope(farm):
     leaks = "kept.append(b'x' * (1 << 20) if tf.V >= (2, 15) else None)"
     script = farm.script(f"import tensorflow as tf\n{loop('while True', leaks)}", header=HEADER)
@@ -137,6 +138,7 @@ def test_a_search_states_the_slope(farm):
     assert "introduced in 2.15.0" in done.out and "MiB/s" in done.out
 
 
+@pytest.mark.slow
 def test_triage_does_not_take_a_far_slower_leak_for_the_reported_one(farm):
     code = loop("while True", "kept.append(b'x' * (4_000_000 if tf.V < (2, 15) else 200_000))")
     text = f"TensorFlow version: 2.14.0\n\nA memory leak.\n\n```python\nimport tensorflow as tf\n{code}\n```"
@@ -148,6 +150,7 @@ def test_triage_does_not_take_a_far_slower_leak_for_the_reported_one(farm):
 
 
 @pytest.mark.parametrize("python", ["3.7", "3.14"])
+@pytest.mark.slow
 def test_the_oldest_and_the_newest_python(farm, python):
     run = farm.one(loop("while True"), "--python", python, "--timeout", "15s", header=HEADER)
     assert (run["verdict"], run["signature"]["kind"]) == ("fail", "growth")

@@ -56,6 +56,7 @@ def test_no_command_that_would_run_without_the_seed_is_given(farm):
 
 
 @pytest.mark.parametrize(("numpy", "python"), [("1.17.5", "3.7"), ("2.3.5", "3.14")])
+@pytest.mark.slow
 def test_real_numpy(farm, numpy, python):
     del farm.env["FARM_INDEX"]
     code = "import numpy as np\nprint(np.random.rand(), *(np.random.default_rng().random() for _ in 'ab'))"

@@ -92,6 +92,7 @@ def test_bisect_blames_two_causes_that_are_needed_together(farm):
 @pytest.mark.parametrize(
     ("axis", "before", "after"), [("dep", "1.1", "2.0"), ("date", "2023-05-19", "2023-05-20")]
 )
+@pytest.mark.slow
 def test_other_axes(farm, axis, before, after):
     found = farm("bisect", "-c", DEP_BUG, "--axis", axis, "--tf", "2.12.0", "--json").json
     assert steps(found) == [("main", "introduced", before, after)]
@@ -117,6 +118,7 @@ def test_nightlies_and_compare_links(fresh_farm, own_index):
 @pytest.mark.parametrize(
     ("condition", "confounders"), [("tf.V < (2, 21)", []), ("sys.version_info >= (3, 11)", ["python"])]
 )
+@pytest.mark.slow
 def test_a_change_of_python_is_rechecked(fresh_farm, own_index, condition, confounders):
     for version, pythons in (("2.20.0", ("39", "311")), ("2.21.0", ("39",))):
         for python in pythons:

@@ -174,6 +174,7 @@ def test_the_commit_that_matters_is_told_from_others_that_touched_the_function(e
     assert clone.snapshot() == before
 
 
+@pytest.mark.slow
 def test_bisect_explains_in_each_format_and_from_python(explain, fresh_farm, monkeypatch):
     new = CORE.replace("sum(check(items))", "len('```')  + 1")
     assert "```diff" in explain({"core.py": CORE}, {"core.py": new}, "--markdown").out

@@ -77,6 +77,7 @@ def test_a_folder_is_triaged_into_comments_and_a_table(farm):
     ],
     ids=["passes", "gpu", "no symptom", "dependency"],
 )
+@pytest.mark.slow
 def test_one_report_gives_one_comment(farm, text, code, words):
     done = farm("triage", "-", "--no-sandbox", stdin=text)
     assert (done.code, words in done.out) == (code, True), done.out + done.err

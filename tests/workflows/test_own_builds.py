@@ -92,6 +92,7 @@ def search(farm, clone, commits, *flags):
 
 
 @pytest.mark.parametrize("runtime", ["local", pytest.param("docker", marks=pytest.mark.engine)])
+@pytest.mark.slow
 def test_the_search_goes_into_a_merge_and_leaves_the_clone_alone(fresh_farm, tmp_path, runtime):
     clone = Repository(tmp_path / "my clone")
     clone.commit("Start", "v1", __init__=RIGHT)

@@ -158,6 +158,7 @@ def test_a_break_that_comes_from_another_package_is_not_laid_on_the_release(farm
     assert "comes from dep, and not from tensorflow. To search past it, add --with dep=1.1." in done.out
 
 
+@pytest.mark.slow
 def test_a_function_is_named_for_the_failing_test(fresh_farm, own_index, tmp_path):
     for version, day, result in (("1.0", "2023-01-01", 1), ("2.0", "2023-06-01", 2)):
         own_index.add(

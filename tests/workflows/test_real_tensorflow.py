@@ -32,6 +32,7 @@ def test_the_founding_reports(real_farm):
     ]
 
 
+@pytest.mark.slow
 def test_no_speed_up_changes_a_verdict(real_farm, tmp_path):
     """The same lock, installed whole by uv into a plain venv, ends each script the same way."""
     scripts = [ROOT / "scenarios" / f"{name}.py" for name in ("cudnn_factory", "quantized_conv2d")]
@@ -68,6 +69,7 @@ def test_an_installed_copy_runs_the_shipped_scenarios(real_farm, tmp_path, sourc
     assert "CUDA" in real_farm("images", "dockerfile", "--tf", "2.14.0", "--cuda", "auto").out
 
 
+@pytest.mark.slow
 def test_the_old_stacks_resolve_on_conda_forge(real_farm):
     text = real_farm("images", "dockerfile", "--tf", "2.0.0", "--cuda", "auto").out
     assert all(part in text for part in ("tensorflow-gpu==2.0.0", "cudatoolkit-10.0.130", "cudnn-7.6.5.32"))

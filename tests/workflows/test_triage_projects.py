@@ -74,6 +74,7 @@ def with_keras(own_index):
         ("3.4.0", "keras.V >= (3, 4)", "still broken", "keras", [("introduced", "3.4.0")]),
     ],
 )
+@pytest.mark.slow
 def test_the_answer_says_which_of_the_two_changed(triage, with_keras, version, fails_if, status, axis, found):
     [answer] = triage(report("keras", version, fails_if))
     assert (answer["package"], answer["status"]) == ("tensorflow", status), answer["reason"]

@@ -42,6 +42,7 @@ ACCEPTS = "XLA succeeds with an index that is too large"
         "the error is the bug",
     ],
 )
+@pytest.mark.slow
 def test_the_answer(farm, title, code, status):
     text = f"# {title}\n\n{report(code, 'See the log.', LOG)}"
     done = farm("triage", "-", "--no-sandbox", "--json", "--tf", "2.14.0,2.17.0", stdin=text)

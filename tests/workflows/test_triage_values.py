@@ -61,6 +61,7 @@ def answer(farm):
         *("not printed", "right as reported", "unpasted, changed", "unpasted, same", "unpasted, random"),
     ],
 )
+@pytest.mark.slow
 def test_the_answer_to_a_wrong_value(answer, text, status, words):
     found = answer(text)
     assert (found["status"], words in found["reason"]) == (status, True), found["reason"]

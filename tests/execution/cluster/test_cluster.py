@@ -64,6 +64,7 @@ def test_a_matrix_has_the_same_answers_as_on_one_host_and_is_reused(driver, farm
     assert [run["reused"] for run in driver(*command).runs] == [True, True]
 
 
+@pytest.mark.slow
 def test_work_prefers_the_node_with_the_image_and_falls_back_to_any(cluster, driver):
     def holders(before):
         return sum(bool(node.images - before) for node in cluster.workers)
@@ -99,6 +100,7 @@ def test_what_no_node_can_meet_is_skipped(driver):
     ]
 
 
+@pytest.mark.slow
 def test_kinds_of_gpu_are_a_dimension_and_each_run_gets_the_one_that_ray_assigned(driver):
     code = "import os, time; print(os.environ['CUDA_VISIBLE_DEVICES']); time.sleep(2)"
     cell = ("--package", "dep", "--versions", "1.0", "--python", "3.11")
@@ -116,6 +118,7 @@ def test_kinds_of_gpu_are_a_dimension_and_each_run_gets_the_one_that_ray_assigne
         assert most_at_once(r for r in runs.values() if r.outcome.gpu and r.outcome.gpu.uuid == uuid) == 1
 
 
+@pytest.mark.slow
 def test_timed_runs_stay_on_one_node_and_go_alone_in_turn(driver):
     code = "import time\ndef time_nap():\n    time.sleep(0.01)"
     command = ("matrix", "-c", code, "--tf", "2.14.0,2.15.0", "--repeat", 2, "--gpus", "none", "--json")
@@ -137,6 +140,7 @@ def test_a_killed_worker_costs_only_its_runs_in_flight(cluster, driver, extra):
     assert "was lost" in done.err and not any(map(is_alive, scripts))
 
 
+@pytest.mark.slow
 def test_timings_from_a_lost_node_are_never_topped_up_on_another(driver, extra):
     large = [extra(3), extra(3)]
     code = "import time\ndef track_nap():\n    time.sleep(1)\n    return 1"
@@ -188,6 +192,7 @@ def test_a_node_with_no_sandbox_gets_nothing_imported_and_hides_no_verdict(drive
     assert (len(samples), {sample.verdict for sample in samples}) == (7, {"pass", "fail"})
 
 
+@pytest.mark.slow
 def test_a_bisection_goes_wide_and_says_that_hosts_differ(driver):
     done = driver("bisect", "-c", f"{SLEEP.format(1)}\n{BROKEN_FROM_2_15}", "--tf", "2.12..", "--json")
     changes = [
@@ -218,6 +223,7 @@ def test_triage(driver):
     assert done.code == 0 and "Introduced in 2.15.0" in done.out, done.out + done.err
 
 
+@pytest.mark.slow
 def test_a_run_that_one_node_cannot_build_is_tried_on_another(driver, extra):
     extra(4, http_proxy="http://127.0.0.1:1", no_proxy="")
     done = driver("matrix", "-c", SLEEP.format(1), "--tf", "2.14.0", "--repeat", 8, "--json")
@@ -241,6 +247,7 @@ def test_without_ray_the_flag_says_how_to_install_it(farm, tmp_path):
 
 @pytest.mark.tensorflow
 @pytest.mark.engine
+@pytest.mark.slow
 def test_real_tensorflow_in_a_workers_container(cluster, real_farm, extra, tmp_path):
     command = ("run", "--scenario", "cudnn_factory", "--tf", "2.14.0", "--json")
     (here,) = real_farm(*command).runs  # which also downloads what the namespace cannot

@@ -111,6 +111,7 @@ def engine(farm):
 
 
 @pytest.mark.engine
+@pytest.mark.slow
 def test_a_real_engine_restarted_and_then_given_the_hook(gpu_farm, engine):
     missing = gpu_farm.one(USES_GPU, header=REQUIRE, tf="2.18.0")
     assert missing["verdict"] == "error" and "nvidia-ctk runtime configure" in missing["reason"]
