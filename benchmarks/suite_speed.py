@@ -20,6 +20,7 @@ from uv import find_uv_bin
 
 from farm.store.database import Store
 
+PAIRS = 9  # of bare pytest and farm, one after the other, because the speed of a host drifts
 RANGE = "1.23.2..2.4"
 BREAKS = {
     "at one release": ["2.0.0"] * 10,
@@ -34,7 +35,7 @@ BREAKS = {
         "2.1.0",
         "2.2.0",
         "2.3.0",
-        "2.4.0",
+        "2.4.1",
     ],
 }
 # 100 tests that pass in 5 s together, and 4 tests for each group.
@@ -87,12 +88,12 @@ def beside_pytest(project: Path, version: str, folder: Path) -> float:
         return time.monotonic() - start
 
     bare()  # it caches its bytecode
-    pairs = [(bare(), farm(folder / "results", *flags)[0]) for _ in range(3)]
+    pairs = [(bare(), farm(folder / "results", *flags)[0]) for _ in range(PAIRS)]
     alone, in_farm = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(
-        f"{len(run['tests'])} tests: pytest {alone:.1f} s, farm {in_farm:.1f} s, {in_farm / alone:.2f} times"
-    )
-    return in_farm / alone
+    ratios = sorted(second / first for first, second in pairs)
+    print(f"{len(run['tests'])} tests: pytest {alone:.1f} s, farm {in_farm:.1f} s", end="")
+    print(f", {statistics.median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True)
+    return statistics.median(ratios)
 
 
 def bisect(breaks: list[str], folder: Path) -> float:

@@ -9,6 +9,7 @@ on:
 
 permissions:
   contents: write  # to push gh-pages
+  pages: write  # to ask for a Pages build
 
 concurrency: farm  # two at once would each lose the other's results
 
@@ -54,7 +55,12 @@ jobs:
           path: results/junit.xml
       - name: Publish
         if: ${{ !cancelled() }}
-        run: .venv/bin/farm publish --push
+        env:
+          GH_TOKEN: ${{ github.token }}
+        # A push with the workflow's own token does not start a Pages build.
+        run: |
+          .venv/bin/farm publish --push
+          gh api --method POST "repos/$GITHUB_REPOSITORY/pages/builds"
 
       - uses: actions/cache/save@v4
         if: always()

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ from farm.model.errors import HostError
 from tests.support.driver import Farm, user_environment
 from tests.support.preloaded import Preloaded
 from tests.support.toy_index import ToyIndex, add_history
+from tests.support.users import User
 
 pytest_plugins = ["tests.support.stores"]
 
@@ -106,9 +108,40 @@ def fresh_farm(farm, tmp_path, toy_cache, own_index):
 
 @pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.engine)])
 def any_farm(request, farm):
-    """The program, once on each runtime."""
+    """The program, once in bubblewrap and once in Docker."""
     farm.env["FARM_RUNTIME"] = request.param
     return farm
+
+
+@pytest.fixture(scope="session")
+def users(toy_cache):
+    """Two users who are not root."""
+    if os.geteuid():
+        pytest.skip("only root can act as other users")
+    made = [User(uid, toy_cache) for uid in (61001, 61002)]
+    yield made
+    for user in made:
+        user.remove()
+
+
+def _sandboxes():
+    for runtime in ("local", "docker", "podman", "apptainer"):
+        for who in ("", " without root"):
+            marks = [pytest.mark.engine] if runtime == "docker" else []
+            marks += (
+                [pytest.mark.hosts, pytest.mark.slow] if who or runtime not in ("local", "docker") else []
+            )
+            yield pytest.param(runtime + who, marks=marks)
+
+
+@pytest.fixture(params=list(_sandboxes()))
+def sandboxed_farm(request, farm):
+    """The program, once in each sandbox, as this user and as one who is not root."""
+    runtime, _, without_root = request.param.partition(" ")
+    if runtime in ("podman", "apptainer") and not shutil.which(runtime):
+        pytest.skip(f"{runtime} is not installed")
+    farm.env["FARM_RUNTIME"] = runtime
+    return request.getfixturevalue("users")[0].farm(farm) if without_root else farm
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ class Needs(msgspec.Struct, frozen=True, rename={"start": "from"}):
     ptx: int
     wheels: dict[str, str] = {}
     links_driver: bool = False
+    fails_from: int | None = None
 
 
 class _Table(msgspec.Struct, frozen=True):
@@ -166,6 +167,8 @@ class Cuda:
         native = any(built // 10 == architecture // 10 and built <= architecture for built in needs.native)
         if not native and architecture < needs.ptx:
             return f"{release} has no kernels for {card}"
+        if needs.fails_from and architecture >= needs.fails_from:
+            return f"ordinary ops of {release} fail on {card}, with CUDA_ERROR_INVALID_PTX"
         if stack.newest and architecture > stack.newest:
             return f"CUDA {cell.cuda} does not support {card}"
         for start, oldest in self._table.cudnn_architectures.items():

@@ -23,7 +23,7 @@ FRESH_SECONDS = 3600
 RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
-_OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64)\.whl|.*\.(tar\.gz|zip)")
+_OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64[\w.]*)\.whl|.*\.(tar\.gz|zip)")
 # The supervisor needs 3.7. By these dates, a pure-Python release prefers a Python that existed in its time.
 _RELEASED = {
     "3.7": "2018-06-27",

@@ -1,7 +1,7 @@
 """farm images."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,9 +10,14 @@ from farm.cli.output import exit_with, print_json, table
 from farm.config.values import named
 from farm.model.units import count, format_size, parse_size
 
+if TYPE_CHECKING:
+    from farm.model.cell import Lock
+
+Headers = Annotated[bool, typer.Option("--headers", help="Include the package's C++ headers.")]
+
 
 def images() -> None:
-    """List, bake and prune images.
+    """List, bake, push and prune images.
 
     \b
     Examples:
@@ -49,11 +54,7 @@ def list_(as_json: Json = False) -> None:
 
 
 @takes("scenarios", *SELECTORS, "base")
-def build(
-    flags: Flags,
-    headers: Annotated[bool, typer.Option("--headers", help="Include the package's C++ headers.")] = False,
-    as_json: Json = False,
-) -> None:
+def build(flags: Flags, headers: Headers = False, as_json: Json = False) -> None:
     """Bake self-contained Docker images, for docker run, save and push.
 
     \b
@@ -66,6 +67,34 @@ def build(
 
     with working({**flags, "runtime": "docker"}) as (settings, control):
         baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
+    _print_images(baked, as_json=as_json)
+
+
+@takes("scenarios", *SELECTORS, "base")
+def push(
+    flags: Flags,
+    repository: Annotated[
+        str,
+        typer.Argument(metavar="REPOSITORY", help="Where to put them, such as registry.example.com/team/tf."),
+    ],
+    headers: Headers = False,
+    as_json: Json = False,
+) -> None:
+    """Bake images and push them to a registry, with the login that docker has.
+
+    \b
+    Example:
+      farm images push registry.example.com/team/tf --tf 2.14.0 --cuda auto
+    """
+    from farm.cli.common import working
+    from farm.workflows.images import push_images
+
+    with working({**flags, "runtime": "docker"}) as (settings, control):
+        pushed = push_images(settings, control, repository, named="scenarios" in flags, headers=headers)
+    _print_images(pushed, as_json=as_json)
+
+
+def _print_images(baked: "dict[str, Lock]", *, as_json: bool) -> None:
     if as_json:
         rows = [{"tag": tag, "cell": lock.cell.to_json(), "lock": lock.digest} for tag, lock in baked.items()]
         print_json({"images": rows})

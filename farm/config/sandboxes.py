@@ -5,4 +5,6 @@
 SANDBOXES = {
     "docker": "farm.images.docker",
     "local": "farm.sandbox.local",
+    "podman": "farm.images.podman",
+    "apptainer": "farm.images.apptainer",
 }

@@ -190,7 +190,7 @@ def urls(value: Any) -> tuple[str, ...]:
 
 def gpus(value: Any) -> str:
     word = str(value).strip()
-    devices = r"(device=\d{1,4}|(device=)?GPU-[\w-]+)(,(\d{1,4}|GPU-[\w-]+))*"
+    devices = r"(device=\d{1,4}|(device=)?(GPU|MIG)-[\w-]+)(,(\d{1,4}|(GPU|MIG)-[\w-]+))*"
     if not re.fullmatch(rf"auto|none|all|\d+|{devices}", word):
         raise InputError(f"{value!r} is not auto, none, all, a count, device=0,1 or a list of GPU UUIDs")
     if word.isdigit() and word != "0":

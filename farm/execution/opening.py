@@ -1,5 +1,6 @@
 """Opening what runs need, and closing it again. Leaving any of these blocks stops the work in it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -27,7 +28,7 @@ def open_catalog(settings: Settings, control: Control) -> Iterator[Catalog]:
 @contextmanager
 def open_worker(settings: Settings, control: Control) -> Iterator[tuple[Catalog, Worker]]:
     with open_catalog(settings, control) as catalog:
-        worker = Worker(settings, catalog.layers)
+        worker = Worker(settings, catalog.layers, os.environ.get("CUDA_VISIBLE_DEVICES"))
         try:
             yield catalog, worker
         finally:

@@ -16,7 +16,7 @@ from farm.model.run import Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
 from farm.sandbox.interface import Environment, host_memory, usable_cores
-from farm.sandbox.local import UNSANDBOXED
+from farm.sandbox.local import UNSANDBOXED, missing_sandbox
 from farm.system.control import Control
 
 _Event = Run | BaseException | Literal["leased"]
@@ -83,25 +83,28 @@ class LocalPool:
     def __init__(self, worker: Worker, jobs: int | None) -> None:
         self._worker, self._control = worker, worker.control
         self.width = jobs or len(usable_cores())
-        self.gpus = worker.gpus
         self._budget = _Budget(self.width, int(host_memory() * 0.8), worker.control)
         # One more image than there are slots, so that the next builds while these run.
         self._images = ThreadPoolExecutor(self.width + 1, "image")
-        self._runs = ThreadPoolExecutor(self.width + len(self.gpus), "run")
+        self._runs = ThreadPoolExecutor(self.width + len(worker.host_gpus), "run")
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
+
+    @property
+    def gpus(self) -> Sequence[Gpu]:
+        return self._worker.gpus
 
     def places(self, scenario: Scenario, *, here: bool, timed: Sequence[Gpu] | None = None) -> list[Place]:
         place = self._worker.runtime_for(here=here).place
         if scenario.imported and place.runtime == UNSANDBOXED and not self._worker.settings.no_sandbox:
             raise InputError(
                 f"{scenario.name} was imported from a report, and there is no sandbox here",
-                "install Docker or bubblewrap, or read the script and pass --no-sandbox",
+                f"{missing_sandbox()}; or read the script and pass --no-sandbox",
             )
         if (scenario.data or scenario.downloads) and place.runtime == UNSANDBOXED:
             raise InputError(
                 "there is no sandbox here, so farm cannot keep a script from changing the data",
-                "install Docker or bubblewrap",
+                str(missing_sandbox()),
             )
         return [place]
 

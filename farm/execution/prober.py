@@ -290,7 +290,14 @@ class Prober:
         scenario, series = plan.request.running, plan.request.series
         if scenario.project and plan.request.only is not None:
             scenario = replace(scenario, project=replace(scenario.project, only=plan.request.only))
-        return Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
+        task = Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
+        return replace(task, stack_is_chosen=self._stack_is_chosen(plan)) if plan.gpus else task
+
+    def _stack_is_chosen(self, plan: _Plan) -> bool:
+        cell = plan.cell
+        if cell.here or plan.request.running.behind or not cell.cuda:
+            return True
+        return self.catalog.cuda.fill_in(replace(cell, cuda=None, cudnn=None)) != cell
 
     def _judged(self, plan: _Plan, run: Run) -> Result:
         scenario = plan.request.scenario

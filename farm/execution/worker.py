@@ -5,14 +5,16 @@ import threading
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from farm.cache.layers import Layers
 from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
+from farm.execution.preflight import Preflights
 from farm.images.image import Image, Images
-from farm.model.errors import HostError, InputError
+from farm.model.errors import HostError, InputError, Untestable
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
@@ -39,6 +41,7 @@ class Task:
     gpus: tuple[Gpu, ...] = ()  # the run takes one of these, or the CPU if there are none
     series: str | None = None
     existing: Environment | None = None  # from --here, and used in place of the image
+    stack_is_chosen: bool = False  # whether its CUDA libraries are not the release's own
 
     @property
     def device(self) -> Device:
@@ -58,16 +61,27 @@ class Task:
 
 
 class Worker:
-    def __init__(self, settings: Settings, layers: Layers) -> None:
+    def __init__(self, settings: Settings, layers: Layers, visible_gpus: str | None = None) -> None:
         self.settings, self.control = settings, layers.control
         self.images = Images(layers)
-        self.gpus = find_gpus(settings.gpus)
+        self.host_gpus, self.gpu_problems = find_gpus(settings.gpus, visible_gpus)
+        self.preflights = Preflights(settings.subject, layers.cache, self.control)
         self._opened: dict[str, Runtime] = {}
         self._opening = threading.Lock()
 
     @property
     def runtime(self) -> Runtime:
         return self.runtime_for(here=False)
+
+    @cached_property
+    def gpus(self) -> tuple[Gpu, ...]:
+        """Those that a run can have."""
+        is_out_of_reach = self.host_gpus and not self.runtime.is_on_this_host
+        if is_out_of_reach:
+            self.gpu_problems.append("the engine runs on another machine, so it cannot use this host's GPUs")
+        for problem in self.gpu_problems:
+            self.control.say_once(f"Note: {problem}.")
+        return () if is_out_of_reach else self.host_gpus
 
     @property
     def baker(self) -> "Baker | None":
@@ -97,7 +111,7 @@ class Worker:
 
     def _open(self, name: str) -> Runtime:
         runtime: Runtime = import_module(SANDBOXES[name]).open_runtime(
-            settings=self.settings, gpus=self.gpus, images=self.images, control=self.control
+            settings=self.settings, gpus=self.host_gpus, images=self.images, control=self.control
         )
         return runtime
 
@@ -133,13 +147,23 @@ class Worker:
         ):
             started = now()
             try:
-                subject = self.settings.subject
-                outcome = execute(runtime, sandbox, task.scenario, subject, self.control, task.release)
+                outcome = self._execute(runtime, sandbox, task)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:
                 outcome = Outcome(error=str(error))
+            except Untestable as reason:
+                outcome = Outcome(gpu=gpu, skip=str(reason))
         return task.ended(outcome, runtime.place, started)
+
+    def _execute(self, runtime: Runtime, sandbox: Sandbox, task: Task) -> Outcome:
+        lock, subject = task.image.lock, self.settings.subject
+        if not sandbox.gpu:
+            return execute(runtime, sandbox, task.scenario, subject, self.control, task.release)
+        image = lock.digest if task.existing else task.image.key
+        with self.preflights.check(runtime, sandbox, image, lock.cell.label) as checked:
+            outcome = execute(runtime, checked.sandbox, task.scenario, subject, self.control, task.release)
+            return checked.weigh(outcome, stack_is_chosen=task.stack_is_chosen)
 
     def close(self) -> None:
         for runtime in list(self._opened.values()):

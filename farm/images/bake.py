@@ -52,6 +52,13 @@ def _derived(engine: Engine, tag: str) -> bool:
         return any(step.get("CreatedBy") for step in engine.api.history(tag) or ())
 
 
+def _needs_every_layer(engine: Engine) -> bool:
+    is_containerd = any(
+        "io.containerd.snapshotter" in str(row) for row in engine.info.get("DriverStatus") or ()
+    )
+    return is_containerd or "BuildahVersion" in engine.info
+
+
 @dataclass
 class Baker:
     engine: Engine
@@ -107,11 +114,12 @@ class Baker:
                 yield from _member(f"{layer_id[7:]}.tar", size, self._tar(members))
             yield bytes(1024)
 
-        # Docker needs only the layers that it lacks. Podman and the containerd store need all of them.
-        try:
-            self._send(archive(self._known_layers(ids), {}))
-        except HostError:
-            self._send(archive(0, self._base_layers(base_ids)))
+        # Docker's own store needs only the layers that it lacks. Podman and containerd's need all of them.
+        if not _needs_every_layer(self.engine):
+            with suppress(HostError):
+                self._send(archive(self._known_layers(ids), {}))
+                return
+        self._send(archive(0, self._base_layers(base_ids)))
 
     def _groups(self, image: Image) -> list[Members]:
         """Docker's layers: CUDA, a second CUDA, cuDNN, Python, dependencies, the subject, and bytecode."""

@@ -1,18 +1,17 @@
 """The base image: the configured one, else Debian slim, else one assembled from a few Debian packages."""
 
-import io
 import re
 import shutil
 import tarfile
 import tomllib
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from farm.cache.entries import Cache
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import HostError
-from farm.sandbox.engine import Engine, engine_errors
 from farm.sandbox.interface import NOBODY, PREFIX, TRACE
 from farm.system.control import Control
 
@@ -21,6 +20,7 @@ _FILES = {
     "etc/passwd": f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n",
     "etc/group": f"root:x:0:\nnogroup:x:{NOBODY}:\n",
     "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    "etc/ld.so.cache": "",  # without one, the Container Toolkit's older hooks do not register the driver
 }
 _IN_USR = ("bin", "sbin", "lib", "lib64")  # newer packages expect these to be links into /usr
 _NO_BASE = "load any image with glibc 2.31 or later and pass --base, or use --runtime local"
@@ -30,39 +30,57 @@ def recipe() -> dict[str, Any]:
     return tomllib.loads((data_folder("images") / "base.toml").read_text())
 
 
-def base_image(engine: Engine, wanted: str | None, cache: Cache, control: Control) -> dict[str, Any]:
-    """Make sure that the engine has the base image, and return the engine's description of it."""
+class ImageStore(Protocol):
+    """The images of Docker or of Podman."""
+
+    def inspect(self, image: str) -> dict[str, Any] | None: ...
+
+    def pull(self, image: str) -> None: ...
+
+    def add(self, archive: Path, name: str) -> None:
+        """Make an image from an archive of its files."""
+
+
+def own_name() -> str:
+    """That of the assembled base."""
+    return f"farm/base:{digest(recipe()['packages'], _FILES)[:12]}"
+
+
+def base_image(store: ImageStore, wanted: str | None, cache: Cache, control: Control) -> dict[str, Any]:
+    """Make sure that the store has the base image, and return the store's description of it."""
     if wanted:
-        if image := engine.inspect(wanted) or _pull(engine, wanted, control):
-            return image
-        raise HostError(f"the engine has no image {wanted} and cannot pull it", "check or drop --base")
-    public, packages = recipe()["image"], recipe()["packages"]
-    own = f"farm/base:{digest(packages, _FILES)[:12]}"
-    if image := engine.inspect(own) or engine.inspect(public):
+        try:
+            return store.inspect(wanted) or _pull(store, wanted, control)
+        except HostError as error:
+            cause = f"the engine has no image {wanted} and cannot pull it ({error.cause})"
+            raise HostError(cause, "check or drop --base") from None
+    public, own = recipe()["image"], own_name()
+    if image := store.inspect(own) or store.inspect(public):
         return image
     with cache.lock("base"):
-        if image := engine.inspect(own) or _pull(engine, public, control):
-            return image
-        control.progress.say(
-            "No registry answers, so farm makes the base image from Debian packages (13 MiB)."
-        )
-        with control.progress.doing("building the base image"), cache.workspace() as folder:
-            archive = _archive(_unpack(packages, folder, control))
-        with engine_errors():
-            repository, tag = own.split(":")
-            engine.api.import_image_from_data(archive, repository, tag, changes=['CMD ["/bin/sh"]'])
-    if image := engine.inspect(own):
+        with suppress(HostError):
+            return store.inspect(own) or _pull(store, public, control)
+        with cache.workspace() as folder:
+            store.add(assemble(folder, control), own)
+    if image := store.inspect(own):
         return image
     raise HostError("the engine did not accept the base image", "check the free space on its disk")
 
 
-def _pull(engine: Engine, name: str, control: Control) -> dict[str, Any] | None:
-    try:
-        with control.progress.doing(f"pulling {name}"), engine_errors():
-            engine.api.pull(name)
-    except HostError:
-        return None
-    return engine.inspect(name)
+def _pull(store: ImageStore, name: str, control: Control) -> dict[str, Any]:
+    with control.progress.doing(f"pulling {name}"):
+        store.pull(name)
+    if image := store.inspect(name):
+        return image
+    raise HostError("the download did not finish")
+
+
+def assemble(folder: Path, control: Control) -> Path:
+    """Make an archive of the base's files in this folder."""
+    control.progress.say("No registry answers, so farm makes the base image from Debian packages (13 MiB).")
+    with control.progress.doing("building the base image"):
+        _pack(_unpack(recipe()["packages"], folder, control), folder / "base.tar")
+    return folder / "base.tar"
 
 
 def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
@@ -103,15 +121,13 @@ def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
     return root
 
 
-def _archive(root: Path) -> bytes:
+def _pack(root: Path, target: Path) -> None:
     def plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         # The tmpfs on /tmp takes its mode from the image, whatever its own options say.
         mode = 0o1777 if member.name in ("tmp", TRACE[1:]) else 0o755 if member.mode & 0o100 else 0o644
         member.mode, member.mtime, member.uid, member.gid, member.uname, member.gname = mode, 0, 0, 0, "", ""
         return None if _UNUSED.match(member.name) else member
 
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
+    with tarfile.open(target, "w") as archive:
         for top in sorted(root.iterdir()):
             archive.add(top, top.name, filter=plain)
-    return buffer.getvalue()

@@ -48,5 +48,8 @@ def _paths_of(file: File) -> list[str]:
     # nvidia-cuda-runtime-cu12 unpacks to cuda_runtime. From CUDA 13 on, most wheels share one folder.
     named = re.fullmatch(r"nvidia-(.+)-cu\d+", file.name)
     folder = named[1].replace("-", "_") if named else "cu13"
-    extras = list(cuda_paths.TOOLS) if "nvcc" in file.name else []
+    extras = ["bin/ptxas", "nvvm/libdevice/libdevice.10.bc"] if "nvcc" in file.name else []
+    if "nvrtc" in file.name:
+        major = file.version.partition(".")[0]
+        extras = [f"lib/libnvrtc.so.{'11.2' if major == '11' else major}"]
     return [f"{file.role}/nvidia/{folder}/{path}" for path in ("lib", *extras)]

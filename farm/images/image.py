@@ -19,6 +19,7 @@ from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 
 FORMAT = 2  # raise it when the same layers would be put together differently
+CUDA_FORMAT = 1  # the same, for a change that concerns only images with a CUDA stack
 _LINK_ORDER = {"python": 0, "subject": 1}
 
 
@@ -33,7 +34,8 @@ class Image:
 
     @cached_property
     def key(self) -> str:
-        return f"image-{digest(FORMAT, [(layer.key, layer.file.role) for layer in self.layers])}"
+        revision = (FORMAT, CUDA_FORMAT) if self.lock.having("cuda") else FORMAT
+        return f"image-{digest(revision, [(layer.key, layer.file.role) for layer in self.layers])}"
 
     @property
     def site(self) -> str:

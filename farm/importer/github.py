@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -62,8 +63,9 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
         headers["Authorization"] = f"Bearer {token}"  # requests drops it on a redirect to another host
     logging.getLogger(__name__).debug("asking GitHub for %s", name)
     body = bytearray()
+    trusted = os.environ.get("SSL_CERT_FILE") or True  # requests reads only its own variables
     try:
-        with requests.get(url, headers=headers, timeout=20, stream=True) as response:
+        with requests.get(url, headers=headers, timeout=20, stream=True, verify=trusted) as response:
             _check_status(response.status_code, response.headers, name, bool(token))
             for chunk in response.iter_content(1 << 16):
                 body += chunk

@@ -17,20 +17,24 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.run import Gpu
+from farm.sandbox import remedies
 from farm.sandbox.engine import Engine, engine_errors
-from farm.sandbox.interface import NOBODY, PREFIX, SCRATCH, TRACE, TRACE_SIZE, Channel, Sandbox, this_place
+from farm.sandbox.interface import NOBODY, Channel, Sandbox, cores_under_a_quota, this_place, tmpfs_options
 
 OWNER = "farm.owner"
 
 
 class DockerRuntime:
     title = "Docker"
+    limits_remedy = remedies.DELEGATE_CGROUPS
+    gpu_remedy = remedies.TOOLKIT
 
     def __init__(self, engine: Engine, base_id: str, gpus: tuple[Gpu, ...]) -> None:
         self._engine, self._api, self._base = engine, engine.api, base_id
         info = engine.info
         self._cgroup = bool(info.get("MemoryLimit") and info.get("PidsLimit"))
         self._cores = int(info["NCPU"])
+        self.is_on_this_host = engine.is_on_this_host
         lacking = {
             "memory and processes are polled, not capped by a cgroup": not self._cgroup,
             "CPU time is not limited": not info.get("CpuCfsQuota"),
@@ -63,8 +67,14 @@ class DockerRuntime:
         try:
             with engine_errors():
                 self._api.start(container)
-            cpuset = () if self._engine.info.get("CPUSet") else sandbox.cpuset
-            yield Channel(raw.sendall, lambda: _receive(stream), hang_up, cgroup=self._cgroup, cpuset=cpuset)
+            yield Channel(
+                raw.sendall,
+                lambda: _receive(stream),
+                hang_up,
+                cgroup=self._cgroup,
+                cpuset=() if self._engine.info.get("CPUSet") else self._cpuset(sandbox),
+                most_cores=cores_under_a_quota(sandbox.limits),
+            )
         finally:
             hang_up()  # the supervisor exits, and the engine removes the container in the background
             response = getattr(stream, "_response", stream)
@@ -85,26 +95,22 @@ class DockerRuntime:
 
     def _create(self, sandbox: Sandbox, argv: list[str], files: Path | None = None) -> str:
         limits, environment, info = sandbox.limits, sandbox.environment, self._engine.info
-        # `mounts` fails on a missing source, but `volumes` would run the script on an empty folder.
-        binds = {PREFIX: environment.root, str(files): None if self._engine.remote else files}
-        mounts = [Mount(to, str(source), "bind", read_only=True) for to, source in binds.items() if source]
-        if sandbox.mounts and self._engine.remote:
+        if self._engine.remote and sandbox.mounts:
             raise HostError("a remote engine cannot see this host's data", "use an engine on this host")
-        mounts += [Mount(m.target, m.source, "bind", read_only=not m.is_writable) for m in sandbox.mounts]
-        # What a run writes to the host must belong to the user, who has to be able to delete it.
-        user = (any(each.is_writable for each in sandbox.mounts) and os.geteuid()) or NOBODY
-        quota = limits.cpus < self._cores and not sandbox.cpuset and info.get("CpuCfsQuota")
+        binds = (sandbox.showing(files) if files and not self._engine.remote else sandbox).all_mounts
+        cpuset = self._cpuset(sandbox)
+        quota = limits.cpus < self._cores and not cpuset and info.get("CpuCfsQuota")
         config = self._api.create_host_config(
-            mounts=mounts,
-            tmpfs={
-                SCRATCH: f"rw,exec,nosuid,nodev,mode=1777,size={limits.scratch}",
-                TRACE: f"rw,mode=1777,size={TRACE_SIZE}",
-            },
+            # `mounts` fails on a missing source, but `volumes` would run the script on an empty folder.
+            mounts=[
+                Mount(bind.target, bind.source, "bind", read_only=not bind.is_writable) for bind in binds
+            ],
+            tmpfs=tmpfs_options(limits),
             shm_size=limits.scratch,
             read_only=True,
             network_mode="host" if sandbox.has_network else "none",
             cap_drop=["ALL"],
-            security_opt=["no-new-privileges"],
+            security_opt=self._security_options(),
             init=False,
             auto_remove=True,
             log_config=LogConfig(type="none"),
@@ -112,14 +118,14 @@ class DockerRuntime:
             memswap_limit=limits.memory,  # or swap would double it
             pids_limit=limits.processes + 1,  # the supervisor is one
             nano_cpus=int(limits.cpus * 1e9) if quota else None,
-            cpuset_cpus=",".join(map(str, sandbox.cpuset)) if sandbox.cpuset and info.get("CPUSet") else None,
+            cpuset_cpus=",".join(map(str, cpuset)) if cpuset and info.get("CPUSet") else None,
             device_requests=[gpu_request(sandbox.gpu, info)] if sandbox.gpu else None,
         )
         created = self._api.create_container(
             environment.tag or self._base,
             entrypoint=[environment.python],
             command=argv,
-            user=f"{user}:{NOBODY}",
+            user=f"{self._user(sandbox)}:{NOBODY}",
             hostname="farm",
             working_dir="/",
             # Without this, a CUDA base image gets every GPU where nvidia is the default runtime.
@@ -131,6 +137,26 @@ class DockerRuntime:
             use_config_proxy=False,
         )
         return str(created["Id"])
+
+    def _cpuset(self, sandbox: Sandbox) -> tuple[int, ...]:
+        """On another machine, as many of its last cores."""
+        if self.is_on_this_host or not sandbox.cpuset:
+            return sandbox.cpuset
+        return tuple(range(self._cores))[-len(sandbox.cpuset) :]
+
+    def _user(self, sandbox: Sandbox) -> int:
+        """What a run writes to the host must belong to the user, who has to be able to delete it."""
+        if not any(mount.is_writable for mount in sandbox.all_mounts):
+            return NOBODY
+        # A rootless engine calls the host's user 0.
+        return 0 if self._engine.has_security_option("rootless") else os.geteuid() or NOBODY
+
+    def _security_options(self) -> list[str]:
+        # Snap's AppArmor profile cannot start a container with this option. The supervisor sets it anyway.
+        is_snap = self._engine.info.get("DockerRootDir", "").startswith("/var/snap/")
+        options = [] if is_snap else ["no-new-privileges"]
+        # SELinux would refuse the mounts, and new labels on the user's files would stay after the run.
+        return [*options, "label=disable"] if self._engine.has_security_option("selinux") else options
 
     def close(self) -> None:
         if self._started:
@@ -186,7 +212,8 @@ def _identity(pid: int) -> str:
     started = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     if started[0] == "Z":
         raise ProcessLookupError
-    return f"{digest(boot, os.stat('/proc/self/ns/pid').st_ino)}:{pid}:{started[19]}"
+    # The user is part of it, because /proc may hide another user's processes, which would then seem dead.
+    return f"{digest(boot, os.stat('/proc/self/ns/pid').st_ino, os.geteuid())}:{pid}:{started[19]}"
 
 
 def _is_dead(owner: str) -> bool:

@@ -34,7 +34,7 @@ _UNKEPT = {
 }
 
 
-def _part(module: str, function: str, **keywords: object) -> Part:
+def part(module: str, function: str, **keywords: object) -> Part:
     return {"source": guest(module), "function": function, "keywords": keywords}
 
 
@@ -68,14 +68,14 @@ def mounts_request(scenario: Scenario, limits: Limits) -> Part | None:
     caches = mounts[-1].target if scenario.downloads else None
     if scenario.has_network:  # the libraries then write straight into the host's folder
         links, caches = links | {name: f"{caches}/{name}" for name in CACHES}, None
-    return _part("mounts", "link", links=links, caches=caches, most_copied=limits.scratch // 4)
+    return part("mounts", "link", links=links, caches=caches, most_copied=limits.scratch // 4)
 
 
 def growth_request(scenario: Scenario, limits: Limits) -> Part | None:
     if not scenario.rule.seeks_growth:
         return None
     end_after = limits.timeout * WATCHED_SHARE
-    return _part("growth", "MemoryWatch", end_after=end_after, is_endless=_is_endless(scenario.code))
+    return part("growth", "MemoryWatch", end_after=end_after, is_endless=_is_endless(scenario.code))
 
 
 def _is_endless(code: str) -> bool:
@@ -101,17 +101,17 @@ def collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
     """What the supervisor fetches after the run, by its name in the record."""
     parts = {}
     if scenario.project:
-        parts["tests"] = _part("products", "collect", suffix=".tests", most_bytes=MAX_BUILT)
+        parts["tests"] = part("products", "collect", suffix=".tests", most_bytes=MAX_BUILT)
     mounted = [name for each in (*scenario.data, scenario.downloads) if each for name in each.names]
     saved = {"most_files": MAX_SAVED_FILES, "mounted": mounted}
     if scenario.builds_a_wheel:
-        parts["saved"] = _part("products", "collect", suffix=".built", most_bytes=MAX_BUILT)
+        parts["saved"] = part("products", "collect", suffix=".built", most_bytes=MAX_BUILT)
     elif overlay and overlay.traces:
-        parts["saved"] = _part("products", "collect", suffix=".trace", most_bytes=MAX_SAVED)
+        parts["saved"] = part("products", "collect", suffix=".trace", most_bytes=MAX_SAVED)
     elif scenario.keeps_arrays:
-        parts["saved"] = _part("saved", "collect", most_bytes=MAX_SAVED, only_arrays=True, **saved)
+        parts["saved"] = part("saved", "collect", most_bytes=MAX_SAVED, only_arrays=True, **saved)
     if scenario.keeps_files:
-        parts["written"] = _part("saved", "collect", most_bytes=MAX_KEPT, only_arrays=False, **saved)
+        parts["written"] = part("saved", "collect", most_bytes=MAX_KEPT, only_arrays=False, **saved)
     return parts
 
 

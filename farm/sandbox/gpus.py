@@ -1,19 +1,53 @@
 """Finding GPUs with NVML, and lending each to one run at a time."""
 
 import ctypes
+import errno
+import os
+import shutil
+import socket
+import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
 from farm.model.errors import HostError, InputError
 from farm.model.run import Gpu
-from farm.system import locks
 from farm.system.control import Control
 
-# Not in the cache, nor under TMPDIR: every farm on the host must look in the same place.
-LEASES = Path("/tmp")
+
+@dataclass
+class Inventory:
+    # By the number that nvidia-smi gives a card. A card in MIG mode has its parts in place of itself.
+    cards: dict[int, tuple[Gpu, ...]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # why a GPU is left out
+
+    @property
+    def gpus(self) -> tuple[Gpu, ...]:
+        return tuple(chain(*self.cards.values()))
+
+    def named(self, name: str) -> tuple[Gpu, ...]:
+        """By a card's number, or by the start of a UUID."""
+        name = name.strip()
+        if name.isdecimal():
+            return self.cards.get(int(name), ())
+        matching = tuple(gpu for gpu in self.gpus if gpu.uuid.startswith(name))
+        return matching if name.startswith(("GPU-", "MIG-")) and len(matching) == 1 else ()
+
+    def visible(self, listed: str) -> tuple[Gpu, ...]:
+        """Those that a value of CUDA_VISIBLE_DEVICES allows. As in CUDA, an unknown name ends the list."""
+        names = [name.strip() for name in listed.split(",")]
+        is_mixed = len({gpu.name for gpu in self.gpus}) > 1 and len(self.cards) > 1
+        if is_mixed and any(map(str.isdecimal, names)) and os.getenv("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+            self.problems.append(
+                "CUDA and nvidia-smi may number this host's different GPUs differently, so farm uses none:"
+                " put UUIDs in CUDA_VISIBLE_DEVICES, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+            )
+            return ()
+        return tuple(dict.fromkeys(chain(*takewhile(bool, map(self.named, names)))))
 
 
 def _nvml() -> Any:
@@ -28,58 +62,100 @@ def _nvml() -> Any:
     except pynvml.NVMLError as error:
         if error.value == pynvml.NVML_ERROR_DRIVER_NOT_LOADED:
             return None
-        raise HostError(f"NVML failed ({error})", "check nvidia-smi, or pass --gpus none") from None
+        raise HostError(f"NVML failed ({error})", "check that nvidia-smi works") from None
     return pynvml
 
 
-def find_gpus(choice: str = "all") -> tuple[Gpu, ...]:
-    """The GPUs that a --gpus value names."""
-    nvml = None if choice == "none" else _nvml()
-    if nvml is None:
-        return ()
+def inventory() -> Inventory:
+    found = Inventory()
     try:
-        gpus = tuple(
-            Gpu(
-                uuid=nvml.nvmlDeviceGetUUID(handle),
-                name=nvml.nvmlDeviceGetName(handle),
-                capability=tuple(nvml.nvmlDeviceGetCudaComputeCapability(handle)),
-                memory=nvml.nvmlDeviceGetMemoryInfo(handle).total,
-                driver=nvml.nvmlSystemGetDriverVersion(),
-            )
-            for handle in map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
+        nvml = _nvml()
+    except HostError as error:
+        return Inventory(problems=[str(error)])
+    for number in range(nvml.nvmlDeviceGetCount() if nvml else 0):
+        try:
+            found.cards[number] = _card(nvml, nvml.nvmlDeviceGetHandleByIndex(number))
+        except nvml.NVMLError as error:
+            found.problems.append(f"GPU {number} is left out, because NVML cannot read it ({error})")
+    return found
+
+
+def _card(nvml: Any, card: Any) -> tuple[Gpu, ...]:
+    handles = [card]
+    with suppress(nvml.NVMLError):  # most cards have no MIG
+        if nvml.nvmlDeviceGetMigMode(card)[0] == nvml.NVML_DEVICE_MIG_ENABLE:
+            handles = []
+            for slot in range(nvml.nvmlDeviceGetMaxMigDeviceCount(card)):
+                with suppress(nvml.NVMLError):  # an empty slot, or another user's part
+                    handles.append(nvml.nvmlDeviceGetMigDeviceHandleByIndex(card, slot))
+    return tuple(
+        Gpu(
+            uuid=nvml.nvmlDeviceGetUUID(handle),
+            name=nvml.nvmlDeviceGetName(handle),
+            capability=tuple(nvml.nvmlDeviceGetCudaComputeCapability(card)),
+            memory=nvml.nvmlDeviceGetMemoryInfo(handle).total,
+            driver=nvml.nvmlSystemGetDriverVersion(),
         )
-    except nvml.NVMLError as error:
-        raise HostError(
-            f"NVML cannot read a GPU ({error})", "check nvidia-smi, or pass --gpus none"
-        ) from None
+        for handle in handles
+    )
+
+
+def find_gpus(choice: str, visible: str | None) -> tuple[tuple[Gpu, ...], list[str]]:
+    """The GPUs that a --gpus value names, and why any other is left out.
+
+    `visible` is the host's CUDA_VISIBLE_DEVICES. It limits every choice that does not name its GPUs.
+    """
+    found = Inventory() if choice == "none" else inventory()
     if choice in ("auto", "all") or choice.isdigit():
-        return gpus[: int(choice)] if choice.isdigit() else gpus
-    known = {name: gpu for index, gpu in enumerate(gpus) for name in (str(index), gpu.uuid)}
-    wanted = choice.removeprefix("device=").split(",")
-    if missing := [name for name in wanted if name not in known]:
-        raise InputError(f"--gpus: there is no GPU {missing[0]}", "`nvidia-smi -L` lists them")
-    return tuple(dict.fromkeys(known[name] for name in wanted))
+        gpus = found.gpus if visible is None else found.visible(visible)
+        gpus = gpus[: int(choice)] if choice.isdigit() else gpus
+    else:
+        names = choice.removeprefix("device=").split(",") if found.cards else []
+        if missing := [name for name in names if not found.named(name)]:
+            raise InputError(f"--gpus: there is no GPU {missing[0]}", "`nvidia-smi -L` lists them")
+        gpus = tuple(dict.fromkeys(chain(*map(found.named, names))))
+    if found.problems and not gpus and choice != "auto":
+        raise HostError(found.problems[0])
+    return gpus, found.problems
 
 
 def device_nodes(gpu: Gpu) -> list[str]:
-    """The files under /dev that this GPU needs, and no other GPU's."""
+    """The files under /dev that this GPU needs, and no other card's."""
     nodes = [str(path) for path in Path("/dev").glob("nvidia*") if not path.name[6:].isdigit()]
     if nvml := _nvml():
         with suppress(nvml.NVMLError):
-            minor = nvml.nvmlDeviceGetMinorNumber(nvml.nvmlDeviceGetHandleByUUID(gpu.uuid))
-            nodes.append(f"/dev/nvidia{minor}")
+            handle = nvml.nvmlDeviceGetHandleByUUID(gpu.uuid)
+            if gpu.uuid.startswith("MIG-"):
+                handle = nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(handle)
+            nodes.append(f"/dev/nvidia{nvml.nvmlDeviceGetMinorNumber(handle)}")
     return [*nodes, "/dev/dxg"]  # the last is WSL's
+
+
+def _create_device_nodes() -> None:
+    """A host's first CUDA program makes /dev/nvidia-uvm with this tool, but cannot do so from a sandbox."""
+    if not os.path.exists("/dev/nvidia-uvm") and (tool := shutil.which("nvidia-modprobe")):
+        subprocess.run([tool, "--unified-memory", "--create-nvidia-device-file=0"], capture_output=True)
 
 
 @contextmanager
 def lease(gpus: Sequence[Gpu], control: Control) -> Iterator[Gpu]:
-    """Wait for the first of these GPUs that no farm process is using."""
+    """Wait for the first of these GPUs that no farm process is using.
+
+    The lease is the name of an abstract socket. Unlike a lock file, that has no owner and no permissions,
+    so it works between users. The kernel frees the name when its holder ends.
+    """
+    _create_device_nodes()
     while True:
         for gpu in gpus:
-            with locks.attempt(LEASES / f"farm-{gpu.uuid}.lock") as got:
-                if got:
-                    yield gpu
-                    return
+            with socket.socket(socket.AF_UNIX) as holder:
+                try:
+                    holder.bind(f"\0farm-{gpu.uuid}")
+                except OSError as error:
+                    if error.errno == errno.EADDRINUSE:
+                        continue
+                    raise
+                yield gpu
+                return
         control.sleep(0.1)
 
 

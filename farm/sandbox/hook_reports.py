@@ -79,6 +79,9 @@ class _Line:
     metric_problems: dict[str, str] = field(default_factory=dict)
     idle: str | None = None
     unseeded: str | None = None  # a module
+    gpu_used: bool = False
+    gpu_hidden: bool = False
+    gpu_chosen: str = ""  # what the script put in CUDA_VISIBLE_DEVICES
 
 
 class HookReports:
@@ -88,6 +91,9 @@ class HookReports:
         self._children = {line.child.pid: line.child for line in self._lines if line.child}
         self._passed = tuple(dict.fromkeys(line.passed_test for line in self._lines if line.passed_test))
         self._failures = sorted((line.failure for line in self._lines if line.failure), key=lambda f: f.time)
+        self.gpu_used = any(line.gpu_used for line in self._lines)
+        self.gpu_hidden = any(line.gpu_hidden for line in self._lines)
+        self.gpu_chosen = next((line.gpu_chosen[:50] for line in self._lines if line.gpu_chosen), "")
 
     @property
     def child_was_killed(self) -> bool:

@@ -4,12 +4,13 @@ To add a sandbox, write a module with a function `open_runtime`, and name it in 
 The function is given the keywords `settings`, `gpus`, `images` and `control`, and returns a `Runtime`.
 """
 
+import math
 import os
 import platform
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -24,7 +25,9 @@ SCRATCH = "/tmp"
 SCRIPT = "scenario.py"
 TRACE = "/var/trace"  # apart from the scratch space, which a script may fill
 TRACE_SIZE = 16 << 20
+KERNELS = "/mnt/farm/kernels"
 NOBODY = 65534
+CORES_SEEN = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,18 @@ class Sandbox:
     overlay: Overlay | None = None
     mounts: tuple[Mount, ...] = ()
     has_network: bool = False
+    kernels: Path | None = None  # the folder with what the GPU's driver has compiled for this image
+    fills_kernels: bool = False  # only the preflight may
+
+    @property
+    def all_mounts(self) -> tuple[Mount, ...]:
+        """With the image and the kernels."""
+        own = ((self.environment.root, PREFIX, False), (self.kernels, KERNELS, self.fills_kernels))
+        return (*(Mount(str(source), to, writable) for source, to, writable in own if source), *self.mounts)
+
+    def showing(self, folder: Path) -> "Sandbox":
+        """With a folder of the host visible at its own path."""
+        return replace(self, mounts=(*self.mounts, Mount(str(folder), str(folder))))
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,9 @@ class Channel:
     tmpfs: bool = True  # whether the kernel limits the scratch space
     cgroup: bool = False  # whether it limits memory and processes
     cpuset: tuple[int, ...] = ()  # the cores that the supervisor must restrict the script to
+    most_cores: int = 0  # without a cpuset: how many cores the supervisor must choose for the script
+    has_mounts: bool = True  # if not, the script sees the host's own paths
+    driver_folder: str | None = None  # where the GPU's driver is, if the loader would not look there
     uid: int = 0  # the user that it must change to
     nproc: int = 0  # the RLIMIT_NPROC that it must set
 
@@ -83,7 +101,10 @@ class Runtime(Protocol):
     title: str  # the name of the program that makes the sandbox
     description: str  # completes the sentence "Running ..."
     place: Place
+    is_on_this_host: bool  # False for an engine on another host or in a virtual machine
     loose_limits: tuple[str, ...]  # the sentences of `place.uncontained` that are about limits
+    limits_remedy: str  # how to get exact limits
+    gpu_remedy: str  # what to do if a GPU does not work inside
 
     def start(self, sandbox: Sandbox, argv: list[str]) -> AbstractContextManager[Channel]:
         """Start `python ARGV` in a fresh sandbox, which is gone after the block."""
@@ -102,6 +123,22 @@ def guest(name: str) -> str:
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0))
+
+
+def cores_under_a_quota(limits: Limits) -> int:
+    """How many cores a script may see where a quota limits its CPU time.
+
+    TensorFlow starts threads for each core that it sees, which on a large host would pass the process limit.
+    """
+    return max(math.ceil(limits.cpus), CORES_SEEN)
+
+
+def tmpfs_options(limits: Limits) -> dict[str, str]:
+    """For a container engine, by the folder."""
+    return {
+        SCRATCH: f"rw,exec,nosuid,nodev,mode=1777,size={limits.scratch}",
+        TRACE: f"rw,mode=1777,size={TRACE_SIZE}",
+    }
 
 
 @cache

@@ -1,6 +1,5 @@
 """The `local` runtime: a limited process, under bubblewrap where that works."""
 
-import itertools
 import math
 import os
 import platform
@@ -9,12 +8,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from farm.model.errors import HostError
 from farm.model.run import Gpu, Limits
+from farm.sandbox import remedies
 from farm.sandbox.gpus import device_nodes
 from farm.sandbox.interface import (
     PREFIX,
@@ -25,18 +26,15 @@ from farm.sandbox.interface import (
     Environment,
     Sandbox,
     this_place,
-    usable_cores,
 )
+from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, own_uid, piped
 
 SANDBOXED, UNSANDBOXED = "local", "local-unsandboxed"
-_POLLED = (
-    "memory and processes are polled, so a burst can pass their limits for a moment",
-    "the CPU limit is an affinity, which a script can widen",
-)
+_POLLED = (POLLED, AFFINITY)
 _OPEN = ("the network", "the user's files and processes", "the image, which a script can write to")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/sys")
 _NAME_LOOKUP = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
-_FIRST_UID = 2_000_000_000  # above what distributions hand out to users and containers
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 def open_runtime(gpus: tuple[Gpu, ...], **_: object) -> "LocalRuntime":
@@ -45,7 +43,10 @@ def open_runtime(gpus: tuple[Gpu, ...], **_: object) -> "LocalRuntime":
 
 class LocalRuntime:
     title = "bubblewrap"
+    is_on_this_host = True
     loose_limits: tuple[str, ...] = _POLLED
+    limits_remedy = remedies.ENGINE_LIMITS
+    gpu_remedy = remedies.LOCAL_GPU
 
     def __init__(self, gpus: tuple[Gpu, ...]) -> None:
         self._bwrap = bubblewrap()
@@ -54,44 +55,14 @@ class LocalRuntime:
         self.description = "as local processes, " + (
             f"under bubblewrap: {'; '.join(_POLLED)}"
             if self._bwrap
-            else f"with no sandbox (install bubblewrap for one). Not isolated: {'; '.join(_OPEN)}"
+            else f"with no sandbox ({missing_sandbox()}). Not isolated: {'; '.join(_OPEN)}"
         )
-        self._turn = itertools.count(os.getpid())
 
     @contextmanager
     def start(self, sandbox: Sandbox, argv: list[str]) -> Iterator[Channel]:
-        with subprocess.Popen(
-            self._command(sandbox, argv),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            env={},
-            start_new_session=True,
-        ) as process:
-            stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
-            assert stdin and stdout and stderr
-
-            def send(data: bytes) -> None:
-                while data:
-                    data = data[stdin.write(data) :]
-
-            def hang_up() -> None:
-                stdin.close()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(1.5)
-                process.kill()
-
-            channel = Channel(
-                send,
-                lambda: (stdout.read(), stderr.read().decode(errors="replace")),
-                hang_up,
-                cpuset=sandbox.cpuset or self._some_cores(sandbox.limits.cpus),
-            )
-            try:
-                yield self._placed(channel, sandbox, process.pid)
-            finally:
-                hang_up()
+        with piped(self._command(sandbox, argv), {}) as (channel, pid):
+            channel = replace(channel, cpuset=sandbox.cpuset, most_cores=math.ceil(sandbox.limits.cpus))
+            yield self._placed(channel, sandbox, pid)
 
     def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
         environment = replace(sandbox.environment, visible=(*sandbox.environment.visible, str(files)))
@@ -108,28 +79,35 @@ class LocalRuntime:
 
     def _placed(self, channel: Channel, sandbox: Sandbox, pid: int) -> Channel:
         if self._bwrap:
-            # RLIMIT_NPROC counts a user's processes, so each run is a user of its own: under root by
-            # its uid, and otherwise by its user namespace.
-            uid = _FIRST_UID + pid if os.geteuid() == 0 else 0
-            own_count = uid or tuple(map(int, platform.release().split(".")[:2])) >= (5, 14)
-            return replace(channel, uid=uid, nproc=2 * sandbox.limits.processes + 16 if own_count else 0)
+            return replace(channel, uid=own_uid(pid), nproc=most_processes(sandbox.limits))
         scratch = f"{tempfile.gettempdir()}/farm-run-{secrets.token_hex(8)}"
         prefix = str(sandbox.environment.root or PREFIX)
-        return replace(channel, prefix=prefix, scratch=scratch, trace=f"{scratch}/.trace", tmpfs=False)
-
-    def _some_cores(self, cpus: float) -> tuple[int, ...]:
-        cores, wanted = usable_cores(), math.ceil(cpus)
-        start = next(self._turn) * wanted
-        return () if wanted >= len(cores) else tuple(cores[(start + n) % len(cores)] for n in range(wanted))
+        trace = f"{scratch}/.trace"
+        return replace(channel, prefix=prefix, scratch=scratch, trace=trace, tmpfs=False, has_mounts=False)
 
 
-@cache
 def bubblewrap() -> str | None:
     """Its path, if it is installed and this kernel lets it make the sandbox."""
     path = shutil.which("bwrap")
-    trial = Sandbox(Environment({}), Limits())
-    works = path and subprocess.run([path, *_isolation(trial), "true"], capture_output=True).returncode == 0
-    return path if works else None
+    return path if path and not _complaint_of(path) else None
+
+
+@cache
+def _complaint_of(bwrap: str) -> str | None:
+    trial = _isolation(Sandbox(Environment({}), Limits()))
+    done = subprocess.run([bwrap, *trial, "true"], capture_output=True, text=True, errors="replace")
+    return last_line(done.stderr) if done.returncode else None
+
+
+def missing_sandbox() -> HostError:
+    """Why `local` has no sandbox on this host, and how to get one."""
+    cause, remedy = "bubblewrap is not installed", "install it"
+    if path := shutil.which("bwrap"):
+        is_forbidden = APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text().strip() == "1"
+        cause = f"bubblewrap does not work here ({_complaint_of(path)})"
+        remedy = remedies.APPARMOR if is_forbidden else remedies.USER_NAMESPACES
+    others = (f", or use --runtime {name}" for name in ("podman", "apptainer") if shutil.which(name))
+    return HostError(cause, remedy + "".join(others))
 
 
 def _isolation(sandbox: Sandbox) -> list[str]:
@@ -145,11 +123,9 @@ def _isolation(sandbox: Sandbox) -> list[str]:
         flags += [*_parents(target), "--perms", "1777", "--size", str(size), "--tmpfs", target]
     for path in (*_SYSTEM, *environment.visible, *(_NAME_LOOKUP if sandbox.has_network else ())):
         flags += [*_parents(path), "--ro-bind-try", path, path]
-    for mount in sandbox.mounts:
+    for mount in sandbox.all_mounts:
         flags += [*_parents(mount.target), "--bind" if mount.is_writable else "--ro-bind"]
         flags += [mount.source, mount.target]
-    if environment.root:
-        flags += [*_parents(PREFIX), "--ro-bind", str(environment.root), PREFIX]
     for node in device_nodes(sandbox.gpu) if sandbox.gpu else ():
         flags += ["--dev-bind-try", node, node]
     return [*flags, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]

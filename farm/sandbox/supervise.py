@@ -1,5 +1,7 @@
 """farm's side of the supervisor: a scenario and a sandbox in, an outcome out."""
 
+import itertools
+import os
 import signal
 import threading
 from contextlib import suppress
@@ -16,20 +18,21 @@ from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
-from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
-from farm.sandbox import extras, projects
+from farm.oracles.signatures import signatures_in, signatures_of
+from farm.sandbox import extras, gpu_runs, projects
 from farm.sandbox.gpus import watch_memory
 from farm.sandbox.hook_reports import HookReports
 from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Channel, Environment, Runtime, Sandbox, guest
-from farm.sandbox.libraries import DRIVER, cuda_libraries
+from farm.sandbox.libraries import cuda_libraries
 from farm.sandbox.suite_reports import with_tests
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
 MOST_NOTES = 6
-PREFLIGHT_SECONDS = 300  # a first op may have to compile PTX
+PREFLIGHT_SECONDS = 120  # for the driver to find the GPU
 GRACE_SECONDS = 60
 MOST_GIVEN_BACK = 2  # waiting for a core can add at most this many timeouts to a run's time limit
+_turns = itertools.count(os.getpid())
 
 
 def supervisor_digest(
@@ -42,15 +45,11 @@ def supervisor_digest(
         _hook_files(scenario, subject, overlay, gpu=gpu),
         projects.hook_files(scenario, Limits()),
         script_env(sandbox, scenario, subject, SCRATCH),
-        _preflight(subject) if gpu else None,
+        (guest("preflight"), gpu_runs.preflight_steps(subject)) if gpu else None,
         extras.growth_request(scenario, Limits()),
         extras.mounts_request(scenario, Limits()),
         extras.collectors(scenario, overlay),
     )
-
-
-def _preflight(subject: Subject) -> str:
-    return subject.preflight or guest("preflight")
 
 
 def _hook_files(
@@ -59,6 +58,7 @@ def _hook_files(
     """What goes into the folder that is first on the script's PYTHONPATH."""
     modules = ["sitecustomize", "_farm_failures", "_farm_hooks", "_farm_pytest"]
     modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
+    modules += ["_farm_gpu"] if gpu else []
     files = {
         **{f"{name}.py": guest(name) for name in modules},
         "subject": f"{subject.name} {subject.modules[0] if subject.states_its_version else ''}",
@@ -104,9 +104,12 @@ def execute(
         raise HostError(f"the sandbox ended without a result ({cause}): run the command again") from None
     if "error" in record:
         raise HostError(record["error"])
-    outcome = _outcome(record.get("preflight") or record["script"], scenario, f"{channel.scratch}/work")
+    facts = record.get("preflight") or record["script"]
+    told = HookReports(facts.pop("told"), scenario, f"{channel.scratch}/work")
+    outcome = _outcome(facts, told, scenario)
     if "preflight" in record:
-        return _failed_preflight(outcome, sandbox)
+        skip = f"the driver finds no GPU inside the sandbox ({gpu_runs.why_it_failed(outcome)})"
+        return Outcome(stdout=outcome.stdout, stderr=outcome.stderr, gpu=sandbox.gpu, skip=skip)
     loaded = [line.replace(channel.prefix, PREFIX) for line in record["loaded"]]
     outcome = replace(
         outcome,
@@ -116,9 +119,7 @@ def execute(
         notes=(*sandbox.environment.notes, *outcome.notes),
     )
     outcome = _checked(outcome, scenario, subject, release)
-    if sandbox.gpu and not any(library.family == DRIVER for library in outcome.libraries):
-        return replace(outcome, idle="the script never loaded the GPU's driver, so it ran on the CPU")
-    return outcome
+    return gpu_runs.with_gpu_use(outcome, told) if sandbox.gpu else outcome
 
 
 def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: str) -> dict[str, str]:
@@ -137,9 +138,17 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
         **sandbox.environment.env,
         **({"HF_HUB_OFFLINE": "1"} if scenario.downloads and not scenario.has_network else {}),
         **scenario.env,
+        **_joined_variables(sandbox.environment.env, scenario.env),
         **({} if scenario.seed is None else {"PYTHONHASHSEED": str(scenario.seed)}),
         "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
     }
+
+
+def _joined_variables(image: dict[str, str], header: dict[str, str]) -> dict[str, str]:
+    """A header adds to the variables that lead to the image's CUDA files. Its own choice wins."""
+    forms = {"XLA_FLAGS": "{image} {header}", "LD_LIBRARY_PATH": "{header}:{image}"}
+    both = forms.keys() & image.keys() & header.keys()
+    return {name: forms[name].format(image=image[name], header=header[name]) for name in both}
 
 
 def own_files(scenario: Scenario, limits: Limits) -> dict[str, bytes]:
@@ -155,7 +164,10 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
     files = own_files(scenario, sandbox.limits)
     for name, text in _hook_files(scenario, subject, sandbox.overlay, gpu=sandbox.gpu is not None).items():
         files[f".farm/{name}"] = text.encode()
-    env = script_env(sandbox, scenario, subject, channel.scratch)
+    kernel_env, kernels = gpu_runs.kernel_cache(sandbox, channel)
+    env = kernel_env | script_env(sandbox, scenario, subject, channel.scratch)
+    if channel.driver_folder:
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), channel.driver_folder)))
     env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
     plugin = projects.PLUGIN if scenario.project else "_farm_pytest"
     env["PYTEST_PLUGINS"] = ",".join(filter(None, (plugin, env.get("PYTEST_PLUGINS"))))
@@ -165,7 +177,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
     arguments = [f"{hooks}/{starter}", SCRIPT, *scenario.benchmarks]
     return {
         "argv": [python, *(["-I", "-S", f"{hooks}/{projects.STARTER}"] if scenario.project else arguments)],
-        "preflight": sandbox.gpu and [python, "-c", _preflight(subject)],
+        "preflight": sandbox.gpu and [python, "-c", guest("preflight"), "find"],
         "preflight_timeout": PREFLIGHT_SECONDS,
         "most_given_back": MOST_GIVEN_BACK,
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
@@ -173,17 +185,18 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "limits": projects.limits_of_the_whole(scenario, sandbox.limits),
         "outlives_tests": projects.runs_pytest(scenario),
         "mounts": extras.mounts_request(scenario, sandbox.limits),
+        "kernels": kernels,
+        "turn": next(_turns),
         "growth": extras.growth_request(scenario, sandbox.limits),
         "collectors": extras.collectors(scenario, sandbox.overlay),
         **{
             key: getattr(channel, key)
-            for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "uid", "nproc")
+            for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "most_cores", "uid", "nproc")
         },
     }
 
 
-def _outcome(facts: dict[str, Any], scenario: Scenario, work_folder: str) -> Outcome:
-    told = HookReports(facts.pop("told"), scenario, work_folder)
+def _outcome(facts: dict[str, Any], told: HookReports, scenario: Scenario) -> Outcome:
     host_out_of_memory = facts.pop("host_out_of_memory")
     growth, saved, written, tests = (facts.pop(key, None) for key in ("growth", "saved", "written", "tests"))
     outcome = told.complete(Outcome(**facts, seed=scenario.seed))
@@ -223,11 +236,3 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
         skip = mismatch if subject.states_its_version else skip
         notes.append(mismatch)
     return replace(outcome, unmet_need=need, notes=tuple(dict.fromkeys(notes))[:MOST_NOTES], skip=skip)
-
-
-def _failed_preflight(outcome: Outcome, sandbox: Sandbox) -> Outcome:
-    signature = signature_of(outcome)
-    hints = [line for line in outcome.stderr.splitlines() if "dlerror" in line or "cuInit" in line]
-    why = normalise(hints[-1]) if hints else signature.text if signature else "no reason was logged"
-    skip = f"the preflight op did not run on the GPU, so the script would have used the CPU ({why})"
-    return Outcome(stdout=outcome.stdout, stderr=outcome.stderr, gpu=sandbox.gpu, skip=skip)

@@ -38,7 +38,8 @@ class Subject:
     thread_variables: tuple[str, ...] = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     cuda_table: str | None = None  # a file under images/
     # Source that runs in the sandbox, in Python 3.7 syntax:
-    preflight: str | None = None  # exits 0 only if an op ran on the GPU
+    # What each step tries, and a script that exits 0 only if that ran on the GPU. The first must pass.
+    preflight: tuple[tuple[str, str], ...] = ()
     watcher: str | None = None  # defines watch(module), which returns a function that gives Outcome.idle
     synchronize: str | None = None  # defines synchronize(), which waits for the GPU
     # A module, and what --seed runs right after its import. That source can use `module` and `seed`.

@@ -2,17 +2,43 @@
 
 from farm.subjects.subject import Subject
 
-_PREFLIGHT = """
-import tensorflow as tf
+# The input is fed, so that the op is not worked out on the CPU in advance.
+_ON_THE_GPU = """
+import numpy, tensorflow as tf
 
 v1 = tf.compat.v1
+{setup}
 with tf.Graph().as_default():
-    ones = v1.placeholder(tf.float32, [2, 2])  # fed, so that the product is not folded on the CPU
+    ones = v1.placeholder(tf.float32, {shape})
     with tf.device("/GPU:0"):
-        product = tf.matmul(ones, ones)
+        result = {op}
     with v1.Session(config=v1.ConfigProto(allow_soft_placement=False)) as session:
-        assert session.run(product, {ones: [[1, 1], [1, 1]]}).sum() == 8
+        total = session.run(result, {{ones: numpy.ones({shape})}}).sum()
+assert abs(total / {total} - 1) < 0.01, "the sum is %s, and should be {total}" % total
 """
+_COMPILED = """
+def work(x):
+    return tf.exp(x) * 2  # exp needs libdevice
+
+
+def compiled(x):
+    if tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 5):
+        return tf.function(work, autograph=False, jit_compile=True)(x)
+    if hasattr(tf, "xla"):
+        return tf.xla.experimental.compile(work, [x])[0]
+    from tensorflow.contrib.compiler import xla
+
+    return xla.compile(work, [x])[0]
+"""
+_CONVOLUTION = 'tf.nn.conv2d(ones, tf.ones([3, 3, 4, 4]), [1, 1, 1, 1], "VALID")'
+_PREFLIGHT = tuple(
+    (what, _ON_THE_GPU.format(setup=setup, shape=shape, op=op, total=total))
+    for what, setup, shape, op, total in (
+        ("a matrix product with an elementwise op", "", [2, 2], "tf.matmul(ones, ones) * (ones + ones)", 16),
+        ("a convolution", "", [1, 8, 8, 4], _CONVOLUTION, 5184),
+        ("an XLA compile", _COMPILED, [2, 2], "compiled(ones)", 21.75),
+    )
+)
 
 _WATCHER = """
 import sys

@@ -1,5 +1,6 @@
 """farm doctor: checks of the host. Each one really tries the thing, and says how to repair it."""
 
+import os
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,13 +13,14 @@ from farm.execution.opening import open_worker
 from farm.execution.worker import Worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
-from farm.model.errors import FarmError
+from farm.model.errors import FarmError, HostError
 from farm.model.run import Gpu, Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB, format_size
 from farm.sandbox import gpus
+from farm.sandbox.gpu_runs import why_it_failed
 from farm.sandbox.interface import Sandbox, guest
-from farm.sandbox.local import UNSANDBOXED, LocalRuntime, bubblewrap
+from farm.sandbox.local import UNSANDBOXED, LocalRuntime, bubblewrap, missing_sandbox
 from farm.sandbox.supervise import execute
 from farm.store.database import Store
 from farm.subjects.subject import Subject
@@ -76,7 +78,8 @@ class _Doctor:
             return Diagnosis("ok", f"{runtime.title} answers, with {size}")
         if self.settings.runtime == "local":
             return Diagnosis("ok", "not used, as the runtime is set to local")
-        remedy = "install Docker for cgroup limits"
+        others = [f"use --runtime {name}" for name in ("podman", "apptainer") if shutil.which(name)]
+        remedy = ", or ".join(["install Docker for cgroup limits", *others])
         return Diagnosis("warn", "no Docker engine, so scripts run as local processes", remedy)
 
     def check_limits(self) -> Diagnosis:
@@ -84,40 +87,46 @@ class _Doctor:
         if self._try(code, Limits(memory=96 * MIB, scratch=MIB)).limit != "memory":
             return Diagnosis("fail", "a script went past its memory limit", "enable the memory cgroup")
         if loose := self.worker.runtime.loose_limits:
-            remedy = "use Docker, with cgroups delegated to it if it is rootless"
-            return Diagnosis("warn", "; ".join(loose), remedy)
+            return Diagnosis("warn", "; ".join(loose), self.worker.runtime.limits_remedy)
         return Diagnosis("ok", "a script that went past its memory limit was stopped")
 
     def check_sandbox(self) -> Diagnosis:
         if self.worker.runtime.place.runtime == UNSANDBOXED:
-            remedy = "install bubblewrap"
-            if shutil.which("bwrap"):
-                remedy = "allow user namespaces, and use bubblewrap 0.7 or later"
-            return Diagnosis("warn", "none: scripts can reach your files and the network", remedy)
+            missing = missing_sandbox()
+            detail = f"none, so scripts can reach your files and the network: {missing.cause}"
+            return Diagnosis("warn", detail, missing.remedy)
         outcome = self._try(guest("escapes"), Limits())
         if outcome.exit_code or outcome.stdout.strip():
             found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
             remedy = "check the engine's default runtime and options"
             return Diagnosis("fail", f"a script could reach: {found}", remedy)
-        here = "" if bubblewrap() else " (--here has no sandbox without bubblewrap)"
+        here = "" if bubblewrap() else f". --here has no sandbox, because {missing_sandbox().cause}"
         return Diagnosis("ok", f"no network, not root, and the image is read-only{here}")
 
     def check_gpu(self) -> Diagnosis:
-        if found := self.worker.gpus:
-            described = (f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found)
+        found, problems = self.worker.gpus, self.worker.gpu_problems
+        described = [f"{gpu.name}, {format_size(gpu.memory)}, driver {gpu.driver}" for gpu in found]
+        if found and not problems:
             return Diagnosis("ok", "; ".join(described))
+        detail = "; ".join([*(described or ["none, so scenarios that need one are skipped"]), *problems])
         remedy = "if this host has a GPU, install NVIDIA's driver and check that nvidia-smi lists it"
-        return Diagnosis("warn", "none, so scenarios that need one are skipped", remedy)
+        if not self.worker.runtime.is_on_this_host:
+            remedy = "run farm on the engine's machine, or use --runtime local"
+        elif "CUDA_VISIBLE_DEVICES" in os.environ:
+            remedy = "check nvidia-smi and CUDA_VISIBLE_DEVICES, which limits the GPUs that farm uses"
+        return Diagnosis("warn", detail, remedy)
 
     def check_toolkit(self) -> Diagnosis:
         if not self.worker.gpus:
             return Diagnosis("ok", "not needed without a GPU")
-        with gpus.lease(self.worker.gpus, self.control) as gpu:
-            outcome = self._try("", Limits(), gpu)
-        if outcome.skip:
-            from farm.sandbox.engine import TOOLKIT_REMEDY
-
-            return Diagnosis("fail", outcome.skip, TOOLKIT_REMEDY)
+        remedy = self.worker.runtime.gpu_remedy
+        try:
+            with gpus.lease(self.worker.gpus, self.control) as gpu:
+                outcome = self._try(guest("preflight"), Limits(), gpu)
+        except HostError as error:
+            return Diagnosis("fail", error.cause, remedy)
+        if outcome.skip or outcome.exit_code != 0:
+            return Diagnosis("fail", why_it_failed(outcome), remedy)
         return Diagnosis("ok", f"a sandbox wrote to {gpu.name} and read it back")
 
     def check_index(self) -> Diagnosis:

@@ -1,4 +1,4 @@
-"""farm images: listing, baking and pruning."""
+"""farm images: listing, baking, pushing and pruning."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,6 +12,7 @@ from farm.execution.opening import open_catalog, open_worker
 from farm.images.bake import baked_images, own_tags
 from farm.images.dockerfile import dockerfile_of
 from farm.images.image import Image
+from farm.images.registry import check_repository, push
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.units import listing
@@ -103,6 +104,19 @@ def bake_images(settings: Settings, control: Control, *, named: bool, headers: b
             return {str(done.tag): lock for done, lock in zip(baked, locks, strict=True)}
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+
+def push_images(
+    settings: Settings, control: Control, repository: str, *, named: bool, headers: bool
+) -> dict[str, Lock]:
+    """Bake the images and push them. Returns the lock of each, by its name in the registry."""
+    check_repository(repository)
+    baked = bake_images(settings, control, named=named, headers=headers)
+    engine, pushed = Engine.connect(), {}
+    for tag, lock in baked.items():
+        with control.progress.doing(f"pushing {tag}"):
+            pushed[push(engine, tag, repository)] = lock
+    return pushed
 
 
 def prune(settings: Settings, control: Control, *, keep: int, baked: bool) -> Pruned:

@@ -154,3 +154,9 @@ def test_a_release_newer_than_the_cached_list_is_found(fresh_farm, own_index):
     for memo in (fresh_farm.cache / "catalog").iterdir():
         os.utime(memo, (time.time() - 120,) * 2)
     assert fresh_farm.one("pass", tf="2.15.0")["verdict"] == "pass"
+
+
+def test_a_wheel_with_several_platforms_counts_whichever_comes_last(fresh_farm, own_index):
+    tag = "py3-none-manylinux2014_x86_64.musllinux_1_1_x86_64"
+    own_index.add("tensorflow", "2.14.0", "2023-01-01", tag=tag)
+    assert fresh_farm.one("import tensorflow")["verdict"] == "pass"

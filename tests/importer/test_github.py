@@ -1,6 +1,8 @@
 """The REST API, against a server on loopback."""
 
 import json
+import ssl
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -97,3 +99,19 @@ def test_an_address_that_is_no_issue_is_not_fetched(serve):
         with pytest.raises(InputError, match="not a GitHub issue"):
             fetch_issue(address, api.env)
     assert api.seen == []
+
+
+def test_a_companys_certificate_is_trusted_through_ssl_cert_file(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.answers, server.seen = {PATH: (200, {}, {"title": "Ones", "body": CODE, "comments": 0})}, []
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        fetch_issue(ISSUE, {"GITHUB_API_URL": f"https://127.0.0.1:{server.server_port}"})
+    assert server.seen == [(PATH, None)]

@@ -1,4 +1,4 @@
-"""Scripts that misbehave, in both runtimes."""
+"""Scripts that misbehave, in every sandbox."""
 
 import os
 import secrets
@@ -9,46 +9,46 @@ import sys
 import pytest
 
 from farm.sandbox.local import bubblewrap
-from tests.support.driver import processes_named
+from tests.support.driver import processes_named, wait_for
 
 pytestmark = pytest.mark.skipif(not bubblewrap(), reason="these scripts need bubblewrap around them")
 
 
-def test_a_flood_of_output_is_capped_and_hides_no_symptom(any_farm):
+def test_a_flood_of_output_is_capped_and_hides_no_symptom(sandboxed_farm):
     code = "for n in range(500): print('needle' if n == 250 else 'x' * 999_999)"
-    process = any_farm.start("run", "-s", any_farm.script(code), "--tf", "2.14.0")
+    process = sandboxed_farm.start("run", "-s", sandboxed_farm.script(code), "--tf", "2.14.0")
     out = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0 and "[farm cut 49" in out and len(out) < 2 << 20
     assert usage.ru_maxrss < 400 << 10
-    run = any_farm.one(code, "--match", "needle")
+    run = sandboxed_farm.one(code, "--match", "needle")
     assert run["verdict"] == "skip" and "--output" in run["reason"]
 
 
-def test_children_and_daemons_end_with_the_run(any_farm):
+def test_children_and_daemons_end_with_the_run(sandboxed_farm):
     token = secrets.token_hex(8)
     code = f"""
 import subprocess
 for _ in range(30):
     subprocess.Popen(["/bin/sh", "-c", "trap '' TERM HUP; sleep 100; : {token}"], start_new_session=True)
 """
-    run = any_farm.one(code)
+    run = sandboxed_farm.one(code)
     assert (run["verdict"], processes_named(token)) == ("pass", [])
 
 
-def test_many_children_hit_the_limit(any_farm):
+def test_many_children_hit_the_limit(sandboxed_farm):
     code = "import os, time\nall(os.fork() for _ in range(400))\ntime.sleep(20)"
-    run = any_farm.one(code, "--processes", "50")
+    run = sandboxed_farm.one(code, "--processes", "50")
     assert run["verdict"] == "skip" and "50 processes" in run["reason"]
 
 
-def test_full_scratch_space_is_no_verdict(any_farm):
+def test_full_scratch_space_is_no_verdict(sandboxed_farm):
     code = "import tempfile\nwith tempfile.TemporaryFile() as file: file.write(bytes(100 << 20))"
-    run = any_farm.one(code, "--scratch", "8m")
+    run = sandboxed_farm.one(code, "--scratch", "8m")
     assert run["verdict"] == "skip" and "--scratch" in run["reason"]
 
 
-def test_the_record_cannot_be_forged(any_farm):
+def test_the_record_cannot_be_forged(sandboxed_farm):
     code = """
 import glob, json, os, signal
 assert os.getppid() == 1 and os.uname().nodename == "farm"
@@ -64,13 +64,14 @@ for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP):
     os.kill(1, number)
 os._exit(3)
 """
-    run = any_farm.one(code)
+    run = sandboxed_farm.one(code)
     assert (run["verdict"], run["exit_code"]) == ("fail", 3) and run["metrics"]["wall"] < 100
 
 
-def test_the_host_is_out_of_reach(any_farm, tmp_path):
-    (tmp_path / "secret").write_text("x")
-    any_farm.env |= {"HOME": str(tmp_path), "MY_TOKEN": "hunter2"}
+def test_the_host_is_out_of_reach(sandboxed_farm):
+    home = sandboxed_farm.folder
+    (home / "secret").write_text("x")
+    sandboxed_farm.env |= {"HOME": str(home), "MY_TOKEN": "hunter2", "APPTAINER_BIND": str(home)}
     with socket.create_server(("127.0.0.1", 0)) as listener:
         code = f"""
 import glob, os, socket, tensorflow
@@ -86,14 +87,68 @@ def read(path):
 
 assert os.getuid() != 0
 assert "CapEff:\\t0000000000000000" in open("/proc/self/status").read()
+assert "NoNewPrivs:\\t1" in open("/proc/self/status").read()
 assert refused(lambda: open(tensorflow.__file__, "a"))
 assert refused(lambda: open("/new", "w"))
-assert refused(lambda: open({str(tmp_path / "secret")!r}))
+assert refused(lambda: open({str(home / "secret")!r}))
 assert refused(lambda: socket.create_connection({listener.getsockname()!r}, 2))
 assert not any(b"MY_TOKEN" in read(path) for path in glob.glob("/proc/*/environ"))
 """
-        run = any_farm.one(code)
+        run = sandboxed_farm.one(code)
     assert run["verdict"] == "pass", run["reason"]
+
+
+def test_a_run_sees_nothing_that_another_left_and_ends_with_farm(sandboxed_farm):
+    code = """
+import os
+for folder in "/tmp", "/dev/shm", "/var/tmp", "/run":
+    assert not os.path.exists(folder + "/left")
+for folder in "/tmp", "/dev/shm", "/var/tmp", "/run":
+    if os.access(folder, os.W_OK):
+        open(folder + "/left", "w")
+"""
+    assert (
+        sandboxed_farm("matrix", "-c", code, "--tf", "2.14.0", "--repeat", "2", "-j", "1", "--json").verdicts
+        == ["pass"] * 2
+    )
+    token = secrets.token_hex(8)
+    script = sandboxed_farm.script(f"import os; os.execv('/bin/sleep', [{token!r}, '60'])")
+    with sandboxed_farm.start("run", "-s", script, "--tf", "2.14.0") as process:
+        wait_for(lambda: processes_named(token), 600)
+        process.kill()
+    wait_for(lambda: not processes_named(token), 20)
+
+
+def test_data_is_read_only_and_the_cpu_limit_holds(sandboxed_farm):
+    data = sandboxed_farm.folder / 'a "b", c.txt'
+    data.write_text("kept")
+    code = f"""
+import contextlib, multiprocessing, os, time
+assert open({data.name!r}).read() == "kept"
+with contextlib.suppress(OSError):
+    open({data.name!r}, "w").write("lost")
+end = time.time() + 2
+child = os.fork()
+while time.time() < end:
+    pass
+os.wait() if child else os._exit(0)
+"""
+    run = sandboxed_farm.one(code, "--data", data, "--cpus", "1")
+    assert (run["verdict"], data.read_text()) == ("pass", "kept"), run["reason"]
+    assert run["cpu_s"] < 1.2 * run["wall_s"]
+
+
+def test_doctor_and_the_shell_work(sandboxed_farm):
+    checks = {check["name"]: check for check in sandboxed_farm("doctor", "--json").json["checks"]}
+    assert checks["sandbox"]["status"] == "ok", checks
+    is_exact = not sandboxed_farm.one("pass")["uncontained"]
+    assert (checks["limits"]["status"], bool(checks["limits"]["remedy"])) == (
+        ("ok", False) if is_exact else ("warn", True)
+    )
+    shell = sandboxed_farm(
+        "shell", "-c", "print(6 * 7)", "--tf", "2.14.0", stdin="python scenario.py; exit 5\n"
+    )
+    assert (shell.code, shell.out.strip()) == (5, "42"), shell.err
 
 
 @pytest.fixture

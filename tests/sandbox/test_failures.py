@@ -404,7 +404,7 @@ def test_a_runs_key_covers_its_variables_and_the_preflight():
         return supervisor_digest(Scenario("s", ""), subject, None, gpu=gpu, timed=True)
 
     others = [
-        replace(TENSORFLOW, preflight="pass"),
+        replace(TENSORFLOW, preflight=(("nothing", "pass"),)),
         replace(TENSORFLOW, synchronize="pass"),
         replace(TENSORFLOW, thread_variables=()),
     ]

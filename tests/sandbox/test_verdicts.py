@@ -1,4 +1,4 @@
-"""Each way of ending gets its own signature, in both runtimes."""
+"""Each way of ending gets its own signature, in every sandbox."""
 
 import pytest
 
@@ -28,12 +28,12 @@ ENDINGS = {
 }
 
 
-def test_every_ending_has_its_signature(any_farm):
+def test_every_ending_has_its_signature(sandboxed_farm):
     flags = []
     for name, (code, *_) in ENDINGS.items():
         header = 'limits = { timeout = "1s" }' if name == "timeout" else ""
-        flags += ["--scenario", any_farm.script(code, name, header)]
-    done = any_farm("matrix", *flags, "--tf", "2.14.0", "--memory", "200MB", "--json")
+        flags += ["--scenario", sandboxed_farm.script(code, name, header)]
+    done = sandboxed_farm("matrix", *flags, "--tf", "2.14.0", "--memory", "200MB", "--json")
     assert done.code == 0
     for run, (_, verdict, kind, text) in zip(done.runs, ENDINGS.values(), strict=True):
         signature = run["signature"] or {"kind": None, "text": None}
@@ -47,8 +47,8 @@ def test_every_ending_has_its_signature(any_farm):
     )
 
 
-def test_a_log_line_fails_a_run_that_exits_zero(any_farm):
-    run = any_farm.one("import sys; print('bad factory', file=sys.stderr)", "--match", "bad fact")
+def test_a_log_line_fails_a_run_that_exits_zero(sandboxed_farm):
+    run = sandboxed_farm.one("import sys; print('bad factory', file=sys.stderr)", "--match", "bad fact")
     assert (run["verdict"], run["exit_code"], run["signature"]) == (
         "fail",
         0,
@@ -56,7 +56,7 @@ def test_a_log_line_fails_a_run_that_exits_zero(any_farm):
     )
 
 
-def test_the_process_limit_is_not_a_crash(any_farm):
+def test_the_process_limit_is_not_a_crash(sandboxed_farm):
     code = """
 import os, threading, time
 try:
@@ -66,11 +66,11 @@ try:
 except RuntimeError:
     os.abort()  # as TensorFlow does
 """
-    run = any_farm.one(code, "--processes", "20")
+    run = sandboxed_farm.one(code, "--processes", "20")
     assert run["verdict"] == "skip" and "--processes" in run["reason"]
 
 
-def test_usage_is_the_scripts_own(any_farm):
+def test_usage_is_the_scripts_own(sandboxed_farm):
     code = """
 import tensorflow, time
 ballast = b"x" * (150 << 20)
@@ -78,7 +78,7 @@ while time.process_time() < 0.3:
     pass
 time.sleep(0.2)
 """
-    run = any_farm.one(code)
+    run = sandboxed_farm.one(code)
     assert 150 << 20 < run["peak_rss_bytes"] < 250 << 20
     assert 0.3 <= run["cpu_s"] < run["wall_s"]
     assert run["metrics"]["import"] + run["metrics"]["rest"] == pytest.approx(run["wall_s"], abs=1e-3)

@@ -45,6 +45,7 @@ def user_environment():
 
 class Farm:
     preloaded = None  # an endless iterator of `Preloaded`, for a quicker start. `start` never uses it.
+    prefix = ()  # a command that starts the program
 
     def __init__(self, folder, **env):
         self.folder = Path(folder)
@@ -71,7 +72,7 @@ class Farm:
 
     def start(self, *arguments, **env):
         pipe = subprocess.PIPE
-        argv = [PROGRAM, *map(str, arguments)]
+        argv = [*self.prefix, PROGRAM, *map(str, arguments)]
         return subprocess.Popen(
             argv, cwd=self.folder, env=self.env | env, stdin=pipe, stdout=pipe, stderr=pipe, text=True
         )

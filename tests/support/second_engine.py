@@ -12,13 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.support.driver import wait_for
+from tests.support.nvidia import build_driver, docker_hook
 
 DOCKERD = shutil.which("dockerd", path=f"{os.environ['PATH']}:/usr/sbin") if os.geteuid() == 0 else None
-# The real hook would add the driver here. This one notes which devices the engine asked it for.
-HOOK = """#!/bin/sh
-bundle=$(sed 's/.*"bundle":"\\([^"]*\\)".*/\\1/')
-grep -o 'NVIDIA_[A-Z_]*=[^"]*' "$bundle/config.json" >> {log}
-"""
 
 
 class _Relay(socketserver.ThreadingTCPServer):
@@ -51,12 +47,12 @@ class SecondEngine:
         (self.folder / "daemon.json").write_text("{}")
         self._process = None
 
-    def start(self, *, hook):
-        """The engine looks for the hook only when it starts."""
+    def start(self, *, hook, driver=None):
+        """The engine looks for the hook only when it starts. The hook gives containers this driver."""
         script = self.folder / "nvidia-container-runtime-hook"
         script.unlink(missing_ok=True)
         if hook:
-            script.write_text(HOOK.format(log=self.hook_log))
+            script.write_text(docker_hook(driver or build_driver(self.folder), self.hook_log))
             script.chmod(0o755)
         paths = {"data-root": "data", "exec-root": "exec", "pidfile": "pid", "config-file": "daemon.json"}
         flags = [f"--{flag}={self.folder / name}" for flag, name in paths.items()]

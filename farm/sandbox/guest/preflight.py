@@ -1,6 +1,10 @@
-"""For a subject with no preflight of its own: fill GPU memory through the driver, and read it back."""
+"""Checks the driver inside the sandbox. With the argument `find`, it only looks for the GPU.
+
+Without it, it also fills GPU memory and reads that back, for a subject with no preflight of its own.
+"""
 
 import ctypes
+import sys
 
 
 def main() -> None:
@@ -15,6 +19,8 @@ def main() -> None:
     memory, value = ctypes.c_uint64(), ctypes.c_uint32()
     call("cuInit", 0)
     call("cuDeviceGet", ctypes.byref(device), 0)
+    if sys.argv[1:] == ["find"]:
+        return
     call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
     call("cuCtxSetCurrent", context)
     call("cuMemAlloc_v2", ctypes.byref(memory), ctypes.c_size_t(4))

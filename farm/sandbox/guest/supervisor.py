@@ -21,7 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
+PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 4, 36, 38
 MOST_TOLD = 8 << 20  # bytes read of what the hooks inside the script's interpreters wrote
 POLL_SECONDS = 0.025
 PAGE = resource.getpagesize()
@@ -140,6 +140,12 @@ def folder_size(path: str) -> int:
     return total
 
 
+def some_cores(wanted: int, turn: int) -> set[int]:
+    """Runs with turns that follow each other get different cores, as far as there are enough."""
+    cores = sorted(os.sched_getaffinity(0))
+    return {cores[(turn * wanted + number) % len(cores)] for number in range(min(wanted, len(cores)))}
+
+
 def optional_part(request: dict[str, Any], *arguments: object) -> Any:
     """Call a function whose source farm sends only with the runs that need it."""
     scope: dict[str, Any] = {}
@@ -171,6 +177,8 @@ class Supervisor:
         os.makedirs(self.request["trace"], exist_ok=True)
         if self.request["mounts"]:
             optional_part(self.request["mounts"], os.path.join(self.scratch, "work"))
+        if self.request["kernels"]:
+            optional_part(self.request["kernels"])
 
     def become(self, argv: list[str], env: dict[str, str], outputs: list[int]) -> None:
         os.setsid()
@@ -185,8 +193,9 @@ class Supervisor:
             most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
             wanted = self.request["nproc"] if most < 0 else min(self.request["nproc"], most)
             resource.setrlimit(resource.RLIMIT_NPROC, (wanted, wanted))
-        if self.request["cpuset"]:
-            os.sched_setaffinity(0, self.request["cpuset"])
+        if self.request["cpuset"] or self.request["most_cores"]:
+            cores = self.request["cpuset"] or some_cores(self.request["most_cores"], self.request["turn"])
+            os.sched_setaffinity(0, cores)
         ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
         try:
             with open("/proc/self/oom_score_adj", "w") as file:
@@ -374,9 +383,10 @@ def main() -> None:
     libc = ctypes.CDLL(None)
     libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # the script can then use neither /proc/1/fd nor ptrace on us
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)  # not every sandbox can set this itself
     os.umask(0o022)
     if not request["tmpfs"]:
-        os.mkdir(request["scratch"], 0o700)
+        os.makedirs(request["scratch"], 0o700, exist_ok=True)
     try:
         record = Supervisor(request).record()
     except OSError as error:

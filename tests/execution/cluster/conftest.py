@@ -13,6 +13,7 @@ import os, types
 _KINDS = os.environ["FAKE_GPUS"].split(",")
 class NVMLError(Exception): pass
 def nvmlInit(): pass
+def nvmlDeviceGetMigMode(index): raise NVMLError
 def nvmlSystemGetDriverVersion(): return "570.1"
 def nvmlDeviceGetCount(): return len(_KINDS)
 def nvmlDeviceGetHandleByIndex(index): return index

@@ -58,6 +58,7 @@ def test_pairs_that_cannot_work(cuda, cell, words):
         (Cell("2.18.0"), (7, 5), "470.82", "driver 470.82 is too old"),
         (Cell("2.17.0"), (5, 2), "570.1", "no kernels"),
         (Cell("2.3.0"), (8, 0), "570.1", "CUDA 10.1 does not support"),
+        (Cell("2.20.0"), (12, 0), "570.1", "CUDA_ERROR_INVALID_PTX"),
         (Cell("2.21.0", cudnn="9.20.0.48"), (7, 0), "570.1", "before 9.11"),
     ],
 )
@@ -100,7 +101,8 @@ import os
 folder = os.environ["XLA_FLAGS"].partition("=")[2]
 assert os.path.isfile(folder + "/bin/ptxas") and os.path.isfile(folder + "/nvvm/libdevice/libdevice.10.bc")
 assert folder + "/bin" in os.environ["PATH"].split(":")
-import nvidia.cudnn
+import ctypes, nvidia.cudnn
+ctypes.CDLL("libnvrtc.so")  # as cuDNN 8 opens it
 """
     run = cuda_farm.one(code, "--cuda", "12.5", tf="2.18.0")
     assert (run["verdict"], run["device"], run["cell"]["cudnn"]) == ("pass", "cpu", "9.3.0.75")

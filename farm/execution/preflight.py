@@ -1,0 +1,97 @@
+"""The preflight: a few ops on the GPU, once for each image and kind of GPU.
+
+They show that the stack works on this GPU. Meanwhile the driver compiles the kernels that the release has
+only as PTX, which can take many minutes. farm keeps those, so that the time never counts against a script.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from farm.cache.entries import Cache, Entry
+from farm.model.digest import digest
+from farm.model.errors import HostError, Untestable
+from farm.model.run import Limits, Outcome
+from farm.model.scenario import Scenario
+from farm.model.units import GIB
+from farm.oracles.signatures import signature_of
+from farm.sandbox.gpu_runs import preflight_steps, why_it_failed
+from farm.sandbox.interface import Runtime, Sandbox
+from farm.sandbox.supervise import execute
+from farm.subjects.subject import Subject
+from farm.system.control import Control
+
+LIMITS = Limits(memory=8 * GIB, timeout=3600)
+
+
+@dataclass(frozen=True)
+class Checked:
+    sandbox: Sandbox  # with the compiled kernels
+    faults: tuple[str, ...] = ()  # of the steps after the first. A script that avoids them can still pass
+
+    def weigh(self, outcome: Outcome, *, stack_is_chosen: bool) -> Outcome:
+        """Where plain ops fail too, a script's failure says nothing about the release.
+
+        But if the user chose the CUDA stack, a fault of that stack is what they are looking for.
+        """
+        if not self.faults or outcome.skip or not signature_of(outcome):
+            return outcome
+        fault = f"in this environment, {self.faults[0]}"
+        if stack_is_chosen:
+            return replace(outcome, notes=(fault, *outcome.notes))
+        return replace(outcome, skip=f"the script's failure may not be its own: {fault}")
+
+
+class Preflights:
+    def __init__(self, subject: Subject, cache: Cache, control: Control) -> None:
+        self._subject, self._cache, self._control = subject, cache, control
+        self._steps = preflight_steps(subject)
+        # A failure can have a passing cause, such as a full GPU, so only this command remembers it.
+        self._faults: dict[str, tuple[str, ...]] = {}
+        self._refusals: dict[str, str] = {}
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @contextmanager
+    def check(self, runtime: Runtime, sandbox: Sandbox, image: str, label: str) -> Iterator[Checked]:
+        """`image` identifies the environment. Raises Untestable if the first step fails."""
+        gpu, place, environment = sandbox.gpu, runtime.place, sandbox.environment
+        assert gpu
+        kind = (gpu.name, gpu.driver, place.runtime, place.base)
+        key = f"kernels-{digest(image, environment.env, kind, self._steps)}"
+        # Nothing of the scenario takes part, so a script cannot change what later runs load.
+        bare = Sandbox(environment, LIMITS, gpu)
+        label = f"{label} on {gpu.name}"
+
+        def fill(folder: Path, _: Path) -> Entry:
+            folder.parent.chmod(0o700)  # only the sandbox's user needs to write in there
+            folder.chmod(0o777)
+            self._try(key, label, runtime, replace(bare, kernels=folder, fills_kernels=True))
+            return Entry(f"the compiled kernels of {label}", notes=self._faults[key])
+
+        with self._cache.pin(key):
+            kernels = self._cache.files(key)
+            with self._turns[key]:
+                if key in self._refusals:
+                    raise Untestable(self._refusals[key])
+                if self._cache.ensure(key, fill).notes and key not in self._faults:
+                    self._try(key, label, runtime, replace(bare, kernels=kernels))
+            yield Checked(replace(sandbox, kernels=kernels), self._faults.get(key, ()))
+
+    def _try(self, key: str, label: str, runtime: Runtime, sandbox: Sandbox) -> None:
+        faults = []
+        for number, (what, code) in enumerate(self._steps):
+            with self._control.progress.doing(f"trying {what} with {label}"):
+                outcome = execute(runtime, sandbox, Scenario("preflight", code), self._subject, self._control)
+            if outcome.error:
+                raise HostError(outcome.error)
+            if not (outcome.skip or outcome.idle or signature_of(outcome)):
+                continue
+            fault = f"{what} failed on the GPU in the preflight ({why_it_failed(outcome)})"
+            if number == 0:
+                self._refusals[key] = fault
+                raise Untestable(fault)
+            faults.append(fault)
+        self._faults[key] = tuple(faults)

@@ -1,0 +1,63 @@
+"""What the sandboxes share that farm starts as a child process."""
+
+import os
+import platform
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from farm.model.run import Limits
+from farm.sandbox.interface import Channel
+
+POLLED = "memory and processes are polled, so a burst can pass their limits for a moment"
+AFFINITY = "the CPU limit is an affinity, which a script can widen"
+_FIRST_UID = 2_000_000_000  # above what distributions hand out to users and containers
+
+
+@contextmanager
+def piped(
+    command: list[str], env: Mapping[str, str] | None, patience: float = 1.5
+) -> Iterator[tuple[Channel, int]]:
+    """A channel to the command, and its process id. It gets `patience` seconds to end by itself."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, env=env, start_new_session=True
+    ) as process:
+        stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
+        assert stdin and stdout and stderr
+
+        def send(data: bytes) -> None:
+            while data:
+                data = data[stdin.write(data) :]
+
+        def receive() -> tuple[bytes, str]:
+            return stdout.read(), stderr.read().decode(errors="replace")
+
+        def hang_up() -> None:
+            stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(patience)
+            process.kill()
+
+        try:
+            yield Channel(send, receive, hang_up), process.pid
+        finally:
+            hang_up()
+
+
+def own_uid(pid: int) -> int:
+    """Under root, a user that only this run has. Otherwise 0: the run keeps its user."""
+    return _FIRST_UID + pid if os.geteuid() == 0 else 0
+
+
+def most_processes(limits: Limits) -> int:
+    """A RLIMIT_NPROC for a run that has a user or a user namespace of its own. 0 if there can be none.
+
+    The kernel counts a user's processes. Since Linux 5.14 it counts them for each user namespace.
+    """
+    has_own_count = os.geteuid() == 0 or tuple(map(int, platform.release().split(".")[:2])) >= (5, 14)
+    return 2 * limits.processes + 16 if has_own_count else 0
+
+
+def last_line(complaint: str) -> str:
+    return complaint.strip().rpartition("\n")[2] or "no reason was given"
