@@ -4,11 +4,14 @@ import itertools
 import os
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from farm.model.errors import HostError
 from tests.support.driver import Farm, user_environment
+from tests.support.podman import set_up_podman
 from tests.support.preloaded import Preloaded
 from tests.support.toy_index import ToyIndex, add_history
 from tests.support.users import User
@@ -141,7 +144,19 @@ def sandboxed_farm(request, farm):
     if runtime in ("podman", "apptainer") and not shutil.which(runtime):
         pytest.skip(f"{runtime} is not installed")
     farm.env["FARM_RUNTIME"] = runtime
-    return request.getfixturevalue("users")[0].farm(farm) if without_root else farm
+    user = request.getfixturevalue("users")[0] if without_root else None
+    farm = user.farm(farm) if user else farm
+    if runtime == "podman":
+        set_up_podman(farm, user.home if user else request.getfixturevalue("podman_store"))
+    return farm
+
+
+@pytest.fixture(scope="session")
+def podman_store():
+    folder = Path(tempfile.mkdtemp(prefix="farm-podman-"))  # short, as Podman's sockets need
+    yield folder
+    subprocess.run(["umount", "--quiet", folder / "images/overlay"])
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ from farm.sandbox.apptainer import Apptainer, ApptainerRuntime
 from farm.sandbox.interface import Runtime
 from farm.system.control import Control
 
+_MOUNT_POINTS = ("dev", "proc", "sys", "tmp")
+
 
 def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, control: Control) -> Runtime:
     apptainer, cache, wanted = Apptainer(control), images.cache, settings.base
@@ -33,6 +35,8 @@ def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, cont
                 raise HostError(f"Apptainer cannot get {wanted} ({error})", "check or drop --base") from None
             with tarfile.open(assemble(spare, control)) as archive:
                 archive.extractall(folder, filter="tar")
+        for name in _MOUNT_POINTS:
+            (folder / name).mkdir(parents=True, exist_ok=True)
         return Entry("the base for Apptainer")
 
     with ExitStack() as stack:

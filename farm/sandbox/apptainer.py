@@ -15,7 +15,7 @@ from farm.model.run import Gpu
 from farm.sandbox import remedies
 from farm.sandbox.interface import SCRATCH, Channel, Mount, NotInstalled, Sandbox, this_place
 from farm.sandbox.podman import mount_option
-from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, own_uid, piped
+from farm.sandbox.process import AFFINITY, POLLED, hosts_file, last_line, most_processes, own_uid, piped
 from farm.system.control import Control
 
 DRIVER_FOLDER = "/.singularity.d/libs"
@@ -101,16 +101,12 @@ class ApptainerRuntime:
             scratch.mkdir()
             scratch.chmod(0o1777)
             own = (Mount(str(scratch), target, is_writable=True) for target in (SCRATCH, "/dev/shm"))
-            lookup = [
-                Mount(path, path) for path in _NAME_LOOKUP if sandbox.has_network and os.path.exists(path)
+            flags = [
+                f"--mount={mount_option(mount)}" for mount in (*own, hosts_file(sandbox), *sandbox.all_mounts)
             ]
-            flags = [f"--mount={mount_option(mount)}" for mount in (*own, *lookup, *sandbox.all_mounts)]
             flags += ["--nv"] if sandbox.gpu else []
             start = self._apptainer.command(has_network=sandbox.has_network)
             yield [*start, *flags, str(self._base), sandbox.environment.python, *argv]
-
-
-_NAME_LOOKUP = ("/etc/hosts",)
 
 
 def _environment() -> dict[str, str]:

@@ -27,13 +27,13 @@ from farm.sandbox.interface import (
     Sandbox,
     this_place,
 )
-from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, own_uid, piped
+from farm.sandbox.process import AFFINITY, POLLED, hosts_file, last_line, most_processes, own_uid, piped
 
 SANDBOXED, UNSANDBOXED = "local", "local-unsandboxed"
 _POLLED = (POLLED, AFFINITY)
 _OPEN = ("the network", "the user's files and processes", "the image, which a script can write to")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/sys")
-_NAME_LOOKUP = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
+_NAME_LOOKUP = ("/etc/resolv.conf", "/etc/nsswitch.conf")
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -123,7 +123,7 @@ def _isolation(sandbox: Sandbox) -> list[str]:
         flags += [*_parents(target), "--perms", "1777", "--size", str(size), "--tmpfs", target]
     for path in (*_SYSTEM, *environment.visible, *(_NAME_LOOKUP if sandbox.has_network else ())):
         flags += [*_parents(path), "--ro-bind-try", path, path]
-    for mount in sandbox.all_mounts:
+    for mount in (hosts_file(sandbox), *sandbox.all_mounts):
         flags += [*_parents(mount.target), "--bind" if mount.is_writable else "--ro-bind"]
         flags += [mount.source, mount.target]
     for node in device_nodes(sandbox.gpu) if sandbox.gpu else ():

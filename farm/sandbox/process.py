@@ -5,9 +5,10 @@ import platform
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from farm.model.run import Limits
-from farm.sandbox.interface import Channel
+from farm.sandbox.interface import Channel, Mount, Sandbox
 
 POLLED = "memory and processes are polled, so a burst can pass their limits for a moment"
 AFFINITY = "the CPU limit is an affinity, which a script can widen"
@@ -43,6 +44,12 @@ def piped(
             yield Channel(send, receive, hang_up), process.pid
         finally:
             hang_up()
+
+
+def hosts_file(sandbox: Sandbox) -> Mount:
+    """A script with no network still needs the name localhost, as it has in a container."""
+    own = str(Path(__file__).parent / "guest" / "hosts")
+    return Mount("/etc/hosts" if sandbox.has_network else own, "/etc/hosts")
 
 
 def own_uid(pid: int) -> int:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import resource
 import signal
 import threading
 from contextlib import suppress
@@ -186,6 +187,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "outlives_tests": projects.runs_pytest(scenario),
         "mounts": extras.mounts_request(scenario, sandbox.limits),
         "kernels": kernels,
+        "largest_file": _largest_file(sandbox, channel),
         "turn": next(_turns),
         "growth": extras.growth_request(scenario, sandbox.limits),
         "collectors": extras.collectors(scenario, sandbox.overlay),
@@ -194,6 +196,13 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
             for key in ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "most_cores", "uid", "nproc")
         },
     }
+
+
+def _largest_file(sandbox: Sandbox, channel: Channel) -> int:
+    """0 for no limit: a tmpfs needs none, and a download or a compiled kernel may be of any size."""
+    has_no_limit = channel.tmpfs or any(mount.is_writable for mount in sandbox.all_mounts)
+    inherited = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
+    return 0 if has_no_limit or 0 <= inherited <= sandbox.limits.scratch else sandbox.limits.scratch
 
 
 def _outcome(facts: dict[str, Any], told: HookReports, scenario: Scenario) -> Outcome:

@@ -89,6 +89,7 @@ assert os.getuid() != 0
 assert "CapEff:\\t0000000000000000" in open("/proc/self/status").read()
 assert "NoNewPrivs:\\t1" in open("/proc/self/status").read()
 assert refused(lambda: open(tensorflow.__file__, "a"))
+socket.getaddrinfo("localhost", 80)  # a script's own servers need the name
 assert refused(lambda: open("/new", "w"))
 assert refused(lambda: open({str(home / "secret")!r}))
 assert refused(lambda: socket.create_connection({listener.getsockname()!r}, 2))

@@ -193,6 +193,8 @@ class Supervisor:
             most = resource.getrlimit(resource.RLIMIT_NPROC)[1]
             wanted = self.request["nproc"] if most < 0 else min(self.request["nproc"], most)
             resource.setrlimit(resource.RLIMIT_NPROC, (wanted, wanted))
+        if self.request["largest_file"]:  # the polling does not see a file that has no name
+            resource.setrlimit(resource.RLIMIT_FSIZE, (self.request["largest_file"],) * 2)
         if self.request["cpuset"] or self.request["most_cores"]:
             cores = self.request["cpuset"] or some_cores(self.request["most_cores"], self.request["turn"])
             os.sched_setaffinity(0, cores)
@@ -327,6 +329,8 @@ class Supervisor:
         if self.request["tmpfs"] and (
             "No space left on device" in stderr or not os.statvfs(self.scratch).f_bavail
         ):
+            return "scratch"
+        if self.request["largest_file"] and "File too large" in stderr:
             return "scratch"
         return None
 

@@ -4,6 +4,8 @@ import ast
 import itertools
 import json
 import os
+import secrets
+import shutil
 import subprocess
 
 import pytest
@@ -13,6 +15,7 @@ from farm.sandbox.docker import gpu_request
 from farm.sandbox.gpus import lease
 from farm.system.control import Control
 from tests.support.driver import processes_named, wait_for
+from tests.support.nvidia import DRIVER, as_if_installed, write_cdi_spec
 from tests.support.second_engine import DOCKERD, SecondEngine
 
 USES_GPU = "import os, time, tensorflow as tf\ntf.Session()\n"
@@ -180,6 +183,34 @@ def test_cdi_is_used_where_the_engine_has_the_device(tmp_path):
         )
     for info in ({}, {"DiscoveredDevices": None}, {"CDISpecDirs": ["/absent"]}):
         assert (gpu_request(gpu, info).driver, gpu_request(gpu, info).device_ids) == ("nvidia", ["GPU-abc"])
+
+
+@pytest.mark.hosts
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "sandboxed_farm",
+    [runtime + who for runtime in ("local", "podman", "apptainer") for who in ("", " without root")],
+    indirect=True,
+)
+def test_each_sandbox_passes_the_hosts_driver_through(sandboxed_farm, nvidia):
+    farm, folder, name = sandboxed_farm, sandboxed_farm.folder, secrets.token_hex(4)
+    shutil.copy(nvidia[0] / "libnvidia-ml.so.1", folder)
+    driver = shutil.copy(nvidia[0] / DRIVER, folder)
+    farm.env |= {"FARM_INDEX": nvidia[1].url, "LD_LIBRARY_PATH": str(folder), "STANDIN_ID": name}
+
+    def toolkit():
+        return next(check for check in farm("doctor", "--json").json["checks"] if check["name"] == "toolkit")
+
+    remedy = "cdi generate" if farm.env["FARM_RUNTIME"] == "podman" else "ldconfig -p"
+    assert remedy in toolkit()["remedy"]
+    if farm.env["FARM_RUNTIME"] == "podman":
+        write_cdi_spec(folder / ".config/containers/cdi", driver, f"GPU-{name}-0")
+    else:
+        farm.prefix, farm.preloaded = [*as_if_installed(driver), *farm.prefix], None
+    assert toolkit()["status"] == "ok", toolkit()
+    code = USES_GPU + "tf.Session().run(tf.matmul()); assert len(os.listdir('/mnt/farm/kernels')) == 3"
+    run = farm.one(code, "--cuda", "12.6", header=REQUIRE, tf="2.18.0")  # a stack with no driver of its own
+    assert (run["verdict"], run["device"]) == ("pass", "gpu"), run["reason"]
 
 
 @pytest.fixture

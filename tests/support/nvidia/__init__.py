@@ -1,5 +1,7 @@
 """Stand-ins for NVIDIA's driver and Container Toolkit. A GPU is found, but it computes nothing."""
 
+import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -48,3 +50,26 @@ def build_driver(folder, unsupported=()):
 
 def docker_hook(driver, log):
     return HOOK.format(driver=driver, target=f"{LIBRARIES}/{DRIVER}", log=log)
+
+
+def as_if_installed(driver):
+    """A command that starts another with the driver in the loader's cache. The host does not change."""
+    folder = "/usr/local/src"  # below /usr, as a real driver is
+    steps = f"""
+mount -t tmpfs -o mode=755 none {folder}
+cp {shlex.quote(str(driver))} {folder}
+/sbin/ldconfig -n {folder}
+/sbin/ldconfig -i -X -C {folder}/cache {folder}
+mount --bind {folder}/cache /etc/ld.so.cache
+exec "$@"
+"""
+    return ["unshare", "--mount", "sh", "-ec", steps, "sh"]
+
+
+def write_cdi_spec(folder, driver, uuid):
+    """As `nvidia-ctk cdi generate` does."""
+    mount = {"hostPath": str(driver), "containerPath": f"{LIBRARIES}/libcuda.so.1"}
+    device = {"name": uuid, "containerEdits": {"mounts": [mount | {"options": ["ro", "bind"]}]}}
+    folder.mkdir()
+    spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": [device]}
+    (folder / "nvidia.json").write_text(json.dumps(spec))
