@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test test-all test-quick lint bench setup lock
+.PHONY: matrix images publish test test-all test-quick hosts gpu-check lint bench setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
@@ -18,10 +18,16 @@ test: .venv/dev.done
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
 
 test-all: .venv/dev.done
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not hosts" $(ARGS)
 
 test-quick: .venv/dev.done
 	$(BIN)/pytest -n 2 -m "not (slow or network or engine or browser or tensorflow)" $(ARGS)
+
+hosts: .venv/dev.done
+	tests/hosts/run $(ARGS)
+
+gpu-check: setup
+	@$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -155,8 +155,8 @@ def sandboxed_farm(request, farm):
 def podman_store():
     folder = Path(tempfile.mkdtemp(prefix="farm-podman-"))  # short, as Podman's sockets need
     yield folder
-    subprocess.run(["umount", "--quiet", folder / "images/overlay"])
-    shutil.rmtree(folder)
+    subprocess.run(["umount", "--quiet", folder / "images/overlay"], capture_output=True)
+    shutil.rmtree(folder, ignore_errors=True)  # a rootless Podman's files belong to the user's other ids
 
 
 @pytest.fixture

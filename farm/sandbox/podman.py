@@ -76,7 +76,8 @@ class PodmanRuntime:
         self._path, self._base = podman.path, base_id
         self._is_rootless = bool(host["security"]["rootless"])
         controllers = set(host.get("cgroupControllers") or ())
-        if self._is_rootless and host["cgroupVersion"] == "v1":
+        # Without root, only the user's own systemd can make a cgroup. A batch job or su has none.
+        if self._is_rootless and (host["cgroupVersion"], host["cgroupManager"]) != ("v2", "systemd"):
             controllers = set()
         self._cgroup, self._has_quota = {"memory", "pids"} <= controllers, "cpu" in controllers
         lacking = {POLLED: not self._cgroup, AFFINITY: not self._has_quota}

@@ -3,18 +3,18 @@
 import json
 import os
 
-# Debian's crun refuses a host that mixes both kinds of cgroups, and runc does not.
 SETTINGS = """
 [containers]
 default_ulimits = []
 [engine]
-runtime = "runc"
-cgroup_manager = "cgroupfs"
+{engine}
 events_logger = "none"
 cdi_spec_dirs = ["{folder}/cdi"]
 [network]
 network_config_dir = "{folder}/networks"
 """
+# crun refuses a host that mixes both kinds of cgroups.
+ON_CGROUP_V1 = 'runtime = "runc"\ncgroup_manager = "cgroupfs"'
 STORAGE = '[storage]\ndriver = "overlay"\ngraphroot = "{store}/images"\nrunroot = "{run}"\n'
 
 
@@ -23,7 +23,8 @@ def set_up_podman(farm, store):
     folder, uid = farm.folder / ".config/containers", farm.folder.stat().st_uid
     folder.mkdir(parents=True)
     (folder / "policy.json").write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))
-    (folder / "containers.conf").write_text(SETTINGS.format(folder=folder))
+    engine = "" if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else ON_CGROUP_V1
+    (folder / "containers.conf").write_text(SETTINGS.format(folder=folder, engine=engine))
     (folder / "storage.conf").write_text(STORAGE.format(store=store, run=store / "run/containers"))
     for path in (folder.parent, folder):
         os.chown(path, uid, uid)
