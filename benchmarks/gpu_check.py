@@ -103,11 +103,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         check = Check(Path(folder), flags)
         rows = list(check.passthrough())
-        statuses = {step: status for step, status, _ in rows}
-        has_gpu = statuses.get("doctor: toolkit") == "ok" and not any(
-            seen.startswith("none") for step, _, seen in rows if step == "doctor: gpu"
-        )
-        if has_gpu:
+        if any(seen.startswith("a sandbox wrote to") for _, _, seen in rows):
             rows += [
                 *check.stacks(given.stacks),
                 *check.leasing(given.stacks.split(",")[-1]),

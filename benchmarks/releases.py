@@ -1,4 +1,4 @@
-"""Checks the catalog against the real index: every release resolves, and each CUDA major loads."""
+"""Checks the catalog against the real index: every release resolves, and each minor imports."""
 
 import argparse
 import sys
@@ -14,21 +14,6 @@ from farm.store.database import Store
 from farm.system.control import Control
 
 IMPORTS = "import sys, tensorflow\nassert 'wrapt' not in sys.modules or 'wrapt._wrappers' in sys.modules"
-STACKS = (("2.0.0", "10.0"), ("2.14.0", "11.8"), ("2.21.0", "12.5"))
-# With no driver TensorFlow opens few of these itself, so they are opened by the sonames in its build header.
-LOADS_CUDA = """
-import ctypes, glob, os, re, subprocess, tensorflow as tf
-(header, *_) = glob.glob(tf.sysconfig.get_include() + "/**/cuda_config.h", recursive=True)
-wanted = dict(re.findall(r'#define TF_(\\w+)_VERSION "([\\d.]+)"', open(header).read()))
-for name in "cudart cublas cufft curand cusolver cusparse cudnn cupti".split():
-    shared = "CUDA" if name in ("cudart", "cupti") else "CUDA_LIB"
-    version = wanted.get(name.upper()) or wanted[shared]
-    ctypes.CDLL("lib%s.so.%s" % (name, version))
-tools = os.environ["XLA_FLAGS"].partition("=")[2]
-assert os.path.getsize(tools + "/nvvm/libdevice/libdevice.10.bc")
-if not wanted["CUDA"].startswith("10"):
-    subprocess.run(["ptxas", "--version"], check=True)
-"""
 
 
 def resolves(catalog, versions):
@@ -61,9 +46,7 @@ def passes(prober, name, code, cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", metavar="resolve|import|cuda", default=["resolve", "import", "cuda"]
-    )
+    parser.add_argument("parts", nargs="*", metavar="resolve|import", default=["resolve", "import"])
     settings = load_settings({"gpus": "none", "timeout": "5m"})
     with Store(settings.results) as store, open_prober(settings, store, Control()) as (catalog, prober):
         versions = catalog.select("tensorflow", [".."])
@@ -71,9 +54,6 @@ def main():
         parts = {
             "resolve": lambda: resolves(catalog, versions),
             "import": lambda: passes(prober, "imports", IMPORTS, list(firsts)),
-            "cuda": lambda: passes(
-                prober, "loads_cuda", LOADS_CUDA, [Cell(v, cuda=cuda) for v, cuda in STACKS]
-            ),
         }
         sys.exit(sum(not parts[part]() for part in parser.parse_args().parts))
 

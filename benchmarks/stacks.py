@@ -8,7 +8,7 @@ import argparse
 import sys
 
 from farm.model.versions import minor_of
-from tests.support.nvidia.audit import open_auditor
+from tests.support.nvidia.audit import open_auditor, problems_of
 
 
 def main() -> int:
@@ -26,8 +26,7 @@ def main() -> int:
             seen = ", ".join(f"{len(found['gpus'])} GPU {how}" for how, found in results.items())
             print(f"{image.lock.cell.label}: {results['mounted'].get('loaded', 0)} libraries load; {seen}")
             for found in results.values():
-                problems = [f"{name}: {why}" for name, why in found.get("missing", {}).items()]
-                problems += [found["log"]] if "log" in found else []
+                problems = problems_of(found)
                 print("".join(f"  {problem}\n" for problem in problems), end="", flush=True)
                 failed += bool(problems)
     return int(failed > 0)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.sandbox.cuda.standins import add_cuda
-from tests.support.nvidia import build_driver, build_nvml
+from tests.support.nvidia import build_driver
 from tests.support.toy_index import ToyIndex
 
 
@@ -13,7 +13,6 @@ def nvidia(tmp_path_factory):
     if not shutil.which("gcc"):
         pytest.skip("the stand-ins need gcc")
     folder = tmp_path_factory.mktemp("nvidia")
-    build_nvml(folder)
     index = add_cuda(ToyIndex(), folder, build_driver(folder))
     yield folder, index
     index.close()

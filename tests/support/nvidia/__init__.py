@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 DRIVER = "libcuda.so.570.124.06"
+NVML = "libnvidia-ml.so.1"
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 # As the toolkit's hook, it mounts the driver under its full version, and lets ldconfig make the links.
 # It also notes which devices the engine asked for.
@@ -17,8 +18,10 @@ pid=$(echo "$state" | sed 's/.*"pid":\\([0-9]*\\).*/\\1/')
 root=$(sed 's/.*"root":{{"path":"\\([^"]*\\)".*/\\1/' "$bundle/config.json")
 grep -o 'NVIDIA_[A-Z_]*=[^"]*' "$bundle/config.json" >> {log}
 inside() {{ nsenter --target "$pid" --mount "$@"; }}
-inside touch "$root{target}"
-inside mount --bind -o ro {driver} "$root{target}"
+for name in {names}; do
+  inside touch "$root{target}/$name"
+  inside mount --bind -o ro "{folder}/$name" "$root{target}/$name"
+done
 # The older hooks that farm's base must suit do nothing in an image that has no such file.
 if inside test -e "$root/etc/ld.so.cache"; then inside ldconfig -r "$root"; fi
 """
@@ -33,23 +36,16 @@ def compile_library(path, source="int nothing;", soname=None):
     return path.read_bytes()
 
 
-def build_nvml(folder):
-    """A program finds it with `folder` on LD_LIBRARY_PATH."""
-    compile_library(folder / "libnvidia-ml.so.1", Path(__file__).with_name("nvml.c").read_text())
-
-
-def build_driver(folder, unsupported=()):
-    """`unsupported` names more functions, which only return CUDA_ERROR_NOT_SUPPORTED."""
-    source = Path(__file__).with_name("driver.c").read_text()
-    source += "".join(
-        f"int {name}() {{ return 801; }}\n" for name in unsupported if f" {name}(" not in source
-    )
-    compile_library(folder / DRIVER, source, soname="libcuda.so.1")
+def build_driver(folder):
+    """Both libraries. A program on the host finds NVML with `folder` on LD_LIBRARY_PATH."""
+    here = Path(__file__).parent
+    compile_library(folder / DRIVER, (here / "driver.c").read_text(), soname="libcuda.so.1")
+    compile_library(folder / NVML, (here / "nvml.c").read_text(), soname=NVML)
     return folder / DRIVER
 
 
 def docker_hook(driver, log):
-    return HOOK.format(driver=driver, target=f"{LIBRARIES}/{DRIVER}", log=log)
+    return HOOK.format(folder=driver.parent, names=f"{DRIVER} {NVML}", target=LIBRARIES, log=log)
 
 
 def as_if_installed(driver):

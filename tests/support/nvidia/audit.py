@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,25 @@ from tests.support.second_engine import SecondEngine
 
 GPU = Gpu("GPU-standin-0", "Stand-in T4", (7, 5), 16 * GIB, "570.124.06")
 SCRIPT = Path(__file__).with_name("audit_script.py").read_text()
+# Names that the libraries mention, but that no stack has to supply.
+NOT_NEEDED = {
+    "the driver's own": r"libcuda\.so|libnvidia-|libnvcuvid|libcudadebugger|libdxcore|libnvoptix",
+    "TensorRT, which no stack has": r"libnvinfer",
+    "graphics, which the profiler can watch": r"lib(EGL|GL|OpenCL|Vulkan|vulkan|X11)",
+    "fast networks, and NCCL's plugins": r"lib(ibverbs|mlx5|gdrapi|nccl-)",
+    "other makers' hardware and profilers": r"libtpu|libittnotify|libcask_profile",
+    "tried only after the same name with a version": r"libcudnn_\w+\.so$",
+    "NVIDIA's own toolkit does not put it on the library path": r"libnvvm\.so",
+}
+
+
+def problems_of(found):
+    needed = {
+        name: why
+        for name, why in found.get("missing", {}).items()
+        if not any(re.match(pattern, name) for pattern in NOT_NEEDED.values())
+    }
+    return [f"{name}: {why}" for name, why in needed.items()] + ([found["log"]] if "log" in found else [])
 
 
 class Auditor:
@@ -32,7 +52,7 @@ class Auditor:
         return Image(self.catalog.lock(Cell(version, cuda="auto")))
 
     def mounted(self, image):
-        with self._worker.images.lease(image) as environment:
+        with self._worker.images.lease(replace(image, headers=True)) as environment:
             return self._run(environment, {"AUDIT": "1"})
 
     def baked(self, image):

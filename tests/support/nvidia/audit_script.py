@@ -13,17 +13,16 @@ import tensorflow as tf
 
 PREFIX = "/opt/farm"
 NAME = re.compile(rb"(?<![\w.%+-])lib[\w+-]{1,60}\.so(\.\d+)*(?=\0)")
-# Libraries that are named somewhere, but that no stack has to supply.
-NOT_NEEDED = {
-    "the driver's": r"libcuda\.|libnvidia-|libnvcuvid|libcudadebugger|libdxcore|libnvoptix",
-    "TensorRT, which no stack has": r"libnvinfer",
-}
 
 
 def libraries():
     cuda = glob.glob(PREFIX + "/cuda/**/lib*.so*", recursive=True)
     core = glob.glob(PREFIX + "/lib/python*/site-packages/tensorflow*/**/*.so*", recursive=True)
-    large = [path for path in core if re.search(r"libtensorflow_|_pywrap_tensorflow_(internal|common)", path)]
+    large = [
+        path
+        for path in core
+        if re.search(r"libtensorflow_(cc|framework)|_pywrap_tensorflow_(internal|common)", path)
+    ]
     return sorted({os.path.realpath(path) for path in cuda + large})
 
 
@@ -45,19 +44,20 @@ def names_that_tensorflow_forms():
         yield f"lib{name}.so.{wanted.get(name.upper(), shared)}"
 
 
-def failure_to_load(name):
+def loads(name):
     try:
         ctypes.CDLL(name)
-    except OSError as error:
-        return str(error)
-    return None
+    except OSError:
+        return False
+    return True
 
 
 def gpus():
-    if not hasattr(getattr(tf, "config", None), "experimental"):  # 1.13
-        from tensorflow.python.client import device_lib
-
-        return [device.name for device in device_lib.list_local_devices() if device.device_type == "GPU"]
+    if tf.__version__.startswith("1.13."):
+        # To list a GPU it starts CUDA's runtime, which the stand-in cannot serve. So read its log.
+        code = "import tensorflow; tensorflow.Session()"
+        log = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+        return re.findall(r"Adding visible gpu devices: (\d+)", log)
     listing = (
         getattr(tf.config, "list_physical_devices", None) or tf.config.experimental.list_physical_devices
     )
@@ -69,16 +69,17 @@ def audit():
     for path in libraries():
         for name in set(names_in(path)):
             named_by.setdefault(name, set()).add(os.path.basename(path))
-    wanted = [name for name in named_by if not any(re.match(each, name) for each in NOT_NEEDED.values())]
-    failures = {name: failure_to_load(name) for name in sorted(wanted)}
-    missing = {name: f"{why}; named by {sorted(named_by[name])[0]}" for name, why in failures.items() if why}
+    loaded = set(filter(loads, sorted(named_by)))
+    missing = {
+        name: "named by " + ", ".join(sorted(named_by[name])) for name in sorted(named_by.keys() - loaded)
+    }
     tools = os.environ["XLA_FLAGS"].partition("=")[2]
     if not os.path.isfile(tools + "/nvvm/libdevice/libdevice.10.bc"):
         missing["libdevice"] = "it is not where XLA looks"
     has_cuda_10 = any(name.startswith("libcudart.so.10") for name in named_by)
     if not has_cuda_10 and subprocess.run(["ptxas", "--version"], capture_output=True).returncode:
         missing["ptxas"] = "it does not run"
-    return {"loaded": len(wanted) - len(missing), "missing": missing}
+    return {"loaded": len(loaded), "missing": missing}
 
 
 if __name__ == "__main__":

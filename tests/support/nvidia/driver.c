@@ -1,12 +1,10 @@
 /* A stand-in for libcuda.so.1. It has one device, which can be found and can hold memory, but runs no kernel. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NO_DEVICE = 100, INVALID_DEVICE = 101, NOT_FOUND = 500 };
+enum { NO_DEVICE = 100, INVALID_DEVICE = 101, NOT_SUPPORTED = 801 };
 static int retained;
 static __thread void *current;
 
@@ -57,3 +55,19 @@ int cuMemsetD32_v2(uint32_t *memory, uint32_t value, size_t count) {
     while (count--) memory[count] = value;
     return 0;
 }
+
+/* TensorFlow 1.13 links to these, so they must exist. */
+int cuDeviceGetProperties() { return 0; }
+#define REFUSE(name) int name() { return NOT_SUPPORTED; }
+REFUSE(cuCtxEnablePeerAccess) REFUSE(cuCtxGetSharedMemConfig) REFUSE(cuCtxSetSharedMemConfig)
+REFUSE(cuDeviceCanAccessPeer) REFUSE(cuEventCreate) REFUSE(cuEventDestroy_v2) REFUSE(cuEventElapsedTime)
+REFUSE(cuEventQuery) REFUSE(cuEventRecord) REFUSE(cuEventSynchronize) REFUSE(cuFuncGetAttribute)
+REFUSE(cuFuncSetCacheConfig) REFUSE(cuLaunchKernel) REFUSE(cuMemAllocManaged) REFUSE(cuMemFreeHost)
+REFUSE(cuMemFree_v2) REFUSE(cuMemGetAddressRange_v2) REFUSE(cuMemHostAlloc) REFUSE(cuMemHostRegister_v2)
+REFUSE(cuMemHostUnregister) REFUSE(cuMemcpyDtoDAsync_v2) REFUSE(cuMemcpyDtoD_v2) REFUSE(cuMemcpyDtoHAsync_v2)
+REFUSE(cuMemcpyHtoDAsync_v2) REFUSE(cuMemcpyHtoD_v2) REFUSE(cuMemsetD32Async) REFUSE(cuMemsetD8Async)
+REFUSE(cuMemsetD8_v2) REFUSE(cuModuleGetFunction) REFUSE(cuModuleGetGlobal_v2) REFUSE(cuModuleLoadDataEx)
+REFUSE(cuModuleLoadFatBinary) REFUSE(cuModuleUnload) REFUSE(cuOccupancyMaxActiveBlocksPerMultiprocessor)
+REFUSE(cuOccupancyMaxPotentialBlockSize) REFUSE(cuPointerGetAttribute) REFUSE(cuStreamAddCallback)
+REFUSE(cuStreamCreate) REFUSE(cuStreamDestroy_v2) REFUSE(cuStreamQuery) REFUSE(cuStreamSynchronize)
+REFUSE(cuStreamWaitEvent)

@@ -51,3 +51,9 @@ int nvmlDeviceGetMigDeviceHandleByIndex(long handle, int slot, long *part) {
     return slot < number("STANDIN_MIG", "0") ? 0 : NOT_FOUND;
 }
 int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(long part, long *handle) { *handle = 1; return 0; }
+
+/* Newer releases of TensorFlow call these while they look for devices. */
+int nvmlInit_v2(void) { return 0; }
+int nvmlShutdown(void) { return 0; }
+const char *nvmlErrorString(int error) { return "an error of the stand-in"; }
+int nvmlDeviceGetHandleByPciBusId_v2(const char *id, long *handle) { *handle = 1; return 0; }
