@@ -32,7 +32,7 @@ NOT_NEEDED = {
     "hardware counters, which conda-forge's toolkits leave out": r"libnvperf_host",
     "only a development package has this name": r"libdl\.so$",
     "fast networks, and NCCL's plugins": r"lib(ibverbs|mlx5|gdrapi|nccl-)",
-    "other makers' hardware and profilers": r"libtpu|libittnotify|libcask_profile",
+    "other makers' hardware and profilers": r"libtpu|libittnotify|libJitPI|libcask_profile",
     "tried only after the same name with a version": r"libcudnn_\w+\.so$",
     "NVIDIA's own toolkit does not put it on the library path": r"libnvvm\.so",
 }
