@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, save):
         ('[limits]\ntimeout = "soon"', "not a duration"),
         ("[limits]\ncpus = nan", "not a number of cores"),
         ("jobs = 0", "from 1 up"),
-        ('runtime = "podman"', "auto, docker, local"),
+        ('runtime = "lxc"', "auto, docker, local"),
         ('limits = "2g"', "not a table"),
         ('cache-size = "1g"\ncache_size = "2g"', "the same key"),
         ('index = "http://localhost:99999/simple"', "65535"),
