@@ -14,8 +14,16 @@ from farm.model.errors import HostError
 from farm.model.run import Gpu
 from farm.sandbox import remedies
 from farm.sandbox.interface import SCRATCH, Channel, Mount, NotInstalled, Sandbox, this_place
-from farm.sandbox.podman import mount_option
-from farm.sandbox.process import AFFINITY, POLLED, hosts_file, last_line, most_processes, own_uid, piped
+from farm.sandbox.process import (
+    AFFINITY,
+    POLLED,
+    hosts_file,
+    last_line,
+    most_processes,
+    mount_option,
+    own_uid,
+    piped,
+)
 from farm.system.control import Control
 
 DRIVER_FOLDER = "/.singularity.d/libs"

@@ -1,7 +1,5 @@
 """The `podman` runtime: a fresh, hardened container for each run, with or without root."""
 
-import csv
-import io
 import json
 import math
 import os
@@ -19,7 +17,6 @@ from farm.sandbox import remedies
 from farm.sandbox.interface import (
     NOBODY,
     Channel,
-    Mount,
     NotInstalled,
     Sandbox,
     cores_under_a_quota,
@@ -27,7 +24,7 @@ from farm.sandbox.interface import (
     tmpfs_options,
     usable_cores,
 )
-from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, piped
+from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, mount_option, piped
 from farm.system.control import Control
 
 
@@ -132,11 +129,3 @@ class PodmanRuntime:
         if self._has_quota and limits.cpus < len(usable_cores()) and not sandbox.cpuset:
             flags.append(f"--cpus={limits.cpus}")
         return flags
-
-
-def mount_option(mount: Mount) -> str:
-    """The value of --mount, for Podman and Apptainer. It is one row of CSV, so a path can hold a comma."""
-    fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
-    row = io.StringIO()
-    csv.writer(row, lineterminator="").writerow([*fields, *([] if mount.is_writable else ["ro"])])
-    return row.getvalue()

@@ -1,5 +1,7 @@
 """What the sandboxes share that farm starts as a child process."""
 
+import csv
+import io
 import os
 import platform
 import subprocess
@@ -50,6 +52,14 @@ def hosts_file(sandbox: Sandbox) -> Mount:
     """A script with no network still needs the name localhost, as it has in a container."""
     own = str(Path(__file__).parent / "guest" / "hosts")
     return Mount("/etc/hosts" if sandbox.has_network else own, "/etc/hosts")
+
+
+def mount_option(mount: Mount) -> str:
+    """The value of --mount, for Podman and Apptainer. It is one row of CSV, so a path can hold a comma."""
+    fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
+    row = io.StringIO()
+    csv.writer(row, lineterminator="").writerow([*fields, *([] if mount.is_writable else ["ro"])])
+    return row.getvalue()
 
 
 def own_uid(pid: int) -> int:
