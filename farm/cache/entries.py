@@ -133,9 +133,12 @@ class Cache:
             try:
                 yield
             finally:
-                with suppress(OSError):
-                    if self.entry(key):
-                        os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
+                self.mark_used(key)
+
+    def mark_used(self, key: str) -> None:
+        with suppress(OSError):
+            if self.entry(key):
+                os.utime(self._layers / key / "entry.json", (time.time(),) * 2)
 
     def ensure(self, key: str, build: Callable[[Path, Path], Entry], estimate: int = 0) -> Entry:
         """Build a pinned entry unless a sound one exists. `build` gets its folder and a spare one."""

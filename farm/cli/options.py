@@ -34,7 +34,7 @@ SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versi
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 PROJECT = ("project", "test", "command", "extra", "requirements", "lift_pins", "pytest_args")
 DATA = ("data", "allow_downloads")
-RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "cluster")
+RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "fresh", "cluster")
 
 
 def check_format(as_json: bool, as_markdown: bool) -> None:

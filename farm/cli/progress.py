@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from farm.cli.estimate import Estimate
 from farm.cli.strip import strip
+from farm.model.finding import Finding, Phase
 from farm.model.verdict import Result, Verdict
 from farm.render.text import one_line
 from farm.system.control import Progress
@@ -24,8 +26,39 @@ MOST_ACTIVITIES = 8
 
 class PlainProgress(Progress):
     def __init__(self) -> None:
-        self._expected = self._done = 0
         self._turn = threading.RLock()
+        # The reports of a folder each have a thread, and each thread its own pieces of work.
+        self._estimates: dict[int, list[Estimate]] = {}
+        self._environments: dict[tuple[str, str], list[str | None]] = {}  # the locks that have each label
+
+    @property
+    def _under_way(self) -> list[Estimate]:
+        return self._estimates.setdefault(threading.get_ident(), [Estimate()])
+
+    @contextmanager
+    def phase(self, phase: Phase, runs: int) -> Iterator[None]:
+        self._under_way.append(Estimate(phase, runs))
+        try:
+            yield
+        finally:
+            self._under_way.pop()
+
+    @property
+    def _is_in_a_search(self) -> bool:
+        """Blame and explain make searches of their own, which are part of their phase."""
+        return self._under_way[-1].phase not in (None, "blame", "explain")
+
+    def foresee(self, phase: Phase, later: int | None = None) -> None:
+        if self._is_in_a_search:
+            self._under_way[-1].phase, self._under_way[-1].later = phase, later
+
+    def settled(self, finding: Finding) -> None:
+        from farm.render.answer import headline
+
+        message = f"So far, {finding.scenario}: {headline(finding)}. farm goes on to check the rest."
+        if self._is_in_a_search and message not in self.said:
+            self.said.add(message)
+            self.say(message)
 
     def say(self, message: str) -> None:
         with self._turn:
@@ -38,11 +71,23 @@ class PlainProgress(Progress):
                 import_module(module)
 
     def expect(self, runs: int) -> None:
-        self._expected += runs
+        self._under_way[-1].begun += runs
 
     def finished(self, result: Result) -> None:
-        self._done += 1
-        self.say(f"[{self._done}/{self._expected}] {_summary(result)}")
+        self._under_way[-1].done += 1
+        self._show(self._under_way[-1], self._summary(result))
+
+    def _show(self, estimate: Estimate, summary: str) -> None:
+        self.say(f"[{estimate}] {summary}")
+
+    def _summary(self, result: Result) -> str:
+        label, wall = result.cell.label, result.run.outcome.wall_s
+        locks = self._environments.setdefault((result.scenario, label), [])
+        locks += [] if result.run.lock in locks else [result.run.lock]
+        number = f", environment {place + 1}" if (place := locks.index(result.run.lock)) else ""
+        took = "" if wall is None else f" in {wall:.1f} s"
+        why = f": {one_line(result.detail, 120)}" if result.detail else ""
+        return f"{result.scenario} on {label}{number}: {result.verdict}{took}{why}"
 
 
 class LiveProgress(PlainProgress):
@@ -50,6 +95,7 @@ class LiveProgress(PlainProgress):
         super().__init__()
         self._activities: dict[object, tuple[str, float]] = {}
         self._status = self._last = ""
+        self._shown = Estimate()
         self._live: Live | None = None
         self._closed = False
 
@@ -75,10 +121,10 @@ class LiveProgress(PlainProgress):
         now, parts = time.monotonic(), list["RenderableType"]()
         if self._status:
             parts.append(Text.from_ansi(self._status))
-        if self._expected:
+        if (shown := self._shown).begun:
             bar = Table.grid(padding=(0, 1))
-            counted = Text(f"{self._done}/{self._expected} runs", no_wrap=True)
-            bar.add_row(ProgressBar(self._expected, self._done, width=24), counted)
+            counted = Text(str(shown) if shown.phase else f"{shown} runs", no_wrap=True)
+            bar.add_row(ProgressBar(shown.total, shown.done, width=24), counted)
             parts += [bar, Text(self._last, "dim", no_wrap=True, overflow="ellipsis")]
         spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
         for activity, since in list(self._activities.values())[:MOST_ACTIVITIES]:
@@ -98,9 +144,12 @@ class LiveProgress(PlainProgress):
         finally:
             del self._activities[token]
 
-    def finished(self, result: Result) -> None:
-        self._done += 1
-        self._last = one_line(_summary(result), 200)
+    def expect(self, runs: int) -> None:
+        super().expect(runs)
+        self._shown = self._under_way[-1]
+
+    def _show(self, estimate: Estimate, summary: str) -> None:
+        self._last = one_line(summary, 200)
 
     def searching(self, lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> None:
         self._status = strip(lines, verdicts)
@@ -117,10 +166,3 @@ class LiveProgress(PlainProgress):
         self._closed = True
         if self._live:
             self._live.stop()
-
-
-def _summary(result: Result) -> str:
-    wall = result.run.outcome.wall_s
-    took = "" if wall is None else f" in {wall:.1f} s"
-    why = f": {one_line(result.detail, 120)}" if result.detail else ""
-    return f"{result.scenario} on {result.cell.label}: {result.verdict}{took}{why}"

@@ -31,6 +31,7 @@ class TriageKeywords(TypedDict, total=False):
     cluster: str | None
     bake: bool | None
     rerun: bool | None
+    fresh: bool | None
     no_sandbox: bool | None
     max_cells: str | int | None
     results: str | Path | None

@@ -136,6 +136,7 @@ _TABLE = (
     Option("cluster", values.text, "ADDRESS", "Run on this Ray cluster."),
     _switch("bake", "Run from self-contained Docker images.", where=ANYWHERE),
     _switch("rerun", "Run again, even if a result is stored."),
+    _switch("fresh", "Start every run anew, and fork none after the script's imports.", where=ANYWHERE),
     _switch("no_sandbox", "Allow an imported scenario to run with no sandbox."),
     _switch("yes", "Do not ask before a large matrix.", "--yes", "-y"),
     Option("max_cells", values.whole, "N", "Ask before a matrix of more environments.", "200", NO_FLAG),

@@ -53,6 +53,7 @@ class Settings:
     runtime: str = "auto"
     bake: bool = False
     rerun: bool = False
+    fresh: bool = False
     no_sandbox: bool = False
     yes: bool = False
     jobs: int | None = None

@@ -38,6 +38,9 @@ class Pool(Protocol):
 
     def has(self, image: Image) -> bool: ...
 
+    def spare(self, image: Image) -> None:
+        """This image will be needed again, so evict others first."""
+
     def expect(self, layer: Layer) -> None:
         """The next tasks will need this layer. Start on it, if there is room for that."""
 
@@ -110,6 +113,11 @@ class LocalPool:
 
     def has(self, image: Image) -> bool:
         return self._worker.has(image)
+
+    def spare(self, image: Image) -> None:
+        if self._worker.images.cache.has(image.key):
+            for key in (*(layer.key for layer in image.layers), image.key):
+                self._worker.images.cache.mark_used(key)
 
     def expect(self, layer: Layer) -> None:
         # No more than would be built at once anyway, or a small cache would evict them before their use.

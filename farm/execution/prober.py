@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from packaging.specifiers import SpecifierSet
@@ -17,6 +18,7 @@ from farm.config.settings import Settings
 from farm.execution.builds import Builder
 from farm.execution.keeping import keep_files
 from farm.execution.pool import Pool, outcome_of
+from farm.execution.turns import WaitFor
 from farm.execution.worker import Task
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
@@ -27,6 +29,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
+from farm.sandbox.forks import forkable_preamble, forks_digest
 from farm.sandbox.supervise import supervisor_digest
 from farm.store.database import Store, now
 from farm.system.control import Control
@@ -45,6 +48,7 @@ class Request:
     only: tuple[str, ...] | None = None  # of a project: any run that had these tests will do
     variant: Scenario | None = None  # what runs in the scenario's place. No grid shows its results
     mark: tuple[tuple[str, str], ...] = ()  # tells the variant's results apart, like pins
+    most_children: int = 0  # asks for forked runs, and for at most so many of one parent
 
     @property
     def running(self) -> Scenario:
@@ -82,6 +86,13 @@ class Prober:
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every returned run, stored or new
+        self._wait_for: WaitFor = lambda images: None
+
+    def taking_turns(self, wait_for: WaitFor) -> "Prober":
+        """One for a job of `in_turns`. It counts its own runs, and shares all else with this one."""
+        own = copy(self)
+        own._wait_for, own.executed = wait_for, 0
+        return own
 
     @property
     def width(self) -> int:
@@ -128,6 +139,7 @@ class Prober:
 
         reused = sum(len(plan.results) for plan in plans)
         _log.debug("reusing %d stored results, and making %d runs", reused, len(tasks))
+        self._wait_for([task.image for task in tasks if not task.existing])
         self.control.progress.expect(len(tasks))
         for run in self.pool.run(tasks) if tasks else ():
             self._made.add(run.id)
@@ -137,12 +149,26 @@ class Prober:
             self.control.progress.finished(plan.results[-1])
         return [plan.results for plan in plans]
 
-    def known(self, scenario: Scenario, cell: Cell, only: tuple[str, ...] | None = None) -> list[Result]:
+    def known(
+        self, scenario: Scenario, cell: Cell, only: tuple[str, ...] | None = None, *, forked_too: bool = False
+    ) -> list[Result]:
         """The stored results that a probe would reuse. This resolves and runs nothing."""
         if not (plan := self._known_plan(scenario, cell)):
             return []
         plan.request = replace(plan.request, only=only)
-        return [_brief(self._judged(plan, run)) for run in self._reusable(plan)]
+        plans = [plan, *([replace(plan, key=_forked_key(plan.key))] if forked_too else [])]
+        return [_brief(self._judged(each, run)) for each in plans for run in self._reusable(each)]
+
+    def can_fork(self, scenario: Scenario) -> bool:
+        """A GPU's driver does not survive a fork, and Ray gives no run the process of an earlier one."""
+        if self.settings.fresh or self.settings.cluster or self.device(scenario) == "gpu":
+            return False
+        return forkable_preamble(scenario) is not None
+
+    def spare(self, scenario: Scenario, cell: Cell) -> None:
+        """Its image will be needed again, so evict others first."""
+        if (plan := self._known_plan(scenario, cell)) and plan.image:
+            self.pool.spare(plan.image)
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
         """The series of the newest reusable timed run, among those whose names start with `prefix`."""
@@ -229,6 +255,7 @@ class Prober:
         plan.key = digest(
             scenario.digest, lock.digest, plan.image.key, plan.cell.here, limits, supervisor, kinds
         )
+        plan.key = _forked_key(plan.key) if request.most_children else plan.key
         return plan
 
     def _lock_and_fetch(self, scenario: Scenario, cell: Cell) -> Lock:
@@ -291,6 +318,7 @@ class Prober:
         if scenario.project and plan.request.only is not None:
             scenario = replace(scenario, project=replace(scenario.project, only=plan.request.only))
         task = Task(_new_id(), plan.key, scenario, plan.image, plan.limits, plan.gpus, series, existing)
+        task = replace(task, most_children=plan.request.most_children)
         return replace(task, stack_is_chosen=self._stack_is_chosen(plan)) if plan.gpus else task
 
     def _stack_is_chosen(self, plan: _Plan) -> bool:
@@ -308,11 +336,14 @@ class Prober:
         cell, request = plan.cell, plan.request
         if request.variant or run.outcome.only is not None:
             cell = replace(cell.with_pins(dict(request.mark)), mixed=True)
+        if run.parent:
+            cell = replace(cell, mixed=True, forked=True)
         return Result(scenario.name, cell, run, judge(run, request.running.rule), run.id not in self._made)
 
     def _record(self, plan: _Plan, run: Run) -> None:
         result = self._judged(plan, run)
-        self.store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
+        if not (run.parent and run.outcome.error):  # fresh runs are made in its place
+            self.store.add(plan.request.scenario, result, plan.image.lock if plan.image else None)
         if self.settings.keep and run.outcome.written and (result.scenario, result.cell) not in self._kept:
             self._kept.add((result.scenario, result.cell))
             folder = keep_files(self.settings.keep, result)
@@ -323,6 +354,10 @@ class Prober:
 def _brief(result: Result) -> Result:
     """Logs stay in the store, so that farm's memory does not grow with what scripts print."""
     return replace(result, run=result.run.without_output())
+
+
+def _forked_key(key: str) -> str:
+    return digest(key, forks_digest())
 
 
 def _new_id() -> str:

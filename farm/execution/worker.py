@@ -3,8 +3,8 @@
 import math
 import threading
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from farm.cache.layers import Layers
 from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
+from farm.execution.parents import Parents
 from farm.execution.preflight import Preflights
 from farm.images.image import Image, Images
 from farm.model.errors import HostError, InputError, Untestable
@@ -20,6 +21,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
 from farm.sandbox.extras import mounts_of
+from farm.sandbox.forks import Parent, forkable_preamble
 from farm.sandbox.gpus import find_gpus
 from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
 from farm.sandbox.supervise import execute
@@ -42,6 +44,7 @@ class Task:
     series: str | None = None
     existing: Environment | None = None  # from --here, and used in place of the image
     stack_is_chosen: bool = False  # whether its CUDA libraries are not the release's own
+    most_children: int = 0  # if set, the run is forked from a parent that gives at most so many
 
     @property
     def device(self) -> Device:
@@ -54,10 +57,10 @@ class Task:
         is_own = any(file.is_own_build for file in lock.having("subject"))
         return None if self.existing or lock.overlay or is_own else lock.cell.version
 
-    def ended(self, outcome: Outcome, place: Place, started: str | None = None) -> Run:
-        lock = self.image.lock.digest
-        started = started or now()
-        return Run(self.id, self.key, started, lock, self.device, self.limits, place, outcome, self.series)
+    def ended(self, outcome: Outcome, place: Place, started: str | None = None, parent: str = "none") -> Run:
+        lock, started = self.image.lock.digest, started or now()
+        run = Run(self.id, self.key, started, lock, self.device, self.limits, place, outcome, self.series)
+        return replace(run, parent=parent) if self.most_children else run
 
 
 class Worker:
@@ -68,6 +71,7 @@ class Worker:
         self.preflights = Preflights(settings.subject, layers.cache, self.control)
         self._opened: dict[str, Runtime] = {}
         self._opening = threading.Lock()
+        self._parents = Parents()
 
     @property
     def runtime(self) -> Runtime:
@@ -145,16 +149,19 @@ class Worker:
             self.images.cache.busy(alone=task.series is not None),
             self.control.progress.doing(f"running {task.scenario.name} on {task.image.lock.cell.label}"),
         ):
-            started = now()
+            started, parent = now(), "none"
             try:
-                outcome = self._execute(runtime, sandbox, task)
+                if task.most_children:
+                    outcome, parent = self._fork(runtime, sandbox, task)
+                else:
+                    outcome = self._execute(runtime, sandbox, task)
                 if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
                     raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:
                 outcome = Outcome(error=str(error))
             except Untestable as reason:
                 outcome = Outcome(gpu=gpu, skip=str(reason))
-        return task.ended(outcome, runtime.place, started)
+        return task.ended(outcome, runtime.place, started, parent)
 
     def _execute(self, runtime: Runtime, sandbox: Sandbox, task: Task) -> Outcome:
         lock, subject = task.image.lock, self.settings.subject
@@ -165,6 +172,20 @@ class Worker:
             outcome = execute(runtime, checked.sandbox, task.scenario, subject, self.control, task.release)
             return checked.weigh(outcome, stack_is_chosen=task.stack_is_chosen)
 
+    def _fork(self, runtime: Runtime, sandbox: Sandbox, task: Task) -> tuple[Outcome, str]:
+        def start() -> Parent:
+            with ExitStack() as opened:
+                opened.enter_context(self.images.cache.pin(task.image.key))
+                return Parent(runtime, sandbox, opened)
+
+        scenario = task.scenario
+        imports = replace(scenario, code=str(forkable_preamble(scenario))).digest
+        # Only the supervisor applies the time limit, so it may differ from run to run.
+        kind = (task.image.key, sandbox.overlay, replace(task.limits, timeout=0), imports)
+        with self._parents.lend(kind, task.most_children, start) as parent:
+            return parent.run(scenario, self.settings.subject, self.control, task.release), parent.id
+
     def close(self) -> None:
+        self._parents.close()
         for runtime in list(self._opened.values()):
             runtime.close()

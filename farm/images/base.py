@@ -12,6 +12,7 @@ from farm.cache.entries import Cache
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.text import last_line
 from farm.sandbox.interface import NOBODY, PREFIX, TRACE
 from farm.system.control import Control
 
@@ -49,8 +50,10 @@ def own_name() -> str:
 def base_image(store: ImageStore, wanted: str | None, cache: Cache, control: Control) -> dict[str, Any]:
     """Make sure that the store has the base image, and return the store's description of it."""
     if wanted:
+        if image := store.inspect(wanted):
+            return image
         try:
-            return store.inspect(wanted) or _pull(store, wanted, control)
+            return _pull(store, wanted, control)
         except HostError as error:
             cause = f"the engine has no image {wanted} and cannot pull it ({error.cause})"
             raise HostError(cause, "check or drop --base") from None
@@ -100,7 +103,7 @@ def _unpack(packages: list[str], folder: Path, control: Control) -> Path:
         if not done.returncode:
             break
     else:
-        cause = done.stderr.strip().rpartition("\n")[2]
+        cause = last_line(done.stderr)
         raise HostError(f"apt cannot download the base image's packages ({cause})", _NO_BASE)
     root = folder / "root"
     for name in _IN_USR:

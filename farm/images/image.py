@@ -14,6 +14,7 @@ from farm.images.subject_files import SubjectFiles
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.text import last_line
 from farm.sandbox import guest
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
@@ -152,7 +153,7 @@ class Images:
             ]
         )
         if done.returncode:
-            cause = done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}"
+            cause = last_line(done.stderr, f"exit {done.returncode}")
             raise HostError(f"cannot compile bytecode ({cause})", "check the free space on the cache's disk")
 
 

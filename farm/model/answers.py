@@ -57,6 +57,7 @@ class RunJson(TypedDict):
     peak_rss_bytes: int | None
     metrics: dict[str, float]
     reused: NotRequired[bool]  # only `farm export` leaves it out
+    forked: bool
     runtime: str
     uncontained: list[str]
     gpu: dict[str, str] | None

@@ -28,6 +28,7 @@ class Cell:
     gpu_type: str | None = None
     own_python: bool = True  # whether `python` is the one that farm picks for this release
     mixed: bool = False  # a search made it, as from the packages of two locks. No grid shows it
+    forked: bool = False  # its runs were forked after the imports. It is then `mixed` too
 
     def on(self, axis: str) -> str | None:
         if axis == self.package:
@@ -68,6 +69,7 @@ class Cell:
             f"{len(pins) - 2} more swaps" if long_mix else "",
             f"as of {self.as_of}" if self.as_of else "",
             self.gpu_type or "",
+            "forked" if self.forked else "",
         ]
         return ", ".join(filter(None, parts))
 

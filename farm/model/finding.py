@@ -22,6 +22,7 @@ from farm.model.verdict import Verdict
 
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
+Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "shrinking"]
 
 
 @dataclass(frozen=True)

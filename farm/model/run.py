@@ -180,6 +180,7 @@ class Run:
     outcome: Outcome
     series: str | None = None  # set on timed runs, which ran alone. Only one series is comparable
     pooled: bool = False  # Ray chose the host, so one cell's samples may come from several kinds
+    parent: str | None = None  # of a forked run: an id of the process that had made the script's imports
 
     def without_output(self) -> "Run":
         return replace(self, outcome=replace(self.outcome, stdout="", stderr="", saved={}, written={}))

@@ -17,6 +17,11 @@ def without_decoration(output: str) -> str:
     return _DECORATION.sub("", output).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def last_line(complaint: str, otherwise: str = "no reason was given") -> str:
+    """A tool ends its error output with the cause."""
+    return complaint.strip().rpartition("\n")[2] or otherwise
+
+
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     """The one fallback. It reads only the invalid bytes, so that they cannot spoil the rest of a file."""
     assert isinstance(error, UnicodeDecodeError)

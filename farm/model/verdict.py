@@ -156,6 +156,7 @@ class Result:
             imported=subject and {"module": subject.module, "version": subject.version},
             metrics=outcome.all_metrics,
             reused=self.reused,
+            forked=run.parent is not None,
             runtime=run.place.runtime,
             uncontained=list(run.place.uncontained),
             gpu=gpu and {"name": gpu.name, "driver": gpu.driver},

@@ -16,7 +16,7 @@ COLUMNS = (
     *("id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"),
     *("kind", "signature", "exit_code", "signal", "wall_s", "cpu_s", "peak_rss_bytes", "peak_gpu_bytes"),
     *("device", "runtime", "place", "series", "script", "lock", "started"),
-    *("version", "package", "gpu_type", "here", "mixed"),
+    *("version", "package", "gpu_type", "here", "mixed", "forked"),
 )
 _USAGE = ("wall", "cpu", "peak_rss")  # these have columns of their own
 JSON_START, JSON_END = b'{"schema": 1, "runs": [\n', b"\n]}\n"

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from farm.model.errors import HostError
 from farm.model.run import Gpu
+from farm.model.text import last_line
 from farm.sandbox import remedies
 from farm.sandbox.interface import SCRATCH, Channel, Mount, NotInstalled, Sandbox, this_place
 from farm.sandbox.process import (
     AFFINITY,
     POLLED,
     hosts_file,
-    last_line,
     most_processes,
     mount_option,
     own_uid,

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from farm.model.errors import HostError
 from farm.model.run import Gpu, Limits
+from farm.model.text import last_line
 from farm.sandbox import remedies
 from farm.sandbox.gpus import device_nodes
 from farm.sandbox.interface import (
@@ -27,7 +28,7 @@ from farm.sandbox.interface import (
     Sandbox,
     this_place,
 )
-from farm.sandbox.process import AFFINITY, POLLED, hosts_file, last_line, most_processes, own_uid, piped
+from farm.sandbox.process import AFFINITY, POLLED, hosts_file, most_processes, own_uid, piped
 
 SANDBOXED, UNSANDBOXED = "local", "local-unsandboxed"
 _POLLED = (POLLED, AFFINITY)

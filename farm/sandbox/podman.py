@@ -13,6 +13,7 @@ from typing import Any
 
 from farm.model.errors import HostError
 from farm.model.run import Gpu
+from farm.model.text import last_line
 from farm.sandbox import remedies
 from farm.sandbox.interface import (
     NOBODY,
@@ -24,7 +25,7 @@ from farm.sandbox.interface import (
     tmpfs_options,
     usable_cores,
 )
-from farm.sandbox.process import AFFINITY, POLLED, last_line, most_processes, mount_option, piped
+from farm.sandbox.process import AFFINITY, POLLED, most_processes, mount_option, piped
 from farm.system.control import Control
 
 

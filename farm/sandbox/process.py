@@ -27,14 +27,16 @@ def piped(
         command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, env=env, start_new_session=True
     ) as process:
         stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
-        assert stdin and stdout and stderr
+        assert stdin and isinstance(stdout, io.FileIO) and stderr
+        lines = io.BufferedReader(stdout, 1 << 16)
 
         def send(data: bytes) -> None:
             while data:
                 data = data[stdin.write(data) :]
 
         def receive() -> tuple[bytes, str]:
-            return stdout.read(), stderr.read().decode(errors="replace")
+            record = lines.readline()
+            return record, "" if record.endswith(b"\n") else stderr.read().decode(errors="replace")
 
         def hang_up() -> None:
             stdin.close()
@@ -74,7 +76,3 @@ def most_processes(limits: Limits) -> int:
     """
     has_own_count = os.geteuid() == 0 or tuple(map(int, platform.release().split(".")[:2])) >= (5, 14)
     return 2 * limits.processes + 16 if has_own_count else 0
-
-
-def last_line(complaint: str) -> str:
-    return complaint.strip().rpartition("\n")[2] or "no reason was given"

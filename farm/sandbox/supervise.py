@@ -5,7 +5,7 @@ import os
 import resource
 import signal
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from farm.model.overlay import Overlay
 from farm.model.run import Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
+from farm.model.text import last_line
 from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import signatures_in, signatures_of
@@ -80,31 +81,49 @@ def execute(
     release: str | None = None,
 ) -> Outcome:
     """`release` is the version of the subject that the script must get, if farm installed it."""
-    allowed = projects.limits_of_the_whole(scenario, sandbox.limits).timeout
-    allowed += PREFLIGHT_SECONDS if sandbox.gpu else 0
+    with watch_memory(sandbox.gpu) as gpu_memory, start_supervisor(runtime, sandbox) as channel:
+        record = record_of(channel, request_for(sandbox, channel, scenario, subject), control)
+    outcome = outcome_in(record, channel, sandbox, scenario, subject, release)
+    return outcome if "preflight" in record else replace(outcome, peak_gpu_bytes=gpu_memory())
+
+
+def start_supervisor(runtime: Runtime, sandbox: Sandbox) -> AbstractContextManager[Channel]:
+    return runtime.start(sandbox, ["-I", "-S", "-B", "-c", guest("supervisor")])
+
+
+def record_of(channel: Channel, request: dict[str, Any], control: Control) -> dict[str, Any]:
+    """Send a request, and wait for its record."""
+    allowed = request["limits"].timeout * (2 if request["forks"] else 1)
+    allowed += PREFLIGHT_SECONDS if request["preflight"] else 0
     patience = min(allowed * (1 + MOST_GIVEN_BACK) + GRACE_SECONDS, threading.TIMEOUT_MAX)
-    with (
-        watch_memory(sandbox.gpu) as gpu_memory,
-        runtime.start(sandbox, ["-I", "-S", "-B", "-c", guest("supervisor")]) as channel,
-        control.on_stop(channel.hang_up),
-    ):
+    with control.on_stop(channel.hang_up):
         watchdog = threading.Timer(patience, channel.hang_up)
         watchdog.daemon = True
         watchdog.start()
         try:
             with suppress(OSError):  # a supervisor that never started says why below
-                channel.send(msgspec.json.encode(_request(sandbox, channel, scenario, subject)) + b"\n")
+                channel.send(msgspec.json.encode(request) + b"\n")
             data, stderr = channel.receive()
         finally:
             watchdog.cancel()
     try:
-        record = msgspec.json.decode(data)
+        record: dict[str, Any] = msgspec.json.decode(data)
     except msgspec.DecodeError:
-        last_line = stderr.strip().rpartition("\n")[2]
-        cause = last_line or "was the engine restarted, or the host out of memory?"
+        cause = last_line(stderr, "was the engine restarted, or the host out of memory?")
         raise HostError(f"the sandbox ended without a result ({cause}): run the command again") from None
     if "error" in record:
         raise HostError(record["error"])
+    return record
+
+
+def outcome_in(
+    record: dict[str, Any],
+    channel: Channel,
+    sandbox: Sandbox,
+    scenario: Scenario,
+    subject: Subject,
+    release: str | None,
+) -> Outcome:
     facts = record.get("preflight") or record["script"]
     told = HookReports(facts.pop("told"), scenario, f"{channel.scratch}/work")
     outcome = _outcome(facts, told, scenario)
@@ -116,7 +135,6 @@ def execute(
         outcome,
         libraries=cuda_libraries(loaded, sandbox.environment),
         gpu=sandbox.gpu,
-        peak_gpu_bytes=gpu_memory(),
         notes=(*sandbox.environment.notes, *outcome.notes),
     )
     outcome = _checked(outcome, scenario, subject, release)
@@ -160,7 +178,7 @@ def own_files(scenario: Scenario, limits: Limits) -> dict[str, bytes]:
     return files if scenario.project else {**files, f"work/{SCRIPT}": scenario.code.encode()}
 
 
-def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject) -> dict[str, Any]:
+def request_for(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject) -> dict[str, Any]:
     hooks = f"{channel.scratch}/.farm"
     files = own_files(scenario, sandbox.limits)
     for name, text in _hook_files(scenario, subject, sandbox.overlay, gpu=sandbox.gpu is not None).items():
@@ -188,6 +206,7 @@ def _request(sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Su
         "mounts": extras.mounts_request(scenario, sandbox.limits),
         "kernels": kernels,
         "largest_file": _largest_file(sandbox, channel),
+        "forks": None,
         "turn": next(_turns),
         "growth": extras.growth_request(scenario, sandbox.limits),
         "collectors": extras.collectors(scenario, sandbox.overlay),

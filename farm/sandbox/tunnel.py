@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from farm.model.errors import HostError
-from farm.sandbox.process import last_line
+from farm.model.text import last_line
 
 _SOCKET = "/var/run/docker.sock"
 

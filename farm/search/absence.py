@@ -30,7 +30,7 @@ def second_look(view: View, width: int, ready: Callable[[str], bool]) -> Iterato
         return
     runs = runs_for_each(min(len(passing), MOST_LANDMARKS))
     targets = dict.fromkeys((passing[-1], passing[0]), runs + _MORE_AT_THE_ENDS)
-    targets |= dict.fromkeys(_spread(passing[1:-1]), runs)
+    targets |= dict.fromkeys(spread(passing[1:-1]), runs)
     lacking = [version for version, target in targets.items() if view.runs(version) < target]
     wanted, room = {}, width
     for version in sorted(lacking, key=lambda version: not ready(version)):
@@ -64,7 +64,7 @@ def _all_pass(runs: int) -> float:
     return fmean((1 - rate) ** runs for rate in _RATES)
 
 
-def _spread(versions: Sequence[str]) -> list[str]:
+def spread(versions: Sequence[str]) -> list[str]:
     """The middle first, then the middles of the halves, so that a wide range of failures is found early."""
     order, parts = [], [versions]
     while parts := [part for part in parts if part]:

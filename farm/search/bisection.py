@@ -1,32 +1,44 @@
-"""Finds where a symptom appears or disappears: on the main line, then in patches, then in nightlies."""
+"""Finds where a symptom appears or disappears. It turns what each step needs into runs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
-from farm.model.finding import Finding
-from farm.model.versions import in_order, minor_of, version_key
-from farm.search.absence import second_look
-from farm.search.boundaries import boundaries
+from farm.model.errors import SetupError
+from farm.model.finding import Finding, Phase
+from farm.search.absence import spread
 from farm.search.conclusion import conclude
-from farm.search.evidence import DECISIVE, Evidence, View
+from farm.search.evidence import Evidence, View
+from farm.search.forecast import Guess
+from farm.search.forks import Order
 from farm.search.lines import Lines
-from farm.search.odds import DOUBT, DOUBT_WITHOUT_A_REPORT, RUNS_TO_RULE_OUT
-from farm.search.planner import Planner, Wanted
+from farm.search.planner import Wanted
 from farm.search.probe import Probe
+from farm.search.step import Need, Question, Stage, Step
 
-Survey = Literal["minors", "all"]
-
-_FIRST_REPEATS = 12  # runs of a reported version that passes, before the search looks elsewhere
+_PHASES: dict[Stage, Phase] = {
+    Stage.NARROWING: "searching",
+    Stage.CONFIRMING: "confirming",
+    Stage.FURTHER: "searching",
+    Stage.PATCHES: "patches",
+    Stage.NIGHTLIES: "nightlies",
+    Stage.RULING_OUT: "confirming",
+}
+_MOST_GUESSED_STEPS = 16
+_IDLE_TO_SURVEY = 4  # cores
 
 
 @dataclass(frozen=True)
-class Question:
-    learn: bool = True  # no symptom was named
-    reported: str | None = None
-    survey: Survey | None = None
-    repeat: int = 1  # the fewest runs at each version tested
-    thrifty: bool = True  # build at most log2(n) + 4 images, even if cores are idle
+class Standing:
+    """Where a search is, before its next runs."""
+
+    view: View
+    phase: Phase
+    so_far: Finding  # of the main line
+    is_settled: bool  # whether it has transitions, and all are confirmed
+    forecast: Wanted  # how many more runs each version will probably get, after the next ones
 
 
 def search(
@@ -34,125 +46,101 @@ def search(
     lines: Lines,
     probe: Probe,
     question: Question,
-    watch: Callable[[View], None] | None = None,
+    watch: Callable[[Standing], None] | None = None,
 ) -> Finding:
     """Fills in `blank`, which names the scenario, the axis and the device."""
-    reported = question.reported if question.reported in lines.versions else None
-    evidence = Evidence(probe, lines, learn=question.learn, reported=reported)
-
-    def first_unmet(requests: Iterable[Wanted]) -> Wanted:
-        for asked in requests:
-            if lacking := evidence.lacking({each: max(n, question.repeat) for each, n in asked.items()}):
-                return lacking
-        return {}
-
-    while True:
-        view = evidence.view()
+    question = replace(question, reported=question.reported if question.reported in lines.versions else None)
+    evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
+    while (step := Step(lines, probe, question, evidence)).need:
+        turn = _Turn(step, step.need)
         if watch:
-            watch(view)
-        step = _Step(lines, probe, question, view)
-        wanted = first_unmet(step.requests(first_unmet))
-        if not wanted:
-            return conclude(blank, lines, list(step.searched()), view, evidence.order)
-        evidence.gather(wanted)
+            so_far = conclude(blank, lines, [("main", step.main)], step.view, evidence.order)
+            is_settled = step.need.stage >= Stage.FURTHER and so_far.conclusion == "changes"
+            later = sum((Counter(need.more) for need in turn.forecast), Counter[str]()) - Counter(turn.more)
+            watch(Standing(step.view, _PHASES[step.need.stage], so_far, is_settled, later))
+        evidence.gather(*turn.orders())
+    return conclude(blank, lines, list(step.searched()), step.view, evidence.order)
 
 
-class _Step:
-    """Chooses the lines to search and the next runs, from the results so far."""
+class _Turn:
+    """The runs that go side by side."""
 
-    def __init__(self, lines: Lines, probe: Probe, question: Question, view: View) -> None:
-        self.lines, self.probe, self.question, self.view = lines, probe, question, view
-        self.main = self._main_line()
-        self.changes = boundaries(self.main, view)
+    def __init__(self, step: Step, need: Need) -> None:
+        self._step, self._need, self._view = step, need, step.view
+        self._width, self._ready = step.probe.width, cache(step.probe.ready)
 
-    def requests(self, first_unmet: Callable[[Iterable[Wanted]], Wanted]) -> Iterator[Wanted]:
-        view, reported = self.view, self.view.reported
-        yield dict.fromkeys(self._starts(), 1)
-        yield dict.fromkeys(view.having(*DECISIVE, "other"), 1)  # stored versions need `repeat` runs too
-        passes = reported is not None and view.state(reported) == "pass"
-        if reported and passes and (view.learned or not view.odds.failures):
-            yield self._again(reported, RUNS_TO_RULE_OUT if view.learned else _FIRST_REPEATS)
-        if self.main:
-            yield from self._plan(self.main, self.lines.landmarks)
-        # No minor's patches depend on another's, so they are probed side by side.
-        patches = [self.lines.patches[minor] for minor in self._patched()]
-        each = (first_unmet(self._plan(line, () if self.changes else line)) for line in patches)
-        yield {version: runs for wanted in each for version, runs in wanted.items()}
-        for line in self._nightly_lines():
-            yield from self._plan(line, ())
-        if not view.odds.failures:
-            if reported and passes:
-                yield self._again(reported, RUNS_TO_RULE_OUT)
-            else:  # no report says where to look, so a flaky failure could be anywhere
-                yield from second_look(view, self.probe.width, self.probe.ready)
+    @cached_property
+    def forecast(self) -> list[Need]:
+        """The needs from this one on, if each run ends as its neighbours suggest."""
+        step, needs = self._step, [self._need]
+        if not self._view.seen:
+            return needs
+        guess, question = (
+            Guess.after(self._view, step.lines, self._ready),
+            replace(step.question, thrifty=True),
+        )
+        evidence = Evidence(guess, step.lines, learn=question.learn, reported=question.reported)
+        with suppress(SetupError):
+            while len(needs) < _MOST_GUESSED_STEPS:
+                evidence.gather(
+                    {each: len(guess.known(each)) + runs for each, runs in needs[-1].more.items()}
+                )
+                if not (need := Step(step.lines, guess, question, evidence).need):
+                    break
+                needs.append(need)
+        return needs
 
-    def _plan(self, line: Sequence[str], landmarks: Iterable[str]) -> Iterator[Wanted]:
-        probe, view, question = self.probe, self.view, self.question
-        doubt = DOUBT_WITHOUT_A_REPORT if view.odds.flaky and not view.reported else DOUBT
-        planner = Planner(line, view, probe.width, probe.ready, frozenset(landmarks), question.thrifty, doubt)
-        return planner.requests()
+    @cached_property
+    def more(self) -> Wanted:
+        """What is needed now, and for the cores that this leaves idle, what will be needed later."""
+        more = Counter(self._need.more)
+        if more.total() < self._width and not self._view.odds.flaky and not self._forks(more):
+            for version, runs in self._for_idle_cores(self._width - more.total()):
+                more[version] += min(runs, self._width - more.total())
+        return +more
 
-    def _again(self, version: str, most: int) -> Wanted:
-        return {version: min(self.view.runs(version) + self.probe.width, most)}
+    def _for_idle_cores(self, idle: int) -> Iterator[tuple[str, int]]:
+        step, stage = self._step, self._need.stage
+        landmarks, tried = step.lines.landmarks, {*self._view.seen, *self._need.more}
+        if stage > Stage.NARROWING:
+            for need in self.forecast[1:]:
+                for version, runs in need.more.items():
+                    # A build would delay the main line's answer.
+                    if (stage > Stage.CONFIRMING or self._ready(version)) and not self._forks(
+                        {version: runs}
+                    ):
+                        tried.add(version)
+                        yield version, runs
+        if idle >= _IDLE_TO_SURVEY and stage <= Stage.FURTHER:
+            built = [each for each in spread(landmarks) if each in tried or self._ready(each)]
+            # A few neighbours would only take the place of the checks that are far from each other.
+            if 2 * len(built) >= len(landmarks):
+                yield from ((version, step.question.repeat) for version in built if version not in tried)
 
-    def _starts(self) -> list[str]:
-        lines, reported = self.lines, self.view.reported
-        starts = [reported, *lines.patches.get(lines.line_of(reported), ())[:1]] if reported else []
-        surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[self.question.survey]
-        return [*starts, *lines.main[-1:], *lines.main[:1], *surveyed]
+    def orders(self) -> tuple[Wanted, dict[str, Order]]:
+        """The total of fresh runs for each version, and the forked runs."""
+        forks = self._forks(self._need.more)
+        # While forks are calibrated, the repeats that they may replace have to wait.
+        replaced = forks if self._view.forks.are_calibrated or not forks else self._repeats(self._need.more)
+        fresh = (version for version in self.more if version not in replaced)
+        return {version: self._step.fresh(version) + self.more[version] for version in fresh}, forks
 
-    def _main_line(self) -> Sequence[str]:
-        """If the first release of a minor gives no answer, its first patch that gives one is added."""
-        stand_ins = [
-            next((patch for patch in line if self.view.state(patch) in DECISIVE), line[0])
-            for line in self.lines.patches.values()
-            if self.view.state(line[0]) not in (None, *DECISIVE)
-        ]
-        return in_order([*self.lines.main, *stand_ins]) if stand_ins else self.lines.main
-
-    def searched(self) -> Iterator[tuple[str, Sequence[str]]]:
-        if self.main:
-            yield "main", self.main
-        yield from ((minor, self.lines.patches[minor]) for minor in self._patched())
-        yield from (("nightly", line) for line in self._nightly_lines())
-
-    def _patched(self) -> list[str]:
-        """The minors around each change, the newest, and those whose patches have a result already."""
-        patches, main = self.lines.patches, self.lines.main
-        if not patches:
+    def _repeats(self, more: Wanted) -> list[str]:
+        step = self._step
+        if self._need.must_be_fresh or not step.question.forks:
             return []
-        minors = [minor_of(version) for version in main]
-        wanted = {minors[-1], *(minor for minor, line in patches.items() if self._tested_patch(line))}
-        for change in self.changes:
-            wanted |= {minor_of(version) for version in self.main[change.low : change.high + 1]}
-            # A fix that was backported to one minor may have gone further back.
-            place = minors.index(minor_of(self.main[change.low]))
-            while place and boundaries(patches.get(minors[place], ()), self.view):
-                place -= 1
-                wanted.add(minors[place])
-        return [minor for minor in patches if minor in wanted]
+        states = {version: self._view.state(version) for version in more}
+        return [v for v in more if states[v] in ("pass", "fail") and step.fresh(v) >= step.question.repeat]
 
-    def _tested_patch(self, line: Sequence[str]) -> bool:
-        """Whether a patch has a result that the main line does not already imply."""
-        state = self.view.state
-        for patch in line[1:]:
-            if state(patch) in DECISIVE:
-                older = [state(each) for each in self.main if version_key(each) < version_key(patch)]
-                known = [each for each in older if each in DECISIVE]
-                if patch == self.view.reported or known[-1:] != [state(patch)]:
-                    return True
-        return False
-
-    def _nightly_lines(self) -> list[Sequence[str]]:
-        """The nightlies before each change, and those after the newest release."""
-        nightlies = self.lines.nightlies
-        if not nightlies or not self.main:
-            return [nightlies] if nightlies else []
-        windows: list[Sequence[str]] = []
-        for change in self.changes:
-            before, after = (version_key(self.main[place]) for place in (change.low, change.high))
-            places = [place for place, each in enumerate(nightlies) if before < version_key(each) < after]
-            if places:  # from the last one before the older release's branch was cut
-                windows.append(nightlies[max(places[0] - 1, 0) : places[-1] + 1])
-        later = [each for each in nightlies if version_key(each) > version_key(self.lines.releases[-1])]
-        return [*windows, [self.main[-1], *later]] if later else windows
+    def _forks(self, more: Wanted) -> dict[str, Order]:
+        seen, forks, repeats = self._view.seen, self._view.forks, self._repeats(more)
+        failing = [version for version in seen if seen[version].tally.failures]
+        if not repeats or not failing:
+            return {}
+        if forks.are_calibrated:
+            orders = {each: forks.in_place_of(more[each], seen[each].tally, self._width) for each in repeats}
+        else:
+            place = self._step.lines.versions.index
+            nearest = min(failing, key=lambda each: abs(place(each) - place(repeats[0])))
+            orders = {nearest: forks.calibration(seen[nearest].tally, self._width)}
+        return {version: order for version, order in orders.items() if order}

@@ -29,6 +29,10 @@ class Blamer:
     narrows: bool = True  # whether it goes on to search the releases of each culprit
 
     def between(self, good: Lock, bad: Lock) -> Blame:
+        with self.environments.blaming(len(differences(good.packages, bad.packages))):
+            return self._between(good, bad)
+
+    def _between(self, good: Lock, bad: Lock) -> Blame:
         blame = Blame(self.scenario, good.cell, bad.cell, "inconclusive")
         if good.digest == bad.digest:
             return replace(blame, conclusion="no-difference", notes=("Both install the same files.",))
@@ -73,7 +77,8 @@ class Blamer:
             return noted(blame, "The two behave differently, but hold the same version of every package.")
         # A subject that the script never imports is treated like any other package.
         subject = "" if self.environments.subject_unused else good.cell.package
-        found = find_culprits(swaps, lambda mix: difference.like(mixer.lock(mix)), subject)
+        like = difference.quickly_like or difference.like
+        found = find_culprits(swaps, lambda mix: like(mixer.lock(mix)), subject)
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted
         hides_another = found.reverted == "other" and not difference.graded and not bad_is_a_mix
@@ -172,7 +177,7 @@ class Blamer:
         if version_key(good.cell.version) > version_key(bad.cell.version):
             versions.reverse()
         locks = [self.environments.lock(replace(cell, version=version)) for version in versions]
-        return noted(self.between(*locks), f"{apart}, so they were first narrowed to these two.")
+        return noted(self._between(*locks), f"{apart}, so they were first narrowed to these two.")
 
     def _narrow(self, difference: Difference, culprit: Culprit, host: Lock) -> Culprit:
         """Bisect the culprit's own releases, with all other packages as in `host`."""

@@ -68,7 +68,7 @@ def outward(line: Sequence[str], boundary: Boundary, view: View) -> dict[str, fl
             stretch.append(version)
     while stretch[-1] not in view.seen:
         stretch.pop()
-    passes = [view.seen[version].passes if version in view.seen else 0 for version in stretch]
+    passes = [view.passes(version) for version in stretch]
     return dict(zip(stretch, view.odds.affected(passes, enclosed=enclosed), strict=True))
 
 

@@ -198,6 +198,11 @@ def _caveats(view: View) -> Iterator[str]:
     failing = [view.seen[version] for version in view.having("fail")]
     if (reported := view.reported) and view.state(reported) == "pass":
         yield f"The symptom did not show in {count(view.runs(reported), 'run')} of the reported {reported}."
+    if forked := sum(bool(sample.parent) for seen in view.seen.values() for sample in seen.samples):
+        yield (
+            f"{count(forked, 'run')} were forked after the script's imports, since such runs showed the"
+            " symptom too. --fresh turns that off."
+        )
     if view.odds.flaky:
         failures, runs = sum(seen.failures for seen in failing), sum(len(seen.samples) for seen in failing)
         yield (

@@ -14,8 +14,9 @@ from farm.oracles.same_failure import (
     same_statement,
     shows,
 )
+from farm.search.forks import Fork, Forks, Order, Tally
 from farm.search.lines import Lines
-from farm.search.odds import Odds
+from farm.search.odds import NO_FORKS, Forked, Odds
 from farm.search.probe import Probe, Sample
 
 # variant: another failure, and the symptom's statement fails differently or the symptom's test passes.
@@ -23,15 +24,16 @@ from farm.search.probe import Probe, Sample
 State = Literal["fail", "pass", "variant", "other", "absent", "skip"]
 DECISIVE: tuple[State, ...] = ("fail", "pass", "variant")
 _PRECEDENCE: tuple[State, ...] = (*DECISIVE, "other", "absent", "skip")
+_Read = tuple[State, Sample]
 
 
 @dataclass(frozen=True)
 class Seen:
     state: State
     shown: Sample  # one that is in that state
-    samples: Sequence[Sample]
+    samples: Sequence[Sample]  # the fresh ones, and then the forked ones if they count
     failures: int
-    passes: int
+    tally: Tally
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,19 @@ class View:
     """What the samples show so far. A later sample can change the symptom, and with it every state."""
 
     seen: dict[str, Seen]
-    odds: Odds
+    forks: Forks
     learned: Signature | None
     learned_at: str | None
     reported: str | None
+
+    @property
+    def odds(self) -> Odds:
+        return self.forks.odds
+
+    def passes(self, version: str) -> tuple[int, Forked]:
+        """The fresh ones, and the forked ones that count."""
+        tally = self.seen[version].tally if version in self.seen else Tally()
+        return tally.passes, tally.forked_passes if self.forks.counts(tally) else NO_FORKS
 
     def state(self, version: str) -> State | None:
         return self.seen[version].state if version in self.seen else None
@@ -61,7 +72,16 @@ class Evidence:
         self._probe, self._lines, self._learn, self._reported = probe, lines, learn, reported
         self._versions = lines.versions
         self._asked: dict[str, int] = {}
-        self.samples = {version: known for version in self._versions if (known := probe.known(version))}
+        self.samples: dict[str, Sequence[Sample]] = {}  # the fresh ones
+        self._forks: dict[str, Sequence[Sample]] = {}
+        for version in self._versions:
+            self._add(version, probe.known(version))
+
+    def _add(self, version: str, samples: Sequence[Sample]) -> None:
+        if fresh := [each for each in samples if not each.parent]:
+            self.samples[version] = fresh
+        if forked := [each for each in samples if each.parent]:
+            self._forks[version] = forked
 
     @property
     def order(self) -> list[str]:
@@ -69,21 +89,21 @@ class Evidence:
         return sorted(self.samples, key=lambda each: (each != self._reported, self.samples[each][0].started))
 
     def lacking(self, wanted: Mapping[str, int]) -> dict[str, int]:
-        """The part of a request that would bring something new. Nothing is asked for twice."""
+        """The part of a request for fresh runs that would bring something new. Nothing is asked for twice."""
         return {
             version: number
             for version, number in wanted.items()
             if number > max(self._asked.get(version, 0), len(self.samples.get(version, ())))
         }
 
-    def gather(self, wanted: Mapping[str, int]) -> None:
+    def gather(self, wanted: Mapping[str, int], forks: Mapping[str, Order] | None = None) -> None:
         self._asked.update(wanted)
-        found = self._probe(wanted)
-        for version in wanted:
+        found = self._probe(wanted, forks)
+        for version in {**wanted, **(forks or {})}:
             for sample in found[version]:
-                if sample.verdict == "error":
+                if sample.verdict == "error" and not sample.parent:
                     raise could_not_run(version, sample.reason)
-            self.samples[version] = found[version]
+            self._add(version, found[version])
 
     def view(self) -> View:
         tested = {version: self.samples[version] for version in self._versions if self.samples.get(version)}
@@ -108,21 +128,28 @@ class Evidence:
         shown = {version: [symptoms_in(version, each) for each in tested[version]] for version in tested}
         every = (signature for samples in shown.values() for found in samples for signature in found)
         symptoms = list({(each, each.where, each.path): each for each in every}.values())
-        seen = {}
-        for version, samples in tested.items():
-            read = [
-                _read(sample, found, symptoms, too_old=version in too_old)
-                for sample, found in zip(samples, shown[version], strict=True)
-            ]
-            states = [state for state, _ in read]
-            state = next(state for state in _PRECEDENCE if state in states)
-            samples = [sample for _, sample in read]
-            failures, passes = states.count("fail"), states.count("pass")
-            seen[version] = Seen(state, samples[states.index(state)], samples, failures, passes)
+
+        def read(version: str, samples: Sequence[Sample], found: Sequence[list[Signature]]) -> list[_Read]:
+            pairs = zip(samples, found, strict=True)
+            return [_read(sample, own, symptoms, too_old=version in too_old) for sample, own in pairs]
+
+        fresh = {version: read(version, samples, shown[version]) for version, samples in tested.items()}
+        forked = {
+            version: read(version, samples, [symptoms_in(version, each) for each in samples])
+            for version, samples in self._forks.items()
+        }
+        tallies = {version: _tally(fresh[version], forked.get(version, ())) for version in tested}
         # Dates that resolve to one lock share their runs, which count once.
-        distinct = {each.shown.run or version: each for version, each in seen.items() if each.failures}
-        counts = ((each.failures, each.passes) for each in distinct.values())
-        return View(seen, Odds.from_counts(counts, symptoms), learned, learned_at, self._reported)
+        fullest_last = sorted(tested, key=lambda each: (len(tallies[each].forks), len(tested[each])))
+        distinct = {tested[version][0].run or version: tallies[version] for version in fullest_last}
+        forks = Forks(list(distinct.values()), symptoms)
+        seen = {
+            version: _seen(
+                [*fresh[version], *(forked.get(version, ()) if forks.counts(tally) else ())], tally
+            )
+            for version, tally in tallies.items()
+        }
+        return View(seen, forks, learned, learned_at, self._reported)
 
     def _refuse_unmet_need(self, tested: Mapping[str, Sequence[Sample]]) -> None:
         """Stop if the script lacks a module, file or input, unless a version passes or is only too old."""
@@ -166,9 +193,21 @@ class Evidence:
         return None, None
 
 
+def _tally(fresh: Sequence[_Read], forked: Sequence[_Read]) -> Tally:
+    states = [state for state, _ in fresh]
+    forks = (Fork(sample.parent, {"fail": True, "pass": False}.get(state)) for state, sample in forked)
+    return Tally(states.count("fail"), states.count("pass"), tuple(forks))
+
+
+def _seen(read: Sequence[_Read], tally: Tally) -> Seen:
+    states, samples = zip(*read, strict=True)
+    state = next(state for state in _PRECEDENCE if state in states)
+    return Seen(state, samples[states.index(state)], samples, states.count("fail"), tally)
+
+
 def _read(
     sample: Sample, found: Sequence[Signature], symptoms: Sequence[Signature], *, too_old: bool
-) -> tuple[State, Sample]:
+) -> _Read:
     """The state of one run, and the run as the answer should describe it. `found` is the symptom in it."""
     if found:
         if found[0] is not sample.failures[0]:

@@ -1,15 +1,15 @@
 """How bisect and blame tell environments apart: by their verdicts, a measurement or their values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from farm.model.cell import Cell, Lock
-from farm.model.finding import Finding
+from farm.model.finding import Finding, Phase
 from farm.model.run import Device
-from farm.search.bisection import Survey
 from farm.search.delta_debugging import Answer
 from farm.search.lines import Lines
+from farm.search.step import Survey
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,12 @@ class Axis:
     def named_lines(self) -> dict[str, tuple[str, ...]]:
         """For the display of progress."""
         return {self.name: self.lines.main, **self.lines.patches, "nightly": self.lines.nightlies}
+
+    def phase_of(self, wanted: Collection[str], tested: Collection[str]) -> Phase:
+        """For the display of progress."""
+        if lines := {*map(self.lines.line_of, wanted)} - {"main"} if tested else set():
+            return "nightlies" if "nightly" in lines else "patches"
+        return "confirming" if {*wanted} <= {*tested} else "searching"
 
     def empty_finding(self, scenario: str, device: Device, symptom: str) -> Finding:
         empty = Finding(scenario, self.name, device, symptom, "inconclusive", (), ())

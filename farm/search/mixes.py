@@ -1,7 +1,7 @@
 """Mixes of the packages of a good and a bad environment: which can be installed, and their locks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -103,6 +103,9 @@ class Environments(Protocol):
 
     def requirements(self, lock: Lock, file: File) -> Sequence[str]:
         """The file's Requires-Dist lines."""
+
+    def blaming(self, differences: int) -> AbstractContextManager[None]:
+        """For the display of progress, while so many packages are compared."""
 
     def without_defaults(self, cell: Cell) -> Cell:
         """A lock's cell, without the Python and CUDA that were only filled in for its release."""

@@ -31,12 +31,18 @@ class Planner:
     thrifty: bool  # see `Question`
     doubt: float  # the chance of a misplaced boundary at which the repeats stop
 
-    def requests(self) -> Iterator[Wanted]:
-        """The most important request comes first. Each assumes that those before it were run."""
+    # The most important request comes first. Each assumes that those before it were run.
+
+    def narrowing(self) -> Iterator[Wanted]:
         yield dict.fromkeys((self.line[0], self.line[-1]), 1)
+        yield self._narrow(boundaries(self.line, self.view))
+
+    def confirming(self) -> Iterator[Wanted]:
         found = boundaries(self.line, self.view)
-        yield self._narrow(found)
         yield {version: runs for each in found for version, runs in self._confirm(each).items()}
+
+    def looking_further(self) -> Iterator[Wanted]:
+        found = boundaries(self.line, self.view)
         if not {"pass", "fail"} <= set(map(self.view.state, self.line)):
             yield self._scan()
         elif self.view.odds.flaky:
@@ -107,7 +113,7 @@ class Planner:
         failing, passing = sides if boundary.change == "fixed" else sides[::-1]
         odds, runs = self.view.odds, self.view.runs
         if odds.flaky:
-            if odds.failures < FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
+            if odds.all_failures < FAILURES_TO_RATE and runs(failing) < _RUNS_TO_RATE:
                 return {failing: min(runs(failing) + self.width, _RUNS_TO_RATE)}
             return self._confirm_flaky(boundary)
         # For a crash or a hang the passing side decides, and each failing run may cost the timeout.

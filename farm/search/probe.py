@@ -6,6 +6,7 @@ from typing import Protocol
 
 from farm.model.signature import Signature
 from farm.model.verdict import Verdict
+from farm.search.forks import Order
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Sample:
     signatures: tuple[Signature, ...] = ()  # every failure behind the verdict, if `signature` is not all
     passed_tests: tuple[str, ...] = ()
     unmet_need: str | None = None  # what the script lacked, and how to add it
+    parent: str = ""  # of a forked run
 
     @property
     def failures(self) -> tuple[Signature, ...]:
@@ -35,10 +37,13 @@ class Probe(Protocol):
     def width(self) -> int:
         """How many runs can go at once."""
 
-    def __call__(self, wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+    def __call__(
+        self, wanted: Mapping[str, int], forks: Mapping[str, Order] | None = None
+    ) -> Mapping[str, Sequence[Sample]]:
         """Run each version until it has the wanted number of samples. Return them all, oldest first.
 
-        A version that cannot be tried returns one `skip`, however many were wanted.
+        A version that cannot be tried returns one `skip`, however many were wanted. So does one
+        that cannot be forked. Fresh samples are returned only for `wanted`, and forked ones for `forks`.
         """
 
     def known(self, version: str) -> Sequence[Sample]:

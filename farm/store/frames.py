@@ -105,10 +105,11 @@ def _values(store: Store, raw: pd.DataFrame) -> pd.DataFrame:
 
 def _cells(encoded: Iterable[str]) -> pd.DataFrame:
     rows = [
-        {**cell.to_json(), "with": " ".join(map("==".join, cell.pins)) or None, "mixed": cell.mixed}
+        {**vars(cell), **cell.to_json(), "with": " ".join(map("==".join, cell.pins)) or None}
         for cell in map(decode_cell, encoded)
     ]
-    types = dict.fromkeys(("with", "package", "gpu_type"), "category") | {"here": "bool", "mixed": "bool"}
+    types = dict.fromkeys(("with", "package", "gpu_type"), "category")
+    types |= dict.fromkeys(("here", "mixed", "forked"), "bool")
     cells = pd.DataFrame(rows, columns=[*_VERSIONS, "as_of", *types], dtype=object).astype(types)
     for name in _VERSIONS:
         cells[name] = pd.Categorical(cells[name], in_order(cells[name].dropna()), ordered=True)

@@ -23,6 +23,7 @@ NUMPY = Subject(
         "'numpy_version'",
     ),
     seeders=(("numpy.random", _SEEDER),),
+    reseeder=("numpy.random", "seed"),
     spellings=(  # NumPy 2 added the type to a scalar, and the shape to an array that it shortens
         (r"\bnp\.(?:u?int\d+|float\d+|str_|bytes_)\(([^()]*)\)", r"\1"),
         (r"\bnp\.longdouble\('([^()]*)'\)", r"\1"),

@@ -44,6 +44,8 @@ class Subject:
     synchronize: str | None = None  # defines synchronize(), which waits for the GPU
     # A module, and what --seed runs right after its import. That source can use `module` and `seed`.
     seeders: tuple[tuple[str, str], ...] = ()
+    # A module, and its function that takes a new seed from the system. A forked run calls it.
+    reseeder: tuple[str, str] | None = None
     # Regular expressions for what it prints:
     log_lines: tuple[str, ...] = ()  # a line of its log, with the groups level, file, line and text
     error_wrappings: tuple[str, ...] = ()  # parts of a message that differ between releases and devices

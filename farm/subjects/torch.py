@@ -6,6 +6,7 @@ TORCH = Subject(
     name="torch",
     title="PyTorch",
     modules=("torch",),
+    reseeder=("torch", "seed"),
     search_from="2.0",  # each release takes gigabytes
     companions=("torchvision", "torchaudio"),
     ones=("torch", "torch", "ones({shape}, dtype={name}.{dtype})"),

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from farm.model.errors import HostError
+from farm.model.finding import Finding, Phase
 from farm.model.verdict import Result, Verdict
 
 _log = logging.getLogger(__name__)
@@ -42,6 +43,17 @@ class Progress:
             yield
         finally:
             _log.debug("%s took %.2f s", activity, time.monotonic() - started)
+
+    @contextmanager
+    def phase(self, phase: Phase, runs: int) -> Iterator[None]:
+        """A piece of work that will take about so many runs."""
+        yield
+
+    def foresee(self, phase: Phase, later: int | None = None) -> None:
+        """A search is in this phase, and will probably make so many more runs after its next ones."""
+
+    def settled(self, finding: Finding) -> None:
+        """These transitions are confirmed, and farm goes on working."""
 
     def expect(self, runs: int) -> None:
         """Add this number of runs to the expected total."""

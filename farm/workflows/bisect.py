@@ -15,8 +15,8 @@ from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
-from farm.search.bisection import Survey
 from farm.search.method import Axis
+from farm.search.step import Survey
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
@@ -30,6 +30,8 @@ from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.suite_causes import SuiteCauses
 from farm.workflows.steps.transitions import Describer, good_and_bad, run_notes
+
+_RUNS_FOR_EACH_HALVING = 6  # for the first estimate of a search's length
 
 
 @dataclass(frozen=True)
@@ -86,16 +88,19 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
     axis = commits.axis if commits else lay_out(context, options.axis, nightlies=options.nightlies)
     executed_before = prober.executed
-    if commits:
-        finding = commits.search(method, survey or None)
-    elif goes_by_tests(scenario, method):
-        finding = search_suite(context, axis, survey or None)
-    else:
-        finding = method.search(axis, survey or None)
-
-    # If the script does not use the subject, only blame can say what a change is about.
-    finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
-    blame = options.blame or (finding.subject_unused and not finding.metric)
+    progress = context.control.progress
+    with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.lines.main).bit_length()):
+        if commits:
+            finding = commits.search(method, survey or None)
+        elif goes_by_tests(scenario, method):
+            finding = search_suite(context, axis, survey or None)
+        else:
+            finding = method.search(axis, survey or None)
+        # If the script does not use the subject, only blame can say what a change is about.
+        finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
+        blame = options.blame or (finding.subject_unused and not finding.metric)
+        if finding.conclusion == "changes" and (blame or options.explain):
+            progress.settled(finding)
     transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
     if finding.suite:
         transitions = tuple(

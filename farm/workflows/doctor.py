@@ -16,6 +16,7 @@ from farm.model.cell import Cell, Lock
 from farm.model.errors import FarmError, HostError
 from farm.model.run import Gpu, Limits, Outcome
 from farm.model.scenario import Scenario
+from farm.model.text import last_line
 from farm.model.units import GIB, MIB, format_size
 from farm.sandbox import gpus
 from farm.sandbox.gpu_runs import why_it_failed
@@ -97,7 +98,7 @@ class _Doctor:
             return Diagnosis("warn", detail, missing.remedy)
         outcome = self._try(guest("escapes"), Limits())
         if outcome.exit_code or outcome.stdout.strip():
-            found = outcome.stdout.strip() or outcome.stderr.strip().rpartition("\n")[2]
+            found = outcome.stdout.strip() or last_line(outcome.stderr, "")
             remedy = "check the engine's default runtime and options"
             return Diagnosis("fail", f"a script could reach: {found}", remedy)
         here = "" if bubblewrap() else f". --here has no sandbox, because {missing_sandbox().cause}"

@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from farm.config.settings import Settings
@@ -27,6 +28,7 @@ from farm.workflows.steps.selection import one_version
 from farm.workflows.steps.shrink_trials import ShrinkTrials
 
 MOST_STATEMENTS = 2000
+_USUAL_RUNS = 40
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,19 @@ def run_shrink(
             if output.offer(better.code):
                 control.progress.say(f"{out} now has {count(len(output.code.splitlines()), 'line')}.")
 
-        trials = ShrinkTrials(context, bad_task, good_task, script, keep)
-        output.write(scenario.code)
-        has_own_check = _has_own_check(trials, script)
-        careful = has_own_check and not good_task
-        Reducer(script, trials, has_own_check=has_own_check, careful=careful).shrink()
+        with control.progress.phase("shrinking", _USUAL_RUNS):
+            trials = ShrinkTrials(context, bad_task, good_task, script, keep)
+            output.write(scenario.code)
+            has_own_check, failing = _has_own_check(trials, script), trials.failing
+            careful = has_own_check and not good_task
+            reduce = partial(Reducer, script, trials, has_own_check=has_own_check, careful=careful)
+            is_forked = trials.start_forking(script)
+            reduce().shrink()
+            if is_forked and not trials.stop_forking(Script(ast.parse(output.code))):
+                control.progress.say("A fresh run does not agree with the forked ones, so farm starts again.")
+                output.write(scenario.code)
+                trials.failing = failing
+                reduce().shrink()
     return Shrunk(
         scenario.name,
         str(out),

@@ -32,9 +32,10 @@ def test_one_transition_is_found_within_the_images_allowed(letters, width, data)
     versions = list(history.letters)
     history.built = data.draw(st.sets(st.sampled_from(versions)))
     reported = data.draw(st.none() | st.sampled_from([v for v in versions if history.letters[v] == "F"]))
+    cached = set(history.built)
     finding = history.search(reported=reported)
     assert changes(finding) == history.scanned()
-    assert len(finding.points) <= math.log2(len(letters)) + 4
+    assert len(history.built - cached) <= math.log2(len(letters)) + 4
     assert history.runs <= len(finding.points) + 9
 
 
@@ -247,7 +248,7 @@ def test_the_patches_of_several_minors_are_probed_in_one_round():
     rounds = []
 
     class Watched(History):
-        def __call__(self, wanted):
+        def __call__(self, wanted, forks=None):
             rounds.append(set(wanted))
             return super().__call__(wanted)
 

@@ -1,5 +1,6 @@
 """A mix that could not be tested is no evidence. The index and the runs are made up here."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -29,7 +30,7 @@ def blame(monkeypatch, good, bad, answer, *, resolves=True):
     monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
     monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
     method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
-    environments = SimpleNamespace(lock=resolve, subject_unused=False)
+    environments = SimpleNamespace(lock=resolve, subject_unused=False, blaming=lambda _: nullcontext())
     return Blamer("x", environments, method).between(good, bad)
 
 

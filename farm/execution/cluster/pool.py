@@ -123,6 +123,9 @@ class ClusterPool:
     def has(self, image: Image) -> bool:
         return any(image.key in node.images for node in self._nodes.live)
 
+    def spare(self, image: Image) -> None:
+        """Does nothing, since each node trims its own cache."""
+
     def expect(self, layer: Layer) -> None:
         """Does nothing, since which node will need it is not known until Ray places the run."""
 

@@ -322,10 +322,14 @@ def tell_unread_futures() -> None:
             failures.tell_failure(facts)
 
 
-def start() -> None:
+def open_told() -> None:
     told = os.open(os.path.join(failures.FOLDER, "told"), os.O_WRONLY | os.O_APPEND)
     os.dup2(told, failures.TOLD_FD, inheritable=False)
     os.close(told)
+
+
+def start() -> None:
+    open_told()
     sys.excepthook = on_uncaught
     atexit.register(tell_unread_futures)  # the first handler to be registered is the last to run
     hook_exit_handlers()

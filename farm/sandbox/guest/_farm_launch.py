@@ -26,6 +26,8 @@ def main(name: str) -> None:
     sys.argv[:] = [name]
     sys.orig_argv = [sys.executable, name]
     sys.path[0] = os.getcwd()
+    if os.path.exists(os.path.join(failures.FOLDER, "preamble")):
+        __import__("_farm_fork").serve()
     with open(name, "rb") as file:
         source = file.read()
 

@@ -295,10 +295,13 @@ class Supervisor:
         streams = dict(zip(sources, (stdout, stderr)))
         status, usage, limit = self.watch(pid, streams, timeout)
         wall = time.monotonic() - started
-        end_descendants()
+        self.end_leftovers()
         for source, stream in streams.items():
             for data in iter(lambda source=source: os.read(source, 1 << 16), b""):  # type: ignore[misc]
                 stream.add(data)
+            os.close(source)
+        reports = os.pread(told, MOST_TOLD, 0).decode("ascii", "replace")
+        os.close(told)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return {
             "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
@@ -309,12 +312,15 @@ class Supervisor:
             "stdout": stdout.text(),
             "stderr": stderr.text(),
             "dropped": stdout.dropped + stderr.dropped,
-            "told": os.pread(told, MOST_TOLD, 0).decode("ascii", "replace"),
+            "told": reports,
             "host_out_of_memory": not self.request["cgroup"] and host_oom_kills() > host_kills,
             "wall_s": round(wall, 4),
             "cpu_s": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 4),
             "peak_rss_bytes": usage.ru_maxrss * 1024,
         }
+
+    def end_leftovers(self) -> None:
+        end_descendants()
 
     def enforced_limit(self, stderr: str) -> str | None:
         if self.request["cgroup"] and oom_kills():
@@ -372,6 +378,11 @@ def remove(folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def send(record: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it has handlers for
     if not select.select([0], [], [], 120)[0]:
@@ -392,15 +403,15 @@ def main() -> None:
     if not request["tmpfs"]:
         os.makedirs(request["scratch"], 0o700, exist_ok=True)
     try:
-        record = Supervisor(request).record()
+        forks = request["forks"]
+        record = optional_part(forks, request) if forks else Supervisor(request).record()
     except OSError as error:
         record = {"error": str(error)}
     finally:
         end_descendants()
         if not request["tmpfs"]:
             remove(request["scratch"])
-    sys.stdout.buffer.write(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
-    sys.stdout.buffer.flush()
+    send(record)
 
 
 if __name__ == "__main__":

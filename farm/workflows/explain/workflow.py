@@ -32,6 +32,8 @@ from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure, method_for
 
+_USUAL_RUNS = 20
+
 
 def run_explain(
     scenario: Scenario,
@@ -73,6 +75,10 @@ class Explainer:
 
     def between(self, good: Lock, bad: Lock, blame: Blame | None = None) -> Explanation:
         """`blame` is that of the same two locks, if it is known."""
+        with self.context.control.progress.phase("explain", _USUAL_RUNS):
+            return self._between(good, bad, blame)
+
+    def _between(self, good: Lock, bad: Lock, blame: Blame | None) -> Explanation:
         context, before = self.context, self.context.prober.executed
         blank = Explanation(context.scenario.name, good.cell, bad.cell)
         difference = self.method.compare(good, bad, any_failure=self.any_failure)

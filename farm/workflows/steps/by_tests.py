@@ -16,8 +16,8 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.failing_tests import by_error
-from farm.search.bisection import Survey
 from farm.search.method import Axis, Method
+from farm.search.step import Survey
 from farm.search.suite.conclusion import conclude, specifier_of
 from farm.search.suite.planner import SuitePlanner, Wanted
 from farm.search.suite.table import SuiteRun, Table
@@ -103,6 +103,7 @@ def search_suite(context: Context, axis: Axis, survey: Survey | None) -> Finding
             ).wanted()
         ):
             return _with_ranges(conclude(_blank(context, axis), table), table, context, axis)
+        context.control.progress.foresee(axis.phase_of(wanted, runs))
         _run_once_more(wanted, runs, context, axis)
 
 

@@ -15,10 +15,10 @@ from farm.model.finding import Finding
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
-from farm.search.bisection import Survey
 from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
+from farm.search.step import Survey
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill, in_words, with_interval
 from farm.search.timing_rounds import Budget, Rounds, Take, likeness, quick_likeness, settle
@@ -53,6 +53,11 @@ class Sampler:
         self._identities: dict[str, str] = {}
         self._used = Counter[str]()
         self.seconds = 0.0
+
+    @property
+    def names(self) -> list[str]:
+        """Those that have run."""
+        return list(self._results)
 
     def take(self, metric: Metric) -> Take:
         samples: dict[str, list[Sample]] = {}
@@ -119,6 +124,7 @@ class ByTiming:
         sample = sampler.take(self.metric)
 
         def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
+            context.control.progress.foresee(axis.phase_of(wanted, sampler.names))
             versions = ", ".join(version for version in lines.versions if version in wanted)
             with context.control.progress.doing(f"timing {versions} ({sampler.seconds:.0f} s so far)"):
                 return sample(wanted)

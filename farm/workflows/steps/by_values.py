@@ -7,9 +7,9 @@ from farm.model.cell import Lock
 from farm.model.finding import Finding
 from farm.model.values import Tolerance, ValueHistory
 from farm.oracles.values.history import NO_VALUES, Observed, apart
-from farm.search.bisection import Survey
 from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
+from farm.search.step import Survey
 from farm.search.values import (
     RUNS,
     RUNS_AGAINST_CHANCE,
@@ -37,6 +37,7 @@ class ByValues:
         observer = Observer(context, self.tolerance, lines.versions, axis.cell, axis.name)
 
         def observe(wanted: Mapping[str, int]) -> ValueHistory:
+            context.control.progress.foresee(axis.phase_of(wanted, observer.seen))
             so_far = observer(wanted)
             verdicts = {each.version: VERDICTS[each.state] for each in so_far.versions}
             context.control.progress.searching(axis.named_lines, verdicts)

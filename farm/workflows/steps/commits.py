@@ -10,9 +10,9 @@ from farm.model.errors import InputError
 from farm.model.explanation import Commit
 from farm.model.finding import Finding, Transition
 from farm.oracles.same_failure import same_failure
-from farm.search.bisection import Survey
 from farm.search.lines import single_line
 from farm.search.method import Axis, Method
+from farm.search.step import Survey
 from farm.system.git import Clone
 from farm.workflows.steps.axes import fixed_cell, selector_flag
 from farm.workflows.steps.commit_builds import CommitBuilder

@@ -1,6 +1,7 @@
 """A scenario, with all that the steps need to run it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
@@ -13,6 +14,8 @@ from farm.model.cell import Cell, File, Lock
 from farm.model.scenario import Scenario
 from farm.store.database import Store
 from farm.system.control import Control
+
+_RUNS_TO_VERIFY = 8
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Context:
 
     def requirements(self, lock: Lock, file: File) -> Sequence[str]:
         return requires_dist(self.catalog, lock, file)
+
+    def blaming(self, differences: int) -> AbstractContextManager[None]:
+        return self.control.progress.phase("blame", _RUNS_TO_VERIFY + 2 * differences.bit_length())
 
     def without_defaults(self, cell: Cell) -> Cell:
         if "python" not in self.selection:

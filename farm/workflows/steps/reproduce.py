@@ -82,11 +82,12 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     words += [
         word for path in settings.data for word in ("--data", path.name if path.is_absolute() else str(path))
     ]
-    words += [
-        flag
-        for flag, is_set in (("--bake", settings.bake), ("--allow-downloads", settings.allow_downloads))
-        if is_set
-    ]
+    switches = {
+        "--bake": settings.bake,
+        "--fresh": settings.fresh,
+        "--allow-downloads": settings.allow_downloads,
+    }
+    words += [flag for flag, is_set in switches.items() if is_set]
     return shlex.join([*words, *own, *(scenario.project.last_words if scenario.project else ())])
 
 

@@ -16,6 +16,7 @@ from farm.workflows.steps.context import Context
 
 RUNS_TO_SHOW = 12
 MOST_TRIES = 12  # of each trial, if the symptom does not show in every run
+_MOST_CHILDREN = 100
 _SLOW_KINDS = ("timeout", "growth", "oom")
 
 
@@ -30,7 +31,7 @@ class ShrinkTrials:
     ) -> None:
         """It runs the script as it is, and raises Untestable if there is nothing to shrink."""
         self._context, self._bad, self._good, self._on_better = context, bad, good, on_better
-        self.width, self.executed, self.tries = context.prober.width, 0, 1
+        self.width, self.executed, self.tries, self._forks = context.prober.width, 0, 1, False
         results = self._first_runs(script)
         self.first = next(each for each in results if each.verdict == "fail")
         assert self.first.judgement.signature
@@ -46,6 +47,23 @@ class ShrinkTrials:
             self._bad = replace(
                 bad, limits=replace(bad.limits, timeout=min(bad.limits.timeout, 3 * longest + 10))
             )
+
+    def start_forking(self, script: Script) -> bool:
+        """Fork the trials from now on, if forked runs of this script end as its fresh runs did."""
+        tasks = [task for task in (self._bad, self._good) if task]
+        if self.tries > 1 or not self._context.prober.can_fork(self._bad.scenario):
+            return False
+        self._forks = True
+        bad, *good = self._run([(task, script) for task in tasks])
+        self._forks = self._same_symptom(script, bad) is not None and all(r.verdict == "pass" for r in good)
+        return self._forks
+
+    def stop_forking(self, script: Script) -> bool:
+        """Whether fresh runs accept the script too."""
+        self._forks = False
+        bad, *good = self._run([(task, script) for task in (self._bad, self._good) if task])
+        shown = (exact_failure(each, bad.run.outcome) for each in bad.judgement.signatures)
+        return bad.verdict == "fail" and self._exact in shown and all(each.verdict == "pass" for each in good)
 
     def _first_runs(self, script: Script) -> list[Result]:
         label, first = self._bad.image.lock.cell.label, max(2, self._context.settings.repeat or 1)
@@ -100,6 +118,14 @@ class ShrinkTrials:
         )
 
     def _run(self, wanted: Sequence[tuple[Task, Script]]) -> list[Result]:
+        results = self._run_as(wanted, forked=self._forks)
+        # A script whose imports fail cannot be forked.
+        again = [place for place, each in enumerate(results) if each.verdict == "error"]
+        for place, result in zip(again, self._run_as([wanted[each] for each in again]), strict=True):
+            results[place] = result
+        return results
+
+    def _run_as(self, wanted: Sequence[tuple[Task, Script]], *, forked: bool = False) -> list[Result]:
         context, tasks = self._context, {}
         for task, script in wanted:
             # The fault handler says which statement crashed.
@@ -107,12 +133,13 @@ class ShrinkTrials:
                 task.scenario, code=script.code, env={"PYTHONFAULTHANDLER": "1", **task.scenario.env}
             )
             name = secrets.token_hex(6)
-            tasks[name] = replace(task, id=name, scenario=scenario)
+            children = _MOST_CHILDREN if forked and context.prober.can_fork(scenario) else 0
+            tasks[name] = replace(task, id=name, scenario=scenario, most_children=children)
         context.control.progress.expect(len(tasks))
         results = {}
         for run in context.prober.pool.run(list(tasks.values())):
             cell = tasks[run.id].image.lock.cell
-            if run.outcome.error:
+            if run.outcome.error and not run.parent:
                 raise could_not_run(cell.label, run.outcome.error)
             results[run.id] = Result(context.scenario.name, cell, run, judge(run, context.scenario.rule))
             context.control.progress.finished(results[run.id])

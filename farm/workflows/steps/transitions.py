@@ -16,6 +16,8 @@ from farm.search.mixes import on_one_python
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.reproduce import uv_command
 
+_RUNS_ON_ONE_PYTHON = 5
+
 
 def good_and_bad(finding: Finding, step: Transition) -> tuple[str, str] | None:
     """A transition's good version and its bad one, or None if neither is good."""
@@ -111,7 +113,8 @@ class Describer:
         needs_blame = self.blame
         # Timings take minutes to repeat, and Python alone seldom makes a threefold difference.
         if "python" in step.confounders and not self.blame and 1 / 3 < (step.ratio or 1) < 3:
-            step, needs_blame = self._check_on_one_python(step, good, bad)
+            with self.context.control.progress.phase("confirming", _RUNS_ON_ONE_PYTHON):
+                step, needs_blame = self._check_on_one_python(step, good, bad)
         if not needs_blame:
             return step
         blamer = Blamer(self.finding.scenario, self.context, self.method, step.change == "changed")

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from farm.config.settings import Settings, data_folder, load_settings
 from farm.execution.opening import open_prober
 from farm.execution.prober import Prober, Request
+from farm.execution.turns import WaitFor, in_turns
 from farm.importer.requirements import KNOWN_PACKAGES
 from farm.model.cell import Cell
 from farm.model.errors import HostError, InputError, SetupError
@@ -149,15 +151,19 @@ def _triage_one_package(
                 )
             )
         _make_first_runs(cases, prober)
-        for case in cases:
+
+        def answer(case: Case, wait_for: WaitFor) -> Triage:
+            case.context = replace(case.context, prober=prober.taking_turns(wait_for))
             try:
-                yield case.answer()
+                return case.answer()
             except SetupError as error:
-                yield Triage(case.report, "cannot tell", str(error), scenario=case.context.scenario)
+                return Triage(case.report, "cannot tell", str(error), scenario=case.context.scenario)
             except HostError as error:
                 if not several:
                     raise
-                yield Triage(case.report, "error", str(error))
+                return Triage(case.report, "error", str(error))
+
+        yield from in_turns([partial(answer, case) for case in cases], prober.pool.has)
 
 
 def _imported(report: str, taken: set[str], package: str | None, settings: Settings, store: Store) -> Import:

@@ -1,0 +1,112 @@
+"""Whether an environment shows a known symptom, with as many runs as its failure rate needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from farm.execution.prober import Request
+from farm.model.cell import Lock
+from farm.model.errors import could_not_run
+from farm.model.signature import Signature
+from farm.model.verdict import Result
+from farm.oracles.same_failure import shows
+from farm.search.delta_debugging import Answer
+from farm.search.forks import Fork, Forks, Order, Tally
+from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, NO_FORKS, Odds
+from farm.workflows.steps.context import Context
+
+
+def results_of(context: Context, locks: Sequence[Lock], runs: int) -> list[list[Result]]:
+    found = context.prober.probe(context.scenario, locks, max(runs, context.settings.repeat or 1))
+    for result in (result for results in found for result in results if result.verdict == "error"):
+        raise could_not_run(result.cell.label, result.judgement.reason)
+    return found
+
+
+def run_until(
+    context: Context, lock: Lock, most: int, enough: Callable[[Result], bool], times: int = 1
+) -> list[Result]:
+    """Run until `enough` is true of `times` results, or until there are `most` runs."""
+    (results,) = results_of(context, [lock], 1)
+    while len(results) < most and sum(map(enough, results)) < times and results[-1].verdict != "skip":
+        (results,) = results_of(context, [lock], min(most, len(results) + context.prober.width))
+    return results
+
+
+@dataclass
+class SymptomJudge:
+    context: Context
+    signature: Signature
+    named: bool  # the scenario's rule says what the symptom is
+    bad: Lock
+    _tally: Tally = field(default_factory=Tally)  # of `bad`
+
+    def __post_init__(self) -> None:
+        """Learn how often the bad lock shows the symptom, to know how many passes rule it out."""
+        # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
+        runs = 2 if self._odds.highest_rate < 1 else FAILURES_TO_TRUST
+        results = run_until(self.context, self.bad, runs, self._shows, runs)
+        if not all(map(self._shows, results)):
+            results = run_until(self.context, self.bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE)
+        self._tally = Tally(sum(map(self._shows, results)), sum(each.verdict == "pass" for each in results))
+
+    @property
+    def _odds(self) -> Odds:
+        return Odds.from_counts([(self._tally.failures, self._tally.passes)], [self.signature])
+
+    def _shows(self, result: Result) -> bool:
+        return result.verdict == "fail" if self.named else shows(result.judgement.signatures, self.signature)
+
+    def _passes(self, result: Result) -> bool:
+        """A run that left out the test which shows the symptom proves nothing."""
+        ran_it = self.signature.test in ("", *result.run.outcome.passed_tests)
+        return result.verdict == "pass" and (ran_it or result.judgement.signature is not None)
+
+    def like(self, lock: Lock) -> Answer:
+        """Use few runs unless the symptom is flaky. `surely_like` checks the final result with more."""
+        if self._odds.flaky:
+            return self.surely_like(lock)
+        return self._classify(lock, 1 if self._odds.highest_rate == 1 else 4)
+
+    def surely_like(self, lock: Lock) -> Answer:
+        passes = self._odds.passes_needed()
+        if self.context.prober.can_fork(self.context.scenario) and self._classify(lock, 1) == "pass":
+            passes = self._fresh_runs_after_forking(lock) or passes
+        return self._classify(lock, passes)
+
+    def _fresh_runs_after_forking(self, lock: Lock) -> int | None:
+        """How many fresh passes it needs beside the forked ones. None if those do not count."""
+        width = self.context.prober.width
+        while order := self._forks().calibration(self._tally, width):
+            self._tally = self._forked(self.bad, self._tally, order)
+        tally = Tally(passes=len(results_of(self.context, [lock], 1)[0]))
+
+        def is_enough(passes: int) -> bool:
+            forks = self._forks()
+            return forks.odds.miss(passes, tally.forked_passes if tally.forks else NO_FORKS) <= DOUBT
+
+        while not (is_enough(tally.passes) or tally.is_unproved or len(tally.forks) >= MOST_RUNS):
+            if not (order := self._forks().in_place_of(width, tally, width)):
+                break
+            tally = self._forked(lock, tally, order)
+        if tally.is_unproved:  # a fresh run has to show it too
+            return max(self._forks().runs_to_prove(tally), self._odds.passes_needed())
+        if not (tally.forks and self._forks().counts(tally)):
+            return None
+        return next(filter(is_enough, range(1, MOST_RUNS)), None)
+
+    def _forks(self) -> Forks:
+        return Forks([self._tally], [self.signature])
+
+    def _forked(self, lock: Lock, tally: Tally, order: Order) -> Tally:
+        request = Request(self.context.scenario, lock, order.total, most_children=order.most_children)
+        (results,) = self.context.prober.probe_all([request])
+        ends = (True if self._shows(each) else False if self._passes(each) else None for each in results)
+        return replace(tally, forks=tuple(map(Fork, (str(each.run.parent) for each in results), ends)))
+
+    def _classify(self, lock: Lock, passes: int) -> Answer:
+        results = run_until(self.context, lock, passes, lambda result: result.verdict != "pass")
+        if any(map(self._shows, results)):
+            return "fail"
+        if any(result.verdict == "skip" for result in results):
+            return "skip"
+        return "pass" if all(map(self._passes, results)) else "other"
