@@ -1,4 +1,4 @@
-"""Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
+"""Reproduce, bisect and benchmark a script across the releases of TensorFlow, CUDA or any package.
 
 These functions and `FarmError` are the whole public API. Every submodule is internal.
 
@@ -256,14 +256,18 @@ def _running(
     from farm.model.errors import InputError
     from farm.site import update_site
     from farm.system.control import Control
+    from farm.workflows.steps.default_package import missing_package
     from farm.workflows.steps.preparation import open_store_for
     from farm.workflows.steps.selection import chosen_scenarios
 
     flags = _flags(options, OPTIONS)
-    settings = load_settings({**flags, "scenarios": None if scenario is None else several(str)(scenario)})
+    flags["scenarios"] = None if scenario is None else several(str)(scenario)
+    settings = load_settings(flags, has_code=code is not None)
     if only_one and not settings.project and (scenario is None) == (code is None):
         raise InputError("give either a scenario or code, or a project")
     chosen, control = chosen_scenarios(settings, code)[: 1 if only_one else None], Control()
+    for complaint in filter(None, (missing_package(each, settings) for each in chosen)):
+        logging.getLogger("farm").warning("%s", complaint)
     with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
         yield scenarios, settings, store, control
         update_site(store, settings, control.progress, logging.getLogger("farm").warning)

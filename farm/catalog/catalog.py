@@ -23,10 +23,15 @@ from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
-from farm.subjects import DEFAULT_SUBJECT
+from farm.oracles.needs import DISTRIBUTIONS
+from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
 from farm.subjects.subject import Subject
 
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
+_PACKAGE_OF_MODULE = {
+    module.lower(): DISTRIBUTIONS[module]
+    for module in ("sklearn", "skimage", "cv2", "PIL", "yaml", "dateutil")
+} | {"pytorch": "torch"}
 
 
 class Catalog:
@@ -51,16 +56,36 @@ class Catalog:
             return [Release(python) for python in PYTHONS]
         if axis in ("cuda", "cudnn"):
             return self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns()
+        if meant := _PACKAGE_OF_MODULE.get(
+            axis
+        ):  # the index may have an empty or a stranger's package for it
+            raise InputError(f"{axis} is the name of a module, not of its package", f"did you mean {meant}?")
         releases = self.index.releases(axis, max_age)
         if not releases:
-            known = (*BUILT_IN_AXES, self.subject.name, *DEFAULT_SUBJECT.usual_suspects)
-            near = get_close_matches(axis.lower(), known, n=1)
-            hint = f"did you mean {near[0]}?" if near else "check the spelling and FARM_INDEX"
+            hint = (
+                f"did you mean {near}?"
+                if (near := self._nearest(axis))
+                else "check the spelling and FARM_INDEX"
+            )
             raise InputError(f"{axis!r} is neither an axis nor a package on the index", hint)
         if axis != self.subject.name:
             return releases
         oldest = version_key(self.subject.oldest)
         return [r for r in releases if version_key(r.version) >= oldest and r.has_wheel] or releases
+
+    def _nearest(self, name: str) -> str | None:
+        """An axis, or a well-known package that the index has."""
+        axes = BUILT_IN_AXES if name != self.subject.name else ()
+        known = {
+            *SUBJECTS,
+            *DISTRIBUTIONS.values(),
+            *DEFAULT_SUBJECT.usual_suspects,
+            *axes,
+            self.subject.name,
+        }
+        words = [name.lower(), *name.lower().split("-")]
+        near = (each for word in words for each in get_close_matches(word, known - {name}, cutoff=0.7))
+        return next((each for each in near if each in axes or self.index.releases(each)), None)
 
     def nightlies(self) -> list[Release]:
         releases = self.index.releases(self.subject.nightly) if self.subject.nightly else []

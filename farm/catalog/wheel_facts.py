@@ -17,15 +17,20 @@ _LARGEST_FETCHED = 16 << 20
 
 def requires_dist(catalog: Catalog, lock: Lock, file: File) -> list[str]:
     def read() -> list[str]:
-        layer = next(layer for layer in layers_of(lock, headers=False) if layer.files == (file,))
-        unpacked = catalog.layers.cache.files(layer.key).glob("site/*.dist-info/METADATA")
-        metadata = next((path.read_bytes() for path in unpacked), b"")
+        metadata = unpacked_metadata(catalog, lock, file)
         if not metadata and file.format == "wheel":
             with catalog.web.open_wheel(file) as wheel:
                 metadata = read_member(wheel, METADATA)
         return requirements_in(metadata)
 
     return catalog.memo.remember(("requires", file.sha256), list[str], read)
+
+
+def unpacked_metadata(catalog: Catalog, lock: Lock, file: File) -> bytes:
+    """Empty if the cache does not have the file."""
+    layer = next(layer for layer in layers_of(lock, headers=False) if layer.files == (file,))
+    unpacked = catalog.layers.cache.files(layer.key).glob("site/*.dist-info/METADATA")
+    return next((path.read_bytes() for path in unpacked), b"")
 
 
 def commit_of(catalog: Catalog, wheel: File) -> str | None:

@@ -1,16 +1,23 @@
 """The table of commands. Their modules import nothing heavy at the top, so that --help is quick."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from farm.cli import compare, exchange, explain, host, images, listing, running, stored, triage
+from farm.cli import compare, exchange, explain, host, images, init, listing, results, running, stored, triage
+from farm.cli.help import WIDTH, Command, Group
 from farm.cli.options import Verbose, with_verbose
 
-_PLAIN = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "no_args_is_help": True}
-app = typer.Typer(name="farm", context_settings={"help_option_names": ["-h", "--help"]}, **_PLAIN)  # type: ignore[arg-type]
-images_app = typer.Typer(**_PLAIN)  # type: ignore[arg-type]
+_PLAIN: dict[str, Any] = {
+    "cls": Group,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "no_args_is_help": True,
+}
+_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": WIDTH}
+app = typer.Typer(name="farm", context_settings=_CONTEXT, **_PLAIN)
+images_app, results_app = typer.Typer(**_PLAIN), typer.Typer(**_PLAIN)
 
 
 def _show_version(asked: bool) -> None:
@@ -28,28 +35,36 @@ def farm(
     ] = False,
     verbose: Verbose = False,
 ) -> None:
-    """Reproduce, bisect and benchmark a script across TensorFlow and CUDA releases.
+    """Find the release, the package and the function that changed what a script does.
+
+    farm tests TensorFlow and CUDA by default. With --package, any Python package can be the subject.
 
     \b
     Examples:
-      farm matrix
-      farm run --scenario repro.py --tf 2.16,latest
-      farm bisect --scenario sobel_cudnn
+      farm bisect repro.py
+      farm bisect repro.py --package numpy
+      farm run repro.py --tf 2.16,latest
+      farm triage report.md
+      farm init
     """
 
 
-def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+def _add(group: typer.Typer, title: str | None, *commands: Callable[..., None]) -> None:
     """A command has the name of its function, without the _ that avoids one of Python's own names."""
     for command in commands:
-        group.command(command.__name__.removesuffix("_"))(with_verbose(command))
+        name = command.__name__.removesuffix("_")
+        group.command(name, cls=Command, rich_help_panel=title)(with_verbose(command))
 
 
-_add(app, running.matrix, running.run, running.bisect, running.blame, compare.compare, exchange.exchange)
-_add(app, explain.explain, explain.shrink)
-_add(app, triage.import_, triage.triage)
-_add(app, stored.report, stored.publish, stored.export)
-_add(app, host.shell, host.doctor)
-_add(app, listing.scenarios, listing.versions)
-_add(images_app, images.list_, images.build, images.push, images.dockerfile, images.prune)
-images_app.callback()(images.images)
-app.add_typer(images_app, name="images")
+_STORED, _HOST = "See and share results", "This machine"
+_add(app, "Run a script or a project", running.run, running.matrix, compare.compare, exchange.exchange)
+_add(app, "Run a script or a project", init.init, host.shell)
+_add(app, "Find the cause", running.bisect, running.blame, explain.explain, explain.shrink)
+_add(app, "Answer a bug report", triage.triage, triage.import_)
+_add(app, _STORED, stored.report, stored.publish, stored.export)
+_add(app, _HOST, host.doctor, listing.scenarios, listing.versions)
+_add(images_app, None, images.list_, images.build, images.push, images.dockerfile, images.prune)
+_add(results_app, None, results.list_, results.show, results.forget)
+for _group, _about, _title in ((images_app, images.images, _HOST), (results_app, results.results, _STORED)):
+    _group.callback()(_about)
+    app.add_typer(_group, name=_about.__name__, rich_help_panel=_title)

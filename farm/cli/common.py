@@ -14,6 +14,7 @@ from farm.model.errors import ExitCode
 from farm.model.scenario import Scenario
 from farm.store.database import Store
 from farm.system.control import Control
+from farm.workflows.steps.default_package import missing_package
 from farm.workflows.steps.preparation import open_store_for
 from farm.workflows.steps.selection import chosen_scenarios, one_scenario
 
@@ -21,7 +22,7 @@ PATIENCE_SECONDS = 1.5
 
 
 @contextmanager
-def working(flags: Flags) -> Iterator[tuple[Settings, Control]]:
+def working(flags: Flags, code: str | None = None) -> Iterator[tuple[Settings, Control]]:
     """Progress shows on stderr during the block, so print the answer after it."""
     live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     with closing(LiveProgress() if live else PlainProgress()) as progress:
@@ -39,7 +40,7 @@ def working(flags: Flags) -> Iterator[tuple[Settings, Control]]:
 
         for ending in (signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, interrupt)
-        yield load_settings(flags), Control(progress)
+        yield load_settings(flags, has_code=code is not None), Control(progress)
 
 
 @contextmanager
@@ -47,10 +48,13 @@ def working_on(
     flags: Flags, code: str | None, metric: str | None, *, single: bool = True
 ) -> Iterator[tuple[list[Scenario], Settings, Store, Control]]:
     """`working`, with the chosen scenarios and their store."""
-    with working(flags) as (settings, control):
+    with working(flags, code) as (settings, control):
         if single or code is not None:
             chosen = [one_scenario(settings, code, flags.get("scenarios", ()))]
         else:
             chosen = chosen_scenarios(settings)
+        complaints = [missing_package(scenario, settings) for scenario in chosen]
+        if complaints and complaints[0] and all(complaints):
+            raise complaints[0]
         with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
             yield scenarios, settings, store, control

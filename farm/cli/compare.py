@@ -40,9 +40,9 @@ def compare(
 
     \b
     Examples:
-      farm compare --scenario train.py --tf 2.15,2.16,latest
-      farm compare --scenario train.py --tf 2.13.. --seed 0 --rtol 1e-3 --check
-      farm compare --scenario train.py --tf latest --with numpy=1.26,2.4
+      farm compare train.py --tf 2.15,2.16,latest
+      farm compare train.py --tf 2.13.. --seed 0 --rtol 1e-3 --check
+      farm compare train.py --tf latest --with numpy=1.26,2.4
     """
     from farm.cli.common import working_on
     from farm.render.values import comparison_markdown, comparison_text

@@ -33,7 +33,7 @@ def exchange(
     \b
     Examples:
       farm exchange --scenario saved_h5 --tf 2.13,2.15,latest
-      farm exchange --scenario train.py --reader predict.py --tf 2.15,latest
+      farm exchange train.py --reader predict.py --tf 2.15,latest
     """
     from farm.cli.common import working_on
     from farm.render import exchange as words

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from farm.cli import completion
 from farm.cli.options import Atol, Code, Flags, Json, Markdown, Repo, Rtol, check_format, takes
 from farm.cli.output import exit_with, print_json
 from farm.cli.running import (
@@ -47,8 +48,8 @@ def explain(
 
     \b
     Examples:
-      farm explain --scenario repro.py --good 2.13.0 --bad 2.12.0
-      farm explain --scenario repro.py --package keras --good 3.4.1 --bad 3.5.0 --repo ~/src/keras
+      farm explain repro.py --good 2.13.0 --bad 2.12.0
+      farm explain repro.py --package keras --good 3.4.1 --bad 3.5.0 --repo ~/src/keras
     """
     from farm.cli.common import working_on
     from farm.render.explanation import explanation_answer, explanation_markdown
@@ -76,7 +77,10 @@ def shrink(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The script to write.")],
     code: Code = None,
     good: Annotated[
-        str | None, typer.Option(metavar="V", help="A version on which it must still pass.")
+        str | None,
+        typer.Option(
+            metavar="V", help="A version on which it must still pass.", autocompletion=completion.releases
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
     as_json: Json = False,
@@ -88,8 +92,8 @@ def shrink(
 
     \b
     Examples:
-      farm shrink --scenario train.py --tf 2.12.0 --out small.py
-      farm shrink --scenario train.py --tf 2.12.0 --good 2.13.0 --out small.py
+      farm shrink train.py --tf 2.12.0 --out small.py
+      farm shrink train.py --tf 2.12.0 --good 2.13.0 --out small.py
     """
     from farm.cli.common import working_on
     from farm.model.units import count

@@ -25,10 +25,10 @@ def shell(flags: Flags, code: Code = None) -> None:
     from farm.workflows.steps.selection import one_scenario
 
     named = flags.get("scenarios", ())
-    with working(flags) as (settings, control):
+    with working(flags, code) as (settings, control):
         scenario = (
             one_scenario(settings, code, named)
-            if code is not None or named or set(PROJECT) & flags.keys()
+            if code is not None or named or settings.project or set(PROJECT) & flags.keys()
             else None
         )
         with Store(settings.results) as store:

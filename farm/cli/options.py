@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from farm.cli import completion
 from farm.config.options import OPTIONS
 from farm.config.values import LIMITS
 from farm.model.errors import InputError
@@ -35,6 +36,14 @@ SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 PROJECT = ("project", "test", "command", "extra", "requirements", "lift_pins", "pytest_args")
 DATA = ("data", "allow_downloads")
 RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "fresh", "cluster")
+_COMPLETIONS: dict[str, Callable[..., list[str]]] = {
+    "scenarios": completion.scenarios,
+    "package": completion.packages,
+    "tf": completion.releases,
+    "versions": completion.releases,
+    "python": completion.pythons,
+    "cuda": completion.stacks,
+}
 
 
 def check_format(as_json: bool, as_markdown: bool) -> None:
@@ -45,19 +54,39 @@ def check_format(as_json: bool, as_markdown: bool) -> None:
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command these flags. It gets those that were set as its first argument, a `Flags`."""
 
+    has_scripts = "scenarios" in names
+    every = (*names, "pytest_args") if has_scripts and "pytest_args" not in names else names
+
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def wrapper(**given: Any) -> None:
-            flags = {name: given.pop(f"flag_{name}") for name in names}
-            command({name: value for name, value in flags.items() if value not in (None, False, [])}, **given)
+            flags = {name: given.pop(f"flag_{name}") for name in every}
+            flags = {name: value for name, value in flags.items() if value not in (None, False, [])}
+            command(_with_scripts(flags, has_projects="project" in names) if has_scripts else flags, **given)
 
         own = list(inspect.signature(command).parameters.values())[1:]
-        added = [_parameter(name) for name in names]
+        added = [_parameter(name) for name in every]
         first = 1 if names[:1] == ("scenarios",) else 0
         _set_parameters(wrapper, [*added[:first], *own, *added[first:]])
         return wrapper
 
     return decorate
+
+
+def _with_scripts(flags: Flags, *, has_projects: bool) -> Flags:
+    """The arguments before `--` are scripts, or a project's folder. With --project, all are for pytest."""
+    words = flags.pop("pytest_args", [])
+    for_pytest = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
+    own = 0 if "project" in flags else max(0, len(words) - for_pytest)
+    if own and has_projects and "scenarios" not in flags and Path(words[0]).is_dir():
+        from farm.scenario.files import named_scenarios
+
+        if words[0] not in named_scenarios():
+            flags["project"], words, own = words[0], words[1:], 0
+    scripts = [*flags.get("scenarios", ()), *words[:own]]
+    return flags | {
+        name: value for name, value in (("scenarios", scripts), ("pytest_args", words[own:])) if value
+    }
 
 
 def _set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
@@ -71,13 +100,13 @@ def _parameter(name: str) -> inspect.Parameter:
     option = OPTIONS[name]
     kind: Any = list[str] | None if option.many else str | None
     flag: Any = (
-        typer.Argument(metavar=option.metavar, hidden=True)
+        typer.Argument(metavar="SCRIPT", hidden=True, autocompletion=completion.scenarios)
         if name == "pytest_args"
         else typer.Option(
             *option.flags,
             metavar=option.metavar,
             help=f"{option.help} Default: {option.default}." if option.default else option.help,
-            autocompletion=_scenario_names if name == "scenarios" else None,
+            autocompletion=_COMPLETIONS.get(name),
         )
     )
     return inspect.Parameter(
@@ -86,12 +115,6 @@ def _parameter(name: str) -> inspect.Parameter:
         default=None if option.metavar else False,
         annotation=Annotated[kind if option.metavar else bool, flag],
     )
-
-
-def _scenario_names(incomplete: str) -> list[str]:
-    from farm.scenario.files import named_scenarios
-
-    return [name for name in named_scenarios() if name.startswith(incomplete)]
 
 
 class _Handler(logging.Handler):

@@ -1,201 +1,236 @@
-"""A matrix in the terminal: the grid, and the reasons behind it."""
+"""farm results: see and remove what is stored. None of it runs anything."""
 
-import shutil
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from statistics import median
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
-from farm.cli.output import paint, table, width_of
+import typer
+
+from farm.cli.options import Json, Markdown, check_format
+from farm.cli.output import print_json, table
 from farm.model.errors import InputError
-from farm.model.run import Outcome, Run
-from farm.model.scenario import Scenario
 from farm.model.units import count, listing
-from farm.model.verdict import VERDICTS, Result
-from farm.oracles.timing import Metric, format_value, metric_of
-from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
-from farm.render.suite import MOST_ERRORS, more_errors, new_failure, size_of
-from farm.render.suite_grid import Tile, errors_of, suite_grid, tally
-from farm.render.text import one_line, terminal
-from farm.render.words import reduction_notice
-from farm.store.news import NewFailure
-from farm.workflows.baseline import BaselineResult
-from farm.workflows.matrix import Contrast
+from farm.render.text import code_fence, one_line
 
-MOST_DIFFERENCES = 40
-MOST_TESTS, MOST_COLUMNS = 15, 8  # of a project's grid
-_COLOURS = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": "other"}
+if TYPE_CHECKING:
+    from farm.store.database import Store
 
 
-def matrix_text(
-    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: Callable[[Run], Run]
-) -> str:
-    grid = grid_of(results)
-    medians = _medians(results, scenarios, with_output)
-    numbers = number_existing(result.cell for result in results)
-    existing = "\n".join(one_line(f"here {number} is {path}", 400) for path, number in numbers.items())
-    parts = (
-        _grid(grid, _square),
-        _test_grid(results),
-        existing,
-        medians,
-        "\n".join(_reasons(grid, scenarios)),
-        _totals(results),
-    )
-    return "\n\n".join(filter(None, parts))
+def _stored_names(incomplete: str) -> list[str]:
+    from farm.config.settings import load_settings
+    from farm.store.database import Store
+
+    with Store(load_settings().results, only_read=True) as store:
+        return [name for name in store.revisions() if name.startswith(incomplete)]
 
 
-def _medians(
-    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: Callable[[Run], Run]
-) -> str:
-    """A second grid, with the median of each benchmark's metric."""
-    metrics: dict[str, Metric] = {}
-    for scenario in scenarios:
-        if scenario.timed:
-            with suppress(InputError):  # only bisect, blame and --baseline report an invalid metric
-                metrics[scenario.name] = metric_of(scenario)
-    grid = grid_of(r for r in results if r.scenario in metrics and r.run.outcome.wall_s is not None)
-
-    def value(square: Square) -> str:
-        metric = metrics[square.row.scenario]
-        runs = (with_output(r.run) if metric.printed else r.run for r in square.results)
-        values = [number for run in runs if (number := metric.read(run.outcome).value)]
-        return format_value(median(values), metric.unit) if values else "no value"
-
-    caveat = "These are medians. --baseline, or farm bisect, tests for a difference."
-    return f"{_grid(grid, value, lambda row: metrics[row.scenario].name)}\n{caveat}" if grid.rows else ""
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="A stored name, or a script.", autocompletion=_stored_names)
+]
+Search = Annotated[
+    int | None, typer.Option(metavar="N", help="Only this answer. `farm results list NAME` has the numbers.")
+]
 
 
-def _grid(grid: Grid, show: Callable[[Square], str], about: Callable[[Row], str] = lambda _: "") -> str:
-    """Columns that do not fit the terminal go on in another block."""
-    details = {row: ", ".join(filter(None, (about(row), row.detail))) for row in grid.rows}
-    names = ["", *(one_line(f"{r.scenario} ({d})" if d else r.scenario, 70) for r, d in details.items())]
-    room = shutil.get_terminal_size((160, 24)).columns - max(map(len, names))
-    blocks: list[list[list[str]]] = []
-    used = room
-    for version in grid.versions:
-        squares = (show(row[version]) if version in row else "" for row in grid.rows.values())
-        column = [one_line(version, 40), *squares]
-        width = max(map(width_of, column)) + 2
-        if used + width > room:
-            blocks.append([names])
-            used = 0
-        blocks[-1].append(column)
-        used += width
-    tables = (enumerate(zip(*block, strict=True)) for block in blocks)
-    return "\n\n".join(table([row for place, row in rows if place == 0 or any(row[1:])]) for rows in tables)
+def results() -> None:
+    """List, show and forget stored results.
+
+    \b
+    Examples:
+      farm results list
+      farm results show repro.py --markdown
+      farm results forget repro.py
+    """
 
 
-def _square(square: Square) -> str:
-    signature = square.shown.judgement.signature
-    kind = ""
-    if signature and square.verdict != "pass" and signature.kind in ("crash", "oom", "timeout"):
-        kind = f" ({signature.kind})"
-    text = tally(square.shown) if square.verdict in ("pass", "fail") and not square.disagree else ""
-    return paint(f"{MARKS[square.verdict]} {text or square.text + kind}", square.verdict)
+def list_(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="List its answers.", autocompletion=_stored_names)
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the stored scenarios, or the answers of one.
 
+    \b
+    Examples:
+      farm results list
+      farm results list repro.py
+    """
+    from farm.config.settings import load_settings
+    from farm.render.stored import in_brief
+    from farm.store.contents import answers_of, listed_scenarios, stored_name
+    from farm.store.database import Store
 
-def _test_grid(results: Sequence[Result]) -> str:
-    grid = suite_grid(results)
-    if not grid.rows or not 1 < len(grid.columns) <= MOST_COLUMNS:
-        return ""
-
-    def mark(tile: Tile | None) -> str:
-        return paint(f"{MARKS[tile.look]} {tile.outcome}", tile.look) if tile else ""
-
-    rows = [
-        [
-            one_line(name if len(name) <= 80 else f"…{name[-79:]}"),
-            *(mark(tiles.get(cell)) for cell in grid.columns),
+    with Store(load_settings().results, only_read=True) as store:
+        wanted = name and stored_name(store, name)
+        scenarios = [each for each in listed_scenarios(store) if wanted in (None, each.name)]
+        answers = {
+            each.name: [(one.id, one.created, *in_brief(one.value)) for one in answers_of(store, each.name)]
+            for each in scenarios
+        }
+    if as_json:
+        keys = ("id", "created", "command", "answer")
+        searches = {
+            name: [dict(zip(keys, row, strict=True)) for row in rows] for name, rows in answers.items()
+        }
+        print_json({"scenarios": [{**asdict(each), "searches": searches[each.name]} for each in scenarios]})
+        return
+    rows: list[tuple[object, ...]]
+    if wanted:
+        rows = [("search", "made (UTC)", "command", "answer")]
+        rows += [(number, _when(time), *words) for number, time, *words in answers[wanted]]
+    else:
+        rows = [("scenario", "runs", "last run (UTC)", "newest answer")]
+        rows += [
+            (each.name, each.runs, _when(each.last_run), next((row[3] for row in answers[each.name]), ""))
+            for each in scenarios
         ]
-        for name, tiles in list(grid.rows.items())[:MOST_TESTS]
-    ]
-    more = [f"and {count(len(grid.rows) - len(rows), 'more failing test')}, which the site lists"]
-    header = ["", *(one_line(cell.label, 40) for cell in grid.columns)]
-    return "\n".join([table([header, *rows]), *(more if len(grid.rows) > len(rows) else ())])
+    nothing = f"{wanted} has runs, and no search." if wanted else "No results are stored here."
+    typer.echo(table([[one_line(str(text), 100) for text in row] for row in rows]) if rows[1:] else nothing)
 
 
-def news_text(news: Sequence[NewFailure] | None) -> str:
-    if not news:
-        return (
-            "No failure is new." if news == [] else "There is no earlier matrix, so no failure counts as new."
+def _when(time: str | None) -> str:
+    return (time or "")[:16].replace("T", " ")
+
+
+def show(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", help="A stored name, a script or a run's id.", autocompletion=_stored_names
+        ),
+    ],
+    search: Search = None,
+    log: Annotated[
+        str | None, typer.Option(metavar="V", help="Show the output of a run on this version instead.")
+    ] = None,
+    as_json: Json = False,
+    as_markdown: Markdown = False,
+) -> None:
+    """Show the newest answer of a scenario again, or a run's log.
+
+    \b
+    Examples:
+      farm results show repro.py
+      farm results show repro.py --markdown
+      farm results show repro.py --log 2.16.1
+    """
+    from farm.config.settings import load_settings
+    from farm.store.contents import stored_name
+    from farm.store.database import Store
+
+    check_format(as_json, as_markdown)
+    with Store(load_settings().results, only_read=True) as store:
+        is_a_run = name not in store.revisions() and store.run(name) is not None
+        if not is_a_run and log is None:
+            _show_answer(store, stored_name(store, name), search, as_json=as_json, as_markdown=as_markdown)
+        elif search is not None or as_markdown:
+            raise InputError("a log has no --search and no --markdown", "drop that flag")
+        else:
+            _show_log(
+                store, name if is_a_run else _run_on(store, stored_name(store, name), str(log)), as_json
+            )
+
+
+def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool, as_markdown: bool) -> None:
+    from farm.cli.grids import matrix_text
+    from farm.render.public import scrub
+    from farm.render.stored import in_full
+    from farm.store.contents import answer_numbered, answers_of
+    from farm.store.overview import every_script
+
+    scenario = store.scenario(name)
+    assert scenario
+    current = [each for each in answers_of(store, name) if each.script == scenario.digest]
+    if not (
+        stored := answer_numbered(store, name, search) if search is not None else next(iter(current), None)
+    ):
+        runs = [each for each in store.results(name, scenario.digest) if not each.cell.mixed]
+        if as_json:
+            print_json({"runs": [each.to_json() for each in runs]})
+        else:
+            grid = matrix_text(runs, [scenario], store.with_output) if runs else f"{name} has no runs."
+            typer.echo(code_fence(scrub(grid), "text") if as_markdown else grid)
+        return
+    if stored.script != scenario.digest:
+        typer.echo("This answer is about an earlier version of the script.", err=True)
+        scenario = next(
+            each for each in every_script(store) if (each.name, each.digest) == (name, stored.script)
         )
-    lines = [f"  {one_line(f'{each.scenario} {new_failure(each)}', 400)}" for each in news[:MOST_DIFFERENCES]]
-    return "\n".join([f"{count(len(news), 'new failure')} since the previous matrix:", *lines])
+    if as_json:
+        print_json(stored.value.to_json())
+    else:
+        typer.echo(in_full(stored.value, scenario, as_markdown=as_markdown).rstrip("\n"))
 
 
-def _reasons(grid: Grid, scenarios: Sequence[Scenario]) -> Iterator[str]:
-    for scenario in scenarios:
-        squares = [square for square in grid.squares if square.row.scenario == scenario.name]
-        groups: dict[tuple[str, str], list[str]] = {}
-        for square in squares:
-            if errors := errors_of(square.shown):
-                for error in errors[:MOST_ERRORS]:
-                    said = f"{size_of(error)}: {error.error} (in {listing(error.tests, 1)})"
-                    groups.setdefault((square.verdict, said), []).append(square.label)
-                for more in more_errors(errors):
-                    groups.setdefault((square.verdict, more), []).append(square.label)
-            elif square.shown.detail:
-                groups.setdefault((square.verdict, square.shown.judgement.reason), []).append(square.label)
-            for note in square.shown.notes:
-                groups.setdefault(("note", note), []).append(square.label)
-        lines = [
-            f"  {paint(verdict, verdict)}{_where(labels, len(squares))}: {one_line(reason, 400)}"
-            for (verdict, reason), labels in groups.items()
-        ]
-        if scenario.reduction and any(s.row.device == "cpu" and s.shown.run.outcome.wall_s for s in squares):
-            lines.append(f"  note: {one_line(reduction_notice(scenario.reduction), 450)}")
-        if lines:
-            yield paint(one_line(scenario.name, 100), bold=True)
-            yield from lines
-
-
-def _where(labels: list[str], total: int) -> str:
-    return "" if len(labels) == total else f" on {one_line(listing(labels, 4), 300)}"
-
-
-def _totals(results: Sequence[Result]) -> str:
-    verdicts = Counter(result.verdict for result in results)
-    reused = sum(result.reused and result.verdict != "skip" for result in results)
-    tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
-    return f"{count(len(results), 'result')}: {tally}{f' ({reused} reused)' if reused else ''}."
-
-
-def output_text(result: Result, outcome: Outcome) -> str:
-    took = "" if outcome.wall_s is None else f" in {outcome.wall_s:.1f} s"
-    title = one_line(f"{result.scenario} on {result.cell.label}", 200)
-    stored = ", stored" if result.reused else ""
-    lines = [paint(f"── {title}: {result.verdict}{took}{stored}", result.verdict, bold=True)]
-    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
-        if text.strip():
-            lines += [paint(f"{name}:", "skip"), terminal(text).rstrip()]
-    return "\n".join(lines)
-
-
-def contrast_text(contrast: Contrast) -> str:
-    here, clean = contrast.here, contrast.clean
-    lines = [
-        one_line(f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}", 300),
-        one_line(f"Here is {here.cell.here}", 400),
+def _run_on(store: "Store", name: str, version: str) -> str:
+    """The newest that did not pass, or else the newest."""
+    scenario = store.scenario(name)
+    assert scenario
+    plain = [each for each in store.results(name, scenario.digest) if not each.cell.mixed]
+    runs = [
+        each
+        for each in plain
+        if version in (each.cell.version, each.cell.label, *dict(each.cell.pins).values())
     ]
-    shared_first = list(contrast.packages.items())
-    shared_first.sort(key=lambda item: (item[1][1] is None, item[1][0] is None))
-    for what, changes in (("package", shared_first), ("loaded library", list(contrast.libraries.items()))):
-        shown = changes[:MOST_DIFFERENCES]
-        rows = [[one_line(text or "-", 60) for text in (name, *pair)] for name, pair in shown]
-        lines.append(table([[what, "here", "clean"], *rows]) if rows else f"No {what} differs.")
-        if len(changes) > len(rows):
-            lines.append(f"and {len(changes) - len(rows)} more, which --json lists")
-    return "\n".join(lines)
+    if not runs:
+        known = listing(list(dict.fromkeys(each.cell.label for each in plain)), 30)
+        raise InputError(f"{name} has no run on {version}", f"it has runs on {known}" if plain else None)
+    return min(reversed(runs), key=lambda each: each.verdict == "pass").run.id
 
 
-def baseline_text(checks: Sequence[BaselineResult]) -> str:
-    rows = [
-        [
-            *map(one_line, (check.scenario, check.metric, check.cell.label)),
-            paint(check.standing, _COLOURS.get(check.standing, check.standing)),
-            one_line(check.reason),
-        ]
-        for check in checks
-    ]
-    return table([["scenario", "metric", "environment", f"against {checks[0].baseline.version}", ""], *rows])
+def _show_log(store: "Store", run: str, as_json: bool) -> None:
+    from farm.cli.grids import output_text
+
+    find = "SELECT scenario, script FROM results JOIN runs ON run = seq WHERE id = ?"
+    result = next(each for each in store.results(*store.query(find, run)[0]) if each.run.id == run)
+    outcome = store.with_output(result.run).outcome
+    if as_json:
+        print_json({**result.to_json(), "stdout": outcome.stdout, "stderr": outcome.stderr})
+    else:
+        typer.echo(output_text(result, outcome))
+
+
+def forget(
+    name: Name,
+    search: Search = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Remove a scenario or one search from the store and the site.
+
+    It asks first. Your script and the cached images stay. What was published changes with the next
+    `farm publish`, and stays in the history of that branch.
+
+    \b
+    Examples:
+      farm results forget repro.py
+      farm results forget repro.py --search 3 --yes
+    """
+    from farm.config.settings import load_settings
+    from farm.site import update_site
+    from farm.store import forgetting
+    from farm.store.contents import answer_numbered, answers_of, stored_name
+    from farm.store.database import Store
+    from farm.system.control import Progress
+
+    settings = load_settings()
+    with Store(settings.results, only_read=True) as store:
+        name = stored_name(store, name)
+        if search is not None:
+            answer_numbered(store, name, search)
+        what = forgetting.what_to_forget(store, name, search)
+        answers = sum(each.id in what.documents for each in answers_of(store, name))
+    whose = name if what.is_whole else f"search {search} of {name}"
+    words = one_line(f"{whose}, with {count(len(what.runs), 'run')} and {count(answers, 'answer')}")
+    if not yes and not sys.stdin.isatty():
+        raise InputError(f"this would remove {words}, and there is no terminal to ask on", "pass --yes")
+    if not yes and not typer.confirm(f"Remove {words}? This cannot be undone.", err=True):
+        typer.echo("Nothing was removed.")
+        return
+    with Store(settings.results) as store:
+        with store.transaction():
+            if forgetting.what_to_forget(store, name, search) != what:
+                raise InputError(f"{name} got new results meanwhile, so nothing was removed", "try again")
+            forgetting.forget(store, what)
+        update_site(store, settings, Progress(), lambda warning: typer.echo(one_line(warning), err=True))
+    typer.echo(f"Removed {words}.")

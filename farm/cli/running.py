@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm.cli import completion
 from farm.cli.options import (
     DATA,
     PROJECT,
@@ -48,7 +49,9 @@ BudgetFlag = Annotated[
 BaselineFlag = Annotated[
     str | None,
     typer.Option(
-        metavar="VERSION", help="Time each environment against this version. --check then fails if slower."
+        metavar="VERSION",
+        help="Time each environment against this version. --check then fails if slower.",
+        autocompletion=completion.releases,
     ),
 ]
 AxisName = Annotated[
@@ -61,8 +64,10 @@ ValuesFlag = Annotated[
     bool,
     typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz."),
 ]
-_GOOD = typer.Option(metavar="V", help="A version that passes. It may be the newer.")
-_BAD = typer.Option(metavar="V", help="A version that shows the symptom.")
+_GOOD = typer.Option(
+    metavar="V", help="A version that passes. It may be the newer.", autocompletion=completion.versions
+)
+_BAD = typer.Option(metavar="V", help="A version that shows the symptom.", autocompletion=completion.versions)
 Good = Annotated[str, _GOOD]
 Bad = Annotated[str, _BAD]
 SCRIPT_FLAGS = ("scenarios", *SELECTORS, "match", *DATA, *RUNNING)
@@ -94,7 +99,7 @@ def matrix(
     Examples:
       farm matrix
       farm matrix --scenario cudnn_factory --tf 2.13..2.17
-      farm matrix --scenario repro.py --tf latest --with numpy=1.26,2.4 --check
+      farm matrix repro.py --tf latest --with numpy=1.26,2.4 --check
       farm matrix --project . --tf 2.15,latest,nightly -- tests/unit
       farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
     """
@@ -114,9 +119,10 @@ def run(flags: Flags, code: Code = None, check: Check = False, as_json: Json = F
 
     \b
     Examples:
-      farm run --scenario repro.py --tf 2.14.0
+      farm run repro.py --tf 2.14.0
+      farm run repro.py --package numpy==1.26.4
       farm run -c "import tensorflow" --tf 2.8.0 --as-of today
-      farm run --scenario repro.py --here ~/project/.venv/bin/python
+      farm run repro.py --here ~/project/.venv/bin/python
     """
     _matrix(flags, code, None, check=check, as_json=as_json, single=True)
 
@@ -132,7 +138,7 @@ def _matrix(
     check_new: bool = False,
 ) -> None:
     from farm.cli.common import working_on
-    from farm.cli.results import baseline_text, contrast_text, matrix_text, news_text, output_text
+    from farm.cli.grids import baseline_text, contrast_text, matrix_text, news_text, output_text
     from farm.site import update_site
     from farm.store.news import new_failures
     from farm.workflows.matrix import run_matrix
@@ -202,13 +208,15 @@ def bisect(
 
     \b
     Examples:
+      farm bisect repro.py
+      farm bisect repro.py --package numpy
       farm bisect --scenario cudnn_factory
-      farm bisect --scenario repro.py --tf 2.13.. --blame --markdown
-      farm bisect --scenario repro.py --values --rtol 1e-7
-      farm bisect --scenario repro.py --explain
+      farm bisect repro.py --tf 2.13.. --blame --markdown
+      farm bisect repro.py --values --rtol 1e-7
+      farm bisect repro.py --explain
       farm bisect --project . --package numpy --blame
-      farm bisect --scenario repro.py --package keras --repo ~/src/keras --commits v3.4.1..v3.5.0
-      farm bisect --scenario repro.py --axis numpy --tf 2.20.0
+      farm bisect repro.py --package keras --repo ~/src/keras --commits v3.4.1..v3.5.0
+      farm bisect repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
     from farm.cli.common import working_on
@@ -264,8 +272,8 @@ def blame(
 
     \b
     Examples:
-      farm blame --scenario repro.py --good 2.20.0 --bad 2.21.0
-      farm blame --scenario repro.py --good-env last-month.txt --bad-env today.txt
+      farm blame repro.py --good 2.20.0 --bad 2.21.0
+      farm blame repro.py --good-env last-month.txt --bad-env today.txt
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.common import working_on

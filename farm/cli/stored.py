@@ -1,9 +1,10 @@
 """The commands that write out the stored results: report, publish and export."""
 
 import sys
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +12,9 @@ from farm.cli.output import shown_path
 from farm.model.errors import InputError, suggestion
 from farm.model.units import count
 from farm.render.text import one_line
+
+if TYPE_CHECKING:
+    from farm.store.database import Store
 
 _SUFFIXES = {"csv": ".csv", "json": ".json", "parquet": ".parquet", "junit": ".xml", "markdown": ".md"}
 
@@ -67,26 +71,46 @@ def publish(
         str, typer.Option(metavar="NAME", help="The remote to build on and push to.")
     ] = "origin",
     repo: Annotated[Path, typer.Option(metavar="DIR", help="The git repository.")] = Path(),
+    scenarios: Annotated[
+        list[str] | None,
+        typer.Option("--scenario", "-s", metavar="NAME", help="Only these. Others are taken off the branch."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be published.")] = False,
 ) -> None:
-    """Commit the site to a gh-pages branch, leaving the working tree as it is.
+    """Commit the site to a gh-pages branch.
+
+    It first lists what becomes public. The working tree stays as it is.
 
     \b
     Examples:
       farm publish --push
-      farm publish --dir results
+      farm publish --dry-run
+      farm publish --scenario repro.py --dir results
     """
     from farm.config.settings import load_settings
     from farm.site import publish as job
     from farm.site import write_site
+    from farm.store.contents import stored_name
     from farm.store.database import Store
+    from farm.store.forgetting import copy_with_only, forgotten
+    from farm.store.overview import index_addresses
 
     settings = load_settings()
-    site = settings.results / "site"
-    with Store(settings.results) as store:
-        if not store.revisions():
+    with ExitStack() as opened:
+        store, private = opened.enter_context(Store(settings.results)), settings.private_addresses
+        if not store.revisions() and not forgotten(store):
             raise InputError("there are no results to publish: run `farm matrix` first")
-        write_site(store, site, indexes=settings.private_addresses, repair=True)
-    done = job.publish(site, repo.expanduser(), branch=branch, folder=folder, remote=remote, push=push)
+        if scenarios:
+            private += index_addresses(store)
+            store = opened.enter_context(
+                copy_with_only(store, {stored_name(store, each) for each in scenarios})
+            )
+        typer.echo(_to_be_published(store))
+        if dry_run:
+            return
+        site = store.path.parent / "site"
+        write_site(store, site, indexes=private, repair=True)
+        done = job.publish(site, repo.expanduser(), branch=branch, folder=folder, remote=remote, push=push)
     if done.changed:
         typer.echo(one_line(f"Committed {count(done.files, 'file')} to {branch} as {done.commit[:10]}."))
     else:
@@ -97,6 +121,16 @@ def publish(
         typer.echo(one_line(f"Pushed. If GitHub Pages serves {branch}, the site is at {done.address}"))
     else:
         typer.echo(one_line(f"Pushed to {remote}."))
+
+
+def _to_be_published(store: "Store") -> str:
+    from farm.store.contents import listed_scenarios
+
+    lines = [one_line(f"{each.name}: {count(each.runs, 'run')}") for each in listed_scenarios(store)]
+    if not lines:
+        return "The site has no results, so this takes the published ones off the branch."
+    heading = f"This makes {count(len(lines), 'scenario')} public, with scripts, logs and package lists:"
+    return "\n  ".join([heading, *lines])
 
 
 def export(

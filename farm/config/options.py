@@ -72,7 +72,13 @@ _TABLE = (
         many=True,
         spellings=("--scenario", "-s"),
     ),
-    _flag("project", values.path, "DIR", "A project, in place of a script. Its tests run with pytest."),
+    Option(
+        "project",
+        values.path,
+        "DIR",
+        "A project, in place of a script. Its tests run with pytest.",
+        where=NO_VARIABLE,
+    ),
     _flag("test", values.text, "NODE_ID", "Only this test of the project.", many=True),
     _flag("command", values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
     _flag("pytest_args", values.text, "[-- ARGS]", "What follows goes to pytest.", many=True)._replace(
@@ -80,7 +86,9 @@ _TABLE = (
     ),
     _flag("extra", values.text, "NAME", "The project's extra or dependency group. Default: test.", many=True),
     _flag("requirements", values.path, "FILE", "A requirements file for the project's tests.", many=True),
-    _switch("lift_pins", "Also test the releases that the project's requirements rule out."),
+    _switch(
+        "lift_pins", "Also test the releases that the project's requirements rule out.", where=NO_VARIABLE
+    ),
     _flag(
         "data", values.path, "PATH", "A file or folder to put in the working folder, read-only.", many=True
     ),
@@ -90,7 +98,13 @@ _TABLE = (
         "good_env", values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock."
     ),
     _flag("bad_env", values.path, "FILE", "The same in place of --bad."),
-    Option("package", values.package, "NAME", "The package whose releases are tested.", "tensorflow"),
+    Option(
+        "package",
+        values.package,
+        "NAME",
+        "Whose releases are tested, such as numpy or numpy==1.26.4.",
+        "tensorflow",
+    ),
     _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
     _selector("versions", "VERSIONS", "The releases of --package."),
     _selector("cuda", "VERSIONS", "CUDA versions, none, or auto for the release's own when a GPU is used."),

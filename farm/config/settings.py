@@ -1,7 +1,9 @@
 """Flags, FARM_* variables and farm.toml, merged once into a frozen object."""
 
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,7 @@ _CEILING: dict[str, float] = {
 
 
 def data_folder(name: str) -> Path:
-    """`images` or `scenarios`: inside the installed package, or beside it in a checkout."""
+    """`images`, `scenarios` or `examples`: inside the installed package, or beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "_data" / name if (package / "_data").is_dir() else package.parent / name
 
@@ -79,6 +81,8 @@ class Settings:
     keep: Path | None = None
     good_env: Path | None = None
     bad_env: Path | None = None
+    names_a_package: bool = False  # otherwise, `package` is only the default
+    named_release: str | None = None  # from --package NAME==VERSION
     # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
     file_select: Selection = field(default_factory=dict)
@@ -120,17 +124,25 @@ class Settings:
         return Limits(**chosen)
 
 
+_TABLE = re.compile(r"""(?m)^\s*\[?\s*tool\s*\.\s*["']?farm["']?\s*[].=]|^\s*\[tool]\s*farm\s*[.=]""")
 _SELECTORS = [name for name, option in OPTIONS.items() if option.check is values.selector]
 _FILE_KEYS = {
     name: option.check
     for name, option in OPTIONS.items()
     if Where.FILE in option.where and name not in values.LIMITS
 }
-_FILE = values.table({**_FILE_KEYS, **dict.fromkeys(("limits", "ceiling"), values.table(values.LIMITS))})
+_FILE = values.table(
+    {
+        **_FILE_KEYS,
+        "project": values.this_folder,
+        **dict.fromkeys(("limits", "ceiling"), values.table(values.LIMITS)),
+    }
+)
 
 
-def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
-    """A flag overrides a variable, which overrides ./farm.toml. A flag that was not given may be None."""
+def load_settings(flags: Mapping[str, Any] | None = None, *, has_code: bool = False) -> Settings:
+    """A flag overrides a variable, which overrides the file. A flag that was not given may be None."""
+    flags, release = _with_the_package_apart(flags or {})
     given = {
         name: values.named(option.variable, option.check, os.environ[option.variable])
         for name, option in OPTIONS.items()
@@ -138,10 +150,13 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     }
     given |= {
         name: values.named(OPTIONS[name].flags[0], OPTIONS[name].check, value)
-        for name, value in (flags or {}).items()
+        for name, value in flags.items()
         if value is not None
     }
-    file = _read_file(Path("farm.toml"))
+    file = _read_file(path) if (path := settings_file()) else {}
+    names_a_package = any(
+        key in layer for key in ("package", "versions", *short_names()) for layer in (given, file)
+    )
     file_package = file.get("package", DEFAULT_SUBJECT.name)
     package = given.get("package", file_package)
     for selector, name in short_names().items():
@@ -154,6 +169,8 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         file.pop("scenarios", None)
     if "project" in given:
         file.pop("scenarios", None)
+    if "scenarios" in given or has_code:  # a script takes the place of the file's project
+        file = {key: value for key, value in file.items() if key not in ("project", "lift_pins")}
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})
     merged = {**file, **given}
@@ -165,19 +182,46 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         merged[name] = merged.get(name, getattr(Settings(), name)).absolute()
         if merged[name].exists() and not merged[name].is_dir():
             raise InputError(f"{merged[name]} is a file", f"set FARM_{name.upper()} to a folder")
+    merged |= {"names_a_package": names_a_package, "named_release": release}
     return Settings(**merged, select=select, file_select=file_select, limits=limits, file_limits=file_limits)
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        return {}
+def _with_the_package_apart(flags: Mapping[str, Any]) -> tuple[Mapping[str, Any], str | None]:
+    """`--package numpy==1.26.4` gives the versions too. Also returns the version, if it is a single one."""
+    found = re.fullmatch(r"\s*([\w.-]+)\s*([<>=!~].*)", str(flags.get("package")))
+    if not found:
+        return flags, None
+    if flags.get("versions") or flags.get("tf"):
+        raise InputError(f"--package {found[0]} already selects the versions", "drop --versions and --tf")
+    versions = re.sub(r"^==?(?!=)\s*", "", found[2])
+    release = versions if re.fullmatch(r"\d+(\.\w+)*", versions) else None
+    return {**flags, "package": found[1], "versions": versions}, release
+
+
+def settings_file() -> Path | None:
+    """farm.toml, or else a pyproject.toml that has farm's table."""
+    if (own := Path("farm.toml")).exists():
+        return own
+    with suppress(InputError):  # a pyproject.toml that has no settings of farm is not farm's to refuse
+        if _TABLE.search(_text_of(shared := Path("pyproject.toml"))):
+            return shared
+    return None
+
+
+def _text_of(path: Path) -> str:
     try:
         if path.stat().st_size > MIB:
             raise InputError(f"{path} is over 1 MiB, the limit for a settings file")
-        source = decode(path.read_bytes(), str(path))
+        return decode(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return dict(values.named(str(path), lambda text: _FILE(parse_toml(text)), source))
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    table, where = values.named(str(path), parse_toml, _text_of(path)), str(path)
+    if path.name == "pyproject.toml":
+        table, where = table.get("tool", {}).get("farm", {}), f"[tool.farm] in {path}"
+    return dict(values.named(where, _FILE, table))
 
 
 def _take_selection(layer: dict[str, Any], package: str) -> Selection:

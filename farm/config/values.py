@@ -169,6 +169,13 @@ def path(value: Any) -> Path:
         raise InputError(f"{value!r} starts with an unknown home folder", "give the full path") from None
 
 
+def this_folder(value: Any) -> Path:
+    """A file may not name any other path to run."""
+    if text(value).rstrip("/") != ".":
+        raise InputError(f"{value!r} is not the folder of this file", 'write ".", or use --project DIR')
+    return Path()
+
+
 def address(value: Any) -> str:
     try:
         urlsplit(text(value).strip()).port  # noqa: B018 - reading it checks it

@@ -18,11 +18,12 @@ _TENSORFLOW_NAMES = frozenset(
 )
 _NAMES_TENSORFLOW = re.compile(r"(?i)tensor ?flow|keras|\btf(?:\b|[_\d])|\btf(?:lite|p|ds|x)\b")
 # These never import a framework other than themselves. Any other package may, and only a run can tell.
-_INDEPENDENT = (
+_ON_THEIR_OWN = (
     "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
     "pyarrow polars xarray joblib psutil tqdm pytest hypothesis requests torchvision torchaudio jaxlib flax "
     "optax dateutil pytz"
 )
+INDEPENDENT = frozenset(_ON_THEIR_OWN.split())
 _HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # reports are rarely about these
 _BUILT_ON = {"torchvision": "torch", "torchaudio": "torch", "flax": "jax", "optax": "jax", "jaxlib": "jax"}
 _FRAME = re.compile(r"(?:site|dist)-packages[\\/]+(\w+)[\\/]")
@@ -54,7 +55,7 @@ def package_of(
         # Then the dump of versions and the traceback show the back end too, whatever the report is about.
         return "keras" if _in_address(report) != keras_on else keras_on
     uses_tensorflow = _may_use_tensorflow(reproducer, text)
-    is_indirect = bool(modules - set(_INDEPENDENT.split()))
+    is_indirect = bool(modules - INDEPENDENT)
     for name in _stated(report):
         if name in ("tensorflow", "keras"):
             if uses_tensorflow:
@@ -105,4 +106,4 @@ def _may_use_tensorflow(reproducer: Reproducer, report: str) -> bool:
     )
     if any(map(_NAMES_TENSORFLOW.search, (*modules, *(strings if loads else ())))):
         return True
-    return bool(third_party(modules) - set(_INDEPENDENT.split())) and bool(_NAMES_TENSORFLOW.search(report))
+    return bool(third_party(modules) - INDEPENDENT) and bool(_NAMES_TENSORFLOW.search(report))

@@ -48,6 +48,7 @@ class Explanation:
     touched_by: tuple[Commit, ...] = ()  # every commit between the two releases that changed this code
     executed: int = 0
     notes: tuple[str, ...] = ()
+    error: str = ""  # what the bad side showed, if `symptom` is only its pattern
 
     def to_json(self) -> ExplainJson:
         lists = ("functions", "needed", "commits", "touched_by")

@@ -11,6 +11,7 @@ from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import suite
+from farm.render.advice import Advice, advice_on, advice_on_blame
 from farm.render.explanation import explanation_lines
 from farm.render.text import one_line
 from farm.render.values import comparison_headline, step_in_words
@@ -51,9 +52,17 @@ def _history(finding: Finding) -> str:
     return f"{sentence}; {causes[0]}" if len(main) == 1 and causes[0] else sentence
 
 
+def advice(finding: Finding) -> Advice | None:
+    return advice_on(finding, [(step.transition, step.verb) for step in steps(finding)])
+
+
+def _opening(found: Advice | None) -> list[str]:
+    return [*map(one_line, found.lines), ""] if found else []
+
+
 def answer(finding: Finding) -> str:
     """The whole answer as plain text, safe for a terminal."""
-    lines = [one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
+    lines = [*_opening(advice(finding)), one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
     told = steps(finding)
     if not told or finding.conclusion == "inconclusive" or finding.subject_unused:
         lines.append(f"  {one_line(headline(finding))}")
@@ -124,12 +133,12 @@ def result_of(finding: Finding, point: Point) -> str:
 
 
 def subject_line(finding: Finding) -> str:
-    """What was looked for."""
-    return (
-        count(finding.suite.tests, "test")
-        if finding.suite
-        else finding.symptom or finding.metric or "any failure"
-    )
+    """What was looked for. Once it was seen, that is the error itself and not its pattern."""
+    if finding.suite:
+        return count(finding.suite.tests, "test")
+    is_a_pattern = not (finding.symptom_origin or finding.metric or finding.by_values)
+    seen = [point.reason for point in finding.points if point.verdict == "fail" and is_a_pattern]
+    return next(filter(None, reversed(seen)), None) or finding.symptom or finding.metric or "any failure"
 
 
 def context(finding: Finding) -> list[str]:
@@ -363,11 +372,15 @@ def _culprit(culprit: Culprit) -> str:
 
 
 def blame_answer(blame: Blame) -> str:
+    return "\n".join([*_opening(advice_on_blame(blame)), blame_evidence(blame)])
+
+
+def blame_evidence(blame: Blame) -> str:
     title = subject_named(blame.bad.package).title
     good, bad = blame.files or (f"{title} {cell.label}" for cell in (blame.good, blame.bad))
     python = f", on Python {blame.bad.python}" if blame.files and blame.bad.python else ""
     lines = [
-        f"{blame.scenario}: {blame.symptom}" if blame.symptom else blame.scenario,
+        f"{blame.scenario}: {blame.error or blame.symptom}" if blame.symptom else blame.scenario,
         f"  good: {good}{python and f', on Python {blame.good.python}'}",
         f"   bad: {bad}{python}",
         f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
@@ -377,6 +390,7 @@ def blame_answer(blame: Blame) -> str:
         for each in blame.culprits
         if each.before and {each.before, each.after} != {each.good, each.bad}
     ]
+    lines += [f"      changes: {blame.changes}"] if blame.changes else []
     if blame.conclusion == "found" and blame.compared:
         lines.append(f"The two environments differ in {count(blame.compared, 'package')}.")
     lines += blame.notes

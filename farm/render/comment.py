@@ -1,6 +1,7 @@
 """A finding as Markdown, to paste into an issue."""
 
 import shlex
+from dataclasses import replace
 from textwrap import indent
 
 from farm.model.explanation import Explanation
@@ -8,9 +9,11 @@ from farm.model.finding import Blame, Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
 from farm.render import suite
+from farm.render.advice import Advice, advice_on_blame
 from farm.render.answer import (
     Step,
-    blame_answer,
+    advice,
+    blame_evidence,
     context,
     coverage,
     headline,
@@ -28,8 +31,16 @@ LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters
 
 
 def markdown(finding: Finding, scenario: Scenario) -> str:
+    found = advice(finding) or Advice(capital(headline(finding)))
+    return "\n\n".join([*opening(found), evidence_markdown(finding, scenario)])
+
+
+def opening(found: Advice) -> list[str]:
+    return [f"**{_plain(found.headline)}.**", *filter(None, [with_code_spans(found.remedy)])]
+
+
+def evidence_markdown(finding: Finding, scenario: Scenario) -> str:
     blocks = [
-        f"**{_plain(capital(headline(finding)))}.**",
         ""
         if finding.suite
         else f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
@@ -49,7 +60,25 @@ def markdown(finding: Finding, scenario: Scenario) -> str:
 
 
 def blame_markdown(blame: Blame) -> str:
-    return code_fence(scrub(blame_answer(blame)), "text") + "\n"
+    found = advice_on_blame(blame)
+    return "\n\n".join([*(opening(found) if found else ()), blame_evidence_markdown(blame)]) + "\n"
+
+
+def blame_evidence_markdown(blame: Blame) -> str:
+    link = f"\n\n[The changes](<{blame.changes}>)" if web_link(blame.changes) else ""
+    return code_fence(scrub(blame_evidence(replace(blame, changes=None))), "text") + link
+
+
+def with_code_spans(text: str) -> str:
+    """farm's sentences put names and commands between backticks, which stay code."""
+    parts = scrub(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape_markdown(scrub(text))
+    return "".join(code_span(part) if index % 2 else _spaced(part) for index, part in enumerate(parts))
+
+
+def _spaced(text: str) -> str:
+    return " " * text.startswith(" ") + escape_markdown(text) + " " * (text.endswith(" ") and text != " ")
 
 
 def _plain(text: str) -> str:

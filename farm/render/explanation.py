@@ -101,7 +101,7 @@ def _sides(explanation: Explanation) -> tuple[str, str]:
 
 def explanation_answer(explanation: Explanation) -> str:
     good, bad = _sides(explanation)
-    title = ": ".join(filter(None, (explanation.scenario, explanation.symptom)))
+    title = ": ".join(filter(None, (explanation.scenario, explanation.error or explanation.symptom)))
     lines = [f"good: {one_line(good)}", f" bad: {one_line(bad)}", *explanation_lines(explanation)]
     return "\n".join([one_line(title, 300), *(f"  {line}".rstrip() for line in lines)])
 
@@ -127,5 +127,6 @@ def explanation_blocks(explanation: Explanation) -> list[str]:
 
 def explanation_markdown(explanation: Explanation) -> str:
     good, bad = (escape_markdown(scrub(side)) for side in _sides(explanation))
-    symptom = f" Symptom: {code_span(scrub(explanation.symptom))}" if explanation.symptom else ""
+    seen = explanation.error or explanation.symptom
+    symptom = f" Symptom: {code_span(scrub(seen))}" if seen else ""
     return "\n\n".join([f"Good: {good}. Bad: {bad}.{symptom}", *explanation_blocks(explanation)]) + "\n"

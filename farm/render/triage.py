@@ -5,49 +5,61 @@ from pathlib import PurePath
 from typing import Any
 
 from farm.model.triage import Triage, Trial
-from farm.render.answer import headline
-from farm.render.comment import LONGEST_SCRIPT, blame_markdown, folded, markdown
+from farm.render.advice import Advice, advice_on_blame
+from farm.render.answer import advice, headline
+from farm.render.comment import (
+    LONGEST_SCRIPT,
+    blame_evidence_markdown,
+    evidence_markdown,
+    folded,
+    opening,
+    with_code_spans,
+)
 from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
 
+_SEARCHED = ("fixed", "still broken", "output changed")
+
 
 def comment(triage: Triage) -> str:
     """Markdown for the issue."""
+    found = _advice(triage)
     status = capital(triage.status) + (": can be closed" if triage.can_close else "")
+    why = with_code_spans(triage.why).rstrip(".")
+    lead = with_code_spans(found.headline) if found else status
     if triage.differences:  # in the same sentence, so that nobody quotes the answer without them
-        opening = f"**{status}**, but not tested exactly as reported: {_plain(triage.why)}"
+        blocks = [f"**{lead}**, but not tested exactly as reported: {why}."]
+        blocks += [with_code_spans(found.remedy), f"{status}."] if found else []
+    elif found:
+        blocks = [*opening(found), f"{status}. {capital(why)}."]
     else:
-        opening = f"**{status}.** {_plain(capital(triage.why))}"
-    blocks = [f"{opening.rstrip('.')}."]
+        blocks = [f"**{status}.** {capital(why)}."]
     if triage.finding and triage.scenario:
-        blocks.append(markdown(triage.finding, triage.scenario).rstrip())
+        blocks += [] if found else [f"{with_code_spans(capital(headline(triage.finding)))}."]
+        blocks.append(evidence_markdown(triage.finding, triage.scenario).rstrip())
     elif triage.scenario:
         rule, code = triage.scenario.rule, triage.scenario.code
         ran = [trial for trial in triage.trials if trial.result.run.outcome.wall_s is not None]
+        seen = [f"Symptom: {code_span(scrub(each.reason))}" for each in ran if each.verdict == "fail"]
         blocks += [
-            f"Symptom: {code_span(scrub(str(rule)))}" if rule.symptom else "",
+            next(iter(seen), f"Looked for: {code_span(scrub(str(rule)))}") if rule.symptom else "",
             # With no symptom, a row of passes would read as "fixed".
             _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
-            blame_markdown(triage.blame).rstrip() if triage.blame else "",
+            blame_evidence_markdown(triage.blame) if triage.blame else "",
             *(explanation_blocks(triage.explanation) if triage.explanation else ()),
             folded("The script", code_fence(code, "python")) if len(code) <= LONGEST_SCRIPT else "",
         ]
-    blocks.append("\n".join(f"- Note: {_plain(note)}" for note in triage.notes))
+    blocks.append("\n".join(f"- Note: {with_code_spans(note)}" for note in triage.notes))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _plain(text: str) -> str:
-    """The importer's sentences put names between backticks, which stay code."""
-    parts = scrub(text).split("`")
-    if len(parts) % 2 == 0:
-        return escape_markdown(scrub(text))
-    return "".join(code_span(part) if index % 2 else _spaced(part) for index, part in enumerate(parts))
-
-
-def _spaced(text: str) -> str:
-    return " " * text.startswith(" ") + escape_markdown(text) + " " * (text.endswith(" ") and text != " ")
+def _advice(triage: Triage) -> Advice | None:
+    """Only where the search answers the report."""
+    if triage.finding and triage.status in _SEARCHED:
+        return advice(triage.finding)
+    return advice_on_blame(triage.blame) if triage.blame else None
 
 
 def _table(trials: Sequence[Trial]) -> str:
@@ -65,7 +77,7 @@ def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("report", "reported", "answer", "detail")]
     for triage in sorted(triages, key=lambda t: (t.status != "still broken", not t.can_close, t.status)):
         detail = triage.why
-        if triage.finding and triage.status in ("fixed", "still broken", "output changed"):
+        if triage.finding and triage.status in _SEARCHED:
             detail = headline(triage.finding)
             if triage.differences:
                 detail += f", with {', '.join(triage.differences)}"

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -14,11 +15,11 @@ from packaging.utils import canonicalize_name
 
 from farm.config.settings import data_folder
 from farm.model.digest import digest
-from farm.model.errors import InputError, suggestion
+from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
-from farm.model.units import MIB, format_size
+from farm.model.units import MIB, format_size, listing
 from farm.oracles.needs import DISTRIBUTIONS
 from farm.scenario.header import MAX_FILES, parse_scenario
 from farm.subjects import DEFAULT_SUBJECT, subject_named
@@ -41,8 +42,18 @@ def find_scenario(name: str, package: str = DEFAULT_SUBJECT.name) -> Scenario:
         return replace(read_scenario(known[name], package), path=None if shipped else str(known[name]))
     if not path.is_file():
         kind = "is a folder, not a script" if path.is_dir() else "is neither a scenario nor a file"
-        raise InputError(f"{name!r} {kind}", suggestion(path.stem, known))
+        raise InputError(f"{name!r} {kind}", _nearest_script(path, known))
     return read_scenario(path, package)
+
+
+def _nearest_script(path: Path, known: Collection[str]) -> str:
+    """A script in the same folder, or a named scenario."""
+    beside = {each.stem: str(each) for each in path.parent.glob("*.py") if each.is_file()}
+    names = dict(zip(known, known, strict=True)) | beside
+    if near := get_close_matches(path.stem, names, n=1):
+        return f"did you mean {names[near[0]]}?"
+    here = f"the scripts in that folder are {listing(sorted(beside.values()))}, and " if beside else ""
+    return f"{here}`farm scenarios` lists the named ones"
 
 
 def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:

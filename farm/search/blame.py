@@ -30,7 +30,14 @@ class Blamer:
 
     def between(self, good: Lock, bad: Lock) -> Blame:
         with self.environments.blaming(len(differences(good.packages, bad.packages))):
-            return self._between(good, bad)
+            blame = self._between(good, bad)
+        return replace(blame, changes=self._link(blame, bad))
+
+    def _link(self, blame: Blame, bad: Lock) -> str | None:
+        named = [each for each in blame.culprits if each.package in blame.at_fault]
+        if len(named) != 1 or not ((one := named[0]).good and one.bad):
+            return None
+        return self.environments.changes_of(one.package, (one.before or one.good, one.after or one.bad), bad)
 
     def _between(self, good: Lock, bad: Lock) -> Blame:
         blame = Blame(self.scenario, good.cell, bad.cell, "inconclusive")
@@ -40,7 +47,7 @@ class Blamer:
         if isinstance(difference, NoDifference):
             blame = noted(blame, f"{difference.reason[0].upper()}{difference.reason[1:].rstrip('.')}.")
             return replace(blame, conclusion="no-difference") if difference.proven else blame
-        blame = replace(blame, symptom=difference.symptom)
+        blame = replace(blame, symptom=difference.symptom, error=difference.error)
         try:
             return self._explain(blame, difference, good, bad)
         except BudgetSpent:
@@ -95,17 +102,26 @@ class Blamer:
             )
 
         culprits = [Culprit(name, *swaps.changed[name], tied=name in found.tied) for name in found.names]
+        # The subject's own requirements bring the rest along.
+        to_pin = found.names if subject in found.names else sorted(swaps.dragged_back(found.names))
+        passing = {name: swaps.changed[name][0] for name in to_pin}
         if found.together and not found.tied:
             for number, culprit in enumerate(culprits):
                 # Try its releases in the bad environment if the pins there allow it, else in the good one.
                 is_free = swaps.dragged_back([culprit.package]) == {culprit.package} and not bad_is_a_mix
                 use_bad = is_free or len(culprits) > 1
                 culprits[number] = self._narrow(difference, culprit, bad if use_bad else good)
+                if is_free and len(culprits) == 1 and (narrowed := culprits[0]).after:
+                    is_a_fix = version_key(str(culprit.good)) > version_key(str(culprit.bad))
+                    passing[culprit.package] = narrowed.after if is_a_fix else narrowed.before
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
         if found.tied and (alone := _partner_alone(difference, mixer, found.names)):
-            blame = noted(blame, alone)
+            blame = noted(replace(blame, alone=subject_named(good.cell.package).partner), alone)
+        if not bad_is_a_mix and all(passing[name] for name in found.names):
+            pins = tuple((name, version) for name, version in passing.items() if version)
+            blame = replace(blame, passes_with=pins)
         put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
         forced = sorted(swaps.dragged_back(found.names) - {*found.names})
         also = f" Version requirements also put back {listing(forced)}." if forced else ""

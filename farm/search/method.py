@@ -57,6 +57,7 @@ class Difference:
     # Makes the first runs of several locks side by side, where the method allows that.
     prepare: Callable[[Sequence[Lock]], object] = lambda locks: None
     quickly_like: Callable[[Lock], Answer] | None = None  # takes fewer runs than `like`, for a long search
+    error: str = ""  # what the bad lock showed, if `symptom` is only its pattern
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,9 @@ class Environments(Protocol):
     def requirements(self, lock: Lock, file: File) -> Sequence[str]:
         """The file's Requires-Dist lines."""
 
+    def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
+        """A link to what changed between two of its releases. `lock` has some release of it."""
+
     def blaming(self, differences: int) -> AbstractContextManager[None]:
         """For the display of progress, while so many packages are compared."""
 

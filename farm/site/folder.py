@@ -180,6 +180,17 @@ class Folder:
         encoded = msgspec.Raw(msgspec.json.encode(summary))
         self._save(_State(version, dict(self._written), sorted(children), encoded, sums))
 
+    def remove(self) -> None:
+        """All that farm wrote, and the folder too if nothing else is in it."""
+        if self.path.is_symlink():
+            raise _in_the_way(self.path)
+        self.begin()
+        self.finish("")
+        (self.path / STATE).unlink()
+        for folder in (self.path / "runs", self.path / "locks", self.path):
+            with suppress(OSError):
+                folder.rmdir()
+
     def holds(self, name: str) -> bool:
         """Whether this is an ordinary file inside the folder, with no link on the way to it."""
         path = f"{self.path}/{name}"

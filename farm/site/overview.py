@@ -19,6 +19,7 @@ from farm.site.redraw import redraw
 from farm.site.run_page import RunPages, is_inline
 from farm.site.tables import Summary, tables
 from farm.store.database import Entry, Store
+from farm.store.forgetting import forgotten
 from farm.store.overview import finding_ids, run_ids
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
@@ -39,8 +40,12 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
         return
     slugs = {folder.path.name for folder in folders.values()}
     stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
-    refuse_if_from_another_store(store, top, slugs, (folders[name] for name in stale))
+    gone = [Folder(top.path / name) for name in top.children if name not in slugs]
+    gone = [folder for folder in gone if (folder.path / STATE).exists()]
+    refuse_if_from_another_store(store, top, gone, (folders[name] for name in stale))
 
+    for folder in gone:
+        folder.remove()
     pages = RunPages(store, indexes)
     top.begin()
     for name in _STATIC:
@@ -53,14 +58,19 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
     top.finish(version, children=(summary.slug for summary in listed))
 
 
-def refuse_if_from_another_store(store: Store, top: Folder, slugs: set[str], stale: Iterable[Folder]) -> None:
-    """Results are never removed from a store, so a site that shows others may be their only copy.
+def refuse_if_from_another_store(
+    store: Store, top: Folder, gone: list[Folder], stale: Iterable[Folder]
+) -> None:
+    """A store knows which results it has forgotten, so a site that shows others may be their only copy.
 
     Comparing the results themselves also catches a database that was replaced by an older copy of itself.
     """
-    lost = [name for name in top.children if name not in slugs and (top.path / name / STATE).exists()]
-    if drawn := [folder for folder in stale if folder.files]:
-        pages, findings = set(map(run_page, run_ids(store))), finding_ids(store)
+    removed = forgotten(store)
+    names = {slug(each.scenario) for each in removed if each.is_whole}
+    lost = [folder.path.name for folder in gone if folder.path.name not in names]
+    if drawn := [folder for folder in (*stale, *gone) if folder.files]:
+        pages = set(map(run_page, (*run_ids(store), *(run for each in removed for run in each.runs))))
+        findings = finding_ids(store).union(*(each.documents for each in removed))
 
         def is_lost(name: str) -> bool:
             if chart := _FINDING_CHART.match(name):

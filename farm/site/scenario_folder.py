@@ -156,7 +156,9 @@ def _summary(
         scenario.name,
         slug,
         title,
-        one_line(found[0].symptom, 200) if found and not found[0].metric and status.searched else "",
+        one_line(answer.subject_line(found[0]), 200)
+        if found and not found[0].metric and status.searched
+        else "",
         status,
         tile_rows(evidence),
         len(evidence.by_run),

@@ -113,7 +113,7 @@ class Store:
         with self._guard():
             return json.decode(body, type=shape)
 
-    def _touch(self, scenario: str) -> None:
+    def touch(self, scenario: str) -> None:
         self.query("REPLACE INTO revisions VALUES (?, ?)", scenario, secrets.token_hex(8))
 
     def revisions(self) -> dict[str, str]:
@@ -146,7 +146,7 @@ class Store:
                 if older.match is not None and scenario.match is None:
                     self._set_apart(older)
             self.query("REPLACE INTO scripts VALUES (?, ?, ?, ?)", name, script, now(), body)
-            self._touch(name)
+            self.touch(name)
             if script in versions and versions[script].rule != scenario.rule:
                 for result in self.results(name, script):
                     run = self.with_output(result.run)
@@ -165,7 +165,7 @@ class Store:
         self.query(f"UPDATE scripts SET body = ? {where}", json.encode(replace(scenario, name=name)), *old)
         for table in ("scripts", "results", "documents"):
             self.query(f"UPDATE OR REPLACE {table} SET scenario = ? {where}", name, *old)
-        self._touch(name)
+        self.touch(name)
 
     def scenario(self, name: str) -> Scenario | None:
         """The script and rule that this name was last used with."""
@@ -195,7 +195,7 @@ class Store:
             if self.query(find, seq, *where) != [row]:
                 write = f"REPLACE INTO results (run, script, scenario, cell, {columns}) VALUES (?{', ?' * 8})"
                 self.query(write, seq, scenario.digest, *where, *row)
-                self._touch(name)
+                self.touch(name)
 
     def _add_run(self, run: Run) -> int:
         if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
@@ -337,7 +337,7 @@ class Store:
                 row = (kind, name, script, now(), body)
                 self.query("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", *row)
                 if scenario:
-                    self._touch(name)
+                    self.touch(name)
 
     def _documents(self, kind: str, shape: type[T], scenario: str, most: int = -1) -> list[Stored[T]]:
         rows = self.query(

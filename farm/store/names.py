@@ -51,6 +51,13 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
     return name
 
 
+def name_at(store: Store, file: Path) -> str | None:
+    """The name that this file already has in the store."""
+    rows = store.query("SELECT scenario, body FROM documents WHERE kind = 'home'")
+    place = os.fsencode(os.path.realpath(file))
+    return next((name for name, body in rows if json.decode(body, type=_Home).absolute == place), None)
+
+
 def _may_be(stored: Scenario, file: Path, results: Path, shipped: Path) -> bool:
     """An older farm stored only the path as typed. It may be this file unless it leads to another."""
     if stored.path is None:

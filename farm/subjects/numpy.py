@@ -17,6 +17,7 @@ NUMPY = Subject(
     ones=("numpy", "np", "ones({shape}, {dtype!r})"),
     title="NumPy",
     modules=("numpy",),
+    repository="https://github.com/numpy/numpy",
     form_marks=(
         r"^\W{0,8}Reproduce the code example",
         r"(?:Python and NumPy|NumPy/Python) version",

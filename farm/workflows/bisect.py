@@ -68,6 +68,11 @@ def run_bisect(
         raise InputError("--repo has no effect alone", "add --explain, or --commits A..B")
     if options.commits is not None and (not options.repo or options.axis or options.nightlies):
         raise InputError("--commits needs --repo PATH, and cannot be used with --axis or --nightlies")
+    if settings.named_release and options.axis in (None, settings.package) and options.commits is None:
+        # One release is no range, so it is where the search starts.
+        scenario = replace(scenario, reported={**scenario.reported, settings.package: settings.named_release})
+        select = {axis: terms for axis, terms in settings.select.items() if axis != settings.package}
+        settings = replace(settings, select=select)
     with open_prober(settings, store, control) as (catalog, prober), ExitStack() as builds:
         context = Context(scenario, settings, store, control, catalog, prober)
         if options.commits is None or not options.repo:

@@ -30,7 +30,9 @@ def blame(monkeypatch, good, bad, answer, *, resolves=True):
     monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
     monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
     method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
-    environments = SimpleNamespace(lock=resolve, subject_unused=False, blaming=lambda _: nullcontext())
+    environments = SimpleNamespace(
+        lock=resolve, subject_unused=False, blaming=lambda _: nullcontext(), changes_of=lambda *_: None
+    )
     return Blamer("x", environments, method).between(good, bad)
 
 

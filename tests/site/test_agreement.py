@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from bs4 import BeautifulSoup
 
-from farm.cli.results import matrix_text
+from farm.cli.grids import matrix_text
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
 from farm.site import scenario_folder, write_site

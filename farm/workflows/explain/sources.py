@@ -1,6 +1,5 @@
 """The files of the packages that differ between two locks, read from the cache."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,15 +7,13 @@ from pathlib import Path
 from farm.cache.entries import walk
 from farm.cache.layers import Layer, layers_of
 from farm.catalog.catalog import Catalog
+from farm.catalog.links import repository_in
 from farm.model.cell import File, Lock
 from farm.search.code.changes import Comparison
 from farm.search.code.trees import Tree
 from farm.subjects import SUBJECTS
 
 FOLDERS = tuple(pair for subject in SUBJECTS.values() for pair in subject.folders)
-_GITHUB = re.compile(
-    rb"(?m)^(?:Home-page|Project-URL):.*?(https://github\.com/[\w.-]+/[\w.-]+?)(?:\.git)?/?\r?$"
-)
 
 
 def package_of(file: File, lock: Lock) -> str:
@@ -58,11 +55,7 @@ def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Compari
 
 def repository_of(package: str, tree: Tree) -> str | None:
     """Its address on GitHub, if its metadata has one."""
-    for path, owner in tree.packages.items():
-        if (
-            owner == package
-            and path.endswith(".dist-info/METADATA")
-            and (found := _GITHUB.search(tree.read(path)))
-        ):
-            return found[1].decode()
-    return None
+    own = (path for path, owner in tree.packages.items() if owner == package)
+    return next(
+        (repository_in(tree.read(path)) for path in own if path.endswith(".dist-info/METADATA")), None
+    )

@@ -84,7 +84,7 @@ class Explainer:
         difference = self.method.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             return noted(blank, f"There is nothing to explain: {difference.reason.rstrip('.')}.")
-        blank = replace(blank, symptom=difference.symptom, cured=difference.cured)
+        blank = replace(blank, symptom=difference.symptom, cured=difference.cured, error=difference.error)
         locks: dict[Side, Lock] = {"good": good, "bad": bad}
         with open_comparison(context.catalog, good, bad) as comparison:
             try:

@@ -134,7 +134,11 @@ class ByVerdict:
             return NoDifference(f"the good environment does not pass: {first.judgement.reason}")
         symptom = str(scenario.rule) if named else signature.text
         return Difference(
-            symptom, judge.like, judge.surely_like, prepare=lambda locks: results_of(context, locks, 1)
+            symptom,
+            judge.like,
+            judge.surely_like,
+            prepare=lambda locks: results_of(context, locks, 1),
+            error=shown.judgement.reason if named else "",
         )
 
 

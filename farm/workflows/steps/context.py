@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import SpecifierSet
 
 from farm.catalog.catalog import Catalog
-from farm.catalog.wheel_facts import requires_dist
+from farm.catalog.links import changes_between
+from farm.catalog.wheel_facts import requires_dist, unpacked_metadata
 from farm.config.settings import Selection, Settings
 from farm.execution.prober import Prober
 from farm.model.cell import Cell, File, Lock
@@ -49,6 +50,11 @@ class Context:
 
     def requirements(self, lock: Lock, file: File) -> Sequence[str]:
         return requires_dist(self.catalog, lock, file)
+
+    def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
+        files = (file for file in lock.having("subject", "dependency") if file.name == package)
+        metadata = next((unpacked_metadata(self.catalog, lock, file) for file in files), b"")
+        return changes_between(package, versions, metadata)
 
     def blaming(self, differences: int) -> AbstractContextManager[None]:
         return self.control.progress.phase("blame", _RUNS_TO_VERIFY + 2 * differences.bit_length())

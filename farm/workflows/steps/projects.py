@@ -121,7 +121,7 @@ def _left_out(settings: Settings) -> set[Path]:
 
 def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -> None:
     """The default is large, so do not download it for a project that only lacks a flag."""
-    if settings.package != DEFAULT_SUBJECT.name or settings.package in settings.select or settings.good_env:
+    if settings.names_a_package or settings.good_env:
         return
     names = [name.encode() for name in (DEFAULT_SUBJECT.name, DEFAULT_SUBJECT.partner) if name]
     texts = (

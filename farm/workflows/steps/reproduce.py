@@ -12,6 +12,7 @@ from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.units import GIB, KIB, MIB
 from farm.scenario.files import named_scenarios
 from farm.workflows.steps.axes import selector_flag
+from farm.workflows.steps.default_package import missing_package
 
 _SIZES = ("memory", "scratch", "output")
 _PRIVATE_LABELS = frozenset(
@@ -62,7 +63,11 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         words += ["--scenario", scenario.path or scenario.name]
     else:
         words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
-    if settings.package != Settings.package:
+    if settings.named_release and settings.package not in settings.select:
+        words += ["--package", f"{settings.package}=={settings.named_release}"]
+    elif settings.package != Settings.package or missing_package(
+        scenario, Settings(select=settings.select, names_a_package=settings.package in settings.select)
+    ):
         words += ["--package", settings.package]
     for axis, terms in settings.select.items():
         flag, _, name = selector_flag(axis, settings.subject).partition(" ")

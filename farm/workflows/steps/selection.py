@@ -33,9 +33,7 @@ def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) 
     """`named` has the scenarios that the user named. Those in farm.toml do not count."""
     _check_project_flags(settings, code)
     if len(named) + (code is not None) + bool(settings.project) != 1:
-        raise InputError(
-            "give one --scenario, or -c CODE, or --project DIR", "`farm scenarios` lists the names"
-        )
+        raise InputError("give one script, or -c CODE, or --project DIR", "`farm scenarios` lists the names")
     return chosen_scenarios(settings, code)[0]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from farm.catalog.wheel_facts import commit_of
-from farm.model.cell import Lock, differences
+from farm.model.cell import BUILT_IN_AXES, Lock, differences
 from farm.model.errors import HostError
 from farm.model.finding import Finding, Point, Transition
 from farm.model.run import mixed_installations
@@ -93,8 +93,11 @@ class Describer:
 
     def _with_link(self, step: Transition, before: Lock, after: Lock) -> Transition:
         catalog = self.context.catalog
-        if not catalog.subject.repository or not self.axis.is_subject or self.finding.subject_unused:
+        if self.finding.subject_unused or self.finding.commits or self.axis.name in BUILT_IN_AXES:
             return step
+        if not (self.axis.is_subject and catalog.subject.commit_members):
+            link = self.context.changes_of(self.axis.name, (step.before, step.after), after)
+            return replace(step, compare=link)
         try:
             old, new = (commit_of(catalog, lock.having("subject")[0]) for lock in (before, after))
         except HostError as error:
@@ -122,6 +125,8 @@ class Describer:
         if blame.conclusion != "found":
             return replace(step, blame=blame)
         causes = tuple(each.package for each in blame.culprits if not self._is_the_axis(each.package))
+        if causes and not any(map(self._is_the_axis, blame.at_fault)):
+            step = replace(step, compare=blame.changes, approximate=False)
         return replace(step, blame=blame, confounders=causes)
 
     def _check_on_one_python(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:

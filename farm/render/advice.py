@@ -1,0 +1,178 @@
+"""The first words of an answer: which package is at fault, and what to install."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from farm.model.cell import BUILT_IN_AXES
+from farm.model.finding import Blame, Culprit, Finding, Transition
+from farm.model.units import listing
+from farm.model.versions import is_nightly, minor_of, version_key
+from farm.render.words import axis_name, capital
+
+_MENDS = ("fixed", "faster")
+
+
+@dataclass(frozen=True)
+class Advice:
+    headline: str  # a sentence, without its full stop
+    remedy: str = ""  # a sentence with its command between backticks. Only what farm saw pass
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{self.headline}.", *filter(None, [self.remedy])]
+
+
+def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Advice | None:
+    """`history` has each transition with its words, such as "24 times slower". None if none is certain."""
+    main = [pair for pair in history if pair[0].line == "main"] or list(history)
+    if finding.conclusion != "changes" or not main or finding.subject_unused or finding.commits:
+        return None
+    steps = [step for step, _ in main]
+    last, at_fault = steps[-1], _at_fault(finding, steps)
+    clauses = [
+        _clause(finding, step, verb, at_fault, steps[:place]) for place, (step, verb) in enumerate(main)
+    ]
+    story = ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
+    story = story if finding.suite or story.startswith("the ") else f"it {story}"
+    if not at_fault:
+        return Advice(capital(story), _remedy(finding, last))
+    names = listing([axis_name(name) for name in at_fault])
+    # What was never mended may be meant, as the removal of a function is.
+    is_a_bug = last.change in _MENDS and len(at_fault) == 1 and not finding.suite
+    opening = f"{'An' if names[0] in 'AEIOU' else 'A'} {names} bug" if is_a_bug else f"A change in {names}"
+    return Advice(f"{opening}: {story}", _remedy(finding, last))
+
+
+def _causes(finding: Finding, step: Transition) -> list[str]:
+    """Empty if other packages changed too, and nothing has told them apart."""
+    if step.explain and step.explain.conclusion != "inconclusive" and step.explain.package:
+        return [step.explain.package]
+    blames = [reason.blame for reason in step.reasons] or [step.blame]
+    if all(blame and blame.conclusion == "found" for blame in blames):
+        return list(dict.fromkeys(name for blame in blames if blame for name in blame.at_fault))
+    is_alone = not step.confounders and not any(blames) and not any(r.is_another_cause for r in step.reasons)
+    return [finding.axis] if is_alone and finding.axis != "date" else []
+
+
+def _at_fault(finding: Finding, steps: Sequence[Transition]) -> list[str]:
+    """The packages that are a cause of every change."""
+    causes = [_causes(finding, step) for step in steps]
+    return [name for name in causes[-1] if all(name in each for each in causes)]
+
+
+def _culprit(step: Transition, package: str) -> Culprit | None:
+    culprits = step.blame.culprits if step.blame and step.blame.conclusion == "found" else ()
+    return next((each for each in culprits if each.package == package), None)
+
+
+def _clause(
+    finding: Finding, step: Transition, verb: str, at_fault: Sequence[str], earlier: Sequence[Transition]
+) -> str:
+    title = axis_name(finding.axis)
+    place = f"{title} {step.after}"
+    if step.untestable or step.untried:
+        place = f"a version between {title} {step.before} and {step.after}"
+    others = [name for name in at_fault or _causes(finding, step) if name != finding.axis]
+    culprits = [each for name in others if (each := _culprit(step, name)) and each.good and each.bad]
+    if step.change in _MENDS and len(culprits) == 1 and culprits[0].after and finding.axis not in at_fault:
+        place = f"{axis_name(culprits[0].package)} {culprits[0].after}"
+    elif culprits:
+        place += f", which brings {listing([_brought(each) for each in culprits])}"
+    if finding.suite:
+        return f"{verb} at {place}"
+    if step.change == "introduced" and verb in ("introduced", "back"):
+        return f"fails {'again ' if verb == 'back' else ''}from {place}"
+    if step.change in ("fixed", "slower", "faster"):
+        return f"is {verb} {'in' if step.change == 'fixed' else 'from'} {place}"
+    return f"{verb.replace('the output changes', 'gives other output') if earlier else verb} in {place}"
+
+
+def _brought(culprit: Culprit) -> str:
+    old, new = sorted((str(culprit.good), str(culprit.bad)), key=version_key)
+    majors = [version.partition(".")[0] for version in (old, new)]
+    is_a_new_major = majors[0] != majors[1] and culprit.tied
+    shown = minor_of(new) if culprit.package == "python" else majors[1] if is_a_new_major else new
+    return f"{axis_name(culprit.package)} {shown}"
+
+
+def _remedy(finding: Finding, last: Transition) -> str:
+    if finding.suite:
+        return _for_a_suite(finding)
+    verdicts = {point.version: point.verdict for point in finding.points if point.line != "nightly"}
+    is_mended = last.change in _MENDS
+    if not finding.by_values and last.change == "changed" and verdicts.get(last.after) == "pass":
+        return ""  # a wrong value went away, and the right one is not known
+    if not is_mended and verdicts.get(last.before) != "pass":
+        return ""
+    if is_mended and list(verdicts.values())[-1] != "pass":
+        return ""
+    blame = last.blame if last.blame and last.blame.conclusion == "found" else None
+    if blame and (finding.axis in BUILT_IN_AXES or not _follows_the_axis(blame, finding.axis)):
+        return remedy_of(blame, is_mended=is_mended, keeps_values=finding.by_values)
+    if finding.axis in BUILT_IN_AXES:
+        return ""
+    later = [step for step in finding.transitions if version_key(step.after) > version_key(last.after)]
+    version, operator = (last.after, "==" if later else ">=") if is_mended else (last.before, "==")
+    if not (command := _install([(finding.axis, operator, version)])):
+        return ""
+    how = (
+        " That was tested with the dependencies of its release day." if last.confounders and not blame else ""
+    )
+    return f"{_purpose(is_mended, finding.by_values)}: {command}.{how}"
+
+
+def _follows_the_axis(blame: Blame, axis: str) -> bool:
+    """Whether another release of the axis brings all the culprits along."""
+    others = [each for each in blame.culprits if each.package != axis]
+    return len(others) < len(blame.culprits) and all(each.tied for each in others)
+
+
+def _for_a_suite(finding: Finding) -> str:
+    suite = finding.suite
+    if not suite or not suite.specifier:
+        return ""
+    passing = [each for each in suite.whole if Requirement(suite.specifier).specifier.contains(each)]
+    command = _install([(finding.axis, "==", each) for each in passing[-1:]])
+    tests = "the other tests" if suite.always_failing or suite.flaky else "the tests"
+    return command and f"The newest release on which {tests} ran and passed: {command}."
+
+
+def remedy_of(blame: Blame, *, is_mended: bool, keeps_values: bool = False) -> str:
+    purpose = _purpose(is_mended, keeps_values)
+    if [each.package for each in blame.culprits] == ["python"]:
+        return f"{purpose}, use Python {minor_of(str(blame.culprits[0].good))}."
+    operator = ">=" if is_mended and len(blame.passes_with) == 1 else "=="
+    command = _install([(name, operator, version) for name, version in blame.passes_with])
+    return command and f"{purpose}: {command}."
+
+
+def _purpose(is_mended: bool, keeps_values: bool) -> str:
+    return "To get the fix" if is_mended else "To keep the earlier values" if keeps_values else "To avoid it"
+
+
+def _install(pins: Sequence[tuple[str, str, str]]) -> str:
+    """Empty for what pip cannot get from an index under that name."""
+    if not pins or any(" " in name or "+" in version or is_nightly(version) for name, _, version in pins):
+        return ""
+    return f"`{shlex.join(['pip', 'install', *map(''.join, pins)])}`"
+
+
+def advice_on_blame(blame: Blame) -> Advice | None:
+    if blame.conclusion != "found":
+        return None
+    named = [each for each in blame.culprits if each.package in blame.at_fault]
+    is_mended = all(
+        each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
+    )
+    names = listing([axis_name(each.package) for each in named])
+    if len(named) > 1 or not (named[0].good and named[0].bad):
+        return Advice(f"The cause is {names}", remedy_of(blame, is_mended=False))
+    one = named[0]
+    place = f"{names} {one.after}" if one.after else f"a release between {names} {one.bad} and {one.good}"
+    if is_mended:
+        return Advice(f"A bug in {names}: it is fixed in {place}", remedy_of(blame, is_mended=True))
+    place = place if one.after else f"a release between {names} {one.good} and {one.bad}"
+    return Advice(f"A change in {names}: it comes with {place}", remedy_of(blame, is_mended=False))

@@ -1,0 +1,106 @@
+"""Removes results from the store. It keeps their ids, so that a site may drop their pages too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import json
+
+from farm.model.finding import Finding
+from farm.model.values import ValueHistory
+from farm.store.database import FILE_NAME, Store, Stored, now
+
+ANSWERS = ("finding", "blame", "explanation", "values", "exchange")  # kinds of document
+_UNUSED = (
+    "DELETE FROM logs WHERE run NOT IN (SELECT run FROM results)",
+    "DELETE FROM saved WHERE run NOT IN (SELECT run FROM results)",
+    "DELETE FROM runs WHERE seq NOT IN (SELECT run FROM results)",
+    "DELETE FROM files WHERE digest NOT IN (SELECT digest FROM saved)",
+    "DELETE FROM locks WHERE digest NOT IN (SELECT lock FROM runs WHERE lock IS NOT NULL)",
+)
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    scenario: str
+    runs: tuple[str, ...]
+    documents: tuple[int, ...]
+    is_whole: bool  # nothing of the scenario stays
+
+
+def forgotten(store: Store) -> list[Forgotten]:
+    rows = store.query("SELECT body FROM documents WHERE kind = 'forgotten'")
+    return [store.decode(body, Forgotten) for (body,) in rows]
+
+
+def what_to_forget(store: Store, scenario: str, search: int | None = None) -> Forgotten:
+    """With `search`, only that answer, and the runs that no other answer and no matrix uses."""
+    documents = dict(store.query("SELECT id, kind FROM documents WHERE scenario = ?", scenario))
+    runs = store.query("SELECT DISTINCT id FROM results JOIN runs ON run = seq WHERE scenario = ?", scenario)
+    whole = Forgotten(scenario, tuple(run for (run,) in runs), tuple(documents), is_whole=True)
+    if search is None:
+        return whole
+    findings, histories = store.findings(scenario), store.value_histories(scenario)
+    own_values = [each.value.values for each in findings if each.id == search]
+    # A search for values stores its comparison right after itself.
+    ids = {search, *(each.id for each in histories if each.id == search + 1 and each.value in own_values)}
+    used = {
+        entry.run for matrix in store.matrices(-1) for entry in matrix.value if entry.scenario == scenario
+    }
+    if not used and not any(kind in ANSWERS for number, kind in documents.items() if number not in ids):
+        return whole
+    used |= {reading.run for each in store.exchanges(scenario) for reading in each.value.readings}
+    answers: list[Stored[Finding] | Stored[ValueHistory]] = [*findings, *histories]
+    used |= {run for each in answers if each.id not in ids for run in _runs_of(each.value)}
+    own = {run for each in answers if each.id in ids for run in _runs_of(each.value)}
+    return Forgotten(scenario, tuple(sorted(own - used)), tuple(sorted(ids)), is_whole=False)
+
+
+def _runs_of(answer: Finding | ValueHistory) -> Iterator[str]:
+    for each in answer.points if isinstance(answer, Finding) else answer.versions:
+        yield from each.runs
+
+
+def forget(store: Store, what: Forgotten) -> None:
+    name, runs, documents = (
+        what.scenario,
+        json.encode(what.runs).decode(),
+        json.encode(what.documents).decode(),
+    )
+    store.query("PRAGMA secure_delete = ON")  # or the text of a script would stay in the file's free pages
+    with store.transaction():
+        # It comes first, so that its id is above all others and none of those is ever used again.
+        store.query(
+            "INSERT INTO documents VALUES (NULL, 'forgotten', '', '', ?, ?)", now(), json.encode(what)
+        )
+        listed = "(SELECT value FROM json_each(?))"
+        store.query(f"DELETE FROM documents WHERE id IN {listed}", documents)
+        own = f"(SELECT seq FROM runs WHERE id IN {listed})"
+        store.query(f"DELETE FROM results WHERE scenario = ? AND run IN {own}", name, runs)
+        store.touch(name)
+        if what.is_whole:
+            for table in ("results", "documents", "scripts", "revisions"):
+                store.query(f"DELETE FROM {table} WHERE scenario = ?", name)
+            _leave_the_matrices(store, name)
+        for statement in _UNUSED:
+            store.query(statement)
+
+
+def _leave_the_matrices(store: Store, name: str) -> None:
+    for matrix in store.matrices(-1):
+        if not (entries := [entry for entry in matrix.value if entry.scenario != name]):
+            store.query("DELETE FROM documents WHERE id = ?", matrix.id)
+        elif entries != matrix.value:
+            store.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
+
+
+@contextmanager
+def copy_with_only(store: Store, scenarios: set[str]) -> Iterator[Store]:
+    with TemporaryDirectory(prefix="farm-store-") as folder:
+        store.query("VACUUM INTO ?", str(Path(folder, FILE_NAME)))
+        with Store(Path(folder)) as copy:
+            for name in copy.revisions().keys() - scenarios:
+                forget(copy, what_to_forget(copy, name))
+            yield copy

@@ -1,0 +1,93 @@
+"""The headline names a package only on evidence, and the remedy only what was seen to pass."""
+
+from dataclasses import replace
+
+import pytest
+
+from farm.model.cell import Cell
+from farm.model.finding import Blame, Culprit
+from farm.model.scenario import Scenario
+from farm.model.triage import Triage
+from farm.render.answer import advice, answer, blame_answer
+from farm.render.comment import markdown
+from farm.render.triage import comment
+from tests.support.histories import History
+
+
+def searched(letters, *blames, confounders=("numpy",), **options):
+    finding = History.of_minors(letters, **options).search(survey="minors")
+    steps = zip(finding.transitions, blames or [None] * len(finding.transitions), strict=True)
+    return replace(
+        finding, transitions=tuple(replace(step, blame=b, confounders=confounders) for step, b in steps)
+    )
+
+
+def blamed(*culprits, **more):
+    return Blame("s", Cell("2.0.0"), Cell("2.1.0"), "found", culprits, **more)
+
+
+KERAS_3 = blamed(Culprit("tensorflow", "2.0.0", "2.1.0"), Culprit("keras", "2.15.0", "3.0.5", tied=True))
+MENDED = blamed(Culprit("keras", "3.4.1", "3.0.5", "3.1.1", "3.2.0"), passes_with=(("keras", "3.2.0"),))
+NUMPY = blamed(Culprit("numpy", "2.2.0", "2.4.1", "2.3.5", "2.4.0"), passes_with=(("numpy", "2.3.5"),))
+
+
+def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
+    finding, scenario = searched(".F.", KERAS_3, MENDED), Scenario("s", "pass")
+    headline = (
+        "A Keras bug: it fails from TensorFlow 2.1.0, which brings Keras 3, and is fixed in Keras 3.2.0."
+    )
+    remedy = "To get the fix: `pip install 'keras>=3.2.0'`."
+    assert answer(finding).splitlines()[:2] == [headline, remedy]
+    triage = Triage("r.md", "fixed", "it passes now", True, scenario, finding=finding)
+    for text in (markdown(finding, scenario), comment(triage)):
+        assert text.startswith(f"**{headline}**\n\n{remedy}\n\n") and "**Fixed" not in text
+    assert "Fixed: can be closed." in comment(triage)
+
+
+@pytest.mark.parametrize(
+    ("finding", "headline", "remedy"),
+    [
+        (
+            searched(".F"),
+            "It fails from TensorFlow 2.1.0",
+            "`pip install tensorflow==2.0.0`. That was tested",
+        ),
+        (
+            searched(".F", confounders=()),
+            "A change in TensorFlow: it fails",
+            "`pip install tensorflow==2.0.0`.",
+        ),
+        (searched("F.", confounders=()), "A TensorFlow bug: it is fixed in", "'tensorflow>=2.1.0'`."),
+        (
+            searched(".F", NUMPY),
+            "A change in NumPy: it fails from TensorFlow 2.1.0, which brings NumPy",
+            "numpy==2.3.5",
+        ),
+        (searched(".F", replace(NUMPY, passes_with=())), "A change in NumPy", None),
+        (searched("F.o"), "It is fixed in TensorFlow 2.1.0, and stops passing in", "tensorflow==2.1.0"),
+        (searched("F.F"), "It is fixed in TensorFlow 2.1.0, and fails again from", "tensorflow==2.1.0"),
+        (searched("vF"), "It fails differently in TensorFlow 2.1.0", None),
+        (searched(".sF"), "It fails from a version between TensorFlow 2.0.0 and 2.2.0", "tensorflow==2.0.0"),
+    ],
+)
+def test_headlines_and_remedies(finding, headline, remedy):
+    found = advice(finding)
+    assert found.headline.startswith(headline)
+    assert remedy in found.remedy if remedy else not found.remedy
+
+
+@pytest.mark.parametrize("letters", ["FFF", "...", "ss"])
+def test_no_change_gives_no_advice(letters):
+    assert advice(searched(letters)) is None
+
+
+def test_the_answer_shows_the_error_and_not_its_pattern():
+    finding = replace(searched(".F", named=True), symptom='exception matching "sh\\w+"')
+    assert "made_up: ValueError: the shapes do not agree" in answer(finding) and "\\w" not in answer(finding)
+
+
+def test_blame_opens_with_its_remedy():
+    assert blame_answer(NUMPY).splitlines()[:2] == [
+        "A change in NumPy: it comes with NumPy 2.4.0.",
+        "To avoid it: `pip install numpy==2.3.5`.",
+    ]
