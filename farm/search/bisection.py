@@ -53,12 +53,12 @@ def search(
     evidence = Evidence(probe, lines, learn=question.learn, reported=question.reported)
     while (step := Step(lines, probe, question, evidence)).need:
         turn = _Turn(step, step.need)
+        fresh, forks = turn.orders()
         if watch:
             so_far = conclude(blank, lines, [("main", step.main)], step.view, evidence.order)
             is_settled = step.need.stage >= Stage.FURTHER and so_far.conclusion == "changes"
-            later = sum((Counter(need.more) for need in turn.forecast), Counter[str]()) - Counter(turn.more)
-            watch(Standing(step.view, _PHASES[step.need.stage], so_far, is_settled, later))
-        evidence.gather(*turn.orders())
+            watch(Standing(step.view, _PHASES[step.need.stage], so_far, is_settled, turn.later(fresh, forks)))
+        evidence.gather(fresh, forks)
     return conclude(blank, lines, list(step.searched()), step.view, evidence.order)
 
 
@@ -124,6 +124,14 @@ class _Turn:
         replaced = forks if self._view.forks.are_calibrated or not forks else self._repeats(self._need.more)
         fresh = (version for version in self.more if version not in replaced)
         return {version: self._step.fresh(version) + self.more[version] for version in fresh}, forks
+
+    def later(self, fresh: Wanted, forks: dict[str, Order]) -> Wanted:
+        """The runs that will probably follow these."""
+        now = Counter({version: total - self._step.fresh(version) for version, total in fresh.items()})
+        now.update(
+            {each: order.total - len(self._view.seen[each].tally.forks) for each, order in forks.items()}
+        )
+        return sum((Counter(need.more) for need in self.forecast), Counter[str]()) - now
 
     def _repeats(self, more: Wanted) -> list[str]:
         step = self._step

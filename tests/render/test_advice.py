@@ -64,7 +64,11 @@ def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
             "numpy==2.3.5",
         ),
         (searched(".F", replace(NUMPY, passes_with=())), "A change in NumPy", None),
-        (searched("F.o"), "It is fixed in TensorFlow 2.1.0, and stops passing in", "tensorflow==2.1.0"),
+        (
+            searched("F.o", named=True),
+            "It is fixed in TensorFlow 2.1.0, and stops passing in",
+            "tensorflow==2.1.0",
+        ),
         (searched("F.F"), "It is fixed in TensorFlow 2.1.0, and fails again from", "tensorflow==2.1.0"),
         (searched("vF"), "It fails differently in TensorFlow 2.1.0", None),
         (searched(".sF"), "It fails from a version between TensorFlow 2.0.0 and 2.2.0", "tensorflow==2.0.0"),

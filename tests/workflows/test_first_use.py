@@ -37,7 +37,8 @@ def test_a_package_can_bring_its_version(farm):
     ] == ["1.1"]
     assert len(farm("run", script, "--package", "dep>=1.1,<2.1", "--json").runs) == 2
     found = farm("bisect", script, "--package", "dep==2.1", "--json").json
-    assert [step["after"] for step in found["transitions"]] == ["2.0"] and "dep==2.1" in found["command"]
+    assert [step["after"] for step in found["transitions"]] == ["2.0"]
+    assert "--package dep==2.1" in farm("results", "show", script, "--markdown").out
 
 
 def test_pyproject_has_the_settings_where_there_is_no_farm_toml(farm):

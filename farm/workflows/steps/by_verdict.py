@@ -100,7 +100,7 @@ class ByVerdict:
 
         def watch(standing: Standing) -> None:
             progress.searching(axis.named_lines, verdicts_so_far(standing.view))
-            progress.foresee(standing.phase, sum(standing.forecast.values()))
+            progress.foresee(standing.phase, sum(standing.forecast.values()) if standing.view.seen else None)
             if standing.is_settled:
                 progress.settled(standing.so_far)
             sides = (side for step in standing.so_far.transitions for side in (step.before, step.after))
