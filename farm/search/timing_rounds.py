@@ -141,11 +141,21 @@ def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = la
 
 def quick_likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
     """As `likeness`. One sample is enough if it is near one end, and too far from the other for any load."""
-    gap = rounds.spread(ends).centre
-    if _NEAR * abs(gap) > BEYOND_LOAD and mix not in rounds.samples and more():
+    if _NEAR * abs(rounds.spread(ends).centre) > BEYOND_LOAD and mix not in rounds.samples and more():
         rounds.play([mix])
-        if (values := rounds.values(mix)) and values[0] > 0:
-            share = math.log(values[0] / statistics.median(rounds.values(ends[0]))) / gap
-            if not 1 - _NEAR < share < _NEAR:
-                return "fail" if share >= _NEAR else "pass"
+        if answer := nearest_end(rounds, ends, next(iter(rounds.values(mix)), None)):
+            return answer
     return likeness(rounds, ends, mix, more)
+
+
+def nearest_end(rounds: Rounds, ends: Pair, value: float | None) -> Answer | None:
+    """None unless the value is near one of them."""
+    if not value or value < 0:
+        return None
+    share = math.log(value / statistics.median(rounds.values(ends[0]))) / rounds.spread(ends).centre
+    return "fail" if share >= _NEAR else "pass" if share <= 1 - _NEAR else None
+
+
+def are_far_apart(rounds: Rounds, ends: Pair) -> bool:
+    """So far that a run which shares the machine with others still shows which end it is like."""
+    return _NEAR * abs(rounds.spread(ends).centre) > 2 * BEYOND_LOAD

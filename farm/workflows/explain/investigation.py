@@ -122,11 +122,11 @@ class Investigation:
     def verified(self, blank: Explanation, cure: Sequence[Change]) -> Explanation:
         swap = self._swap("good", cure)
         cured, broken = self._lock("bad", swap.overlay), self._lock("good", self._swap("bad", cure).overlay)
-        self._difference.prepare([broken])
+        self._difference.prepare([broken, cured])
         if self._difference.surely_like(cured) != "pass":
             names = listing([each.name for each in cure])
             return noted(blank, f"Swapping {names} seemed to help, but the symptom came back in later runs.")
-        answer = self._difference.like(broken)
+        answer = (self._difference.quickly_like or self._difference.like)(broken)
         return replace(
             self.about(blank, self.package_of(cure[0])),
             conclusion="found",

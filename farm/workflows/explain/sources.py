@@ -1,5 +1,6 @@
 """The files of the packages that differ between two locks, read from the cache."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from farm.search.code.trees import Tree
 from farm.subjects import SUBJECTS
 
 FOLDERS = tuple(pair for subject in SUBJECTS.values() for pair in subject.folders)
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def package_of(file: File, lock: Lock) -> str:
@@ -50,6 +52,9 @@ def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Compari
         return Tree(packages, lambda path: Path(places[path]).read_bytes(), FOLDERS)
 
     with ExitStack() as pins:
+        # Otherwise, collecting garbage among millions of syntax nodes takes longer than parsing them.
+        pins.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         yield Comparison(tree(good, bad), tree(bad, good))
 
 

@@ -21,7 +21,16 @@ from farm.search.probe import Sample
 from farm.search.step import Survey
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import Budget, Rounds, Take, likeness, quick_likeness, settle
+from farm.search.timing_rounds import (
+    Budget,
+    Rounds,
+    Take,
+    are_far_apart,
+    likeness,
+    nearest_end,
+    quick_likeness,
+    settle,
+)
 from farm.workflows.steps.context import Context
 
 RESUME_WITHIN = timedelta(minutes=15)
@@ -67,7 +76,7 @@ class Sampler:
                 self._run(short)
             for name in wanted:
                 own = samples.setdefault(name, [])
-                own += [self._sample(result, metric) for result in self._results[name][len(own) :]]
+                own += [self.sample(result, metric) for result in self._results[name][len(own) :]]
             return samples
 
         return take
@@ -98,7 +107,7 @@ class Sampler:
             self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
         return self._identities[name]
 
-    def _sample(self, result: Result, metric: Metric) -> Sample:
+    def sample(self, result: Result, metric: Metric) -> Sample:
         run, judgement = result.run, result.judgement
         if result.verdict in ("skip", "error"):
             return Sample(result.verdict, None, judgement.reason, run.id)
@@ -106,6 +115,12 @@ class Sampler:
         needs_output = metric.printed or run.outcome.exit_code != 0
         reading = metric.read((self._context.store.with_output(run) if needs_output else run).outcome)
         return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)
+
+
+def _rough_answer(rounds: Rounds, sample: Sample) -> Answer | None:
+    if sample.value is None and sample.signature and sample.signature.kind == "exception":
+        return "other"
+    return nearest_end(rounds, _ENDS, sample.value)
 
 
 @dataclass(frozen=True)
@@ -161,7 +176,16 @@ class ByTiming:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
                 raise could_not_run(locks[name].cell.label, last.reason)
 
+        def side_by_side(mixes: Sequence[Lock]) -> list[Answer | None]:
+            if not are_far_apart(rounds, _ENDS) or self.context.prober.width < 2:
+                return [None]
+            found = self.context.prober.probe(self.context.scenario, mixes)
+            samples = (sampler.sample(results[-1], self.metric) for results in found)
+            return [_rough_answer(rounds, each) for each in samples]
+
         def like(mix: Lock, quickly: bool = False) -> Answer:
+            if quickly and (rough := side_by_side([mix])[0]):
+                return rough
             locks[mix.digest] = mix
             answer = (quick_likeness if quickly else likeness)(rounds, _ENDS, mix.digest, more)
             check(mix.digest)
@@ -181,6 +205,7 @@ class ByTiming:
             like,
             graded=True,
             cured="performs like the good one",
+            prepare=side_by_side,
             quickly_like=partial(like, quickly=True),
         )
 

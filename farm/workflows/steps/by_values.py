@@ -67,12 +67,22 @@ class ByValues:
                 return "fail"
             return "skip" if seen.summary.state == "skip" else "other"
 
+        fewest = 1 if runs == RUNS and {first.summary.state, second.summary.state} == {"steady"} else runs
+
+        def quickly_like(lock: Lock) -> Answer:
+            """One run is enough if it gives exactly the values of a side, and both sides are steady."""
+            (seen,) = self._observe(fewest, lock)
+            if self._alike(first, seen):
+                return "pass"
+            return "fail" if self._alike(second, seen) else side_of(lock, runs)
+
         return Difference(
             self._symptom,
             lambda lock: side_of(lock, runs),
             lambda lock: side_of(lock, max(runs, RUNS_BESIDE_A_CHANGE)),
             cured="gives the values of the good one",
-            prepare=lambda locks: self._observe(runs, *locks),
+            prepare=lambda locks: self._observe(fewest, *locks),
+            quickly_like=quickly_like,
         )
 
     def _no_difference(self, good: Observed, bad: Observed) -> NoDifference | None:
