@@ -7,6 +7,7 @@ explanation takes at most the time of 15 fresh runs. The expected causes are fro
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -39,8 +40,8 @@ class Case:
     def name(self) -> str:
         return f"{self.script}:{self.bad}"
 
-    def farm(self, *arguments: str) -> dict[str, Any]:
-        """It reuses no stored run."""
+    def farm(self, *arguments: str) -> tuple[dict[str, Any], str]:
+        """Its answer and its log. It reuses no stored run."""
         script = next((path for each in FOLDERS for path in each.glob(f"{self.script}.py")), self.script)
         flags = ["--scenario", str(script), "--package", self.package]
         with tempfile.TemporaryDirectory() as results:
@@ -49,7 +50,7 @@ class Case:
             done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         if not done.stdout:
             sys.exit(done.stderr)
-        return json.loads(done.stdout)
+        return json.loads(done.stdout), done.stderr
 
     def result(self, found: dict[str, Any]) -> str:
         if found["conclusion"] == "inconclusive":
@@ -103,24 +104,35 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a case's name")
     wanted = tuple(parser.parse_args().names) or ("",)
-    results, costs = [], []
-    print("| Case | Good | Bad | Result | farm's answer | Runs | Seconds | In fresh runs |")
-    print("|---|---|---|---|---|--:|--:|--:|")
+    results, costs, bare = [], [], []
+    print(
+        "| Case | Good | Bad | Result | farm's answer | Runs | Seconds | In fresh runs | Without their sandboxes |"
+    )
+    print("|---|---|---|---|---|--:|--:|--:|--:|")
     for case in (each for each in CASES if each.name.startswith(wanted)):
-        runs = case.farm("matrix", "--versions", f"{case.good},{case.bad}", "--jobs", "1")["runs"]
+        both = ("matrix", "--versions", f"{case.good},{case.bad}", "--jobs", "1", "--verbose")
+        matrix, log = case.farm(*both)
+        if " building " in log:  # those runs shared the machine with a build
+            matrix, log = case.farm(*both)
+        fresh = statistics.mean(map(float, re.findall(r" running .* took ([\d.]+) s", log)))
         start = time.monotonic()
-        found = case.farm("explain", "--good", case.good, "--bad", case.bad, *case.search)
+        found, _ = case.farm("explain", "--good", case.good, "--bad", case.bad, *case.search)
         seconds = time.monotonic() - start
         results.append((case, case.result(found)))
         print(json.dumps(found), file=sys.stderr)
-        costs.append(seconds / statistics.mean(run["wall_s"] for run in runs))
+        costs.append(seconds / fresh)
+        bare.append(seconds / statistics.mean(run["wall_s"] for run in matrix["runs"]))
         answer = ", ".join(f"`{name}`" for name in named(found))
         cells = (f"`{case.script}`", case.good, case.bad, results[-1][1], answer, found["executed"])
-        print(f"| {' | '.join(map(str, cells))} | {seconds:.0f} | {costs[-1]:.1f} |", flush=True)
+        print(
+            f"| {' | '.join(map(str, cells))} | {seconds:.0f} | {costs[-1]:.1f} | {bare[-1]:.1f} |",
+            flush=True,
+        )
     in_python = [result for case, result in results if NATIVE not in case.causes]
     wrong, median = sum(result == "wrong" for _, result in results), statistics.median(costs)
     print(f"\n{in_python.count('right')} of {len(in_python)} causes in Python named, and {wrong} wrong.")
     print(f"The median explanation took the time of {median:.1f} fresh runs.")
+    print(f"Without the start of their sandboxes, that is {statistics.median(bare):.1f}.")
     return int(wrong > 0 or in_python.count("right") < 0.8 * len(in_python) or median > 15)
 
 

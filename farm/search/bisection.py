@@ -1,5 +1,6 @@
 """Finds where a symptom appears or disappears. It turns what each step needs into runs."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,11 +10,13 @@ from functools import cache, cached_property
 from farm.model.errors import SetupError
 from farm.model.finding import Finding, Phase
 from farm.search.absence import spread
+from farm.search.boundaries import outward
 from farm.search.conclusion import conclude
 from farm.search.evidence import Evidence, View
 from farm.search.forecast import Guess
 from farm.search.forks import Order
 from farm.search.lines import Lines
+from farm.search.odds import DOUBT, MOST_RUNS
 from farm.search.planner import Wanted
 from farm.search.probe import Probe
 from farm.search.step import Need, Question, Stage, Step
@@ -94,10 +97,23 @@ class _Turn:
     def more(self) -> Wanted:
         """What is needed now, and for the cores that this leaves idle, what will be needed later."""
         more = Counter(self._need.more)
-        if more.total() < self._width and not self._view.odds.flaky and not self._forks(more):
-            for version, runs in self._for_idle_cores(self._width - more.total()):
+        if more.total() < self._width and not self._forks(more):
+            fill = self._against_luck if self._view.odds.flaky else self._for_idle_cores
+            for version, runs in fill(self._width - more.total()):
                 more[version] += min(runs, self._width - more.total())
         return +more
+
+    def _against_luck(self, idle: int) -> Iterator[tuple[str, int]]:
+        """Beside each change of a flaky symptom, the first versions that may still be affected."""
+        step = self._step
+        if idle < _IDLE_TO_SURVEY:
+            return
+        chances = (outward(step.main, each, self._view) for each in step.changes if each.change != "changed")
+        doubtful = (
+            [v for v, chance in each.items() if chance > DOUBT and self._ready(v)][:3] for each in chances
+        )
+        versions = [version for each in doubtful for version in each if self._view.runs(version) < MOST_RUNS]
+        yield from ((version, math.ceil(idle / len(versions))) for version in versions)
 
     def _for_idle_cores(self, idle: int) -> Iterator[tuple[str, int]]:
         step, stage = self._step, self._need.stage

@@ -18,6 +18,7 @@ from farm.oracles.timing import Metric
 from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
+from farm.search.statistics import FEWEST_ROUNDS
 from farm.search.step import Survey
 from farm.search.timing import search_steps
 from farm.search.timing_finding import fill, in_words, with_interval
@@ -176,15 +177,16 @@ class ByTiming:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
                 raise could_not_run(locks[name].cell.label, last.reason)
 
-        def side_by_side(mixes: Sequence[Lock]) -> list[Answer | None]:
-            if not are_far_apart(rounds, _ENDS) or self.context.prober.width < 2:
-                return [None]
-            found = self.context.prober.probe(self.context.scenario, mixes)
-            samples = (sampler.sample(results[-1], self.metric) for results in found)
-            return [_rough_answer(rounds, each) for each in samples]
+        def side_by_side(mixes: Sequence[Lock], runs: int = 1) -> set[Answer | None]:
+            """The answers of runs that are not timed alone, where the ends are far enough apart for that."""
+            if not are_far_apart(rounds, _ENDS):
+                return {None}
+            found = self.context.prober.probe(self.context.scenario, mixes, runs)
+            return {_rough_answer(rounds, sampler.sample(each, self.metric)) for own in found for each in own}
 
         def like(mix: Lock, quickly: bool = False) -> Answer:
-            if quickly and (rough := side_by_side([mix])[0]):
+            rough, *others = side_by_side([mix], 1 if quickly else FEWEST_ROUNDS)
+            if rough and not others:
                 return rough
             locks[mix.digest] = mix
             answer = (quick_likeness if quickly else likeness)(rounds, _ENDS, mix.digest, more)

@@ -1,0 +1,106 @@
+"""Searches beside farm's first release: `python -m benchmarks.first_release [NAME...]`.
+
+It needs a git clone of farm. Both sides run in turn, each with an empty store.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.peers import ENV, ROOT, Cost, machine_cpu, quiet
+from benchmarks.real_cases import SCRIPTS, causes, told
+
+FIRST_RELEASE = "d0426d1"
+
+
+@dataclass(frozen=True)
+class Row:
+    arguments: tuple[str, ...]
+    goal: float
+    is_cold: bool = False  # otherwise, it uses the user's cache
+    ends_when_settled: bool = False  # at the main line's answer
+
+
+def script(name: str) -> tuple[str, ...]:
+    return "--scenario", str(SCRIPTS / f"{name}.py")
+
+
+QUANTIZED = ("bisect", "--scenario", "quantized_conv2d")
+TIMED = ("--metric", "cpu=([0-9.]+)", "--good", "2.8.0", "--bad", "2.9.0")
+ROWS = {
+    "quantized": Row(QUANTIZED, 2),
+    "quantized_cold": Row(QUANTIZED, 1.4, is_cold=True),
+    "snapshot": Row(("bisect", *script("snapshot_prefetch_segfault")), 4),
+    "tnp_tile_cold": Row(("bisect", *script("tnp_tile")), 2, is_cold=True, ends_when_settled=True),
+    "timed_blame": Row(("blame", *script("perf_augment_layer"), *TIMED), 3),
+}
+
+
+def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
+    """Also returns the answer, and how often it had to download."""
+    with tempfile.TemporaryDirectory(prefix="farm-first-", dir="/var/tmp") as folder:
+        env = ENV | {"PYTHONPATH": str(source), "FARM_RESULTS": f"{folder}/results", "FARM_GPUS": "none"}
+        env |= {"FARM_CACHE": f"{folder}/cache", "FARM_CACHE_SIZE": "20GiB"} if row.is_cold else {}
+        command = [python, "-m", "farm", *row.arguments, "--json"]
+        os.sync()
+        started, cpu, log = time.monotonic(), machine_cpu(), ""
+        with open(f"{folder}/answer", "w+") as answer:
+            with subprocess.Popen(
+                command, cwd=folder, env=env, stdout=answer, stderr=subprocess.PIPE, text=True
+            ) as farm:
+                for line in farm.stderr:
+                    log += line
+                    if row.ends_when_settled and line.startswith("So far,"):
+                        farm.terminate()
+                        return Cost(time.monotonic() - started, machine_cpu() - cpu), line.strip(), 0
+            cost = Cost(time.monotonic() - started, machine_cpu() - cpu)
+            answer.seek(0)
+            found = json.loads(answer.read() or sys.exit(log))
+    if "culprits" in found:
+        words = causes({"transitions": [{"line": "main", "blame": found}]})
+    else:
+        words = f"{told(found, 'main')}, {len(found['tested'])} releases"
+    runs = f"{found['executed']} runs, {log.count('(forked)')} of them forked"
+    return cost, f"{words}; {runs}", len(re.findall(r"(?m)^Downloading ", log))
+
+
+def install_first_release(folder: Path) -> tuple[Path, Path]:
+    """Its Python and its source."""
+    source, python, uv = folder / "source", folder / "venv/bin/python", Path(sys.executable).with_name("uv")
+    quiet("git", "clone", "--quiet", "--no-checkout", ROOT, source)
+    quiet("git", "-C", source, "checkout", "--quiet", FIRST_RELEASE)
+    quiet(uv, "venv", "--python", sys.executable, folder / "venv")
+    install = ("pip", "install", "--compile-bytecode", "--python", python, "-r", "requirements.txt")
+    quiet(uv, *install, cwd=source, env={"UV_SYSTEM_CERTS": "1", **ENV})
+    quiet(python, "-m", "compileall", "-q", source / "farm")
+    return python, source
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="|".join(ROWS))
+    missed = 0
+    with tempfile.TemporaryDirectory(prefix="farm-first-") as folder:
+        sides = {"now": (Path(sys.executable), ROOT), "first release": install_first_release(Path(folder))}
+        for name in parser.parse_args().names or ROWS:
+            row, costs = ROWS[name], []
+            for side, program in sides.items():
+                cost, answer, downloads = measure(*program, row)
+                if downloads and not row.is_cold:  # that run filled the cache
+                    cost, answer, _ = measure(*program, row)
+                print(f"  {name}, {side}: {cost}: {answer}", flush=True)
+                costs.append(cost.wall)
+            print(f"{name}: {costs[1] / costs[0]:.2f} times as fast (goal: {row.goal})", flush=True)
+            missed += costs[1] / costs[0] < row.goal
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
