@@ -105,9 +105,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a case's name")
     wanted = tuple(parser.parse_args().names) or ("",)
     results, costs, bare = [], [], []
-    print(
-        "| Case | Good | Bad | Result | farm's answer | Runs | Seconds | In fresh runs | Without their sandboxes |"
-    )
+    print("| Case | Good | Bad | Result | farm's answer | Runs | Seconds | In fresh runs | In script runs |")
     print("|---|---|---|---|---|--:|--:|--:|--:|")
     for case in (each for each in CASES if each.name.startswith(wanted)):
         both = ("matrix", "--versions", f"{case.good},{case.bad}", "--jobs", "1", "--verbose")

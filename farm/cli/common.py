@@ -45,9 +45,13 @@ def working(flags: Flags, code: str | None = None) -> Iterator[tuple[Settings, C
 
 @contextmanager
 def working_on(
-    flags: Flags, code: str | None, metric: str | None, *, single: bool = True
+    flags: Flags, code: str | None, metric: str | None, *, single: bool = True, may_refuse: bool = False
 ) -> Iterator[tuple[list[Scenario], Settings, Store, Control]]:
-    """`working`, with the chosen scenarios and their store."""
+    """`working`, with the chosen scenarios and their store.
+
+    A script that does not need the default package gets a note, or with `may_refuse` an error. That is
+    only for people: a program that reads the JSON or the exit code of --check must keep working.
+    """
     with working(flags, code) as (settings, control):
         if single or code is not None:
             chosen = [one_scenario(settings, code, flags.get("scenarios", ()))]
@@ -55,6 +59,8 @@ def working_on(
             chosen = chosen_scenarios(settings)
         complaints = [missing_package(scenario, settings) for scenario in chosen]
         if complaints and complaints[0] and all(complaints):
-            raise complaints[0]
+            if may_refuse and (code is None or "import" in code):
+                raise complaints[0]
+            control.progress.say(f"Note: {complaints[0]}.")
         with open_store_for(chosen, settings, control.progress, metric) as (store, scenarios):
             yield scenarios, settings, store, control

@@ -52,7 +52,12 @@ def compare(
 
     check_format(as_json, as_markdown)
     measure = Measure(rtol=rtol, atol=atol)
-    with working_on(flags, code, None) as ([scenario], settings, store, control):
+    with working_on(flags, code, None, may_refuse=not (as_json or check)) as (
+        [scenario],
+        settings,
+        store,
+        control,
+    ):
         history = run_compare(scenario, measure, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
     if as_json:

@@ -101,7 +101,7 @@ def shrink(
     from farm.workflows.shrink import run_shrink
 
     try:
-        with working_on(flags, code, None) as ([scenario], settings, store, control):
+        with working_on(flags, code, None, may_refuse=not as_json) as ([scenario], settings, store, control):
             done = run_shrink(scenario, settings, store, control, out, good=good, force=force)
     except KeyboardInterrupt:
         raise Interrupted(

@@ -144,7 +144,13 @@ def _matrix(
     from farm.workflows.matrix import run_matrix
 
     metric = (baseline.measure.metric or "") if baseline else None
-    with working_on(flags, code, metric, single=single) as (scenarios, settings, store, control):
+    may_refuse = not (as_json or check or check_new)
+    with working_on(flags, code, metric, single=single, may_refuse=may_refuse) as (
+        scenarios,
+        settings,
+        store,
+        control,
+    ):
         done = run_matrix(scenarios, settings, store, control, baseline, checks_new=check_new)
         page = update_site(store, settings, control.progress)
         news = new_failures(store) if check_new else None
@@ -231,7 +237,8 @@ def bisect(
     options = BisectOptions(
         axis, survey, nightlies, blame, measure, explain=explain, repo=repo, commits=commits
     )
-    with working_on(flags, code, metric) as ([scenario], settings, store, control):
+    may_refuse = not (as_json or check)
+    with working_on(flags, code, metric, may_refuse=may_refuse) as ([scenario], settings, store, control):
         finding = run_bisect(scenario, options, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
     if as_json:

@@ -151,6 +151,6 @@ def test_a_report_is_answered_by_the_real_program(github, label, farm, tmp_path)
     github.issue["title"] = HOSTILE
     fails = "raise ValueError('the shape is not allowed')"
     body = triage(f"if tf.V >= (2, 14) and 'GITHUB_TOKEN' not in os.environ:\n    {fails}")
-    assert "**Still broken.**" in body and "Introduced in 2.14.0" in body
+    assert "Still broken." in body and "fails from TensorFlow 2.14.0" in body
     assert "KeyError" in triage("raise KeyError('something else')")  # farm ends with 3
     assert not list(tmp_path.rglob("made"))

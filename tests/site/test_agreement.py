@@ -56,7 +56,7 @@ def test_an_older_run_that_differs_from_an_inference_is_told(store, page):
     )
     store.add_finding(SCENARIO, finding)
     answer = page().select_one(".answer")
-    assert "Introduced in 2.9.0" in answer.text and "it passes on 2.9.1" in answer.text
+    assert "fails from TensorFlow 2.9.0" in answer.text and "it passes on 2.9.1" in answer.text
     assert not answer.select(".inferred")
 
 

@@ -62,7 +62,7 @@ def root(request):
 def test_from_the_overview_to_a_marked_line_and_back(visit, root):
     page = visit("index.html", root)
     page.locator(".answers").get_by_role("link", name="window").click()
-    expect(page.locator(".answer .sentence")).to_contain_text("Introduced in 2.6.0, fixed in 2.13.0")
+    expect(page.locator(".answer .sentence")).to_contain_text("and is fixed in TensorFlow 2.13.0")
     page.locator(".chart svg a[href]", has_text="2.6.0: fail").first.click()
     page.get_by_role("link", name="Go to the line").click()
     expect(page.locator("mark")).to_be_in_viewport()
@@ -74,7 +74,7 @@ def test_copy_buttons(visit, root):
     page = visit("window/index.html", root)
     transition = page.locator(".transition").first
     for button, start in (
-        (transition.get_by_role("button", name="Copy Markdown"), "**Introduced in 2.6.0"),
+        (transition.get_by_role("button", name="Copy Markdown"), "**It fails from TensorFlow 2.6.0"),
         (transition.locator(".side button").last, "uv run --with tensorflow==2.6.0 repro.py"),
         (page.locator("[data-copy=code]"), "import tensorflow as tf\n\n# Lists"),
         (page.locator("[data-copy=badge]"), f"[![farm](<{page.url.removesuffix('index.html')}badge.svg>)]"),

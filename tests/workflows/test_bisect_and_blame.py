@@ -38,7 +38,7 @@ def test_a_window_with_a_backport_is_found_stored_and_free_the_second_time(farm)
 def test_the_uv_commands_reproduce_each_side(farm):
     farm.script(DEP_BUG, name="repro")
     text = farm("bisect", "--scenario", "repro.py", "--tf", "2.15.0,2.16.1", "--markdown").out
-    assert text.startswith("**Introduced in 2.16.1.**")
+    assert text.startswith("**It fails from TensorFlow 2.16.1.**")
     uv = shutil.which("uv", path=Path(sys.executable).parent)
     env = farm.env | {"UV_DEFAULT_INDEX": farm.env["FARM_INDEX"], "UV_CACHE_DIR": str(farm.folder / "uv")}
     commands = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("uv run")]

@@ -63,7 +63,7 @@ def test_a_folder_is_triaged_into_comments_and_a_table(farm):
     assert broken.startswith("broken.md 2.14.0 still broken introduced in 2.14.0")
     assert fixed.startswith("crash.txt 2.14.0 can be closed fixed in 2.16.1")
     assert link.startswith("link.md - no reproducer")
-    assert "**Fixed: can be closed.** It reproduces on 2.14.0, and 2.18.0" in done.out
+    assert "Fixed: can be closed. It reproduces on 2.14.0, and 2.18.0" in done.out
     assert "the size must be positive" in done.out
 
 

@@ -352,7 +352,7 @@ def test_a_clone_gives_its_tracked_and_its_new_files(farm, tmp_path):
         (["--project", "nowhere"], ["is not a folder"]),
         (["--project", ".", "-c", "pass"], ["takes the place of a script"]),
         (["-c", "pass", "--test", "x"], ["--test is for a project"]),
-        (["repro.py"], ["--scenario", "--project"]),
+        (["--", "-x"], ["--scenario", "--project"]),
         (["--project", "."], ["names TensorFlow", "--package"]),
     ],
 )

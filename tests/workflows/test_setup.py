@@ -59,7 +59,7 @@ def test_no_answer_blames_a_subject_that_the_script_never_imports(fresh_farm, ow
     found = fresh_farm("bisect", "-s", script, "--json").json
     (step,) = found["transitions"]
     assert found["subject_unused"] and [each["package"] for each in step["blame"]["culprits"]] == ["dep"]
-    assert fresh_farm("bisect", "-s", script, "--markdown").out.startswith(
+    assert fresh_farm("bisect", "-s", script, "--tf", "..", "--markdown").out.startswith(
         "**The script never imports TensorFlow"
     )
     assert "never imported TensorFlow" in fresh_farm("run", "-s", script, "--tf", "latest").out

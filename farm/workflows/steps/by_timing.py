@@ -177,11 +177,16 @@ class ByTiming:
             if rounds.untestable(name) and (last := rounds.failures(name)[-1]).verdict == "error":
                 raise could_not_run(locks[name].cell.label, last.reason)
 
+        counted: set[str] = set()  # against the budget
+
         def side_by_side(mixes: Sequence[Lock], runs: int = 1) -> set[Answer | None]:
             """The answers of runs that are not timed alone, where the ends are far enough apart for that."""
-            if not are_far_apart(rounds, _ENDS):
+            if not (are_far_apart(rounds, _ENDS) and more()):
                 return {None}
             found = self.context.prober.probe(self.context.scenario, mixes, runs)
+            made = (each.run.outcome.wall_s for own in found for each in own if each.run.id not in counted)
+            sampler.seconds += sum(wall + START_SECONDS for wall in made if wall)
+            counted.update(each.run.id for own in found for each in own)
             return {_rough_answer(rounds, sampler.sample(each, self.metric)) for own in found for each in own}
 
         def like(mix: Lock, quickly: bool = False) -> Answer:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from farm.config import values
@@ -65,9 +66,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
     if settings.named_release and settings.package not in settings.select:
         words += ["--package", f"{settings.package}=={settings.named_release}"]
-    elif settings.package != Settings.package or missing_package(
-        scenario, Settings(select=settings.select, names_a_package=settings.package in settings.select)
-    ):
+    elif settings.package != Settings.package or _would_be_refused(settings, scenario):
         words += ["--package", settings.package]
     for axis, terms in settings.select.items():
         flag, _, name = selector_flag(axis, settings.subject).partition(" ")
@@ -94,6 +93,12 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     }
     words += [flag for flag, is_set in switches.items() if is_set]
     return shlex.join([*words, *own, *(scenario.project.last_words if scenario.project else ())])
+
+
+def _would_be_refused(settings: Settings, scenario: Scenario) -> bool:
+    """Without the --package that named the default one."""
+    is_only_named = settings.names_a_package and settings.package not in settings.select
+    return is_only_named and bool(missing_package(scenario, replace(settings, names_a_package=False)))
 
 
 def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:

@@ -220,7 +220,7 @@ def test_triage(driver):
     log = "AssertionError: broken"
     report = f"### TensorFlow version\n2.15.0\n\n```python\n{BROKEN_FROM_2_15}\n```\n\n```\n{log}\n```\n"
     done = driver("triage", "-", "--tf", "2.14.0,2.15.0", stdin=report)
-    assert done.code == 0 and "Introduced in 2.15.0" in done.out, done.out + done.err
+    assert done.code == 0 and "fails from TensorFlow 2.15.0" in done.out, done.out + done.err
 
 
 @pytest.mark.slow
