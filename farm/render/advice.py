@@ -31,19 +31,25 @@ def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Ad
     if finding.conclusion != "changes" or not main or finding.subject_unused or finding.commits:
         return None
     steps = [step for step, _ in main]
-    last, at_fault = steps[-1], _at_fault(finding, steps)
+    at_fault = _at_fault(finding, steps)
     clauses = [
         _clause(finding, step, verb, at_fault, steps[:place]) for place, (step, verb) in enumerate(main)
     ]
     story = ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
     story = story if finding.suite or story.startswith("the ") else f"it {story}"
     if not at_fault:
-        return Advice(capital(story), _remedy(finding, last))
+        return Advice(capital(story), _remedy(finding, steps))
     names = listing([axis_name(name) for name in at_fault])
     # What was never mended may be meant, as the removal of a function is.
-    is_a_bug = last.change in _MENDS and len(at_fault) == 1 and not finding.suite
+    is_a_bug = _is_mended(steps) and len(at_fault) == 1 and not finding.suite
     opening = f"{'An' if names[0] in 'AEIOU' else 'A'} {names} bug" if is_a_bug else f"A change in {names}"
-    return Advice(f"{opening}: {story}", _remedy(finding, last))
+    return Advice(f"{opening}: {story}", _remedy(finding, steps))
+
+
+def _is_mended(steps: Sequence[Transition]) -> bool:
+    """A gain in speed mends something only after a loss."""
+    was_slower = any(step.change == "slower" for step in steps)
+    return steps[-1].change == "fixed" or (steps[-1].change == "faster" and was_slower)
 
 
 def _causes(finding: Finding, step: Transition) -> list[str]:
@@ -98,14 +104,14 @@ def _brought(culprit: Culprit) -> str:
     return f"{axis_name(culprit.package)} {shown}"
 
 
-def _remedy(finding: Finding, last: Transition) -> str:
+def _remedy(finding: Finding, steps: Sequence[Transition]) -> str:
     if finding.suite:
         return _for_a_suite(finding)
     verdicts = {point.version: point.verdict for point in finding.points if point.line != "nightly"}
-    is_mended = last.change in _MENDS
+    last, is_mended = steps[-1], _is_mended(steps)
     if not finding.by_values and last.change == "changed" and verdicts.get(last.after) == "pass":
         return ""  # a wrong value went away, and the right one is not known
-    if not is_mended and verdicts.get(last.before) != "pass":
+    if not is_mended and (last.change == "faster" or verdicts.get(last.before) != "pass"):
         return ""
     if is_mended and list(verdicts.values())[-1] != "pass":
         return ""

@@ -85,6 +85,19 @@ def test_no_change_gives_no_advice(letters):
     assert advice(searched(letters)) is None
 
 
+@pytest.mark.parametrize(("changes", "is_a_fix"), [(["faster"], False), (["slower", "faster"], True)])
+def test_a_gain_in_speed_is_a_fix_only_after_a_loss(changes, is_a_fix):
+    finding = searched(".F." if is_a_fix else "F.", confounders=())
+    steps = (
+        replace(step, change=change, ratio=3)
+        for step, change in zip(finding.transitions, changes, strict=True)
+    )
+    points = tuple(replace(point, verdict="pass") for point in finding.points)
+    found = advice(replace(finding, transitions=tuple(steps), points=points, metric="wall", unit="s"))
+    assert ("bug" in found.headline, bool(found.remedy)) == (is_a_fix, is_a_fix)
+    assert "is 3 times faster from TensorFlow" in found.headline.replace("3.0 ", "3 ")
+
+
 def test_the_answer_shows_the_error_and_not_its_pattern():
     finding = replace(searched(".F", named=True), symptom='exception matching "sh\\w+"')
     assert "made_up: ValueError: the shapes do not agree" in answer(finding) and "\\w" not in answer(finding)
