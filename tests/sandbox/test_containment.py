@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(not bubblewrap(), reason="these scripts need bub
 
 def test_a_flood_of_output_is_capped_and_hides_no_symptom(sandboxed_farm):
     code = "for n in range(500): print('needle' if n == 250 else 'x' * 999_999)"
+    sandboxed_farm.env["FARM_TIMEOUT"] = "10m"  # under emulation, it takes over a minute
     process = sandboxed_farm.start("run", "-s", sandboxed_farm.script(code), "--tf", "2.14.0")
     out = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
