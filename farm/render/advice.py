@@ -31,19 +31,34 @@ def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Ad
     if finding.conclusion != "changes" or not main or finding.subject_unused or finding.commits:
         return None
     steps = [step for step, _ in main]
-    at_fault = _at_fault(finding, steps)
+    decisive = _without_later_errors(finding, steps)
+    at_fault = _at_fault(finding, decisive)
     clauses = [
         _clause(finding, step, verb, at_fault, steps[:place]) for place, (step, verb) in enumerate(main)
     ]
     story = ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
     story = story if finding.suite or story.startswith("the ") else f"it {story}"
     if not at_fault:
-        return Advice(capital(story), _remedy(finding, steps))
+        return Advice(capital(story), _remedy(finding, decisive))
     names = listing([axis_name(name) for name in at_fault])
     # What was never mended may be meant, as the removal of a function is.
     is_a_bug = _is_mended(steps) and len(at_fault) == 1 and not finding.suite
     opening = f"{'An' if names[0] in 'AEIOU' else 'A'} {names} bug" if is_a_bug else f"A change in {names}"
-    return Advice(f"{opening}: {story}", _remedy(finding, steps))
+    return Advice(f"{opening}: {story}", _remedy(finding, decisive))
+
+
+def is_between_failures(finding: Finding, step: Transition) -> bool:
+    """Whether only the error changes. Neither side is good, so there is nothing to blame or to pin."""
+    passing = {point.version for point in finding.points if point.verdict == "pass"}
+    return step.change == "changed" and not passing & {step.before, step.after}
+
+
+def _without_later_errors(finding: Finding, steps: Sequence[Transition]) -> Sequence[Transition]:
+    """A break keeps its cause and its remedy when later releases fail with another error."""
+    kept = list(steps)
+    while kept and is_between_failures(finding, kept[-1]):
+        kept.pop()
+    return kept if kept and kept[-1].change == "introduced" else steps
 
 
 def _is_mended(steps: Sequence[Transition]) -> bool:

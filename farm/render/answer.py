@@ -11,7 +11,7 @@ from farm.model.verdict import VERDICTS
 from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import suite
-from farm.render.advice import Advice, advice_on, advice_on_blame
+from farm.render.advice import Advice, advice_on, advice_on_blame, is_between_failures
 from farm.render.explanation import explanation_lines
 from farm.render.text import one_line
 from farm.render.values import comparison_headline, step_in_words
@@ -211,7 +211,7 @@ def steps(finding: Finding) -> list[Step]:
             verb, contrast = words[:2] if step.change == "changed" else (verb, contrast)
         if step.after in finding.commits and not step.untestable:
             details.append(f"commit: {finding.commits[step.after]}")
-        details += [*evidence, *_suspects(step), *step.notes]
+        details += [*evidence, *_suspects(finding, step), *step.notes]
         told.append(Step(verb, place, contrast, tuple(details), step))
     return told
 
@@ -221,7 +221,7 @@ def _step_of_a_suite(finding: Finding, step: Transition) -> Step:
     contrast = f"{'not failing' if step.change == 'introduced' else 'failing'} on {step.before}"
     details = [f"{listing(step.untestable)} could not be tested"] if step.untestable else []
     if not all(reason.blame or reason.explain for reason in step.reasons):
-        details += _suspects(step)
+        details += _suspects(finding, step)
     return Step(verb, place, contrast, (*details, *step.notes), step)
 
 
@@ -307,12 +307,12 @@ def _evidence(finding: Finding, step: Transition, before: Point | None, after: P
     return lines
 
 
-def _suspects(step: Transition) -> list[str]:
+def _suspects(finding: Finding, step: Transition) -> list[str]:
     if step.blame and step.blame.conclusion == "found":
         return [f"{'package' if step.explain else 'cause'}: {blame_headline(step.blame)}", *step.blame.notes]
     lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
     if step.confounders:
-        hint = "" if step.blame else " (add --blame to find the cause)"
+        hint = "" if step.blame or is_between_failures(finding, step) else " (add --blame to find the cause)"
         lines.append(f"these also changed: {listing(step.confounders, _NAMED_CONFOUNDERS)}{hint}")
     return lines
 

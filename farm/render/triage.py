@@ -20,7 +20,7 @@ from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
 
-_SEARCHED = ("fixed", "still broken", "output changed")
+_SEARCHED = ("fixed", "still broken", "fails differently", "output changed")
 
 
 def comment(triage: Triage) -> str:

@@ -5,6 +5,7 @@ stopped, and one that has finished asks for nothing when it is repeated.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -38,8 +39,10 @@ class Planner:
         yield self._narrow(boundaries(self.line, self.view))
 
     def confirming(self) -> Iterator[Wanted]:
-        found = boundaries(self.line, self.view)
-        yield {version: runs for each in found for version, runs in self._confirm(each).items()}
+        wanted: Counter[str] = Counter()
+        for boundary in boundaries(self.line, self.view):
+            wanted |= Counter(self._confirm(boundary))  # a version beside two gets the larger number
+        yield dict(wanted)
 
     def looking_further(self) -> Iterator[Wanted]:
         found = boundaries(self.line, self.view)

@@ -80,6 +80,15 @@ def test_headlines_and_remedies(finding, headline, remedy):
     assert remedy in found.remedy if remedy else not found.remedy
 
 
+def test_a_later_change_of_the_error_keeps_the_cause_and_the_remedy_of_the_break():
+    finding = searched(".Fv", NUMPY, None, named=True)
+    triage = Triage("r.md", "fails differently", "why", False, Scenario("s", "pass"), finding=finding)
+    for text in (answer(finding), comment(triage)):
+        assert text.lstrip("*").startswith("A change in NumPy: it fails from TensorFlow 2.1.0, which brings")
+        assert "and fails differently in TensorFlow 2.2.0" in text and "`pip install numpy==2.3.5`" in text
+        assert "add --blame" not in text  # it needs a side that passes
+
+
 @pytest.mark.parametrize("letters", ["FFF", "...", "ss"])
 def test_no_change_gives_no_advice(letters):
     assert advice(searched(letters)) is None

@@ -103,6 +103,13 @@ def test_it_starts_at_the_reported_version_and_finds_a_gap_one_minor_wide():
     assert finding.inferred and set(finding.inferred.values()) == {"pass"}
 
 
+@pytest.mark.parametrize("letters", [".Fv", ".Fo", "vF.", "..Fvv"])
+def test_a_bug_in_one_release_is_confirmed_although_its_neighbour_fails_differently(letters):
+    finding = History.of_minors(letters, named=True).search(survey="minors")
+    assert finding.conclusion == "changes"
+    assert all(step.confidence > 0.95 for step in finding.transitions if step.change != "changed")
+
+
 def test_a_pass_hides_between_a_missing_api_and_the_bug():
     finding = History.of_minors("aaaa.FFFFFFFF..........").search()
     assert steps(finding) == [("main", "introduced", "2.4.0", "2.5.0"), ("main", "fixed", "2.12.0", "2.13.0")]
