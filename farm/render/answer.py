@@ -312,7 +312,12 @@ def _suspects(finding: Finding, step: Transition) -> list[str]:
         return [f"{'package' if step.explain else 'cause'}: {blame_headline(step.blame)}", *step.blame.notes]
     lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
     if step.confounders:
-        hint = "" if step.blame or is_between_failures(finding, step) else " (add --blame to find the cause)"
+        is_explained = step.explain and step.explain.conclusion != "inconclusive"
+        hint = (
+            ""
+            if step.blame or is_explained or is_between_failures(finding, step)
+            else " (add --blame to find the cause)"
+        )
         lines.append(f"these also changed: {listing(step.confounders, _NAMED_CONFOUNDERS)}{hint}")
     return lines
 
