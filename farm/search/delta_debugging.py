@@ -84,14 +84,17 @@ def _reduce(ask: Oracle, steps: Sequence[Mix]) -> Mix:
 def _drop_unneeded(swaps: Swaps, ask: Oracle, enough: Mix, subject: str) -> Mix:
     """Drops each package that is not needed to cause the failure, even if the pins require it.
 
-    A mix that breaks pins can fail for other reasons. So the subject is never dropped, and only the same
-    failure counts.
+    A mix that breaks pins can fail for other reasons. So only the same failure counts, and the subject is
+    dropped only if the others can be put back without it.
     """
     brought = {name for name in enough if _only_brought(swaps, name, enough)}
     kept = enough
     for name in sorted(enough - brought - {subject}):
         if ask(kept - {name}) == "fail":
             kept -= {name}
+    others = kept - brought - {subject}
+    if others and subject not in swaps.dragged_back(others) and ask(kept - {subject}) == "fail":
+        kept -= {subject}
     return kept - brought
 
 

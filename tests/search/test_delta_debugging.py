@@ -59,6 +59,13 @@ def test_pins_tie_keras_to_the_subject_but_a_passenger_is_cleared():
     assert all("tf" in mix for mix in asked if "keras" in mix)
 
 
+def test_a_fix_in_a_dependency_is_not_shared_with_a_subject_that_only_raised_its_minimum():
+    good, bad = side("2", ["tf", "keras"], tf={"keras": ">=2"}), side("1", ["tf", "keras"])
+    found, _ = blame(good, bad, lambda mix: "keras" in mix)
+    assert (found.names, found.reverted) == (("keras",), "pass")
+    assert blame(good, bad, {"tf", "keras"}.issubset)[0].names == ("tf", "keras")
+
+
 def test_a_package_that_appears_or_goes_can_be_the_cause():
     assert blame(side("1", ["tf"]), side("2", ["tf", "new"]), lambda mix: "new" in mix)[0].names == ("new",)
     assert blame(side("1", ["tf", "six"]), side("2", ["tf"]), lambda mix: "six" in mix)[0].names == ("six",)
