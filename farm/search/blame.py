@@ -108,12 +108,14 @@ class Blamer:
         if found.together and not found.tied:
             for number, culprit in enumerate(culprits):
                 # Try its releases in the bad environment if the pins there allow it, else in the good one.
-                is_free = swaps.dragged_back([culprit.package]) == {culprit.package} and not bad_is_a_mix
+                # What only its good version requires is new there, and is installed along with it.
+                held = swaps.dragged_back([culprit.package]) - {culprit.package}
+                is_free = not any(swaps.changed[name][1] for name in held) and not bad_is_a_mix
                 use_bad = is_free or len(culprits) > 1
                 culprits[number] = self._narrow(difference, culprit, bad if use_bad else good)
                 if is_free and len(culprits) == 1 and (narrowed := culprits[0]).after:
                     is_a_fix = version_key(str(culprit.good)) > version_key(str(culprit.bad))
-                    passing[culprit.package] = narrowed.after if is_a_fix else narrowed.before
+                    passing = {culprit.package: narrowed.after if is_a_fix else narrowed.before}
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
