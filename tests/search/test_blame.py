@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
@@ -18,7 +19,7 @@ def lock(cell, **packages):
     return Lock(cell, (*files, *(File(name, v, "dependency", "wheel") for name, v in packages.items())))
 
 
-def blame(monkeypatch, good, bad, answer, *, resolves=True):
+def blame(monkeypatch, good, bad, answer, *, resolves=True, needs=None, narrow=lambda culprit, host: culprit):
     def resolve(cell):
         if not resolves:
             raise Untestable("no wheel")
@@ -27,8 +28,8 @@ def blame(monkeypatch, good, bad, answer, *, resolves=True):
     def like(mix):
         return answer(mix.packages)
 
-    monkeypatch.setattr(Mixer, "_needs", lambda *_: {})
-    monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, ___: culprit)
+    monkeypatch.setattr(Mixer, "_needs", lambda _, __, file: (needs or {}).get((file.name, file.version), {}))
+    monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, host: narrow(culprit, host))
     method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
     environments = SimpleNamespace(
         lock=resolve, subject_unused=False, blaming=lambda _: nullcontext(), changes_of=lambda *_: None
@@ -77,3 +78,16 @@ def test_a_revert_that_cannot_be_tested_is_not_another_failure(monkeypatch):
     found = blame(monkeypatch, *PACKAGES, answer)
     assert found.conclusion == "inconclusive"
     assert found.notes[-1].startswith("The suspect is one") and "could not be tested" in found.notes[-1]
+
+
+def test_a_fix_that_brings_a_new_package_is_narrowed_in_the_bad_environment(monkeypatch):
+    good, bad = lock(OLD, keras="4", optree="1"), lock(OLD, keras="1")
+    found = blame(
+        monkeypatch,
+        good,
+        bad,
+        lambda packages: "fail" if packages["keras"] == "1" else "pass",
+        needs={("keras", "4"): {"optree": SpecifierSet()}},
+        narrow=lambda culprit, host: replace(culprit, before="2", after="3") if host is bad else culprit,
+    )
+    assert found.passes_with == (("keras", "3"),)
