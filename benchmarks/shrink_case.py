@@ -1,6 +1,6 @@
 """`farm shrink` on a training script with one guilty call: `python -m benchmarks.shrink_case`.
 
-Targets: its 100 lines become at most 10, in at most the time of 40 runs of the script, without their sandboxes.
+Targets: its 100 lines become at most 10, in at most the time of 40 script runs (sandboxes left out).
 """
 
 import statistics
