@@ -8,6 +8,7 @@ import socketserver
 import subprocess
 import tempfile
 import threading
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class SecondEngine:
         self.folder = Path(tempfile.mkdtemp(prefix="farm-engine-"))  # short, as a socket's path must be
         self.host = f"unix://{self.folder}/sock"
         self.hook_log = self.folder / "hook.log"
+        # The folder's name can end in "_" or hold "__", and containerd refuses such a name.
+        self._namespace = f"farm-{uuid.uuid4().hex}"
         self._relay = _Relay(("127.0.0.1", 0), _Forward)
         self._relay.target = f"{self.folder}/sock"
         self.tcp_host = f"tcp://127.0.0.1:{self._relay.server_address[1]}"
@@ -57,7 +60,7 @@ class SecondEngine:
         paths = {"data-root": "data", "exec-root": "exec", "pidfile": "pid", "config-file": "daemon.json"}
         flags = [f"--{flag}={self.folder / name}" for flag, name in paths.items()]
         flags += ["--iptables=false", "--ip-forward=false", "--ip-masq=false", "--bridge=none"]
-        flags += ["-H", self.host, f"--containerd-namespace={self.folder.name}"]
+        flags += ["-H", self.host, f"--containerd-namespace={self._namespace}"]
         with (self.folder / "log").open("a") as log:
             env = {**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}:/usr/sbin"}
             # In the host's network namespace, --bridge=none would delete the first engine's docker0.
