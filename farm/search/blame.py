@@ -10,8 +10,9 @@ from farm.model.errors import Untestable
 from farm.model.finding import Blame, Culprit, Transition
 from farm.model.units import listing
 from farm.model.versions import in_order, version_key
-from farm.search.delta_debugging import Answer, find_culprits
+from farm.search.delta_debugging import Answer, Oracle, find_culprits
 from farm.search.lines import release_tree, single_line
+from farm.search.looking_ahead import looking_ahead
 from farm.search.method import Axis, Difference, Method, NoDifference
 from farm.search.mixes import BEHIND, Environments, Mix, Mixer, on_one_python
 from farm.search.timing_rounds import BudgetSpent
@@ -84,8 +85,7 @@ class Blamer:
             return noted(blame, "The two behave differently, but hold the same version of every package.")
         # A subject that the script never imports is treated like any other package.
         subject = "" if self.environments.subject_unused else good.cell.package
-        like = difference.quickly_like or difference.like
-        found = find_culprits(swaps, lambda mix: like(mixer.lock(mix)), subject)
+        found = find_culprits(swaps, _oracle(difference, mixer, subject), subject)
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted
         hides_another = found.reverted == "other" and not difference.graded and not bad_is_a_mix
@@ -236,6 +236,15 @@ class Blamer:
         if finding.metric:
             return max(finding.transitions, key=lambda step: abs(math.log(step.ratio or 1)))
         return finding.transitions[0 if versions[0] == culprit.good else -1]
+
+
+def _oracle(difference: Difference, mixer: Mixer, subject: str) -> Oracle:
+    like = difference.quickly_like or difference.like
+
+    def prepare(mixes: Sequence[Mix]) -> None:
+        difference.prepare([*map(mixer.lock, mixes)], ())
+
+    return looking_ahead(mixer.swaps, lambda mix: like(mixer.lock(mix)), subject, prepare, difference.width)
 
 
 def _partner_alone(difference: Difference, mixer: Mixer, culprits: Sequence[str]) -> str | None:

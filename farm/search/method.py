@@ -54,8 +54,10 @@ class Difference:
     surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a pass by luck
     graded: bool = False  # `other` means a value between the two, and not a failure of another kind
     cured: str = "passes"  # what the bad environment does without the cause
-    # Makes the first runs of several locks side by side, where the method allows that.
-    prepare: Callable[[Sequence[Lock]], object] = lambda locks: None
+    # Makes runs side by side, where the method allows that: the first ones of some locks, and those that
+    # `surely_like` will need of some others.
+    prepare: Callable[[Sequence[Lock], Sequence[Lock]], object] = lambda first, surely: None
+    width: int = 1  # how many runs `prepare` can make at once
     quickly_like: Callable[[Lock], Answer] | None = None  # takes fewer runs than `like`, for a long search
     error: str = ""  # what the bad lock showed, if `symptom` is only its pattern
 

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from farm.search.delta_debugging import find_culprits
+from farm.search.looking_ahead import looking_ahead
 from farm.search.mixes import Side, Swaps
 
 NOISE = [f"lib{number}" for number in range(20)]
@@ -99,3 +100,36 @@ def test_what_the_subject_drags_along_is_not_tried_part_by_part():
     found, asked = blame(side("1", ["tf"]), bad, lambda mix: "tf" in mix)
     assert found.names == ("tf",)
     assert sum("tf" not in mix for mix in asked) == 2  # all that it drags along, and the revert
+
+
+def turns_of(swaps, fails, width):
+    """The culprits, and the groups of mixes that ran side by side."""
+    turns = []
+
+    def oracle(mix):
+        assert any(mix in turn for turn in turns)
+        return "fail" if fails(mix) else "pass"
+
+    return find_culprits(swaps, looking_ahead(swaps, oracle, "tf", turns.append, width), "tf"), turns
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.sets(st.sampled_from(["tf", *NOISE]), min_size=1, max_size=3), st.booleans(), st.integers(2, 8))
+def test_looking_ahead_changes_no_answer_and_adds_no_turn(causes, all_are_needed, width):
+    good, bad = side("1", ["tf"]), side("2", ["tf"], tf={"lib1": ">=2", "lib2": ">=2"})
+    fails = causes.issubset if all_are_needed else causes.intersection
+    plain, asked = blame(good, bad, fails)
+    found, turns = turns_of(Swaps(good, bad), fails, width)
+    ran = [mix for turn in turns for mix in turn]
+    assert found == plain
+    assert len(turns) <= len(asked)
+    assert len(ran) == len(set(ran))
+    assert max(map(len, turns)) <= width
+
+
+def test_two_cores_halve_the_turns_when_the_subject_is_the_cause():
+    good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:4], ">=2"))
+    _, asked = blame(good, bad, lambda mix: "tf" in mix)
+    _, turns = turns_of(Swaps(good, bad), lambda mix: "tf" in mix, 2)
+    assert [mix for turn in turns for mix in turn] == asked
+    assert len(turns) == (len(asked) + 1) // 2

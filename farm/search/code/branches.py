@@ -13,9 +13,9 @@ Branches = dict[tuple[str, str], set[bool]]
 def branches_of(units: Iterable[Unit], lines: set[int]) -> Branches:
     """By function, and by each attribute that an `if` in it tested: whether the body of that `if` ran."""
     found: Branches = defaultdict(set)
-    for unit in units:
-        for branch in (each for node in unit.nodes for each in find_all(ast.If, node)):
-            if unit.kind == "function" and _ran(branch.test, lines):
+    for unit in (each for each in units if each.kind == "function"):
+        for branch in (each for node in unit.nodes if _ran(node, lines) for each in find_all(ast.If, node)):
+            if _ran(branch.test, lines):
                 for attribute in find_all(ast.Attribute, branch.test):
                     found[unit.name, attribute.attr].add(_ran(branch.body[0], lines))
     return found

@@ -4,7 +4,7 @@ import ast
 import copy
 import difflib
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -45,7 +45,7 @@ class Comparison:
     def __init__(self, good: Tree, bad: Tree) -> None:
         self.trees: dict[Side, Tree] = {"good": good, "bad": bad}
         self.leaving: dict[Side, Crossing] = {"good": Crossing(good, bad), "bad": Crossing(bad, good)}
-        self.changes_in = cache(self._changes_in)
+        self.changes_in = cache(self.wanted_changes_in)
         self.changed_statements = cache(self._changed_statements)
 
     def pair(self, side: Side, path: str) -> tuple[str, str] | None:
@@ -55,7 +55,10 @@ class Comparison:
             return None
         return (path, other) if side == "good" else (other, path)
 
-    def _changes_in(self, good: str, bad: str) -> list[Change]:
+    def wanted_changes_in(
+        self, good: str, bad: str, is_wanted: Callable[[Change], bool] = lambda change: True
+    ) -> list[Change]:
+        """`is_wanted` is asked before two versions are compared, which is slow in a large file."""
         modules = {"good": self.trees["good"].module(good), "bad": self.trees["bad"].module(bad)}
         if not all(module.is_readable for module in modules.values()):
             return []
@@ -63,6 +66,8 @@ class Comparison:
         for name in {**modules["bad"].units, **modules["good"].units}:
             units = {side: modules[side].units[name] for side in SIDES if name in modules[side].units}
             change = Change(name, good, bad, units)
+            if not is_wanted(change):
+                continue
             if len(units) == 2:
                 found += [change] if self.differs(change) else []
             elif _stands_alone(change.unit, modules[OTHER[next(iter(units))]]):

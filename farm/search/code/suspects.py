@@ -125,15 +125,14 @@ class Suspects:
 
     @cached_property
     def _near(self) -> list[Change]:
-        changes = [change for pair in self._used for change in self._comparison.changes_in(*pair)]
-        found = [
-            each
-            for each in changes
-            if each.unit.kind != "function" or self._ran(each) or self.is_named_by_the_script(each)
-        ]
+        def is_near(change: Change) -> bool:
+            return change.unit.kind != "function" or self._ran(change) or self.is_named_by_the_script(change)
+
+        changes_in = self._comparison.wanted_changes_in
+        found = [change for pair in self._used for change in changes_in(*pair, is_near)]
         named = self._pairs({side: filter(self._may_export, self._traces[side].imported) for side in SIDES})
         for pair in filter(self._changes_a_name_of_the_script, named):
-            found += filter(self.is_named_by_the_script, self._comparison.changes_in(*pair))
+            found += changes_in(*pair, self.is_named_by_the_script)
         return self._ranked(self._with_moves(found))
 
     def _may_export(self, path: str) -> bool:

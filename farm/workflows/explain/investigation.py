@@ -51,7 +51,7 @@ class Investigation:
     def attempt(self, host: Side, overlays: Sequence[Overlay]) -> list[Answer]:
         locks = [self._lock(host, overlay) for overlay in overlays]
         if locks:
-            self._difference.prepare(locks)
+            self._difference.prepare(locks, ())
         return list(map(self._difference.quickly_like or self._difference.like, locks))
 
     def _lock(self, host: Side, overlay: Overlay) -> Lock:
@@ -122,7 +122,7 @@ class Investigation:
     def verified(self, blank: Explanation, cure: Sequence[Change]) -> Explanation:
         swap = self._swap("good", cure)
         cured, broken = self._lock("bad", swap.overlay), self._lock("good", self._swap("bad", cure).overlay)
-        self._difference.prepare([broken, cured])
+        self._difference.prepare([broken], [cured])
         if self._difference.surely_like(cured) != "pass":
             names = listing([each.name for each in cure])
             return noted(blank, f"Swapping {names} seemed to help, but the symptom came back in later runs.")

@@ -49,7 +49,9 @@ def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Compari
                 if item.is_file(follow_symlinks=False):
                     path = item.path[len(str(site)) + 1 :]
                     packages[path], places[path] = package, item.path
-        return Tree(packages, lambda path: Path(places[path]).read_bytes(), FOLDERS)
+        found = Tree(packages, lambda path: Path(places[path]).read_bytes(), FOLDERS)
+        pins.callback(found.module.cache_clear)  # or the garbage collector would take seconds over them
+        return found
 
     with ExitStack() as pins:
         # Otherwise, collecting garbage among millions of syntax nodes takes longer than parsing them.

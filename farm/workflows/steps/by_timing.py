@@ -179,18 +179,19 @@ class ByTiming:
 
         counted: set[str] = set()  # against the budget
 
-        def side_by_side(mixes: Sequence[Lock], runs: int = 1) -> set[Answer | None]:
+        def side_by_side(once: Sequence[Lock], repeatedly: Sequence[Lock]) -> set[Answer | None]:
             """The answers of runs that are not timed alone, where the ends are far enough apart for that."""
             if not (are_far_apart(rounds, _ENDS) and more()):
                 return {None}
-            found = self.context.prober.probe(self.context.scenario, mixes, runs)
+            wanted = [*((mix, 1) for mix in once), *((mix, FEWEST_ROUNDS) for mix in repeatedly)]
+            found = self.context.prober.probe_all([Request(self.context.scenario, *each) for each in wanted])
             made = (each.run.outcome.wall_s for own in found for each in own if each.run.id not in counted)
             sampler.seconds += sum(wall + START_SECONDS for wall in made if wall)
             counted.update(each.run.id for own in found for each in own)
             return {_rough_answer(rounds, sampler.sample(each, self.metric)) for own in found for each in own}
 
         def like(mix: Lock, quickly: bool = False) -> Answer:
-            rough, *others = side_by_side([mix], 1 if quickly else FEWEST_ROUNDS)
+            rough, *others = side_by_side([mix], ()) if quickly else side_by_side((), [mix])
             if rough and not others:
                 return rough
             locks[mix.digest] = mix
@@ -213,6 +214,7 @@ class ByTiming:
             graded=True,
             cured="performs like the good one",
             prepare=side_by_side,
+            width=self.context.runs_at_once,
             quickly_like=partial(like, quickly=True),
         )
 

@@ -1,6 +1,6 @@
 """Telling environments apart by what the script prints and saves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from farm.model.cell import Lock
@@ -21,6 +21,7 @@ from farm.search.values import (
 )
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.observer import Observer, observe_all
+from farm.workflows.steps.repeats import results_of_each
 
 
 def keeping_arrays(context: Context) -> Context:
@@ -76,12 +77,19 @@ class ByValues:
                 return "pass"
             return "fail" if self._alike(second, seen) else side_of(lock, runs)
 
+        most = max(runs, RUNS_BESIDE_A_CHANGE)
+
+        def prepare(first: Sequence[Lock], surely: Sequence[Lock]) -> None:
+            wanted = [*((lock, fewest) for lock in first), *((lock, most) for lock in surely)]
+            results_of_each(self.context, wanted)
+
         return Difference(
             self._symptom,
             lambda lock: side_of(lock, runs),
-            lambda lock: side_of(lock, max(runs, RUNS_BESIDE_A_CHANGE)),
+            lambda lock: side_of(lock, most),
             cured="gives the values of the good one",
-            prepare=lambda locks: self._observe(fewest, *locks),
+            prepare=prepare,
+            width=self.context.runs_at_once,
             quickly_like=quickly_like,
         )
 

@@ -18,7 +18,8 @@ from farm.search.method import Axis, Difference, NoDifference
 from farm.search.probe import Sample
 from farm.search.step import Question, Survey
 from farm.workflows.steps.context import Context
-from farm.workflows.steps.symptom_judge import SymptomJudge, results_of, run_until
+from farm.workflows.steps.repeats import results_of, run_until
+from farm.workflows.steps.symptom_judge import SymptomJudge
 
 _RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
 
@@ -137,7 +138,8 @@ class ByVerdict:
             symptom,
             judge.like,
             judge.surely_like,
-            prepare=lambda locks: results_of(context, locks, 1),
+            prepare=judge.prepare,
+            width=context.runs_at_once,
             error=shown.judgement.reason if named else "",
         )
 

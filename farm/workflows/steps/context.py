@@ -38,6 +38,15 @@ class Context:
     def subject_unused(self) -> bool:
         return self.prober.never_imported_the_subject(self.scenario)
 
+    @property
+    def runs_at_once(self) -> int:
+        prober = self.prober
+        return (
+            min(prober.width, len(prober.pool.gpus))
+            if prober.device(self.scenario) == "gpu"
+            else prober.width
+        )
+
     def lock(self, cell: Cell) -> Lock:
         return self.prober.lock(self.scenario, cell)
 

@@ -1,11 +1,10 @@
 """Whether an environment shows a known symptom, with as many runs as its failure rate needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from farm.execution.prober import Request
 from farm.model.cell import Lock
-from farm.model.errors import could_not_run
 from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.oracles.same_failure import shows
@@ -13,23 +12,7 @@ from farm.search.delta_debugging import Answer
 from farm.search.forks import Fork, Forks, Order, Tally
 from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, NO_FORKS, Odds
 from farm.workflows.steps.context import Context
-
-
-def results_of(context: Context, locks: Sequence[Lock], runs: int) -> list[list[Result]]:
-    found = context.prober.probe(context.scenario, locks, max(runs, context.settings.repeat or 1))
-    for result in (result for results in found for result in results if result.verdict == "error"):
-        raise could_not_run(result.cell.label, result.judgement.reason)
-    return found
-
-
-def run_until(
-    context: Context, lock: Lock, most: int, enough: Callable[[Result], bool], times: int = 1
-) -> list[Result]:
-    """Run until `enough` is true of `times` results, or until there are `most` runs."""
-    (results,) = results_of(context, [lock], 1)
-    while len(results) < most and sum(map(enough, results)) < times and results[-1].verdict != "skip":
-        (results,) = results_of(context, [lock], min(most, len(results) + context.prober.width))
-    return results
+from farm.workflows.steps.repeats import results_of, results_of_each, run_until
 
 
 @dataclass
@@ -60,6 +43,12 @@ class SymptomJudge:
         """A run that left out the test which shows the symptom proves nothing."""
         ran_it = self.signature.test in ("", *result.run.outcome.passed_tests)
         return result.verdict == "pass" and (ran_it or result.judgement.signature is not None)
+
+    def prepare(self, first: Sequence[Lock], surely: Sequence[Lock]) -> None:
+        """A long series is left to `surely_like`, which may fork it or stop early."""
+        passes = self._odds.passes_needed()
+        runs = passes if passes <= FAILURES_TO_TRUST else 1
+        results_of_each(self.context, [*((lock, 1) for lock in first), *((lock, runs) for lock in surely)])
 
     def like(self, lock: Lock) -> Answer:
         """Use few runs unless the symptom is flaky. `surely_like` checks the final result with more."""
