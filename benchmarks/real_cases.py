@@ -2,7 +2,8 @@
 
 The answers were measured without farm, on the first release of each minor and on the patches named.
 Stored runs are reused, so set FARM_RESULTS to an empty folder to count runs. A full pass installs about
-40 releases of TensorFlow.
+40 releases of TensorFlow. Each case is searched again with `--fresh`, which leaves out the forked runs and
+makes fresh ones in their place. Both searches must give the same transitions.
 """
 
 import argparse
@@ -83,6 +84,27 @@ CASES = (
 )
 
 
+def search(case: Case, *flags: str) -> tuple[dict[str, Any], str]:
+    """The finding, and the runs and seconds that it cost."""
+    start = time.monotonic()
+    program = [sys.executable, "-m", "farm", *case.arguments, *flags]
+    done = subprocess.run(program, capture_output=True, text=True, check=False)
+    found = json.loads(done.stdout or sys.exit(f"{case.name}: {done.stderr[-2000:]}"))
+    return found, f"{found['executed']} in {time.monotonic() - start:.0f} s"
+
+
+def result_of(case: Case, found: dict[str, Any]) -> str:
+    if case.is_met_by(found):
+        return "not run" if case.needs_a_gpu else "right"  # farm said that it could not be tested
+    return "inconclusive" if found["conclusion"] == "inconclusive" else "wrong"
+
+
+def whole_answer(found: dict[str, Any]) -> str:
+    lines = dict.fromkeys(step["line"] for step in found["transitions"] if step["line"] != "main")
+    parts = [told(found, "main") or found["conclusion"], causes(found)]
+    return "; ".join(filter(None, [*parts, *(f"patch: {told(found, line)}" for line in lines)]))
+
+
 def main() -> int:
     known = {case.name: case for case in CASES}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -90,37 +112,21 @@ def main() -> int:
     names = parser.parse_args().names or list(known)
     if unknown := set(names) - set(known):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    tally = dict.fromkeys(("right", "wrong", "inconclusive", "not run"), 0)
-    print(
-        "| Case | Result | farm's answer | Versions | Runs | New runs | Seconds |"
-        "\n|---|---|---|--:|--:|--:|--:|"
-    )
+    tally = dict.fromkeys(("right", "wrong", "inconclusive", "not run", "different with --fresh"), 0)
+    print("| Case | Result | farm's answer | Versions | Runs | New runs | With --fresh | Its new runs |")
+    print("|---|---|---|--:|--:|--:|---|--:|")
     for case in map(known.__getitem__, names):
-        start = time.monotonic()
-        program = [str(Path(sys.executable).with_name("farm")), *case.arguments]
-        done = subprocess.run(program, capture_output=True, text=True, check=False)
-        if done.stdout:
-            found = json.loads(done.stdout)
-            result = "right" if case.is_met_by(found) else "wrong"
-            result = "inconclusive" if (result, found["conclusion"]) == ("wrong", "inconclusive") else result
-            if case.needs_a_gpu and result == "right":  # farm said that it could not be tested
-                result = "not run"
-            answer = "; ".join(filter(None, (told(found, "main") or found["conclusion"], causes(found))))
-            runs = {
-                run
-                for point in found["points"]
-                if point["version"] in found["tested"]
-                for run in point["runs"]
-            }
-            cost = f"{len(found['tested'])} | {len(runs)} | {found['executed']}"
-        else:
-            result, answer, cost = "inconclusive", done.stderr.strip().rpartition("\n")[2], " | | "
+        (found, cost), (fresh, fresh_cost) = search(case), search(case, "--fresh")
+        result, is_same = result_of(case, found), whole_answer(found) == whole_answer(fresh)
         tally[result] += 1
-        print(
-            f"| `{case.name}` | {result} | {answer} | {cost} | {time.monotonic() - start:.0f} |", flush=True
-        )
+        tally["different with --fresh"] += not is_same
+        tested = [point for point in found["points"] if point["version"] in found["tested"]]
+        runs = {run for point in tested for run in point["runs"]}
+        cells = (f"`{case.name}`", result, whole_answer(found), len(tested), len(runs), cost)
+        again = ("the same" if is_same else whole_answer(fresh), fresh_cost)
+        print(f"| {' | '.join(map(str, (*cells, *again)))} |", flush=True)
     print("\n" + ", ".join(f"{number} {result}" for result, number in tally.items()))
-    return int(tally["wrong"] + tally["inconclusive"] > 0)
+    return int(tally["wrong"] + tally["inconclusive"] + tally["different with --fresh"] > 0)
 
 
 if __name__ == "__main__":

@@ -284,7 +284,7 @@ def blame(
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.common import working_on
-    from farm.render.answer import blame_answer
+    from farm.render.blame import blame_answer
     from farm.render.comment import blame_markdown
     from farm.site import update_site
     from farm.workflows.blame import run_blame

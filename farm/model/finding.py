@@ -188,6 +188,13 @@ class Finding:
         inferred = {version: verdict for version, verdict in self.inferred.items() if verdict != "skip"}
         object.__setattr__(self, "inferred", inferred)
 
+    def good_and_bad(self, step: Transition) -> tuple[str, str] | None:
+        """A transition's good version and its bad one, or None if neither is good."""
+        passing = {point.version for point in self.points if point.verdict == "pass"}
+        if step.change == "slower" or (step.change != "faster" and step.before in passing):
+            return step.before, step.after
+        return (step.after, step.before) if step.after in passing else None
+
     @property
     def obstacle(self) -> str | None:
         """Why nothing could be tested, or None if some version was."""

@@ -10,6 +10,7 @@ from farm.model.cell import BUILT_IN_AXES
 from farm.model.finding import Blame, Culprit, Finding, Transition
 from farm.model.units import listing
 from farm.model.versions import is_nightly, minor_of, version_key
+from farm.render.text import one_line
 from farm.render.words import axis_name, capital
 
 _MENDS = ("fixed", "faster")
@@ -23,6 +24,11 @@ class Advice:
     @property
     def lines(self) -> list[str]:
         return [f"{self.headline}.", *filter(None, [self.remedy])]
+
+
+def opening_lines(advice: Advice | None) -> list[str]:
+    """For a terminal, with an empty line after them."""
+    return [*map(one_line, advice.lines), ""] if advice else []
 
 
 def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Advice | None:
@@ -47,16 +53,10 @@ def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Ad
     return Advice(f"{opening}: {story}", _remedy(finding, decisive))
 
 
-def is_between_failures(finding: Finding, step: Transition) -> bool:
-    """Whether only the error changes. Neither side is good, so there is nothing to blame or to pin."""
-    passing = {point.version for point in finding.points if point.verdict == "pass"}
-    return step.change == "changed" and not passing & {step.before, step.after}
-
-
 def _without_later_errors(finding: Finding, steps: Sequence[Transition]) -> Sequence[Transition]:
     """A break keeps its cause and its remedy when later releases fail with another error."""
     kept = list(steps)
-    while kept and is_between_failures(finding, kept[-1]):
+    while kept and kept[-1].change == "changed" and not finding.good_and_bad(kept[-1]):
         kept.pop()
     return kept if kept and kept[-1].change == "introduced" else steps
 

@@ -1,19 +1,19 @@
-"""A finding or a blame in plain words."""
+"""A finding in plain words."""
 
 import math
 from dataclasses import dataclass
 from itertools import groupby
 from textwrap import wrap
 
-from farm.model.finding import Blame, Culprit, FailingTests, Finding, Point, Transition
+from farm.model.finding import Blame, FailingTests, Finding, Point, Transition
 from farm.model.units import count, factor, listing
 from farm.model.verdict import VERDICTS
-from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import suite
-from farm.render.advice import Advice, advice_on, advice_on_blame, is_between_failures
+from farm.render.advice import Advice, advice_on, opening_lines
+from farm.render.blame import blame_headline
 from farm.render.explanation import explanation_lines
-from farm.render.text import one_line
+from farm.render.text import indented_line, one_line
 from farm.render.values import comparison_headline, step_in_words
 from farm.render.words import RAN, axis_name, on_axis
 from farm.subjects import subject_named
@@ -56,13 +56,9 @@ def advice(finding: Finding) -> Advice | None:
     return advice_on(finding, [(step.transition, step.verb) for step in steps(finding)])
 
 
-def _opening(found: Advice | None) -> list[str]:
-    return [*map(one_line, found.lines), ""] if found else []
-
-
 def answer(finding: Finding) -> str:
     """The whole answer as plain text, safe for a terminal."""
-    lines = [*_opening(advice(finding)), one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
+    lines = [*opening_lines(advice(finding)), one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
     told = steps(finding)
     if not told or finding.conclusion == "inconclusive" or finding.subject_unused:
         lines.append(f"  {one_line(headline(finding))}")
@@ -82,7 +78,7 @@ def answer(finding: Finding) -> str:
             approximate = " (approximate)" if step.transition.approximate else ""
             lines.append(f"      changes{approximate}: {one_line(link)}")
     for sentence, below in suite.set_apart(finding):
-        lines += [sentence, *(_kept_indent(f"    {line}") for line in below)]
+        lines += [sentence, *(indented_line(f"    {line}") for line in below)]
     lines += [one_line(line) for line in (*context(finding), coverage(finding))]
     lines += [*_tested(finding), *(f"Note: {one_line(note)}" for note in finding.notes)]
     lines += [f"{f'{label}:':<25}{one_line(text)}" for label, text in suite.ranges(finding)]
@@ -105,10 +101,6 @@ def reason_lines(reason: FailingTests) -> list[str]:
         label = "blame" if blame.conclusion != "found" else "package" if reason.explain else "cause"
         lines += [f"{label}: {blame_headline(blame)}", *(blame.notes if label == "blame" else ())]
     return lines
-
-
-def _kept_indent(line: str) -> str:
-    return line.removesuffix(line.lstrip()) + one_line(line)
 
 
 def _tested(finding: Finding) -> list[str]:
@@ -313,11 +305,8 @@ def _suspects(finding: Finding, step: Transition) -> list[str]:
     lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
     if step.confounders:
         is_explained = step.explain and step.explain.conclusion != "inconclusive"
-        hint = (
-            ""
-            if step.blame or is_explained or is_between_failures(finding, step)
-            else " (add --blame to find the cause)"
-        )
+        has_no_good_side = step.change == "changed" and not finding.good_and_bad(step)
+        hint = "" if step.blame or is_explained or has_no_good_side else " (add --blame to find the cause)"
         lines.append(f"these also changed: {listing(step.confounders, _NAMED_CONFOUNDERS)}{hint}")
     return lines
 
@@ -350,53 +339,3 @@ def _no_change(finding: Finding) -> str:
         return f"fails on every version that gave an answer ({span})"
     but = ", but the printed numbers differ" if finding.numbers_differ else ""
     return f"not seen on any version tested ({span}){but}"
-
-
-def blame_headline(blame: Blame) -> str:
-    if blame.conclusion == "no-difference":
-        return "no difference between the two environments"
-    if blame.conclusion != "found":
-        return "inconclusive"
-    if len(blame.culprits) == 1:
-        return _culprit(blame.culprits[0])
-    joint = ", together" if blame.together else " (all must be put back)"
-    return listing(tuple(map(_culprit, blame.culprits)), len(blame.culprits)) + joint
-
-
-def _culprit(culprit: Culprit) -> str:
-    if culprit.good is None:
-        text = f"the presence of {culprit.package} {culprit.bad}"
-    elif culprit.bad is None:
-        text = f"the absence of {culprit.package} {culprit.good}"
-    elif version_key(culprit.good) < version_key(culprit.bad):
-        text = f"{culprit.package} {culprit.before or culprit.good} -> {culprit.after or culprit.bad}"
-    else:
-        broken, fixed = culprit.before or culprit.bad, culprit.after or culprit.good
-        text = f"{culprit.package} {broken}, fixed in {culprit.package} {fixed}"
-    return f"{text} (its version could not be changed alone)" if culprit.tied else text
-
-
-def blame_answer(blame: Blame) -> str:
-    return "\n".join([*_opening(advice_on_blame(blame)), blame_evidence(blame)])
-
-
-def blame_evidence(blame: Blame) -> str:
-    title = subject_named(blame.bad.package).title
-    good, bad = blame.files or (f"{title} {cell.label}" for cell in (blame.good, blame.bad))
-    python = f", on Python {blame.bad.python}" if blame.files and blame.bad.python else ""
-    lines = [
-        f"{blame.scenario}: {blame.error or blame.symptom}" if blame.symptom else blame.scenario,
-        f"  good: {good}{python and f', on Python {blame.good.python}'}",
-        f"   bad: {bad}{python}",
-        f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
-    ]
-    lines += [
-        f"      the good environment has {each.package} {each.good}, and the bad one {each.bad}"
-        for each in blame.culprits
-        if each.before and {each.before, each.after} != {each.good, each.bad}
-    ]
-    lines += [f"      changes: {blame.changes}"] if blame.changes else []
-    if blame.conclusion == "found" and blame.compared:
-        lines.append(f"The two environments differ in {count(blame.compared, 'package')}.")
-    lines += blame.notes
-    return "\n".join(map(_kept_indent, lines))

@@ -13,7 +13,6 @@ from farm.render.advice import Advice, advice_on_blame
 from farm.render.answer import (
     Step,
     advice,
-    blame_evidence,
     context,
     coverage,
     headline,
@@ -22,6 +21,7 @@ from farm.render.answer import (
     steps,
     subject_line,
 )
+from farm.render.blame import blame_evidence
 from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link

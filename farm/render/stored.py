@@ -4,7 +4,8 @@ from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
-from farm.render.answer import answer, blame_answer, blame_headline, headline
+from farm.render.answer import answer, headline
+from farm.render.blame import blame_answer, blame_headline
 from farm.render.comment import blame_markdown, markdown
 from farm.render.exchange import exchange_headline, exchange_markdown
 from farm.render.explanation import cause_of, explanation_answer, explanation_markdown

@@ -21,6 +21,11 @@ def one_line(text: str, most: int | None = None) -> str:
     return line if most is None or len(line) <= most else line[: most - 1].rstrip() + "…"
 
 
+def indented_line(line: str) -> str:
+    """As `one_line`, but it keeps the indentation."""
+    return line.removesuffix(line.lstrip()) + one_line(line)
+
+
 def escape_markdown(text: str) -> str:
     """One line that renders as itself, also in a table or a heading, and mentions nobody on GitHub."""
     line = _MARKUP.sub(r"\\\g<0>", one_line(text))

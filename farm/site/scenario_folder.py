@@ -16,6 +16,7 @@ from farm.model.versions import version_key
 from farm.oracles.timing import format_value
 from farm.render import answer, exchange, explanation, records, suite
 from farm.render.agreement import disagreements, searched_verdicts, verdict_shown
+from farm.render.blame import blame_answer, blame_headline
 from farm.render.charts.differences import differences_plot
 from farm.render.charts.plots import Bisection, Plot, Trend, finding_plots, usage_plots
 from farm.render.comment import blame_markdown, markdown
@@ -115,6 +116,8 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         exchange_words=exchange,
         tests=suite_grid(evidence.results),
         most_tests=MOST_TESTS,
+        blame_answer=blame_answer,
+        blame_headline=blame_headline,
         blame_markdown=blame_markdown,
         script_name=SCRIPT_NAME,
         most_signatures=MOST_SIGNATURES,

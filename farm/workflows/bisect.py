@@ -29,7 +29,7 @@ from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.suite_causes import SuiteCauses
-from farm.workflows.steps.transitions import Describer, good_and_bad, run_notes
+from farm.workflows.steps.transitions import Describer, run_notes
 
 _RUNS_FOR_EACH_HALVING = 6  # for the first estimate of a search's length
 
@@ -144,7 +144,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
 
 
 def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explainer) -> Transition:
-    if not (versions := good_and_bad(finding, step)):
+    if not (versions := finding.good_and_bad(step)):
         return replace(step, notes=(*step.notes, "--explain needs a version that passes on one side"))
     good, bad = (explainer.context.lock(axis.cell(version)) for version in versions)
     found = replace(explainer, any_failure=step.change == "changed").between(good, bad, step.blame)
@@ -168,7 +168,7 @@ def flags_without_effect(
         blame
         and not finding.suite
         and finding.transitions
-        and not any(good_and_bad(finding, step) for step in finding.transitions)
+        and not any(finding.good_and_bad(step) for step in finding.transitions)
     ):
         yield "--blame had no effect: it needs a version that passes on one side of a change."
     if settings.base and runtimes and all(runtime.startswith("local") for runtime in runtimes):

@@ -8,7 +8,8 @@ from farm.model.cell import Cell
 from farm.model.finding import Blame, Culprit
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
-from farm.render.answer import advice, answer, blame_answer
+from farm.render.answer import advice, answer
+from farm.render.blame import blame_answer
 from farm.render.comment import markdown
 from farm.render.triage import comment
 from tests.support.histories import History

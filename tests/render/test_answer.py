@@ -6,7 +6,8 @@ from farm.cli.strip import strip
 from farm.model.cell import Cell
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.scenario import Scenario
-from farm.render.answer import answer, blame_answer, headline
+from farm.render.answer import answer, headline
+from farm.render.blame import blame_answer
 from farm.render.comment import markdown
 from farm.workflows.steps.axes import nearest
 from tests.support.histories import History

@@ -19,14 +19,6 @@ from farm.workflows.steps.reproduce import uv_command
 _RUNS_ON_ONE_PYTHON = 5
 
 
-def good_and_bad(finding: Finding, step: Transition) -> tuple[str, str] | None:
-    """A transition's good version and its bad one, or None if neither is good."""
-    passing = {point.version for point in finding.points if point.verdict == "pass"}
-    if step.change == "slower" or (step.change != "faster" and step.before in passing):
-        return step.before, step.after
-    return (step.after, step.before) if step.after in passing else None
-
-
 def run_notes(finding: Finding, points: Sequence[Point], context: Context) -> list[str]:
     """What the runs themselves warn of, such as a mixed installation."""
     versions: dict[str, list[str]] = {}
@@ -110,7 +102,7 @@ class Describer:
         return replace(step, compare=link, approximate=len(branches) > 1)
 
     def _with_cause(self, step: Transition) -> Transition:
-        if (versions := good_and_bad(self.finding, step)) is None:
+        if (versions := self.finding.good_and_bad(step)) is None:
             return step
         good, bad = map(self._lock, versions)
         needs_blame = self.blame
