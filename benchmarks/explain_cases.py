@@ -71,6 +71,7 @@ CASES = (
     Case("keras_version_attr", "2.17.0", "2.16.1", ("__version__",)),
     Case("optimizer_second_variable", "2.10.0", "2.11.0", ("Adam",)),
     Case("adam_three_steps", "2.10.0", "2.11.0", ("Adam",), search=(*VALUES, "--rtol", "1e-7")),
+    Case("seeded_dense", "2.9.0", "2.10.0", ("VarianceScaling.__init__",), search=VALUES),
     Case(
         "leak_py_function",
         "2.7.0",

@@ -6,7 +6,6 @@ It needs a git clone of farm. Both sides run in turn, each with an empty store.
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -15,16 +14,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.peers import ENV, ROOT, Cost, machine_cpu, quiet
-from benchmarks.real_cases import SCRIPTS, causes, told
+from benchmarks.real_cases import SCRIPTS, causes, whole_answer
+from farm.config.settings import load_settings
 
 FIRST_RELEASE = "d0426d1"
+SECONDS_TO_BUILD = 5  # one image. A search that spends over 5% of its time on that is not a cached one
 
 
 @dataclass(frozen=True)
 class Row:
     arguments: tuple[str, ...]
     goal: float
-    is_cold: bool = False  # otherwise, it uses the user's cache
+    built: str = ""  # the releases whose images are built before the clock starts
+    has_own_cache: bool = False  # which starts empty. Otherwise, it uses the user's cache
     ends_when_settled: bool = False  # at the main line's answer
 
 
@@ -35,20 +37,28 @@ def script(name: str) -> tuple[str, ...]:
 QUANTIZED = ("bisect", "--scenario", "quantized_conv2d")
 TIMED = ("--metric", "cpu=([0-9.]+)", "--good", "2.8.0", "--bad", "2.9.0")
 ROWS = {
-    "quantized": Row(QUANTIZED, 2),
-    "quantized_cold": Row(QUANTIZED, 1.4, is_cold=True),
-    "snapshot": Row(("bisect", *script("snapshot_prefetch_segfault")), 4),
-    "tnp_tile_cold": Row(("bisect", *script("tnp_tile")), 2, is_cold=True, ends_when_settled=True),
-    "timed_blame": Row(("blame", *script("perf_augment_layer"), *TIMED), 3),
+    "quantized": Row(QUANTIZED, 2, "2.0.0,2.13.0,2.16.1,2.16.2,2.17.0,2.17.1,2.18.0,2.19.0,2.22.0,2.22.1"),
+    "quantized_cold": Row(QUANTIZED, 1.4, has_own_cache=True),
+    "snapshot": Row(
+        ("bisect", *script("snapshot_prefetch_segfault")), 4, "2.0.0,2.2.0,2.3.0..2.5.3,2.6.0,2.22.0,2.22.1"
+    ),
+    "tnp_tile_cold": Row(("bisect", *script("tnp_tile")), 2, has_own_cache=True, ends_when_settled=True),
+    "timed_blame": Row(
+        ("blame", *script("perf_augment_layer"), *TIMED), 3, "2.8.0,2.9.0", has_own_cache=True
+    ),
 }
 
 
 def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
-    """Also returns the answer, and how often it had to download."""
+    """Also returns the answer, and how many images it built."""
     with tempfile.TemporaryDirectory(prefix="farm-first-", dir="/var/tmp") as folder:
         env = ENV | {"PYTHONPATH": str(source), "FARM_RESULTS": f"{folder}/results", "FARM_GPUS": "none"}
-        env |= {"FARM_CACHE": f"{folder}/cache", "FARM_CACHE_SIZE": "20GiB"} if row.is_cold else {}
-        command = [python, "-m", "farm", *row.arguments, "--json"]
+        env |= {"FARM_CACHE": f"{folder}/cache", "FARM_CACHE_SIZE": "20GiB"} if row.has_own_cache else {}
+        cache = Path(env.get("FARM_CACHE") or load_settings({}).cache)
+        if row.built:
+            build = ("matrix", "-c", "pass", "--tf", row.built, "--json")
+            quiet(python, "-m", "farm", *build, cwd=folder, env=env | {"FARM_RESULTS": f"{folder}/built"})
+        command, images = [python, "-m", "farm", *row.arguments, "--json"], {*cache.glob("layers/image-*")}
         os.sync()
         started, cpu, log = time.monotonic(), machine_cpu(), ""
         with open(f"{folder}/answer", "w+") as answer:
@@ -59,16 +69,19 @@ def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
                     log += line
                     if row.ends_when_settled and line.startswith("So far,"):
                         farm.terminate()
-                        return Cost(time.monotonic() - started, machine_cpu() - cpu), line.strip(), 0
-            cost = Cost(time.monotonic() - started, machine_cpu() - cpu)
+                        break
+                cost = Cost(time.monotonic() - started, machine_cpu() - cpu)
+            built = len({*cache.glob("layers/image-*")} - images)
+            if row.ends_when_settled and line.startswith("So far,"):
+                return cost, line.strip(), built
             answer.seek(0)
             found = json.loads(answer.read() or sys.exit(log))
     if "culprits" in found:
         words = causes({"transitions": [{"line": "main", "blame": found}]})
     else:
-        words = f"{told(found, 'main')}, {len(found['tested'])} releases"
+        words = f"{whole_answer(found)}, {len(found['tested'])} releases"
     runs = f"{found['executed']} runs, {log.count('(forked)')} of them forked"
-    return cost, f"{words}; {runs}", len(re.findall(r"(?m)^Downloading ", log))
+    return cost, f"{words}; {runs}", built
 
 
 def install_first_release(folder: Path) -> tuple[Path, Path]:
@@ -92,10 +105,10 @@ def main() -> int:
         for name in parser.parse_args().names or ROWS:
             row, costs = ROWS[name], []
             for side, program in sides.items():
-                cost, answer, downloads = measure(*program, row)
-                if downloads and not row.is_cold:  # that run filled the cache
-                    cost, answer, _ = measure(*program, row)
-                print(f"  {name}, {side}: {cost}: {answer}", flush=True)
+                cost, answer, built = measure(*program, row)
+                if not row.has_own_cache and built * SECONDS_TO_BUILD > 0.05 * cost.wall:
+                    cost, answer, built = measure(*program, row)
+                print(f"  {name}, {side}: {cost}, {built} images built: {answer}", flush=True)
                 costs.append(cost.wall)
             print(f"{name}: {costs[1] / costs[0]:.2f} times as fast (goal: {row.goal})", flush=True)
             missed += costs[1] / costs[0] < row.goal
