@@ -105,7 +105,7 @@ class Peers:
         return judge(run, read_scenario(script).rule).verdict
 
     def nox(self):
-        with self.catalog.layers.interpreter(self.python) as python:
+        with self.catalog.layers.interpreter(self.locks[RELEASES[0]].cell.python) as python:
             source = NOXFILE.format(python=str(python), releases=RELEASES, scripts=list(map(str, SCRIPTS)))
             (self.folder / "noxfile.py").write_text(source)
             env = {"UV_SYSTEM_CERTS": "1", **ENV, "UV_CACHE_DIR": str(self.folder / "uv")}
