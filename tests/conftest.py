@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from farm.model.errors import HostError
+from farm.sandbox.local import bubblewrap
 from tests.support.driver import Farm, user_environment
 from tests.support.podman import set_up_podman
 from tests.support.preloaded import Preloaded
@@ -143,6 +144,8 @@ def sandboxed_farm(request, farm):
     runtime, _, without_root = request.param.partition(" ")
     if runtime in ("podman", "apptainer") and not shutil.which(runtime):
         pytest.skip(f"{runtime} is not installed")
+    if runtime == "local" and not bubblewrap():
+        pytest.skip("without bubblewrap, these scripts would run on the host")
     farm.env["FARM_RUNTIME"] = runtime
     user = request.getfixturevalue("users")[0] if without_root else None
     farm = user.farm(farm) if user else farm

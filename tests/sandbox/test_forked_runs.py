@@ -3,6 +3,9 @@
 import pytest
 
 from farm.model.preamble import preamble_of
+from farm.sandbox.local import bubblewrap
+
+needs_a_sandbox = pytest.mark.skipif(not bubblewrap(), reason="nothing is forked without bubblewrap")
 
 # It crashes before 2.16, so that the runs which confirm 2.16.1 are forked. They fail if `check` does.
 SCRIPT = """
@@ -35,6 +38,16 @@ elif kind == 1:
     subprocess.Popen(["/bin/sleep", "100"], start_new_session=True)
 print(random.random(), hash("text"))
 """
+# It sends no signal unless it is in a sandbox, where the only other process is its parent.
+ENDS_ITS_PARENT = """
+others = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1, os.getpid()}
+assert os.uname().nodename == "farm" and os.getppid() == 1 and len(others) <= 2
+for other in others:
+    try:
+        os.kill(other, 9)
+    except ProcessLookupError:
+        pass
+"""
 
 
 def search(farm, check, *flags):
@@ -52,6 +65,7 @@ def test_a_forked_run_sees_nothing_that_another_left(sandboxed_farm):
     assert sum(run["forked"] for run in runs) >= 8 and not runs[0]["forked"]
 
 
+@needs_a_sandbox
 def test_forked_runs_differ_in_their_random_numbers_and_hash_seeds(farm):
     runs = [run for run in search(farm, "print(random.random(), hash('text'))", "-j", "1") if run["forked"]]
     logs = [farm("results", "show", run["id"], "--json").json["stdout"].split() for run in runs]
@@ -63,9 +77,10 @@ def test_fresh_turns_forking_off(farm):
     assert len(runs) >= 9 and not any(run["forked"] for run in runs)
 
 
+@needs_a_sandbox
 def test_a_run_that_ends_its_parent_changes_no_answer(farm):
-    runs = search(farm, "try:\n    os.kill(-1, 9)\nexcept OSError:\n    pass", "--jobs", "2")
-    assert {run["verdict"] for run in runs} == {"pass"}
+    runs = search(farm, ENDS_ITS_PARENT, "--jobs", "2")
+    assert {run["verdict"] for run in runs} == {"pass"} and any(run["forked"] for run in runs)
 
 
 @pytest.mark.parametrize(
