@@ -15,7 +15,7 @@ from farm.cache.conda import Conda, rattler
 from farm.cache.entries import Cache, Entry
 from farm.cache.memo import Memo
 from farm.cache.uv import Uv
-from farm.cache.web import Web
+from farm.cache.web import Web, save_as_it_is
 from farm.config.settings import Settings
 from farm.model.cell import File, Lock
 from farm.model.digest import digest
@@ -145,9 +145,11 @@ class Layers:
         return self.cache.ensure(layer.key, build, layer.download * UNPACKED)
 
     def _build(self, layer: Layer, target: Path, spare: Path) -> tuple[str, ...]:
+        from farm.cache.large_members import save_wheel
         from farm.cache.wheels import unpack_wheel
 
-        archives = side_by_side(lambda file: self.web.download(file, spare), layer.files)
+        save = save_wheel if layer.file.format == "wheel" and not layer.only else save_as_it_is
+        archives = side_by_side(lambda file: self.web.download(file, spare, save), layer.files)
         if layer.file.format == "conda":
             request = {"archives": archives, "target": target / "prefix", "cache": spare / "unpacked"}
             rattler(self.control, "install", prefix=PREFIX, **request)

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
 from zipfile import BadZipFile, ZipFile
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 ATTEMPTS = 4
+_BUFFER = 1 << 20
 _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
 
 
@@ -34,6 +35,11 @@ class WrongContent(Exception):
 
 def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def save_as_it_is(source: IO[bytes], path: Path) -> None:
+    with path.open("wb") as target:
+        shutil.copyfileobj(source, target, _BUFFER)
 
 
 class Web:
@@ -107,20 +113,19 @@ class Web:
         response.raise_for_status()
         return response
 
-    def download(self, file: File, folder: Path) -> Path:
-        """Fetch a file of a lock, and check its hash."""
+    def download(
+        self, file: File, folder: Path, save: Callable[[IO[bytes], Path], None] = save_as_it_is
+    ) -> Path:
+        """Fetch a file of a lock, and check its hash. `save` must read all of it."""
         path = folder / Path(file.filename).name
         if file.is_own_build:
             return _copy_own_build(file, path)
 
         def attempt() -> Path:
-            content = hashlib.sha256()
-            with self.get(file.url) as response, path.open("wb") as target:
-                while chunk := response.raw.read(1 << 20):
-                    self._control.check()
-                    content.update(chunk)
-                    target.write(chunk)
-            if content.hexdigest() != file.sha256:
+            with self.get(file.url) as response:
+                body = _HashedBody(response, self._control)
+                save(io.BufferedReader(body, _BUFFER), path)
+            if body.hash.hexdigest() != file.sha256:
                 raise WrongContent("what it sent has the wrong hash")
             return path
 
@@ -131,7 +136,7 @@ class Web:
         if file.is_own_build:
             return ZipFile(_path_of(file))
         try:
-            return ZipFile(io.BufferedReader(_RemoteFile(self, file), buffer_size=1 << 20))
+            return ZipFile(io.BufferedReader(_RemoteFile(self, file), _BUFFER))
         except BadZipFile:
             cause = f"what the index sent for {file.filename} is not a wheel"
             raise HostError(cause, "check the proxy and FARM_INDEX") from None
@@ -149,6 +154,20 @@ def _copy_own_build(file: File, target: Path) -> Path:
         if hashlib.file_digest(copy, "sha256").hexdigest() != file.sha256:
             raise HostError(f"{source} changed while farm was running", "run the command again")
     return target
+
+
+class _HashedBody(io.RawIOBase):
+    def __init__(self, response: "requests.Response", control: Control) -> None:
+        self._raw, self._control, self.hash = response.raw, control, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        self._control.check()
+        length: int = self._raw.readinto(buffer)
+        self.hash.update(buffer[:length])
+        return length
 
 
 class _RemoteFile(io.RawIOBase):

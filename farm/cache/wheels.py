@@ -2,15 +2,14 @@
 
 import os
 import re
+import shutil
 import struct
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import cast
 
-from isal import isal_zlib
-
+from farm.cache.large_members import CHUNK, LARGE, inflate, inflated_path
 from farm.model.errors import Untestable
 from farm.system.control import Control
 
@@ -21,8 +20,6 @@ _SCHEMES = {
     "headers": "prefix/include",
     "data": "prefix",
 }
-_INFLATE_ERROR = cast("type[Exception]", isal_zlib.error)  # its stubs make it an instance
-_CHUNK = 1 << 18
 _LAUNCHER = "#!/usr/bin/env python\nimport sys\nfrom {module} import {first}\nsys.exit({function}())\n"
 
 
@@ -38,12 +35,10 @@ def unpack_wheel(wheel: Path, target: Path, wanted: Callable[[str], bool], contr
                 if (folder := os.path.dirname(path)) not in made:
                     os.makedirs(folder, exist_ok=True)
                     made.add(folder)
-                executable = member.external_attr >> 16 & 0o100 or ".data/scripts/" in member.filename
-                with open(
-                    os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755 if executable else 0o644), "wb"
-                ) as file:
-                    _inflate(archive, raw.fileno(), member, file.write, control)
-    except (zipfile.BadZipFile, _INFLATE_ERROR, NotADirectoryError, IsADirectoryError) as error:
+                _extract(archive, raw.fileno(), member, path, control)
+                if member.external_attr >> 16 & 0o100 or ".data/scripts/" in member.filename:
+                    os.chmod(path, 0o755)
+    except (zipfile.BadZipFile, NotADirectoryError, IsADirectoryError) as error:
         raise Untestable(f"cannot be installed: {wheel.name} is not a valid wheel ({error})") from None
     _write_launchers(target)
 
@@ -57,31 +52,28 @@ def _destination(member: str) -> str:
     return f"site/{member}"
 
 
-def _inflate(
-    archive: zipfile.ZipFile,
-    raw: int,
-    member: zipfile.ZipInfo,
-    write: Callable[[bytes], object],
-    control: Control,
+def _extract(
+    archive: zipfile.ZipFile, raw: int, member: zipfile.ZipInfo, path: str, control: Control
 ) -> None:
-    """ISA-L takes half of zlib's time. The wheel's hash is already checked, so its CRCs are not."""
+    """The wheel's hash is already checked, so the CRCs of its deflated members are not."""
     if member.compress_type != zipfile.ZIP_DEFLATED:
-        with archive.open(member) as source:
-            while chunk := source.read(_CHUNK):
-                write(chunk)
+        with archive.open(member) as source, open(path, "wb") as file:
+            shutil.copyfileobj(source, file, CHUNK)
         return
     start = member.header_offset + 30 + sum(struct.unpack("<HH", os.pread(raw, 4, member.header_offset + 26)))
-    end, inflater, written = start + member.compress_size, isal_zlib.decompressobj(-15), 0
-    for offset in range(start, end, _CHUNK):
-        control.check()
-        data = os.pread(raw, min(_CHUNK, end - offset), offset)
-        while not inflater.eof and (chunk := inflater.decompress(data, 8 * _CHUNK)):
-            write(chunk)
-            written, data = written + len(chunk), inflater.unconsumed_tail
-            if written > member.file_size:
-                break
-    if written != member.file_size:
-        raise zipfile.BadZipFile(f"{member.filename} has the wrong size")
+    packed, size = member.compress_size, member.file_size
+    if packed >= LARGE and (done := inflated_path(Path(str(archive.filename)), start, packed, size)).exists():
+        os.rename(done, path)
+        return
+
+    def chunks() -> Iterator[bytes]:
+        for offset in range(0, packed, CHUNK):
+            control.check()
+            yield os.pread(raw, min(CHUNK, packed - offset), start + offset)
+
+    with open(path, "wb") as file:
+        if not inflate(chunks(), size, file.write):
+            raise zipfile.BadZipFile(f"{member.filename} is damaged or has the wrong size")
 
 
 def _write_launchers(target: Path) -> None:
