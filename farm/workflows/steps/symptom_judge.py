@@ -28,9 +28,25 @@ class SymptomJudge:
         # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
         runs = 2 if self._odds.highest_rate < 1 else FAILURES_TO_TRUST
         results = run_until(self.context, self.bad, runs, self._shows, runs)
-        if not all(map(self._shows, results)):
-            results = run_until(self.context, self.bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE)
-        self._tally = Tally(sum(map(self._shows, results)), sum(each.verdict == "pass" for each in results))
+        self._count(results)
+        if all(map(self._shows, results)):
+            return
+        if self._odds.flaky and self._tally.failures < FAILURES_TO_RATE and self._calibrate():
+            return  # forked runs have shown the rate
+        self._count(run_until(self.context, self.bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE))
+
+    def _count(self, fresh: Sequence[Result]) -> None:
+        failures, passes = sum(map(self._shows, fresh)), sum(each.verdict == "pass" for each in fresh)
+        self._tally = replace(self._tally, failures=failures, passes=passes)
+
+    def _calibrate(self) -> bool:
+        """Whether forked runs count."""
+        prober = self.context.prober
+        if not prober.can_fork(self.context.scenario):
+            return False
+        while order := self._forks().calibration(self._tally, prober.width):
+            self._tally = self._forked(self.bad, self._tally, order)
+        return self._forks().are_calibrated
 
     @property
     def _odds(self) -> Odds:
@@ -65,8 +81,7 @@ class SymptomJudge:
     def _fresh_runs_after_forking(self, lock: Lock) -> int | None:
         """How many fresh passes it needs beside the forked ones. None if those do not count."""
         width = self.context.prober.width
-        while order := self._forks().calibration(self._tally, width):
-            self._tally = self._forked(self.bad, self._tally, order)
+        self._calibrate()
         tally = Tally(passes=len(results_of(self.context, [lock], 1)[0]))
 
         def is_enough(passes: int) -> bool:
