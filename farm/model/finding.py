@@ -195,6 +195,9 @@ class Finding:
             return step.before, step.after
         return (step.after, step.before) if step.after in passing else None
 
+    def is_between_failures(self, step: Transition) -> bool:
+        return step.change == "changed" and not self.good_and_bad(step)
+
     @property
     def obstacle(self) -> str | None:
         """Why nothing could be tested, or None if some version was."""

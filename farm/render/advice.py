@@ -56,7 +56,7 @@ def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Ad
 def _without_later_errors(finding: Finding, steps: Sequence[Transition]) -> Sequence[Transition]:
     """A break keeps its cause and its remedy when later releases fail with another error."""
     kept = list(steps)
-    while kept and kept[-1].change == "changed" and not finding.good_and_bad(kept[-1]):
+    while kept and finding.is_between_failures(kept[-1]):
         kept.pop()
     return kept if kept and kept[-1].change == "introduced" else steps
 

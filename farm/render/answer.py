@@ -305,7 +305,7 @@ def _suspects(finding: Finding, step: Transition) -> list[str]:
     lines = [f"blame: {blame_headline(step.blame)}", *step.blame.notes] if step.blame else []
     if step.confounders:
         is_explained = step.explain and step.explain.conclusion != "inconclusive"
-        has_no_good_side = step.change == "changed" and not finding.good_and_bad(step)
+        has_no_good_side = finding.is_between_failures(step)
         hint = "" if step.blame or is_explained or has_no_good_side else " (add --blame to find the cause)"
         lines.append(f"these also changed: {listing(step.confounders, _NAMED_CONFOUNDERS)}{hint}")
     return lines

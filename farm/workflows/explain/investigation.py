@@ -37,7 +37,7 @@ class Investigation:
         signature = self._traced["bad"].judgement.signature
         symptom = f"{difference.symptom} {signature.text if signature else ''}"
         self._suspects = Suspects(comparison, self._traces, context.scenario.code, symptom)
-        self._search = CureSearch(self._ask, self._suspects.related, context.prober.width)
+        self._search = CureSearch(self._ask, self._suspects.related, context.runs_at_once)
 
     def _trace(self) -> dict[Side, Result]:
         context, found = self._context, {}
