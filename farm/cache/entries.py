@@ -217,10 +217,8 @@ class Cache:
 
     def _trim(self, needed: int, to: int | None) -> int:
         used = self._used()
-        reserved = sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
         limit = self.limit(used) if to is None else to
-        shortfall = needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
-        freed, excess = 0, max(used + reserved - limit, shortfall)
+        freed, excess = 0, max(used + self._reserved() - limit, self._shortfall(needed))
         entries = self.entries() if excess > 0 or to == 0 else []
         for entry in entries:
             if freed >= excess and to != 0:
@@ -229,6 +227,19 @@ class Cache:
         if needed and used - freed > limit:
             self._control.say_once(f"Images in use keep the cache over its limit of {format_size(limit)}.")
         return freed
+
+    def has_room(self, needed: int) -> bool:
+        """Whether so many more bytes fit without evicting anything."""
+        used = self._used()
+        return used + self._reserved() + needed <= self.limit(used) and self._shortfall(needed) <= 0
+
+    def _reserved(self) -> int:
+        """For the builds under way."""
+        return sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
+
+    def _shortfall(self, needed: int) -> int:
+        """Of the disk."""
+        return needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
 
     def _used(self) -> int:
         """The bytes in the cache. Every build asks for this, so each entry's size is read only once."""

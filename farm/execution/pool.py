@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Literal, Protocol
 
 from farm.cache.layers import Layer
@@ -17,7 +17,7 @@ from farm.model.scenario import Scenario
 from farm.sandbox import gpus
 from farm.sandbox.interface import Environment, host_memory, usable_cores
 from farm.sandbox.local import UNSANDBOXED, missing_sandbox
-from farm.system.control import Control
+from farm.system.control import Control, Stopped
 
 _Event = Run | BaseException | Literal["leased"]
 
@@ -43,6 +43,9 @@ class Pool(Protocol):
 
     def expect(self, layer: Layer) -> None:
         """The next tasks will need this layer. Start on it, if there is room for that."""
+
+    def build_ahead(self, find_image: Callable[[], Image | None]) -> None:
+        """Start on an image that later tasks will need, if that evicts nothing. A failure is ignored."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         """One run for each task, as they finish. Timed tasks go alone, and in the order given."""
@@ -92,6 +95,7 @@ class LocalPool:
         self._runs = ThreadPoolExecutor(self.width + len(worker.host_gpus), "run")
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
+        self._ahead: set[str] = set()  # the images that are being built before a task needs them
 
     @property
     def gpus(self) -> Sequence[Gpu]:
@@ -125,9 +129,20 @@ class LocalPool:
             self._expected.add(layer.key)
             self._early.submit(self._worker.images.layers.fetch_early, layer)
 
+    def build_ahead(self, find_image: Callable[[], Image | None]) -> None:
+        def build() -> None:
+            with suppress(FarmError, Stopped), ExitStack() as stack:
+                if (image := find_image()) and self._worker.images.has_room_for(image):
+                    self._ahead.add(image.key)
+                    stack.callback(self._ahead.discard, image.key)
+                    self._worker.announce([image])
+                    stack.enter_context(self._worker.lease(image))
+
+        self._early.submit(build)
+
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         self._expected.clear()
-        self._worker.announce([task.image for task in tasks if not task.existing])
+        self._worker.announce(t.image for t in tasks if not t.existing and t.image.key not in self._ahead)
         groups: dict[str, list[Task]] = {}
         for task in tasks:
             if not task.series:

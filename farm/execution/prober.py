@@ -82,6 +82,7 @@ class Prober:
 
     def __post_init__(self) -> None:
         self._made: set[str] = set()
+        self._asked_ahead: set[tuple[str, Cell]] = set()
         self._kept: set[tuple[str, Cell]] = set()
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self.executed = 0  # scripts that really ran
@@ -169,6 +170,12 @@ class Prober:
         """Its image will be needed again, so evict others first."""
         if (plan := self._known_plan(scenario, cell)) and plan.image:
             self.pool.spare(plan.image)
+
+    def build_ahead(self, scenario: Scenario, cell: Cell) -> None:
+        """Resolve the cell and build its image in the background, for a probe that will follow."""
+        if (scenario.digest, cell) not in self._asked_ahead:
+            self._asked_ahead.add((scenario.digest, cell))
+            self.pool.build_ahead(lambda: self._plan(Request(scenario, self.lock(scenario, cell))).image)
 
     def newest_series(self, scenario: Scenario, cell: Cell, prefix: str) -> str | None:
         """The series of the newest reusable timed run, among those whose names start with `prefix`."""

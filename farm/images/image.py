@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from farm.cache.entries import Entry, walk
-from farm.cache.layers import Layer, Layers, layers_of, side_by_side
+from farm.cache.layers import UNPACKED, Layer, Layers, layers_of, side_by_side
 from farm.images import cuda_paths
 from farm.images.subject_files import SubjectFiles
 from farm.model.cell import Lock
@@ -66,6 +66,10 @@ class Images:
             yield Environment(entry.env, root=root, origins=entry.origins, notes=entry.notes)
         if built:
             self.cache.trim()
+
+    def has_room_for(self, image: Image) -> bool:
+        missing = (layer for layer in image.layers if not self.cache.has(layer.key))
+        return self.cache.has_room(UNPACKED * sum(layer.download for layer in missing))
 
     def _build(self, image: Image) -> Entry:
         label = f"{image.lock.cell.package} {image.lock.cell.label}"

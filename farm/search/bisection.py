@@ -12,7 +12,7 @@ from farm.model.finding import Finding, Phase
 from farm.search.absence import spread
 from farm.search.boundaries import outward
 from farm.search.conclusion import conclude
-from farm.search.evidence import Evidence, View
+from farm.search.evidence import DECISIVE, Evidence, View
 from farm.search.forecast import Guess
 from farm.search.forks import Order
 from farm.search.lines import Lines
@@ -31,6 +31,7 @@ _PHASES: dict[Stage, Phase] = {
 }
 _MOST_GUESSED_STEPS = 16
 _IDLE_TO_SURVEY = 4  # cores
+_EARLY_RUNS = 4  # on both sides, they confirm a steady exception
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Standing:
     so_far: Finding  # of the main line
     is_settled: bool  # whether it has transitions, and all are confirmed
     forecast: Wanted  # how many more runs each version will probably get, after the next ones
+    to_build: list[str]  # versions that are needed later, one for each core that the next runs leave idle
 
 
 def search(
@@ -60,7 +62,8 @@ def search(
         if watch:
             so_far = conclude(blank, lines, [("main", step.main)], step.view, evidence.order)
             is_settled = step.need.stage >= Stage.FURTHER and so_far.conclusion == "changes"
-            watch(Standing(step.view, _PHASES[step.need.stage], so_far, is_settled, turn.later(fresh, forks)))
+            now, phase = turn.added_by(fresh, forks), _PHASES[step.need.stage]
+            watch(Standing(step.view, phase, so_far, is_settled, turn.later(now), turn.to_build(now)))
         evidence.gather(fresh, forks)
     return conclude(blank, lines, list(step.searched()), step.view, evidence.order)
 
@@ -132,6 +135,19 @@ class _Turn:
             # A few neighbours would only take the place of the checks that are far from each other.
             if 2 * len(built) >= len(landmarks):
                 yield from ((version, step.question.repeat) for version in built if version not in tried)
+                tried.update(built)
+        if idle >= _IDLE_TO_SURVEY and stage == Stage.NARROWING:
+            yield from self._early_repeats(tried)
+
+    def _early_repeats(self, tried: set[str]) -> Iterator[tuple[str, int]]:
+        """If these runs close a gap, repeat each version that may turn out to be a side of its change."""
+        view, gaps = self._view, (self._step.main[each.low : each.high + 1] for each in self._step.changes)
+        sides = dict.fromkeys(version for gap in gaps if tried.issuperset(gap) for version in gap)
+        usable = [each for each in sides if each in self._need.more or self._ready(each)]
+        for runs in range(1, _EARLY_RUNS):
+            for version in usable:
+                if view.state(version) in (None, *DECISIVE) and view.runs(version) <= runs:
+                    yield version, 1
 
     def orders(self) -> tuple[Wanted, dict[str, Order]]:
         """The total of fresh runs for each version, and the forked runs."""
@@ -141,13 +157,23 @@ class _Turn:
         fresh = (version for version in self.more if version not in replaced)
         return {version: self._step.fresh(version) + self.more[version] for version in fresh}, forks
 
-    def later(self, fresh: Wanted, forks: dict[str, Order]) -> Wanted:
-        """The runs that will probably follow these."""
+    def added_by(self, fresh: Wanted, forks: dict[str, Order]) -> Counter[str]:
         now = Counter({version: total - self._step.fresh(version) for version, total in fresh.items()})
         now.update(
             {each: order.total - len(self._view.seen[each].tally.forks) for each, order in forks.items()}
         )
+        return now
+
+    def later(self, now: Counter[str]) -> Wanted:
+        """The runs that will probably follow these."""
         return sum((Counter(need.more) for need in self.forecast), Counter[str]()) - now
+
+    def to_build(self, now: Counter[str]) -> list[str]:
+        """Only while a steady symptom is confirmed: before, it is not known what comes next."""
+        if self._need.stage != Stage.CONFIRMING or self._view.odds.flaky:
+            return []
+        unbuilt = [version for version in self.later(now) if version not in now and not self._ready(version)]
+        return unbuilt[: max(0, self._width - now.total())]
 
     def _repeats(self, more: Wanted) -> list[str]:
         step = self._step

@@ -107,3 +107,20 @@ def test_many_cores_test_the_cached_releases_side_by_side():
     history = History.of_minors(".....FFFFFFFF..........", width=32)
     history.built = set(history.letters)
     assert changes(history.search()) == history.scanned() and len(history.turns) == 2
+
+
+@pytest.mark.parametrize("first_bad", range(1, 22))
+def test_sixteen_cores_confirm_a_change_in_the_turn_that_finds_it(first_bad):
+    history = History.of_minors("." * first_bad + "F" * (23 - first_bad), width=16)
+    history.built = set(history.letters)
+    assert changes(history.search(reported="2.22.0")) == history.scanned() and len(history.turns) == 2
+
+
+def test_idle_cores_build_only_what_the_search_will_need():
+    minors = History.of_minors(LETTERS).letters
+    history = History(minors | {f"{version[:-1]}1": letter for version, letter in minors.items()}, width=16)
+    history.bug = CRASH
+    standings = watched(history)
+    ahead = {version for each in standings for version in each.to_build}
+    assert "2.22.1" in ahead and ahead <= history.built
+    assert {each.phase for each in standings if each.to_build} == {"confirming"}

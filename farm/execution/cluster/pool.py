@@ -1,7 +1,7 @@
 """The pool that runs tasks on a Ray cluster. farm says which nodes could take a run, and Ray picks one."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,6 +128,9 @@ class ClusterPool:
 
     def expect(self, layer: Layer) -> None:
         """Does nothing, since which node will need it is not known until Ray places the run."""
+
+    def build_ahead(self, find_image: Callable[[], Image | None]) -> None:
+        """Does nothing, for the same reason."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         waiting: dict[_Demand, deque[Task]] = {}

@@ -107,6 +107,8 @@ class ByVerdict:
             sides = (side for step in standing.so_far.transitions for side in (step.before, step.after))
             for version in {*standing.forecast, *sides}:
                 prober.spare(scenario, axis.cell(version))
+            for version in standing.to_build:
+                prober.build_ahead(scenario, axis.cell(version))
 
         return search(blank, axis.lines, AxisProbe(prober, scenario, axis), question, watch)
 
