@@ -5,15 +5,14 @@ It needs a git clone of farm. Both sides run in turn, each with an empty store.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.peers import ENV, ROOT, Cost, machine_cpu, quiet
+from benchmarks.cpu_profile import allowed, profile, stored_runs
+from benchmarks.peers import ENV, ROOT, Cost, quiet, timed
 from benchmarks.real_cases import SCRIPTS, causes, whole_answer
 from farm.config.settings import load_settings
 
@@ -49,6 +48,22 @@ ROWS = {
 }
 
 
+def run(command: list[str | Path], row: Row, folder: str, env: dict[str, str]) -> tuple[str, str]:
+    """Its answer and its log. The answer is empty if it was stopped at the main line's."""
+    with open(f"{folder}/answer", "w+") as answer:
+        log = ""
+        with subprocess.Popen(
+            command, cwd=folder, env=env, stdout=answer, stderr=subprocess.PIPE, text=True
+        ) as farm:
+            for line in farm.stderr:
+                log += line
+                if row.ends_when_settled and line.startswith("So far,"):
+                    farm.terminate()
+                    return "", line
+        answer.seek(0)
+        return answer.read() or sys.exit(log), log
+
+
 def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
     """Also returns the answer, and how many images it built."""
     with tempfile.TemporaryDirectory(prefix="farm-first-", dir="/var/tmp") as folder:
@@ -59,23 +74,13 @@ def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
             build = ("matrix", "-c", "pass", "--tf", row.built, "--json")
             quiet(python, "-m", "farm", *build, cwd=folder, env=env | {"FARM_RESULTS": f"{folder}/built"})
         command, images = [python, "-m", "farm", *row.arguments, "--json"], {*cache.glob("layers/image-*")}
-        os.sync()
-        started, cpu, log = time.monotonic(), machine_cpu(), ""
-        with open(f"{folder}/answer", "w+") as answer:
-            with subprocess.Popen(
-                command, cwd=folder, env=env, stdout=answer, stderr=subprocess.PIPE, text=True
-            ) as farm:
-                for line in farm.stderr:
-                    log += line
-                    if row.ends_when_settled and line.startswith("So far,"):
-                        farm.terminate()
-                        break
-                cost = Cost(time.monotonic() - started, machine_cpu() - cpu)
-            built = len({*cache.glob("layers/image-*")} - images)
-            if row.ends_when_settled and line.startswith("So far,"):
-                return cost, line.strip(), built
-            answer.seek(0)
-            found = json.loads(answer.read() or sys.exit(log))
+        cost, (answer, log) = timed(lambda: run(command, row, folder, env))
+        built = len({*cache.glob("layers/image-*")} - images)
+        if source == ROOT:
+            print(f"    {profile(cost.wall, cost.cpu, cost.own, stored_runs(Path(folder, 'results')))}")
+    if not answer:
+        return cost, log.strip(), built
+    found = json.loads(answer)
     if "culprits" in found:
         words = causes({"transitions": [{"line": "main", "blame": found}]})
     else:
@@ -110,7 +115,8 @@ def main() -> int:
                     cost, answer, built = measure(*program, row)
                 print(f"  {name}, {side}: {cost}, {built} images built: {answer}", flush=True)
                 costs.append(cost.wall)
-            print(f"{name}: {costs[1] / costs[0]:.2f} times as fast (goal: {row.goal})", flush=True)
+            ratio = f"{costs[1] / costs[0]:.2f} times as fast (goal: {row.goal})"
+            print(f"{name}: {ratio}; {allowed(costs[1], row.goal)}", flush=True)
             missed += costs[1] / costs[0] < row.goal
     return int(missed > 0)
 

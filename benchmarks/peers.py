@@ -16,12 +16,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.cpu_profile import Clock, allowed, profile, stored_runs
 from farm.config.settings import load_settings
 from farm.execution.opening import open_worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.run import Limits, Outcome, Run
 from farm.oracles.judge import judge
+from farm.sandbox.interface import PREFIX
 from farm.scenario.files import read_scenario
 from farm.system.control import Control
 from tests.support.driver import Farm
@@ -61,6 +63,7 @@ RUN python -m ensurepip \\
 class Cost:
     wall: float
     cpu: float  # of the whole machine, so that the engine's counts
+    own: float = 0  # the part of that in the command and its children
 
     def __str__(self):
         return f"{self.wall:.1f} s ({self.cpu:.0f} s of CPU)"
@@ -70,16 +73,12 @@ class Cost:
         return cls(statistics.median(c.wall for c in costs), statistics.median(c.cpu for c in costs))
 
 
-def machine_cpu():
-    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
-
-
 def timed(work):
     os.sync()  # or this work would pay for the last one's writes
-    started, cpu = time.monotonic(), machine_cpu()
+    started, before = time.monotonic(), Clock.now()
     value = work()
-    return Cost(time.monotonic() - started, machine_cpu() - cpu), value
+    wall, after = time.monotonic() - started, Clock.now()
+    return Cost(wall, after.machine - before.machine, after.children - before.children), value
 
 
 def quiet(*argv, **options):
@@ -143,11 +142,24 @@ class Peers:
             subprocess.run(["docker", "rmi", *images.values(), python], capture_output=True)
 
     def bare(self):
+        return self.in_farms_images(lambda script, root: [root / "bin/python", "-B", script])
+
+    def plain_containers(self):
+        """The least that any tool with a container for each run can take."""
+
+        def command(script, root):
+            mounts = ["-v", f"{root}:{PREFIX}:ro", "-v", f"{script}:/s.py:ro"]
+            docker = ["docker", "run", "--rm", "--init", "--network=none", "--user=65534", *mounts]
+            return [*docker, self.worker.runtime.place.base, f"{PREFIX}/bin/python", "-B", "/s.py"]
+
+        return self.in_farms_images(command)
+
+    def in_farms_images(self, command):
         with ExitStack() as stack:
             leases = {
                 r: stack.enter_context(self.worker.lease(Image(lock))) for r, lock in self.locks.items()
             }
-            return timed(lambda: self.two_at_a_time(lambda s, r: [leases[r].root / "bin/python", "-B", s]))
+            return timed(lambda: self.two_at_a_time(lambda s, r: command(s, leases[r].root)))
 
     def two_at_a_time(self, command):
         def one(pair):
@@ -167,7 +179,12 @@ class Contest:
         print(f"Verdicts: {', '.join(self.expected)}", flush=True)
 
     def matrix(self, *flags):
-        return timed(lambda: self.farm(*MATRIX, *flags).verdicts)
+        earlier = stored_runs(self.farm.results)
+        cost, verdicts = timed(lambda: self.farm(*MATRIX, *flags).verdicts)
+        if "local" not in flags:
+            runs = [run for run in stored_runs(self.farm.results) if run not in earlier]
+            print(f"    {profile(cost.wall, cost.cpu, cost.own, runs)}")
+        return cost, verdicts
 
     def cold(self):
         for folder in (self.farm.cache, self.farm.results):
@@ -207,11 +224,13 @@ def main():
                     rounds,
                     docker=lambda: contest.matrix("--rerun"),
                     local=lambda: contest.matrix("--rerun", "--runtime", "local"),
+                    plain=peers.plain_containers,
                     bare=peers.bare,
                 )
-                for runtime, cost in zip(("docker", "local"), own, strict=True):
+                names = ("--rerun in docker", "--rerun in local", "Plain docker run")
+                for way, cost in zip(names, own, strict=True):
                     ratio = cost.wall / bare.wall
-                    print(f"--rerun in {runtime}: {cost}, bare {bare}: {ratio:.2f}x (target: 1.15x)")
+                    print(f"{way}: {cost}, bare {bare}: {ratio:.2f}x (target: 1.15x)")
             for peer, way, turns, target in (
                 ("nox", peers.nox, rounds, 1.6),
                 ("dockerfile", peers.dockerfiles, 1, 5),
@@ -220,7 +239,8 @@ def main():
                     own, other = contest.in_turn(turns, **{"farm": contest.cold, peer: way})
                     ratio = other.wall / own.wall
                     print(
-                        f"From empty: {own}, {peer} {other}: {ratio:.2f}x faster (target: {target}x)",
+                        f"From empty: {own}, {peer} {other}: {ratio:.2f}x faster (target: {target}x);",
+                        allowed(other.wall, target),
                         flush=True,
                     )
 
