@@ -71,7 +71,8 @@ def measure(python: Path, source: Path, row: Row) -> tuple[Cost, str, int]:
         env |= {"FARM_CACHE": f"{folder}/cache", "FARM_CACHE_SIZE": "20GiB"} if row.has_own_cache else {}
         cache = Path(env.get("FARM_CACHE") or load_settings({}).cache)
         if row.built:
-            build = ("matrix", "-c", "pass", "--tf", row.built, "--json")
+            # With the import, or the side that goes first would read the libraries from the disk for both.
+            build = ("matrix", "-c", "import tensorflow", "--tf", row.built, "--json")
             quiet(python, "-m", "farm", *build, cwd=folder, env=env | {"FARM_RESULTS": f"{folder}/built"})
         command, images = [python, "-m", "farm", *row.arguments, "--json"], {*cache.glob("layers/image-*")}
         cost, (answer, log) = timed(lambda: run(command, row, folder, env))
@@ -101,24 +102,31 @@ def install_first_release(folder: Path) -> tuple[Path, Path]:
     return python, source
 
 
+def compare(name: str, sides: dict[str, tuple[Path, Path]], rounds: int) -> bool:
+    """Whether the row's goal is met. The sides take turns in going first."""
+    row, costs = ROWS[name], {side: list[Cost]() for side in sides}
+    for number in range(rounds):
+        for side in reversed(sides) if number % 2 else sides:
+            cost, answer, built = measure(*sides[side], row)
+            if not row.has_own_cache and built * SECONDS_TO_BUILD > 0.05 * cost.wall:
+                cost, answer, built = measure(*sides[side], row)
+            print(f"  {name}, {side}: {cost}, {built} images built: {answer}", flush=True)
+            costs[side].append(cost)
+    now, first = map(Cost.median, costs.values())
+    ratio = f"{first.wall / now.wall:.2f} times as fast (goal: {row.goal})"
+    print(f"{name}: {now} against {first}, {ratio}; {allowed(first.wall, row.goal)}", flush=True)
+    return first.wall / now.wall >= row.goal
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(ROWS))
-    missed = 0
+    parser.add_argument("--rounds", type=int, default=1, help="the median of them is compared")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="farm-first-") as folder:
         sides = {"now": (Path(sys.executable), ROOT), "first release": install_first_release(Path(folder))}
-        for name in parser.parse_args().names or ROWS:
-            row, costs = ROWS[name], []
-            for side, program in sides.items():
-                cost, answer, built = measure(*program, row)
-                if not row.has_own_cache and built * SECONDS_TO_BUILD > 0.05 * cost.wall:
-                    cost, answer, built = measure(*program, row)
-                print(f"  {name}, {side}: {cost}, {built} images built: {answer}", flush=True)
-                costs.append(cost.wall)
-            ratio = f"{costs[1] / costs[0]:.2f} times as fast (goal: {row.goal})"
-            print(f"{name}: {ratio}; {allowed(costs[1], row.goal)}", flush=True)
-            missed += costs[1] / costs[0] < row.goal
-    return int(missed > 0)
+        met = [compare(name, sides, arguments.rounds) for name in arguments.names or ROWS]
+    return int(not all(met))
 
 
 if __name__ == "__main__":
