@@ -95,6 +95,7 @@ class LocalPool:
         self._runs = ThreadPoolExecutor(self.width + len(worker.host_gpus), "run")
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
+        self._seconds: dict[str, float] = {}  # of the last fresh run in each image
         self._ahead: set[str] = set()  # the images that are being built before a task needs them
 
     @property
@@ -132,7 +133,8 @@ class LocalPool:
     def build_ahead(self, find_image: Callable[[], Image | None]) -> None:
         def build() -> None:
             with suppress(FarmError, Stopped), ExitStack() as stack:
-                if (image := find_image()) and self._worker.images.has_room_for(image):
+                image = find_image()
+                if image and not self.has(image) and self._worker.images.has_room_for(image):
                     self._ahead.add(image.key)
                     stack.callback(self._ahead.discard, image.key)
                     self._worker.announce([image])
@@ -149,7 +151,11 @@ class LocalPool:
                 groups.setdefault(task.image.key, []).append(task)
         events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
         # Cached images go first, so that their runs use the cores while the others download.
-        for group in sorted(groups.values(), key=lambda group: not self.has(group[0].image)):
+        # Slow runs go first too, so that no core waits for one at the end.
+        slowest_first = sorted(groups, key=lambda key: -self._seconds.get(key, 0))
+        for group in sorted(
+            map(groups.__getitem__, slowest_first), key=lambda each: not self.has(each[0].image)
+        ):
             self._images.submit(self._run_group, group, events.put)
         images, runs = len(groups), sum(map(len, groups.values()))
         while runs:
@@ -197,7 +203,10 @@ class LocalPool:
             gpus.lease(task.gpus, self._control) if task.gpus else nullcontext() as gpu,
             self._budget.take(task.limits),
         ):
-            return self._worker.run(task, task.existing or environment, gpu)
+            run = self._worker.run(task, task.existing or environment, gpu)
+        if not run.parent:
+            self._seconds[task.image.key] = run.outcome.wall_s or 0
+        return run
 
     def close(self) -> None:
         self._control.stop()  # so that the remaining threads end soon

@@ -3,8 +3,8 @@
 import logging
 import re
 import secrets
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -108,21 +108,19 @@ class Prober:
     ) -> list[list[Result]]:
         return self.probe_all([Request(scenario, target, samples, series) for target in targets])
 
-    def probe_all(self, requests: Sequence[Request]) -> list[list[Result]]:
+    def probe_all(
+        self, requests: Sequence[Request], when_idle: Callable[[], None] = lambda: None
+    ) -> list[list[Result]]:
         """Run until each request has its samples. Return its results, oldest first and without output.
 
         What cannot be tried gives one `skip`. If farm or the host fails, the last result is an `error`.
+        `when_idle` is called once, if the last runs leave a core free. The earlier ones are stored by then.
         """
         for scenario in {id(request.scenario): request.scenario for request in requests}.values():
             self.store.adopt(scenario)
         for request in requests:  # report a refused scenario or a stopped engine before any download
             self.pool.places(request.scenario, here=bool(request.cell.here))
-        resolvers = ThreadPoolExecutor(RESOLVERS, "resolve")
-        try:
-            plans = list(resolvers.map(self._plan, requests))
-        finally:
-            resolvers.shutdown(wait=False, cancel_futures=True)
-
+        plans = self._plans(requests)
         sharing: dict[object, list[_Plan]] = {}
         for plan in plans:
             if plan.obstacle:
@@ -142,13 +140,35 @@ class Prober:
         _log.debug("reusing %d stored results, and making %d runs", reused, len(tasks))
         self._wait_for([task.image for task in tasks if not task.existing])
         self.control.progress.expect(len(tasks))
-        for run in self.pool.run(tasks) if tasks else ():
+        for done, run in enumerate(self.pool.run(tasks) if tasks else (), 1):
             self._made.add(run.id)
             self.executed += run.outcome.wall_s is not None
             for plan in sharing[run.key, run.series, only[run.id]]:
                 self._record(plan, run)
             self.control.progress.finished(plan.results[-1])
+            if done < len(tasks) and done == max(1, len(tasks) - self.width + 1):
+                when_idle()
         return [plan.results for plan in plans]
+
+    def _plans(self, requests: Sequence[Request]) -> list[_Plan]:
+        """One slow resolution does not hold up the images of the few others."""
+        resolvers = ThreadPoolExecutor(RESOLVERS, "resolve")
+        try:
+            futures = [resolvers.submit(self._plan, request) for request in requests]
+            for future in as_completed(futures) if len(futures) <= self.width + 1 else ():
+                if not all(each.done() for each in futures):
+                    self._build_meanwhile(future.result())
+            return [future.result() for future in futures]
+        finally:
+            resolvers.shutdown(wait=False, cancel_futures=True)
+
+    def _build_meanwhile(self, plan: _Plan) -> None:
+        if (
+            plan.image
+            and isinstance(plan.request.target, Cell)
+            and not (plan.cell.here or self._stored(plan))
+        ):
+            self.pool.build_ahead(lambda: plan.image)
 
     def known(
         self, scenario: Scenario, cell: Cell, only: tuple[str, ...] | None = None, *, forked_too: bool = False

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from farm.model.errors import SetupError
 from farm.model.finding import Finding, Phase
@@ -44,6 +44,8 @@ class Standing:
     is_settled: bool  # whether it has transitions, and all are confirmed
     forecast: Wanted  # how many more runs each version will probably get, after the next ones
     to_build: list[str]  # versions that are needed later, one for each core that the next runs leave idle
+    # To be called when some of the next runs have ended: the versions that follow however the others end.
+    needed_anyway: Callable[[], list[str]]
 
 
 def search(
@@ -63,9 +65,24 @@ def search(
             so_far = conclude(blank, lines, [("main", step.main)], step.view, evidence.order)
             is_settled = step.need.stage >= Stage.FURTHER and so_far.conclusion == "changes"
             now, phase = turn.added_by(fresh, forks), _PHASES[step.need.stage]
-            watch(Standing(step.view, phase, so_far, is_settled, turn.later(now), turn.to_build(now)))
+            ahead = turn.to_build(now), partial(_needed_anyway, step, evidence)
+            watch(Standing(step.view, phase, so_far, is_settled, turn.later(now), *ahead))
         evidence.gather(fresh, forks)
     return conclude(blank, lines, list(step.searched()), step.view, evidence.order)
+
+
+def _needed_anyway(step: Step, evidence: Evidence) -> list[str]:
+    """Gaps are narrowed side by side, and the next version in one does not depend on the runs in another."""
+    if not step.need or step.need.stage != Stage.NARROWING:
+        return []
+    try:
+        partly = Step(step.lines, step.probe, step.question, evidence.with_stored(step.need.more))
+    except SetupError:  # the other runs may still show that the script can pass
+        return []
+    running = step.need.more.keys() - partly.view.seen.keys()
+    if not (running and partly.need and running <= partly.need.more.keys()):
+        return []
+    return [version for version in partly.need.more if version not in running]
 
 
 class _Turn:

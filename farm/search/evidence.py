@@ -1,6 +1,7 @@
 """The samples that a search has, and what they say of each version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -82,6 +83,15 @@ class Evidence:
             self.samples[version] = fresh
         if forked := [each for each in samples if each.parent]:
             self._forks[version] = forked
+
+    def with_stored(self, versions: Collection[str]) -> "Evidence":
+        """A copy that has what is stored of these versions by now."""
+        newer = copy(self)
+        newer.samples, newer._forks = dict(self.samples), dict(self._forks)
+        newer._asked = {version: runs for version, runs in self._asked.items() if version not in versions}
+        for version in versions:
+            newer._add(version, self._probe.known(version))
+        return newer
 
     @property
     def order(self) -> list[str]:

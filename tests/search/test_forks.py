@@ -124,3 +124,18 @@ def test_idle_cores_build_only_what_the_search_will_need():
     ahead = {version for each in standings for version in each.to_build}
     assert "2.22.1" in ahead and ahead <= history.built
     assert {each.phase for each in standings if each.to_build} == {"confirming"}
+
+
+def test_one_gap_goes_on_while_the_other_still_runs():
+    history, standings, ahead = History.of_minors(".....FFFFFFFF..........", width=2), [], []
+
+    def probe(wanted, forks):
+        first, *running = wanted
+        history({first: wanted[first]})
+        ahead.extend(standings[-1].needed_anyway() if running else ())
+        return history(wanted, forks)
+
+    probe.width, probe.known, probe.ready = history.width, history.known, history.ready
+    blank, question = History.of_minors("..").search(), Question(reported="2.9.0")
+    found = search(blank, release_tree(list(history.letters)), probe, question, standings.append)
+    assert changes(found) == history.scanned() and len(ahead) >= 2 and {*ahead} <= {*history.stored}

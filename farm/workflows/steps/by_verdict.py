@@ -1,6 +1,6 @@
 """Telling environments apart by their verdicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from farm.execution.prober import Prober, Request
@@ -24,13 +24,14 @@ from farm.workflows.steps.symptom_judge import SymptomJudge
 _RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
 
 
-@dataclass(frozen=True)
+@dataclass
 class AxisProbe:
     """The probe of a search, which names environments by their version on the axis."""
 
     prober: Prober
     scenario: Scenario
     axis: Axis
+    needed_anyway: Callable[[], list[str]] = list  # see `Standing`
 
     @property
     def width(self) -> int:
@@ -45,9 +46,14 @@ class AxisProbe:
             for version, order in orders
         ]
         found: dict[str, list[Sample]] = {}
-        for (version, _), results in zip(orders, self.prober.probe_all(requests), strict=True):
+        every = self.prober.probe_all(requests, lambda: self.build_ahead(self.needed_anyway()))
+        for (version, _), results in zip(orders, every, strict=True):
             found.setdefault(version, []).extend(self._samples(results))
         return found
+
+    def build_ahead(self, versions: Iterable[str]) -> None:
+        for version in versions:
+            self.prober.build_ahead(self.scenario, self.axis.cell(version))
 
     def known(self, version: str) -> list[Sample]:
         forked_too = self.prober.can_fork(self.scenario)
@@ -98,6 +104,7 @@ class ByVerdict:
         forks = prober.can_fork(scenario)
         question = Question(not rule.symptom, axis.reported, survey, repeat, not settings.cluster, forks)
         blank = axis.empty_finding(scenario.name, prober.device(scenario), str(rule))
+        probe = AxisProbe(prober, scenario, axis)
 
         def watch(standing: Standing) -> None:
             progress.searching(axis.named_lines, verdicts_so_far(standing.view))
@@ -107,10 +114,10 @@ class ByVerdict:
             sides = (side for step in standing.so_far.transitions for side in (step.before, step.after))
             for version in {*standing.forecast, *sides}:
                 prober.spare(scenario, axis.cell(version))
-            for version in standing.to_build:
-                prober.build_ahead(scenario, axis.cell(version))
+            probe.build_ahead(standing.to_build)
+            probe.needed_anyway = standing.needed_anyway
 
-        return search(blank, axis.lines, AxisProbe(prober, scenario, axis), question, watch)
+        return search(blank, axis.lines, probe, question, watch)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         context, scenario = self.context, self.context.scenario
