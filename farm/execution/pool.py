@@ -96,7 +96,7 @@ class LocalPool:
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
         self._seconds: dict[str, float] = {}  # of the last fresh run in each image
-        self._ahead: set[str] = set()  # the images that are being built before a task needs them
+        self._announced: set[str] = set()  # images that no task has used since
 
     @property
     def gpus(self) -> Sequence[Gpu]:
@@ -132,19 +132,23 @@ class LocalPool:
 
     def build_ahead(self, find_image: Callable[[], Image | None]) -> None:
         def build() -> None:
-            with suppress(FarmError, Stopped), ExitStack() as stack:
+            with suppress(FarmError, Stopped):
                 image = find_image()
                 if image and not self.has(image) and self._worker.images.has_room_for(image):
-                    self._ahead.add(image.key)
-                    stack.callback(self._ahead.discard, image.key)
-                    self._worker.announce([image])
-                    stack.enter_context(self._worker.lease(image))
+                    self._announce([image])
+                    with self._worker.lease(image):
+                        pass
 
         self._early.submit(build)
 
+    def _announce(self, images: Sequence[Image]) -> None:
+        new = [image for image in images if image.key not in self._announced]
+        self._announced.update(image.key for image in new)
+        self._worker.announce(new)
+
     def run(self, tasks: Sequence[Task]) -> Iterator[Run]:
         self._expected.clear()
-        self._worker.announce(t.image for t in tasks if not t.existing and t.image.key not in self._ahead)
+        self._announce([task.image for task in tasks if not task.existing])
         groups: dict[str, list[Task]] = {}
         for task in tasks:
             if not task.series:
@@ -195,6 +199,8 @@ class LocalPool:
             return task.existing or stack.enter_context(self._worker.lease(task.image))
         except FarmError as error:
             return outcome_of(error)
+        finally:
+            self._announced.discard(task.image.key)
 
     def _run(self, task: Task, environment: Environment | Outcome) -> Run:
         if isinstance(environment, Outcome):

@@ -1,6 +1,7 @@
 """Builds the image of a lock: its layers linked into one folder, with bytecode, ready to mount."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -53,6 +54,7 @@ class Image:
 class Images:
     def __init__(self, layers: Layers) -> None:
         self.layers, self.cache, self.control = layers, layers.cache, layers.control
+        self._turns: dict[str, threading.Lock] = {}  # so that a second thread repeats no part of a build
 
     @contextmanager
     def lease(self, image: Image) -> Iterator[Environment]:
@@ -61,7 +63,8 @@ class Images:
         with ExitStack() as pins:
             for key in (*(layer.key for layer in image.layers), image.key):
                 pins.enter_context(self.cache.pin(key))
-            entry = self.cache.sound(image.key) or self._build(image)
+            with self._turns.setdefault(image.key, threading.Lock()):
+                entry = self.cache.sound(image.key) or self._build(image)
             root = self.cache.files(image.key)
             yield Environment(entry.env, root=root, origins=entry.origins, notes=entry.notes)
         if built:

@@ -116,12 +116,20 @@ class _Turn:
     @cached_property
     def more(self) -> Wanted:
         """What is needed now, and for the cores that this leaves idle, what will be needed later."""
-        more = Counter(self._need.more)
+        more = Counter(self._need.more) | Counter(dict.fromkeys(self._sure_sides(), 2))
         if more.total() < self._width and not self._forks(more):
             fill = self._against_luck if self._view.odds.flaky else self._for_idle_cores
             for version, runs in fill(self._width - more.total()):
                 more[version] += min(runs, self._width - more.total())
         return +more
+
+    def _sure_sides(self) -> list[str]:
+        """The last version in a gap is a side of the change whatever it shows, and so will be repeated."""
+        step, odds = self._step, self._view.odds
+        if self._width == 1 or odds.flaky or odds.highest_rate < 1:  # forked runs may repeat a crash
+            return []
+        last = (step.main[each.low + 1] for each in step.changes if each.high - each.low == 2)
+        return [version for version in last if version in self._need.more and version not in self._view.seen]
 
     def _against_luck(self, idle: int) -> Iterator[tuple[str, int]]:
         """Beside each change of a flaky symptom, the first versions that may still be affected."""

@@ -139,3 +139,9 @@ def test_one_gap_goes_on_while_the_other_still_runs():
     blank, question = History.of_minors("..").search(), Question(reported="2.9.0")
     found = search(blank, release_tree(list(history.letters)), probe, question, standings.append)
     assert changes(found) == history.scanned() and len(ahead) >= 2 and {*ahead} <= {*history.stored}
+
+
+def test_the_last_version_of_a_gap_is_repeated_at_once():
+    history = History.of_minors("..FF", width=2)
+    assert changes(history.search(reported="2.2.0")) == history.scanned()
+    assert history.turns[1] == (2, 0, 0, 1)
