@@ -24,6 +24,7 @@ from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError, NeedsGpu, Untestable
+from farm.model.gaps import Gap, distinct
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.units import count
@@ -85,6 +86,7 @@ class Prober:
         self._asked_ahead: set[tuple[str, Cell]] = set()
         self._kept: set[tuple[str, Cell]] = set()
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
+        self._gaps: dict[str, tuple[Gap, ...]] = {}  # by script digest
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every returned run, stored or new
         self._wait_for: WaitFor = lambda images: None
@@ -227,6 +229,10 @@ class Prober:
         """Judged by all the runs of this script that were returned so far, stored or new."""
         return self._subject_unused.get(scenario.digest, False)
 
+    def gaps(self, scenario: Scenario) -> tuple[Gap, ...]:
+        """Those of all the runs of this script that were returned so far, stored or new."""
+        return self._gaps.get(scenario.digest, ())
+
     def device(self, scenario: Scenario) -> Device:
         user_asked = self.settings.gpus not in ("auto", "none") or self.settings.gpu_type
         if user_asked or scenario.gpu == "require":
@@ -365,7 +371,9 @@ class Prober:
             cell = replace(cell.with_pins(dict(request.mark)), mixed=True)
         if run.parent:
             cell = replace(cell, mixed=True, forked=True)
-        return Result(scenario.name, cell, run, judge(run, request.running.rule), run.id not in self._made)
+        judgement = judge(run, request.running.rule)
+        self._gaps[scenario.digest] = distinct(self.gaps(scenario), judgement.gaps)
+        return Result(scenario.name, cell, run, judgement, run.id not in self._made)
 
     def _record(self, plan: _Plan, run: Run) -> None:
         result = self._judged(plan, run)

@@ -21,6 +21,15 @@ CellJson = TypedDict(  # written as a call because `with` is a reserved word
 )
 
 
+class GapJson(TypedDict):
+    kind: str
+    text: str
+
+
+class RemedyJson(TypedDict):
+    install: list[str]
+
+
 class SignatureJson(TypedDict):
     kind: str
     text: str
@@ -65,6 +74,7 @@ class RunJson(TypedDict):
     libraries: list[dict[str, str | bool | None]]
     tests: list[TestJson]  # empty unless it is a project
     notes: list[str]
+    gaps: list[GapJson]
 
 
 class MatrixJson(TypedDict):
@@ -72,6 +82,7 @@ class MatrixJson(TypedDict):
     runs: list[RunJson]
     differences: NotRequired[list[dict[str, Any]]]  # only with `here`
     baseline: NotRequired[list[dict[str, Any]]]  # only with --baseline
+    gaps: list[GapJson]
 
 
 class CulpritJson(TypedDict):
@@ -95,6 +106,8 @@ class BlameJson(TypedDict):
     left_out: list[str]
     executed: int
     notes: list[str]
+    gaps: list[GapJson]
+    remedy: RemedyJson | None
 
 
 class ChangedCodeJson(TypedDict):
@@ -132,6 +145,7 @@ class ExplainJson(TypedDict):
     bad_version: str | None
     executed: int
     notes: list[str]
+    gaps: list[GapJson]
 
 
 class ShrinkJson(TypedDict):
@@ -145,6 +159,7 @@ class ShrinkJson(TypedDict):
     cell: CellJson
     good: CellJson | None
     notes: list[str]
+    gaps: list[GapJson]
 
 
 class PointJson(TypedDict):
@@ -240,6 +255,7 @@ class CompareJson(TypedDict):
     versions: list[VersionValuesJson]
     executed: int
     notes: list[str]
+    gaps: list[GapJson]
 
 
 class FindingJson(TypedDict):
@@ -265,6 +281,8 @@ class FindingJson(TypedDict):
     subjects: dict[str, str] | None
     suite: SuiteJson | None
     notes: list[str]
+    gaps: list[GapJson]
+    remedy: RemedyJson | None
 
 
 class ReadingJson(TypedDict):
@@ -288,6 +306,7 @@ class ExchangeJson(TypedDict):
     atol: float
     executed: int
     notes: list[str]
+    gaps: list[GapJson]
 
 
 class TriageJson(TypedDict):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from farm.model.answers import ExchangeJson, ReadingJson, json_of
+from farm.model.gaps import Gap
 
 # "reads": it ran, but there are no values to compare. "not written": the writer failed.
 ReadingState = Literal["same", "reads", "differs", "unstable", "fails", "not written", "skip"]
@@ -33,6 +34,7 @@ class Exchange:
     atol: float
     executed: int = 0
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def conclusion(self) -> Literal["compatible", "incompatible", "inconclusive"]:

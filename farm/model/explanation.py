@@ -5,6 +5,7 @@ from typing import Literal
 
 from farm.model.answers import ExplainJson, json_of
 from farm.model.cell import Cell
+from farm.model.gaps import Gap
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Explanation:
     executed: int = 0
     notes: tuple[str, ...] = ()
     error: str = ""  # what the bad side showed, if `symptom` is only its pattern
+    gaps: tuple[Gap, ...] = ()
 
     def to_json(self) -> ExplainJson:
         lists = ("functions", "needed", "commits", "touched_by")

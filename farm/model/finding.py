@@ -15,6 +15,8 @@ from farm.model.answers import (
 )
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
+from farm.model.gaps import Gap
+from farm.model.remedy import Remedy
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
@@ -78,6 +80,8 @@ class Blame:
     passes_with: tuple[tuple[str, str], ...] = ()  # the pins with which the bad environment was seen to pass
     alone: str | None = None  # of culprits that require each other, the one that causes it by itself
     changes: str | None = None  # a link to those of the package at fault
+    gaps: tuple[Gap, ...] = ()
+    remedy: Remedy | None = None
 
     @property
     def at_fault(self) -> list[str]:
@@ -182,6 +186,8 @@ class Finding:
     numbers_differ: bool = False  # with `never`: the runs that passed printed different numbers
     commits: dict[str, Commit] = field(default_factory=dict)  # by version, if the versions are commits
     suite: Suite | None = None
+    gaps: tuple[Gap, ...] = ()
+    remedy: Remedy | None = None
 
     def __post_init__(self) -> None:
         # A skip is never inferred, but findings that an older farm stored can say so.

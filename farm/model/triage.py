@@ -5,6 +5,8 @@ from typing import Literal
 
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
+from farm.model.gaps import Gap
+from farm.model.remedy import Remedy
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 
@@ -69,3 +71,9 @@ class Triage:
     differences: tuple[str, ...] = ()  # from the report's environment, where `why` starts with them
     package: str | None = None  # whose releases were tried
     explanation: Explanation | None = None  # of `blame`
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def remedy(self) -> Remedy | None:
+        remedies = (each.remedy for each in (self.blame, self.finding) if each)
+        return next(filter(None, remedies), None)

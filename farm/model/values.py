@@ -7,6 +7,7 @@ from typing import Literal
 
 from farm.model.answers import CompareJson, ValueChangeJson, VersionValuesJson, json_of
 from farm.model.cell import FIRST_PACKAGE
+from farm.model.gaps import Gap
 
 # steady: all its runs agree. unstable: they do not. fails: the script ended with a failure.
 # too old: the script failed because the release lacks something that it uses.
@@ -125,6 +126,7 @@ class ValueHistory:
     executed: int = 0
     notes: tuple[str, ...] = ()
     command: str = ""
+    gaps: tuple[Gap, ...] = ()
 
     def of(self, version: str) -> VersionValues:
         return next(each for each in self.versions if each.version == version)

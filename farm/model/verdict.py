@@ -9,6 +9,7 @@ import regex
 from farm.model.answers import FailureJson, RunJson, TestJson, json_of
 from farm.model.cell import Cell
 from farm.model.errors import InputError, Reason
+from farm.model.gaps import Gap
 from farm.model.run import Run, mixed_installations
 from farm.model.signature import Kind, Signature
 from farm.model.units import parse_size
@@ -108,6 +109,7 @@ class Judgement:
     # For `fail`, each failure that is the symptom. For `other`, each that is not accepted. Not stored.
     signatures: tuple[Signature, ...] = field(default=(), compare=False)
     failures: tuple[Signature, ...] = field(default=(), compare=False)  # all that the run had
+    gaps: tuple[Gap, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,7 @@ class Result:
             libraries=[vars(library) for library in outcome.libraries],
             notes=self.notes,
             tests=self._tests(),
+            gaps=[gap.to_json() for gap in self.judgement.gaps],
         )
 
     def _tests(self) -> list[TestJson]:

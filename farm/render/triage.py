@@ -102,5 +102,7 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "blame": triage.blame and triage.blame.to_json(),
         "explain": triage.explanation and triage.explanation.to_json(),
         "notes": list(triage.notes),
+        "gaps": [gap.to_json() for gap in triage.gaps],
+        "remedy": triage.remedy and triage.remedy.to_json(),
         "comment": comment(triage) if triage.scenario else None,
     }

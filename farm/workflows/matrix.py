@@ -10,6 +10,7 @@ from farm.model.answers import MatrixJson
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
+from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.store.database import Entry, Store
@@ -38,12 +39,20 @@ class Matrix:
     contrasts: list[Contrast]
     baseline: list[BaselineResult]
 
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return distinct(*(result.judgement.gaps for result in self.results))
+
     def to_json(self) -> MatrixJson:
         contrasts = [
             {"here": c.here.run.id, "clean": c.clean.run.id, "packages": c.packages, "libraries": c.libraries}
             for c in self.contrasts
         ]
-        answer: MatrixJson = {"schema": 1, "runs": [result.to_json() for result in self.results]}
+        answer: MatrixJson = {
+            "schema": 1,
+            "runs": [result.to_json() for result in self.results],
+            "gaps": [gap.to_json() for gap in self.gaps],
+        }
         if contrasts:
             answer["differences"] = contrasts
         if self.baseline:

@@ -13,6 +13,7 @@ from farm.execution.opening import open_prober
 from farm.model.answers import ShrinkJson, json_of
 from farm.model.cell import Cell
 from farm.model.errors import InputError
+from farm.model.gaps import Gap
 from farm.model.scenario import Scenario
 from farm.model.source import called_name, find_all
 from farm.model.units import count, listing
@@ -42,6 +43,7 @@ class Shrunk:
     cell: Cell
     good: Cell | None
     notes: tuple[str, ...]
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def lines_after(self) -> int:
