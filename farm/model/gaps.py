@@ -8,7 +8,7 @@ from farm.model.answers import GapJson, json_of
 
 @dataclass(frozen=True)
 class Gap:
-    """Something that could hide the symptom, such as a test that stopped running. An ordinary run has none."""
+    """What could hide the symptom, such as a test that stopped running. An ordinary run has none."""
 
     kind: str  # a code for programs, such as "variable". docs/reference/answers.md lists them
     text: str  # whole sentences: what was not looked at, and what to do about it
