@@ -19,6 +19,7 @@ from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, R
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
 from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins
 from farm.catalog.resolver import Resolver, shelf_life
+from farm.catalog.setuptools import supplied_setuptools
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.scenario import Scenario
@@ -322,7 +323,10 @@ class Catalog:
         )
         own_python = cell.python is None or cell.python == supported[0]
         cell = replace(cell, python=resolution.python, own_python=own_python)
-        return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, extra))))
+        lock = Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, extra))))
+        if "setuptools" in lock.packages:
+            return lock
+        return lock.supplying(supplied_setuptools(self.index, resolution.python, resolution.cutoff))
 
 
 def _pythons_to_try(release: Release, wanted: str | None, allowed: SpecifierSet) -> list[str]:

@@ -24,8 +24,9 @@ RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
 _OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64[\w.]*)\.whl|.*\.(tar\.gz|zip)")
+_BUILD_NUMBER = re.compile(r"[^-]+-[^-]+-(\d+)([^-]*)(?:-[^-]+){3}\.whl")
 # The supervisor needs 3.7. By these dates, a pure-Python release prefers a Python that existed in its time.
-_RELEASED = {
+PYTHON_RELEASED = {
     "3.7": "2018-06-27",
     "3.8": "2019-10-14",
     "3.9": "2020-10-05",
@@ -36,7 +37,7 @@ _RELEASED = {
     "3.14": "2025-10-07",
     "3.15": "2026-10-01",
 }
-PYTHONS = tuple(_RELEASED)
+PYTHONS = tuple(PYTHON_RELEASED)
 # A release gets the first of these that it supports. In this order, Python seldom changes between releases.
 _PREFERRED = ("3.11", "3.9", "3.8", "3.7")
 
@@ -54,6 +55,12 @@ class Upload:
     @property
     def is_wheel(self) -> bool:
         return self.filename.endswith(".whl")
+
+    @property
+    def build(self) -> tuple[int, str]:
+        """A wheel that was built again has a higher build number. One without a number has the lowest."""
+        numbered = _BUILD_NUMBER.fullmatch(self.filename)
+        return (int(numbered[1]), numbered[2]) if numbered else (-1, "")
 
     def rank(self, python: str) -> int | None:
         """How well this wheel suits a Python minor (lower is better), or None if it does not."""
@@ -98,8 +105,20 @@ class Release:
         return min((upload.time[:10] for upload in self.uploads if upload.time), default=None)
 
     def wheel(self, python: str) -> Upload | None:
-        suitable = (upload for upload in self.uploads if upload.rank(python))
+        """The one that pip takes: of those with the best tags, that with the highest build number."""
+        suitable = [upload for upload in self.uploads if upload.rank(python)]
+        suitable.sort(key=lambda upload: upload.build, reverse=True)
         return min(suitable, key=lambda upload: (upload.yanked, upload.rank(python)), default=None)
+
+    def upload_times(self, python: str) -> list[str]:
+        """When its wheel for this Python first came out, and then when it was built again, if it was."""
+        chosen = self.wheel(python) or self.uploads[0]
+        if not chosen.time:
+            return []
+        builds = [
+            each for each in self.uploads if chosen.is_wheel and each.rank(python) == chosen.rank(python)
+        ]
+        return sorted({chosen.time, min((each.time for each in builds if each.time), default=chosen.time)})
 
     def pythons(self) -> list[str]:
         """The Pythons that it has wheels for, its own first."""
@@ -108,7 +127,7 @@ class Release:
         compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in self.uploads)
 
         def preference(python: str) -> int:
-            if not compiled and _RELEASED[python] > (self.date or "9999"):
+            if not compiled and PYTHON_RELEASED[python] > (self.date or "9999"):
                 return len(_PREFERRED) + 1
             return (*_PREFERRED, python).index(python)
 

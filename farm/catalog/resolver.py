@@ -24,7 +24,7 @@ from farm.model.errors import HostError, Untestable
 _COMPILED = ("grpcio", "h5py", "jaxlib", "ml-dtypes", "numpy", "optree", "pandas", "pillow", "scipy")
 # Part of the key of every stored resolution and lock. Raise the number when a change here or in the catalog
 # could choose other files for the same request.
-POLICY = (2, GLIBC, _COMPILED)
+POLICY = (3, GLIBC, _COMPILED)
 _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 
 
@@ -56,8 +56,8 @@ class Resolver:
         """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
         failure: Untestable | None = None
         build = self.own.made(release.version)
-        for python in pythons:
-            cutoff = _cutoff(name, release, python, as_of)
+        tries = ((python, cutoff) for python in pythons for cutoff in _cutoffs(name, release, python, as_of))
+        for python, cutoff in tries:
             key: tuple[object, ...] = ("release", self.basis, name, release.version, python, cutoff, excluded)
             start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
             flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
@@ -176,17 +176,18 @@ def shelf_life(cutoff: str | None) -> float:
     return float("inf") if passed else FRESH_SECONDS
 
 
-def _cutoff(name: str, release: Release, python: str, as_of: str | None) -> str | None:
+def _cutoffs(name: str, release: Release, python: str, as_of: str | None) -> list[str | None]:
+    """The best first. A wheel that was built again may need packages that release day did not have."""
     if as_of:
         end_of_day = day_after(f"{as_of}T00:00:00+00:00")
-        return end_of_day if shelf_life(end_of_day) > FRESH_SECONDS else None
-    uploaded = (release.wheel(python) or release.uploads[0]).time
+        return [end_of_day if shelf_life(end_of_day) > FRESH_SECONDS else None]
+    uploaded = release.upload_times(python)
     if not uploaded:
         raise HostError(
             f"the index gives no upload time for {name}, so release day is unknown",
             "set FARM_INDEX to one that does, or pass --as-of today",
         )
-    return day_after(uploaded)
+    return [day_after(time) for time in uploaded]
 
 
 def day_after(time: str) -> str:

@@ -120,6 +120,7 @@ class Lock:
     cutoff: str | None = None  # no dependency is newer than this ISO time, pins apart
     requested: tuple[str, ...] = ()  # the packages that the scenario or the cell names
     overlay: Overlay | None = None
+    supplied: File | None = None  # the setuptools among `files`, if it is there only because `venv` has one
 
     @property
     def digest(self) -> str:
@@ -131,6 +132,11 @@ class Lock:
         mark = "trace" if overlay.traces else digest(overlay)[:8]
         cell = replace(self.cell.with_pins({"overlay": mark}), mixed=True)
         return replace(self, cell=cell, overlay=overlay)
+
+    def supplying(self, file: File | None) -> Self:
+        """A copy with another supplied setuptools, or with none."""
+        others = tuple(each for each in self.files if each != self.supplied)
+        return replace(self, files=(*others, file) if file else others, supplied=file)
 
     def having(self, *roles: Role) -> tuple[File, ...]:
         return tuple(file for file in self.files if file.role in roles)

@@ -152,6 +152,7 @@ class Outcome:
     subject: LoadedSubject | None = None
     unmet_need: str | None = None  # what the script lacks, such as a module or a file, and how to add it
     subject_unused: bool = False  # it is known that the script never imported the package under test
+    setuptools_sought: bool = False  # something tried to import one of its modules
     saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for
     unsaved: str | None = None  # why they could not be kept
     growth: Growth | None = None  # only measured if it is the symptom

@@ -74,6 +74,7 @@ class _Line:
     ran_uncalled_tests: bool = False
     subject_watched: bool = False
     subject_sought: bool = False
+    setuptools_sought: bool = False
     subject: LoadedSubject | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     metric_problems: dict[str, str] = field(default_factory=dict)
@@ -124,6 +125,7 @@ class HookReports:
             quoted_lines=self._quoted_lines(outcome, failures),
             subject=next((line.subject for line in lines if line.subject), None),
             subject_unused=any(line.subject_watched for line in lines) and not may_be_used,
+            setuptools_sought=any(line.setuptools_sought for line in lines),
             metrics=metrics,
             metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
             idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),

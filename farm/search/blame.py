@@ -173,7 +173,12 @@ class Blamer:
             )
         culprit = self._narrow(difference, Culprit("python", good.cell.python, bad.cell.python), bad)
         blame = noted(replace(blame, conclusion="found", culprits=(culprit,)), f"{summary}.")
-        if doubt := [name for name in moved if name not in shared]:
+        doubt = [name for name in moved if name not in shared]
+        for lock, expected in ((good, "pass"), (bad, "fail")):
+            extra = lock.supplied
+            if extra and extra.name in doubt and difference.like(_without_setuptools(lock)) == expected:
+                doubt.remove(extra.name)
+        if doubt:
             return noted(blame, f"These change with Python, and were not ruled out: {listing(doubt)}.")
         return blame
 
@@ -236,6 +241,11 @@ class Blamer:
         if finding.metric:
             return max(finding.transitions, key=lambda step: abs(math.log(step.ratio or 1)))
         return finding.transitions[0 if versions[0] == culprit.good else -1]
+
+
+def _without_setuptools(lock: Lock) -> Lock:
+    cell = replace(lock.cell.with_pins({"setuptools": "absent"}), mixed=True)
+    return replace(lock.supplying(None), cell=cell)
 
 
 def _oracle(difference: Difference, mixer: Mixer, subject: str) -> Oracle:

@@ -104,6 +104,8 @@ class ImportWatcher:
             hooks.HOOKS[name](sys.modules[name])
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name in ("setuptools", "pkg_resources", "distutils"):
+            tell(setuptools_sought=True)
         if name in self.subject:
             tell(subject_sought=True)
         elif name not in hooks.HOOKS:

@@ -27,13 +27,15 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
     if scenario.seed is not None or scenario.project or any(file.format != "wheel" for file in stack):
         return None
     named = [file for file in lock.files if file.role == "subject" or file.name in lock.requested]
+    named += [lock.supplied] if lock.supplied else []  # uv's environments come without setuptools
     words = ["uv", "run", "--no-project", "--isolated", "--python", str(lock.cell.python)]
     if lock.cutoff:
         words += ["--exclude-newer", lock.cutoff]
         # These may be newer than the cut-off: pins, and a companion such as jaxlib that is uploaded late.
         companion = f"{lock.cell.package}lib"
         late = [f for f in lock.having("dependency") if f in named or f.name.startswith(companion)]
-        late += lock.having("subject") if lock.cell.as_of else ()
+        # A wheel with a build number, which is a sixth part of its name, may have come after release day.
+        late += [f for f in lock.having("subject") if lock.cell.as_of or f.filename.count("-") == 5]
         words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
     for file in (file for file in named if file not in stack):
         words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]

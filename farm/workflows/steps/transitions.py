@@ -17,6 +17,7 @@ from farm.workflows.steps.context import Context
 from farm.workflows.steps.reproduce import uv_command
 
 _RUNS_ON_ONE_PYTHON = 5
+_Changes = dict[str, tuple[str | None, str | None]]  # by package: its version before, and after
 
 
 def run_notes(finding: Finding, points: Sequence[Point], context: Context) -> list[str]:
@@ -44,14 +45,15 @@ class Describer:
         before, after = self._lock(step.before), self._lock(step.after)
         old, new = (uv_command(lock, self.context.scenario) for lock in (before, after))
         points = [point for point in self.finding.points if point.version in (step.before, step.after)]
+        changed = self._changes(step, before, after)
         step = replace(
             step,
-            confounders=self._other_changes(before, after),
+            confounders=self._beside_the_axis(changed),
             reproduce=(old, new) if old and new and not self.finding.commits else None,
             notes=(
                 *step.notes,
                 *run_notes(self.finding, points, self.context),
-                *self._new_uploads(before, after),
+                *self._new_uploads(changed),
             ),
         )
         step = self._with_link(step, before, after)
@@ -71,17 +73,27 @@ class Describer:
             return package.startswith(("nvidia-", "cudatoolkit")) and "cudnn" not in package
         return package == self.axis.name or (self.axis.name == "cudnn" and "cudnn" in package)
 
-    def _other_changes(self, before: Lock, after: Lock) -> tuple[str, ...]:
+    def _changes(self, step: Transition, before: Lock, after: Lock) -> _Changes:
+        """A setuptools that nothing requires is left out, if the runs on both sides never imported it."""
+        points = [point for point in self.finding.points if point.version in (step.before, step.after)]
+        runs = [self.context.store.run(point.runs[0]) for point in points if point.runs]
+        is_used = any(run and run.outcome.setuptools_sought for run in runs)
+        is_required = any("setuptools" in lock.packages and not lock.supplied for lock in (before, after))
+        changed = differences(before.packages, after.packages)
+        if not is_used and not is_required:
+            changed.pop("setuptools", None)
+        return changed
+
+    def _beside_the_axis(self, changed: _Changes) -> tuple[str, ...]:
         """The likeliest causes come first."""
-        names = (name for name in differences(before.packages, after.packages) if not self._is_the_axis(name))
+        names = (name for name in changed if not self._is_the_axis(name))
         likeliest = ("python", *self.context.settings.subject.usual_suspects)
         return tuple(sorted(names, key=lambda name: (*likeliest, name).index(name)))
 
-    def _new_uploads(self, before: Lock, after: Lock) -> list[str]:
+    def _new_uploads(self, changed: _Changes) -> list[str]:
         """On the date axis, the packages that changed are the answer itself."""
-        changed = differences(before.packages, after.packages) if self.axis.name == "date" else {}
         moves = [f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in changed.items()]
-        return [f"new on the index: {listing(moves)}"] if moves else []
+        return [f"new on the index: {listing(moves)}"] if moves and self.axis.name == "date" else []
 
     def _with_link(self, step: Transition, before: Lock, after: Lock) -> Transition:
         catalog = self.context.catalog
@@ -131,7 +143,7 @@ class Describer:
             difference = self.method.compare(*shared, any_failure=step.change == "changed")
             if isinstance(difference, Difference):
                 note = f"Python changes here too, but is ruled out: the change also shows on {python} alone"
-                step = replace(step, confounders=self._other_changes(*shared))
+                step = replace(step, confounders=self._beside_the_axis(self._changes(step, *shared)))
             else:
                 note = f"Python changes here too. On {python} alone, {difference.reason}"
                 goes_away = difference.proven
