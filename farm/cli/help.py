@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 WIDTH = 110
 # A flag that is in none of these is one of the command's own.
 _FLAGS = {
-    "What to run": "--scenario --code --match --seed --data --allow-downloads --keep",
+    "What to run": "--scenario --code --match --seed --data --env --allow-downloads --keep",
     "Which releases": "--package --tf --versions --python --cuda --cudnn --with --as-of --here",
     "A project's tests": "--project --test --command --extra --requirements --lift-pins",
     "Changed values": "--values --rtol --atol",

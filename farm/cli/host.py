@@ -7,7 +7,7 @@ from farm.cli.output import exit_with, paint, print_json
 from farm.render.text import one_line
 
 
-@takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX, *PROJECT, *DATA)
+@takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX, *PROJECT, *DATA, "env")
 def shell(flags: Flags, code: Code = None) -> None:
     """Open a shell in one environment, with the scenario in it.
 

@@ -35,7 +35,7 @@ SELECTORS = ("tf", "cuda", "cudnn", "python", "with", "as_of", "package", "versi
 SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 PROJECT = ("project", "test", "command", "extra", "requirements", "lift_pins", "pytest_args")
 DATA = ("data", "allow_downloads")
-RUNNING = (*LIMITS, *SANDBOX, "gpu_type", "seed", "repeat", "jobs", "rerun", "fresh", "cluster")
+RUNNING = (*LIMITS, *SANDBOX, "env", "gpu_type", "seed", "repeat", "jobs", "rerun", "fresh", "cluster")
 _COMPLETIONS: dict[str, Callable[..., list[str]]] = {
     "scenarios": completion.scenarios,
     "package": completion.packages,

@@ -15,6 +15,7 @@ class TriageKeywords(TypedDict, total=False):
     tf: Versions | None
     versions: Versions | None
     match: str | None
+    env: str | Sequence[str] | None
     seed: str | int | None
     memory: str | int | None
     cpus: str | float | None

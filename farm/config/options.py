@@ -92,6 +92,7 @@ _TABLE = (
     _flag(
         "data", values.path, "PATH", "A file or folder to put in the working folder, read-only.", many=True
     ),
+    _flag("env", values.variable, "NAME", "Pass this variable in. Its value is not published.", many=True),
     _switch("allow_downloads", "Give one first run the network, to fill the caches of models and data."),
     _flag("keep", values.path, "DIR", "Copy the files that each run writes into this folder."),
     _flag(

@@ -77,6 +77,7 @@ class Settings:
     requirements: tuple[Path, ...] = ()
     lift_pins: bool = False
     data: tuple[Path, ...] = ()
+    env: tuple[str, ...] = ()  # the names of the host's variables that runs get
     allow_downloads: bool = False
     keep: Path | None = None
     good_env: Path | None = None

@@ -22,6 +22,7 @@ MAX_OUTPUT = 16 * MIB
 MIN_MEMORY = 32 * MIB  # the supervisor needs about half of it
 MAX_CPUS = 4096
 MAX_PROCESSES = 1_000_000  # Linux allows about four times as many
+OWN_VARIABLES = re.compile(r"FARM_.*|LD_DEBUG.*|PYTHON(PATH|HOME)|(CUDA|NVIDIA)_VISIBLE_DEVICES")
 
 
 def table(checks: Mapping[str, Validator]) -> Callable[[Any], dict[str, Any]]:
@@ -75,6 +76,17 @@ def one_of(*choices: str) -> Validator:
 def text(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise InputError(f"{value!r} is not text", "put it in quotes")
+    return value
+
+
+def variable(value: Any) -> str:
+    """The name of a variable. A wrong one is not quoted, because it may be the secret itself."""
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z_]\w*", value, re.ASCII):
+        raise InputError(
+            "this takes only the name of a variable", "write it like `TOKEN=... farm ... --env TOKEN`"
+        )
+    if OWN_VARIABLES.fullmatch(value):
+        raise InputError(f"farm sets {value} itself, so it cannot be passed in", "leave it out")
     return value
 
 

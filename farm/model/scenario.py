@@ -46,14 +46,20 @@ class Scenario:
     downloads: Data | None = None  # the caches that a run with the network filled
     has_network: bool = False  # it is that run
     payload: dict[str, bytes] = field(default_factory=dict)  # for farm's folder in the sandbox. Not stored
+    passed: dict[str, str] = field(default_factory=dict)  # from --env: each name, and a digest of its value
+    passed_values: dict[str, str] = field(default_factory=dict, repr=False)  # the values. Not stored
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that the script gets from its header and from --env."""
+        return self.env | self.passed_values
 
     @cached_property
     def digest(self) -> str:
         """Changes when the code, its files, its variables or its data do."""
         data = [(each.names, each.digest) for each in (*self.data, self.downloads) if each]
-        return digest(
-            self.code, self.files, self.env, *filter(None, (self.project and self.project.identity, data))
-        )
+        optional = (self.project and self.project.identity, data, self.passed)
+        return digest(self.code, self.files, self.env, *filter(None, optional))
 
     @property
     def name_apart(self) -> str:

@@ -142,7 +142,7 @@ def outcome_in(
 
 
 def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: str) -> dict[str, str]:
-    """The whole environment of a script. None of it is inherited."""
+    """The whole environment of a script. Only what --env names is inherited."""
     threads = dict.fromkeys(subject.thread_variables, str(len(sandbox.cpuset))) if sandbox.cpuset else {}
     return {
         "HOME": f"{scratch}/work",
@@ -156,8 +156,8 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
         **threads,
         **sandbox.environment.env,
         **({"HF_HUB_OFFLINE": "1"} if scenario.downloads and not scenario.has_network else {}),
-        **scenario.env,
-        **_joined_variables(sandbox.environment.env, scenario.env),
+        **scenario.variables,
+        **_joined_variables(sandbox.environment.env, scenario.variables),
         **({} if scenario.seed is None else {"PYTHONHASHSEED": str(scenario.seed)}),
         "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
     }

@@ -19,7 +19,6 @@ from farm.oracles import ORACLES
 MAX_FILES = 16 * MIB
 _OPENING = re.compile(r"#\s*///\s*script\s*")
 _CLOSING = re.compile(r"#\s*///\s*")
-_RESERVED = re.compile(r"FARM_.*|LD_DEBUG.*|PYTHON(PATH|HOME)|(CUDA|NVIDIA)_VISIBLE_DEVICES")
 
 
 def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario:
@@ -103,7 +102,7 @@ def _pattern(value: Any) -> Pattern:
 
 
 def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or _RESERVED.fullmatch(name):
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or values.OWN_VARIABLES.fullmatch(name):
         raise InputError(f"a header cannot set {name!r}", "remove it")
     return name
 

@@ -142,6 +142,7 @@ def scenario_flags(scenario: Scenario) -> list[str]:
     words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
     words = scenario.project.words(scenario.path or ".") if scenario.project else words
     words += [word for data in scenario.data for word in ("--data", data.names[-1])]
+    words += [word for name in scenario.passed for word in ("--env", name)]
     words += ["--allow-downloads"] if scenario.downloads else []
     symptom = scenario.rule.symptom
     if len(symptom) == 1 and symptom[0].match and (scenario.match or "symptom" not in scenario.code):

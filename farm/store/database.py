@@ -120,6 +120,14 @@ class Store:
         """For each scenario, a token that changes whenever anything stored about it does."""
         return dict(self.query("SELECT scenario, revision FROM revisions"))
 
+    def salt(self) -> str:
+        """A random text of this store. With it in a digest, nobody can find a value by trying guesses."""
+        with self.transaction():
+            if not (rows := self.query("SELECT body FROM documents WHERE kind = 'salt'")):
+                self._add_document("salt", secrets.token_hex(16), None)
+                return self.salt()
+        return self.decode(rows[0][0], str)
+
     # Scenarios
 
     def name_of(self, scenario: Scenario) -> str:
@@ -137,7 +145,7 @@ class Store:
         with self.transaction():
             name, script = self.name_of(scenario), scenario.digest
             project = scenario.project and replace(scenario.project, only=None)
-            body = json.encode(replace(scenario, name=name, project=project, payload={}))
+            body = json.encode(replace(scenario, name=name, project=project, payload={}, passed_values={}))
             known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
             if known and known[-1] == (script, body):
                 return

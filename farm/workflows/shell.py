@@ -58,8 +58,11 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
     with (
         worker.lease(task.image) as environment,
         gpus.lease(task.gpus, control) if task.gpus else nullcontext() as gpu,
-        worker.images.cache.workspace() as folder,
+        worker.images.cache.workspace() as workspace,
     ):
+        workspace.chmod(0o700)  # the request holds the values of variables
+        folder = workspace / "shell"
+        folder.mkdir()
         sandbox = Sandbox(environment, task.limits, gpu, mounts=mounts_of(script))
         unsandboxed = worker.runtime.place.runtime == UNSANDBOXED
         env = script_env(sandbox, script, subject, str(folder) if unsandboxed else SCRATCH)

@@ -14,6 +14,7 @@ from farm.system.control import Progress
 from farm.workflows.steps.data import check_names, open_data
 from farm.workflows.steps.downloads import with_downloads
 from farm.workflows.steps.projects import built_project
+from farm.workflows.steps.variables import with_variables
 
 
 @contextmanager
@@ -30,6 +31,7 @@ def prepared(
         data, ready = open_data(settings, progress, stack), []
         for scenario in scenarios:
             scenario = replace(scenario, data=data, keeps_files=settings.keep is not None)
+            scenario = with_variables(scenario, settings, store)
             check_names(scenario)
             if scenario.project:
                 scenario = built_project(scenario, settings, store, progress)

@@ -39,7 +39,9 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
         words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
     for file in (file for file in named if file not in stack):
         words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]
-    lines, variables = [], [f"{name}={shlex.quote(value)}" for name, value in scenario.env.items()]
+    values = {name: shlex.quote(value) for name, value in scenario.env.items()}
+    values |= {name: f'"${{{name}}}"' for name in scenario.passed}
+    lines, variables = [], [f"{name}={value}" for name, value in values.items()]
     if stack:
         folders = []
         for files in filter(None, (lock.having("cuda"), lock.having("behind"))):
@@ -88,6 +90,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     words += [
         word for path in settings.data for word in ("--data", path.name if path.is_absolute() else str(path))
     ]
+    words += [word for name in scenario.passed for word in ("--env", name)]
     switches = {
         "--bake": settings.bake,
         "--fresh": settings.fresh,

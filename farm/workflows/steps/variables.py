@@ -1,0 +1,27 @@
+"""--env: variables of the host that runs get."""
+
+import os
+from dataclasses import replace
+
+from farm.config.settings import Settings
+from farm.model.digest import digest
+from farm.model.errors import InputError
+from farm.model.scenario import Scenario
+from farm.store.database import Store
+
+
+def with_variables(scenario: Scenario, settings: Settings, store: Store) -> Scenario:
+    values = {name: _value_of(name) for name in sorted(settings.env)}
+    passed = {name: digest(store.salt(), value) for name, value in values.items()}
+    return replace(scenario, passed=passed, passed_values=values)
+
+
+def _value_of(name: str) -> str:
+    if name not in os.environ:
+        raise InputError(f"--env {name}: that variable is not set", f"run `export {name}=...` first")
+    try:
+        return os.fsencode(os.environ[name]).decode()
+    except UnicodeDecodeError:
+        raise InputError(
+            f"--env {name}: its value is not text in UTF-8", "pass it as a file, with --data"
+        ) from None
