@@ -58,7 +58,7 @@ class Imported:
 def convert(report: Report, name: str, package: str | None = None) -> Imported:
     """Runs no code and uses no network. `name` is for messages, and `package` is the user's --package."""
     posts = [read_post(text) for text in report.posts]
-    reproducer = find_reproducer(posts, subject_names(report, package))
+    reproducer = find_reproducer(posts, subject_names(report, package), report)
     if reproducer is None and (link := _LINK.search("\n".join(report.posts))):
         raise NoReproducer(
             f"no reproducer in {name}, only a link ({link[0].rstrip('.')}), which farm does not follow",
@@ -82,7 +82,9 @@ def convert(report: Report, name: str, package: str | None = None) -> Imported:
     prose = "\n".join([report.title, *opening.prose, *(own.prose if reproducer.post else ())])[:30_000]
     output = [*opening.output, f"Title: {report.title}"]
     if own is not opening and symptom_of(own.output, prose, script).origin == FROM_LOG:
-        output = own.output  # the comment with the reproducer has a log of its own
+        has_a_log = symptom_of(output, prose, script).origin == FROM_LOG
+        if not (has_a_log and report.is_by_a_stranger(reproducer.post)):
+            output = own.output  # the comment with the reproducer has a log of its own
     missing = missing_statement(script, output, prose)
     if missing and missing.can_be_added:
         calls = [*calls, missing.text]

@@ -12,12 +12,13 @@ from farm.importer.report import Report
 from farm.importer.reproducer import Reproducer
 from farm.importer.requirements import Requirements, requirements_of
 from farm.importer.shell import Commands
-from farm.importer.versions import Versions, versions_in
+from farm.importer.versions import Versions, packages_in, versions_in
 from farm.model.versions import minor_of, version_key
 from farm.subjects import subject_named
 from farm.subjects.keras import BACK_ENDS, KERAS
 
 _FIRST_WITH_KERAS = "2.6"  # older releases of TensorFlow do not install the keras package
+_MOST_COMMENTS = 20
 _USE_A_GPU_UNASKED = ("tensorflow", "keras", "jax")
 
 
@@ -53,6 +54,8 @@ def environment_of(report: Report, reproducer: Reproducer, setup: Commands, aske
     with_tensorflow = "tensorflow" in (package, keras_on) or "tensorflow" in modules
     requirements = requirements_of(setup.installs, modules, text, with_tensorflow=with_tensorflow)
     versions = _versions(report, reproducer.post, package, requirements, modules)
+    if not report.is_by_reporter(reproducer.post):
+        _drop_other_pins(requirements, packages_in(report.posts[0]))
     if package not in _USE_A_GPU_UNASKED and "cuda" not in reproducer.body:
         versions.gpu = ""
     if package == "tensorflow":
@@ -97,20 +100,35 @@ def _back_end(reproducer: Reproducer, setup: Commands, text: str) -> str | None:
 def _versions(
     report: Report, post: int, package: str | None, requirements: Requirements, modules: set[str]
 ) -> Versions:
-    """The versions in the opening post come first, because comments are about other people's machines."""
+    """The opening post comes first, then the reporter's comments, and last the comment with the script."""
     subject = subject_named(package) if package else None
     installed, implied = requirements.installed.get(package or "", ""), True
     if package == "tensorflow":
         installed, implied = requirements.tensorflow, bool(modules & {"tensorflow", "keras", "tf_keras"})
     installed = installed if "==" in installed or package == "tensorflow" else ""
-    versions = versions_in(f"{report.posts[0]}\n\n# {report.title}", subject, installed, implied=implied)
-    if post and package not in versions.reported:
-        versions = versions_in(
-            f"{report.posts[post]}\n{report.posts[0]}", subject, installed, implied=implied
-        )
+
+    def read(number: int, text: str) -> Versions:
+        return versions_in(text, subject, installed if number == post else "", implied=implied)
+
+    versions = read(0, f"{report.posts[0]}\n\n# {report.title}")
+    own = [number for number in range(1, len(report.posts)) if report.is_by_reporter(number)][:_MOST_COMMENTS]
+    for number in filter(None, dict.fromkeys([*own, post])):
+        later = read(number, report.posts[number])
+        if report.is_by_a_stranger(number) and package in versions.reported:
+            continue  # that person's Python and packages go with another machine
+        versions.fill_from(later, package)
+        failed = later.reported.get(package or "")
+        if failed and number in own and failed not in (versions.reported[str(package)], *versions.also):
+            versions.also.append(failed)
     if subject and not subject.cuda_table:
         versions.reported = {k: v for k, v in versions.reported.items() if k not in ("cuda", "cudnn")}
     return versions
+
+
+def _drop_other_pins(requirements: Requirements, reported: dict[str, str]) -> None:
+    """What someone else installs does not replace the versions that the reporter names."""
+    for name in requirements.installed.keys() & reported.keys():
+        requirements.installed[name] = name
 
 
 def _settle_keras(text: str, versions: Versions, requirements: Requirements, modules: set[str]) -> None:

@@ -10,11 +10,17 @@ _WORKS = re.compile(
     r"|used to|(?:it|this) ran(?= (?:with|on|in) )"
     r"|regression (?:from|against|compared))\b"
 )
+# A denial before such a word, as in "is still not fixed" or "never worked". "Not only" denies nothing.
+_DENIES = re.compile(
+    r"(?i)(?:\b(?:not(?! only)|never|no longer|cannot|neither|nor|nothing|stop(?:s|ped)|far from)|n['\u2019]t)"
+    r"(?: \w+){0,3} \W{0,2}$|\bno $"
+)
 _NOT_SEEN = re.compile(
-    r"(?i)(?:\bnot|n't|\bnever) (?:happen|occur|crash|fail|raise|appear|present|affect|reproduc)"
+    r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bno longer|\bcannot) "
+    r"(?:happen|occur|crash|fail|raise|appear|present|affect|reproduc|broken)"
     r"|\b(?:no|without(?: any?)?) (?:such )?(?:error|problem|issue|crash)"
 )
-BROKEN = re.compile(r"(?i)(?:not|n't|no longer|stopped) work|fail|crash|broke|error|raise|abort")
+_BROKEN = re.compile(r"(?i)fail|crash|broke|error|raise|abort")
 # What a message says of other releases: "will be removed in pandas 3.0".
 HISTORY = re.compile(r"(?i)deprecat|\bremoved (?:in|from)\b|\bcompiled (?:using|against)\b|\brequires\b")
 _CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
@@ -26,7 +32,14 @@ _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 
 
 def says_it_works(clause: str) -> bool:
-    return bool(_NOT_SEEN.search(clause) or (_WORKS.search(clause) and not BROKEN.search(clause)))
+    if _NOT_SEEN.search(clause):
+        return True
+    return bool(_WORKS.search(clause)) and not says_it_is_broken(clause)
+
+
+def says_it_is_broken(clause: str) -> bool:
+    denied = (_DENIES.search(clause[: found.start()][-80:]) for found in _WORKS.finditer(clause))
+    return bool(_BROKEN.search(clause)) or any(denied)
 
 
 def clauses_of(line: str) -> list[str]:

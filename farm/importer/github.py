@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from farm.importer.report import Report, check_size, report_from_posts
+from farm.importer.report import Report, author_of, check_size, report_from_posts
 from farm.model.errors import HostError, InputError
 
 API = "https://api.github.com"
@@ -40,16 +40,17 @@ def fetch_issue(address: str, environment: Mapping[str, str]) -> Report:
 
     try:
         opening, size = _get(url, token, name, 0)
-        comments: list[str] = []
+        comments: list[dict[str, Any]] = []
         pages = _PAGES if opening.get("comments", 1) else 0
         for page in range(1, pages + 1):
             batch, size = _get(f"{url}/comments?per_page={_PAGE}&page={page}", token, name, size)
-            by_people = (each for each in batch if (each.get("user") or {}).get("type") != "Bot")
-            comments += [comment["body"] or "" for comment in by_people]
+            comments += [each for each in batch if (each.get("user") or {}).get("type") != "Bot"]
             if len(batch) < _PAGE:
                 break
         source = f"https://github.com/{issue[1]}/issues/{issue[2]}"
-        return report_from_posts(opening["title"], opening["body"] or "", comments, source)
+        bodies = [comment["body"] or "" for comment in comments]
+        authors = [author_of(post) for post in (opening, *comments)]
+        return report_from_posts(opening["title"], opening["body"] or "", bodies, source, authors)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise HostError(f"{root} did not answer as GitHub's API does", "check GITHUB_API_URL") from None
 

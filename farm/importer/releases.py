@@ -19,6 +19,7 @@ _NOT_PYTHON = r"(?!3\.(?:[6-9]|1\d))"  # a number such as 3.11 is more likely to
 _MAJORS = {"tensorflow": "[12]", "keras": "[23]"}
 _HEADING = re.compile(r"(?i)#{1,6} (?:installed |python and numpy )?versions:?")
 _EXAMPLES = ("tf 2.8", "2.8")  # what TensorFlow's form shows in its empty field
+_LAST_FIELD = re.compile(r"(?i)\W{0,8}(?:relevant log output|other info ?/ ?logs)|-{3,}$|_{3,}$")
 _UPGRADE = re.compile(
     r"(?i)\b(?:(?:up|down)grad|updat|migrat|switch|mov|bump)\w* (?P<before>(?:[\w-]+ ){0,3}?)from"
     r" (?P<name>(?:[a-z][\w-]*[ =]{1,2}){0,2})v?(?P<one>\d+\.\d[\w.]*) to (?:[a-z][\w-]*[ =]{1,2}){0,2}v?"
@@ -183,8 +184,13 @@ def releases_in(
     first = next(filter(reader.read, values), "")
     # People leave the form's example in its field, or forget what they have installed.
     others = [value for value in own[:5] if _is_another_minor(reader.read(first), reader.read(value))]
+    # In a copied page, what follows the form's last field may be other people's comments.
+    in_the_form = reader.on_the_machine(list(takewhile(lambda line: not _LAST_FIELD.match(line), lines)))
+    later = [value for value in others if value not in in_the_form and first not in _EXAMPLES]
+    others = [value for value in others if value not in later]
     first = "" if others and first in _EXAMPLES else first
     found = reader.read(", ".join((first, *others))) or Releases()
+    found.also += [each.failed for each in map(reader.read, later) if each and each.failed]
     undated = any(re.search(r"(?i)nightly|master|-g[0-9a-f]{6}", each) for each in (*in_fields, installed))
     if not found.failed and undated:
         found.approximate = True

@@ -2,29 +2,24 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from farm.importer.thread import REPORTER, posts_in
 from farm.model.errors import InputError
+from farm.model.text import without_decoration
 
 MAX_BYTES = 5_000_000
 CUT = "\v"  # stands on a line of its own where `_thin` left text out
 CELL, OUTPUT = "farm-cell", "farm-output"  # the fence labels of a notebook's parts
 _NEXT_POST = "\n\f\n"
 
-_ANSI = re.compile(r"(?:\x1b|\ufffd)\[[0-9;]{0,20}[A-Za-z]")
+_LOST_ESCAPE = re.compile(r"\ufffd(?=\[[0-9;:?]{0,40}[A-Za-z]|\(B)")  # how GitHub stores that character
 _SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
 )
-_COMMENT = re.compile(
-    r"^[#*> ]{0,8}(?:@?[\w\[\]-]{1,40}\**(?: \(\w{1,20}\))? (?:commented|replied|wrote)\b"
-    r"(?:\W{0,3}$|.{0,30}(?:\d|ago|yesterday|last \w+).{0,40}$)"
-    r"|(?:Comment|Reply)(?: \d+)? (?:by|from) \W?[\w-]+.{0,40}$|author:\t.*"
-    r"|on [A-Z][a-z]{2} \d\d?, 20\d\d$|[\w-]{1,40} · comment · .*)",
-    re.MULTILINE,
-)
-_SUBSTANCE = re.compile(r"import |```|~~~|\btf\.\w+\(|[Vv]ersion|Traceback|https?://colab")
 _NAMED_TITLE = re.compile(r"[Tt]itle:\s*(.+)|(?:# )?(.{12,}?)(?: · Issue)? ?#\d{2,6}(?: · \S+)?")
 _CODE_OR_MARKUP = re.compile(r"[#*<>~$!%-]|```|import |from |pip |python|\S+ = ")
 _FIELD = re.compile(r"(?i)version\W+v?\d|^\W*(?:tf|tensorflow|docker)\b.{0,30}\d\.\d|[\d.]{3}$|^OS\b")
@@ -53,6 +48,14 @@ class Report:
     posts: tuple[str, ...]  # the opening post, then the comments
     source: str | None = None
     thinned: bool = False  # so long that only parts were read
+    authors: tuple[str, ...] = ()  # of each post, or "" if that is not known
+
+    def is_by_reporter(self, post: int) -> bool:
+        return post == 0 or self.authors[post] in (REPORTER, self.authors[0] or REPORTER)
+
+    def is_by_a_stranger(self, post: int) -> bool:
+        """If a name is missing, a post is neither by the reporter nor by a stranger."""
+        return not self.is_by_reporter(post) and bool(self.authors[0] and self.authors[post])
 
 
 def check_size(size: int, name: str) -> None:
@@ -67,24 +70,34 @@ def report_from_text(text: str, name: str) -> Report:
     if re.match(r'\s*\{\s*"', text) or name.endswith(".ipynb"):
         return _from_json(text.replace("\u00a0", " "), name)
     text, thinned = _clean(text)
-    opening, *comments = _COMMENT.split(text)
-    # GitHub's older pages head the opening post with "commented" too.
-    if comments and not _SUBSTANCE.search(opening):
-        opening += comments.pop(0)
-    return Report(_title(opening), (opening, *comments), thinned=thinned)
+    posts, authors = posts_in(text)
+    return Report(_title(posts[0]), tuple(posts), thinned=thinned, authors=tuple(authors))
 
 
-def report_from_posts(title: str, opening: str, comments: list[str], source: str | None = None) -> Report:
+def report_from_posts(
+    title: str, opening: str, comments: list[str], source: str | None = None, authors: Sequence[str] = ()
+) -> Report:
+    """`authors` has a name for the opening post, and one for each comment."""
     first, thinned = _clean(opening)
     rest, more_thinned = _thin(_NEXT_POST.join(comment.replace("\f", "") for comment in comments))
     later = [CUT.join(_clean(part)[0] for part in post.split(CUT)) for post in rest.split(_NEXT_POST)]
+    posts = (first, *later) if comments else (first,)
+    if len(authors) != len(posts):  # whole comments were left out
+        authors = [""] * len(posts)
     title = " ".join(_clean(title[:1000])[0].split())
-    return Report(title, (first, *filter(None, later)), source, thinned or more_thinned)
+    return Report(title, posts, source, thinned or more_thinned, tuple(authors))
+
+
+def author_of(post: dict[str, Any]) -> str:
+    """GitHub's API calls the author `user`, and the `gh` program calls it `author`."""
+    person = post.get("user") or post.get("author") or {}
+    return str(person.get("login") or "") if isinstance(person, dict) else str(person)
 
 
 def _clean(text: str) -> tuple[str, bool]:
     text, thinned = _thin(text.replace(CUT, "").replace("\r\n", "\n").replace("\r", "\n"))
-    parts = (_INVISIBLE.sub("", _SPACE.sub(" ", _ANSI.sub("", part))) for part in text.split(CUT))
+    text = without_decoration(_LOST_ESCAPE.sub("\x1b", text))
+    parts = (_INVISIBLE.sub("", _SPACE.sub(" ", part)) for part in text.split(CUT))
     return "\n".join(line.rstrip(" \t") for line in CUT.join(parts).split("\n")), thinned
 
 
@@ -137,7 +150,8 @@ def _from_json(text: str, name: str) -> Report:
         if "cells" in data:
             return _from_notebook(data)
         comments = data["comments"] if isinstance(data.get("comments"), list) else []
-        return report_from_posts(data.get("title") or "", data["body"] or "", [c["body"] for c in comments])
+        authors, bodies = [author_of(post) for post in (data, *comments)], [c["body"] for c in comments]
+        return report_from_posts(data.get("title") or "", data["body"] or "", bodies, authors=authors)
     except json.JSONDecodeError as error:
         problem = f"its JSON breaks at line {error.lineno}"
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from farm.importer.names import Names, imports_for, third_party, usual_imports
+from farm.importer.report import Report
 from farm.importer.snippets import FAILS, WORKAROUND, WORKS, Post
 from farm.importer.statements import Snippet, Statement
 from farm.model.source import find_all
@@ -84,6 +85,10 @@ class Reproducer(Names):
         return list(dict.fromkeys(calls))
 
     @property
+    def claim(self) -> int:
+        return max(snippet.claim for snippet in self.snippets)
+
+    @property
     def changes(self) -> list[str]:
         return list(dict.fromkeys(change for snippet in self.snippets for change in snippet.changes))
 
@@ -93,20 +98,33 @@ class Reproducer(Names):
         return "\n\n".join(filter(None, parts))
 
 
-def find_reproducer(posts: list[Post], subject: frozenset[str]) -> Reproducer | None:
-    """The first of the candidates with the highest score. `subject` holds the likely package's names."""
-    best, highest = None, 0
+def find_reproducer(posts: list[Post], subject: frozenset[str], report: Report) -> Reproducer | None:
+    """The first of the candidates with the highest score. `subject` holds the likely package's names.
+
+    A whole script of the reporter's comes before any other, and one in the opening post before a later one.
+    """
+    best, highest = None, (False, False, 0)
     for number, post in enumerate(posts):
         quoted = {line.strip() for line in post.output}
-        for candidate in _candidates(post, number, subject):
-            if (score := _score(candidate, quoted, subject)) > highest:
-                best, highest = candidate, score
+        for candidate in candidates_in(post, number, subject):
+            score = score_of(candidate, quoted, subject)
+            is_own = report.is_by_reporter(number) and _is_whole(candidate, subject)
+            if score and (rank := (is_own and number == 0, is_own, score)) > highest:
+                best, highest = candidate, rank
     return best
+
+
+def _is_whole(candidate: Reproducer, subject: frozenset[str]) -> bool:
+    """Whether it is a script that can show a bug as it stands."""
+    shows = any(each.acts and not _ONLY_VERSION.search(each.text[-200:]) for each in candidate.statements)
+    in_blocks = all(not each.inline and each.section != "log" for each in candidate.snippets)
+    stands = in_blocks and bool(candidate.modules) and candidate.claim >= 0 and not candidate.undefined
+    return stands and shows and candidate.uses(subject)
 
 
 def find_other_script(post: Post) -> Reproducer | None:
     """If no script uses the likely package: the first whole script that uses another package."""
-    for candidate in _candidates(post, 0, frozenset()):
+    for candidate in candidates_in(post, 0, frozenset()):
         in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
         if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:
             return candidate
@@ -120,7 +138,7 @@ def _joined(snippets: list[Snippet], post: int) -> Reproducer:
     return joined
 
 
-def _candidates(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
+def candidates_in(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
     if cells := [snippet for snippet in post.snippets if snippet.cell]:
         return [_joined(cells, number)]
 
@@ -185,12 +203,12 @@ def _continues(
     return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
 
 
-def _score(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
+def score_of(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
     """0 means that it is not a reproducer. `quoted` holds the lines of the post's logs and prose."""
     snippets, statements = candidate.snippets, candidate.statements
     complete = not candidate.undefined
     in_place = any(snippet.section == "reproduce" for snippet in snippets)
-    claim = max(snippet.claim for snippet in snippets)
+    claim = candidate.claim
     if not statements or not (candidate.uses(subject) or (candidate.modules and in_place)):
         return 0
     if not candidate.modules:

@@ -47,6 +47,15 @@ class Versions:
     packages: dict[str, str] = field(default_factory=dict)
     guesses: list[str] = field(default_factory=list)
 
+    def fill_from(self, later: "Versions", package: str | None) -> None:
+        """Takes from a later post only what is still missing."""
+        if package in later.reported and package not in self.reported:
+            self.also, self.nightly, self.approximate = later.also, later.nightly, later.approximate
+            self.guesses = later.guesses
+        self.reported = {**self.reported, **later.reported, **self.reported}
+        self.packages = later.packages | self.packages
+        self.worked, self.gpu = self.worked or later.worked, self.gpu or later.gpu
+
 
 def versions_in(text: str, subject: Subject | None, installed: str, *, implied: bool) -> Versions:
     """`installed` is how pip was asked for the subject. With `implied`, a bare version is the subject's."""
@@ -105,7 +114,7 @@ def _packages(lines: list[str]) -> dict[str, str]:
                 _ADVICE.search(clause) or fields.HISTORY.search(clause)
             )
             # "It works with NumPy 1.26 but fails with 2.0."
-            if affected and name and (bare := _BARE.search(clause)) and fields.BROKEN.search(clause):
+            if affected and name and (bare := _BARE.search(clause)) and fields.says_it_is_broken(clause):
                 said.setdefault(name, bare[1])
             for found in named:
                 written = canonicalize_name(found["name"])

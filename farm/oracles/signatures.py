@@ -8,6 +8,7 @@ from dataclasses import replace
 from farm.model.project import TestResult
 from farm.model.run import Failure, Origin, Outcome, Raised
 from farm.model.signature import Kind, Signature
+from farm.model.text import without_decoration
 from farm.oracles.tracebacks import printed_tracebacks
 from farm.subjects import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
 
@@ -15,7 +16,6 @@ MAX_TEXT = 240
 
 _NOISE = (
     (ERROR_WRAPPING, ""),
-    (re.compile(r"\x1b\[[0-9;]*[A-Za-z]"), ""),
     (re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"), "<time>"),
     (re.compile(r"\b0x[0-9a-fA-F]{5,}\b"), "<address>"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{32,}\b"), "<id>"),
@@ -43,7 +43,7 @@ _LIMITS: dict[str | None, Signature] = {
 
 def normalise(line: str) -> str:
     """One line of a message or a log, without its times, paths, addresses and counters."""
-    line = line[: 8 * MAX_TEXT]
+    line = without_decoration(line[: 8 * MAX_TEXT])
     if logged := LOG_LINE.search(line):
         line = f"{logged['file'].rpartition('/')[2]}: {logged['text']}"
     for noise, replacement in _NOISE:

@@ -35,7 +35,8 @@ def releases_meant(context: Context, account: Imported, releases: list[str]) -> 
         note += f", which goes with its {partner}."
         return ReportedReleases([for_partner], for_partner, notes=(note,))
 
-    release, oldest, missing = _nearest(written, releases), minor_of(written), None
+    release, missing = _nearest(written, releases), None
+    oldest = minor_of(max([written, *named.also], key=version_key))
     patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
     versions = [release, *reversed(patches), *(_nearest(other, releases) for other in named.also)]
     if named.nightly and any(nightly.version == named.nightly for nightly in context.catalog.nightlies()):
