@@ -99,7 +99,7 @@ class Layers:
 
     def __init__(self, settings: Settings, control: Control) -> None:
         self.cache = Cache(settings.cache, settings.cache_size, control)
-        self.memo = Memo(settings.cache / "catalog")
+        self.memo = Memo(settings.cache / "catalog", refresh=settings.rerun)
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         self.control = control
         self.web = Web(

@@ -17,8 +17,11 @@ T = TypeVar("T")
 
 
 class Memo:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """An answer's age is that at the start of the command, so nothing expires in the middle of a search."""
+
+    def __init__(self, folder: Path, *, refresh: bool = False) -> None:
+        """With `refresh`, an answer that can expire is used only if this command got it."""
+        self._folder, self._refresh, self._started = folder, refresh, time.time()
         self._turns: dict[Path, threading.Lock] = {}
         self._read: dict[Path, tuple[float, Any]] = {}
 
@@ -27,11 +30,13 @@ class Memo:
 
     def get(self, key: object, shape: type[T], max_age: float = float("inf")) -> T | None:
         path = self._path(key)
+        if self._refresh and max_age < float("inf"):
+            max_age = min(max_age, 0)
         with suppress(OSError, msgspec.DecodeError):  # a damaged answer counts as missing
             if path not in self._read:
                 self._read[path] = path.stat().st_mtime, msgspec.json.decode(path.read_bytes(), type=shape)
             written, value = self._read[path]
-            if time.time() - written <= max_age:
+            if self._started - written <= max_age:
                 return value  # type: ignore[no-any-return]
         return None
 

@@ -3,8 +3,11 @@
 To uv, a 403 or a maintenance page means that a package has no releases, and a page that is cut short means
 that it has fewer. uv then picks older versions and reports success. Only the pages pass through here: uv
 fetches the packages from the index itself.
+
+Each command fetches a page once. uv must ask here before it uses a copy of its own, which may lack a release.
 """
 
+import hashlib
 import html
 import re
 import secrets
@@ -33,12 +36,20 @@ _LONG_AGO = "2000-01-01T00:00:00Z"
 _starting = threading.Lock()
 
 
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    body: bytes
+    tag: str  # the ETag, by which uv asks whether its copy is the same
+
+
 @dataclass
 class Relay:
     """The relay as one run of uv sees it."""
 
     web: Web
     url: str
+    pages: dict[str, Page]  # by project. The runs of one command share them
     failures: dict[str, HostError] = field(default_factory=dict)  # by project, where the last try failed
 
 
@@ -46,13 +57,13 @@ _relays: dict[str, Relay] = {}  # by Authorization header, since other users can
 
 
 @contextmanager
-def open_relay(web: Web, owner: str) -> Iterator[Relay]:
+def open_relay(web: Web, owner: str, pages: dict[str, Page]) -> Iterator[Relay]:
     """uv keys its cache by the index's address, so each `owner` gets the same port if it is free."""
     with _starting:
         port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
     login = f"farm:{secrets.token_hex(16)}"
     header = f"Basic {b64encode(login.encode()).decode()}"
-    _relays[header] = Relay(web, f"http://{login}@{HOST}:{port}/{digest(web.address)}")
+    _relays[header] = Relay(web, f"http://{login}@{HOST}:{port}/{digest(web.address)}", pages)
     try:
         yield _relays[header]
     finally:
@@ -87,8 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(400 if relay else 401)
             return
         try:
-            pages = fetch_pages(relay.web, name[1], attempts=1)
-            joined = _joined(pages, name[1]) if relay.web.extra else None
+            page = relay.pages.get(name[1]) or _page(relay.web, name[1])
         except HostError as error:
             relay.failures[name[1]] = error
             self.send_error(502)  # uv tries again, and then stops
@@ -96,18 +106,30 @@ class _Handler(BaseHTTPRequestHandler):
         except Stopped:
             return
         relay.failures.pop(name[1], None)
-        if not pages:
+        if not page:
             self.send_error(404)
             return
-        body = joined or _with_full_addresses(pages[0])
-        self.send_response(200)
-        self.send_header("Content-Type", JSON if joined else kind_of(pages[0]))
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header(
-            "Cache-Control", "no-store" if joined else pages[0].headers.get("Cache-Control", "no-store")
-        )
+        relay.pages[name[1]] = page
+        is_known = self.headers.get("If-None-Match") == page.tag
+        self.send_response(304 if is_known else 200)
+        self.send_header("Content-Type", page.kind)
+        self.send_header("Content-Length", str(len(page.body)))
+        self.send_header("Cache-Control", "no-cache")
+        self.send_header("ETag", page.tag)
         self.end_headers()
-        self.wfile.write(body)
+        if not is_known:
+            self.wfile.write(page.body)
+
+
+def _page(web: Web, name: str) -> Page | None:
+    pages = fetch_pages(web, name, attempts=1)
+    if not pages:
+        return None
+    if web.extra:
+        kind, body = JSON, _joined(pages, name)
+    else:
+        kind, body = kind_of(pages[0]), _with_full_addresses(pages[0])
+    return Page(kind, body, f'"{hashlib.sha256(body).hexdigest()}"')
 
 
 def _joined(pages: list[requests.Response], name: str) -> bytes:

@@ -3,14 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from farm.cache.web import Web, without_credentials
 from farm.config.indexes import ambient_certificates
 from farm.model.errors import HostError, Untestable
 from farm.system import folders
 from farm.system.control import Control
+
+if TYPE_CHECKING:
+    from farm.cache.relay import Page
 
 # Any other variable of uv's could change a lock without changing its key.
 _PASSED = re.compile(
@@ -34,6 +38,7 @@ class Uv:
     cache: Path
     web: Web
     control: Control
+    _pages: "dict[str, Page]" = field(default_factory=dict)
 
     def run(
         self, arguments: Sequence[str], folder: Path, stdin: str = "", env: dict[str, str] | None = None
@@ -52,7 +57,7 @@ class Uv:
         env["RUST_LOG"] = "uv_resolver=warn"
         common = ["--no-config", "--no-python-downloads", "--no-progress", "--color", "never"]
         cache, index = folders.find_or_make(self.cache), self.web.index
-        with open_relay(self.web, str(cache)) as relay:
+        with open_relay(self.web, str(cache), self._pages) as relay:
             # Not in argv, where other users could read a password. uv takes the password for downloads from
             # the index's own address, which comes second and so is asked only after a 404.
             env |= {

@@ -22,6 +22,7 @@ from farm.catalog.resolver import Resolver, shelf_life
 from farm.catalog.setuptools import supplied_setuptools
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
+from farm.model.gaps import Gap
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.oracles.needs import DISTRIBUTIONS
@@ -44,6 +45,7 @@ class Catalog:
         self._resolver = Resolver(self.index, layers, self.own)
         self._existing: dict[str, Existing] = {}
         self._cannot_resolve = False
+        self.gaps: dict[str, Gap] = {}  # by axis
 
     @cached_property
     def cuda(self) -> Cuda:
@@ -69,6 +71,12 @@ class Catalog:
                 else "check the spelling and FARM_INDEX"
             )
             raise InputError(f"{axis!r} is neither an axis nor a package on the index", hint)
+        if axis in self.index.outdated:
+            self.gaps[axis] = Gap(
+                "releases",
+                f"The index did not answer, so farm used an old list of the releases of {axis}, which ends at"
+                f" {releases[-1].version}. There may be newer ones: run the command again when it answers.",
+            )
         if axis != self.subject.name:
             return releases
         oldest = version_key(self.subject.oldest)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from functools import cache
 from zipfile import ZipFile
@@ -19,7 +19,7 @@ from farm.model.errors import HostError
 from farm.model.versions import in_order, version_key
 from farm.system.control import Control
 
-FRESH_SECONDS = 3600
+FRESH_SECONDS = 300  # how long a list of releases, or a resolution as of today, is used
 RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
@@ -161,13 +161,15 @@ class Index:
     memo: Memo
     web: Web
     control: Control
-    _offline: bool = False
+    outdated: set[str] = field(default_factory=set)  # packages whose old list was used, for want of a new one
 
     def releases(self, name: str, max_age: float = FRESH_SECONDS) -> list[Release]:
         """Oldest first, and empty for a name that the index does not know."""
         key = ("releases", self.web.address, name)
         stale = self.memo.get(key, list[Release])
-        if stale and self._offline:
+        if stale and self.outdated:  # the index has failed already
+            if not self.memo.get(key, list[Release], max_age):
+                self.outdated.add(name)
             return stale
         try:
             attempts = 1 if stale else ATTEMPTS
@@ -179,7 +181,7 @@ class Index:
         except HostError:
             if not stale or max_age < FRESH_SECONDS:
                 raise
-            self._offline = True
+            self.outdated.add(name)
             self.control.say_once("The index does not answer, so releases come from the cached list.")
             return stale
 

@@ -230,8 +230,8 @@ class Prober:
         return self._subject_unused.get(scenario.digest, False)
 
     def gaps(self, scenario: Scenario) -> tuple[Gap, ...]:
-        """Those of all the runs of this script that were returned so far, stored or new."""
-        return self._gaps.get(scenario.digest, ())
+        """Those of the lists of releases, and of all the runs of this script that were returned so far."""
+        return distinct(self.catalog.gaps.values(), self._gaps.get(scenario.digest, ()))
 
     def device(self, scenario: Scenario) -> Device:
         user_asked = self.settings.gpus not in ("auto", "none") or self.settings.gpu_type

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import platform
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -74,5 +75,6 @@ def most_processes(limits: Limits) -> int:
 
     The kernel counts a user's processes. Since Linux 5.14 it counts them for each user namespace.
     """
-    has_own_count = os.geteuid() == 0 or tuple(map(int, platform.release().split(".")[:2])) >= (5, 14)
+    kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))  # from a name such as 6.12-amd64
+    has_own_count = os.geteuid() == 0 or kernel >= (5, 14)
     return 2 * limits.processes + 16 if has_own_count else 0
