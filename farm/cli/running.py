@@ -139,6 +139,7 @@ def _matrix(
 ) -> None:
     from farm.cli.common import working_on
     from farm.cli.grids import baseline_text, contrast_text, matrix_text, news_text, output_text
+    from farm.render.advice import opening_lines
     from farm.site import update_site
     from farm.store.news import new_failures
     from farm.workflows.matrix import run_matrix
@@ -158,6 +159,8 @@ def _matrix(
         if as_json:
             print_json(done.to_json())
         else:
+            for line in opening_lines(done.gaps):
+                typer.echo(line)
             if single:
                 for result in done.results:
                     typer.echo(output_text(result, store.with_output(result.run).outcome) + "\n")
@@ -175,7 +178,10 @@ def _matrix(
         host_failed="error" in verdicts or "error" in standings,
         check_failed=bool(news)
         or (check and ("fail" in verdicts or "other" in verdicts or "slower" in standings)),
-        inconclusive=verdicts <= {"skip"} or standings == {"skip"} or "inconclusive" in standings,
+        inconclusive=verdicts <= {"skip"}
+        or standings == {"skip"}
+        or "inconclusive" in standings
+        or ((check or check_new) and bool(done.gaps)),
     )
 
 

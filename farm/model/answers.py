@@ -28,6 +28,9 @@ class GapJson(TypedDict):
 
 class RemedyJson(TypedDict):
     install: list[str]
+    python: str | None
+    installed: dict[str, str]
+    day: str
 
 
 class SignatureJson(TypedDict):
@@ -108,6 +111,7 @@ class BlameJson(TypedDict):
     notes: list[str]
     gaps: list[GapJson]
     remedy: RemedyJson | None
+    no_remedy: str | None
 
 
 class ChangedCodeJson(TypedDict):
@@ -194,6 +198,7 @@ class SuiteJson(TypedDict):
     dependent: list[str]
     specifier: str | None
     declared: str | None
+    install: list[str]
 
 
 class TransitionJson(TypedDict):
@@ -283,6 +288,7 @@ class FindingJson(TypedDict):
     notes: list[str]
     gaps: list[GapJson]
     remedy: RemedyJson | None
+    no_remedy: str | None
 
 
 class ReadingJson(TypedDict):

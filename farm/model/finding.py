@@ -16,7 +16,7 @@ from farm.model.answers import (
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
 from farm.model.gaps import Gap
-from farm.model.remedy import Remedy
+from farm.model.remedy import Remedy, why_none
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
@@ -24,7 +24,7 @@ from farm.model.verdict import Verdict
 
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
-Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "shrinking"]
+Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "remedy", "shrinking"]
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Blame:
         return [self.alone] if self.alone else [each.package for each in self.culprits]
 
     def to_json(self) -> BlameJson:
-        return json_of(self, BlameJson, schema=1)
+        return json_of(self, BlameJson, schema=1, no_remedy=why_none(self.remedy))
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,7 @@ class Suite:
     dependent: tuple[str, ...] = ()  # tests that give another result when they run alone
     specifier: str | None = None  # where the other tests pass, such as "numpy>=1.23.2,<2.0"
     declared: str | None = None  # the project's own, or "". None: the axis has no specifiers
+    install: tuple[str, ...] = ()  # that range as it passed today, with the limits that it needs on others
 
     def to_json(self) -> SuiteJson:
         return json_of(self, SuiteJson)
@@ -232,7 +233,14 @@ class Finding:
             {c.sha: c.subject for c in self.commits.values()},
         )
         changed = {step.after: subjects[step.after] for step in shown.transitions} if self.commits else None
-        return json_of(shown, FindingJson, schema=1, ruled_out=ruled_out, subjects=changed)
+        return json_of(
+            shown,
+            FindingJson,
+            schema=1,
+            ruled_out=ruled_out,
+            subjects=changed,
+            no_remedy=why_none(self.remedy),
+        )
 
     def _with_full_hashes(self) -> "Finding":
         def full(*versions: str) -> tuple[str, ...]:

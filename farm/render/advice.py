@@ -1,15 +1,14 @@
 """The first words of an answer: which package is at fault, and what to install."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from packaging.requirements import Requirement
-
-from farm.model.cell import BUILT_IN_AXES
 from farm.model.finding import Blame, Culprit, Finding, Transition
+from farm.model.gaps import Gap
 from farm.model.units import listing
-from farm.model.versions import is_nightly, minor_of, version_key
+from farm.model.versions import minor_of, version_key
+from farm.render.gaps import gap_lines
+from farm.render.remedy import remedy_in_words
 from farm.render.text import one_line
 from farm.render.words import axis_name, capital
 
@@ -19,21 +18,24 @@ _MENDS = ("fixed", "faster")
 @dataclass(frozen=True)
 class Advice:
     headline: str  # a sentence, without its full stop
-    remedy: str = ""  # a sentence with its command between backticks. Only what farm saw pass
+    remedy: str = ""  # sentences, with the command between backticks
 
     @property
     def lines(self) -> list[str]:
         return [f"{self.headline}.", *filter(None, [self.remedy])]
 
 
-def opening_lines(advice: Advice | None) -> list[str]:
+def opening_lines(gaps: Sequence[Gap], advice: Advice | None = None) -> list[str]:
     """For a terminal, with an empty line after them."""
-    return [*map(one_line, advice.lines), ""] if advice else []
+    lines = [*gap_lines(gaps), *(advice.lines if advice else ())]
+    return [*map(one_line, lines), ""] if lines else []
 
 
 def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Advice | None:
     """`history` has each transition with its words, such as "24 times slower". None if none is certain."""
     main = [pair for pair in history if pair[0].line == "main"] or list(history)
+    if finding.remedy and not main:
+        return Advice(_only_today(finding), remedy_in_words(finding.remedy))
     if finding.conclusion != "changes" or not main or finding.subject_unused or finding.commits:
         return None
     steps = [step for step, _ in main]
@@ -45,12 +47,20 @@ def advice_on(finding: Finding, history: Sequence[tuple[Transition, str]]) -> Ad
     story = ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
     story = story if finding.suite or story.startswith("the ") else f"it {story}"
     if not at_fault:
-        return Advice(capital(story), _remedy(finding, decisive))
+        return Advice(capital(story), remedy_in_words(finding.remedy))
     names = listing([axis_name(name) for name in at_fault])
     # What was never mended may be meant, as the removal of a function is.
     is_a_bug = _is_mended(steps) and len(at_fault) == 1 and not finding.suite
     opening = f"{'An' if names[0] in 'AEIOU' else 'A'} {names} bug" if is_a_bug else f"A change in {names}"
-    return Advice(f"{opening}: {story}", _remedy(finding, decisive))
+    return Advice(f"{opening}: {story}", remedy_in_words(finding.remedy))
+
+
+def _only_today(finding: Finding) -> str:
+    """Of a suite whose range to paste did not pass as it stood."""
+    return (
+        f"No release of {axis_name(finding.axis)} that was tested breaks the suite with the dependencies"
+        " of its day, but the suite was not seen to pass with what pip installs today"
+    )
 
 
 def _without_later_errors(finding: Finding, steps: Sequence[Transition]) -> Sequence[Transition]:
@@ -119,68 +129,6 @@ def _brought(culprit: Culprit) -> str:
     return f"{axis_name(culprit.package)} {shown}"
 
 
-def _remedy(finding: Finding, steps: Sequence[Transition]) -> str:
-    if finding.suite:
-        return _for_a_suite(finding)
-    verdicts = {point.version: point.verdict for point in finding.points if point.line != "nightly"}
-    last, is_mended = steps[-1], _is_mended(steps)
-    if not finding.by_values and last.change == "changed" and verdicts.get(last.after) == "pass":
-        return ""  # a wrong value went away, and the right one is not known
-    if not is_mended and (last.change == "faster" or verdicts.get(last.before) != "pass"):
-        return ""
-    if is_mended and list(verdicts.values())[-1] != "pass":
-        return ""
-    blame = last.blame if last.blame and last.blame.conclusion == "found" else None
-    if blame and (finding.axis in BUILT_IN_AXES or not _follows_the_axis(blame, finding.axis)):
-        return remedy_of(blame, is_mended=is_mended, keeps_values=finding.by_values)
-    if finding.axis in BUILT_IN_AXES:
-        return ""
-    later = [step for step in finding.transitions if version_key(step.after) > version_key(last.after)]
-    version, operator = (last.after, "==" if later else ">=") if is_mended else (last.before, "==")
-    if not (command := _install([(finding.axis, operator, version)])):
-        return ""
-    how = (
-        " That was tested with the dependencies of its release day." if last.confounders and not blame else ""
-    )
-    return f"{_purpose(is_mended, finding.by_values)}: {command}.{how}"
-
-
-def _follows_the_axis(blame: Blame, axis: str) -> bool:
-    """Whether another release of the axis brings all the culprits along."""
-    others = [each for each in blame.culprits if each.package != axis]
-    return len(others) < len(blame.culprits) and all(each.tied for each in others)
-
-
-def _for_a_suite(finding: Finding) -> str:
-    suite = finding.suite
-    if not suite or not suite.specifier:
-        return ""
-    passing = [each for each in suite.whole if Requirement(suite.specifier).specifier.contains(each)]
-    command = _install([(finding.axis, "==", each) for each in passing[-1:]])
-    tests = "the other tests" if suite.always_failing or suite.flaky else "the tests"
-    return command and f"The newest release on which {tests} ran and passed: {command}."
-
-
-def remedy_of(blame: Blame, *, is_mended: bool, keeps_values: bool = False) -> str:
-    purpose = _purpose(is_mended, keeps_values)
-    if [each.package for each in blame.culprits] == ["python"]:
-        return f"{purpose}, use Python {minor_of(str(blame.culprits[0].good))}."
-    operator = ">=" if is_mended and len(blame.passes_with) == 1 else "=="
-    command = _install([(name, operator, version) for name, version in blame.passes_with])
-    return command and f"{purpose}: {command}."
-
-
-def _purpose(is_mended: bool, keeps_values: bool) -> str:
-    return "To get the fix" if is_mended else "To keep the earlier values" if keeps_values else "To avoid it"
-
-
-def _install(pins: Sequence[tuple[str, str, str]]) -> str:
-    """Empty for what pip cannot get from an index under that name."""
-    if not pins or any(" " in name or "+" in version or is_nightly(version) for name, _, version in pins):
-        return ""
-    return f"`{shlex.join(['pip', 'install', *map(''.join, pins)])}`"
-
-
 def advice_on_blame(blame: Blame) -> Advice | None:
     if blame.conclusion != "found":
         return None
@@ -189,11 +137,12 @@ def advice_on_blame(blame: Blame) -> Advice | None:
         each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
     )
     names = listing([axis_name(each.package) for each in named])
+    remedy = remedy_in_words(blame.remedy)
     if len(named) > 1 or not (named[0].good and named[0].bad):
-        return Advice(f"The cause is {names}", remedy_of(blame, is_mended=False))
+        return Advice(f"The cause is {names}", remedy)
     one = named[0]
     place = f"{names} {one.after}" if one.after else f"a release between {names} {one.bad} and {one.good}"
     if is_mended:
-        return Advice(f"A bug in {names}: it is fixed in {place}", remedy_of(blame, is_mended=True))
+        return Advice(f"A bug in {names}: it is fixed in {place}", remedy)
     place = place if one.after else f"a release between {names} {one.good} and {one.bad}"
-    return Advice(f"A change in {names}: it comes with {place}", remedy_of(blame, is_mended=False))
+    return Advice(f"A change in {names}: it comes with {place}", remedy)

@@ -58,7 +58,10 @@ def advice(finding: Finding) -> Advice | None:
 
 def answer(finding: Finding) -> str:
     """The whole answer as plain text, safe for a terminal."""
-    lines = [*opening_lines(advice(finding)), one_line(f"{finding.scenario}: {subject_line(finding)}", 300)]
+    lines = [
+        *opening_lines(finding.gaps, advice(finding)),
+        one_line(f"{finding.scenario}: {subject_line(finding)}", 300),
+    ]
     told = steps(finding)
     if not told or finding.conclusion == "inconclusive" or finding.subject_unused:
         lines.append(f"  {one_line(headline(finding))}")
@@ -321,6 +324,8 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
 def _no_change(finding: Finding) -> str:
     if finding.obstacle:
         return f"inconclusive: nothing could be tested ({finding.obstacle})"
+    if finding.gaps and finding.conclusion == "inconclusive":
+        return "inconclusive: no change was seen, but farm could not look at everything"
     if sentence := suite.no_change(finding):
         return sentence
     if finding.values:

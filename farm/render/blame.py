@@ -33,7 +33,7 @@ def _culprit(culprit: Culprit) -> str:
 
 
 def blame_answer(blame: Blame) -> str:
-    return "\n".join([*opening_lines(advice_on_blame(blame)), blame_evidence(blame)])
+    return "\n".join([*opening_lines(blame.gaps, advice_on_blame(blame)), blame_evidence(blame)])
 
 
 def blame_evidence(blame: Blame) -> str:

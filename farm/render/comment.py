@@ -1,11 +1,13 @@
 """A finding as Markdown, to paste into an issue."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import indent
 
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding, Point
+from farm.model.gaps import Gap
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.oracles.timing import format_value
 from farm.render import suite
@@ -23,6 +25,7 @@ from farm.render.answer import (
 )
 from farm.render.blame import blame_evidence
 from farm.render.explanation import explanation_blocks
+from farm.render.gaps import gap_lines
 from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
 from farm.render.words import axis_name, capital
@@ -32,7 +35,11 @@ LONGEST_SCRIPT = 20_000  # GitHub refuses a comment of over 65,536 characters
 
 def markdown(finding: Finding, scenario: Scenario) -> str:
     found = advice(finding) or Advice(capital(headline(finding)))
-    return "\n\n".join([*opening(found), evidence_markdown(finding, scenario)])
+    return "\n\n".join([*gap_blocks(finding.gaps), *opening(found), evidence_markdown(finding, scenario)])
+
+
+def gap_blocks(gaps: Sequence[Gap]) -> list[str]:
+    return [with_code_spans(line) for line in gap_lines(gaps)]
 
 
 def opening(found: Advice) -> list[str]:
@@ -61,7 +68,12 @@ def evidence_markdown(finding: Finding, scenario: Scenario) -> str:
 
 def blame_markdown(blame: Blame) -> str:
     found = advice_on_blame(blame)
-    return "\n\n".join([*(opening(found) if found else ()), blame_evidence_markdown(blame)]) + "\n"
+    return (
+        "\n\n".join(
+            [*gap_blocks(blame.gaps), *(opening(found) if found else ()), blame_evidence_markdown(blame)]
+        )
+        + "\n"
+    )
 
 
 def blame_evidence_markdown(blame: Blame) -> str:

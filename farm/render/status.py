@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from farm.model.errors import Reason
 from farm.model.finding import Finding, Transition
+from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
 from farm.model.units import listing
 from farm.model.values import ValueHistory
@@ -18,10 +19,12 @@ from farm.render.agreement import disagreements, line_of
 from farm.render.answer import headline, named
 from farm.render.evidence import Evidence, Line
 from farm.render.exchange import exchange_headline
+from farm.render.gaps import gap_lines
 from farm.render.grid import Square
 from farm.render.text import one_line
 from farm.render.values import comparison_headline
 from farm.render.words import RAN, capital, on_axis, reduction_notice
+from farm.search.ranges import RECOVERED
 from farm.search.values import VERDICTS
 from farm.store.database import Stored
 
@@ -31,7 +34,6 @@ State = Literal[
 STATES: tuple[State, ...] = get_args(State)
 MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
 _MOST_NAMED = 3
-_RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,23 @@ def status_of(evidence: Evidence) -> Status:
         status = _sampled(evidence.line, evidence)
     else:
         return Status("skipped", "has not been run since the script changed", "not run")
-    status = _with_values(status, evidence)
+    status = _with_gaps(_with_values(status, evidence), evidence)
     marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
     return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
+
+
+def _with_gaps(status: Status, evidence: Evidence) -> Status:
+    """A scenario is not called passing while something could hide its symptom."""
+    if status.searched:
+        gaps = evidence.current[0].value.gaps
+    else:
+        results = (result for square in evidence.grid.squares for result in square.results)
+        compared = (each.value.gaps for each in evidence.comparisons if each.id == status.values_id)
+        gaps = distinct(*compared, *(result.judgement.gaps for result in results))
+    if gaps and status.state in ("passing", "newest passes"):
+        sentence = f"{status.sentence}, but farm could not look at everything"
+        status = replace(status, state="unclear", sentence=sentence, badge="inconclusive")
+    return replace(status, caveats=(*gap_lines(gaps), *status.caveats))
 
 
 def _circumstances(status: Status, evidence: Evidence) -> list[str]:
@@ -214,7 +230,7 @@ def _timing_state(steps: list[Transition]) -> State:
     for step in steps:
         size = abs(math.log(step.ratio or 2))
         loss = loss + size if step.change == "slower" else max(loss - size, 0)
-    if steps[-1].change == "slower" or loss > math.log(_RECOVERED):
+    if steps[-1].change == "slower" or loss > math.log(RECOVERED):
         return "slower"
     return "fixed" if any(step.change == "slower" for step in steps) else "passing"
 

@@ -25,8 +25,10 @@ from farm.workflows.steps.axes import lay_out
 from farm.workflows.steps.by_tests import goes_by_tests, search_suite
 from farm.workflows.steps.commits import CommitSearch
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.gaps import finding_with_gaps
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import with_printed_values
+from farm.workflows.steps.remedies import with_remedy
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.suite_causes import SuiteCauses
 from farm.workflows.steps.transitions import Describer, run_notes
@@ -104,7 +106,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
         # If the script does not use the subject, only blame can say what a change is about.
         finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
         blame = options.blame or (finding.subject_unused and not finding.metric)
-        if finding.conclusion == "changes" and (blame or options.explain):
+        if finding.conclusion == "changes":
             progress.settled(finding)
     transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
     if finding.suite:
@@ -119,6 +121,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
+    finding = with_remedy(finding_with_gaps(finding, context), axis, method, context)
 
     notes = (
         *finding.notes,

@@ -16,9 +16,11 @@ from farm.workflows.steps.axes import selector_flag, two_cells
 from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.gaps import blame_with_gaps
 from farm.workflows.steps.listed_environments import Listed, install_lists, with_a_listed_subject
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import unless_numbers_differ
+from farm.workflows.steps.remedies import blame_with_remedy
 
 
 def run_blame(
@@ -120,4 +122,5 @@ def _between_locks(context: Context, method: Method, good: Lock, bad: Lock) -> B
     blame = Blamer(context.scenario.name, focus.context, focus.method).between(good, bad)
     if isinstance(method, ByVerdict) and not context.scenario.project:
         blame = unless_numbers_differ(blame, good, bad, context)
-    return replace(blame, notes=(*blame.notes, *focus.notes))
+    blame = blame_with_gaps(replace(blame, notes=(*blame.notes, *focus.notes)), context)
+    return blame_with_remedy(blame, good, bad, method, context)

@@ -6,12 +6,15 @@ import pytest
 
 from farm.model.cell import Cell
 from farm.model.finding import Blame, Culprit
+from farm.model.remedy import Remedy
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
 from farm.render.answer import advice, answer
 from farm.render.blame import blame_answer
 from farm.render.comment import markdown
 from farm.render.triage import comment
+from farm.search.lines import release_tree
+from farm.search.ranges import good_range
 from tests.support.histories import History
 
 
@@ -28,16 +31,24 @@ def blamed(*culprits, **more):
 
 
 KERAS_3 = blamed(Culprit("tensorflow", "2.0.0", "2.1.0"), Culprit("keras", "2.15.0", "3.0.5", tied=True))
-MENDED = blamed(Culprit("keras", "3.4.1", "3.0.5", "3.1.1", "3.2.0"), passes_with=(("keras", "3.2.0"),))
-NUMPY = blamed(Culprit("numpy", "2.2.0", "2.4.1", "2.3.5", "2.4.0"), passes_with=(("numpy", "2.3.5"),))
+MENDED = blamed(Culprit("keras", "3.4.1", "3.0.5", "3.1.1", "3.2.0"))
+NUMPY = blamed(Culprit("numpy", "2.2.0", "2.4.1", "2.3.5", "2.4.0"))
+CAP = Remedy("avoid", "2026-05-01", ("numpy<2.4",), "3.11", installed=(("numpy", "2.3.5"),))
 
 
 def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
     finding, scenario = searched(".F.", KERAS_3, MENDED), Scenario("s", "pass")
+    finding = replace(
+        finding,
+        remedy=Remedy("fix", "2026-05-01", ("keras>=3.2.0",), "3.11", installed=(("keras", "3.9.0"),)),
+    )
     headline = (
         "A Keras bug: it fails from TensorFlow 2.1.0, which brings Keras 3, and is fixed in Keras 3.2.0."
     )
-    remedy = "To get the fix: `pip install 'keras>=3.2.0'`."
+    remedy = (
+        "To get the fix: `pip install 'keras>=3.2.0'`."
+        " Checked on 2026-05-01, when pip chose Keras 3.9.0 for Python 3.11."
+    )
     assert answer(finding).splitlines()[:2] == [headline, remedy]
     triage = Triage("r.md", "fixed", "it passes now", True, scenario, finding=finding)
     for text in (markdown(finding, scenario), comment(triage)):
@@ -46,47 +57,51 @@ def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
 
 
 @pytest.mark.parametrize(
-    ("finding", "headline", "remedy"),
+    ("finding", "headline"),
     [
-        (
-            searched(".F"),
-            "It fails from TensorFlow 2.1.0",
-            "`pip install tensorflow==2.0.0`. That was tested",
-        ),
-        (
-            searched(".F", confounders=()),
-            "A change in TensorFlow: it fails",
-            "`pip install tensorflow==2.0.0`.",
-        ),
-        (searched("F.", confounders=()), "A TensorFlow bug: it is fixed in", "'tensorflow>=2.1.0'`."),
-        (
-            searched(".F", NUMPY),
-            "A change in NumPy: it fails from TensorFlow 2.1.0, which brings NumPy",
-            "numpy==2.3.5",
-        ),
-        (searched(".F", replace(NUMPY, passes_with=())), "A change in NumPy", None),
-        (
-            searched("F.o", named=True),
-            "It is fixed in TensorFlow 2.1.0, and stops passing in",
-            "tensorflow==2.1.0",
-        ),
-        (searched("F.F"), "It is fixed in TensorFlow 2.1.0, and fails again from", "tensorflow==2.1.0"),
-        (searched("vF"), "It fails differently in TensorFlow 2.1.0", None),
-        (searched(".sF"), "It fails from a version between TensorFlow 2.0.0 and 2.2.0", "tensorflow==2.0.0"),
+        (searched(".F"), "It fails from TensorFlow 2.1.0"),
+        (searched(".F", confounders=()), "A change in TensorFlow: it fails"),
+        (searched("F.", confounders=()), "A TensorFlow bug: it is fixed in"),
+        (searched(".F", NUMPY), "A change in NumPy: it fails from TensorFlow 2.1.0, which brings NumPy"),
+        (searched("F.o", named=True), "It is fixed in TensorFlow 2.1.0, and stops passing in"),
+        (searched("F.F"), "It is fixed in TensorFlow 2.1.0, and fails again from"),
+        (searched("vF"), "It fails differently in TensorFlow 2.1.0"),
+        (searched(".sF"), "It fails from a version between TensorFlow 2.0.0 and 2.2.0"),
     ],
 )
-def test_headlines_and_remedies(finding, headline, remedy):
+def test_headlines_come_with_no_remedy_that_was_not_run(finding, headline):
     found = advice(finding)
-    assert found.headline.startswith(headline)
-    assert remedy in found.remedy if remedy else not found.remedy
+    assert found.headline.startswith(headline) and not found.remedy
+
+
+def range_of(finding):
+    found = good_range(finding, release_tree(finding.versions))
+    return found and (found.purpose, found.specifier)
+
+
+@pytest.mark.parametrize(
+    ("finding", "proposed"),
+    [
+        (searched(".F"), ("avoid", "<2.1")),
+        (searched("F."), ("fix", ">=2.1.0")),
+        (searched(".F."), ("fix", ">=2.2.0")),
+        (searched("F.o", named=True), ("avoid", ">=2.1.0,<2.2")),
+        (searched("F.F"), ("avoid", ">=2.1.0,<2.2")),
+        (searched(".Fv", named=True), ("avoid", "<2.1")),
+        (searched(".sF"), ("avoid", "<2.1")),
+        (searched("vF"), None),
+    ],
+)
+def test_the_range_to_try_holds_no_release_that_may_be_bad(finding, proposed):
+    assert range_of(finding) == proposed
 
 
 def test_a_later_change_of_the_error_keeps_the_cause_and_the_remedy_of_the_break():
-    finding = searched(".Fv", NUMPY, None, named=True)
+    finding = replace(searched(".Fv", NUMPY, None, named=True), remedy=CAP)
     triage = Triage("r.md", "fails differently", "why", False, Scenario("s", "pass"), finding=finding)
     for text in (answer(finding), comment(triage)):
         assert text.lstrip("*").startswith("A change in NumPy: it fails from TensorFlow 2.1.0, which brings")
-        assert "and fails differently in TensorFlow 2.2.0" in text and "`pip install numpy==2.3.5`" in text
+        assert "and fails differently in TensorFlow 2.2.0" in text and "`pip install 'numpy<2.4'`" in text
         assert "add --blame" not in text  # it needs a side that passes
 
 
@@ -102,9 +117,10 @@ def test_a_gain_in_speed_is_a_fix_only_after_a_loss(changes, is_a_fix):
         replace(step, change=change, ratio=3)
         for step, change in zip(finding.transitions, changes, strict=True)
     )
-    points = tuple(replace(point, verdict="pass") for point in finding.points)
-    found = advice(replace(finding, transitions=tuple(steps), points=points, metric="wall", unit="s"))
-    assert ("bug" in found.headline, bool(found.remedy)) == (is_a_fix, is_a_fix)
+    points = tuple(replace(point, verdict="pass", estimate=1) for point in finding.points)
+    finding = replace(finding, transitions=tuple(steps), points=points, metric="wall", unit="s")
+    found = advice(finding)
+    assert ("bug" in found.headline, bool(range_of(finding))) == (is_a_fix, is_a_fix)
     assert "is 3 times faster from TensorFlow" in found.headline.replace("3.0 ", "3 ")
 
 
@@ -114,7 +130,8 @@ def test_the_answer_shows_the_error_and_not_its_pattern():
 
 
 def test_blame_opens_with_its_remedy():
-    assert blame_answer(NUMPY).splitlines()[:2] == [
+    assert blame_answer(replace(NUMPY, remedy=CAP)).splitlines()[:2] == [
         "A change in NumPy: it comes with NumPy 2.4.0.",
-        "To avoid it: `pip install numpy==2.3.5`.",
+        "To avoid it: `pip install 'numpy<2.4'`."
+        " Checked on 2026-05-01, when pip chose NumPy 2.3.5 for Python 3.11.",
     ]
