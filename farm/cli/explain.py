@@ -79,7 +79,9 @@ def shrink(
     good: Annotated[
         str | None,
         typer.Option(
-            metavar="V", help="A version on which it must still pass.", autocompletion=completion.releases
+            metavar="V",
+            help="A version on which it must still pass. Default: farm finds one.",
+            autocompletion=completion.releases,
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite FILE.")] = False,
@@ -115,6 +117,7 @@ def shrink(
     lines = [
         f"Wrote {done.out}: {size}, in {count(done.executed, 'run')}.",
         f"On {done.cell.label} it still shows {done.symptom.rstrip('.')}{passes}.",
+        *(gap.text for gap in done.gaps),
         *(f"Note: {note}" for note in done.notes),
     ]
     typer.echo("\n".join([terminal(done.code), *map(one_line, lines)]))

@@ -12,8 +12,8 @@ _WORKS = re.compile(
 )
 # A denial before such a word, as in "is still not fixed" or "never worked". "Not only" denies nothing.
 _DENIES = re.compile(
-    r"(?i)(?:\b(?:not(?! only)|never|no longer|cannot|neither|nor|nothing|stop(?:s|ped)|far from)|n['\u2019]t)"
-    r"(?: \w+){0,3} \W{0,2}$|\bno $"
+    r"(?i)(?:\b(?:not(?! only)|never|no longer|cannot|neither|nor|nothing|stop(?:s|ped)|far from)"
+    r"|n['\u2019]t)(?: \w+){0,3} \W{0,2}$|\bno $"
 )
 _NOT_SEEN = re.compile(
     r"(?i)(?:\bnot|n['\u2019]t|\bnever|\bno longer|\bcannot) "

@@ -7,7 +7,8 @@ REPORTER = "reporter"  # the author's name where a page gives only this role
 _HEADING = re.compile(
     r"[#*> -]{0,8}(?:@?(?P<name>[\w\[\]-]{1,40})\**(?: \(\w{1,20}\))?\** (?:commented|replied|wrote)\b"
     r"(?:\W{0,3}|.{0,30}(?:\d|ago|yesterday|last \w+).{0,40})"
-    r"|(?:(?:Follow-up )?[Cc]omment|Reply|Follow-up)(?: \d+)? (?:by|from) (?:the )?\W{0,3}(?P<by>[\w-]+).{0,40}"
+    r"|(?:(?:Follow-up )?[Cc]omment|Reply|Follow-up)(?: \d+)? (?:by|from) "
+    r"(?:the )?\W{0,3}(?P<by>[\w-]+).{0,40}"
     r"|author:\t(?P<login>.*)|on [A-Z][a-z]{2} \d\d?, 20\d\d|(?P<first>[\w-]{1,40}) · comment · .*)"
 )
 # Code and output can look like these, so they count only outside a fence and after an empty line.

@@ -4,16 +4,18 @@ import ast
 import os
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
+from farm.execution.worker import Task
 from farm.model.answers import ShrinkJson, json_of
 from farm.model.cell import Cell
-from farm.model.errors import InputError
-from farm.model.gaps import Gap
+from farm.model.errors import InputError, Untestable
+from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.source import called_name, find_all
 from farm.model.units import count, listing
@@ -25,6 +27,7 @@ from farm.store.database import Store
 from farm.system.control import Control
 from farm.workflows.steps.axes import fixed_cell, selector_flag
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.passing_release import passing_releases
 from farm.workflows.steps.selection import one_version
 from farm.workflows.steps.shrink_trials import ShrinkTrials
 
@@ -80,9 +83,10 @@ def run_shrink(
             if output.offer(better.code):
                 control.progress.say(f"{out} now has {count(len(output.code.splitlines()), 'line')}.")
 
+        trials = ShrinkTrials(context, bad_task, good_task, script, keep)
+        output.write(scenario.code)
+        good_task = good_task or _find_good(context, cell, trials, script)
         with control.progress.phase("shrinking", _USUAL_RUNS):
-            trials = ShrinkTrials(context, bad_task, good_task, script, keep)
-            output.write(scenario.code)
             has_own_check, failing = _has_own_check(trials, script), trials.failing
             careful = has_own_check and not good_task
             reduce = partial(Reducer, script, trials, has_own_check=has_own_check, careful=careful)
@@ -102,7 +106,8 @@ def run_shrink(
         trials.signature.text,
         bad_task.image.lock.cell,
         good_task.image.lock.cell if good_task else None,
-        tuple(_notes(scenario, out, trials, careful)),
+        tuple(_notes(scenario, out, trials, careful, has_good=good_task is not None)),
+        distinct(trials.gaps, prober.gaps(scenario)),
     )
 
 
@@ -131,6 +136,17 @@ def _one_cell(context: Context) -> Cell:
     return fixed_cell(context, "")
 
 
+def _find_good(context: Context, bad: Cell, trials: ShrinkTrials, script: Script) -> Task | None:
+    """Without a release that passes, the bug can shrink to a plain mistake, such as `None.upper()`."""
+    if trials.first.run.outcome.subject_unused:
+        return None
+    for cell in passing_releases(context, bad):
+        with suppress(Untestable):
+            if trials.must_pass_on(task := context.prober.task(context.scenario, cell), script):
+                return task
+    return None
+
+
 def _has_own_check(trials: ShrinkTrials, script: Script) -> bool:
     """Whether a plain mistake would give the same symptom, as it does with an assert or a loop."""
     signature, line = trials.signature, trials.first.judgement.line
@@ -147,7 +163,14 @@ def _has_own_check(trials: ShrinkTrials, script: Script) -> bool:
     )
 
 
-def _notes(scenario: Scenario, out: Path, trials: ShrinkTrials, careful: bool) -> Iterator[str]:
+def _notes(
+    scenario: Scenario, out: Path, trials: ShrinkTrials, careful: bool, *, has_good: bool
+) -> Iterator[str]:
+    if not has_good:
+        yield (
+            "farm found no release on which the script passes, so it could not check that the result still"
+            " tells a working release from a broken one."
+        )
     if careful:
         yield (
             "A plain mistake could give this symptom too, so farm removed only code that it does not depend"

@@ -91,13 +91,31 @@ assert lib.mean(items) == 8
 """
 
 
-@pytest.mark.parametrize("flags", [(), ("--good", "1.0")])
-def test_an_assert_does_not_drift_to_a_plain_mistake(shrink, fresh_farm, flags):
-    done = shrink(CHECKED, *flags).json
-    assert "unused" not in "".join(code_of(fresh_farm)) and bool(done["notes"]) != bool(flags)
+def test_an_assert_does_not_drift_to_a_plain_mistake(shrink, fresh_farm):
+    done = shrink(CHECKED).json
+    assert "unused" not in "".join(code_of(fresh_farm)) and not done["notes"]
     assert fresh_farm(
         "run", "--package", "lib", "--versions", "1.0,2.0", "-s", "small.py", "--json"
     ).verdicts == ["pass", "fail"]
+
+
+def test_with_no_release_that_passes_an_assert_keeps_what_it_depends_on(shrink, fresh_farm):
+    done = shrink(CHECKED.replace("== 8", "== 9")).json
+    code = "".join(code_of(fresh_farm))
+    assert "unused" not in code and "items.append" in code
+    assert done["good"] is None and "no release on which the script passes" in done["notes"][0]
+
+
+@pytest.mark.parametrize(("bad", "good"), [("2.0", "1.0"), ("1.0", "2.0")])
+def test_the_result_still_passes_on_an_older_or_a_newer_release(fresh_farm, own_index, bad, good):
+    for version, result in ((good, "key"), (bad, "None")):
+        own_index.add("toycode", version, "2023-01-01", code=f"def lookup(key): return {result}")
+    script = fresh_farm.script('from toycode import lookup\nname = lookup("abc")\nprint(name.upper())')
+    package = ("--package", "toycode", "--json", "--versions")
+    done = fresh_farm("shrink", script, "--out", "small.py", *package, bad).json
+    assert (done["good"]["version"], done["gaps"], done["notes"]) == (good, [], [])
+    assert "lookup(" in "".join(code_of(fresh_farm))
+    assert fresh_farm("run", "small.py", *package, good).verdicts == ["pass"]
 
 
 def test_a_crash_is_followed_to_its_statement(shrink, fresh_farm):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from farm.execution.worker import Task
 from farm.model.errors import SetupError, Untestable, could_not_run
+from farm.model.gaps import distinct
 from farm.model.run import Run
 from farm.model.signature import Signature
 from farm.model.verdict import Result
@@ -33,6 +34,7 @@ class ShrinkTrials:
         self._context, self._bad, self._good, self._on_better = context, bad, good, on_better
         self.width, self.executed, self.tries, self._forks = context.prober.width, 0, 1, False
         results = self._first_runs(script)
+        self.gaps = distinct(*(each.judgement.gaps for each in results))
         self.first = next(each for each in results if each.verdict == "fail")
         assert self.first.judgement.signature
         self.signature: Signature = self.first.judgement.signature
@@ -47,6 +49,13 @@ class ShrinkTrials:
             self._bad = replace(
                 bad, limits=replace(bad.limits, timeout=min(bad.limits.timeout, 3 * longest + 10))
             )
+
+    def must_pass_on(self, good: Task, script: Script) -> bool:
+        """If the script passes there, every trial must from now on. Returns whether it does."""
+        self._good = good
+        if not self._passes_on_good(script):
+            self._good = None
+        return self._good is not None
 
     def start_forking(self, script: Script) -> bool:
         """Fork the trials from now on, if forked runs of this script end as its fresh runs did."""
