@@ -11,23 +11,22 @@ BREAKS = "import tensorflow as tf\nassert tf.V < (2, 16)"
 
 def test_a_script_needs_no_flag_and_the_answer_comes_first(farm):
     done = farm("bisect", farm.script(BREAKS), "--blame", "--jobs", "2")
-    assert done.out.splitlines()[:2] == [
-        "A change in TensorFlow: it fails from TensorFlow 2.16.1.",
-        "To avoid it: `pip install tensorflow==2.15.0`.",
-    ]
+    headline, remedy = done.out.splitlines()[:2]
+    assert headline == "A change in TensorFlow: it fails from TensorFlow 2.16.1."
+    assert remedy.startswith("To avoid it: `pip install 'tensorflow<2.16'`. Checked on ")
     phases = re.findall(r"(?m)^\[(\w+), run \d+", done.err)
     assert (
-        list(dict.fromkeys(phases)) == ["searching", "confirming", "patches", "blame"]
+        list(dict.fromkeys(phases)) == ["searching", "confirming", "patches", "blame", "remedy"]
         and " left]" in done.err
     )
     assert done.err.index("So far, case: introduced in 2.16.1") < done.err.index("[patches")
     page = (farm.results / "site/case/index.html").read_text()
-    assert "A change in TensorFlow: it fails from" in page and "pip install tensorflow==2.15.0" in page
+    assert "A change in TensorFlow: it fails from" in page and "tensorflow&lt;2.16" in page
 
 
 def test_the_remedy_is_the_pin_of_the_package_at_fault(farm):
     done = farm("bisect", farm.script("import tensorflow, dep\nassert dep.V < (2, 0)"), "--blame")
-    assert done.out.startswith("A change in dep: it fails from TensorFlow") and "dep==1.1" in done.out
+    assert done.out.startswith("A change in dep: it fails from TensorFlow") and "'dep<2'" in done.out
 
 
 def test_a_package_can_bring_its_version(farm):
