@@ -17,6 +17,7 @@ from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.builds import Builder
 from farm.execution.keeping import keep_files
+from farm.execution.outside import Outside
 from farm.execution.pool import Pool, outcome_of
 from farm.execution.turns import WaitFor
 from farm.execution.worker import Task
@@ -87,6 +88,7 @@ class Prober:
         self._kept: set[tuple[str, Cell]] = set()
         self._subject_unused: dict[str, bool] = {}  # by script digest: True if no run imported it
         self._gaps: dict[str, tuple[Gap, ...]] = {}  # by script digest
+        self._outside = Outside(self.settings)
         self.executed = 0  # scripts that really ran
         self.hosts: set[Place] = set()  # of every returned run, stored or new
         self._wait_for: WaitFor = lambda images: None
@@ -372,6 +374,8 @@ class Prober:
         if run.parent:
             cell = replace(cell, mixed=True, forked=True)
         judgement = judge(run, request.running.rule)
+        outside = self._outside.gaps(request.running, run.outcome)
+        judgement = replace(judgement, gaps=(*judgement.gaps, *outside))
         self._gaps[scenario.digest] = distinct(self.gaps(scenario), judgement.gaps)
         return Result(scenario.name, cell, run, judgement, run.id not in self._made)
 

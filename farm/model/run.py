@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
 
+from farm.model.asked import Asked
 from farm.model.digest import digest
 from farm.model.errors import Reason
 from farm.model.project import TestResult
@@ -151,6 +152,7 @@ class Outcome:
     quoted_lines: tuple[str, ...] = ()  # the lines of the script that its output quotes
     subject: LoadedSubject | None = None
     unmet_need: str | None = None  # what the script lacks, such as a module or a file, and how to add it
+    asked: Asked = field(default_factory=Asked)
     subject_unused: bool = False  # it is known that the script never imported the package under test
     setuptools_sought: bool = False  # something tried to import one of its modules
     saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for

@@ -114,7 +114,8 @@ def _input(signature: Signature, source: Source) -> str | None:
     if variable and "environ[" in signature.where and variable[1] in signature.where:
         return (
             f"the script reads the variable {variable[1]}, which is not set in the sandbox:"
-            f' add `# [tool.farm]` and `# env = {{ {variable[1]} = "VALUE" }}` {_IN_HEADER}'
+            f" pass `--env {variable[1]}`,"
+            f' or add `# [tool.farm]` and `# env = {{ {variable[1]} = "VALUE" }}` {_IN_HEADER}'
         )
     if _NO_NETWORK.search(signature.text):
         return f"the script downloads something, and runs have no network: {_add_file('FILE')}"
@@ -137,14 +138,14 @@ def _file(signature: Signature, source: Source) -> str | None:
         whole_name = rf"{_BEFORE_A_PATH}([\w.-]*{re.escape(normalise(name))}[\w.-]*?){_AFTER_A_PATH}"
         if (found := re.search(whole_name, f": {message}")) and len(name) > 2:
             parts = [each for each in source.strings if len(each) > 2 and each in found[1]]
-            if any(_is_written(part, source) for part in (text, *parts)):
+            if any(is_written(part, source) for part in (text, *parts)):
                 return None
             path = text if found[1] == normalise(name) else found[1]
             return f"the script needs the file {path}, which is not in the sandbox: {_add_file(path)}"
     return None
 
 
-def _is_written(path: str, source: Source) -> bool:
+def is_written(path: str, source: Source) -> bool:
     """Whether a line that names the file, or a variable that holds its name, looks like writing."""
     lines = [line for line in source.lines if path in line]
     for variable in [found[1] for found in map(_HOLDS_A_PATH.match, lines[:5]) if found]:
@@ -156,5 +157,6 @@ def _add_file(path: str) -> str:
     parts = PurePosixPath(path)
     beside = parts.name if parts.is_absolute() or ".." in parts.parts else str(parts)
     return (
-        f'put the file beside the script, and add `# [tool.farm]` and `# files = ["{beside}"]` {_IN_HEADER}'
+        f'put the file beside the script, and add `# [tool.farm]` and `# files = ["{beside}"]` {_IN_HEADER},'
+        f" or pass `--data {beside.partition('/')[0]}`"
     )

@@ -40,6 +40,9 @@ def part(module: str, function: str, **keywords: object) -> Part:
 
 def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
     files = {"_farm_marks.py": guest("_farm_marks")} if scenario.rule.seeks_growth else {}
+    files["left_out"] = ascii(getattr(scenario.project, "left_out", ()))
+    if scenario.timed or scenario.asked_metric is not None:
+        files["timed"] = "yes"
     if scenario.seed is not None:
         files |= {"_farm_seed.py": guest("_farm_seed"), "seed": str(scenario.seed)}
         # A script can use one subject while another is under test.

@@ -21,6 +21,7 @@ from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
 from farm.oracles.oracle import quotable
 from farm.oracles.tracebacks import Printed, printed_tracebacks
+from farm.sandbox.asked import ReadLine, asked_in
 from farm.sandbox.interface import SCRIPT
 
 MOST_LINES = 50_000
@@ -65,7 +66,7 @@ class _Child:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Line(ReadLine):
     failure: _Failure | None = None
     child: _Child | None = None
     child_gave_up: int | None = None  # the id of a child that exited with 1
@@ -129,6 +130,7 @@ class HookReports:
             metrics=metrics,
             metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
             idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
+            asked=asked_in(lines),
             notes=tuple(notes),
         )
 

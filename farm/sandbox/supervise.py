@@ -59,6 +59,7 @@ def _hook_files(
 ) -> dict[str, str]:
     """What goes into the folder that is first on the script's PYTHONPATH."""
     modules = ["sitecustomize", "_farm_failures", "_farm_hooks", "_farm_pytest"]
+    modules += ["_farm_reads", "_farm_callers", "_farm_observe"]
     modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
     modules += ["_farm_gpu"] if gpu else []
     files = {

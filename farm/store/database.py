@@ -21,6 +21,7 @@ from farm.model.errors import Reason
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
+from farm.model.gaps import Gap
 from farm.model.run import Run
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
@@ -50,6 +51,7 @@ class Entry:
     cell: Cell
     verdict: Verdict
     run: str
+    news: tuple[tuple[str, str], ...] = ()  # tests that failed or ran before, and what is new about each
 
 
 def now() -> str:
@@ -158,7 +160,8 @@ class Store:
             if script in versions and versions[script].rule != scenario.rule:
                 for result in self.results(name, script):
                     run = self.with_output(result.run)
-                    self.add(scenario, replace(result, run=run, judgement=judge(run, scenario.rule)))
+                    judgement = replace(judge(run, scenario.rule), gaps=result.judgement.gaps)
+                    self.add(scenario, replace(result, run=run, judgement=judgement))
 
     def _set_apart(self, scenario: Scenario) -> None:
         """Moves what a --match found to another name, because the script now runs with its own symptom."""
@@ -204,6 +207,20 @@ class Store:
                 write = f"REPLACE INTO results (run, script, scenario, cell, {columns}) VALUES (?{', ?' * 8})"
                 self.query(write, seq, scenario.digest, *where, *row)
                 self.touch(name)
+            self._set_gaps(name, scenario.digest, result.run.id, judgement.gaps)
+
+    def _set_gaps(self, name: str, script: str, run_id: str, gaps: tuple[Gap, ...]) -> None:
+        """A run's gaps depend on what the host had when the run was last judged, so they are stored."""
+        where = "kind = 'gaps' AND scenario = ? AND CAST(body AS TEXT) LIKE ?", name, f'["{run_id}",%'
+        bodies = [json.encode((run_id, gaps))] if gaps else []
+        if bodies == [
+            body for (body,) in self.query(f"SELECT body FROM documents WHERE {where[0]}", *where[1:])
+        ]:
+            return
+        self.query(f"DELETE FROM documents WHERE {where[0]}", *where[1:])
+        for body in bodies:
+            self.query("INSERT INTO documents VALUES (NULL, 'gaps', ?, ?, ?, ?)", name, script, now(), body)
+        self.touch(name)
 
     def _add_run(self, run: Run) -> int:
         if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
@@ -262,11 +279,14 @@ class Store:
             " WHERE scenario = ? AND script = ? ORDER BY seq, cell",
             *(scenario, script),
         )
+        gaps = dict(each.value for each in self._documents("gaps", tuple[str, tuple[Gap, ...]], scenario))
         results = []
         for cell, body, verdict, reason, kind, text, line in rows:
             run, signature = self._run(body), Signature(kind, text) if kind else None
             failures = tuple(signatures_of(run.outcome))
-            judgement = Judgement(verdict, reason, signature, line, failures=failures)
+            judgement = Judgement(
+                verdict, reason, signature, line, failures=failures, gaps=gaps.get(run.id, ())
+            )
             results.append(Result(scenario, decode_cell(cell), run, judgement))
         return results
 

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from farm.sandbox.guest import _farm_failures as failures
+    from farm.sandbox.guest import _farm_reads as reads
 else:
     import _farm_failures as failures
+    import _farm_reads as reads
 
 _unread_futures: dict[object, dict[str, Any]] = {}
 _read_futures: list[object] = []
@@ -194,6 +196,7 @@ def hook_processes(process: Any) -> None:
 
 def hook_subprocess(subprocess: Any) -> None:
     def on_start(_: None, child: Any, *__: object) -> None:
+        reads.on_command(child.args)
         failures.tell(
             child={
                 "pid": child.pid,
@@ -214,7 +217,8 @@ def tell_status(pid: int, status: int) -> None:
         failures.tell(child_gave_up=pid)
 
 
-def on_shell_command(status: int, *_: object) -> None:
+def on_shell_command(status: int, command: object = "") -> None:
+    reads.on_command(command)
     frames = failures.callers()
     if frames:
         failures.tell(
@@ -300,6 +304,8 @@ HOOKS: dict[str, Callable[[Any], None]] = {
     "subprocess": hook_subprocess,
     "unittest.result": hook_unittest,
     "doctest": hook_doctest,
+    "glob": reads.hook_glob,
+    "pathlib": reads.hook_pathlib,
 }
 
 
@@ -332,6 +338,7 @@ def start() -> None:
     open_told()
     sys.excepthook = on_uncaught
     atexit.register(tell_unread_futures)  # the first handler to be registered is the last to run
+    reads.start()
     hook_exit_handlers()
     after(os, "waitpid", lambda result, *_: tell_status(*result))
     after(os, "wait", lambda result: tell_status(*result))

@@ -1,0 +1,167 @@
+"""The gaps of a run that asked for a file, a folder or a variable which exists only outside the sandbox."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from farm.config.settings import Settings
+from farm.model.asked import AskedPath
+from farm.model.gaps import Gap, distinct
+from farm.model.run import Outcome
+from farm.model.scenario import Scenario
+from farm.model.source import source_of
+from farm.model.units import listing
+from farm.oracles.needs import is_written
+
+MOST_GAPS = 10  # of each kind, for one run
+MOST_NAMED = 3  # files in one gap
+# These describe a login or a terminal, and say nothing about what a script tests.
+_OF_THE_SESSION = re.compile(
+    r"_|SHELL|SHLVL|(OLD)?PWD|LOGNAME|USERNAME|HOSTNAME|TE?MP|(COLOR)?TERM|TERM_\w+|COLUMNS|LINES|DISPLAY"
+    r"|EDITOR|PAGER|LANGUAGE|LC_\w+|XDG_\w+|SSH_\w+|VIRTUAL_ENV|CONDA_(PREFIX|DEFAULT_ENV)|FARM_\w+"
+    r"|PYTEST_(CURRENT_TEST|VERSION|XDIST_\w+)"
+)
+_NEVER_INPUT = re.compile(r"__pycache__|\.git|.*\.egg-info")
+
+
+class Outside:
+    """It looks at each path once, so make one for each command."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._farms_own = [
+            each.resolve() for each in (settings.results, settings.cache, settings.keep) if each
+        ]
+        self._known: dict[tuple[str, str | None, AskedPath], Gap | None] = {}
+
+    def gaps(self, scenario: Scenario, outcome: Outcome) -> tuple[Gap, ...]:
+        if scenario.imported:  # or a stranger could learn from the answer what this host has
+            return ()
+        names = [each for each in outcome.asked.variables if each in os.environ]
+        variables = [_variable_gap(scenario, each) for each in names if not _OF_THE_SESSION.fullmatch(each)]
+        paths = outcome.asked.paths
+        if outcome.exit_code != 0:  # it may have ended before it wrote the file that it had checked for
+            source = source_of(scenario.code)
+            paths = tuple(each for each in paths if each.pattern or not is_written(each.path, source))
+        files = distinct(filter(None, (self._gap(scenario, each) for each in paths)))
+        return (*variables[:MOST_GAPS], *files[:MOST_GAPS])
+
+    def _gap(self, scenario: Scenario, asked: AskedPath) -> Gap | None:
+        key = (scenario.digest, scenario.path, asked)
+        if key not in self._known:
+            self._known[key] = self._look(scenario, asked)
+        return self._known[key]
+
+    def _look(self, scenario: Scenario, asked: AskedPath) -> Gap | None:
+        if asked.absolute and self._absent(scenario, asked, Path(asked.absolute)):
+            return _absolute_gap(scenario, Path(asked.absolute))
+        for folder, typed in _folders(scenario, asked):
+            place = Path(os.path.normpath(folder / asked.path))
+            if not (names := self._absent(scenario, asked, place)):
+                continue
+            wanted = [os.path.normpath(f"{asked.path}/{name}") for name in names]
+            if asked.missing and typed != "~":  # the whole folder that is missing
+                parts = PurePosixPath(asked.path).parts
+                wanted = ["/".join(parts[: max(len(parts) - asked.missing, parts.count("..")) + 1])]
+            elif asked.missing:
+                wanted = [asked.path]
+            return _file_gap(scenario, folder, typed, wanted)
+        return None
+
+    def _absent(self, scenario: Scenario, asked: AskedPath, place: Path) -> list[str]:
+        """Some of what the script would have found there, by its path from `place`."""
+        if not os.path.exists(place):
+            return []
+        names = glob.iglob(asked.pattern, root_dir=place, recursive=True) if asked.pattern else iter(["."])
+        absent = (
+            name
+            for name in names
+            if self._may_be_input(scenario, place / name, asked)
+            and not _came_along(scenario, os.path.normpath(f"{asked.path}/{name}"), asked)
+        )
+        return sorted(islice(absent, 100))
+
+    def _may_be_input(self, scenario: Scenario, path: Path, asked: AskedPath) -> bool:
+        real = Path(os.path.realpath(path))
+        if any(map(_NEVER_INPUT.fullmatch, path.parts)):
+            return False
+        if scenario.path and real == Path(scenario.path).resolve():
+            return False
+        if any(real.is_relative_to(each) for each in self._farms_own):
+            return False
+        if asked.missing:
+            return True
+        if asked.pattern == "*" and (path.suffix == ".py" or path.name == "farm.toml"):
+            return False  # other scripts lie beside this one
+        return not any(os.path.exists(each / "pyvenv.cfg") for each in (path, *path.parents))
+
+
+def _folders(scenario: Scenario, asked: AskedPath) -> Iterator[tuple[Path, str | None]]:
+    """What the working folder may stand for, each with how to type it, if that reveals no private path."""
+    if scenario.path:
+        own = Path(scenario.path) if scenario.project else Path(scenario.path).parent
+        if own.resolve() == Path.cwd():
+            own = Path()
+        yield own.resolve(), None if own.is_absolute() else str(own)
+    if not scenario.project:
+        yield Path.cwd(), "."
+    if asked.may_be_in_home and (asked.missing or not scenario.project):
+        yield Path.home(), "~"
+
+
+def _came_along(scenario: Scenario, name: str, asked: AskedPath) -> bool:
+    if asked.missing:
+        return False
+    path = PurePosixPath(name)
+    if any(path.is_relative_to(each) for data in scenario.data for each in data.names):
+        return True
+    if scenario.project:
+        return not name.startswith("../") and not any(
+            map(path.is_relative_to, getattr(scenario.project, "left_out", ()))
+        )
+    return any(PurePosixPath(each).is_relative_to(path) for each in scenario.files)
+
+
+def _who(scenario: Scenario) -> str:
+    return "The project" if scenario.project else "The script"
+
+
+def _variable_gap(scenario: Scenario, name: str) -> Gap:
+    return Gap(
+        "variable",
+        f"{_who(scenario)} reads the variable {name}, which is set here but not in the sandbox."
+        f" Bring it in with `--env {name}`.",
+    )
+
+
+def _file_gap(scenario: Scenario, folder: Path, typed: str | None, wanted: list[str]) -> Gap:
+    """`wanted` are paths from `folder`."""
+    prefix = "~/" if typed == "~" else ""
+    shown = [f"{prefix}{name}/" if os.path.isdir(folder / name) else prefix + name for name in wanted]
+    first = wanted[0]
+    path = "PATH"
+    if typed:
+        path = prefix + shlex.quote(first if prefix else os.path.normpath(f"{typed}/{first}"))
+    is_in_the_project = scenario.project and not prefix and not first.startswith("../")
+    remedy = f"Bring {'it' if len(wanted) == 1 else 'each'} in with `--data {path}`"
+    if "/" in first and not is_in_the_project:  # --data puts it into the working folder under its own name
+        remedy += f", and read it as {PurePosixPath(first).name} in the working folder"
+    return _gap_for(scenario, shown, remedy)
+
+
+def _absolute_gap(scenario: Scenario, path: Path) -> Gap:
+    """The folders above it may be private."""
+    remedy = f"Bring it in with `--data PATH`, and read it as {path.name} in the working folder"
+    return _gap_for(scenario, [f".../{path.name}/" if path.is_dir() else f".../{path.name}"], remedy)
+
+
+def _gap_for(scenario: Scenario, shown: list[str], remedy: str) -> Gap:
+    verb = "exists" if len(shown) == 1 else "exist"
+    return Gap(
+        "file",
+        f"{_who(scenario)} asks for {listing(shown, MOST_NAMED)}, which {verb} here but not in the sandbox."
+        f" {remedy}.",
+    )
