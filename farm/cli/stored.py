@@ -75,6 +75,9 @@ def publish(
         list[str] | None,
         typer.Option("--scenario", "-s", metavar="NAME", help="Only these. Others are taken off the branch."),
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take results that are not stored here off the branch.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be published.")] = False,
 ) -> None:
     """Commit the site to a gh-pages branch.
@@ -110,7 +113,15 @@ def publish(
             return
         site = store.path.parent / "site"
         write_site(store, site, indexes=private, repair=True)
-        done = job.publish(site, repo.expanduser(), branch=branch, folder=folder, remote=remote, push=push)
+        done = job.publish(
+            site,
+            repo.expanduser(),
+            branch=branch,
+            folder=folder,
+            remote=remote,
+            push=push,
+            store=None if replace else store,
+        )
     if done.changed:
         typer.echo(one_line(f"Committed {count(done.files, 'file')} to {branch} as {done.commit[:10]}."))
     else:
@@ -145,6 +156,7 @@ def export(
         list[str] | None, typer.Option("--scenario", "-s", metavar="NAME", help="Only these scenarios.")
     ] = None,
     last: Annotated[bool, typer.Option("--last", help="Only the results of the last matrix.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite FILE, whatever it holds.")] = False,
 ) -> None:
     """Write the stored results for a spreadsheet, a program or a CI system.
 
@@ -165,7 +177,7 @@ def export(
     settings = load_settings()
     with Store(settings.results, only_read=True) as store:
         job = Export(store, scenarios or (), last=last, indexes=settings.private_addresses)
-        with destination(out, settings.results) as file:
+        with destination(out, store, force=force) as file:
             job.write(chosen, file)
 
 

@@ -4,7 +4,6 @@ import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import IO, Any, cast
 
 from farm.model.errors import InputError, suggestion
@@ -19,27 +18,6 @@ from farm.render.text import one_line
 from farm.store.database import Store
 from farm.store.news import new_failures
 from farm.store.overview import every_script, metric_names, value_columns, values_by_run
-
-_BEGINNINGS = (
-    ",".join(records.COLUMNS).encode(),
-    records.JSON_START,
-    b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="farm"',
-    b"## farm results\n",
-)
-
-
-def is_export(path: Path) -> bool:
-    """Whether the file looks like an earlier export, which may be overwritten."""
-    with path.open("rb") as file:
-        start = file.read(1000)
-    if not start.startswith(b"PAR1"):
-        return start.startswith(_BEGINNINGS)
-    from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
-
-    try:
-        return set(parquet.read_schema(path).names) >= set(records.COLUMNS)
-    except ArrowException:
-        return False
 
 
 class Export:

@@ -1,6 +1,5 @@
 """Redraws the scenarios that changed, and then the overview and the data of the whole site."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,18 +14,16 @@ from farm.render.changes import changes_of
 from farm.render.status import STATES
 from farm.site.folder import STATE, Folder, run_page, slug
 from farm.site.html import HERE, Templates
+from farm.site.lost_results import lost_results
 from farm.site.redraw import redraw
 from farm.site.run_page import RunPages, is_inline
 from farm.site.tables import Summary, tables
 from farm.store.database import Entry, Store
-from farm.store.forgetting import forgotten
-from farm.store.overview import finding_ids, run_ids
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
 MOST_CHARTS = 4
 _STATIC = ("farm.css", "farm.js", "farm.svg")
 _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
-_FINDING_CHART = re.compile(r"(?:bisection|regression|values)-(\d+)\b")
 
 
 def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: list[str]) -> None:
@@ -61,23 +58,8 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
 def refuse_if_from_another_store(
     store: Store, top: Folder, gone: list[Folder], stale: Iterable[Folder]
 ) -> None:
-    """A store knows which results it has forgotten, so a site that shows others may be their only copy.
-
-    Comparing the results themselves also catches a database that was replaced by an older copy of itself.
-    """
-    removed = forgotten(store)
-    names = {slug(each.scenario) for each in removed if each.is_whole}
-    lost = [folder.path.name for folder in gone if folder.path.name not in names]
-    if drawn := [folder for folder in (*stale, *gone) if folder.files]:
-        pages = set(map(run_page, (*run_ids(store), *(run for each in removed for run in each.runs))))
-        findings = finding_ids(store).union(*(each.documents for each in removed))
-
-        def is_lost(name: str) -> bool:
-            if chart := _FINDING_CHART.match(name):
-                return int(chart[1]) not in findings
-            return name.startswith("runs/") and name not in pages
-
-        lost += [folder.path.name for folder in drawn if any(map(is_lost, folder.files))]
+    files = {folder.path.name: folder.files for folder in (*stale, *gone)}
+    lost = lost_results(store, [folder.path.name for folder in gone], files)
     if lost:
         raise HostError(
             f"the site in {top.path} was not changed, because it shows results of {min(lost)} "

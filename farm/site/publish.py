@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.model.errors import HostError, InputError
+from farm.model.units import listing
 from farm.render.public import Scrubber
 from farm.render.text import one_line
 from farm.site import site_files
+from farm.site.lost_results import lost_results
+from farm.store.database import Store
 
 LISTING = ".farm-files"  # on the branch: what farm put there, and so may replace or remove
 SUBJECT = "Publish farm results"
@@ -71,8 +74,12 @@ def publish(
     folder: str = "",
     remote: str = "origin",
     push: bool = False,
+    store: Store | None = None,
 ) -> Published:
-    """`folder` is where on the branch the site goes. Other files there stay, and nothing is ever forced."""
+    """`folder` is where on the branch the site goes. Other files there stay, and nothing is ever forced.
+
+    With the site's `store`, it refuses to remove results that another store has published.
+    """
     prefix = "" if folder in ("", ".") else folder.removeprefix("./").rstrip("/") + "/"
     if not _FOLDER.fullmatch(prefix):
         raise InputError(f"{folder!r} is not a folder inside the branch", "write it like farm/nightly")
@@ -85,6 +92,8 @@ def publish(
         parent = _parent(git, local, theirs, branch, remote)
         files = site_files(site)
         tree = _tree(git, parent, site.resolve(), files, prefix)
+        if parent and store:
+            _refuse_to_lose(store, list(_listed(git, parent, prefix + LISTING)), files, branch)
         same = parent and tree == git("rev-parse", f"{parent}^{{tree}}")
         commit = parent if parent and same else _commit(git, tree, parent)
         git("update-ref", "-m", SUBJECT, ref, commit, local or "")
@@ -133,8 +142,29 @@ def _parent(git: _Git, local: str | None, theirs: str | None, branch: str, remot
     return theirs
 
 
-def _files(git: _Git, commit: str) -> set[str]:
-    return set(git("ls-tree", "-rz", "--name-only", "--full-tree", commit).split("\0")) - {""}
+def _files(git: _Git, commit: str) -> dict[str, str]:
+    """The blob of each path."""
+    entries = filter(None, git("ls-tree", "-rz", "--full-tree", commit).split("\0"))
+    return {path: facts.split()[2] for facts, path in (each.split("\t", 1) for each in entries)}
+
+
+def _listed(git: _Git, commit: str, path: str) -> dict[str, str]:
+    """The files in a listing, each with the blob that farm wrote. An older farm listed no blobs."""
+    lines = (git.ask("cat-file", "blob", f"{commit}:{path}") or "").splitlines()
+    blobs = dict(line.split()[1:] for line in lines if re.fullmatch(r"# \S+ \w+", line))
+    return {name: blobs.get(name, "") for name in lines if not name.startswith("#")}
+
+
+def _refuse_to_lose(store: Store, before: list[str], after: list[str], branch: str) -> None:
+    shown: dict[str, list[str]] = {}
+    for folder, _, name in (each.partition("/") for each in before if "/" in each):
+        shown.setdefault(folder, []).append(name)
+    gone = shown.keys() - {each.partition("/")[0] for each in after}
+    if lost := lost_results(store, gone, shown):
+        raise InputError(
+            f"{branch} was not changed: it shows results of {listing(lost, 5)} that are not stored here",
+            "publish beside them with --dir NAME, or pass --replace to take them off the branch",
+        )
 
 
 def _changed(git: _Git, commit: str) -> set[str]:
@@ -146,21 +176,27 @@ def _made_by_farm(git: _Git, commit: str) -> bool:
     """A commit that the user amended keeps farm's subject, so its files are checked too."""
     if git("log", "-1", "--format=%s", "--no-show-signature", commit) != SUBJECT:
         return False
-    listed = {_NO_JEKYLL}
-    for path in _files(git, commit):
+    listed, present = {_NO_JEKYLL}, _files(git, commit)
+    for path in present:
         if Path(path).name == LISTING:
-            now_and_before = (commit, f"{commit}^")
-            names = "\n".join(git.ask("cat-file", "blob", f"{at}:{path}") or "" for at in now_and_before)
-            listed |= {path, *(path.removesuffix(LISTING) + name for name in names.splitlines())}
+            prefix, now = path.removesuffix(LISTING), _listed(git, commit, path)
+            listed |= {path, *(prefix + name for name in (*now, *_listed(git, f"{commit}^", path)))}
+            listed -= _unlike(now, present, prefix)
     return _changed(git, commit) <= listed
 
 
-def _edited(git: _Git, parent: str, ours: set[str], listing: str) -> set[str]:
-    """Those of farm's files that someone else has changed since farm wrote them."""
+def _unlike(listed: dict[str, str], present: dict[str, str], prefix: str) -> set[str]:
+    """The files that are not as farm wrote them."""
+    paths = {prefix + name: blob for name, blob in listed.items() if blob}
+    return {path for path, blob in paths.items() if present.get(path, blob) != blob}
+
+
+def _edited(git: _Git, parent: str, ours: set[str], listing_path: str) -> set[str]:
+    """Those of farm's files that someone else has changed, by the history, for a listing without blobs."""
     edited = set()
     for commit in git("rev-list", "--invert-grep", f"--grep=^{SUBJECT}$", parent).split():
         changed = _changed(git, commit)
-        if listing in changed:  # farm's own commits, squashed or moved
+        if listing_path in changed:  # farm's own commits, squashed or moved
             break
         for path in changed & ours:
             if git("rev-list", "-1", parent, "--", f":(top,literal){path}") == commit:
@@ -170,20 +206,21 @@ def _edited(git: _Git, parent: str, ours: set[str], listing: str) -> set[str]:
 
 def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: str) -> str:
     git("read-tree", parent or "--empty")
-    present = _files(git, parent) if parent else set()
-    listing = prefix + LISTING
-    before = git("cat-file", "blob", f"{parent}:{listing}").splitlines() if listing in present else []
-    ours = {prefix + name for name in before} & present
+    present = _files(git, parent) if parent else {}
+    before = _listed(git, parent, prefix + LISTING) if parent else {}
+    ours = {prefix + name for name in before} & present.keys()
     wanted = {prefix + name: site / name for name in files}
     folders = {str(folder) for path in wanted for folder in Path(path).parents}
-    edited = _edited(git, parent, ours, listing) if parent and ours else set()
+    edited = _unlike(before, present, prefix)
+    if parent and ours and not any(before.values()):
+        edited = _edited(git, parent, ours, prefix + LISTING)
     if clash := min(edited & wanted.keys(), default=None):
         raise InputError(
             f"{clash} was changed on the branch after farm wrote it",
             "rename or delete it there, or publish to another folder with --dir results",
         )
     ours -= edited
-    theirs = present - ours
+    theirs = present.keys() - ours
     their_folders = {str(folder) for path in theirs for folder in Path(path).parents}
     if clash := min(theirs & (wanted.keys() | folders) | their_folders & wanted.keys(), default=None):
         raise InputError(
@@ -191,17 +228,25 @@ def _tree(git: _Git, parent: str | None, site: Path, files: list[str], prefix: s
             "publish to another folder with --dir results",
         )
 
-    (git.scratch / LISTING).write_text("".join(f"{name}\n" for name in files))
-    wanted[listing] = git.scratch / LISTING
+    blobs = _stored(git, wanted)
+    lines = [*files, *(f"# {name} {blobs[prefix + name]}" for name in files)]
+    (git.scratch / LISTING).write_text("".join(f"{line}\n" for line in lines))
+    extra = {prefix + LISTING: git.scratch / LISTING}
     if not present:  # Jekyll is turned off only on a new branch, where no other pages can need it
         (git.scratch / _NO_JEKYLL).touch()
-        wanted[_NO_JEKYLL] = git.scratch / _NO_JEKYLL
-    paths = "".join(f"{path}\n" for path in wanted.values())
-    blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", feed=paths).split()
-    entries = [f"0 {'0' * len(blobs[0])}\t{path}\0" for path in ours - wanted.keys()]
-    entries += [f"100644 {blob}\t{path}\0" for path, blob in zip(wanted, blobs, strict=True)]
+        extra[_NO_JEKYLL] = git.scratch / _NO_JEKYLL
+    blobs |= _stored(git, extra)
+    entries = [f"0 {'0' * len(present[path])}\t{path}\0" for path in ours - wanted.keys()]
+    entries += [f"100644 {blob}\t{path}\0" for path, blob in blobs.items()]
     git("update-index", "-z", "--index-info", feed="".join(entries))
     return git("write-tree")
+
+
+def _stored(git: _Git, files: dict[str, Path]) -> dict[str, str]:
+    """Puts the files into the repository, and returns the blob of each."""
+    paths = "".join(f"{path}\n" for path in files.values())
+    blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", feed=paths).split()
+    return dict(zip(files, blobs, strict=True))
 
 
 def _commit(git: _Git, tree: str, parent: str | None) -> str:

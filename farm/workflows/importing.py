@@ -15,6 +15,7 @@ from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.text import decode
 from farm.scenario.header import parse_scenario
+from farm.system.own_files import OutFile
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,15 @@ def save_import(report: str, out: Path, *, force: bool, package: str | None = No
         raise InputError(f"--out {out} is a folder: give a file, such as {out / 'repro.py'}")
     if out.exists() and Path(report).exists() and out.samefile(report):
         raise InputError(f"--out {out} is the report itself: give another file")
-    taken = InputError(f"{out} exists: pass --force to overwrite it, or give another --out")
-    if out.exists() and not force:
-        raise taken
-    done = import_report(report, out.stem, package)
+    if os.path.lexists(out) and not force:
+        raise InputError(f"{out} exists: pass --force to overwrite it, or give another --out")
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(done.scenario.code)
+        output = OutFile(out)
+        done = import_report(report, out.stem, package)
+        if out.exists() and (not out.is_file() or out.parent == Path("/dev")):  # a pipe, or /dev/stdout
+            out.write_text(done.scenario.code, encoding="utf-8")
+        else:
+            output.write(done.scenario.code)
     except OSError as error:
-        if isinstance(error, FileExistsError) and out.parent.is_dir():
-            raise taken from None
         raise InputError(f"cannot write {out} ({error.strerror}): give another --out") from None
     return done

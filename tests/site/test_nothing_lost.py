@@ -105,7 +105,7 @@ def test_a_site_without_checksums_is_still_updated(store, site):
 @pytest.mark.parametrize("form", ["csv", "json", "parquet", "junit", "markdown"])
 def test_an_export_replaces_only_an_export(store, site, tmp_path, form):
     def export(path):
-        with destination(path, store.path.parent) as file:
+        with destination(path, store) as file:
             Export(store).write(form, file)
 
     export(tmp_path / "out")

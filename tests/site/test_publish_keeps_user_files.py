@@ -37,3 +37,13 @@ def test_a_commit_that_the_user_amended_is_not_dropped(repository, site):
     with pytest.raises(InputError, match="diverged"):
         publish(site(), repository, push=True)
     assert "CNAME" in files(repository)
+
+
+def test_a_page_that_the_user_amended_into_farms_commit_is_not_replaced(repository, site):
+    publish(site(), repository)
+    git(repository, "switch", "gh-pages")
+    (repository / "index.html").write_text("mine")
+    git(repository, "commit", "--all", "--amend", "--no-edit")
+    git(repository, "switch", "work")
+    with pytest.raises(InputError, match=r"index\.html was changed"):
+        publish(site(), repository)
