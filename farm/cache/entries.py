@@ -33,6 +33,10 @@ DEFAULT_LIMIT = 30 * GIB
 DISK_MARGIN = 256 * MIB
 STAMP = 946684800  # the modification time given to every file, so that any write can be seen
 TOOLS = ("uv", "conda")  # each has a folder in the cache, with a marked one inside it
+BUILD, COMMIT, DOWNLOADS = "build-", "commit-", "downloads-"  # keys of the user's own things start so
+_PRIVATE = (BUILD, COMMIT, DOWNLOADS)
+_WHOLE_PROJECT = "project-"  # an older farm kept a copy of every file of a project, which nothing uses now
+FOLDERS = ("layers", "locks", "work", "catalog", *TOOLS)  # all that farm makes in the cache
 _PARTS = ("files", "entry.json")
 
 
@@ -43,6 +47,7 @@ class Entry:
     notes: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     origins: dict[str, tuple[str, str]] = field(default_factory=dict)
+    is_private: bool = False  # it holds files of the user, so only its owner can enter it
     # Filled in by the cache:
     key: str = ""
     size: int = 0  # on disk, without what is linked from its parents
@@ -70,6 +75,7 @@ class Cache:
             for folder in (self._layers, self._locks, self._work):
                 folder.mkdir(parents=True, exist_ok=True)
             self._sweep()
+            self._protect_older_entries()
 
     def files(self, key: str) -> Path:
         return self._layers / key / "files"
@@ -164,6 +170,9 @@ class Cache:
                 spare.mkdir()
                 entry = _seal(replace(build(draft / "files", spare), key=key), draft / "files")
                 (draft / "entry.json").write_bytes(msgspec.json.encode(entry))
+                parents = filter(None, map(self.entry, entry.parents))
+                if key.startswith(_PRIVATE) or any(each.is_private for each in (entry, *parents)):
+                    (place if place.exists() else draft).chmod(0o700)
                 if place.exists():  # it holds files that are not farm's
                     for name in _PARTS:
                         (draft / name).rename(place / name)
@@ -173,7 +182,7 @@ class Cache:
 
     @contextmanager
     def workspace(self, reserve: int = 0) -> Iterator[Path]:
-        """A temporary folder. If farm is killed, the next one to start removes it."""
+        """A temporary folder that only its owner can enter. If farm is killed, the next one removes it."""
         with ExitStack() as stack:
             with self.lock("work", shared=True):
                 folder = folders.make(self._work, str(reserve))
@@ -188,6 +197,22 @@ class Cache:
                 abandoned = [f for f in workspaces if stack.enter_context(locks.attempt(f, create=False))]
             for folder in abandoned:
                 folders.remove(folder)
+
+    def _protect_older_entries(self) -> None:
+        """An older farm left the user's own things open to all users."""
+        for key in os.listdir(self._layers):
+            entry = self._own(key) if key.startswith((*_PRIVATE, _WHOLE_PROJECT)) else None
+            if entry:
+                with suppress(OSError):  # such as another user's entry in a shared cache
+                    (self._layers / key).chmod(0o700)
+                if key.startswith(_WHOLE_PROJECT):
+                    self.discard(entry)
+
+    def discard(self, entry: Entry) -> bool:
+        """Returns whether it is gone. It stays while it is in use."""
+        with suppress(HostError, OSError):  # the cache may be read-only
+            self._evict([entry])
+        return not self._own(entry.key)
 
     def clear_tools(self) -> None:
         """Remove what uv and rattler have cached for farm."""

@@ -198,8 +198,8 @@ def forget(
 ) -> None:
     """Remove a scenario or one search from the store and the site.
 
-    It asks first. Your script and the cached images stay. What was published changes with the next
-    `farm publish`, and stays in the history of that branch.
+    It asks first. The cache's copies of its project and downloads go too. Your script and the cached images
+    stay. What was published changes with the next `farm publish`, and stays in the history of that branch.
 
     \b
     Examples:
@@ -211,7 +211,9 @@ def forget(
     from farm.store import forgetting
     from farm.store.contents import answer_numbered, answers_of, stored_name
     from farm.store.database import Store
+    from farm.store.overview import every_script
     from farm.system.control import Progress
+    from farm.workflows.steps.copies import remove_copies
 
     settings = load_settings()
     with Store(settings.results, only_read=True) as store:
@@ -231,6 +233,11 @@ def forget(
         with store.transaction():
             if forgetting.what_to_forget(store, name, search) != what:
                 raise InputError(f"{name} got new results meanwhile, so nothing was removed", "try again")
+            versions = [each for each in every_script(store) if each.name == name and what.is_whole]
             forgetting.forget(store, what)
+        for folder in remove_copies(versions, settings):
+            typer.echo(
+                one_line(f"A copy is still in use in {folder}: `farm images prune` removes it."), err=True
+            )
         update_site(store, settings, Progress(), lambda warning: typer.echo(one_line(warning), err=True))
     typer.echo(f"Removed {words}.")

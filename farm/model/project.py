@@ -22,6 +22,7 @@ class Project:
     lifts_pins: bool = False
     flags: tuple[str, ...] = ()  # the other flags that chose it, for the commands in an answer
     only: tuple[str, ...] | None = None  # the ids of the tests that a search runs again. None: all
+    left_out: tuple[str, ...] = ()  # files and folders that did not come in, although a test might want them
 
     @property
     def identity(self) -> object:

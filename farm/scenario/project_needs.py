@@ -1,7 +1,7 @@
 """Which packages a project and its tests need."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 from farm.config.toml import parse_toml
 from farm.config.values import named
 from farm.model.errors import InputError, suggestion
+from farm.scenario.poetry import PLACES, requirements_of
+from farm.scenario.pytest_settings import PytestSettings, find_settings, pytest_needs
 from farm.scenario.requirement_files import Reader, Requirements
 
 # The first kind that the project has is taken: a `dev` list often holds much that no test needs.
@@ -25,15 +27,7 @@ _FILE_FORMS = (
     "requirements/{}.txt",
     "{}/requirements.txt",
 )
-_PYTEST_SETTINGS = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "pytest.toml")
-_PLUGINS = {
-    "--cov": "pytest-cov",
-    "--numprocesses": "pytest-xdist",
-    "-n[ =]?(?:auto|\\d)": "pytest-xdist",
-    "--timeout": "pytest-timeout",
-}
 _EXTRA = re.compile(r"""extra == "([^"]*)\"""")
-_PLACES = frozenset(("path", "git", "url", "workspace"))
 _TRUE, _FALSE = 'python_version >= "0"', 'python_version < "0"'
 
 
@@ -100,15 +94,20 @@ def needs_of(
     read_named: Reader,
     likely_extras: Collection[str],
     runs_pytest: bool,
+    pytest_settings: PytestSettings | None = None,
+    code: str = "",
 ) -> Needs:
-    """`metadata` is that of its wheel, if it has one. `read_named` reads the `files` that the user named."""
+    """`metadata` is that of its wheel, if it has one. `read_named` reads the `files` that the user named.
+
+    `pytest_settings` are by default those in the project's own folder. `code` is that of its Python files.
+    """
     facts, settings = parse_email(metadata)[0], project_settings(read)
     offered = [canonicalize_name(name) for name in facts.get("provides_extra", [])]
     name = canonicalize_name(facts.get("name", ""))
     collector = _Collector(read, name, facts.get("requires_dist", []), offered, _groups(settings))
     collector.add_declared(None)
     if not metadata:
-        poetry = _of_poetry(settings.get("tool", {}).get("poetry", {}).get("dependencies", {}))
+        poetry = requirements_of(settings.get("tool", {}).get("poetry", {}).get("dependencies", {}))
         for line in settings.get("project", {}).get("dependencies") or poetry:
             collector.found.add(str(line))
     if not collector.found.wanted and not files and read("requirements.txt") is not None:
@@ -128,8 +127,8 @@ def needs_of(
     elsewhere = _not_from_an_index(settings) & set(map(_name, collector.found.wanted))
     collector.found.unusable += [f"{each} (it does not come from an index)" for each in sorted(elsewhere)]
     wanted = [each for each in collector.found.wanted if _name(each) not in elsewhere]
-    if runs_pytest:
-        wanted += _test_tools(read, wanted)
+    if runs_pytest or "pytest" in map(_name, wanted):
+        wanted += list(pytest_needs(pytest_settings or find_settings(read), wanted, code))
     names = set(map(_name, wanted))
     wanted += [each for each in collector.found.constraints if _name(each) in names]
     python = facts.get("requires_python") or settings.get("project", {}).get("requires-python")
@@ -164,33 +163,11 @@ def _groups(settings: dict[str, Any]) -> dict[str, list[Any]]:
     poetry = tool.get("poetry", {})
     tables = {name: group.get("dependencies", {}) for name, group in poetry.get("group", {}).items()}
     tables["dev"] = {**poetry.get("dev-dependencies", {}), **tables.get("dev", {})}
-    groups: dict[str, list[Any]] = {name: _of_poetry(table) for name, table in tables.items()}
+    groups: dict[str, list[Any]] = {name: requirements_of(table) for name, table in tables.items()}
     groups["dev"] += tool.get("uv", {}).get("dev-dependencies", [])
     groups |= tool.get("pdm", {}).get("dev-dependencies", {})
     groups |= settings.get("dependency-groups", {})
     return {canonicalize_name(name): list(items) for name, items in groups.items() if items}
-
-
-def _of_poetry(table: dict[str, Any]) -> list[str]:
-    """Its dependencies as requirements. A version in a notation that has no plain form is left open."""
-    lines = []
-    for name, wish in table.items():
-        wish = wish if isinstance(wish, dict) else {"version": wish}
-        if name == "python" or wish.get("optional"):
-            continue
-        version = str(wish.get("version", "")).replace(" ", "")
-        if not _PLACES.isdisjoint(wish):
-            version = " @ file:///"
-        elif caret := re.fullmatch(r"\^((?:0\.)*)(\d+)[\d.]*", version):
-            version = f">={version[1:]},<{caret[1]}{int(caret[2]) + 1}"
-        elif re.fullmatch(r"~\d+\.\d+(\.\d+)?", version):
-            version = f"~={version[1:]}{'.0' if version.count('.') == 1 else ''}"
-        elif re.fullmatch(r"\d[\w.*]*", version):
-            version = f"=={version}"
-        elif not re.fullmatch(r"(?:[<>=!~]=|[<>])[^|]*", version):
-            version = ""
-        lines.append(name + version)
-    return lines
 
 
 def _not_from_an_index(settings: dict[str, Any]) -> set[str]:
@@ -199,19 +176,8 @@ def _not_from_an_index(settings: dict[str, Any]) -> set[str]:
     return {
         canonicalize_name(name)
         for name, places in listed.items()
-        if any(not _PLACES.isdisjoint(each) for each in places)
+        if any(not PLACES.isdisjoint(each) for each in places)
     }
-
-
-def _test_tools(read: Reader, wanted: Sequence[Requirement]) -> Iterator[Requirement]:
-    """pytest, and the plugins whose flags are in its settings."""
-    if not any(_name(each) == "pytest" and each.specifier for each in wanted):
-        yield Requirement("pytest>=7")  # an older one would overlook some settings in pyproject.toml
-    texts = "\n".join(read(name) or "" for name in _PYTEST_SETTINGS)
-    options = " ".join(re.findall(r"(?m)^addopts\s*=.*(?:\n[ \t]+.*)*", texts))
-    yield from (
-        Requirement(name) for flag, name in _PLUGINS.items() if re.search(rf"(?<![\w-]){flag}", options)
-    )
 
 
 def _without_the_extra(requirement: Requirement, extra: str | None) -> Requirement:

@@ -69,7 +69,6 @@ def forget(store: Store, what: Forgotten) -> None:
         json.encode(what.runs).decode(),
         json.encode(what.documents).decode(),
     )
-    store.query("PRAGMA secure_delete = ON")  # or the text of a script would stay in the file's free pages
     with store.transaction():
         # It comes first, so that its id is above all others and none of those is ever used again.
         store.query(

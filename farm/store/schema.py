@@ -55,11 +55,22 @@ def connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     _refuse_if_lost(path)
     if path.exists() and _inspect(path, path) == len(MIGRATIONS):
+        _close_to_others(path)
         return _open(path, len(MIGRATIONS))
     with locked(path.parent):  # SQLite does not wait for another process that migrates or switches to WAL
         if not path.exists():
             _create(path)
-        return _open(path, _inspect(path, path))
+        version = _inspect(path, path)
+        _close_to_others(path)
+        return _open(path, version)
+
+
+def _close_to_others(path: Path) -> None:
+    """It holds the files, variables and logs of scripts. A database that only a group can read stays so."""
+    for file in (path, _log_of(path), Path(f"{path.resolve()}-shm")):
+        with suppress(OSError):  # it is missing, or another user's
+            if (mode := file.stat().st_mode) & 0o004:
+                file.chmod(mode & 0o700)
 
 
 def is_writable(path: Path) -> bool:
@@ -94,6 +105,8 @@ def _create(path: Path) -> None:
     with TemporaryDirectory(prefix=".farm-new-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         _open(draft, 0).close()
+        with suppress(OSError):  # some file systems have no modes
+            draft.chmod(0o600)
         try:
             os.link(draft, path)  # unlike a rename, this cannot replace what another farm has just made
         except OSError:
@@ -105,6 +118,7 @@ def _open(path: Path, version: int) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA secure_delete = ON")  # or the text of a script would stay in the file's free pages
     for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
         db.executescript(
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"

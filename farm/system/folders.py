@@ -28,9 +28,9 @@ def _mark(folder: Path) -> Path:
 
 
 def make(parent: Path, suffix: str) -> Path:
-    """A new marked folder with a random name."""
+    """A new marked folder with a random name. Only its owner can enter it."""
     folder = parent / f"{secrets.token_hex(6)}-{suffix}"
-    folder.mkdir(parents=True)
+    folder.mkdir(0o700, parents=True)
     try:
         _mark(folder).touch()
     except OSError:

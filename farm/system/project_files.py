@@ -8,8 +8,9 @@ import stat
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from farm.model.errors import HostError, InputError
@@ -29,47 +30,77 @@ class Member:
     content: bytes = b""
     is_executable: bool = False
     link: str | None = None
+    is_folder: bool = False
 
 
-def read_project(folder: Path, left_out: Collection[Path], say: Callable[[str], None]) -> dict[str, Member]:
-    """`folder` and `left_out` are real paths. A link is kept only if it leads to something in the folder."""
-    members: dict[str, Member] = {}
-    room = MAX_BUILT
-    for path in _paths(folder, left_out):
-        name = str(path.relative_to(folder))
-        try:
-            status = path.lstat()
-            if stat.S_ISLNK(status.st_mode):
-                if (target := Path(os.path.realpath(path))).is_relative_to(folder):
-                    members[name] = Member(link=os.path.relpath(target, path.parent))
-                else:
-                    say(f"{name} links to a place outside the project, so it is left out. --data can add it.")
-            elif stat.S_ISREG(status.st_mode):
-                if (room := room - status.st_size) < 0 or len(members) >= MOST_FILES:
-                    raise InputError(
-                        f"with {name}, the project is over {format_size(MAX_BUILT)} or {MOST_FILES:,} files",
-                        "pass its large files with --data, or list them in .gitignore",
-                    )
-                members[name] = Member(path.read_bytes(), bool(status.st_mode & 0o100))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return members
+@dataclass(frozen=True)
+class Tree:
+    folder: Path
+    members: dict[str, Member] = field(default_factory=dict)  # the files that git sees
+    empty_folders: dict[str, Member] = field(default_factory=dict)
+    ignored: list[Path] = field(default_factory=list)  # files, and whole folders
+    links_out: list[str] = field(default_factory=list)  # the links that lead out of the folder
 
 
-def _paths(top: Path, left_out: Collection[Path]) -> Iterator[Path]:
+def read_project(folder: Path, is_left_out: Callable[[Path], bool]) -> Tree:
+    """`folder` is a real path."""
+    tree, room = Tree(folder), MAX_BUILT
+    with reading_errors():
+        for path, is_ignored in _paths(folder, is_left_out):
+            if is_ignored:
+                tree.ignored.append(path)
+                continue
+            name = str(path.relative_to(folder))
+            room -= path.lstat().st_size
+            if room < 0 or len(tree.members) >= MOST_FILES:
+                raise InputError(
+                    f"with {name}, the project is over {format_size(MAX_BUILT)} or {MOST_FILES:,} files",
+                    "pass its large files with --data, or list them in .gitignore",
+                )
+            if member := member_at(path, folder):
+                (tree.empty_folders if member.is_folder else tree.members)[name] = member
+            elif path.is_symlink():
+                tree.links_out.append(name)
+    return tree
+
+
+@contextmanager
+def reading_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def member_at(path: Path, top: Path) -> Member | None:
+    """None for a special file, and for a link that leads out of `top`."""
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        target = Path(os.path.realpath(path))
+        return Member(link=os.path.relpath(target, path.parent)) if target.is_relative_to(top) else None
+    if stat.S_ISDIR(mode):
+        return Member(is_folder=True)
+    return Member(path.read_bytes(), bool(mode & 0o100)) if stat.S_ISREG(mode) else None
+
+
+def _paths(top: Path, is_left_out: Callable[[Path], bool]) -> Iterator[tuple[Path, bool]]:
+    """Each file and each empty folder, and whether git ignores it. An ignored folder is not entered."""
     ignored = _ignored(top)
     for parent, folders, files in os.walk(top):
         if Path(parent) != top and ".git" in (*folders, *files):  # a submodule has its own rules
             ignored |= _ignored(Path(parent))
-        paths = (Path(parent, name) for name in sorted((*folders, *files)) if name not in _NEVER)
-        wanted = [path for path in paths if path not in ignored and path not in left_out]
-        inner = [path for path in wanted if path.is_dir() and not path.is_symlink()]
-        folders[:] = [path.name for path in inner if not _is_an_environment(path)]
-        yield from (path for path in wanted if path not in inner)
+        if Path(parent) != top and not folders and not files:
+            yield Path(parent), False
+        paths = (Path(parent, name) for name in sorted((*folders, *files)))
+        wanted = [path for path in paths if not is_made_by_a_tool(path) and not is_left_out(path)]
+        inner = {path for path in wanted if path not in ignored and path.is_dir() and not path.is_symlink()}
+        folders[:] = sorted(path.name for path in inner)
+        yield from ((path, path in ignored) for path in wanted if path not in inner)
 
 
-def _is_an_environment(folder: Path) -> bool:
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+def is_made_by_a_tool(path: Path) -> bool:
+    """Version control, the usual caches, and virtual environments."""
+    return path.name in _NEVER or os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
 
 
 def _ignored(folder: Path) -> set[Path]:
@@ -109,5 +140,7 @@ def archive_of(members: Mapping[str, Member]) -> bytes:
             )
             if member.link is not None:
                 info.type, info.linkname = tarfile.SYMTYPE, member.link
+            elif member.is_folder:
+                info.type, info.mode = tarfile.DIRTYPE, 0o755
             archive.addfile(info, io.BytesIO(member.content))
     return packed.getvalue()

@@ -35,7 +35,8 @@ lift_pins = true  # also test the releases that the project's requirements rule 
 
 def set_up(settings: Settings, control: Control) -> list[str]:
     """Returns what to tell the user."""
-    members = read_project(Path.cwd(), {settings.results.resolve()}, control.progress.say)
+    results = settings.results.resolve()
+    members = read_project(Path.cwd(), lambda path: path == results).members
     if not any(name.endswith(".py") for name in members):
         raise InputError("this folder has no Python files", "run farm init in the folder of your project")
     declared = _declared(members)

@@ -60,8 +60,7 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         gpus.lease(task.gpus, control) if task.gpus else nullcontext() as gpu,
         worker.images.cache.workspace() as workspace,
     ):
-        workspace.chmod(0o700)  # the request holds the values of variables
-        folder = workspace / "shell"
+        folder = workspace / "shell"  # the sandbox's user can read this one, and other users cannot
         folder.mkdir()
         sandbox = Sandbox(environment, task.limits, gpu, mounts=mounts_of(script))
         unsandboxed = worker.runtime.place.runtime == UNSANDBOXED

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 TOLD_FD = 99
 FOLDER = os.path.dirname(os.path.realpath(__file__))
-WORK = os.path.join(os.path.dirname(FOLDER), "work")
+WORK = os.path.realpath(os.path.join(os.path.dirname(FOLDER), "work"))  # `_farm_project` may move it
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 # It is taken out of the environment, so that a Python that the script starts knows that it is a child.
 MAIN_PID = getpid() if os.environ.pop("FARM_MAIN", None) else None

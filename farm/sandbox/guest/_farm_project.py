@@ -36,10 +36,27 @@ def unpack(name: str, target: str) -> None:
         os.remove(path)
 
 
+def move_below_parents() -> None:
+    """pytest also reads the folders above a project. The working folder becomes a link to the new place."""
+    note = os.path.join(FOLDER, "place")
+    if not os.path.exists(note):
+        return
+    above = os.path.join(os.path.dirname(WORK), "above")
+    with open(note, "rb") as file:
+        place = os.path.join(above, os.fsdecode(file.read()))
+    unpack("parents.tar.gz", above)
+    os.makedirs(os.path.dirname(place), exist_ok=True)
+    os.rename(WORK, place)
+    os.symlink(place, WORK)
+    os.chdir(place)
+
+
 def install() -> None:
     """Python's user site holds the project, so that child processes find it too."""
-    unpack("source.tar.gz", WORK)
-    unpack("generated.tar.gz", WORK)
+    move_below_parents()
+    work = os.path.realpath(WORK)
+    for name in ("source.tar.gz", "ignored.tar.gz", "generated.tar.gz"):
+        unpack(name, work)
     unpack("installed.tar.gz", USER_BASE)
     site, note = os.path.join(USER_BASE, "site"), os.path.join(FOLDER, "built_in")
     if not os.path.isdir(site):
@@ -50,12 +67,12 @@ def install() -> None:
     with open(note, "rb") as file:
         built_in = file.read()
     # An editable install names the folder that it was built in.
-    for entry in os.scandir(site) if built_in != os.fsencode(WORK) else ():
+    for entry in os.scandir(site) if built_in != os.fsencode(work) else ():
         if entry.name.endswith((".pth", ".py")):
             with open(entry.path, "rb") as file:
                 content = file.read()
             with open(entry.path, "wb") as target:
-                target.write(content.replace(built_in, os.fsencode(WORK)))
+                target.write(content.replace(built_in, os.fsencode(work)))
 
 
 def tell(**facts: object) -> None:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from farm.cache.entries import Entry
+from farm.cache.entries import COMMIT, Entry
 from farm.catalog.index import Release
 from farm.catalog.own_builds import OwnBuild, read_wheel
 from farm.execution.builds import RECIPE_FILES, Builder, recipe_of
@@ -28,7 +28,7 @@ class CommitBuilder:
     def build(self, sha: str, version: str) -> OwnBuild:
         """Raises Untestable if the commit does not build."""
         cache, subject = self.context.catalog.layers.cache, self.context.settings.subject
-        key = f"commit-{version}-{digest(sha, self.clone.subfolder, guest('build_wheel'))[:16]}"
+        key = f"{COMMIT}{version}-{digest(sha, self.clone.subfolder, guest('build_wheel'))[:16]}"
 
         def make(target: Path, spare: Path) -> Entry:
             with self.context.control.progress.doing(f"building the commit {version}"):

@@ -108,7 +108,6 @@ def _readable_copy(path: Path, size: int, settings: Settings, progress: Progress
         )
     if size > MOST_HASHED:
         progress.say(f"Only its owner can read {path}, so farm copies {format_size(size)}: {remedy}.")
-    folder.chmod(0o700)
     copy = folder / path.name
     if path.is_dir():
         shutil.copytree(path, copy, symlinks=True)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from farm.cache.entries import Cache, Entry, walk
+from farm.cache.entries import DOWNLOADS, Cache, Entry, walk
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.model.digest import digest
@@ -21,6 +21,7 @@ from farm.sandbox.interface import SCRATCH
 from farm.store.database import Store
 from farm.system.control import Control, Progress
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.copies import downloads_label
 from farm.workflows.steps.selection import cells_of
 
 DOWNLOAD_SECONDS = 1800
@@ -39,10 +40,7 @@ def with_downloads(
 ) -> Scenario:
     """The caches stay on the disk until `stack` closes."""
     cache = Cache(settings.cache, settings.cache_size, Control(progress))
-    label, start = (
-        f"the downloads of {scenario.name}",
-        f"downloads-{digest(scenario.digest, settings.package)}",
-    )
+    label, start = downloads_label(scenario.name), f"{DOWNLOADS}{digest(scenario.digest, settings.package)}"
     earlier = [entry for entry in cache.entries() if entry.label == label]
     # An entry with notes comes from a run that failed, and so it may lack something.
     whole = [
@@ -57,7 +55,6 @@ def with_downloads(
                     shutil.copytree(cache.files(entry.key), target, symlinks=True, dirs_exist_ok=True)
         for name in CACHES:
             (target / name).mkdir(parents=True, exist_ok=True)
-        target.parent.chmod(0o700)  # only the sandbox's user needs to write in there
         for path in (target, *map(Path, walk(target))):
             if not path.is_symlink():
                 path.chmod(0o777)

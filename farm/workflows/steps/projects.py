@@ -6,12 +6,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from farm.cache.entries import Cache, Entry
+from farm.cache.entries import BUILD, Cache, Entry
 from farm.cache.wheels import unpack_wheel
 from farm.catalog.index import METADATA, read_member
 from farm.catalog.selectors import today
@@ -22,16 +21,17 @@ from farm.model.digest import digest
 from farm.model.errors import InputError, Untestable
 from farm.model.project import Project
 from farm.model.scenario import Scenario
-from farm.model.text import decode
 from farm.model.units import listing
 from farm.sandbox.interface import guest
 from farm.scenario.project_needs import needs_of, project_settings
 from farm.scenario.requirement_files import read_from_the_host
-from farm.store.database import FILE_NAME, Store
+from farm.store.database import Store
 from farm.subjects import DEFAULT_SUBJECT
 from farm.system.control import Control, Progress
 from farm.system.git import Clone
-from farm.system.project_files import Member, archive_of, read_project
+from farm.system.project_files import Member, archive_of
+from farm.workflows.steps.copies import build_label
+from farm.workflows.steps.project_contents import digest_of, read_contents
 
 # The files have no git history in the sandbox, so the tools that read a version from it are told one.
 _VERSION_VARIABLES = (
@@ -55,33 +55,24 @@ def describe_project(settings: Settings) -> Scenario:
     project = Project(
         "", settings.command, settings.pytest_args, settings.test, settings.lift_pins, tuple(flags)
     )
-    name = re.sub(r"[^\w.-]+", "_", settings.project.resolve().name).strip("._") or "project"
     code = "".join(f"# {line}\n" for line in project.command_line.splitlines())
-    return Scenario(name, code, path=str(settings.project), project=project)
+    return Scenario(_name_of(settings.project), code, path=str(settings.project), project=project)
+
+
+def _name_of(folder: Path) -> str:
+    return re.sub(r"[^\w.-]+", "_", folder.resolve().name).strip("._") or "project"
 
 
 def built_project(scenario: Scenario, settings: Settings, store: Store, progress: Progress) -> Scenario:
     assert scenario.project and settings.project
     folder = settings.project.resolve()
-    members = read_project(folder, _left_out(settings), progress.say)
-    if not members:
-        raise InputError(f"{settings.project} has no files that git would not ignore")
+    contents = read_contents(folder, settings, progress)
+    members, read = contents.members, contents.read
     _check_uses_the_subject(members, settings)
-    source = digest(
-        [
-            (os.fsencode(name), sha256(each.content).hexdigest(), each.is_executable, each.link)
-            for name, each in members.items()
-        ]
-    )
-
-    def read(name: str) -> str | None:
-        member = members.get(name)
-        if member and member.link:
-            member = members.get(os.path.normpath(os.path.join(os.path.dirname(name), member.link)))
-        return decode(member.content, name) if member else None
-
     recipe = _recipe(members, project_settings(read), folder, settings)
-    payload = _built(members, source, recipe, settings, store, progress)
+    payload = contents.archives()
+    if recipe:
+        payload |= _built(payload["source.tar.gz"], members, recipe, settings, store, progress)
     wheel, metadata = payload.pop("wheel_name", b"").decode(), payload.pop("METADATA", b"")
     if any(wheel.lower().startswith(f"{alias.replace('-', '_')}-") for alias in settings.subject.aliases):
         raise InputError(
@@ -96,6 +87,8 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
         read_named=read_from_the_host,
         likely_extras=[settings.package],
         runs_pytest=settings.command is None,
+        pytest_settings=contents.pytest_settings,
+        code=contents.code,
     )
     if needs.sources:
         progress.say(f"The project is tested with the packages of {listing(needs.sources)}.")
@@ -105,18 +98,10 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
     if recipe and wheel and not wheel.endswith("-any.whl"):
         progress.say(f"The project is compiled for Python {recipe.python} only. --python chooses another.")
         python = f"=={recipe.python}.*"
-    project = replace(scenario.project, source=source)
+    project = replace(scenario.project, source=contents.digest, left_out=contents.left_out)
     return replace(
         scenario, project=project, payload=payload, dependencies=needs.requirements, requires_python=python
     )
-
-
-def _left_out(settings: Settings) -> set[Path]:
-    """farm's own folders may lie in the project. Its results may share a folder with the project's own."""
-    results = settings.results.resolve()
-    paths = [settings.cache, *settings.data, *filter(None, [settings.keep])]
-    paths += [results / "site", results / "farm.lock", *results.glob(f"{FILE_NAME}*")]
-    return {form for path in paths for form in (path.resolve(), path.absolute().parent.resolve() / path.name)}
 
 
 def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -> None:
@@ -161,24 +146,22 @@ def _recipe(
 
 
 def _built(
+    archive: bytes,
     members: Mapping[str, Member],
-    source: str,
-    recipe: Recipe | None,
+    recipe: Recipe,
     settings: Settings,
     store: Store,
     progress: Progress,
 ) -> dict[str, bytes]:
-    """The archives that a run unpacks, and the name and the metadata of the wheel. They are cached."""
-    cache = Cache(settings.cache, settings.cache_size, Control(progress))
-    key = f"project-{digest(source, recipe, guest('build_wheel'))}"
+    """What the build adds to the files, and the name and the metadata of the wheel. They are cached."""
+    assert settings.project
+    cache, name = Cache(settings.cache, settings.cache_size, Control(progress)), _name_of(settings.project)
+    key = f"{BUILD}{digest(name, os.getuid(), digest_of(members), recipe, guest('build_wheel'))}"
 
     def make(target: Path, spare: Path) -> Entry:
-        products = {"source.tar.gz": archive_of(members)}
-        if recipe:
-            products |= _build(products["source.tar.gz"], recipe, spare, members, settings, store, progress)
-        for name, content in products.items():
-            (target / name).write_bytes(content)
-        return Entry(f"the project {settings.project and settings.project.resolve().name}")
+        for product, content in _build(archive, recipe, spare, members, settings, store, progress).items():
+            (target / product).write_bytes(content)
+        return Entry(build_label(name))
 
     with cache.pin(key):
         cache.ensure(key, make)

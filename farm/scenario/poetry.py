@@ -1,0 +1,75 @@
+"""Poetry's tables of dependencies, as plain requirements."""
+
+import re
+from typing import Any
+
+PLACES = frozenset(("path", "git", "url", "workspace"))  # keys of a package that is not from an index
+_CLAUSE = re.compile(r"(\^|~=?|[<>=!]=?)?\s*v?(\d[\w.*+!-]*)")
+
+
+def requirements_of(table: dict[str, Any]) -> list[str]:
+    lines = []
+    for name, wishes in table.items():
+        for each in wishes if isinstance(wishes, list) else [wishes]:  # a list has one for each condition
+            wish = each if isinstance(each, dict) else {"version": each}
+            if name != "python" and not wish.get("optional"):
+                lines.append(_requirement(name, wish))
+    return lines
+
+
+def _requirement(name: str, wish: dict[str, Any]) -> str:
+    line = name
+    if wish.get("extras"):
+        line += f"[{','.join(map(str, wish['extras']))}]"
+    choices = _choices(str(wish.get("version", "")))
+    if not PLACES.isdisjoint(wish):
+        line += " @ file:///"
+    elif len(choices) == 1:  # "this or that" has no plain form, so that version is left open
+        line += ",".join(operator + version for operator, version in choices[0])
+    markers = [str(wish.get("markers", "")), _python_marker(str(wish.get("python", "")))]
+    markers.append(_platform_marker(str(wish.get("platform", ""))))
+    marker = " and ".join(f"({each})" for each in markers if each)
+    return f"{line} ; {marker}" if marker else line
+
+
+def _choices(constraint: str) -> list[list[tuple[str, str]]]:
+    """The alternatives that | separates, each as its operators and versions."""
+    return [
+        [bound for operator, version in _CLAUSE.findall(choice) for bound in _bounds(operator, version)]
+        for choice in re.split(r"\|+", constraint)
+    ]
+
+
+def _bounds(operator: str, version: str) -> list[tuple[str, str]]:
+    if operator not in ("^", "~"):
+        return [("==" if operator in ("", "=") else operator, version)]
+    numbers = [int(each) for each in re.split(r"[^\d.]", version)[0].split(".") if each]
+    if operator == "~" and re.fullmatch(r"\d+\.\d+(\.\d+)?", version):
+        return [("~=", version if len(numbers) == 3 else f"{version}.0")]
+    if operator == "~":
+        rising = min(1, len(numbers) - 1)
+    else:
+        rising = next((place for place, number in enumerate(numbers) if number), len(numbers) - 1)
+    return [(">=", version), ("<", ".".join(map(str, [*numbers[:rising], numbers[rising] + 1])))]
+
+
+def _python_marker(constraint: str) -> str:
+    choices = _choices(constraint)
+    if not all(choices):  # one of them allows every Python
+        return ""
+    return " or ".join(" and ".join(_python_clause(*bound) for bound in choice) for choice in choices)
+
+
+def _python_clause(operator: str, version: str) -> str:
+    has_patch = version.removesuffix(".*").count(".") > 1
+    return f'{"python_full_version" if has_patch else "python_version"} {operator} "{version}"'
+
+
+def _platform_marker(constraint: str) -> str:
+    choices = [re.findall(r"(!=)?\s*(\w+)", choice) for choice in re.split(r"\|+", constraint)]
+    if not all(choices):
+        return ""
+    return " or ".join(
+        " and ".join(f'sys_platform {operator or "=="} "{name}"' for operator, name in choice)
+        for choice in choices
+    )
