@@ -136,7 +136,8 @@ class Layers:
                 raise failure
             try:
                 with self.control.progress.doing(f"fetching {layer.label}"):
-                    return Entry(layer.label, notes=self._build(layer, target, spare))
+                    is_local = layer.file.url.startswith("file:")  # such as a wheel that the user built
+                    return Entry(layer.label, notes=self._build(layer, target, spare), is_private=is_local)
             except FarmError as error:
                 if early:
                     self._early_failures[layer.key] = error

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from farm.search.shrink.reducer import Reducer
 from farm.search.shrink.script import Script
 from farm.store.database import Store
 from farm.system.control import Control
+from farm.system.own_files import OutFile
 from farm.workflows.steps.axes import fixed_cell, selector_flag
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.passing_release import passing_releases
@@ -199,10 +199,7 @@ class _Output:
         existing = next(each for each in path.absolute().parents if each.exists())
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             raise InputError(f"cannot write {path}", "give another --out")
-        self._expected = self._present()
-
-    def _present(self) -> bytes | None:
-        return self.path.read_bytes() if self.path.exists() else None
+        self._file = OutFile(path)
 
     def offer(self, body: str) -> bool:
         """A step on the way can be longer than the one before it."""
@@ -213,14 +210,5 @@ class _Output:
         return is_better
 
     def write(self, code: str) -> None:
-        if self._present() != self._expected:
-            raise InputError(f"{self.path} was changed while farm was shrinking, so farm left it as it is")
-        target = self.path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-        try:
-            draft.write_bytes(code.encode())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-        self.code, self._expected = code, code.encode()
+        self._file.write(code)
+        self.code = code
