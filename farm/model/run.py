@@ -152,6 +152,7 @@ class Outcome:
     quoted_lines: tuple[str, ...] = ()  # the lines of the script that its output quotes
     subject: LoadedSubject | None = None
     unmet_need: str | None = None  # what the script lacks, such as a module or a file, and how to add it
+    uncalled: tuple[str, ...] = ()  # the benchmarks, tests and checks that it defines, and that never ran
     asked: Asked = field(default_factory=Asked)
     subject_unused: bool = False  # it is known that the script never imported the package under test
     setuptools_sought: bool = False  # something tried to import one of its modules

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from farm.model.run import Run
 from farm.model.signature import Signature
+from farm.model.uncalled import uncalled_gaps
 from farm.model.units import format_size
 from farm.model.verdict import Judgement, Pattern, Rule, Verdict
 from farm.oracles import ORACLES
@@ -17,7 +18,8 @@ from farm.oracles.values.reported import without_the_wrong_value
 def judge(run: Run, rule: Rule) -> Judgement:
     """The symptom shows if any of the run's failures matches it. A pass needs all of them accepted."""
     signatures = signatures_of(run.outcome)
-    return replace(_judge(run, rule, signatures), failures=tuple(signatures))
+    judgement = _judge(run, rule, signatures)
+    return replace(judgement, failures=tuple(signatures), gaps=uncalled_gaps(run.outcome.uncalled))
 
 
 def _judge(run: Run, rule: Rule, signatures: list[Signature]) -> Judgement:

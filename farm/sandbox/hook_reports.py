@@ -10,6 +10,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 import msgspec
@@ -19,6 +20,8 @@ from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
+from farm.model.uncalled import HOW_TO_BE_CALLED, only_defines, uncalled_benchmarks, uncalled_functions
+from farm.model.units import listing
 from farm.oracles.oracle import quotable
 from farm.oracles.tracebacks import Printed, printed_tracebacks
 from farm.sandbox.asked import ReadLine, asked_in
@@ -73,6 +76,7 @@ class _Line(ReadLine):
     passed_test: str = ""
     skipped_test: str | None = None  # the reason
     ran_uncalled_tests: bool = False
+    uncalled: str = ""  # a test or a benchmark that farm could not call
     subject_watched: bool = False
     subject_sought: bool = False
     setuptools_sought: bool = False
@@ -130,6 +134,7 @@ class HookReports:
             metrics=metrics,
             metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
             idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
+            uncalled=self._uncalled,
             asked=asked_in(lines),
             notes=tuple(notes),
         )
@@ -142,9 +147,31 @@ class HookReports:
         skips = (each.message for each in raised if each.type in _SKIPS)
         if (reason := next(chain(skipped, skips), None)) is not None:
             return f"no test ran, because every test was skipped ({reason})"
-        if self._scenario.benchmarks or not (names := self._source(SCRIPT).never_called):
-            return None
-        return f"the script defines {names[-1]}() and never calls it: add the call"
+        source, measured = self._source(SCRIPT), self._scenario.benchmarks
+        if measured:
+            return None if set(measured) - set(self._uncalled) else "`setup` skipped every benchmark"
+        if (names := self._left_out) and only_defines(source):
+            return f"nothing ran, because farm cannot call {listing(names, 3)}: {HOW_TO_BE_CALLED}"
+        names = source.never_called
+        return f"the script defines {names[-1]}() and never calls it: add the call" if names else None
+
+    @cached_property
+    def _left_out(self) -> list[str]:
+        """The tests and benchmarks that farm has no way to call."""
+        if self._scenario.project:
+            return []
+        told = [line.uncalled for line in self._lines if line.uncalled]
+        return [
+            *dict.fromkeys([*uncalled_benchmarks(self._source(SCRIPT), self._scenario.benchmarks), *told])
+        ]
+
+    @cached_property
+    def _uncalled(self) -> tuple[str, ...]:
+        had_tests = any(line.passed_test or line.skipped_test is not None for line in self._lines)
+        had_tests |= any(failure.origin == "test" for failure in self._failures)
+        if self._left_out or had_tests or self._scenario.benchmarks:
+            return tuple(self._left_out)
+        return tuple(uncalled_functions(self._source(SCRIPT)))
 
     def _all_failures(self, outcome: Outcome) -> tuple[Failure, ...]:
         printed = [each for text in (outcome.stderr, outcome.stdout) for each in printed_tracebacks(text)]

@@ -19,6 +19,7 @@ TEST_NAME = re.compile(r"test(_|[A-Z0-9]|$)")
 PYTEST_FIXTURES = {"tmp_path", "tmpdir", "tmp_path_factory", "capsys", "capfd", "caplog", "monkeypatch"}
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
+asserting: set[str] = set()  # the names of the functions that have an `assert`
 called: set[str] = set()  # the names of the tests that have run, or that the script calls by name
 
 
@@ -33,6 +34,8 @@ def watch_calls(tree: Any) -> None:
             is_super = getattr(getattr(node.func.value, "func", None), "id", "") == "super"
             called.update([] if is_super else [node.func.attr])
     for function in functions:
+        if any(isinstance(node, ast.Assert) for node in ast.walk(function)):
+            asserting.add(function.name)
         # A library's decorator may compile the function, and could not compile the added line.
         is_plain = all(getattr(each, "id", None) in own for each in function.decorator_list)
         if function.name.startswith("test") and is_plain:
@@ -54,10 +57,13 @@ def uncalled_tests(script: ModuleType) -> list[tuple[str, ...]]:
             tests += [(name,)] if callable(value) else []
             continue
         is_plain = name.startswith("Test") and value.__init__ is object.__init__
+        own = {each for base in value.__mro__ if base.__module__ == "__main__" for each in vars(base)}
+        methods = [each for each in sorted(own) if each.startswith("test") or each == "runTest"]
         if not failures.unittest_used if issubclass(value, test_case) else is_plain:
-            own = {each for base in value.__mro__ if base.__module__ == "__main__" for each in vars(base)}
-            methods = [each for each in sorted(own) if each.startswith("test") or each == "runTest"]
             tests += [(name, each) for each in methods if callable(getattr(value, each))]
+        elif not issubclass(value, test_case) and name not in called:  # no test runner takes such a class
+            for each in sorted(asserting.intersection(methods) - called):
+                failures.tell(uncalled=f"{name}.{each}")
     return [names for names in tests if names[-1] not in called]
 
 
@@ -77,6 +83,8 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
     if needed & PYTEST_FIXTURES:
         import pytest  # noqa: F401 (if it is missing, farm tells the user to add it)
     if needed and not hasattr(function, "patchings"):  # mock.patch supplies the arguments
+        if "benchmark" in needed or names[-1] in asserting:
+            failures.tell(uncalled=".".join(names))
         return None
 
     class Test(unittest.TestCase):

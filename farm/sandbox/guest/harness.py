@@ -87,6 +87,7 @@ def measure(module: types.ModuleType, name: str) -> dict[str, float] | str:
     try:
         _call("setup", module, function)
     except NotImplementedError as error:  # asv's way to skip
+        _farm.tell(uncalled=name)
         return f"setup skipped it: {error}".rstrip(": ")
     try:
         if name.startswith("track_"):
