@@ -44,8 +44,20 @@ class Clone:
     def parents(self, sha: str) -> list[str]:
         return self._text("rev-parse", f"{sha}^@").split()
 
-    def is_ancestor(self, older: str, newer: str) -> bool:
-        return self._run("merge-base", "--is-ancestor", older, newer).returncode == 0
+    def merge_base(self, one: str, other: str) -> str | None:
+        """The newest commit that both have in their history, if there is one."""
+        return self._run("merge-base", one, other).stdout.decode().strip() or None
+
+    def descent(self, ancestor: str, last: str) -> list[Commit]:
+        """From one to the other, each a parent of the next. It is the first parent wherever that can be."""
+        between = ("--ancestry-path", f"{ancestor}..{last}")
+        commits = {each.sha: each for each in (*self.log("-1", ancestor), *self.log(*between))}
+        rows = map(str.split, self._text("rev-list", "--parents", *between).splitlines())
+        parents = {sha: rest for sha, *rest in rows}
+        line = [last]
+        while line[-1] != ancestor:
+            line.append(next(parent for parent in parents[line[-1]] if parent in commits))
+        return [commits[sha] for sha in reversed(line)]
 
     def time_of(self, sha: str) -> str:
         """ISO, with the committer's time zone."""

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from farm.model.explanation import Commit, Explanation, noted
 from farm.model.overlay import Overlay
-from farm.model.units import count
+from farm.model.units import count, listing
 from farm.model.versions import version_key
 from farm.search.code.changes import OTHER, SIDES, Change, Comparison, Side, fingerprint
 from farm.search.code.swaps import Swap
@@ -27,9 +27,13 @@ class History:
     clone: Clone
     ends: dict[Side, str]  # the older release first
 
-    @property
-    def _range(self) -> str:
-        return "..".join(self.ends.values())
+    def _log(self, paths: Sequence[str], *options: str) -> tuple[list[Commit], list[Commit]]:
+        """The commits that only the older release has, as on a release branch, and those of the newer one."""
+        between = ("--cherry-pick", *options, "...".join(self.ends.values()))
+        older, newer = (
+            self.clone.log(side, *between, paths=paths) for side in ("--left-only", "--right-only")
+        )
+        return older[::-1], newer  # in this order, they lead from one release to the other
 
     def of_native_code(self, explanation: Explanation) -> Explanation:
         if not explanation.source:
@@ -41,13 +45,14 @@ class History:
         }
         if not paths:
             return noted(explanation, f"The clone has no file {explanation.source}.")
-        commits = tuple(self.clone.log("--no-merges", self._range, paths=sorted(paths)))
+        lost, added = self._log(sorted(paths), "--no-merges")
+        commits = (*lost, *added)
         if not commits:
             return noted(
                 explanation,
                 f"No commit in between touched {explanation.source}, so the change is elsewhere.",
             )
-        return replace(explanation, commits=commits, touched_by=commits)
+        return _with_lost(replace(explanation, commits=commits, touched_by=commits), lost)
 
     def of_changes(
         self, explanation: Explanation, changes: Sequence[Change], releases: Comparison, attempt: Try
@@ -85,7 +90,8 @@ class History:
                 for change in changes
             ]
 
-        logged = self.clone.log(self._range, paths=wanted)
+        lost, added = self._log(wanted)
+        logged = [*lost, *added]
         parents = {commit.sha: self.clone.parents(commit.sha) for commit in logged}
         touched = [
             each for each in logged if all(state(each.sha) != state(parent) for parent in parents[each.sha])
@@ -94,9 +100,8 @@ class History:
         if not touched:
             return noted(explanation, "No commit between the two releases changed this code in the clone.")
         if len(touched) > MOST_TRIED:
-            return noted(
-                explanation, f"With {count(len(touched), 'commit')}, they were not tried one by one."
-            )
+            note = f"With {count(len(touched), 'commit')}, they were not tried one by one."
+            return _with_lost(noted(explanation, note), lost)
 
         def overlay(host: Side, sha: str) -> Overlay:
             return _version_at(tree(sha), host, changes, paths, releases)
@@ -107,9 +112,11 @@ class History:
         if explanation.breaks_good:  # a version that cannot run in one release may run in the other
             unknown = [sha for sha in shas if answers[sha] not in ("pass", "fail")]
             answers |= zip(unknown, attempt("good", [overlay("good", sha) for sha in unknown]), strict=True)
-        return self._with_answers(
-            explanation, [(each, answers[parent], answers[each.sha]) for each, parent in steps]
-        )
+        tried = []
+        for each, parent in steps:
+            before, after = (each.sha, parent) if each in lost else (parent, each.sha)
+            tried.append((each, answers[before], answers[after]))
+        return _with_lost(self._with_answers(explanation, tried), lost)
 
     def _with_answers(
         self, explanation: Explanation, steps: list[tuple[Commit, Answer, Answer]]
@@ -155,7 +162,21 @@ def open_history(
                 f"The clone has no tag for {package} {versions[side]}. Is it a clone of {package}, with tags?"
             )
         ends[side] = sha
+    if not clone.merge_base(*ends.values()):
+        return (
+            f"In the clone, the two releases of {package} have no history in common. Is it a shallow clone?"
+        )
     return History(clone, ends)
+
+
+def _with_lost(explanation: Explanation, lost: Sequence[Commit]) -> Explanation:
+    """It is the absence of such a commit that makes the difference."""
+    names = [each.sha[:12] for each in explanation.commits if each in lost]
+    if not names:
+        return explanation
+    return noted(
+        explanation, f"The newer release lacks {listing(names)}, which only the older one's branch has."
+    )
 
 
 def _version_at(
