@@ -150,7 +150,7 @@ _TABLE = (
     Option("base", values.text, "IMAGE", "The base image. Default: Debian slim."),
     Option("cluster", values.text, "ADDRESS", "Run on this Ray cluster."),
     _switch("bake", "Run from self-contained Docker images.", where=ANYWHERE),
-    _switch("rerun", "Run again, even if a result is stored."),
+    _switch("rerun", "Run again, even if a result is stored, and look for new releases."),
     _switch("fresh", "Start every run anew, and fork none after the script's imports.", where=ANYWHERE),
     _switch("no_sandbox", "Allow an imported scenario to run with no sandbox."),
     _switch("yes", "Do not ask before a large matrix.", "--yes", "-y"),
