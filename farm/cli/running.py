@@ -139,6 +139,7 @@ def _matrix(
 ) -> None:
     from farm.cli.common import working_on
     from farm.cli.grids import baseline_text, contrast_text, matrix_text, news_text, output_text
+    from farm.oracles.lost_tests import LOST_TESTS
     from farm.render.advice import opening_lines
     from farm.site import update_site
     from farm.store.news import new_failures
@@ -173,6 +174,8 @@ def _matrix(
             if page:
                 typer.echo(f"Charts and logs: {shown_path(page)}")
     verdicts = {result.verdict for result in done.results}
+    # Like a failure, a test that stops running is new only once.
+    gaps = [gap for gap in done.gaps if check or news is None or gap.kind != LOST_TESTS]
     standings = {each.standing for each in done.baseline}
     exit_with(
         host_failed="error" in verdicts or "error" in standings,
@@ -181,7 +184,7 @@ def _matrix(
         inconclusive=verdicts <= {"skip"}
         or standings == {"skip"}
         or "inconclusive" in standings
-        or ((check or check_new) and bool(done.gaps)),
+        or ((check or check_new) and bool(gaps)),
     )
 
 

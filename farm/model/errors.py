@@ -11,6 +11,7 @@ class Reason(StrEnum):
     NEEDS_GPU = "needs_gpu"
     TOO_SHORT = "too_short"  # to tell whether the script's memory grows
     PINNED = "pinned"  # the project's own requirements rule it out
+    TESTS_LEFT_OUT = "tests_left_out"  # pytest did not find a named test, or ended early
     UNTESTABLE = "untestable"  # for any other cause
 
 

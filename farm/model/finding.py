@@ -101,6 +101,7 @@ class FailingTests:
     blame: Blame | None = None
     explain: Explanation | None = None
     is_another_cause: bool = False  # putting back the searched package alone does not undo the change
+    is_set_apart: bool = False  # on the other side, these tests are flaky or fail in another way
 
     def to_json(self) -> FailingTestsJson:
         return json_of(self, FailingTestsJson)

@@ -66,6 +66,7 @@ class TestResult:
     seconds: float = 0
     failure: int | None = None  # its place in the run's `failures`
     is_group: bool = False  # a file or a folder that was skipped or could not be collected
+    reason: str = ""  # why it was skipped
 
     @property
     def failed(self) -> bool:

@@ -18,6 +18,15 @@ def error_key(signature: Signature) -> str:
     return re.sub(r"(?<![A-Za-z_\d])\d+", "", signature.text)
 
 
+def fails_alike(one: Signature, other: Signature) -> bool:
+    """Whether one test fails in one way, apart from the numbers and the wording of the message."""
+    if (one, one.path, one.where) == (other, other.path, other.where) or same_failure(one, other):
+        return True
+    # A helper's assertion can check something else for each of its callers.
+    is_elsewhere = one.text.startswith("AssertionError") and one.path != other.path
+    return error_key(one) == error_key(other) and not is_elsewhere
+
+
 def by_error(failures: Iterable[tuple[str, Signature]]) -> list[FailingTests]:
     """From each test and its failure. The error of the most tests comes first."""
     alike: dict[str, list[tuple[str, Signature]]] = {}

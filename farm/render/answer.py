@@ -213,11 +213,10 @@ def steps(finding: Finding) -> list[Step]:
 
 def _step_of_a_suite(finding: Finding, step: Transition) -> Step:
     verb, place = suite.verb_and_place(step, named(finding, step.after))
-    contrast = f"{'not failing' if step.change == 'introduced' else 'failing'} on {step.before}"
     details = [f"{listing(step.untestable)} could not be tested"] if step.untestable else []
     if not all(reason.blame or reason.explain for reason in step.reasons):
         details += _suspects(finding, step)
-    return Step(verb, place, contrast, (*details, *step.notes), step)
+    return Step(verb, place, suite.contrast(step), (*details, *step.notes), step)
 
 
 def _failures(*sides: Point) -> list[str]:
@@ -322,7 +321,7 @@ def _cause(finding: Finding, blame: Blame | None) -> str:
 
 
 def _no_change(finding: Finding) -> str:
-    if finding.obstacle:
+    if finding.obstacle and not (finding.suite and finding.suite.whole):
         return f"inconclusive: nothing could be tested ({finding.obstacle})"
     if finding.gaps and finding.conclusion == "inconclusive":
         return "inconclusive: no change was seen, but farm could not look at everything"

@@ -13,6 +13,7 @@ from farm.model.scenario import Scenario
 from farm.model.values import ValueHistory
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
+from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.render.grid import Grid, Square, grid_of, label_of, number_existing
 from farm.render.public import Public
 from farm.render.words import RAN, axis_title
@@ -100,10 +101,11 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
         for stored in findings
     ]
+    results = store.results(name, script)
     return Evidence(
         public.scenario(scenario),
         script,
-        [public.result(result) for result in store.results(name, script)],
+        [public.result(each) for each in with_lost_tests(results, losses_by_run(results, scenario.project))],
         [public.result(result) for result in earlier],
         [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],

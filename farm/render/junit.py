@@ -1,7 +1,7 @@
 """JUnit XML: a suite for each scenario, and a case for each square of its grid, or for each test there."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.oracles.signatures import signature_of_test
@@ -31,6 +31,7 @@ def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
                     and all(e.find("failure") is None and e.find("error") is None for e in tests)
                 ):
                     suite.append(_case(square, evidence, public))
+                suite.extend(_gaps(square, evidence))
             suite.attrib |= _totals(suite)
     root.attrib |= _totals(root)
     del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
@@ -57,9 +58,18 @@ def _tests(square: Square, evidence: Evidence) -> list[Element]:
             lines = (*raised.path, raised.line, f"{raised.type}: {raised.message}") if raised else ()
             detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
         elif test.outcome == "skipped":
-            SubElement(case, "skipped")
+            SubElement(case, "skipped", {"message": one_line(test.reason, 1000)} if test.reason else {})
         cases.append(case)
     return cases
+
+
+def _gaps(square: Square, evidence: Evidence) -> Iterator[Element]:
+    """Each is a skipped case of its own, since a test that was not collected has none."""
+    for number, gap in enumerate(square.shown.judgement.gaps, 1):
+        name = one_line(f"{_environment(square)}: gap {number} ({gap.kind})")
+        case = Element("testcase", classname=one_line(evidence.scenario.name), name=name, time="0.000")
+        SubElement(case, "skipped", message=one_line(gap.text, 1000))
+        yield case
 
 
 def _case(square: Square, evidence: Evidence, public: Public) -> Element:

@@ -19,11 +19,25 @@ def verb_and_place(step: Transition, version: str) -> tuple[str, str]:
     number = tests_of(step.reasons)
     verb = ("break" if step.change == "introduced" else "start") + ("s" if number == 1 else "")
     place = f"between {step.before} and {step.after}" if step.untestable else f"at {version}"
+    if step.change == "changed":
+        return f"the new failure of {count(number, 'test')} ends", place
     if step.change != "introduced":
         return f"{count(number, 'test')} {verb} to pass", place
+    if _is_set_apart(step):
+        return f"{count(number, 'test')} {'has' if number == 1 else 'have'} a new failure", place
     return f"{count(number, 'test')} {verb}", place + (
         f" for {count(len(step.reasons), 'reason')}" if number > 1 else ""
     )
+
+
+def _is_set_apart(step: Transition) -> bool:
+    return all(reason.is_set_apart for reason in step.reasons)
+
+
+def contrast(step: Transition) -> str:
+    if step.change != "introduced":
+        return f"failing on {step.before}"
+    return f"{'flaky, or failing in another way,' if _is_set_apart(step) else 'not failing'} on {step.before}"
 
 
 def size_of(error: FailingTests) -> str:
@@ -130,4 +144,7 @@ def ranges(finding: Finding) -> list[tuple[str, str]]:
     if not suite or not suite.whole or suite.declared is None:
         return []
     label = "The other tests pass on" if suite.always_failing or suite.flaky else "The suite passes on"
-    return [(label, suite.specifier or "no version"), ("The project declares", suite.declared or "no limit")]
+    passing = " ".join(suite.install) or suite.specifier
+    if finding.gaps and not passing:
+        label = "All tests run and pass on"
+    return [(label, passing or "no version"), ("The project declares", suite.declared or "no limit")]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from farm.model.errors import Reason
 from farm.model.project import EVERY_TEST, PYTEST_ITSELF, Project, TestOutcome, TestResult
 from farm.model.run import Failure, Outcome, Raised
 from farm.model.text import without_decoration
@@ -46,16 +47,18 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
             results[event.id] = event
     endings = (each.ended.said for each in results.values() if each.ended and each.id == EVERY_TEST)
     if mistyped := _MISTYPED.search(without_decoration("".join(endings))):
-        return replace(
-            outcome, failures=(), exit_code=None, skip=f"no test ran, as pytest said: {mistyped[0]}"
-        )
+        outcome = replace(outcome, failures=(), exit_code=None, only=project.only)
+        return _left_out(outcome, f"no test ran, as pytest said: {mistyped[0]}")
+    if project.command is not None and not events:
+        return replace(outcome, only=project.only)
 
     tests, failures = [], list[Failure]()
     for event in results.values():
         assert event.outcome
         failure = _failure(event, outcome) if event.outcome in ("failed", "error") else None
         place = len(failures) if failure else None
-        tests.append(TestResult(event.id, event.outcome, event.seconds, place, event.is_group))
+        reason = "" if failure else event.reason
+        tests.append(TestResult(event.id, event.outcome, event.seconds, place, event.is_group, reason))
         failures += filter(None, [failure])
     if project.command is not None and (outcome.exit_code or outcome.signal) and not failures:
         failures = list(outcome.failures)
@@ -70,12 +73,18 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
         passed_tests=tuple(test.id for test in tests if test.outcome == "passed"),
         limit=None if killed_one_test else outcome.limit,
     )
-    if project.command is not None and not events:
-        return outcome
-    missing = {test for event in events for test in event.collected} - results.keys()
-    if missing and project.command is None and not outcome.limit:
-        return replace(outcome, skip=f"pytest ended before it ran {count(len(missing), 'test')}")
+    missing = sorted({test for event in events for test in event.collected} - results.keys())
+    # A command may stop at its first failure, which is then the answer.
+    has_failed = project.command is not None and (failures or outcome.exit_code or outcome.signal)
+    if missing and not has_failed and not outcome.limit:
+        tests += [TestResult(test, "skipped", reason="pytest ended before it") for test in missing]
+        why = f"pytest ended before it ran {count(len(missing), 'test')}"
+        return _left_out(replace(outcome, tests=tuple(tests)), why)
     return outcome if outcome.passed_tests else replace(outcome, idle=_why_nothing_ran(results))
+
+
+def _left_out(outcome: Outcome, why: str) -> Outcome:
+    return replace(outcome, skip=why, skip_reason=Reason.TESTS_LEFT_OUT)
 
 
 def _valid(lines: bytes) -> Iterator[_Event]:
@@ -108,5 +117,5 @@ def _failure(event: _Event, outcome: Outcome) -> Failure:
 
 def _why_nothing_ran(results: dict[str, _Event]) -> str:
     if reasons := [each.reason for each in results.values() if each.outcome == "skipped"]:
-        return f"no test ran, because every test was skipped ({reasons[0]})"
+        return "no test ran, because every test was skipped" + (reasons[0] and f" ({reasons[0]})")
     return "pytest found no tests: name their folder after --, or use --command"

@@ -26,16 +26,15 @@ class NewFailure:
 def new_failures(store: Store) -> list[NewFailure] | None:
     """None if no earlier matrix has anything to compare with."""
     newest, *older = [matrix.value for matrix in store.matrices(LOOK_BACK + 1)] or [[]]
-    pairs = [(entry, before) for entry in newest if (before := _counterpart(entry, older))]
+    pairs = [(entry, before) for entry in newest if (before := counterpart(entry, older))]
     found = []
-    for entry, before in (pair for pair in pairs if pair[0].verdict in ("fail", "other")):
-        found += [
-            NewFailure(entry.scenario, entry.cell, before.cell, *each) for each in _new(entry, before, store)
-        ]
+    for entry, before in pairs:
+        new = _new(entry, before, store) if entry.verdict in ("fail", "other") else []
+        found += [NewFailure(entry.scenario, entry.cell, before.cell, *each) for each in (*new, *entry.news)]
     return found if pairs else None
 
 
-def _counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
+def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
     """The same environment. For a new release or nightly, the nearest older one that the matrix had."""
     version = version_key(entry.cell.version)
     for matrix in older:

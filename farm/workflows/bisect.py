@@ -22,7 +22,8 @@ from farm.system.control import Control
 from farm.system.git import Clone
 from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.axes import lay_out
-from farm.workflows.steps.by_tests import goes_by_tests, search_suite
+from farm.workflows.steps.by_tests import goes_by_tests
+from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.commits import CommitSearch
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.gaps import finding_with_gaps
@@ -31,6 +32,7 @@ from farm.workflows.steps.printed_values import with_printed_values
 from farm.workflows.steps.remedies import with_remedy
 from farm.workflows.steps.reproduce import farm_command
 from farm.workflows.steps.suite_causes import SuiteCauses
+from farm.workflows.steps.suite_search import search_as_one, search_suite, with_lost_tests
 from farm.workflows.steps.transitions import Describer, run_notes
 
 _RUNS_FOR_EACH_HALVING = 6  # for the first estimate of a search's length
@@ -97,10 +99,14 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     executed_before = prober.executed
     progress = context.control.progress
     with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.lines.main).bit_length()):
+        has_tests = scenario.project and isinstance(method, ByVerdict)
         if commits:
             finding = commits.search(method, survey or None)
+            finding = with_lost_tests(finding, context, axis) if has_tests else finding
         elif goes_by_tests(scenario, method):
             finding = search_suite(context, axis, survey or None)
+        elif has_tests:
+            finding = search_as_one(context, axis, method, survey or None)
         else:
             finding = method.search(axis, survey or None)
         # If the script does not use the subject, only blame can say what a change is about.

@@ -122,5 +122,6 @@ def _between_locks(context: Context, method: Method, good: Lock, bad: Lock) -> B
     blame = Blamer(context.scenario.name, focus.context, focus.method).between(good, bad)
     if isinstance(method, ByVerdict) and not context.scenario.project:
         blame = unless_numbers_differ(blame, good, bad, context)
-    blame = blame_with_gaps(replace(blame, notes=(*blame.notes, *focus.notes)), context)
+    blame = replace(blame, notes=(*blame.notes, *focus.notes), gaps=(*blame.gaps, *focus.gaps))
+    blame = blame_with_gaps(blame, context)
     return blame_with_remedy(blame, good, bad, method, context)

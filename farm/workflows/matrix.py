@@ -13,11 +13,13 @@ from farm.model.errors import HostError, InputError
 from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
+from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
 from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
 from farm.workflows.steps.by_timing import new_series
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.known_failures import with_news_of_tests
 from farm.workflows.steps.selection import cells_of
 
 TIMED_SAMPLES = 3
@@ -81,9 +83,17 @@ def run_matrix(
             (request.scenario.name, results[0].cell): results[-request.samples :]
             for request, results in zip(requests, prober.probe_all(requests), strict=True)
         }
-        names = {scenario.name: store.name_of(scenario) for scenario in scenarios}
-        shown = map(_first_failure_or_last, squares.values())
-        entries = [Entry(names[each.scenario], each.cell, each.verdict, each.run.id) for each in shown]
+        entries = []
+        for context, _ in cells:
+            scenario, name = context.scenario, store.name_of(context.scenario)
+            own = {key: samples for key, samples in squares.items() if key[0] == scenario.name}
+            stored = store.results(name, scenario.digest) if scenario.project else []
+            lost = losses_by_run(stored, scenario.project)
+            for key, samples in own.items():
+                squares[key] = with_lost_tests(samples, lost)
+                shown = _first_failure_or_last(samples)
+                entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
+                entries.append(with_news_of_tests(entry, context, lost) if checks_new else entry)
         store.add_matrix(entries, even_if_the_same=checks_new)
         return Matrix(
             [result for samples in squares.values() for result in samples],

@@ -9,12 +9,14 @@ from farm.model.finding import Finding
 from farm.model.project import TestResult as Outcome
 from farm.model.project import with_its_groups
 from farm.model.signature import Signature
+from farm.oracles.lost_tests import Attendance
 from farm.search.lines import release_tree
 from farm.search.suite.conclusion import conclude, specifier_of
 from farm.search.suite.planner import SuitePlanner
 from farm.search.suite.table import SuiteRun, Table
 
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(3)]
+SKIP = "skipped"
 
 
 def since(version, error="ValueError: broken"):
@@ -56,11 +58,14 @@ class Simulation:
             wanted = wanted or (is_file and any(each.startswith(test) for each in only))
             if not wanted or test.partition("::")[0] in failures:
                 continue
-            if error := rule(version, only is None):
+            if (error := rule(version, only is None)) == SKIP:
+                results[test] = Outcome(test, "skipped")
+                continue
+            if error:
                 failures[test] = Signature("exception", error)
             if error or not is_file:
                 results[test] = Outcome(test, "failed" if error else "passed", is_group=is_file)
-        return SuiteRun(str(next(self.ids)), results, failures, only)
+        return SuiteRun(str(next(self.ids)), Attendance(results), failures, only)
 
     @property
     def changes(self):
@@ -200,3 +205,75 @@ def test_every_break_is_placed_exactly(seed):
         test: step.after for step in found.finding.transitions for each in step.reasons for test in each.tests
     }
     assert placed == {f"a.py::{n}": version for n, version in enumerate(breaks)}
+
+
+def flaky(rate, chance, otherwise=passes):
+    return lambda at, whole: otherwise(at, whole) or ("ValueError: luck" if chance() < rate else None)
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.5])
+@pytest.mark.parametrize("error", ["ValueError: luck", "TypeError: for good"])
+def test_a_flaky_test_that_starts_to_fail_every_time_is_a_change(rate, error):
+    found = [
+        Simulation({"a.py::t": flaky(rate, random.Random(seed).random, since("2.7.1", error))}).changes
+        for seed in range(15)
+    ]
+    assert found.count([("2.7.0", "2.7.1", "introduced", [1])]) >= 14
+
+
+def test_a_test_that_always_fails_shows_each_new_failure():
+    def rule(at, whole):
+        if at.startswith("2.4."):
+            return "OSError: for a while"
+        return since("2.9.1", "TypeError: new")(at, whole) or f"ValueError: got {VERSIONS.index(at)}"
+
+    found = Simulation({"a.py::t": rule, "a.py::fine": passes})
+    assert [step[1:3] for step in found.changes] == [
+        ("2.4.0", "introduced"),
+        ("2.5.0", "changed"),
+        ("2.9.1", "introduced"),
+    ]
+    assert found.specifier == ">=2.0.0,!=2.4.*,<2.9.1"
+
+
+def skipped(first, last="2.19.2", otherwise=passes):
+    window = VERSIONS[VERSIONS.index(first) : VERSIONS.index(last) + 1]
+    return lambda at, whole: SKIP if at in window else otherwise(at, whole)
+
+
+@pytest.mark.parametrize(
+    ("rule", "changes", "specifier", "where"),
+    [
+        (skipped("2.7.1"), [], ">=2.0.0,<2.7.1", "2.7.1"),
+        (skipped("2.0.0", "2.3.1"), [], ">=2.3.2", "2.0.0 to 2.3.1"),
+        (skipped("2.5.0", "2.5.2"), [], ">=2.0.0,!=2.5.*", "2.5.0"),
+        (
+            skipped("2.9.0", otherwise=since("2.8.1")),
+            [("2.8.0", "2.8.1", "introduced")],
+            ">=2.0.0,<2.8.1",
+            "2.9.0",
+        ),
+        (skipped("2.9.0", otherwise=since("2.0.0")), [], ">=2.0.0,<2.9", "2.9.0"),
+        (skipped("2.9.0", "2.9.2", until("2.9.0")), [("2.8.2", "2.10.0", "fixed")], ">=2.10.0", "2.9.0"),
+        (
+            skipped("2.0.0", "2.3.2", since("2.0.0")),
+            [("2.3.2", "2.4.0", "introduced")],
+            None,
+            "2.0.0 to 2.3.2",
+        ),
+    ],
+)
+def test_a_test_that_does_not_run_neither_passes_nor_is_fixed(rule, changes, specifier, where):
+    found = Simulation({"a.py::t": rule, "a.py::fine": passes, "a.py::windows": skipped("2.0.0")})
+    assert ([step[:3] for step in found.changes], found.specifier) == (changes, specifier)
+    (gap,) = found.finding.gaps
+    assert f"passes on {where}: 1 of its 2 tests" in gap.text
+    assert found.finding.conclusion == ("changes" if changes else "inconclusive")
+
+
+def test_a_test_that_is_skipped_by_chance_is_seldom_a_gap():
+    def with_gaps(chance):
+        rule = {"a.py::t": lambda at, whole: SKIP if chance() < 0.5 else None, "a.py::fine": passes}
+        return bool(Simulation(rule).finding.gaps)
+
+    assert sum(with_gaps(random.Random(seed).random) for seed in range(30)) <= 1

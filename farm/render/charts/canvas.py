@@ -213,7 +213,7 @@ def _short(version: str) -> str:
 def _step_label(step: Transition) -> str:
     size = f"{factor(max(step.ratio, 1 / step.ratio))}× " if step.ratio else ""  # noqa: RUF001
     change = (
-        f"{count(tests_of(step.reasons), 'test')} {'broken' if step.change == 'introduced' else 'fixed'}"
+        f"{count(tests_of(step.reasons), 'test')} {'broken' if step.change == 'introduced' else step.change}"
         if step.reasons
         else step.change
     )

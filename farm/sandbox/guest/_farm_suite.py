@@ -62,8 +62,10 @@ def tell(**facts: object) -> None:
 
 
 def skip_reason(report: Any) -> str:
-    why = report.longrepr[-1] if isinstance(report.longrepr, tuple) else "it is expected to fail"
-    return str(why)[:200]
+    if isinstance(report.longrepr, tuple):
+        return re.sub(r"^Skipped(: |$)", "", str(report.longrepr[-1]))[:200]
+    why = re.sub(r"^reason: ", "", str(getattr(report, "wasxfail", "")))
+    return "it is expected to fail" + (f" ({why[:200]})" if why else "")
 
 
 def id_of(node: Any) -> str:
@@ -153,7 +155,8 @@ class Reporter:
         items[:] = [item for item in wanted if id_of(item) not in self.done]
 
     def pytest_collection_finish(self, session: Any) -> None:
-        tell(collected=[id_of(item) for item in session.items])
+        if not session.config.option.collectonly:
+            tell(collected=[id_of(item) for item in session.items])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -188,6 +191,8 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
     if hasattr(early_config.pluginmanager.rewrite_hook, "find_spec"):
         leave_libraries_alone(early_config.pluginmanager.rewrite_hook)
     is_nested = IN_A_TEST in os.environ
+    if not is_nested:
+        tell()  # so that a command whose pytest ends in a conftest.py is known to have run no test
     if not is_nested and "FARM_RUNS_PYTEST" in os.environ:
         # In one process, a crash or a hang belongs to one test. A few tests never reach a coverage goal.
         flags = {"xdist": "-n0", "pytest_cov": "--cov-fail-under=0"}

@@ -2,38 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
-from farm.model.finding import Change, Conclusion, Finding, Point, Suite, Transition
+from farm.model.finding import Change, Conclusion, FailingTests, Finding, Point, Suite, Transition
+from farm.model.gaps import Gap
 from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import minor_of
 from farm.oracles.failing_tests import by_error
-from farm.search.suite.table import History, Table
+from farm.oracles.lost_tests import gap_of
+from farm.search.suite.history import History
+from farm.search.suite.table import Table
 
 
 def conclude(blank: Finding, table: Table) -> Finding:
-    transitions, always = (
-        _transitions(table),
-        [e for e in table.histories if e.always_fails and not e.is_flaky],
-    )
+    transitions, gaps = transitions_of(table), gaps_of(table)
+    always = [each for each in table.histories if each.usual_failure and not each.is_flaky]
     conclusion: Conclusion = "changes" if transitions else "always" if always else "never"
     flaky = tuple(each.test for each in table.histories if each.is_flaky)
-    if not table.usable or (not transitions and flaky and len(flaky) == len(table.seconds)):
+    are_all_flaky = flaky and len(flaky) == len(table.seconds)
+    if not transitions and (not table.usable or are_all_flaky or gaps or table.counted):
         conclusion = "inconclusive"
     order = {version: place for place, version in enumerate(table.runs, 1)}
     tested = [version for version in table.versions if table.runs.get(version)]
     suite = Suite(
         len(table.seconds),
         tuple(version for version in table.usable if table.whole_runs(version)),
-        tuple(by_error((each.test, _last_failure(each)) for each in always)),
+        tuple(by_error((each.test, each.usual_failure) for each in always if each.usual_failure)),
         flaky,
         tuple(each.test for each in table.counted if each.needs_the_suite),
     )
     deciding = dict.fromkeys(table.usable, always) if conclusion == "always" else table.failing
     inferred: dict[str, Verdict] = {
-        each: "fail" if deciding[each] else "pass" for each in table.usable if each not in tested
+        each: "fail" if deciding[each] else "pass"
+        for each in table.usable
+        if each not in tested and (deciding[each] or not table.losses.failing[each])
     }
     return replace(
         blank,
@@ -44,21 +48,28 @@ def conclude(blank: Finding, table: Table) -> Finding:
         inferred=inferred,
         suite=suite,
         notes=(*_obstacles(table), *blank.notes),
+        gaps=gaps,
     )
 
 
-def _last_failure(history: History) -> Signature:
-    return next(filter(None, map(history.failure, reversed(history.runs))))
+def _changes(history: History) -> Iterator[tuple[str, str, Change, Signature]]:
+    """A version on which the test does not run shows neither a fix nor a pass."""
+    ran = [version for version in history.runs if history.seen[version].has_run]
+    for before, after in history.changes[:1]:
+        if after == ran[0] and (failure := history.failure(after)):
+            yield before, after, "introduced", failure
+    for before, after in (pair for pair in pairwise(ran) if history.differs(*pair)):
+        if failure := history.failure(after):
+            yield before, after, "introduced", failure
+        elif failure := history.failure(before):
+            yield before, after, "changed" if history.usual_failure else "fixed", failure
 
 
-def _transitions(table: Table) -> list[Transition]:
-    found: dict[tuple[str, str, Change], list[tuple[str, Signature]]] = {}
+def transitions_of(table: Table) -> list[Transition]:
+    found: dict[tuple[str, str, Change], list[tuple[History, Signature]]] = {}
     for history in table.counted:
-        for before, after in history.changes:
-            failure = history.failure(after) or history.failure(before)
-            assert failure
-            change: Change = "introduced" if history.failure(after) else "fixed"
-            found.setdefault((before, after, change), []).append((history.test, failure))
+        for before, after, change, failure in _changes(history):
+            found.setdefault((before, after, change), []).append((history, failure))
     place = {version: number for number, version in enumerate(table.versions)}
     return [
         Transition(
@@ -67,10 +78,40 @@ def _transitions(table: Table) -> list[Transition]:
             after,
             change,
             untestable=tuple(table.versions[place[before] + 1 : place[after]]),
-            reasons=tuple(by_error(found[before, after, change])),
+            reasons=tuple(_reasons(found[before, after, change])),
         )
         for before, after, change in sorted(found, key=lambda key: (place[key[1]], key[2]))
     ]
+
+
+def _reasons(failures: Sequence[tuple[History, Signature]]) -> Iterator[FailingTests]:
+    for is_set_apart in (False, True):
+        own = ((each.test, failure) for each, failure in failures if each.is_set_apart == is_set_apart)
+        yield from (replace(reason, is_set_apart=is_set_apart) for reason in by_error(own))
+
+
+def gaps_of(table: Table) -> tuple[Gap, ...]:
+    """One for each stretch of versions on which some tests do not run."""
+    usable, stretches = table.usable, dict[tuple[str, str], list[str]]()
+    for history in table.losses.counted:
+        for is_lost, group in groupby(history.runs, lambda each: bool(history.failure(each))):  # noqa: B023
+            if is_lost:
+                versions = list(group)
+                stretches.setdefault((versions[0], versions[-1]), []).append(history.test)
+    gaps = []
+    for first, last in sorted(stretches, key=lambda ends: (-usable.index(ends[1]), usable.index(ends[0]))):
+        earlier, later = usable[: usable.index(first)], usable[usable.index(last) + 1 :]
+        runs = table.whole_runs(first) or table.runs[first]
+        lost = {test: loss for run in runs for test, loss in table.lost[run.id].items()}
+        losses = [lost[test] for test in stretches[first, last] if test in lost]
+        size = runs[0].attendance.size_with(list(table.lost[runs[0].id].values()))
+        if later:
+            extent = f"That ends at {later[0]}"
+        else:
+            extent = "" if first == last else f"That lasts to the end of the range, {last}"
+        where = first if earlier or first == last else f"{first} to {last}"
+        gaps.append(gap_of(losses, size, where, stop=bool(earlier), extent=extent))
+    return tuple(gaps)
 
 
 def _point(version: str, order: int, table: Table, failing: Sequence[History]) -> Point:
@@ -79,14 +120,20 @@ def _point(version: str, order: int, table: Table, failing: Sequence[History]) -
     if version in table.obstacles:
         return Point(version, "skip", order=order, reason=table.obstacles[version], runs=ids)
     if not failing:
-        return Point(version, "pass", order=order, runs=ids)
+        return unless_tests_are_lost(Point(version, "pass", order=order, runs=ids), table)
     shown = [each for each in failing if version in each.runs]
-    signature = shown[0].failure(version) if shown else _last_failure(failing[0])
-    reason = f"{count(len(failing), 'test')} failing, such as {(shown or failing)[0].test}"
-    failures = sum(any(run.has(each.test) and run.failure(each.test) for each in shown) for run in runs)
-    return Point(
-        version, "fail", order=order, reason=reason, signature=signature, runs=ids, failures=failures
-    )
+    first = (shown or failing)[0]
+    failures = (first.failure(each) for each in (version, *reversed(first.runs)))
+    signature = next(filter(None, failures), first.usual_failure)
+    reason = f"{count(len(failing), 'test')} failing, such as {first.test}"
+    number = sum(any(run.has(each.test) and run.failure(each.test) for each in shown) for run in runs)
+    return Point(version, "fail", order=order, reason=reason, signature=signature, runs=ids, failures=number)
+
+
+def unless_tests_are_lost(point: Point, table: Table) -> Point:
+    if point.verdict == "pass" and (lost := table.losses.failing.get(point.version)):
+        return replace(point, verdict="skip", reason=f"some tests do not run, such as {lost[0].test}")
+    return point
 
 
 def _obstacles(table: Table) -> Iterator[str]:
@@ -100,8 +147,8 @@ def _obstacles(table: Table) -> Iterator[str]:
 
 
 def specifier_of(table: Table, *, ends_at_the_newest: bool) -> str | None:
-    """The versions on which no test fails that can pass. One that could not be tested is left out."""
-    if not (passing := [version for stretch in table.passing_stretches for version in stretch]):
+    """The versions that pass. One that could not be tested is left out."""
+    if not (passing := table.passing):
         return None
     clauses = [f">={passing[0]}", *_excluded(table.versions, passing)]
     later = table.versions[table.versions.index(passing[-1]) + 1 :]

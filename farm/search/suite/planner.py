@@ -5,15 +5,18 @@ are then run only on both sides of each change.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from farm.model.project import ANY_CASE
-from farm.search.suite.table import History, Table
+from farm.oracles.failing_tests import error_key
+from farm.search.suite.history import LIKELY_LUCK, MOST_LUCK, History
+from farm.search.suite.table import Table
 
 Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
 _RUNS_BESIDE_A_CHANGE = 3  # on each side
 _ALONE_AGAIN, _WHOLE_AGAIN = 4, 3  # the runs that tell a flaky test from one that depends on others
+_RUNS_TO_SET_APART = 5  # on the oldest version, since a flaky test can seem to fail everywhere
 _SPARE_SECONDS = 1.0  # for which a run also takes other groups along, since its start costs far more
 
 
@@ -37,9 +40,16 @@ class SuitePlanner:
         return (
             self._whole(first)
             or self._for_the_groups()
+            or self.for_the_losses()
             or self._whole([*ends, *failing_sides])
             or self._inside()
         )
+
+    def for_the_losses(self) -> Wanted:
+        """The runs that find where tests stop running, or start to."""
+        losses = self.table.losses
+        sides = [version for each in losses.counted for change in each.changes for version in change]
+        return replace(self, table=losses)._for_the_groups() or self._whole(sides)
 
     def _inside(self) -> Wanted:
         """A suite can break for a few minors and then pass again, so a passing range is checked in each."""
@@ -73,9 +83,10 @@ class SuitePlanner:
             for each in self.table.histories
         }
         for history in sorted(self.table.histories, key=lambda each: order[each.test]):
-            if not history.is_flaky:
-                states = tuple(history.state(v) for v, seen in history.seen.items() if seen.in_the_suite)
-                groups.setdefault((states, history.needs_the_suite), []).append(history)
+            states = tuple(history.state(v) for v, seen in history.seen.items() if seen.in_the_suite)
+            usual = history.usual_failure and error_key(history.usual_failure)
+            key = history.test if history.varies else (states, usual, history.needs_the_suite)
+            groups.setdefault(key, []).append(history)
         return list(groups.values())
 
     def _needs(self, history: History, leader: History | None) -> Iterator[tuple[str, bool]]:
@@ -84,11 +95,13 @@ class SuitePlanner:
             yield from doubts
             return
         known = {version for change in leader.changes for version in change} if leader else set()
-        versions = list(self._in_the_gaps(history, known))
+        versions = _to_run_again(history) or list(self._in_the_gaps(history, known))
         if not (leader and versions) and not history.needs_the_suite:
             yield from _to_try_alone(history)
-        if not versions and not (leader and leader.changes == history.changes):
-            sides = {version for change in history.changes for version in change}
+        sides = {version for change in history.changes for version in change}
+        if not versions and history.varies:
+            versions = [each for side in sides for each in _to_weigh(history, side, MOST_LUCK)]
+        elif not versions and not (leader and leader.changes == history.changes):
             versions = [
                 each for each in sides if len(history.runs[each]) < max(self.repeat, _RUNS_BESIDE_A_CHANGE)
             ]
@@ -97,12 +110,13 @@ class SuitePlanner:
     def _in_the_gaps(self, history: History, known: Collection[str]) -> Iterator[str]:
         """Between two different errors there may be minors that pass, so those gaps are searched too."""
         usable = self.table.usable
+        seen_only_at_the_ends = history.usual_failure and len(history.runs) == 2
         for low, high in pairwise(history.runs):
             between = usable[usable.index(low) + 1 : usable.index(high)]
-            if history.failure(low) and history.failure(high):
-                between = [each for each in between if each in self.landmarks]
-            seen_only_at_the_ends = history.always_fails and len(history.runs) == 2
-            if between and (history.state(low) != history.state(high) or seen_only_at_the_ends):
+            if (low, high) not in history.changes:
+                may_pass = history.state(low) != history.state(high) or seen_only_at_the_ends
+                between = [each for each in between if may_pass and each in self.landmarks]
+            if between:
                 yield from [each for each in between if each in known] or [self._middle(between)]
 
     def _middle(self, between: Sequence[str]) -> str:
@@ -115,19 +129,37 @@ class SuitePlanner:
 
 def _doubts(history: History) -> Iterator[tuple[str, bool]]:
     """A test that gave one result in the suite and another alone may only be flaky."""
-    for version, seen in history.seen.items():
-        if seen.depends_on_others:
-            if len(seen.alone) < _ALONE_AGAIN:
-                yield version, False
-            elif len(seen.in_the_suite) < _WHOLE_AGAIN:
-                yield version, True
-            return
+    for version in history.differs_alone[:1]:
+        if len(history.seen[version].alone) < _ALONE_AGAIN:
+            yield version, False
+        elif len(history.seen[version].in_the_suite) < _WHOLE_AGAIN:
+            yield version, True
 
 
 def _to_try_alone(history: History) -> Iterator[tuple[str, bool]]:
     """Its runs alone count only once it has also failed alone."""
-    if not any(any(seen.alone) for seen in history.seen.values()):
+    if not history.is_flaky and not any(any(seen.alone) for seen in history.seen.values()):
         yield [version for version, seen in history.seen.items() if any(seen.in_the_suite)][-1], False
+
+
+def _to_run_again(history: History) -> list[str]:
+    """The versions on which a test that is set apart may only have had bad luck so far."""
+    if history.varies:
+        failing = (each for each in history.runs if history.failure(each) and not history.new_failure(each))
+        return [each for version in failing for each in _to_weigh(history, version, LIKELY_LUCK)]
+    oldest, runs = next(iter(history.runs.items()))
+    usual = history.usual_failure
+    is_quick = usual and usual.kind != "timeout" and "::" in history.test and not history.differs_alone
+    return [oldest] if is_quick and len(runs) < _RUNS_TO_SET_APART else []
+
+
+def _to_weigh(history: History, version: str, least_chance: float) -> Iterator[str]:
+    """While its failures there may be luck. A version with passes shows how often it fails by chance."""
+    if history.needs_more_runs(version, least_chance):
+        yield version
+        passing = history.to_compare_with(version)
+        if sum(len(history.runs[each]) for each in passing) <= len(history.runs[version]):
+            yield min(passing, key=lambda each: len(history.runs[each]))
 
 
 def _along(groups: Sequence[Sequence[History]], version: str) -> Iterator[str]:

@@ -5,53 +5,59 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import pairwise
 
-from farm.model.project import ANY_CASE, PYTEST_ITSELF, TestResult, with_its_groups
+from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, with_its_groups
 from farm.model.signature import Signature
 from farm.model.verdict import Result
-from farm.oracles.failing_tests import error_key
+from farm.oracles.lost_tests import Attendance, Loss, function_of, is_void, left_out_tests, may_have_stopped
 from farm.oracles.signatures import signature_of_test
+from farm.search.suite.history import History, Seen
 
-
-def _function_of(test: str) -> str:
-    file, colons, rest = test.partition("::")
-    return file + colons + rest.partition("[")[0]
+_NOT_RUN = Signature("skip", "did not run")
 
 
 @dataclass(frozen=True)
 class SuiteRun:
     id: str
-    results: dict[str, TestResult] = field(default_factory=dict)
+    attendance: Attendance = field(default_factory=lambda: Attendance({}))
     failures: dict[str, Signature] = field(default_factory=dict)
     only: frozenset[str] | None = None  # None: it is a run of the whole suite
     obstacle: str | None = None  # why it says nothing about any test
+    left_out: str | None = None  # why pytest ran none of the tests, or not all of them
+    may_have_stopped: bool = False  # at a failure
 
     @classmethod
-    def of(cls, result: Result) -> "SuiteRun":
-        outcome = result.run.outcome
+    def of(cls, result: Result, project: Project) -> "SuiteRun":
+        """If the project is narrowed to a few tests, those are the whole suite."""
+        outcome, reason = result.run.outcome, result.judgement.reason
         failures = {test.id: found for test in outcome.tests if (found := signature_of_test(test, outcome))}
-        # That all of a few tests were skipped is an answer. For the whole suite, it is none.
-        is_void = (
-            outcome.skip
-            or outcome.limit
-            or (outcome.only is None and not failures and result.verdict != "pass")
-        )
+        only = None if outcome.only is None or project.only else frozenset(outcome.only)
+        left_out = left_out_tests(outcome)
+        stopped = may_have_stopped(result, project)
+        is_unexplained = not (failures or left_out or only or stopped) and bool(result.judgement.failures)
         return cls(
             result.run.id,
-            {test.id: test for test in outcome.tests},
+            Attendance.of(outcome),
             failures,
-            None if outcome.only is None else frozenset(outcome.only),
-            result.judgement.reason if is_void else None,
+            only,
+            reason if is_unexplained or is_void(result) else None,
+            reason if left_out and only is None else None,
+            stopped,
         )
+
+    @property
+    def results(self) -> dict[str, TestResult]:
+        return self.attendance.results
 
     def with_one_id_for(self, is_unsteady: Callable[[str], bool]) -> "SuiteRun":
         """The cases of a test whose ids change become one test, which fails if any of them does."""
-        results, failures = {}, dict[str, Signature]()
+        results, failures = dict[str, TestResult](), dict[str, Signature]()
         for test, result in self.results.items():
-            name = _function_of(test) + ANY_CASE if is_unsteady(test) else test
-            results[name] = replace(result, id=name) if name != test else result
+            name = function_of(test) + ANY_CASE if is_unsteady(test) else test
+            if name not in results or result.outcome != "skipped":
+                results[name] = replace(result, id=name) if name != test else result
             if test in self.failures:
                 failures.setdefault(name, self.failures[test])
-        return replace(self, results=results, failures=failures)
+        return replace(self, attendance=Attendance(results), failures=failures)
 
     def has(self, test: str) -> bool:
         return self.only is None or any(each in self.only for each in with_its_groups(test))
@@ -64,69 +70,19 @@ class SuiteRun:
 
 
 @dataclass(frozen=True)
-class Seen:
-    """One test on one version. Each item is a run's failure, or None."""
-
-    in_the_suite: list[Signature | None]
-    alone: list[Signature | None]  # with only the other tests in question
-
-    @property
-    def is_flaky(self) -> bool:
-        return any(any(runs) and not all(runs) for runs in (self.in_the_suite, self.alone))
-
-    @property
-    def depends_on_others(self) -> bool:
-        return bool(self.in_the_suite and self.alone) and bool(self.in_the_suite[0]) != bool(self.alone[0])
-
-
-@dataclass(frozen=True)
-class History:
-    test: str
-    seconds: float  # its longest run
-    seen: dict[str, Seen]  # in the order of the versions
-
-    @cached_property
-    def is_flaky(self) -> bool:
-        return any(each.is_flaky for each in self.seen.values())
-
-    @cached_property
-    def needs_the_suite(self) -> bool:
-        """It behaves differently alone, so only runs of the whole suite count."""
-        return self.test == PYTEST_ITSELF or any(each.depends_on_others for each in self.seen.values())
-
-    @cached_property
-    def runs(self) -> dict[str, list[Signature | None]]:
-        counted = {
-            version: each.in_the_suite if self.needs_the_suite else [*each.in_the_suite, *each.alone]
-            for version, each in self.seen.items()
-        }
-        return {version: runs for version, runs in counted.items() if runs}
-
-    def failure(self, version: str) -> Signature | None:
-        return self.runs[version][0]
-
-    def state(self, version: str) -> str:
-        failure = self.failure(version)
-        return error_key(failure) if failure else ""
-
-    @property
-    def always_fails(self) -> bool:
-        return all(map(self.failure, self.runs))
-
-    @cached_property
-    def changes(self) -> list[tuple[str, str]]:
-        """The tested neighbours of which one fails and the other does not."""
-        return [pair for pair in pairwise(self.runs) if len({bool(self.failure(each)) for each in pair}) == 2]
-
-
-@dataclass(frozen=True)
 class Table:
     versions: Sequence[str]
     runs: dict[str, list[SuiteRun]]
+    is_whole_only: bool = False  # a few of its tests cannot be run alone
 
     @cached_property
     def obstacles(self) -> dict[str, str]:
-        found = ((version, run.obstacle) for version in self.versions for run in self.runs.get(version, ()))
+        """A run that left out tests is an answer only beside one that did not."""
+        runs = [(version, run) for version in self.versions for run in self.runs.get(version, ())]
+        is_known = any(run.only is None and not (run.obstacle or run.left_out) for _, run in runs)
+        found = (
+            (version, run.obstacle if is_known else run.obstacle or run.left_out) for version, run in runs
+        )
         return {version: obstacle for version, obstacle in found if obstacle}
 
     @cached_property
@@ -137,13 +93,30 @@ class Table:
         return [run for run in self.runs.get(version, ()) if run.only is None]
 
     @cached_property
+    def lost(self) -> dict[str, dict[str, Loss]]:
+        """By run and test: what it did not run, although the whole suite ran it on some version."""
+        whole = [run.attendance for version in self.usable for run in self.whole_runs(version)]
+        return {
+            run.id: {
+                loss.test: loss
+                for loss in run.attendance.losses([] if run.may_have_stopped else whole, run.has)
+            }
+            for version in self.usable
+            for run in self.runs.get(version, ())
+        }
+
+    @cached_property
+    def losses(self) -> "Table":
+        return _Losses(self.versions, self.runs, self.is_whole_only, of=self)
+
+    @cached_property
     def _usable_runs(self) -> list[tuple[str, SuiteRun]]:
         runs = [(version, run) for version in self.usable for run in self.runs.get(version, ())]
-        whole = [(run, set(map(_function_of, run.results))) for _, run in runs if run.only is None]
+        whole = [(run, set(map(function_of, run.results))) for _, run in runs if run.only is None]
 
         @cache
         def is_unsteady(test: str) -> bool:
-            function = _function_of(test)
+            function = function_of(test)
             return function != test and any(function in has and test not in run.results for run, has in whole)
 
         return [(version, run.with_one_id_for(is_unsteady)) for version, run in runs]
@@ -162,7 +135,10 @@ class Table:
         """Of each test that has failed in the suite. A file that fails is replaced by its known tests."""
         whole = [run for _, run in self._usable_runs if run.only is None]
         failed = {name for run in whole for name in run.failures}
-        tests = [test for test in self.seconds if not failed.isdisjoint(with_its_groups(test))]
+        ran = {name for run in whole for name, result in run.results.items() if result.outcome != "skipped"}
+        tests = [
+            test for test in self.seconds if test in ran and not failed.isdisjoint(with_its_groups(test))
+        ]
         tests = [test for test in tests if any(run.failure(test) for run in whole)]
         files = sorted(failed - self.seconds.keys())
         opened = {group for test in (*tests, *files) for group in list(with_its_groups(test))[1:]}
@@ -174,12 +150,18 @@ class Table:
             if run.has(test):
                 runs = seen.setdefault(version, Seen([], []))
                 (runs.in_the_suite if run.only is None else runs.alone).append(run.failure(test))
-        return History(test, self.seconds.get(test, 0), seen)
+                runs.has_run |= self._has_run(run, test)
+        return History(test, self.seconds.get(test, 0), seen, self.is_whole_only)
+
+    def _has_run(self, run: SuiteRun, test: str) -> bool:
+        if run.failure(test) or test == PYTEST_ITSELF:
+            return True
+        return test not in self.lost[run.id] and run.attendance.has_run(test)
 
     @cached_property
     def counted(self) -> list[History]:
-        """The tests that decide whether the suite passes: neither flaky, nor failing everywhere."""
-        return [each for each in self.histories if not each.is_flaky and not each.always_fails]
+        """The tests that decide whether the suite passes."""
+        return [each for each in self.histories if each.counts]
 
     @cached_property
     def failing(self) -> dict[str, list[History]]:
@@ -196,7 +178,15 @@ class Table:
         return found
 
     @property
+    def passing(self) -> list[str]:
+        """The versions on which every test runs, and none fails in a way that counts."""
+        return [
+            each for stretch in self.passing_stretches for each in stretch if not self.losses.failing[each]
+        ]
+
+    @property
     def passing_stretches(self) -> list[list[str]]:
+        """Of the tests that run."""
         if not any(each.outcome == "passed" for _, run in self._usable_runs for each in run.results.values()):
             return []
         stretches: list[list[str]] = [[]]
@@ -206,3 +196,26 @@ class Table:
             elif stretches[-1]:
                 stretches.append([])
         return list(filter(None, stretches))
+
+
+@dataclass(frozen=True)
+class _Losses(Table):
+    """The same runs, with "did not run" in place of "failed". So one search finds both kinds of change."""
+
+    of: Table = field(kw_only=True)
+
+    @cached_property
+    def histories(self) -> list[History]:
+        whole = (run for version in self.usable for run in self.whole_runs(version))
+        return [
+            self._history(test) for test in sorted({test for run in whole for test in self.of.lost[run.id]})
+        ]
+
+    def _history(self, test: str) -> History:
+        seen: dict[str, Seen] = {}
+        for version in self.usable:
+            for run in (run for run in self.runs.get(version, ()) if run.has(test)):
+                runs = seen.setdefault(version, Seen([], [], has_run=True))
+                loss = _NOT_RUN if test in self.of.lost[run.id] else None
+                (runs.in_the_suite if run.only is None else runs.alone).append(loss)
+        return History(test, self.of.seconds.get(test, 0), seen, self.is_whole_only)

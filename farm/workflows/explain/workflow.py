@@ -60,6 +60,7 @@ def run_explain(
         else:
             focus = focus_on_one_test(context, method, *locks)
             found = noted(Explainer(focus.context, focus.method, clone).between(*locks), *focus.notes)
+            found = replace(found, gaps=(*found.gaps, *focus.gaps))
     found = noted(replace(found, executed=prober.executed), *prober.notes_on_hosts())
     store.adopt(scenario)
     store.add_explanation(scenario, found)

@@ -1,28 +1,24 @@
 """Telling environments apart by the outcome of each test of a project."""
 
 import shlex
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from packaging.version import InvalidVersion, Version
-
-from farm.catalog.project_locks import pin_of
-from farm.execution.prober import Request
 from farm.model.cell import Lock
-from farm.model.errors import InputError, could_not_run
 from farm.model.finding import FailingTests, Finding
+from farm.model.gaps import Gap
+from farm.model.project import ANY_CASE
 from farm.model.scenario import Scenario
 from farm.model.units import count
-from farm.model.verdict import Result
 from farm.oracles.failing_tests import by_error
-from farm.search.method import Axis, Method
+from farm.search.delta_debugging import Answer
+from farm.search.method import Axis, Difference, Method, NoDifference
 from farm.search.step import Survey
-from farm.search.suite.conclusion import conclude, specifier_of
-from farm.search.suite.planner import SuitePlanner, Wanted
-from farm.search.suite.table import SuiteRun, Table
+from farm.search.suite.conclusion import gaps_of, transitions_of
+from farm.search.suite.planner import SuitePlanner
+from farm.search.suite.table import Table
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.suite_search import compare_suites, search_suite
 
 
 def goes_by_tests(scenario: Scenario, method: Method) -> bool:
@@ -40,8 +36,55 @@ def goes_by_tests(scenario: Scenario, method: Method) -> bool:
 
 def with_only(context: Context, *tests: str) -> Context:
     assert context.scenario.project
-    project = replace(context.scenario.project, only=tests)
+    project = replace(context.scenario.project, only=tuple(each.removesuffix(ANY_CASE) for each in tests))
     return replace(context, scenario=replace(context.scenario, project=project))
+
+
+def why_suite_fails(context: Context, good: Lock, other: Lock) -> str | None:
+    """None if `other` runs every test that `good` runs, and has no failure but those that are set apart."""
+    table = compare_suites(context, good, other)
+    last = table.versions[-1]
+    if table.obstacles:
+        return f"cannot be tested: {table.obstacles.get(last) or table.obstacles[table.versions[0]]}"
+    for history in table.failing[last]:
+        if history.changes and (failure := history.failure(last)):
+            return f"fails {history.test}: {failure.text}"
+    lost = table.losses.failing[last]
+    return f"does not run {lost[0].test}" if lost else None
+
+
+@dataclass(frozen=True)
+class ByNewFailure:
+    """The method for one test that is flaky, or fails anyway, in the good environment."""
+
+    context: Context  # with only that test
+
+    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
+        return search_suite(self.context, axis, survey)
+
+    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        table = compare_suites(self.context, good, bad)
+        last = table.versions[-1]
+        history = next((each for each in table.failing.get(last, ()) if each.changes), None)
+        if not history or not (symptom := history.failure(last)):
+            return NoDifference("the test does not show its new failure when it runs alone")
+
+        def like(lock: Lock) -> Answer:
+            mixed = compare_suites(self.context, good, lock)
+            name = mixed.versions[-1]
+            if mixed.obstacles or mixed.losses.failing[name]:
+                return "skip"
+            failures = list(filter(None, (each.failure(name) for each in mixed.counted)))
+            if not failures:
+                return "pass"
+            return "fail" if any(history.is_alike(each, symptom) for each in failures) else "other"
+
+        return Difference(symptom.text, like, like, cured="no longer has the new failure")
+
+
+def method_for_test(context: Context, test: str, *, is_set_apart: bool) -> ByNewFailure | ByVerdict:
+    narrow = with_only(context, test)
+    return ByNewFailure(narrow) if is_set_apart else ByVerdict(narrow)
 
 
 @dataclass(frozen=True)
@@ -49,104 +92,40 @@ class Focus:
     context: Context
     method: Method
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 def focus_on_one_test(context: Context, method: Method, good: Lock, bad: Lock) -> Focus:
     """Blame and explain follow one failure. Of a suite, they take the error that breaks the most tests."""
+    if not context.scenario.project or not isinstance(method, ByVerdict):
+        return Focus(context, method)
     if not goes_by_tests(context.scenario, method):
-        return Focus(context, method)
-    before, after = (
-        suite_run(results[-1]) for results in context.prober.probe(context.scenario, [good, bad])
-    )
-    broken = []
-    for test in sorted(before.results.values(), key=lambda each: (each.seconds > 1, each.id)):
-        if test.outcome == "passed" and (failure := after.failure(test.id)):
-            broken.append((test.id, failure))
-    if before.obstacle or after.obstacle or not broken:
-        return Focus(context, method)
-    first, *others = by_error(broken)
+        return Focus(
+            context, method, gaps=gaps_of(compare_suites(context, good, bad, SuitePlanner.for_the_losses))
+        )
+    table = compare_suites(context, good, bad)
+    if not (errors := _new_errors(table)):
+        return Focus(context, method, gaps=gaps_of(table))
+    first, *others = errors
+    test = min(first.tests, key=lambda each: (table.seconds.get(each, 0) > 1, each))
     alike = f", one of {len(first.tests):,} tests that fail alike" if len(first.tests) > 1 else ""
-    notes = [f"This is about {first.tests[0]}{alike}.", *map(_other_error, others[:5])]
+    notes = [f"This is about {test}{alike}.", *map(_other_error, others[:5])]
     notes += [f"There are {len(others) - 5} more errors: farm bisect lists them."] if len(others) > 5 else []
-    narrow = with_only(context, first.tests[0])
-    return Focus(narrow, ByVerdict(narrow), tuple(notes))
+    narrow = method_for_test(context, test, is_set_apart=first.is_set_apart)
+    return Focus(narrow.context, narrow, tuple(notes), gaps_of(table))
+
+
+def _new_errors(table: Table) -> list[FailingTests]:
+    """If there is no other, that of a test which is flaky only in the second environment."""
+    if table.obstacles:
+        return []
+    if steps := [step for step in transitions_of(table) if step.change == "introduced"]:
+        return list(steps[0].reasons)
+    good, bad = table.versions
+    flaky = (each for each in table.histories if each.seen[good].has_run and not each.seen[good].failures)
+    return by_error((each.test, each.seen[bad].failures[0]) for each in flaky if each.seen[bad].failures)
 
 
 def _other_error(group: FailingTests) -> str:
     error, flag = group.error.rstrip("."), shlex.join(["--test", group.tests[0]])
     return f"Another error breaks {count(len(group.tests), 'test')}: {error}. To follow it, add {flag}."
-
-
-def suite_run(result: Result) -> SuiteRun:
-    if result.verdict == "error":
-        raise could_not_run(result.cell.label, result.judgement.reason)
-    return SuiteRun.of(result)
-
-
-def search_suite(context: Context, axis: Axis, survey: Survey | None) -> Finding:
-    scenario, prober, lines = context.scenario, context.prober, axis.lines
-    runs: dict[str, list[SuiteRun]] = {}
-    for version in lines.versions:
-        if known := prober.known(scenario, axis.cell(version), only=()):
-            runs[version] = list(map(suite_run, known))
-    surveyed = {None: (), "minors": lines.landmarks, "all": lines.releases}[survey]
-    landmarks = _first_of_each_minor(lines.landmarks)
-    while True:
-        table = Table(lines.versions, runs)
-        context.control.progress.searching(
-            axis.named_lines,
-            {each.version: each.verdict for each in conclude(_blank(context, axis), table).points},
-        )
-        if not (
-            wanted := SuitePlanner(
-                table, landmarks, surveyed, context.settings.repeat or 1, prober.width
-            ).wanted()
-        ):
-            return _with_ranges(conclude(_blank(context, axis), table), table, context, axis)
-        context.control.progress.foresee(axis.phase_of(wanted, runs))
-        _run_once_more(wanted, runs, context, axis)
-
-
-def _blank(context: Context, axis: Axis) -> Finding:
-    return axis.empty_finding(context.scenario.name, context.prober.device(context.scenario), "its tests")
-
-
-def _first_of_each_minor(versions: Sequence[str]) -> set[str]:
-    """Every version, on an axis that has no minors."""
-    with suppress(InvalidVersion):
-        return set({Version(each).release[:2]: each for each in reversed(versions)}.values())
-    return set(versions)
-
-
-def _run_once_more(wanted: Wanted, runs: dict[str, list[SuiteRun]], context: Context, axis: Axis) -> None:
-    requests = []
-    for version, tests in wanted.items():
-        stored = sum(
-            run.only is None or (tests is not None and tests <= run.only) for run in runs.get(version, ())
-        )
-        only = None if tests is None else tuple(sorted(tests))
-        requests.append(Request(context.scenario, axis.cell(version), stored + 1, only=only))
-    for version, results in zip(wanted, context.prober.probe_all(requests), strict=True):
-        known = {run.id for run in runs.setdefault(version, [])}
-        runs[version] += [suite_run(result) for result in results if result.run.id not in known]
-
-
-def _with_ranges(finding: Finding, table: Table, context: Context, axis: Axis) -> Finding:
-    assert finding.suite
-    if axis.name in ("date", "cuda", "cudnn") or any(map(context.catalog.own.made, table.versions)):
-        return finding
-    newest = None
-    with suppress(InputError):
-        newest = context.catalog.select(axis.name, ["latest"])[-1]
-    releases = replace(table, versions=axis.lines.releases)
-    passing = specifier_of(releases, ends_at_the_newest=releases.versions[-1] == newest)
-    if axis.name == "python":
-        declared, name = context.scenario.requires_python or "", ""
-    else:
-        python = context.lock(axis.cell(table.usable[-1])).cell.python if table.usable else None
-        pin = pin_of(context.scenario, axis.name, context.settings.subject, python or "3.11")
-        declared, name = ",".join(sorted(map(str, pin), reverse=True)), axis.name
-    suite = replace(
-        finding.suite, specifier=passing and name + passing, declared=declared and name + declared
-    )
-    return replace(finding, suite=suite)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from packaging.requirements import Requirement
 
@@ -11,12 +12,11 @@ from farm.model.remedy import Purpose, Remedy
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.search.method import Axis, Method
 from farm.search.ranges import Requirements, good_range, merged
-from farm.workflows.steps.by_tests import goes_by_tests
+from farm.workflows.steps.by_tests import goes_by_tests, why_suite_fails
 from farm.workflows.steps.by_values import ByValues
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.remedy_trials import (
     LikeTheGoodSide,
-    LikeTheGoodSuite,
     Objection,
     RemedyTrials,
     limits_from,
@@ -65,7 +65,7 @@ def _for_a_suite(finding: Finding, axis: Axis, method: Method, context: Context)
     if not passing:
         return finding
     good = context.lock(axis.cell(passing[-1]))
-    trials = _trials(good, {axis.name}, method, context, LikeTheGoodSuite(context, good, suite.flaky))
+    trials = _trials(good, {axis.name}, method, context, partial(why_suite_fails, context, good))
     ranges = _loose_and_tight(suite.specifier, passing[-1])
     breaks = [step for step in finding.transitions if version_key(step.after) > version_key(passing[-1])]
     purpose: Purpose = "fix" if finding.transitions and not breaks else "avoid"
@@ -102,7 +102,7 @@ def _around_the_culprits(
         return None
     objection: Objection = LikeTheGoodSide(method, good, bad)
     if goes_by_tests(context.scenario, method):
-        objection = LikeTheGoodSuite(context, good)
+        objection = partial(why_suite_fails, context, good)
     varied = {
         name for name in (good.cell.package, *context.selection) if good.cell.on(name) != bad.cell.on(name)
     }

@@ -21,7 +21,7 @@ from farm.search.ranges import Requirements, merged, ways_around
 from farm.search.timing_rounds import BudgetSpent
 from farm.subjects import subject_named
 from farm.workflows.steps.axes import asks_for
-from farm.workflows.steps.by_tests import focus_on_one_test, suite_run
+from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.context import Context
 
 Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "still shows it"
@@ -48,25 +48,6 @@ class LikeTheGoodSide:
         if isinstance(self._difference, NoDifference):
             raise Untestable(self._difference.reason)
         return _NOT_GOOD.get(self._difference.surely_like(lock))
-
-
-@dataclass
-class LikeTheGoodSuite:
-    """The objection of a project: each test that passes on the good side must pass."""
-
-    context: Context
-    good: Lock
-    flaky: Sequence[str] = ()
-
-    def __call__(self, lock: Lock) -> str | None:
-        found = self.context.prober.probe(self.context.scenario, [self.good, lock])
-        before, after = (suite_run(results[-1]) for results in found)
-        passed = [
-            {test for test, result in run.results.items() if result.outcome == "passed"}
-            for run in (before, after)
-        ]
-        lost = passed[0] - passed[1] - set(self.flaky)
-        return f"does not pass {min(lost)}" if lost else None
 
 
 @dataclass

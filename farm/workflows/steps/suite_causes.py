@@ -11,9 +11,9 @@ from farm.search.method import Axis
 from farm.search.mixes import Mixer, on_one_python
 from farm.system.git import Clone
 from farm.workflows.explain.workflow import Explainer
-from farm.workflows.steps.by_tests import suite_run, with_only
-from farm.workflows.steps.by_verdict import ByVerdict
+from farm.workflows.steps.by_tests import method_for_test, with_only
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.suite_search import compare_suites, suite_run
 
 MOST_CAUSES = 8  # of one transition
 
@@ -45,7 +45,8 @@ class SuiteCauses:
             next((test for test in each.tests if test not in dependent and not test.endswith(ANY_CASE)), "")
             for each in step.reasons
         ]
-        check = self._check(list(filter(None, tests)), good, bad)
+        apart = {test for test, each in zip(tests, step.reasons, strict=True) if each.is_set_apart}
+        check = self._check(list(filter(None, tests)), apart, good, bad)
         reasons = []
         for place, (reason, test) in enumerate(zip(step.reasons, tests, strict=True)):
             if test and check:
@@ -59,7 +60,7 @@ class SuiteCauses:
         only = reasons[0] if len(reasons) == 1 else FailingTests("", ())
         return replace(step, reasons=tuple(reasons), blame=only.blame, explain=only.explain)
 
-    def _check(self, tests: list[str], good: Lock, bad: Lock) -> _Check | None:
+    def _check(self, tests: list[str], apart: set[str], good: Lock, bad: Lock) -> _Check | None:
         """A release comes with the packages of its day, such as pytest. So put back the release alone."""
         if not tests or self.axis.name in BUILT_IN_AXES:
             return None
@@ -74,15 +75,18 @@ class SuiteCauses:
             if lock.digest not in (good.digest, bad.digest)
         ]
         found = context.prober.probe(context.scenario, [lock for lock, _ in expected])
-        runs = [suite_run(results[-1]) for results in found]
-        if any(run.obstacle for run in runs):
+        runs = [suite_run(results[-1], context) for results in found]
+        if any(run.obstacle or run.left_out for run in runs):
             return None
-        others = {
-            test
-            for test in tests
-            for run, (_, fails) in zip(runs, expected, strict=True)
-            if bool(run.failure(test)) != fails
-        }
+        others: set[str] = set()
+        for run, (lock, fails) in zip(runs, expected, strict=True):
+            failing = {test for test in tests if run.failure(test)}
+            if failing & apart:  # one failure of such a test says nothing
+                table = compare_suites(context, good, lock)
+                failing -= apart - {each.test for each in table.failing.get(table.versions[-1], ())}
+            others |= {
+                test for test in tests if (test in failing) != fails or not run.attendance.has_run(test)
+            }
         return _Check(shared, others, mixer.swaps.dragged_back([self.axis.name]) - {self.axis.name})
 
     def _the_axis(self, reason: FailingTests, check: _Check) -> Blame:
@@ -92,8 +96,8 @@ class SuiteCauses:
         return Blame(self.finding.scenario, good, bad, "found", (culprit,), symptom=reason.error)
 
     def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
-        context = with_only(self.context, test)
-        method, blame = ByVerdict(context), reason.blame
+        method = method_for_test(self.context, test, is_set_apart=reason.is_set_apart)
+        context, blame = method.context, reason.blame
         if not blame and (self.blame or reason.is_another_cause):
             blame = Blamer(self.finding.scenario, context, method).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):

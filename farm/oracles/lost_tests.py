@@ -1,0 +1,180 @@
+"""Which tests run in one environment and not in another. A test that runs nowhere is not lost."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from farm.model.errors import Reason
+from farm.model.gaps import Gap, distinct
+from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, with_its_groups
+from farm.model.run import Outcome
+from farm.model.units import count, listing
+from farm.model.verdict import Result
+
+LOST_TESTS = "tests"  # the kind of gap
+_MOST_REASONS = 3
+_NUMBER = re.compile(r"[\da-f_]*\d[\da-f_]*")
+
+
+@dataclass(frozen=True)
+class Loss:
+    test: str  # ends with ANY_CASE for cases that were not collected
+    reason: str  # a clause, such as "tests/test_a.py is skipped: needs a GPU". "" if it was not collected
+    number: int = 1
+
+
+LossesByRun = dict[str, tuple[list[Loss], int]]  # with the size of the suite
+
+
+def function_of(test: str) -> str:
+    file, colons, rest = test.partition("::")
+    return file + colons + rest.partition("[")[0]
+
+
+@lru_cache(maxsize=1 << 16)
+def _family_of(test: str) -> str:
+    """The same for the cases of one function, and for functions whose names hold a version."""
+    file, colons, rest = function_of(test).partition("::")
+    return file + colons + _NUMBER.sub("#", rest)
+
+
+@dataclass(frozen=True)
+class Attendance:
+    """Which tests a run had. A test that failed has run, and so has a file that could not be collected."""
+
+    results: dict[str, TestResult]
+    why_none_ran: str = ""
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Attendance":
+        """Of a command that runs unittest, only the tests that pass are known."""
+        tests = outcome.tests or [TestResult(name, "passed") for name in outcome.passed_tests]
+        why = "" if tests else outcome.skip or outcome.idle
+        return cls({test.id: test for test in tests}, why or "")
+
+    @cached_property
+    def ran(self) -> frozenset[str]:
+        names = (name for name, result in self.results.items() if result.outcome != "skipped")
+        return frozenset(names) - {PYTEST_ITSELF}
+
+    @cached_property
+    def _groups_that_ran(self) -> set[str]:
+        return {group for test in self.ran for group in with_its_groups(test)}
+
+    def has_run(self, test: str) -> bool:
+        """Also true of a file of which some test ran, and of a test whose file failed."""
+        return test in self._groups_that_ran or not self.ran.isdisjoint(with_its_groups(test))
+
+    def size_with(self, losses: Sequence[Loss]) -> int:
+        """How many tests the suite has, without those that are skipped everywhere."""
+        return len(self.ran) + sum(each.number for each in losses)
+
+    def losses(
+        self, others: Iterable["Attendance"], is_wanted: Callable[[str], bool] = lambda test: True
+    ) -> list[Loss]:
+        """The tests that ran in any of the others, and not here."""
+        skipped: set[str] = set()
+        absent: dict[str, list[str]] = {}  # by family
+        for other in {each.ran: each for each in others}.values():
+            missing = {test for test in other.ran - self.ran if is_wanted(test) and not self.has_run(test)}
+            skipped |= missing & self.results.keys()
+            for family, tests in self._not_renamed(missing - self.results.keys(), other).items():
+                absent[family] = max(absent.get(family, []), tests, key=len)
+        numbers = dict.fromkeys(skipped, 1)
+        for test in (test for tests in absent.values() for test in tests):
+            name = test if function_of(test) == test else function_of(test) + ANY_CASE
+            numbers[name] = numbers.get(name, 0) + 1
+        opened = {group for test in numbers for group in list(with_its_groups(test))[1:]}
+        return [Loss(test, self._reason(test), numbers[test]) for test in sorted(numbers.keys() - opened)]
+
+    def _not_renamed(self, absent: set[str], other: "Attendance") -> dict[str, list[str]]:
+        """Ids can be random or hold the version. So each new id of a family takes an absent one's place."""
+        families: dict[str, list[str]] = {}
+        for test in sorted(absent):
+            families.setdefault(_family_of(test), []).append(test)
+        for new in self.ran - other.results.keys() if families else ():
+            if tests := families.get(_family_of(new)):
+                tests.pop()
+        return families
+
+    @cached_property
+    def _skipped_by_function(self) -> dict[str, TestResult]:
+        return {function_of(name): each for name, each in self.results.items() if each.outcome == "skipped"}
+
+    def _reason(self, test: str) -> str:
+        candidates = (self.results.get(test), *map(self._skipped_by_function.get, with_its_groups(test)))
+        if skipped := next(filter(None, candidates), None):
+            return ": ".join(filter(None, (f"{skipped.id} is skipped", skipped.reason)))
+        return self.why_none_ran[:1].upper() + self.why_none_ran[1:]
+
+
+def left_out_tests(outcome: Outcome) -> bool:
+    """Whether the run is a `skip` only because pytest ran none of the tests, or not all of them."""
+    if outcome.skip:
+        return outcome.skip_reason == Reason.TESTS_LEFT_OUT
+    return bool(outcome.idle) and not (outcome.passed_tests or outcome.failures or outcome.limit)
+
+
+def may_have_stopped(result: Result, project: Project) -> bool:
+    """A command may stop at its first failure, so the tests after that are not lost."""
+    return project.command is not None and bool(result.judgement.failures)
+
+
+def is_void(result: Result) -> bool:
+    """Whether the run says nothing about any test."""
+    outcome = result.run.outcome
+    return not left_out_tests(outcome) and (result.verdict in ("skip", "error") or bool(outcome.limit))
+
+
+def gap_of(losses: Sequence[Loss], size: int, where: str, *, stop: bool = False, extent: str = "") -> Gap:
+    """`size` is that of the suite. With `stop`, the tests still ran on the version before."""
+    number = sum(each.number for each in losses)
+    verb = ("stop running", "stops running") if stop else ("do not run", "does not run")
+    sentences = [
+        f"It cannot be said that the suite passes on {where}:"
+        f" {number:,} of its {count(size, 'test')} {verb[number == 1]} there",
+        *_reasons(losses),
+        extent,
+    ]
+    return Gap(LOST_TESTS, " ".join(f"{each.rstrip('.')}." for each in sentences if each))
+
+
+def _reasons(losses: Sequence[Loss]) -> list[str]:
+    reasons = list(dict.fromkeys(each.reason for each in losses if each.reason))
+    if absent := [each.test for each in losses if not each.reason]:
+        reasons.insert(0, f"Deselected or not collected: {listing(absent, _MOST_REASONS)}")
+    more = len(reasons) - _MOST_REASONS
+    return reasons[:_MOST_REASONS] + ([f"And {count(more, 'more skip')}"] if more > 0 else [])
+
+
+def losses_by_run(results: Iterable[Result], project: Project | None) -> LossesByRun:
+    """What each run lost against the others on its kind of device.
+
+    A test that is skipped only by chance is not lost, if another run in that environment shows so.
+    """
+    if not project:
+        return {}
+    whole = [each for each in results if not each.cell.mixed and not is_void(each)]
+    attended = {each.run.id: Attendance.of(each.run.outcome) for each in whole}
+    alike: dict[tuple[str, str, str], dict[str, None]] = {}
+    for each in whole:
+        alike.setdefault((each.cell.package, each.run.device, each.run.key), {})[each.run.id] = None
+    stopped = {each.run.id for each in whole if may_have_stopped(each, project)}
+    found = {}
+    for (package, device, _), runs in alike.items():
+        others = [attended[run] for key, ids in alike.items() if key[:2] == (package, device) for run in ids]
+        lost = {run: [] if run in stopped else attended[run].losses(others) for run in runs}
+        each_time = set.intersection(*({loss.test for loss in losses} for losses in lost.values()))
+        for run, losses in lost.items():
+            if kept := [loss for loss in losses if loss.test in each_time]:
+                found[run] = kept, attended[run].size_with(kept)
+    return found
+
+
+def with_lost_tests(results: Iterable[Result], lost: LossesByRun) -> list[Result]:
+    def with_gap(result: Result) -> Result:
+        gaps = distinct(result.judgement.gaps, [gap_of(*lost[result.run.id], result.cell.label)])
+        return replace(result, judgement=replace(result.judgement, gaps=gaps))
+
+    return [with_gap(each) if each.run.id in lost else each for each in results]
