@@ -15,7 +15,7 @@ from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import listing
-from farm.oracles.needs import is_written
+from farm.sandbox.asked import is_an_output
 
 MOST_GAPS = 10  # of each kind, for one run
 MOST_NAMED = 3  # files in one gap
@@ -45,7 +45,7 @@ class Outside:
         paths = outcome.asked.paths
         if outcome.exit_code != 0:  # it may have ended before it wrote the file that it had checked for
             source = source_of(scenario.code)
-            paths = tuple(each for each in paths if each.pattern or not is_written(each.path, source))
+            paths = tuple(each for each in paths if each.pattern or not is_an_output(each.path, source))
         files = distinct(filter(None, (self._gap(scenario, each) for each in paths)))
         return (*variables[:MOST_GAPS], *files[:MOST_GAPS])
 
@@ -90,6 +90,10 @@ class Outside:
             return False
         if scenario.path and real == Path(scenario.path).resolve():
             return False
+        if scenario.project and scenario.path:
+            top = Path(scenario.path).resolve()
+            if any(path.is_relative_to(top / each) for each in scenario.project.left_out):
+                return True
         if any(real.is_relative_to(each) for each in self._farms_own):
             return False
         if asked.missing:
@@ -119,9 +123,7 @@ def _came_along(scenario: Scenario, name: str, asked: AskedPath) -> bool:
     if any(path.is_relative_to(each) for data in scenario.data for each in data.names):
         return True
     if scenario.project:
-        return not name.startswith("../") and not any(
-            map(path.is_relative_to, getattr(scenario.project, "left_out", ()))
-        )
+        return not name.startswith("../") and not any(map(path.is_relative_to, scenario.project.left_out))
     return any(PurePosixPath(each).is_relative_to(path) for each in scenario.files)
 
 

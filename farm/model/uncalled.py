@@ -23,7 +23,7 @@ def uncalled_gaps(names: Sequence[str]) -> tuple[Gap, ...]:
 
 
 def uncalled_benchmarks(source: Source, measured: Sequence[str]) -> list[str]:
-    """`measured` are the functions that farm times. With any, the script's main block and tests do not run."""
+    """`measured` are the functions that farm times. With any, the main block and the tests do not run."""
     running = [each for each in source.tree.body if not (measured and _is_the_main_block(each))]
     used = _used_names(running)
     if not measured and _looks_up_functions(source):

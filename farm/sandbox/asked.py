@@ -1,14 +1,21 @@
 """From what `guest/_farm_reads.py` told to what the run asked for as its input."""
 
+import ast
 import posixpath
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from farm.model.asked import Asked, AskedPath
+from farm.model.scenario import Scenario
+from farm.model.source import Source, find_all, source_of
+from farm.oracles.needs import is_written
 
 MOST_PATHS = 500
+_ALWAYS_SET = {"HOME", "PATH", "USER", "LANG", "TMPDIR", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"}
+_NATIVE_LOOK_UP = re.compile(r"(?:gfile\.(?i:exists|glob|isdir|listdir|walk)|list_files|matching_files)$")
 
 
 @dataclass(frozen=True)
@@ -23,9 +30,11 @@ class ReadLine:
     read_set: str = ""
 
 
-def asked_in(lines: Sequence[ReadLine]) -> Asked:
+def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
     work = next((line.read_from for line in lines if line.read_from), "/")
-    variables = {line.read_variable for line in lines} - {line.read_set for line in lines} - {""}
+    source = source_of(scenario.code)
+    variables = {line.read_variable for line in lines} | (_read_from_a_copy(source) - {*scenario.variables})
+    variables -= {"", *(line.read_set for line in lines)}
     made = {part for line in lines if line.read_made for part in _with_parents(line.read_made)}
     removed = {line.read_removed for line in lines}
     paths: list[AskedPath] = []
@@ -46,7 +55,49 @@ def asked_in(lines: Sequence[ReadLine]) -> Asked:
                 may_be_in_home=is_absolute and is_inside and "HOME" in variables,
             )
         )
-    return Asked(tuple(paths), tuple(sorted(variables - {"HOME"})))
+    paths += _asked_of_native_code(source, scenario)
+    return Asked(tuple(paths), tuple(sorted(variables - _ALWAYS_SET)))
+
+
+def _read_from_a_copy(source: Source) -> set[str]:
+    """No hook sees `env.get("NAME")` after `env = dict(os.environ)`, so it is read from the script's text."""
+    copies, read, written = set(), set(), set()
+    for node in find_all(ast.Assign, source.tree):
+        if ast.unparse(node.value) in ("os.environ.copy()", "dict(os.environ)", "{**os.environ}"):
+            copies.update(map(ast.unparse, node.targets))
+    for each in source.nodes if copies else ():
+        match each:
+            case ast.Call(
+                func=ast.Attribute(value=owner, attr="get"), args=[ast.Constant(value=str(name)), *_]
+            ):
+                read.add((ast.unparse(owner), name))
+            case ast.Compare(left=ast.Constant(value=str(name)), ops=[ast.In() | ast.NotIn()]):
+                read.add((ast.unparse(each.comparators[0]), name))
+            case ast.Subscript(slice=ast.Constant(value=str(name)), ctx=ast.Store()):
+                written.add(name)
+    return {name for owner, name in read if owner in copies} - written
+
+
+def _asked_of_native_code(source: Source, scenario: Scenario) -> Iterator[AskedPath]:
+    """TensorFlow looks for files where no hook sees it. A path that the script spells out still counts."""
+    present = {
+        name.partition("/")[0] for name in (*scenario.files, *(each.names[0] for each in scenario.data))
+    }
+    for call in find_all(ast.Call, source.tree):
+        match call:
+            case ast.Call(func=ast.Attribute() as function, args=[ast.Constant(value=str(text)), *_]):
+                if not _NATIVE_LOOK_UP.search(ast.unparse(function)) or "://" in text or "\0" in text:
+                    continue
+                top = posixpath.normpath(text).partition("/")[0]
+                if top in ("", ".", "..", *present) or is_an_output(top.strip("*"), source):
+                    continue
+                yield AskedPath(".", text) if "*" in top else AskedPath(top, missing=1)
+
+
+def is_an_output(path: str, source: Source) -> bool:
+    """Whether the script's text has a line that seems to write to this path."""
+    forms = (f"'{path}", f'"{path}', f"{path}'", f'{path}"')
+    return any(is_written(form, source) for form in forms)
 
 
 def _with_parents(path: str) -> Iterable[str]:

@@ -135,7 +135,7 @@ class HookReports:
             metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
             idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
             uncalled=self._uncalled,
-            asked=asked_in(lines),
+            asked=asked_in(lines, self._scenario),
             notes=tuple(notes),
         )
 

@@ -10,6 +10,8 @@ def load(path):
     return os.path.exists(path) and open(path).read()
 def find(pattern):
     return glob.glob(pattern)
+class gfile:
+    glob = len  # native code
 def configure():
     return os.environ.get("OF_THE_LIBRARY"), os.path.exists("library.cfg"), glob.glob("*.cfg")
 configure()
@@ -38,7 +40,7 @@ FILES = [
     ("quietly(lambda: list(Path('f').iterdir()))", "f/1", "f/"),
     ("list(os.walk('g'))", "g/1", "g/"),
     ("quietly(os.listdir, 'h')", "h/1", "h/"),
-    ("os.path.isdir(os.path.join(os.getcwd(), 'i'))", "i/1", "i/"),
+    ("quietly(os.stat, os.path.join(os.getcwd(), 'i'))", "i/1", "i/"),
     ("quietly(open, 'j.txt')", "j.txt", "j.txt"),
 ]
 MORE_FILES = [
@@ -46,12 +48,12 @@ MORE_FILES = [
     ("tf.find('l/*.bin')", "l/1.bin", "l/"),
     ("quietly(importlib.import_module, 'm' + 'm')", "mm.py", "mm.py"),
     ("os.path.exists(os.path.expanduser('~/n.txt'))", "../home/n.txt", "~/n.txt"),
-    ("os.path.exists('../o')", "../o/1", "../o/"),
+    ("os.path.isdir('../o')", "../o/1", "../o/"),
     ("os.path.exists('HERE/private/p.txt')", "private/p.txt", ".../p.txt"),
     ("apart(threading.Thread, os.path.exists, 'q')", "q", "q"),
     ("apart(multiprocessing.Process, os.path.exists, 'r')", "r", "r"),
     ("os.makedirs('s', exist_ok=True); os.listdir('s')", "s/1", "s/1"),
-    ("quietly(os.path.getsize, 't')", "t", "t"),
+    ("tf.gfile.glob('u/*')", "u/1", "u/"),
 ]
 VARIABLES = [
     "os.environ.get('V0')",
@@ -62,6 +64,7 @@ VARIABLES = [
     "apart(threading.Thread, os.getenv, 'V5')",
     "apart(multiprocessing.Process, os.getenv, 'V6')",
     "subprocess.run([sys.executable, '-c', 'import os; os.getenv(\"V7\")'])",
+    "env = dict(os.environ); env.get('V9')",
     "subprocess.run('test -z \"$V8\"', shell=True)",
 ]
 ORDINARY = """
@@ -69,7 +72,7 @@ os.environ["HOME"], os.getenv("PATH"), os.getenv("TERM"), os.getenv("NOWHERE"), 
 os.environ.setdefault("V0", "1")
 if "V1" not in os.environ:
     os.environ["V1"] = "1"
-os.environ.pop("V2", None)
+os.environ.pop("V2", None), os.getenv("V2")
 tf.configure(), tempfile.gettempdir(), shutil.which("a"), Path("a").resolve()
 os.path.exists("nowhere"), glob.glob("*.nothing"), os.path.exists("/etc/passwd")
 if not os.path.isdir("out"):
@@ -167,3 +170,16 @@ def test_an_imported_report_learns_nothing_of_the_host(farm):
     code = "import os\nos.getenv('TOKEN'), os.path.exists('secret.txt')"
     assert len(farm.one(code)["gaps"]) == 2
     assert farm.one(code, "--no-sandbox", header="imported = true")["gaps"] == []
+
+
+def test_a_project_has_a_gap_only_for_what_stayed_out(with_library):
+    farm, project = with_library, with_library.folder / "shop"
+    write(farm, "shop/.env", "shop/tests/data/a.json", "fixtures/b.json")
+    (project / ".gitignore").write_text(".env\n")
+    asks = "glob.glob('tests/data/*'), glob.glob('*.json'), os.listdir('tests'), os.getenv('V0')\n"
+    asks += "os.remove('tests/data/a.json'), os.path.exists('tests/data/a.json')\n"
+    (project / "check.py").write_text(START + asks + "glob.glob('../fixtures/*'), tf.load('.env')")
+    command = ("--project", "shop", "--command", "python check.py")
+    (run,) = farm("run", *command, "--tf", "2.14.0", "--json").runs
+    assert run["verdict"] == "pass", run["reason"]
+    assert (named(run, "file"), named(run, "variable")) == ({"../fixtures/", ".env"}, {"V0"})

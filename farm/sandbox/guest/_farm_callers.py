@@ -19,6 +19,7 @@ OWN_FOLDERS = (failures.WORK + "/", failures.FOLDER + "/user/")  # a project is 
 FOR_PATHS = {"os", "genericpath", "posixpath", "pathlib", "glob", "codecs", "contextlib"}
 FOR_VARIABLES = {"os", "posixpath", "pathlib", "_collections_abc", "collections", "string"}
 FOR_MODULES = {"importlib", "_frozen_importlib", "_frozen_importlib_external", "sitecustomize"}
+PYTEST_HELPERS = ("importorskip", "delenv", "delitem")
 MOST_FRAMES = 60
 MOST_ITEMS = 100  # of a list that a library is given
 HAS_VARARGS, HAS_KEYWORDS = 4, 8  # flags of a code object
@@ -52,7 +53,7 @@ def own_call_through(packages: set[str]) -> list[str] | None:
     for frame in callers():
         if is_own(frame):
             return names
-        if package_of(frame) not in packages and frame.f_code.co_name != "importorskip":
+        if package_of(frame) not in packages and frame.f_code.co_name not in PYTEST_HELPERS:
             break
         names.append(frame.f_code.co_name)
     return None

@@ -34,10 +34,13 @@ SYSTEM = ("/dev", "/proc", "/sys", "/etc", "/usr", "/bin", "/sbin", "/lib", "/li
 IGNORED = tuple(each + "/" for each in (*SYSTEM, "/.dockerenv", sys.prefix, failures.FOLDER))
 # These look at a path in order to make, remove or spell it. A glob is told as its pattern.
 NOT_READING = {"makedirs", "mkdir", "touch", "rmtree", "realpath", "resolve", "which", "glob", "rglob"}
+REMOVING = {"pop", "__delitem__", "delenv"}
 WRITING = os.O_WRONLY | os.O_CREAT
 MOST_LOOKS = 20  # at the callers, for one path
 MOST_TOLD = 3000  # lines of each kind
 MOST_SCANNED = 20000  # files, to find those that native code wrote
+
+VARIABLES = vars(os.environ)["_data"]
 
 _looks: dict[str, int] = {}
 _told: dict[str, set[object]] = {
@@ -191,7 +194,7 @@ def on_command(command: object) -> None:
         for rest in word.split("$")[1:] if is_for_a_shell else ():
             name = "".join(each if each.isalnum() or each == "_" else " " for each in rest.lstrip("{"))
             name = name.partition(" ")[0]
-            if name and os.fsencode(name) not in vars(os.environ)["_data"] and f"{name}=" not in str(command):
+            if name and os.fsencode(name) not in VARIABLES and f"{name}=" not in str(command):
                 tell_once("variable", name)
     for word in words[1:200] if words[:1] != ["echo"] else ():
         folder = dirname(word) if "*" in word else word
@@ -202,14 +205,14 @@ def on_command(command: object) -> None:
 
 def on_variable(name: str) -> None:
     """Each use of `os.environ` encodes the name."""
-    if name in _told["set"] or (name != "HOME" and os.fsencode(name) in vars(os.environ)["_data"]):
+    if name in _told["set"] or (name != "HOME" and os.fsencode(name) in VARIABLES):
         return
     if sys._getframe(2).f_code.co_name == "__setitem__":
         tell_once("set", name)
         return
-    functions = None if name in _told["variable"] else callers.own_call_through(callers.FOR_VARIABLES)
-    if functions is not None and {"pop", "__delitem__"}.isdisjoint(functions):
-        tell_once("variable", name)
+    functions = callers.own_call_through(callers.FOR_VARIABLES)
+    if functions is not None:  # a script that removes a variable does not want the host's value
+        tell_once("variable" if REMOVING.isdisjoint(functions) else "set", name)
 
 
 class MissingModules:
