@@ -57,9 +57,12 @@ class Blamer:
     def _explain(self, blame: Blame, difference: Difference, good: Lock, bad: Lock) -> Blame:
         if good.cell.python == bad.cell.python:
             return self._among_packages(blame, difference, good, bad)
-        if good.cell.version == bad.cell.version:
+        is_one_release = good.cell.version == bad.cell.version
+        if is_one_release and good.cell.pins == bad.cell.pins:
             return self._between_pythons(blame, difference, good, bad)
         shared = on_one_python(self.environments, good, bad)
+        if shared is None and is_one_release:
+            return self._between_pythons(blame, difference, good, bad)
         if shared is None:
             return self._between_neighbours(blame, good, bad)
         # If one side changes when only its Python does, the cause lies between those two.

@@ -17,7 +17,9 @@ from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.gaps import blame_with_gaps
-from farm.workflows.steps.listed_environments import Listed, install_lists, with_a_listed_subject
+from farm.workflows.steps.listed_environments import install_lists
+from farm.workflows.steps.listed_gaps import with_what_was_left_out
+from farm.workflows.steps.listed_packages import Listed, with_a_listed_subject
 from farm.workflows.steps.method import Measure, method_for
 from farm.workflows.steps.printed_values import unless_numbers_differ
 from farm.workflows.steps.remedies import blame_with_remedy
@@ -99,22 +101,7 @@ def _between_lists(context: Context, method: Method, good: Listed, bad: Listed) 
             files=files,
         )
     blame = _between_locks(context, method, first.lock, second.lock)
-    in_both = [line for line in first.left_out if line in second.left_out]
-    lines = [("both", line) for line in in_both]
-    lines += [
-        (file, line)
-        for file, side in zip(files, (first, second), strict=True)
-        for line in side.left_out
-        if line not in in_both
-    ]
-    if blame.conclusion == "no-difference" and lines:
-        blame = noted(
-            replace(blame, conclusion="inconclusive"), "The cause may be in a line that was left out."
-        )
-    notes = (*first.notes, *second.notes, *(f"Left out of {file}: {line}." for file, line in lines))
-    return replace(
-        blame, files=files, left_out=tuple(line for _, line in lines), notes=(*blame.notes, *notes)
-    )
+    return replace(with_what_was_left_out(context, blame, first, second), files=files)
 
 
 def _between_locks(context: Context, method: Method, good: Lock, bad: Lock) -> Blame:

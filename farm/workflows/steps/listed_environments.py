@@ -1,123 +1,102 @@
-"""--good-env and --bad-env: from two saved lists of packages to two locks."""
+"""--good-env and --bad-env: from two saved lists of packages to two locks.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+Where a list has a build that the index lacks, such as a git checkout, a release stands in for it. Both sides
+get the same one if they can, so that blame looks for the cause among the other packages.
+"""
 
-from packaging.requirements import Requirement
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
-from farm.cache.layers import side_by_side
+from farm.cache.layers import layers_of, side_by_side
 from farm.cache.uv import Unresolvable
-from farm.catalog.index import PYTHONS, Release
-from farm.catalog.project_locks import applies_to
+from farm.catalog.index import Release
 from farm.catalog.selectors import today
-from farm.config.settings import Settings
+from farm.catalog.setuptools import supplied_setuptools
 from farm.execution.builds import Builder
 from farm.model.cell import Cell, Lock
-from farm.model.errors import InputError, Untestable
-from farm.model.scenario import Scenario
-from farm.model.units import listing
-from farm.scenario.package_lists import read_package_list
-from farm.subjects import DEFAULT_SUBJECT, SUBJECTS, subject_named
-from farm.subjects.subject import Subject
-from farm.workflows.steps.axes import asks_for, fixed_cell
+from farm.model.errors import Untestable
+from farm.scenario.saved_environment import Line
+from farm.workflows.steps.axes import fixed_cell
 from farm.workflows.steps.context import Context
-
-
-@dataclass(frozen=True)
-class Listed:
-    file: str
-    requirements: Sequence[Requirement]
-    unusable: Sequence[str]
-
-    @classmethod
-    def read(cls, path: Path) -> "Listed":
-        found = read_package_list(path.expanduser())
-        return cls(path.name, found.wanted, found.unusable)
-
-    def names(self, subject: Subject) -> set[str]:
-        return {_name(each, subject) for each in self.requirements}
-
-    def on(self, python: str, subject: Subject) -> dict[str, SpecifierSet]:
-        wanted: dict[str, SpecifierSet] = {}
-        overruled = self.overruled(python, subject)
-        for each in self.requirements:
-            if applies_to(each, python) and each not in overruled:
-                name = _name(each, subject)
-                wanted[name] = wanted.get(name, SpecifierSet()) & each.specifier
-        return wanted
-
-    def overruled(self, python: str, subject: Subject) -> list[Requirement]:
-        """Of several versions of one package, the newest under its own name is taken, and these are not."""
-        pins: dict[str, list[Requirement]] = {}
-        for each in self.requirements:
-            if applies_to(each, python) and _exact(each.specifier):
-                pins.setdefault(_name(each, subject), []).append(each)
-        found = []
-        for name, lines in pins.items():
-            best = max(
-                lines, key=lambda e: (canonicalize_name(e.name) == name, Version(str(_exact(e.specifier))))
-            )
-            found += [each for each in lines if each.specifier != best.specifier]
-        return found
-
-
-def _name(requirement: Requirement, subject: Subject) -> str:
-    """Another build of the subject, such as that for macOS, is tested as the subject."""
-    name = canonicalize_name(requirement.name)
-    return (
-        subject.name if name in (*subject.aliases, f"{subject.name}-macos", f"{subject.name}-intel") else name
-    )
-
-
-def with_a_listed_subject(settings: Settings, scenario: Scenario, good: Listed, bad: Listed) -> Settings:
-    """Every environment is a release of one package. Without TensorFlow, another in both lists will do."""
-    shared = good.names(settings.subject) & bad.names(settings.subject)
-    if settings.package in shared:
-        return settings
-    if settings.package != DEFAULT_SUBJECT.name or not shared:
-        missing = f"{settings.package} is not in" if shared else "no package is in"
-        raise InputError(f"{missing} both {good.file} and {bad.file}", "name one that is with --package")
-    return replace(
-        settings,
-        package=min(shared, key=lambda name: (not asks_for(scenario, name), name not in SUBJECTS, name)),
-    )
-
-
-@dataclass
-class Installed:
-    """One list, as far as it can be installed."""
-
-    lock: Lock
-    left_out: list[str]
-    notes: list[str] = field(default_factory=list)
-
-
-def install_lists(context: Context, good: Listed, bad: Listed) -> tuple[Installed, Installed]:
-    """Raises Untestable if one cannot be installed at all."""
-    subject, index = subject_named(context.settings.package), context.catalog.index
-    side_by_side(index.releases, sorted(good.names(subject) | bad.names(subject)))
-    base = fixed_cell(context, subject.name)
-    allowed = SpecifierSet(context.scenario.requires_python or "")
-    usual = Release("0").pythons()
-    pythons = [base.python] if base.python else [p for p in usual if allowed.contains(f"{p}.99")] or PYTHONS
-    gaps = [{python: _gaps(context, each, python) for python in pythons} for each in (good, bad)]
-    shared = min(pythons, key=lambda python: gaps[0][python] + gaps[1][python])
-    chosen = [
-        shared if own[shared] < _WITHOUT_THE_SUBJECT else min(pythons, key=own.__getitem__) for own in gaps
-    ]
-    return _install(context, good, replace(base, python=chosen[0])), _install(
-        context, bad, replace(base, python=chosen[1])
-    )
-
+from farm.workflows.steps.listed_packages import Listed, exact, name_of
 
 _WITHOUT_THE_SUBJECT = 1_000_000
 
 
-def _gaps(context: Context, listed: Listed, python: str) -> int:
+@dataclass(frozen=True)
+class Plan:
+    """One list, sorted into what the index has and what it lacks."""
+
+    listed: Listed
+    base: Cell
+    releases: dict[str, Release]
+    loose: dict[str, SpecifierSet]  # the packages whose version it leaves open
+    left_out: list[Line]  # those that apply here, and cannot be installed
+    missing: dict[str, Release | None]  # their packages, each with the release of the same number
+
+
+@dataclass(frozen=True)
+class Installed:
+    plan: Plan
+    lock: Lock
+    breaks_requirements: bool
+    guessed: frozenset[str] = frozenset()  # the packages of which it is not known what the list's owner had
+
+
+def install_lists(context: Context, good: Listed, bad: Listed) -> tuple[Installed, Installed]:
+    """Raises Untestable if one cannot be installed at all."""
+    subject = context.settings.subject
+    names = good.released_names(subject) | bad.released_names(subject)
+    side_by_side(context.catalog.index.releases, sorted(names))
+    base = fixed_cell(context, subject.name)
+    pythons = (base.python, base.python) if base.python else _choose_pythons(context, good, bad)
+    one = _plan(context, good, replace(base, python=pythons[0]))
+    other = _plan(context, bad, replace(base, python=pythons[1]))
+    one = _with_the_subject(context, one, other)
+    other = _with_the_subject(context, other, one)
+    first, second = _install(context, one), _install(context, other)
+    first = replace(first, guessed=_guessed(context, first, second))
+    second = replace(second, guessed=_guessed(context, second, first))
+    second = _held_like(context, second, first)
+    first = _held_like(context, first, second)
+    if second.lock.supplied and pythons[0] == pythons[1]:
+        # pip freeze leaves setuptools out, so nothing says that the bad side had another.
+        same = (file for file in first.lock.files if file.name == second.lock.supplied.name)
+        second = replace(second, lock=second.lock.supplying(next(same, second.lock.supplied)))
+    return first, second
+
+
+def possible_pythons(context: Context, listed: Listed) -> list[str]:
+    """The usual one first. What the list says counts for more than what the script says."""
+    pythons = Release("0").pythons()
+    stated = listed.saved.python
+    if version := exact(stated):
+        stated = SpecifierSet(f"=={'.'.join(version.split('.')[:2])}.*")
+    for allowed in (stated, SpecifierSet(context.scenario.requires_python or "")):
+        pythons = [python for python in pythons if allowed.contains(f"{python}.99")] or pythons
+    return pythons
+
+
+def _choose_pythons(context: Context, good: Listed, bad: Listed) -> tuple[str, str]:
+    """One for both if they allow that: the one that has wheels for the most of their lines."""
+    first, second = (
+        {python: _misfits(context, each, python) for python in possible_pythons(context, each)}
+        for each in (good, bad)
+    )
+    shared = min((each for each in first if each in second), key=lambda p: first[p] + second[p], default="")
+
+    def choose(own: dict[str, int]) -> str:
+        return shared if shared and own[shared] < _WITHOUT_THE_SUBJECT else min(own, key=own.__getitem__)
+
+    return choose(first), choose(second)
+
+
+def _misfits(context: Context, listed: Listed, python: str) -> int:
     """How badly a Python suits a list: the number of its releases that have wheels only for others."""
     subject, total = context.settings.subject, 0
     for name, specifier in listed.on(python, subject).items():
@@ -129,76 +108,48 @@ def _gaps(context: Context, listed: Listed, python: str) -> int:
 
 def _matching(context: Context, name: str, specifier: SpecifierSet) -> list[Release]:
     catalog = context.catalog
-    if version := _exact(specifier):
+    if version := exact(specifier):
         distribution = catalog.subject.distribution(version) if name == catalog.subject.name else name
-        found = catalog.index.release(distribution, version) or catalog.index.release(
-            distribution, version.partition("+")[0]
-        )
+        found = catalog.index.release(distribution, version)
         return [found] if found else []
     return [each for each in catalog.index.releases(name) if each.final and specifier.contains(each.version)]
 
 
-def _exact(specifier: SpecifierSet) -> str | None:
-    for clause in specifier:
-        try:
-            if clause.operator in ("==", "==="):
-                return str(Version(clause.version))
-        except InvalidVersion:
-            continue
-    return None
-
-
-def _install(context: Context, listed: Listed, base: Cell) -> Installed:
+def _plan(context: Context, listed: Listed, base: Cell) -> Plan:
     subject, python = context.settings.subject, str(base.python)
-    wanted, left_out, notes = listed.on(python, subject), list(listed.unusable), list[str]()
-    left_out += [
-        f"{name} (it is not for Linux with Python {python})"
-        for name in sorted(listed.names(subject) - wanted.keys())
-    ]
-    left_out += [f"{each} (another line names another version)" for each in listed.overruled(python, subject)]
-    releases: dict[str, Release] = {}
-    for name, specifier in wanted.items():
-        if version := _exact(specifier):
-            try:
-                releases[name] = _installable(context, name, specifier, python)
-            except Untestable as reason:
-                if name == subject.name:
-                    raise Untestable(f"{listed.file} has {name} {version}, and {reason}") from None
-                left_out.append(f"{name}=={version} ({reason})")
-            if "+" in version and name in releases and "+" not in releases[name].version:
-                notes.append(f"{listed.file}: {name} {version} was tested as {releases[name].version}.")
-    loose = {name: specifier for name, specifier in wanted.items() if not _exact(specifier)}
-    for name in [name for name in loose if not _matching(context, name, loose[name])]:
-        left_out.append(f"{name}{loose.pop(name)} (the index has no such release for Linux)")
-    # What a list does not fix is as it was on the day of its newest package.
-    day = base.as_of or max(filter(None, (each.date for each in releases.values())), default=str(today()))
-    for name, specifier in loose.items():
-        day = max(
-            day, min(filter(None, (each.date for each in _matching(context, name, specifier))), default=day)
-        )
-    if subject.name not in releases:
-        offered = [
-            e
-            for e in _matching(context, subject.name, wanted.get(subject.name, SpecifierSet()))
-            if (e.date or "") <= day
-        ]
-        if not offered:
-            raise Untestable(f"{listed.file} names no release of {subject.name} that the index has")
-        releases[subject.name] = offered[-1]
-    pins = {name: release.version for name, release in releases.items() if name != subject.name}
-    cell = replace(base, version=releases[subject.name].version, as_of=day, mixed=True).with_pins(
-        pins | dict(base.pins)
-    )
-    lock, note = _lock(context, cell, releases, [f"{name}{specifier}" for name, specifier in loose.items()])
-    if chosen := [
-        f"{name} {version}"
-        for name, version in lock.packages.items()
-        if name not in (*pins, "python") and (name != subject.name or name in loose)
-    ]:
-        notes.append(
-            f"{listed.file} does not fix these versions, so they are as of {day}: {listing(chosen)}."
-        )
-    return Installed(lock, left_out, [*notes, *([f"{listed.file}: {note}"] if note else [])])
+    plan = Plan(listed, base, {}, {}, [line for line in listed.lines_on(python) if line.unusable], {})
+    for name, specifier in listed.on(python, subject).items():
+        version = exact(specifier)
+        try:
+            if version:
+                plan.releases[name] = _installable(context, name, specifier, python)
+            elif _matching(context, name, specifier):
+                plan.loose[name] = specifier
+            else:
+                raise Untestable("the index has no such release for Linux")
+        except Untestable as reason:
+            if name == subject.name and "+" not in (version or ""):
+                raise Untestable(f"{listed.file} has {name} {version or specifier}, and {reason}") from None
+            plan.left_out.append(Line(Requirement(f"{name}{specifier}"), f"{name}{specifier} ({reason})"))
+    for line in plan.left_out:
+        if line.requirement:
+            name, version = name_of(line.requirement, subject), exact(line.requirement.specifier)
+            found = []
+            if version and (name == subject.name or not line.is_the_project):
+                found = _matching(context, name, SpecifierSet(f"=={version.partition('+')[0]}"))
+            plan.missing[name] = next((each for each in found if each.wheel(python)), None)
+    return plan
+
+
+def _with_the_subject(context: Context, plan: Plan, other: Plan) -> Plan:
+    """If the list has no release of the subject, that of the other list stands in."""
+    name = context.settings.package
+    if name in plan.releases or name in plan.loose:
+        return plan
+    if name not in plan.missing and name in plan.listed.names(context.settings.subject):
+        raise Untestable(f"{plan.listed.file} has {name} only for other systems or Pythons")
+    release = other.releases.get(name) or other.missing.get(name) or plan.missing.get(name)
+    return replace(plan, missing={**plan.missing, name: release})
 
 
 def _installable(context: Context, name: str, specifier: SpecifierSet, python: str) -> Release:
@@ -214,17 +165,104 @@ def _installable(context: Context, name: str, specifier: SpecifierSet, python: s
     return build.release
 
 
+def _install(context: Context, plan: Plan) -> Installed:
+    stand_ins = {name: release for name, release in plan.missing.items() if release}
+    installed = _with_stand_ins(context, plan, stand_ins)
+    if constrained := plan.listed.constraining(set(installed.lock.packages)):
+        again = _plan(context, constrained, plan.base)
+        return _install(context, replace(again, missing=again.missing | plan.missing))
+    return installed
+
+
+def _guessed(context: Context, side: Installed, other: Installed) -> frozenset[str]:
+    """What is missing, what only a stand-in may have brought, and what a line without a name may be."""
+    plan, lock = side.plan, side.lock
+    known = {*plan.releases, *plan.loose, *dict(plan.base.pins)}
+    unlisted = {file.name for file in lock.having("dependency") if file != lock.supplied} - known
+    guessed = set(plan.missing) - set(dict(plan.base.pins))
+    in_both = {line.unusable for line in other.plan.left_out}
+    for line in plan.left_out:
+        if not line.is_a_place or line.requirement:
+            continue
+        if line.unusable not in in_both:
+            guessed |= unlisted | ({*other.plan.releases, *other.plan.loose} - known)
+        elif not line.is_the_project:
+            guessed |= unlisted
+    last = guessed
+    while last := (_required_by(context, side, last) | _required_by(context, other, last)) - known - guessed:
+        guessed |= last
+    return frozenset(guessed)
+
+
+def _required_by(context: Context, side: Installed, names: set[str]) -> set[str]:
+    found, lock = set[str](), side.lock
+    for layer in layers_of(lock, headers=False):
+        file = layer.file
+        name = lock.cell.package if file.role == "subject" else file.name
+        if name not in names or file.format != "wheel":
+            continue
+        context.catalog.layers.fetch_early(layer)  # not every index can send only a wheel's metadata
+        for text in context.requirements(lock, file):
+            with suppress(InvalidRequirement):
+                found.add(canonicalize_name(Requirement(text).name))
+    return found & lock.packages.keys()
+
+
+def _held_like(context: Context, side: Installed, other: Installed) -> Installed:
+    """With the other side's releases in place of its guesses, unless its own packages rule those out."""
+    theirs = {**other.lock.packages, other.lock.cell.package: other.lock.cell.version}
+    ours = {**side.lock.packages, side.lock.cell.package: side.lock.cell.version}
+    held = {name: theirs[name] for name in sorted(side.guessed) if name in theirs}
+    if held.items() <= ours.items():
+        return side
+    stand_ins = {name: release for name, release in side.plan.missing.items() if release}
+    for name, version in held.items():
+        own = context.catalog.own.made(version)
+        found = [own.release] if own else _matching(context, name, SpecifierSet(f"=={version}"))
+        if found:
+            stand_ins[name] = found[0]
+    with suppress(Untestable):
+        again = _with_stand_ins(context, side.plan, stand_ins)
+        if side.breaks_requirements or not again.breaks_requirements:
+            return replace(again, guessed=side.guessed)
+    return side
+
+
+def _with_stand_ins(context: Context, plan: Plan, stand_ins: Mapping[str, Release]) -> Installed:
+    subject, releases = context.settings.package, {**stand_ins, **plan.releases}
+    # What a list does not fix is as it was on the day of its newest package.
+    dated = (plan.releases or releases).values()
+    day = plan.base.as_of or max(filter(None, (each.date for each in dated)), default=str(today()))
+    for name, specifier in plan.loose.items():
+        dates = filter(None, (each.date for each in _matching(context, name, specifier)))
+        day = max(day, min(dates, default=day))
+    if subject not in releases:
+        offered = _matching(context, subject, plan.loose.get(subject, SpecifierSet()))
+        if not offered:
+            raise Untestable(f"{plan.listed.file} names no release of {subject} that the index has")
+        releases[subject] = ([each for each in offered if (each.date or "") <= day] or offered[:1])[-1]
+    if subject in plan.missing:  # its stand-in must find its own dependencies
+        day = max(day, releases[subject].date or day)
+    pins = {name: release.version for name, release in releases.items() if name != subject}
+    cell = replace(plan.base, version=releases[subject].version, as_of=day, mixed=True)
+    cell = cell.with_pins(pins | dict(plan.base.pins))
+    loose = [f"{name}{specifier}" for name, specifier in plan.loose.items()]
+    return Installed(plan, *_lock(context, cell, releases, loose))
+
+
 def _lock(
     context: Context, cell: Cell, releases: dict[str, Release], loose: Sequence[str]
-) -> tuple[Lock, str | None]:
+) -> tuple[Lock, bool]:
+    """Also returns whether the packages break each other's requirements."""
     scenario = context.scenario
     try:
         if loose:
             first = context.prober.lock(
                 replace(scenario, dependencies=(*scenario.dependencies, *loose)), cell
             )
-            cell = cell.with_pins({file.name: file.version for file in first.having("dependency")})
-        return context.lock(cell), None
+            chosen = (file for file in first.having("dependency") if file != first.supplied)
+            cell = cell.with_pins({file.name: file.version for file in chosen})
+        return context.lock(cell), False
     except Unresolvable:
         if loose or cell.cuda:
             raise
@@ -237,7 +275,6 @@ def _lock(
         for name, release in releases.items()
     ]
     lock = Lock(cell, (*context.catalog.conda.python(python), *files), requested=tuple(sorted(releases)))
-    return (
-        lock,
-        "its packages do not meet each other's requirements, so they were installed exactly as listed.",
-    )
+    if "setuptools" not in releases:
+        lock = lock.supplying(supplied_setuptools(context.catalog.index, python, cell.as_of))
+    return lock, True
