@@ -1,4 +1,4 @@
-"""Installs requirements as `pip install` would today, runs them, and finds the loosest that work."""
+"""Runs requirements as they would be installed today, and finds the loosest that work."""
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import product
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 
 from farm.catalog.selectors import today
 from farm.model.cell import Cell, Lock
@@ -20,14 +19,17 @@ from farm.search.method import Difference, Method, NoDifference
 from farm.search.ranges import Requirements, merged, ways_around
 from farm.search.timing_rounds import BudgetSpent
 from farm.subjects import subject_named
-from farm.workflows.steps.axes import asks_for
 from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.installed_today import installed_today
 
-Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "still shows it"
+Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "cannot be tested"
 _MOST_BLAMES = 4  # one broken dependency can hide the next
-_MOST_RESOLUTIONS = 40  # of older and older releases of the subject, for one set of requirements
-_NOT_GOOD = {"fail": "still shows it", "other": "goes wrong in another way", "skip": "cannot be tested"}
+_NOT_GOOD = {
+    "fail": "still shows the symptom",
+    "other": "goes wrong in another way",
+    "skip": "cannot be tested",
+}
 
 
 @dataclass
@@ -87,9 +89,8 @@ class RemedyTrials:
                 if not (objection := self._objection_to(lock)):
                     assert lock
                     return self._remedy(blank, install, lock)
-                failure = (
-                    failure or f"installed today, `{shlex.join(install) or self.base.package}` {objection}"
-                )
+                command = shlex.join(["pip", "install", *(install or [self.base.package])])
+                failure = failure or f"after `{command}` today, it {objection}"
                 last = (limit, lock) if lock else last
             if not last or not blames_left or not (more := self._blame(last[1])):
                 break
@@ -125,35 +126,8 @@ class RemedyTrials:
 
     def _installed(self, install: Requirements) -> Lock | None:
         if install not in self._locks:
-            self._locks[install] = self._resolve(install)
+            self._locks[install] = installed_today(install, self.base, self.good.cell.python, self.context)
         return self._locks[install]
-
-    def _resolve(self, install: Requirements) -> Lock | None:
-        """Like pip, take the newest release of the subject that goes with the other requirements."""
-        context, scenario, subject = self.context, self.context.scenario, self.base.package
-        wanted = {each.name: each.specifier for each in map(Requirement, install)}
-        allowed = wanted.pop(subject, SpecifierSet())
-        # An axis or a list of packages may have given the script something that its header does not name.
-        imported = {name: SpecifierSet() for name, _ in self.good.cell.pins if asks_for(scenario, name)}
-        wanted = {
-            name: any_version for name, any_version in imported.items() if self._is_released(name)
-        } | wanted
-        texts = (f"{name}{specifier}" for name, specifier in wanted.items())
-        asking = replace(scenario, dependencies=(*scenario.dependencies, *texts))
-        offered = [each.version for each in context.catalog.releases(subject) if each.final]
-        for version in list(allowed.filter(reversed(offered)))[:_MOST_RESOLUTIONS]:
-            cell = replace(self.base, version=version, pins=(), as_of=str(today()), mixed=True)
-            try:
-                lock = context.prober.lock(asking, cell)
-            except Untestable:
-                continue
-            got = {name: lock.packages[name] for name in wanted if name in lock.packages}
-            if all(wanted[name].contains(got[name], prereleases=True) for name in got):  # see --lift-pins
-                return replace(lock, cell=lock.cell.with_pins(got))
-        return None
-
-    def _is_released(self, name: str) -> bool:
-        return bool(self.context.catalog.index.releases(name))
 
 
 def limits_from(blame: Blame, context: Context) -> list[Requirements]:
