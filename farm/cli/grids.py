@@ -7,6 +7,7 @@ from contextlib import suppress
 from statistics import median
 
 from farm.cli.output import paint, table, width_of
+from farm.model.baseline import BaselineResult
 from farm.model.errors import InputError
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
@@ -19,7 +20,6 @@ from farm.render.suite_grid import Tile, errors_of, suite_grid, tally
 from farm.render.text import one_line, terminal
 from farm.render.words import reduction_notice
 from farm.store.news import NewFailure
-from farm.workflows.baseline import BaselineResult
 from farm.workflows.matrix import Contrast
 
 MOST_DIFFERENCES = 40

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -43,6 +44,7 @@ class Evidence:
     comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
     explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
     exchange: Stored[Exchange] | None = None  # the newest, if it is of the current script
+    baseline: tuple[BaselineResult, ...] = ()  # the newest for each metric and pair of environments
 
     @cached_property
     def grid(self) -> Grid:
@@ -112,7 +114,31 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         [replace(stored, value=public.history(stored.value, scenario)) for stored in comparisons],
         [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
         next((public.value(each) for each in store.exchanges(name) if each.script == script), None),
+        tuple(
+            replace(each, metric=public.text(each.metric), reason=public.reason("error", each.reason))
+            for each in _newest_checks(store.baselines(name), searches, script)
+        ),
     )
+
+
+def _newest_checks(
+    baselines: list[Stored[list[BaselineResult]]], searches: list[Stored[Finding]], script: str
+) -> list[BaselineResult]:
+    """Without those that a later search has measured again."""
+    newest: dict[object, BaselineResult] = {}
+    for stored in (each for each in baselines if each.script == script):
+        later = [each.value for each in searches if each.id > stored.id and each.script == script]
+        for check in stored.value:
+            if not any(_measured_again(check, finding) for finding in later):
+                newest.setdefault((check.metric, check.baseline, check.cell), check)
+    return list(newest.values())
+
+
+def _measured_again(check: BaselineResult, finding: Finding) -> bool:
+    measured = {point.version for point in finding.points if point.estimate}
+    is_the_same_question = finding.metric == check.metric and not check.cell.variant
+    both = {check.baseline.version, check.cell.version}
+    return is_the_same_question and finding.conclusion != "inconclusive" and both <= measured
 
 
 def _newest_comparisons(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from farm.model.baseline import BaselineResult
 from farm.oracles.signatures import signature_of_test
 from farm.render.evidence import Evidence
 from farm.render.grid import Square
@@ -13,6 +14,7 @@ from farm.render.words import axis_title, reduction_notice
 
 MOST_OUTPUT = 8000  # characters from the end of each stream: CI systems cap the size of a report
 _TAGS = {"fail": "failure", "other": "failure", "error": "error", "skip": "skipped"}  # as --check sees them
+_STANDING_TAGS = {"slower": "failure", "inconclusive": "error", "error": "error", "skip": "skipped"}
 
 
 def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
@@ -32,11 +34,23 @@ def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
                 ):
                     suite.append(_case(square, evidence, public))
                 suite.extend(_gaps(square, evidence))
+            suite.extend(_against_the_baseline(check, evidence) for check in evidence.baseline)
             suite.attrib |= _totals(suite)
     root.attrib |= _totals(root)
     del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
     indent(root)
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode").encode() + b"\n"
+
+
+def _against_the_baseline(check: BaselineResult, evidence: Evidence) -> Element:
+    cell, baseline = evidence.label(check.cell), evidence.label(check.baseline)
+    name = f"{check.metric} on {axis_title(check.cell.package)} {cell} against {baseline}"
+    case = Element("testcase", classname=one_line(evidence.scenario.name), name=one_line(name), time="0.000")
+    if tag := _STANDING_TAGS.get(check.standing):
+        detail = SubElement(case, tag, message=one_line(check.reason, 1000))
+        if tag != "skipped":
+            detail.set("type", check.standing)
+    return case
 
 
 def _environment(square: Square) -> str:

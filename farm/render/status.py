@@ -17,6 +17,7 @@ from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
 from farm.render.agreement import disagreements, line_of
 from farm.render.answer import headline, named
+from farm.render.baseline import check_in_words, is_overtaken
 from farm.render.evidence import Evidence, Line
 from farm.render.exchange import exchange_headline
 from farm.render.gaps import gap_lines
@@ -83,7 +84,7 @@ def status_of(evidence: Evidence) -> Status:
         status = _sampled(evidence.line, evidence)
     else:
         return Status("skipped", "has not been run since the script changed", "not run")
-    status = _with_gaps(_with_values(status, evidence), evidence)
+    status = _with_gaps(_with_baseline(_with_values(status, evidence), evidence), evidence)
     marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
     return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
 
@@ -233,6 +234,37 @@ def _timing_state(steps: list[Transition]) -> State:
     if steps[-1].change == "slower" or loss > math.log(RECOVERED):
         return "slower"
     return "fixed" if any(step.change == "slower" for step in steps) else "passing"
+
+
+# From a comparison with a baseline, which can find a slowdown although every run passes
+
+
+def _with_baseline(status: Status, evidence: Evidence) -> Status:
+    """A failure, or what a search found to be wrong, stays the answer."""
+    open_checks = [each for each in evidence.baseline if each.standing in ("slower", "inconclusive", "error")]
+    if not open_checks:
+        return status
+    open_checks.sort(key=lambda each: (is_overtaken(each, evidence), each.standing != "slower"))
+    first, sentences = open_checks[0], [check_in_words(each, evidence) for each in open_checks]
+    if len(sentences) > _MOST_NAMED + 1:
+        sentences[_MOST_NAMED:] = [f"{len(sentences) - _MOST_NAMED} more comparisons are slower or undecided"]
+    caveats = [f"{sentence}." for sentence in sentences]
+    quiet = ("passing", "newest passes", "fixed")
+    if status.state not in quiet and (status.state != "unclear" or first.standing != "slower"):
+        return replace(status, caveats=(*caveats, *status.caveats))
+    state: State = "slower" if first.standing == "slower" else "unclear"
+    badge = f"slower on {evidence.label(first.cell)}" if state == "slower" else "inconclusive"
+    if state == "slower" and is_overtaken(first, evidence):
+        state, badge = "newest passes", f"was {badge}"
+    slow = {each.cell.on(status.axis) for each in open_checks if each.standing == "slower"}
+    marks = (
+        replace(mark, text="slower", look="slower", sign="▲", turn=True) if mark.version in slow else mark
+        for mark in status.marks
+    )
+    basis = f"Compared with {evidence.label(first.baseline)}"
+    return Status(
+        state, sentences[0], badge, status.axis, tuple(marks), basis, (*caveats[1:], *status.caveats)
+    )
 
 
 # From values, which can change although every run passes

@@ -16,6 +16,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from msgspec import DecodeError, json
 
+from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Reason
 from farm.model.exchange import Exchange
@@ -345,6 +346,12 @@ class Store:
     def value_histories(self, scenario: str) -> list[Stored[ValueHistory]]:
         """From `farm compare`, and from the searches that compared values."""
         return self._documents("values", ValueHistory, scenario)
+
+    def add_baseline(self, scenario: Scenario, results: Sequence[BaselineResult]) -> None:
+        self._add_document("baseline", list(results), scenario, even_if_the_same=True)
+
+    def baselines(self, scenario: str) -> list[Stored[list[BaselineResult]]]:
+        return self._documents("baseline", list[BaselineResult], scenario)
 
     def add_matrix(self, entries: Sequence[Entry], *, even_if_the_same: bool = False) -> None:
         self._add_document("matrix", list(entries), None, even_if_the_same=even_if_the_same)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
 from farm.catalog.catalog import Catalog
+from farm.model.baseline import BaselineResult, Standing
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
@@ -17,30 +17,11 @@ from farm.workflows.steps.context import Context
 from farm.workflows.steps.method import Measure
 from farm.workflows.steps.selection import one_version
 
-Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
-
 
 @dataclass(frozen=True)
 class Baseline:
     version: str
     measure: Measure  # with no metric: each scenario's own, and its time_ and peakmem_ functions
-
-
-@dataclass(frozen=True)
-class BaselineResult:
-    """One metric in one environment, against the same environment at the baseline."""
-
-    scenario: str
-    metric: str
-    baseline: Cell
-    cell: Cell
-    standing: Standing
-    reason: str
-    ratio: float | None = None  # this environment's value divided by the baseline's
-    interval: tuple[float, float] | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "baseline": self.baseline.to_json(), "cell": self.cell.to_json()}
 
 
 @dataclass(frozen=True)
@@ -85,7 +66,12 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
 def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
     """It takes new samples, since those that a matrix reuses may be from any day."""
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
-    return [result for plan in plans for result in _results(plan, comparisons)]
+    found = []
+    for plan in plans:
+        results = list(_results(plan, comparisons))
+        plan.context.store.add_baseline(plan.context.scenario, results)
+        found += results
+    return found
 
 
 def _results(plan: Plan, comparisons: int) -> Iterator[BaselineResult]:

@@ -7,6 +7,7 @@ from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.execution.prober import Request
 from farm.model.answers import MatrixJson
+from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
@@ -16,7 +17,7 @@ from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
-from farm.workflows.baseline import Baseline, BaselineResult, compare_with_baseline, plan_baseline
+from farm.workflows.baseline import Baseline, compare_with_baseline, plan_baseline
 from farm.workflows.steps.by_timing import new_series
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.known_failures import with_news_of_tests

@@ -12,6 +12,7 @@ from farm.model.cell import Lock
 from farm.model.errors import Untestable
 from farm.model.explanation import Explanation, noted
 from farm.model.finding import Blame
+from farm.model.gaps import distinct
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.model.versions import version_key
@@ -60,7 +61,7 @@ def run_explain(
         else:
             focus = focus_on_one_test(context, method, *locks)
             found = noted(Explainer(focus.context, focus.method, clone).between(*locks), *focus.notes)
-            found = replace(found, gaps=(*found.gaps, *focus.gaps))
+            found = replace(found, gaps=distinct(found.gaps, focus.gaps, prober.gaps(scenario)))
     found = noted(replace(found, executed=prober.executed), *prober.notes_on_hosts())
     store.adopt(scenario)
     store.add_explanation(scenario, found)
