@@ -22,7 +22,9 @@ Code = Annotated[
     str | None, typer.Option("-c", "--code", metavar="CODE", help="A script, in place of --scenario.")
 ]
 Rtol = Annotated[str | None, typer.Option(metavar="R", help="Relative tolerance. Default: 1e-5.")]
-Atol = Annotated[str | None, typer.Option(metavar="A", help="Absolute tolerance. Default: 1e-8.")]
+Atol = Annotated[
+    str | None, typer.Option(metavar="A", help="Absolute tolerance. Default: 1e-14, and more in an array.")
+]
 Markdown = Annotated[
     bool, typer.Option("--markdown", help="Print the answer as Markdown, to paste into an issue.")
 ]

@@ -44,7 +44,7 @@ class Exchange:
         crossed = any(
             each.writer != each.reader and each.state in ("same", "reads") for each in self.readings
         )
-        return "compatible" if crossed and "unstable" not in states else "inconclusive"
+        return "compatible" if crossed and "unstable" not in states and not self.gaps else "inconclusive"
 
     def row(self, writer: str) -> list[Reading]:
         return [each for each in self.readings if each.writer == writer]

@@ -1,4 +1,4 @@
-"""What is known of a script's values, which are what it prints and the arrays that it saves."""
+"""What is known of a script's values, which are what it prints, logs and writes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,18 +20,25 @@ class Tolerance:
     """Two numbers agree if `abs(new - old) <= atol + rtol * abs(old)`."""
 
     rtol: float = 1e-5
-    atol: float = 1e-8
+    atol: float = 1e-14  # of a number alone
     exact_integers: bool = True  # whole numbers must be equal, because the user gave no tolerance
+    is_atol_given: bool = False
+
+    @property
+    def scales(self) -> bool:
+        """Whether the absolute tolerance grows with the array that a number is in."""
+        return not self.is_atol_given and self.atol == Tolerance.atol
 
     def __str__(self) -> str:
-        return f"rtol {self.rtol:g}, atol {self.atol:g}".replace("e-0", "e-")
+        text = f"rtol {self.rtol:g}, atol {self.atol:g}".replace("e-0", "e-")
+        return f"{text} or more in an array" if self.scales else text
 
 
 @dataclass(frozen=True)
 class Distance:
     """How far apart two runs are in one source of values. The sizes cover only pairs of finite numbers."""
 
-    name: str  # "stdout", "stderr", a file such as "out.npy", or an array in a file such as "out.npz:weights"
+    name: str  # "stdout", "stderr", a file such as "out.csv", or a part of one such as "out.npz:weights"
     numbers: int = 0  # how many are not within the tolerance
     text: bool = False  # something other than a number differs: words, a shape or a type
     max_abs: float | None = None
@@ -59,6 +66,7 @@ class VersionValues:
     is_chance: bool = False  # it is unstable, and some of its runs agree, so others may agree by chance
     # From the reference. For an unstable version, between two of its own runs.
     distances: tuple[Distance, ...] = ()
+    ran_between: tuple[float, float] = (0, 0)  # of a steady version: when its first and last runs started
 
     @property
     def max_abs(self) -> float | None:
@@ -151,7 +159,8 @@ class ValueHistory:
             return "differs"
         if self.having("unstable"):
             return "unstable"
-        return "inconclusive" if self.having("fails", "skip") or len(self.having("steady")) < 2 else "same"
+        is_complete = not self.gaps and not self.having("fails", "skip") and len(self.having("steady")) > 1
+        return "same" if is_complete else "inconclusive"
 
     def to_json(self) -> CompareJson:
         return json_of(

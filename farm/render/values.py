@@ -5,11 +5,12 @@ from itertools import groupby
 
 from farm.model.units import count, listing
 from farm.model.values import Distance, ValueChange, ValueHistory, VersionValues
+from farm.render.gaps import gap_lines
 from farm.render.public import scrub
 from farm.render.text import code_fence, escape_markdown, one_line
 from farm.render.words import capital, on_axis
 
-_MOST_SOURCES = 3  # streams and arrays that are shown for one change
+_MOST_SOURCES = 3  # streams, files and arrays that are shown for one change
 _STATES = {
     "unstable": "unstable",
     "fails": "the script fails",
@@ -26,7 +27,8 @@ def comparison_headline(history: ValueHistory) -> str:
         pairs = [f"between {_named(history, each.before)} and {each.after}" for each in history.changes]
         parts.append(f"the values {'change' if history.axis else 'differ'} {listing(pairs, 3)}")
     elif len(steady) > 1:
-        parts.append(f"the values are the same on {_span(history, steady)}")
+        same = "not all could be compared, but the rest is" if history.gaps else "the values are"
+        parts.append(f"{same} the same on {_span(history, steady)}")
     if unstable:
         parts.append(f"the values differ from run to run on {_span(history, unstable)}")
     if failing := history.having("fails"):
@@ -39,13 +41,15 @@ def comparison_headline(history: ValueHistory) -> str:
 
 def comparison_text(history: ValueHistory) -> str:
     """The whole answer of `farm compare`, safe for a terminal."""
-    lines = [one_line(f"{history.scenario}: {comparison_headline(history)}"), *_body(history)]
+    lines = [one_line(f"{history.scenario}: {comparison_headline(history)}")]
+    lines += [*map(one_line, gap_lines(history.gaps)), *_body(history)]
     return "\n".join([*lines, *(f"Note: {one_line(note)}" for note in history.notes)])
 
 
 def comparison_markdown(history: ValueHistory) -> str:
     blocks = [
         f"**{escape_markdown(scrub(capital(comparison_headline(history))))}.**",
+        *(escape_markdown(scrub(line)) for line in gap_lines(history.gaps)),
         code_fence(scrub("\n".join(_body(history))), "text"),
         *(f"Note: {escape_markdown(scrub(note))}" for note in history.notes),
         f"To repeat the comparison:\n\n{code_fence(scrub(history.command), 'sh')}",
@@ -72,7 +76,9 @@ def _body(history: ValueHistory) -> Iterator[str]:
 def _state(history: ValueHistory, values: VersionValues) -> str:
     if values.group is None:
         return _STATES[values.state]
-    return f"group {values.group + 1}" if len(history.groups) > 1 else "the same values"
+    if len(history.groups) > 1:
+        return f"group {values.group + 1}"
+    return "the same, as far as compared" if history.gaps else "the same values"
 
 
 def _named(history: ValueHistory, version: str) -> str:
@@ -103,15 +109,13 @@ def _differences(distances: Sequence[Distance], before: str, after: str) -> list
     for each in distances[:_MOST_SOURCES]:
         lines += [f"{each.name}: {_size(each)}", f"{before}: {each.before}", f"{after}: {each.after}"]
     if hidden := len(distances[_MOST_SOURCES:]):
-        lines.append(
-            f"{count(hidden, 'more array')} {'differs' if hidden == 1 else 'differ'} too: see --json"
-        )
+        lines.append(f"and {hidden} more: see --json")
     return lines
 
 
 def _size(distance: Distance) -> str:
     if not distance.numbers:
-        return "no number differs, but the text, a shape or a type does"
+        return "the text, the bytes, a shape or a type differs"
     text = f"{count(distance.numbers, 'number')} {'differs' if distance.numbers == 1 else 'differ'}"
     if distance.max_abs:
         text += f", by up to {distance.max_abs:.3g}"

@@ -1,6 +1,7 @@
 """What only some runs need from the sandbox: a seed, an overlay, data, the trend of memory, saved files."""
 
 import ast
+import re
 from base64 import b64decode
 from dataclasses import astuple, replace
 from pathlib import Path
@@ -20,14 +21,8 @@ WATCHED_SHARE = 1 / 3  # of the time limit, before farm may end a script whose t
 # Where Keras, Hugging Face, PyTorch, TensorFlow Datasets and scikit-learn keep downloads, below the home.
 CACHES = (".keras", ".cache/huggingface", ".cache/torch", "tensorflow_datasets", "scikit_learn_data")
 _MOUNTS = "/mnt/farm"
-_UNSAVED = {
-    "link": "{} is a link or a special file, which farm does not read: save the array itself",
-    "unreadable": "{} cannot be read, so farm cannot compare the saved arrays",
-    "size": f"with {{}}, the saved arrays are over {format_size(MAX_SAVED)} or {MAX_SAVED_FILES} files:"
-    " save fewer values",
-}
 _UNKEPT = {
-    "link": _UNSAVED["link"],
+    "link": "{} is a link, so farm cannot keep the script's files",
     "unreadable": "{} cannot be read, so farm cannot keep the script's files",
     "size": f"with {{}}, the script's files are over {format_size(MAX_KEPT)} or {MAX_SAVED_FILES} files,"
     " which is more than farm keeps",
@@ -47,6 +42,8 @@ def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
         files |= {"_farm_seed.py": guest("_farm_seed"), "seed": str(scenario.seed)}
         # A script can use one subject while another is under test.
         files |= {f"{module}.seed": code for each in SUBJECTS.values() for module, code in each.seeders}
+    if scenario.keeps_arrays:
+        files["_farm_authors.py"] = guest("_farm_authors")
     if overlay and overlay.edits:
         files |= {"_farm_overlay.py": guest("_farm_overlay"), "edits": ascii([*map(astuple, overlay.edits)])}
     if overlay and overlay.traces:
@@ -112,9 +109,10 @@ def collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
     elif overlay and overlay.traces:
         parts["saved"] = part("products", "collect", suffix=".trace", most_bytes=MAX_SAVED)
     elif scenario.keeps_arrays:
-        parts["saved"] = part("saved", "collect", most_bytes=MAX_SAVED, only_arrays=True, **saved)
+        named = re.findall(r"(?<![\w.])\.\w[\w.-]*", " ".join(source_of(scenario.code).strings))
+        parts["saved"] = part("saved", "collect_values", most_bytes=MAX_SAVED, named=named, **saved)
     if scenario.keeps_files:
-        parts["written"] = part("saved", "collect", most_bytes=MAX_KEPT, only_arrays=False, **saved)
+        parts["written"] = part("saved", "collect", most_bytes=MAX_KEPT, **saved)
     return parts
 
 
@@ -124,7 +122,7 @@ def files_in(facts: dict[str, Any]) -> dict[str, bytes]:
 
 def with_saved(outcome: Outcome, facts: dict[str, Any]) -> Outcome:
     if "problem" in facts:
-        return replace(outcome, unsaved=_UNSAVED[facts["problem"]].format(facts["name"]))
+        return replace(outcome, unsaved=f"{facts['name']} is a link, or cannot be read")
     return replace(outcome, saved=files_in(facts))
 
 

@@ -47,6 +47,9 @@ class Blamer:
         difference = self.method.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             blame = noted(blame, f"{difference.reason[0].upper()}{difference.reason[1:].rstrip('.')}.")
+            blame = replace(
+                blame, gaps=(*blame.gaps, *difference.gaps), notes=(*blame.notes, *difference.notes)
+            )
             return replace(blame, conclusion="no-difference") if difference.proven else blame
         blame = replace(blame, symptom=difference.symptom, error=difference.error)
         try:

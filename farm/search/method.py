@@ -6,6 +6,7 @@ from typing import Protocol
 
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding, Phase
+from farm.model.gaps import Gap
 from farm.model.run import Device
 from farm.search.delta_debugging import Answer
 from farm.search.lines import Lines
@@ -66,6 +67,8 @@ class Difference:
 class NoDifference:
     reason: str
     proven: bool = False  # they behave the same. Otherwise, it is not known whether they do
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Method(Protocol):

@@ -7,7 +7,6 @@ from itertools import pairwise
 from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.values import State, ValueHistory, VersionValues
 from farm.model.verdict import Verdict
-from farm.model.versions import minor_of
 from farm.search.lines import Lines
 from farm.search.step import Survey
 
@@ -16,6 +15,8 @@ Observe = Callable[[Mapping[str, int]], ValueHistory]
 RUNS = 2  # of each version, so that it can be compared with itself
 RUNS_BESIDE_A_CHANGE = 4
 RUNS_AGAINST_CHANCE = 16  # beside a change, if the runs of an unstable version were seen to agree by chance
+_MOST_RUNS = 4 * RUNS_AGAINST_CHANCE  # the clocks of a cluster's hosts may not agree
+MOST_SCANNED = 64  # if no change is found in a range of up to so many versions, all of them are run
 VERDICTS: dict[State, Verdict] = {
     "steady": "pass",
     "unstable": "pass",
@@ -53,15 +54,19 @@ def _next_runs(lines: Lines, history: ValueHistory) -> dict[str, int]:
     if changes:
         return _confirmations(history, changes)
     # Values can change and then change back, so equal ends prove nothing.
-    return dict.fromkeys([version for version in lines.landmarks if version not in tested][-4:], RUNS)
+    wanted = [*lines.releases, *lines.landmarks] if len(lines.releases) <= MOST_SCANNED else lines.landmarks
+    untested = [version for version in dict.fromkeys(reversed(wanted)) if version not in tested]
+    return dict.fromkeys(reversed(untested[:4]), RUNS)
 
 
 def _searched(lines: Lines, history: ValueHistory) -> Iterator[tuple[str, Sequence[str]]]:
     """The main line, the patches before each change or with a result of their own, and the nightlies."""
     yield "main", lines.main
-    minors = {minor_of(before.version) for before, _ in _changes(lines.main, history)}
-    minors |= {lines.line_of(each.version) for each in history.versions}
-    yield from ((minor, line) for minor, line in lines.patches.items() if minor in minors)
+    before_a_change = {before.version for before, _ in _changes(lines.main, history)}
+    tested = {each.version for each in history.versions}
+    for minor, line in lines.patches.items():
+        if line[0] in before_a_change or tested.intersection(line[1:]):
+            yield minor, line
     if lines.nightlies:
         yield "nightly", lines.nightlies
 
@@ -97,8 +102,17 @@ def _confirmations(history: ValueHistory, changes: Sequence[_Pair]) -> dict[str,
     """A script with few possible results can give the same one twice, and another one twice elsewhere."""
     by_chance = any(each.is_chance for each in history.versions)
     wanted = {"steady": RUNS_AGAINST_CHANCE if by_chance else RUNS_BESIDE_A_CHANGE, "unstable": 4}
-    sides = (side for pair in changes for side in pair)
-    return {side.version: wanted[side.state] for side in sides if len(side.runs) < wanted.get(side.state, 0)}
+    more = {}
+    for side, other in (each for pair in changes for each in (pair, pair[::-1])):
+        if len(side.runs) < wanted.get(side.state, 0):
+            more[side.version] = wanted[side.state]
+        elif (
+            side.state == "steady"
+            and side.ran_between[1] < other.ran_between[0]
+            and len(side.runs) < _MOST_RUNS
+        ):
+            more[side.version] = len(side.runs) + 1  # the clock may be what changed between the two
+    return more
 
 
 def transitions_in(lines: Lines, history: ValueHistory) -> Iterator[Transition]:
@@ -111,8 +125,18 @@ def transitions_in(lines: Lines, history: ValueHistory) -> Iterator[Transition]:
 def conclude(blank: Finding, lines: Lines, history: ValueHistory, order: Sequence[str]) -> Finding:
     """`order` has the versions in the order in which they were first run."""
     transitions = tuple(transitions_in(lines, history))
-    has_values = len(history.having("steady")) > 1 and not history.having("unstable")
-    conclusion: Conclusion = "changes" if transitions else "never" if has_values else "inconclusive"
+    agree = (
+        len(history.groups) == 1 and len(history.groups[0]) > 1 and not history.having("unstable", "fails")
+    )
+    conclusion: Conclusion = "never" if agree and not history.gaps else "inconclusive"
+    notes = history.notes
+    if transitions:
+        conclusion = "changes"
+    elif agree and (untested := {*lines.releases} - {each.version for each in history.versions}):
+        notes += (
+            f"{len(untested)} of the {len(lines.releases)} versions were not run, and a value can change and"
+            " change back between those that were. Add --survey all to run them all.",
+        )
     first_usable = next((each for each in history.versions if each.state != "too old"), None)
     points = []
     for place, each in enumerate(history.versions):
@@ -138,5 +162,6 @@ def conclude(blank: Finding, lines: Lines, history: ValueHistory, order: Sequenc
         transitions=transitions,
         inferred=inferred,
         values=history,
-        notes=history.notes,
+        notes=notes,
+        gaps=history.gaps,
     )

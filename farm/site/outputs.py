@@ -7,9 +7,13 @@ from itertools import groupby
 from typing import Literal
 
 from farm.model.values import Distance, Tolerance, ValueHistory, VersionValues
-from farm.oracles.values.distance import Row, compare_lines
-from farm.oracles.values.printed import Line, printed_by
+from farm.oracles.values.authors import NOTED
+from farm.oracles.values.distance import Comparison, Row
+from farm.oracles.values.files import OTHER_FILES
+from farm.oracles.values.printed import Line
+from farm.oracles.values.reading import STREAMS, Values, read_runs
 from farm.render.evidence import Evidence
+from farm.search.values import RUNS_BESIDE_A_CHANGE
 from farm.site.run_page import RunPages
 
 MOST_ROWS = 40  # of one stream. The run's own page has all of them
@@ -18,7 +22,6 @@ MOST_CHARACTERS = 1000  # of one line, which may hold a whole array
 _CONTEXT = 2  # equal lines that are shown beside one that differs
 _AROUND = 50  # characters on each side of a mark
 _IN_A_NUMBER = "0123456789.+-e"
-_STREAMS = ("stdout", "stderr")
 
 # A part of a line, and how it is marked. "near" is a number that differs, but within the tolerance.
 Piece = tuple[str, Literal["", "differs", "near"]]
@@ -33,12 +36,12 @@ class Pair:
 
 @dataclass(frozen=True)
 class Source:
-    """A stream or a saved array. Among its rows, a number stands for so many equal lines."""
+    """A stream, a file or a saved array. Among its rows, a number stands for so many equal lines."""
 
     distance: Distance
     rows: list[Pair | int]
     more: int = 0  # rows after these that differ too
-    is_array: bool = False
+    is_array: bool = False  # or a file
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def of_two_runs(
     unstable: VersionValues, history: ValueHistory, evidence: Evidence, pages: RunPages
 ) -> Outputs:
     labels = (f"{unstable.version}, one run", f"{unstable.version}, another run")
-    runs = (unstable.runs[0], unstable.runs[1])
+    runs = (unstable.runs, unstable.runs[1::-1])
     return _outputs(labels, runs, unstable.distances, history.tolerance, evidence, pages)
 
 
@@ -89,37 +92,49 @@ def _of_versions(
     evidence: Evidence,
     pages: RunPages,
 ) -> Outputs:
-    labels, runs = (old.version, new.version), (old.runs[0], new.runs[0])
+    labels, runs = (old.version, new.version), (old.runs, new.runs)
     return _outputs(labels, runs, distances, history.tolerance, evidence, pages)
 
 
 def _outputs(
     labels: tuple[str, str],
-    runs: tuple[str, str],
+    runs: tuple[Sequence[str], Sequence[str]],
     distances: Sequence[Distance],
     tolerance: Tolerance,
     evidence: Evidence,
     pages: RunPages,
 ) -> Outputs:
-    """The streams are read again from the runs. Of an array, `distances` has all that is shown."""
-    old, new = (_printed(run, evidence, pages) for run in runs)
-    sources = []
-    for name in {**old, **new}:
-        distance, rows = compare_lines(name, old.get(name, []), new.get(name, []), tolerance)
-        sources.append(_stream(distance, rows))
-    arrays = [each for each in distances if each.name not in _STREAMS]
-    sources += map(_array, arrays[:MOST_ARRAYS])
+    """The first run of each side is shown. Of a file or an array, `distances` has all that is public."""
+    old, new = (_printed(ids, evidence, pages) for ids in runs)
+    comparison = Comparison(old, new, tolerance)
+    sources = [
+        _stream(each, comparison.rows[each.name]) for each in comparison.distances if each.name in STREAMS
+    ]
+    files = sorted(
+        (each for each in distances if each.name not in STREAMS), key=lambda each: not each.differs
+    )
+    sources += map(_array, files[:MOST_ARRAYS])
     sources.sort(key=lambda source: not source.distance.differs)
-    return Outputs(labels, runs, sources, len(arrays[MOST_ARRAYS:]))
+    return Outputs(labels, (runs[0][0], runs[1][0]), sources, len(files[MOST_ARRAYS:]))
 
 
-def _printed(run: str, evidence: Evidence, pages: RunPages) -> dict[str, list[Line]]:
+def _printed(ids: Sequence[str], evidence: Evidence, pages: RunPages) -> Values:
     """The text is scrubbed first, because a secret that is cut into pieces could not be found."""
-    if not (result := evidence.result([run])):
-        return {}
-    streams = pages.public.output(result.run)
-    outcome = replace(result.run.outcome, stdout=streams.get("stdout", ""), stderr=streams.get("stderr", ""))
-    return printed_by(outcome, evidence.scenario.code)
+    runs = []
+    for result in filter(None, (evidence.result([each]) for each in ids[:RUNS_BESIDE_A_CHANGE])):
+        streams, saved = pages.public.output(result.run), pages.store.with_output(result.run).outcome.saved
+        noted = {
+            name: pages.public.text(content.decode(errors="replace")).encode()
+            for name, content in saved.items()
+            if name.startswith(NOTED) and name != OTHER_FILES
+        }
+        stdout, stderr = (streams.get(name, "") for name in STREAMS)
+        runs.append(
+            replace(
+                result.run, outcome=replace(result.run.outcome, stdout=stdout, stderr=stderr, saved=noted)
+            )
+        )
+    return read_runs(runs, evidence.scenario.code, pages.lock(runs[0].lock))[0] if runs else Values({})
 
 
 def _array(distance: Distance) -> Source:

@@ -7,6 +7,7 @@ from farm.config.settings import Settings
 from farm.execution.opening import open_prober
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError
+from farm.model.gaps import distinct
 from farm.model.scenario import Scenario
 from farm.model.values import ValueHistory
 from farm.model.versions import in_order, version_key
@@ -45,7 +46,8 @@ def run_compare(
                 0, f"The script never imported {settings.subject.title}: name its package with --package."
             )
     command = farm_command(settings, scenario, measure.flags, "compare")
-    history = replace(history, executed=prober.executed, notes=tuple(notes), command=command)
+    gaps = distinct(history.gaps, prober.gaps(scenario))
+    history = replace(history, executed=prober.executed, notes=tuple(notes), command=command, gaps=gaps)
     store.adopt(scenario)
     store.add_values(scenario, history)
     return history

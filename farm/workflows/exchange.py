@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from farm.config.settings import Settings
 from farm.execution.opening import open_prober
@@ -10,10 +10,12 @@ from farm.execution.prober import Request
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError, could_not_run
 from farm.model.exchange import Exchange, Reading
+from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.values import Tolerance
 from farm.model.verdict import Result, Rule
-from farm.oracles.values.history import Observed, apart, observe
+from farm.oracles.values.distance import Comparison
+from farm.oracles.values.history import Observed
 from farm.scenario.files import find_scenario
 from farm.store.database import Store
 from farm.system.control import Control
@@ -21,6 +23,7 @@ from farm.workflows.compare import named_cells
 from farm.workflows.matrix import confirm_size, selected_cells
 from farm.workflows.steps.axes import selector_flag
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.observer import comparable_results, observed_in
 
 ROLE = "FARM_ROLE"
 
@@ -47,6 +50,8 @@ def run_exchange(
             data=scenario.data,
             downloads=scenario.downloads,
             seed=scenario.seed,
+            passed=scenario.passed,
+            passed_values=scenario.passed_values,
         )
     )
     with open_prober(settings, store, control) as (catalog, prober):
@@ -57,10 +62,11 @@ def run_exchange(
             raise InputError("there is only one environment", f"give more, as in {flag}FIRST,LAST")
         confirm_size(len(cells) ** 2, settings, control.progress)
         reading = replace(_in_role(reading, "read"), keeps_arrays=True, keeps_files=False)
-        readings = tuple(_Exchanger(context, reading, cells, tolerance).readings())
+        exchanger = _Exchanger(context, reading, cells, tolerance)
+        readings = tuple(exchanger.readings())
     notes = [*prober.notes_on_hosts()]
-    if any(each.state == "reads" for each in readings):
-        notes.append("Where the reader prints no values and saves no arrays, nothing was compared.")
+    if any(each.state == "reads" for each in readings) and not exchanger.gaps:
+        notes.append("Where the reader prints no values and writes no file, nothing was compared.")
     found = Exchange(
         scenario.name,
         settings.package,
@@ -70,6 +76,7 @@ def run_exchange(
         tolerance.atol,
         prober.executed,
         tuple(notes),
+        distinct(exchanger.gaps, prober.gaps(scenario)),
     )
     store.adopt(scenario)
     store.add_exchange(scenario, found)
@@ -87,6 +94,7 @@ class _Exchanger:
     reader: Scenario
     cells: Mapping[str, Cell]
     tolerance: Tolerance
+    gaps: list[Gap] = field(default_factory=list)
 
     def readings(self) -> Iterator[Reading]:
         scenario = self.context.scenario
@@ -107,7 +115,7 @@ class _Exchanger:
             yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)  # type: ignore[arg-type]
 
     def _probe(self, requests: Sequence[Request]) -> list[list[Result]]:
-        found = self.context.prober.probe_all(requests)
+        found = comparable_results(self.context, requests)
         for last in (results[-1] for results in found if results[-1].verdict == "error"):
             raise could_not_run(last.cell.label, last.judgement.reason)
         return found
@@ -128,7 +136,7 @@ class _Exchanger:
             for name, number in runs.items()
         ]
         return {
-            name: observe(name, results, reader.code, self.tolerance)
+            name: observed_in(self.context, name, results, reader.code, self.tolerance)
             for name, results in zip(runs, self._probe(requests), strict=True)
         }
 
@@ -136,28 +144,33 @@ class _Exchanger:
         """The reference is what the writer's own release reads. What differs from it must do so twice."""
         seen = self._observe(writer, files, dict.fromkeys(self.cells, 1))
         reference = next((name for name in (writer, *self.cells) if seen[name].values), writer)
-        odd = [name for name in seen if self._reading(writer, seen[name], seen[reference]).state == "differs"]
+        first = {name: self._reading(writer, each, seen[reference]) for name, each in seen.items()}
+        odd = [name for name, (reading, gaps) in first.items() if reading.state == "differs" or gaps]
         if odd:
             seen |= self._observe(writer, files, dict.fromkeys((reference, *odd), 2))
-        return [self._reading(writer, each, seen[reference]) for each in seen.values()]
+        final = [self._reading(writer, each, seen[reference]) for each in seen.values()]
+        self.gaps.extend(gap for _, gaps in final for gap in gaps)
+        return [reading for reading, _ in final]
 
-    def _reading(self, writer: str, seen: Observed, reference: Observed) -> Reading:
+    def _reading(self, writer: str, seen: Observed, reference: Observed) -> tuple[Reading, tuple[Gap, ...]]:
         summary = seen.summary
         reading = Reading(writer, summary.version, "same", summary.reason, summary.runs[0])
         if not seen.values or not reference.values:
-            return replace(reading, state="skip" if summary.state == "skip" else "fails")
+            return replace(reading, state="skip" if summary.state == "skip" else "fails"), ()
         if "unstable" in (summary.state, reference.summary.state):
             return replace(
                 reading, state="unstable", reason="two runs that read the same files gave different values"
-            )
+            ), ()
         if seen.values.is_empty and reference.values.is_empty:
-            return replace(reading, state="reads")
-        if not (distances := apart(reference.values, seen.values, self.tolerance)):
-            return reading
+            return replace(reading, state="reads"), ()
+        comparison = Comparison(reference.values, seen.values, self.tolerance)
+        distances, gaps = comparison.apart, distinct(seen.gaps, comparison.gaps)
+        if not distances:
+            return replace(reading, state="reads" if gaps else "same"), gaps
         largest = [
             max((n for n in numbers if n is not None and math.isfinite(n)), default=None)
             for numbers in zip(*((each.max_abs, each.max_rel) for each in distances), strict=True)
         ]
         by = f" by up to {largest[0]:.2g}" if largest[0] else ""
         reason = f"{distances[0].name} differs{by} from what {reference.summary.version} reads"
-        return replace(reading, state="differs", reason=reason, max_abs=largest[0], max_rel=largest[1])
+        return replace(reading, state="differs", reason=reason, max_abs=largest[0], max_rel=largest[1]), gaps

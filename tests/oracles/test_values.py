@@ -6,11 +6,11 @@ import zipfile
 import numpy as np
 import pytest
 
-from farm.model.errors import Untestable
 from farm.model.run import MAX_SAVED, Outcome
 from farm.model.values import Tolerance
-from farm.oracles.values.distance import values_of
+from farm.oracles.values.distance import Comparison
 from farm.oracles.values.history import apart
+from farm.oracles.values.reading import values_of
 from farm.oracles.values.reported import times_printed
 
 
@@ -25,7 +25,12 @@ def differences(before, after, code="", tolerance=None):
         ("[0.70158666]", "[0.70158863]"),
         ("nan inf -inf", "nan inf -inf"),
         ("[1. 2.5]", "[1.0, 2.50]"),
-        ("1e-12", "-3e-13"),
+        ("1e-16", "-3e-17"),
+        ("[1.0, 1e-12]", "[1.0, -3e-13]"),
+        ("total 999,999.999", "total 1,000,000.001"),
+        ("1,234,567.891", "1,234,567.992"),
+        ('a,"1,234.5"', 'a,"1,234.51"'),
+        ("1.000.000,001", "1.000.000,002"),
         ("[1.0, True]", "[np.float32(1.0), np.True_]"),
         ("(1+2j)", "np.complex64(1+2j)"),
         ("[2j, 1.5]", "[np.complex128(2j), np.longdouble('1.5')]"),
@@ -37,7 +42,7 @@ def differences(before, after, code="", tolerance=None):
         ("array([0, 1, ..., 9])", "array([0, 1, ..., 9], shape=(10,))"),
         ("[1 2\n 3 4]", "[1 2 3\n 4]"),
         ("<Layer at 0x7f3a1c2b4d30>", "<Layer at 0x7f99aa2b0000>"),
-        ("TensorFlow 2.14.0 in /opt/a/tf.py", "TensorFlow 2.16.1 in /opt/b/tf.py"),
+        ("/opt/farm/lib/python3.9/site-packages/a.py", "/opt/farm/lib/python3.11/site-packages/a.py"),
         ("1/1 [==============================] - 0s 52ms/step\n3", "\x1b[1m1/1\x1b[0m ━━━━━━ 0s 9ms/step\n3"),
         (" 40%|████      | 4/10 [00:00<00:00, 30.1it/s]\r\nok", "ok"),
         (
@@ -63,6 +68,25 @@ def test_noise_and_spelling_are_no_difference(before, after):
         ("[[1 2] [3 4]]", "[1 2 3 4]"),
         ("a", ""),
         ("(1+2j)", "(1-2j)"),
+        ("1e-12", "-3e-13"),
+        ("{'n': 1.5, 'p': 1e-12}", "{'n': 1.5, 'p': 2e-12}"),
+        ("[1e9, 1.0]", "[1e9, 5.0]"),
+        ("[1e-10, 2e-10]", "[1e-10, 3e-10]"),
+        ("1,234.5", "1,234.51"),
+        ("a,100,200.5", "a,100,200.51"),
+        ("[100,200.5]", "[100,200.51]"),
+        ("1,234", "1234"),
+        ("1\t\t2", "1\t2\t"),
+        ("1, , 2", "1, 2, "),
+        ("['a b']", "['a  b']"),
+        ("['a,b']", "['a b']"),
+        ("  return x", "    return x"),
+        ("a # b", "a b"),
+        ("1.10.0", "1.1.0"),
+        ("/usr/a", "/usr/b"),
+        ("register at 0x1000", "register at 0x2000"),
+        ("12e345678f", "13e345678f"),
+        ("12:00:00", "12:00:01"),
         ("the fall takes 2.5 s", "the fall takes 3.5 s"),
     ],
 )
@@ -70,10 +94,25 @@ def test_a_real_difference_is_seen(before, after):
     assert [each.name for each in differences(before, after)] == ["stdout"]
 
 
-def test_times_are_noise_if_the_script_reads_a_clock():
-    code = "start = time.time()"
+@pytest.mark.parametrize(
+    "prints",
+    [
+        "print(f'took {time.time() - start} s, loss {loss}')",
+        "spent = round(time.time() - start, 1)\nprint('took', spent, 's, loss', loss)",
+        "logging.info('took %.1f s, loss %f', time.time() - start, loss)",
+        "print('took {:.1f} s, loss {x}'.format(time.time() - start, x=loss))",
+        "def f():\n  return 1, time.time() - start\nx, t = f()\nprint('took %s s, loss %s' % (t, x))",
+    ],
+)
+def test_a_time_that_the_script_measures_is_noise_even_if_it_is_steady(prints):
+    code = f"start = time.time()\n{prints}"
     assert not differences("took 2.5 s, loss 1.0", "took 3.5 s, loss 1.0", code)
     assert differences("took 2.5 s, loss 1.0", "took 2.5 s, loss 2.0", code)
+    assert differences("timeout 2.5 s", "timeout 3.5 s", code)
+
+
+def test_a_change_of_type_is_no_change_of_spelling():
+    assert differences("[np.float32(1.5)]", "[np.float64(1.5)]")
 
 
 def test_sizes_and_a_given_tolerance():
@@ -98,7 +137,7 @@ def test_a_label_may_be_anywhere_in_a_line_of_stderr(line):
 
 def test_a_training_log_is_no_value():
     values = values_of(Outcome(stdout="Epoch 1/2\n1/1 - 0s - 148ms/step - loss: 1.2934\n"), "")
-    assert values.is_empty and values.in_progress_bars
+    assert values.is_empty and len(values.logs) == 2
 
 
 def saved(array, name="out.npy"):
@@ -125,7 +164,7 @@ def test_the_fields_of_a_record_array_get_the_tolerance():
     assert [each.name for each in differences(one, far)] == ["out.npy:f1"]
 
 
-def test_what_cannot_be_compared_is_refused():
+def test_what_cannot_be_compared_is_a_gap():
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.npy", bytes(MAX_SAVED + 1))
@@ -135,11 +174,12 @@ def test_what_cannot_be_compared_is_refused():
         ({"saved": {"a.npy": saved(np.ones(9))["saved"]["out.npy"][:-8]}}, "cannot be read"),
         ({"saved": {"a.npy": b"text"}}, "cannot be read"),
         ({"saved": {"a.npy": b"\x93NUMPY\x01\x00\x02\x00{("}}, "cannot be read"),
-        ({"stderr": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "raise --output"),
-        ({"stdout": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "raise --output"),
+        ({"stderr": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "Raise --output"),
+        ({"stdout": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "Raise --output"),
     ):
-        with pytest.raises(Untestable, match=words):
-            values_of(Outcome(**outcome), "")
+        values = values_of(Outcome(**outcome), "")
+        (gap,) = Comparison(values, values, Tolerance()).gaps
+        assert words in gap.text
 
 
 @pytest.mark.parametrize(

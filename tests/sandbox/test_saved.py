@@ -42,8 +42,6 @@ def test_linked_and_hidden_folders_are_not_entered(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(b"123")
     (tmp_path / "work/link").symlink_to(tmp_path / "outside")
-    assert list(collect(tmp_path / "work", {}, 6, 2, [], True)["files"]) == ["c.npz", "d.npy"]
-    assert collect(tmp_path / "work/link", {}, 6, 2, [], True)["problem"] == "link"
-    assert [collect(tmp_path / "work", {}, *most, [], True)["problem"] for most in ((5, 2), (6, 1))] == [
-        "size"
-    ] * 2
+    assert list(collect(tmp_path / "work", {}, 6, 2, [])["files"]) == ["c.npz", "d.npy"]
+    assert collect(tmp_path / "work/link", {}, 6, 2, [])["problem"] == "link"
+    assert [collect(tmp_path / "work", {}, *most, [])["problem"] for most in ((5, 2), (6, 1))] == ["size"] * 2

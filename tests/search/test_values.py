@@ -7,8 +7,8 @@ import pytest
 
 from farm.model.run import Outcome
 from farm.model.values import Tolerance, ValueHistory, VersionValues
-from farm.oracles.values.distance import values_of
 from farm.oracles.values.history import Observed, history_of
+from farm.oracles.values.reading import values_of
 from farm.search.lines import release_tree
 from farm.search.values import search_values, transitions_in
 

@@ -46,9 +46,9 @@ def test_compare_is_inconclusive_without_values_from_every_version(farm, code, w
     assert done.code == 3 and "inconclusive" in done.out and words in done.out
 
 
-def test_a_shortened_array_gets_a_warning(farm):
+def test_a_shortened_array_is_a_gap(farm):
     found = farm("compare", "-c", "print('[0. 1. ... 9.]')", "--tf", "2.13.0,2.14.0", "--json").json
-    assert any("`...` hides" in note for note in found["notes"])
+    assert found["conclusion"] == "inconclusive" and "`...` hides" in found["gaps"][0]["text"]
 
 
 def test_bisect_names_the_release_and_blame_the_package(farm):

@@ -1,21 +1,28 @@
 """From the runs of several versions to groups of versions whose values agree."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations, pairwise
 
-from farm.model.errors import Untestable
-from farm.model.units import listing
+from farm.model.cell import Lock
+from farm.model.gaps import Gap, distinct
 from farm.model.values import Distance, State, Tolerance, ValueChange, ValueHistory, VersionValues
 from farm.model.verdict import Result
 from farm.oracles.same_failure import lacks_api
-from farm.oracles.values.distance import Values, distances, values_of
+from farm.oracles.values.authors import is_progress
+from farm.oracles.values.distance import Comparison, Uncounted
+from farm.oracles.values.printed import excerpt
+from farm.oracles.values.reading import Values, read_runs
 
-NO_VALUES = "the script prints no values and saves no .npy or .npz file"
+NO_VALUES = "the script prints no values and writes no file"
 _SEEDED = (
     "Releases can draw different random numbers from one seed."
     " To rule that out as the cause, give the script fixed inputs and weights."
 )
+_NAMED_NUMBER = re.compile(r"[a-z\d](?:: |=)-?(?:\d+\.\d|nan)")  # such as "loss: 0.25"
+_UNCOUNTED = {"version": "a version", "spelling": "the spelling"}
 
 
 @dataclass(frozen=True)
@@ -24,9 +31,12 @@ class Observed:
 
     summary: VersionValues
     values: Values | None = None  # of its first run, unless the script gave none
+    gaps: tuple[Gap, ...] = ()
 
 
-def observe(version: str, results: Sequence[Result], code: str, tolerance: Tolerance) -> Observed:
+def observe(
+    version: str, results: Sequence[Result], code: str, tolerance: Tolerance, lock: Lock | None = None
+) -> Observed:
     """The runs of `results` need their output."""
 
     def without_values(state: State, reason: str, shown: Result) -> Observed:
@@ -41,26 +51,27 @@ def observe(version: str, results: Sequence[Result], code: str, tolerance: Toler
         state: State = "too old" if all(lacks_api(each, code) for each in failures) else "fails"
         share = f" (in {len(failed)} of {len(results)} runs)" if len(failed) < len(results) else ""
         return without_values(state, failures[0].with_origin + share, failed[0])
-    try:
-        first, *later = every = [values_of(result.run.outcome, code) for result in results]
-    except Untestable as reason:
-        return without_values("skip", str(reason), results[0])
+    first, *later = every = read_runs([result.run for result in results], code, lock)
 
-    ids = [result.run.id for result in results]
+    ids, gaps = [result.run.id for result in results], first.gaps
+    starts = [each.started for each in every]
     for place, values in enumerate(later, start=1):
-        if differing := apart(first, values, tolerance):
+        comparison = Comparison(first, values, tolerance)
+        gaps = distinct(gaps, comparison.gaps)
+        if comparison.apart:
             ids.insert(1, ids.pop(place))  # the first two runs are those that differ
             is_chance = any(not apart(*pair, tolerance) for pair in combinations(every[:8], 2))
             unstable = VersionValues(
-                version, "unstable", tuple(ids), is_chance=is_chance, distances=differing
+                version, "unstable", tuple(ids), is_chance=is_chance, distances=comparison.apart
             )
-            return Observed(unstable, first)
-    return Observed(VersionValues(version, "steady", tuple(ids)), first)
+            return Observed(unstable, first, gaps)
+    steady = VersionValues(version, "steady", tuple(ids), ran_between=(min(starts), max(starts)))
+    return Observed(steady, first, gaps)
 
 
 def apart(before: Values, after: Values, tolerance: Tolerance) -> tuple[Distance, ...]:
     """Only the distances that are not within the tolerance."""
-    return tuple(each for each in distances(before, after, tolerance) if each.differs)
+    return Comparison(before, after, tolerance).apart
 
 
 def history_of(
@@ -72,16 +83,20 @@ def history_of(
     """
     if all(each.values.is_empty for each in observed if each.values):
         skipped = (_as_skipped(each.summary) if each.values else each.summary for each in observed)
-        return replace(blank, versions=tuple(skipped), notes=(*blank.notes, *_warnings(observed)))
+        return replace(blank, versions=tuple(skipped), notes=(*blank.notes, *_on_bars(observed)))
     tolerance, was_seeded = blank.tolerance, blank.seed is not None
     steady = {each.summary.version: each.values for each in observed if each.values and _is_steady(each)}
     oldest: list[str] = []  # of each group
     group: dict[str, int] = {}
-    for version, values in steady.items():
-        tried = dict.fromkeys(
-            [*list(group.values())[-1:], *range(len(oldest))]
-        )  # its neighbour's group first
-        agreeing = (number for number in tried if not apart(steady[oldest[number]], values, tolerance))
+
+    @cache
+    def compared(before: str, after: str) -> Comparison:
+        return Comparison(steady[before], steady[after], tolerance)
+
+    for version in steady:
+        neighbours = list(group.values())[-1:]
+        tried = dict.fromkeys([*neighbours, *range(len(oldest))])
+        agreeing = (number for number in tried if not compared(oldest[number], version).apart)
         group[version] = next(agreeing, len(oldest))
         if group[version] == len(oldest):
             oldest.append(version)
@@ -89,13 +104,13 @@ def history_of(
     def summary(each: VersionValues) -> VersionValues:
         if each.version not in steady:
             return each
-        from_reference = distances(steady[oldest[0]], steady[each.version], tolerance)
+        from_reference = compared(oldest[0], each.version).distances
         return replace(each, group=group[each.version], distances=from_reference)
 
     def change(before: str, after: str) -> ValueChange:
         start = oldest[group[before]]
-        if not (differing := apart(steady[start], steady[after], tolerance)):
-            start, differing = before, apart(steady[before], steady[after], tolerance)
+        if not (differing := compared(start, after).apart):
+            start, differing = before, compared(before, after).apart
         return ValueChange(before, after, start, differing)
 
     changed = (
@@ -103,12 +118,19 @@ def history_of(
         for before, after in (pairwise(steady) if pairs is None else pairs)
         if before in group and after in group and group[before] != group[after]
     )
+    # A version that starts a group is compared with the reference, and any other with its group.
+    looked_at = [
+        (oldest[0] if version in oldest else oldest[group[version]], version) for version in list(steady)[1:]
+    ]
+    comparisons = {pair: compared(*pair) for pair in looked_at}
+    notes = [*_on_uncounted(comparisons), *_on_logs(steady), *_on_bars(observed)]
     return replace(
         blank,
         versions=tuple(summary(each.summary) for each in observed),
         changes=tuple(change(*pair) for pair in changed),
         reference=next(iter(oldest), None),
-        notes=(*blank.notes, *_warnings(observed), *([_SEEDED] if was_seeded and len(oldest) > 1 else [])),
+        notes=(*blank.notes, *notes, *([_SEEDED] if was_seeded and len(oldest) > 1 else [])),
+        gaps=distinct(*(each.gaps for each in observed), *(each.gaps for each in comparisons.values())),
     )
 
 
@@ -120,11 +142,47 @@ def _as_skipped(summary: VersionValues) -> VersionValues:
     return replace(summary, state="skip", reason=NO_VALUES, has_nothing=True)
 
 
-def _warnings(observed: Sequence[Observed]) -> Iterator[str]:
-    if shortened := [each.summary.version for each in observed if each.values and each.values.is_shortened]:
-        yield (
-            f"On {listing(shortened, 2)}, `...` hides a part of an array, and farm cannot compare that part."
-            " Print it with `.tolist()`, or save it with `np.save`."
-        )
-    if any(each.values.in_progress_bars for each in observed if each.values):
+def _on_uncounted(comparisons: Mapping[tuple[str, str], Comparison]) -> Iterator[str]:
+    """One example of each kind."""
+    examples: dict[Uncounted, tuple[str, str, str, str]] = {}
+    for versions, comparison in reversed([*comparisons.items()]):
+        examples |= {kind: (*versions, *sides) for kind, sides in comparison.uncounted.items()}
+    for kind, (before, after, old, new) in examples.items():
+        shown = f"{_quoted(old)} on {before}, and {_quoted(new)} on {after}"
+        where = f"in {old}, between {before} and {after}" if old == new else shown
+        yield f"Not counted as a change: {_UNCOUNTED[kind]} differs ({where})."
+
+
+def _on_logs(steady: Mapping[str, Values]) -> Iterator[str]:
+    for before, after in pairwise(steady):
+        for version, other in ((after, before), (before, after)):
+            if line := _only_in(steady[version], steady[other]):
+                yield (
+                    f"Not counted as a change: the libraries' own logs and warnings differ between {before}"
+                    f" and {after}. Only {version} has {_quoted(line)}."
+                )
+                return
+
+
+def _only_in(values: Values, other: Values) -> str | None:
+    """A line of the logs that every run of one side has, and no run of the other."""
+
+    def without_times(line: str) -> str:
+        return re.sub(r"^[\W\dIWEFT]{12,}|\d+m?s\b", "", line)
+
+    known = {without_times(line) for run in (other, *other.others) for line in run.logs}
+    again = [set(map(without_times, run.logs)) for run in values.others]
+    for line in values.logs:
+        if without_times(line) not in known and all(without_times(line) in each for each in again):
+            return line
+    return None
+
+
+def _on_bars(observed: Sequence[Observed]) -> Iterator[str]:
+    logs = (line for each in observed if each.values for line in each.values.logs)
+    if any(is_progress(line) and _NAMED_NUMBER.search(line) for line in logs):
         yield "Numbers in progress bars, such as a loss, are not compared. Print those that matter."
+
+
+def _quoted(text: str) -> str:
+    return f"`{excerpt(text)}`"

@@ -10,7 +10,8 @@ from farm.model.run import Outcome
 from farm.model.signature import Signature
 from farm.model.verdict import Judgement, Pattern, Rule
 from farm.oracles.oracle import Match, Oracle
-from farm.oracles.values.noise import clean, own_lines
+from farm.oracles.values.authors import own_lines
+from farm.oracles.values.noise import clean
 from farm.oracles.values.printed import NUMBER, Line, Number, lines_of
 
 _ANY_PROCESSOR = 1e-5  # another processor can change a result by this part of it

@@ -135,7 +135,7 @@ class ImportWatcher:
 
 
 hooks.start()
-for _optional in ("_farm_gpu", "_farm_seed", "_farm_marks", "_farm_overlay", "_farm_trace"):
+for _optional in ("_farm_gpu", "_farm_seed", "_farm_marks", "_farm_overlay", "_farm_trace", "_farm_authors"):
     if os.path.exists(os.path.join(failures.FOLDER, _optional + ".py")):
         __import__(_optional).start()
 sys.meta_path.insert(0, ImportWatcher())

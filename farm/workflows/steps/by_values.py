@@ -1,4 +1,4 @@
-"""Telling environments apart by what the script prints and saves."""
+"""Telling environments apart by what the script prints, logs and writes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from farm.model.cell import Lock
 from farm.model.finding import Finding
 from farm.model.values import Tolerance, ValueHistory
-from farm.oracles.values.history import NO_VALUES, Observed, apart
+from farm.oracles.values.history import NO_VALUES, Observed, apart, history_of
 from farm.search.delta_debugging import Answer
 from farm.search.method import Axis, Difference, NoDifference
 from farm.search.step import Survey
@@ -105,9 +105,14 @@ class ByValues:
             return None
         if good.summary.state == "unstable":
             return NoDifference("in both, the values differ from run to run: add --seed 0")
-        if bad.values and bad.values.is_shortened:
-            return NoDifference("both print the same, but `...` hides a part of an array: print `.tolist()`")
-        return NoDifference(f"both give the same values ({self.tolerance})", proven=True)
+        sides = [
+            replace(seen, summary=replace(seen.summary, version=f"the {side} side"))
+            for side, seen in (("good", good), ("bad", bad))
+        ]
+        both = history_of(ValueHistory(self.context.scenario.name, self.tolerance, ()), sides)
+        where = ", where they could be compared" if both.gaps else ""
+        reason = f"both give the same values ({self.tolerance}){where}"
+        return NoDifference(reason, proven=not both.gaps, gaps=both.gaps, notes=both.notes)
 
     def _alike(self, one: Observed, other: Observed) -> bool:
         if one.summary.state == other.summary.state == "steady" and one.values and other.values:

@@ -33,7 +33,7 @@ class Measure:
             return Tolerance()
         rtol = Tolerance.rtol if self.rtol is None else named("--rtol", tolerance, self.rtol)
         atol = Tolerance.atol if self.atol is None else named("--atol", tolerance, self.atol)
-        return Tolerance(rtol, atol, exact_integers=False)
+        return Tolerance(rtol, atol, exact_integers=False, is_atol_given=self.atol is not None)
 
     @property
     def parsed_threshold(self) -> float:

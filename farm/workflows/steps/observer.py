@@ -9,8 +9,11 @@ from farm.model.cell import Cell, Lock
 from farm.model.errors import SetupError, could_not_run
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory
+from farm.model.verdict import Result
+from farm.oracles.values.clock import depends_on_the_day
 from farm.oracles.values.history import Observed, history_of, observe
 from farm.search.values import RUNS_BESIDE_A_CHANGE
+from farm.store.database import now
 from farm.subjects import SUBJECTS
 from farm.workflows.steps.context import Context
 
@@ -27,16 +30,55 @@ def observe_all(
     scenario, least = context.scenario, context.settings.repeat or 1
     requests = [Request(scenario, target, max(runs, least)) for target, runs in wanted.values()]
     observed, needs = {}, []
-    for name, results in zip(wanted, context.prober.probe_all(requests), strict=True):
+    for name, results in zip(wanted, comparable_results(context, requests), strict=True):
         last = results[-1]
         if last.verdict == "error":
             raise could_not_run(last.cell.label, last.judgement.reason)
-        whole = [replace(result, run=context.store.with_output(result.run)) for result in results]
-        observed[name] = observe(name, whole, scenario.code, tolerance)
+        observed[name] = observed_in(context, name, results, scenario.code, tolerance)
         needs.append(last.run.outcome.unmet_need if last.verdict != "pass" else None)
     if len(needs) > 1 and all(needs):
         raise SetupError(needs[-1])
     return observed
+
+
+def observed_in(
+    context: Context, name: str, results: Sequence[Result], code: str, tolerance: Tolerance
+) -> Observed:
+    store, digest = context.store, results[0].run.lock
+    whole = [replace(result, run=store.with_output(result.run)) for result in results]
+    return observe(name, whole, code, tolerance, store.lock(digest) if digest else None)
+
+
+def comparable_results(context: Context, requests: Sequence[Request]) -> list[list[Result]]:
+    """Stored runs of another day are made again, if the date could be in their output."""
+    today = now()[:10]
+
+    def is_outdated(result: Result, code: str) -> bool:
+        day = result.run.started[:10]
+        if day >= today:
+            return False
+        outcome = context.store.with_output(result.run).outcome
+        files = (f"{name}\n{content.decode(errors='replace')}" for name, content in outcome.saved.items())
+        return depends_on_the_day(code, "\n".join([outcome.stdout, *files]), day)
+
+    found = context.prober.probe_all(requests)
+    outdated = [
+        {
+            each.run.id
+            for each in results
+            if each.verdict != "skip" and is_outdated(each, request.running.code)
+        }
+        for request, results in zip(requests, found, strict=True)
+    ]
+    if any(outdated):
+        more = zip(requests, outdated, strict=True)
+        found = context.prober.probe_all(
+            [replace(each, samples=each.samples + len(old)) for each, old in more]
+        )
+    return [
+        [each for each in results if each.run.id not in old]
+        for results, old in zip(found, outdated, strict=True)
+    ]
 
 
 @dataclass
@@ -76,6 +118,6 @@ class Observer:
                 yield f"With `--seed 0`, {newest} is the same in every run. Add that flag{in_script}."
                 return
         yield (
-            f"{newest} is unstable even with `--seed {scenario.seed or 0}`. Look for a clock, an id"
-            " or threads in what the script prints. If only the last digits differ, raise --rtol."
+            f"{newest} is unstable even with `--seed {scenario.seed or 0}`. Look for threads, or for"
+            " a source of chance that takes no seed. If only the last digits differ, raise --rtol."
         )

@@ -1,19 +1,20 @@
 """What a search by verdicts adds about the values that its runs printed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from farm.model.cell import Lock
+from farm.execution.prober import Request
+from farm.model.cell import Cell, Lock
 from farm.model.finding import Blame, Finding, Point, Transition
 from farm.model.run import Outcome
-from farm.model.values import Tolerance
-from farm.oracles.values.distance import Values
+from farm.model.values import Distance, Tolerance
 from farm.oracles.values.history import apart
-from farm.oracles.values.printed import printed_by
+from farm.oracles.values.reading import Values, read_runs
 from farm.oracles.values.reported import shows_the_expected
 from farm.search.method import Axis
 from farm.search.values import RUNS
 from farm.workflows.steps.context import Context
-from farm.workflows.steps.observer import Observer
+from farm.workflows.steps.observer import Observer, comparable_results
 
 
 def with_printed_values(finding: Finding, axis: Axis, context: Context) -> Finding:
@@ -24,7 +25,9 @@ def with_printed_values(finding: Finding, axis: Axis, context: Context) -> Findi
     if finding.conclusion != "never":
         return finding
     passing = [
-        (point.version, run) for point in finding.points if point.verdict == "pass" for run in point.runs[:2]
+        (point.version, axis.cell(point.version), point.runs[:RUNS])
+        for point in finding.points
+        if point.verdict == "pass" and point.runs
     ]
     if note := _differing_numbers(passing, context):
         return replace(finding, numbers_differ=True, notes=(note, *finding.notes))
@@ -35,24 +38,49 @@ def unless_numbers_differ(blame: Blame, good: Lock, bad: Lock, context: Context)
     """Two environments that pass, and print different numbers, are never said to have no difference."""
     if blame.conclusion != "no-difference" or good.digest == bad.digest:
         return blame
-    results = [result for side in context.prober.probe(context.scenario, [good, bad]) for result in side[:2]]
-    runs = [(result.cell.label, result.run.id) for result in results if result.verdict == "pass"]
-    note = _differing_numbers(runs, context)
+    sides = zip((good, bad), context.prober.probe(context.scenario, [good, bad]), strict=True)
+    passing = [
+        (lock.cell.label, lock, ids)
+        for lock, results in sides
+        if (ids := [result.run.id for result in results[:RUNS] if result.verdict == "pass"])
+    ]
+    note = _differing_numbers(passing, context)
     return replace(blame, conclusion="inconclusive", notes=(*blame.notes, note)) if note else blame
 
 
-def _differing_numbers(runs: list[tuple[str, str]], context: Context) -> str | None:
-    """`runs` has a version and an id for each run, oldest version first."""
-    printed = ((version, printed_by(_outcome(run, context), context.scenario.code)) for version, run in runs)
-    oldest, reference = next(printed, ("", {}))
-    for version, lines in printed:
-        found = apart(Values(reference, {}), Values(lines, {}), Tolerance())
-        if shown := next((each for each in found if each.numbers), None):
-            where = f"two runs of {oldest}" if version == oldest else f"{oldest} and {version}"
-            return (
-                f"All runs pass, but {where} print different numbers: `{shown.before}` and `{shown.after}`."
-                " Add --values to search for that."
-            )
+def _differing_numbers(
+    passing: Sequence[tuple[str, Cell | Lock, Sequence[str]]], context: Context
+) -> str | None:
+    """`passing` has a name, an environment and the ids of its runs, oldest first."""
+
+    def values_in(ids: Sequence[str]) -> list[Values]:
+        runs = [run for each in ids if (run := context.store.run(each))]
+        return read_runs(runs, context.scenario.code, context.store.lock(runs[0].lock or ""))
+
+    def first_number(before: Values, after: Values) -> Distance | None:
+        return next((each for each in apart(before, after, Tolerance()) if each.numbers), None)
+
+    if not passing:
+        return None
+    oldest, first, ids = passing[0]
+    reference = values_in(ids)[0]
+    for name, environment, ids in passing:
+        if not any(first_number(reference, each) for each in values_in(ids)):
+            continue
+        # Only a second run shows whether the number is a time or an address.
+        requests = [Request(context.scenario, each, RUNS) for each in (first, environment)]
+        old, new = (
+            values_in([result.run.id for result in results])
+            for results in comparable_results(context, requests)
+        )
+        reference = old[0]
+        pairs = ((f"two runs of {oldest}", old[-1]), *((f"{oldest} and {name}", each) for each in new))
+        for where, values in pairs:
+            if shown := first_number(reference, values):
+                return (
+                    f"All runs pass, but {where} print different numbers: `{shown.before}` and"
+                    f" `{shown.after}`. Add --values to search for that."
+                )
     return None
 
 

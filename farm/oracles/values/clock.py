@@ -1,0 +1,199 @@
+"""Leaves out of two lines the times that come from the clock. A steady date or duration is a value."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from farm.oracles.values.timed_prints import timed_prints
+
+_DAY = 86400
+_SANDBOX_START = 30  # seconds that may pass between the start of a run and the start of its script
+_FRACTION = r"(?:\.\d+|,\d{3}(?![\d.]))?"
+_DATE = r"(?P<date>(?:19|20)\d\d[-/]\d\d[-/]\d\d|(?:19|20)\d{6}(?=[T_-]?\d{6}(?!\d)|[T_-]\d{4}(?!\d)))"
+_HOUR = rf"\d\d[:-]\d\d(?:[:-]\d\d{_FRACTION})?|\d{{4}}(?:\d\d(?:[._]?\d{{6}})?)?"
+_MOMENT = rf"{_DATE}(?:[T _@-]?(?P<hour>{_HOUR}))?"
+_UNITS = {"ns": 1e-9, "nano": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "micro": 1e-6, "ms": 1e-3}
+_UNITS |= {"milli": 1e-3, "min": 60, "s": 1}
+_UNIT = r"(?:[mnuµμ]?s(?:ecs?)?|(?:milli|micro|nano)?seconds?|millis|min(?:ute)?s?)"
+_READING = re.compile(
+    rf"(?<!\d)(?:(?:{_MOMENT}|(?P<time>\d\d?:\d\d(?::\d\d{_FRACTION})?))(?!\d)"
+    rf"|(?P<number>\d+(?:\.\d+)?(?:e[-+]\d+)?)(?: ?(?P<unit>{_UNIT})\b)?)"
+)
+_AS_A_CALL = re.compile(r"(?<=datetime\()\d{4}(?:, \d+){4,6}|(?<=struct_time\()tm_year=[^)]*")
+_MEASURED = re.compile(
+    r"(?i)(?<![a-z])(?:took|elapsed|taken|run ?time"
+    r"|(?:wall|cpu|fit|score|train|training|total|execution)[ _]time"
+    r"|(?:done|finished|completed|ran|passed|tests?) in)(?![a-z])"
+)
+_ABOUT_TIME = re.compile(r"(?i)(?<![a-z])(?:times?|wall|duration|latency|seconds|secs?|ms)(?![a-z])")
+_UNIT_IN_A_LABEL = re.compile(rf"(?<![a-z]){_UNIT}(?<!min)(?![a-z])")
+_RATE = re.compile(r" ?[A-Za-z]*(?:/s|/sec| per second)\b")
+_DRAWS_NUMBERS = re.compile(r"random|\brandn?\b")
+_READS_A_CLOCK = re.compile(r"\b(?:time|now|utcnow|today|strftime|[a-z]+time)\(|asctime")
+_LABEL = 40  # characters before a number
+# "doubtful": it is left out, but it could be a result.
+_Judgement = Literal["time", "doubtful", "value"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A line of one run, and when that run took place."""
+
+    text: str
+    started: float  # seconds since 1970
+    seconds: float
+    heading: str = ""  # the first line of the output, which may name the columns of a table
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """The first and the last time that the script can have read from the clock."""
+        return self.started - 1, self.started + self.seconds + _SANDBOX_START
+
+
+_Reading = tuple[re.Match[str], Sample]
+
+
+def without_times(before: Sequence[Sample], after: Sequence[Sample], code: str) -> tuple[str, str, str]:
+    """The first line of each side, and the label of a number that was left out but could be a result.
+
+    The other lines of a side are the same line in the other runs of its environment.
+    """
+    texts = before[0].text, after[0].text
+    before, after = (
+        [replace(each, text=_AS_A_CALL.sub(_as_iso, each.text)) for each in side] for side in (before, after)
+    )
+    old, new = _readings(before), _readings(after)
+    if len(old) != len(new):
+        return *texts, ""
+    judged = [
+        (ours[0][0], theirs[0][0], _judge(ours, theirs, code))
+        for ours, theirs in zip(old, new, strict=True)
+        if ours[0][0][0] != theirs[0][0][0]
+    ]
+    times = [each for each in judged if each[2] != "value"]
+    if not times:
+        return *texts, ""
+    return (
+        _masked(before[0].text, [each[0] for each in times]),
+        _masked(after[0].text, [each[1] for each in times]),
+        next((_words_of(_label(each[0], before[0])) for each in times if each[2] == "doubtful"), ""),
+    )
+
+
+def without_the_present(sample: Sample) -> str:
+    """For text that has no partner in other runs, as a file's name: the times within the run are left out."""
+    readings = ((match, _offsets([(match, sample)])) for match in _READING.finditer(sample.text))
+    present = [match for match, offsets in readings if offsets and offsets[0] <= 0 <= offsets[1]]
+    return _masked(sample.text, [match for match in present if match["hour"] or not match["date"]])
+
+
+def depends_on_the_day(code: str, output: str, day: str) -> bool:
+    """Whether a run of this day, as in `2024-05-01`, might give other output on another day."""
+    return bool(_READS_A_CLOCK.search(code) or re.search(rf"(?<![\d.]){day[:4]}(?:\d{{4}})?(?!\d)", output))
+
+
+def _as_iso(match: re.Match[str]) -> str:
+    numbers = re.findall(r"\d+", match[0].partition("tm_wday")[0])
+    return "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}.{:0>6}".format(*numbers, "0", "0")
+
+
+def _readings(samples: Sequence[Sample]) -> list[tuple[_Reading, ...]]:
+    """For each number or time in the line, what each run has in its place."""
+    found = [[(match, each) for match in _READING.finditer(each.text)] for each in samples]
+    return list(zip(*(each for each in found if len(each) == len(found[0])), strict=True))
+
+
+def _masked(text: str, matches: Sequence[re.Match[str]]) -> str:
+    starts, ends = [*(each.start() for each in matches), len(text)], [0, *(each.end() for each in matches)]
+    return "<time>".join(text[end:start] for end, start in zip(ends, starts, strict=True))
+
+
+def _judge(old: Sequence[_Reading], new: Sequence[_Reading], code: str) -> _Judgement:
+    varies = any(len({match[0] for match, _ in side}) > 1 for side in (old, new))
+    both = [*old, *new]
+    if (offsets := _offsets(both)) and (varies or offsets[0] <= 0 <= offsets[1]):
+        return "time"
+    match, sample = old[0]
+    if match["date"]:
+        return "value"
+    printed = timed_prints(code).at(sample.text, match.start())
+    if printed == "labelled" or (varies and _RATE.match(sample.text, match.end())):
+        return "time"
+    label = _label(match, sample)
+    has_unit = bool(match["unit"] or match["time"])
+    is_measured = printed == "bare" or bool(_MEASURED.search(label))
+    if not (is_measured or (varies and (printed or has_unit or _ABOUT_TIME.search(label)))):
+        return "value"
+    if any(_seconds(each, label) > run.seconds for each, run in both):
+        return "time" if printed == "bare" and varies else "value"
+    if is_measured:
+        return "time" if varies or (printed and _ABOUT_TIME.search(label)) else "doubtful"
+    is_clear = has_unit and re.search(r"(?i)time|duration|\bin\b", label) and not _DRAWS_NUMBERS.search(code)
+    return "time" if is_clear else "doubtful"
+
+
+def _label(match: re.Match[str], sample: Sample) -> str:
+    """The words between the number and the one before it, or else the heading of its column."""
+    before = sample.text[max(0, match.start() - _LABEL) : match.start()]
+    label = re.split(r"[,;]|(?<!\w)\d", before)[-1]
+    if (
+        re.search(r"[^\W\d]", label)
+        or sample.text.count(",") != sample.heading.count(",")
+        or not sample.heading
+    ):
+        return label
+    return (
+        sample.heading.split(",")[sample.text.count(",", 0, match.start())] if "," in sample.text else label
+    )
+
+
+def _words_of(label: str) -> str:
+    return " ".join([*re.findall(r"(?<![^\s\"'{])[A-Za-z_]+(?![^\s\"':=])", label)[-2:], "…"])
+
+
+def _seconds(match: re.Match[str], label: str) -> float:
+    if match["date"]:
+        return math.inf
+    if match["time"]:
+        parts = reversed(match["time"].replace(",", ".").split(":"))
+        return sum(float(part) * 60.0**place for place, part in enumerate(parts))
+    unit = match["unit"] or next(iter(_UNIT_IN_A_LABEL.findall(label.lower())), "s")
+    size = next(size for start, size in _UNITS.items() if unit.startswith(start))
+    return float(match["number"]) * size
+
+
+def _offsets(readings: Sequence[_Reading]) -> tuple[float, float] | None:
+    """The least and the most by which they all can be ahead of the clock. None if they do not follow it."""
+    low, high, reference = -math.inf, math.inf, None
+    if len({(bool(match["date"]), re.sub(r"[\d.,]", "", match[0])) for match, _ in readings}) > 1:
+        return None
+    for match, sample in readings:
+        if not (moment := _moment(match, sample.started)):
+            return None
+        shown, step = moment
+        if match["time"]:  # it has no date, so take the nearest day
+            expected = sample.started + (reference or 0)
+            shown += round((expected - shown) / _DAY) * _DAY
+            reference = shown - sample.started
+        first, last = sample.window
+        low, high = max(low, shown - last // step * step), min(high, shown - first // step * step)
+    return (low, high) if low <= high else None
+
+
+def _moment(match: re.Match[str], near: float) -> tuple[float, int] | None:
+    """In seconds since 1970, or since midnight. With it, the seconds from one such reading to the next."""
+    if match["time"]:
+        hours, minutes, *seconds = map(int, re.findall(r"\d+", match["time"])[:3])
+        return hours * 3600 + minutes * 60 + sum(seconds), 1 if seconds else 60
+    if match["date"]:
+        digits = re.sub(r"\D", "", match[0])[:14]
+        with suppress(ValueError):
+            moment = datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+            return moment.timestamp(), {8: _DAY, 12: 60}.get(len(digits), 1)
+        return None
+    moments = (float(match["number"]) / 1000**power for power in range(4))
+    return next(((each, 1) for each in moments if near and abs(each - near) < 400 * _DAY), None)

@@ -1,0 +1,181 @@
+"""The values of the runs of one environment: what the script itself printed, logged and wrote."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import TypeVar
+
+from farm.model.cell import Lock
+from farm.model.gaps import Gap
+from farm.model.run import Outcome, Run
+from farm.model.source import source_of
+from farm.model.text import without_decoration
+from farm.oracles.values.arrays import Array
+from farm.oracles.values.authors import Authors
+from farm.oracles.values.clock import Sample, without_the_present
+from farm.oracles.values.files import Files, files_in
+from farm.oracles.values.names import without_names
+from farm.oracles.values.printed import Commas, Line, lines_of
+from farm.oracles.values.spelling import Spelling, respelled, without_farms_paths
+
+STREAMS = ("stdout", "stderr")
+CUT = "[farm cut]"  # the line that stands for what the supervisor left out, and the broken lines around it
+_CUT = re.compile(r"(?m)^.*\n\[farm cut .*\n.*")
+_PRINTS_THOUSANDS = re.compile(
+    r"""[:"'][<>^+ ]?\d*(?:,(?:\.\d+[fg%]|[dfg])[}"']|,\}|n\})|thousands|grouping"""
+)
+_PRINTS_FIELDS = re.compile(r"""csv|["'],["']|\},\{|[dfgs],%""")
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Values:
+    """All the values of one run."""
+
+    printed: dict[str, list[Line]]  # by stream or text file. A stream with nothing in it is left out
+    arrays: dict[str, Array] = field(default_factory=dict)
+    binary: dict[str, bytes] = field(default_factory=dict)
+    unread: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # as in `Files`
+    gaps: tuple[Gap, ...] = ()
+    logs: tuple[str, ...] = ()  # the lines of the libraries
+    spellings: tuple[Spelling, ...] = ()
+    code: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)  # of Python and of each package
+    started: float = 0
+    seconds: float = 0
+    others: tuple["Values", ...] = ()  # the other runs of the environment, which show what varies
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.printed or self.arrays or self.binary or self.unread or self.gaps)
+
+    def sample(self, text: str, heading: str = "") -> Sample:
+        return Sample(text, self.started, self.seconds, heading)
+
+    def samples(self, name: str, index: int) -> list[Sample]:
+        """A line of this run, and then the same line of the others."""
+        alike = (
+            run for run in (self, *self.others) if len(run.printed.get(name, ())) == len(self.printed[name])
+        )
+        return [run.sample(run.printed[name][index].text, run.printed[name][0].text) for run in alike]
+
+
+def read_runs(runs: Sequence[Run], code: str, lock: Lock | None = None) -> list[Values]:
+    """The runs are of one environment, and need their output."""
+    versions = {file.name: file.version for file in lock.files} if lock else {}
+    every = []
+    for run in runs:
+        subject = run.outcome.subject
+        # An own build may state another version than its wheel has.
+        stated = {f"{subject.module} ": subject.version} if subject and subject.version else {}
+        started = datetime.fromisoformat(run.started).timestamp()
+        every.append(replace(values_of(run.outcome, code, started), versions=versions | stated))
+    every = _without_varying_names(every, code)
+    return [replace(each, others=(*every[:place], *every[place + 1 :])) for place, each in enumerate(every)]
+
+
+def values_of(outcome: Outcome, code: str, started: float = 0) -> Values:
+    """Of one run alone, so nothing is known yet of what varies."""
+    authors, files = Authors(outcome.saved, source_of(code).strings), files_in(outcome.saved)
+    streams = {"stdout": without_decoration(outcome.stdout), "stderr": without_decoration(outcome.stderr)}
+    printed, logs, spellings = {}, [], []
+    gaps = [Gap("unread_file", f"No file was compared: {outcome.unsaved}.")] if outcome.unsaved else []
+    for name, whole in [*streams.items(), *_texts(files).items()]:
+        own = []
+        for part in _CUT.split(whole, 1) if name in streams and outcome.dropped else [whole]:
+            text, of_libraries = authors.split(name, part)
+            text, spelled = respelled(text)
+            own.append(without_farms_paths(text))
+            logs += of_libraries
+            spellings += spelled
+        if len(own) > 1:
+            gaps.append(
+                Gap(
+                    "output",
+                    f"The middle of {name} was cut, and not compared. Raise --output, or print less.",
+                )
+            )
+        text = f"\n{CUT}\n".join(own)
+        if text.strip() or not (name in streams or name in authors.log_files):
+            printed[name] = lines_of(text, _commas(name, code), keeps_empty=name not in streams)
+        if any(line.is_shortened for line in printed.get(name, ())):
+            remedy = "Print it with `.tolist()` or `.to_string()`, or save it with `np.save`."
+            gaps.append(
+                Gap(
+                    "shortened",
+                    f"In {name}, `...` hides a part of an array, which was not compared. {remedy}",
+                )
+            )
+    return Values(
+        printed,
+        files.arrays,
+        files.binary,
+        files.unread,
+        tuple(gaps),
+        tuple(line.strip() for line in logs if line.strip()),
+        tuple(spellings),
+        code,
+        started=started,
+        seconds=outcome.wall_s or 0,
+    )
+
+
+def _texts(files: Files) -> dict[str, str]:
+    return {f"./{name}" if name in STREAMS else name: text for name, text in files.texts.items()}
+
+
+def _commas(name: str, code: str) -> Commas:
+    has_thousands = bool(_PRINTS_THOUSANDS.search(code))
+    if re.search(r"\.csv\b", name):
+        return "table"
+    if has_thousands == bool(_PRINTS_FIELDS.search(code)):
+        return "unknown"
+    return "thousands" if has_thousands else "fields"
+
+
+def _without_varying_names(runs: list[Values], code: str) -> list[Values]:
+    runs = _with_steady_file_names(runs, code)
+    for name in runs[0].printed:
+        sources = [run.printed.get(name, []) for run in runs]
+        if len({len(lines) for lines in sources}) > 1:
+            continue
+        for index, alike in enumerate(zip(*sources, strict=True)):
+            for lines, text in zip(sources, without_names([line.text for line in alike], code), strict=True):
+                if text != lines[index].text:
+                    lines[index] = replace(lines[index], text=text)
+    return runs
+
+
+def _with_steady_file_names(runs: list[Values], code: str) -> list[Values]:
+    names = [[*run.printed, *run.arrays, *run.binary, *run.unread] for run in runs]
+    listed = [
+        "\0".join(without_the_present(run.sample(name)) for name in each)
+        for run, each in zip(runs, names, strict=True)
+    ]
+    steady = without_names(listed, code, are_paths=True)
+    return [
+        with_names(run, dict(zip(old, new.split("\0"), strict=False)))
+        for run, old, new in zip(runs, names, steady, strict=True)
+    ]
+
+
+def with_names(values: Values, names: Mapping[str, str]) -> Values:
+    """Files that get the same name are numbered in the order of their content."""
+
+    def renamed(sources: dict[str, _Item]) -> dict[str, _Item]:
+        result = {name: item for name, item in sources.items() if names.get(name, name) == name}
+        for name in sorted(
+            sources.keys() - result.keys(), key=lambda name: (names[name], repr(sources[name]))
+        ):
+            result[f"{names[name]} ({len(result)})" if names[name] in result else names[name]] = sources[name]
+        return result
+
+    return replace(
+        values,
+        printed=renamed(values.printed),
+        arrays=renamed(values.arrays),
+        binary=renamed(values.binary),
+        unread=renamed(values.unread),
+        others=tuple(with_names(each, names) for each in values.others),
+    )
