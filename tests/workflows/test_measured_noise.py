@@ -6,6 +6,8 @@ import zlib
 
 import pytest
 
+from tests.support.clones import Repository
+
 TWO = ("--tf", "2.14.0,2.15.0")
 START = "import tensorflow as tf\nnew = tf.V >= (2, 15)\n"
 
@@ -85,7 +87,7 @@ with zipfile.ZipFile("a.zip", "w") as archive: archive.write("a.json")
 open("large.bin", "wb").write(bytes(17 << 20))
 """
 LIBRARY = """
-import logging, os, time, warnings
+import logging, os, sys, time, warnings
 NEW = V >= (2, 15)
 if NEW:
     print("Using the new back end")
@@ -100,6 +102,8 @@ def fit():
     os.write(2, b"To enable the following instructions: AVX2 FMA, rebuild TensorFlow.\\n" * NEW)
     logging.getLogger("tensorflow").warning("loss scale %d\\nis used", 1 + NEW)
     if NEW:
+        print("[tensorflow] INFO: a new optimizer")
+        print("with more threads", file=sys.stderr)
         warnings.warn("loss is deprecated", FutureWarning, stacklevel=2)
     bar = "\\x1b[1m1/1\\x1b[0m ━━━━━━ 0s 9ms/step" if NEW else "1/1 [======] - 0s 52ms/step"
     print(f"Epoch 1/1\\n\\r{bar} - loss: 0.25")
@@ -195,3 +199,15 @@ def test_values_on_other_axes(farm, axis, ends):
     code = "import tensorflow, dep\nprint('dep', dep.__version__, [0.25, 1.0 * dep.V[0]])"
     found = farm("bisect", "-c", code, "--values", "--tf", "2.14.0", *axis, "--json").json
     assert [(step["before"], step["after"]) for step in found["transitions"]] == [ends]
+
+
+def test_values_along_commits_and_into_a_merge(fresh_farm, tmp_path):
+    clone = Repository(tmp_path / "clone")
+    start = clone.commit("Start", "v1", __init__="LOSS = 0.25")
+    clone.git("checkout", "-q", "-b", "topic")
+    guilty = clone.commit("Change the loss", __init__="LOSS = 9.9")
+    clone.git("checkout", "-q", "main")
+    clone.git("merge", "-q", "--no-ff", "-m", "Merge topic", "topic")
+    search = ("bisect", "-c", "import lib; print(lib.LOSS)", "--values", "--package", "lib")
+    done = fresh_farm(*search, "--repo", clone.folder, "--commits", "v1..main")
+    assert f"{start[:10]}: 0.25" in done.out and f"{guilty[:10]}: 9.9" in done.out, done.out + done.err

@@ -1,8 +1,10 @@
 """Tells the script's own lines from the libraries' logs, which change with every release."""
 
+import ast
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from farm.model.source import find_all, source_of
 from farm.model.text import without_decoration
 from farm.subjects import LOG_LINE, PROGRESS_LINE
 
@@ -15,13 +17,15 @@ _ONLY_VALUES = re.compile(r"(?:[\s\[\](),.+\-\dej]|nan|inf|True|False)+")
 _LIBRARY_FRAMES = re.compile(
     r'(?m)^  File "(?:\S*/lib/python3[^"]*|<frozen [^"]*)", line \d+.*\n(?:    .*\n)*|^    [ ~]*\^[~^]*\n'
 )
+_NOTED_CALL = re.compile(r"print|logging\.\w+")
+_WITH_A_LEVEL = re.compile(r"[\W\d]{0,30}(?:[\w.]+\W{1,4})?(?:DEBUG|INFO|WARN(?:ING)?|\w*Warning)[\]: ]")
 _LOOKED_AT = 2000  # characters of a line
 
 
 class Authors:
     """`saved` has the notes of `_farm_authors`. A line that is not in them is judged by its form."""
 
-    def __init__(self, saved: Mapping[str, bytes], strings: Collection[str]) -> None:
+    def __init__(self, saved: Mapping[str, bytes], code: str) -> None:
         def noted(*names: str) -> set[str]:
             text = "\n".join(saved.get(NOTED + name, b"").decode(errors="replace") for name in names)
             return {line.strip() for line in without_decoration(text).split("\n")} - {""}
@@ -30,7 +34,18 @@ class Authors:
         self._own = {stream: noted(stream, "logged") for stream in ("stdout", "stderr")}
         self._library = noted("library")
         self._written_by_the_script = self._own["stdout"] | self._own["stderr"]
-        self._looks_own = _looks_own([re.split(r"[{%]", text)[0].strip() for text in strings])
+        source, in_notes = source_of(code), set()
+        if any(name.startswith(NOTED) for name in saved):  # what these calls write needs no guess
+            calls = (
+                each
+                for each in find_all(ast.Call, source.tree)
+                if _NOTED_CALL.fullmatch(ast.unparse(each.func))
+            )
+            in_notes = set(find_all(ast.Constant, *calls))
+        strings = (each.value for each in find_all(ast.Constant, source.tree) if each not in in_notes)
+        self._looks_own = _looks_own(
+            [re.split(r"[{%]", text)[0].strip() for text in strings if isinstance(text, str)]
+        )
 
     def split(self, name: str, text: str) -> tuple[str, list[str]]:
         """The script's own text in a stream or a file, and the lines of the libraries."""
@@ -47,7 +62,9 @@ class Authors:
             return False
         if name not in self._own:
             return True
-        return not is_log_or_progress(line) and (name == "stdout" or self._looks_own(line))
+        if is_log_or_progress(line) or _WITH_A_LEVEL.match(line):
+            return False
+        return name == "stdout" or self._looks_own(line)
 
 
 def is_progress(line: str) -> bool:

@@ -9,7 +9,6 @@ from typing import TypeVar
 from farm.model.cell import Lock
 from farm.model.gaps import Gap
 from farm.model.run import Outcome, Run
-from farm.model.source import source_of
 from farm.model.text import without_decoration
 from farm.oracles.values.arrays import Array
 from farm.oracles.values.authors import Authors
@@ -77,7 +76,7 @@ def read_runs(runs: Sequence[Run], code: str, lock: Lock | None = None) -> list[
 
 def values_of(outcome: Outcome, code: str, started: float = 0) -> Values:
     """Of one run alone, so nothing is known yet of what varies."""
-    authors, files = Authors(outcome.saved, source_of(code).strings), files_in(outcome.saved)
+    authors, files = Authors(outcome.saved, code), files_in(outcome.saved)
     streams = {"stdout": without_decoration(outcome.stdout), "stderr": without_decoration(outcome.stderr)}
     printed, logs, spellings = {}, [], []
     gaps = [Gap("unread_file", f"No file was compared: {outcome.unsaved}.")] if outcome.unsaved else []

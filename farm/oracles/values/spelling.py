@@ -31,7 +31,7 @@ _PUT_THERE = tuple(
     )
 )
 _SCALAR_TYPE = re.compile(r"np\.(\w+)\(")
-_READS_A_VERSION = re.compile(r"(?i)version")
+_PRINTS_A_VERSION = re.compile(r"(?:print|write)\([\w.]*(?:__version__|version\([^()]*\))\)")
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Versions:
             if forms[0] != forms[1]
         ]
         self._changed.sort(key=lambda each: (-len(each[1]), each))
-        self._is_read = bool(_READS_A_VERSION.search(code))
+        self._is_printed_alone = bool(_PRINTS_A_VERSION.search(code))
 
     def left_out(self, before: str, after: str) -> tuple[str, str]:
         """A version is left out only if each text has that of its own environment."""
@@ -90,8 +90,8 @@ class Versions:
             return f"(){alone}"
         # A version such as 2.0 could be a result, so something must say that it is a version.
         name = re.sub(r"\\?[-_.]", "[-_.]?", re.escape(package))
-        start = r"|(?m:^)(?=[\d.]+$)" if self._is_read else ""
-        return rf"((?i:{name}|(?<!<)version|\bv)[\W_]{{0,6}}{start}){alone}"
+        start = r"|(?m:^)(?=[\d.]+$)" if self._is_printed_alone else ""
+        return rf"((?i:{name}|(?<!<)version)[\W_]{{0,6}}|\bv{start}){alone}"
 
 
 def _masked(match: re.Match[str]) -> str:

@@ -58,8 +58,7 @@ def collect_values(
                 files[".farm/" + entry.name[: -len(".noted")]] = encoded(read(entry.path, MOST_NOTED))
     except OSError as error:
         return {"problem": "unreadable", "name": os.path.relpath(error.filename or folder, folder)}
-    if others:
-        files[".farm/others"] = encoded(json.dumps(others).encode())
+    files[".farm/others"] = encoded(json.dumps(others, ensure_ascii=False).encode("utf-8", "replace"))
     return {"files": files}
 
 

@@ -51,6 +51,13 @@ class ByValues:
         blank = axis.empty_finding(scenario.name, context.prober.device(scenario), self._symptom)
         return conclude(blank, lines, history, list(observer.seen))
 
+    def with_all_points(self, finding: Finding, axis: Axis) -> Finding:
+        """For a finding that was joined from several searches, each of which had its own groups."""
+        observer = Observer(self.context, self.tolerance, finding.versions, axis.cell, axis.name)
+        observer({point.version: len(point.runs) for point in finding.points})
+        history = observer.history([(step.before, step.after) for step in finding.transitions])
+        return replace(finding, values=history)
+
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         first, second = self._observe(RUNS_BESIDE_A_CHANGE, good, bad)
         if first.summary.is_chance or second.summary.is_chance:

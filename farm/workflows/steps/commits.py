@@ -16,6 +16,7 @@ from farm.search.method import Axis, Method
 from farm.search.step import Survey
 from farm.system.git import Clone
 from farm.workflows.steps.axes import fixed_cell, selector_flag
+from farm.workflows.steps.by_values import ByValues
 from farm.workflows.steps.commit_builds import CommitBuilder
 from farm.workflows.steps.context import Context
 
@@ -65,7 +66,8 @@ class CommitSearch:
             finding, step = self._into_the_merge(method, finding, step)
             transitions.append(step)
         shown = {version: self._commits[version] for version in finding.versions}
-        return replace(finding, transitions=tuple(transitions), commits=shown, cell=None)
+        finding = replace(finding, transitions=tuple(transitions), commits=shown, cell=None)
+        return method.with_all_points(finding, self.axis) if isinstance(method, ByValues) else finding
 
     def _differs_from_the_base(self, start: Finding) -> InputError:
         (first, last), base = self._names, start.versions[0]
@@ -142,6 +144,8 @@ def _same_change(outer: Finding, step: Transition, inner: Finding) -> Transition
     inside = inner.transitions[-1]
     if step.change in ("slower", "faster"):
         return inside
+    if inner.values and inner.values.versions[0].behaves_like(inner.values.versions[-1]):
+        return None  # the branch changes the values, and changes them back
     for ours, theirs in ((step.before, inside.before), (step.after, inside.after)):
         one = next(point for point in outer.points if point.version == ours)
         other = next(point for point in inner.points if point.version == theirs)
@@ -157,9 +161,4 @@ def _joined(outer: Finding, inner: Finding, merge: str) -> Finding:
     versions = (*outer.versions[:place], *new, *outer.versions[place:])
     points = {point.version: point for point in (*inner.points, *outer.points)}
     in_order = tuple(points[each] for each in versions if each in points)
-    values = outer.values
-    if values and inner.values:  # the transition's outputs are in the branch's comparison
-        values = inner.values if len(outer.transitions) == 1 else values
-    return replace(
-        outer, versions=versions, points=in_order, inferred=inner.inferred | outer.inferred, values=values
-    )
+    return replace(outer, versions=versions, points=in_order, inferred=inner.inferred | outer.inferred)
