@@ -121,7 +121,7 @@ def _used_names(statements: Sequence[ast.stmt]) -> set[str]:
     attributes = find_all(ast.Attribute, *statements)
     harmless |= {each.value for each in attributes if isinstance(each.ctx, ast.Store)}
     harmless |= {each.value for each in attributes if each.attr in ("params", "param_names", "setup")}
-    names = [*find_all(ast.Name, *statements), *attributes]
+    names: list[ast.Name | ast.Attribute] = [*find_all(ast.Name, *statements), *attributes]
     used = {last_name(each) for each in names if isinstance(each.ctx, ast.Load) and each not in harmless}
     # timeit and getattr take the name as text.
     calls = (call for call in find_all(ast.Call, *statements) if last_name(call.func) != "print")

@@ -61,7 +61,7 @@ def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
 
 def _read_from_a_copy(source: Source) -> set[str]:
     """No hook sees `env.get("NAME")` after `env = dict(os.environ)`, so it is read from the script's text."""
-    copies, read, written = set(), set(), set()
+    copies, read, written = set[str](), set[tuple[str, str]](), set[str]()
     for node in find_all(ast.Assign, source.tree):
         if ast.unparse(node.value) in ("os.environ.copy()", "dict(os.environ)", "{**os.environ}"):
             copies.update(map(ast.unparse, node.targets))

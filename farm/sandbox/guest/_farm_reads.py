@@ -38,6 +38,7 @@ REMOVING = {"pop", "__delitem__", "delenv"}
 WRITING = os.O_WRONLY | os.O_CREAT
 MOST_LOOKS = 20  # at the callers, for one path
 MOST_TOLD = 3000  # lines of each kind
+MOST_BYTES = 1 << 20  # from all processes together, so that there is room to tell of failures
 MOST_SCANNED = 20000  # files, to find those that native code wrote
 
 VARIABLES = vars(os.environ)["_data"]
@@ -57,7 +58,15 @@ with open(join(failures.FOLDER, "left_out")) as _file:
 def tell_once(kind: str, value: object) -> None:
     if value not in _told[kind] and len(_told[kind]) < MOST_TOLD:
         _told[kind].add(value)
-        failures.tell(**{"read_" + kind: value})
+        if bytes_told() < (MOST_BYTES // 2 if kind in ("made", "removed") else MOST_BYTES):
+            failures.tell(**{"read_" + kind: value})
+
+
+def bytes_told() -> int:
+    try:
+        return stat(failures.TOLD_FD).st_size
+    except OSError:  # the script closed it
+        return 0
 
 
 def located(text: str) -> str:
