@@ -45,7 +45,8 @@ def compare(
       farm compare train.py --tf latest --with numpy=1.26,2.4
     """
     from farm.cli.common import working_on
-    from farm.render.values import comparison_markdown, comparison_text
+    from farm.render.stored import public_markdown
+    from farm.render.values import comparison_text
     from farm.site import scenario_page, update_site
     from farm.workflows.compare import run_compare
     from farm.workflows.steps.method import Measure
@@ -60,10 +61,11 @@ def compare(
     ):
         history = run_compare(scenario, measure, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
+        comment = public_markdown(history, scenario, store, settings.private_addresses) if as_markdown else ""
     if as_json:
         print_json(history.to_json())
     elif as_markdown:
-        typer.echo(comparison_markdown(history), nl=False)
+        typer.echo(comment, nl=False)
     else:
         typer.echo(comparison_text(history))
         if site:

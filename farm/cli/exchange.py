@@ -37,6 +37,7 @@ def exchange(
     """
     from farm.cli.common import working_on
     from farm.render import exchange as words
+    from farm.render.stored import public_markdown
     from farm.render.text import one_line
     from farm.site import scenario_page, update_site
     from farm.workflows.exchange import run_exchange
@@ -47,10 +48,11 @@ def exchange(
     with working_on(flags, None, None) as ([scenario], settings, store, control):
         found = run_exchange(scenario, reader, tolerance, settings, store, control)
         site = update_site(store, settings, control.progress)
+        comment = public_markdown(found, scenario, store, settings.private_addresses) if as_markdown else ""
     if as_json:
         print_json(found.to_json())
     elif as_markdown:
-        typer.echo(words.exchange_markdown(found), nl=False)
+        typer.echo(comment, nl=False)
     else:
         rows = [
             [

@@ -52,7 +52,8 @@ def explain(
       farm explain repro.py --package keras --good 3.4.1 --bad 3.5.0 --repo ~/src/keras
     """
     from farm.cli.common import working_on
-    from farm.render.explanation import explanation_answer, explanation_markdown
+    from farm.render.explanation import explanation_answer
+    from farm.render.stored import public_markdown
     from farm.site import update_site
     from farm.workflows.explain.workflow import run_explain
     from farm.workflows.steps.method import Measure
@@ -64,10 +65,11 @@ def explain(
             scenario, settings, store, control, good=good, bad=bad, axis=axis, measure=measure, repo=repo
         )
         update_site(store, settings, control.progress)
+        comment = public_markdown(found, scenario, store, settings.private_addresses) if as_markdown else ""
     if as_json:
         print_json(found.to_json())
     else:
-        typer.echo(explanation_markdown(found).rstrip() if as_markdown else explanation_answer(found))
+        typer.echo(comment.rstrip() or explanation_answer(found))
     exit_with(inconclusive=found.conclusion == "inconclusive")
 
 

@@ -134,8 +134,8 @@ def show(
 
 def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool, as_markdown: bool) -> None:
     from farm.cli.grids import matrix_text
-    from farm.render.public import scrub
-    from farm.render.stored import in_full
+    from farm.render.public import Public
+    from farm.render.stored import in_full, public_markdown
     from farm.store.contents import answer_numbered, answers_of
     from farm.store.overview import every_script
 
@@ -149,18 +149,30 @@ def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool
         if as_json:
             print_json({"runs": [each.to_json() for each in runs]})
         else:
-            grid = matrix_text(runs, [scenario], store.with_output) if runs else f"{name} has no runs."
-            typer.echo(code_fence(scrub(grid), "text") if as_markdown else grid)
+            whole = store.with_output
+            if as_markdown:
+                public = Public(store).of(name)
+                runs, scenario, whole = (
+                    [*map(public.result, runs)],
+                    public.scenario(scenario),
+                    public.with_output,
+                )
+            grid = matrix_text(runs, [scenario], whole) if runs else f"{name} has no runs."
+            typer.echo(code_fence(grid, "text") if as_markdown else grid)
         return
     if stored.script != scenario.digest:
         typer.echo("This answer is about an earlier version of the script.", err=True)
         scenario = next(
             each for each in every_script(store) if (each.name, each.digest) == (name, stored.script)
         )
+    if as_markdown:
+        typer.echo(public_markdown(stored.value, scenario, store), nl=False)
+        return
+    answer = Public(store).of(name).with_public_commands(stored.value)
     if as_json:
-        print_json(stored.value.to_json())
+        print_json(answer.to_json())
     else:
-        typer.echo(in_full(stored.value, scenario, as_markdown=as_markdown).rstrip("\n"))
+        typer.echo(in_full(answer).rstrip("\n"))
 
 
 def _run_on(store: "Store", name: str, version: str) -> str:

@@ -236,7 +236,7 @@ def bisect(
     """
     from farm.cli.common import working_on
     from farm.render.answer import answer
-    from farm.render.comment import markdown
+    from farm.render.stored import public_markdown
     from farm.site import scenario_page, update_site
     from farm.workflows.bisect import BisectOptions, run_bisect
     from farm.workflows.steps.method import Measure
@@ -250,10 +250,11 @@ def bisect(
     with working_on(flags, code, metric, may_refuse=may_refuse) as ([scenario], settings, store, control):
         finding = run_bisect(scenario, options, settings, store, control)
         site, stored_name = update_site(store, settings, control.progress), store.name_of(scenario)
+        comment = public_markdown(finding, scenario, store, settings.private_addresses) if as_markdown else ""
     if as_json:
         print_json(finding.to_json())
     elif as_markdown:
-        typer.echo(markdown(finding, scenario), nl=False)
+        typer.echo(comment, nl=False)
     else:
         typer.echo(answer(finding))
         if site:
@@ -294,7 +295,7 @@ def blame(
     """
     from farm.cli.common import working_on
     from farm.render.blame import blame_answer
-    from farm.render.comment import blame_markdown
+    from farm.render.stored import public_markdown
     from farm.site import update_site
     from farm.workflows.blame import run_blame
     from farm.workflows.steps.method import Measure
@@ -313,8 +314,9 @@ def blame(
             measure=measure,
         )
         update_site(store, settings, control.progress)
+        comment = public_markdown(found, scenario, store, settings.private_addresses) if as_markdown else ""
     if as_json:
         print_json(found.to_json())
     else:
-        typer.echo(blame_markdown(found).rstrip() if as_markdown else blame_answer(found))
+        typer.echo(comment.rstrip() or blame_answer(found))
     exit_with(inconclusive=found.conclusion == "inconclusive")

@@ -290,6 +290,8 @@ class Prober:
         plan.key = digest(
             scenario.digest, lock.digest, plan.image.key, plan.cell.here, limits, supervisor, kinds
         )
+        if request.scenario.secrets:  # only the same values can undo the marks in a stored run
+            plan.key = digest(plan.key, request.scenario.secrets)
         plan.key = _forked_key(plan.key) if request.most_children else plan.key
         return plan
 

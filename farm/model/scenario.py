@@ -7,6 +7,7 @@ from typing import Literal
 from farm.model.benchmarks import benchmark_functions
 from farm.model.digest import digest
 from farm.model.project import Data, Project
+from farm.model.secret import Secret
 from farm.model.verdict import Rule
 
 SCRIPT_NAME = "repro.py"  # what an answer calls the script, in the commands that it gives to other people
@@ -48,6 +49,9 @@ class Scenario:
     payload: dict[str, bytes] = field(default_factory=dict)  # for farm's folder in the sandbox. Not stored
     passed: dict[str, str] = field(default_factory=dict)  # from --env: each name, and a digest of its value
     passed_values: dict[str, str] = field(default_factory=dict, repr=False)  # the values. Not stored
+    # From --env and from files of the host. Only those that its own text holds anyway are stored.
+    secrets: tuple[Secret, ...] = ()
+    is_marked: bool = False  # in all its stored runs, marks stand in place of these values
 
     @property
     def variables(self) -> dict[str, str]:

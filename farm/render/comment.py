@@ -1,6 +1,6 @@
 """A finding as Markdown, to paste into an issue."""
 
-import shlex
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import indent
@@ -26,7 +26,7 @@ from farm.render.answer import (
 from farm.render.blame import blame_evidence
 from farm.render.explanation import explanation_blocks
 from farm.render.gaps import gap_lines
-from farm.render.public import scrub
+from farm.render.public import to_supply
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line, web_link
 from farm.render.words import axis_name, capital
 
@@ -50,10 +50,10 @@ def evidence_markdown(finding: Finding, scenario: Scenario) -> str:
     blocks = [
         ""
         if finding.suite
-        else f"{'Measured' if finding.metric else 'Symptom'}: {code_span(scrub(subject_line(finding)))}",
+        else f"{'Measured' if finding.metric else 'Symptom'}: {code_span(subject_line(finding))}",
         "\n".join(line for step in steps(finding) for line in _bullet(step)).rstrip(),
         *(
-            _plain(sentence) + "\n\n" + code_fence(scrub("\n".join(below)), "text")
+            _plain(sentence) + "\n\n" + code_fence("\n".join(below), "text")
             for sentence, below in suite.set_apart(finding)
         ),
         " ".join(f"{label} {code_span(text)}." for label, text in suite.ranges(finding)),
@@ -78,14 +78,14 @@ def blame_markdown(blame: Blame) -> str:
 
 def blame_evidence_markdown(blame: Blame) -> str:
     link = f"\n\n[The changes](<{blame.changes}>)" if web_link(blame.changes) else ""
-    return code_fence(scrub(blame_evidence(replace(blame, changes=None))), "text") + link
+    return code_fence(blame_evidence(replace(blame, changes=None)), "text") + link
 
 
 def with_code_spans(text: str) -> str:
     """farm's sentences put names and commands between backticks, which stay code."""
-    parts = scrub(text).split("`")
+    parts = text.split("`")
     if len(parts) % 2 == 0:
-        return escape_markdown(scrub(text))
+        return escape_markdown(text)
     return "".join(code_span(part) if index % 2 else _spaced(part) for index, part in enumerate(parts))
 
 
@@ -94,7 +94,7 @@ def _spaced(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return escape_markdown(scrub(text))
+    return escape_markdown(text)
 
 
 def _bullet(step: Step) -> list[str]:
@@ -107,7 +107,7 @@ def _bullet(step: Step) -> list[str]:
     for reason in reasons[: suite.MOST_ERRORS]:
         first, *rest = reason_lines(reason)
         number, _, error = first.partition(": ")
-        lines += [f"  - {number}: {code_span(scrub(error))}", *(f"    - {_plain(each)}" for each in rest)]
+        lines += [f"  - {number}: {code_span(error)}", *(f"    - {_plain(each)}" for each in rest)]
         lines += _explained(reason.explain, "    ")
     lines += [f"  - {_plain(detail)}" for detail in (*suite.more_errors(reasons), *step.details)]
     return lines if reasons else [*lines, *_explained(step.transition.explain, "  ")]
@@ -141,12 +141,12 @@ def _result(finding: Finding, point: Point) -> tuple[str, str]:
 def _detail(point: Point) -> str:
     if not point.reason or (point.verdict == "pass" and not point.signature and not point.values):
         return ""
-    return code_span(one_line(scrub(point.reason), 160), in_table=True)
+    return code_span(one_line(point.reason, 160), in_table=True)
 
 
 def _recipe(finding: Finding, scenario: Scenario) -> str:
     if scenario.project:
-        return code_fence(scrub(finding.command), "sh")
+        return f"{code_fence(finding.command, 'sh')}\n\n{to_supply(finding.command)}".rstrip()
     commands: dict[str, str] = {}
     for step in finding.transitions:
         if step.reproduce:
@@ -158,12 +158,14 @@ def _recipe(finding: Finding, scenario: Scenario) -> str:
     )
     short = len(scenario.code) <= LONGEST_SCRIPT
     beside = f", in the same folder as {', '.join(map(code_span, scenario.files))}" if scenario.files else ""
-    own_path = shlex.quote(scenario.path or "")
-    search = finding.command.replace(f"--scenario {own_path}", f"--scenario {SCRIPT_NAME}")
+    search = finding.command
+    if scenario.path:
+        search = re.sub(r"""--scenario (?:'[^']*'|"'"|\S)+""", f"--scenario {SCRIPT_NAME}", search, count=1)
     blocks = [
         f"Save {'this' if short else 'the script'} as `{SCRIPT_NAME}`{beside}.",
         code_fence(scenario.code, "python") if short else "",
-        f"Then run it on each version with uv:\n\n{code_fence(scrub(shell), 'sh')}" if shell else "",
-        f"To repeat the search:\n\n{code_fence(scrub(search), 'sh')}" if search else "",
+        to_supply(shell, search),
+        f"Then run it on each version with uv:\n\n{code_fence(shell, 'sh')}" if shell else "",
+        f"To repeat the search:\n\n{code_fence(search, 'sh')}" if search else "",
     ]
     return "\n\n".join(filter(None, blocks))

@@ -36,6 +36,7 @@ class Line:
 @dataclass(frozen=True)
 class Evidence:
     scenario: Scenario
+    stored_name: str  # never publish it: the name in `scenario` is the public one
     script: str  # the current script's digest
     results: list[Result]  # of the current script, oldest first
     earlier: list[Result]  # of earlier versions of the script, which only a finding refers to
@@ -81,6 +82,7 @@ class Evidence:
 
 def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     name, script = scenario.name, scenario.digest
+    public = public.of(name)
     searches = store.findings(name)
     findings = _newest_answers(searches, scenario)
     comparisons = _newest_comparisons(store.value_histories(name), searches, script)
@@ -106,12 +108,13 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     results = store.results(name, script)
     return Evidence(
         public.scenario(scenario),
+        name,
         script,
         [public.result(each) for each in with_lost_tests(results, losses_by_run(results, scenario.project))],
         [public.result(result) for result in earlier],
-        [replace(stored, value=public.finding(stored.value, scenario)) for stored in findings],
+        [replace(stored, value=public.finding(stored.value)) for stored in findings],
         [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
-        [replace(stored, value=public.history(stored.value, scenario)) for stored in comparisons],
+        [replace(stored, value=public.history(stored.value)) for stored in comparisons],
         [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
         next((public.value(each) for each in store.exchanges(name) if each.script == script), None),
         tuple(

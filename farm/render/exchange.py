@@ -3,7 +3,6 @@
 from farm.model.exchange import Exchange, Reading
 from farm.model.units import listing
 from farm.render.grid import MARKS
-from farm.render.public import scrub
 from farm.render.text import code_span, escape_markdown, markdown_table
 from farm.render.words import axis_title, capital
 
@@ -71,9 +70,8 @@ def exchange_markdown(exchange: Exchange) -> str:
         f"{code_span(exchange.scenario)}: **{escape_markdown(capital(exchange_headline(exchange)))}.**",
         markdown_table([escape_markdown(text) for text in (CORNER, *exchange.versions)], rows),
         "\n".join(
-            f"- {escape_markdown(pairs)}: {code_span(scrub(reason))}"
-            for pairs, reason in exchange_reasons(exchange)
+            f"- {escape_markdown(pairs)}: {code_span(reason)}" for pairs, reason in exchange_reasons(exchange)
         ),
-        *(f"Note: {escape_markdown(scrub(note))}" for note in exchange.notes),
+        *(f"Note: {escape_markdown(note)}" for note in exchange.notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -2,7 +2,6 @@
 
 from farm.model.explanation import ChangedCode, Explanation
 from farm.model.units import count, listing
-from farm.render.public import scrub
 from farm.render.text import code_fence, code_span, escape_markdown, one_line, terminal, web_link
 from farm.render.words import capital
 from farm.subjects import subject_named
@@ -108,25 +107,25 @@ def explanation_answer(explanation: Explanation) -> str:
 
 def explanation_blocks(explanation: Explanation) -> list[str]:
     """As paragraphs of Markdown."""
-    parts = scrub(capital(cause_of(explanation))).split("`")
+    parts = capital(cause_of(explanation)).split("`")
     cause = "".join(
         code_span(part) if n % 2 else f" {escape_markdown(part)} " for n, part in enumerate(parts)
     )
-    commits = [f"- {escape_markdown(scrub(capital(line)))}" for line in commits_of(explanation)]
+    commits = [f"- {escape_markdown(capital(line))}" for line in commits_of(explanation)]
     commits += [
         f"- [History of {escape_markdown(link.rpartition('/')[2])}](<{link}>)"
         for link in links_of(explanation)
     ]
     blocks = [
-        f"**{cause.strip()}.** {escape_markdown(scrub(' '.join(evidence_of(explanation))))}".rstrip(),
-        code_fence(scrub(diff_of(explanation)), "diff") if explanation.functions else "",
+        f"**{cause.strip()}.** {escape_markdown(' '.join(evidence_of(explanation)))}".rstrip(),
+        code_fence(diff_of(explanation), "diff") if explanation.functions else "",
         "\n".join(commits),
     ]
     return list(filter(None, blocks))
 
 
 def explanation_markdown(explanation: Explanation) -> str:
-    good, bad = (escape_markdown(scrub(side)) for side in _sides(explanation))
+    good, bad = (escape_markdown(side) for side in _sides(explanation))
     seen = explanation.error or explanation.symptom
-    symptom = f" Symptom: {code_span(scrub(seen))}" if seen else ""
+    symptom = f" Symptom: {code_span(seen)}" if seen else ""
     return "\n\n".join([f"Good: {good}. Bad: {bad}.{symptom}", *explanation_blocks(explanation)]) + "\n"

@@ -74,7 +74,7 @@ class Export:
     def _records(self) -> Iterator[records.Record]:
         for script, result in self._results():
             values = self._values[result.scenario].get(result.run.id)
-            yield records.record(self._public.result(result), script, values)
+            yield records.record(self._public.of(result.scenario).result(result), script, values)
 
     def _evidence(self) -> Iterator[Evidence]:
         for name, scenario in self._scenarios.items():
@@ -84,9 +84,13 @@ class Export:
             yield replace(evidence, results=wanted, earlier=[*evidence.earlier, *rest])
 
     def _csv(self, out: IO[bytes]) -> None:
-        names = (metric for name in self._scenarios for metric in metric_names(self._store, name))
+        names = [
+            self._public.of(name).text(metric)
+            for name in self._scenarios
+            for metric in metric_names(self._store, name)
+        ]
         text = cast(IO[str], codecs.getwriter("utf-8")(out, "replace"))
-        columns = records.metric_columns(map(self._public.text, names))
+        columns = records.metric_columns(names)
         columns += max(map(value_columns, self._values.values()), default=[])
         records.write_csv(self._records(), columns, text)
 
@@ -97,9 +101,8 @@ class Export:
                 for listed in (changes.changed, changes.new)
             )
             changes = replace(changes, changed=changed, new=new)
-        news = self._public.value(
-            [e for e in new_failures(self._store) or () if e.scenario in self._scenarios]
-        )
+        failures = [each for each in new_failures(self._store) or () if each.scenario in self._scenarios]
+        news = [self._public.of(each.scenario).value(each) for each in failures]
         out.write(summary_markdown(self._evidence(), changes, news).encode(errors="replace"))
 
     def _parquet(self, out: IO[bytes]) -> None:
@@ -112,10 +115,9 @@ class Export:
             wanted = {(result.run.id, result.scenario) for _, result in self._results()}
             keep = [pair in wanted for pair in zip(frame["id"], frame["scenario"], strict=True)]
             frame = frame[pd.Series(keep, dtype=bool)].reset_index(drop=True)
-        pairs: list[Any] = list(zip(frame["verdict"], frame["reason"], strict=True))
-        reasons = {pair: public.reason(*pair) for pair in set(pairs)}
-        frame["reason"] = pd.array([reasons[pair] for pair in pairs], dtype="string")
-        for name, kind in (("signature", "string"), ("scenario", "category")):
-            clean = {text: public.text(text) for text in frame[name].dropna().unique()}
-            frame[name] = frame[name].astype(object).map(clean).astype(kind)  # type: ignore[call-overload]
+        for column in ("reason", "signature"):
+            rows: list[Any] = list(zip(frame["scenario"], frame["verdict"], frame[column], strict=True))
+            clean = {row: public.of(row[0]).reason(*row[1:]) for row in set(rows) if isinstance(row[2], str)}
+            frame[column] = pd.array([clean.get(row) for row in rows], dtype="string")
+        frame["scenario"] = frame["scenario"].astype(object).map(public.text).astype("category")
         out.write(frame.rename(columns=public.text).to_parquet(index=False))

@@ -102,7 +102,7 @@ def _case(square: Square, evidence: Evidence, public: Public) -> Element:
         if scenario.reduction and run.device == "cpu" and tag == "failure":
             lines.append(reduction_notice(scenario.reduction))
         detail.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
-        streams = public.output(run)
+        streams = public.of(evidence.stored_name).output(run)
         for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
             if text := streams.get(stream):
                 end = text if len(text) <= MOST_OUTPUT else "…" + text[-MOST_OUTPUT:]

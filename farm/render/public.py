@@ -1,97 +1,34 @@
-"""Removes private details from text and stored values before they are published."""
+"""The one source of what is published: stored values and answers, without their private details."""
 
 import os
-import re
-import shlex
-import socket
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import is_dataclass, replace
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from pathlib import Path
+from typing import TypeVar
 
-from farm.model.finding import Finding
+from farm.model.finding import Finding, Point
 from farm.model.run import Run
 from farm.model.scenario import Scenario
-from farm.model.values import ValueHistory
-from farm.model.verdict import Result
+from farm.model.triage import Triage
+from farm.model.values import ValueHistory, VersionValues
+from farm.model.verdict import Judgement, Result
+from farm.privacy.addresses import Scrubber
+from farm.privacy.commands import public_command, public_path, variables_to_supply
+from farm.privacy.hiding import IDENTIFIERS, Hider, mapped
+from farm.privacy.scenarios import folders_of, secrets_on_the_host, written_secrets
+from farm.privacy.settings_files import is_private_file
+from farm.privacy.unrecorded import PRINTED_FIELDS, KnownWords
 from farm.render.text import terminal
 from farm.store.database import Store
-from farm.store.overview import index_addresses
-from farm.subjects import SUBJECTS
+from farm.store.names import place_of
+from farm.store.overview import index_addresses, scripts_of
 
 T = TypeVar("T")
-# The fields of an outcome that hold a script's own text and go into the published records.
-_SCRIPT_TEXT = ("notes", "libraries", "raised", "failures", "subject", "unmet_need", "tests")
-_ADDRESS_VARIABLE = re.compile(
-    r"(?:FARM|PIP|UV|CONDA|MAMBA)_\w*(?:INDEX|CHANNEL|MIRROR|LINKS)\w*|\w+_PROXY", re.I
-)
-_REST_OF_URL = r"[^\s\"'<>)]*(?<![.,:;])"
-_ANY_ADDRESS = re.compile(rf"\b[a-z][a-z0-9+]{{1,15}}://{_REST_OF_URL}|(?<=host=')[^']+|(?<=with url: )\S+")
-_SECRETS = (  # (a cheap test, the pattern, its replacement): logs are long, and most hold none of these
-    ("://", re.compile(r"(?<=://)[^/\s\"']{1,2000}@"), ""),
-    (
-        "://",
-        re.compile(r"(?i)([?&][\w-]{0,30}(?:token|key|secret|password|sig|signature)=)[^&\s\"']+"),
-        r"\1…",
-    ),
-    (
-        "://",
-        re.compile(r"(--[a-z-]{0,20}(?:index|index-url|channel|mirror)[ =]['\"]?)\w+://[^\s'\"]+"),
-        r"\1INDEX",
-    ),
-    ("/home/", re.compile(r"(?<![\w.~-])/home/[\w.@-]+"), "~"),
-    # A library that finds no GPU logs the host name, which may be that of another machine.
-    ("host", re.compile(r"(information for host: |\] hostname: |running on this host \()[\w.-]+"), r"\1HOST"),
-)
-# A host with such a name reveals nothing, and replacing the word would change what a page says.
-_COMMON_NAMES = frozenset(
-    {*SUBJECTS, "localhost", "farm", "python", "cuda", "cudnn", "cpu", "gpu", "docker", "local", "linux"}
-    | {"debian", "ubuntu", "main", "test", "host", "build", "run", "pass", "fail", "other", "skip", "error"}
-    | {"keras", "numpy", "nightly", "latest", "model", "data", "train", "worker", "server", "default"}
-)
-
-
-class Scrubber:
-    """Removes the home path, the host name, credentials, and the address of each known package index."""
-
-    def __init__(self, indexes: Iterable[str] = ()) -> None:
-        configured = (value for name, value in os.environ.items() if _ADDRESS_VARIABLE.fullmatch(name))
-        found = (url for value in (*indexes, *configured) for url in re.findall(r"\w+://[^\s,]+", value))
-        hosts, secrets = set(), set()
-        for url in found:
-            with suppress(ValueError):
-                parts = urlsplit(url)
-                # A script may use loopback too, so only the port identifies an index there.
-                local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-                hosts.add(parts.netloc.rpartition("@")[2] if local else parts.hostname or "")
-                secret = parts.password or parts.username or ""
-                secrets |= {form for form in (secret, unquote(secret)) if len(form) >= 6}
-        self._rules = [(secret, re.compile(re.escape(secret)), "…") for secret in sorted(secrets)]
-        for host in sorted(hosts - {"", "github.com"}, key=lambda host: (-len(host), host)):
-            name = rf"{re.escape(host)}(?![\w-]|\.\w)"
-            bare = rf"|(?<![\w.-]){name}" if "." in host else rf"|(?<=host='){name}"
-            self._rules.append((host, re.compile(rf"\b\w{{2,9}}://{name}{_REST_OF_URL}{bare}"), "INDEX"))
-        home = os.path.expanduser("~")
-        for path in sorted({home, os.path.realpath(home)} - {"/", "~"}, key=len, reverse=True):
-            self._rules.append((path, re.compile(rf"(?<![\w.~-]){re.escape(path)}(?![\w-])"), "~"))
-        full = socket.gethostname()
-        for name in dict.fromkeys((full, full.partition(".")[0])):
-            if len(name) > 2 and not name.isdigit() and name.lower() not in _COMMON_NAMES:
-                self._rules.append((name, re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"), "HOST"))
-
-    def __call__(self, text: str) -> str:
-        for hint, pattern, replacement in (*_SECRETS[:3], *self._rules, *_SECRETS[3:]):
-            if hint in text:
-                text = pattern.sub(replacement, text)
-        return text
-
-    def message(self, text: str) -> str:
-        """For farm's own reasons for a `skip` or an `error`, where any address is probably an index."""
-        return self(_ANY_ADDRESS.sub("INDEX", text))
-
-
+_Reasoned = TypeVar("_Reasoned", Judgement, Point, VersionValues)
+_COMMANDS = ("command", "reproduce")  # the fields of an answer that repeat it
 _default = cache(Scrubber)
 
 
@@ -100,18 +37,79 @@ def scrub(text: str) -> str:
     return _default()(text)
 
 
+def to_supply(*commands: str) -> str:
+    """A sentence for whoever runs these commands, or "" if they need no private value."""
+    names = ", ".join(f"`{name}`" for name in variables_to_supply(*commands))
+    return names and f"Private values are left out. Set your own in the shell first: {names}."
+
+
 class Public:
-    """Scrubs values before they are formatted, since escaping would hide a secret from the scrubber."""
+    """Cleans values before they are formatted, since escaping would hide a secret from it.
+
+    It knows what is private about the host. The one that `of` returns also knows a scenario's private values.
+    """
 
     def __init__(self, store: Store, indexes: Iterable[str] = ()) -> None:
-        self._store = store
-        self._scrub = Scrubber([*indexes, *index_addresses(store)])
+        self._store, self._indexes = store, [*indexes, *index_addresses(store)]
+        self._scrub, self._hider = Scrubber(self._indexes), Hider()
+        self._known_words: KnownWords | None = None
+        self._needed: list[str] = []  # the variables whose values its published header lacks
+        self._by_name: dict[str, Public] = {}
+
+    def of(self, name: str, *unstored: Scenario) -> "Public":
+        """For the scenario of this name, in all its stored versions."""
+        if unstored or name not in self._by_name:
+            self._by_name[name] = own = copy(self)
+            own._learn(scripts_of(self._store, name), unstored)
+        return self._by_name[name]
+
+    def _learn(self, stored: Sequence[tuple[Scenario, str]], unstored: Sequence[Scenario]) -> None:
+        scenarios = [*(scenario for scenario, _ in stored), *unstored]
+        place = place_of(self._store, scenarios[-1]) if scenarios else None
+        secrets = [*self._store.hider.secrets, *(one for each in scenarios for one in written_secrets(each))]
+        unknown = []
+        if earlier := [(each, used) for each, used in stored if not each.is_marked]:
+            project = place if earlier[-1][0].project else None
+            data = tuple({one.path: one for each, _ in earlier for one in each.data}.values())
+            found, changed = secrets_on_the_host(replace(earlier[-1][0], data=data), project)
+            secrets += found
+            unknown = [each for each, used in earlier if self._had_other_values(each, used, project, changed)]
+        self._hider = Hider(secrets)
+        self._scrub = Scrubber(self._indexes, (one for each in scenarios for one in folders_of(each, place)))
+        self._known_words = self._words_of(unknown) if unknown else None
+        labels = {secret.label for secret in secrets}
+        self._needed = [name for each in scenarios[-1:] for name in each.env if name in labels]
+
+    def _had_other_values(self, scenario: Scenario, used: str, project: Path | None, changed: float) -> bool:
+        """Whether its runs may hold private values that its files no longer have."""
+        paths = [data.path for data in scenario.data if any(map(is_private_file, data.names))]
+        paths += [str(project or "")] if scenario.project else []
+        if not paths or scenario.digest in self._store.adopted:
+            return False
+        return not all(map(os.path.exists, paths)) or changed > datetime.fromisoformat(used).timestamp()
+
+    def _words_of(self, scenarios: Sequence[Scenario]) -> KnownWords:
+        results = [one for each in scenarios for one in self._store.results(each.name, each.digest)]
+        locks = (self._store.lock(name) for name in {result.run.lock for result in results} if name)
+        names = [word for lock in locks if lock for pair in lock.packages.items() for word in pair]
+        names += [word for each in results for word in (each.scenario, each.cell.package, each.cell.label)]
+        names += [each.code for each in scenarios if not each.project]
+        return KnownWords(names, (result.run.outcome for result in results))
 
     def text(self, text: str) -> str:
-        return self._scrub(terminal(text))
+        return self._scrub(self._hider.hide(terminal(text)))
+
+    def printed(self, text: str) -> str:
+        """For text that a script printed or raised."""
+        return self._known_words(self.text(text)) if self._known_words else self.text(text)
 
     def reason(self, verdict: str, text: str) -> str:
-        return self._scrub.message(terminal(text)) if verdict in ("skip", "error") else self.text(text)
+        text = self._scrub.message(terminal(text)) if verdict in ("skip", "error") else text
+        return self.printed(text)
+
+    def command(self, command: str) -> str:
+        """One of farm or of uv, for a reader who has the published script."""
+        return terminal(public_command(command, self._hider, self._scrub, self._needed))
 
     def output(self, run: Run) -> dict[str, str]:
         """The streams that are not empty."""
@@ -120,63 +118,66 @@ class Public:
         verdict = "error" if outcome.error else ""
         return {name: self.reason(verdict, text) for name, text in streams.items() if text.strip()}
 
+    def with_output(self, run: Run) -> Run:
+        streams = self.output(run)
+        outcome = replace(run.outcome, stdout=streams.get("stdout", ""), stderr=streams.get("stderr", ""))
+        return replace(run, outcome=outcome)
+
     def value(self, value: T) -> T:
-        """A copy of a model value or a container, with every string in it scrubbed."""
-        copy: T = _mapped(value, self.text)
-        return copy
+        """A copy of a model value or a container, with every string in it cleaned."""
+        return mapped(value, self._field)
+
+    def with_public_commands(self, answer: T) -> T:
+        """For the user's own eyes, where only the commands are meant to be passed on."""
+        return mapped(answer, lambda text, field: self.command(text) if field in _COMMANDS else text)
+
+    def _field(self, text: str, field: str) -> str:
+        if field in _COMMANDS:
+            return self.command(text)
+        if field == "here":
+            return os.path.basename(text)
+        if field in IDENTIFIERS:
+            return self._scrub(terminal(text))
+        return self.printed(text) if field in PRINTED_FIELDS else self.text(text)
 
     def result(self, result: Result) -> Result:
-        """With the judgement, the failures and the notes scrubbed. For its logs, see `output`."""
-        judgement, run = result.judgement, result.run
-        if result.detail:
-            judgement = replace(self.value(judgement), reason=self.reason(result.verdict, judgement.reason))
-        texts = {name: self.value(value) for name in _SCRIPT_TEXT if (value := getattr(run.outcome, name))}
-        if texts:
-            run = replace(run, outcome=replace(run.outcome, **texts))
-        return Result(self.text(result.scenario), result.cell, run, judgement)
+        """With the judgement and the outcome cleaned. For its logs, see `output`."""
+        judgement, run = self._with_reason(result.judgement, result.verdict), result.run
+        run = replace(run, outcome=self.value(run.outcome))
+        return Result(self._scrub(terminal(result.scenario)), result.cell, run, self.value(judgement))
 
-    def finding(self, finding: Finding, scenario: Scenario) -> Finding:
-        points = tuple(replace(p, reason=self.reason(p.verdict, p.reason)) for p in finding.points)
-        values = finding.values and self.history(finding.values, scenario)
-        paths = (scenario.path, finding.cell.here if finding.cell else None)
-        return self._without(paths, replace(finding, points=points, values=values))
+    def finding(self, finding: Finding) -> Finding:
+        points = tuple(self._with_reason(point, point.verdict) for point in finding.points)
+        values = finding.values and self._with_reasons(finding.values)
+        return self.value(replace(finding, points=points, values=values))
 
-    def history(self, history: ValueHistory, scenario: Scenario) -> ValueHistory:
-        versions = tuple(
-            replace(each, reason=self.reason(each.state, each.reason)) for each in history.versions
+    def history(self, history: ValueHistory) -> ValueHistory:
+        return self.value(self._with_reasons(history))
+
+    def _with_reasons(self, history: ValueHistory) -> ValueHistory:
+        return replace(
+            history, versions=tuple(self._with_reason(each, each.state) for each in history.versions)
         )
-        return self._without([scenario.path], replace(history, versions=versions))
 
-    def _without(self, paths: Sequence[str | None], value: T) -> T:
-        """A scrubbed copy, in which these paths have lost their folders."""
+    def _with_reason(self, record: _Reasoned, verdict: str) -> _Reasoned:
+        if verdict not in ("skip", "error"):
+            return record
+        return replace(record, reason=self._scrub.message(terminal(record.reason)))
 
-        def clean(text: str) -> str:
-            for path in paths:
-                if path and os.path.isabs(path):
-                    name = os.path.basename(path)
-                    text = text.replace(shlex.quote(path), shlex.quote(name)).replace(path, name)
-            return self.text(text)
-
-        copy: T = _mapped(value, clean)
-        return copy
+    def triage(self, triage: Triage) -> Triage:
+        finding, scenario = triage.finding, triage.scenario
+        trials = tuple(replace(each, results=tuple(map(self.result, each.results))) for each in triage.trials)
+        return replace(
+            self.value(replace(triage, finding=None, scenario=None, trials=())),
+            finding=finding and self.finding(finding),
+            scenario=scenario and self.scenario(scenario),
+            trials=trials,
+        )
 
     def scenario(self, scenario: Scenario) -> Scenario:
-        """Scrubbing the code changes the digest, so take the digest from the original."""
-        path = scenario.path
-        path = os.path.basename(path) if path and os.path.isabs(path) else path
-        return self.value(replace(scenario, path=path))
-
-
-def _mapped(value: Any, clean: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return clean(value)
-    if isinstance(value, tuple | list):
-        return type(value)(_mapped(item, clean) for item in value)
-    if isinstance(value, dict):
-        return {_mapped(key, clean): _mapped(item, clean) for key, item in value.items()}
-    if is_dataclass(value):
-        # Built without __init__: a scrubbed pattern is only shown, and need not still compile.
-        copy = object.__new__(type(value))
-        vars(copy).update((name, _mapped(getattr(value, name), clean)) for name in value.__dataclass_fields__)
-        return copy
-    return value
+        """Cleaning the code changes the digest, so take the digest from the original."""
+        project, path = scenario.project, scenario.path and public_path(scenario.path)
+        if project:
+            project = replace(project, arguments=tuple(self._hider.hide_words(project.arguments)))
+        cleaned = mapped(replace(scenario, path=path, project=project), lambda text, _: self.text(text))
+        return replace(cleaned, name=self._scrub(terminal(scenario.name)))

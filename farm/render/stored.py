@@ -1,5 +1,7 @@
 """Any stored answer, as its command printed it."""
 
+from collections.abc import Iterable
+
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
@@ -9,8 +11,10 @@ from farm.render.blame import blame_answer, blame_headline
 from farm.render.comment import blame_markdown, markdown
 from farm.render.exchange import exchange_headline, exchange_markdown
 from farm.render.explanation import cause_of, explanation_answer, explanation_markdown
+from farm.render.public import Public
 from farm.render.values import comparison_headline, comparison_markdown, comparison_text
 from farm.store.contents import Answer
+from farm.store.database import Store
 
 
 def in_brief(found: Answer) -> tuple[str, str]:
@@ -27,14 +31,31 @@ def in_brief(found: Answer) -> tuple[str, str]:
     return "compare", comparison_headline(found)
 
 
-def in_full(found: Answer, scenario: Scenario, *, as_markdown: bool) -> str:
+def in_full(found: Answer) -> str:
     match found:
         case Finding():
-            return markdown(found, scenario) if as_markdown else answer(found)
+            return answer(found)
         case Blame():
-            return blame_markdown(found) if as_markdown else blame_answer(found)
+            return blame_answer(found)
         case Explanation():
-            return explanation_markdown(found) if as_markdown else explanation_answer(found)
+            return explanation_answer(found)
         case Exchange():
             return exchange_markdown(found)
-    return comparison_markdown(found) if as_markdown else comparison_text(found)
+    return comparison_text(found)
+
+
+def public_markdown(found: Answer, scenario: Scenario, store: Store, indexes: Iterable[str] = ()) -> str:
+    """What --markdown prints. It ends with a newline."""
+    public = Public(store, indexes).of(store.name_of(scenario), scenario)
+    match found:
+        case Finding():
+            text = markdown(public.finding(found), public.scenario(scenario))
+        case Blame():
+            text = blame_markdown(public.value(found))
+        case Explanation():
+            text = explanation_markdown(public.value(found))
+        case Exchange():
+            text = exchange_markdown(public.value(found))
+        case _:
+            text = comparison_markdown(public.history(found))
+    return text.rstrip("\n") + "\n"

@@ -6,7 +6,7 @@ from itertools import groupby
 from farm.model.units import count, listing
 from farm.model.values import Distance, ValueChange, ValueHistory, VersionValues
 from farm.render.gaps import gap_lines
-from farm.render.public import scrub
+from farm.render.public import to_supply
 from farm.render.text import code_fence, escape_markdown, one_line
 from farm.render.words import capital, on_axis
 
@@ -48,11 +48,12 @@ def comparison_text(history: ValueHistory) -> str:
 
 def comparison_markdown(history: ValueHistory) -> str:
     blocks = [
-        f"**{escape_markdown(scrub(capital(comparison_headline(history))))}.**",
-        *(escape_markdown(scrub(line)) for line in gap_lines(history.gaps)),
-        code_fence(scrub("\n".join(_body(history))), "text"),
-        *(f"Note: {escape_markdown(scrub(note))}" for note in history.notes),
-        f"To repeat the comparison:\n\n{code_fence(scrub(history.command), 'sh')}",
+        f"**{escape_markdown(capital(comparison_headline(history)))}.**",
+        *(escape_markdown(line) for line in gap_lines(history.gaps)),
+        code_fence("\n".join(_body(history)), "text"),
+        *(f"Note: {escape_markdown(note)}" for note in history.notes),
+        f"To repeat the comparison:\n\n{code_fence(history.command, 'sh')}",
+        to_supply(history.command),
     ]
     return "\n\n".join(blocks) + "\n"
 

@@ -63,6 +63,6 @@ def site_files(out: Path) -> list[str]:
 def program_checksum() -> str:
     """Of the code that draws the site, so that an upgrade redraws everything."""
     farm = Path(__file__).parents[1]
-    patterns = ("render/**/*.py", "site/*.py", "site/templates/*", "site/static/*")
+    patterns = ("privacy/*.py", "render/**/*.py", "site/*.py", "site/templates/*", "site/static/*")
     sources = (path for pattern in patterns for path in farm.glob(pattern))
     return str(zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources))))

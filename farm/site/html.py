@@ -16,7 +16,7 @@ from pygments.lexers.python import PythonLexer
 from farm.model.units import count, format_size
 from farm.oracles.timing import format_value
 from farm.render.grid import MARKS
-from farm.render.public import Public
+from farm.render.public import Public, to_supply
 from farm.render.text import one_line, web_link
 from farm.render.words import axis_title, capital
 from farm.site.folder import run_page
@@ -43,7 +43,7 @@ class Templates:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._jinja.globals.update(MARKS=MARKS, count=count, labelled=labelled)
+        self._jinja.globals.update(MARKS=MARKS, count=count, labelled=labelled, to_supply=to_supply)
         self._jinja.filters.update(
             url=escape,  # farm's own addresses, which scrubbing could only break
             run_page=lambda run: escape(run_page(run)),

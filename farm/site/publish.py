@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.model.errors import HostError, InputError
 from farm.model.units import listing
-from farm.render.public import Scrubber
+from farm.privacy.addresses import Scrubber
 from farm.render.text import one_line
 from farm.site import site_files
 from farm.site.lost_results import lost_results

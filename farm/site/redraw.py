@@ -41,7 +41,7 @@ def _draw(pages: RunPages, out: Path, revisions: dict[str, str]) -> None:
             folder = Folder(out / slug(scenario.name))
             folder.begin()
             evidence = gather(pages.store, scenario, pages.public)
-            folder.finish(revision, write_scenario(folder, evidence, pages))
+            folder.finish(revision, write_scenario(folder, evidence, pages.of(scenario)))
 
 
 @contextmanager

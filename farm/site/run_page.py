@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from copy import copy
 from functools import lru_cache
 
 from markupsafe import Markup, escape
@@ -36,12 +37,20 @@ class RunPages:
         self._host = lru_cache(maxsize=64)(self._host_facts)
         self._packages = lru_cache(maxsize=512)(self._package_list)
 
+    def of(self, scenario: Scenario) -> "RunPages":
+        """The same, with what is private in this scenario."""
+        own = copy(self)
+        own.public = self.public.of(scenario.name)
+        return own
+
     def lines(self, run: Run) -> dict[str, list[str]]:
         return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
 
     def write(self, folder: Folder, evidence: Evidence) -> None:
         scenario, program = evidence.scenario, program_checksum()
-        shared = digest(program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path)
+        shared = digest(
+            program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path, evidence.script
+        )
         earlier = {result.run.id for result in evidence.earlier}
         for run, results in evidence.by_run.items():
             # A run never changes, but its verdict can, and so can the environments that share it.
@@ -75,7 +84,7 @@ class RunPages:
             metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
             host=self._host(run.place, run.device, run.outcome.gpu, result.cell.python),
             packages=self._packages(run.lock),
-            command=None if earlier else run_command(scenario, result),
+            command=None if earlier else self.public.command(run_command(scenario, result) or ""),
         )
 
     def _package_list(self, name: str | None) -> Markup:

@@ -100,7 +100,7 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         searches=[_search(folder, evidence, pages, stored) for stored in evidence.findings],
         comparisons=[_comparison(folder, evidence, pages, stored) for stored in evidence.comparisons],
         unsearched=unsearched(evidence, pages),
-        bisect=_bisect_command(evidence),
+        bisect=pages.public.command(_bisect_command(evidence)),
         blames=[stored for stored in evidence.blames if stored.value not in in_findings],
         explanations=evidence.explanations,
         usage=[_chart(folder, evidence, pages, plot, f"usage-{n}") for n, plot in enumerate(usage, 1)],

@@ -25,12 +25,14 @@ from farm.model.finding import Blame, Finding
 from farm.model.gaps import Gap
 from farm.model.run import Run
 from farm.model.scenario import Scenario
+from farm.model.secret import Secret
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Judgement, Result, Verdict
 from farm.oracles.judge import judge
 from farm.oracles.signatures import signatures_of
-from farm.store import schema, stamp
+from farm.privacy.hiding import MARK, Hider
+from farm.store import marks, schema, stamp
 
 T = TypeVar("T")
 FILE_NAME = "farm.db"
@@ -67,6 +69,8 @@ class Store:
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()
         self._intact = True
+        self.hider = Hider()  # see `keep_out`
+        self.adopted: set[str] = set()  # the digests of the scripts that were adopted since it was opened
         with self._guard(), ExitStack() as opened:
             if only_read and not schema.is_writable(self.path):
                 scratch = opened.enter_context(TemporaryDirectory(prefix="farm-store-"))
@@ -148,8 +152,12 @@ class Store:
         with self.transaction():
             name, script = self.name_of(scenario), scenario.digest
             project = scenario.project and replace(scenario.project, only=None)
-            body = json.encode(replace(scenario, name=name, project=project, payload={}, passed_values={}))
+            self.keep_out(scenario.secrets)
+            self.adopted.add(script)
             known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
+            body = json.encode(
+                marks.to_store(replace(scenario, name=name, project=project), dict(known).get(script))
+            )
             if known and known[-1] == (script, body):
                 return
             versions = {version: json.decode(stored, type=Scenario) for version, stored in known}
@@ -163,6 +171,11 @@ class Store:
                     run = self.with_output(result.run)
                     judgement = replace(judge(run, scenario.rule), gaps=result.judgement.gaps)
                     self.add(scenario, replace(result, run=run, judgement=judgement))
+
+    def keep_out(self, private: Collection[Secret]) -> None:
+        """From now on these values are marked in what is written, and put back in the runs that are read."""
+        if not self.hider.secrets.keys() >= set(private):
+            self.hider = Hider([*self.hider.secrets, *private])
 
     def _set_apart(self, scenario: Scenario) -> None:
         """Moves what a --match found to another name, because the script now runs with its own symptom."""
@@ -193,7 +206,8 @@ class Store:
 
     def add(self, scenario: Scenario, result: Result, lock: Lock | None = None) -> None:
         """Store a result, and its run and lock if they are new. Adding one twice changes nothing."""
-        judgement, signature = result.judgement, result.judgement.signature
+        judgement = self.hider.hide_in(result.judgement)
+        signature = judgement.signature
         kind, text = (signature.kind, signature.text) if signature else (None, None)
         row = (judgement.verdict, judgement.reason, kind, text, judgement.line)
         with self.transaction():
@@ -226,12 +240,14 @@ class Store:
     def _add_run(self, run: Run) -> int:
         if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
             return int(known[0][0])
+        metrics = self.hider.hide_in(run.outcome.metrics)
+        run = replace(run, outcome=marks.marked(run.outcome, self.hider))
         outcome = run.outcome
         row = (
             *(run.id, run.key, run.place.digest, not outcome.error, run.started, run.lock, run.device),
             *(run.place.runtime, run.series, outcome.exit_code, outcome.signal),
             *(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_bytes, outcome.peak_gpu_bytes),
-            json.encode(outcome.metrics).decode(),
+            json.encode(metrics).decode(),
             zlib.compress(json.encode(run.without_output())),
         )
         ((seq,),) = self.query(f"INSERT INTO runs VALUES (NULL{', ?' * len(row)}) RETURNING seq", *row)
@@ -256,7 +272,10 @@ class Store:
 
     def _run(self, body: bytes) -> Run:
         with self._guard():
-            run = json.decode(zlib.decompress(body), type=Run)
+            body = zlib.decompress(body)
+            run = json.decode(body, type=Run)
+        if MARK.encode() in body:
+            run = replace(run, outcome=marks.restored(run.outcome, self.hider))
         # An older farm stored no reason code, and always began this message with these words.
         if run.outcome.skip and run.outcome.skip.startswith("needs a GPU"):
             return replace(run, outcome=replace(run.outcome, skip_reason=Reason.NEEDS_GPU))
@@ -271,7 +290,11 @@ class Store:
         with self._guard():
             stdout, stderr = (zlib.decompress(log).decode() for log in logs)
             saved = {name: zlib.decompress(body) for name, body in files}
-        return replace(run, outcome=replace(run.outcome, stdout=stdout, stderr=stderr, saved=saved))
+        outcome = replace(run.outcome, stdout=stdout, stderr=stderr, saved=saved)
+        has_marks = MARK in "".join([stdout, stderr, *saved]) or any(
+            MARK.encode() in each for each in saved.values()
+        )
+        return replace(run, outcome=marks.restored(outcome, self.hider) if has_marks else outcome)
 
     def results(self, scenario: str, script: str) -> list[Result]:
         """Every result of one script, oldest first. Their runs lack output: see `with_output`."""
@@ -362,7 +385,7 @@ class Store:
     def _add_document(
         self, kind: str, value: object, scenario: Scenario | None, *, even_if_the_same: bool = False
     ) -> None:
-        body = json.encode(value)
+        body = json.encode(self.hider.hide_in(value) if scenario else value)
         with self.transaction():
             name, script = (self.name_of(scenario), scenario.digest) if scenario else ("", "")
             find = "SELECT script, body FROM documents WHERE kind = ? AND scenario = ?"

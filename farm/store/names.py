@@ -58,6 +58,17 @@ def name_at(store: Store, file: Path) -> str | None:
     return next((name for name, body in rows if json.decode(body, type=_Home).absolute == place), None)
 
 
+def place_of(store: Store, scenario: Scenario) -> Path | None:
+    """Where its script or its project is, or was when it last ran."""
+    name = scenario.plain_name.removesuffix(scenario.project.suffix if scenario.project else "")
+    for (body,) in store.query("SELECT body FROM documents WHERE kind = 'home' AND scenario = ?", name):
+        home = json.decode(body, type=_Home)
+        place, moved = Path(os.fsdecode(home.absolute)), store.path.parent / os.fsdecode(home.relative)
+        if place.is_absolute():
+            return moved if os.path.exists(moved) and not os.path.exists(place) else place
+    return None
+
+
 def _may_be(stored: Scenario, file: Path, results: Path, shipped: Path) -> bool:
     """An older farm stored only the path as typed. It may be this file unless it leads to another."""
     if stored.path is None:

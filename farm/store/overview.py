@@ -21,6 +21,12 @@ def every_script(store: Store) -> list[Scenario]:
     return [store.decode(body, Scenario) for (body,) in rows]
 
 
+def scripts_of(store: Store, name: str) -> list[tuple[Scenario, str]]:
+    """Each version of one scenario, oldest first, with the ISO time when it was taken up."""
+    rows = store.query("SELECT body, used FROM scripts WHERE scenario = ? ORDER BY rowid", name)
+    return [(store.decode(body, Scenario), used) for body, used in rows]
+
+
 def run_ids(store: Store) -> list[str]:
     return [run for (run,) in store.query("SELECT id FROM runs")]
 

@@ -16,6 +16,7 @@ from farm.model.values import Tolerance
 from farm.model.verdict import Result, Rule
 from farm.oracles.values.distance import Comparison
 from farm.oracles.values.history import Observed
+from farm.privacy.scenarios import written_secrets
 from farm.scenario.files import find_scenario
 from farm.store.database import Store
 from farm.system.control import Control
@@ -54,6 +55,8 @@ def run_exchange(
             passed_values=scenario.passed_values,
         )
     )
+    if reader is not None:  # its header is not stored, so its values must not be either
+        scenario = replace(scenario, secrets=(*scenario.secrets, *written_secrets(reading)))
     with open_prober(settings, store, control) as (catalog, prober):
         context = Context(scenario, settings, store, control, catalog, prober)
         _, cells = named_cells(list(dict.fromkeys(selected_cells(context))))

@@ -1,9 +1,11 @@
 """Commands for other people: one that repeats a search, and one that runs a cell without farm."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 
 from farm.config import values
 from farm.config.settings import Settings
@@ -11,6 +13,10 @@ from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.units import GIB, KIB, MIB
+from farm.privacy.addresses import Scrubber
+from farm.privacy.commands import public_command
+from farm.privacy.hiding import Hider
+from farm.privacy.scenarios import folders_of, written_secrets
 from farm.scenario.files import named_scenarios
 from farm.workflows.steps.axes import selector_flag
 from farm.workflows.steps.default_package import missing_package
@@ -52,7 +58,7 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
         variables.append(f"LD_LIBRARY_PATH=$(printf %s: {globs})")
     command = " ".join([*variables, shlex.join([*words, "python", SCRIPT_NAME])])
     unavailable = "  # uv cannot download Python 3.7: have one on PATH" if lock.cell.python == "3.7" else ""
-    return "\n".join([*lines, command + unavailable])
+    return _public("\n".join([*lines, command + unavailable]), scenario)
 
 
 def farm_command(settings: Settings, scenario: Scenario, own: list[str], command: str = "bisect") -> str:
@@ -63,9 +69,9 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     """
     words = ["farm", command]
     if scenario.project:
-        words += scenario.project.words(scenario.path or ".")
+        words += scenario.project.words(_from_here(scenario.path or "."))
     elif scenario.path or scenario.name in named_scenarios():
-        words += ["--scenario", scenario.path or scenario.name]
+        words += ["--scenario", _from_here(scenario.path or scenario.name)]
     else:
         words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
     if settings.named_release and settings.package not in settings.select:
@@ -97,7 +103,18 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         "--allow-downloads": settings.allow_downloads,
     }
     words += [flag for flag, is_set in switches.items() if is_set]
-    return shlex.join([*words, *own, *(scenario.project.last_words if scenario.project else ())])
+    words += [*own, *(scenario.project.last_words if scenario.project else ())]
+    return _public(shlex.join(words), scenario, settings.private_addresses)
+
+
+def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> str:
+    folders = folders_of(scenario, Path(scenario.path) if scenario.path else None)
+    return public_command(command, Hider(written_secrets(scenario)), Scrubber(addresses, folders))
+
+
+def _from_here(path: str) -> str:
+    """A path below the working folder stays whole, so that the command still works there."""
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
 
 
 def _would_be_refused(settings: Settings, scenario: Scenario) -> bool:

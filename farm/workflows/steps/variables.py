@@ -1,4 +1,4 @@
-"""--env: variables of the host that runs get."""
+"""What a scenario gets from the host and must not publish: the variables of --env, and private settings."""
 
 import os
 from dataclasses import replace
@@ -7,13 +7,20 @@ from farm.config.settings import Settings
 from farm.model.digest import digest
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
+from farm.privacy.scenarios import secrets_on_the_host
 from farm.store.database import Store
 
 
 def with_variables(scenario: Scenario, settings: Settings, store: Store) -> Scenario:
+    """With those of --env, and with the private values among them and in its project and data."""
     values = {name: _value_of(name) for name in sorted(settings.env)}
     passed = {name: digest(store.salt(), value) for name, value in values.items()}
-    return replace(scenario, passed=passed, passed_values=values)
+    scenario = replace(scenario, passed=passed, passed_values=values)
+    secrets, _ = secrets_on_the_host(
+        scenario, settings.project if scenario.project else None, settings.package
+    )
+    store.keep_out(secrets)
+    return replace(scenario, secrets=tuple(secrets))
 
 
 def _value_of(name: str) -> str:

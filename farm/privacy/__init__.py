@@ -1,0 +1,1 @@
+"""Which values are private, and how to find them in text."""
