@@ -1,7 +1,7 @@
 """Which tests run in one environment and not in another. A test that runs nowhere is not lost."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -11,6 +11,7 @@ from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, wit
 from farm.model.run import Outcome
 from farm.model.units import count, listing
 from farm.model.verdict import Result
+from farm.oracles.signatures import signatures_of
 
 LOST_TESTS = "tests"  # the kind of gap
 _MOST_REASONS = 3
@@ -45,13 +46,18 @@ class Attendance:
 
     results: dict[str, TestResult]
     why_none_ran: str = ""
+    may_have_stopped: bool = False  # a command can stop at a failure, and the tests after it are not lost
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Attendance":
+    def of(cls, outcome: Outcome, project: Project) -> "Attendance":
         """Of a command that runs unittest, only the tests that pass are known."""
         tests = outcome.tests or [TestResult(name, "passed") for name in outcome.passed_tests]
         why = "" if tests else outcome.skip or outcome.idle
-        return cls({test.id: test for test in tests}, why or "")
+        return cls(
+            {test.id: test for test in tests},
+            why or "",
+            project.command is not None and bool(signatures_of(outcome)),
+        )
 
     @cached_property
     def ran(self) -> frozenset[str]:
@@ -59,25 +65,30 @@ class Attendance:
         return frozenset(names) - {PYTEST_ITSELF}
 
     @cached_property
-    def _groups_that_ran(self) -> set[str]:
-        return {group for test in self.ran for group in with_its_groups(test)}
+    def _by_group(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for test in self.ran:
+            for group in with_its_groups(test):
+                found.setdefault(group, []).append(test)
+        return found
 
     def has_run(self, test: str) -> bool:
         """Also true of a file of which some test ran, and of a test whose file failed."""
-        return test in self._groups_that_ran or not self.ran.isdisjoint(with_its_groups(test))
+        return test in self._by_group or not self.ran.isdisjoint(with_its_groups(test))
 
     def size_with(self, losses: Sequence[Loss]) -> int:
         """How many tests the suite has, without those that are skipped everywhere."""
         return len(self.ran) + sum(each.number for each in losses)
 
-    def losses(
-        self, others: Iterable["Attendance"], is_wanted: Callable[[str], bool] = lambda test: True
-    ) -> list[Loss]:
-        """The tests that ran in any of the others, and not here."""
+    def losses(self, others: Iterable["Attendance"], only: Collection[str] | None = None) -> list[Loss]:
+        """The tests that ran in any of the others and not here, among the `only` ones that were asked for."""
         skipped: set[str] = set()
         absent: dict[str, list[str]] = {}  # by family
-        for other in {each.ran: each for each in others}.values():
-            missing = {test for test in other.ran - self.ran if is_wanted(test) and not self.has_run(test)}
+        for other in others:
+            wanted = other.ran
+            if only is not None:
+                wanted = frozenset(test for group in only for test in other._by_group.get(group, ()))
+            missing = {test for test in wanted - self.ran if not self.has_run(test)}
             skipped |= missing & self.results.keys()
             for family, tests in self._not_renamed(missing - self.results.keys(), other).items():
                 absent[family] = max(absent.get(family, []), tests, key=len)
@@ -86,7 +97,8 @@ class Attendance:
             name = test if function_of(test) == test else function_of(test) + ANY_CASE
             numbers[name] = numbers.get(name, 0) + 1
         opened = {group for test in numbers for group in list(with_its_groups(test))[1:]}
-        return [Loss(test, self._reason(test), numbers[test]) for test in sorted(numbers.keys() - opened)]
+        losses = [Loss(test, self._reason(test), numbers[test]) for test in sorted(numbers.keys() - opened)]
+        return [each for each in losses if each.reason or not self.may_have_stopped]
 
     def _not_renamed(self, absent: set[str], other: "Attendance") -> dict[str, list[str]]:
         """Ids can be random or hold the version. So each new id of a family takes an absent one's place."""
@@ -116,9 +128,9 @@ def left_out_tests(outcome: Outcome) -> bool:
     return bool(outcome.idle) and not (outcome.passed_tests or outcome.failures or outcome.limit)
 
 
-def may_have_stopped(result: Result, project: Project) -> bool:
-    """A command may stop at its first failure, so the tests after that are not lost."""
-    return project.command is not None and bool(result.judgement.failures)
+def without_repeats(attendances: Iterable[Attendance]) -> list[Attendance]:
+    """Most runs have the same tests, and one of those is enough to compare with."""
+    return list({each.ran: each for each in attendances}.values())
 
 
 def is_void(result: Result) -> bool:
@@ -156,15 +168,15 @@ def losses_by_run(results: Iterable[Result], project: Project | None) -> LossesB
     if not project:
         return {}
     whole = [each for each in results if not each.cell.mixed and not is_void(each)]
-    attended = {each.run.id: Attendance.of(each.run.outcome) for each in whole}
+    attended = {each.run.id: Attendance.of(each.run.outcome, project) for each in whole}
     alike: dict[tuple[str, str, str], dict[str, None]] = {}
     for each in whole:
         alike.setdefault((each.cell.package, each.run.device, each.run.key), {})[each.run.id] = None
-    stopped = {each.run.id for each in whole if may_have_stopped(each, project)}
     found = {}
     for (package, device, _), runs in alike.items():
-        others = [attended[run] for key, ids in alike.items() if key[:2] == (package, device) for run in ids]
-        lost = {run: [] if run in stopped else attended[run].losses(others) for run in runs}
+        comparable = (run for key, ids in alike.items() if key[:2] == (package, device) for run in ids)
+        others = without_repeats(attended[run] for run in comparable)
+        lost = {run: attended[run].losses(others) for run in runs}
         each_time = set.intersection(*({loss.test for loss in losses} for losses in lost.values()))
         for run, losses in lost.items():
             if kept := [loss for loss in losses if loss.test in each_time]:

@@ -49,8 +49,6 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
     if mistyped := _MISTYPED.search(without_decoration("".join(endings))):
         outcome = replace(outcome, failures=(), exit_code=None, only=project.only)
         return _left_out(outcome, f"no test ran, as pytest said: {mistyped[0]}")
-    if project.command is not None and not events:
-        return replace(outcome, only=project.only)
 
     tests, failures = [], list[Failure]()
     for event in results.values():
@@ -64,6 +62,7 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
         failures = list(outcome.failures)
     elif failures and outcome.exit_code:
         failures.append(Failure("main", Raised("SystemExit", ""), outcome.exit_code, counts=False))
+    of_unittest = outcome.passed_tests
     killed_one_test = any(failure.limit == "memory" for failure in failures)
     outcome = replace(
         outcome,
@@ -73,6 +72,8 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
         passed_tests=tuple(test.id for test in tests if test.outcome == "passed"),
         limit=None if killed_one_test else outcome.limit,
     )
+    if project.command is not None and not events:
+        return replace(outcome, passed_tests=of_unittest)
     missing = sorted({test for event in events for test in event.collected} - results.keys())
     # A command may stop at its first failure, which is then the answer.
     has_failed = project.command is not None and (failures or outcome.exit_code or outcome.signal)

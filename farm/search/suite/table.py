@@ -8,7 +8,7 @@ from itertools import pairwise
 from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, with_its_groups
 from farm.model.signature import Signature
 from farm.model.verdict import Result
-from farm.oracles.lost_tests import Attendance, Loss, function_of, is_void, left_out_tests, may_have_stopped
+from farm.oracles.lost_tests import Attendance, Loss, function_of, is_void, left_out_tests, without_repeats
 from farm.oracles.signatures import signature_of_test
 from farm.search.suite.history import History, Seen
 
@@ -23,7 +23,6 @@ class SuiteRun:
     only: frozenset[str] | None = None  # None: it is a run of the whole suite
     obstacle: str | None = None  # why it says nothing about any test
     left_out: str | None = None  # why pytest ran none of the tests, or not all of them
-    may_have_stopped: bool = False  # at a failure
 
     @classmethod
     def of(cls, result: Result, project: Project) -> "SuiteRun":
@@ -32,16 +31,17 @@ class SuiteRun:
         failures = {test.id: found for test in outcome.tests if (found := signature_of_test(test, outcome))}
         only = None if outcome.only is None or project.only else frozenset(outcome.only)
         left_out = left_out_tests(outcome)
-        stopped = may_have_stopped(result, project)
-        is_unexplained = not (failures or left_out or only or stopped) and bool(result.judgement.failures)
+        attendance = Attendance.of(outcome, project)
+        is_unexplained = not (failures or left_out or only or attendance.may_have_stopped) and bool(
+            result.judgement.failures
+        )
         return cls(
             result.run.id,
-            Attendance.of(outcome),
+            attendance,
             failures,
             only,
             reason if is_unexplained or is_void(result) else None,
             reason if left_out and only is None else None,
-            stopped,
         )
 
     @property
@@ -50,6 +50,8 @@ class SuiteRun:
 
     def with_one_id_for(self, is_unsteady: Callable[[str], bool]) -> "SuiteRun":
         """The cases of a test whose ids change become one test, which fails if any of them does."""
+        if not any(map(is_unsteady, self.results)):
+            return self
         results, failures = dict[str, TestResult](), dict[str, Signature]()
         for test, result in self.results.items():
             name = function_of(test) + ANY_CASE if is_unsteady(test) else test
@@ -95,12 +97,9 @@ class Table:
     @cached_property
     def lost(self) -> dict[str, dict[str, Loss]]:
         """By run and test: what it did not run, although the whole suite ran it on some version."""
-        whole = [run.attendance for version in self.usable for run in self.whole_runs(version)]
+        whole = without_repeats(run.attendance for each in self.usable for run in self.whole_runs(each))
         return {
-            run.id: {
-                loss.test: loss
-                for loss in run.attendance.losses([] if run.may_have_stopped else whole, run.has)
-            }
+            run.id: {loss.test: loss for loss in run.attendance.losses(whole, run.only)}
             for version in self.usable
             for run in self.runs.get(version, ())
         }
@@ -153,10 +152,17 @@ class Table:
                 runs.has_run |= self._has_run(run, test)
         return History(test, self.seconds.get(test, 0), seen, self.is_whole_only)
 
+    @cached_property
+    def _attendances(self) -> dict[str, Attendance]:
+        """By run, with the ids as pytest gave them."""
+        return {run.id: run.attendance for runs in self.runs.values() for run in runs}
+
     def _has_run(self, run: SuiteRun, test: str) -> bool:
         if run.failure(test) or test == PYTEST_ITSELF:
             return True
-        return test not in self.lost[run.id] and run.attendance.has_run(test)
+        return test not in self.lost[run.id] and self._attendances[run.id].has_run(
+            test.removesuffix(ANY_CASE)
+        )
 
     @cached_property
     def counted(self) -> list[History]:

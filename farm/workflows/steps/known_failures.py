@@ -26,7 +26,8 @@ def with_news_of_tests(entry: Entry, context: Context, lost: LossesByRun) -> Ent
     run, earlier = store.run(entry.run), store.run(before.run)
     assert run and earlier
     losses, _ = lost.get(run.id, ([], 0))
-    since = {loss.test for loss in Attendance.of(run.outcome).losses([Attendance.of(earlier.outcome)])}
+    now, then = (Attendance.of(each.outcome, project) for each in (run, earlier))
+    since = {loss.test for loss in now.losses([then])}
     stopped = [
         (each.test, f"no longer runs ({each.reason or 'not collected'})")
         for each in losses
