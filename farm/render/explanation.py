@@ -2,6 +2,7 @@
 
 from farm.model.explanation import ChangedCode, Explanation
 from farm.model.units import count, listing
+from farm.render.gaps import gap_lines
 from farm.render.text import code_fence, code_span, escape_markdown, one_line, terminal, web_link
 from farm.render.words import capital
 from farm.subjects import subject_named
@@ -102,22 +103,25 @@ def explanation_answer(explanation: Explanation) -> str:
     good, bad = _sides(explanation)
     title = ": ".join(filter(None, (explanation.scenario, explanation.error or explanation.symptom)))
     lines = [f"good: {one_line(good)}", f" bad: {one_line(bad)}", *explanation_lines(explanation)]
-    return "\n".join([one_line(title, 300), *(f"  {line}".rstrip() for line in lines)])
+    gaps = map(one_line, gap_lines(explanation.gaps))
+    return "\n".join([*gaps, one_line(title, 300), *(f"  {line}".rstrip() for line in lines)])
+
+
+def _with_code(text: str) -> str:
+    parts = enumerate(text.split("`"))
+    return "".join(code_span(part) if n % 2 else f" {escape_markdown(part)} " for n, part in parts).strip()
 
 
 def explanation_blocks(explanation: Explanation) -> list[str]:
     """As paragraphs of Markdown."""
-    parts = capital(cause_of(explanation)).split("`")
-    cause = "".join(
-        code_span(part) if n % 2 else f" {escape_markdown(part)} " for n, part in enumerate(parts)
-    )
+    cause = _with_code(capital(cause_of(explanation)))
     commits = [f"- {escape_markdown(capital(line))}" for line in commits_of(explanation)]
     commits += [
         f"- [History of {escape_markdown(link.rpartition('/')[2])}](<{link}>)"
         for link in links_of(explanation)
     ]
     blocks = [
-        f"**{cause.strip()}.** {escape_markdown(' '.join(evidence_of(explanation)))}".rstrip(),
+        f"**{cause}.** {escape_markdown(' '.join(evidence_of(explanation)))}".rstrip(),
         code_fence(diff_of(explanation), "diff") if explanation.functions else "",
         "\n".join(commits),
     ]
@@ -128,4 +132,5 @@ def explanation_markdown(explanation: Explanation) -> str:
     good, bad = (escape_markdown(side) for side in _sides(explanation))
     seen = explanation.error or explanation.symptom
     symptom = f" Symptom: {code_span(seen)}" if seen else ""
-    return "\n\n".join([f"Good: {good}. Bad: {bad}.{symptom}", *explanation_blocks(explanation)]) + "\n"
+    opening = [*map(_with_code, gap_lines(explanation.gaps)), f"Good: {good}. Bad: {bad}.{symptom}"]
+    return "\n\n".join([*opening, *explanation_blocks(explanation)]) + "\n"

@@ -35,7 +35,7 @@ def part(module: str, function: str, **keywords: object) -> Part:
 
 def hook_files(scenario: Scenario, overlay: Overlay | None) -> dict[str, str]:
     files = {"_farm_marks.py": guest("_farm_marks")} if scenario.rule.seeks_growth else {}
-    files["left_out"] = ascii(getattr(scenario.project, "left_out", ()))
+    files["left_out"] = ascii(scenario.project.left_out if scenario.project else ())
     if scenario.timed or scenario.asked_metric is not None:
         files["timed"] = "yes"
     if scenario.seed is not None:

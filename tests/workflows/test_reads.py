@@ -164,6 +164,17 @@ def test_a_stored_run_gets_its_gap_when_the_variable_is_set(farm):
     assert (run["verdict"], run["gaps"]) == ("fail", [])
 
 
+def test_explain_compare_and_exchange_have_the_gap(farm):
+    code = "import os, tensorflow\nif os.getenv('FARM_ROLE') == 'write':\n    open('f', 'w').close()\n"
+    script = farm.script(code + "print(1 + bool(os.getenv('TOY_FAST')))")
+    farm.env["TOY_FAST"] = "1"
+    explained = farm("explain", script, "--good", "2.13.1", "--bad", "2.14.0")
+    assert "`--env TOY_FAST`" in explained.out.splitlines()[0]
+    for command in ("compare", "exchange"):
+        answer = farm(command, script, "--tf", "2.13.1,2.14.0", "--json").json
+        assert (answer["conclusion"], named(answer, "variable")) == ("inconclusive", {"TOY_FAST"})
+
+
 def test_an_imported_report_learns_nothing_of_the_host(farm):
     write(farm, "secret.txt")
     farm.env["TOKEN"] = "1"
