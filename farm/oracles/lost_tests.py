@@ -21,8 +21,9 @@ _NUMBER = re.compile(r"[\da-f_]*\d[\da-f_]*")
 @dataclass(frozen=True)
 class Loss:
     test: str  # ends with ANY_CASE for cases that were not collected
-    reason: str  # a clause, such as "tests/test_a.py is skipped: needs a GPU". "" if it was not collected
-    number: int = 1
+    number: int
+    skipped: str  # the test or the file that pytest skipped, or "" if the test was not collected
+    reason: str
 
 
 LossesByRun = dict[str, tuple[list[Loss], int]]  # with the size of the suite
@@ -97,8 +98,8 @@ class Attendance:
             name = test if function_of(test) == test else function_of(test) + ANY_CASE
             numbers[name] = numbers.get(name, 0) + 1
         opened = {group for test in numbers for group in list(with_its_groups(test))[1:]}
-        losses = [Loss(test, self._reason(test), numbers[test]) for test in sorted(numbers.keys() - opened)]
-        return [each for each in losses if each.reason or not self.may_have_stopped]
+        losses = [self._loss(test, numbers[test]) for test in sorted(numbers.keys() - opened)]
+        return [each for each in losses if each.skipped or not self.may_have_stopped]
 
     def _not_renamed(self, absent: set[str], other: "Attendance") -> dict[str, list[str]]:
         """Ids can be random or hold the version. So each new id of a family takes an absent one's place."""
@@ -114,11 +115,11 @@ class Attendance:
     def _skipped_by_function(self) -> dict[str, TestResult]:
         return {function_of(name): each for name, each in self.results.items() if each.outcome == "skipped"}
 
-    def _reason(self, test: str) -> str:
+    def _loss(self, test: str, number: int) -> Loss:
         candidates = (self.results.get(test), *map(self._skipped_by_function.get, with_its_groups(test)))
         if skipped := next(filter(None, candidates), None):
-            return ": ".join(filter(None, (f"{skipped.id} is skipped", skipped.reason)))
-        return self.why_none_ran[:1].upper() + self.why_none_ran[1:]
+            return Loss(test, number, skipped.id, skipped.reason)
+        return Loss(test, number, "", self.why_none_ran)
 
 
 def left_out_tests(outcome: Outcome) -> bool:
@@ -153,11 +154,18 @@ def gap_of(losses: Sequence[Loss], size: int, where: str, *, stop: bool = False,
 
 
 def _reasons(losses: Sequence[Loss]) -> list[str]:
-    reasons = list(dict.fromkeys(each.reason for each in losses if each.reason))
-    if absent := [each.test for each in losses if not each.reason]:
-        reasons.insert(0, f"Deselected or not collected: {listing(absent, _MOST_REASONS)}")
-    more = len(reasons) - _MOST_REASONS
-    return reasons[:_MOST_REASONS] + ([f"And {count(more, 'more skip')}"] if more > 0 else [])
+    alike: dict[tuple[bool, str], dict[str, None]] = {}
+    for each in losses:
+        alike.setdefault((bool(each.skipped), each.reason), {})[each.skipped or each.test] = None
+    sentences = []
+    for (is_skipped, reason), tests in sorted(alike.items(), key=lambda item: -len(item[1])):
+        verb = "is" if len(tests) == 1 else "are"
+        what = (
+            f"{listing(list(tests), 1)} {verb} {'skipped' if is_skipped else 'deselected or not collected'}"
+        )
+        sentences.append(f"{what}: {reason}" if reason else what)
+    more = len(sentences) - _MOST_REASONS
+    return sentences[:_MOST_REASONS] + ([f"And {count(more, 'more reason')}"] if more > 0 else [])
 
 
 def losses_by_run(results: Iterable[Result], project: Project | None) -> LossesByRun:

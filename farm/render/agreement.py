@@ -65,7 +65,12 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
     apart = {*finding.suite.flaky, *(test for each in finding.suite.always_failing for test in each.tests)}
     failed = {test.id for test in square.shown.run.outcome.tests if test.failed}
     apart = {test.removesuffix(ANY_CASE) for test in apart}
-    return "fail" if any(apart.isdisjoint(with_its_groups(test)) for test in failed) else "pass"
+    if any(apart.isdisjoint(with_its_groups(test)) for test in failed):
+        return "fail"
+    # If such a test has a new failure somewhere, one run cannot tell which failure it had.
+    return (
+        "skip" if any(each.is_set_apart for step in finding.transitions for each in step.reasons) else "pass"
+    )
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:

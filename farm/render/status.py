@@ -91,10 +91,12 @@ def status_of(evidence: Evidence) -> Status:
 
 def _with_gaps(status: Status, evidence: Evidence) -> Status:
     """A scenario is not called passing while something could hide its symptom."""
+    results = [result for square in evidence.grid.squares for result in square.results]
     if status.searched:
-        gaps = evidence.current[0].value.gaps
+        search = evidence.current[0]
+        later = (result.judgement.gaps for result in results if result.run.started > search.created)
+        gaps = distinct(search.value.gaps, *later)
     else:
-        results = (result for square in evidence.grid.squares for result in square.results)
         compared = (each.value.gaps for each in evidence.comparisons if each.id == status.values_id)
         gaps = distinct(*compared, *(result.judgement.gaps for result in results))
     if gaps and status.state in ("passing", "newest passes"):

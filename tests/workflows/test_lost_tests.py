@@ -97,7 +97,7 @@ def test_a_matrix_counts_every_way_of_not_running(farm, tmp_path):
     [
         ("def pytest_runtestloop():\n    if NEW: pytest.exit('enough', 0)", []),
         ("if NEW: os._exit(0)", ["--command", "pytest"]),
-        ("", ["--command", "python -m unittest test_forms"]),
+        pytest.param("", ["--command", "python -m unittest test_forms"], marks=pytest.mark.slow),
     ],
 )
 def test_a_run_that_exits_with_0_without_its_tests(farm, tmp_path, conftest, flags):
@@ -105,7 +105,7 @@ def test_a_run_that_exits_with_0_without_its_tests(farm, tmp_path, conftest, fla
     folder = project(tmp_path, conftest=conftest, test_forms=forms)
     (folder / "requirements-test.txt").write_text("pytest")
     found = farm("bisect", "--project", folder, "--tf", f"{OLD},{NEW}", "--json", *flags).json
-    assert found["conclusion"] == "inconclusive"
+    assert found["conclusion"] == "inconclusive" and "99%" not in str(found["notes"])
     assert texts(found)[0].startswith(f"It cannot be said that the suite passes on {NEW}")
 
 
@@ -117,6 +117,7 @@ def test_a_test_that_breaks_and_is_then_skipped_is_not_fixed(farm, tmp_path):
     assert found["suite"]["specifier"] == "tensorflow>=2.14.0,<2.15" and "gave up" in texts(found)[0]
 
 
+@pytest.mark.slow
 def test_a_mix_that_skips_the_failing_test_does_not_clear_a_package(farm, tmp_path):
     tests = """
 import dep

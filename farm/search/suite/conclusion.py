@@ -106,7 +106,7 @@ def gaps_of(table: Table) -> tuple[Gap, ...]:
         losses = [lost[test] for test in stretches[first, last] if test in lost]
         size = runs[0].attendance.size_with(list(table.lost[runs[0].id].values()))
         if later:
-            extent = f"That ends at {later[0]}"
+            extent = f"{'It runs' if sum(each.number for each in losses) == 1 else 'They run'} on {later[0]}"
         else:
             extent = "" if first == last else f"That lasts to the end of the range, {last}"
         where = first if earlier or first == last else f"{first} to {last}"

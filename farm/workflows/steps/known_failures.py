@@ -29,7 +29,7 @@ def with_news_of_tests(entry: Entry, context: Context, lost: LossesByRun) -> Ent
     now, then = (Attendance.of(each.outcome, project) for each in (run, earlier))
     since = {loss.test for loss in now.losses([then])}
     stopped = [
-        (each.test, f"no longer runs ({each.reason or 'not collected'})")
+        (each.test, f"no longer runs ({each.reason or 'no reason is given'})")
         for each in losses
         if each.test in since
     ]

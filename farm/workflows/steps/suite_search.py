@@ -144,7 +144,7 @@ def _with_losses(finding: Finding, table: Table) -> Finding:
     sides = {version for step in steps for version in (step.before, step.after)}
     return replace(
         finding,
-        conclusion=finding.conclusion if steps else "inconclusive",
+        conclusion="inconclusive" if finding.transitions and not steps else finding.conclusion,
         transitions=steps,
         points=tuple(
             each if each.version in sides else unless_tests_are_lost(each, table) for each in finding.points
@@ -152,7 +152,6 @@ def _with_losses(finding: Finding, table: Table) -> Finding:
         inferred={
             at: verdict for at, verdict in finding.inferred.items() if verdict != "pass" or not lost.get(at)
         },
-        ruled_out=None,
         gaps=distinct(gaps, finding.gaps),
     )
 
