@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from farm.config.settings import Settings
 from farm.model.asked import AskedPath
 from farm.model.gaps import Gap, distinct
+from farm.model.project import NEAR
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
@@ -122,8 +123,11 @@ def _came_along(scenario: Scenario, name: str, asked: AskedPath) -> bool:
     path = PurePosixPath(name)
     if any(path.is_relative_to(each) for data in scenario.data for each in data.names):
         return True
+    if scenario.project and name.startswith("../"):
+        given = map(PurePosixPath, scenario.project.from_above)
+        return any(path.is_relative_to(each) or each.is_relative_to(path) for each in given)
     if scenario.project:
-        return not name.startswith("../") and not any(map(path.is_relative_to, scenario.project.left_out))
+        return not any(map(path.is_relative_to, scenario.project.left_out))
     return any(PurePosixPath(each).is_relative_to(path) for each in scenario.files)
 
 
@@ -147,9 +151,9 @@ def _file_gap(scenario: Scenario, folder: Path, typed: str | None, wanted: list[
     path = "PATH"
     if typed:
         path = prefix + shlex.quote(first if prefix else os.path.normpath(f"{typed}/{first}"))
-    is_in_the_project = scenario.project and not prefix and not first.startswith("../")
+    keeps_its_place = scenario.project and not prefix and first.count("../") <= NEAR
     remedy = f"Bring {'it' if len(wanted) == 1 else 'each'} in with `--data {path}`"
-    if "/" in first and not is_in_the_project:  # --data puts it into the working folder under its own name
+    if "/" in first and not keeps_its_place:  # --data puts it into the working folder under its own name
         remedy += f", and read it as {PurePosixPath(first).name} in the working folder"
     return _gap_for(scenario, shown, remedy)
 

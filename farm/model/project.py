@@ -8,6 +8,7 @@ from typing import Literal
 from farm.model.digest import digest
 
 TestOutcome = Literal["passed", "failed", "error", "skipped"]
+NEAR = 3  # data keeps its place beside a project if it is at most so many folders up
 EVERY_TEST = "."  # the id of an error that stopped pytest before it could collect any file
 ANY_CASE = "[...]"  # ends the id that stands for the cases of a test whose own ids change from run to run
 PYTEST_ITSELF = "(pytest)"  # the id of a failure after the last test, such as a crash while Python exits
@@ -23,6 +24,7 @@ class Project:
     flags: tuple[str, ...] = ()  # the other flags that chose it, for the commands in an answer
     only: tuple[str, ...] | None = None  # the ids of the tests that a search runs again. None: all
     left_out: tuple[str, ...] = ()  # files and folders that did not come in, although a test might want them
+    from_above: tuple[str, ...] = ()  # what a run finds in the folders above it, such as ../pytest.ini
 
     @property
     def identity(self) -> object:

@@ -103,6 +103,10 @@ def is_made_by_a_tool(path: Path) -> bool:
     return path.name in _NEVER or os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
 
 
+def is_ignored(path: Path) -> bool:
+    return path in _ignored(path.parent)
+
+
 def _ignored(folder: Path) -> set[Path]:
     """A source distribution holds nothing but the project, although its .gitignore may name some of it."""
     if (folder / "PKG-INFO").exists() and not (folder / ".git").exists():

@@ -63,7 +63,7 @@ def test_fixtures(answer, nearer):
     open("result.txt", "w").close()
 
 def test_data_beside():
-    assert os.path.getsize("../fixtures/one") == 1
+    assert os.listdir("../fixtures") == ["one"]
 """
 FIXTURE = "import pytest\n@pytest.fixture\ndef {}():\n    return {}\n"
 
@@ -89,6 +89,28 @@ def test_the_settings_and_conftests_of_parent_folders_apply(any_farm, tmp_path):
         "tests/test_a.py::test_data_beside": "passed",
     }
     assert (any_farm.folder / "out/pkg/2.16.1/result.txt").exists() and not done.json["gaps"]
+
+
+GLOBBING = """
+from pathlib import Path
+
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        here = Path(__file__).parent
+        metafunc.parametrize("case", [*here.glob("cases/*"), *here.glob("pkg/data/*")])
+"""
+
+
+def test_data_that_stays_out_is_a_gap_with_the_flag_that_brings_it_in(farm):
+    files = {"pytest.ini": "", "conftest.py": GLOBBING, "cases/one": "", "pkg/.gitignore": "*.bin"}
+    files |= {"pkg/test_a.py": "def test_a(case): pass", "pkg/data/small": ""}
+    with (write(farm.folder, files) / "pkg/data/large.bin").open("wb") as large:
+        large.truncate(33 * 2**20)
+    gaps = farm("matrix", "--project", "pkg", "--tf", "2.16.1", "--json").json["gaps"]
+    flags = sorted(gap["text"].split("`")[1] for gap in gaps)
+    assert flags == ["--data cases", "--data pkg/data/large.bin"]
+    done = farm("matrix", "--project", "pkg", "--tf", "2.16.1", "--json", *" ".join(flags).split())
+    assert len(done.runs[0]["tests"]) == 3 and not done.json["gaps"]
 
 
 def test_settings_that_only_a_new_pytest_reads_apply_on_an_old_release(farm, tmp_path):

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 else:
     import _farm_failures as failures
 
-OWN_FOLDERS = (failures.WORK + "/", failures.FOLDER + "/user/")  # a project is installed in the second
+ABOVE = os.path.dirname(failures.FOLDER) + "/above/"  # what a project gets of the folders above it
+OWN_FOLDERS = (failures.WORK + "/", ABOVE, failures.FOLDER + "/user/")  # a project is installed in the last
 # These modules of the standard library only ask for what their caller asks for.
 FOR_PATHS = {"os", "genericpath", "posixpath", "pathlib", "glob", "codecs", "contextlib"}
 FOR_VARIABLES = {"os", "posixpath", "pathlib", "_collections_abc", "collections", "string"}

@@ -94,7 +94,7 @@ def tell_asked(text: str, path: str, pattern: str = "") -> None:
     while not access(present, F_OK):
         missing, present = missing + 1, dirname(present)
     is_absolute = text.startswith(("/", "~/"))
-    if is_absolute and not (missing or (path + "/").startswith(WORK + "/")):
+    if is_absolute and not (missing or (path + "/").startswith((WORK + "/", callers.ABOVE))):
         return
     if text.startswith("~/"):
         tell_once("variable", "HOME")

@@ -8,9 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from farm.model.errors import InputError
+from farm.model.project import NEAR
 from farm.scenario.pytest_settings import PytestSettings, find_settings
 from farm.scenario.requirement_files import Reader, read_from_the_host
-from farm.system.project_files import Member, read_project
+from farm.system.project_files import Member, is_ignored, read_project
 
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+\.*(\w+)|(?:from[ \t]+\.+[ \t]+)?import[ \t]+(.*))")
 _PLUGINS = re.compile(r"""pytest_plugins\b[^=\n]*=\s*(\[[^\]]*\]|\([^)]*\)|.*)""")
@@ -20,6 +21,13 @@ _PLUGINS = re.compile(r"""pytest_plugins\b[^=\n]*=\s*(\[[^\]]*\]|\([^)]*\)|.*)""
 class Parents:
     place: str = ""  # of the project, below the highest folder that matters. Empty if that is its own
     members: dict[str, Member] = field(default_factory=dict)  # by their names from that folder
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the members, and of the ways back to the project, from the project's folder."""
+        parts = Path(self.place).parts
+        back = [os.path.join(*[".."] * up, *parts[-up:]) for up in range(1, len(parts) + 1)]
+        return (*(os.path.relpath(f"/{name}", f"/{self.place}") for name in self.members), *back)
 
 
 def settings_for(folder: Path, read: Reader, arguments: Sequence[str]) -> PytestSettings:
@@ -91,7 +99,7 @@ def _root_without_settings(folder: Path) -> Path:
 def _is_near(path: Path, folder: Path) -> bool:
     """Whether a test could reach it with ../, without the name of the home folder in the way."""
     shared = Path(os.path.commonpath([path, folder]))
-    return shared in folder.parents[:3] and shared not in (path, *Path.home().parents)
+    return shared in folder.parents[:NEAR] and shared not in (path, *Path.home().parents)
 
 
 def _member(path: Path, top: Path) -> Member:
@@ -127,10 +135,11 @@ def _imported(
 
 
 def _module_at(path: Path, is_left_out: Callable[[Path], bool]) -> dict[Path, Member]:
+    """One that git ignores may be private, so it stays out."""
     file = path.with_suffix(".py")
-    if file.is_file() and not file.is_symlink():
+    if file.is_file() and not file.is_symlink() and not is_ignored(file):
         return {file: _member(file, file.parent)}
-    if not path.is_dir() or path.is_symlink() or is_left_out(path):
+    if not path.is_dir() or path.is_symlink() or is_left_out(path) or is_ignored(path):
         return {}
     members = read_project(path, is_left_out).members
     if not any(name.endswith(".py") for name in members):

@@ -98,7 +98,12 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
     if recipe and wheel and not wheel.endswith("-any.whl"):
         progress.say(f"The project is compiled for Python {recipe.python} only. --python chooses another.")
         python = f"=={recipe.python}.*"
-    project = replace(scenario.project, source=contents.digest, left_out=contents.left_out)
+    project = replace(
+        scenario.project,
+        source=contents.digest,
+        left_out=contents.left_out,
+        from_above=contents.parents.names,
+    )
     return replace(
         scenario, project=project, payload=payload, dependencies=needs.requirements, requires_python=python
     )
