@@ -4,6 +4,7 @@ report -> posts -> blocks -> statements -> snippets -> reproducer -> script
                              logs and prose -> versions, symptom, device -> header
 """
 
-from farm.importer.convert import Imported, NoReproducer, convert
+from farm.importer.account import Imported, OtherScript
+from farm.importer.convert import NoReproducer, convert
 
-__all__ = ["Imported", "NoReproducer", "convert"]
+__all__ = ["Imported", "NoReproducer", "OtherScript", "convert"]

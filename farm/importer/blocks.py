@@ -53,6 +53,7 @@ class Block:
     label: str = ""
     lead: str = ""  # the line of prose that introduces it
     lines: list[str] = field(default_factory=list)
+    has_code: bool = False  # `lines` is what was left of it without its statements
 
 
 def blocks_of(post: str) -> list[Block]:

@@ -53,6 +53,10 @@ def environment_of(report: Report, reproducer: Reproducer, setup: Commands, aske
     package = asked or package_of(report, text, reproducer, requirements_of(setup.installs, ()), keras_on)
     with_tensorflow = "tensorflow" in (package, keras_on) or "tensorflow" in modules
     requirements = requirements_of(setup.installs, modules, text, with_tensorflow=with_tensorflow)
+    if asked:
+        requirements.unknown = [
+            name for name in requirements.unknown if name not in subject_named(asked).modules
+        ]
     versions = _versions(report, reproducer.post, package, requirements, modules)
     if not report.is_by_reporter(reproducer.post):
         _drop_other_pins(requirements, packages_in(report.posts[0]))
@@ -118,7 +122,8 @@ def _versions(
             continue  # that person's Python and packages go with another machine
         versions.fill_from(later, package)
         failed = later.reported.get(package or "")
-        if failed and number in own and failed not in (versions.reported[str(package)], *versions.also):
+        is_about_it = number in own and (number == post or "```" not in report.posts[number])
+        if failed and is_about_it and failed not in (versions.reported[str(package)], *versions.also):
             versions.also.append(failed)
     if subject and not subject.cuda_table:
         versions.reported = {k: v for k, v in versions.reported.items() if k not in ("cuda", "cudnn")}

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farm.importer.complaints import complaint_in
 from farm.importer.edits import with_opening
@@ -12,6 +12,8 @@ from farm.importer.references import References, without_references
 from farm.importer.sentences import Reader
 from farm.importer.symptom import NO_ERROR, Symptom, symptom_of
 from farm.importer.values import wrong_value_in
+from farm.importer.wishes import wishes_in
+from farm.model.verdict import Pattern
 
 _HIDDEN_WARNING = re.compile(r"(?:Deprecation|Resource|Import)Warning")  # Python hides them by default
 
@@ -33,6 +35,7 @@ def prepare(script: str, output: list[str], pasted: list[Pasted], prose: str, re
         value = wrong_value_in(references.script, pasted, prose, complaint, reader, references)
     script = references.script
     symptom = symptom_of(output, prose, script, value)
+    symptom = _accepting_the_wished_error(symptom, prose)
     script, changes = reveal(script, symptom.rule)
     if value and symptom.rule.wrong_values and value.script != script:
         script, changes = value.script, ["made the script print the values that the report shows"]
@@ -43,3 +46,25 @@ def prepare(script: str, output: list[str], pasted: list[Pasted], prose: str, re
         script = with_opening(script, 'import warnings\n\nwarnings.simplefilter("default")\n')
         changes += ["turned on the warnings that Python hides"]
     return Prepared(script, symptom, changes, references)
+
+
+def _accepting_the_wished_error(symptom: Symptom, prose: str) -> Symptom:
+    """An exception that the report asks for is the fix, unless the symptom has the same type."""
+    rule = symptom.rule
+    wants = (
+        want
+        for line in prose.split("\n")
+        if "Error" in line
+        for wish in wishes_in(line)
+        for want in wish.wants
+    )
+    names = dict.fromkeys(name for want in wants if want.kind == "raises" for name in want.value.split())
+    new = [
+        name
+        for name in names
+        if name not in str(rule) and not any(each.line_in(name) for each in rule.accept)
+    ]
+    if not (rule.symptom and new) or rule.wrong_values:
+        return symptom
+    wished = Pattern("exception", rf"\A({'|'.join(new)})\b(?!.*keyword arg)")
+    return replace(symptom, rule=replace(rule, accept=(*rule.accept, wished)))

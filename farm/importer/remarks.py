@@ -17,7 +17,7 @@ from farm.importer.syntax import parse
 
 def remarks_on(prints: list[Print], script: str, pasted: list[Pasted], reader: Reader) -> dict[Print, Stated]:
     """For each print, what the comments beside it and right below it say."""
-    comments, lines = _comments_in(script), script.split("\n")
+    comments, lines = comments_in(script), script.split("\n")
     # The comments at the end of a block are not in the script.
     last = {each.after: each.lines for each in pasted if each.lines[0].startswith("#")}
     found = {}
@@ -55,7 +55,7 @@ def strings_as_output(nodes: list[ast.stmt]) -> list[Pasted]:
 
 def with_results_printed(script: str, pasted: list[Pasted], reader: Reader) -> str:
     """Adds a print for each value that the report shows and the script only computes."""
-    nodes, comments = parse(script) or [], _comments_in(script)
+    nodes, comments = parse(script) or [], comments_in(script)
     assignments = {node: name for node in nodes if (name := _assigned_name(node))}
     noted = [node for node in assignments if _notes_a_result(comments.get(node.end_lineno or 0, ""), reader)]
     defined, own = names_in(nodes).defined, set(map(ast.unparse, nodes))
@@ -72,7 +72,7 @@ def with_results_printed(script: str, pasted: list[Pasted], reader: Reader) -> s
     return edited(script, edits) + "".join(f"{text}\n" for text in asked)
 
 
-def _comments_in(script: str) -> dict[int, str]:
+def comments_in(script: str) -> dict[int, str]:
     """By line number."""
     comments = {}
     with suppress(tokenize.TokenError, SyntaxError):

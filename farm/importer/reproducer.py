@@ -131,16 +131,16 @@ def find_other_script(post: Post) -> Reproducer | None:
     return None
 
 
-def _joined(snippets: list[Snippet], post: int) -> Reproducer:
-    joined = Reproducer(post=post)
+def joined(snippets: list[Snippet], post: int) -> Reproducer:
+    group = Reproducer(post=post)
     for snippet in snippets:
-        joined.add(snippet)
-    return joined
+        group.add(snippet)
+    return group
 
 
 def candidates_in(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
     if cells := [snippet for snippet in post.snippets if snippet.cell]:
-        return [_joined(cells, number)]
+        return [joined(cells, number)]
 
     likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.statements))
     kept = set(map(id, likely[:_MAX_SNIPPETS]))
@@ -154,7 +154,7 @@ def _groups(snippets: list[Snippet], number: int, subject: frozenset[str]) -> li
     current: Reproducer | None = None
     last_failing = max((index for index, each in enumerate(snippets) if each.claim == FAILS), default=0)
     for index, snippet in enumerate(snippets):
-        alone = _joined([snippet], number)
+        alone = joined([snippet], number)
         if current and _continues(current, alone, subject, before_failure=index < last_failing):
             current.add(snippet)
             continue

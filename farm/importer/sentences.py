@@ -153,6 +153,13 @@ def is_a_value(text: str) -> bool:
     return bool(_VALUE.fullmatch(text.strip(" `")))
 
 
+def value_at_start(text: str) -> str | None:
+    found = _VALUE.match(text)
+    if not found or (found[0][-1].isdigit() and not _AFTER_A_NUMBER.match(text[found.end() :])):
+        return None
+    return _as_printed(found[0])
+
+
 def _as_printed(value: str) -> str:
     value = re.sub(r"(?i)^([-+]?)(nan|inf)(?:inity|s)?$", lambda found: found[1] + found[2].lower(), value)
     return re.sub(rf"^(?:tf|np|jnp|torch)\.(?={DTYPE})|^\+", "", value)

@@ -1,9 +1,11 @@
 """Sorts the lines of a post into code, logs and prose."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from farm.importer.blocks import Block, Section, blocks_of
+from farm.importer.fields import says_it_is_broken
 from farm.importer.logs import MAX_LINE, starts_log
 from farm.importer.printed import Pasted, is_printed_block
 from farm.importer.report import CELL, OUTPUT
@@ -34,6 +36,9 @@ _FAILS = re.compile(
     r"|\bhang|\brepro|\bbreak|\bbroken|\btrigger|\bbug\b|\bwrong|(?:\bnot|n't)\W*$",
     re.I,
 )
+RAISES_RIGHTLY = re.compile(
+    r"(?i)(?<!not )\b(?:correctly|rightly) rais|\brais[^.]{0,60}\bas (?:expected|it should)"
+)
 _EXPECTED = re.compile(
     r"(?i)^\W*(?:I )?expect(?!.*(?:\bbut\b|instead|\bgot\b|actual))|should (?:be|raise|give):?$"
 )
@@ -57,9 +62,12 @@ class Post:
     known: set[str] = field(default_factory=set)  # the names that its code defines
     pasted: list[Pasted] = field(default_factory=list)  # what may be the output of its code
     code: list[str] = field(default_factory=list)  # the statements of the latest block that had any
+    blocks: list[Block] = field(default_factory=list)
+    passages: list[Block] = field(default_factory=list)  # the blocks without their code, except workarounds
 
     def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
         snippet.section, snippet.claim = section, _claim(snippet.lead, section)
+        snippet.block = len(self.blocks) - 1
         snippet.changes[:0] = commands.changes
         self.snippets.append(snippet)
 
@@ -79,14 +87,22 @@ class Post:
 
 
 def read_post(text: str) -> Post:
-    post = Post()
-    for block in blocks_of(text):
+    return read_blocks(blocks_of(text))
+
+
+def read_blocks(blocks: list[Block], known: Iterable[str] = ()) -> Post:
+    """`known` holds the names that code before these blocks defines."""
+    post = Post(known=set(known))
+    for block in blocks:
+        post.blocks.append(block)
+        snippets = len(post.snippets)
         if block.label == OUTPUT:
             post.keep_whole(block, block.lines)
         rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post)
         rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
         if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
             continue
+        post.passages.append(replace(block, lines=rest, has_code=len(post.snippets) > snippets))
         if block.section != "expected" and not (block.fenced and _EXPECTED.search(block.lead)):
             post.output += [*rest, ""]
         if block.section != "log" and block.label != OUTPUT:
@@ -172,7 +188,9 @@ def _claim(lead: str, section: Section) -> int:
         if _FIX.search(clause) and not not_a_fix:
             return WORKAROUND
         affirmed = re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
-        if _FAILS.search(affirmed):
+        if RAISES_RIGHTLY.search(clause):
+            return WORKS
+        if _FAILS.search(affirmed) or says_it_is_broken(affirmed):
             return FAILS
         if _FINE.search(clause):
             return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS

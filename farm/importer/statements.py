@@ -58,6 +58,7 @@ class Snippet:
     fenced: bool = False
     cell: bool = False  # of a notebook
     inline: bool = False  # quoted inside a sentence
+    block: int = 0  # which of the post's blocks it is in
     claim: int = 0  # what `lead` says about it: FAILS, WORKS, WORKAROUND, or 0 for nothing
 
 

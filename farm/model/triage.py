@@ -72,6 +72,11 @@ class Triage:
     package: str | None = None  # whose releases were tried
     explanation: Explanation | None = None  # of `blame`
     gaps: tuple[Gap, ...] = ()
+    is_qualified: bool = False  # the search alone would mislead, so the answer starts with `why`
+    fixed_in: str | None = None  # set if the expected result comes later than the end of the symptom
+    label: str = ""  # which script it is about, if the report has several
+    others: tuple["Triage", ...] = ()  # about the report's other scripts
+    scripts: tuple[str, ...] = ()  # with `others`: a sentence for each script, this one included
 
     @property
     def remedy(self) -> Remedy | None:

@@ -12,11 +12,13 @@ from farm.render.comment import (
     blame_evidence_markdown,
     evidence_markdown,
     folded,
+    gap_blocks,
     opening,
     with_code_spans,
 )
 from farm.render.explanation import explanation_blocks
 from farm.render.public import scrub
+from farm.render.remedy import remedy_in_words
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
 
@@ -29,15 +31,28 @@ def comment(triage: Triage) -> str:
     status = capital(triage.status) + (": can be closed" if triage.can_close else "")
     why = with_code_spans(triage.why).rstrip(".")
     lead = with_code_spans(found.headline) if found else status
-    if triage.differences:  # in the same sentence, so that nobody quotes the answer without them
+    if triage.others:
+        scripts = (f"- {capital(with_code_spans(each))}." for each in triage.scripts)
+        blocks = [f"**{status}.**", "\n".join(scripts), with_code_spans(remedy_in_words(triage.remedy))]
+    elif triage.differences:  # in the same sentence, so that nobody quotes the answer without them
         blocks = [f"**{lead}**, but not tested exactly as reported: {why}."]
         blocks += [with_code_spans(found.remedy), f"{status}."] if found else []
     elif found:
         blocks = [*opening(found), f"{status}. {capital(why)}."]
     else:
-        blocks = [f"**{status}.** {capital(why)}."]
+        remedy = remedy_in_words(triage.remedy) if triage.is_qualified else ""
+        blocks = [f"**{status}.** {capital(why)}.", with_code_spans(remedy)]
+    blocks = [*gap_blocks(triage.gaps), *blocks]
+    for each in (triage, *triage.others):
+        blocks += [f"#### {capital(with_code_spans(each.label))}"] if triage.others else []
+        blocks += _evidence(each, has_headline=found is not None)
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _evidence(triage: Triage, *, has_headline: bool) -> list[str]:
+    blocks = []
     if triage.finding and triage.scenario:
-        blocks += [] if found else [f"{with_code_spans(capital(headline(triage.finding)))}."]
+        blocks += [] if has_headline else [f"{with_code_spans(capital(headline(triage.finding)))}."]
         blocks.append(evidence_markdown(triage.finding, triage.scenario).rstrip())
     elif triage.scenario:
         rule, code = triage.scenario.rule, triage.scenario.code
@@ -51,12 +66,13 @@ def comment(triage: Triage) -> str:
             *(explanation_blocks(triage.explanation) if triage.explanation else ()),
             folded("The script", code_fence(code, "python")) if len(code) <= LONGEST_SCRIPT else "",
         ]
-    blocks.append("\n".join(f"- Note: {with_code_spans(note)}" for note in triage.notes))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return [*blocks, "\n".join(f"- Note: {with_code_spans(note)}" for note in triage.notes)]
 
 
 def _advice(triage: Triage) -> Advice | None:
     """Only where the search answers the report."""
+    if triage.is_qualified:
+        return None
     if triage.finding and triage.status in _SEARCHED:
         return advice(triage.finding)
     return advice_on_blame(triage.blame) if triage.blame else None
@@ -77,7 +93,9 @@ def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("report", "reported", "answer", "detail")]
     for triage in sorted(triages, key=lambda t: (t.status != "still broken", not t.can_close, t.status)):
         detail = triage.why
-        if triage.finding and triage.status in _SEARCHED:
+        if triage.gaps:
+            detail = triage.gaps[0].text
+        elif triage.finding and triage.status in _SEARCHED and not triage.is_qualified:
             detail = headline(triage.finding)
             if triage.differences:
                 detail += f", with {', '.join(triage.differences)}"
@@ -104,5 +122,6 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "notes": list(triage.notes),
         "gaps": [gap.to_json() for gap in triage.gaps],
         "remedy": triage.remedy and triage.remedy.to_json(),
+        "other_scripts": [to_json(each) for each in triage.others],
         "comment": comment(triage) if triage.scenario else None,
     }

@@ -11,6 +11,7 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
+from farm.model.gaps import distinct
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage, Trial
 from farm.model.verdict import Pattern
@@ -24,7 +25,9 @@ from farm.workflows.bisect import BisectOptions, bisect_in
 from farm.workflows.explain.workflow import Explainer
 from farm.workflows.steps.by_verdict import ByVerdict
 from farm.workflows.steps.context import Context
+from farm.workflows.steps.gaps import blame_with_gaps
 from farm.workflows.steps.method import Measure
+from farm.workflows.steps.remedies import blame_with_remedy
 from farm.workflows.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.workflows.triage.evidence import is_the_bug
 from farm.workflows.triage.facts import Facts, Ruling
@@ -37,7 +40,7 @@ from farm.workflows.triage.partner import (
     partner_search,
     with_newest_partner,
 )
-from farm.workflows.triage.releases import ReportedReleases
+from farm.workflows.triage.releases import ReportedReleases, releases_meant
 from farm.workflows.triage.rules import SWALLOWED, confirmed_by_search, rule_on
 from farm.workflows.triage.slowdown import about_a_slowdown, timing_range
 from farm.workflows.triage.two_ways import two_ways_of
@@ -61,6 +64,25 @@ class Case:
     repo: Path | None = None
     notes: list[str] = field(default_factory=list)
     along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
+
+    def about(self, account: Imported, scenario: Scenario) -> "Case":
+        """The work on another script of the same report."""
+        context = replace(self.context, scenario=scenario)
+        package = context.settings.package
+        releases = releases_meant(context, account, context.catalog.candidates(package, Cell("", package)))
+        named = bool(scenario.rule.symptom)
+        return replace(
+            self,
+            account=account,
+            context=context,
+            named=named,
+            releases=releases,
+            notes=[],
+            along_partner=None,
+        )
+
+    def try_once(self, version: str) -> Trial:
+        return self._try(Cell(version, self.context.settings.package), enough=1)
 
     def answer(self) -> Triage:
         if self.context.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
@@ -97,6 +119,7 @@ class Case:
             (*self.releases.notes, *self.notes, *_notes(facts, ruling)),
             ruling.differences,
             explanation=explanation,
+            gaps=distinct(*(each.gaps for each in (finding, blame) if each)),
         )
 
     def _search_without_a_symptom(self, facts: Facts, ruling: Ruling) -> tuple[Ruling, Finding | None]:
@@ -125,6 +148,7 @@ class Case:
         context = self.context
         good, bad = (context.lock(trial.result.cell) for trial in pair)
         blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(good, bad)
+        blame = blame_with_remedy(blame_with_gaps(blame, context), good, bad, ByVerdict(context), context)
         context.store.add_blame(context.scenario, blame)
         if not self.explain:
             return blame, None

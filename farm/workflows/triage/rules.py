@@ -108,7 +108,8 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
         return after_the_wrong_value(facts, outputs, seen)
     if newest.verdict == "fail":
         also = "" if newest.label == first.label else f" and on {newest.label}"
-        return Ruling("still broken", f"{seen}{also}, {facts.the_newest}{unsure}", search=True)
+        why = f"{seen}{also}, {facts.the_newest}{unsure}{_with_the_next_error(facts, first)}"
+        return Ruling("still broken", why, search=True)
     if facts.unpinned and facts.unpinned.verdict == "pass":
         why = f"{seen}, but not with the dependencies of that release's day{unsure}"
         return Ruling("caused by a dependency", why)
@@ -146,6 +147,20 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     gone += "".join(f"; farm used {each}" for each in facts.stand_in)
     fixed = Ruling("fixed", gone + unsure, can_close=closes, search=True)
     return with_differences(replace(facts, stand_in=()), fixed)
+
+
+def _with_the_next_error(facts: Facts, first: Trial) -> str:
+    """A script with several failing calls shows only the first error that is still there."""
+    reasons = (first.reason, facts.newest.reason)
+    shown = [
+        [bool(each.line_in(reason)) for each in facts.account.symptom.rule.symptom if each.match]
+        for reason in reasons
+    ]
+    if shown[0] == shown[1] or not all(map(any, shown)):
+        return ""
+    return (
+        f". There it no longer fails with `{reasons[0]}`, but with the report's other error, `{reasons[1]}`"
+    )
 
 
 def _with_another_failure(facts: Facts, first: Trial, seen: str) -> Ruling:

@@ -14,9 +14,11 @@ from farm.execution.turns import WaitFor, in_turns
 from farm.importer.requirements import KNOWN_PACKAGES
 from farm.model.cell import Cell
 from farm.model.errors import HostError, InputError, SetupError
+from farm.model.scenario import Scenario
 from farm.model.triage import Triage
 from farm.model.units import listing
 from farm.model.versions import version_key
+from farm.scenario.header import parse_scenario
 from farm.store.database import Store
 from farm.store.names import name_for
 from farm.subjects import subject_named
@@ -25,10 +27,12 @@ from farm.system.git import Clone
 from farm.workflows.importing import Import, import_report, name_of
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.selection import with_match
+from farm.workflows.steps.variables import with_variables
 from farm.workflows.triage.case import Case
 from farm.workflows.triage.environment import as_reported
 from farm.workflows.triage.releases import releases_meant
 from farm.workflows.triage.rules import about_an_unknown_package
+from farm.workflows.triage.whole_report import answer_report
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt", ".ipynb", ".json")
 
@@ -134,6 +138,7 @@ def _triage_one_package(
         newest = catalog.select(axis, settings.select.get(axis, ("latest",)))[-1]
         is_latest = version_key(newest) >= version_key(releases[-1])
         cases = []
+        others = {report: _other_scenarios(done, settings, store) for report, done in imports}
         for report, done in imports:
             context = Context(done.scenario, settings, store, control, catalog, prober)
             named, meant = bool(done.scenario.rule.symptom), releases_meant(context, done.account, releases)
@@ -155,7 +160,7 @@ def _triage_one_package(
         def answer(case: Case, wait_for: WaitFor) -> Triage:
             case.context = replace(case.context, prober=prober.taking_turns(wait_for))
             try:
-                return case.answer()
+                return answer_report(case, others[case.report])
             except SetupError as error:
                 return Triage(case.report, "cannot tell", str(error), scenario=case.context.scenario)
             except HostError as error:
@@ -169,10 +174,17 @@ def _triage_one_package(
 def _imported(report: str, taken: set[str], package: str | None, settings: Settings, store: Store) -> Import:
     name = name_of(report)
     done = import_report(report, Path(report).name.replace(".", "_") if name in taken else name, package)
-    scenario = with_match(settings, done.scenario)
+    scenario = with_variables(with_match(settings, done.scenario), settings, store)
     if Path(report).is_file():  # two reports with one file name are two scenarios
         scenario = replace(scenario, name=name_for(store, scenario, Path(report), data_folder("scenarios")))
     return Import(done.account, scenario)
+
+
+def _other_scenarios(done: Import, settings: Settings, store: Store) -> list[Scenario]:
+    """--match replaces only the symptom of the reproducer."""
+    others = enumerate(done.account.others, 2)
+    parsed = (parse_scenario(each.account.code, f"{done.scenario.name}-script-{n}") for n, each in others)
+    return [with_variables(replace(each, seed=settings.seed), settings, store) for each in parsed]
 
 
 def _make_first_runs(cases: Sequence[Case], prober: Prober) -> None:
