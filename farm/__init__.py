@@ -206,6 +206,7 @@ def triage(
     from pathlib import Path
 
     from farm.config.keywords import TriageKeywords
+    from farm.render.public import Public
     from farm.render.triage import to_json
     from farm.site import update_site
     from farm.store.database import Store
@@ -220,7 +221,8 @@ def triage(
     with Store(settings.results) as store:
         answers = list(run_triage(reports, settings, store, control, several=several, options=own))
         update_site(store, settings, control.progress, logging.getLogger("farm").warning)
-    found: TriageJson = {"schema": 1, "reports": [to_json(answer) for answer in answers]}
+        public = list(map(Public(store, settings.private_addresses).triage, answers))
+    found: TriageJson = {"schema": 1, "reports": list(map(to_json, answers, public))}
     return _plain(found)
 
 

@@ -43,6 +43,7 @@ def triage(
     """
     from farm.cli.common import working
     from farm.model.triage import ANSWERED
+    from farm.render.public import Public
     from farm.render.triage import comment, overview, to_json
     from farm.site import update_site
     from farm.store.database import Store
@@ -58,16 +59,18 @@ def triage(
             if several:
                 control.progress.say(one_line(f"{done.report}: {done.status}"))
         page = update_site(store, settings, control.progress)
+        public = list(map(Public(store, settings.private_addresses).triage, triages))
     if page:
         typer.echo(f"Charts and logs: {shown_path(page)}", err=True)
     if as_json:
-        print_json({"reports": [to_json(done) for done in triages]})
+        print_json({"reports": list(map(to_json, triages, public))})
     elif several:
-        for done in (done for done in triages if done.scenario):
-            typer.echo(f"==> {one_line(done.report)}\n\n{comment(done)}")
+        for done, shown in zip(triages, public, strict=True):
+            if done.scenario:
+                typer.echo(f"==> {one_line(done.report)}\n\n{comment(shown)}")
         typer.echo(table(overview(triages)))
     else:
-        typer.echo(comment(triages[0]), nl=False)
+        typer.echo(comment(public[0]), nl=False)
     statuses = {triage.status for triage in triages}
     if statuses == {"no reproducer"}:
         raise typer.Exit(ExitCode.BAD_INPUT)

@@ -200,7 +200,8 @@ def _is_the_value(text: str, place: _Place) -> bool:
     if is_start and not after and len(text) > 200:  # a long message is cut with no mark
         return True
     stands_alone = starts_a_word and not re.search(r"\w", after[:1]) and not before.endswith("_")
-    return _is_a_key(place.secret) and (stands_alone or len(piece) >= 2 * LONG)
+    is_no_chance = len(piece) >= 2 * LONG or (looks_random(piece) and names_a_secret(place.secret.label))
+    return _is_a_key(place.secret) and (stands_alone or is_no_chance or before.endswith(_CUTS))
 
 
 def mapped(value: T, change: Callable[[str, str], str], kept: Collection[str] = (), field: str = "") -> T:

@@ -80,6 +80,8 @@ def _parts(value: str) -> Iterator[str]:
     """What a program may print alone: a line, a word, or the password of an address."""
     if "\n" in value:
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= 8)
+    if re.fullmatch(r"(/[\w.+-]+){2,}/?", value):  # a signature keeps only the last part of a path
+        yield value.rstrip("/").rpartition("/")[2]
     for address in _ADDRESS.finditer(value):
         for part in filter(None, address.group("user", "password", "host")):
             yield from () if PUBLIC_HOST.search(part) else (part, unquote(part))

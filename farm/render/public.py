@@ -91,7 +91,8 @@ class Public:
     def _words_of(self, scenarios: Sequence[Scenario]) -> KnownWords:
         results = [one for each in scenarios for one in self._store.results(each.name, each.digest)]
         locks = (self._store.lock(name) for name in {result.run.lock for result in results} if name)
-        names = [word for lock in locks if lock for pair in lock.packages.items() for word in pair]
+        pairs = {pair for lock in locks if lock for pair in lock.packages.items()}
+        names = [f"{name} {version} {name}-{version}" for name, version in pairs]
         names += [word for each in results for word in (each.scenario, each.cell.package, each.cell.label)]
         names += [each.code for each in scenarios if not each.project]
         return KnownWords(names, (result.run.outcome for result in results))
@@ -165,13 +166,17 @@ class Public:
         return replace(record, reason=self._scrub.message(terminal(record.reason)))
 
     def triage(self, triage: Triage) -> Triage:
+        """It finds the private values of the report's scripts itself."""
         finding, scenario = triage.finding, triage.scenario
-        trials = tuple(replace(each, results=tuple(map(self.result, each.results))) for each in triage.trials)
+        scenarios = (each.scenario for each in (*triage.others, triage) if each.scenario)
+        own = self.of(scenario.name, *scenarios) if scenario else self
+        trials = tuple(replace(each, results=tuple(map(own.result, each.results))) for each in triage.trials)
         return replace(
-            self.value(replace(triage, finding=None, scenario=None, trials=())),
-            finding=finding and self.finding(finding),
-            scenario=scenario and self.scenario(scenario),
+            own.value(replace(triage, finding=None, scenario=None, trials=(), others=())),
+            finding=finding and own.finding(finding),
+            scenario=scenario and own.scenario(scenario),
             trials=trials,
+            others=tuple(map(self.triage, triage.others)),
         )
 
     def scenario(self, scenario: Scenario) -> Scenario:

@@ -17,7 +17,6 @@ from farm.render.comment import (
     with_code_spans,
 )
 from farm.render.explanation import explanation_blocks
-from farm.render.public import scrub
 from farm.render.remedy import remedy_in_words
 from farm.render.text import code_fence, code_span, escape_markdown, markdown_table, one_line
 from farm.render.words import axis_name, capital
@@ -57,9 +56,9 @@ def _evidence(triage: Triage, *, has_headline: bool) -> list[str]:
     elif triage.scenario:
         rule, code = triage.scenario.rule, triage.scenario.code
         ran = [trial for trial in triage.trials if trial.result.run.outcome.wall_s is not None]
-        seen = [f"Symptom: {code_span(scrub(each.reason))}" for each in ran if each.verdict == "fail"]
+        seen = [f"Symptom: {code_span(each.reason)}" for each in ran if each.verdict == "fail"]
         blocks += [
-            next(iter(seen), f"Looked for: {code_span(scrub(str(rule)))}") if rule.symptom else "",
+            next(iter(seen), f"Looked for: {code_span(str(rule))}") if rule.symptom else "",
             # With no symptom, a row of passes would read as "fixed".
             _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
             blame_evidence_markdown(triage.blame) if triage.blame else "",
@@ -81,7 +80,7 @@ def _advice(triage: Triage) -> Advice | None:
 def _table(trials: Sequence[Trial]) -> str:
     rows = []
     for trial in trials:
-        detail = code_span(one_line(scrub(trial.reason), 160), in_table=True)
+        detail = code_span(one_line(trial.reason, 160), in_table=True)
         device = trial.result.run.device.upper()
         rows.append((escape_markdown(trial.label), device, trial.verdict, str(len(trial.results)), detail))
     title = axis_name(trials[0].result.cell.package)
@@ -105,7 +104,8 @@ def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:
     return rows
 
 
-def to_json(triage: Triage) -> dict[str, Any]:
+def to_json(triage: Triage, public: Triage) -> dict[str, Any]:
+    """`public` is the same without its private values, for the comment."""
     return {
         "report": triage.report,
         "scenario": triage.scenario and triage.scenario.name,
@@ -122,6 +122,6 @@ def to_json(triage: Triage) -> dict[str, Any]:
         "notes": list(triage.notes),
         "gaps": [gap.to_json() for gap in triage.gaps],
         "remedy": triage.remedy and triage.remedy.to_json(),
-        "other_scripts": [to_json(each) for each in triage.others],
-        "comment": comment(triage) if triage.scenario else None,
+        "other_scripts": list(map(to_json, triage.others, public.others)),
+        "comment": comment(public) if triage.scenario else None,
     }

@@ -20,6 +20,8 @@ from farm.system.git import git
         ("KEY", "made-up-value-4711", "'made-...4711' == 'made-up-v…", "'${KEY}...${KEY}' == '${KEY}…"),
         ("KEY", "pa ss/é&", "pa%20ss/%C3%A9%26 pa+ss%2F%C3%A9%26 pa ss/é&amp;", "${KEY} ${KEY} ${KEY}"),
         ("KEY", "hunter_4711", "ValueError: hunter", "ValueError: ${KEY}"),  # as a signature has it
+        ("KEY", "Zx81kQp0Lm3nB7", "'Zx81kQp0Lm3nBX' is wrong", "'${KEY}X' is wrong"),
+        ("ROOT", "/srv/zelda", "cannot open zelda", "cannot open ${ROOT}"),
         ("PIN", "4711", "pin 4711 in 0.4711 s, run a4711b", "pin ${PIN} in 0.4711 s, run a4711b"),
         ("MAX_TOKENS", "4711", "MAX_TOKENS=4711", "MAX_TOKENS=4711"),
         ("WHO", "alice", "alice has no malice", "${WHO} has no malice"),
