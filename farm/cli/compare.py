@@ -35,7 +35,7 @@ def compare(
 ) -> None:
     """Show which versions give which values.
 
-    The values are what the script prints, and the .npy and .npz files that it saves. The script needs
+    The values are what the script prints and logs, and the files that it writes. The script needs
     no edit. Each version runs at least twice, to tell a change from randomness.
 
     \b

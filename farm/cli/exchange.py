@@ -28,7 +28,7 @@ def exchange(
     """Show which releases can read what other releases wrote, such as a saved model.
 
     The scenario runs on each release and writes files into its working folder. The reader then runs on
-    each release, once with the files of each writer. What it prints and saves is compared.
+    each release, once with the files of each writer. What it prints and writes is compared.
 
     \b
     Examples:
@@ -37,6 +37,7 @@ def exchange(
     """
     from farm.cli.common import working_on
     from farm.render import exchange as words
+    from farm.render.gaps import gap_lines
     from farm.render.stored import public_markdown
     from farm.render.text import one_line
     from farm.site import scenario_page, update_site
@@ -64,7 +65,8 @@ def exchange(
         lines = [f"{pairs}: {reason}" for pairs, reason in words.exchange_reasons(found)]
         lines += [f"Note: {note}" for note in found.notes]
         lines += [f"Grid and logs: {shown_path(scenario_page(site.parent, scenario.name))}"] if site else []
-        typer.echo(one_line(f"{found.scenario}: {words.exchange_headline(found)}") + "\n")
+        opening = [f"{found.scenario}: {words.exchange_headline(found)}", *gap_lines(found.gaps)]
+        typer.echo("\n".join(map(one_line, opening)) + "\n")
         typer.echo(
             "\n".join(
                 [table([[words.CORNER, *map(one_line, found.versions)], *rows]), "", *map(one_line, lines)]

@@ -62,7 +62,7 @@ AxisName = Annotated[
 ]
 ValuesFlag = Annotated[
     bool,
-    typer.Option("--values", help="Look for a change in what the script prints, or saves as .npy or .npz."),
+    typer.Option("--values", help="Look for a change in what the script prints, logs or writes."),
 ]
 _GOOD = typer.Option(
     metavar="V", help="A version that passes. It may be the newer.", autocompletion=completion.versions

@@ -2,6 +2,7 @@
 
 from farm.model.exchange import Exchange, Reading
 from farm.model.units import listing
+from farm.render.comment import gap_blocks
 from farm.render.grid import MARKS
 from farm.render.text import code_span, escape_markdown, markdown_table
 from farm.render.words import axis_title, capital
@@ -22,6 +23,8 @@ CORNER = "written by \\ read by"
 def exchange_headline(exchange: Exchange) -> str:
     states, title = [each.state for each in exchange.readings], axis_title(exchange.package)
     good, bad = states.count("same") + states.count("reads"), states.count("fails") + states.count("differs")
+    if exchange.conclusion == "inconclusive" and exchange.gaps:
+        return "inconclusive: not all of the values could be compared"
     if exchange.conclusion == "inconclusive":
         return (
             "inconclusive: the values are unstable"
@@ -68,6 +71,7 @@ def exchange_markdown(exchange: Exchange) -> str:
     rows = [[escape_markdown(name), *map(mark_of, exchange.row(name))] for name in exchange.versions]
     blocks = [
         f"{code_span(exchange.scenario)}: **{escape_markdown(capital(exchange_headline(exchange)))}.**",
+        *gap_blocks(exchange.gaps),
         markdown_table([escape_markdown(text) for text in (CORNER, *exchange.versions)], rows),
         "\n".join(
             f"- {escape_markdown(pairs)}: {code_span(reason)}" for pairs, reason in exchange_reasons(exchange)

@@ -1,7 +1,10 @@
 """Printed and saved values: what counts as a difference, and what as the value of a report."""
 
 import io
+import struct
 import zipfile
+import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -105,10 +108,36 @@ def test_a_real_difference_is_seen(before, after):
     ],
 )
 def test_a_time_that_the_script_measures_is_noise_even_if_it_is_steady(prints):
-    code = f"start = time.time()\n{prints}"
+    code = f"import time\nstart = time.time()\n{prints}"
     assert not differences("took 2.5 s, loss 1.0", "took 3.5 s, loss 1.0", code)
     assert differences("took 2.5 s, loss 1.0", "took 2.5 s, loss 2.0", code)
     assert differences("timeout 2.5 s", "timeout 3.5 s", code)
+
+
+@pytest.mark.parametrize("result", ["lib.parse(text).time()", "interval.start", "lib.now()", "lib.f(start)"])
+def test_a_result_is_not_taken_for_a_measured_time(result):
+    assert differences("at 2.5", "at 3.5", f"import time, lib\nstart = time.time()\nprint('at', {result})")
+
+
+def image(stamp, pixels):
+    parts = ((b"IHDR", bytes(13)), (b"tEXt", b"Software\0" + stamp), (b"IDAT", zlib.compress(pixels)))
+    packed = (
+        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        for kind, data in parts
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(packed)
+
+
+@pytest.mark.parametrize(
+    "written", [image, lambda stamp, data: bytes([0, len(stamp)]) + stamp + b"\0" + data]
+)
+def test_a_version_stamp_in_a_binary_file_hides_no_change(written):
+    def side(version, data):
+        values = values_of(Outcome(saved={"a": written(version.encode(), data)}), "")
+        return replace(values, versions={"lib": version})
+
+    assert not apart(side("3.9.0", b"ab"), side("3.10.0", b"ab"), Tolerance())
+    assert apart(side("3.9.0", b"ab"), side("3.10.0", b"ac"), Tolerance())
 
 
 def test_a_change_of_type_is_no_change_of_spelling():

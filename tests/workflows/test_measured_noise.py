@@ -157,6 +157,20 @@ open("large.bin", "wb").write(bytes(17 << 20) + bytes([new]))
         assert {gap["kind"] for gap in found["gaps"]} == {"output", "shortened", "time", "unread_file"}
 
 
+def test_exchange_has_the_same_noise_and_gaps(farm):
+    code = """
+import os, time, uuid
+start = time.time()
+if os.environ["FARM_ROLE"] == "write":
+    open("model", "w").write("[1 2 ... 9]")
+else:
+    print(tf.__version__, uuid.uuid4(), time.time() - start, open("model").read())
+"""
+    found = farm("exchange", "--scenario", farm.script(START + code), *TWO, "--json").json
+    assert (found["conclusion"], [gap["kind"] for gap in found["gaps"]]) == ("inconclusive", ["shortened"])
+    assert {each["state"] for each in found["readings"]} == {"reads"}
+
+
 def test_a_given_atol_is_for_every_number(farm):
     code = "print([1.0, 3e-12 * new], 1e-9 * new)"
     assert compare(farm, code)["differences"][0]["numbers"] == 1

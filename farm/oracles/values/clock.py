@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from farm.oracles.values.timed_prints import timed_prints
@@ -19,9 +19,10 @@ _MOMENT = rf"{_DATE}(?:[T _@-]?(?P<hour>{_HOUR}))?"
 _UNITS = {"ns": 1e-9, "nano": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "micro": 1e-6, "ms": 1e-3}
 _UNITS |= {"milli": 1e-3, "min": 60, "s": 1}
 _UNIT = r"(?:[mnuµμ]?s(?:ecs?)?|(?:milli|micro|nano)?seconds?|millis|min(?:ute)?s?)"
+_GROUPED = rf"\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?= ?(?:{_UNIT}|[A-Za-z]*/s|[A-Za-z]*/sec)\b)"
 _READING = re.compile(
     rf"(?<!\d)(?:(?:{_MOMENT}|(?P<time>\d\d?:\d\d(?::\d\d{_FRACTION})?))(?!\d)"
-    rf"|(?P<number>\d+(?:\.\d+)?(?:e[-+]\d+)?)(?: ?(?P<unit>{_UNIT})\b)?)"
+    rf"|(?P<number>{_GROUPED}|\d+(?:\.\d+)?(?:e[-+]\d+)?)(?: ?(?P<unit>{_UNIT})\b)?)"
 )
 _AS_A_CALL = re.compile(r"(?<=datetime\()\d{4}(?:, \d+){4,6}|(?<=struct_time\()tm_year=[^)]*")
 _MEASURED = re.compile(
@@ -34,6 +35,7 @@ _UNIT_IN_A_LABEL = re.compile(rf"(?<![a-z]){_UNIT}(?<!min)(?![a-z])")
 _RATE = re.compile(r" ?[A-Za-z]*(?:/s|/sec| per second)\b")
 _DRAWS_NUMBERS = re.compile(r"random|\brandn?\b")
 _READS_A_CLOCK = re.compile(r"\b(?:time|now|utcnow|today|strftime|[a-z]+time)\(|asctime")
+_LONGEST_ROW = 2000  # characters of a table's row
 _LABEL = 40  # characters before a number
 # "doubtful": it is left out, but it could be a result.
 _Judgement = Literal["time", "doubtful", "value"]
@@ -129,7 +131,9 @@ def _judge(old: Sequence[_Reading], new: Sequence[_Reading], code: str) -> _Judg
     if not (is_measured or (varies and (printed or has_unit or _ABOUT_TIME.search(label)))):
         return "value"
     if any(_seconds(each, label) > run.seconds for each, run in both):
-        return "time" if printed == "bare" and varies else "value"
+        if not (is_measured and varies):
+            return "value"
+        return "time" if printed == "bare" else "doubtful"
     if is_measured:
         return "time" if varies or (printed and _ABOUT_TIME.search(label)) else "doubtful"
     is_clear = has_unit and re.search(r"(?i)time|duration|\bin\b", label) and not _DRAWS_NUMBERS.search(code)
@@ -140,15 +144,11 @@ def _label(match: re.Match[str], sample: Sample) -> str:
     """The words between the number and the one before it, or else the heading of its column."""
     before = sample.text[max(0, match.start() - _LABEL) : match.start()]
     label = re.split(r"[,;]|(?<!\w)\d", before)[-1]
-    if (
-        re.search(r"[^\W\d]", label)
-        or sample.text.count(",") != sample.heading.count(",")
-        or not sample.heading
-    ):
+    if re.search(r"[^\W\d]", label) or len(sample.text) > _LONGEST_ROW:
         return label
-    return (
-        sample.heading.split(",")[sample.text.count(",", 0, match.start())] if "," in sample.text else label
-    )
+    if not 0 < sample.text.count(",") == sample.heading.count(","):
+        return label
+    return sample.heading.split(",")[sample.text.count(",", 0, match.start())]
 
 
 def _words_of(label: str) -> str:
@@ -163,7 +163,7 @@ def _seconds(match: re.Match[str], label: str) -> float:
         return sum(float(part) * 60.0**place for place, part in enumerate(parts))
     unit = match["unit"] or next(iter(_UNIT_IN_A_LABEL.findall(label.lower())), "s")
     size = next(size for start, size in _UNITS.items() if unit.startswith(start))
-    return float(match["number"]) * size
+    return float(match["number"].replace(",", "")) * size
 
 
 def _offsets(readings: Sequence[_Reading]) -> tuple[float, float] | None:
@@ -192,8 +192,8 @@ def _moment(match: re.Match[str], near: float) -> tuple[float, int] | None:
     if match["date"]:
         digits = re.sub(r"\D", "", match[0])[:14]
         with suppress(ValueError):
-            moment = datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+            moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:]:0<6}Z")
             return moment.timestamp(), {8: _DAY, 12: 60}.get(len(digits), 1)
         return None
-    moments = (float(match["number"]) / 1000**power for power in range(4))
+    moments = (float(match["number"].replace(",", "")) / 1000**power for power in range(4))
     return next(((each, 1) for each in moments if near and abs(each - near) < 400 * _DAY), None)

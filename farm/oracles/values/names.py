@@ -76,7 +76,7 @@ def _is_generated(part: str, before: str, code: str, *, is_path: bool) -> bool:
     makes_names = bool(_MAKES_NAMES.search(code)) and not _MAKES_DIGESTS.search(code)
     is_labelled = is_path or bool(_AFTER_AN_ID.search(before))
     if _NUMBER.fullmatch(part):
-        return is_labelled and makes_names
+        return makes_names and (is_labelled or (len(part) == 8 and "random" not in code))
     looks_random = bool(
         re.fullmatch(r"[0-9a-f]+", part) or re.search(r"\d[A-Za-z]|(?:[a-z][A-Z].*){3}", part)
     )

@@ -144,7 +144,8 @@ def _is_layout(token: re.Match[str], *, in_brackets: bool) -> bool:
     if following.lstrip(" ").startswith(","):
         return False
     return in_brackets or (
-        following[:1] in (" ", "\n") and token.string[: token.start()][-2:].strip(" ,") != ""
+        following[:1] in (" ", "\n")
+        and token.string[max(0, token.start() - 2) : token.start()].strip(" ,") != ""
     )
 
 

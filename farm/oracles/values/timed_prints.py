@@ -19,9 +19,13 @@ import regex
 
 from farm.model.source import called_name, find_all, last_name, source_of
 
-_CLOCKS = re.compile(r"(?:time|perf_counter|monotonic|process_time|thread_time)(?:_ns)?|default_timer|utcnow")
+_CLOCKS = re.compile(
+    r"time\.(?:time|perf_counter|monotonic|process_time|thread_time)(?:_ns)?"
+    r"|timeit\.(?:.*\.)?(?:timeit|repeat|default_timer)|datetime\.datetime\.(?:utc)?now"
+)
 _KEEPS_A_TIME = {"round", "int", "float", "str", "abs", "min", "max", "sum", "sorted", "timedelta", "format"}
 _KEEPS_A_TIME |= {"mean", "median", "std", "stdev", "total_seconds", "array"}
+_EMPTY = ("0", "0.0", "None", "[]", "{}")
 _LOGS = {"debug", "info", "warning", "error", "critical", "exception"}
 _PERCENT = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdfgeri]")
 _TIME = r"\[[^\]]*\]|-?\d[\d.:]*(?:,\d{3}(?![\d,]*\d{4}))*?[\d.]*(?:e[-+]\d+)?"
@@ -49,6 +53,7 @@ class TimedPrints:
     def __init__(self, code: str) -> None:
         tree = source_of(code).tree
         self._timed: set[str] = set()  # the names of the variables and functions that give a time
+        self._imported = _imported(tree)
         self._nested: set[ast.AST] = set()
         assigned = _assignments(tree)
         while more := {name for name in assigned.keys() - self._timed if self._gets_times(assigned[name])}:
@@ -77,7 +82,7 @@ class TimedPrints:
         return "labelled" if re.search(r"[^\W\d]", best[0][1]) else "bare"
 
     def _gets_times(self, values: Sequence[ast.AST]) -> bool:
-        given = [each for each in values if not isinstance(each, ast.Constant) and not _is_empty(each)]
+        given = [each for each in values if not _is_empty(each)]
         return bool(given) and all(map(self._is_time, given))
 
     def _is_time(self, node: ast.AST) -> bool:
@@ -96,10 +101,12 @@ class TimedPrints:
                 if name in _KEEPS_A_TIME:
                     owner = [function.value] if isinstance(function, ast.Attribute) else []
                     return any(map(self._is_time, [*owner, *arguments[:1], *(k.value for k in keywords[:1])]))
-                is_timeit = name == "timeit" or ast.unparse(function) == "timeit.repeat"
-                is_a_clock = name == "now" or bool(_CLOCKS.fullmatch(name) and not (arguments or keywords))
-                return is_timeit or is_a_clock or f"{name}()" in self._timed
-        return last_name(node) in self._timed
+                return self._reads_a_clock(function) or f"{name}()" in self._timed
+        return _variable(node) in self._timed
+
+    def _reads_a_clock(self, function: ast.expr) -> bool:
+        first, dot, rest = ast.unparse(function).partition(".")
+        return bool(_CLOCKS.fullmatch(f"{self._imported.get(first, '')}{dot}{rest}"))
 
     def _texts_of(self, node: ast.AST) -> Iterator[_Parts]:
         if node in self._nested:
@@ -164,7 +171,22 @@ timed_prints = lru_cache(maxsize=8)(TimedPrints)
 
 
 def _is_empty(node: ast.AST) -> bool:
-    return (isinstance(node, ast.List) and not node.elts) or (isinstance(node, ast.Dict) and not node.keys)
+    """Such a first value says nothing of what a variable is for."""
+    return isinstance(node, ast.Constant | ast.List | ast.Dict) and ast.unparse(node) in _EMPTY
+
+
+def _variable(node: ast.AST) -> str:
+    return f".{node.attr}" if isinstance(node, ast.Attribute) else last_name(node)
+
+
+def _imported(tree: ast.AST) -> dict[str, str]:
+    """The full name of what each name was imported as."""
+    names = {
+        each.asname or each.name: each.name for node in find_all(ast.Import, tree) for each in node.names
+    }
+    for node in find_all(ast.ImportFrom, tree):
+        names |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
+    return names
 
 
 def _assignments(tree: ast.AST) -> dict[str, list[ast.AST]]:
@@ -173,13 +195,13 @@ def _assignments(tree: ast.AST) -> dict[str, list[ast.AST]]:
     calls = find_all(ast.Call, tree)
     for target, value in (pair for node in ast.walk(tree) for pair in _given(node, calls)):
         if not isinstance(target, ast.Tuple):
-            assigned[last_name(target.value if isinstance(target, ast.Subscript) else target)].append(value)
+            assigned[_variable(target.value if isinstance(target, ast.Subscript) else target)].append(value)
         elif isinstance(value, ast.Tuple):
             for each, part in zip(target.elts, value.elts, strict=False):
-                assigned[last_name(each)].append(part)
+                assigned[_variable(each)].append(part)
         else:
             for place, each in enumerate(target.elts):
-                assigned[last_name(each)].append(ast.Name(f"{called_name(value)}()[{place}]"))
+                assigned[_variable(each)].append(ast.Name(f"{called_name(value)}()[{place}]"))
     assigned.pop("", None)
     return assigned
 

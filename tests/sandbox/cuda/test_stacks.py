@@ -120,3 +120,10 @@ def test_a_mixed_installation_is_called_out_even_after_a_crash(cuda_farm, runtim
         f"mixed installation of cudnn: {PART} came from the other copy, nvidia-cudnn-cu12 9.22.0.52,"
         " and the rest from nvidia-cudnn-cu12 9.20.0.48"
     ]
+
+
+def test_values_are_searched_along_cuda(cuda_farm):
+    code = "import importlib.metadata as m\nprint(m.version('nvidia-cuda-runtime-cu12').startswith('12.6'))"
+    axis = ("--tf", "2.18.0", "--axis", "cuda", "--cuda", "12.5,12.6")
+    (step,) = cuda_farm("bisect", "-c", code, "--values", *axis, "--json").json["transitions"]
+    assert (step["before"], step["after"]) == ("12.5", "12.6")
