@@ -1,7 +1,10 @@
 """Printed and saved values: what counts as a difference, and what as the value of a report."""
 
 import io
+import random
+import string
 import struct
+import uuid
 import zipfile
 import zlib
 from dataclasses import replace
@@ -13,6 +16,7 @@ from farm.model.run import MAX_SAVED, Outcome
 from farm.model.values import Tolerance
 from farm.oracles.values.distance import Comparison
 from farm.oracles.values.history import apart
+from farm.oracles.values.names import without_names
 from farm.oracles.values.reading import values_of
 from farm.oracles.values.reported import times_printed
 
@@ -117,6 +121,31 @@ def test_a_time_that_the_script_measures_is_noise_even_if_it_is_steady(prints):
 @pytest.mark.parametrize("result", ["lib.parse(text).time()", "interval.start", "lib.now()", "lib.f(start)"])
 def test_a_result_is_not_taken_for_a_measured_time(result):
     assert differences("at 2.5", "at 3.5", f"import time, lib\nstart = time.time()\nprint('at', {result})")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "saved /tmp/tmp{name}/a.txt",
+        "saved /tmp/out_{name}.csv and tmp{name}",
+        "saved ./res{name}.csv",
+        "run-{uuid} id={uuid.hex} job {uuid.hex:.8}",
+    ],
+)
+def test_any_generated_name_is_left_out_in_the_same_way(line):
+    chance, letters = random.Random(0), string.ascii_lowercase + string.digits + "_"
+
+    def printed():
+        made = uuid.UUID(int=chance.getrandbits(128), version=4)
+        return line.format(name="".join(chance.choices(letters, k=8)), uuid=made)
+
+    masked = {text for _ in range(300) for text in without_names([printed(), printed()], "tempfile, uuid")}
+    assert len(masked) == 1, masked
+
+
+def test_a_time_is_not_taken_for_a_name():
+    lines = ["at 1798863055.5083158, id 1798863055", "at 1798863056.5203664, id 1798863056"]
+    assert without_names(lines, "import uuid") == lines
 
 
 def image(stamp, pixels):

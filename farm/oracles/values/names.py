@@ -7,6 +7,7 @@ _PART = re.compile(r"[\w-]+", re.ASCII)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-?)[0-9a-f]{4}\1[147][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}")
 _HEAP = re.compile(r"(?:5[5-9a-f]|6[0-5]|7.|aa|ff)[0-9a-f]{10}")  # where Linux puts a process's memory
 _NUMBER = re.compile(r"-?\d+(?:e-?\d+)?[a-z]{0,2}")
+_TIME = re.compile(r"\d{4}-\d\d-|(?:19|20)\d{6}[T_-]\d|[12]\d{9}(?:\d{3})*$")  # `clock` judges these
 _END = r"[\W_]{0,5}$"
 _AFTER_A_NUMBERED_THING = re.compile(
     r"(?i)(?:(?<![a-z])(?:p?pid|tid|port|(?:thread|process)[ _]?(?:id|ident))"
@@ -19,7 +20,6 @@ _AFTER_AN_ID = re.compile(
 _IN_A_PATH = re.compile(r"/$")
 _IN_THE_TEMPORARY_FOLDER = re.compile(r"/tmp/(?!work/)\S*$")
 _MAKES_NAMES = re.compile(r"\b(?:uuid|secrets)\b")
-_MAKES_FILES = re.compile(r"\btempfile\b")
 _MAKES_DIGESTS = re.compile(r"hashlib|digest")
 _CONTEXT = 80  # characters before a name
 
@@ -30,12 +30,16 @@ def without_names(texts: Sequence[str], code: str, *, are_paths: bool = False) -
         return list(texts)
     parts = [set(_PART.findall(text)) for text in texts]
     steady = set.intersection(*parts)
-    steady_starts = set.intersection(*({start for part in each for start in _starts(part)} for each in parts))
+    steady_starts = set.intersection(
+        *({start for part in each for start in _starts(part, code)} for each in parts)
+    )
 
     def masked(match: re.Match[str]) -> str:
-        if match[0] in steady:
+        if match[0] in steady or _is_in_a_fraction(match):
             return match[0]
-        kept = max((start for start in _starts(match[0]) if start in steady_starts), key=len, default="")
+        kept = max(
+            (start for start in _starts(match[0], code) if start in steady_starts), key=len, default=""
+        )
         before = match.string[max(0, match.start() - _CONTEXT) : match.start()]
         is_path = are_paths or bool(_IN_A_PATH.search(before) or _has_a_suffix(match))
         name = match[0].removeprefix(kept)
@@ -46,10 +50,21 @@ def without_names(texts: Sequence[str], code: str, *, are_paths: bool = False) -
     return [_PART.sub(masked, text) for text in texts]
 
 
-def _starts(part: str) -> list[str]:
+def _starts(part: str, code: str) -> list[str]:
     """Such as `run_` for `run_3fa9c1`. A name from `tempfile` may have an underscore of its own."""
     starts = (part[: match.end()] for match in re.finditer(r"(?<=[^\W_])[_-]", part[:200]))
-    return [start for start in starts if not start.startswith("tmp") or len(part) - len(start) >= 8]
+    may_be_temporary = part.startswith("tmp") or "tempfile" in code
+    return [start for start in starts if not may_be_temporary or len(part) - len(start) >= 8]
+
+
+def _is_in_a_fraction(match: re.Match[str]) -> bool:
+    before, after = (
+        match.string[max(0, match.start() - 2) : match.start()],
+        match.string[match.end() : match.end() + 2],
+    )
+    return bool(
+        _NUMBER.fullmatch(match[0]) and (re.fullmatch(r"\d\.", before) or re.fullmatch(r"\.\d", after))
+    )
 
 
 def _has_a_suffix(match: re.Match[str]) -> bool:
@@ -59,7 +74,7 @@ def _has_a_suffix(match: re.Match[str]) -> bool:
 def _is_address(part: str, before: str) -> bool:
     if re.fullmatch(r"0x[0-9a-fA-F]+", part):
         return bool(_HEAP.fullmatch(f"{int(part, 16):x}") or _AFTER_AN_ID.search(before))
-    if not re.fullmatch(r"\d{1,15}", part) or re.search(r"\d\.$", before):
+    if not re.fullmatch(r"\d{1,15}", part):
         return False
     return bool(_HEAP.fullmatch(f"{int(part):x}") or _AFTER_A_NUMBERED_THING.search(before))
 
@@ -67,11 +82,11 @@ def _is_address(part: str, before: str) -> bool:
 def _is_generated(part: str, before: str, code: str, *, is_path: bool) -> bool:
     if _UUID.search(part) and ("-" in part or not _MAKES_DIGESTS.search(code)):
         return True
-    if len(part) < 6 or re.search(r"\d\.$", before) or re.match(r"\d{4}-\d\d-|(?:19|20)\d{6}[T_-]\d", part):
-        return False  # the last two are the end of a number, and a time
+    if len(part) < 6 or _TIME.match(part):
+        return False
     if re.match(r"tmp\w{8}", part) or _IN_THE_TEMPORARY_FOLDER.search(before):
         return True
-    if is_path and _MAKES_FILES.search(code):
+    if is_path and "tempfile" in code:
         return True
     makes_names = bool(_MAKES_NAMES.search(code)) and not _MAKES_DIGESTS.search(code)
     is_labelled = is_path or bool(_AFTER_AN_ID.search(before))
