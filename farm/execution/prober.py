@@ -103,6 +103,11 @@ class Prober:
     def width(self) -> int:
         return self.pool.width
 
+    @property
+    def made(self) -> frozenset[str]:
+        """The ids of the runs that were not in the store before."""
+        return frozenset(self._made)
+
     def notes_on_hosts(self) -> list[str]:
         hosts = mixed_hosts(self.hosts)
         return [f"The runs were made on {hosts}, which can change a verdict."] if hosts else []

@@ -180,6 +180,7 @@ class Finding:
     unit: str = ""  # of the metric: "s", "B" or ""
     higher_is_better: bool = False
     executed: int = 0  # runs made for this search, not counting stored ones
+    runs: tuple[str, ...] = ()  # the ids of those, with the runs of blame and of the remedy
     notes: tuple[str, ...] = ()
     command: str = ""  # the farm command that repeats the search
     ruled_out: RuledOut | None = None  # with `never`, in a search by verdicts

@@ -96,7 +96,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     clone = Clone(options.repo) if options.repo and not commits else None
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
     axis = commits.axis if commits else lay_out(context, options.axis, nightlies=options.nightlies)
-    executed_before = prober.executed
+    executed_before, made_before = prober.executed, prober.made
     progress = context.control.progress
     with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.lines.main).bit_length()):
         has_tests = scenario.project and isinstance(method, ByVerdict)
@@ -147,6 +147,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
     command = farm_command(settings, scenario, options.flags)
     executed = prober.executed - executed_before
     finding = replace(finding, transitions=transitions, executed=executed, notes=notes, command=command)
+    finding = replace(finding, runs=tuple(sorted(prober.made - made_before)))
     store.adopt(scenario)
     store.add_finding(scenario, finding)
     return finding
