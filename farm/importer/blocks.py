@@ -157,6 +157,12 @@ class _Splitter:
             self.blocks[-1].lines.append(line)
 
 
+def names_a_section(word: str) -> bool:
+    return _section(word) != "other" or bool(
+        _PLAIN.fullmatch(word) or re.match(r"(?i)actual|bug|steps|notes?$", word)
+    )
+
+
 def _heading(line: str) -> str | None:
     if len(line) > 200 or (line.startswith("**") and re.search(r"\wError: |Check failed", line)):
         return None

@@ -125,6 +125,9 @@ def _versions(
         is_about_it = number in own and (number == post or "```" not in report.posts[number])
         if failed and is_about_it and failed not in (versions.reported[str(package)], *versions.also):
             versions.also.append(failed)
+    for number in range(1, len(report.posts))[:_MOST_COMMENTS]:
+        if package not in versions.reported and not (number in own or report.authors[number]):
+            versions.fill_from(read(number, report.posts[number]), package)  # it may be the reporter's
     if subject and not subject.cuda_table:
         versions.reported = {k: v for k, v in versions.reported.items() if k not in ("cuda", "cudnn")}
     return versions

@@ -107,7 +107,7 @@ def _as_output(text: str) -> Wish:
 def expectations_in_code(script: str, pasted: list[Pasted], reader: Reader) -> Iterator[Expectation]:
     statements = [each for each in statements_in(parse(script) or []) if not hasattr(each, "body")]
     texts = {each.end_lineno: ast.unparse(each) for each in statements}
-    lines = script.split("\n")
+    lines, own = script.split("\n"), set(texts.values())
     for number, comment in comments_in(script).items():
         # A comment on a line of its own is about the statement above, unless one follows it at once.
         introduces = number < len(lines) and lines[number].strip() and not literal_at_start(comment)
@@ -115,7 +115,7 @@ def expectations_in_code(script: str, pasted: list[Pasted], reader: Reader) -> I
         yield from _in_comment(comment, texts.get(number, above), reader)
     for each in pasted:
         text = "\n".join(takewhile(str.strip, each.lines))
-        if each.after not in texts.values() or not text:
+        if each.after not in own or not text:
             continue
         says_so = is_expected(each.lead, each.section, reader)
         if text.startswith("#"):  # the comments at the end of a block are not in the script

@@ -16,6 +16,7 @@ from farm.model.source import find_all
 def other_scripts(posts: list[Post], chosen: Reproducer, subject: frozenset[str]) -> Iterator[Reproducer]:
     """Each one that uses the package and does something that the reproducer does not."""
     taken, seen = set(map(id, chosen.snippets)), [actions_of(chosen)]
+    bodies: set[str] = set()
     for number, post in enumerate(posts):
         for candidate in candidates_in(post, number, subject):
             # A script may have been given another one's block, for the names that it defines.
@@ -25,6 +26,9 @@ def other_scripts(posts: list[Post], chosen: Reproducer, subject: frozenset[str]
                 continue
             # A copy of a script may show its right result, in a comment or at a prompt.
             may_expect = "#" in script.body or "removed prompts" in script.changes
+            if script.body in bodies:
+                continue
+            bodies.add(script.body)
             if may_expect or not any(actions_of(script) <= actions for actions in seen):
                 seen.append(actions_of(script))
                 yield script

@@ -2,6 +2,8 @@
 
 import re
 
+from farm.importer.blocks import names_a_section
+
 REPORTER = "reporter"  # the author's name where a page gives only this role
 
 _HEADING = re.compile(
@@ -30,6 +32,8 @@ def posts_in(text: str) -> tuple[list[str], list[str]]:
         heading = _HEADING.fullmatch(line)
         if not (heading or fenced or above.strip("-_* ")):
             heading = _SHORT_HEADING.fullmatch(line)
+            if heading and names_a_section(heading["name"] or ""):  # such as "[Output]"
+                heading = None
         if heading:
             posts.append([""])
             authors.append(_author(heading))

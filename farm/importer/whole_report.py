@@ -151,7 +151,10 @@ def _as_other(script: _Script, label: str | None, report: Report, post: Post, fi
     if is_expected(last.lead, last.section, main.reader):
         in_code = tuple(replace(each, is_bare=False) for each in in_code)
     expectations = (*in_code, *script.expectations)
-    if not script.is_said_to_fail:
+    said = account.symptom
+    if not script.is_said_to_fail and (
+        said.rule.symptom or said.unseen
+    ):  # those words are about the reproducer
         account = account_of(report, code, post.setup, Words([], "", []), main.package)
     stands_for_the_result = last.section == "expected" or any(not each.is_bare for each in expectations)
     account = replace(

@@ -101,6 +101,11 @@ def test_a_denial_is_read_as_one(read, words, version):
     assert read(f"{CODE}\n{words}.")["reported"].get("tensorflow") == version
 
 
+def test_a_heading_in_brackets_starts_no_comment(read):
+    found = read(f"{CODE}\n[Output]\n\nValueError: not allowed\n\n[Environment]\n\nTensorFlow 2.14.0\n")
+    assert (found["reported"], len(found["symptom"])) == ({"tensorflow": "2.14.0"}, 1)
+
+
 def test_terminal_codes_leave_nothing_behind(read, farm):
     log = "\x1b[?25l\ufffd[31mValueError\x1b(B\x1b[m: the shape\x1b[?25h is not allowed"
     assert read(f"{CODE}```\n{log}\n```")["symptom"][0]["match"] == "(?s)ValueError.*the shape is not allowed"

@@ -164,7 +164,7 @@ def _miss_of_a_value(results: Results, expectation: Expectation, want: Want) -> 
 
 def _is_printed(results: Results, expectation: Expectation, value: str) -> bool:
     """Whole lines of output, which the library may print itself, and which no other expression gave."""
-    if results.expression(expectation):
+    if results.expression(expectation) or re.search(r"\breturns?\b", expectation.wish.words):
         return False
     meant = results.meant(expectation)
     others = [each for each in results.now.of("value") if each.place not in meant]

@@ -26,6 +26,8 @@ def is_the_value(expected: str, record: Record, words: str) -> bool:
     if "str" in record.types:  # it may be a line with a label, such as "total: 6"
         text = record.forms["str"]
         is_quoted = is_literal(expected) and ast.literal_eval(expected) == text
+        if is_literal(expected) and "return" in words:
+            return is_quoted
         return is_quoted or expected in (text, *(text.rpartition(mark)[2].strip() for mark in ":="))
     return any(_agree(expected, form) for form in forms)
 
