@@ -90,6 +90,8 @@ class Wish:
 
 def wishes_in(text: str, *, is_answer: bool = False) -> Iterator[Wish]:
     """`is_answer`: the text stands under "Expected behavior", so it needs no word such as "should"."""
+    if not (is_answer or _SHOULD.search(text) or _WEAKLY.search(text)):
+        return
     for _, sentence in _split(re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) +"), text[:3000]):
         goes_on, code = False, ""
         for joint, clause in _split(_JOINS, sentence.rstrip(".! ")):
