@@ -111,7 +111,8 @@ def test_each_test_has_its_outcome_everywhere_and_the_folder_is_untouched(farm, 
         "2.16.1": 5,
     }
     (suite,) = JUnitXml.fromstring(farm("export", "--format", "junit").out.encode())
-    assert (suite.tests, suite.failures, suite.skipped) == (17, 6, 3)
+    assert (suite.tests, suite.failures, suite.skipped) == (19, 6, 5)
+    assert sum("gap 1 (file)" in case.name for case in suite) == 2  # a test asks for secret.txt
     page = BeautifulSoup((farm.results / "site/shapes/index.html").read_text(), "html.parser")
     rows = [
         [cell.get_text().split()[-1] for cell in row.select("td a")] for row in page.select("#tests tbody tr")
@@ -143,7 +144,7 @@ def test_a_suite_is_bisected_and_blamed(farm, shapes):
     ]
     again = farm("bisect", *flags)
     assert "4 tests break at 2.16.1 for 2 reasons" in again.out and "[1/" not in again.err
-    assert "tensorflow>=2.14.0,<2.16\nThe project declares:    tensorflow>=2.13\n" in again.out
+    assert "tensorflow>=2.14.0,<2.16 dep<2\nThe project declares:    tensorflow>=2.13\n" in again.out
     assert "contradict" not in (farm.results / "site/shapes/index.html").read_text()
 
     blame = farm("blame", "--project", shapes, "--good", "2.15.0", "--bad", "2.16.1", "--json").json
