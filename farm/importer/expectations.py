@@ -19,7 +19,7 @@ from farm.importer.wishes import Want, Wish, literal_at_start, wishes_in
 _MOST_PARAGRAPHS = 300
 _ITEM = re.compile(r"\s*(?:[-*\u2022]|\d{1,2}[.)]) +")
 _FIELD = re.compile(
-    r"(?i)^\W*(?:[\w-]+ ){0,3}(?:version\b.{0,20}|python ?)\d+\.\d|^\W*[\w-]+[ :=]+\d+\.\d+\.\d"
+    r"(?i)\W{0,8}(?:(?:[\w-]{1,40} ){0,3}(?:version\b.{0,20}|python ?)\d+\.\d|[\w-]{1,40}[ :=]+\d+\.\d+\.\d)"
 )
 _CALLS_IT_WRONG = re.compile(r"(?i)\b(?:wrong|incorrect)(?:\W*$|\W+(?:result|value|output|answer))")
 _SAYS_EXPECTED = re.compile(r"(?i)\b(?:expect|should|desired|correct|want)")

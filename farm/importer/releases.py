@@ -185,7 +185,8 @@ def releases_in(
     # People leave the form's example in its field, or forget what they have installed.
     others = [value for value in own[:5] if _is_another_minor(reader.read(first), reader.read(value))]
     # In a copied page, what follows the form's last field may be other people's comments.
-    in_the_form = reader.on_the_machine(list(takewhile(lambda line: not _LAST_FIELD.match(line), lines)))
+    form = list(takewhile(lambda line: not _LAST_FIELD.match(line), lines))
+    in_the_form = reader.on_the_machine(form) if others else []
     later = [value for value in others if value not in in_the_form and first not in _EXAMPLES]
     others = [value for value in others if value not in later]
     first = "" if others and first in _EXAMPLES else first
