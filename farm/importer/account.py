@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
-from farm.importer.doubts import doubts_about
+from farm.importer.doubts import doubts_about, unset_variables
 from farm.importer.environment import Environment, environment_of
 from farm.importer.expectations import Expectation, expectations_in_code
 from farm.importer.machine import Machine
@@ -119,7 +119,10 @@ def account_of(
         gpu_reason=gpu_reason,
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
-        doubts=tuple(doubts_about(reproducer, environment.requirements, prose, script, missing)),
+        doubts=(
+            *doubts_about(reproducer, environment.requirements, prose, script, missing),
+            *unset_variables(prose, report.posts[reproducer.post], script),
+        ),
         package=environment.package,
         machine=environment.machine,
         unmet=environment.unmet,

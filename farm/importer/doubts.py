@@ -9,9 +9,11 @@ from farm.importer.requirements import Requirements
 from farm.importer.traced import Missing
 from farm.model.units import listing
 
-_VARIABLE = re.compile(
-    r"\b((?:TF|XLA|KERAS|OMP|MKL|KMP|ONEDNN|DNNL|NCCL|AUTOGRAPH)_[A-Z0-9_]{1,60}) ?= ?[^\s`]{1,60}"
-)
+_NAME = r"(?:[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,8}|PYTHON[A-Z]{2,30}|LANG|TZ)"
+_SET_IN_WORDS = re.compile(rf"\b{_NAME} ?= ?[^\s`]{{1,60}}")
+_NAMED_IN_WORDS = re.compile(rf"(?i:\b(?:variable|env var|set|setting|export))\W{{1,3}}({_NAME})\b")
+_SET_IN_A_COMMAND = re.compile(rf"(?<![\w(-]){_NAME}=[^\s,]{{1,200}}(?!\S)")
+_BUILD_OPTIONS = re.compile(rf"\b(?:{_NAME}=[^\s,]{{0,60}}, ){{2}}.*")  # as a library prints them
 _READS_ARGUMENTS = re.compile(r"\bargv\b|argparse|absl\.flags|import flags|\bclick\.")
 _WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\n]{0,100}")
 
@@ -44,15 +46,19 @@ def doubts_about(
         doubts.append("the script only defines things, and calls none of them")
     if missing and not missing.can_be_added:
         doubts.append(f"the report's traceback starts at {_some([missing.text])}, which the script lacks")
-    # The report may say in words how to start the script, which farm does not apply.
-    variables = (found[0] for found in _VARIABLE.finditer(prose) if found[1] not in script)
-    if unset := list(dict.fromkeys(variables)):
-        doubts.append(
-            f"the report sets {_some(unset)}, and the script does not: add it to `env` in the header"
-        )
     if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(prose)):
         doubts.append(f"the report runs `{command[0].strip()}`, and farm gives the script no arguments")
     return doubts
+
+
+def unset_variables(prose: str, post: str, script: str) -> list[str]:
+    """A report may say how to start the script in a way that farm does not apply."""
+    prose, post = _BUILD_OPTIONS.sub("", prose), _BUILD_OPTIONS.sub("", post)
+    found = [*_NAMED_IN_WORDS.findall(prose), *_SET_IN_WORDS.findall(prose), *_SET_IN_A_COMMAND.findall(post)]
+    by_name = {text.partition("=")[0].strip(): text for text in found}
+    if settings := [text for name, text in by_name.items() if name not in script]:
+        return [f"the report sets {_some(settings)}, and the script does not: add it to `env` in the header"]
+    return []
 
 
 def _some(items: list[str], most: int = 4) -> str:

@@ -23,7 +23,8 @@ _COMMAND = re.compile(
 )
 _TIMED = re.compile(r"%(?:time|timeit|prun|memit)(?: +-[nr] ?\d+| +-[oq])* +(.*)")
 _IGNORED = re.compile(r"%%?[a-z]\w*(?: +[^(),]*)?|get_ipython\(\)\..*|[\w.]+\?\??")
-_VARIABLE = re.compile(r"(?:TF|XLA|KERAS)_[A-Z0-9_]+|CUDA_VISIBLE_DEVICES")
+# These are read before a script's first line, or they describe the reporter's machine.
+_NOT_FOR_A_SCRIPT = re.compile(r"(?:PYTHON|LD_|LC_|PIP_|UV_|CONDA_|FARM_)\w*|\w*(?:PATH|HOME|DIR)|LANG|TZ")
 # The command that issue templates give for finding the version.
 _TEMPLATE = re.compile(r"print\(tf\.(?:version\.)?GIT_VERSION, ?tf\.(?:version\.)?VERSION\)")
 _CURLY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -130,6 +131,6 @@ def _unwrap(argument: str, following: list[str], found: Commands) -> tuple[list[
 
 
 def _set(found: Commands, name: str, value: str) -> None:
-    """Keeps only TensorFlow's own settings. A path on the reporter's machine would be of no use."""
-    if _VARIABLE.fullmatch(name) and re.fullmatch(r"[\w=,. -]{0,200}", value, re.ASCII):
+    """Keeps a plain setting that a script can make itself. `unset_variables` names the others."""
+    if not _NOT_FOR_A_SCRIPT.fullmatch(name) and re.fullmatch(r"[\w=,. -]{0,200}", value, re.ASCII):
         found.env[name] = value

@@ -128,6 +128,11 @@ def test_code_that_looks_like_output_stays(more):
     ("words", "code", "doubt"),
     [
         ("It only happens with TF_ENABLE_ONEDNN_OPTS=0 set.", "", "TF_ENABLE_ONEDNN_OPTS=0"),
+        ("Only with `SHOP_FAST=1`.", "", "SHOP_FAST=1"),
+        ("First set the environment variable SHOP_FAST to 1.", "", "SHOP_FAST"),
+        (fence("$ PYTHONOPTIMIZE=1 python a.py"), "", "PYTHONOPTIMIZE=1"),
+        (fence("C:\\work> set SHOP_FAST=1"), "", "SHOP_FAST=1"),
+        (fence("$ SHOP_CONFIG=/home/me/shop.ini python a.py"), "", "SHOP_CONFIG"),
         ("Run it as `python a.py --bf16`.", "import sys\nprint(sys.argv)\n", "a.py --bf16"),
     ],
 )
@@ -135,3 +140,12 @@ def test_a_way_to_start_the_script_that_farm_does_not_follow_is_a_doubt(words, c
     script = fence(f"{TF}{code}tf.ones([1])")
     assert not imported(script).doubts
     assert doubt in imported(f"{words}\n{script}").doubts[0]
+
+
+def test_any_variable_of_a_command_is_set_but_not_a_workaround_or_a_build_option():
+    log = "$ SHOP_FAST=1 python a.py\nTraceback (most recent call last):\nValueError: bad"
+    found = imported(
+        f"{CODE}{fence(log)}{fence('Build settings: BUILD_TYPE=Release, USE_CUDA=ON, USE_MKL=OFF')}"
+    )
+    assert "os.environ['SHOP_FAST'] = '1'" in found.code and not found.doubts
+    assert "SHOP_SAFE" not in imported(f"{CODE}### Workaround\n{fence('export SHOP_SAFE=1')}").code
