@@ -11,10 +11,11 @@ import msgspec
 from farm.model.errors import Reason
 from farm.model.project import EVERY_TEST, PYTEST_ITSELF, Project, TestOutcome, TestResult
 from farm.model.run import Failure, Outcome, Raised
-from farm.model.text import without_decoration
+from farm.model.text import last_line, without_decoration
 from farm.model.units import count
 from farm.oracles.tracebacks import printed_tracebacks
 
+_NOT_FOUND = 127  # the exit code of a shell for a program that it cannot find
 _MISTYPED = re.compile(r"ERROR: (?:file or directory )?not found: .*|error: unrecognized arguments: .*")
 
 
@@ -73,6 +74,11 @@ def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
         limit=None if killed_one_test else outcome.limit,
     )
     if project.command is not None and not events:
+        if outcome.exit_code == _NOT_FOUND and not of_unittest:
+            why = f"the shell did not find a program of --command ({last_line(outcome.stderr)})"
+            return replace(
+                outcome, failures=(), skip=f"{why}: name its package with --requirements or --extra"
+            )
         return replace(outcome, passed_tests=of_unittest)
     missing = sorted({test for event in events for test in event.collected} - results.keys())
     # A command may stop at its first failure, which is then the answer.

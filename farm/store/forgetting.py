@@ -55,7 +55,9 @@ def what_to_forget(store: Store, scenario: str, search: int | None = None) -> Fo
     answers: list[Stored[Finding] | Stored[ValueHistory]] = [*findings, *histories]
     used |= {run for each in answers if each.id not in ids for run in _runs_of(each.value)}
     own = {run for each in answers if each.id in ids for run in _runs_of(each.value)}
-    return Forgotten(scenario, tuple(sorted(own.intersection(whole.runs) - used)), tuple(sorted(ids)), is_whole=False)
+    return Forgotten(
+        scenario, tuple(sorted(own.intersection(whole.runs) - used)), tuple(sorted(ids)), is_whole=False
+    )
 
 
 def _runs_of(answer: Finding | ValueHistory) -> Iterator[str]:

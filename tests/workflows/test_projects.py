@@ -233,6 +233,8 @@ def test_a_crash_a_hang_or_a_bad_import_costs_only_itself(any_farm, tmp_path):
             "",
         ),
         ({"go.py": "1 / 0"}, ["--command", "python go.py"], "fail", "ZeroDivisionError"),
+        ({"go.py": "1 / 0"}, ["--command", "tox -e py"], "skip", "tox: not found"),
+        ({"test_a.py": "def test(): pass"}, ["--command", "pytest -q"], "pass", ""),
         ({"go.py": "1 / 0"}, ["--command", "python go.py || echo expected"], "pass", ""),
     ],
 )

@@ -86,7 +86,7 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
         files=[str(path if path.exists() else folder / path) for path in settings.requirements],
         read_named=read_from_the_host,
         likely_extras=[settings.package],
-        runs_pytest=settings.command is None,
+        runs_pytest=settings.command is None or "pytest" in settings.command.split(),
         pytest_settings=contents.pytest_settings,
         code=contents.code,
     )
