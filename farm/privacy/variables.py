@@ -63,7 +63,7 @@ def secrets_in(settings: Iterable[Setting], public_names: Collection[str] = ()) 
         if label.startswith("-"):  # a reader must be able to give each flag its own value
             taken[name] += 1
             name += str(taken[name]) if taken[name] > 1 else ""
-        for part in filter(None, (value, value.strip(), *_parts(value))):
+        for part in filter(None, (value, value.strip(), *_parts(value, names_a_secret(label)))):
             is_usual = is_common(part) or part.lower() in public_names
             found.append(Secret(name, part, label, is_usual))
     return list(dict.fromkeys(found))
@@ -76,7 +76,7 @@ def variable_for(label: str) -> str:
     return name if len(name) > 1 and name[0].isalpha() and name not in _OF_THE_SHELL else f"VALUE_{name}"
 
 
-def _parts(value: str) -> Iterator[str]:
+def _parts(value: str, is_named_secret: bool) -> Iterator[str]:
     """What a program may print alone: a line, a word, or the password of an address."""
     if "\n" in value:
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= 8)
@@ -86,6 +86,13 @@ def _parts(value: str) -> Iterator[str]:
         for part in filter(None, address.group("user", "password", "host")):
             yield from () if PUBLIC_HOST.search(part) else (part, unquote(part))
         yield from filter(looks_random, re.split(r"[/?&=#]", address["rest"]))
+        query = re.findall(r"[?&;]([\w-]+)=([^&;#]+)", address["rest"])
+        yield from (unquote(word) for label, word in query if names_a_secret(label))
+    yield from re.findall(r"(?i)\b(?:bearer|basic|token) +(\S+)$", value)
+    if login := re.fullmatch(r"[\w.@-]+:([^\s/:]\S*)", value):
+        yield from () if is_visible("", login[1]) else login.groups()  # a port is no password
     for label, word in re.findall(r"(?:([\w-]+)[\"']?\s*[=:]\s*[\"']?)?([^\s,;:=\"'{}\[\]]+)", value):
         if "://" not in value and (looks_random(word) or names_a_secret(label)):
             yield word
+    if is_named_secret and "," in value and not value.startswith(("{", "[")):
+        yield from (each.strip() for each in value.split(","))

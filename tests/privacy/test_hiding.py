@@ -30,6 +30,11 @@ from farm.system.git import git
         ("RELEASE", "1.3.0", "It fails on 1.3.0", "It fails on 1.3.0"),
         ("KEY", "test_secret_key", "test_secret_rotation test_second", "test_secret_rotation test_second"),
         ("URL", "https://github.com/me/it", "https://github.com/numpy", "https://github.com/numpy"),
+        ("HEADER", "Authorization: Bearer tiger-lily", "key 'tiger-lily'", "key '${HEADER}'"),
+        ("LOGIN", "ann:tiger-lily", "key 'tiger-lily'", "key '${LOGIN}'"),
+        ("API_KEY", "blue-cheese,tiger-lily", "key 'tiger-lily'", "key '${API_KEY}'"),
+        ("URL", "db://localhost/shop?password=tiger-lily", "key 'tiger-lily'", "key '${URL}'"),
+        ("SERVER", "backend:8080", "8080 rows", "8080 rows"),
         ("TF_VAR_name", "zelda", "zelda", "${TF_VAR_name}"),
         (
             "XLA_FLAGS",
