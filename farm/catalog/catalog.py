@@ -17,7 +17,7 @@ from farm.catalog.cuda import Cuda
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
-from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins
+from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins, without_a_wheel
 from farm.catalog.resolver import Resolver, shelf_life
 from farm.catalog.setuptools import supplied_setuptools
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
@@ -260,7 +260,8 @@ class Catalog:
         project = (
             [(scenario.dependencies, scenario.project.lifts_pins)] if scenario and scenario.project else []
         )
-        return (*key, *revision, *project, *(build.release for build in builds))
+        constraints = scenario.project.constraints if scenario and scenario.project else ()
+        return (*key, *revision, *project, *constraints, *(build.release for build in builds))
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
@@ -275,6 +276,17 @@ class Catalog:
             elif requirement.extras and not subject.cuda_table:
                 wanted.add(f"{subject.name}[{','.join(sorted(requirement.extras))}]")
         return sorted(wanted)
+
+    def _pythons_with_wheels(
+        self, wanted: Sequence[str], release: Release, allowed: SpecifierSet
+    ) -> list[str]:
+        """An old pin may have no wheel for the release's own Python, and have one for another that suits."""
+        for python in release.pythons():
+            if without_a_wheel(wanted, python, self.index):
+                allowed &= f"!={python}.*"
+            elif allowed.contains(f"{python}.99"):
+                break
+        return _pythons_to_try(release, None, allowed)
 
     def _lock(self, cell: Cell, scenario: Scenario | None, build: BuildFromSource | None) -> Lock:
         cell = self.fill_in(cell)
@@ -297,6 +309,10 @@ class Catalog:
             if cell.python and cell.python not in supported:
                 asked = cell.python
             raise Untestable(f"{name} {cell.version} has no wheel for Python {asked}")
+        pins = dict(cell.pins)
+        extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
+        if scenario and scenario.project and not cell.python:
+            pythons = self._pythons_with_wheels(extra, release, allowed) or pythons
         if scenario:
             check_pins(scenario, cell, self.subject, pythons[0])
         aliases = [alias for alias in self.subject.aliases if alias != name]
@@ -310,15 +326,14 @@ class Catalog:
             # An own build may need packages that are newer than the release whose version it has.
             resolution = self._resolver.release(name, release, pythons, str(selectors.today()), excluded)
 
-        pins = dict(cell.pins)
-        extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
         exact, itself = (
             [f"{package}=={version}" for package, version in cell.pins],
             f"{name}=={release.version}",
         )
         if scenario and scenario.project:
             resolver = ProjectResolver(self._resolver, resolution, itself, aliases, exact, build)
-            resolution = resolver.resolve(extra, lifts_pins=scenario.project.lifts_pins)
+            constraints = [text for text in scenario.project.constraints if _name(text) not in pins]
+            resolution = resolver.resolve(extra, constraints, lifts_pins=scenario.project.lifts_pins)
         elif extra or exact:
             resolution = self._resolver.extend(resolution, itself, [*extra, *exact], aliases)
         stack = self.cuda.files(cell, self._behind(cell, scenario)) if cell.cuda else []

@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from farm.cache.uv import Unresolvable
-from farm.catalog.index import Release
+from farm.catalog.index import Index, Release
 from farm.catalog.own_builds import OwnBuild
 from farm.catalog.resolver import Resolution, Resolver, day_after
 from farm.model.cell import Cell
@@ -45,6 +45,17 @@ def check_pins(scenario: Scenario, cell: Cell, subject: Subject, python: str) ->
             raise Pinned(f"the project asks for {package}{pin}", LIFT)
 
 
+def without_a_wheel(requirements: Iterable[str], python: str, index: Index) -> list[str]:
+    """The requirements whose releases have wheels only for other Pythons."""
+    found = []
+    for each in map(Requirement, requirements):
+        if each.specifier and applies_to(each, python):
+            releases = _matching(index, _name(each), each.specifier)
+            if releases and all(release.has_wheel and not release.wheel(python) for release in releases):
+                found.append(f"{each.name}{each.specifier}")
+    return found
+
+
 @dataclass
 class ProjectResolver:
     resolver: Resolver
@@ -54,7 +65,20 @@ class ProjectResolver:
     pins: Sequence[str]  # those of the cell, as requirements
     build: BuildFromSource | None
 
-    def resolve(self, requirements: Sequence[str], *, lifts_pins: bool) -> Resolution:
+    def resolve(
+        self, requirements: Sequence[str], constraints: Sequence[str], *, lifts_pins: bool
+    ) -> Resolution:
+        """A constraint becomes a requirement once the environment has its package."""
+        wanted, waiting = list(requirements), list(constraints)
+        while True:
+            resolution = self._within_the_pins(wanted, lifts_pins)
+            installed = {file.name for file in resolution.files}
+            due = [each for each in waiting if _name(Requirement(each)) in installed]
+            if not due:
+                return resolution
+            wanted, waiting = wanted + due, [each for each in waiting if each not in due]
+
+    def _within_the_pins(self, requirements: Sequence[str], lifts_pins: bool) -> Resolution:
         wanted = [each for each in map(Requirement, requirements) if applies_to(each, self.base.python)]
         try:
             return self._resolve(wanted)
@@ -81,10 +105,10 @@ class ProjectResolver:
                     ]
                     if not broken:
                         return resolution
-                    raise Pinned(
-                        f"the project asks for {listing(broken, 3)}, which this release rules out",
-                        LIFT,
-                    ) from None
+                    why = "which this release rules out"
+                    if lacking := without_a_wheel(broken, self.base.python, self.resolver.index):
+                        broken, why = lacking, f"with no wheel for Python {self.base.python}"
+                    raise Pinned(f"the project asks for {listing(broken, 3)}, {why}", LIFT) from None
             raise
 
     def _resolve(self, wanted: Sequence[Requirement]) -> Resolution:
@@ -102,14 +126,10 @@ class ProjectResolver:
         raise failures[-1]
 
     def _first_upload(self, requirement: Requirement) -> str | None:
-        releases = self._matching(_name(requirement), requirement.specifier)
+        releases = _matching(self.resolver.index, _name(requirement), requirement.specifier)
         python = self.base.python
         uploads = (release.wheel(python) if release.has_wheel else release.uploads[0] for release in releases)
         return min((upload.time for upload in uploads if upload and upload.time), default=None)
-
-    def _matching(self, name: str, specifier: SpecifierSet) -> list[Release]:
-        releases = {release.version: release for release in self.resolver.index.releases(name)}
-        return [releases[version] for version in specifier.filter(releases)]
 
     def _with_builds(self, base: Resolution, wanted: Sequence[Requirement]) -> Resolution:
         built: dict[str, str] = {}
@@ -137,10 +157,17 @@ class ProjectResolver:
         ):
             with suppress(InvalidSpecifier):
                 specifier &= SpecifierSet(asked[1].rstrip(","))
-        releases = [release for release in self._matching(name, specifier) if not release.yanked]
+        releases = [
+            release for release in _matching(self.resolver.index, name, specifier) if not release.yanked
+        ]
         in_time = [each for each in releases if not cutoff or (each.uploads[0].time or "") <= cutoff]
         chosen = in_time[-1:] or releases[:1]
         return chosen[0] if chosen and not chosen[0].has_wheel else None
+
+
+def _matching(index: Index, name: str, specifier: SpecifierSet) -> list[Release]:
+    releases = {release.version: release for release in index.releases(name)}
+    return [releases[version] for version in specifier.filter(releases)]
 
 
 def _unpinned(requirement: Requirement) -> Requirement:

@@ -31,6 +31,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
+from farm.oracles.lost_tests import optional_package_gaps
 from farm.sandbox.forks import forkable_preamble, forks_digest
 from farm.sandbox.supervise import supervisor_digest
 from farm.store.database import Store, now
@@ -381,8 +382,10 @@ class Prober:
         if run.parent:
             cell = replace(cell, mixed=True, forked=True)
         judgement = judge(run, request.running.rule)
-        outside = self._outside.gaps(request.running, run.outcome)
-        judgement = replace(judgement, gaps=(*judgement.gaps, *outside))
+        gaps = [*judgement.gaps, *self._outside.gaps(request.running, run.outcome)]
+        if scenario.project and plan.image:
+            gaps += optional_package_gaps(run.outcome, scenario.project, plan.image.lock.packages)
+        judgement = replace(judgement, gaps=tuple(gaps))
         self._gaps[scenario.digest] = distinct(self.gaps(scenario), judgement.gaps)
         return Result(scenario.name, cell, run, judgement, run.id not in self._made)
 

@@ -119,6 +119,7 @@ class Suite:
     specifier: str | None = None  # where the other tests pass, such as "numpy>=1.23.2,<2.0"
     declared: str | None = None  # the project's own, or "". None: the axis has no specifiers
     install: tuple[str, ...] = ()  # that range as it passed today, with the limits that it needs on others
+    is_never_whole: bool = False  # each version leaves out a test that another one runs
 
     def to_json(self) -> SuiteJson:
         return json_of(self, SuiteJson)

@@ -25,6 +25,8 @@ class Project:
     only: tuple[str, ...] | None = None  # the ids of the tests that a search runs again. None: all
     left_out: tuple[str, ...] = ()  # files and folders that did not come in, although a test might want them
     from_above: tuple[str, ...] = ()  # what a run finds in the folders above it, such as ../pytest.ini
+    constraints: tuple[str, ...] = ()  # limits on packages that it does not require itself
+    optional: tuple[tuple[str, str], ...] = ()  # a package, and its list that was not installed
 
     @property
     def identity(self) -> object:

@@ -11,6 +11,7 @@ from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, wit
 from farm.model.run import Outcome
 from farm.model.units import count, listing
 from farm.model.verdict import Result
+from farm.oracles.needs import DISTRIBUTIONS
 from farm.oracles.signatures import signatures_of
 
 LOST_TESTS = "tests"  # the kind of gap
@@ -166,6 +167,22 @@ def _reasons(losses: Sequence[Loss]) -> list[str]:
         sentences.append(f"{what}: {reason}" if reason else what)
     more = len(sentences) - _MOST_REASONS
     return sentences[:_MOST_REASONS] + ([f"And {count(more, 'more reason')}"] if more > 0 else [])
+
+
+def optional_package_gaps(outcome: Outcome, project: Project, installed: Collection[str]) -> list[Gap]:
+    """Tests that are skipped on every release count too, if the cause is a list that farm did not install."""
+    reasons = " ".join(test.reason for test in outcome.tests if test.outcome == "skipped")
+    words = set(re.findall(r"\w[\w-]*", reasons))
+    named = {DISTRIBUTIONS.get(word, word).lower().replace("_", "-") for word in words}
+    return [
+        Gap(
+            LOST_TESTS,
+            f"Some tests are skipped because {package} is not installed. The project has it in {source}."
+            " Name all the lists that the tests need with --extra or --requirements.",
+        )
+        for package, source in project.optional
+        if package in named and package not in installed
+    ]
 
 
 def losses_by_run(results: Iterable[Result], project: Project | None) -> LossesByRun:

@@ -147,4 +147,6 @@ def ranges(finding: Finding) -> list[tuple[str, str]]:
     passing = " ".join(suite.install) or suite.specifier
     if finding.gaps and not passing:
         label = "All tests run and pass on"
+    elif suite.is_never_whole and not (suite.always_failing or suite.flaky):
+        label = "Tests that ran pass on"
     return [(label, passing or "no version"), ("The project declares", suite.declared or "no limit")]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from packaging.markers import Marker
@@ -37,6 +38,8 @@ class Needs:
     requires_python: str | None
     sources: tuple[str, ...]  # the extras, groups and files that were used
     unusable: tuple[str, ...]
+    constraints: tuple[str, ...]
+    optional: tuple[tuple[str, str], ...]
 
 
 @dataclass
@@ -75,6 +78,13 @@ class _Collector:
     def add_file(self, name: str, read: Reader) -> None:
         self.sources.append(name)
         self.found.add_file(name, read)
+
+    def add_kind(self, name: str) -> None:
+        """The extra, the group and the files with this name."""
+        self.add_named(name)
+        for file in (form.format(name) for form in _FILE_FORMS):
+            if self.read(file) is not None:
+                self.add_file(file, self.read)
 
     def add_own_extras(self) -> None:
         """An extra or a file can ask for the project itself, with other extras."""
@@ -133,7 +143,27 @@ def needs_of(
     wanted += [each for each in collector.found.constraints if _name(each) in names]
     python = facts.get("requires_python") or settings.get("project", {}).get("requires-python")
     unusable = tuple(dict.fromkeys(collector.found.unusable))
-    return Needs(tuple(sorted(set(map(str, wanted)))), python, tuple(collector.sources), unusable)
+    return Needs(
+        tuple(sorted(set(map(str, wanted)))),
+        python,
+        tuple(collector.sources),
+        unusable,
+        tuple(sorted({str(each) for each in collector.found.constraints if _name(each) not in names})),
+        () if extras or files else _optional(collector, names),
+    )
+
+
+def _optional(collector: _Collector, taken: Collection[str]) -> tuple[tuple[str, str], ...]:
+    """Each package of the lists that were not taken, with the first list that has it."""
+    found: dict[str, str] = {}
+    for kind in (*collector.extras, *collector.groups, *_KINDS[-1], "optional"):
+        other = replace(collector, found=Requirements(), sources=[])
+        with suppress(InputError):  # a list that is not installed need not be readable
+            other.add_kind(kind)
+        for each in other.found.wanted:
+            if _name(each) not in (*taken, collector.name) and not each.marker:
+                found.setdefault(_name(each), " or ".join(other.sources))
+    return tuple(found.items())
 
 
 def project_settings(read: Reader) -> dict[str, Any]:
@@ -148,10 +178,7 @@ def _add_usual(collector: _Collector, likely_extras: Collection[str]) -> None:
     for kind in _KINDS:
         before = len(collector.sources)
         for name in kind:
-            collector.add_named(name)
-            for file in (form.format(name) for form in _FILE_FORMS):
-                if collector.read(file) is not None:
-                    collector.add_file(file, collector.read)
+            collector.add_kind(name)
         if len(collector.sources) > before:
             break
     for name in likely_extras:

@@ -32,6 +32,7 @@ def conclude(blank: Finding, table: Table) -> Finding:
         tuple(by_error((each.test, each.usual_failure) for each in always if each.usual_failure)),
         flaky,
         tuple(each.test for each in table.counted if each.needs_the_suite),
+        is_never_whole=table.fewest_lost > 0,
     )
     deciding = dict.fromkeys(table.usable, always) if conclusion == "always" else table.failing
     inferred: dict[str, Verdict] = {

@@ -185,10 +185,34 @@ class Table:
 
     @property
     def passing(self) -> list[str]:
-        """The versions on which every test runs, and none fails in a way that counts."""
+        """The versions on which every test runs, and none fails in a way that counts.
+
+        If some tests are only for old versions and others only for new ones, no version runs them all.
+        A version may then leave out up to twice as many tests as the one that leaves out the fewest.
+        """
+        most = 2 * self.fewest_lost
         return [
-            each for stretch in self.passing_stretches for each in stretch if not self.losses.failing[each]
+            each for stretch in self.passing_stretches for each in stretch if self.number_lost[each] <= most
         ]
+
+    @property
+    def fewest_lost(self) -> int:
+        """A version that breaks the import of a file does not show which of its tests it would leave out."""
+
+        def shows_it(version: str) -> bool:
+            results = [each for run in self.whole_runs(version) for each in run.results.values()]
+            is_broken = self.failing[version] and any(each.is_group and each.failed for each in results)
+            return bool(results) and not is_broken
+
+        return min((self.number_lost[each] for each in self.usable if shows_it(each)), default=0)
+
+    @cached_property
+    def number_lost(self) -> dict[str, int]:
+        """By version: how many tests do not run there."""
+        cases = {test: loss.number for losses in self.lost.values() for test, loss in losses.items()}
+        return {
+            version: sum(cases[each.test] for each in lost) for version, lost in self.losses.failing.items()
+        }
 
     @property
     def passing_stretches(self) -> list[list[str]]:

@@ -103,6 +103,8 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
         source=contents.digest,
         left_out=contents.left_out,
         from_above=contents.parents.names,
+        constraints=needs.constraints,
+        optional=needs.optional,
     )
     return replace(
         scenario, project=project, payload=payload, dependencies=needs.requirements, requires_python=python
