@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,7 @@ from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import listing
-from farm.sandbox.asked import is_an_output
+from farm.sandbox.asked import ALWAYS_SET, is_an_output, reads_standard_input, starts_of_variables
 
 MOST_GAPS = 10  # of each kind, for one run
 MOST_NAMED = 3  # files in one gap
@@ -27,6 +28,11 @@ _OF_THE_SESSION = re.compile(
     r"|PYTEST_(CURRENT_TEST|VERSION|XDIST_\w+)"
 )
 _NEVER_INPUT = re.compile(r"__pycache__|\.git|.*\.egg-info")
+_STDIN_GAP = Gap(
+    "file",
+    "The script reads its standard input, which is empty in the sandbox."
+    " Put the input in a file, bring it in with `--data FILE`, and read that file.",
+)
 
 
 class Outside:
@@ -41,14 +47,17 @@ class Outside:
     def gaps(self, scenario: Scenario, outcome: Outcome) -> tuple[Gap, ...]:
         if scenario.imported:  # or a stranger could learn from the answer what this host has
             return ()
-        names = [each for each in outcome.asked.variables if each in os.environ]
+        source = source_of(scenario.code)
+        starts = tuple(_starts_of_variables(scenario))
+        sought = {each for each in os.environ if each.startswith(starts)} - {*scenario.variables, *ALWAYS_SET}
+        names = sorted(sought.union(each for each in outcome.asked.variables if each in os.environ))
         variables = [_variable_gap(scenario, each) for each in names if not _OF_THE_SESSION.fullmatch(each)]
         paths = outcome.asked.paths
         if outcome.exit_code != 0:  # it may have ended before it wrote the file that it had checked for
-            source = source_of(scenario.code)
             paths = tuple(each for each in paths if each.pattern or not is_an_output(each.path, source))
         files = distinct(filter(None, (self._gap(scenario, each) for each in paths)))
-        return (*variables[:MOST_GAPS], *files[:MOST_GAPS])
+        piped = [_STDIN_GAP] if _is_given_input() and reads_standard_input(source) else []
+        return (*variables[:MOST_GAPS], *files[:MOST_GAPS], *piped)
 
     def _gap(self, scenario: Scenario, asked: AskedPath) -> Gap | None:
         key = (scenario.digest, scenario.path, asked)
@@ -102,6 +111,23 @@ class Outside:
         if asked.pattern == "*" and (path.suffix == ".py" or path.name == "farm.toml"):
             return False  # other scripts lie beside this one
         return not any(os.path.exists(each / "pyvenv.cfg") for each in (path, *path.parents))
+
+
+def _starts_of_variables(scenario: Scenario) -> Iterator[str]:
+    """Of the script, and of the modules beside it."""
+    modules = (code.decode(errors="replace") for name, code in scenario.files.items() if name.endswith(".py"))
+    for code in (scenario.code, *modules):
+        if "environ" in code:
+            yield from starts_of_variables(source_of(code))
+
+
+def _is_given_input() -> bool:
+    """Whether farm's own standard input is a pipe or a file."""
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
 def _folders(scenario: Scenario, asked: AskedPath) -> Iterator[tuple[Path, str | None]]:

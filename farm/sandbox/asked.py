@@ -10,11 +10,12 @@ from pathlib import PurePosixPath
 
 from farm.model.asked import Asked, AskedPath
 from farm.model.scenario import Scenario
-from farm.model.source import Source, find_all, source_of
+from farm.model.source import Source, find_all, last_name, source_of
 from farm.oracles.needs import is_written
 
 MOST_PATHS = 500
-_ALWAYS_SET = {"HOME", "PATH", "USER", "LANG", "TMPDIR", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"}
+ALWAYS_SET = {"HOME", "PATH", "USER", "LANG", "TMPDIR", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"}
+_QUERY = re.compile(r"(?i)\s*(?:select|with)\s")
 _NATIVE_LOOK_UP = re.compile(r"(?:gfile\.(?i:exists|glob|isdir|listdir|walk)|list_files|matching_files)$")
 
 
@@ -28,6 +29,7 @@ class ReadLine:
     read_removed: str = ""
     read_variable: str = ""
     read_set: str = ""
+    read_database: str = ""  # it was missing, so SQLite made an empty one
 
 
 def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
@@ -36,6 +38,8 @@ def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
     variables = {line.read_variable for line in lines} | (_read_from_a_copy(source) - {*scenario.variables})
     variables -= {"", *(line.read_set for line in lines)}
     made = {part for line in lines if line.read_made for part in _with_parents(line.read_made)}
+    if any(map(_QUERY.match, source.strings)):
+        made -= {line.read_database for line in lines}
     removed = {line.read_removed for line in lines}
     paths: list[AskedPath] = []
     for path, pattern, missing, is_absolute in dict.fromkeys(filter(None, (e.read_asked for e in lines))):
@@ -56,7 +60,7 @@ def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
             )
         )
     paths += _asked_of_native_code(source, scenario)
-    return Asked(tuple(paths), tuple(sorted(variables - _ALWAYS_SET)))
+    return Asked(tuple(paths), tuple(sorted(variables - ALWAYS_SET)))
 
 
 def _read_from_a_copy(source: Source) -> set[str]:
@@ -76,6 +80,31 @@ def _read_from_a_copy(source: Source) -> set[str]:
             case ast.Subscript(slice=ast.Constant(value=str(name)), ctx=ast.Store()):
                 written.add(name)
     return {name for owner, name in read if owner in copies} - written
+
+
+def starts_of_variables(source: Source) -> set[str]:
+    """Such as `APP_`, if the script goes through all variables to read those that start with it."""
+    starts = set()
+    for node in source.nodes:
+        if isinstance(node, ast.For):
+            over = node.iter
+        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+            over = node.generators[0].iter
+        else:
+            continue
+        is_over_all = re.search(r"\benviron\b(?!\[|\.get)", ast.unparse(over))
+        if is_over_all and not re.search(r"\bdel |\.pop\(", ast.unparse(node)):
+            tests = (each for each in find_all(ast.Call, node) if last_name(each.func) == "startswith")
+            excluded = find_all(ast.Call, *find_all(ast.UnaryOp, node))
+            given = (each for call in tests if call not in excluded for each in find_all(ast.Constant, call))
+            starts |= {each.value for each in given if each.value and isinstance(each.value, str)}
+    return starts
+
+
+def reads_standard_input(source: Source) -> bool:
+    code = "\n".join(line.partition("#")[0] for line in source.code_lines)
+    reads = re.search(r"\bsys\.stdin\b(?!\.isatty|\.encoding)|\bfileinput\.input\(\)", code)
+    return bool(reads) and not re.search(r"stdin ?=|\binput=", code)  # it gives itself or a child the input
 
 
 def _asked_of_native_code(source: Source, scenario: Scenario) -> Iterator[AskedPath]:

@@ -110,10 +110,22 @@ def collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
         parts["saved"] = part("products", "collect", suffix=".trace", most_bytes=MAX_SAVED)
     elif scenario.keeps_arrays:
         named = re.findall(r"(?<![\w.])\.\w[\w.-]*", " ".join(source_of(scenario.code).strings))
-        parts["saved"] = part("saved", "collect_values", most_bytes=MAX_SAVED, named=named, **saved)
+        beside = _named_in_the_temporary_folder(scenario.code)
+        parts["saved"] = part(
+            "saved", "collect_values", most_bytes=MAX_SAVED, named=named, beside=beside, **saved
+        )
     if scenario.keeps_files:
         parts["written"] = part("saved", "collect", most_bytes=MAX_KEPT, **saved)
     return parts
+
+
+def _named_in_the_temporary_folder(code: str) -> list[str]:
+    """How the script's own names there start. The rest is the scratch space of libraries and `tempfile`."""
+    strings = source_of(code).strings
+    is_joined = "gettempdir" in code or not {"/tmp", "/tmp/", ".."}.isdisjoint(strings)
+    pattern = r"(?:/tmp/|\.\./)([\w.-]+)" + (r"|/?(\w[\w.-]{2,})" if is_joined else "")
+    matches = filter(None, (re.match(pattern, text) for text in strings))
+    return sorted({match[match.lastindex or 0] for match in matches} - {"tmp"})
 
 
 def files_in(facts: dict[str, Any]) -> dict[str, bytes]:

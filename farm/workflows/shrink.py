@@ -204,7 +204,8 @@ class _Output:
     def offer(self, body: str) -> bool:
         """A step on the way can be longer than the one before it."""
         code = self._header + body
-        is_better = len(code.splitlines()) <= len(self.code.splitlines())
+        # The original's layout may be tighter than that of any trial.
+        is_better = body.count("\n") <= Script(ast.parse(self.code)).code.count("\n")
         if is_better:
             self.write(code)
         return is_better

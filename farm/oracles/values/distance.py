@@ -14,7 +14,13 @@ from farm.model.gaps import Gap, distinct
 from farm.model.values import Distance, Tolerance
 from farm.oracles.values.binary import compare_bytes, may_be_rounding
 from farm.oracles.values.clock import without_times
-from farm.oracles.values.numbers import SINGLE_PRECISION, atol_in_an_array, compare_arrays, measure
+from farm.oracles.values.numbers import (
+    SINGLE_PRECISION,
+    are_other_dates,
+    atol_in_an_array,
+    compare_arrays,
+    measure,
+)
 from farm.oracles.values.printed import NUMBER, Line, Number, excerpt
 from farm.oracles.values.reading import CUT, STREAMS, Values, with_names
 from farm.oracles.values.spelling import Versions
@@ -182,6 +188,8 @@ class Comparison:
                 atols += _atols(before, tolerance, of_the_table())
         olds, news = np.array([(old.value, new.value) for old, new in pairs]).reshape(-1, 2).T
         distance, outside = measure(name, olds, news, tolerance.rtol, np.array(atols))
+        if tolerance.exact_integers:
+            outside |= are_other_dates(olds, news)
         differing: dict[int, list[int]] = {}
         for (place, index), (old, new), is_outside in zip(places, pairs, outside, strict=True):
             must_be_equal = tolerance.exact_integers and old.is_whole and new.is_whole

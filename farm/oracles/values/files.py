@@ -34,6 +34,8 @@ _TOO_LARGE = (
 _DAMAGED = (ValueError, OSError, EOFError, RuntimeError, struct.error)
 _DAMAGED_ARCHIVE = (*_DAMAGED, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
 _CONTROL = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
+# A longer version stamp moves all that follows it in a PDF, and may break its line elsewhere.
+_LAYOUT_OF_A_PDF = re.compile(rb"\d{10} \d{5} [nf]\s+|startxref\s+\d+|[ \n](?=/|>>)")
 _NO_CONTENT = re.compile(r"PROTO|FRAME|MEMOIZE|\w*PUT|MARK|STOP")  # among a pickle's operations
 
 
@@ -65,6 +67,8 @@ class Files:
             with suppress(*_DAMAGED):
                 content, blocks = _in_a_pickle(content)
                 self.binary |= {f"{name}:{place}": block for place, block in enumerate(blocks)}
+        elif content.startswith(b"%PDF-"):
+            content = _LAYOUT_OF_A_PDF.sub(b"", content)
         text = _text(content)
         if text is None:
             self.binary[name] = content

@@ -17,6 +17,7 @@ _AFTER_AN_ID = re.compile(
     r"(?i)(?<![a-z])(?:u?u?id|name|run|session|token|request|job|trace|experiment|thread|process|worker"
     rf"|addr|address|ptr|pointer|at){_END}"
 )
+_OF_AN_ELEMENT = re.compile(r"""(?:\sid=["']|href=["']#|url\(#)$""")  # in SVG or HTML
 _IN_A_PATH = re.compile(r"/$")
 _IN_THE_TEMPORARY_FOLDER = re.compile(r"/tmp/(?!work/)\S*$")
 _MAKES_NAMES = re.compile(r"\b(?:uuid|secrets)\b")
@@ -86,7 +87,7 @@ def _is_generated(part: str, before: str, code: str, *, is_path: bool) -> bool:
         return False
     if re.match(r"tmp\w{8}", part) or _IN_THE_TEMPORARY_FOLDER.search(before):
         return True
-    if is_path and "tempfile" in code:
+    if (is_path and "tempfile" in code) or _OF_AN_ELEMENT.search(before):
         return True
     makes_names = bool(_MAKES_NAMES.search(code)) and not _MAKES_DIGESTS.search(code)
     is_labelled = is_path or bool(_AFTER_AN_ID.search(before))

@@ -20,6 +20,17 @@ def atol_in_an_array(numbers: Array, tolerance: Tolerance, precision: float = 0)
     return max(tolerance.atol, _UP_TO_ONE * min(largest, 1), max(_ABOVE_ONE, precision) * largest)
 
 
+def are_other_dates(before: Array, after: Array) -> Array:
+    """As seconds or milliseconds since 1970, a date is so large that `rtol` would allow for hours."""
+    found = np.zeros(before.shape, bool)
+    if before.dtype == after.dtype == np.float64:
+        for unit in (1, 1000):
+            with np.errstate(all="ignore"):
+                moved = np.round(np.abs(after - before) / unit, 3)
+                found |= (before > 1e8 * unit) & (before < 4e9 * unit) & (moved > 0) & (moved % 60 == 0)
+    return found
+
+
 def compare_arrays(name: str, before: Array | None, after: Array | None, tolerance: Tolerance) -> Distance:
     other_kind = Distance(name, text=True, before=_kind_of(before), after=_kind_of(after))
     if before is None or after is None or before.shape != after.shape:
@@ -34,6 +45,8 @@ def compare_arrays(name: str, before: Array | None, after: Array | None, toleran
     distance, outside = measure(name, before.ravel(), after.ravel(), tolerance.rtol, atol)
     if tolerance.exact_integers and before.dtype.kind in "biu" and after.dtype.kind in "biu":
         outside = (before != after).ravel()
+    elif tolerance.exact_integers:
+        outside |= are_other_dates(before.ravel(), after.ravel())
     distance = replace(distance, numbers=int(outside.sum()), text=before.dtype != after.dtype)
     if distance.numbers:
         index = tuple(map(int, np.unravel_index(outside.argmax(), before.shape)))

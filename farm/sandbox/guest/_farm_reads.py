@@ -45,7 +45,7 @@ VARIABLES = vars(os.environ)["_data"]
 
 _looks: dict[str, int] = {}
 _told: dict[str, set[object]] = {
-    kind: set() for kind in ("from", "asked", "made", "removed", "variable", "set")
+    kind: set() for kind in ("from", "asked", "made", "removed", "variable", "set", "database")
 }
 _missing: set[str] = set()
 _listed_folders: set[str] = set()
@@ -170,6 +170,14 @@ def on_open(file: object, mode: object = "r", flags: object = 0, *_: object, **_
         on_check(file)
 
 
+def on_database(path: object) -> None:
+    """SQLite makes an empty database where there is none. A script that looked for it first knows that."""
+    place = located(callers.text_of(path))
+    if place and place not in _missing and not access(place, F_OK):
+        on_check(path)
+        tell_once("database", place)
+
+
 def on_made(path: object, *_: object, **__: object) -> None:
     place = located(callers.text_of(path))
     if not place:
@@ -285,6 +293,7 @@ EVENTS: dict[str, Callable[..., None]] = {
     "open": on_open,
     "os.listdir": on_listing,
     "os.scandir": on_listing,
+    "sqlite3.connect": on_database,
 }
 
 

@@ -34,7 +34,13 @@ def collect(
 
 
 def collect_values(
-    folder: str, given: dict[str, str], most_bytes: int, most_files: int, mounted: list[str], named: list[str]
+    folder: str,
+    given: dict[str, str],
+    most_bytes: int,
+    most_files: int,
+    mounted: list[str],
+    named: list[str],
+    beside: list[str],
 ) -> dict[str, Any]:
     """As `collect`, with the notes of `_farm_authors`. `.farm/others` describes the files not sent."""
     if was_replaced(folder):
@@ -42,7 +48,7 @@ def collect_values(
     files: dict[str, str] = {}
     others = {name: "removed" for name in given if name and not os.path.lexists(os.path.join(folder, name))}
     try:
-        written = written_in(folder, given, mounted, named)
+        written = written_in(folder, given, mounted, named) + written_beside(folder, tuple(beside), named)
         for name, path in sorted(written, key=lambda each: os.lstat(each[1]).st_size):
             if os.path.islink(path):
                 others[name] = "link " + os.readlink(path)
@@ -104,6 +110,15 @@ def written_in(
         if not is_as_given and os.lstat(path).st_mtime != UNPACKED:
             written.append((name, path))
     return written
+
+
+def written_beside(folder: str, starts: tuple[str, ...], named: list[str]) -> list[tuple[str, str]]:
+    """The files in the temporary folder, under those of its entries whose names have one of these starts."""
+    paths = []
+    for entry in list(os.scandir(os.path.dirname(folder))):
+        if entry.name.startswith(starts) and entry.name not in (os.path.basename(folder), ".farm", "above"):
+            paths += files_in(entry.path, [], named) if entry.is_dir(follow_symlinks=False) else [entry.path]
+    return [(os.path.relpath(path, folder), path) for path in sorted(paths)]
 
 
 def files_in(folder: str, left_out: list[str], named: list[str]) -> list[str]:
