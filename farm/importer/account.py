@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from farm.importer.device import Need, gpu_need
-from farm.importer.doubts import doubts_about, unset_variables
+from farm.importer.doubts import doubts_about, steps_not_taken, unset_variables
 from farm.importer.environment import Environment, environment_of
 from farm.importer.expectations import Expectation, expectations_in_code
 from farm.importer.machine import Machine
@@ -120,7 +120,8 @@ def account_of(
         only_owns_gpu=need is None and bool(versions.gpu),
         guesses=tuple(guesses),
         doubts=(
-            *doubts_about(reproducer, environment.requirements, prose, script, missing),
+            *doubts_about(reproducer, environment.requirements, missing),
+            *steps_not_taken(report.posts[reproducer.post], script),
             *unset_variables(prose, report.posts[reproducer.post], script),
         ),
         package=environment.package,

@@ -16,11 +16,14 @@ _SET_IN_A_COMMAND = re.compile(rf"(?<![\w(-]){_NAME}=[^\s,]{{1,200}}(?!\S)")
 _BUILD_OPTIONS = re.compile(rf"\b(?:{_NAME}=[^\s,]{{0,60}}, ){{2}}.*")  # as a library prints them
 _READS_ARGUMENTS = re.compile(r"\bargv\b|argparse|absl\.flags|import flags|\bclick\.")
 _WITH_ARGUMENTS = re.compile(r"\bpython[\d.]* +[\w./-]{1,100}\.py +[^\s`>|&][^`\n]{0,100}")
+_WITH_OPTIONS = re.compile(r"\bpython[\d.]* +-(?:W ?error|X ?(?:dev|utf8)|OO?|bb)\b")
+_BY_HAND = re.compile(
+    r"(?i)\bun-?comment\w*[^\n.`]{0,60}\b(?:trigger|reproduce|see|get|cause|error|crash|fail|bug|break)\w*"
+    r"|\brun (?:it|this|the script) (?:twice|a second time)|\bon the second run\b"
+)
 
 
-def doubts_about(
-    reproducer: Reproducer, requirements: Requirements, prose: str, script: str, missing: Missing | None
-) -> list[str]:
+def doubts_about(reproducer: Reproducer, requirements: Requirements, missing: Missing | None) -> list[str]:
     code = reproducer.body
     damaged = [line for snippet in reproducer.snippets for line in snippet.damaged]
     doubts = []
@@ -46,8 +49,18 @@ def doubts_about(
         doubts.append("the script only defines things, and calls none of them")
     if missing and not missing.can_be_added:
         doubts.append(f"the report's traceback starts at {_some([missing.text])}, which the script lacks")
-    if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(prose)):
+    return doubts
+
+
+def steps_not_taken(post: str, script: str) -> list[str]:
+    """What the report does with the script, besides running it once as it stands."""
+    doubts = []
+    if _READS_ARGUMENTS.search(script) and (command := _WITH_ARGUMENTS.search(post)):
         doubts.append(f"the report runs `{command[0].strip()}`, and farm gives the script no arguments")
+    if command := _WITH_OPTIONS.search(post):
+        doubts.append(f"the report runs `{command[0]}`, and farm gives Python no options")
+    if step := _BY_HAND.search(post):
+        doubts.append(f"the report says `{step[0]}`, and farm runs the script once, as it stands")
     return doubts
 
 

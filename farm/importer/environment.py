@@ -176,7 +176,8 @@ def _free_what_must_move(package: str, requirements: Requirements, versions: Ver
 
 def _dependencies(package: str | None, requirements: Requirements, needed: list[str]) -> tuple[str, ...]:
     """The package first, and each name once."""
-    chosen = {package: package} if package else {}
+    own = requirements.installed.get(package or "", "")
+    chosen = {package: own[: own.find("]") + 1] or package} if package else {}  # with its extras
     for text in (*requirements.installed.values(), *needed, *requirements.inferred):
         chosen.setdefault(Requirement(text).name, text)
     return tuple(chosen.values())

@@ -23,10 +23,15 @@ _NOT_SEEN = re.compile(
 _BROKEN = re.compile(r"(?i)fail|crash|broke|error|raise|abort")
 # What a message says of other releases: "will be removed in pandas 3.0".
 HISTORY = re.compile(r"(?i)deprecat|\bremoved (?:in|from)\b|\bcompiled (?:using|against)\b|\brequires\b")
-_CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]+\d)")
+_CLAUSES = re.compile(r"[,;!?]\s|\.\s|\s(?:but|while|whereas|and|vs\.?)\s|\)\s|\((?=[a-z ]*\d)")
 # "With 2.15, it was right" is one clause.
 _OPENING = re.compile(
     r"(?i)\b((?:with|in|on|under|using) (?:[\w-]+[ =]+){0,2}v?\d[\w.]*),(?= (?:it|this|the)\b)"
+)
+# Before a label, as in "Last working pandas version".
+_NAMES_A_GOOD_ONE = re.compile(
+    r"(?i)(?<!not )(?<!non-)(?<!never )(?<!longer )"
+    r"\b(?:working|good|previous|old|unaffected|work(?:s|ed)(?: fine)? (?:in|on|with)) $"
 )
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 
@@ -73,6 +78,8 @@ def field(lines: list[str], label: str) -> Iterator[str]:
     labelled = re.compile(f"(?:{label}){_LABEL_END}", re.IGNORECASE)
     for index, line in enumerate(lines):
         if (found := labelled.search(line)) and "print(" not in line:
+            if _NAMES_A_GOOD_ONE.search(line[: found.start()]):
+                continue
             below = (text for text in lines[index + 1 : index + 5] if has_text(text))
             if value := found["value"].strip():
                 yield value

@@ -25,6 +25,7 @@ _TAKES_VALUE = re.compile(
 _NAMES_PACKAGES = re.compile(r"-\w*[rce]|--(?:requirement|constraint|editable)")
 _SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|works|fails|if|so|of")
 _TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
+_FOR_A_DEVICE = re.compile(r"(?i)cuda|rocm|[cgt]pu")  # farm chooses these builds itself
 _UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
 _WITH_TENSORFLOW = (
     "keras numpy absl six wrapt termcolor h5py ml_dtypes packaging typing_extensions opt_einsum requests"
@@ -140,4 +141,5 @@ def _add(requirement: Requirement, found: Requirements) -> None:
     elif name == "keras-nightly":
         found.unmet.append(name)
     elif name not in _UNWANTED and len(found.installed) < _MAX:
-        found.installed[name] = f"{name}{requirement.specifier}"
+        extras = ",".join(sorted(each for each in requirement.extras if not _FOR_A_DEVICE.search(each)))
+        found.installed[name] = f"{name}{f'[{extras}]' if extras else ''}{requirement.specifier}"

@@ -38,6 +38,18 @@ _WEAKLY = re.compile(
     r"|docs says?|documentation says|answer is)\b"
 )
 _NOT_ABOUT_THE_RUN = re.compile(r"(?i)\b(?:you|we|someone|docs|documentation|inputs?|arguments?) $")
+# Said of the work on the report. A clause with these words counts only if farm knows what it asks for.
+_ABOUT_THE_REPORT = re.compile(
+    r"(?i)\b(?:if|whether|what|how) I should\b|\bshould (?:I|we)\b(?! (?:get|see|not))"
+    r"|\b(?:easy|simple|quick|trivial|small) (?:to )?fix|(?-i:\bPR\b)|\bpull request|\breproduce (?:it|th)"
+    r"|\bbe (?:noted|documented|backported|looked (?:at|into))\b|\bwith the (?:snippet|script|code) above"
+    r"|^\[[x ]\] I\b|^(?:n/a|see above|a clear)$"  # a form's own words, and an empty answer
+)
+_SURPRISE = re.compile(
+    r"(?i)(?:\bis (?:this|that|it)|\b(?:this|that|it) is(?: not|n't)?)(?: the)? expected(?: behaviou?r)?\W*$"
+    r"|(?:\bnot|n't) expect (?:this|that)\W*$"
+)
+_NAMES_A_RESULT = re.compile(r"(?i)\b(?:return|give|print|output|result|value|also)")
 _JOINS = re.compile(
     r"(?i),? (?:and|but|while|whereas|however|yet) |, (?!or )|; | - | (?=without .{0,20}warn)"
 )
@@ -46,13 +58,25 @@ _ASIDE = re.compile(r"(?i) (?:instead|rather than|because|since|so that)\b")
 _NO_WARNING = re.compile(r"(?i)(?:\b(?:no|not|never|without)|n't)(?: \w+){0,4} `?\w*warn\w*`?")
 _NO_ERROR = re.compile(
     r"(?i)(?:\b(?:no|not|never|without|nothing)|n't)(?: \w+){0,3} `?"
-    r"(?:(?P<dies>crash|abort|seg|hang)|rais|throw|[\w.]*(?:error|exception)|fail|problem|issue|happen|occur).*"
+    r"(?:(?P<dies>crash|abort|seg|hang)|rais|throw|[\w.]*(?:error|exception)|fail|problem|issue|happen|occur"
+    r"|traceback).*"
 )
 _RUNS = re.compile(
     r"(?i)\b(?:works?|working|runs?|succe\w+|pass(?:es)?|complete[sd]?|finish\w*|execute[sd]?|(?:re)?load\w*"
     r"|import\w*|compile[sd]?|trains?|builds?|accept\w*|support\w*|handle[sd]?|allowed|possible|able|fine|ok"
     r"|okay|fixed|valid|normally|go away|convert\w*|save[sd]?)\b"
 )
+# These say only that the work gets done: "is rendered", before "without errors", and "should parse the file".
+_IS_DONE = re.compile(
+    r"(?i)\b(?:be|is|are|gets?) (?!return|print|preserv|drop|remov|replac|sort|unchang|ignor|skip|fill)"
+    r"(?:\w+ed|read|written|built|drawn|sent)(?P<well> successfully| normally| fine)?\W*$"
+)
+_IS_PLAIN_WORK = re.compile(
+    r"(?i)\b(?:(?:be|is|are) )?(?:pars|render|read|plott?|(?:un)?pickl|(?:de)?seriali[sz]|instantiat)"
+    r"(?:e|e?s|ed)?(?: it| (?:the|my|this) \w+)?(?: correctly| properly)?\W*$"
+    r"|\b(?:exits? (?:cleanly|normally|(?:with )?code 0)|go(?:es)? through)\W*$"
+)
+_HAS_MORE = re.compile(r"(?i)\b(?:not|never|only|be|is|are|return|keep|leave|stay|remain)s?\b|n't")
 _OF_A_RESULT = re.compile(
     r"(?i)\b(?:(?:return|give|print|produce|yield|output|equal|contain|keep|stay|remain|leave|preserve|match"
     r"|show|write)s?|same|unchanged|sorted|is|are|be|has|have)\b(?! *(?:normally|$))"
@@ -71,7 +95,7 @@ _ANY_RESULT = re.compile(
     r"(?i)(?:(?:not|n't) \w+ `?None`?|\b(?:return|print|give)s? (?:the|a) (?:result|value))\W*$"
 )
 _AS_BEFORE = re.compile(
-    r"(?i)\b(?:as|like)(?: \w+){0,3} (?:before|earlier|used to|(?:in|on) (?:\w+ )?v?\d+\.\d)"
+    r"(?i)\b(?:as|like)(?: \w+){0,3} (?:before|earlier|previous|used to|(?:in|on) (?:\w+ )?v?\d+\.\d)"
 )
 
 
@@ -105,7 +129,10 @@ def wishes_in(text: str, *, is_answer: bool = False) -> Iterator[Wish]:
                 continue
             wants = _wants(clause, len(subject))
             is_known = all(want.kind != "unknown" for want in wants)
-            if should or (is_answer and not joint):
+            if not is_known and _asks_nothing(clause, text):
+                counts = False
+                goes_on |= is_answer
+            elif should or (is_answer and not joint):
                 counts = goes_on = True
             elif said:
                 counts = all(want.kind == "value" for want in wants)
@@ -114,6 +141,13 @@ def wishes_in(text: str, *, is_answer: bool = False) -> Iterator[Wish]:
             code = _quoted_code(clause, wants) or ("" if said else code)
             if counts and not clause.rstrip("* ").endswith(":"):
                 yield Wish(clause.strip(" *"), wants, code)
+
+
+def _asks_nothing(clause: str, paragraph: str) -> bool:
+    """The question "Is this expected?" is about the symptom, unless its paragraph names a result."""
+    if _SURPRISE.search(clause):
+        return not _NAMES_A_RESULT.search(paragraph)
+    return bool(_ABOUT_THE_REPORT.search(clause)) and not _NAMES_A_RESULT.search(clause)
 
 
 def _masked(text: str) -> str:
@@ -158,6 +192,10 @@ def _want(subject: str, words: str) -> Want:
     if typed := _A_TYPE.search(words):
         empty = typed["empty"] and _EMPTY.get(typed["type"])
         return Want("value", empty) if empty else Want("unknown" if typed["empty"] else "type", typed["type"])
+    done = _IS_DONE.search(bare)
+    work = done if done and (no_error or done["well"]) else _IS_PLAIN_WORK.search(bare)
+    if work and not _HAS_MORE.search(bare[: work.start()]):
+        return Want("runs")
     runs = _RUNS.search(bare)
     # In "should be able to run", the word "be" says nothing of a result.
     about_a_result = _OF_A_RESULT.search(re.sub(rf"\b(?:be|is|are) (?={_RUNS.pattern[4:]})", "", bare))

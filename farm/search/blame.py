@@ -124,6 +124,8 @@ class Blamer:
                     passing = {culprit.package: narrowed.after if is_a_fix else narrowed.before}
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
+        elif not found.together:  # in the bad environment, each cause would hide the others
+            culprits = [each if each.tied else self._narrow(difference, each, good) for each in culprits]
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
         if found.tied and (alone := _partner_alone(difference, mixer, found.names)):
             blame = noted(replace(blame, alone=subject_named(good.cell.package).partner), alone)

@@ -138,8 +138,9 @@ def ways_around(culprit: Culprit, releases: Sequence[str]) -> list[str]:
         each for each in in_order([*releases, bad]) if version_key(each) > version_key(last_good)
     ]
     ways = [name + _below(next(iter(suspects), newest), last_good)]
-    if newest != bad and len(suspects) <= _MOST_EXCLUDED:  # the newest release may have a fix
-        ways.insert(0, name + ",".join(f"!={each}" for each in suspects))
+    if newest != bad:  # the newest release may have a fix
+        excluded = ",".join(f"!={each}" for each in suspects)
+        ways.insert(0, name + (excluded if len(suspects) <= _MOST_EXCLUDED else f">={newest}"))
     return ways
 
 
