@@ -11,6 +11,7 @@ from farm.model.finding import Blame, Finding, Transition
 from farm.model.remedy import Purpose, Remedy
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.search.method import Axis, Method
+from farm.search.odds import Odds
 from farm.search.ranges import Requirements, good_range, merged
 from farm.workflows.steps.by_tests import goes_by_tests, why_suite_fails
 from farm.workflows.steps.by_values import ByValues
@@ -20,6 +21,7 @@ from farm.workflows.steps.remedy_trials import (
     Objection,
     RemedyTrials,
     limits_from,
+    objection_after,
 )
 
 _USUAL_RUNS = 6  # for the display of progress
@@ -52,9 +54,25 @@ def _along(finding: Finding, axis: Axis, method: Method, context: Context) -> Re
     if context.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
         return None  # a wrong value came or went, and the right one is not known
     good, bad = (context.lock(axis.cell(version)) for version in (found.newest, found.bad))
-    trials = _trials(good, {axis.name}, method, context, LikeTheGoodSide(method, good, bad))
+    objection: Objection = LikeTheGoodSide(method, good, bad)
+    if runs := _passes_against_a_steady_symptom(finding):
+        objection = partial(objection_after, runs, context)
+    trials = _trials(good, {axis.name}, method, context, objection)
     ranges = _loose_and_tight(axis.name + found.specifier, found.newest)
     return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, context))
+
+
+def _passes_against_a_steady_symptom(finding: Finding) -> int | None:
+    """None if the symptom needs a closer look: it is flaky, a race, a test, a value or a timing."""
+    failing = [point for point in finding.points if point.verdict == "fail"]
+    if finding.metric or finding.values or not failing:
+        return None
+    signatures = [point.signature for point in failing if point.signature]
+    counts = [(point.failures, len(point.runs) - point.failures) for point in failing]
+    odds = Odds.from_counts(counts, signatures)
+    if odds.flaky or odds.highest_rate < 1 or any(each.test for each in signatures):
+        return None
+    return odds.passes_needed()
 
 
 def _for_a_suite(finding: Finding, axis: Axis, method: Method, context: Context) -> Finding:

@@ -22,6 +22,7 @@ from farm.subjects import subject_named
 from farm.workflows.steps.by_tests import focus_on_one_test
 from farm.workflows.steps.context import Context
 from farm.workflows.steps.installed_today import installed_today
+from farm.workflows.steps.repeats import run_until
 
 Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "cannot be tested"
 _MOST_BLAMES = 4  # one broken dependency can hide the next
@@ -50,6 +51,12 @@ class LikeTheGoodSide:
         if isinstance(self._difference, NoDifference):
             raise Untestable(self._difference.reason)
         return _NOT_GOOD.get(self._difference.surely_like(lock))
+
+
+def objection_after(runs: int, context: Context, lock: Lock) -> str | None:
+    """For a symptom of which the search already knows how many passes rule it out."""
+    results = run_until(context, lock, runs, lambda result: result.verdict != "pass")
+    return next((_NOT_GOOD[result.verdict] for result in results if result.verdict != "pass"), None)
 
 
 @dataclass
