@@ -77,7 +77,6 @@ class Blame:
     files: tuple[str, str] | None = None  # the names of --good-env and --bad-env
     left_out: tuple[str, ...] = ()  # their lines that cannot be installed, each with the reason
     error: str = ""  # what the bad environment showed, if `symptom` is only its pattern
-    passes_with: tuple[tuple[str, str], ...] = ()  # the pins with which the bad environment was seen to pass
     alone: str | None = None  # of culprits that require each other, the one that causes it by itself
     changes: str | None = None  # a link to those of the package at fault
     gaps: tuple[Gap, ...] = ()

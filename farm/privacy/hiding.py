@@ -25,7 +25,7 @@ _CUTS = ("..", "…", "**")
 _ESCAPE = re.compile(r"(\\[nrt]|%[0-9A-F]{2}|\x1b\[[\d;]*m)$")
 # These fields identify something that is public, so a value that equals one is a coincidence.
 IDENTIFIERS = frozenset(
-    ("scenario", "package", "axis", "version", "versions", "runs", "run", "pins", "passes_with", "install")
+    ("scenario", "package", "axis", "version", "versions", "runs", "run", "pins", "install")
 )
 
 

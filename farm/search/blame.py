@@ -108,9 +108,6 @@ class Blamer:
             )
 
         culprits = [Culprit(name, *swaps.changed[name], tied=name in found.tied) for name in found.names]
-        # The subject's own requirements bring the rest along.
-        to_pin = found.names if subject in found.names else sorted(swaps.dragged_back(found.names))
-        passing = {name: swaps.changed[name][0] for name in to_pin}
         if found.together and not found.tied:
             for number, culprit in enumerate(culprits):
                 # Try its releases in the bad environment if the pins there allow it, else in the good one.
@@ -119,9 +116,6 @@ class Blamer:
                 is_free = not any(swaps.changed[name][1] for name in held) and not bad_is_a_mix
                 use_bad = is_free or len(culprits) > 1
                 culprits[number] = self._narrow(difference, culprit, bad if use_bad else good)
-                if is_free and len(culprits) == 1 and (narrowed := culprits[0]).after:
-                    is_a_fix = version_key(str(culprit.good)) > version_key(str(culprit.bad))
-                    passing = {culprit.package: narrowed.after if is_a_fix else narrowed.before}
         elif found.together and found.names[0] == good.cell.package:
             culprits[0] = self._narrow(difference, culprits[0], bad)
         elif not found.together:  # in the bad environment, each cause would hide the others
@@ -129,9 +123,6 @@ class Blamer:
         blame = replace(blame, conclusion="found", culprits=tuple(culprits), together=found.together)
         if found.tied and (alone := _partner_alone(difference, mixer, found.names)):
             blame = noted(replace(blame, alone=subject_named(good.cell.package).partner), alone)
-        if not bad_is_a_mix and all(passing[name] for name in found.names):
-            pins = tuple((name, version) for name, version in passing.items() if version)
-            blame = replace(blame, passes_with=pins)
         put_back = [f"{each.package} {each.good}" if each.good else f"no {each.package}" for each in culprits]
         forced = sorted(swaps.dragged_back(found.names) - {*found.names})
         also = f" Version requirements also put back {listing(forced)}." if forced else ""

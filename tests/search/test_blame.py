@@ -90,4 +90,4 @@ def test_a_fix_that_brings_a_new_package_is_narrowed_in_the_bad_environment(monk
         needs={("keras", "4"): {"optree": SpecifierSet()}},
         narrow=lambda culprit, host: replace(culprit, before="2", after="3") if host is bad else culprit,
     )
-    assert found.passes_with == (("keras", "3"),)
+    assert [(each.package, each.before, each.after) for each in found.culprits] == [("keras", "2", "3")]
