@@ -22,5 +22,5 @@ def remedy_in_words(remedy: Remedy | None) -> str:
     python = f", use Python {remedy.python}" if remedy.needs_that_python else ""
     command = f": `{shlex.join(['pip', 'install', *remedy.install])}`" if remedy.install else ""
     installed = listing([f"{axis_name(name)} {version}" for name, version in remedy.installed], 6)
-    checked = f"Checked on {remedy.day}, when pip chose {installed} for Python {remedy.python}."
+    checked = f"Checked on {remedy.day}, when that gave {installed} on Python {remedy.python}."
     return f"{_PURPOSES[remedy.purpose]}{python}{command}. {checked}"

@@ -47,7 +47,7 @@ def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
     )
     remedy = (
         "To get the fix: `pip install 'keras>=3.2.0'`."
-        " Checked on 2026-05-01, when pip chose Keras 3.9.0 for Python 3.11."
+        " Checked on 2026-05-01, when that gave Keras 3.9.0 on Python 3.11."
     )
     assert answer(finding).splitlines()[:2] == [headline, remedy]
     triage = Triage("r.md", "fixed", "it passes now", True, scenario, finding=finding)
@@ -133,5 +133,5 @@ def test_blame_opens_with_its_remedy():
     assert blame_answer(replace(NUMPY, remedy=CAP)).splitlines()[:2] == [
         "A change in NumPy: it comes with NumPy 2.4.0.",
         "To avoid it: `pip install 'numpy<2.4'`."
-        " Checked on 2026-05-01, when pip chose NumPy 2.3.5 for Python 3.11.",
+        " Checked on 2026-05-01, when that gave NumPy 2.3.5 on Python 3.11.",
     ]
