@@ -41,7 +41,8 @@ def comment(triage: Triage) -> str:
     else:
         remedy = remedy_in_words(triage.remedy) if triage.is_qualified else ""
         blocks = [f"**{status}.** {capital(why)}.", with_code_spans(remedy)]
-    blocks = [*gap_blocks(triage.gaps), *blocks]
+    not_yet_said = [gap for gap in triage.gaps if gap.kind != "environment"]
+    blocks = [*gap_blocks(not_yet_said), *blocks]
     for each in (triage, *triage.others):
         blocks += [f"#### {capital(with_code_spans(each.label))}"] if triage.others else []
         blocks += _evidence(each, has_headline=found is not None)

@@ -95,6 +95,7 @@ def test_a_bug_that_needs_a_named_package_is_blamed_on_it(answer):
 def test_a_symptom_that_is_not_seen(answer, version, says, status, start):
     done = answer(report("tf.__dir__()", version=version, says=says))
     assert (done.status, done.why[: len(start)]) == (status, start)
+    assert status == "cannot tell" or [gap.text for gap in done.gaps] == [f"{start}."]
 
 
 @pytest.mark.parametrize("install", ["", "pip install extra\n"])

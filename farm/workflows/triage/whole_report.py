@@ -55,7 +55,15 @@ def answer_report(case: Case, scenarios: Sequence[Scenario]) -> Triage:
         gaps.append(Gap("script", f"farm did not run {count(len(left), 'more script')} of the report."))
     if answers:
         main = _combined(replace(main, label=case.account.label), answers)
-    return _with_gaps(main, gaps)
+    return _with_its_differences(_with_gaps(main, gaps))
+
+
+def _with_its_differences(answer: Triage) -> Triage:
+    """The answer stands, since its first sentence names them. But a program must see them as gaps too."""
+    if answer.status != "does not reproduce":
+        return answer
+    gaps = (Gap("environment", f"farm used {each}.") for each in answer.differences)
+    return replace(answer, gaps=distinct(answer.gaps, gaps))
 
 
 def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
