@@ -163,7 +163,10 @@ def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
 def _other_culprits(steps: Iterable[Transition], axis: Axis, context: Context) -> list[Requirements]:
     """No limit at all, and then those on the packages that blame has named besides the searched one."""
     blames = (each.blame for step in steps for each in step.reasons or [step])
-    ways = [limits_from(blame, context) for blame in blames if blame and axis.name not in blame.at_fault]
+    others = (
+        blame for blame in blames if blame and all(each.package != axis.name for each in blame.culprits)
+    )
+    ways = [limits_from(blame, context) for blame in others]
     ways = list(filter(None, ways))
     limits = ways[0] if len(ways) == 1 else [merged(*(own[-1] for own in ways))]
     return list(dict.fromkeys([(), *limits]))

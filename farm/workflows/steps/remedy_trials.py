@@ -139,10 +139,9 @@ class RemedyTrials:
 
 def limits_from(blame: Blame, context: Context) -> list[Requirements]:
     """Ways to keep the culprits' bad versions away, the loosest first. Empty if pip cannot do that."""
-    culprits = [each for each in blame.culprits if each.package in blame.at_fault]
-    subject = [each for each in culprits if each.package == blame.bad.package]
-    if subject:  # its own requirements bring along those that are tied to it
-        culprits = [each for each in culprits if each in subject or not each.tied]
+    culprits, subject = list(blame.culprits), blame.bad.package
+    if any(each.package == subject for each in culprits):  # it brings along those that are tied to it
+        culprits = [each for each in culprits if each.package == subject or not each.tied]
     if blame.conclusion != "found" or not all(_is_on_the_index(context, e.package, e.good) for e in culprits):
         return []
     ways = [ways_around(each, _releases(each, blame.bad, context)) for each in culprits]
