@@ -33,6 +33,8 @@ def installed_today(
     texts = (f"{name}{specifier}" for name, specifier in wanted.items())
     asking = replace(scenario, dependencies=(*scenario.dependencies, *texts))
     for cell in _newest_first(base, allowed, usable_python, context):
+        if not all(_is_offered(name, specifier, cell, context) for name, specifier in wanted.items()):
+            continue
         try:
             lock = context.prober.lock(asking, cell)
         except Untestable:
@@ -53,3 +55,10 @@ def _newest_first(
         yield cell
         if cell.python is None and usable_python in context.pythons(cell)[1:]:
             yield replace(cell, python=usable_python)
+
+
+def _is_offered(name: str, specifier: SpecifierSet, cell: Cell, context: Context) -> bool:
+    """For the cell's Python. This look at the index saves a resolution, which takes seconds to fail."""
+    pythons = [cell.python] if cell.python else context.pythons(cell)[:1]
+    releases = (each for each in context.catalog.index.releases(name) if specifier.contains(each.version))
+    return any(each.wheel(python) or not each.has_wheel for each in releases for python in pythons)
