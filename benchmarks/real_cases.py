@@ -38,6 +38,7 @@ class Case:
             (told(found, "main") or found["conclusion"]) == self.main
             and all(told(found, minor) == expected for minor, expected in self.patches.items())
             and causes(found) == self.cause
+            and not found["gaps"]
         )
 
 
