@@ -16,8 +16,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from farm.render.public import scrub
-from farm.render.text import one_line
+from farm.report.public import scrub
+from farm.report.text import one_line
 from farm.subjects.tensorflow import TENSORFLOW
 
 Row = tuple[str, str, str]  # the step, its status, and what was seen

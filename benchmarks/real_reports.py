@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from farm.importer import Imported
 from farm.model.errors import InputError
-from farm.workflows.importing import import_report
+from farm.triage.importing import import_report
+from farm.triage.reading import Imported
 
 
 def save_reports(table: Path, folder: Path, label: str) -> list[Path]:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from farm.model.units import MIB
-from farm.site.redraw import MOST_PROCESSES
+from farm.report.site.redraw import MOST_PROCESSES
 from farm.store.database import Store
 from tests.support import made_up
 
@@ -19,7 +19,7 @@ SCENARIOS, RUNS = 50, 10_000
 WRITE = """
 import sys
 from pathlib import Path
-from farm.site import write_site
+from farm.report.site import write_site
 from farm.store.database import Store
 
 with Store(Path(sys.argv[1])) as store:

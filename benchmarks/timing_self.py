@@ -12,17 +12,17 @@ from contextlib import contextmanager
 
 from farm.config.settings import load_settings
 from farm.execution.opening import open_prober
-from farm.execution.prober import Prober
+from farm.execution.runner import Prober
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of
 from farm.scenario.files import find_scenario
+from farm.search.by_timing import new_series
 from farm.search.probe import Sample
 from farm.search.statistics import Comparison
 from farm.search.timing_rounds import Rounds, settle
 from farm.store.database import Store
 from farm.system.control import Control
-from farm.workflows.steps.by_timing import new_series
 
 COMPARISONS = 20
 MOST_SAMPLES = 30  # for each comparison

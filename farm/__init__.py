@@ -9,8 +9,14 @@ Options are the command line's flags as keywords, such as `tf="2.13..2.17"`, `me
 from __future__ import annotations
 
 from contextlib import contextmanager
+from importlib import import_module
 
 from farm.model.errors import FarmError
+
+# Five functions have the name of a package. Python binds that name when it first imports the package,
+# so the packages, which are empty, are imported before the functions are defined.
+for _package in ("bisect", "blame", "explain", "shrink", "triage"):
+    import_module(f"farm.{_package}")
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +40,9 @@ if TYPE_CHECKING:
         TriageJson,
     )
     from farm.model.scenario import Scenario
+    from farm.search.measure import Measure
     from farm.store.database import Store
     from farm.system.control import Control
-    from farm.workflows.steps.method import Measure
 
     _Name = str | PathLike[str]
     _Answer = TypeVar("_Answer")
@@ -62,7 +68,7 @@ def matrix(
     **options: Unpack[MatrixKeywords],
 ) -> MatrixJson:
     """Run scenarios, by name or path, on the product of the selectors."""
-    from farm.workflows.matrix import run_matrix
+    from farm.commands.matrix import run_matrix
 
     with _running(scenario, code, options, only_one=False) as (scenarios, settings, store, control):
         return _plain(run_matrix(scenarios, settings, store, control).to_json())
@@ -82,7 +88,7 @@ def bisect(
     **options: Unpack[SearchKeywords],
 ) -> FindingJson:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
-    from farm.workflows.bisect import BisectOptions, run_bisect
+    from farm.bisect.bisection import BisectOptions, run_bisect
 
     own = BisectOptions(
         axis, survey, nightlies, blame, _measure(options), explain=explain, repo=_path(repo), commits=commits
@@ -103,8 +109,8 @@ def blame(
     **options: Unpack[SearchKeywords],
 ) -> BlameJson:
     """Find the package that makes the difference between two versions, or two saved environments."""
+    from farm.commands.blame import run_blame
     from farm.config.values import version
-    from farm.workflows.blame import run_blame
 
     measure, lists = _measure(options), {"good_env": _path(good_env), "bad_env": _path(bad_env)}
     with _running(scenario, code, {**options, **lists}, measure.metric) as ([one], settings, store, control):
@@ -133,7 +139,7 @@ def explain(
 ) -> ExplainJson:
     """Find the function that makes the difference between two versions. With `repo`, also its commit."""
     from farm.config.values import version
-    from farm.workflows.explain.workflow import run_explain
+    from farm.explain.workflow import run_explain
 
     measure, ends = _measure(options), {"good": version(good), "bad": version(bad)}
     with _running(scenario, code, options, measure.metric) as ([one], settings, store, control):
@@ -155,8 +161,8 @@ def shrink(
     """Write the smallest script with the same symptom to `out`. With `good`, it must still pass there."""
     from pathlib import Path
 
+    from farm.commands.shrink import run_shrink
     from farm.config.values import version
-    from farm.workflows.shrink import run_shrink
 
     with _running(scenario, code, options) as ([one], settings, store, control):
         passing = None if good is None else version(good)
@@ -174,8 +180,8 @@ def compare(
     **options: Unpack[MatrixKeywords],
 ) -> CompareJson:
     """Find which versions give which values: what the script prints, and the arrays that it saves."""
-    from farm.workflows.compare import run_compare
-    from farm.workflows.steps.method import Measure
+    from farm.commands.compare import run_compare
+    from farm.search.measure import Measure
 
     with _running(scenario, code, options) as ([one], settings, store, control):
         return _plain(run_compare(one, Measure(rtol=rtol, atol=atol), settings, store, control).to_json())
@@ -190,8 +196,8 @@ def exchange(
     **options: Unpack[MatrixKeywords],
 ) -> ExchangeJson:
     """Find which releases can read the files that the scenario writes on each, and with which values."""
-    from farm.workflows.exchange import run_exchange
-    from farm.workflows.steps.method import Measure
+    from farm.commands.exchange import run_exchange
+    from farm.search.measure import Measure
 
     tolerance, name = Measure(rtol=rtol, atol=atol).tolerance, None if reader is None else str(reader)
     with _running(scenario, None, options) as ([one], settings, store, control):
@@ -206,12 +212,12 @@ def triage(
     from pathlib import Path
 
     from farm.config.keywords import TriageKeywords
-    from farm.render.public import Public
-    from farm.render.triage import to_json
-    from farm.site import update_site
+    from farm.report.public import Public
+    from farm.report.site import update_site
+    from farm.report.triage import to_json
     from farm.store.database import Store
     from farm.system.control import Control
-    from farm.workflows.triage.workflow import reports_in, run_triage, triage_settings
+    from farm.triage.workflow import reports_in, run_triage, triage_settings
 
     settings, own = triage_settings(
         _flags(options, TriageKeywords.__annotations__), explain=explain, repo=_path(repo)
@@ -256,11 +262,11 @@ def _running(
     from farm.config.settings import load_settings
     from farm.config.values import several
     from farm.model.errors import InputError
-    from farm.site import update_site
+    from farm.preparation.default_package import missing_package
+    from farm.preparation.scenarios import open_store_for
+    from farm.preparation.selection import chosen_scenarios
+    from farm.report.site import update_site
     from farm.system.control import Control
-    from farm.workflows.steps.default_package import missing_package
-    from farm.workflows.steps.preparation import open_store_for
-    from farm.workflows.steps.selection import chosen_scenarios
 
     flags = _flags(options, OPTIONS)
     flags["scenarios"] = None if scenario is None else several(str)(scenario)
@@ -292,7 +298,7 @@ def _flags(options: Mapping[str, object], known: Collection[str]) -> dict[str, o
 
 def _measure(options: SearchKeywords) -> Measure:
     """Takes the options of timings and values out of `options`."""
-    from farm.workflows.steps.method import Measure
+    from farm.search.measure import Measure
 
     metric, threshold = options.pop("metric", None), options.pop("threshold", None)
     higher_is_better, budget = options.pop("higher_is_better", None), options.pop("budget", None)

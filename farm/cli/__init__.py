@@ -38,7 +38,7 @@ def _run() -> int:
     except (BrokenPipeError, Interrupted):
         raise
     except (FarmError, OSError) as error:
-        from farm.render.text import one_line
+        from farm.report.text import one_line
 
         remedy = "" if isinstance(error, FarmError) else ": check the disk's free space and permissions"
         print(f"farm: {one_line(f'{error}{remedy}', 2000)}", file=sys.stderr)

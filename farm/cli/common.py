@@ -12,11 +12,11 @@ from farm.cli.progress import LiveProgress, PlainProgress
 from farm.config.settings import Settings, load_settings
 from farm.model.errors import ExitCode
 from farm.model.scenario import Scenario
+from farm.preparation.default_package import missing_package
+from farm.preparation.scenarios import open_store_for
+from farm.preparation.selection import chosen_scenarios, one_scenario
 from farm.store.database import Store
 from farm.system.control import Control
-from farm.workflows.steps.default_package import missing_package
-from farm.workflows.steps.preparation import open_store_for
-from farm.workflows.steps.selection import chosen_scenarios, one_scenario
 
 PATIENCE_SECONDS = 1.5
 

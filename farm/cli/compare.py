@@ -45,11 +45,11 @@ def compare(
       farm compare train.py --tf latest --with numpy=1.26,2.4
     """
     from farm.cli.common import working_on
-    from farm.render.stored import public_markdown
-    from farm.render.values import comparison_text
-    from farm.site import scenario_page, update_site
-    from farm.workflows.compare import run_compare
-    from farm.workflows.steps.method import Measure
+    from farm.commands.compare import run_compare
+    from farm.report.site import scenario_page, update_site
+    from farm.report.stored import public_markdown
+    from farm.report.values import comparison_text
+    from farm.search.measure import Measure
 
     check_format(as_json, as_markdown)
     measure = Measure(rtol=rtol, atol=atol)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from farm.model.errors import InputError
-from farm.site.folder import Folder
+from farm.report.site.folder import Folder
 from farm.store import stamp
 from farm.store.database import FILE_NAME, Store
 from farm.store.exports import note_export, was_exported

@@ -36,13 +36,13 @@ def exchange(
       farm exchange train.py --reader predict.py --tf 2.15,latest
     """
     from farm.cli.common import working_on
-    from farm.render import exchange as words
-    from farm.render.gaps import gap_lines
-    from farm.render.stored import public_markdown
-    from farm.render.text import one_line
-    from farm.site import scenario_page, update_site
-    from farm.workflows.exchange import run_exchange
-    from farm.workflows.steps.method import Measure
+    from farm.commands.exchange import run_exchange
+    from farm.report import exchange as words
+    from farm.report.gaps import gap_lines
+    from farm.report.site import scenario_page, update_site
+    from farm.report.stored import public_markdown
+    from farm.report.text import one_line
+    from farm.search.measure import Measure
 
     check_format(as_json, as_markdown)
     tolerance = Measure(rtol=rtol, atol=atol).tolerance

@@ -52,11 +52,11 @@ def explain(
       farm explain repro.py --package keras --good 3.4.1 --bad 3.5.0 --repo ~/src/keras
     """
     from farm.cli.common import working_on
-    from farm.render.explanation import explanation_answer
-    from farm.render.stored import public_markdown
-    from farm.site import update_site
-    from farm.workflows.explain.workflow import run_explain
-    from farm.workflows.steps.method import Measure
+    from farm.explain.workflow import run_explain
+    from farm.report.explanation import explanation_answer
+    from farm.report.site import update_site
+    from farm.report.stored import public_markdown
+    from farm.search.measure import Measure
 
     check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
@@ -100,9 +100,9 @@ def shrink(
       farm shrink train.py --tf 2.12.0 --good 2.13.0 --out small.py
     """
     from farm.cli.common import working_on
+    from farm.commands.shrink import run_shrink
     from farm.model.units import count
-    from farm.render.text import one_line, terminal
-    from farm.workflows.shrink import run_shrink
+    from farm.report.text import one_line, terminal
 
     try:
         with working_on(flags, code, None, may_refuse=not as_json) as ([scenario], settings, store, control):

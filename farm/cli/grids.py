@@ -7,6 +7,7 @@ from contextlib import suppress
 from statistics import median
 
 from farm.cli.output import paint, table, width_of
+from farm.commands.matrix import Contrast
 from farm.model.baseline import BaselineResult
 from farm.model.errors import InputError
 from farm.model.run import Outcome, Run
@@ -14,13 +15,12 @@ from farm.model.scenario import Scenario
 from farm.model.units import count, listing
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.timing import Metric, format_value, metric_of
-from farm.render.grid import MARKS, Grid, Row, Square, grid_of, number_existing
-from farm.render.suite import MOST_ERRORS, more_errors, new_failure, size_of
-from farm.render.suite_grid import Tile, errors_of, suite_grid, tally
-from farm.render.text import one_line, terminal
-from farm.render.words import reduction_notice
+from farm.report.grid import MARKS, Grid, Row, Square, grid_of, number_existing
+from farm.report.suite import MOST_ERRORS, more_errors, new_failure, size_of
+from farm.report.suite_grid import Tile, errors_of, suite_grid, tally
+from farm.report.text import one_line, terminal
+from farm.report.words import reduction_notice
 from farm.store.news import NewFailure
-from farm.workflows.matrix import Contrast
 
 MOST_DIFFERENCES = 40
 MOST_TESTS, MOST_COLUMNS = 15, 8  # of a project's grid

@@ -4,7 +4,7 @@ import typer
 
 from farm.cli.options import DATA, PROJECT, SANDBOX, SELECTORS, Code, Flags, Json, takes
 from farm.cli.output import exit_with, paint, print_json
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 
 @takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX, *PROJECT, *DATA, "env")
@@ -20,9 +20,9 @@ def shell(flags: Flags, code: Code = None) -> None:
       farm shell --tf 2.16.1 --project .
     """
     from farm.cli.common import working
+    from farm.commands.shell import open_shell
+    from farm.preparation.selection import one_scenario
     from farm.store.database import Store
-    from farm.workflows.shell import open_shell
-    from farm.workflows.steps.selection import one_scenario
 
     named = flags.get("scenarios", ())
     with working(flags, code) as (settings, control):
@@ -48,7 +48,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor --runtime local
     """
     from farm.cli.common import working
-    from farm.workflows.doctor import examine
+    from farm.commands.doctor import examine
 
     with working(flags) as (settings, control):
         checks = examine(settings, control)

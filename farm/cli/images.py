@@ -34,7 +34,7 @@ def list_(as_json: Json = False) -> None:
       farm images list
     """
     from farm.cli.common import working
-    from farm.workflows import images as job
+    from farm.commands import images as job
 
     with working({}) as (settings, control):
         found = job.list_images(settings, control)
@@ -63,7 +63,7 @@ def build(flags: Flags, headers: Headers = False, as_json: Json = False) -> None
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
     from farm.cli.common import working
-    from farm.workflows.images import bake_images
+    from farm.commands.images import bake_images
 
     with working({**flags, "runtime": "docker"}) as (settings, control):
         baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
@@ -87,7 +87,7 @@ def push(
       farm images push registry.example.com/team/tf --tf 2.14.0 --cuda auto
     """
     from farm.cli.common import working
-    from farm.workflows.images import push_images
+    from farm.commands.images import push_images
 
     with working({**flags, "runtime": "docker"}) as (settings, control):
         pushed = push_images(settings, control, repository, named="scenarios" in flags, headers=headers)
@@ -112,7 +112,7 @@ def dockerfile(flags: Flags) -> None:
       farm images dockerfile --tf 2.14.0 --cuda auto > Dockerfile
     """
     from farm.cli.common import working
-    from farm.workflows.images import dockerfile_for
+    from farm.commands.images import dockerfile_for
 
     with working(flags) as (settings, control):
         text = dockerfile_for(settings, control, named="scenarios" in flags)
@@ -137,7 +137,7 @@ def prune(
       farm images prune --keep 10GiB --baked
     """
     from farm.cli.common import working
-    from farm.workflows import images as job
+    from farm.commands import images as job
 
     with working({}) as (settings, control):
         size = 0 if keep in (None, "0") else named("--keep", parse_size, keep)

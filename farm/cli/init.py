@@ -3,7 +3,7 @@
 import typer
 
 from farm.cli.options import Flags, takes
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 
 @takes("package")
@@ -19,7 +19,7 @@ def init(flags: Flags) -> None:
       farm init --package numpy
     """
     from farm.cli.common import working
-    from farm.workflows.init import set_up
+    from farm.commands.init import set_up
 
     with working(flags) as (settings, control):
         lines = set_up(settings, control)

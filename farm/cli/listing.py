@@ -6,7 +6,7 @@ import typer
 
 from farm.cli.options import Flags, Json, takes
 from farm.cli.output import print_json, table
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 
 def scenarios(as_json: Json = False) -> None:
@@ -49,7 +49,7 @@ def versions(
       farm versions --axis cudnn
     """
     from farm.cli.common import working
-    from farm.workflows.versions import list_versions
+    from farm.commands.versions import list_versions
 
     with working(flags) as (settings, control):
         rows = list_versions(axis, settings, control)

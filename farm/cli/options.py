@@ -14,7 +14,7 @@ from farm.cli import completion
 from farm.config.options import OPTIONS
 from farm.config.values import LIMITS
 from farm.model.errors import InputError
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 Flags = dict[str, Any]  # by the names that `load_settings` takes
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and progress on stderr.")]
@@ -121,7 +121,7 @@ def _parameter(name: str) -> inspect.Parameter:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from farm.render.public import scrub
+        from farm.report.public import scrub
 
         # sys.stderr is looked up each time, because the live progress display replaces it.
         message = one_line(scrub(record.getMessage()))

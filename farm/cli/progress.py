@@ -14,7 +14,7 @@ from farm.cli.estimate import Estimate
 from farm.cli.strip import strip
 from farm.model.finding import Finding, Phase
 from farm.model.verdict import Result, Verdict
-from farm.render.text import one_line
+from farm.report.text import one_line
 from farm.system.control import Progress
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class PlainProgress(Progress):
             self._under_way[-1].phase, self._under_way[-1].later = phase, later
 
     def settled(self, finding: Finding) -> None:
-        from farm.render.answer import headline
+        from farm.report.answer import headline
 
         message = f"So far, {finding.scenario}: {headline(finding)}. farm goes on to check the rest."
         if self._is_in_a_search and message not in self.said:
@@ -66,7 +66,11 @@ class PlainProgress(Progress):
 
     def idle(self) -> None:
         """Import what draws the site, which takes a second."""
-        for module in ("farm.site.overview", "farm.render.charts.draw", "matplotlib.backends.backend_svg"):
+        for module in (
+            "farm.report.site.overview",
+            "farm.report.charts.draw",
+            "matplotlib.backends.backend_svg",
+        ):
             with suppress(Exception):  # update_site reports it
                 import_module(module)
 

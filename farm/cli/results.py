@@ -10,7 +10,7 @@ from farm.cli.options import Json, Markdown, check_format
 from farm.cli.output import print_json, table
 from farm.model.errors import InputError
 from farm.model.units import count, listing
-from farm.render.text import code_fence, one_line
+from farm.report.text import code_fence, one_line
 
 if TYPE_CHECKING:
     from farm.store.database import Store
@@ -57,7 +57,7 @@ def list_(
       farm results list repro.py
     """
     from farm.config.settings import load_settings
-    from farm.render.stored import in_brief
+    from farm.report.stored import in_brief
     from farm.store.contents import answers_of, listed_scenarios, stored_name
     from farm.store.database import Store
 
@@ -134,8 +134,8 @@ def show(
 
 def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool, as_markdown: bool) -> None:
     from farm.cli.grids import matrix_text
-    from farm.render.public import Public
-    from farm.render.stored import in_full, public_markdown
+    from farm.report.public import Public
+    from farm.report.stored import in_full, public_markdown
     from farm.store.contents import answer_numbered, answers_of
     from farm.store.overview import every_script
 
@@ -219,13 +219,13 @@ def forget(
       farm results forget repro.py --search 3 --yes
     """
     from farm.config.settings import load_settings
-    from farm.site import update_site
+    from farm.preparation.copies import remove_copies
+    from farm.report.site import update_site
     from farm.store import forgetting
     from farm.store.contents import answer_numbered, answers_of, stored_name
     from farm.store.database import Store
     from farm.store.overview import every_script
     from farm.system.control import Progress
-    from farm.workflows.steps.copies import remove_copies
 
     settings = load_settings()
     with Store(settings.results, only_read=True) as store:

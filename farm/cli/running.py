@@ -25,7 +25,7 @@ from farm.cli.output import exit_with, print_json, shown_path
 from farm.model.errors import InputError
 
 if TYPE_CHECKING:
-    from farm.workflows.baseline import Baseline
+    from farm.commands.baseline import Baseline
 
 Check = Annotated[bool, typer.Option("--check", help="Exit 1 on any `fail` or `other`.")]
 MetricFlag = Annotated[
@@ -103,8 +103,8 @@ def matrix(
       farm matrix --project . --tf 2.15,latest,nightly -- tests/unit
       farm matrix --scenario keras_predict --tf latest --baseline 2.17.0 --check
     """
-    from farm.workflows.baseline import Baseline
-    from farm.workflows.steps.method import Measure
+    from farm.commands.baseline import Baseline
+    from farm.search.measure import Measure
 
     if baseline is None and (metric or higher_is_better or threshold or budget):
         raise InputError("--metric, --higher-is-better, --threshold and --budget need --baseline VERSION")
@@ -139,11 +139,11 @@ def _matrix(
 ) -> None:
     from farm.cli.common import working_on
     from farm.cli.grids import baseline_text, contrast_text, matrix_text, news_text, output_text
+    from farm.commands.matrix import run_matrix
     from farm.oracles.lost_tests import LOST_TESTS
-    from farm.render.advice import opening_lines
-    from farm.site import update_site
+    from farm.report.advice import opening_lines
+    from farm.report.site import update_site
     from farm.store.news import new_failures
-    from farm.workflows.matrix import run_matrix
 
     metric = (baseline.measure.metric or "") if baseline else None
     may_refuse = not (as_json or check or check_new)
@@ -234,12 +234,12 @@ def bisect(
       farm bisect repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
+    from farm.bisect.bisection import BisectOptions, run_bisect
     from farm.cli.common import working_on
-    from farm.render.answer import answer
-    from farm.render.stored import public_markdown
-    from farm.site import scenario_page, update_site
-    from farm.workflows.bisect import BisectOptions, run_bisect
-    from farm.workflows.steps.method import Measure
+    from farm.report.answer import answer
+    from farm.report.site import scenario_page, update_site
+    from farm.report.stored import public_markdown
+    from farm.search.measure import Measure
 
     check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)
@@ -294,11 +294,11 @@ def blame(
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today
     """
     from farm.cli.common import working_on
-    from farm.render.blame import blame_answer
-    from farm.render.stored import public_markdown
-    from farm.site import update_site
-    from farm.workflows.blame import run_blame
-    from farm.workflows.steps.method import Measure
+    from farm.commands.blame import run_blame
+    from farm.report.blame import blame_answer
+    from farm.report.site import update_site
+    from farm.report.stored import public_markdown
+    from farm.search.measure import Measure
 
     check_format(as_json, as_markdown)
     measure = Measure(metric, threshold, higher_is_better, budget, values, rtol, atol)

@@ -11,7 +11,7 @@ import typer
 from farm.cli.output import shown_path
 from farm.model.errors import InputError, suggestion
 from farm.model.units import count
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 if TYPE_CHECKING:
     from farm.store.database import Store
@@ -36,7 +36,7 @@ def report(
       farm report --serve
     """
     from farm.config.settings import load_settings
-    from farm.site import write_site
+    from farm.report.site import write_site
     from farm.store.database import Store
 
     if port is not None and not (serve and 0 <= port < 65536):
@@ -49,7 +49,7 @@ def report(
         if not store.revisions():
             typer.echo("No results are stored yet: run `farm matrix` first.", err=True)
         if serve:
-            from farm.site.serve import server_for
+            from farm.report.site.serve import server_for
 
             refresh = partial(write_site, store, folder, indexes=settings.private_addresses)
             with server_for(folder, port, refresh) as server:
@@ -91,8 +91,8 @@ def publish(
       farm publish --scenario repro.py --dir results
     """
     from farm.config.settings import load_settings
-    from farm.site import publish as job
-    from farm.site import write_site
+    from farm.report.site import publish as job
+    from farm.report.site import write_site
     from farm.store.contents import stored_name
     from farm.store.database import Store
     from farm.store.forgetting import copy_with_only, forgotten
@@ -167,7 +167,7 @@ def export(
     """
     from farm.cli.destination import destination
     from farm.config.settings import load_settings
-    from farm.render.export import Export
+    from farm.report.export import Export
     from farm.store.database import Store
 
     out = None if out is None or str(out) == "-" else out.expanduser()

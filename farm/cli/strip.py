@@ -10,7 +10,7 @@ import typer
 
 from farm.cli.output import COLOURS
 from farm.model.verdict import Verdict
-from farm.render.grid import MARKS
+from farm.report.grid import MARKS
 
 _OPEN, _INFERRED = "?", "·"
 

@@ -10,10 +10,10 @@ import typer
 from farm.cli.options import RUNNING, Explain, Flags, Json, Repo, takes
 from farm.cli.output import exit_with, print_json, shown_path, table
 from farm.model.errors import ExitCode
-from farm.render.text import one_line
+from farm.report.text import one_line
 
 if TYPE_CHECKING:
-    from farm.importer import Imported
+    from farm.triage.reading import Imported
 
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
@@ -43,11 +43,11 @@ def triage(
     """
     from farm.cli.common import working
     from farm.model.triage import ANSWERED
-    from farm.render.public import Public
-    from farm.render.triage import comment, overview, to_json
-    from farm.site import update_site
+    from farm.report.public import Public
+    from farm.report.site import update_site
+    from farm.report.triage import comment, overview, to_json
     from farm.store.database import Store
-    from farm.workflows.triage.workflow import reports_in, run_triage, triage_settings
+    from farm.triage.workflow import reports_in, run_triage, triage_settings
 
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]
@@ -99,7 +99,7 @@ def import_(
     """
     from farm.config import values
     from farm.subjects import DEFAULT_SUBJECT
-    from farm.workflows.importing import save_import
+    from farm.triage.importing import save_import
 
     done = save_import(
         report, out, force=force, package=package and values.named("--package", values.package, package)
@@ -115,7 +115,7 @@ def import_(
 
 def _account_text(account: "Imported") -> str:
     """What the importer took and what it guessed."""
-    from farm.render.words import axis_name
+    from farm.report.words import axis_name
     from farm.subjects import subject_named
 
     symptom, reported = account.symptom, account.versions.reported

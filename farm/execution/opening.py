@@ -8,7 +8,7 @@ from farm.cache.layers import Layers
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.pool import LocalPool
-from farm.execution.prober import Prober
+from farm.execution.runner import Prober
 from farm.execution.worker import Worker
 from farm.store.database import Store
 from farm.system.control import Control

@@ -16,6 +16,8 @@ from farm.model.units import parse_size
 
 Verdict = Literal["error", "skip", "fail", "pass", "other"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "other", "skip", "error")
+# An environment behaves like the good one, like the bad one or like neither, or it could not be tested.
+Likeness = Literal["pass", "fail", "other", "skip"]
 MATCH_SECONDS = 5
 
 

@@ -4,7 +4,10 @@ import re
 from functools import cache
 from pathlib import Path
 
-_SOURCES = ("model", "oracles", "render", "search", "site", "subjects", "workflows")
+_SOURCES = (
+    *("bisect", "blame", "commands", "explain", "model", "oracles", "preparation", "remedy", "report"),
+    *("search", "shrink", "subjects"),
+)
 _IN_LOGS = (
     "localhost 127.0.0.1 0.0.0.0 ::1 /tmp /dev/null utf-8 utf8 ascii linux debian ubuntu docker worker "
     "server train debug info warn warning critical session starts platform rootdir configfile plugins pluggy "

@@ -8,7 +8,7 @@ from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding, Phase
 from farm.model.gaps import Gap
 from farm.model.run import Device
-from farm.search.delta_debugging import Answer
+from farm.model.verdict import Likeness
 from farm.search.lines import Lines
 from farm.search.step import Survey
 
@@ -51,15 +51,15 @@ class Difference:
     """A good and a bad lock were found to differ. `like` says which of them a third lock behaves like."""
 
     symptom: str
-    like: Callable[[Lock], Answer]
-    surely_like: Callable[[Lock], Answer]  # may take more runs, to rule out a pass by luck
+    like: Callable[[Lock], Likeness]
+    surely_like: Callable[[Lock], Likeness]  # may take more runs, to rule out a pass by luck
     graded: bool = False  # `other` means a value between the two, and not a failure of another kind
     cured: str = "passes"  # what the bad environment does without the cause
     # Makes runs side by side, where the method allows that: the first ones of some locks, and those that
     # `surely_like` will need of some others.
     prepare: Callable[[Sequence[Lock], Sequence[Lock]], object] = lambda first, surely: None
     width: int = 1  # how many runs `prepare` can make at once
-    quickly_like: Callable[[Lock], Answer] | None = None  # takes fewer runs than `like`, for a long search
+    quickly_like: Callable[[Lock], Likeness] | None = None  # takes fewer runs than `like`, for a long search
     error: str = ""  # what the bad lock showed, if `symptom` is only its pattern
 
 

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from farm.search.delta_debugging import Answer
+from farm.model.verdict import Likeness
 from farm.search.probe import Sample
 from farm.search.statistics import (
     BEYOND_LOAD,
@@ -113,7 +113,7 @@ class BudgetSpent(Exception):
     """A mix needs more samples than are allowed."""
 
 
-def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
+def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Likeness:
     """`pass` with under a third of the change between the ends, `fail` with over two thirds, else `other`.
 
     The ends must be known to differ. The mix is compared only with new samples of the good end.
@@ -139,7 +139,7 @@ def likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = la
     return "skip" if skipped else "other"
 
 
-def quick_likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Answer:
+def quick_likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool] = lambda: True) -> Likeness:
     """As `likeness`. One sample is enough if it is near one end, and too far from the other for any load."""
     if _NEAR * abs(rounds.spread(ends).centre) > BEYOND_LOAD and mix not in rounds.samples and more():
         rounds.play([mix])
@@ -148,7 +148,7 @@ def quick_likeness(rounds: Rounds, ends: Pair, mix: str, more: Callable[[], bool
     return likeness(rounds, ends, mix, more)
 
 
-def nearest_end(rounds: Rounds, ends: Pair, value: float | None) -> Answer | None:
+def nearest_end(rounds: Rounds, ends: Pair, value: float | None) -> Likeness | None:
     """None unless the value is near one of them."""
     if not value or value < 0:
         return None

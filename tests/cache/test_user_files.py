@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 from farm.cache.entries import Cache
+from farm.commands.images import prune
 from farm.config.settings import Settings
 from farm.model.errors import HostError
 from farm.system import folders
 from farm.system.control import Control
-from farm.workflows.images import prune
 from tests.cache.test_entries import keys, put
 
 USER_FILES = (

@@ -7,7 +7,7 @@ import pytest
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.oracles.timing import metric_of
-from farm.render.answer import answer
+from farm.report.answer import answer
 from farm.search.lines import single_line
 from farm.search.probe import Sample
 from farm.search.timing import search_steps

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from packaging.specifiers import SpecifierSet
 
+from farm.blame.blamer import Blamer
+from farm.blame.mixes import Mixer
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
-from farm.search.blame import Blamer
 from farm.search.method import Difference
-from farm.search.mixes import Mixer
 
 
 def lock(cell, **packages):

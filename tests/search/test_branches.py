@@ -1,7 +1,7 @@
 import ast
 
-from farm.search.code.branches import branches_of, deciding_attributes, stored_attributes
-from farm.search.code.units import Module
+from farm.explain.branches import branches_of, deciding_attributes, stored_attributes
+from farm.explain.units import Module
 
 CODE = b"""class Model:
     def loop(self):

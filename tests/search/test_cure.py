@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from farm.search.code.cure import CureSearch
+from farm.explain.cure import CureSearch
 
 SUSPECTS = list(range(24))
 

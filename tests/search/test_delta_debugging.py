@@ -2,9 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from farm.search.delta_debugging import find_culprits
-from farm.search.looking_ahead import looking_ahead
-from farm.search.mixes import Side, Swaps
+from farm.blame.delta_debugging import find_culprits
+from farm.blame.looking_ahead import looking_ahead
+from farm.blame.mixes import Side, Swaps
 
 NOISE = [f"lib{number}" for number in range(20)]
 

@@ -6,9 +6,9 @@ from textwrap import dedent
 
 import pytest
 
-from farm.search.code.changes import Comparison
-from farm.search.code.swaps import Swap
-from farm.search.code.trees import Tree
+from farm.explain.changes import Comparison
+from farm.explain.swaps import Swap
+from farm.explain.trees import Tree
 
 
 def compare(good, bad):

@@ -8,7 +8,7 @@ import pytest
 
 import farm
 from farm.model.verdict import Pattern, Rule
-from farm.site import write_site
+from farm.report.site import write_site
 from farm.store.database import FILE_NAME, Store
 from farm.store.names import name_for
 from farm.store.schema import MIGRATIONS

@@ -9,11 +9,11 @@ import farm as api
 from farm.config.settings import load_settings
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.site import write_site
+from farm.preparation.scenarios import open_store_for
+from farm.preparation.selection import chosen_scenarios, with_match
+from farm.report.site import write_site
 from farm.store.database import Entry, Store
 from farm.system.control import Progress
-from farm.workflows.steps.preparation import open_store_for
-from farm.workflows.steps.selection import chosen_scenarios, with_match
 from tests.support.made_up import add, finding_of
 
 WARNS = Outcome(0, stdout="a warning")

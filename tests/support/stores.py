@@ -1,6 +1,6 @@
 import pytest
 
-from farm.site import write_site
+from farm.report.site import write_site
 from farm.store.database import Store
 from tests.support import showcase
 

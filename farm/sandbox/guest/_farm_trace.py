@@ -1,4 +1,4 @@
-"""Records which code of the installed packages a script uses. `farm.search.code.trace` reads the record.
+"""Records which code of the installed packages a script uses. `farm.explain.trace` reads the record.
 
 Each fact is written at once, so that a crash or a hang loses none. Calls during an import are left out,
 because following them would take several times as long as the run.

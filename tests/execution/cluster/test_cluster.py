@@ -12,7 +12,7 @@ import pytest
 from platformdirs import user_cache_path
 
 from farm.images.image import Image
-from farm.render.grid import current
+from farm.report.grid import current
 from farm.store.database import Store
 from tests.execution.cluster.loopback import copy_farm, copy_layers, wait_for
 from tests.support.arrays import saves

@@ -1,0 +1,161 @@
+"""Commands for other people: one that repeats a search, and one that runs a cell without farm."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+
+from farm.config import values
+from farm.config.settings import Settings
+from farm.model.cell import Lock
+from farm.model.digest import digest
+from farm.model.scenario import SCRIPT_NAME, Scenario
+from farm.model.units import GIB, KIB, MIB
+from farm.preparation.axes import selector_flag
+from farm.preparation.default_package import missing_package
+from farm.privacy.addresses import Scrubber
+from farm.privacy.commands import public_command
+from farm.privacy.hiding import Hider
+from farm.privacy.scenarios import folders_of, written_secrets
+from farm.scenario.files import named_scenarios
+
+_SIZES = ("memory", "scratch", "output")
+_PRIVATE_LABELS = frozenset(
+    ("localhost", "localdomain", "local", "internal", "intranet", "private", "corp", "lan", "home")
+)
+
+
+def uv_command(lock: Lock, scenario: Scenario) -> str | None:
+    """None for a project, with --seed, or where CUDA comes from conda, which uv cannot install."""
+    stack = lock.having("cuda", "behind")
+    if scenario.seed is not None or scenario.project or any(file.format != "wheel" for file in stack):
+        return None
+    named = [file for file in lock.files if file.role == "subject" or file.name in lock.requested]
+    named += [lock.supplied] if lock.supplied else []  # uv's environments come without setuptools
+    words = ["uv", "run", "--no-project", "--isolated", "--python", str(lock.cell.python)]
+    if lock.cutoff:
+        words += ["--exclude-newer", lock.cutoff]
+        # These may be newer than the cut-off: pins, and a companion such as jaxlib that is uploaded late.
+        companion = f"{lock.cell.package}lib"
+        late = [f for f in lock.having("dependency") if f in named or f.name.startswith(companion)]
+        # A wheel with a build number, which is a sixth part of its name, may have come after release day.
+        late += [f for f in lock.having("subject") if lock.cell.as_of or f.filename.count("-") == 5]
+        words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
+    for file in (file for file in named if file not in stack):
+        words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]
+    values = {name: shlex.quote(value) for name, value in scenario.env.items()}
+    values |= {name: f'"${{{name}}}"' for name in scenario.passed}
+    lines, variables = [], [f"{name}={value}" for name, value in values.items()]
+    if stack:
+        folders = []
+        for files in filter(None, (lock.having("cuda"), lock.having("behind"))):
+            folders.append(f"{files[0].role}-{digest([file.sha256 for file in files])[:6]}")
+            wheels = (f"{file.name}=={file.version}" for file in files)
+            lines.append(shlex.join(["uv", "pip", "install", "--no-deps", "--target", folders[-1], *wheels]))
+        globs = " ".join(f'"$PWD"/{folder}/nvidia/*/lib' for folder in folders)
+        variables.append(f"LD_LIBRARY_PATH=$(printf %s: {globs})")
+    command = " ".join([*variables, shlex.join([*words, "python", SCRIPT_NAME])])
+    unavailable = "  # uv cannot download Python 3.7: have one on PATH" if lock.cell.python == "3.7" else ""
+    return _public("\n".join([*lines, command + unavailable]), scenario)
+
+
+def farm_command(settings: Settings, scenario: Scenario, own: list[str], command: str = "bisect") -> str:
+    """`own` holds the flags of that command. Only settings that can change the answer are included.
+
+    The index, the channel and the cluster are left out, since their addresses may be private. So is
+    --no-sandbox, which each person must choose for themselves.
+    """
+    words = ["farm", command]
+    if scenario.project:
+        words += scenario.project.words(_from_here(scenario.path or "."))
+    elif scenario.path or scenario.name in named_scenarios():
+        words += ["--scenario", _from_here(scenario.path or scenario.name)]
+    else:
+        words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
+    if settings.named_release and settings.package not in settings.select:
+        words += ["--package", f"{settings.package}=={settings.named_release}"]
+    elif settings.package != Settings.package or _would_be_refused(settings, scenario):
+        words += ["--package", settings.package]
+    for axis, terms in settings.select.items():
+        flag, _, name = selector_flag(axis, settings.subject).partition(" ")
+        for term in terms:  # one flag for each, since a comma can join two terms into one range
+            words += [flag, name.removesuffix("=") + term if term.startswith("=") else name + term]
+    given = {
+        "match": settings.match and settings.match.match,
+        **_limits(settings, scenario),
+        "seed": settings.seed is not None and str(settings.seed),
+        "repeat": settings.repeat,
+        "gpus": settings.gpus != Settings.gpus and _any_host(settings.gpus),
+        "gpu-type": ",".join(settings.gpu_type),
+        "runtime": settings.runtime != Settings.runtime and settings.runtime,
+        "base": settings.base and _public_image(settings.base, settings.private_addresses),
+    }
+    words += [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
+    words += [
+        word for path in settings.data for word in ("--data", path.name if path.is_absolute() else str(path))
+    ]
+    words += [word for name in scenario.passed for word in ("--env", name)]
+    switches = {
+        "--bake": settings.bake,
+        "--fresh": settings.fresh,
+        "--allow-downloads": settings.allow_downloads,
+    }
+    words += [flag for flag, is_set in switches.items() if is_set]
+    words += [*own, *(scenario.project.last_words if scenario.project else ())]
+    return _public(shlex.join(words), scenario, settings.private_addresses)
+
+
+def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> str:
+    folders = folders_of(scenario, Path(scenario.path) if scenario.path else None)
+    return public_command(command, Hider(written_secrets(scenario)), Scrubber(addresses, folders))
+
+
+def _from_here(path: str) -> str:
+    """A path below the working folder stays whole, so that the command still works there."""
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+def _would_be_refused(settings: Settings, scenario: Scenario) -> bool:
+    """Without the --package that named the default one."""
+    is_only_named = settings.names_a_package and settings.package not in settings.select
+    return is_only_named and bool(missing_package(scenario, replace(settings, names_a_package=False)))
+
+
+def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:
+    """The flags that bring the same limits into force where there is no farm.toml."""
+    flags = dict(settings.limits)
+    for name in values.LIMITS:  # memory comes first, and the default scratch space follows from it
+        for timed in (False, True):
+            here = getattr(settings.limits_for(scenario, timed=timed), name)
+            if here != getattr(Settings(limits=flags).limits_for(scenario, timed=timed), name):
+                flags[name] = here
+    return {name: _exact(amount, size=name in _SIZES) for name, amount in flags.items()}
+
+
+def _exact(amount: float, *, size: bool) -> str:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size and amount % unit == 0:
+            return f"{int(amount // unit)}{name}"
+    return f"{Decimal(str(amount)).normalize():f}"
+
+
+def _any_host(gpus: str) -> str:
+    """A UUID identifies one card of this host, so others get only the number of cards."""
+    return str(gpus.count(",") + 1) if "-" in gpus else gpus
+
+
+def _public_image(image: str, private_addresses: Sequence[str]) -> str:
+    """The name of an image, with REGISTRY in place of a host that looks private."""
+    registry, slash, path = image.partition("/")
+    if not slash or not (registry == "localhost" or "." in registry or ":" in registry):
+        return image  # by Docker's own rule, it names no host
+    host = registry.lower()
+    private = (
+        ":" in host
+        or host.replace(".", "").isdigit()
+        or not _PRIVATE_LABELS.isdisjoint(host.split("."))
+        or any(host in address.lower() for address in private_addresses)
+    )
+    return f"REGISTRY/{path}" if private else image

@@ -1,0 +1,1 @@
+"""Which package makes the difference between a good environment and a bad one."""

@@ -1,0 +1,179 @@
+"""farm exchange: each release writes files, and each release reads those of all."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from farm.commands.compare import named_cells
+from farm.commands.matrix import confirm_size, selected_cells
+from farm.config.settings import Settings
+from farm.execution.opening import open_prober
+from farm.execution.runner import Request
+from farm.model.cell import Cell
+from farm.model.errors import InputError, SetupError, could_not_run
+from farm.model.exchange import Exchange, Reading
+from farm.model.gaps import Gap, distinct
+from farm.model.scenario import Scenario
+from farm.model.values import Tolerance
+from farm.model.verdict import Result, Rule
+from farm.oracles.values.distance import Comparison
+from farm.oracles.values.history import Observed
+from farm.preparation.axes import selector_flag
+from farm.privacy.scenarios import written_secrets
+from farm.scenario.files import find_scenario
+from farm.search.context import Context
+from farm.search.observer import comparable_results, observed_in
+from farm.store.database import Store
+from farm.system.control import Control
+
+ROLE = "FARM_ROLE"
+
+
+def run_exchange(
+    scenario: Scenario,
+    reader: str | None,
+    tolerance: Tolerance,
+    settings: Settings,
+    store: Store,
+    control: Control,
+) -> Exchange:
+    """Without `reader`, the scenario is both, and the variable FARM_ROLE tells it which."""
+    if reader is None and ROLE not in scenario.code:
+        raise InputError(
+            f"{scenario.name} does not look at {ROLE}, so it cannot both write and read",
+            "name the script that reads with --reader",
+        )
+    reading = (
+        scenario
+        if reader is None
+        else replace(
+            find_scenario(reader, settings.package),
+            data=scenario.data,
+            downloads=scenario.downloads,
+            seed=scenario.seed,
+            passed=scenario.passed,
+            passed_values=scenario.passed_values,
+        )
+    )
+    if reader is not None:  # its header is not stored, so its values must not be either
+        scenario = replace(scenario, secrets=(*scenario.secrets, *written_secrets(reading)))
+    with open_prober(settings, store, control) as (catalog, prober):
+        context = Context(scenario, settings, store, control, catalog, prober)
+        _, cells = named_cells(list(dict.fromkeys(selected_cells(context))))
+        if len(cells) < 2:
+            flag = selector_flag(settings.package, settings.subject)
+            raise InputError("there is only one environment", f"give more, as in {flag}FIRST,LAST")
+        confirm_size(len(cells) ** 2, settings, control.progress)
+        reading = replace(_in_role(reading, "read"), keeps_arrays=True, keeps_files=False)
+        exchanger = _Exchanger(context, reading, cells, tolerance)
+        readings = tuple(exchanger.readings())
+    notes = [*prober.notes_on_hosts()]
+    if any(each.state == "reads" for each in readings) and not exchanger.gaps:
+        notes.append("Where the reader prints no values and writes no file, nothing was compared.")
+    found = Exchange(
+        scenario.name,
+        settings.package,
+        tuple(cells),
+        readings,
+        tolerance.rtol,
+        tolerance.atol,
+        prober.executed,
+        tuple(notes),
+        distinct(exchanger.gaps, prober.gaps(scenario)),
+    )
+    store.adopt(scenario)
+    store.add_exchange(scenario, found)
+    return found
+
+
+def _in_role(scenario: Scenario, role: str) -> Scenario:
+    """Any failure counts, whatever symptom the header names."""
+    return replace(scenario, env={**scenario.env, ROLE: role}, rule=Rule())
+
+
+@dataclass(frozen=True)
+class _Exchanger:
+    context: Context
+    reader: Scenario
+    cells: Mapping[str, Cell]
+    tolerance: Tolerance
+    gaps: list[Gap] = field(default_factory=list)
+
+    def readings(self) -> Iterator[Reading]:
+        scenario = self.context.scenario
+        writer = replace(_in_role(scenario, "write"), keeps_files=True)
+        requests = [
+            Request(scenario, cell, variant=writer, mark=(("role", "writer"),))
+            for cell in self.cells.values()
+        ]
+        written = [results[-1] for results in self._probe(requests)]
+        if all(needs := [result.run.outcome.unmet_need for result in written]):
+            raise SetupError(needs[-1])
+        for name, result in zip(self.cells, written, strict=True):
+            if result.verdict == "pass" and result.run.outcome.written:
+                yield from self._read(name, result.run.outcome.written)
+                continue
+            why = result.detail or next(iter(result.notes), "it wrote no file in its working folder")
+            state = "skip" if result.verdict == "skip" else "not written"
+            yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)  # type: ignore[arg-type]
+
+    def _probe(self, requests: Sequence[Request]) -> list[list[Result]]:
+        found = comparable_results(self.context, requests)
+        for last in (results[-1] for results in found if results[-1].verdict == "error"):
+            raise could_not_run(last.cell.label, last.judgement.reason)
+        return found
+
+    def _observe(self, writer: str, files: dict[str, bytes], runs: Mapping[str, int]) -> dict[str, Observed]:
+        reader, least = (
+            replace(self.reader, files={**self.reader.files, **files}),
+            self.context.settings.repeat or 1,
+        )
+        requests = [
+            Request(
+                self.context.scenario,
+                self.cells[name],
+                max(number, least),
+                variant=reader,
+                mark=(("reading", writer),),
+            )
+            for name, number in runs.items()
+        ]
+        return {
+            name: observed_in(self.context, name, results, reader.code, self.tolerance)
+            for name, results in zip(runs, self._probe(requests), strict=True)
+        }
+
+    def _read(self, writer: str, files: dict[str, bytes]) -> list[Reading]:
+        """The reference is what the writer's own release reads. What differs from it must do so twice."""
+        seen = self._observe(writer, files, dict.fromkeys(self.cells, 1))
+        reference = next((name for name in (writer, *self.cells) if seen[name].values), writer)
+        first = {name: self._reading(writer, each, seen[reference]) for name, each in seen.items()}
+        odd = [name for name, (reading, gaps) in first.items() if reading.state == "differs" or gaps]
+        if odd:
+            seen |= self._observe(writer, files, dict.fromkeys((reference, *odd), 2))
+        final = [self._reading(writer, each, seen[reference]) for each in seen.values()]
+        self.gaps.extend(gap for _, gaps in final for gap in gaps)
+        return [reading for reading, _ in final]
+
+    def _reading(self, writer: str, seen: Observed, reference: Observed) -> tuple[Reading, tuple[Gap, ...]]:
+        summary = seen.summary
+        reading = Reading(writer, summary.version, "same", summary.reason, summary.runs[0])
+        if not seen.values or not reference.values:
+            return replace(reading, state="skip" if summary.state == "skip" else "fails"), ()
+        if "unstable" in (summary.state, reference.summary.state):
+            return replace(
+                reading, state="unstable", reason="two runs that read the same files gave different values"
+            ), ()
+        if seen.values.is_empty and reference.values.is_empty:
+            return replace(reading, state="reads"), ()
+        comparison = Comparison(reference.values, seen.values, self.tolerance)
+        distances, gaps = comparison.apart, distinct(seen.gaps, comparison.gaps)
+        if not distances:
+            return replace(reading, state="reads" if gaps else "same"), gaps
+        largest = [
+            max((n for n in numbers if n is not None and math.isfinite(n)), default=None)
+            for numbers in zip(*((each.max_abs, each.max_rel) for each in distances), strict=True)
+        ]
+        by = f" by up to {largest[0]:.2g}" if largest[0] else ""
+        reason = f"{distances[0].name} differs{by} from what {reference.summary.version} reads"
+        return replace(reading, state="differs", reason=reason, max_abs=largest[0], max_rel=largest[1]), gaps

@@ -1,0 +1,167 @@
+"""farm matrix and farm run: scenarios on every combination of the selectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.commands.baseline import Baseline, compare_with_baseline, plan_baseline
+from farm.commands.known_failures import with_news_of_tests
+from farm.config.settings import Settings
+from farm.execution.opening import open_prober
+from farm.execution.runner import Request
+from farm.model.answers import MatrixJson
+from farm.model.baseline import BaselineResult
+from farm.model.cell import Cell, differences
+from farm.model.digest import digest
+from farm.model.errors import HostError, InputError
+from farm.model.gaps import Gap, distinct
+from farm.model.scenario import Scenario
+from farm.model.verdict import Result
+from farm.oracles.lost_tests import losses_by_run, with_lost_tests
+from farm.preparation.selection import cells_of
+from farm.search.by_timing import new_series
+from farm.search.context import Context
+from farm.store.database import Entry, Store
+from farm.system.control import Control, Progress
+
+TIMED_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How an existing environment differs from a clean one. Each pair is (here, clean)."""
+
+    here: Result
+    clean: Result
+    packages: dict[str, tuple[str | None, str | None]]
+    libraries: dict[str, tuple[str | None, str | None]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    results: list[Result]
+    contrasts: list[Contrast]
+    baseline: list[BaselineResult]
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return distinct(*(result.judgement.gaps for result in self.results))
+
+    def to_json(self) -> MatrixJson:
+        contrasts = [
+            {"here": c.here.run.id, "clean": c.clean.run.id, "packages": c.packages, "libraries": c.libraries}
+            for c in self.contrasts
+        ]
+        answer: MatrixJson = {
+            "schema": 1,
+            "runs": [result.to_json() for result in self.results],
+            "gaps": [gap.to_json() for gap in self.gaps],
+        }
+        if contrasts:
+            answer["differences"] = contrasts
+        if self.baseline:
+            answer["baseline"] = [each.to_json() for each in self.baseline]
+        return answer
+
+
+def run_matrix(
+    scenarios: Sequence[Scenario],
+    settings: Settings,
+    store: Store,
+    control: Control,
+    baseline: Baseline | None = None,
+    *,
+    checks_new: bool = False,
+) -> Matrix:
+    """With `checks_new`, a repeated matrix is stored too, so that a failure is new only once."""
+    with open_prober(settings, store, control) as (catalog, prober):
+        contexts = (Context(scenario, settings, store, control, catalog, prober) for scenario in scenarios)
+        cells = [(context, selected_cells(context)) for context in contexts]
+        plans = plan_baseline(cells, baseline, catalog) if baseline else []
+        confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
+        requests = [each for context, own in cells for each in _requests(context, own)]
+        # Two selectors can name one environment, as `--cuda auto,11.8` does.
+        squares = {
+            (request.scenario.name, results[0].cell): results[-request.samples :]
+            for request, results in zip(requests, prober.probe_all(requests), strict=True)
+        }
+        entries = []
+        for context, _ in cells:
+            scenario, name = context.scenario, store.name_of(context.scenario)
+            own = {key: samples for key, samples in squares.items() if key[0] == scenario.name}
+            stored = store.results(name, scenario.digest) if scenario.project else []
+            lost = losses_by_run(stored, scenario.project)
+            for key, samples in own.items():
+                squares[key] = with_lost_tests(samples, lost)
+                shown = _first_failure_or_last(samples)
+                entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
+                entries.append(with_news_of_tests(entry, context, lost) if checks_new else entry)
+        store.add_matrix(entries, even_if_the_same=checks_new)
+        return Matrix(
+            [result for samples in squares.values() for result in samples],
+            _contrasts([samples[-1] for samples in squares.values()], store),
+            compare_with_baseline(plans),
+        )
+
+
+def selected_cells(context: Context) -> list[Cell]:
+    settings, catalog = context.settings, context.catalog
+
+    def is_on_index(version: str) -> bool:
+        try:
+            return version != "none" and bool(catalog.select(settings.package, [version]))
+        except (InputError, HostError) as error:
+            context.control.say_once(f"There is no clean environment to compare with: {error}.")
+            return False
+
+    selection = settings.selection(context.scenario, matrix=True)
+    existing = [catalog.existing(python).lock.cell for python in settings.here]
+    if existing and settings.package not in settings.select:
+        # By default, an existing environment is compared with a clean install of its own release.
+        selection[settings.package] = tuple(cell.version for cell in existing if is_on_index(cell.version))
+        if not selection[settings.package]:
+            return existing
+    return [*cells_of(selection, settings, catalog), *existing]
+
+
+def confirm_size(size: int, settings: Settings, progress: Progress) -> None:
+    if size > settings.max_cells and not settings.yes and not progress.confirm(f"Run {size:,} environments?"):
+        raise InputError(
+            f"this matrix has {size:,} environments, over the limit of {settings.max_cells:,}",
+            "narrow the selectors, or pass --yes",
+        )
+
+
+def _requests(context: Context, cells: list[Cell]) -> list[Request]:
+    scenario, repeat = context.scenario, context.settings.repeat
+    samples, series = repeat or 1, None
+    if scenario.timed:
+        # Timings are reused only for the same set of environments, so all of them are from one day.
+        samples = repeat or TIMED_SAMPLES
+        kind = f"matrix-{digest(cells, samples)[:8]}"
+        stored = (context.prober.newest_series(scenario, cell, f"{kind}-") for cell in cells)
+        series = next(filter(None, stored), None) or new_series(kind)
+    return [Request(scenario, cell, samples, series) for cell in cells]
+
+
+def _first_failure_or_last(samples: list[Result]) -> Result:
+    return next((result for result in samples if result.verdict == "fail"), samples[-1])
+
+
+def _contrasts(results: list[Result], store: Store) -> list[Contrast]:
+    def packages(result: Result) -> dict[str, str]:
+        lock = store.lock(result.run.lock or "")
+        return lock.packages if lock else {}
+
+    def libraries(result: Result) -> dict[str, str]:
+        return {lib.name: f"{lib.origin} {lib.version or ''}".strip() for lib in result.run.outcome.libraries}
+
+    ran = [result for result in results if result.run.outcome.wall_s is not None]
+    contrasts = []
+    for here in (result for result in ran if result.cell.here):
+        others = [result for result in ran if result.scenario == here.scenario and not result.cell.here]
+        if others:
+            same_release = [result for result in others if result.cell.version == here.cell.version]
+            clean = min(same_release or others, key=lambda result: result.verdict == here.verdict)
+            changes = (differences(of(here), of(clean)) for of in (packages, libraries))
+            contrasts.append(Contrast(here, clean, *changes))
+    return contrasts

@@ -1,0 +1,218 @@
+"""Makes a scenario of a project's folder: it reads the files, builds the project, and finds what it needs."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from farm.cache.entries import BUILD, Cache, Entry
+from farm.cache.wheels import unpack_wheel
+from farm.catalog.index import METADATA, read_member
+from farm.catalog.selectors import today
+from farm.config.settings import Settings
+from farm.execution.builds import RECIPE_FILES, Builder, Recipe, recipe_of
+from farm.execution.opening import open_prober
+from farm.model.digest import digest
+from farm.model.errors import InputError, Untestable
+from farm.model.project import Project
+from farm.model.scenario import Scenario
+from farm.model.units import listing
+from farm.preparation.copies import build_label
+from farm.preparation.project_contents import digest_of, read_contents
+from farm.sandbox.interface import guest
+from farm.scenario.project_needs import needs_of, project_settings
+from farm.scenario.requirement_files import read_from_the_host
+from farm.store.database import Store
+from farm.subjects import DEFAULT_SUBJECT
+from farm.system.control import Control, Progress
+from farm.system.git import Clone
+from farm.system.project_files import Member, archive_of
+
+# The files have no git history in the sandbox, so the tools that read a version from it are told one.
+_VERSION_VARIABLES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PBR_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+)
+
+
+def describe_project(settings: Settings) -> Scenario:
+    """The scenario as far as the flags say. `built_project` completes it."""
+    assert settings.project
+    if not settings.project.is_dir():
+        raise InputError(f"--project {settings.project} is not a folder", "give the folder of the project")
+    if settings.command is not None and (settings.pytest_args or settings.test):
+        raise InputError("--command replaces pytest, so it takes no --test and no arguments after --")
+    flags = [word for name in settings.extra for word in ("--extra", name)]
+    flags += [word for path in settings.requirements for word in ("--requirements", str(path))]
+    project = Project(
+        "", settings.command, settings.pytest_args, settings.test, settings.lift_pins, tuple(flags)
+    )
+    code = "".join(f"# {line}\n" for line in project.command_line.splitlines())
+    return Scenario(_name_of(settings.project), code, path=str(settings.project), project=project)
+
+
+def _name_of(folder: Path) -> str:
+    return re.sub(r"[^\w.-]+", "_", folder.resolve().name).strip("._") or "project"
+
+
+def built_project(scenario: Scenario, settings: Settings, store: Store, progress: Progress) -> Scenario:
+    assert scenario.project and settings.project
+    folder = settings.project.resolve()
+    contents = read_contents(folder, settings, progress)
+    members, read = contents.members, contents.read
+    _check_uses_the_subject(members, settings)
+    recipe = _recipe(members, project_settings(read), folder, settings)
+    payload = contents.archives()
+    if recipe:
+        payload |= _built(payload["source.tar.gz"], members, recipe, settings, store, progress)
+    wheel, metadata = payload.pop("wheel_name", b"").decode(), payload.pop("METADATA", b"")
+    if any(wheel.lower().startswith(f"{alias.replace('-', '_')}-") for alias in settings.subject.aliases):
+        raise InputError(
+            f"the project is {settings.package} itself, so it would hide the release under test",
+            "name one of its dependencies with --package, or search its commits with --repo and --commits",
+        )
+    needs = needs_of(
+        read,
+        metadata,
+        extras=settings.extra,
+        files=[str(path if path.exists() else folder / path) for path in settings.requirements],
+        read_named=read_from_the_host,
+        likely_extras=[settings.package],
+        runs_pytest=settings.command is None or "pytest" in settings.command.split(),
+        pytest_settings=contents.pytest_settings,
+        code=contents.code,
+    )
+    if needs.sources:
+        progress.say(f"The project is tested with the packages of {listing(needs.sources)}.")
+    if needs.unusable:
+        progress.say(f"These requirements are left out: {'; '.join(needs.unusable)}.")
+    python = needs.requires_python
+    if recipe and wheel and not wheel.endswith("-any.whl"):
+        progress.say(f"The project is compiled for Python {recipe.python} only. --python chooses another.")
+        python = f"=={recipe.python}.*"
+    project = replace(
+        scenario.project,
+        source=contents.digest,
+        left_out=contents.left_out,
+        from_above=contents.parents.names,
+        constraints=needs.constraints,
+        optional=needs.optional,
+    )
+    return replace(
+        scenario, project=project, payload=payload, dependencies=needs.requirements, requires_python=python
+    )
+
+
+def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -> None:
+    """The default is large, so do not download it for a project that only lacks a flag."""
+    if settings.names_a_package or settings.good_env:
+        return
+    names = [name.encode() for name in (DEFAULT_SUBJECT.name, DEFAULT_SUBJECT.partner) if name]
+    texts = (
+        each.content for name, each in members.items() if name.endswith((".py", ".toml", ".txt", ".cfg"))
+    )
+    if not any(name in text for text in texts for name in names):
+        raise InputError(
+            f"nothing in {settings.project} names {DEFAULT_SUBJECT.title}",
+            "say whose releases to test, as in --package numpy",
+        )
+
+
+def _recipe(
+    members: Mapping[str, Member], declared: Mapping[str, Any], folder: Path, settings: Settings
+) -> Recipe | None:
+    """None for a folder of scripts and tests, which is no package."""
+    has_setup = "setup.py" in members or b"[options]" in members.get("setup.cfg", Member()).content
+    tool = declared.get("tool", {})
+    is_an_application = False in (
+        tool.get("poetry", {}).get("package-mode"),
+        tool.get("uv", {}).get("package"),
+    )
+    if is_an_application or not (has_setup or "build-system" in declared or "project" in declared):
+        return None
+    python = settings.selection(None, matrix=False).get("python", ("",))[0]
+    try:
+        files = {name: members[name].content for name in RECIPE_FILES if name in members}
+        recipe = recipe_of(files, python if re.fullmatch(r"3\.\d+", python) else None)
+    except Untestable as reason:
+        raise InputError(f"the project {reason}") from None
+    tag = ""
+    with suppress(InputError):  # it is not a clone
+        tag = Clone(folder).last_tag("HEAD")
+    version = re.search(r"\d+(?:\.\d+)*", tag)
+    env = {} if "PKG-INFO" in members else dict.fromkeys(_VERSION_VARIABLES, version[0] if version else "0")
+    return replace(recipe, editable=True, env=env)
+
+
+def _built(
+    archive: bytes,
+    members: Mapping[str, Member],
+    recipe: Recipe,
+    settings: Settings,
+    store: Store,
+    progress: Progress,
+) -> dict[str, bytes]:
+    """What the build adds to the files, and the name and the metadata of the wheel. They are cached."""
+    assert settings.project
+    cache, name = Cache(settings.cache, settings.cache_size, Control(progress)), _name_of(settings.project)
+    key = f"{BUILD}{digest(name, os.getuid(), digest_of(members), recipe, guest('build_wheel'))}"
+
+    def make(target: Path, spare: Path) -> Entry:
+        for product, content in _build(archive, recipe, spare, members, settings, store, progress).items():
+            (target / product).write_bytes(content)
+        return Entry(build_label(name))
+
+    with cache.pin(key):
+        cache.ensure(key, make)
+        return {path.name: path.read_bytes() for path in cache.files(key).iterdir()}
+
+
+def _build(
+    archive: bytes,
+    recipe: Recipe,
+    spare: Path,
+    members: Mapping[str, Member],
+    settings: Settings,
+    store: Store,
+    progress: Progress,
+) -> dict[str, bytes]:
+    control = Control(progress)  # closing a prober stops its control
+    with open_prober(settings, store, control) as (catalog, prober), progress.doing("building the project"):
+        try:
+            builder = Builder(settings, catalog, prober.pool)
+            products = builder.with_older_tools_too(
+                "the project", archive, recipe, f"{today()}T00:00:00+00:00"
+            )
+            name = next(name for name in products if name.endswith(".whl"))
+            (spare / "built.whl").write_bytes(products[name])
+            unpack_wheel(spare / "built.whl", spare / "installed", lambda _: True, control)
+        except Untestable as reason:
+            # uv and PDM treat such a project as an application, which is not installed.
+            if (
+                "setup.py" not in members
+                and b"[build-system]" not in members.get("pyproject.toml", Member()).content
+            ):
+                progress.say(
+                    "The project names no build system and does not build, so it runs from its folder."
+                )
+                return {}
+            raise InputError(f"the project {reason}") from None
+    files = (path for path in (spare / "installed").rglob("*") if path.is_file())
+    installed = {
+        str(path.relative_to(spare / "installed")): Member(path.read_bytes(), os.access(path, os.X_OK))
+        for path in files
+    }
+    return {
+        **{each: products[each] for each in ("generated.tar.gz", "built_in") if each in products},
+        "installed.tar.gz": archive_of(installed),
+        "wheel_name": name.encode(),
+        "METADATA": read_member(ZipFile(io.BytesIO(products[name])), METADATA),
+    }

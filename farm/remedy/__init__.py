@@ -1,0 +1,1 @@
+"""What to install so that the script does well today. A remedy is run before it is given."""

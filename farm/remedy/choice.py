@@ -1,0 +1,177 @@
+"""Gives an answer its remedy: it chooses what to try, and `RemedyTrials` tries it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from packaging.requirements import Requirement
+
+from farm.model.cell import BUILT_IN_AXES, Lock
+from farm.model.finding import Blame, Finding, Transition
+from farm.model.remedy import Purpose, Remedy
+from farm.model.versions import in_order, is_nightly, minor_of, version_key
+from farm.remedy.ranges import Requirements, good_range, merged
+from farm.remedy.trials import (
+    LikeTheGoodSide,
+    Objection,
+    RemedyTrials,
+    limits_from,
+    objection_after,
+)
+from farm.search.by_tests import goes_by_tests, why_suite_fails
+from farm.search.by_values import ByValues
+from farm.search.context import Context
+from farm.search.method import Axis, Method
+from farm.search.odds import Odds
+
+_USUAL_RUNS = 6  # for the display of progress
+
+
+def with_remedy(finding: Finding, axis: Axis, method: Method, context: Context) -> Finding:
+    if finding.commits or finding.subject_unused or axis.name in ("cuda", "cudnn"):
+        return finding
+    with context.control.progress.phase("remedy", _USUAL_RUNS):
+        if finding.suite and finding.suite.specifier and axis.name not in BUILT_IN_AXES:
+            return _for_a_suite(finding, axis, method, context)
+        if finding.conclusion != "changes":
+            return finding
+        if axis.name in BUILT_IN_AXES:
+            return replace(finding, remedy=_from_the_last_blame(finding, axis, method, context))
+        return finding if finding.suite else replace(finding, remedy=_along(finding, axis, method, context))
+
+
+def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, method: Method, context: Context) -> Blame:
+    with context.control.progress.phase("remedy", _USUAL_RUNS):
+        return replace(blame, remedy=_around_the_culprits(blame, good, bad, method, context))
+
+
+def _along(finding: Finding, axis: Axis, method: Method, context: Context) -> Remedy | None:
+    found = good_range(finding, axis.lines)
+    if not found or _is_not_a_release(found.newest):
+        return None
+    steps = [step for step in finding.transitions if step.line == "main"] or finding.transitions
+    deciding = [step for step in steps if finding.good_and_bad(step)][-1:]
+    if context.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
+        return None  # a wrong value came or went, and the right one is not known
+    good, bad = (context.lock(axis.cell(version)) for version in (found.newest, found.bad))
+    objection: Objection = LikeTheGoodSide(method, good, bad)
+    if runs := _passes_against_a_steady_symptom(finding):
+        objection = partial(objection_after, runs, context)
+    trials = _trials(good, {axis.name}, method, context, objection)
+    ranges = _loose_and_tight(axis.name + found.specifier, found.newest)
+    return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, context))
+
+
+def _passes_against_a_steady_symptom(finding: Finding) -> int | None:
+    """None if the symptom needs a closer look: it is flaky, a race, a test, a value or a timing."""
+    failing = [point for point in finding.points if point.verdict == "fail"]
+    if finding.metric or finding.values or not failing:
+        return None
+    signatures = [point.signature for point in failing if point.signature]
+    counts = [(point.failures, len(point.runs) - point.failures) for point in failing]
+    odds = Odds.from_counts(counts, signatures)
+    if odds.flaky or odds.highest_rate < 1 or any(each.test for each in signatures):
+        return None
+    return odds.passes_needed()
+
+
+def _for_a_suite(finding: Finding, axis: Axis, method: Method, context: Context) -> Finding:
+    """The range to paste is run too, even if no release breaks the suite."""
+    suite = finding.suite
+    assert suite and suite.specifier
+    passing = list(Requirement(suite.specifier).specifier.filter(suite.whole))
+    if not passing:
+        return finding
+    good = context.lock(axis.cell(passing[-1]))
+    trials = _trials(good, {axis.name}, method, context, partial(why_suite_fails, context, good))
+    ranges = _loose_and_tight(suite.specifier, passing[-1])
+    breaks = [step for step in finding.transitions if version_key(step.after) > version_key(passing[-1])]
+    purpose: Purpose = "fix" if finding.transitions and not breaks else "avoid"
+    pasted = trials.loosest(purpose, ranges, _other_culprits(breaks[:1], axis, context))
+    own = [each for each in pasted.install if Requirement(each).name == axis.name]
+    limits = tuple(each for each in pasted.install if each not in (*own, *trials.held))
+    remedy: Remedy | None = pasted
+    if limits and purpose == "avoid":  # a limit on a dependency may be enough alone
+        remedy = trials.loosest(purpose, [(), tuple(own)], [limits])
+    elif not finding.transitions and pasted.install == merged(trials.held, ranges[0]):
+        remedy = None  # nothing is broken
+    suite = replace(suite, specifier=own[0] if own and not limits else None, install=(*own, *limits))
+    return replace(finding, suite=suite, remedy=remedy)
+
+
+def _from_the_last_blame(finding: Finding, axis: Axis, method: Method, context: Context) -> Remedy | None:
+    """A date or a Python is nothing to install, so only blame can name a package."""
+    for step in reversed(finding.transitions):
+        if step.blame and (versions := finding.good_and_bad(step)):
+            good, bad = (context.lock(axis.cell(version)) for version in versions)
+            return _around_the_culprits(step.blame, good, bad, method, context)
+    return None
+
+
+def _around_the_culprits(
+    blame: Blame, good: Lock, bad: Lock, method: Method, context: Context
+) -> Remedy | None:
+    stack = {file.name for lock in (good, bad) for file in lock.having("cuda")}
+    if (
+        blame.conclusion != "found"
+        or not stack.isdisjoint(blame.at_fault)
+        or _is_not_a_release(good.cell.version)
+    ):
+        return None
+    objection: Objection = LikeTheGoodSide(method, good, bad)
+    if goes_by_tests(context.scenario, method):
+        objection = partial(why_suite_fails, context, good)
+    varied = {
+        name for name in (good.cell.package, *context.selection) if good.cell.on(name) != bad.cell.on(name)
+    }
+    trials = _trials(good, varied, method, context, objection)
+    named = [each for each in blame.culprits if each.package in blame.at_fault]
+    is_a_fix = all(
+        each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
+    )
+    purpose: Purpose = "fix" if is_a_fix else "avoid"
+    if isinstance(method, ByValues):
+        purpose = "usual values" if is_a_fix else "earlier values"
+    if blame.at_fault == ["python"]:
+        trials.base = replace(trials.base, python=minor_of(str(named[0].good)))
+        return replace(trials.loosest(purpose, [()]), needs_that_python=True)
+    if not (known := limits_from(blame, context)):
+        return None
+    sides = reversed(in_order([good.cell.version, bad.cell.version]))
+    ranges = [(f"{good.cell.package}<={each}",) for each in sides if not _is_not_a_release(each)]
+    return trials.loosest(purpose, [(), *ranges], known)
+
+
+def _trials(
+    good: Lock, varied: set[str], method: Method, context: Context, objection: Objection
+) -> RemedyTrials:
+    """What the user has fixed stays fixed. What was `varied`, and all else, is as new as it can be."""
+    cell, subject = good.cell, good.cell.package
+    held = [f"{name}=={v}" for name, v in cell.pins if name in context.selection and name not in varied]
+    is_one_release = subject not in varied
+    if is_one_release and cell.version != context.catalog.select(subject, ["latest"])[-1]:
+        held.insert(0, f"{subject}=={cell.version}")
+    base = cell if is_one_release or context.settings.good_env else context.without_defaults(cell)
+    return RemedyTrials(context, method, good, objection, base, tuple(held))
+
+
+def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
+    """The loose one may install a release that the search did not test."""
+    return [(requirement,), merged([requirement, f"{Requirement(requirement).name}<={newest_good}"])]
+
+
+def _other_culprits(steps: Iterable[Transition], axis: Axis, context: Context) -> list[Requirements]:
+    """No limit at all, and then those on the packages that blame has named besides the searched one."""
+    blames = (each.blame for step in steps for each in step.reasons or [step])
+    others = (
+        blame for blame in blames if blame and all(each.package != axis.name for each in blame.culprits)
+    )
+    ways = [limits_from(blame, context) for blame in others]
+    ways = list(filter(None, ways))
+    limits = ways[0] if len(ways) == 1 else [merged(*(own[-1] for own in ways))]
+    return list(dict.fromkeys([(), *limits]))
+
+
+def _is_not_a_release(version: str) -> bool:
+    """pip cannot get a nightly or a wheel of the user's own under the package's name."""
+    return is_nightly(version) or "+" in version

@@ -1,0 +1,64 @@
+"""The environment that `pip install` of some requirements gives today."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from farm.catalog.selectors import today
+from farm.model.cell import Cell, Lock
+from farm.model.errors import Untestable
+from farm.preparation.axes import asks_for
+from farm.search.context import Context
+
+_MOST_RELEASES = 40  # of the subject that are tried, from the newest down
+
+
+def installed_today(
+    install: Sequence[str], base: Cell, usable_python: str | None, context: Context
+) -> Lock | None:
+    """Like pip, take the newest release of the subject that goes with the other requirements.
+
+    `base` has the Python and the CUDA stack, where they are not left to the release. `usable_python` is one
+    on which the scenario's own requirements could be installed.
+    """
+    scenario = context.scenario
+    wanted = {each.name: each.specifier for each in map(Requirement, install)}
+    allowed = wanted.pop(base.package, SpecifierSet())
+    # An axis or a list of packages may have given the script something that its header does not name.
+    for name, _ in base.pins:
+        if asks_for(scenario, name) and context.catalog.index.releases(name):
+            wanted.setdefault(name, SpecifierSet())
+    texts = (f"{name}{specifier}" for name, specifier in wanted.items())
+    asking = replace(scenario, dependencies=(*scenario.dependencies, *texts))
+    for cell in _newest_first(base, allowed, usable_python, context):
+        if not all(_is_offered(name, specifier, cell, context) for name, specifier in wanted.items()):
+            continue
+        try:
+            lock = context.prober.lock(asking, cell)
+        except Untestable:
+            continue
+        got = {name: lock.packages[name] for name in wanted if name in lock.packages}
+        # --lift-pins may have lifted one of these too.
+        if all(wanted[name].contains(got[name], prereleases=True) for name in got):
+            return replace(lock, cell=lock.cell.with_pins(got))
+    return None
+
+
+def _newest_first(
+    base: Cell, allowed: SpecifierSet, usable_python: str | None, context: Context
+) -> Iterator[Cell]:
+    offered = [each.version for each in context.catalog.releases(base.package) if each.final]
+    for version in list(allowed.filter(reversed(offered)))[:_MOST_RELEASES]:
+        cell = replace(base, version=version, pins=(), as_of=str(today()), mixed=True)
+        yield cell
+        if cell.python is None and usable_python in context.pythons(cell)[1:]:
+            yield replace(cell, python=usable_python)
+
+
+def _is_offered(name: str, specifier: SpecifierSet, cell: Cell, context: Context) -> bool:
+    """For the cell's Python. This look at the index saves a resolution, which takes seconds to fail."""
+    pythons = [cell.python] if cell.python else context.pythons(cell)[:1]
+    releases = (each for each in context.catalog.index.releases(name) if specifier.contains(each.version))
+    return any(each.wheel(python) or not each.has_wheel for each in releases for python in pythons)

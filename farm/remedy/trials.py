@@ -1,0 +1,166 @@
+"""Runs requirements as they would be installed today, and finds the loosest that work."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+
+from packaging.requirements import Requirement
+
+from farm.blame.blamer import Blamer
+from farm.catalog.selectors import today
+from farm.model.cell import Cell, Lock
+from farm.model.errors import HostError, Untestable
+from farm.model.finding import Blame, Culprit
+from farm.model.remedy import Purpose, Remedy
+from farm.remedy.installed_today import installed_today
+from farm.remedy.ranges import Requirements, merged, ways_around
+from farm.search.by_tests import focus_on_one_test
+from farm.search.context import Context
+from farm.search.lines import release_tree
+from farm.search.method import Difference, Method, NoDifference
+from farm.search.repeats import run_until
+from farm.search.timing_rounds import BudgetSpent
+from farm.subjects import subject_named
+
+Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "cannot be tested"
+_MOST_BLAMES = 4  # one broken dependency can hide the next
+_NOT_GOOD = {
+    "fail": "still shows the symptom",
+    "other": "goes wrong in another way",
+    "skip": "cannot be tested",
+}
+
+
+@dataclass
+class LikeTheGoodSide:
+    """The objection of a search by verdicts, values or timings."""
+
+    method: Method
+    good: Lock
+    bad: Lock
+
+    @cached_property
+    def _difference(self) -> Difference | NoDifference:
+        return self.method.compare(self.good, self.bad, any_failure=True)
+
+    def __call__(self, lock: Lock) -> str | None:
+        if lock.digest == self.good.digest:
+            return None
+        if isinstance(self._difference, NoDifference):
+            raise Untestable(self._difference.reason)
+        return _NOT_GOOD.get(self._difference.surely_like(lock))
+
+
+def objection_after(runs: int, context: Context, lock: Lock) -> str | None:
+    """For a symptom of which the search already knows how many passes rule it out."""
+    results = run_until(context, lock, runs, lambda result: result.verdict != "pass")
+    return next((_NOT_GOOD[result.verdict] for result in results if result.verdict != "pass"), None)
+
+
+@dataclass
+class RemedyTrials:
+    context: Context
+    method: Method
+    good: Lock
+    objection: Objection
+    base: Cell  # has the Python and the CUDA stack, where they are not left to the release
+    held: Requirements = ()  # what the user has fixed, and so belongs to every remedy
+    _locks: dict[Requirements, Lock | None] = field(default_factory=dict)
+    _objections: dict[str, str | None] = field(default_factory=dict)  # by the digest of a lock
+
+    def loosest(
+        self, purpose: Purpose, ranges: Sequence[Requirements], limits: Sequence[Requirements] = ((),)
+    ) -> Remedy:
+        """Tries each range of the searched package with each limit on the culprits, the loosest first.
+
+        An empty range leaves the package free. If nothing works, blame looks for more that needs a limit.
+        """
+        blank = Remedy(purpose, str(today()))
+        try:
+            return self._loosest(blank, ranges, limits)
+        except (HostError, Untestable) as error:
+            return replace(blank, failure=f"none could be tried today: {error}")
+        except BudgetSpent:
+            return replace(blank, failure="to try one needs more samples: raise --budget")
+
+    def _loosest(
+        self, blank: Remedy, ranges: Sequence[Requirements], limits: Sequence[Requirements]
+    ) -> Remedy:
+        failure = ""
+        for blames_left in reversed(range(_MOST_BLAMES + 1)):
+            last: tuple[Requirements, Lock] | None = None
+            for limit, install in self._candidates(ranges, limits):
+                lock = self._installed(install)
+                if not (objection := self._objection_to(lock)):
+                    assert lock
+                    return self._remedy(blank, install, lock)
+                command = shlex.join(["pip", "install", *(install or [self.base.package])])
+                failure = failure or f"after `{command}` today, it {objection}"
+                last = (limit, lock) if lock else last
+            if not last or not blames_left or not (more := self._blame(last[1])):
+                break
+            limits = [merged(last[0], each) for each in more]
+            if blank.purpose == "fix":  # without its lower bound, pip would keep the broken release
+                ranges = list(filter(None, ranges)) or ranges
+        return replace(blank, failure=f"{failure}, and no limit on a dependency was found to help")
+
+    def _candidates(
+        self, ranges: Sequence[Requirements], limits: Sequence[Requirements]
+    ) -> Iterator[tuple[Requirements, Requirements]]:
+        for wanted, limit in product(ranges, limits):
+            if wanted or limit or len(ranges) == len(limits) == 1:
+                yield limit, merged(self.held, wanted, limit)
+
+    def _objection_to(self, lock: Lock | None) -> str | None:
+        if lock is None:
+            return "cannot be installed"
+        if lock.digest not in self._objections:
+            self._objections[lock.digest] = self.objection(lock)
+        return self._objections[lock.digest]
+
+    def _remedy(self, blank: Remedy, install: Requirements, lock: Lock) -> Remedy:
+        named = {Requirement(each).name for each in install}
+        others = [(name, version) for name, version in lock.cell.pins if name in named]
+        installed = ((lock.cell.package, lock.cell.version), *others)
+        return replace(blank, install=install, python=lock.cell.python, installed=installed)
+
+    def _blame(self, broken: Lock) -> list[Requirements]:
+        focus = focus_on_one_test(self.context, self.method, self.good, broken)
+        blamer = Blamer(self.context.scenario.name, focus.context, focus.method, any_failure=True)
+        return limits_from(blamer.between(self.good, broken), self.context)
+
+    def _installed(self, install: Requirements) -> Lock | None:
+        if install not in self._locks:
+            self._locks[install] = installed_today(install, self.base, self.good.cell.python, self.context)
+        return self._locks[install]
+
+
+def limits_from(blame: Blame, context: Context) -> list[Requirements]:
+    """Ways to keep the culprits' bad versions away, the loosest first. Empty if pip cannot do that."""
+    culprits, subject = list(blame.culprits), blame.bad.package
+    if any(each.package == subject for each in culprits):  # it brings along those that are tied to it
+        culprits = [each for each in culprits if each.package == subject or not each.tied]
+    if blame.conclusion != "found" or not all(_is_on_the_index(context, e.package, e.good) for e in culprits):
+        return []
+    ways = [ways_around(each, _releases(each, blame.bad, context)) for each in culprits]
+    singles = [(way,) for own in ways for way in own] if blame.together else []
+    all_at_once = [tuple(own[-1] for own in ways)] if all(ways) else []
+    return list(dict.fromkeys([*singles, *all_at_once]))
+
+
+def _releases(culprit: Culprit, cell: Cell, context: Context) -> Sequence[str]:
+    """A patch that only carries backports is taken to be like its minor."""
+    releases = context.releases(culprit.package, cell)
+    if not subject_named(culprit.package).backports:
+        return releases
+    return [*release_tree(releases).main, *filter(None, [culprit.after])]
+
+
+def _is_on_the_index(context: Context, package: str, version: str | None) -> bool:
+    """Python, a nightly, a wheel of the user's own and a second copy of a CUDA library are not."""
+    if package == "python" or " " in package or not version:
+        return False
+    release = context.catalog.index.release(package, version)
+    return bool(release and release.final)

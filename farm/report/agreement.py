@@ -1,0 +1,88 @@
+"""Finds where stored runs disagree with a stored search, so that a page never shows two answers."""
+
+from typing import NamedTuple
+
+from farm.model.finding import Finding
+from farm.model.project import ANY_CASE, with_its_groups
+from farm.model.verdict import Result, Verdict
+from farm.model.versions import in_order, version_key
+from farm.report.evidence import Evidence, Line, lines_along, verdicts_of
+from farm.report.grid import Square
+from farm.report.words import RAN
+from farm.store.database import Stored
+
+
+def line_of(finding: Finding, evidence: Evidence) -> Line | None:
+    """The line of the grid that holds most of the search's runs."""
+    cited = {run for point in finding.points for run in point.runs}
+    ran = {(r.cell, r.run.device) for run in cited for r in evidence.by_run.get(run, ())}
+
+    def overlap(line: Line) -> int:
+        return sum((square.cell, square.row.device) in ran for square in line.squares.values())
+
+    lines = [*lines_along(evidence.grid.squares, finding.axis), *filter(None, [evidence.line])]
+    line = max((line for line in lines if line.axis == finding.axis), key=overlap, default=None)
+    return line if line and overlap(line) else None
+
+
+class Disagreements(NamedTuple):
+    """By version, the squares that disagree with a search."""
+
+    older: dict[str, Square]  # earlier runs that contradict an inferred verdict, and could not be reused
+    newer: dict[str, Square]  # those that a new search would take into account
+
+
+def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
+    """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
+    finding = stored.value
+    line = line_of(finding, evidence) if stored in evidence.current else None
+    said = verdicts_of(finding)
+    decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
+    cited = {run for point in finding.points for run in point.runs}
+    inferred = finding.inferred.keys() - {point.version for point in finding.points}
+    # A search without a named symptom tells failures apart that are all stored as `fail`.
+    learned = not evidence.scenario.rule.symptom
+    found = Disagreements({}, {})
+    for version, square in line.squares.items() if line else ():
+        beyond = bool(decided) and version_key(version) > version_key(decided[-1])
+        expected = said.get(version) or (said[decided[-1]] if beyond else None)
+        seen, verdict = square.shown.run.id in cited, _verdict(square, finding)
+        if expected not in RAN or verdict not in RAN or expected == verdict or (finding.suite and seen):
+            continue
+        told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
+        if not (
+            (told_apart and (seen or expected == "other")) or ((finding.metric or finding.by_values) and seen)
+        ):
+            older = version in inferred and square.shown.run.started < stored.created
+            (found.older if older else found.newer)[version] = square
+    return found
+
+
+def _verdict(square: Square, finding: Finding) -> Verdict:
+    """The search of a suite does not count the tests that it set apart."""
+    if not finding.suite or finding.conclusion == "always" or square.verdict != "fail":
+        return square.verdict
+    apart = {*finding.suite.flaky, *(test for each in finding.suite.always_failing for test in each.tests)}
+    failed = {test.id for test in square.shown.run.outcome.tests if test.failed}
+    apart = {test.removesuffix(ANY_CASE) for test in apart}
+    if any(apart.isdisjoint(with_its_groups(test)) for test in failed):
+        return "fail"
+    # If such a test has a new failure somewhere, one run cannot tell which failure it had.
+    return (
+        "skip" if any(each.is_set_apart for step in finding.transitions for each in step.reasons) else "pass"
+    )
+
+
+def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:
+    """By run, the verdict of the main search where it did not count a failure as its symptom."""
+    if not evidence.current or evidence.scenario.rule.symptom:
+        return {}
+    lead = evidence.current[0]
+    if lead.value.metric or disagreements(lead, evidence).newer:
+        return {}
+    points = (point for point in lead.value.points if point.verdict in ("other", "skip"))
+    return {run: point.verdict for point in points for run in point.runs}
+
+
+def verdict_shown(result: Result, searched: dict[str, Verdict]) -> Verdict:
+    return searched.get(result.run.id, "fail") if result.verdict == "fail" else result.verdict

@@ -1,0 +1,271 @@
+"""Everything that is stored about one scenario, read once and scrubbed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from farm.model.baseline import BaselineResult
+from farm.model.cell import Cell
+from farm.model.exchange import Exchange
+from farm.model.explanation import Explanation
+from farm.model.finding import Blame, Finding
+from farm.model.run import Device
+from farm.model.scenario import Scenario
+from farm.model.values import ValueHistory
+from farm.model.verdict import Result, Verdict
+from farm.model.versions import in_order, version_key
+from farm.oracles.lost_tests import losses_by_run, with_lost_tests
+from farm.report.grid import Grid, Square, grid_of, label_of, number_existing
+from farm.report.public import Public
+from farm.report.words import RAN, axis_title
+from farm.store.database import Store, Stored
+
+MOST_FINDINGS = 8
+MOST_COMPARISONS = 3
+
+
+@dataclass(frozen=True)
+class Line:
+    """Squares that differ along one axis only."""
+
+    axis: str
+    squares: dict[str, Square]  # by their place on the axis, in order
+    fixed: str  # what they have in common, such as "Python 3.9, on the GPU"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scenario: Scenario
+    stored_name: str  # never publish it: the name in `scenario` is the public one
+    script: str  # the current script's digest
+    results: list[Result]  # of the current script, oldest first
+    earlier: list[Result]  # of earlier versions of the script, which only a finding refers to
+    findings: list[Stored[Finding]]  # the newest answer to each question, the most relevant first
+    blames: list[Stored[Blame]]
+    comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
+    explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
+    exchange: Stored[Exchange] | None = None  # the newest, if it is of the current script
+    baseline: tuple[BaselineResult, ...] = ()  # the newest for each metric and pair of environments
+
+    @cached_property
+    def grid(self) -> Grid:
+        return grid_of(self.results)
+
+    @cached_property
+    def by_run(self) -> dict[str, list[Result]]:
+        """Environments that resolve to one lock share a run."""
+        found: dict[str, list[Result]] = {}
+        for result in (*self.results, *self.earlier):
+            found.setdefault(result.run.id, []).append(result)
+        return found
+
+    @cached_property
+    def line(self) -> Line | None:
+        return _longest_line(self.grid.squares, self.scenario.axis)
+
+    @cached_property
+    def _existing(self) -> dict[str, int]:
+        return number_existing(result.cell for result in self.results)
+
+    def label(self, cell: Cell) -> str:
+        return label_of(cell, self._existing)
+
+    def result(self, runs: Iterable[str]) -> Result | None:
+        """The first of these runs that is stored."""
+        return next((self.by_run[run][0] for run in runs if run in self.by_run), None)
+
+    @cached_property
+    def current(self) -> list[Stored[Finding]]:
+        """The findings of the current script."""
+        return [stored for stored in self.findings if stored.script == self.script]
+
+
+def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
+    name, script = scenario.name, scenario.digest
+    public = public.of(name)
+    searches = store.findings(name)
+    findings = _newest_answers(searches, scenario)
+    comparisons = _newest_comparisons(store.value_histories(name), searches, script)
+    cited = {run for stored in findings for point in stored.value.points for run in point.runs}
+    earlier = [
+        result
+        for older in sorted({stored.script for stored in findings} - {script})
+        for result in store.results(name, older)
+        if result.run.id in cited
+    ]
+    blames: dict[tuple[Cell, Cell], Stored[Blame]] = {}
+    for stored in store.blames(name):
+        if stored.script == script:
+            blames.setdefault((stored.value.good, stored.value.bad), stored)
+    explanations: dict[tuple[Cell, Cell], Stored[Explanation]] = {}
+    for each in store.explanations(name):
+        if each.script == script:
+            explanations.setdefault((each.value.good, each.value.bad), each)
+    findings = [
+        replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
+        for stored in findings
+    ]
+    results = store.results(name, script)
+    return Evidence(
+        public.scenario(scenario),
+        name,
+        script,
+        [public.result(each) for each in with_lost_tests(results, losses_by_run(results, scenario.project))],
+        [public.result(result) for result in earlier],
+        [replace(stored, value=public.finding(stored.value)) for stored in findings],
+        [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
+        [replace(stored, value=public.history(stored.value)) for stored in comparisons],
+        [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
+        next((public.value(each) for each in store.exchanges(name) if each.script == script), None),
+        tuple(
+            replace(each, metric=public.text(each.metric), reason=public.reason("error", each.reason))
+            for each in _newest_checks(store.baselines(name), searches, script)
+        ),
+    )
+
+
+def _newest_checks(
+    baselines: list[Stored[list[BaselineResult]]], searches: list[Stored[Finding]], script: str
+) -> list[BaselineResult]:
+    """Without those that a later search has measured again."""
+    newest: dict[object, BaselineResult] = {}
+    for stored in (each for each in baselines if each.script == script):
+        later = [each.value for each in searches if each.id > stored.id and each.script == script]
+        for check in stored.value:
+            if not any(_measured_again(check, finding) for finding in later):
+                newest.setdefault((check.metric, check.baseline, check.cell), check)
+    return list(newest.values())
+
+
+def _measured_again(check: BaselineResult, finding: Finding) -> bool:
+    measured = {point.version for point in finding.points if point.estimate}
+    is_the_same_question = finding.metric == check.metric and not check.cell.variant
+    both = {check.baseline.version, check.cell.version}
+    return is_the_same_question and finding.conclusion != "inconclusive" and both <= measured
+
+
+def _newest_comparisons(
+    histories: list[Stored[ValueHistory]], searches: list[Stored[Finding]], script: str
+) -> list[Stored[ValueHistory]]:
+    """Those that are not part of a search, and that no newer one covers."""
+    searched = [stored.value.values for stored in searches]
+    newest: list[Stored[ValueHistory]] = []
+    for stored in (each for each in histories if each.script == script and each.value not in searched):
+        if not any(_covers(newer.value, stored.value) for newer in newest):
+            newest.append(stored)
+    return newest[:MOST_COMPARISONS]
+
+
+def _covers(newer: ValueHistory, older: ValueHistory) -> bool:
+    new, old = ({(each.package, each.axis, v.version) for v in each.versions} for each in (newer, older))
+    return new >= old
+
+
+def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:
+    """Adds to each transition a separate `farm blame` of the same two releases and the same symptom."""
+    if finding.axis != finding.package or finding.metric or (finding.cell and finding.cell.variant):
+        return finding
+    found = {
+        frozenset((good.label, bad.label)): stored.value
+        for (good, bad), stored in blames.items()
+        if stored.value.symptom == finding.symptom and bad.package == finding.package
+    }
+    steps = (
+        replace(step, blame=step.blame or found.get(frozenset((step.before, step.after))))
+        for step in finding.transitions
+    )
+    return replace(finding, transitions=tuple(steps))
+
+
+def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list[Stored[Finding]]:
+    current = [stored for stored in findings if stored.script == scenario.digest]
+    newest: dict[object, Stored[Finding]] = {}
+    for stored in current or findings[:1]:
+        found = stored.value
+        question = found.package, found.axis, found.metric, found.device, found.cell, found.symptom
+        if _includes(found, newest.setdefault(question, stored).value):
+            newest[question] = stored
+
+    def off_topic(stored: Stored[Finding]) -> tuple[bool, bool]:
+        finding = stored.value
+        return bool(finding.metric) != scenario.timed, finding.axis != (scenario.axis or finding.package)
+
+    return sorted(newest.values(), key=off_topic)[:MOST_FINDINGS]
+
+
+def _includes(older: Finding, newer: Finding) -> bool:
+    """Whether the older search covers a wider range, and the newer one only confirms a part of it."""
+    if older.conclusion == "inconclusive" or not set(older.versions) > set(newer.versions):
+        return False
+    steps = {
+        (step.before, step.after, step.change)
+        for step in older.transitions
+        if step.after in newer.versions and step.before in newer.versions
+    }
+    said = verdicts_of(older)
+    return (
+        steps == {(step.before, step.after, step.change) for step in newer.transitions}
+        and all(said.get(point.version) == point.verdict for point in newer.points)
+        and not any(step.blame or step.explain for step in newer.transitions)
+    )
+
+
+def verdicts_of(finding: Finding) -> dict[str, Verdict]:
+    """By version, whether tested or inferred."""
+    return finding.inferred | {point.version: point.verdict for point in finding.points}
+
+
+def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
+    """The longest first, then those with the fewest special settings."""
+    groups: dict[tuple[str, str, Device], dict[str, Square]] = {}
+    for square in squares:
+        if (value := square.cell.on(axis)) is not None:
+            key = (square.cell.package, _apart_from(square, axis), square.row.device)
+            groups.setdefault(key, {})[value] = square
+    lines = []
+    for (_, fixed, device), group in groups.items():
+        shared = ", ".join(filter(None, (fixed, "on the GPU" if device == "gpu" else "")))
+        lines.append(Line(axis, {value: group[value] for value in in_order(group)}, shared))
+    return sorted(lines, key=lambda line: (-len(line.squares), len(line.fixed)))
+
+
+def _apart_from(square: Square, axis: str) -> str:
+    cell = square.cell
+    if axis == cell.package:
+        return square.row.variant
+    if cell.here:
+        return f"{axis_title(cell.package)} {square.label}"
+    rest = {
+        "python": replace(cell, own_python=True),
+        "cuda": replace(cell, cuda=None, cudnn=None),
+        "cudnn": replace(cell, cudnn=None),
+        "date": replace(cell, as_of=None),
+    }.get(axis) or replace(cell, pins=tuple(pin for pin in cell.pins if pin[0] != axis))
+    return f"{axis_title(cell.package)} {rest.label}"
+
+
+def _longest_line(squares: list[Square], preferred: str | None) -> Line | None:
+    """The line that says most about these squares."""
+    if not squares:
+        return None
+    cells = [square.cell for square in squares]
+    pinned = sorted({name for cell in cells for name, _ in cell.pins})
+    packages = list(dict.fromkeys(cell.package for cell in cells))
+    axes = [*filter(None, [preferred]), *packages, "cudnn", "cuda", "python", "date", *pinned]
+    lines = [line for axis in dict.fromkeys(axes) for line in lines_along(squares, axis)[:1]]
+    lines += _on_own_stacks(squares)
+
+    def worth(line: Line) -> tuple[bool, bool, int]:
+        ran = sum(square.verdict in RAN for square in line.squares.values())
+        return ran > 0, ran > 1 and line.axis == (preferred or packages[0]), ran or len(line.squares)
+
+    return max(lines, key=worth)
+
+
+def _on_own_stacks(squares: list[Square]) -> list[Line]:
+    """On a GPU each release brings its own CUDA stack, so few releases share a variant."""
+    own = [s for s in squares if s.row.device == "gpu" and s.cell.stack and s.cell.variant == s.cell.stack]
+    by_version = {s.cell.version: s for s in sorted(own, key=lambda s: version_key(s.cell.version))}
+    if len(by_version) < max(len(own), 1) or len({square.cell.package for square in own}) > 1:
+        return []
+    return [Line(own[0].cell.package, by_version, "on the GPU")]

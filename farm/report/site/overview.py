@@ -1,0 +1,125 @@
+"""Redraws the scenarios that changed, and then the overview and the data of the whole site."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from markupsafe import Markup
+from msgspec import DecodeError, json
+
+from farm.model.errors import HostError
+from farm.report import records
+from farm.report.changes import changes_of
+from farm.report.site.folder import STATE, Folder, run_page, slug
+from farm.report.site.html import HERE, Templates
+from farm.report.site.lost_results import lost_results
+from farm.report.site.redraw import redraw
+from farm.report.site.run_page import RunPages, is_inline
+from farm.report.site.tables import Summary, tables
+from farm.report.status import STATES
+from farm.store.database import Entry, Store
+
+MOST_ROWS = 6  # of one scenario in the overview's grids
+MOST_CHARTS = 4
+_STATIC = ("farm.css", "farm.js", "farm.svg")
+_TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
+
+
+def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: list[str]) -> None:
+    scenarios = sorted((each for each in store.scenarios() if each.name in revisions), key=is_inline)
+    folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
+    top.refuse_if_foreign(_TOP_FILES)
+    for folder in folders.values():
+        folder.refuse_if_foreign()
+    summaries = {name: _saved_summary(folder, revisions[name]) for name, folder in folders.items()}
+    if top.version == version and top.is_whole() and all(summaries.values()):
+        return
+    slugs = {folder.path.name for folder in folders.values()}
+    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
+    gone = [Folder(top.path / name) for name in top.children if name not in slugs]
+    gone = [folder for folder in gone if (folder.path / STATE).exists()]
+    refuse_if_from_another_store(store, top, gone, (folders[name] for name in stale))
+
+    for folder in gone:
+        folder.remove()
+    pages = RunPages(store, indexes)
+    top.begin()
+    for name in _STATIC:
+        top.write(name, (HERE / "static" / name).read_bytes())
+    redraw(pages, top.path, stale)
+    summaries |= {name: _saved_summary(Folder(folders[name].path), revisions[name]) for name in stale}
+    listed = list(filter(None, summaries.values()))
+    _write_data(top, listed)
+    top.write("index.html", _overview(store, pages.templates, listed, top.path))
+    top.finish(version, children=(summary.slug for summary in listed))
+
+
+def refuse_if_from_another_store(
+    store: Store, top: Folder, gone: list[Folder], stale: Iterable[Folder]
+) -> None:
+    files = {folder.path.name: folder.files for folder in (*stale, *gone)}
+    lost = lost_results(store, [folder.path.name for folder in gone], files)
+    if lost:
+        raise HostError(
+            f"the site in {top.path} was not changed, because it shows results of {min(lost)} "
+            f"that {store.path} does not have",
+            "restore the database that it was written from, move the site away, "
+            "or choose another folder with farm report --out",
+        )
+
+
+def _saved_summary(folder: Folder, revision: str) -> Summary | None:
+    if folder.version == revision and folder.is_whole():
+        with suppress(DecodeError):
+            return json.decode(folder.summary, type=Summary)
+    return None
+
+
+def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path) -> str:
+    def page_of(entry: Entry) -> str | None:
+        """None for a run of an earlier script."""
+        page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
+        return page if (out / page).exists() else None
+
+    states = Counter(summary.status.state for summary in summaries)
+    return html.render(
+        "overview.html",
+        summaries=summaries,
+        states={state: states[state] for state in STATES if states[state]},
+        tables=tables(summaries, MOST_ROWS),
+        changes=changes_of(store),
+        page_of=page_of,
+        charts=_charts(summaries, out),
+        slug=slug,
+        runs=sum(summary.runs for summary in summaries),
+        newest=max((summary.newest for summary in summaries), default=""),
+        subjects=list(dict.fromkeys(row.package for summary in summaries for row in summary.rows)),
+    )
+
+
+def _charts(summaries: list[Summary], out: Path) -> list[tuple[Summary, Markup]]:
+    """A few of the scenarios' own timing charts, those of benchmarks first."""
+    timed = [(summary, summary.timing) for summary in summaries if summary.timing]
+    charts = []
+    for summary, timing in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
+        svg = (out / summary.slug / f"{timing.name}.svg").read_text(encoding="utf-8")
+        charts.append((summary, Markup(svg.replace('<a href="runs/', f'<a href="{summary.slug}/runs/'))))
+    return charts
+
+
+def _write_data(top: Folder, summaries: list[Summary]) -> None:
+    """Joined from the scenarios' own files, so that one more run does not read the whole store."""
+    paths = [top.path / summary.slug for summary in summaries]
+    inside = slice(len(records.JSON_START), -len(records.JSON_END))
+    batches = ((path / "runs.json").read_bytes()[inside] for path in paths)
+    with top.open("runs.json", "wb") as file:
+        file.writelines(records.json_chunks(batches))
+    metrics = sorted({name for summary in summaries for name in summary.metrics})
+    with top.open("runs.csv", "w") as file:
+        records.merge_csv(map(_csv_lines, paths), metrics, file)
+
+
+def _csv_lines(folder: Path) -> Iterator[str]:
+    with (folder / "runs.csv").open(encoding="utf-8", newline="") as file:
+        yield from file

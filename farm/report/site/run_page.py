@@ -1,0 +1,173 @@
+"""The page of one run."""
+
+import shlex
+import signal
+from copy import copy
+from functools import lru_cache
+
+from markupsafe import Markup, escape
+from msgspec import json
+
+from farm.model.cell import Cell
+from farm.model.digest import digest
+from farm.model.run import Device, Gpu, Place, Run, mixed_installations
+from farm.model.scenario import SCRIPT_NAME, Scenario
+from farm.model.verdict import Result
+from farm.oracles.timing import Metric
+from farm.report.evidence import Evidence
+from farm.report.public import Public
+from farm.report.site import program_checksum
+from farm.report.site.folder import Folder, run_page, slug
+from farm.report.site.html import Templates
+from farm.report.site.logs import marked_line
+from farm.report.words import RAN, reduction_notice
+from farm.store.database import Store
+from farm.subjects import DEFAULT_SUBJECT, subject_named
+
+_LIMITS = {"timeout": "time", "scratch": "scratch space", "processes": "process"}
+
+
+class RunPages:
+    def __init__(self, store: Store, indexes: list[str]) -> None:
+        self.store, self.indexes = store, indexes
+        self.public = Public(store, indexes)
+        self.templates = Templates(self.public)
+        self.lock = lru_cache(maxsize=512)(lambda name: store.lock(name) if name else None)
+        self._lock_json = lru_cache(maxsize=512)(self._encode_lock)
+        self._host = lru_cache(maxsize=64)(self._host_facts)
+        self._packages = lru_cache(maxsize=512)(self._package_list)
+
+    def of(self, scenario: Scenario) -> "RunPages":
+        """The same, with what is private in this scenario."""
+        own = copy(self)
+        own.public = self.public.of(scenario.name)
+        return own
+
+    def lines(self, run: Run) -> dict[str, list[str]]:
+        return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
+
+    def write(self, folder: Folder, evidence: Evidence) -> None:
+        scenario, program = evidence.scenario, program_checksum()
+        shared = digest(
+            program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path, evidence.script
+        )
+        earlier = {result.run.id for result in evidence.earlier}
+        for run, results in evidence.by_run.items():
+            # A run never changes, but its verdict can, and so can the environments that share it.
+            labels = [evidence.label(result.cell) for result in results]
+            fingerprint = digest(shared, run in earlier, results[0].judgement, labels, results[0].cell)
+            if not folder.fresh(name := run_page(run), fingerprint):
+                folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
+        for lock in filter(None, {results[0].run.lock for results in evidence.by_run.values()}):
+            if not folder.fresh(lock_file(lock), program) and (text := self._lock_json(lock)):
+                folder.write(lock_file(lock), text, program)
+
+    def _page(self, scenario: Scenario, result: Result, labels: list[str], earlier: bool) -> str:
+        run, judgement = result.run, result.judgement
+        reduced = run.device == "cpu" and result.verdict in RAN
+        streams = self.lines(run)
+        marked = marked_line(streams, judgement.line, judgement.signature)
+        return self.templates.render(
+            "run.html",
+            scenario=scenario,
+            result=result,
+            run=run,
+            outcome=run.outcome,
+            label=labels[0],
+            also=labels[1:],
+            earlier=earlier,
+            marked=marked is not None,
+            logs={name: _log(name, lines, marked) for name, lines in streams.items()},
+            ending=_ending(run),
+            reduction=reduced and scenario.reduction and reduction_notice(scenario.reduction),
+            mixed=mixed_installations(run.outcome.libraries),
+            metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
+            host=self._host(run.place, run.device, run.outcome.gpu, result.cell.python),
+            packages=self._packages(run.lock),
+            command=None if earlier else self.public.command(run_command(scenario, result) or ""),
+        )
+
+    def _package_list(self, name: str | None) -> Markup:
+        """Thousands of runs share a lock, so its part of the page is rendered once."""
+        if name and (lock := self.lock(name)):
+            return Markup(self.templates.render("lock.html", lock=lock, name=name, file=lock_file(name)))
+        return Markup()
+
+    def _host_facts(self, place: Place, device: Device, gpu: Gpu | None, python: str | None) -> Markup:
+        return Markup(self.templates.render("host.html", place=place, device=device, gpu=gpu, python=python))
+
+    def _encode_lock(self, name: str) -> str | None:
+        if not (lock := self.lock(name)):
+            return None
+        files = [
+            {"name": f.name, "version": f.version, "role": f.role, "sha256": f.sha256} for f in lock.files
+        ]
+        return self.public.text(json.encode({"lock": name, "cutoff": lock.cutoff, "files": files}).decode())
+
+
+def lock_file(name: str) -> str:
+    return f"locks/{slug(name)}.json"
+
+
+def _log(stream: str, lines: list[str], marked: tuple[str, int] | None) -> Markup:
+    if marked is None or marked[0] != stream:
+        return escape("\n".join(lines))
+    at = marked[1]
+    before, after = ("".join(f"{line}\n" for line in part) for part in (lines[:at], lines[at + 1 :]))
+    return Markup('%s<mark id="match">%s\n</mark>%s') % (before, lines[at], after)
+
+
+def _ending(run: Run) -> str:
+    outcome = run.outcome
+    limit = outcome.limit and _LIMITS.get(outcome.limit, outcome.limit)
+    if outcome.signal is not None:
+        names = {member.value: member.name for member in signal.Signals}
+        ending = f"signal {names.get(outcome.signal, outcome.signal)}"
+    else:
+        ending = "" if outcome.exit_code is None else f"exit code {outcome.exit_code}"
+    return ", ".join(filter(None, (ending, limit and f"at the {limit} limit")))
+
+
+def run_command(scenario: Scenario, result: Result) -> str | None:
+    """The command that repeats this run, if flags can describe its environment."""
+    cell = result.cell
+    if cell.mixed or cell.here:
+        return None
+    words = ["farm", "run", *scenario_flags(scenario), *selectors(cell)]
+    if (result.run.device == "gpu") != (scenario.gpu != "no") and result.verdict != "skip":
+        words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
+    if result.run.outcome.seed is not None:
+        words += ["--seed", str(result.run.outcome.seed)]
+    return shlex.join([*words, *(scenario.project.last_words if scenario.project else ())])
+
+
+def is_inline(scenario: Scenario) -> bool:
+    """Given with -c, so that only the site's copy of it has a file name."""
+    return scenario.path is None and scenario.name.startswith("inline_")
+
+
+def scenario_flags(scenario: Scenario) -> list[str]:
+    """The flags that choose this scenario and its symptom, which may have come from --match."""
+    words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
+    words = scenario.project.words(scenario.path or ".") if scenario.project else words
+    words += [word for data in scenario.data for word in ("--data", data.names[-1])]
+    words += [word for name in scenario.passed for word in ("--env", name)]
+    words += ["--allow-downloads"] if scenario.downloads else []
+    symptom = scenario.rule.symptom
+    if len(symptom) == 1 and symptom[0].match and (scenario.match or "symptom" not in scenario.code):
+        words += ["--match", symptom[0].match]
+    return words
+
+
+def selectors(cell: Cell) -> list[str]:
+    flags = {
+        "--package": None if cell.package == DEFAULT_SUBJECT.name else cell.package,
+        f"--{subject_named(cell.package).selector}": cell.version,
+        "--python": None if cell.own_python else cell.python,
+        "--cuda": cell.cuda,
+        "--cudnn": cell.cudnn,
+        "--as-of": cell.as_of,
+        "--gpu-type": cell.gpu_type,
+    }
+    pins = (word for name, version in cell.pins for word in ("--with", f"{name}={version}"))
+    return [*(word for flag, value in flags.items() if value for word in (flag, value)), *pins]

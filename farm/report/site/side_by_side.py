@@ -1,0 +1,85 @@
+"""The two sides of a transition: their logs, packages and loaded libraries."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from farm.model.cell import differences
+from farm.model.finding import Point
+from farm.model.run import mixed_installations
+from farm.model.verdict import Result
+from farm.report.evidence import Evidence
+from farm.report.site.logs import Stretch, fold, marked_line, plain_forms
+from farm.report.site.outputs import Outputs
+from farm.report.site.run_page import RunPages
+from farm.report.words import RAN
+
+MOST_UNSEARCHED = 6
+Differences = dict[str, tuple[str | None, str | None]]
+
+
+@dataclass(frozen=True)
+class Side:
+    point: Point
+    result: Result | None
+    streams: dict[str, list[Stretch]]
+    mixed: list[str]
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    sides: list[Side]  # before and after
+    packages: Differences | None  # None: a side has no lock
+    libraries: Differences
+    outputs: Outputs | None = None  # shown in place of the logs
+    in_outputs: tuple[str, ...] = ()  # the details of the transition that those show too
+
+    def shows(self, sentence: str) -> bool:
+        return sentence in self.in_outputs or any(
+            sentence.endswith(mixed) for side in self.sides for mixed in side.mixed
+        )
+
+
+def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> SideBySide:
+    points = (before, after)
+    results = [evidence.result(point.runs) for point in points]
+    logs = [pages.lines(result.run) if result else {} for result in results]
+    sides = []
+    for point, result, own, other in zip(points, results, logs, reversed(logs), strict=True):
+        # The search may have had its own symptom, so the verdict is the point's and not the run's.
+        line = result.judgement.line if result and point.verdict == result.verdict else None
+        signature = point.signature or (result.judgement.signature if result else None)
+        marked = marked_line(own, line, signature) if point.verdict != "pass" or point.signature else None
+        in_other = set().union(*map(plain_forms, other.values()))
+        streams = {
+            name: fold(lines, marked[1] if marked and marked[0] == name else None, in_other)
+            for name, lines in own.items()
+        }
+        mixed = mixed_installations(result.run.outcome.libraries) if result else []
+        sides.append(Side(point, result, streams, mixed))
+    old, new = (result and pages.lock(result.run.lock) for result in results)
+    packages = differences(old.packages, new.packages) if old and new else None
+    return SideBySide(sides, packages, differences(*map(_libraries, results)))
+
+
+def _libraries(result: Result | None) -> dict[str, str]:
+    return {
+        library.name: f"{library.version or 'unknown version'} from {library.origin}"
+        + (", the other copy" if library.behind else "")
+        for library in (result.run.outcome.libraries if result else ())
+    }
+
+
+def unsearched(evidence: Evidence, pages: RunPages) -> list[SideBySide]:
+    """The newest changes of verdict between neighbours in the grid, where no search has looked."""
+    line = evidence.line
+    if line is None or any(s.value.axis == line.axis and not s.value.metric for s in evidence.current):
+        return []
+    ran = {version: square.shown for version, square in line.squares.items() if square.verdict in RAN}
+    points = [
+        Point(
+            version, r.verdict, reason=r.judgement.reason, signature=r.judgement.signature, runs=(r.run.id,)
+        )
+        for version, r in ran.items()
+    ]
+    changes = [(one, other) for one, other in pairwise(points) if one.verdict != other.verdict]
+    return [compare(one, other, evidence, pages) for one, other in changes[-MOST_UNSEARCHED:]]

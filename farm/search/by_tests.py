@@ -1,0 +1,131 @@
+"""Telling environments apart by the outcome of each test of a project."""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from farm.model.cell import Lock
+from farm.model.finding import FailingTests, Finding
+from farm.model.gaps import Gap
+from farm.model.project import ANY_CASE
+from farm.model.scenario import Scenario
+from farm.model.units import count
+from farm.model.verdict import Likeness
+from farm.oracles.failing_tests import by_error
+from farm.search.by_verdict import ByVerdict
+from farm.search.context import Context
+from farm.search.method import Axis, Difference, Method, NoDifference
+from farm.search.step import Survey
+from farm.search.suite.conclusion import gaps_of, transitions_of
+from farm.search.suite.planner import SuitePlanner
+from farm.search.suite.table import Table
+from farm.search.suite_search import compare_suites, search_suite
+
+
+def goes_by_tests(scenario: Scenario, method: Method) -> bool:
+    """One named test is searched like a script, which also finds a failure that shows only now and then."""
+    project = scenario.project
+    if (
+        not project
+        or project.command is not None
+        or scenario.rule.symptom
+        or not isinstance(method, ByVerdict)
+    ):
+        return False
+    return not (len(project.tests) == 1 and "::" in project.tests[0])
+
+
+def with_only(context: Context, *tests: str) -> Context:
+    assert context.scenario.project
+    project = replace(context.scenario.project, only=tuple(each.removesuffix(ANY_CASE) for each in tests))
+    return replace(context, scenario=replace(context.scenario, project=project))
+
+
+def why_suite_fails(context: Context, good: Lock, other: Lock) -> str | None:
+    """None if `other` runs every test that `good` runs, and has no failure but those that are set apart."""
+    table = compare_suites(context, good, other)
+    last = table.versions[-1]
+    if table.obstacles:
+        return f"cannot be tested: {table.obstacles.get(last) or table.obstacles[table.versions[0]]}"
+    for history in table.failing[last]:
+        if history.changes and (failure := history.failure(last)):
+            return f"fails {history.test}: {failure.text}"
+    lost = table.losses.failing[last]
+    return f"does not run {lost[0].test}" if lost else None
+
+
+@dataclass(frozen=True)
+class ByNewFailure:
+    """The method for one test that is flaky, or fails anyway, in the good environment."""
+
+    context: Context  # with only that test
+
+    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
+        return search_suite(self.context, axis, survey)
+
+    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        table = compare_suites(self.context, good, bad)
+        last = table.versions[-1]
+        history = next((each for each in table.failing.get(last, ()) if each.changes), None)
+        if not history or not (symptom := history.failure(last)):
+            return NoDifference("the test does not show its new failure when it runs alone")
+
+        def like(lock: Lock) -> Likeness:
+            mixed = compare_suites(self.context, good, lock)
+            name = mixed.versions[-1]
+            if mixed.obstacles or mixed.losses.failing[name]:
+                return "skip"
+            failures = list(filter(None, (each.failure(name) for each in mixed.counted)))
+            if not failures:
+                return "pass"
+            return "fail" if any(history.is_alike(each, symptom) for each in failures) else "other"
+
+        return Difference(symptom.text, like, like, cured="no longer has the new failure")
+
+
+def method_for_test(context: Context, test: str, *, is_set_apart: bool) -> ByNewFailure | ByVerdict:
+    narrow = with_only(context, test)
+    return ByNewFailure(narrow) if is_set_apart else ByVerdict(narrow)
+
+
+@dataclass(frozen=True)
+class Focus:
+    context: Context
+    method: Method
+    notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+def focus_on_one_test(context: Context, method: Method, good: Lock, bad: Lock) -> Focus:
+    """Blame and explain follow one failure. Of a suite, they take the error that breaks the most tests."""
+    if not context.scenario.project or not isinstance(method, ByVerdict):
+        return Focus(context, method)
+    if not goes_by_tests(context.scenario, method):
+        return Focus(
+            context, method, gaps=gaps_of(compare_suites(context, good, bad, SuitePlanner.for_the_losses))
+        )
+    table = compare_suites(context, good, bad)
+    if not (errors := _new_errors(table)):
+        return Focus(context, method, gaps=gaps_of(table))
+    first, *others = errors
+    test = min(first.tests, key=lambda each: (table.seconds.get(each, 0) > 1, each))
+    alike = f", one of {len(first.tests):,} tests that fail alike" if len(first.tests) > 1 else ""
+    notes = [f"This is about {test}{alike}.", *map(_other_error, others[:5])]
+    notes += [f"There are {len(others) - 5} more errors: farm bisect lists them."] if len(others) > 5 else []
+    narrow = method_for_test(context, test, is_set_apart=first.is_set_apart)
+    return Focus(narrow.context, narrow, tuple(notes), gaps_of(table))
+
+
+def _new_errors(table: Table) -> list[FailingTests]:
+    """If there is no other, that of a test which is flaky only in the second environment."""
+    if table.obstacles:
+        return []
+    if steps := [step for step in transitions_of(table) if step.change == "introduced"]:
+        return list(steps[0].reasons)
+    good, bad = table.versions
+    flaky = (each for each in table.histories if each.seen[good].has_run and not each.seen[good].failures)
+    return by_error((each.test, each.seen[bad].failures[0]) for each in flaky if each.seen[bad].failures)
+
+
+def _other_error(group: FailingTests) -> str:
+    error, flag = group.error.rstrip("."), shlex.join(["--test", group.tests[0]])
+    return f"Another error breaks {count(len(group.tests), 'test')}: {error}. To follow it, add {flag}."

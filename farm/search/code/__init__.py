@@ -1,1 +1,0 @@
-"""The search below a release: which changed Python code makes the difference between two environments."""

@@ -1,0 +1,76 @@
+"""Whether a search goes by verdicts, by a metric or by values."""
+
+from dataclasses import dataclass, replace
+
+from farm.config.values import named, tolerance
+from farm.model.errors import InputError
+from farm.model.units import parse_duration
+from farm.model.values import Tolerance
+from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
+from farm.search.by_timing import ByTiming
+from farm.search.by_values import ByValues, keeping_arrays
+from farm.search.by_verdict import ByVerdict
+from farm.search.context import Context
+from farm.search.method import Method
+from farm.search.timing_rounds import Budget
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The flags that say what a search measures, as they were typed."""
+
+    metric: str | None = None
+    threshold: str | float | None = None
+    higher_is_better: bool = False
+    budget: str | float | None = None
+    values: bool = False
+    rtol: str | float | None = None
+    atol: str | float | None = None
+
+    @property
+    def tolerance(self) -> Tolerance:
+        if self.rtol is None and self.atol is None:
+            return Tolerance()
+        rtol = Tolerance.rtol if self.rtol is None else named("--rtol", tolerance, self.rtol)
+        atol = Tolerance.atol if self.atol is None else named("--atol", tolerance, self.atol)
+        return Tolerance(rtol, atol, exact_integers=False, is_atol_given=self.atol is not None)
+
+    @property
+    def parsed_threshold(self) -> float:
+        return DEFAULT_THRESHOLD if self.threshold is None else parse_threshold(self.threshold)
+
+    @property
+    def parsed_budget(self) -> Budget:
+        """The user's budget is a hard limit. The default one is extended until there is an answer."""
+        if self.budget is None:
+            return Budget()
+        return Budget(named("--budget", parse_duration, self.budget), samples=0)
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"--metric": self.metric, "--threshold": self.threshold, "--budget": self.budget}
+        given |= {"--rtol": self.rtol, "--atol": self.atol}
+        switches = {"--higher-is-better": self.higher_is_better, "--values": self.values}
+        words = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+        return [*words, *(flag for flag, is_set in switches.items() if is_set)]
+
+
+def method_for(context: Context, measure: Measure) -> Method:
+    """Search by a metric if --metric is given, or if the scenario is a benchmark and --match is not."""
+    scenario, settings = context.scenario, context.settings
+    if measure.values:
+        timing = replace(measure, values=False, rtol=None, atol=None).flags
+        if other := "--match" if settings.match else next(iter(timing), None):
+            raise InputError(f"--values compares what the script prints, so it cannot be used with {other}")
+        return ByValues(keeping_arrays(context), measure.tolerance)
+    if measure.rtol is not None or measure.atol is not None:
+        raise InputError("--rtol and --atol are tolerances for values", "add --values")
+    if measure.metric is not None and settings.match:
+        raise InputError("--match names a failure and --metric a measurement: give one of them")
+    if measure.metric is None and (settings.match or not scenario.timed):
+        if measure.flags:
+            raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
+        return ByVerdict(context)
+    threshold, budget = measure.parsed_threshold, measure.parsed_budget
+    metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
+    return ByTiming(context, metric, threshold, budget)

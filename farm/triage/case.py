@@ -1,0 +1,340 @@
+"""The work on one report: the runs that give the facts, and the search that follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from farm.bisect.bisection import BisectOptions, bisect_in
+from farm.blame.blamer import Blamer
+from farm.catalog.selectors import today
+from farm.explain.workflow import Explainer
+from farm.model.cell import Cell
+from farm.model.errors import InputError, SetupError
+from farm.model.explanation import Explanation
+from farm.model.finding import Blame, Finding
+from farm.model.gaps import distinct
+from farm.model.scenario import Scenario
+from farm.model.triage import Triage, Trial
+from farm.model.verdict import Pattern
+from farm.model.versions import minor_of
+from farm.oracles.same_failure import learn_symptom
+from farm.remedy.choice import blame_with_remedy
+from farm.search.by_verdict import ByVerdict
+from farm.search.context import Context
+from farm.search.gaps import blame_with_gaps
+from farm.search.measure import Measure
+from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.subjects.subject import Subject
+from farm.system.git import Clone
+from farm.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
+from farm.triage.evidence import is_the_bug
+from farm.triage.facts import Facts, Ruling
+from farm.triage.growth import ANY_GROWTH, with_least_slope
+from farm.triage.onset import onset_of
+from farm.triage.outputs import Outputs, outputs_of
+from farm.triage.partner import (
+    PartnerSearch,
+    partner_of,
+    partner_search,
+    with_newest_partner,
+)
+from farm.triage.reading import Imported
+from farm.triage.reading.symptom import CATCHES, REFUSAL
+from farm.triage.releases import ReportedReleases, releases_meant
+from farm.triage.rules import SWALLOWED, confirmed_by_search, rule_on
+from farm.triage.slowdown import about_a_slowdown, timing_range
+from farm.triage.two_ways import two_ways_of
+
+_FEW_PINS = 2  # more than these make the name of an environment hard to read
+_FEW_RUNS = 2
+
+
+@dataclass
+class Case:
+    """The work on one report."""
+
+    report: str
+    account: Imported
+    context: Context
+    named: bool  # the symptom came from the report or from --match
+    newest: str  # the newest release in the range
+    is_latest: bool  # whether that is also the newest on the index
+    releases: ReportedReleases
+    explain: bool = False
+    repo: Path | None = None
+    notes: list[str] = field(default_factory=list)
+    along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
+
+    def about(self, account: Imported, scenario: Scenario) -> "Case":
+        """The work on another script of the same report."""
+        context = replace(self.context, scenario=scenario)
+        package = context.settings.package
+        releases = releases_meant(context, account, context.catalog.candidates(package, Cell("", package)))
+        named = bool(scenario.rule.symptom)
+        return replace(
+            self,
+            account=account,
+            context=context,
+            named=named,
+            releases=releases,
+            notes=[],
+            along_partner=None,
+        )
+
+    def try_once(self, version: str) -> Trial:
+        return self._try(Cell(version, self.context.settings.package), enough=1)
+
+    def answer(self) -> Triage:
+        if self.context.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
+            self.context = replace(self.context, scenario=with_least_slope(self.context.scenario, reported))
+        facts = self._gather()
+        ruling, finding, blame, explanation = rule_on(facts), None, None, None
+        if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
+            ruling, finding = self._search_without_a_symptom(facts, ruling)
+        elif ruling.search and (finding := self._bisect(facts)):
+            if facts.reported is None and not self.along_partner:
+                failing = [point.version for point in finding.points if point.verdict == "fail"]
+                self.releases = replace(self.releases, versions=failing[-1:])
+            # The search has made more runs, and one of them may have failed where the first ones passed.
+            facts = self._gather()
+            seen = facts.reported and facts.reported.result.cell.version
+            dated = bool(seen and self.releases.is_covered_by(seen))
+            ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
+            if onset := onset_of(finding, self.context, partner_of(self.context, self.account)):
+                ruling = replace(ruling, why=f"{ruling.why}. {onset}")
+        elif ruling.status == "caused by a dependency":
+            blame, explanation = self._blame(facts)
+
+        tried = (facts.reported, *facts.also, facts.unpinned, facts.today, facts.newest)
+        return Triage(
+            self.report,
+            ruling.status,
+            ruling.why,
+            ruling.can_close and finding is not None,
+            self.context.scenario,
+            facts.reported.result.cell.version if facts.reported else None,
+            tuple({trial.label: trial for trial in tried if trial}.values()),
+            finding,
+            blame,
+            (*self.releases.notes, *self.notes, *_notes(facts, ruling)),
+            ruling.differences,
+            explanation=explanation,
+            gaps=distinct(*(each.gaps for each in (finding, blame) if each)),
+        )
+
+    def _search_without_a_symptom(self, facts: Facts, ruling: Ruling) -> tuple[Ruling, Finding | None]:
+        """The script passes, so the search is for a change in its time or in its values."""
+        start = (facts.reported or facts.newest).result.cell
+        if not self.account.symptom.says_slow:
+            context = _from(self.context, start, f"{minor_of(start.version)}..")
+            return ruling, self._search(
+                context, BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
+            )
+        releases = self.context.catalog.candidates(start.package, start)
+        finding = self._search(_from(self.context, start, timing_range(facts, releases)), BisectOptions())
+        return about_a_slowdown(facts, finding) if finding else ruling, finding
+
+    def _search(self, context: Context, options: BisectOptions) -> Finding | None:
+        try:
+            return bisect_in(context, replace(options, explain=self.explain, repo=self.repo))
+        except SetupError:
+            raise
+        except InputError as error:  # such as a range of one release
+            self.notes.append(f"There was no search: {error}.")
+            return None
+
+    def _blame(self, facts: Facts) -> tuple[Blame, Explanation | None]:
+        pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
+        context = self.context
+        good, bad = (context.lock(trial.result.cell) for trial in pair)
+        blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(good, bad)
+        blame = blame_with_remedy(blame_with_gaps(blame, context), good, bad, ByVerdict(context), context)
+        context.store.add_blame(context.scenario, blame)
+        if not self.explain:
+            return blame, None
+        explainer = Explainer(context, ByVerdict(context), Clone(self.repo) if self.repo else None)
+        explanation = explainer.between(good, bad, blame)
+        context.store.add_explanation(context.scenario, explanation)
+        return blame, explanation
+
+    def _bisect(self, facts: Facts) -> Finding | None:
+        """Start where the symptom showed. If the report named no symptom, the search learns one again."""
+        failing = [trial for trial in (facts.reported, facts.newest) if trial and trial.verdict == "fail"]
+        if len(failing) > 1 and not self.along_partner and self._needs_its_pins(failing[0]):
+            self.notes.append(
+                f"{failing.pop(0).result.cell.version} fails only with the packages that the report names."
+                " The search gives each release the dependencies of its own day."
+            )
+        scenario = replace(
+            self.context.scenario,
+            reported={self.context.settings.package: failing[0].result.cell.version} if failing else {},
+            select={"python": (facts.python,)} if facts.python else {},
+            rule=replace(self.context.scenario.rule, learned=None),
+        )
+        context, options = replace(self.context, scenario=scenario), BisectOptions(blame=True, is_typed=False)
+        if self.along_partner:
+            context, options = (
+                self.along_partner.applied_to(context, failing),
+                BisectOptions(self.along_partner.partner.name),
+            )
+        if not (finding := self._search(context, options)):
+            return None
+        if self.along_partner:
+            self.notes.append(self.along_partner.note)
+        if self.along_partner or not facts.python:
+            return finding
+        self.notes.append(
+            f"The search ran on Python {facts.python}, as the usual one did not show the symptom."
+        )
+        return replace(finding, command=f"{finding.command} --python {facts.python}")
+
+    def _needs_its_pins(self, trial: Trial) -> bool:
+        cell = asked_for(trial)
+        return bool(cell.pins) and self._try(replace(cell, pins=()), _FEW_RUNS).verdict == "pass"
+
+    def _gather(self) -> Facts:
+        reported, also, unmatched = self._try_as_reported()
+        if reported and not self.named and is_the_bug(self.account, reported):
+            self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
+        partner = partner_of(self.context, self.account)
+        has_symptom = self.named or self.context.scenario.rule.learned is not None
+        enough = self._enough_after(reported)
+        last, python = self._try_newest(partner if self.is_latest else None, enough, has_symptom=has_symptom)
+        unpinned, as_of_today = None, None
+        if reported and reported.verdict == "fail" and has_symptom:
+            # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
+            cell = asked_for(reported)
+            if cell.pins and last.verdict != "fail":
+                unpinned = self._try(replace(cell, pins=()))
+            if cell.python and self._try(replace(cell, python=None)).verdict != "fail":
+                python = cell.python
+        elif self.named and reported and reported.verdict == "pass" and last.verdict != "fail":
+            # The reporter installed the release later than its day, and got newer dependencies with it.
+            as_of_today = self._try(replace(asked_for(reported), as_of=today().isoformat()), enough)
+        if partner and has_symptom:
+            # While the newest release fails as it came out, a search along the subject sees the failure.
+            pinned = [last, reported] if reported and last.verdict == "pass" else [last]
+            self.along_partner = partner_search(self.context, partner, pinned, self._try)
+            unpinned = None if self.along_partner else unpinned
+        first, title = reported or last, self.context.settings.subject.title
+        used = f"{title} {first.result.cell.version}"
+        return Facts(
+            self.account,
+            self.named,
+            reported,
+            last,
+            self.is_latest,
+            title,
+            today=as_of_today,
+            swallowed=self._swallowed(last if first.verdict == "fail" else first),
+            also=also,
+            unpinned=unpinned,
+            python=python,
+            outputs=self._outputs(first, last),
+            two_ways=two_ways_of(self.context, first, last) if self._error_may_be_right else None,
+            stand_in=(f"{used} (the report has {self.releases.missing})",) if self.releases.missing else (),
+            unmatched=unmatched,
+            machine=tuple(machine_differences(self.account, first)),
+        )
+
+    @property
+    def _error_may_be_right(self) -> bool:
+        symptom = self.account.symptom
+        return symptom.may_be_right and self.context.scenario.rule.symptom == symptom.rule.symptom
+
+    def _outputs(self, first: Trial, newest: Trial) -> Outputs | None:
+        if self.named:
+            about_values = bool(self.context.scenario.rule.wrong_values)
+        else:
+            about_values = self.account.symptom.says_wrong_value and first.verdict == "pass"
+        has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
+        return outputs_of(self.context, first, newest) if about_values and has_run else None
+
+    def _try_newest(
+        self, partner: Subject | None, enough: int | None, *, has_symptom: bool
+    ) -> tuple[Trial, str | None]:
+        """Its trial, and the report's Python if the symptom shows only there."""
+
+        def with_partner(cell: Cell) -> Cell:
+            return with_newest_partner(self.context, partner, cell) if partner else cell
+
+        usual = with_partner(Cell(self.newest, self.context.settings.package))
+        reported = on_reported_python(self.context, self.account, self.newest).cell
+        if not (has_symptom and reported.python):
+            return self._try(usual, enough), None
+        # The many runs that rule out a rare symptom are made on the report's Python only.
+        if (first := self._try(usual, enough=1)).verdict == "fail":
+            return first, None
+        last = self._try(with_partner(reported) if usual.pins else reported, enough)
+        is_the_python = last.verdict == "fail" and self._try(usual).verdict != "fail"
+        return last, reported.python if is_the_python else None
+
+    def _try_as_reported(self) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
+        """The trial with the symptom (or else the likeliest), the other trials, and what did not match."""
+        trials: list[Trial] = []
+        unmatched: list[str] = []
+        for version in self.releases.versions[: None if self.named else 1]:
+            nearest_to_report = as_reported(self.context, self.account, version)
+            trial = self._try(nearest_to_report.cell, self._enough_after(next(iter(trials), None)))
+            if trial.verdict == "fail":
+                if len(nearest_to_report.cell.pins) > _FEW_PINS:
+                    plain = self._try(replace(nearest_to_report.cell, pins=()))
+                    trial = plain if plain.verdict == "fail" and self.named else trial
+                return trial, (), nearest_to_report.unmatched
+            unmatched += nearest_to_report.unmatched
+            trials.append(trial)
+        return next(iter(trials), None), tuple(trials[1:]), tuple(dict.fromkeys(unmatched))
+
+    def _enough_after(self, reported: Trial | None) -> int | None:
+        """Few runs are enough elsewhere if no number of passes could disprove the report."""
+        if reported is None or reported.verdict != "pass":
+            return None
+        rule = self.context.scenario.rule
+        lacks_a_gpu = self.account.gpu != "no" and reported.result.run.device == "cpu"
+        lacks_the_right_value = rule.wrong_values and rule.expected is None
+        is_open = lacks_a_gpu or lacks_the_right_value or self.account.doubts or self.releases.missing
+        return _FEW_RUNS if is_open else None
+
+    def _try(self, cell: Cell, enough: int | None = None) -> Trial:
+        """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
+        scenario, prober = self.context.scenario, self.context.prober
+        rule, runs = scenario.rule, self.context.settings.repeat or 1
+        while True:
+            [results] = prober.probe(scenario, [cell], runs)
+            trial = Trial(tuple(results))
+            matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
+            if trial.verdict != "pass" or not matters or len(results) >= (enough or RUNS_TO_RULE_OUT):
+                return trial
+            runs = min(enough or RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
+
+    def _swallowed(self, trial: Trial) -> str | None:
+        if trial.verdict != "pass" or not CATCHES.search(self.context.scenario.code):
+            return None
+        lines = self.context.store.with_output(trial.result.run).outcome.stdout.splitlines()
+        return next((line[:200] for line in lines if SWALLOWED.search(line)), None)
+
+
+def _from(context: Context, start: Cell, selector: str) -> Context:
+    """For a search that starts at `start`, and covers `selector` unless the user gave a range."""
+    scenario = replace(context.scenario, reported={start.package: start.version})
+    select = {start.package: (selector,), **context.settings.select}
+    return replace(context, scenario=scenario, settings=replace(context.settings, select=select))
+
+
+def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
+    """The differences and doubts that the answer itself does not give."""
+    if ruling.status != "needs a GPU":
+        yield from (f"farm used {each}." for each in facts.differences if each not in ruling.why)
+    remarks = (*facts.account.references, *facts.account.doubts)
+    yield from (f"{each[0].upper()}{each[1:]}." for each in remarks if each not in ruling.why)
+
+
+def _learn(scenario: Scenario, reported: Trial) -> Scenario:
+    """The report names no symptom, so use the failure at its version as the symptom."""
+    signature = learn_symptom(
+        [result.judgement.signatures for result in reported.results if result.verdict == "fail"]
+    )
+    rule = scenario.rule
+    if signature.kind == "crash":
+        rule = replace(rule, symptom=(Pattern("crash"),), accept=(REFUSAL,))
+    return replace(scenario, rule=replace(rule, learned=signature))

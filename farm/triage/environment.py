@@ -1,0 +1,139 @@
+"""The environment nearest to the reporter's, and the ways in which it still differs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.requirements import Requirement
+
+from farm.model.cell import Cell, Lock
+from farm.model.errors import Untestable
+from farm.model.triage import Trial
+from farm.model.versions import version_key
+from farm.search.context import Context
+from farm.triage.reading import Imported
+
+# Rows of `pip list` that are not followed: the installer's tools, and the CUDA that a release pins itself.
+_NO_EFFECT = ("nvidia-", "triton", "wheel", "setuptools")
+
+
+@dataclass(frozen=True)
+class Nearest:
+    cell: Cell
+    unmatched: tuple[str, ...] = ()  # each is "what farm used (what the report has)"
+
+
+def on_reported_python(context: Context, account: Imported, version: str) -> Nearest:
+    """A release on the report's Python if it can be installed there, else on its usual one."""
+    plain, python = Cell(version, context.settings.package), account.versions.reported.get("python")
+    if python is None:
+        return Nearest(plain)
+    try:
+        offered = context.pythons(plain)
+    except Untestable:
+        return Nearest(plain)  # its run is skipped, and gives the reason
+    if python in offered[:1]:
+        return Nearest(plain)
+    if python in offered and lock_of(context, cell := replace(plain, python=python)):
+        return Nearest(cell)
+    used = f"Python {offered[0]}" if offered else "another Python"
+    return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
+
+
+def as_reported(context: Context, account: Imported, version: str) -> Nearest:
+    """A release on the report's Python, with the versions that the report names of the packages in use."""
+    start = on_reported_python(context, account, version)
+    unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
+    cell, named = start.cell, _named_packages(account)
+    lock = lock_of(context, cell) if named else None
+    if lock is None:
+        return Nearest(cell, tuple(unmatched))
+    named = {name: written for name, written in named.items() if installed(lock, name)}
+    pins = {
+        name: release
+        for name, written in named.items()
+        if not _means(written, installed(lock, name)) and (release := release_meant(context, name, written))
+    }
+    # Some packages can only move together. If not all can be had, take those that can.
+    for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
+        wider = cell.with_pins(group)
+        if wider != cell and (found := lock_of(context, wider)):
+            cell, lock = wider, found
+    unmatched += [
+        f"{name} {installed(lock, name) or 'not installed'}"
+        f" (the report has {written}, which farm cannot install with {version})"
+        for name, written in named.items()
+        if not _means(written, installed(lock, name))
+    ]
+    return Nearest(cell, tuple(unmatched))
+
+
+def _named_packages(account: Imported) -> dict[str, str]:
+    """Without those that a `pip install` line pins, which every run has already."""
+    pinned = {
+        requirement.name
+        for requirement in map(Requirement, account.dependencies)
+        if any(specifier.operator == "==" for specifier in requirement.specifier)
+    }
+    return {
+        name: version
+        for name, version in account.versions.packages.items()
+        if name not in pinned and not name.startswith(_NO_EFFECT)
+    }
+
+
+def asked_for(trial: Trial) -> Cell:
+    """A trial's environment, without the values that farm filled in."""
+    cell = trial.result.cell
+    return Cell(cell.version, cell.package, python=None if cell.own_python else cell.python, pins=cell.pins)
+
+
+def lock_of(context: Context, cell: Cell) -> Lock | None:
+    with suppress(Untestable):
+        return context.lock(cell)
+    return None
+
+
+def installed(lock: Lock, name: str) -> str | None:
+    names = (name, f"{name}-nightly")
+    return next((file.version for file in lock.having("dependency") if file.name in names), None)
+
+
+def _means(written: str, version: str | None) -> bool:
+    """Whether `1.26` or `2.0.0` in a report can mean this version."""
+    if version is None:
+        return False
+    return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
+
+
+def release_meant(context: Context, name: str, written: str) -> str | None:
+    """The newest that the report can mean."""
+    releases = context.catalog.index.releases(name)
+    meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]
+    return max(meant, key=version_key, default=None)
+
+
+def machine_differences(account: Imported, trial: Trial) -> Iterator[str]:
+    """What the reporter's machine had that this run did not, as "what farm used (what the report has)"."""
+    machine, run, cell = account.machine, trial.result.run, trial.result.cell
+    if machine.systems:
+        yield f"Linux (the report has {' and '.join(machine.systems)})"
+    if machine.processors:
+        yield f"an x86-64 processor (the report has {' and '.join(machine.processors)})"
+    elif machine.cpu and not _same_model(machine.cpu, run.place.cpu):
+        yield f"the processor {run.place.cpu} (the report has {machine.cpu})"
+    model, gpu = account.versions.gpu[:60], run.outcome.gpu
+    if run.device == "cpu" and (model or account.gpu != "no"):
+        yield f"no GPU (the report has {model or 'one'})"
+    elif gpu and not _same_model(model, gpu.name):
+        yield f"the GPU {gpu.name} (the report {f'has {model}' if model else 'names no model'})"
+    for axis, title in (("cuda", "CUDA"), ("cudnn", "cuDNN")) if run.device == "gpu" else ():
+        written, used = account.versions.reported.get(axis), cell.on(axis)
+        if written and used and not (_means(written, used) or _means(used, written)):
+            yield f"{title} {used} (the report has {written})"
+    if machine.build:
+        yield f"the published wheel (the report has {machine.build})"
+
+
+def _same_model(written: str, name: str) -> bool:
+    return bool(written) and " ".join(name.lower().split()) in " ".join(written.lower().split())

@@ -1,0 +1,225 @@
+"""Whether a release on which the symptom is gone does what the report expects."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from farm.model.gaps import Gap
+from farm.oracles.values.reported import times_printed
+from farm.triage.evidence import surely_the_bug
+from farm.triage.hidden_error import signs_of_a_hidden_error
+from farm.triage.reading.expectations import Expectation
+from farm.triage.reading.prints import is_print
+from farm.triage.reading.symptom import CATCHES
+from farm.triage.reading.wishes import Want
+from farm.triage.results import Results, text_of, texts_at
+from farm.triage.same_value import is_the_value, quoted
+
+_TYPES = {"string": "str", "integer": "int", "dictionary": "dict", "boolean": "bool", "array": "ndarray"}
+_AGREES = re.compile(r"(?i)\b(?:same|equal|match|consistent|correct|agree|close|identical)")
+_OF_MEMORY = re.compile(r"(?i)memory|leak|\bRAM\b|\bRSS\b|grow")
+_EVERY = re.compile(r"(?i)\b(?:both|all|each|every)\b")
+
+
+@dataclass(frozen=True)
+class Miss:
+    """An expectation that is not known to hold."""
+
+    instead: str = ""  # what the release does, such as "gives `None`". Empty if farm cannot tell
+    is_sure: bool = True
+
+
+@dataclass(frozen=True)
+class Checked:
+    unmet: tuple[str, ...] = ()  # clauses that follow the release's name
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def holds(self) -> bool:
+        return not (self.unmet or self.gaps)
+
+
+def check(results: Results) -> Checked:
+    unmet, gaps = [], []
+    for expectation in results.account.expectations:
+        wish = expectation.wish
+        misses = [_miss(results, expectation, want) for want in wish.wants]
+        if not all(misses):
+            continue
+        known = [miss for miss in misses if miss and miss.instead]
+        is_sure = all(miss and miss.instead and miss.is_sure for miss in misses)
+        value = wish.wants[0].value if wish.wants[0].kind == "value" else ""
+        if is_sure and not expectation.is_shared:
+            expected = f"expects {quoted(value)}" if value else f"says {quoted(wish.words)}"
+            unmet.append(f"{known[0].instead}, where the report {expected}")
+        else:
+            seen = f" On {results.trial.label} the script {known[0].instead}." if known else ""
+            text = f"farm could not check what the report expects: {quoted(wish.words)}.{seen}"
+            gaps.append(Gap("expectation", f"{text} Check it yourself, or add an assert to the script."))
+    if results.failing and not unmet:
+        gaps += signs_of_a_hidden_error(results, results.failing)
+    return Checked(tuple(dict.fromkeys(unmet)), tuple(dict.fromkeys(gaps)))
+
+
+def _miss(results: Results, expectation: Expectation, want: Want) -> Miss | None:
+    """None if it holds."""
+    refusal = results.trial.result.judgement.signature
+    raises = Miss(f"raises {quoted(refusal.text)}") if refusal else None
+    if expectation.is_bare and not _was_out_of_reach(results, expectation):
+        return None
+    match want.kind:
+        case "survives":
+            return None
+        case "runs" if results.expression(expectation) not in results.asked:
+            return raises
+        case "raises":
+            return _miss_of_an_error(results, expectation, want)
+        case "warns" | "quiet":
+            return _miss_of_a_warning(results, want)
+        case "as before":
+            return raises or _miss_of_earlier_values(results, expectation)
+        case "not" | "correct" if _is_about_a_result(results):
+            return None
+        case "correct":
+            wants = (each for other in results.account.expectations for each in other.wish.wants)
+            return None if any(each.kind == "value" for each in wants) else Miss()
+        case "not":
+            values = results.now.of("value", results.meant(expectation))
+            is_the_same = any(is_the_value(want.value, each, "") for each in values)
+            if is_the_same:
+                return Miss(f"still gives {quoted(want.value)}")
+            return Miss(f"gives {quoted(values[-1].forms.get('repr', ''))}", False) if values else Miss()
+        case "unknown":
+            return None if _is_covered(results, expectation) else Miss()
+    miss = _miss_of_a_value(results, expectation, want)
+    return miss and (raises or miss)
+
+
+def _was_out_of_reach(results: Results, expectation: Expectation) -> bool:
+    """If the reported release failed before it got there, the value is not one that the reporter saw."""
+    has_a_place = any(ast.unparse(place.statement) == expectation.statement for place in results.places)
+    return (
+        has_a_place
+        and bool(results.then.records)
+        and not results.then.of("value", results.meant(expectation))
+    )
+
+
+def _is_covered(results: Results, expectation: Expectation) -> bool:
+    """Whether the symptom itself is the check for what these words ask."""
+    rule, words = results.context.scenario.rule, expectation.wish.words
+    if rule.seeks_growth:
+        return bool(_OF_MEMORY.search(words))
+    unknown = [each for each in results.account.expectations if Want("unknown") in each.wish.wants]
+    if _fails_an_assertion(results) and len(unknown) == 1:
+        return True
+    return _is_about_a_result(results) and bool(_AGREES.search(words))
+
+
+def _fails_an_assertion(results: Results) -> bool:
+    return bool(results.failing and results.assertions and surely_the_bug(results.account, results.failing))
+
+
+def _is_about_a_result(results: Results) -> bool:
+    return _fails_an_assertion(results) or bool(results.context.scenario.rule.wrong_values)
+
+
+def _miss_of_a_value(results: Results, expectation: Expectation, want: Want) -> Miss | None:
+    words, rule = expectation.wish.words, results.context.scenario.rule
+    is_asserted = re.search(rf"(?:==|is|,) {re.escape(want.value)}(?:$|[,)])", results.assertions, re.M)
+    is_searched = f"\n{rule.expected}".endswith((f"\n{want.value}", f" ... {want.value}"))
+    meant = results.meant(expectation) if not (is_asserted or is_searched) or expectation.wish.code else []
+    if want.kind == "value" and (is_asserted or is_searched) and max(meant, default=-1) < len(results.places):
+        return None
+    for error in results.now.of("error", meant):
+        return Miss() if "NameError" in error.types else Miss(f"raises {quoted(text_of(error))}")
+    values = results.now.of("value", meant)
+    if want.kind == "runs":
+        return None if values else Miss()
+    if want.kind == "result":
+        matches = ["NoneType" not in each.types for each in values]
+    elif want.kind == "type":
+        name = _TYPES.get(want.value.lower(), want.value.lower())
+        matches = [name in map(str.lower, each.types) for each in values]
+    else:
+        matches = [is_the_value(want.value, each, words) for each in values]
+    if values and (all if _EVERY.search(words) else any)(matches):
+        # The words may be about another of the results.
+        printed = (
+            each
+            for each in values
+            if each.place < len(results.places) and is_print(results.places[each.place].statement)
+        )
+        has_none = any("NoneType" in each.types for each in printed) and not results.expects_none
+        return Miss("also prints `None`", is_sure=False) if has_none else None
+    if want.kind == "value" and not any(matches) and _is_printed(results, expectation, want.value):
+        return None
+    wrong = [each for each, matched in zip(values, matches, strict=True) if not matched]
+    if not wrong:
+        return Miss()
+    shown = wrong[-1].forms.get("repr", "")
+    is_sure = shown == "None" or (want.kind == "value" and not _is_about_more(results, expectation))
+    return Miss(f"gives {quoted(shown)}", is_sure)
+
+
+def _is_printed(results: Results, expectation: Expectation, value: str) -> bool:
+    """Whole lines of output, which the library may print itself, and which no other expression gave."""
+    if results.expression(expectation) or re.search(r"\breturns?\b", expectation.wish.words):
+        return False
+    meant = results.meant(expectation)
+    others = [each for each in results.now.of("value") if each.place not in meant]
+    printed = times_printed(value, results.outcome)
+    if "\n" not in value and not re.search(r"[A-Za-z][:=]? ", value):
+        printed = results.outcome.stdout.split("\n").count(value.strip("'\""))
+    return printed > sum(is_the_value(value, each, "") for each in others)
+
+
+def _is_about_more(results: Results, expectation: Expectation) -> bool:
+    """Whether its words may name another case than the script's, or only a part of the result."""
+    if expectation.statement or results.expression(expectation):
+        return False
+    return bool(re.search(r"(?i)\b(?:if|when|for|with|of|element|item|key)s?\b", expectation.wish.words))
+
+
+def _miss_of_an_error(results: Results, expectation: Expectation, want: Want) -> Miss | None:
+    names, refusal = want.value.split(), results.trial.result.judgement.signature
+    if results.expression(expectation) in results.asked and not refusal:
+        errors = results.now.of("error", results.meant(expectation))
+        if errors and "NameError" not in errors[0].types:
+            is_right = not names or not set(names).isdisjoint(errors[0].types)
+            return None if is_right else Miss(f"raises {quoted(text_of(errors[0]))}")
+        return Miss("raises no error") if results.now.of("value", results.meant(expectation)) else Miss()
+    if refusal:
+        is_right = not names or refusal.text.startswith(tuple(names))
+        return None if is_right else Miss(f"raises {quoted(refusal.text)}")
+    if re.search(rf"[Rr]aises\w*\([\w.]*(?:{'|'.join(names)})", results.assertions):
+        return None
+    if CATCHES.search(results.context.scenario.code):
+        return None if any(name in results.outcome.stdout for name in names) else Miss()
+    return Miss("raises no error", not _is_about_more(results, expectation))
+
+
+def _miss_of_a_warning(results: Results, want: Want) -> Miss | None:
+    if not results.now.records:
+        return Miss()
+    warnings = [each for each in results.now.of("warning") if each.place >= 0]
+    if want.kind == "quiet":
+        return Miss(f"warns {quoted(text_of(warnings[0]))}") if warnings else None
+    names = set(want.value.split())
+    if any(not names or names & set(each.types) for each in warnings) or "warns(" in results.assertions:
+        return None
+    if warnings:
+        return Miss(f"warns {quoted(text_of(warnings[0]))}")
+    may_be_logged = results.outcome.stderr.strip() or "catch_warnings" in results.context.scenario.code
+    return Miss("gives no warning", not may_be_logged)
+
+
+def _miss_of_earlier_values(results: Results, expectation: Expectation) -> Miss | None:
+    meant = results.meant(expectation)
+    if not (results.now.of("value", meant) and results.before_the_bug.of("value", meant)):
+        return Miss()
+    for place in meant:
+        now, before = texts_at(results.now, place), texts_at(results.before_the_bug, place)
+        if now and before and now != before:
+            return Miss(f"gives {quoted(now[-1])} in place of {quoted(before[-1])}", now[-1] == "None")
+    return None

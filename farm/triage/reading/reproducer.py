@@ -1,0 +1,236 @@
+"""Chooses the snippets that make up the reproducer, and joins them."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from farm.model.source import find_all
+from farm.triage.reading.names import Names, imports_for, third_party, usual_imports
+from farm.triage.reading.report import Report
+from farm.triage.reading.snippets import FAILS, WORKAROUND, WORKS, Post
+from farm.triage.reading.statements import Snippet, Statement
+
+_ONLY_VERSION = re.compile(r"(?:print\(.*)?(?:__version__|VERSION)\)*$")
+_MAX_SNIPPETS = 400
+
+
+@dataclass
+class Reproducer(Names):
+    """Snippets of one post that belong together."""
+
+    post: int = 0  # 0 for the opening post
+    snippets: list[Snippet] = field(default_factory=list)
+    acts: bool = False  # it does more than import and define
+    left_out: list[Snippet] = field(default_factory=list)  # they use its names, and were not joined
+
+    def add(self, snippet: Snippet, *, first: bool = False) -> None:
+        self.snippets.insert(0 if first else len(self.snippets), snippet)
+        for statement in snippet.statements:
+            self.needed |= statement.names.needed
+            self.defined |= statement.names.defined
+            self.modules |= statement.names.modules
+            self.starred |= statement.names.starred
+            self.acts |= statement.acts
+
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for snippet in self.snippets for statement in snippet.statements]
+
+    @property
+    def nodes(self) -> list[ast.stmt]:
+        return [node for statement in self.statements for node in statement.nodes]
+
+    @property
+    def undefined(self) -> set[str]:
+        """The names that neither the code nor an obvious import defines."""
+        missing = self.needed - self.defined
+        return set() if self.starred else missing - usual_imports(self.modules | missing).keys()
+
+    def uses(self, subject: frozenset[str]) -> bool:
+        """Whether it uses one of these names, or a module that is named after one, such as keras_cv."""
+        words = {word for module in self.modules for word in module.split("_")}
+        return bool(subject & (self.modules | self.needed | words))
+
+    @property
+    def imports(self) -> list[str]:
+        """The imports to add. These include any that the script makes only after it uses the name."""
+        imported = {name for each in self.statements if each.names.modules for name in each.names.defined}
+        missing, seen = self.needed - self.defined, set[str]()
+        for statement in self.statements:
+            if statement.acts:
+                missing |= (statement.names.needed - seen) & imported
+            seen |= statement.names.defined
+        return imports_for(missing, self.modules)
+
+    @property
+    def all_modules(self) -> set[str]:
+        """`modules`, and those of the added imports."""
+        return self.modules | {line.split()[1].partition(".")[0] for line in self.imports}
+
+    @property
+    def entry_points(self) -> list[str]:
+        """The calls to add to a script that defines a test and does not run it."""
+        if any(re.search(r"\b(?:py|unit)?test\.main\(", statement.text) for statement in self.statements):
+            return []
+        calls = []
+        for node in self.nodes:
+            if getattr(node, "name", None) in self.needed:
+                continue
+            if isinstance(node, ast.ClassDef) and any("TestCase" in ast.unparse(b) for b in node.bases):
+                calls.append("import unittest\n\nunittest.main()")
+            elif isinstance(node, ast.FunctionDef) and re.match(r"test|main$|repro", node.name):
+                calls += [] if node.args.args else [f"{node.name}()"]
+        if self.acts and not any("unittest" in call for call in calls):
+            return []
+        return list(dict.fromkeys(calls))
+
+    @property
+    def claim(self) -> int:
+        return max(snippet.claim for snippet in self.snippets)
+
+    @property
+    def changes(self) -> list[str]:
+        return list(dict.fromkeys(change for snippet in self.snippets for change in snippet.changes))
+
+    @property
+    def body(self) -> str:
+        parts = ("\n".join(s.text for s in snippet.statements).strip("\n") for snippet in self.snippets)
+        return "\n\n".join(filter(None, parts))
+
+
+def find_reproducer(posts: list[Post], subject: frozenset[str], report: Report) -> Reproducer | None:
+    """The first of the candidates with the highest score. `subject` holds the likely package's names.
+
+    A whole script of the reporter's comes before any other, and one in the opening post before a later one.
+    """
+    best, highest = None, (False, False, 0)
+    for number, post in enumerate(posts):
+        quoted = {line.strip() for line in post.output}
+        for candidate in candidates_in(post, number, subject):
+            score = score_of(candidate, quoted, subject)
+            is_own = report.is_by_reporter(number) and _is_whole(candidate, subject)
+            if score and (rank := (is_own and number == 0, is_own, score)) > highest:
+                best, highest = candidate, rank
+    return best
+
+
+def _is_whole(candidate: Reproducer, subject: frozenset[str]) -> bool:
+    """Whether it is a script that can show a bug as it stands."""
+    shows = any(each.acts and not _ONLY_VERSION.search(each.text[-200:]) for each in candidate.statements)
+    in_blocks = all(not each.inline and each.section != "log" for each in candidate.snippets)
+    stands = in_blocks and bool(candidate.modules) and candidate.claim >= 0 and not candidate.undefined
+    return stands and shows and candidate.uses(subject)
+
+
+def find_other_script(post: Post) -> Reproducer | None:
+    """If no script uses the likely package: the first whole script that uses another package."""
+    for candidate in candidates_in(post, 0, frozenset()):
+        in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
+        if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:
+            return candidate
+    return None
+
+
+def joined(snippets: list[Snippet], post: int) -> Reproducer:
+    group = Reproducer(post=post)
+    for snippet in snippets:
+        group.add(snippet)
+    return group
+
+
+def candidates_in(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
+    if cells := [snippet for snippet in post.snippets if snippet.cell]:
+        return [joined(cells, number)]
+
+    likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.statements))
+    kept = set(map(id, likely[:_MAX_SNIPPETS]))
+    snippets = [snippet for snippet in post.snippets if id(snippet) in kept]
+    blocks = _groups([snippet for snippet in snippets if not snippet.inline], number, subject)
+    return blocks + _groups([snippet for snippet in snippets if snippet.inline], number, subject)
+
+
+def _groups(snippets: list[Snippet], number: int, subject: frozenset[str]) -> list[Reproducer]:
+    groups: list[Reproducer] = []
+    current: Reproducer | None = None
+    last_failing = max((index for index, each in enumerate(snippets) if each.claim == FAILS), default=0)
+    for index, snippet in enumerate(snippets):
+        alone = joined([snippet], number)
+        if current and _continues(current, alone, subject, before_failure=index < last_failing):
+            current.add(snippet)
+            continue
+        if current and alone.undefined & current.defined and snippet.claim >= 0 and snippet.section != "log":
+            current.left_out.append(snippet)
+        groups.append(alone)
+        if current is None or (snippet.section != "log" and (alone.modules or not alone.undefined)):
+            current = alone
+    # A script may need other blocks, such as a helper under "where f is", or the set-up of a working variant.
+    definers = {name: group for group in reversed(groups) for name in group.defined}
+    for group in groups[:20]:
+        for _ in range(4):
+            if not (source := next((definers[n] for n in sorted(group.undefined) if n in definers), None)):
+                break
+            for snippet in reversed(source.snippets):
+                if not any(snippet is own for own in group.snippets):
+                    group.add(snippet, first=True)
+    return groups
+
+
+def _continues(
+    group: Reproducer, alone: Reproducer, subject: frozenset[str], *, before_failure: bool
+) -> bool:
+    """`before_failure` is true if a later block is said to fail. It may depend on a block that works."""
+    snippet, last = alone.snippets[0], group.snippets[-1]
+    same_section = snippet.section == last.section
+    uses_group = bool(alone.undefined & group.defined)
+    complete = not alone.undefined - group.defined or group.starred
+    if not snippet.statements:
+        return same_section  # it has only damaged lines, and the user must be told about them
+    if not group.acts and not alone.modules & group.modules and not group.undefined:
+        uses_definitions = complete and bool(alone.needed & group.defined)
+        return uses_definitions or (same_section and last.fenced == snippet.fenced)
+    aside = snippet.claim == WORKAROUND or (snippet.claim == WORKS and not before_failure)
+    if aside and last.claim >= 0 and group.acts:
+        return False
+    if uses_group:
+        if snippet.section in ("log", "expected") and not same_section:
+            return False
+        return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
+    if alone.modules & subject & group.modules or not same_section or group.undefined:
+        return False
+    if snippet.claim > 0 > last.claim and alone.modules:
+        return False
+    # It uses no names of the group. It is the next step, unless it is just a line in the prose.
+    return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
+
+
+def score_of(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
+    """0 means that it is not a reproducer. `quoted` holds the lines of the post's logs and prose."""
+    snippets, statements = candidate.snippets, candidate.statements
+    complete = not candidate.undefined
+    in_place = any(snippet.section == "reproduce" for snippet in snippets)
+    claim = candidate.claim
+    if not statements or not (candidate.uses(subject) or (candidate.modules and in_place)):
+        return 0
+    if not candidate.modules:
+        calls = find_all(ast.Call, *candidate.nodes)
+        if not any(call.args or call.keywords for call in calls) and not (in_place and complete):
+            return 0
+        if not complete and not in_place and len(statements) < 3:
+            return 0  # a line quoted from a larger program
+        if snippets[0].inline and not (complete and (in_place or claim > 0)):
+            return 0
+    acting = [statement.text.strip() for statement in statements if statement.acts]
+    return max(
+        1,
+        10
+        + 5 * complete
+        + 5 * (candidate.post == 0)
+        + 4 * in_place
+        + 3 * candidate.uses(subject)
+        + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
+        + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
+        + 2 * bool(candidate.modules)
+        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[claim]
+        - 5 * all(snippet.section in ("log", "environment", "expected") for snippet in snippets)
+        - 4 * snippets[0].inline,
+    )

@@ -1,0 +1,145 @@
+"""A script's packages, from its imports and `pip install` lines. Only plain names and versions are taken."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from farm.oracles.needs import DISTRIBUTIONS
+from farm.subjects import SUBJECTS
+from farm.triage.reading.names import third_party
+
+_MAX = 40
+_PLAIN = re.compile(
+    r"[A-Za-z0-9][\w.-]{0,60}(?:\[[\w,-]*\])?(?:,?(?:[=~!<>]=|[<>])[\w.*]{1,40}){0,4}", re.ASCII
+)
+_FILE = re.compile(r"\.(?:whl|zip|gz|tgz|bz2|txt|py|toml)$")
+_TAKES_VALUE = re.compile(
+    r"-\w*[rcefit]|--(?:requirement|constraint|editable|find-links|(?:extra-)?index(?:-url)?|target|prefix|root"
+    r"|trusted-host|(?:no|only)-binary|platform|python(?:-version)?|proxy|cache-dir|timeout|retries|log|cert|src"
+    r"|upgrade-strategy|use-\w+|progress-bar|config-settings|global-option|abi|implementation)"
+)
+_NAMES_PACKAGES = re.compile(r"-\w*[rce]|--(?:requirement|constraint|editable)")
+_SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|works|fails|if|so|of")
+_TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
+_FOR_A_DEVICE = re.compile(r"(?i)cuda|rocm|[cgt]pu")  # farm chooses these builds itself
+_UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
+_WITH_TENSORFLOW = (
+    "keras numpy absl six wrapt termcolor h5py ml_dtypes packaging typing_extensions opt_einsum requests"
+)
+_ONLY_WITH_TENSORFLOW = "tensorflow google grpc gast flatbuffers tensorboard tensorflow_estimator"
+_WITH_PYTHON = ("distutils", "imp")  # in older releases
+_LISTED = re.compile(r"(?m)^(?:\[pip3?\] )?([A-Za-z][\w.-]{1,60})(?:==| {2,60})\d+\.\d")  # by pip or conda
+# An import is installed only if it is listed: any other name may be the reporter's own file, and
+# farm would then run the code of whoever registered that name on the index.
+_WELL_KNOWN = (
+    "pandas scipy matplotlib seaborn sympy mpmath psutil tqdm pytest jax torch onnx tf2onnx onnxruntime "
+    "tf_keras tensorflow_probability tensorflow_addons tensorflow_datasets tensorflow_hub tensorflow_text "
+    "tensorflow_io tensorflow_model_optimization keras_core keras_nlp keras_cv keras_hub keras_tuner "
+    "transformers memory_profiler dill cloudpickle joblib numba einops hypothesis ai_edge_litert pydot "
+    "pyarrow sklearn skimage PIL cv2 yaml IPython jaxlib flax optax chex equinox torchvision "
+    "torchaudio xarray polars openpyxl numexpr pytz dateutil threadpoolctl"
+)
+_PACKAGE_OF: dict[str, str] = {
+    module: DISTRIBUTIONS.get(module, canonicalize_name(module))
+    for module in f"{_WELL_KNOWN} {_WITH_TENSORFLOW}".split()
+} | {subject.modules[0]: subject.name for subject in SUBJECTS.values()}
+# Reports also call a package by its module's name or its title, such as `sklearn` and PyTorch.
+PACKAGE_NAMES: dict[str, str] = {
+    canonicalize_name(word): name
+    for module, name in _PACKAGE_OF.items()
+    for word in (module, name, SUBJECTS[name].title if name in SUBJECTS else name)
+}
+KNOWN_PACKAGES = frozenset(_PACKAGE_OF.values())
+
+
+@dataclass
+class Requirements:
+    installed: dict[str, str] = field(default_factory=dict)  # name to requirement, from pip lines
+    inferred: list[str] = field(default_factory=list)  # from imports
+    refused: list[str] = field(default_factory=list)  # addresses, paths and options
+    unknown: list[str] = field(default_factory=list)  # imported, and nothing is known to provide them
+    tensorflow: str = ""  # how a pip line asked for TensorFlow itself
+    unmet: list[str] = field(default_factory=list)  # what the reporter installed, and farm does not
+
+
+def requirements_of(
+    installs: Iterable[str], modules: Iterable[str], text: str = "", *, with_tensorflow: bool = True
+) -> Requirements:
+    """`text` is the report, in which the reporter may have pasted a list of the installed packages."""
+    found = Requirements()
+    for arguments in installs:
+        _read_install(arguments[:2000], found)
+    listed = {canonicalize_name(name) for name in _LISTED.findall(text)}
+    provided = f"{_WITH_TENSORFLOW} {_ONLY_WITH_TENSORFLOW}".split() if with_tensorflow else []
+    for module in sorted(third_party(modules) - {*provided, *_WITH_PYTHON}):
+        own = canonicalize_name(module)
+        name = _PACKAGE_OF.get(module) or (own if own in listed else None)
+        # A well-known name is often part of another, as torch is of torchinfo.
+        if name in found.installed or (
+            name not in SUBJECTS and any(own in other for other in found.installed)
+        ):
+            continue
+        if name is None:
+            found.unknown.append(module)
+        elif not (module == "cv2" and any(other.startswith("opencv") for other in found.installed)):
+            found.inferred.append(name)
+    return found
+
+
+def distribution_of(module: str, requirements: Requirements) -> str | None:
+    """The package that provides a module, if it is well known or the report installs it."""
+    name = canonicalize_name(module)
+    return _PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
+
+
+def _read_install(arguments: str, found: Requirements) -> None:
+    arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
+    try:
+        words = iter(shlex.split(arguments.replace(" @ ", "@"), comments=True))
+    except ValueError:
+        words = iter(arguments.split())
+    for word in words:
+        if _SENTENCE.fullmatch(word) or re.match(r"[|;&(]|\d?>", word):
+            break
+        if word.startswith("-"):
+            if _TAKES_VALUE.fullmatch(word):
+                found.refused.append(f"{word} {next(words, '')}")
+                if _NAMES_PACKAGES.fullmatch(word):
+                    found.unmet.append(found.refused[-1])
+            elif "=" in word:
+                found.refused.append(word)
+            continue
+        plain, ends, _ = word.partition(";")  # a marker, or the next command
+        if requirement := _plain(plain.rstrip(",").removesuffix(".")):
+            _add(requirement, found)
+        else:
+            found.refused.append(word)
+            found.unmet.append(word)
+        if ends and word.endswith(";"):
+            break
+
+
+def _plain(word: str) -> Requirement | None:
+    word = word.replace(" ", "")
+    if not _PLAIN.fullmatch(word) or _FILE.search(word):
+        return None
+    try:
+        return Requirement(word)
+    except InvalidRequirement:
+        return None
+
+
+def _add(requirement: Requirement, found: Requirements) -> None:
+    name = canonicalize_name(requirement.name)
+    if _TENSORFLOW.fullmatch(name):
+        found.tensorflow = f"{name}{requirement.specifier}"
+        found.unmet += [name] if re.search("intel-|rocm", name) else []
+    elif name == "keras-nightly":
+        found.unmet.append(name)
+    elif name not in _UNWANTED and len(found.installed) < _MAX:
+        extras = ",".join(sorted(each for each in requirement.extras if not _FOR_A_DEVICE.search(each)))
+        found.installed[name] = f"{name}{f'[{extras}]' if extras else ''}{requirement.specifier}"

@@ -1,0 +1,165 @@
+"""The values that sentences and comments state, and whether each is the wrong one or the right one."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+import regex
+
+from farm.triage.reading.complaints import is_hypothetical
+
+Role = Literal["seen", "expected", "other"]  # "other" is what another library or release gives
+
+DTYPE = r"(?:b?float|u?int|complex)\d+"
+_NUMBER = r"[-+]?(?:\d+\.\d+|\d+\.(?=[\s,\]]*[,\]])|\d+)(?:[eE][-+]?\d+)?"
+_VALUE = regex.compile(
+    r"(?<![\w.\])/^-])(?:"
+    r"<tf\.Tensor:[^<>]*+>"
+    r"|(?:tf\.Tensor|[Aa]rray|tensor|TensorShape|torch\.Size)(?P<round>\((?:[^()]++|(?&round))*+\))"
+    r"""|(?P<square>\[(?:[-+\d.,\sej]++|(?i:nan|inf)|True|False|None|b?'[^']*+'|(?&square))*+\])(?!\()"""
+    r"|\((?:(?:\d++|None), ?)++(?:\d++|None)?\)"
+    rf"|\(?{_NUMBER}[-+](?:{_NUMBER}|nan|inf)j\)?|{_NUMBER}j?(?![\w%/]|[.,-]\d)"
+    rf"|[-+]?(?i:nans?|inf(?:inity|s)?)\b|(?:True|False|None|NaT)\b|(?:(?:tf|np|jnp|torch)\.)?{DTYPE}\b"
+    r"|^(?:object|bool|category|datetime64\[\w+\])(?!\w| [a-z])"
+    r")"
+)
+_FILLER = (
+    r"(?:[\s:=`*\"'>-]|\b(?:be|is|are|was|it|to|the|an?|of|as|all|only|just|always|also|still|now|me|back|been"
+    r"|have|get|see|equals?|(?:return|give|print|produce|yield|result|output|value|answer|shape|dtype)s?)\b)*$"
+)
+_BEFORE_EXPECTED = re.compile(
+    r"(?i)(?:\b(?:should|must|ought|supposed|expect(?:ed|ing|s)?|instead of|rather than|want(?:ed)?|desired"
+    rf"|(?:correct|right|true|exact) (?:result|value|answer|output|shape|one))\b|(?:,|\band) not\b){_FILLER}"
+)
+_BEFORE_SEEN = re.compile(
+    r"(?i)(?:\b(?:return(?:s|ed|ing)?|giv(?:es|ing)|gave|print(?:s|ed)|outputs?|produc(?:es|ed|ing)"
+    r"|yields?|got|get(?:s|ting)?|results? in|evaluates to|becomes?|comes? (?:back|out)"
+    r"|shows|says|reports|actual(?:ly)?|observed"
+    rf"|(?:result|value|answer|gradient|loss|shape|dtype)s?(?: (?:is|are)|:))\b|[-=]>|result:){_FILLER}"
+)
+# After a bare number, any other word makes it a count or a size: "returns 3 rows".
+_AFTER_A_NUMBER = re.compile(
+    r"(?i)[`*]*(?:\s*(?:$|[.,;:!?()#<-])| (?:instead|but|for|when|on|in|and|while|whereas|rather|as"
+    r"|with|if|which|here|because|since|although|though|not|like|at|under|after|everywhere|expected|wrong"
+    r"|is|was)\b)"
+)
+_CLAUSE_END = re.compile(r"[.!?;] |\b(?:but|while|whereas|however|although|though|yet)\b", re.IGNORECASE)
+_IS_FINE = re.compile(
+    r"(?i)\b(?:used to|previous(?:ly)?|before (?:the )?up\w+|older|earlier|works|worked|fine|ok"
+    r"|good|reference|correct(?:ly)?|as expected|docs?|documentation)\b"
+)
+_EXPECTS = re.compile(r"(?i)\b(?:expect\w*|should|ought|desired|want(?:ed)?|supposed)\b")
+_SEES = re.compile(r"(?i)\b(?:actual(?:ly)?|observed|current(?:ly)?|now|got|I (?:get|see))\b")
+IS_WRONG = re.compile(
+    r"(?i)\b(?:wrong\w*|incorrect\w*|not correct|bug(?:gy)?|bad|unexpected\w*|broken|instead)\b"
+)
+_IS_ODD = re.compile(r"(?i)\b(?:nan|inf|actual|got|but|why)\b|[!?]")
+_ENDS_WITH_INPUT = re.compile(
+    r"(?i)^\W*(?:(?:for|with|given) )?(?:this |the |my )?(?:following )?(?:inputs?|data)(?: is)?\W*$"
+)
+_LIBRARY = re.compile(
+    r"(?i)(?<![\w.])(?:py)?(numpy|np|scipy|torch|jax|python|math(?=\.)|tensorflow|tf|pandas)\b"
+)
+_SHORT_NAMES = {"np": "numpy", "tf": "tensorflow"}
+_RELEASE = re.compile(
+    r"(?i)(?:\b(?:in|on|with|under|for|version|tf|tensorflow|keras|numpy|pandas|jax|(?:py)?torch|sklearn|learn)"
+    r"[ =-]*v?|^\W*)(\d+\.\d+)\b"
+)
+
+
+@dataclass
+class Stated:
+    seen: list[str] = field(default_factory=list)
+    expected: list[str] = field(default_factory=list)
+    is_emphasised: bool = False  # the words around the value say that it is wrong
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads for a report about one package."""
+
+    modules: Collection[str]  # of that package
+    releases: Collection[str]  # the versions of anything that the reporter has
+
+    def role_of(self, words: str) -> Role:
+        """What the words that introduce a value say about it. Their last clause points at the value."""
+        clause = next((each for each in reversed(_CLAUSE_END.split(words[-300:])) if each.strip(" ,:*")), "")
+        if IS_WRONG.search(clause) or (_SEES.search(clause) and not _EXPECTS.search(clause)):
+            return "seen"
+        if self.is_about_another(clause) or _ENDS_WITH_INPUT.search(clause):
+            return "other"
+        return "expected" if _EXPECTS.search(clause) else "other" if _IS_FINE.search(clause) else "seen"
+
+    def is_about_another(self, words: str) -> bool:
+        """Whether the words name only other libraries, or only other releases."""
+        releases = _RELEASE.findall(re.sub(r"(?i)python ?[\d.]+|\([^()]*[,=][^()]*\)|\w\(.*?\)", "", words))
+        if releases and self.releases and re.search(r"(?i)[a-z]", words):
+            known = [".".join(each.split(".")[:2]) for each in self.releases]
+            majors = {each.split(".")[0] for each in known} | {"1", "2"}
+            if all(each not in known and each.split(".")[0] in majors for each in releases):
+                return True
+        return self.names_another_library(words)
+
+    def names_another_library(self, words: str) -> bool:
+        words = re.sub(r"(?i)python ?\d[\d.]*|\w\(.*\)", "", words.replace("_", " "))
+        named = {_SHORT_NAMES.get(name.lower(), name.lower()) for name in _LIBRARY.findall(words)}
+        own = {*self.modules, *re.findall(r"(?i)jnp|keras|xla", words.lower())}
+        return bool(named) and not any(name in words.lower() or name in named for name in own)
+
+    def stated_in(self, sentence: str, *, is_comment: bool = False) -> Stated:
+        """A comment may start with the value, with no words before it."""
+        stated = Stated()
+        sentence = sentence.replace("\u2212", "-")
+        for found in _VALUE.finditer(sentence):
+            before, after = _CLAUSE_END.split(sentence[: found.start()][-200:])[-1], sentence[found.end() :]
+            if found[0][-1].isdigit() and not _AFTER_A_NUMBER.match(after):
+                continue
+            starts = is_comment and not sentence[: found.start()].strip(" `:=>-")
+            role = self._role_of_value(before, _CLAUSE_END.split(after)[0], starts_a_comment=starts)
+            if role != "other":
+                (stated.seen if role == "seen" else stated.expected).append(_as_printed(found[0]))
+        stated.is_emphasised = bool(stated.expected or IS_WRONG.search(sentence) or _IS_ODD.search(sentence))
+        return stated
+
+    def _role_of_value(self, before: str, after: str, *, starts_a_comment: bool) -> Role:
+        if re.match(r"`? or\b", after):
+            return "other"
+        if _BEFORE_EXPECTED.search(before[-80:]):
+            is_about_input = re.search(
+                r"(?i)\b(?:inputs?|arguments?|parameters?) (?:\w+ )?(?:should|must)", before
+            )
+            return "other" if is_about_input or re.search(r"(?i)(?:not|n't) expect", before) else "expected"
+        if starts_a_comment:
+            return "expected" if re.fullmatch(r"\W*(?:is )?expected\W*", after) else "seen"
+        verb = _BEFORE_SEEN.search(before[-80:])
+        if not verb and not re.search(r"(?i)\b(?:when|if|where|given|inputs?|arguments?)\b", before):
+            verb = re.search(r"\b(?:is|are) `$", before)
+        if not verb:
+            return "other"
+        subject = before[: len(before) - len(verb[0])]
+        remark = re.split(r"(?i),|\b(?:and|instead|rather|unlike|expected|should)\b", after)[0]
+        says_expected = re.match(r"\W*as expected", after)
+        if says_expected or is_hypothetical(re.split(r", (?:and )?", subject)[-1]):
+            return "other"
+        return (
+            "seen"
+            if self.role_of(f"{re.split(', and | and it ', subject)[-1]} {remark}") == "seen"
+            else "other"
+        )
+
+
+def is_a_value(text: str) -> bool:
+    return bool(_VALUE.fullmatch(text.strip(" `")))
+
+
+def value_at_start(text: str) -> str | None:
+    found = _VALUE.match(text)
+    if not found or (found[0][-1].isdigit() and not _AFTER_A_NUMBER.match(text[found.end() :])):
+        return None
+    return _as_printed(found[0])
+
+
+def _as_printed(value: str) -> str:
+    value = re.sub(r"(?i)^([-+]?)(nan|inf)(?:inity|s)?$", lambda found: found[1] + found[2].lower(), value)
+    return re.sub(rf"^(?:tf|np|jnp|torch)\.(?={DTYPE})|^\+", "", value)

@@ -1,0 +1,208 @@
+"""Sorts the lines of a post into code, logs and prose."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from farm.triage.reading.blocks import Block, Section, blocks_of
+from farm.triage.reading.fields import says_it_is_broken
+from farm.triage.reading.logs import MAX_LINE, starts_log
+from farm.triage.reading.printed import Pasted, is_printed_block
+from farm.triage.reading.report import CELL, OUTPUT
+from farm.triage.reading.shell import Commands, without_commands
+from farm.triage.reading.statements import Scanner, Snippet
+
+FAILS, WORKS, WORKAROUND = 1, -1, -2
+
+_NOT_PYTHON = re.compile(rf"c|cc|cpp|c\+\+|java|kotlin|swift|diff|patch|mlir|llvm|hlo|proto|{OUTPUT}")
+_MAX_SPAN_LINES = 200
+_SPAN = re.compile(r"(?<!`)(`{1,2})([^`]{3,500})\1(?!`)")
+# A name or an option that a sentence talks about: `tf.function(jit_compile=True)`, `axis=1`, `f(...)`.
+_MENTION = re.compile(r"@?[\w.]+\((?:\w+=[\w.]+(?:, ?)?)*\)|\w+=\S+|.*\.\.\.[,)].*")
+_LIST_MARK = re.compile(r" {0,3}(?:[-*\u2022]|\d{1,2}[.)]) +")
+_LABELLED = re.compile(
+    r"[^`:]{0,60}(?:command|code|run|reproduce)[^`:]{0,30}:\** +(?=import |python|from )", re.I
+)
+_FIX = re.compile(
+    r"work(?:ed|s)?.?around|\bfix(?:es|ed)?\b|\bsolution|\bsolved?\b|\bresolve[sd]\b"
+    r"|\bavoid|downgrad|\btry (?:this|\w+ing)",
+    re.I,
+)
+_FINE = re.compile(
+    r"\bwork(?:s|ed|ing)\b|\bfine\b|\bsucce(?:ed|ss)|\bpasses\b|\bno (?:error|problem|crash)", re.I
+)
+_FAILS = re.compile(
+    r"(?:\bnot|n't|never|no longer) +work|\bfail|crash|\berror|\braise|\bthrow|\babort|segfault"
+    r"|\bhang|\brepro|\bbreak|\bbroken|\btrigger|\bbug\b|\bwrong|(?:\bnot|n't)\W*$",
+    re.I,
+)
+RAISES_RIGHTLY = re.compile(
+    r"(?i)(?<!not )\b(?:correctly|rightly) rais|\brais[^.]{0,60}\bas (?:expected|it should)"
+)
+_EXPECTED = re.compile(
+    r"(?i)^\W*(?:I )?expect(?!.*(?:\bbut\b|instead|\bgot\b|actual))|should (?:be|raise|give):?$"
+)
+# The instructions and questions of issue templates, which say nothing about this bug.
+_BOILERPLATE = re.compile(
+    r"Please make sure that this is a bug|we only address|Have I written custom code|Include any logs|"
+    r"Provide a reproducible test case|collect some of this information|No response|tag:\w+_template|"
+    r"^\W*(?:OS Platform|Mobile device|GPU model|CUDA/cuDNN|(?:Bazel|GCC/Compiler) version)"
+    r"|including tracebacks",
+    re.I,
+)
+
+
+@dataclass
+class Post:
+    snippets: list[Snippet] = field(default_factory=list)
+    setup: Commands = field(default_factory=Commands)  # the commands, except those in workarounds
+    output: list[str] = field(default_factory=list)  # the lines that are not code, except workarounds
+    prose: list[str] = field(default_factory=list)  # those of them that the reporter wrote
+    labels: set[str] = field(default_factory=set)  # the first words of what its code prints
+    known: set[str] = field(default_factory=set)  # the names that its code defines
+    pasted: list[Pasted] = field(default_factory=list)  # what may be the output of its code
+    code: list[str] = field(default_factory=list)  # the statements of the latest block that had any
+    blocks: list[Block] = field(default_factory=list)
+    passages: list[Block] = field(default_factory=list)  # the blocks without their code, except workarounds
+
+    def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
+        snippet.section, snippet.claim = section, _claim(snippet.lead, section)
+        snippet.block = len(self.blocks) - 1
+        snippet.changes[:0] = commands.changes
+        self.snippets.append(snippet)
+
+    def keep(self, block: Block, pasted: list[Pasted]) -> None:
+        for each in pasted if block.section not in ("workaround", "environment") else ():
+            each.section, each.fenced = block.section, block.fenced
+            if not each.after and self.code:
+                each.after, each.code = self.code[-1], self.code
+            self.pasted.append(each)
+
+    def keep_whole(self, block: Block, lines: list[str]) -> None:
+        self.keep(block, [Pasted(block.lead, "", [], is_echo=block.label == OUTPUT, lines=lines)])
+
+    def follow(self, commands: Commands) -> None:
+        self.setup.installs += commands.installs
+        self.setup.env |= commands.env
+
+
+def read_post(text: str) -> Post:
+    return read_blocks(blocks_of(text))
+
+
+def read_blocks(blocks: list[Block], known: Iterable[str] = ()) -> Post:
+    """`known` holds the names that code before these blocks defines."""
+    post = Post(known=set(known))
+    for block in blocks:
+        post.blocks.append(block)
+        snippets = len(post.snippets)
+        if block.label == OUTPUT:
+            post.keep_whole(block, block.lines)
+        rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post)
+        rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
+        if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
+            continue
+        post.passages.append(replace(block, lines=rest, has_code=len(post.snippets) > snippets))
+        if block.section != "expected" and not (block.fenced and _EXPECTED.search(block.lead)):
+            post.output += [*rest, ""]
+        if block.section != "log" and block.label != OUTPUT:
+            post.prose += _prose(rest, fenced=block.fenced)
+    return post
+
+
+def _read_code(block: Block, post: Post) -> list[str]:
+    """Adds the block's snippets and commands to the post, and returns its other lines."""
+    commands = Commands()
+    lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
+    scanner = Scanner(lines, post.known, fenced=block.fenced, lead=block.lead)
+    cell = block.label == CELL
+    if post.snippets and not cell and _is_output(block, scanner, post.labels):
+        post.keep_whole(block, lines)
+        return lines
+    post.keep(block, scanner.pasted)
+    post.code = scanner.code or post.code
+    post.labels |= scanner.labels
+    for snippet in scanner.snippets:
+        snippet.fenced, snippet.cell = block.fenced, cell
+        post.add(snippet, "log" if snippet.in_log and block.fenced and not cell else block.section, commands)
+    if block.fenced:
+        if cell or _claim(block.lead, block.section) >= 0:
+            post.follow(commands)
+        return scanner.rest
+    if block.section != "workaround" and not any(_FIX.search(line[:300]) for line in scanner.rest):
+        post.follow(commands)
+    _read_spans(scanner.rest, block.section, post)
+    return scanner.rest
+
+
+def _is_output(block: Block, scanner: Scanner, labels: set[str]) -> bool:
+    nodes = [node for each in scanner.snippets for statement in each.statements for node in statement.nodes]
+    if not nodes or scanner.prompted:
+        return False
+    lead = "output" if block.section in ("log", "expected") else scanner.snippets[0].lead
+    return is_printed_block(nodes, block.lines, lead, labels)
+
+
+def _read_spans(lines: list[str], section: Section, post: Post) -> None:
+    for line in [line for line in lines if "`" in line][:_MAX_SPAN_LINES]:
+        if len(post.snippets) > _MAX_SPAN_LINES:
+            return
+        spans = [span for _, span in _SPAN.findall(line[:4000]) if not _MENTION.fullmatch(span)]
+        spans = [span for span in spans if re.search(r"[(=]|import |install ", span)]
+        if not spans or starts_log(line):
+            continue
+        commands = Commands()
+        code = without_commands(spans, commands)
+        for snippet in Scanner(code, post.known, fenced=True, lead=line[:300]).snippets:
+            if snippet.statements:
+                snippet.inline, snippet.damaged = True, []  # a sentence may quote half of a call
+                post.add(snippet, section, commands)
+        if _claim(line[:300], section) >= 0 and not _FIX.search(line[:MAX_LINE]):
+            post.follow(commands)
+
+
+def _unmarked(lines: list[str]) -> list[str]:
+    """Removes the list marks, labels and backticks around code that is not in a fence."""
+    bare = []
+    for line in lines:
+        mark = _LABELLED.match(line[:120]) or _LIST_MARK.match(line)
+        if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
+            line = line[mark.end() :]
+        text = line.strip()
+        inner = text.strip("`")
+        if inner != text and "`" not in inner:
+            line = line.replace("`", "")
+        elif opened := re.fullmatch(r"([^`]*:) *`((?:import|from) [^`]*)", line[:500]):
+            bare.append(opened[1])
+            line = opened[2]
+        bare.append(line)
+    return bare
+
+
+def _claim(lead: str, section: Section) -> int:
+    if section == "workaround":
+        return WORKAROUND
+    # The last clause is the one that points at the code: "This works with 2.9, but now it fails:".
+    for clause in reversed(re.split(r"[.;!?] |, (?=but|while|whereas)| but ", lead)):
+        not_a_fix = re.search(r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause)
+        if _FIX.search(clause) and not not_a_fix:
+            return WORKAROUND
+        affirmed = re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
+        if RAISES_RIGHTLY.search(clause):
+            return WORKS
+        if _FAILS.search(affirmed) or says_it_is_broken(affirmed):
+            return FAILS
+        if _FINE.search(clause):
+            return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS
+    return 0
+
+
+def _prose(lines: list[str], *, fenced: bool) -> list[str]:
+    """The lines that a person wrote. Inside a fence, a log continues to the end."""
+    prose = []
+    for line in lines:
+        if not starts_log(line):
+            prose.append(line)
+        elif fenced:
+            break
+    return [line for line in prose if line.strip() and not line.startswith("    ")]

@@ -1,0 +1,290 @@
+"""What the runs of an imported script allow farm to say. Each rule guards against one wrong answer."""
+
+import re
+from dataclasses import replace
+
+from farm.model.errors import Reason
+from farm.model.finding import Finding
+from farm.model.triage import Trial
+from farm.model.units import count
+from farm.model.versions import version_key
+from farm.oracles.same_failure import nearly_the_same_exception, same_failure
+from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
+from farm.triage.facts import Facts, Ruling, with_differences
+from farm.triage.outputs import Outputs
+from farm.triage.two_ways import TwoWays
+from farm.triage.wrong_value import (
+    after_the_wrong_value,
+    is_refusal,
+    prints_another_value,
+    with_no_pasted_value,
+    without_the_wrong_value,
+)
+
+_NO_GPU = re.compile(r"(?i)\bgpu\b|\bcuda\b|NCHW|channels_first")
+# In the output of a script that catches everything: it may never have reached the bug.
+SWALLOWED = re.compile(
+    r"has no attribute|is not defined|No module named|cannot import name|keyword argument|positional argument"
+)
+
+
+def about_an_unknown_package(package: str | None) -> Ruling:
+    """Installing a subject may build its dependencies on this host, so a report alone cannot choose any."""
+    seems = f"the report seems to be about `{package}`, which farm does not know"
+    why = seems if package else "farm could not tell which package the report is about"
+    return Ruling(
+        "cannot tell", f"{why}. To test a package that you trust, add `--package {package or 'NAME'}`"
+    )
+
+
+def rule_on(facts: Facts) -> Ruling:
+    first = facts.reported or facts.newest
+    for trial in (first, facts.newest):
+        if trial.verdict == "error":
+            return Ruling("error", f"farm could not run {trial.label}: {trial.reason}")
+    if first.verdict in ("fail", "other") and (need := first.result.run.outcome.unmet_need):
+        return Ruling("cannot tell", need)
+    for trial in (first, facts.newest):
+        if trial.result.run.outcome.subject_unused:
+            return _without_the_subject(facts, trial)
+    if first.result.reason_code == Reason.NEEDS_GPU:
+        reason = facts.account.gpu_reason or "--gpus asks for one"
+        return Ruling("needs a GPU", f"nothing was run: {reason}, and this machine has no GPU available")
+    if facts.two_ways and (ruling := _about_two_ways(facts, first, facts.two_ways)):
+        return ruling
+    if first.verdict == "fail" and (facts.named or is_the_bug(facts.account, first)):
+        return _reproduced(facts, first)
+    if facts.named and facts.newest.verdict == "fail":
+        why = f"it reproduces on {facts.newest.label}, though not on the reported {first.label}"
+        return Ruling("still broken", why, search=True)
+    if first.verdict == "skip":
+        return Ruling("cannot tell", f"{first.label} could not be tried: {first.reason}")
+    if first.verdict != "pass" and not prints_another_value(first):
+        return _failed_otherwise(facts, first)
+    return _not_seen(facts, first) if facts.named else _passed_with_no_symptom(facts, first)
+
+
+def _without_the_subject(facts: Facts, trial: Trial) -> Ruling:
+    if trial.verdict != "pass" and OWN_FAULT.search(trial.reason):
+        why = f"the script fails for its own reasons on {trial.label}, before it imports {facts.subject}"
+        return Ruling("cannot tell", f"{why}: {trial.reason}")
+    ended = "" if trial.verdict == "pass" else f" and ended with {trial.reason}"
+    return Ruling(
+        "cannot tell",
+        f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}."
+        " To test another package, add `--package NAME`",
+    )
+
+
+def _about_two_ways(facts: Facts, first: Trial, ways: TwoWays) -> Ruling | None:
+    """None if the usual rules apply."""
+    newest, about = facts.newest, "the report says that only one way to run the code raises an error"
+    if first.verdict not in ("pass", "fail"):
+        return None
+    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+        return Ruling("needs a GPU", f"{about}, and {facts.account.gpu_reason}")
+    advice = "To decide, make the script run both ways and assert that they agree"
+    if first.verdict == "pass":
+        why = f"{about}. The script raises none on {first.label}, which may be the bug itself"
+        return Ruling("cannot tell", f"{why}. {advice}")
+    if newest.verdict != "fail":
+        return None
+    if not ways.same_places:
+        why = f"{about}. {first.label} raises it, and {newest.label}, {facts.the_newest}, raises errors"
+        return Ruling("output changed", f"{why} in other places of the script. That may be the fix")
+    if not ways.both_ran:
+        why = f"{about}. {newest.label} still raises it, but the script shows no result of the other way"
+        return Ruling("cannot tell", f"{why}. {advice}")
+    return None
+
+
+def _reproduced(facts: Facts, first: Trial) -> Ruling:
+    newest, seen = facts.newest, f"it reproduces on {first.label}"
+    sure = facts.named or surely_the_bug(facts.account, first)
+    unsure = "" if sure else "; the report names no error, so check that this failure is the one it means"
+    outputs = facts.outputs if facts.named else None
+    if newest.verdict == "fail" and outputs and outputs.is_partly_wrong:
+        return after_the_wrong_value(facts, outputs, seen)
+    if newest.verdict == "fail":
+        also = "" if newest.label == first.label else f" and on {newest.label}"
+        why = f"{seen}{also}, {facts.the_newest}{unsure}{_with_the_next_error(facts, first)}"
+        return Ruling("still broken", why, search=True)
+    if facts.unpinned and facts.unpinned.verdict == "pass":
+        why = f"{seen}, but not with the dependencies of that release's day{unsure}"
+        return Ruling("caused by a dependency", why)
+    if version_key(first.result.cell.version) > version_key(newest.result.cell.version):
+        why = f"{seen}, which is newer than {newest.label}, {facts.the_newest}{unsure}"
+        return Ruling("still broken" if facts.is_latest else "cannot tell", why, search=True)
+    if outputs and (prints_another_value(newest) or is_refusal(newest)):
+        return after_the_wrong_value(facts, outputs, seen)
+    if newest.verdict == "other":
+        return _with_another_failure(facts, first, seen)
+    if newest.verdict == "skip":
+        return Ruling(
+            "cannot tell", f"{seen}, but {newest.label} could not be tried: {newest.reason}", search=True
+        )
+    if facts.swallowed:
+        why = f"{seen}; on {newest.label} the script catches an error that may hide it: {facts.swallowed}"
+        return Ruling("cannot tell", why, search=True)
+    if facts.python and newest.result.cell.python != facts.python:
+        why = f"{seen} and was not seen on its usual Python, and {newest.label} cannot run on {facts.python}"
+        return Ruling("cannot tell", f"{why}, so its passes do not show a fix", search=True)
+
+    if outputs and not outputs.is_right:
+        return after_the_wrong_value(facts, outputs, seen)
+
+    refusal = _refusal(newest)
+    gone = f"{seen}, and {newest.label}, {facts.the_newest}, "
+    gone += f"raises an exception in its place ({refusal})" if refusal else _passes(outputs)
+    gone += f" in {count(len(newest.results), 'run')}"
+    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+        return Ruling("needs a GPU", f"on the CPU, {gone}; but {facts.account.gpu_reason}", search=True)
+    if len(newest.results) < RUNS_TO_RULE_OUT:
+        return Ruling("cannot tell", f"{gone}, which is too few to rule out a rare failure", search=True)
+    closes = sure and facts.is_latest and not facts.unmatched
+    # A different build of the subject is only mentioned last, because it did reproduce the symptom.
+    gone += "".join(f"; farm used {each}" for each in facts.stand_in)
+    fixed = Ruling("fixed", gone + unsure, can_close=closes, search=True)
+    return with_differences(replace(facts, stand_in=()), fixed)
+
+
+def _with_the_next_error(facts: Facts, first: Trial) -> str:
+    """A script with several failing calls shows only the first error that is still there."""
+    reasons = (first.reason, facts.newest.reason)
+    shown = [
+        [bool(each.line_in(reason)) for each in facts.account.symptom.rule.symptom if each.match]
+        for reason in reasons
+    ]
+    if shown[0] == shown[1] or not all(map(any, shown)):
+        return ""
+    return (
+        f". There it no longer fails with `{reasons[0]}`, but with the report's other error, `{reasons[1]}`"
+    )
+
+
+def _with_another_failure(facts: Facts, first: Trial, seen: str) -> Ruling:
+    newest = facts.newest
+    if _is_reworded(first, newest):
+        why = f"{seen}, and {newest.label}, {facts.the_newest}, raises the same error in other words"
+        return Ruling("still broken", f"{why}: {newest.reason}", search=True)
+    if _grows(first) and _grows(newest):
+        slopes = f"{first.reason}, but on {newest.label}, {facts.the_newest}, {newest.reason}"
+        why = f"on {first.label}, {slopes}. The reported leak may be fixed, with a much smaller one left"
+    else:
+        why = f"{seen}, and {newest.label} fails in another way, which does not show a fix: {newest.reason}"
+    return Ruling("fails differently", why, search=True)
+
+
+def _is_reworded(first: Trial, newest: Trial) -> bool:
+    old, new = (trial.result.judgement.signature for trial in (first, newest))
+    if not (old and new and old.kind == "exception"):
+        return False
+    return same_failure(old, new) or nearly_the_same_exception(old, new)
+
+
+def _grows(trial: Trial) -> bool:
+    signature = trial.result.judgement.signature
+    return signature is not None and signature.kind == "growth"
+
+
+def _passes(outputs: Outputs | None) -> str:
+    return "prints the value that the report expects" if outputs else "passes"
+
+
+def _refusal(trial: Trial) -> str | None:
+    """The exception that a passing run raised in place of the crash."""
+    signature = trial.result.judgement.signature
+    return signature.text if signature else None
+
+
+def _failed_otherwise(facts: Facts, first: Trial) -> Ruling:
+    if OWN_FAULT.search(first.reason) or facts.account.doubts:
+        return Ruling("cannot tell", f"the script fails for its own reasons on {first.label}: {first.reason}")
+    if facts.lacked_a_gpu(first) or (first.result.run.device == "cpu" and _NO_GPU.search(first.reason)):
+        why = f"on the CPU, {first.label} fails in a way that the report does not show: {first.reason}"
+        return Ruling("needs a GPU", why)
+    if not facts.named:
+        return Ruling(
+            "cannot tell", f"{_no_symptom(facts)}; on {first.label} the script fails: {first.reason}"
+        )
+    return Ruling("fails differently", f"{first.label} fails, but not as the report shows: {first.reason}")
+
+
+def _no_symptom(facts: Facts) -> str:
+    if unseen := facts.account.symptom.unseen:
+        return f"the report is about {unseen}, and farm found no symptom in it to look for"
+    return "the report shows no error, so it has no symptom that farm can see"
+
+
+def _passed_with_no_symptom(facts: Facts, first: Trial) -> Ruling:
+    account = facts.account
+    if account.symptom.says_slow:
+        return Ruling("cannot tell", "the report is about speed, and nothing was timed", search=True)
+    if facts.outputs and facts.lacked_a_gpu(first) and not account.only_owns_gpu:
+        why = f"the report does not show the wrong value, and {account.gpu_reason}"
+        return Ruling("needs a GPU", f"{why}, so the values from a CPU say nothing of it")
+    if facts.outputs and (ruling := with_no_pasted_value(facts, first, facts.outputs)):
+        return ruling
+    why = f"{_no_symptom(facts)}. The script exits 0 on {first.label}, which proves nothing"
+    return Ruling("cannot tell", f"{why}: add an assert for the right behaviour, or give --match")
+
+
+def _not_seen(facts: Facts, first: Trial) -> Ruling:
+    account = facts.account
+    if facts.today and facts.today.verdict == "fail":
+        why = f"{first.label} passes with the dependencies of its release day, and fails with today's"
+        return Ruling("caused by a dependency", why)
+    if facts.lacked_a_gpu(first):
+        return Ruling(
+            "needs a GPU", f"it is not seen on the CPU with {first.label}, but {account.gpu_reason}"
+        )
+    if doubt := facts.swallowed or next(iter(account.doubts), None):
+        catches = "the script catches an error that may hide it: " if facts.swallowed else ""
+        return Ruling("cannot tell", f"it is not seen on {first.label}, but {catches}{doubt}")
+    if facts.outputs and not facts.outputs.was_only_right:
+        return with_differences(facts, without_the_wrong_value(first, facts.outputs))
+    if facts.reported is None:
+        why = f"the report names no release, and it is not seen on {first.label}, {facts.the_newest}"
+        return Ruling("cannot tell", why, search=True)
+    if unclear := next((t for t in (*facts.also, facts.today) if t and _may_hide_it(facts, t)), None):
+        why = f"it is not seen on {first.label}, but {unclear.label} could not be checked: {unclear.reason}"
+        return with_differences(facts, Ruling("cannot tell", why))
+    passed = {t.label: t for t in (first, *facts.also, facts.newest) if t.verdict == "pass"}
+    runs = f"in {count(len(first.results), 'run')} on {first.label}"
+    runs += f" (it raises {refusal})" if (refusal := _refusal(first)) else ""
+    runs += "".join(f", nor on {label}" for label in list(passed)[1:])
+    if facts.newest.verdict != "pass":
+        runs += f", while {facts.newest.label} could not be checked: {facts.newest.reason}"
+    fewest = min(len(trial.results) for trial in (first, *passed.values()))
+    if facts.stand_in or facts.unmatched or fewest < RUNS_TO_RULE_OUT:
+        why = f"the symptom did not show {runs}, which does not rule it out where it was reported"
+        return with_differences(facts, Ruling("cannot tell", why))
+    if "python" not in account.versions.reported and first.result.cell.python:
+        runs += f". The report names no Python version, so farm used {first.result.cell.python}"
+    return with_differences(facts, Ruling("does not reproduce", f"the symptom did not show {runs}"))
+
+
+def _may_hide_it(facts: Facts, trial: Trial) -> bool:
+    """Today's dependencies often break an old release in other ways, which says nothing of the report."""
+    return trial.verdict == "error" or (trial.verdict != "pass" and trial is not facts.today)
+
+
+def confirmed_by_search(ruling: Ruling, finding: Finding, *, dated: bool) -> Ruling:
+    """A report can be closed only if the search found the fix, and nothing after it.
+
+    `dated`: the release that failed is no older than the one in the report.
+    """
+    if ruling.status != "fixed":
+        return ruling
+    last = finding.points[-1]
+    if last.verdict in ("fail", "other"):
+        why = f"{ruling.why}, but {last.version} fails again"
+        return replace(ruling, status="cannot tell", why=why, can_close=False)
+    if finding.conclusion != "changes" or last.verdict != "pass":
+        why = f"{ruling.why}, but the search could not confirm a fix"
+        return replace(ruling, status="cannot tell", why=why, can_close=False)
+    if ruling.can_close and not dated:
+        why = f"{ruling.why}; the report may be about a later build than the one that failed here"
+        return replace(ruling, why=why, can_close=False)
+    return ruling

@@ -1,0 +1,105 @@
+"""One run of a report's script that shows what each of its calls gives, printed or not. It is not stored."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec import DecodeError, json
+
+from farm.model.cell import Cell
+from farm.model.errors import could_not_run
+from farm.model.source import FUNCTIONS, find_all
+from farm.sandbox.guest._farm_watch import MARK
+from farm.sandbox.interface import guest
+from farm.search.context import Context
+from farm.triage.reading.edits import edited, end_of, insertion, start_of, with_opening
+from farm.triage.reading.flow import imports_one_of, reached_from, statements_in
+from farm.triage.reading.prints import is_print
+from farm.triage.reading.syntax import parse
+
+_MODULE = "_farm_watch"
+
+
+@dataclass(frozen=True)
+class Place:
+    """An expression whose value is recorded."""
+
+    expression: ast.expr
+    statement: ast.stmt
+    uses_subject: bool
+
+
+@dataclass(frozen=True)
+class Record:
+    place: int  # -1: outside any
+    event: str  # "start", "value", "warning" or "error"
+    types: list[str]  # the class and its bases
+    forms: dict[str, str] = field(default_factory=dict)  # the ways to write the value
+
+
+@dataclass(frozen=True)
+class Watched:
+    records: tuple[Record, ...] = ()
+    exit_code: int | None = None
+
+    def of(self, event: str, places: Collection[int] | None = None) -> list[Record]:
+        return [r for r in self.records if r.event == event and (places is None or r.place in places)]
+
+    @property
+    def unfinished(self) -> set[int]:
+        """The places at which the script failed."""
+        places = {record.place for record in self.of("start")}
+        return {each for each in places if len(self.of("start", [each])) > len(self.of("value", [each]))}
+
+
+def places_in(code: str, modules: Collection[str]) -> list[Place]:
+    nodes = parse(code) or []
+    of_subject = reached_from(imports_one_of(modules), nodes)
+    # A decorator may compile its function from the source, as tf.function does.
+    compiled = (node for node in statements_in(nodes) if isinstance(node, FUNCTIONS) and node.decorator_list)
+    left_alone = set(find_all(ast.stmt, *compiled, *find_all(ast.ClassDef, *nodes)))
+    return [
+        Place(expression, statement, statement in of_subject or not of_subject)
+        for statement in statements_in(nodes)
+        if statement not in left_alone
+        for expression in _expressions(statement)
+        if not isinstance(expression, ast.Constant | ast.Starred)
+    ]
+
+
+def _expressions(statement: ast.stmt) -> Iterator[ast.expr]:
+    match statement:
+        case ast.Expr(ast.Call(func, args)) if is_print(statement) or ast.unparse(func) == "sys.displayhook":
+            yield from args
+        case ast.Expr(value) | ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+            yield value
+
+
+def watch(context: Context, cell: Cell, places: Sequence[Place], asked: Sequence[str]) -> Watched:
+    """The expressions in `asked` are evaluated after the last line. Their numbers follow `places`."""
+    edits = []
+    for number, place in enumerate(places):
+        edits.append(insertion(start_of(place.expression), f"{_MODULE}.at({number})(("))
+        edits.append(insertion(end_of(place.expression), "))"))
+    code = edited(context.scenario.code, edits)
+    code += "".join(f"\n{_MODULE}.ask({n}, lambda: ({text}))" for n, text in enumerate(asked, len(places)))
+    task = context.prober.task(context.scenario, cell)
+    files = {**task.scenario.files, f"{_MODULE}.py": guest(_MODULE).encode()}
+    # The header's comments go, so that `from __future__` imports are found at the start.
+    body = code.partition("# ///\n\n")[2] or code
+    script = with_opening(body, f"import {_MODULE}; {_MODULE}.start()")
+    (run,) = context.prober.pool.run(
+        [replace(task, scenario=replace(task.scenario, code=script, files=files))]
+    )
+    if run.outcome.error:
+        raise could_not_run(cell.label, run.outcome.error)
+    return Watched(tuple(_records_in(run.outcome.stdout)), run.outcome.exit_code)
+
+
+def _records_in(output: str) -> Iterator[Record]:
+    for line in output.split("\n"):
+        try:
+            if line.startswith(MARK):
+                yield json.decode(line.removeprefix(MARK), type=Record)
+        except DecodeError:  # the middle of a long output is cut out
+            continue

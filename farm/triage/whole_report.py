@@ -1,0 +1,229 @@
+"""One answer from those about each script of a report. "Fixed" needs every script and every expectation."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from farm.model.cell import Cell
+from farm.model.finding import Finding, Transition
+from farm.model.gaps import Gap, distinct
+from farm.model.scenario import Scenario
+from farm.model.triage import Status, Triage, Trial
+from farm.model.units import count, listing
+from farm.model.verdict import Rule
+from farm.model.versions import version_key
+from farm.oracles.judge import judge
+from farm.search.context import Context
+from farm.triage.case import Case
+from farm.triage.environment import asked_for
+from farm.triage.evidence import OWN_FAULT
+from farm.triage.expectations import check
+from farm.triage.reading import Imported, OtherScript
+from farm.triage.reading.symptom import NO_ERROR
+from farm.triage.results import Results
+
+MOST_SCRIPTS = 8  # beside the reproducer
+_ALL_CLEAR: tuple[Status, ...] = ("fixed", "does not reproduce")
+_STILL_WRONG: tuple[Status, ...] = ("still broken", "output changed", "fails differently")
+
+
+def answer_report(case: Case, scenarios: Sequence[Scenario]) -> Triage:
+    """`scenarios` has one for each of the report's other scripts."""
+    main = _answer_script(case)
+    if main.status in ("error", "needs a GPU"):
+        return main
+    answers, gaps = [], []
+    for other, scenario in list(zip(case.account.others, scenarios, strict=True))[:MOST_SCRIPTS]:
+        own = case.about(other.account, scenario)
+        is_a_check = other.account.is_a_check and main.status in _ALL_CLEAR
+        is_a_bug = not other.only_shows_a_result and (other.is_said_to_fail or _shows_a_bug(own, other, main))
+        if not (is_a_bug or is_a_check):
+            continue
+        answer = _answer_script(own, is_alone=False)
+        if other.only_shows_a_result and answer.status in _STILL_WRONG:
+            main = replace(
+                main, status=answer.status, why=answer.why, can_close=False, is_qualified=True, differences=()
+            )
+            main = _without_a_fix(main, case.context)
+        elif is_a_bug or answer.status not in _ALL_CLEAR or _fixed_in(answer) not in (None, _fixed_in(main)):
+            answers.append(replace(answer, label=other.label))
+        if answer.status not in (*_ALL_CLEAR, *_STILL_WRONG) and not answer.gaps:
+            gaps.append(Gap("script", f"farm could not decide about {other.label}: {answer.why}."))
+    if left := case.account.others[MOST_SCRIPTS:]:
+        gaps.append(Gap("script", f"farm did not run {count(len(left), 'more script')} of the report."))
+    if answers:
+        main = _combined(replace(main, label=case.account.label), answers)
+    return _with_its_differences(_with_gaps(main, gaps))
+
+
+def _with_its_differences(answer: Triage) -> Triage:
+    """The answer stands, since its first sentence names them. But a program must see them as gaps too."""
+    if answer.status != "does not reproduce":
+        return answer
+    gaps = (Gap("environment", f"farm used {each}.") for each in answer.differences)
+    return replace(answer, gaps=distinct(answer.gaps, gaps))
+
+
+def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
+    """For a script that may be a workaround, a comparison or another person's. Runs decide that."""
+    if main.status not in _ALL_CLEAR:
+        return False
+    if other.may_be_a_bug and main.reported:
+        reported = case.try_once(main.reported)
+        if reported.verdict == "fail" and not OWN_FAULT.search(reported.reason):
+            return True
+    rule = main.scenario.rule if main.scenario else Rule()
+    # Another script prints other things, so a value or farm's own last line is no symptom in it.
+    if not rule.symptom or rule.wrong_values or NO_ERROR in rule.symptom:
+        return False
+    newest = case.context.store.with_output(case.try_once(case.newest).result.run)
+    return judge(newest, rule).verdict == "fail"
+
+
+def _answer_script(case: Case, *, is_alone: bool = True) -> Triage:
+    answer = case.answer()
+    context, account = case.context, case.account
+    answer = replace(answer, gaps=distinct(answer.gaps, context.prober.gaps(context.scenario)))
+    newest = next((each for each in reversed(answer.trials) if each.result.cell.version == case.newest), None)
+    # A further script with no symptom may be there only to show the right result.
+    only_expects = not (is_alone or case.named) and answer.status == "cannot tell" and account.is_a_check
+    if newest and newest.verdict == "pass" and not account.symptom.says_slow:
+        if answer.status in _ALL_CLEAR or only_expects:
+            answer = _with_expectations(answer, context, account, newest)
+        if only_expects and answer.status == "cannot tell" and not answer.gaps:
+            answer = replace(answer, status="does not reproduce", why=f"it passes on {newest.label}")
+    if answer.status == "fixed":
+        lines = listing([f"`{line}`" for line in account.damaged], 2)
+        text = f"farm left out {lines}, which is not valid Python. Correct the script, and try it again."
+        answer = _with_gaps(answer, [Gap("script", text)] if lines else [])
+    answer = _with_gaps(answer, [])
+    return answer if answer.status == "fixed" else _without_a_fix(answer, context)
+
+
+def _with_expectations(answer: Triage, context: Context, account: Imported, newest: Trial) -> Triage:
+    failing = next((each for each in answer.trials if each.verdict == "fail"), None)
+    fix, start = _last(answer.finding, "fixed"), _last(answer.finding, "introduced")
+    is_along_releases = bool(answer.finding and answer.finding.axis == answer.finding.package)
+    earlier = Cell(start.before, context.settings.package) if start and is_along_releases else None
+    results = Results(context, account, newest, failing, earlier)
+    checked = check(results)
+    gone = f"it reproduces on {failing.label}. The symptom is gone" if failing else "the symptom is not seen"
+    gone += f" from {fix.after}" if fix and is_along_releases else ""
+    if checked.unmet:
+        why = f"{gone}, but on {newest.label} the script {'; and it '.join(checked.unmet)}"
+        status: Status = "output changed" if failing else "cannot tell"
+        gaps = distinct(answer.gaps, checked.gaps)
+        if not failing:
+            gaps += (Gap("expectation", f"On {newest.label} the script {checked.unmet[0]}."),)
+        return replace(
+            answer, status=status, why=why, can_close=False, gaps=gaps, differences=(), is_qualified=True
+        )
+    if answer.status == "does not reproduce":
+        return answer
+    if checked.gaps or not (answer.finding and fix and is_along_releases):
+        return _with_gaps(answer, checked.gaps)
+    first = _first_right(results, [v for v in answer.finding.versions if _is_from(v, fix.after)])
+    if first == fix.after:
+        return answer
+    why = f"{answer.why}. The symptom is gone from {fix.after}, and the result is as expected from {first}"
+    finding = _from_release(answer.finding, first)
+    context.store.add_finding(context.scenario, finding)
+    return replace(answer, why=why, finding=finding, is_qualified=True, fixed_in=first)
+
+
+def _is_from(version: str, first: str) -> bool:
+    return version_key(version) >= version_key(first)
+
+
+def _first_right(results: Results, versions: list[str]) -> str:
+    """The first of the releases without the symptom that does what the report expects. The last one does."""
+    kinds = {want.kind for each in results.account.expectations for want in each.wish.wants}
+
+    def is_right(version: str) -> bool:
+        cell = replace(asked_for(results.trial), version=version, pins=())
+        [runs] = results.context.prober.probe(results.context.scenario, [cell])
+        trial = Trial(tuple(runs))
+        return trial.verdict != "pass" or not check(replace(results, trial=trial)).unmet
+
+    if kinds <= {"runs", "survives", "correct", "unknown"} or len(versions) < 2 or is_right(versions[0]):
+        return versions[0]
+    return versions[bisect_left(versions, True, 1, len(versions) - 1, key=is_right)]
+
+
+def _from_release(finding: Finding, first: str) -> Finding:
+    """The remedy was run with a newer release than `first`, so a higher floor installs the same."""
+    remedy = finding.remedy
+    if remedy and _is_from(dict(remedy.installed).get(finding.package, "0"), first):
+        others = [each for each in remedy.install if Requirement(each).name != finding.package]
+        remedy = replace(remedy, install=(f"{finding.package}>={first}", *others))
+    else:
+        remedy = None
+    return replace(_as_a_change(finding), remedy=remedy)
+
+
+def _last(finding: Finding | None, change: str) -> Transition | None:
+    steps = reversed(finding.transitions) if finding else ()
+    return next((step for step in steps if step.line == "main" and step.change == change), None)
+
+
+def _as_a_change(finding: Finding) -> Finding:
+    """Without the blame of a fix, which would name the release that fixed it."""
+    steps = (
+        replace(s, change="changed", blame=None) if s.change == "fixed" else s for s in finding.transitions
+    )
+    return replace(finding, transitions=tuple(steps), remedy=None)
+
+
+def _without_a_fix(answer: Triage, context: Context) -> Triage:
+    """The search knows only the symptom, so what it calls a fix is none here. The site must agree."""
+    finding = answer.finding
+    if finding and answer.is_qualified and _last(finding, "fixed"):
+        context.store.add_finding(context.scenario, finding := _as_a_change(finding))
+    elif finding and finding.remedy and finding.remedy.purpose == "fix":
+        finding = replace(finding, remedy=None)
+    return replace(answer, finding=finding)
+
+
+def _with_gaps(answer: Triage, gaps: Sequence[Gap]) -> Triage:
+    answer = replace(answer, gaps=distinct(answer.gaps, gaps))
+    if not answer.gaps or answer.status not in _ALL_CLEAR:
+        return answer
+    why = f"{answer.why}, but farm could not check everything"
+    finding = answer.finding and replace(answer.finding, remedy=None)
+    return replace(answer, status="cannot tell", why=why, can_close=False, finding=finding, is_qualified=True)
+
+
+def _fixed_in(answer: Triage) -> str | None:
+    fix = _last(answer.finding, "fixed")
+    is_a_release = answer.finding and answer.finding.axis == answer.finding.package
+    return answer.fixed_in or (fix.after if fix and is_a_release and answer.status == "fixed" else None)
+
+
+def _combined(main: Triage, others: list[Triage]) -> Triage:
+    every = [main, *others]
+    statuses = [each.status for each in every]
+    status = next((each for each in (*_STILL_WRONG, "error") if each in statuses), main.status)
+    if status in _ALL_CLEAR and "fixed" in statuses:
+        status = "fixed"
+    finding, blame = main.finding, main.blame
+    # Only the remedy for the latest fix serves all the scripts.
+    last = max(every, key=lambda each: version_key(_fixed_in(each) or "0"))
+    remedy = last.remedy if status == "fixed" and all(each in _ALL_CLEAR for each in statuses) else None
+    sentences = []
+    for each in every:
+        state = f"fixed in {fixed_in}" if (fixed_in := _fixed_in(each)) else each.status
+        sentences.append(f"{each.label}: {state} ({each.why})")
+    return replace(
+        main,
+        status=status,
+        why="; ".join(sentences),
+        can_close=main.can_close and status == "fixed",
+        finding=finding and replace(finding, remedy=remedy),
+        blame=blame and replace(blame, remedy=None),
+        gaps=distinct(*(each.gaps for each in every)),
+        others=tuple(others),
+        scripts=tuple(sentences),
+        is_qualified=True,
+    )

@@ -1,0 +1,121 @@
+"""Triage in the reporter's environment, on the toy `tensorflow`."""
+
+import pytest
+
+from farm.config.settings import Settings
+from farm.execution.opening import open_prober
+from farm.model.cell import Cell
+from farm.model.errors import SetupError
+from farm.search.context import Context
+from farm.system.control import Control
+from farm.triage import workflow as triage
+from farm.triage.environment import as_reported
+from tests.commands.test_import_and_triage import ERROR, RAISE, report
+from tests.triage.reading.reading import imported, scenario
+
+
+@pytest.fixture
+def settings(fresh_farm, toy_index):
+    """With a cache of its own, since one test installs another Python."""
+    return Settings(
+        fresh_farm.results,
+        fresh_farm.cache,
+        index=toy_index.url,
+        runtime="local",
+        no_sandbox=True,
+        select={"tensorflow": ("2.17..",)},
+    )
+
+
+@pytest.fixture
+def answer(settings, store, tmp_path, monkeypatch):
+    """Triage in this process, with fewer runs for a pass."""
+    monkeypatch.setattr("farm.triage.case.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.triage.rules.RUNS_TO_RULE_OUT", 2)
+
+    def run(text):
+        (path := tmp_path / "report.md").write_text(text)
+        [done] = triage.run_triage([str(path)], settings, store, Control(), several=False)
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("says", "pins", "unmatched"),
+    [
+        ("dep version: 2.0", (("dep", "2.0"),), ""),
+        ("dep 1.1 and extra 1.0, with Python 3.11", (), ""),
+        ("dep==7.0", (), "dep 1.1 (the report has 7.0"),
+        ("Python 3.6", (), "Python 3.11 (the report has 3.6"),
+        ("```\npip install -r mine.txt\n```", (), "no `-r mine.txt`"),
+    ],
+)
+def test_the_environment_nearest_to_the_report(settings, store, says, pins, unmatched):
+    text = report("tf.ones(1)", says=says)
+    control = Control()
+    with open_prober(settings, store, control) as (catalog, prober):
+        context = Context(scenario(text), settings, store, control, catalog, prober)
+        nearest = as_reported(context, imported(text), "2.14.0")
+    assert nearest.cell == Cell("2.14.0", pins=pins)
+    assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
+
+
+def test_a_bug_that_needs_the_reports_python_is_found(answer):
+    code = f"import sys\nif sys.version_info[:2] == (3, 9) and tf.V >= (2, 18):\n    {RAISE}"
+    done = answer(report(code, version="2.18.0", says="Python 3.9"))
+    assert (done.status, [step.after for step in done.finding.transitions]) == ("still broken", ["2.18.0"])
+    assert done.finding.command.endswith("--python 3.9")
+
+
+def test_the_search_says_why_the_reported_release_passes_in_it(answer):
+    code = f"if tf.dep.V == (1, 0) or tf.V >= (2, 18):\n    {RAISE}"
+    done = answer(report(code, version="2.17.0", says="dep version: 1.0"))
+    assert (done.status, [step.after for step in done.finding.transitions]) == ("still broken", ["2.18.0"])
+    assert "2.17.0 fails only with the packages that the report names" in " ".join(done.notes)
+    assert "did not show" not in " ".join(done.finding.notes)
+
+
+def test_a_bug_that_needs_a_named_package_is_blamed_on_it(answer):
+    done = answer(report(f"if tf.dep.V == (1, 0):\n    {RAISE}", says="dep version: 1.0"))
+    assert (done.status, [each.package for each in done.blame.culprits]) == (
+        "caused by a dependency",
+        ["dep"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "says", "status", "start"),
+    [
+        ("2.14.0", "Python 3.6", "cannot tell", "farm used Python 3.11 (the report has 3.6"),
+        ("2.14.7", "", "cannot tell", "farm used TensorFlow 2.14.0 (the report has 2.14.7)"),
+        ("2.14.0", "OS: Windows 11", "does not reproduce", "farm used Linux (the report has Windows)"),
+    ],
+)
+def test_a_symptom_that_is_not_seen(answer, version, says, status, start):
+    done = answer(report("tf.__dir__()", version=version, says=says))
+    assert (done.status, done.why[: len(start)]) == (status, start)
+    assert status == "cannot tell" or [gap.text for gap in done.gaps] == [f"{start}."]
+
+
+@pytest.mark.parametrize("install", ["", "pip install extra\n"])
+def test_a_report_about_an_unknown_package_fetches_nothing(answer, toy_index, install):
+    before = len(toy_index.requests)
+    done = answer(f"## To reproduce\n```\n{install}import extra\nextra.f([2, 3])\n```\n```\n{ERROR}\n```")
+    assert (done.status, done.reported, len(toy_index.requests)) == ("cannot tell", None, before)
+    assert f"`--package {'extra' if install else 'NAME'}`" in done.why
+
+
+def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):
+    def refuse(*_, **__):
+        raise SetupError("the script needs a file")
+
+    monkeypatch.setattr("farm.triage.case.bisect_in", refuse)
+    done = answer(report(RAISE))
+    assert (done.status, done.why) == ("cannot tell", "the script needs a file")
+
+
+def test_a_run_that_never_imports_tensorflow_does_not_blame_it(answer):
+    done = answer(report(f"dep.V\n{RAISE}").replace("import tensorflow as tf", "import dep"))
+    assert (done.status, done.finding) == ("cannot tell", None)
+    assert done.why.startswith("the script does not use TensorFlow")

@@ -1,0 +1,94 @@
+"""Triage of reports about other packages, and about TensorFlow with Keras. All the packages are toys."""
+
+import pytest
+
+import farm as api
+from farm.model.errors import InputError
+from tests.commands.test_import_and_triage import ERROR, RAISE
+
+
+@pytest.fixture
+def triage(fresh_farm, own_index, monkeypatch):
+    """`farm.triage` on a folder of reports, with fewer runs for a pass."""
+    for name, value in fresh_farm.env.items():
+        if name.startswith("FARM_"):
+            monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(fresh_farm.folder)
+    monkeypatch.setattr("farm.triage.case.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr("farm.triage.rules.RUNS_TO_RULE_OUT", 2)
+    (folder := fresh_farm.folder / "reports").mkdir()
+
+    def run(*texts, **options):
+        for number, text in enumerate(texts):
+            (folder / f"{number}.md").write_text(text)
+        return api.triage(folder, no_sandbox=True, **options)["reports"]
+
+    return run
+
+
+def report(module, version, fails_if):
+    code = f"import {module}\nif {fails_if}:\n    {RAISE}"
+    return f"{module} version: {version}\n\n```python\n{code}\n```\n\n```\n{ERROR}\n```\n"
+
+
+def changes(answer):
+    return [(step["change"], step["after"]) for step in answer["finding"]["transitions"]]
+
+
+def test_one_call_holds_reports_about_two_packages(triage, own_index):
+    for month, version in enumerate(("0.4.20", "0.4.21"), start=1):
+        own_index.add("pandas", f"2.{month}.0", f"2024-0{month}-01")
+        own_index.add("jaxlib", version, f"2024-0{month}-01")
+        own_index.add("jax", version, f"2024-0{month}-02", requires=[f"jaxlib=={version}; extra == 'cpu'"])
+    texts = report("pandas", "2.2.0", "pandas.V >= (2, 2)"), report("jax", "0.4.20", "jaxlib.V < (0, 4, 21)")
+    texts = texts[0], texts[1].replace("import jax", "import jax\njaxlib = __import__('jaxlib')")
+
+    pandas, jax = triage(*texts)
+    assert (pandas["package"], pandas["status"]) == ("pandas", "still broken")
+    assert (jax["package"], jax["status"]) == ("jax", "fixed")
+    assert (changes(pandas), changes(jax)) == ([("introduced", "2.2.0")], [("fixed", "0.4.21")])
+    with pytest.raises(InputError, match="pandas and jax"):
+        triage(versions="2.1..")
+
+
+@pytest.fixture
+def with_keras(own_index):
+    """Keras 3.1 and 3.2 come out between two releases of TensorFlow, and 3.4 after the last."""
+    for version, day, keras in (
+        ("2.15.0", "2023-11-10", "keras<3"),
+        ("2.16.1", "2024-03-10", "keras>=3"),
+        ("2.17.0", "2024-07-10", "keras>=3"),
+    ):
+        own_index.add("tensorflow", version, day, requires=[keras])
+    own_index.add("keras", "2.15.0", "2023-11-01", code="import tensorflow")
+    for minor, month in enumerate((2, 4, 5, 6, 8)):
+        own_index.add("keras", f"3.{minor}.0", f"2024-0{month}-01", code="import tensorflow")
+
+
+@pytest.mark.parametrize(
+    ("version", "fails_if", "status", "axis", "found"),
+    [
+        ("3.0.0", "keras.V >= (3,)", "still broken", "tensorflow", [("introduced", "2.16.1")]),
+        ("3.1.0", "keras.V[:2] == (3, 1)", "fixed", "keras", [("introduced", "3.1.0"), ("fixed", "3.2.0")]),
+        ("3.3.0", "(3,) < keras.V < (3, 4)", "fixed", "keras", [("fixed", "3.4.0")]),
+        ("3.4.0", "keras.V >= (3, 4)", "still broken", "keras", [("introduced", "3.4.0")]),
+    ],
+)
+@pytest.mark.slow
+def test_the_answer_says_which_of_the_two_changed(triage, with_keras, version, fails_if, status, axis, found):
+    [answer] = triage(report("keras", version, fails_if))
+    assert (answer["package"], answer["status"]) == ("tensorflow", status), answer["reason"]
+    assert (answer["finding"]["axis"], changes(answer)) == (axis, found)
+    assert "The change is in Keras" in answer["comment"]
+
+
+def test_a_change_in_tensorflow_is_not_put_down_to_keras(triage, with_keras):
+    [answer] = triage(report("keras", "3.0.0", "keras.tensorflow.V >= (2, 16)"))
+    assert changes(answer) == [("introduced", "2.16.1")]
+    assert "The change is in Keras" not in answer["comment"]
+
+
+def test_the_start_of_a_symptom_is_named_when_older_releases_fail_in_another_way(triage, with_keras):
+    [answer] = triage(report("keras", "3.0.0", "1 / (keras.V[0] - 2)"))
+    assert (answer["status"], changes(answer)) == ("still broken", [])
+    assert "shows from 2.16.1, which brings Keras 3.0.0 in place of 2.15.0" in answer["reason"]
