@@ -25,8 +25,8 @@ from farm.model.errors import HostError, InputError, Untestable
 from farm.model.gaps import Gap
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
-from farm.oracles.needs import DISTRIBUTIONS
 from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
+from farm.subjects.packages import DISTRIBUTIONS
 from farm.subjects.subject import Subject
 
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}

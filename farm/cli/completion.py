@@ -20,7 +20,7 @@ def scenarios(incomplete: str) -> list[str]:
 
 
 def packages(incomplete: str) -> list[str]:
-    from farm.triage.reading.requirements import KNOWN_PACKAGES
+    from farm.subjects.packages import KNOWN_PACKAGES
 
     return sorted(name for name in KNOWN_PACKAGES if name.startswith(incomplete))
 

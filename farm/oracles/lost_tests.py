@@ -11,8 +11,8 @@ from farm.model.project import ANY_CASE, PYTEST_ITSELF, Project, TestResult, wit
 from farm.model.run import Outcome
 from farm.model.units import count, listing
 from farm.model.verdict import Result
-from farm.oracles.needs import DISTRIBUTIONS
 from farm.oracles.signatures import signatures_of
+from farm.subjects.packages import DISTRIBUTIONS
 
 LOST_TESTS = "tests"  # the kind of gap
 _MOST_REASONS = 3

@@ -9,20 +9,9 @@ from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.source import Source, source_of
 from farm.oracles.signatures import normalise
+from farm.subjects.packages import DISTRIBUTIONS
 from farm.subjects.subject import Subject
 
-# Modules that the index knows under another name.
-DISTRIBUTIONS = {
-    "absl": "absl-py",
-    "attr": "attrs",
-    "bs4": "beautifulsoup4",
-    "cv2": "opencv-python-headless",
-    "dateutil": "python-dateutil",
-    "PIL": "pillow",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-    "yaml": "pyyaml",
-}
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
 _NO_FILE = re.compile(
     r"(?i)no such file|not found|does(?: not|n't) exist|no file or directory|could not (?:open|find)"

@@ -10,10 +10,8 @@ from farm.config.settings import Settings
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
-from farm.oracles.needs import DISTRIBUTIONS
 from farm.subjects import DEFAULT_SUBJECT
-from farm.triage.reading.package import INDEPENDENT
-from farm.triage.reading.requirements import PACKAGE_NAMES
+from farm.subjects.packages import DISTRIBUTIONS, INDEPENDENT, PACKAGE_NAMES
 
 _MENTION = re.compile(r"(?i)tensor ?(?:flow|board)|keras|\btf[_.\d]|cudnn|cuda|nvidia")
 

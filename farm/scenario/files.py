@@ -20,9 +20,9 @@ from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
 from farm.model.units import MIB, format_size, listing
-from farm.oracles.needs import DISTRIBUTIONS
 from farm.scenario.header import MAX_FILES, parse_scenario
 from farm.subjects import DEFAULT_SUBJECT, subject_named
+from farm.subjects.packages import DISTRIBUTIONS
 
 MAX_SCRIPT = 5 * MIB
 _CODING = re.compile(r"\A((?:[ \t]*(?:#.*)?\n)??[ \t]*#.*?coding[:=][ \t]*)([-\w.]+)")

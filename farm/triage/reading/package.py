@@ -6,24 +6,18 @@ from collections.abc import Iterator
 
 from farm.model.source import find_all
 from farm.subjects import SUBJECTS, subject_named
+from farm.subjects.packages import INDEPENDENT, PACKAGE_NAMES
 from farm.triage.reading import back_end
 from farm.triage.reading.names import IMPORTS, third_party
 from farm.triage.reading.report import Report
 from farm.triage.reading.reproducer import Reproducer
-from farm.triage.reading.requirements import PACKAGE_NAMES, Requirements, distribution_of
+from farm.triage.reading.requirements import Requirements, distribution_of
 from farm.triage.reading.versions import packages_in
 
 _TENSORFLOW_NAMES = frozenset(
     ("tensorflow", "keras", "tf_keras", "tf", "tnp", "layers", "Sequential", "Dense", "Input", "K")
 )
 _NAMES_TENSORFLOW = re.compile(r"(?i)tensor ?flow|keras|\btf(?:\b|[_\d])|\btf(?:lite|p|ds|x)\b")
-# These never import a framework other than themselves. Any other package may, and only a run can tell.
-_ON_THEIR_OWN = (
-    "numpy scipy pandas sklearn skimage matplotlib seaborn sympy mpmath torch jax numba PIL cv2 yaml h5py "
-    "pyarrow polars xarray joblib psutil tqdm pytest hypothesis requests torchvision torchaudio jaxlib flax "
-    "optax dateutil pytz"
-)
-INDEPENDENT = frozenset(_ON_THEIR_OWN.split())
 _HELPERS = ("numpy", "pytest", "hypothesis", "matplotlib", "tqdm", "psutil")  # reports are rarely about these
 _BUILT_ON = {"torchvision": "torch", "torchaudio": "torch", "flax": "jax", "optax": "jax", "jaxlib": "jax"}
 _FRAME = re.compile(r"(?:site|dist)-packages[\\/]+(\w+)[\\/]")

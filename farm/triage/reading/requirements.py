@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from farm.oracles.needs import DISTRIBUTIONS
 from farm.subjects import SUBJECTS
+from farm.subjects.packages import KNOWN_PACKAGES as KNOWN_PACKAGES
+from farm.subjects.packages import PACKAGE_OF, WITH_TENSORFLOW
 from farm.triage.reading.names import third_party
 
 _MAX = 40
@@ -27,33 +28,9 @@ _SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|w
 _TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
 _FOR_A_DEVICE = re.compile(r"(?i)cuda|rocm|[cgt]pu")  # farm chooses these builds itself
 _UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
-_WITH_TENSORFLOW = (
-    "keras numpy absl six wrapt termcolor h5py ml_dtypes packaging typing_extensions opt_einsum requests"
-)
 _ONLY_WITH_TENSORFLOW = "tensorflow google grpc gast flatbuffers tensorboard tensorflow_estimator"
 _WITH_PYTHON = ("distutils", "imp")  # in older releases
 _LISTED = re.compile(r"(?m)^(?:\[pip3?\] )?([A-Za-z][\w.-]{1,60})(?:==| {2,60})\d+\.\d")  # by pip or conda
-# An import is installed only if it is listed: any other name may be the reporter's own file, and
-# farm would then run the code of whoever registered that name on the index.
-_WELL_KNOWN = (
-    "pandas scipy matplotlib seaborn sympy mpmath psutil tqdm pytest jax torch onnx tf2onnx onnxruntime "
-    "tf_keras tensorflow_probability tensorflow_addons tensorflow_datasets tensorflow_hub tensorflow_text "
-    "tensorflow_io tensorflow_model_optimization keras_core keras_nlp keras_cv keras_hub keras_tuner "
-    "transformers memory_profiler dill cloudpickle joblib numba einops hypothesis ai_edge_litert pydot "
-    "pyarrow sklearn skimage PIL cv2 yaml IPython jaxlib flax optax chex equinox torchvision "
-    "torchaudio xarray polars openpyxl numexpr pytz dateutil threadpoolctl"
-)
-_PACKAGE_OF: dict[str, str] = {
-    module: DISTRIBUTIONS.get(module, canonicalize_name(module))
-    for module in f"{_WELL_KNOWN} {_WITH_TENSORFLOW}".split()
-} | {subject.modules[0]: subject.name for subject in SUBJECTS.values()}
-# Reports also call a package by its module's name or its title, such as `sklearn` and PyTorch.
-PACKAGE_NAMES: dict[str, str] = {
-    canonicalize_name(word): name
-    for module, name in _PACKAGE_OF.items()
-    for word in (module, name, SUBJECTS[name].title if name in SUBJECTS else name)
-}
-KNOWN_PACKAGES = frozenset(_PACKAGE_OF.values())
 
 
 @dataclass
@@ -74,10 +51,10 @@ def requirements_of(
     for arguments in installs:
         _read_install(arguments[:2000], found)
     listed = {canonicalize_name(name) for name in _LISTED.findall(text)}
-    provided = f"{_WITH_TENSORFLOW} {_ONLY_WITH_TENSORFLOW}".split() if with_tensorflow else []
+    provided = f"{WITH_TENSORFLOW} {_ONLY_WITH_TENSORFLOW}".split() if with_tensorflow else []
     for module in sorted(third_party(modules) - {*provided, *_WITH_PYTHON}):
         own = canonicalize_name(module)
-        name = _PACKAGE_OF.get(module) or (own if own in listed else None)
+        name = PACKAGE_OF.get(module) or (own if own in listed else None)
         # A well-known name is often part of another, as torch is of torchinfo.
         if name in found.installed or (
             name not in SUBJECTS and any(own in other for other in found.installed)
@@ -93,7 +70,7 @@ def requirements_of(
 def distribution_of(module: str, requirements: Requirements) -> str | None:
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
-    return _PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
+    return PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
 
 
 def _read_install(arguments: str, found: Requirements) -> None:

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from packaging.utils import canonicalize_name
 
+from farm.subjects.packages import PACKAGE_NAMES
 from farm.subjects.subject import Subject
 from farm.triage.reading import fields
 from farm.triage.reading.releases import releases_in, with_upgrades_spelled_out
-from farm.triage.reading.requirements import PACKAGE_NAMES
 
 _PYTHON_FIELD = r"\bpython[ _]?version"
 _CUDA_FIELD = r"\bcuda(?: ?(?:/|and|&|,) ?cudnn)?(?: toolkit)?[ _]?versions?"
