@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from farm.explain.units import Unit
+from farm.oracles.logs import frames_in
 
-_FRAME = re.compile(r'File "[^"]*/site-packages/([^"]+)", line (\d+) in')
 _LAST_DUMP = re.compile(r"Timeout \(|Fatal Python error")
 
 
@@ -27,8 +27,9 @@ class Trace:
             with suppress(ValueError, IndexError):  # the script can write there too
                 self._add(*line.split("\t"))
         last = _LAST_DUMP.split(files.get("stacks.trace", b"").decode(errors="replace"))[-1]
-        for path, line in _FRAME.findall(last) if was_cut_off else ():
-            self.stack[path].add(int(line))
+        for frame in frames_in(last) if was_cut_off else ():
+            if "/site-packages/" in frame.path:
+                self.stack[frame.path.rpartition("/site-packages/")[2]].add(frame.line)
 
     def _add(self, kind: str = "", path: str = "", *numbers: str) -> None:
         if kind == "audited":

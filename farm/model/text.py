@@ -1,4 +1,4 @@
-"""Decoding of files that people saved, and of what scripts print."""
+"""Decoding the files that people saved, and cleaning what programs print."""
 
 import codecs
 import json
@@ -7,14 +7,23 @@ import re
 from farm.model.errors import InputError
 
 # Colours, cursor moves, links and the backspaces of progress bars mean nothing outside a terminal.
-_DECORATION = re.compile(
+TERMINAL_CODE = re.compile(
     r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B|\x08+"
 )
+# A password may hold quotes. But a comma between two quotes ends the address, as in JSON.
+CREDENTIALS = re.compile(r"""(?<=://)(?:(?!["'],["'])[^/\s])*@""")
 
 
-def without_decoration(output: str) -> str:
+def without_decoration(output: str, *, is_pasted: bool = False) -> str:
     """A script's output as farm shows it, and so as a pattern must see it."""
-    return _DECORATION.sub("", output).replace("\r\n", "\n").replace("\r", "\n")
+    if is_pasted:  # GitHub stores the escape character as U+FFFD
+        output = re.sub(r"\ufffd(?=\[[0-9;:?]{0,40}[A-Za-z]|\(B)", "\x1b", output)
+    return TERMINAL_CODE.sub("", output).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def without_credentials(text: str) -> str:
+    """Removes the user and the password from each address."""
+    return CREDENTIALS.sub("", text)
 
 
 def last_line(complaint: str, otherwise: str = "no reason was given") -> str:

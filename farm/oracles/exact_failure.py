@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from farm.model.run import Outcome
 from farm.model.signature import Signature
+from farm.oracles.logs import PrintedFrame, frames_of_crash, frames_of_last_traceback
 
 _NUMBERS = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
-_FRAME = re.compile(r'File "([^"]+)", line (\d+),? in (\S+)')
 _STEP = re.compile(r"scenario\.py:(\d+)")
 
 
@@ -42,15 +42,10 @@ def _texts(signature: Signature) -> tuple[str, ...]:
 def lines_of(signature: Signature, outcome: Outcome) -> list[int]:
     """The script's lines that led to the failure, outermost first."""
     steps = [int(found[1]) for step in signature.path if (found := _STEP.match(step))]
-    return steps or [
-        int(line) for path, line, _ in _frames(signature, outcome) if path.endswith("scenario.py")
-    ]
+    return steps or [line for path, line, _ in _frames(signature, outcome) if path.endswith("scenario.py")]
 
 
-def _frames(signature: Signature, outcome: Outcome) -> list[tuple[str, str, str]]:
-    """Outermost first. For a crash they come from Python's fault handler, which prints them the other way."""
+def _frames(signature: Signature, outcome: Outcome) -> list[PrintedFrame]:
     if signature.kind == "crash":
-        _, found, dump = outcome.stderr.rpartition("Current thread")
-        return _FRAME.findall(dump.partition("\n\n")[0])[::-1] if found else []
-    last = outcome.stderr.rpartition("Traceback (most recent call last):")[2]
-    return _FRAME.findall(last) if signature.kind == "exception" else []
+        return frames_of_crash(outcome.stderr)
+    return frames_of_last_traceback(outcome.stderr) if signature.kind == "exception" else []

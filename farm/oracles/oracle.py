@@ -1,6 +1,5 @@
 """The interface of an oracle, which is one way to find a symptom in a run, and what oracles share."""
 
-import re
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -8,11 +7,7 @@ from farm.model.run import Outcome
 from farm.model.signature import Signature
 from farm.model.text import without_decoration
 from farm.model.verdict import Pattern
-
-# Tracebacks and warnings quote source code, which often holds the text of the symptom.
-_QUOTED_SOURCE = re.compile(
-    r'^(  File "[^"\n]*", line \d+.*)(?:\n    .*)+|^(\S+\.py:\d+: \w*Warning: .*)\n  \S.*', re.MULTILINE
-)
+from farm.oracles.logs import without_quoted_source
 
 
 class Match(NamedTuple):
@@ -44,7 +39,7 @@ def matching_line(pattern: Pattern, outcome: Outcome, *texts: str) -> str | None
     for text in texts:
         # The raw text is searched too, because a pattern may hold escape codes.
         for form in dict.fromkeys((without_decoration(text), text)):
-            lines = _QUOTED_SOURCE.sub(r"\1\2", form).split("\n")
+            lines = without_quoted_source(form).split("\n")
             if quoted:
                 lines = [line for line in lines if quotable(without_decoration(line)) not in quoted]
             if (line := pattern.line_in("\n".join(lines))) is not None:

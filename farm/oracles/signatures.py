@@ -9,7 +9,7 @@ from farm.model.project import TestResult
 from farm.model.run import Failure, Origin, Outcome, Raised
 from farm.model.signature import Kind, Signature
 from farm.model.text import without_decoration
-from farm.oracles.tracebacks import printed_tracebacks
+from farm.oracles.logs import is_frame, printed_tracebacks
 from farm.subjects import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
 
 MAX_TEXT = 240
@@ -34,7 +34,6 @@ _CRASH_MESSAGE = re.compile(
     r"|double free|corrupted |(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|stack smashing"
 )
 _COMPLAINT = re.compile(r"(?i)\b(?:fail|error|wrong|mismatch|bug)")
-_FRAME = re.compile(r'File "[^"]*", line \d+|\S+:\d+ \S+(?: +\*+)?$')
 _LIMITS: dict[str | None, Signature] = {
     "memory": Signature("oom", "killed at the memory limit"),
     "timeout": Signature("timeout", "still running at the time limit"),
@@ -137,7 +136,7 @@ def _useful_lines(message: str) -> Iterator[str]:
         depth, line = len(raw) - len(raw.lstrip()), normalise(raw)
         if ERROR_PREAMBLE.fullmatch(line):
             wrapped = True
-        elif wrapped and _FRAME.match(raw.strip()[: 8 * MAX_TEXT]):
+        elif wrapped and is_frame(raw.strip()[: 8 * MAX_TEXT]):
             frame_depth = depth
         elif line and (frame_depth is None or depth <= frame_depth):  # deeper is the frame's source
             yield ERROR_LABEL.sub("", line) if wrapped else line

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
+from farm.model.text import CREDENTIALS
 from farm.privacy.words import is_common, looks_random
 from farm.subjects import SUBJECTS
 
@@ -34,7 +35,7 @@ _EVERYWHERE = (
     "/usr/local",
 )  # a sandbox has these folders too
 _SECRETS = (  # (a cheap test, the pattern, its replacement): logs are long, and most hold none of these
-    ("://", re.compile(r"(?<=://)[^/\s\"']{1,2000}@"), ""),
+    ("://", CREDENTIALS, ""),
     (
         "://",
         re.compile(r"(?i)([?&][\w-]{0,30}(?:token|key|secret|password|sig|signature)=)[^&\s\"']+"),

@@ -12,6 +12,7 @@ from urllib.parse import quote, quote_plus
 
 from farm.model.digest import digest
 from farm.model.secret import PLACEHOLDER, Secret
+from farm.model.text import TERMINAL_CODE
 from farm.oracles.signatures import normalise
 from farm.privacy.variables import names_a_secret
 from farm.privacy.words import is_common, looks_random
@@ -22,7 +23,7 @@ LONG = 8  # from this length, a piece of a key is not there by chance
 MARK = "\ue000"  # from Unicode's area for private use
 _MARKED = re.compile(rf"{MARK}(\w+) (\w+) (\d+) (\d+){MARK}")
 _CUTS = ("..", "…", "**")
-_ESCAPE = re.compile(r"(\\[nrt]|%[0-9A-F]{2}|\x1b\[[\d;]*m)$")
+_ESCAPE = re.compile(rf"(\\[nrt]|%[0-9A-F]{{2}}|{TERMINAL_CODE.pattern})$")
 # These fields identify something that is public, so a value that equals one is a coincidence.
 IDENTIFIERS = frozenset(
     ("scenario", "package", "axis", "version", "versions", "runs", "run", "pins", "install")

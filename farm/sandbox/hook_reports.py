@@ -22,8 +22,8 @@ from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
 from farm.model.uncalled import HOW_TO_BE_CALLED, only_defines, uncalled_benchmarks, uncalled_functions
 from farm.model.units import listing
+from farm.oracles.logs import PrintedException, printed_tracebacks
 from farm.oracles.oracle import quotable
-from farm.oracles.tracebacks import Printed, printed_tracebacks
 from farm.sandbox.asked import ReadLine, asked_in
 from farm.sandbox.interface import SCRIPT
 
@@ -200,7 +200,7 @@ class HookReports:
                 failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
         return _at_most(list(dict.fromkeys(failures)))
 
-    def _failures_of_children_without_hooks(self, printed: Sequence[Printed]) -> Iterator[_Failure]:
+    def _failures_of_children_without_hooks(self, printed: Sequence[PrintedException]) -> Iterator[_Failure]:
         """A child with its own environment variables does not load the hooks, but prints its traceback."""
         last = next((each for each in reversed(printed) if not each.ignored), None)
         if not last or self._failures:
@@ -256,7 +256,7 @@ class HookReports:
             line, part = self._source(name).statement_at(number, column, leaving_with=leaving)
             yield f"{name}:{line};{part}" if part else f"{name}:{line}"
 
-    def _from_text(self, printed: Printed) -> _Exception:
+    def _from_text(self, printed: PrintedException) -> _Exception:
         named = ((name.removeprefix(f"{self._work_folder}/"), line) for name, line in printed.frames)
         frames = [
             (name, line, -1, False, dict[str, str]())

@@ -13,7 +13,7 @@ from farm.model.project import EVERY_TEST, PYTEST_ITSELF, Project, TestOutcome, 
 from farm.model.run import Failure, Outcome, Raised
 from farm.model.text import last_line, without_decoration
 from farm.model.units import count
-from farm.oracles.tracebacks import printed_tracebacks
+from farm.oracles.logs import printed_tracebacks
 
 _NOT_FOUND = 127  # the exit code of a shell for a program that it cannot find
 _MISTYPED = re.compile(r"ERROR: (?:file or directory )?not found: .*|error: unrecognized arguments: .*")

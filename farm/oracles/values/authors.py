@@ -6,17 +6,14 @@ from collections.abc import Callable, Collection, Mapping
 
 from farm.model.source import find_all, source_of
 from farm.model.text import without_decoration
+from farm.oracles.logs import LIBRARY_FRAMES, WARNING
 from farm.subjects import LOG_LINE, PROGRESS_LINE
 
 NOTED = ".farm/"  # among a run's saved files, the folder of what the sandbox noted about its output
 _PROGRESS_BAR = re.compile(r"\d+%\|.*\||^\d+it \[")  # tqdm
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*|[:='{}]")
-_PYTHON_LOG = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR):|\S+\.py:\d+: \w*Warning: ")
+_PYTHON_LOG = re.compile(f"(?:DEBUG|INFO|WARNING|ERROR):|{WARNING.pattern}")
 _ONLY_VALUES = re.compile(r"(?:[\s\[\](),.+\-\dej]|nan|inf|True|False)+")
-# In a traceback that the script prints: the frames inside Python and libraries, and the marks below a line.
-_LIBRARY_FRAMES = re.compile(
-    r'(?m)^  File "(?:\S*/lib/python3[^"]*|<frozen [^"]*)", line \d+.*\n(?:    .*\n)*|^    [ ~]*\^[~^]*\n'
-)
 _NOTED_CALL = re.compile(r"print|logging\.\w+")
 _WITH_A_LEVEL = re.compile(r"[\W\d]{0,30}(?:[\w.]+\W{1,4})?(?:DEBUG|INFO|WARN(?:ING)?|\w*Warning)[\]: ]")
 _LOOKED_AT = 2000  # characters of a line
@@ -50,8 +47,8 @@ class Authors:
     def split(self, name: str, text: str) -> tuple[str, list[str]]:
         """The script's own text in a stream or a file, and the lines of the libraries."""
         own: list[str] = []
-        logs = _LIBRARY_FRAMES.findall(text) if "Traceback (most" in text else []
-        for line in (_LIBRARY_FRAMES.sub("", text) if logs else text).split("\n"):
+        logs = LIBRARY_FRAMES.findall(text) if "Traceback (most" in text else []
+        for line in (LIBRARY_FRAMES.sub("", text) if logs else text).split("\n"):
             (own if self._is_own(name, line) else logs).append(line)
         return "\n".join(own), logs
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Literal
 
 from farm.model.signature import Signature
+from farm.oracles.logs import is_in_library
 from farm.oracles.signatures import normalise
 from farm.subjects import LOG_LINE
 
@@ -14,11 +15,6 @@ MOST_SHOWN = 24  # rows on the screen: a long line takes several
 _ROW = 64  # characters
 MOST_COLUMNS = 1000
 
-# A traceback's frame or a warning inside a library. The source that it quotes follows, indented.
-_IN_LIBRARY = re.compile(
-    r'(?:  File ")?/[^"\s]*(?:-packages|/lib/python[\d.]+)/[^"\s]*(?:"|:\d+: \w*Warning:)'
-)
-_QUOTED = re.compile(r'  (?!File ")')
 _ROUTINE = re.compile(r"WARNING: All log messages before|To enable the following instructions|\s*$")
 
 Kind = Literal["marked", "shown", "folded", "cut"]
@@ -72,7 +68,7 @@ def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]
         if index not in kept:
             kinds.append("cut")
             continue
-        in_frame = bool(_IN_LIBRARY.match(line[:MOST_COLUMNS]) or (in_frame and _QUOTED.match(line)))
+        in_frame = is_in_library(line, follows_library=in_frame)
         noise = in_frame or _routine(line) or normalise(line) in other
         kinds.append("marked" if index == marked else "folded" if noise else "shown")
     shown = [index for index, kind in enumerate(kinds) if kind == "shown"]
