@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from farm.config.settings import load_settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import open_runner
 from farm.model.cell import Cell
 from farm.model.errors import Untestable
 from farm.model.scenario import Scenario
@@ -34,8 +34,8 @@ def resolves(catalog, versions):
     return not problems
 
 
-def passes(prober, name, code, cells):
-    results = [found[-1] for found in prober.probe(Scenario(name, code), cells)]
+def passes(runner, name, code, cells):
+    results = [found[-1] for found in runner.of(Scenario(name, code)).results(cells)]
     print(f"{name}: {sum(result.verdict == 'pass' for result in results)} of {len(results)} pass")
     for result in results:
         libraries = " ".join(library.name for library in result.run.outcome.libraries)
@@ -48,12 +48,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="resolve|import", default=["resolve", "import"])
     settings = load_settings({"gpus": "none", "timeout": "5m"})
-    with Store(settings.results) as store, open_prober(settings, store, Control()) as (catalog, prober):
+    with (
+        Store(settings.results) as store,
+        open_runner(Scenario("none", ""), settings, store, Control()) as runner,
+    ):
+        catalog = runner.environments.catalog
         versions = catalog.select("tensorflow", [".."])
         firsts = {minor_of(version): Cell(version) for version in reversed(versions)}.values()
         parts = {
             "resolve": lambda: resolves(catalog, versions),
-            "import": lambda: passes(prober, "imports", IMPORTS, list(firsts)),
+            "import": lambda: passes(runner, "imports", IMPORTS, list(firsts)),
         }
         sys.exit(sum(not parts[part]() for part in parser.parse_args().parts))
 

@@ -14,9 +14,9 @@ from statistics import median
 from benchmarks.timing_noise import DATA, recordings
 from farm.model.finding import Finding
 from farm.oracles.timing import DEFAULT_THRESHOLD, Metric
-from farm.search.timing import search_steps
-from farm.search.timing_finding import fill
-from farm.search.timing_rounds import Budget
+from farm.search.timings.finding import fill
+from farm.search.timings.rounds import Budget
+from farm.search.timings.steps import search_steps
 from tests.support.replay import Replay
 
 VERSIONS = tuple(f"2.{minor}.0" for minor in range(23))

@@ -11,16 +11,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from farm.config.settings import load_settings
-from farm.execution.opening import open_prober
-from farm.execution.runner import Prober
+from farm.execution.plans import Request
+from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell
 from farm.model.scenario import Scenario
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of
 from farm.scenario.files import find_scenario
-from farm.search.by_timing import new_series
 from farm.search.probe import Sample
-from farm.search.statistics import Comparison
-from farm.search.timing_rounds import Rounds, settle
+from farm.search.timings.judge import new_series
+from farm.search.timings.rounds import Rounds, settle
+from farm.search.timings.statistics import Comparison
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -40,13 +40,13 @@ def busy_core() -> Iterator[None]:
             process.kill()
 
 
-def against_itself(prober: Prober, store: Store, scenario: Scenario, cell: Cell) -> Comparison:
+def against_itself(runner: Runner, store: Store, scenario: Scenario, cell: Cell) -> Comparison:
     """The two sides take turns at one cell's runs. A search would see that they are one, and share them."""
     metric, series, pair = metric_of(scenario), new_series("self"), ("left", "right")
     sides: dict[str, list[Sample]] = {side: [] for side in pair}
 
     def take(wanted: Mapping[str, int]) -> dict[str, list[Sample]]:
-        (results,) = prober.probe(scenario, [cell], sum(wanted.values()), series)
+        (results,) = runner.run([Request(scenario, cell, sum(wanted.values()), series)])
         for side, result in zip(wanted, results[-2:], strict=False):
             reading = metric.read(store.with_output(result.run).outcome)
             if reading.value is None:
@@ -63,11 +63,11 @@ def main(version: str = "1.13.1", name: str = "import_time") -> None:
     settings = load_settings({})
     with (
         Store(settings.results) as store,
-        open_prober(settings, store, Control()) as (_, prober),
+        open_runner(find_scenario(name), settings, store, Control()) as runner,
         busy_core(),
     ):
         for _ in range(COMPARISONS):
-            seen = against_itself(prober, store, find_scenario(name), Cell(version))
+            seen = against_itself(runner, store, find_scenario(name), Cell(version))
             answers[seen.answer] += 1
             print(f"{seen.answer}: ratio {seen.ratio:.3f} after {seen.rounds} rounds", flush=True)
     print(f"{name} on {version} against itself: {answers['different']} alarms, {dict(answers)}")

@@ -12,7 +12,7 @@ from farm.bisect.suite_causes import SuiteCauses
 from farm.bisect.transitions import Describer, run_notes
 from farm.config import values
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import Runner, open_runner
 from farm.explain.workflow import Explainer
 from farm.model.errors import InputError
 from farm.model.finding import Finding, Transition
@@ -22,15 +22,14 @@ from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.preparation.axes import lay_out
 from farm.remedy.choice import with_remedy
-from farm.search.by_tests import goes_by_tests
-from farm.search.by_verdict import ByVerdict
-from farm.search.context import Context
+from farm.search.axis import Axis, Survey
 from farm.search.gaps import finding_with_gaps
-from farm.search.measure import Measure, method_for
-from farm.search.method import Axis
-from farm.search.printed_values import with_printed_values
-from farm.search.step import Survey
-from farm.search.suite_search import search_as_one, search_suite, with_lost_tests
+from farm.search.locate import locate
+from farm.search.measure import Measure, judge_for
+from farm.search.suites.judge import goes_by_tests
+from farm.search.suites.runs import search_as_one, search_suite, with_lost_tests
+from farm.search.values.printed import with_printed_values
+from farm.search.verdicts.judge import VerdictJudge
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
@@ -77,77 +76,76 @@ def run_bisect(
         scenario = replace(scenario, reported={**scenario.reported, settings.package: settings.named_release})
         select = {axis: terms for axis, terms in settings.select.items() if axis != settings.package}
         settings = replace(settings, select=select)
-    with open_prober(settings, store, control) as (catalog, prober), ExitStack() as builds:
-        context = Context(scenario, settings, store, control, catalog, prober)
+    with open_runner(scenario, settings, store, control) as runner, ExitStack() as builds:
         if options.commits is None or not options.repo:
-            return bisect_in(context, options)
+            return bisect_in(runner, options)
         # A header's limit on the releases says nothing about commits.
         applies = {axis: limit for axis, limit in scenario.applies.items() if axis != settings.package}
-        context = replace(context, scenario=replace(scenario, applies=applies))
-        return bisect_in(
-            context, options, CommitSearch(context, Clone(options.repo), options.commits, builds)
-        )
+        runner = runner.of(replace(scenario, applies=applies))
+        return bisect_in(runner, options, CommitSearch(runner, Clone(options.repo), options.commits, builds))
 
 
-def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | None = None) -> Finding:
+def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | None = None) -> Finding:
     """Search, explain each transition, and store the finding."""
-    scenario, settings, store, prober = context.scenario, context.settings, context.store, context.prober
-    method = method_for(context, options.measure)
+    scenario, settings, store, runner = runner.scenario, runner.environments.settings, runner.store, runner
+    judge = judge_for(runner, options.measure)
     clone = Clone(options.repo) if options.repo and not commits else None
     survey = options.survey and values.named("--survey", values.one_of(*get_args(Survey)), options.survey)
-    axis = commits.axis if commits else lay_out(context, options.axis, nightlies=options.nightlies)
-    executed_before, made_before = prober.executed, prober.made
-    progress = context.control.progress
+    axis = (
+        commits.axis if commits else lay_out(runner.environments, options.axis, nightlies=options.nightlies)
+    )
+    executed_before, made_before = runner.ledger.executed, runner.ledger.made
+    progress = runner.progress
     with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.lines.main).bit_length()):
-        has_tests = scenario.project and isinstance(method, ByVerdict)
+        has_tests = scenario.project and isinstance(judge, VerdictJudge)
         if commits:
-            finding = commits.search(method, survey or None)
-            finding = with_lost_tests(finding, context, axis) if has_tests else finding
-        elif goes_by_tests(scenario, method):
-            finding = search_suite(context, axis, survey or None)
+            finding = commits.search(judge, survey or None)
+            finding = with_lost_tests(finding, runner, axis) if has_tests else finding
+        elif goes_by_tests(scenario, judge):
+            finding = search_suite(runner, axis, survey or None)
         elif has_tests:
-            finding = search_as_one(context, axis, method, survey or None)
+            finding = search_as_one(runner, axis, judge, survey or None)
         else:
-            finding = method.search(axis, survey or None)
+            finding = locate(axis, judge, survey or None)
         # If the script does not use the subject, only blame can say what a change is about.
-        finding = replace(finding, subject_unused=axis.is_subject and context.subject_unused)
+        finding = replace(finding, subject_unused=axis.is_subject and runner.subject_unused)
         blame = options.blame or (finding.subject_unused and not finding.metric)
         if finding.conclusion == "changes":
             progress.settled(finding)
-    transitions = tuple(map(Describer(finding, axis, method, context, blame).describe, finding.transitions))
+    transitions = tuple(map(Describer(finding, axis, judge, runner, blame).describe, finding.transitions))
     if finding.suite:
         transitions = tuple(
-            map(SuiteCauses(finding, axis, context, blame, options.explain, clone).add_to, transitions)
+            map(SuiteCauses(finding, axis, runner, blame, options.explain, clone).add_to, transitions)
         )
     elif options.explain:
-        explainer = Explainer(context, method, clone)
+        explainer = Explainer(runner, judge, clone)
         transitions = tuple(_explained(step, finding, axis, explainer) for step in transitions)
     finding = replace(finding, transitions=transitions)
-    finding = finding if scenario.project else with_printed_values(finding, axis, context)
+    finding = finding if scenario.project else with_printed_values(finding, axis, runner)
     transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
-    finding = with_remedy(finding_with_gaps(finding, context), axis, method, context)
+    finding = with_remedy(finding_with_gaps(finding, runner), axis, judge, runner)
 
     notes = (
         *finding.notes,
         *axis.notes,
         *_notes_on_the_gpu(scenario, finding),
-        *prober.notes_on_hosts(),
+        *runner.notes_on_hosts(),
         *flags_without_effect(
             finding,
             settings,
-            {host.runtime for host in prober.hosts},
+            {host.runtime for host in runner.ledger.hosts},
             blame=options.blame and options.is_typed,
         ),
         *_slope(finding),
         *_other_failures(finding, store),
-        *(() if transitions else run_notes(finding, finding.points, context)[:3]),
+        *(() if transitions else run_notes(finding, finding.points, runner)[:3]),
     )
     command = farm_command(settings, scenario, options.flags)
-    executed = prober.executed - executed_before
+    executed = runner.ledger.executed - executed_before
     finding = replace(finding, transitions=transitions, executed=executed, notes=notes, command=command)
-    finding = replace(finding, runs=tuple(sorted(prober.made - made_before)))
+    finding = replace(finding, runs=tuple(sorted(runner.ledger.made - made_before)))
     store.adopt(scenario)
     store.add_finding(scenario, finding)
     return finding
@@ -156,7 +154,7 @@ def bisect_in(context: Context, options: BisectOptions, commits: CommitSearch | 
 def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explainer) -> Transition:
     if not (versions := finding.good_and_bad(step)):
         return replace(step, notes=(*step.notes, "--explain needs a version that passes on one side"))
-    good, bad = (explainer.context.lock(axis.cell(version)) for version in versions)
+    good, bad = (explainer.runner.environments.lock(axis.cell(version)) for version in versions)
     found = replace(explainer, any_failure=step.change == "changed").between(good, bad, step.blame)
     is_settled = found.conclusion == "native" or found.breaks_good
     return replace(step, explain=found, confounders=() if is_settled and not step.blame else step.confounders)

@@ -8,30 +8,30 @@ from pathlib import Path
 from farm.cache.entries import COMMIT, Entry
 from farm.catalog.index import Release
 from farm.catalog.own_builds import OwnBuild, read_wheel
-from farm.execution.builds import RECIPE_FILES, Builder, recipe_of
+from farm.execution.builds import RECIPE_FILES, recipe_of
+from farm.execution.environments import Environments
 from farm.model.digest import digest
 from farm.model.errors import InputError
 from farm.model.run import MAX_BUILT
 from farm.model.units import format_size
 from farm.sandbox.interface import guest
-from farm.search.context import Context
 from farm.system.git import Clone
 
 
 @dataclass(frozen=True)
 class CommitBuilder:
-    context: Context
+    environments: Environments
     clone: Clone
     time: str  # every commit gets the tools and the dependencies of this time, so that only the commit varies
     pins: ExitStack  # keeps the wheels in the cache
 
     def build(self, sha: str, version: str) -> OwnBuild:
         """Raises Untestable if the commit does not build."""
-        cache, subject = self.context.catalog.layers.cache, self.context.settings.subject
+        cache, subject = self.environments.catalog.layers.cache, self.environments.settings.subject
         key = f"{COMMIT}{version}-{digest(sha, self.clone.subfolder, guest('build_wheel'))[:16]}"
 
         def make(target: Path, spare: Path) -> Entry:
-            with self.context.control.progress.doing(f"building the commit {version}"):
+            with self.environments.catalog.layers.control.progress.doing(f"building the commit {version}"):
                 name, content = self._wheel(sha, version, spare / "source.tar.gz")
             (target / Path(name).name).write_bytes(content)
             return Entry(f"the wheel of the commit {version}")
@@ -48,7 +48,7 @@ class CommitBuilder:
         )
 
     def _wheel(self, sha: str, version: str, archive: Path) -> tuple[str, bytes]:
-        context, folder = self.context, self.clone.subfolder
+        environments, folder = self.environments, self.clone.subfolder
         recipe = recipe_of({name: self.clone.read(sha, folder + name) for name in RECIPE_FILES})
         self.clone.archive(sha, archive)
         if archive.stat().st_size > MAX_BUILT:
@@ -57,7 +57,7 @@ class CommitBuilder:
             )
         tagged = re.search(r"\d+(?:\.\d+)*", self.clone.last_tag(sha))
         env = {"SETUPTOOLS_SCM_PRETEND_VERSION": tagged[0] if tagged else "0"}  # an archive has no tags
-        builder = Builder(context.settings, context.catalog, context.prober.pool)
+        builder = environments.builder
         products = builder.build(
             version, archive.read_bytes(), replace(recipe, folder=folder, env=env), self.time
         )

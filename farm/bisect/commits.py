@@ -7,25 +7,25 @@ from datetime import UTC, datetime
 from functools import partial
 
 from farm.bisect.commit_builds import CommitBuilder
+from farm.execution.runner import Runner
 from farm.model.errors import InputError
 from farm.model.explanation import Commit
 from farm.model.finding import Finding, Transition
 from farm.model.gaps import Gap
 from farm.oracles.same_failure import same_failure
 from farm.preparation.axes import fixed_cell, selector_flag
-from farm.search.by_values import ByValues
-from farm.search.context import Context
-from farm.search.lines import single_line
-from farm.search.method import Axis, Method
-from farm.search.step import Survey
+from farm.search.axis import Axis, Survey, single_line
+from farm.search.judge import Judge
+from farm.search.locate import locate
+from farm.search.values.judge import ValueJudge
 from farm.system.git import Clone
 
 _SHOWN = 10  # digits of a hash. The JSON has all of them
 
 
 class CommitSearch:
-    def __init__(self, context: Context, clone: Clone, commits: str, pins: ExitStack) -> None:
-        self._context, self._clone, settings = context, clone, context.settings
+    def __init__(self, runner: Runner, clone: Clone, commits: str, pins: ExitStack) -> None:
+        self._runner, self._clone, settings = runner, clone, runner.environments.settings
         if settings.cluster:
             raise InputError("--commits builds wheels on this host", "drop --cluster")
         if settings.package in settings.select:
@@ -34,8 +34,8 @@ class CommitSearch:
         self._names = _names(commits)
         first, base, last = _ends(clone, *self._names)
         time = datetime.fromisoformat(clone.time_of(last)).astimezone(UTC).isoformat()
-        self._builder = CommitBuilder(context, clone, time, pins)
-        self._base = replace(fixed_cell(context, settings.package), mixed=True)
+        self._builder = CommitBuilder(runner.environments, clone, time, pins)
+        self._base = replace(fixed_cell(runner.environments, settings.package), mixed=True)
         self._commits: dict[str, Commit] = {}
         line = clone.descent(base, last)
         self.axis = self._line(line)
@@ -50,24 +50,26 @@ class CommitSearch:
     def _line(self, commits: Sequence[Commit]) -> Axis:
         line = {commit.sha[:_SHOWN]: commit for commit in commits}
         for version, commit in line.items():
-            self._context.catalog.own.add_later(version, partial(self._builder.build, commit.sha, version))
+            self._runner.environments.catalog.own.add_later(
+                version, partial(self._builder.build, commit.sha, version)
+            )
         self._commits |= line
         return Axis(self._base.package, self._base, single_line(list(line)))
 
-    def search(self, method: Method, survey: Survey | None) -> Finding:
-        start = self._other_branch and method.search(self._line(self._other_branch))
+    def search(self, judge: Judge, survey: Survey | None) -> Finding:
+        start = self._other_branch and locate(self._line(self._other_branch), judge)
         if start and start.transitions:
             raise self._differs_from_the_base(start)
-        finding = method.search(self.axis, survey)
+        finding = locate(self.axis, judge, survey)
         if start:
             finding = self._from_the_base(finding, start)
         transitions = []
         for step in finding.transitions:
-            finding, step = self._into_the_merge(method, finding, step)
+            finding, step = self._into_the_merge(judge, finding, step)
             transitions.append(step)
         shown = {version: self._commits[version] for version in finding.versions}
         finding = replace(finding, transitions=tuple(transitions), commits=shown, cell=None)
-        return method.with_all_points(finding, self.axis) if isinstance(method, ByValues) else finding
+        return judge.with_all_points(finding, self.axis) if isinstance(judge, ValueJudge) else finding
 
     def _differs_from_the_base(self, start: Finding) -> InputError:
         (first, last), base = self._names, start.versions[0]
@@ -88,9 +90,7 @@ class CommitSearch:
         gap = Gap("merge_base", f"{text} farm could not tell whether {first} behaves like that commit.")
         return replace(finding, gaps=(*finding.gaps, gap))
 
-    def _into_the_merge(
-        self, method: Method, finding: Finding, step: Transition
-    ) -> tuple[Finding, Transition]:
+    def _into_the_merge(self, judge: Judge, finding: Finding, step: Transition) -> tuple[Finding, Transition]:
         merge = self._commits[step.after]
         first, parents = self._commits[step.before].sha, self._clone.parents(merge.sha)
         others = [parent for parent in parents if parent != first]
@@ -99,11 +99,11 @@ class CommitSearch:
         for parent in others:
             if not (branch := self._clone.log("--first-parent", f"{first}..{parent}")):
                 continue
-            inner = method.search(self._branch(branch))
+            inner = locate(self._branch(branch), judge)
             if inside := _same_change(finding, step, inner):
                 finding = _joined(finding, inner, step.after)
                 note = f"it came in with the merge {merge}"
-                return self._into_the_merge(method, finding, replace(inside, notes=(*inside.notes, note)))
+                return self._into_the_merge(judge, finding, replace(inside, notes=(*inside.notes, note)))
             if inner.conclusion == "inconclusive" or inner.points[-1].verdict not in ("pass", "fail"):
                 note = "this is a merge, and the cause may be in its branch, whose commits gave no answer"
                 return finding, replace(step, notes=(*step.notes, note))

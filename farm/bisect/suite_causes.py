@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 from farm.blame.blamer import Blamer
 from farm.blame.mixes import Mixer, on_one_python
+from farm.execution.runner import Runner
 from farm.explain.workflow import Explainer
 from farm.model.cell import BUILT_IN_AXES, Lock
 from farm.model.finding import Blame, Culprit, FailingTests, Finding, Transition
 from farm.model.project import ANY_CASE
 from farm.model.versions import in_order
-from farm.search.by_tests import method_for_test, with_only
-from farm.search.context import Context
-from farm.search.method import Axis
-from farm.search.suite_search import compare_suites, suite_run
+from farm.search.axis import Axis
+from farm.search.suites.judge import judge_for_test, with_only
+from farm.search.suites.runs import compare_suites, suite_run
 from farm.system.git import Clone
 
 MOST_CAUSES = 8  # of one transition
@@ -31,7 +31,7 @@ class SuiteCauses:
 
     finding: Finding
     axis: Axis
-    context: Context
+    runner: Runner
     blame: bool
     explain: bool
     clone: Clone | None
@@ -39,7 +39,7 @@ class SuiteCauses:
     def add_to(self, step: Transition) -> Transition:
         assert self.finding.suite
         versions = (step.before, step.after) if step.change == "introduced" else (step.after, step.before)
-        good, bad = (self.context.lock(self.axis.cell(version)) for version in versions)
+        good, bad = (self.runner.environments.lock(self.axis.cell(version)) for version in versions)
         dependent = self.finding.suite.dependent
         tests = [
             next((test for test in each.tests if test not in dependent and not test.endswith(ANY_CASE)), "")
@@ -64,9 +64,9 @@ class SuiteCauses:
         """A release comes with the packages of its day, such as pytest. So put back the release alone."""
         if not tests or self.axis.name in BUILT_IN_AXES:
             return None
-        if not (shared := on_one_python(self.context, good, bad)):
+        if not (shared := on_one_python(self.runner.environments, good, bad)):
             return None
-        mixer, context = Mixer(self.context, *shared), with_only(self.context, *tests)
+        mixer, runner = Mixer(self.runner.environments, *shared), with_only(self.runner, *tests)
         reverted = mixer.lock(mixer.swaps.reverting([self.axis.name]))
         # Only what the search has not yet run is run, with whether it should fail.
         expected = [
@@ -74,15 +74,15 @@ class SuiteCauses:
             for lock, fails in ((reverted, False), (shared[0], False), (shared[1], True))
             if lock.digest not in (good.digest, bad.digest)
         ]
-        found = context.prober.probe(context.scenario, [lock for lock, _ in expected])
-        runs = [suite_run(results[-1], context) for results in found]
+        found = runner.results([lock for lock, _ in expected])
+        runs = [suite_run(results[-1], runner) for results in found]
         if any(run.obstacle or run.left_out for run in runs):
             return None
         others: set[str] = set()
         for run, (lock, fails) in zip(runs, expected, strict=True):
             failing = {test for test in tests if run.failure(test)}
             if failing & apart:  # one failure of such a test says nothing
-                table = compare_suites(context, good, lock)
+                table = compare_suites(runner, good, lock)
                 failing -= apart - {each.test for each in table.failing.get(table.versions[-1], ())}
             others |= {
                 test for test in tests if (test in failing) != fails or not run.attendance.has_run(test)
@@ -96,11 +96,11 @@ class SuiteCauses:
         return Blame(self.finding.scenario, good, bad, "found", (culprit,), symptom=reason.error)
 
     def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
-        method = method_for_test(self.context, test, is_set_apart=reason.is_set_apart)
-        context, blame = method.context, reason.blame
+        judge = judge_for_test(self.runner, test, is_set_apart=reason.is_set_apart)
+        runner, blame = judge.runner, reason.blame
         if not blame and (self.blame or reason.is_another_cause):
-            blame = Blamer(self.finding.scenario, context, method).between(good, bad)
+            blame = Blamer(judge).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):
                 reason = replace(reason, is_another_cause=False)
-        cause = Explainer(context, method, self.clone).between(good, bad, blame) if self.explain else None
+        cause = Explainer(runner, judge, self.clone).between(good, bad, blame) if self.explain else None
         return replace(reason, blame=blame, explain=cause)

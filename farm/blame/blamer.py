@@ -7,31 +7,37 @@ from dataclasses import dataclass, replace
 
 from farm.blame.delta_debugging import Oracle, find_culprits
 from farm.blame.looking_ahead import looking_ahead
-from farm.blame.mixes import BEHIND, Environments, Mix, Mixer, on_one_python
+from farm.blame.mixes import BEHIND, Mix, Mixer, on_one_python
+from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock, differences
 from farm.model.errors import Untestable
 from farm.model.finding import Blame, Culprit, Transition
 from farm.model.units import listing
 from farm.model.verdict import Likeness
 from farm.model.versions import in_order, version_key
-from farm.search.lines import release_tree, single_line
-from farm.search.method import Axis, Difference, Method, NoDifference
-from farm.search.timing_rounds import BudgetSpent
+from farm.search.axis import Axis, release_tree, single_line
+from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.locate import locate
+from farm.search.timings.rounds import BudgetSpent
 from farm.subjects import subject_named
 
+_RUNS_TO_VERIFY = 8  # for the display of progress
 _NOT_GOOD = {"fail": "still shows it", "other": "behaves like neither side", "skip": "could not be tested"}
 
 
 @dataclass(frozen=True)
 class Blamer:
-    scenario: str
-    environments: Environments
-    method: Method
+    judge: Judge
     any_failure: bool = False
     narrows: bool = True  # whether it goes on to search the releases of each culprit
 
+    @property
+    def environments(self) -> Environments:
+        return self.judge.runner.environments
+
     def between(self, good: Lock, bad: Lock) -> Blame:
-        with self.environments.blaming(len(differences(good.packages, bad.packages))):
+        halvings = len(differences(good.packages, bad.packages)).bit_length()
+        with self.judge.runner.progress.phase("blame", _RUNS_TO_VERIFY + 2 * halvings):
             blame = self._between(good, bad)
         return replace(blame, changes=self._link(blame, bad))
 
@@ -42,10 +48,10 @@ class Blamer:
         return self.environments.changes_of(one.package, (one.before or one.good, one.after or one.bad), bad)
 
     def _between(self, good: Lock, bad: Lock) -> Blame:
-        blame = Blame(self.scenario, good.cell, bad.cell, "inconclusive")
+        blame = Blame(self.judge.runner.scenario.name, good.cell, bad.cell, "inconclusive")
         if good.digest == bad.digest:
             return replace(blame, conclusion="no-difference", notes=("Both install the same files.",))
-        difference = self.method.compare(good, bad, any_failure=self.any_failure)
+        difference = self.judge.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             blame = noted(blame, f"{difference.reason[0].upper()}{difference.reason[1:].rstrip('.')}.")
             blame = replace(
@@ -91,7 +97,7 @@ class Blamer:
         if not swaps.changed:
             return noted(blame, "The two behave differently, but hold the same version of every package.")
         # A subject that the script never imports is treated like any other package.
-        subject = "" if self.environments.subject_unused else good.cell.package
+        subject = "" if self.judge.runner.subject_unused else good.cell.package
         found = find_culprits(swaps, _oracle(difference, mixer, subject), subject)
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted
@@ -235,7 +241,7 @@ class Blamer:
     def _find_change(self, culprit: Culprit, cell: Cell) -> Transition | None:
         """The change that is nearest to the good version, or the largest step of a timing."""
         versions = self._releases(culprit, cell)
-        finding = self.method.search(Axis(culprit.package, cell, single_line(versions), culprit.bad))
+        finding = locate(Axis(culprit.package, cell, single_line(versions), culprit.bad), self.judge)
         if finding.conclusion != "changes" or not finding.transitions:
             return None
         if finding.metric:

@@ -18,12 +18,11 @@ from farm.cache.uv import Unresolvable
 from farm.catalog.index import Release
 from farm.catalog.selectors import today
 from farm.catalog.setuptools import supplied_setuptools
-from farm.execution.builds import Builder
+from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.preparation.axes import fixed_cell
 from farm.scenario.saved_environment import Line
-from farm.search.context import Context
 
 _WITHOUT_THE_SUBJECT = 1_000_000
 
@@ -48,22 +47,22 @@ class Installed:
     guessed: frozenset[str] = frozenset()  # the packages of which it is not known what the list's owner had
 
 
-def install_lists(context: Context, good: Listed, bad: Listed) -> tuple[Installed, Installed]:
+def install_lists(environments: Environments, good: Listed, bad: Listed) -> tuple[Installed, Installed]:
     """Raises Untestable if one cannot be installed at all."""
-    subject = context.settings.subject
+    subject = environments.settings.subject
     names = good.released_names(subject) | bad.released_names(subject)
-    side_by_side(context.catalog.index.releases, sorted(names))
-    base = fixed_cell(context, subject.name)
-    pythons = (base.python, base.python) if base.python else _choose_pythons(context, good, bad)
-    one = _plan(context, good, replace(base, python=pythons[0]))
-    other = _plan(context, bad, replace(base, python=pythons[1]))
-    one = _with_the_subject(context, one, other)
-    other = _with_the_subject(context, other, one)
-    first, second = _install(context, one), _install(context, other)
-    first = replace(first, guessed=_guessed(context, first, second))
-    second = replace(second, guessed=_guessed(context, second, first))
-    second = _held_like(context, second, first)
-    first = _held_like(context, first, second)
+    side_by_side(environments.catalog.index.releases, sorted(names))
+    base = fixed_cell(environments, subject.name)
+    pythons = (base.python, base.python) if base.python else _choose_pythons(environments, good, bad)
+    one = _plan(environments, good, replace(base, python=pythons[0]))
+    other = _plan(environments, bad, replace(base, python=pythons[1]))
+    one = _with_the_subject(environments, one, other)
+    other = _with_the_subject(environments, other, one)
+    first, second = _install(environments, one), _install(environments, other)
+    first = replace(first, guessed=_guessed(environments, first, second))
+    second = replace(second, guessed=_guessed(environments, second, first))
+    second = _held_like(environments, second, first)
+    first = _held_like(environments, first, second)
     if second.lock.supplied and pythons[0] == pythons[1]:
         # pip freeze leaves setuptools out, so nothing says that the bad side had another.
         same = (file for file in first.lock.files if file.name == second.lock.supplied.name)
@@ -71,21 +70,21 @@ def install_lists(context: Context, good: Listed, bad: Listed) -> tuple[Installe
     return first, second
 
 
-def possible_pythons(context: Context, listed: Listed) -> list[str]:
+def possible_pythons(environments: Environments, listed: Listed) -> list[str]:
     """The usual one first. What the list says counts for more than what the script says."""
     pythons = Release("0").pythons()
     stated = listed.saved.python
     if version := exact(stated):
         stated = SpecifierSet(f"=={'.'.join(version.split('.')[:2])}.*")
-    for allowed in (stated, SpecifierSet(context.scenario.requires_python or "")):
+    for allowed in (stated, SpecifierSet(environments.scenario.requires_python or "")):
         pythons = [python for python in pythons if allowed.contains(f"{python}.99")] or pythons
     return pythons
 
 
-def _choose_pythons(context: Context, good: Listed, bad: Listed) -> tuple[str, str]:
+def _choose_pythons(environments: Environments, good: Listed, bad: Listed) -> tuple[str, str]:
     """One for both if they allow that: the one that has wheels for the most of their lines."""
     first, second = (
-        {python: _misfits(context, each, python) for python in possible_pythons(context, each)}
+        {python: _misfits(environments, each, python) for python in possible_pythons(environments, each)}
         for each in (good, bad)
     )
     shared = min((each for each in first if each in second), key=lambda p: first[p] + second[p], default="")
@@ -96,18 +95,18 @@ def _choose_pythons(context: Context, good: Listed, bad: Listed) -> tuple[str, s
     return choose(first), choose(second)
 
 
-def _misfits(context: Context, listed: Listed, python: str) -> int:
+def _misfits(environments: Environments, listed: Listed, python: str) -> int:
     """How badly a Python suits a list: the number of its releases that have wheels only for others."""
-    subject, total = context.settings.subject, 0
+    subject, total = environments.settings.subject, 0
     for name, specifier in listed.on(python, subject).items():
-        releases = _matching(context, name, specifier)
+        releases = _matching(environments, name, specifier)
         if not any(each.wheel(python) or not each.has_wheel for each in releases):
             total += _WITHOUT_THE_SUBJECT if name == subject.name else bool(releases)
     return total
 
 
-def _matching(context: Context, name: str, specifier: SpecifierSet) -> list[Release]:
-    catalog = context.catalog
+def _matching(environments: Environments, name: str, specifier: SpecifierSet) -> list[Release]:
+    catalog = environments.catalog
     if version := exact(specifier):
         distribution = catalog.subject.distribution(version) if name == catalog.subject.name else name
         found = catalog.index.release(distribution, version)
@@ -115,15 +114,15 @@ def _matching(context: Context, name: str, specifier: SpecifierSet) -> list[Rele
     return [each for each in catalog.index.releases(name) if each.final and specifier.contains(each.version)]
 
 
-def _plan(context: Context, listed: Listed, base: Cell) -> Plan:
-    subject, python = context.settings.subject, str(base.python)
+def _plan(environments: Environments, listed: Listed, base: Cell) -> Plan:
+    subject, python = environments.settings.subject, str(base.python)
     plan = Plan(listed, base, {}, {}, [line for line in listed.lines_on(python) if line.unusable], {})
     for name, specifier in listed.on(python, subject).items():
         version = exact(specifier)
         try:
             if version:
-                plan.releases[name] = _installable(context, name, specifier, python)
-            elif _matching(context, name, specifier):
+                plan.releases[name] = _installable(environments, name, specifier, python)
+            elif _matching(environments, name, specifier):
                 plan.loose[name] = specifier
             else:
                 raise Untestable("the index has no such release for Linux")
@@ -136,45 +135,45 @@ def _plan(context: Context, listed: Listed, base: Cell) -> Plan:
             name, version = name_of(line.requirement, subject), exact(line.requirement.specifier)
             found = []
             if version and (name == subject.name or not line.is_the_project):
-                found = _matching(context, name, SpecifierSet(f"=={version.partition('+')[0]}"))
+                found = _matching(environments, name, SpecifierSet(f"=={version.partition('+')[0]}"))
             plan.missing[name] = next((each for each in found if each.wheel(python)), None)
     return plan
 
 
-def _with_the_subject(context: Context, plan: Plan, other: Plan) -> Plan:
+def _with_the_subject(environments: Environments, plan: Plan, other: Plan) -> Plan:
     """If the list has no release of the subject, that of the other list stands in."""
-    name = context.settings.package
+    name = environments.settings.package
     if name in plan.releases or name in plan.loose:
         return plan
-    if name not in plan.missing and name in plan.listed.names(context.settings.subject):
+    if name not in plan.missing and name in plan.listed.names(environments.settings.subject):
         raise Untestable(f"{plan.listed.file} has {name} only for other systems or Pythons")
     release = other.releases.get(name) or other.missing.get(name) or plan.missing.get(name)
     return replace(plan, missing={**plan.missing, name: release})
 
 
-def _installable(context: Context, name: str, specifier: SpecifierSet, python: str) -> Release:
-    catalog = context.catalog
-    if not (found := _matching(context, name, specifier)):
+def _installable(environments: Environments, name: str, specifier: SpecifierSet, python: str) -> Release:
+    catalog = environments.catalog
+    if not (found := _matching(environments, name, specifier)):
         raise Untestable("the index has no such release for Linux")
     if found[0].wheel(python) or (name == catalog.subject.name and not found[0].has_wheel):
         return found[0]
     if found[0].has_wheel:
         raise Untestable(f"it has no wheel for Python {python}")
-    build = Builder(context.settings, catalog, context.prober.pool).dependency(name, found[0], python)
+    build = environments.builder.dependency(name, found[0], python)
     catalog.own.add(build)
     return build.release
 
 
-def _install(context: Context, plan: Plan) -> Installed:
+def _install(environments: Environments, plan: Plan) -> Installed:
     stand_ins = {name: release for name, release in plan.missing.items() if release}
-    installed = _with_stand_ins(context, plan, stand_ins)
+    installed = _with_stand_ins(environments, plan, stand_ins)
     if constrained := plan.listed.constraining(set(installed.lock.packages)):
-        again = _plan(context, constrained, plan.base)
-        return _install(context, replace(again, missing=again.missing | plan.missing))
+        again = _plan(environments, constrained, plan.base)
+        return _install(environments, replace(again, missing=again.missing | plan.missing))
     return installed
 
 
-def _guessed(context: Context, side: Installed, other: Installed) -> frozenset[str]:
+def _guessed(environments: Environments, side: Installed, other: Installed) -> frozenset[str]:
     """What is missing, what only a stand-in may have brought, and what a line without a name may be."""
     plan, lock = side.plan, side.lock
     known = {*plan.releases, *plan.loose, *dict(plan.base.pins)}
@@ -189,26 +188,30 @@ def _guessed(context: Context, side: Installed, other: Installed) -> frozenset[s
         elif not line.is_the_project:
             guessed |= unlisted
     last = guessed
-    while last := (_required_by(context, side, last) | _required_by(context, other, last)) - known - guessed:
+    while (
+        last := (_required_by(environments, side, last) | _required_by(environments, other, last))
+        - known
+        - guessed
+    ):
         guessed |= last
     return frozenset(guessed)
 
 
-def _required_by(context: Context, side: Installed, names: set[str]) -> set[str]:
+def _required_by(environments: Environments, side: Installed, names: set[str]) -> set[str]:
     found, lock = set[str](), side.lock
     for layer in layers_of(lock, headers=False):
         file = layer.file
         name = lock.cell.package if file.role == "subject" else file.name
         if name not in names or file.format != "wheel":
             continue
-        context.catalog.layers.fetch_early(layer)  # not every index can send only a wheel's metadata
-        for text in context.requirements(lock, file):
+        environments.catalog.layers.fetch_early(layer)  # not every index can send only a wheel's metadata
+        for text in environments.requirements(lock, file):
             with suppress(InvalidRequirement):
                 found.add(canonicalize_name(Requirement(text).name))
     return found & lock.packages.keys()
 
 
-def _held_like(context: Context, side: Installed, other: Installed) -> Installed:
+def _held_like(environments: Environments, side: Installed, other: Installed) -> Installed:
     """With the other side's releases in place of its guesses, unless its own packages rule those out."""
     theirs = {**other.lock.packages, other.lock.cell.package: other.lock.cell.version}
     ours = {**side.lock.packages, side.lock.cell.package: side.lock.cell.version}
@@ -217,27 +220,27 @@ def _held_like(context: Context, side: Installed, other: Installed) -> Installed
         return side
     stand_ins = {name: release for name, release in side.plan.missing.items() if release}
     for name, version in held.items():
-        own = context.catalog.own.made(version)
-        found = [own.release] if own else _matching(context, name, SpecifierSet(f"=={version}"))
+        own = environments.catalog.own.made(version)
+        found = [own.release] if own else _matching(environments, name, SpecifierSet(f"=={version}"))
         if found:
             stand_ins[name] = found[0]
     with suppress(Untestable):
-        again = _with_stand_ins(context, side.plan, stand_ins)
+        again = _with_stand_ins(environments, side.plan, stand_ins)
         if side.breaks_requirements or not again.breaks_requirements:
             return replace(again, guessed=side.guessed)
     return side
 
 
-def _with_stand_ins(context: Context, plan: Plan, stand_ins: Mapping[str, Release]) -> Installed:
-    subject, releases = context.settings.package, {**stand_ins, **plan.releases}
+def _with_stand_ins(environments: Environments, plan: Plan, stand_ins: Mapping[str, Release]) -> Installed:
+    subject, releases = environments.settings.package, {**stand_ins, **plan.releases}
     # What a list does not fix is as it was on the day of its newest package.
     dated = (plan.releases or releases).values()
     day = plan.base.as_of or max(filter(None, (each.date for each in dated)), default=str(today()))
     for name, specifier in plan.loose.items():
-        dates = filter(None, (each.date for each in _matching(context, name, specifier)))
+        dates = filter(None, (each.date for each in _matching(environments, name, specifier)))
         day = max(day, min(dates, default=day))
     if subject not in releases:
-        offered = _matching(context, subject, plan.loose.get(subject, SpecifierSet()))
+        offered = _matching(environments, subject, plan.loose.get(subject, SpecifierSet()))
         if not offered:
             raise Untestable(f"{plan.listed.file} names no release of {subject} that the index has")
         releases[subject] = ([each for each in offered if (each.date or "") <= day] or offered[:1])[-1]
@@ -247,22 +250,22 @@ def _with_stand_ins(context: Context, plan: Plan, stand_ins: Mapping[str, Releas
     cell = replace(plan.base, version=releases[subject].version, as_of=day, mixed=True)
     cell = cell.with_pins(pins | dict(plan.base.pins))
     loose = [f"{name}{specifier}" for name, specifier in plan.loose.items()]
-    return Installed(plan, *_lock(context, cell, releases, loose))
+    return Installed(plan, *_lock(environments, cell, releases, loose))
 
 
 def _lock(
-    context: Context, cell: Cell, releases: dict[str, Release], loose: Sequence[str]
+    environments: Environments, cell: Cell, releases: dict[str, Release], loose: Sequence[str]
 ) -> tuple[Lock, bool]:
     """Also returns whether the packages break each other's requirements."""
-    scenario = context.scenario
+    scenario = environments.scenario
     try:
         if loose:
-            first = context.prober.lock(
-                replace(scenario, dependencies=(*scenario.dependencies, *loose)), cell
-            )
+            first = replace(
+                environments, scenario=replace(scenario, dependencies=(*scenario.dependencies, *loose))
+            ).lock(cell)
             chosen = (file for file in first.having("dependency") if file != first.supplied)
             cell = cell.with_pins({file.name: file.version for file in chosen})
-        return context.lock(cell), False
+        return environments.lock(cell), False
     except Unresolvable:
         if loose or cell.cuda:
             raise
@@ -274,7 +277,7 @@ def _lock(
         )
         for name, release in releases.items()
     ]
-    lock = Lock(cell, (*context.catalog.conda.python(python), *files), requested=tuple(sorted(releases)))
+    lock = Lock(cell, (*environments.catalog.conda.python(python), *files), requested=tuple(sorted(releases)))
     if "setuptools" not in releases:
-        lock = lock.supplying(supplied_setuptools(context.catalog.index, python, cell.as_of))
+        lock = lock.supplying(supplied_setuptools(environments.catalog.index, python, cell.as_of))
     return lock, True

@@ -5,29 +5,29 @@ from dataclasses import replace
 
 from farm.blame.listed_environments import Installed, possible_pythons
 from farm.blame.listed_packages import exact, name_of
+from farm.execution.runner import Runner
 from farm.model.cell import differences
 from farm.model.finding import Blame
 from farm.model.gaps import Gap, distinct
 from farm.model.units import listing
 from farm.preparation.axes import asks_for
 from farm.scenario.saved_environment import Line
-from farm.search.context import Context
 
 
-def with_what_was_left_out(context: Context, blame: Blame, good: Installed, bad: Installed) -> Blame:
+def with_what_was_left_out(runner: Runner, blame: Blame, good: Installed, bad: Installed) -> Blame:
     """A cause that the runs verified among the listed releases stays. A stand-in is never the cause."""
     guessed = good.guessed | bad.guessed
     if stand_ins := [each.package for each in blame.culprits if each.package in guessed]:
         note = f"The result depends on the release that stands in for {listing(stand_ins)}."
         blame = Blame(blame.scenario, blame.good, blame.bad, "inconclusive", notes=(note,), gaps=blame.gaps)
     is_found = blame.conclusion == "found"
-    gaps = [*_lines_left_out(context, good, bad, is_found), *_lines_left_out(context, bad, good, is_found)]
-    gaps += [] if is_found else [*_other_builds(context, good, bad), *_other_pythons(context, good, bad)]
-    gaps += _other_systems(context, good) if blame.conclusion == "no-difference" else []
+    gaps = [*_lines_left_out(runner, good, bad, is_found), *_lines_left_out(runner, bad, good, is_found)]
+    gaps += [] if is_found else [*_other_builds(runner, good, bad), *_other_pythons(runner, good, bad)]
+    gaps += _other_systems(runner, good) if blame.conclusion == "no-difference" else []
     if gaps and blame.conclusion == "no-difference":
         blame = replace(blame, conclusion="inconclusive")
 
-    first, second = _not_installed(context, good), _not_installed(context, bad)
+    first, second = _not_installed(runner, good), _not_installed(runner, bad)
     lines = [("both", line) for line in first if line in second]
     lines += [(good.plan.listed.file, line) for line in first if line not in second]
     lines += [(bad.plan.listed.file, line) for line in second if line not in first]
@@ -40,13 +40,13 @@ def with_what_was_left_out(context: Context, blame: Blame, good: Installed, bad:
     )
 
 
-def _lines_left_out(context: Context, side: Installed, other: Installed, is_found: bool) -> Iterator[Gap]:
+def _lines_left_out(runner: Runner, side: Installed, other: Installed, is_found: bool) -> Iterator[Gap]:
     """Once a cause is verified, a line that is the same on both sides hides nothing."""
     theirs = {(line.unusable, line.origin) for line in other.plan.left_out}
     names: dict[bool, list[str]] = {False: [], True: []}  # by whether both sides have the line
     for line in side.plan.left_out:
         is_shared = (line.unusable, line.origin) in theirs
-        if line.is_the_project and not _needs_the_project(context, side, line, is_shared):
+        if line.is_the_project and not _needs_the_project(runner, side, line, is_shared):
             continue
         if not (is_shared and is_found):
             # The line itself may hold a private address or path. It is in the notes.
@@ -62,19 +62,19 @@ def _lines_left_out(context: Context, side: Installed, other: Installed, is_foun
             )
 
 
-def _needs_the_project(context: Context, side: Installed, line: Line, is_shared: bool) -> bool:
+def _needs_the_project(runner: Runner, side: Installed, line: Line, is_shared: bool) -> bool:
     """Nearly every lock names the project that it is for, and most scripts run without that."""
-    if context.scenario.project:
+    if runner.scenario.project:
         return False
     if not line.requirement:
         return not is_shared
-    name = name_of(line.requirement, context.settings.subject)
-    return name in side.lock.packages or asks_for(context.scenario, name)
+    name = name_of(line.requirement, runner.environments.settings.subject)
+    return name in side.lock.packages or asks_for(runner.scenario, name)
 
 
-def _other_builds(context: Context, good: Installed, bad: Installed) -> Iterator[Gap]:
+def _other_builds(runner: Runner, good: Installed, bad: Installed) -> Iterator[Gap]:
     """The lists differ where the locks cannot: in conda's build of a version, or in a second version."""
-    subject, builds, overruled = context.settings.subject, [], []
+    subject, builds, overruled = runner.environments.settings.subject, [], []
     for side in (good, bad):
         listed, python = side.plan.listed, str(side.lock.cell.python)
         lines = (line for line in listed.lines_on(python) if line.origin and not line.unusable)
@@ -86,10 +86,10 @@ def _other_builds(context: Context, good: Installed, bad: Installed) -> Iterator
         yield Gap("listed_package", text)
 
 
-def _other_pythons(context: Context, good: Installed, bad: Installed) -> Iterator[Gap]:
-    if "python" in context.settings.select:
+def _other_pythons(runner: Runner, good: Installed, bad: Installed) -> Iterator[Gap]:
+    if "python" in runner.environments.settings.select:
         return
-    lists, subject = (good.plan.listed, bad.plan.listed), context.settings.subject
+    lists, subject = (good.plan.listed, bad.plan.listed), runner.environments.settings.subject
     stated = [exact(each.saved.python) for each in lists]
     for side, version in zip((good, bad), stated, strict=True):
         used, listed = side.lock.packages["python"], side.plan.listed
@@ -112,35 +112,41 @@ def _other_pythons(context: Context, good: Installed, bad: Installed) -> Iterato
 
     tested = changes(str(bad.lock.cell.python))
     shared = [
-        each for each in possible_pythons(context, lists[0]) if each in possible_pythons(context, lists[1])
+        each
+        for each in possible_pythons(runner.environments, lists[0])
+        if each in possible_pythons(runner.environments, lists[1])
     ]
     if other := next((python for python in shared if changes(python) - tested), None):
         text = f"On Python {other} the lists differ in other releases. If you use it, add --python {other}."
         yield Gap("listed_python", text)
 
 
-def _other_systems(context: Context, good: Installed) -> Iterator[Gap]:
+def _other_systems(runner: Runner, good: Installed) -> Iterator[Gap]:
     """Both sides fail alike if the script cannot do without a package that is not for Linux."""
-    needed = [name for name in _not_for_linux(context, good) if asks_for(context.scenario, name)]
-    if needed and context.prober.probe(context.scenario, [good.lock])[0][-1].judgement.verdict != "pass":
+    needed = [name for name in _not_for_linux(runner, good) if asks_for(runner.scenario, name)]
+    if needed and runner.results([good.lock])[0][-1].judgement.verdict != "pass":
         text = f"The script uses {listing(needed)}, which the lists have only for other systems or Pythons."
         yield Gap("listed_package", text)
 
 
-def _not_for_linux(context: Context, side: Installed) -> list[str]:
-    listed, subject = side.plan.listed, context.settings.subject
+def _not_for_linux(runner: Runner, side: Installed) -> list[str]:
+    listed, subject = side.plan.listed, runner.environments.settings.subject
     lines = listed.lines_on(str(side.lock.cell.python))
     here = {name_of(line.requirement, subject) for line in lines if line.requirement}
     return sorted(listed.names(subject) - here)
 
 
-def _not_installed(context: Context, side: Installed) -> list[str]:
+def _not_installed(runner: Runner, side: Installed) -> list[str]:
     """Each line, with the reason."""
-    listed, python, subject = side.plan.listed, str(side.lock.cell.python), context.settings.subject
+    listed, python, subject = (
+        side.plan.listed,
+        str(side.lock.cell.python),
+        runner.environments.settings.subject,
+    )
     as_written = [line.unusable for line in side.plan.left_out if line in listed.saved.lines]
     return [
         *as_written,
-        *(f"{name} (it is not for Linux with Python {python})" for name in _not_for_linux(context, side)),
+        *(f"{name} (it is not for Linux with Python {python})" for name in _not_for_linux(runner, side)),
         *(f"{each} (another line names another version)" for each in listed.overruled(python, subject)),
         *(line.unusable for line in side.plan.left_out if line.unusable not in as_written),
     ]

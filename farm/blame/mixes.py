@@ -1,17 +1,17 @@
 """Mixes of the packages of a good and a bad environment: which can be installed, and their locks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from farm.model.cell import Cell, File, Lock, differences
+from farm.execution.environments import Environments
+from farm.model.cell import File, Lock, differences
 from farm.model.errors import Untestable
 
 Mix = frozenset[str]  # the packages that are as in the bad environment. The rest are as in the good one
@@ -85,33 +85,6 @@ def _reach(names: Iterable[str], pairs: set[tuple[str, str]]) -> Mix:
     while more := {target for source, target in pairs if source in found} - found:
         found |= more
     return found
-
-
-class Environments(Protocol):
-    """All that blame knows of packages and their releases."""
-
-    @property
-    def subject_unused(self) -> bool:
-        """Whether no run so far has imported the package under test."""
-
-    def lock(self, cell: Cell) -> Lock:
-        """Raises Untestable if it cannot be installed."""
-
-    def pythons(self, cell: Cell) -> Sequence[str]: ...
-
-    def releases(self, package: str, cell: Cell) -> Sequence[str]: ...
-
-    def requirements(self, lock: Lock, file: File) -> Sequence[str]:
-        """The file's Requires-Dist lines."""
-
-    def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
-        """A link to what changed between two of its releases. `lock` has some release of it."""
-
-    def blaming(self, differences: int) -> AbstractContextManager[None]:
-        """For the display of progress, while so many packages are compared."""
-
-    def without_defaults(self, cell: Cell) -> Cell:
-        """A lock's cell, without the Python and CUDA that were only filled in for its release."""
 
 
 def on_one_python(environments: Environments, good: Lock, bad: Lock) -> tuple[Lock, Lock] | None:

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
+from farm.execution.runner import Runner
 from farm.model.baseline import BaselineResult, Standing
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.oracles.timing import Metric, metric_of
 from farm.preparation.selection import one_version
-from farm.search.by_timing import Sampler, new_series
-from farm.search.context import Context
 from farm.search.measure import Measure
-from farm.search.statistics import Comparison
-from farm.search.timing_finding import direction, in_words, with_interval
-from farm.search.timing_rounds import Budget, Pair, Rounds, settle
+from farm.search.timings.finding import direction, in_words, with_interval
+from farm.search.timings.judge import Sampler, new_series
+from farm.search.timings.rounds import Budget, Pair, Rounds, settle
+from farm.search.timings.statistics import Comparison
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Plan:
-    context: Context
+    runner: Runner
     metrics: tuple[Metric, ...]
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
     threshold: float
@@ -34,20 +34,20 @@ class Plan:
 
 
 def plan_baseline(
-    cells: Sequence[tuple[Context, list[Cell]]], baseline: Baseline, catalog: Catalog
+    cells: Sequence[tuple[Runner, list[Cell]]], baseline: Baseline, catalog: Catalog
 ) -> list[Plan]:
     """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing."""
     version = one_version(catalog, catalog.subject.name, "--baseline", baseline.version)
     measure = baseline.measure
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     plans = []
-    for context, own_cells in [pair for pair in cells if pair[0].scenario.timed] or cells:
-        scenario = context.scenario
+    for runner, own_cells in [pair for pair in cells if pair[0].scenario.timed] or cells:
+        scenario = runner.scenario
         metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
         metrics = (metric,) if measure.metric else (metric, *_others(scenario, metric))
         pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(Plan(context, metrics, distinct, threshold, budget))
+            plans.append(Plan(runner, metrics, distinct, threshold, budget))
     if not plans:  # a check that compares nothing would always pass
         raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
@@ -69,7 +69,7 @@ def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
     found = []
     for plan in plans:
         results = list(_results(plan, comparisons))
-        plan.context.store.add_baseline(plan.context.scenario, results)
+        plan.runner.store.add_baseline(plan.runner.scenario, results)
         found += results
     return found
 
@@ -78,13 +78,13 @@ def _results(plan: Plan, comparisons: int) -> Iterator[BaselineResult]:
     threshold, budget = plan.threshold, plan.budget
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]
-    sampler = Sampler(plan.context, cells.__getitem__, new_series("baseline"))
+    sampler = Sampler(plan.runner, cells.__getitem__, new_series("baseline"))
     each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in plan.metrics]
     answers = settle(each, pairs, lambda: budget.allows(sampler.seconds, each[0].total, answered=False))
     for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
         for pair, seen in compared.items():
             standing, reason = _unmeasured(rounds, pair) or _measured(seen, metric, threshold)
-            name = plan.context.scenario.name
+            name = plan.runner.scenario.name
             result = BaselineResult(name, metric.name, cells[pair[0]], cells[pair[1]], standing, reason)
             decided = standing in ("slower", "faster", "same")
             yield replace(result, ratio=seen.ratio, interval=seen.interval) if decided else result

@@ -6,7 +6,7 @@ from dataclasses import replace
 from farm.bisect.reproduce import farm_command
 from farm.commands.matrix import confirm_size, selected_cells
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import open_runner
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError
 from farm.model.gaps import distinct
@@ -14,11 +14,9 @@ from farm.model.scenario import Scenario
 from farm.model.values import ValueHistory
 from farm.model.versions import in_order, version_key
 from farm.preparation.axes import check_syntax, selector_flag
-from farm.search.by_values import keeping_arrays
-from farm.search.context import Context
 from farm.search.measure import Measure
-from farm.search.observer import Observer
-from farm.search.values import compare_all
+from farm.search.values.observer import Observer
+from farm.search.values.steps import compare_all
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -27,27 +25,28 @@ def run_compare(
     scenario: Scenario, measure: Measure, settings: Settings, store: Store, control: Control
 ) -> ValueHistory:
     tolerance = measure.tolerance
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = keeping_arrays(Context(scenario, settings, store, control, catalog, prober))
-        cells = list(dict.fromkeys(selected_cells(context)))
+    with open_runner(replace(scenario, keeps_arrays=True), settings, store, control) as runner:
+        cells = list(dict.fromkeys(selected_cells(runner)))
         if len(cells) < 2:
             flag = selector_flag(settings.package, settings.subject)
             raise InputError(
                 "there is only one environment to compare", f"give more, as in {flag}FIRST..LAST"
             )
         confirm_size(len(cells), settings, control.progress)
-        check_syntax(context, [cell for cell in cells if not cell.here])
+        check_syntax(runner.environments, [cell for cell in cells if not cell.here])
         axis, named = named_cells(cells)
-        observer = Observer(context, tolerance, list(named), named.__getitem__, axis)
+        observer = Observer(runner, tolerance, list(named), named.__getitem__, axis)
         history = compare_all(list(named), observer)
-        notes = [*history.notes, *observer.advice(history), *prober.notes_on_hosts()]
-        if axis == settings.package and context.subject_unused:
+        notes = [*history.notes, *observer.advice(history), *runner.notes_on_hosts()]
+        if axis == settings.package and runner.subject_unused:
             notes.insert(
                 0, f"The script never imported {settings.subject.title}: name its package with --package."
             )
     command = farm_command(settings, scenario, measure.flags, "compare")
-    gaps = distinct(history.gaps, prober.gaps(scenario))
-    history = replace(history, executed=prober.executed, notes=tuple(notes), command=command, gaps=gaps)
+    gaps = distinct(history.gaps, runner.gaps)
+    history = replace(
+        history, executed=runner.ledger.executed, notes=tuple(notes), command=command, gaps=gaps
+    )
     store.adopt(scenario)
     store.add_values(scenario, history)
     return history

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from farm.commands.compare import named_cells
 from farm.commands.matrix import confirm_size, selected_cells
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError, could_not_run
 from farm.model.exchange import Exchange, Reading
@@ -21,8 +21,7 @@ from farm.oracles.values.history import Observed
 from farm.preparation.axes import selector_flag
 from farm.privacy.scenarios import written_secrets
 from farm.scenario.files import find_scenario
-from farm.search.context import Context
-from farm.search.observer import comparable_results, observed_in
+from farm.search.values.observer import comparable_results, observed_in
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -57,17 +56,16 @@ def run_exchange(
     )
     if reader is not None:  # its header is not stored, so its values must not be either
         scenario = replace(scenario, secrets=(*scenario.secrets, *written_secrets(reading)))
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario, settings, store, control, catalog, prober)
-        _, cells = named_cells(list(dict.fromkeys(selected_cells(context))))
+    with open_runner(scenario, settings, store, control) as runner:
+        _, cells = named_cells(list(dict.fromkeys(selected_cells(runner))))
         if len(cells) < 2:
             flag = selector_flag(settings.package, settings.subject)
             raise InputError("there is only one environment", f"give more, as in {flag}FIRST,LAST")
         confirm_size(len(cells) ** 2, settings, control.progress)
         reading = replace(_in_role(reading, "read"), keeps_arrays=True, keeps_files=False)
-        exchanger = _Exchanger(context, reading, cells, tolerance)
+        exchanger = _Exchanger(runner, reading, cells, tolerance)
         readings = tuple(exchanger.readings())
-    notes = [*prober.notes_on_hosts()]
+    notes = [*runner.notes_on_hosts()]
     if any(each.state == "reads" for each in readings) and not exchanger.gaps:
         notes.append("Where the reader prints no values and writes no file, nothing was compared.")
     found = Exchange(
@@ -77,9 +75,9 @@ def run_exchange(
         readings,
         tolerance.rtol,
         tolerance.atol,
-        prober.executed,
+        runner.ledger.executed,
         tuple(notes),
-        distinct(exchanger.gaps, prober.gaps(scenario)),
+        distinct(exchanger.gaps, runner.gaps),
     )
     store.adopt(scenario)
     store.add_exchange(scenario, found)
@@ -93,14 +91,14 @@ def _in_role(scenario: Scenario, role: str) -> Scenario:
 
 @dataclass(frozen=True)
 class _Exchanger:
-    context: Context
+    runner: Runner
     reader: Scenario
     cells: Mapping[str, Cell]
     tolerance: Tolerance
     gaps: list[Gap] = field(default_factory=list)
 
     def readings(self) -> Iterator[Reading]:
-        scenario = self.context.scenario
+        scenario = self.runner.scenario
         writer = replace(_in_role(scenario, "write"), keeps_files=True)
         requests = [
             Request(scenario, cell, variant=writer, mark=(("role", "writer"),))
@@ -118,7 +116,7 @@ class _Exchanger:
             yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)  # type: ignore[arg-type]
 
     def _probe(self, requests: Sequence[Request]) -> list[list[Result]]:
-        found = comparable_results(self.context, requests)
+        found = comparable_results(self.runner, requests)
         for last in (results[-1] for results in found if results[-1].verdict == "error"):
             raise could_not_run(last.cell.label, last.judgement.reason)
         return found
@@ -126,11 +124,11 @@ class _Exchanger:
     def _observe(self, writer: str, files: dict[str, bytes], runs: Mapping[str, int]) -> dict[str, Observed]:
         reader, least = (
             replace(self.reader, files={**self.reader.files, **files}),
-            self.context.settings.repeat or 1,
+            self.runner.repeat,
         )
         requests = [
             Request(
-                self.context.scenario,
+                self.runner.scenario,
                 self.cells[name],
                 max(number, least),
                 variant=reader,
@@ -139,7 +137,7 @@ class _Exchanger:
             for name, number in runs.items()
         ]
         return {
-            name: observed_in(self.context, name, results, reader.code, self.tolerance)
+            name: observed_in(self.runner, name, results, reader.code, self.tolerance)
             for name, results in zip(runs, self._probe(requests), strict=True)
         }
 

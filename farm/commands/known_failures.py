@@ -2,24 +2,24 @@
 
 from dataclasses import replace
 
+from farm.execution.runner import Runner
 from farm.model.errors import HostError
 from farm.model.run import Run
 from farm.model.signature import Signature
 from farm.oracles.failing_tests import fails_alike
 from farm.oracles.lost_tests import Attendance, LossesByRun
 from farm.oracles.signatures import signature_of_test
-from farm.search.by_tests import with_only
-from farm.search.context import Context
-from farm.search.suite.history import History
-from farm.search.suite_search import compare_suites
+from farm.search.suites.history import History
+from farm.search.suites.judge import with_only
+from farm.search.suites.runs import compare_suites
 from farm.store.database import Entry
 from farm.store.news import LOOK_BACK, counterpart
 
 News = list[tuple[str, str]]  # each is a test, and what is new about it
 
 
-def with_news_of_tests(entry: Entry, context: Context, lost: LossesByRun) -> Entry:
-    store, project = context.store, context.scenario.project
+def with_news_of_tests(entry: Entry, runner: Runner, lost: LossesByRun) -> Entry:
+    store, project = runner.store, runner.scenario.project
     before = counterpart(entry, [matrix.value for matrix in store.matrices(LOOK_BACK)])
     if not project or not before or before.run == entry.run:
         return entry
@@ -33,14 +33,14 @@ def with_news_of_tests(entry: Entry, context: Context, lost: LossesByRun) -> Ent
         for each in losses
         if each.test in since
     ]
-    return replace(entry, news=(*_changed_failures(context, run, earlier), *stopped))
+    return replace(entry, news=(*_changed_failures(runner, run, earlier), *stopped))
 
 
-def _changed_failures(context: Context, run: Run, earlier: Run) -> News:
+def _changed_failures(runner: Runner, run: Run, earlier: Run) -> News:
     now, then = _failures(run), _failures(earlier)
     known = [test for test in now if test in then]
     differing = [test for test in known if not fails_alike(then[test], now[test])]
-    histories = _searched(context, differing if run.lock == earlier.lock else known, run, earlier)
+    histories = _searched(runner, differing if run.lock == earlier.lock else known, run, earlier)
     news = []
     for test in known:
         if not (history := histories.get(test)):
@@ -59,16 +59,16 @@ def _changed_failures(context: Context, run: Run, earlier: Run) -> News:
     return news
 
 
-def _searched(context: Context, tests: list[str], run: Run, earlier: Run) -> dict[str, History]:
+def _searched(runner: Runner, tests: list[str], run: Run, earlier: Run) -> dict[str, History]:
     """One run cannot tell a flaky test from a broken one, nor a random message from a new one."""
-    project, store = context.scenario.project, context.store
+    project, store = runner.scenario.project, runner.store
     old, new = store.lock(earlier.lock or ""), store.lock(run.lock or "")
     if not (tests and old and new and project) or project.command is not None:
         return {}
     try:
-        table = compare_suites(with_only(context, *tests), old, new)
+        table = compare_suites(with_only(runner, *tests), old, new)
     except HostError as error:  # a nightly may have left the index
-        context.control.say_once(f"The tests that failed before could not be run again: {error}.")
+        runner.control.say_once(f"The tests that failed before could not be run again: {error}.")
         return {}
     return {} if table.obstacles else {each.test: each for each in table.histories}
 

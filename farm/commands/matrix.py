@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from farm.commands.baseline import Baseline, compare_with_baseline, plan_baseline
 from farm.commands.known_failures import with_news_of_tests
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner, open_runner
 from farm.model.answers import MatrixJson
 from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, differences
@@ -18,8 +18,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.preparation.selection import cells_of
-from farm.search.by_timing import new_series
-from farm.search.context import Context
+from farm.search.timings.judge import new_series
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
 
@@ -73,20 +72,19 @@ def run_matrix(
     checks_new: bool = False,
 ) -> Matrix:
     """With `checks_new`, a repeated matrix is stored too, so that a failure is new only once."""
-    with open_prober(settings, store, control) as (catalog, prober):
-        contexts = (Context(scenario, settings, store, control, catalog, prober) for scenario in scenarios)
-        cells = [(context, selected_cells(context)) for context in contexts]
-        plans = plan_baseline(cells, baseline, catalog) if baseline else []
+    with open_runner(scenarios[0], settings, store, control) as runner:
+        cells = [(own, selected_cells(own)) for own in map(runner.of, scenarios)]
+        plans = plan_baseline(cells, baseline, runner.environments.catalog) if baseline else []
         confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
-        requests = [each for context, own in cells for each in _requests(context, own)]
+        requests = [each for runner, own in cells for each in _requests(runner, own)]
         # Two selectors can name one environment, as `--cuda auto,11.8` does.
         squares = {
             (request.scenario.name, results[0].cell): results[-request.samples :]
-            for request, results in zip(requests, prober.probe_all(requests), strict=True)
+            for request, results in zip(requests, runner.run(requests), strict=True)
         }
         entries = []
-        for context, _ in cells:
-            scenario, name = context.scenario, store.name_of(context.scenario)
+        for runner, _ in cells:
+            scenario, name = runner.scenario, store.name_of(runner.scenario)
             own = {key: samples for key, samples in squares.items() if key[0] == scenario.name}
             stored = store.results(name, scenario.digest) if scenario.project else []
             lost = losses_by_run(stored, scenario.project)
@@ -94,7 +92,7 @@ def run_matrix(
                 squares[key] = with_lost_tests(samples, lost)
                 shown = _first_failure_or_last(samples)
                 entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
-                entries.append(with_news_of_tests(entry, context, lost) if checks_new else entry)
+                entries.append(with_news_of_tests(entry, runner, lost) if checks_new else entry)
         store.add_matrix(entries, even_if_the_same=checks_new)
         return Matrix(
             [result for samples in squares.values() for result in samples],
@@ -103,17 +101,17 @@ def run_matrix(
         )
 
 
-def selected_cells(context: Context) -> list[Cell]:
-    settings, catalog = context.settings, context.catalog
+def selected_cells(runner: Runner) -> list[Cell]:
+    settings, catalog = runner.environments.settings, runner.environments.catalog
 
     def is_on_index(version: str) -> bool:
         try:
             return version != "none" and bool(catalog.select(settings.package, [version]))
         except (InputError, HostError) as error:
-            context.control.say_once(f"There is no clean environment to compare with: {error}.")
+            runner.control.say_once(f"There is no clean environment to compare with: {error}.")
             return False
 
-    selection = settings.selection(context.scenario, matrix=True)
+    selection = settings.selection(runner.scenario, matrix=True)
     existing = [catalog.existing(python).lock.cell for python in settings.here]
     if existing and settings.package not in settings.select:
         # By default, an existing environment is compared with a clean install of its own release.
@@ -131,14 +129,14 @@ def confirm_size(size: int, settings: Settings, progress: Progress) -> None:
         )
 
 
-def _requests(context: Context, cells: list[Cell]) -> list[Request]:
-    scenario, repeat = context.scenario, context.settings.repeat
+def _requests(runner: Runner, cells: list[Cell]) -> list[Request]:
+    scenario, repeat = runner.scenario, runner.environments.settings.repeat
     samples, series = repeat or 1, None
     if scenario.timed:
         # Timings are reused only for the same set of environments, so all of them are from one day.
         samples = repeat or TIMED_SAMPLES
         kind = f"matrix-{digest(cells, samples)[:8]}"
-        stored = (context.prober.newest_series(scenario, cell, f"{kind}-") for cell in cells)
+        stored = (runner.newest_series(cell, f"{kind}-") for cell in cells)
         series = next(filter(None, stored), None) or new_series(kind)
     return [Request(scenario, cell, samples, series) for cell in cells]
 

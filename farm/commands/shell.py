@@ -7,9 +7,11 @@ from contextlib import closing, nullcontext
 from farm.cache.entries import walk
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
+from farm.execution.environments import Environments
 from farm.execution.opening import open_worker
+from farm.execution.outside import Outside
 from farm.execution.pool import LocalPool
-from farm.execution.runner import Prober
+from farm.execution.runner import Ledger, Runner
 from farm.execution.worker import Task, Worker
 from farm.model.cell import Cell
 from farm.model.errors import InputError
@@ -35,7 +37,8 @@ def open_shell(scenario: Scenario | None, settings: Settings, store: Store, cont
         closing(LocalPool(worker, 1)) as pool,
     ):
         cell = _the_cell(scenario, settings, catalog)
-        task = Prober(settings, store, catalog, pool, control).task(ready, cell)
+        environments = Environments(ready, settings, catalog, pool)
+        task = Runner(environments, store, control, Ledger(Outside(settings))).task(cell)
         return _run(task, worker, settings.subject, control)
 
 

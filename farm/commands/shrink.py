@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import Runner, open_runner
 from farm.execution.worker import Task
 from farm.model.answers import ShrinkJson, json_of
 from farm.model.cell import Cell
@@ -22,7 +22,6 @@ from farm.preparation.axes import fixed_cell, selector_flag
 from farm.preparation.selection import one_version
 from farm.scenario.files import syntax_error
 from farm.scenario.header import header_lines
-from farm.search.context import Context
 from farm.shrink.passing_release import passing_releases
 from farm.shrink.reducer import Reducer
 from farm.shrink.script import Script
@@ -69,23 +68,24 @@ def run_shrink(
     """`out` always holds the best script so far, from the moment that the symptom has shown."""
     script = _parsed(scenario)
     output = _Output(out, scenario, force)
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario, settings, store, control, catalog, prober)
-        bad_task = prober.task(scenario, cell := _one_cell(context))
-        other = good and cell.at(settings.package, one_version(catalog, settings.package, "--good", good))
+    with open_runner(scenario, settings, store, control) as runner:
+        bad_task = runner.task(cell := _one_cell(runner))
+        other = good and cell.at(
+            settings.package, one_version(runner.environments.catalog, settings.package, "--good", good)
+        )
         if other == cell:
             raise InputError(
                 f"--good {good} is the version that the script is shrunk on", "select one that fails"
             )
-        good_task = prober.task(scenario, other) if other else None
+        good_task = runner.task(other) if other else None
 
         def keep(better: Script) -> None:
             if output.offer(better.code):
                 control.progress.say(f"{out} now has {count(len(output.code.splitlines()), 'line')}.")
 
-        trials = ShrinkTrials(context, bad_task, good_task, script, keep)
+        trials = ShrinkTrials(runner, bad_task, good_task, script, keep)
         output.write(scenario.code)
-        good_task = good_task or _find_good(context, cell, trials, script)
+        good_task = good_task or _find_good(runner, cell, trials, script)
         with control.progress.phase("shrinking", _USUAL_RUNS):
             has_own_check, failing = _has_own_check(trials, script), trials.failing
             careful = has_own_check and not good_task
@@ -107,7 +107,7 @@ def run_shrink(
         bad_task.image.lock.cell,
         good_task.image.lock.cell if good_task else None,
         tuple(_notes(scenario, out, trials, careful, has_good=good_task is not None)),
-        distinct(trials.gaps, prober.gaps(scenario)),
+        distinct(trials.gaps, runner.gaps),
     )
 
 
@@ -124,25 +124,25 @@ def _parsed(scenario: Scenario) -> Script:
     return Script(tree)
 
 
-def _one_cell(context: Context) -> Cell:
+def _one_cell(runner: Runner) -> Cell:
     """The version selected, else the one reported, else the newest."""
-    settings = context.settings
+    settings = runner.environments.settings
     for axis, terms in settings.select.items():
-        if (number := len(context.catalog.select(axis, terms))) > 1:
+        if (number := len(runner.environments.catalog.select(axis, terms))) > 1:
             flag = selector_flag(axis, settings.subject).rstrip(" =")
             raise InputError(
                 f"{flag} names {number} versions, and shrink works on one", "give one that fails"
             )
-    return fixed_cell(context, "")
+    return fixed_cell(runner.environments, "")
 
 
-def _find_good(context: Context, bad: Cell, trials: ShrinkTrials, script: Script) -> Task | None:
+def _find_good(runner: Runner, bad: Cell, trials: ShrinkTrials, script: Script) -> Task | None:
     """Without a release that passes, the bug can shrink to a plain mistake, such as `None.upper()`."""
     if trials.first.run.outcome.subject_unused:
         return None
-    for cell in passing_releases(context, bad):
+    for cell in passing_releases(runner, bad):
         with suppress(Untestable):
-            if trials.must_pass_on(task := context.prober.task(context.scenario, cell), script):
+            if trials.must_pass_on(task := runner.task(cell), script):
                 return task
     return None
 

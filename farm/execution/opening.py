@@ -7,10 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from farm.cache.layers import Layers
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
-from farm.execution.pool import LocalPool
-from farm.execution.runner import Prober
+from farm.execution.pool import LocalPool, Pool
 from farm.execution.worker import Worker
-from farm.store.database import Store
 from farm.system.control import Control
 
 
@@ -37,17 +35,17 @@ def open_worker(settings: Settings, control: Control) -> Iterator[tuple[Catalog,
 
 
 @contextmanager
-def open_prober(settings: Settings, store: Store, control: Control) -> Iterator[tuple[Catalog, Prober]]:
+def open_pool(settings: Settings, control: Control) -> Iterator[tuple[Catalog, Pool]]:
     """Its runs are made on the cluster if the settings name one, and otherwise on this host."""
     if settings.cluster:
         from farm.execution.cluster.pool import ClusterPool  # Ray is optional, and slow to import
 
         with open_catalog(settings, control) as catalog, closing(ClusterPool(settings, control)) as cluster:
             cluster.open()
-            yield catalog, Prober(settings, store, catalog, cluster, control)
+            yield catalog, cluster
         return
     with (
         open_worker(settings, control) as (catalog, worker),
         closing(LocalPool(worker, settings.jobs)) as pool,
     ):
-        yield catalog, Prober(settings, store, catalog, pool, control)
+        yield catalog, pool

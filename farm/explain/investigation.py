@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from farm.execution.runner import Runner
 from farm.explain.changes import SIDES, Change, Comparison, Side
 from farm.explain.cure import CureSearch
 from farm.explain.native import changed_data, native_failure, with_other_compiled_code
@@ -18,8 +19,7 @@ from farm.model.overlay import Overlay
 from farm.model.units import count, listing
 from farm.model.verdict import Likeness, Result
 from farm.model.versions import version_key
-from farm.search.context import Context
-from farm.search.method import Difference
+from farm.search.judge import Difference
 
 _log = logging.getLogger(__name__)
 FIRST_TRIALS = 16  # in the packages that the script names, before blame is asked
@@ -28,23 +28,23 @@ TRIALS = 40  # for each wider circle of suspects
 
 class Investigation:
     def __init__(
-        self, context: Context, difference: Difference, locks: dict[Side, Lock], comparison: Comparison
+        self, runner: Runner, difference: Difference, locks: dict[Side, Lock], comparison: Comparison
     ) -> None:
-        self._context, self._difference, self._locks, self.comparison = context, difference, locks, comparison
+        self._runner, self._difference, self._locks, self.comparison = runner, difference, locks, comparison
         self._traced = self._trace()
         self._traces = {side: _trace_of(result) for side, result in self._traced.items()}
         signature = self._traced["bad"].judgement.signature
         symptom = f"{difference.symptom} {signature.text if signature else ''}"
-        self._suspects = Suspects(comparison, self._traces, context.scenario.code, symptom)
-        self._search = CureSearch(self._ask, self._suspects.related, context.runs_at_once)
+        self._suspects = Suspects(comparison, self._traces, runner.scenario.code, symptom)
+        self._search = CureSearch(self._ask, self._suspects.related, runner.width)
 
     def _trace(self) -> dict[Side, Result]:
-        context, found = self._context, {}
+        runner, found = self._runner, {}
         locks = [self._locks[side].with_overlay(Overlay(traces=True)) for side in SIDES]
-        for side, results in zip(SIDES, context.prober.probe(context.scenario, locks), strict=True):
+        for side, results in zip(SIDES, runner.results(locks), strict=True):
             if (result := results[-1]).verdict == "error":
                 raise could_not_run(result.cell.label, result.judgement.reason)
-            found[side] = replace(result, run=context.store.with_output(result.run))
+            found[side] = replace(result, run=runner.store.with_output(result.run))
         return found
 
     def attempt(self, host: Side, overlays: Sequence[Overlay]) -> list[Likeness]:
@@ -65,7 +65,7 @@ class Investigation:
             name + (f" and {len(each) - 1} more" if len(each) > 1 else "")
             for name, each in zip(first, sets, strict=True)
         )
-        with self._context.control.progress.doing(f"swapping {'; '.join(names)}"):
+        with self._runner.progress.doing(f"swapping {'; '.join(names)}"):
             return self.attempt("bad", [self._swap("good", each).overlay for each in sets])
 
     def package_of(self, change: Change) -> str:
@@ -104,7 +104,7 @@ class Investigation:
         )
         if not cure:
             return None
-        # What came along for a function may be the whole cure, such as a new method that overrides another.
+        # What came along for a function may be the whole cure, such as a new judge that overrides another.
         brought = [
             each
             for each in self._swap("good", cure).brought

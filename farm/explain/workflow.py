@@ -8,7 +8,7 @@ from urllib.parse import quote
 from farm.blame.blamer import Blamer
 from farm.catalog.wheel_facts import commit_of
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import Runner, open_runner
 from farm.explain.changes import SIDES, Change, Side
 from farm.explain.cure import OutOfTrials
 from farm.explain.history import open_history
@@ -23,11 +23,10 @@ from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.model.versions import version_key
 from farm.preparation.axes import two_cells
-from farm.search.by_tests import focus_on_one_test
-from farm.search.context import Context
-from farm.search.measure import Measure, method_for
-from farm.search.method import Method, NoDifference
-from farm.search.timing_rounds import BudgetSpent
+from farm.search.judge import Judge, NoDifference
+from farm.search.measure import Measure, judge_for
+from farm.search.suites.judge import focus_on_one_test
+from farm.search.timings.rounds import BudgetSpent
 from farm.store.database import Store
 from farm.subjects import subject_named
 from farm.system.control import Control
@@ -50,19 +49,18 @@ def run_explain(
 ) -> Explanation:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
     clone = Clone(repo) if repo else None
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario, settings, store, control, catalog, prober)
-        method = method_for(context, measure)
-        _, good_cell, bad_cell = two_cells(context, axis, good, bad)
+    with open_runner(scenario, settings, store, control) as runner:
+        judge = judge_for(runner, measure)
+        _, good_cell, bad_cell = two_cells(runner.environments, axis, good, bad)
         try:
-            locks = context.lock(good_cell), context.lock(bad_cell)
+            locks = runner.environments.lock(good_cell), runner.environments.lock(bad_cell)
         except Untestable as reason:
             found = Explanation(scenario.name, good_cell, bad_cell, notes=(f"Cannot be tested: {reason}.",))
         else:
-            focus = focus_on_one_test(context, method, *locks)
-            found = noted(Explainer(focus.context, focus.method, clone).between(*locks), *focus.notes)
-            found = replace(found, gaps=distinct(found.gaps, focus.gaps, prober.gaps(scenario)))
-    found = noted(replace(found, executed=prober.executed), *prober.notes_on_hosts())
+            focus = focus_on_one_test(runner, judge, *locks)
+            found = noted(Explainer(focus.runner, focus.judge, clone).between(*locks), *focus.notes)
+            found = replace(found, gaps=distinct(found.gaps, focus.gaps, runner.gaps))
+    found = noted(replace(found, executed=runner.ledger.executed), *runner.notes_on_hosts())
     store.adopt(scenario)
     store.add_explanation(scenario, found)
     return found
@@ -70,27 +68,27 @@ def run_explain(
 
 @dataclass(frozen=True)
 class Explainer:
-    context: Context
-    method: Method
+    runner: Runner
+    judge: Judge
     clone: Clone | None = None
     any_failure: bool = False
 
     def between(self, good: Lock, bad: Lock, blame: Blame | None = None) -> Explanation:
         """`blame` is that of the same two locks, if it is known."""
-        with self.context.control.progress.phase("explain", _USUAL_RUNS):
+        with self.runner.progress.phase("explain", _USUAL_RUNS):
             return self._between(good, bad, blame)
 
     def _between(self, good: Lock, bad: Lock, blame: Blame | None) -> Explanation:
-        context, before = self.context, self.context.prober.executed
-        blank = Explanation(context.scenario.name, good.cell, bad.cell)
-        difference = self.method.compare(good, bad, any_failure=self.any_failure)
+        runner, before = self.runner, self.runner.ledger.executed
+        blank = Explanation(runner.scenario.name, good.cell, bad.cell)
+        difference = self.judge.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             return noted(blank, f"There is nothing to explain: {difference.reason.rstrip('.')}.")
         blank = replace(blank, symptom=difference.symptom, cured=difference.cured, error=difference.error)
         locks: dict[Side, Lock] = {"good": good, "bad": bad}
-        with open_comparison(context.catalog, good, bad) as comparison:
+        with open_comparison(runner.environments.catalog, good, bad) as comparison:
             try:
-                investigation = Investigation(context, difference, locks, comparison)
+                investigation = Investigation(runner, difference, locks, comparison)
                 found, cure = self._cause(blank, investigation, locks, blame)
                 found = self._with_history(found, cure, investigation, locks)
             except BudgetSpent:
@@ -101,14 +99,14 @@ class Explainer:
                 found = noted(
                     blank, "A large set of changes cures it together, and farm could not narrow it down."
                 )
-        return replace(found, executed=context.prober.executed - before)
+        return replace(found, executed=runner.ledger.executed - before)
 
     def _cause(
         self, blank: Explanation, investigation: Investigation, locks: dict[Side, Lock], blame: Blame | None
     ) -> tuple[Explanation, Sequence[Change]]:
         if not blame and (cure := investigation.first_cure()):
             return investigation.verified(blank, cure), cure
-        blamer = Blamer(blank.scenario, self.context, self.method, self.any_failure, narrows=False)
+        blamer = Blamer(self.judge, self.any_failure, narrows=False)
         blame = blame or blamer.between(locks["good"], locks["bad"])
         culprits = [each.package for each in blame.culprits]
         changed = {*investigation.comparison.trees["bad"].packages.values()}
@@ -141,7 +139,7 @@ class Explainer:
         found = _with_links(found, cure, investigation, versions)
         if not self.clone or not found.package:
             return found
-        catalog = self.context.catalog
+        catalog = self.runner.environments.catalog
         is_subject = found.package == catalog.subject.name
         builds = {
             side: commit_of(catalog, locks[side].having("subject")[0]) if is_subject else None

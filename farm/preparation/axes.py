@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from farm.catalog.catalog import Catalog
 from farm.config import values
+from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
 from farm.model.scenario import Scenario
@@ -22,9 +23,7 @@ from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.preparation.selection import one_version
 from farm.scenario.files import syntax_error
-from farm.search.context import Context
-from farm.search.lines import release_tree, single_line
-from farm.search.method import Axis
+from farm.search.axis import Axis, release_tree, single_line
 from farm.subjects.subject import Subject
 from farm.triage.reading.requirements import requirements_of
 
@@ -40,25 +39,25 @@ def selector_flag(axis: str, subject: Subject) -> str:
     return _FLAGS.get(axis, f"--with {axis}=")
 
 
-def axis_name(context: Context, asked: str | None) -> str:
-    package = context.settings.package
-    name = values.axis(asked or context.scenario.axis or package)
+def axis_name(environments: Environments, asked: str | None) -> str:
+    package = environments.settings.package
+    name = values.axis(asked or environments.scenario.axis or package)
     if name not in (*BUILT_IN_AXES, package):
-        context.catalog.releases(name)  # raises if it is not a package either
+        environments.catalog.releases(name)  # raises if it is not a package either
     return name
 
 
-def check_used(context: Context, name: str, base: Cell) -> None:
+def check_used(environments: Environments, name: str, base: Cell) -> None:
     """Refuse an axis that is an unused package. A typing mistake could install an untrusted package."""
-    if name in (*BUILT_IN_AXES, base.package) or asks_for(context.scenario, name):
+    if name in (*BUILT_IN_AXES, base.package) or asks_for(environments.scenario, name):
         return
     try:
-        lock = context.lock(base)
+        lock = environments.lock(base)
     except Untestable:
         return  # nothing can be installed with a pin either, and the answer will say why
     if name not in lock.packages:
         raise InputError(
-            f"nothing here uses the package {name}: {context.settings.subject.title} {base.version}"
+            f"nothing here uses the package {name}: {environments.settings.subject.title} {base.version}"
             f" does not depend on it, and the script does not import it. Choose another --axis"
             f" ({base.package}, {', '.join(BUILT_IN_AXES)} or a package that is used), or, if {name} does"
             " matter, add it to `dependencies` in the script's header"
@@ -87,17 +86,17 @@ def _may_provide(package: str, module: list[str]) -> bool:
     return package in (*names, *usual, *requirements_of((), module[:1]).inferred)
 
 
-def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> Axis:
+def lay_out(environments: Environments, asked: str | None, *, nightlies: bool = False) -> Axis:
     """Build the axis of a search. Invalid options are refused here, before any package is installed."""
-    name = axis_name(context, asked)
-    base = fixed_cell(context, name)
-    catalog, subject = context.catalog, context.settings.subject
-    reported = context.scenario.reported.get(name)
+    name = axis_name(environments, asked)
+    base = fixed_cell(environments, name)
+    catalog, subject = environments.catalog, environments.settings.subject
+    reported = environments.scenario.reported.get(name)
     if nightlies and (name != subject.name or not subject.nightly):
         raise InputError(f"farm knows no nightlies of {name}: drop --nightlies")
     if name == "cudnn" and base.cuda == "none":
         raise InputError("--cuda none leaves cuDNN out, so there is nothing to search: drop --cuda none")
-    versions = _range(context, name, base)
+    versions = _range(environments, name, base)
     if len(versions) < 2:
         holds = f"only {versions[0]}" if versions else "nothing that can be installed"
         flag = selector_flag(name, subject)
@@ -122,42 +121,42 @@ def lay_out(context: Context, asked: str | None, *, nightlies: bool = False) -> 
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
     lines = release_tree(versions) if name == subject.name and subject.backports else single_line(versions)
     axis = Axis(name, base, lines, start or None, tuple(notes))
-    check_syntax(context, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
-    check_used(context, name, base)
+    check_syntax(environments, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    check_used(environments, name, base)
     return axis
 
 
-def two_cells(context: Context, asked: str | None, good: str, bad: str) -> tuple[str, Cell, Cell]:
+def two_cells(environments: Environments, asked: str | None, good: str, bad: str) -> tuple[str, Cell, Cell]:
     """The axis, and the cells that --good and --bad name on it."""
-    axis = axis_name(context, asked)
-    base = fixed_cell(context, axis)
-    good_cell = base.at(axis, one_version(context.catalog, axis, "--good", good))
-    bad_cell = base.at(axis, one_version(context.catalog, axis, "--bad", bad))
+    axis = axis_name(environments, asked)
+    base = fixed_cell(environments, axis)
+    good_cell = base.at(axis, one_version(environments.catalog, axis, "--good", good))
+    bad_cell = base.at(axis, one_version(environments.catalog, axis, "--bad", bad))
     if good_cell == bad_cell:
         raise InputError(f"--good and --bad are both {good_cell.on(axis)}", "give two different versions")
-    check_syntax(context, [good_cell, bad_cell])
-    check_used(context, axis, base)
+    check_syntax(environments, [good_cell, bad_cell])
+    check_used(environments, axis, base)
     return axis, good_cell, bad_cell
 
 
-def fixed_cell(context: Context, moving: str) -> Cell:
+def fixed_cell(environments: Environments, moving: str) -> Cell:
     """One value on each other axis: the one selected, else the one reported, else the newest."""
-    settings = context.settings
+    settings = environments.settings
     cell = Cell("", settings.package, gpu_type=next(iter(settings.gpu_type), None))
     if len(settings.gpu_type) > 1:
         raise InputError("a search uses one kind of GPU: give one --gpu-type")
-    selection = {settings.package: ("..",), **context.selection}
+    selection = {settings.package: ("..",), **environments.selection}
     for axis, terms in selection.items():
         if axis == moving:
             continue
-        chosen = context.catalog.select(axis, terms)
+        chosen = environments.catalog.select(axis, terms)
         if len(chosen) > 1 and axis in settings.select:
             flag = selector_flag(axis, settings.subject).rstrip(" =")
             raise InputError(
                 f"{flag} names {len(chosen)} versions, but the search moves along {moving}:"
                 f" give one, or search those with --axis {axis}"
             )
-        reported = context.scenario.reported.get(axis)
+        reported = environments.scenario.reported.get(axis)
         cell = cell.at(axis, (reported and nearest(reported, chosen)) or chosen[-1])
     return cell
 
@@ -174,12 +173,12 @@ def nearest(reported: str, versions: Sequence[str]) -> str | None:
     return later[0] if later else next(reversed(minor), None)
 
 
-def _range(context: Context, name: str, base: Cell) -> list[str]:
-    catalog, subject = context.catalog, context.settings.subject
-    if terms := context.selection.get(name):
+def _range(environments: Environments, name: str, base: Cell) -> list[str]:
+    catalog, subject = environments.catalog, environments.settings.subject
+    if terms := environments.selection.get(name):
         chosen = catalog.candidates(name, base, terms)
         # One version in a header says where to run, not what to search.
-        if len(chosen) > 1 or name in context.settings.select:
+        if len(chosen) > 1 or name in environments.settings.select:
             return chosen
     if name in BUILT_IN_AXES:
         return catalog.candidates(name, base)
@@ -187,7 +186,7 @@ def _range(context: Context, name: str, base: Cell) -> list[str]:
     if name != subject.name:
         python = base.python or next(iter(catalog.pythons(base)), "3.11")
         return [release.version for release in releases if release.wheel(python)]
-    reported, first = context.scenario.reported.get(name), version_key(subject.search_from)[0]
+    reported, first = environments.scenario.reported.get(name), version_key(subject.search_from)[0]
     if reported and version_key(reported)[0].release < first.release:
         first = version_key(subject.oldest)[0]
     return [r.version for r in releases if version_key(r.version)[0] >= first and r.pythons()]
@@ -206,13 +205,13 @@ def _has_nightly(versions: Sequence[str]) -> bool:
     return any(is_nightly(each) and (first is None or version_key(each) > first) for each in versions)
 
 
-def check_syntax(context: Context, cells: Sequence[Cell]) -> None:
+def check_syntax(environments: Environments, cells: Sequence[Cell]) -> None:
     """Refuse a script that not even the newest Python of these cells can compile."""
-    scenario = context.scenario
+    scenario = environments.scenario
     allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
     for cell in cells:
         with suppress(Untestable):
-            usable = [python for python in context.pythons(cell) if allowed.contains(f"{python}.99")]
+            usable = [python for python in environments.pythons(cell) if allowed.contains(f"{python}.99")]
             pythons += [cell.python] if cell.python else usable[:1]
     if not pythons:
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from farm.cache.entries import DOWNLOADS, Cache, Entry, walk
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import open_runner
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.project import Data
@@ -20,7 +20,6 @@ from farm.preparation.copies import downloads_label
 from farm.preparation.selection import cells_of
 from farm.sandbox.extras import CACHES
 from farm.sandbox.interface import SCRATCH
-from farm.search.context import Context
 from farm.store.database import Store
 from farm.system.control import Control, Progress
 
@@ -96,18 +95,20 @@ def _first_run(
         has_network=True,
         keeps_files=False,
     )
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(online, settings, store, control, catalog, prober)
+    with open_runner(online, settings, store, control) as runner:
+        catalog = runner.environments.catalog
         reasons = []
-        for cell in reversed(cells_of({settings.package: ("..",), **context.selection}, settings, catalog)):
+        for cell in reversed(
+            cells_of({settings.package: ("..",), **runner.environments.selection}, settings, catalog)
+        ):
             try:
-                task = prober.task(online, cell)
+                task = runner.task(cell)
             except Untestable as reason:
                 reasons.append(reason)
                 continue
             progress.say(f"{scenario.name} runs once on {task.image.lock.cell.label} with the network.")
             limits = replace(task.limits, timeout=max(task.limits.timeout, DOWNLOAD_SECONDS))
-            (run,) = prober.pool.run([replace(task, limits=limits)])
+            (run,) = runner.environments.pool.run([replace(task, limits=limits)])
             if run.outcome.error:
                 raise HostError(run.outcome.error)
             signature = signature_of(run.outcome)

@@ -16,7 +16,7 @@ from farm.catalog.index import METADATA, read_member
 from farm.catalog.selectors import today
 from farm.config.settings import Settings
 from farm.execution.builds import RECIPE_FILES, Builder, Recipe, recipe_of
-from farm.execution.opening import open_prober
+from farm.execution.opening import open_pool
 from farm.model.digest import digest
 from farm.model.errors import InputError, Untestable
 from farm.model.project import Project
@@ -184,10 +184,10 @@ def _build(
     store: Store,
     progress: Progress,
 ) -> dict[str, bytes]:
-    control = Control(progress)  # closing a prober stops its control
-    with open_prober(settings, store, control) as (catalog, prober), progress.doing("building the project"):
+    control = Control(progress)  # closing a pool stops its control
+    with open_pool(settings, control) as (catalog, pool), progress.doing("building the project"):
         try:
-            builder = Builder(settings, catalog, prober.pool)
+            builder = Builder(settings, catalog, pool)
             products = builder.with_older_tools_too(
                 "the project", archive, recipe, f"{today()}T00:00:00+00:00"
             )

@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.requirements import Requirement
 
+from farm.execution.runner import Runner
 from farm.model.cell import BUILT_IN_AXES, Lock
 from farm.model.finding import Blame, Finding, Transition
 from farm.model.remedy import Purpose, Remedy
@@ -18,48 +19,48 @@ from farm.remedy.trials import (
     limits_from,
     objection_after,
 )
-from farm.search.by_tests import goes_by_tests, why_suite_fails
-from farm.search.by_values import ByValues
-from farm.search.context import Context
-from farm.search.method import Axis, Method
-from farm.search.odds import Odds
+from farm.search.axis import Axis
+from farm.search.judge import Judge
+from farm.search.suites.judge import goes_by_tests, why_suite_fails
+from farm.search.values.judge import ValueJudge
+from farm.search.verdicts.odds import Odds
 
 _USUAL_RUNS = 6  # for the display of progress
 
 
-def with_remedy(finding: Finding, axis: Axis, method: Method, context: Context) -> Finding:
+def with_remedy(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Finding:
     if finding.commits or finding.subject_unused or axis.name in ("cuda", "cudnn"):
         return finding
-    with context.control.progress.phase("remedy", _USUAL_RUNS):
+    with runner.progress.phase("remedy", _USUAL_RUNS):
         if finding.suite and finding.suite.specifier and axis.name not in BUILT_IN_AXES:
-            return _for_a_suite(finding, axis, method, context)
+            return _for_a_suite(finding, axis, judge, runner)
         if finding.conclusion != "changes":
             return finding
         if axis.name in BUILT_IN_AXES:
-            return replace(finding, remedy=_from_the_last_blame(finding, axis, method, context))
-        return finding if finding.suite else replace(finding, remedy=_along(finding, axis, method, context))
+            return replace(finding, remedy=_from_the_last_blame(finding, axis, judge, runner))
+        return finding if finding.suite else replace(finding, remedy=_along(finding, axis, judge, runner))
 
 
-def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, method: Method, context: Context) -> Blame:
-    with context.control.progress.phase("remedy", _USUAL_RUNS):
-        return replace(blame, remedy=_around_the_culprits(blame, good, bad, method, context))
+def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, judge: Judge, runner: Runner) -> Blame:
+    with runner.progress.phase("remedy", _USUAL_RUNS):
+        return replace(blame, remedy=_around_the_culprits(blame, good, bad, judge, runner))
 
 
-def _along(finding: Finding, axis: Axis, method: Method, context: Context) -> Remedy | None:
+def _along(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy | None:
     found = good_range(finding, axis.lines)
     if not found or _is_not_a_release(found.newest):
         return None
     steps = [step for step in finding.transitions if step.line == "main"] or finding.transitions
     deciding = [step for step in steps if finding.good_and_bad(step)][-1:]
-    if context.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
+    if runner.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
         return None  # a wrong value came or went, and the right one is not known
-    good, bad = (context.lock(axis.cell(version)) for version in (found.newest, found.bad))
-    objection: Objection = LikeTheGoodSide(method, good, bad)
+    good, bad = (runner.environments.lock(axis.cell(version)) for version in (found.newest, found.bad))
+    objection: Objection = LikeTheGoodSide(judge, good, bad)
     if runs := _passes_against_a_steady_symptom(finding):
-        objection = partial(objection_after, runs, context)
-    trials = _trials(good, {axis.name}, method, context, objection)
+        objection = partial(objection_after, runs, runner)
+    trials = _trials(good, {axis.name}, judge, runner, objection)
     ranges = _loose_and_tight(axis.name + found.specifier, found.newest)
-    return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, context))
+    return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, runner))
 
 
 def _passes_against_a_steady_symptom(finding: Finding) -> int | None:
@@ -75,19 +76,19 @@ def _passes_against_a_steady_symptom(finding: Finding) -> int | None:
     return odds.passes_needed()
 
 
-def _for_a_suite(finding: Finding, axis: Axis, method: Method, context: Context) -> Finding:
+def _for_a_suite(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Finding:
     """The range to paste is run too, even if no release breaks the suite."""
     suite = finding.suite
     assert suite and suite.specifier
     passing = list(Requirement(suite.specifier).specifier.filter(suite.whole))
     if not passing:
         return finding
-    good = context.lock(axis.cell(passing[-1]))
-    trials = _trials(good, {axis.name}, method, context, partial(why_suite_fails, context, good))
+    good = runner.environments.lock(axis.cell(passing[-1]))
+    trials = _trials(good, {axis.name}, judge, runner, partial(why_suite_fails, runner, good))
     ranges = _loose_and_tight(suite.specifier, passing[-1])
     breaks = [step for step in finding.transitions if version_key(step.after) > version_key(passing[-1])]
     purpose: Purpose = "fix" if finding.transitions and not breaks else "avoid"
-    pasted = trials.loosest(purpose, ranges, _other_culprits(breaks[:1], axis, context))
+    pasted = trials.loosest(purpose, ranges, _other_culprits(breaks[:1], axis, runner))
     own = [each for each in pasted.install if Requirement(each).name == axis.name]
     limits = tuple(each for each in pasted.install if each not in (*own, *trials.held))
     remedy: Remedy | None = pasted
@@ -99,18 +100,16 @@ def _for_a_suite(finding: Finding, axis: Axis, method: Method, context: Context)
     return replace(finding, suite=suite, remedy=remedy)
 
 
-def _from_the_last_blame(finding: Finding, axis: Axis, method: Method, context: Context) -> Remedy | None:
+def _from_the_last_blame(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy | None:
     """A date or a Python is nothing to install, so only blame can name a package."""
     for step in reversed(finding.transitions):
         if step.blame and (versions := finding.good_and_bad(step)):
-            good, bad = (context.lock(axis.cell(version)) for version in versions)
-            return _around_the_culprits(step.blame, good, bad, method, context)
+            good, bad = (runner.environments.lock(axis.cell(version)) for version in versions)
+            return _around_the_culprits(step.blame, good, bad, judge, runner)
     return None
 
 
-def _around_the_culprits(
-    blame: Blame, good: Lock, bad: Lock, method: Method, context: Context
-) -> Remedy | None:
+def _around_the_culprits(blame: Blame, good: Lock, bad: Lock, judge: Judge, runner: Runner) -> Remedy | None:
     stack = {file.name for lock in (good, bad) for file in lock.having("cuda")}
     if (
         blame.conclusion != "found"
@@ -118,41 +117,49 @@ def _around_the_culprits(
         or _is_not_a_release(good.cell.version)
     ):
         return None
-    objection: Objection = LikeTheGoodSide(method, good, bad)
-    if goes_by_tests(context.scenario, method):
-        objection = partial(why_suite_fails, context, good)
+    objection: Objection = LikeTheGoodSide(judge, good, bad)
+    if goes_by_tests(runner.scenario, judge):
+        objection = partial(why_suite_fails, runner, good)
     varied = {
-        name for name in (good.cell.package, *context.selection) if good.cell.on(name) != bad.cell.on(name)
+        name
+        for name in (good.cell.package, *runner.environments.selection)
+        if good.cell.on(name) != bad.cell.on(name)
     }
-    trials = _trials(good, varied, method, context, objection)
+    trials = _trials(good, varied, judge, runner, objection)
     named = [each for each in blame.culprits if each.package in blame.at_fault]
     is_a_fix = all(
         each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
     )
     purpose: Purpose = "fix" if is_a_fix else "avoid"
-    if isinstance(method, ByValues):
+    if isinstance(judge, ValueJudge):
         purpose = "usual values" if is_a_fix else "earlier values"
     if blame.at_fault == ["python"]:
         trials.base = replace(trials.base, python=minor_of(str(named[0].good)))
         return replace(trials.loosest(purpose, [()]), needs_that_python=True)
-    if not (known := limits_from(blame, context)):
+    if not (known := limits_from(blame, runner)):
         return None
     sides = reversed(in_order([good.cell.version, bad.cell.version]))
     ranges = [(f"{good.cell.package}<={each}",) for each in sides if not _is_not_a_release(each)]
     return trials.loosest(purpose, [(), *ranges], known)
 
 
-def _trials(
-    good: Lock, varied: set[str], method: Method, context: Context, objection: Objection
-) -> RemedyTrials:
+def _trials(good: Lock, varied: set[str], judge: Judge, runner: Runner, objection: Objection) -> RemedyTrials:
     """What the user has fixed stays fixed. What was `varied`, and all else, is as new as it can be."""
     cell, subject = good.cell, good.cell.package
-    held = [f"{name}=={v}" for name, v in cell.pins if name in context.selection and name not in varied]
+    held = [
+        f"{name}=={v}"
+        for name, v in cell.pins
+        if name in runner.environments.selection and name not in varied
+    ]
     is_one_release = subject not in varied
-    if is_one_release and cell.version != context.catalog.select(subject, ["latest"])[-1]:
+    if is_one_release and cell.version != runner.environments.catalog.select(subject, ["latest"])[-1]:
         held.insert(0, f"{subject}=={cell.version}")
-    base = cell if is_one_release or context.settings.good_env else context.without_defaults(cell)
-    return RemedyTrials(context, method, good, objection, base, tuple(held))
+    base = (
+        cell
+        if is_one_release or runner.environments.settings.good_env
+        else runner.environments.without_defaults(cell)
+    )
+    return RemedyTrials(runner, judge, good, objection, base, tuple(held))
 
 
 def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
@@ -160,13 +167,13 @@ def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
     return [(requirement,), merged([requirement, f"{Requirement(requirement).name}<={newest_good}"])]
 
 
-def _other_culprits(steps: Iterable[Transition], axis: Axis, context: Context) -> list[Requirements]:
+def _other_culprits(steps: Iterable[Transition], axis: Axis, runner: Runner) -> list[Requirements]:
     """No limit at all, and then those on the packages that blame has named besides the searched one."""
     blames = (each.blame for step in steps for each in step.reasons or [step])
     others = (
         blame for blame in blames if blame and all(each.package != axis.name for each in blame.culprits)
     )
-    ways = [limits_from(blame, context) for blame in others]
+    ways = [limits_from(blame, runner) for blame in others]
     ways = list(filter(None, ways))
     limits = ways[0] if len(ways) == 1 else [merged(*(own[-1] for own in ways))]
     return list(dict.fromkeys([(), *limits]))

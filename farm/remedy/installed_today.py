@@ -7,36 +7,36 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from farm.catalog.selectors import today
+from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.preparation.axes import asks_for
-from farm.search.context import Context
 
 _MOST_RELEASES = 40  # of the subject that are tried, from the newest down
 
 
 def installed_today(
-    install: Sequence[str], base: Cell, usable_python: str | None, context: Context
+    install: Sequence[str], base: Cell, usable_python: str | None, environments: Environments
 ) -> Lock | None:
     """Like pip, take the newest release of the subject that goes with the other requirements.
 
     `base` has the Python and the CUDA stack, where they are not left to the release. `usable_python` is one
     on which the scenario's own requirements could be installed.
     """
-    scenario = context.scenario
+    scenario = environments.scenario
     wanted = {each.name: each.specifier for each in map(Requirement, install)}
     allowed = wanted.pop(base.package, SpecifierSet())
     # An axis or a list of packages may have given the script something that its header does not name.
     for name, _ in base.pins:
-        if asks_for(scenario, name) and context.catalog.index.releases(name):
+        if asks_for(scenario, name) and environments.catalog.index.releases(name):
             wanted.setdefault(name, SpecifierSet())
     texts = (f"{name}{specifier}" for name, specifier in wanted.items())
     asking = replace(scenario, dependencies=(*scenario.dependencies, *texts))
-    for cell in _newest_first(base, allowed, usable_python, context):
-        if not all(_is_offered(name, specifier, cell, context) for name, specifier in wanted.items()):
+    for cell in _newest_first(base, allowed, usable_python, environments):
+        if not all(_is_offered(name, specifier, cell, environments) for name, specifier in wanted.items()):
             continue
         try:
-            lock = context.prober.lock(asking, cell)
+            lock = replace(environments, scenario=asking).lock(cell)
         except Untestable:
             continue
         got = {name: lock.packages[name] for name in wanted if name in lock.packages}
@@ -47,18 +47,20 @@ def installed_today(
 
 
 def _newest_first(
-    base: Cell, allowed: SpecifierSet, usable_python: str | None, context: Context
+    base: Cell, allowed: SpecifierSet, usable_python: str | None, environments: Environments
 ) -> Iterator[Cell]:
-    offered = [each.version for each in context.catalog.releases(base.package) if each.final]
+    offered = [each.version for each in environments.catalog.releases(base.package) if each.final]
     for version in list(allowed.filter(reversed(offered)))[:_MOST_RELEASES]:
         cell = replace(base, version=version, pins=(), as_of=str(today()), mixed=True)
         yield cell
-        if cell.python is None and usable_python in context.pythons(cell)[1:]:
+        if cell.python is None and usable_python in environments.pythons(cell)[1:]:
             yield replace(cell, python=usable_python)
 
 
-def _is_offered(name: str, specifier: SpecifierSet, cell: Cell, context: Context) -> bool:
+def _is_offered(name: str, specifier: SpecifierSet, cell: Cell, environments: Environments) -> bool:
     """For the cell's Python. This look at the index saves a resolution, which takes seconds to fail."""
-    pythons = [cell.python] if cell.python else context.pythons(cell)[:1]
-    releases = (each for each in context.catalog.index.releases(name) if specifier.contains(each.version))
+    pythons = [cell.python] if cell.python else environments.pythons(cell)[:1]
+    releases = (
+        each for each in environments.catalog.index.releases(name) if specifier.contains(each.version)
+    )
     return any(each.wheel(python) or not each.has_wheel for each in releases for python in pythons)

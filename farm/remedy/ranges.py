@@ -13,7 +13,7 @@ from packaging.version import Version
 from farm.model.finding import Culprit, Finding
 from farm.model.remedy import Purpose
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
-from farm.search.lines import Lines
+from farm.search.axis import Lines
 
 Requirements = tuple[str, ...]
 RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level

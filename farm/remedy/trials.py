@@ -10,18 +10,17 @@ from packaging.requirements import Requirement
 
 from farm.blame.blamer import Blamer
 from farm.catalog.selectors import today
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
 from farm.model.finding import Blame, Culprit
 from farm.model.remedy import Purpose, Remedy
 from farm.remedy.installed_today import installed_today
 from farm.remedy.ranges import Requirements, merged, ways_around
-from farm.search.by_tests import focus_on_one_test
-from farm.search.context import Context
-from farm.search.lines import release_tree
-from farm.search.method import Difference, Method, NoDifference
-from farm.search.repeats import run_until
-from farm.search.timing_rounds import BudgetSpent
+from farm.search.axis import release_tree
+from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.suites.judge import focus_on_one_test
+from farm.search.timings.rounds import BudgetSpent
 from farm.subjects import subject_named
 
 Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "cannot be tested"
@@ -37,13 +36,13 @@ _NOT_GOOD = {
 class LikeTheGoodSide:
     """The objection of a search by verdicts, values or timings."""
 
-    method: Method
+    judge: Judge
     good: Lock
     bad: Lock
 
     @cached_property
     def _difference(self) -> Difference | NoDifference:
-        return self.method.compare(self.good, self.bad, any_failure=True)
+        return self.judge.compare(self.good, self.bad, any_failure=True)
 
     def __call__(self, lock: Lock) -> str | None:
         if lock.digest == self.good.digest:
@@ -53,16 +52,16 @@ class LikeTheGoodSide:
         return _NOT_GOOD.get(self._difference.surely_like(lock))
 
 
-def objection_after(runs: int, context: Context, lock: Lock) -> str | None:
+def objection_after(runs: int, runner: Runner, lock: Lock) -> str | None:
     """For a symptom of which the search already knows how many passes rule it out."""
-    results = run_until(context, lock, runs, lambda result: result.verdict != "pass")
+    results = runner.until(lock, runs, lambda result: result.verdict != "pass")
     return next((_NOT_GOOD[result.verdict] for result in results if result.verdict != "pass"), None)
 
 
 @dataclass
 class RemedyTrials:
-    context: Context
-    method: Method
+    runner: Runner
+    judge: Judge
     good: Lock
     objection: Objection
     base: Cell  # has the Python and the CUDA stack, where they are not left to the release
@@ -127,40 +126,42 @@ class RemedyTrials:
         return replace(blank, install=install, python=lock.cell.python, installed=installed)
 
     def _blame(self, broken: Lock) -> list[Requirements]:
-        focus = focus_on_one_test(self.context, self.method, self.good, broken)
-        blamer = Blamer(self.context.scenario.name, focus.context, focus.method, any_failure=True)
-        return limits_from(blamer.between(self.good, broken), self.context)
+        focus = focus_on_one_test(self.runner, self.judge, self.good, broken)
+        blamer = Blamer(focus.judge, any_failure=True)
+        return limits_from(blamer.between(self.good, broken), self.runner)
 
     def _installed(self, install: Requirements) -> Lock | None:
         if install not in self._locks:
-            self._locks[install] = installed_today(install, self.base, self.good.cell.python, self.context)
+            self._locks[install] = installed_today(
+                install, self.base, self.good.cell.python, self.runner.environments
+            )
         return self._locks[install]
 
 
-def limits_from(blame: Blame, context: Context) -> list[Requirements]:
+def limits_from(blame: Blame, runner: Runner) -> list[Requirements]:
     """Ways to keep the culprits' bad versions away, the loosest first. Empty if pip cannot do that."""
     culprits, subject = list(blame.culprits), blame.bad.package
     if any(each.package == subject for each in culprits):  # it brings along those that are tied to it
         culprits = [each for each in culprits if each.package == subject or not each.tied]
-    if blame.conclusion != "found" or not all(_is_on_the_index(context, e.package, e.good) for e in culprits):
+    if blame.conclusion != "found" or not all(_is_on_the_index(runner, e.package, e.good) for e in culprits):
         return []
-    ways = [ways_around(each, _releases(each, blame.bad, context)) for each in culprits]
+    ways = [ways_around(each, _releases(each, blame.bad, runner)) for each in culprits]
     singles = [(way,) for own in ways for way in own] if blame.together else []
     all_at_once = [tuple(own[-1] for own in ways)] if all(ways) else []
     return list(dict.fromkeys([*singles, *all_at_once]))
 
 
-def _releases(culprit: Culprit, cell: Cell, context: Context) -> Sequence[str]:
+def _releases(culprit: Culprit, cell: Cell, runner: Runner) -> Sequence[str]:
     """A patch that only carries backports is taken to be like its minor."""
-    releases = context.releases(culprit.package, cell)
+    releases = runner.environments.releases(culprit.package, cell)
     if not subject_named(culprit.package).backports:
         return releases
     return [*release_tree(releases).main, *filter(None, [culprit.after])]
 
 
-def _is_on_the_index(context: Context, package: str, version: str | None) -> bool:
+def _is_on_the_index(runner: Runner, package: str, version: str | None) -> bool:
     """Python, a nightly, a wheel of the user's own and a second copy of a CUDA library are not."""
     if package == "python" or " " in package or not version:
         return False
-    release = context.catalog.index.release(package, version)
+    release = runner.environments.catalog.index.release(package, version)
     return bool(release and release.final)

@@ -26,7 +26,7 @@ from farm.report.grid import Square
 from farm.report.text import one_line
 from farm.report.values import comparison_headline
 from farm.report.words import RAN, capital, on_axis, reduction_notice
-from farm.search.values import VERDICTS
+from farm.search.values.steps import VERDICTS
 from farm.store.database import Stored
 
 State = Literal[

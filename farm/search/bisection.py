@@ -9,17 +9,17 @@ from functools import cache, cached_property, partial
 
 from farm.model.errors import SetupError
 from farm.model.finding import Finding, Phase
-from farm.search.absence import spread
-from farm.search.boundaries import outward
-from farm.search.conclusion import conclude
-from farm.search.evidence import DECISIVE, Evidence, View
+from farm.search.axis import Lines
 from farm.search.forecast import Guess
-from farm.search.forks import Order
-from farm.search.lines import Lines
-from farm.search.odds import DOUBT, MOST_RUNS
 from farm.search.planner import Wanted
 from farm.search.probe import Probe
 from farm.search.step import Need, Question, Stage, Step
+from farm.search.verdicts.absence import spread
+from farm.search.verdicts.boundaries import outward
+from farm.search.verdicts.evidence import DECISIVE, Evidence, View
+from farm.search.verdicts.finding import conclude
+from farm.search.verdicts.forks import Order
+from farm.search.verdicts.odds import DOUBT, MOST_RUNS
 
 _PHASES: dict[Stage, Phase] = {
     Stage.NARROWING: "searching",

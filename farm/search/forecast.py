@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from farm.search.evidence import View
-from farm.search.forks import Order
-from farm.search.lines import Lines
+from farm.search.axis import Lines
 from farm.search.probe import Sample
+from farm.search.verdicts.evidence import View
+from farm.search.verdicts.forks import Order
 
 
 @dataclass

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from farm.execution.runner import Runner
 from farm.model.finding import Blame, Finding
 from farm.model.gaps import distinct
-from farm.search.absence import ruled_out_note
-from farm.search.context import Context
+from farm.search.verdicts.absence import ruled_out_note
 
 
-def finding_with_gaps(finding: Finding, context: Context) -> Finding:
+def finding_with_gaps(finding: Finding, runner: Runner) -> Finding:
     of_values = finding.values.gaps if finding.values and finding.by_values else ()
-    finding = replace(finding, gaps=distinct(finding.gaps, of_values, context.prober.gaps(context.scenario)))
+    finding = replace(finding, gaps=distinct(finding.gaps, of_values, runner.gaps))
     if not finding.gaps or finding.conclusion not in ("never", "always"):
         return finding
     rates = finding.ruled_out and ruled_out_note(finding.ruled_out)
@@ -18,8 +18,8 @@ def finding_with_gaps(finding: Finding, context: Context) -> Finding:
     return replace(finding, conclusion="inconclusive", ruled_out=None, notes=notes)
 
 
-def blame_with_gaps(blame: Blame, context: Context) -> Blame:
-    blame = replace(blame, gaps=distinct(blame.gaps, context.prober.gaps(context.scenario)))
+def blame_with_gaps(blame: Blame, runner: Runner) -> Blame:
+    blame = replace(blame, gaps=distinct(blame.gaps, runner.gaps))
     if blame.gaps and blame.conclusion == "no-difference":
         return replace(blame, conclusion="inconclusive")
     return blame

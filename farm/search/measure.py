@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 
 from farm.config.values import named, tolerance
+from farm.execution.runner import Runner
 from farm.model.errors import InputError
 from farm.model.units import parse_duration
 from farm.model.values import Tolerance
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
-from farm.search.by_timing import ByTiming
-from farm.search.by_values import ByValues, keeping_arrays
-from farm.search.by_verdict import ByVerdict
-from farm.search.context import Context
-from farm.search.method import Method
-from farm.search.timing_rounds import Budget
+from farm.search.judge import Judge
+from farm.search.timings.judge import TimingJudge
+from farm.search.timings.rounds import Budget
+from farm.search.values.judge import ValueJudge, keeping_arrays
+from farm.search.verdicts.judge import VerdictJudge
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ class Measure:
         return [*words, *(flag for flag, is_set in switches.items() if is_set)]
 
 
-def method_for(context: Context, measure: Measure) -> Method:
+def judge_for(runner: Runner, measure: Measure) -> Judge:
     """Search by a metric if --metric is given, or if the scenario is a benchmark and --match is not."""
-    scenario, settings = context.scenario, context.settings
+    scenario, settings = runner.scenario, runner.environments.settings
     if measure.values:
         timing = replace(measure, values=False, rtol=None, atol=None).flags
         if other := "--match" if settings.match else next(iter(timing), None):
             raise InputError(f"--values compares what the script prints, so it cannot be used with {other}")
-        return ByValues(keeping_arrays(context), measure.tolerance)
+        return ValueJudge(keeping_arrays(runner), measure.tolerance)
     if measure.rtol is not None or measure.atol is not None:
         raise InputError("--rtol and --atol are tolerances for values", "add --values")
     if measure.metric is not None and settings.match:
@@ -70,7 +70,7 @@ def method_for(context: Context, measure: Measure) -> Method:
     if measure.metric is None and (settings.match or not scenario.timed):
         if measure.flags:
             raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
-        return ByVerdict(context)
+        return VerdictJudge(runner)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
-    return ByTiming(context, metric, threshold, budget)
+    return TimingJudge(runner, metric, threshold, budget)

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from farm.search.boundaries import Boundary, alike, boundaries, outward
-from farm.search.evidence import DECISIVE, State, View
-from farm.search.lines import MOST_LANDMARKS
-from farm.search.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
+from farm.search.axis import MOST_LANDMARKS
+from farm.search.verdicts.boundaries import Boundary, alike, boundaries, outward
+from farm.search.verdicts.evidence import DECISIVE, State, View
+from farm.search.verdicts.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS
 
 Wanted = dict[str, int]
 Gap = tuple[int, int]  # two tested places with only untested ones between them

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from farm.model.signature import Signature
 from farm.model.verdict import Verdict
-from farm.search.forks import Order
+from farm.search.verdicts.forks import Order
 
 
 @dataclass(frozen=True)

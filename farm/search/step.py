@@ -4,18 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from itertools import chain
-from typing import Literal
 
 from farm.model.versions import in_order, minor_of, version_key
-from farm.search.absence import second_look
-from farm.search.boundaries import boundaries
-from farm.search.evidence import DECISIVE, Evidence
-from farm.search.lines import Lines
-from farm.search.odds import DOUBT, DOUBT_WITHOUT_A_REPORT, RUNS_TO_RULE_OUT
+from farm.search.axis import Lines, Survey
 from farm.search.planner import Planner, Wanted
 from farm.search.probe import Probe
-
-Survey = Literal["minors", "all"]
+from farm.search.verdicts.absence import second_look
+from farm.search.verdicts.boundaries import boundaries
+from farm.search.verdicts.evidence import DECISIVE, Evidence
+from farm.search.verdicts.odds import DOUBT, DOUBT_WITHOUT_A_REPORT, RUNS_TO_RULE_OUT
 
 _FIRST_REPEATS = 12  # runs of a reported version that passes, before the search looks elsewhere
 

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from farm.execution.runner import Runner
 from farm.execution.worker import Task
 from farm.model.errors import SetupError, Untestable, could_not_run
 from farm.model.gaps import distinct
@@ -12,7 +13,6 @@ from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.oracles.exact_failure import ExactFailure, exact_failure, lines_of
 from farm.oracles.judge import judge
-from farm.search.context import Context
 from farm.shrink.script import Script
 
 RUNS_TO_SHOW = 12
@@ -24,15 +24,15 @@ _SLOW_KINDS = ("timeout", "growth", "oom")
 class ShrinkTrials:
     def __init__(
         self,
-        context: Context,
+        runner: Runner,
         bad: Task,
         good: Task | None,
         script: Script,
         on_better: Callable[[Script], None],
     ) -> None:
         """It runs the script as it is, and raises Untestable if there is nothing to shrink."""
-        self._context, self._bad, self._good, self._on_better = context, bad, good, on_better
-        self.width, self.executed, self.tries, self._forks = context.prober.width, 0, 1, False
+        self._runner, self._bad, self._good, self._on_better = runner, bad, good, on_better
+        self.width, self.executed, self.tries, self._forks = runner.width, 0, 1, False
         results = self._first_runs(script)
         self.gaps = distinct(*(each.judgement.gaps for each in results))
         self.first = next(each for each in results if each.verdict == "fail")
@@ -60,7 +60,7 @@ class ShrinkTrials:
     def start_forking(self, script: Script) -> bool:
         """Fork the trials from now on, if forked runs of this script end as its fresh runs did."""
         tasks = [task for task in (self._bad, self._good) if task]
-        if self.tries > 1 or not self._context.prober.can_fork(self._bad.scenario):
+        if self.tries > 1 or not self._runner.can_fork:
             return False
         self._forks = True
         bad, *good = self._run([(task, script) for task in tasks])
@@ -75,7 +75,7 @@ class ShrinkTrials:
         return bad.verdict == "fail" and self._exact in shown and all(each.verdict == "pass" for each in good)
 
     def _first_runs(self, script: Script) -> list[Result]:
-        label, first = self._bad.image.lock.cell.label, max(2, self._context.settings.repeat or 1)
+        label, first = self._bad.image.lock.cell.label, max(2, self._runner.repeat)
         results = self._run([(self._bad, script)] * first + ([(self._good, script)] if self._good else []))
         if self._good and (passing := results.pop()).verdict != "pass":
             raise Untestable(f"--good {passing.cell.label} does not pass: {passing.judgement.reason}")
@@ -88,7 +88,7 @@ class ShrinkTrials:
                 f"the script does not show the symptom on {label} ({seen})",
                 "select a version on which it does",
             )
-        if shown[0].run.outcome.unmet_need and not self._context.scenario.rule.symptom:
+        if shown[0].run.outcome.unmet_need and not self._runner.scenario.rule.symptom:
             raise SetupError.of(shown[0].run.outcome.unmet_need)
         return results
 
@@ -135,22 +135,22 @@ class ShrinkTrials:
         return results
 
     def _run_as(self, wanted: Sequence[tuple[Task, Script]], *, forked: bool = False) -> list[Result]:
-        context, tasks = self._context, {}
+        runner, tasks = self._runner, {}
         for task, script in wanted:
             # The fault handler says which statement crashed.
             scenario = replace(
                 task.scenario, code=script.code, env={"PYTHONFAULTHANDLER": "1", **task.scenario.env}
             )
             name = secrets.token_hex(6)
-            children = _MOST_CHILDREN if forked and context.prober.can_fork(scenario) else 0
+            children = _MOST_CHILDREN if forked and runner.of(scenario).can_fork else 0
             tasks[name] = replace(task, id=name, scenario=scenario, most_children=children)
-        context.control.progress.expect(len(tasks))
+        runner.progress.expect(len(tasks))
         results = {}
-        for run in context.prober.pool.run(list(tasks.values())):
+        for run in runner.environments.pool.run(list(tasks.values())):
             cell = tasks[run.id].image.lock.cell
             if run.outcome.error and not run.parent:
                 raise could_not_run(cell.label, run.outcome.error)
-            results[run.id] = Result(context.scenario.name, cell, run, judge(run, context.scenario.rule))
-            context.control.progress.finished(results[run.id])
+            results[run.id] = Result(runner.scenario.name, cell, run, judge(run, runner.scenario.rule))
+            runner.progress.finished(results[run.id])
             self.executed += 1
         return [results[name] for name in tasks]

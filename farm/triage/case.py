@@ -7,6 +7,7 @@ from pathlib import Path
 from farm.bisect.bisection import BisectOptions, bisect_in
 from farm.blame.blamer import Blamer
 from farm.catalog.selectors import today
+from farm.execution.runner import Runner
 from farm.explain.workflow import Explainer
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError
@@ -19,11 +20,10 @@ from farm.model.verdict import Pattern
 from farm.model.versions import minor_of
 from farm.oracles.same_failure import learn_symptom
 from farm.remedy.choice import blame_with_remedy
-from farm.search.by_verdict import ByVerdict
-from farm.search.context import Context
 from farm.search.gaps import blame_with_gaps
 from farm.search.measure import Measure
-from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.search.verdicts.judge import VerdictJudge
+from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.subjects.subject import Subject
 from farm.system.git import Clone
 from farm.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
@@ -55,7 +55,7 @@ class Case:
 
     report: str
     account: Imported
-    context: Context
+    runner: Runner
     named: bool  # the symptom came from the report or from --match
     newest: str  # the newest release in the range
     is_latest: bool  # whether that is also the newest on the index
@@ -67,14 +67,16 @@ class Case:
 
     def about(self, account: Imported, scenario: Scenario) -> "Case":
         """The work on another script of the same report."""
-        context = replace(self.context, scenario=scenario)
-        package = context.settings.package
-        releases = releases_meant(context, account, context.catalog.candidates(package, Cell("", package)))
+        runner = self.runner.of(scenario)
+        package = runner.environments.settings.package
+        releases = releases_meant(
+            runner, account, runner.environments.catalog.candidates(package, Cell("", package))
+        )
         named = bool(scenario.rule.symptom)
         return replace(
             self,
             account=account,
-            context=context,
+            runner=runner,
             named=named,
             releases=releases,
             notes=[],
@@ -82,11 +84,11 @@ class Case:
         )
 
     def try_once(self, version: str) -> Trial:
-        return self._try(Cell(version, self.context.settings.package), enough=1)
+        return self._try(Cell(version, self.runner.environments.settings.package), enough=1)
 
     def answer(self) -> Triage:
-        if self.context.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
-            self.context = replace(self.context, scenario=with_least_slope(self.context.scenario, reported))
+        if self.runner.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
+            self.runner = self.runner.of(with_least_slope(self.runner.scenario, reported))
         facts = self._gather()
         ruling, finding, blame, explanation = rule_on(facts), None, None, None
         if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
@@ -100,7 +102,7 @@ class Case:
             seen = facts.reported and facts.reported.result.cell.version
             dated = bool(seen and self.releases.is_covered_by(seen))
             ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
-            if onset := onset_of(finding, self.context, partner_of(self.context, self.account)):
+            if onset := onset_of(finding, self.runner, partner_of(self.runner, self.account)):
                 ruling = replace(ruling, why=f"{ruling.why}. {onset}")
         elif ruling.status == "caused by a dependency":
             blame, explanation = self._blame(facts)
@@ -111,7 +113,7 @@ class Case:
             ruling.status,
             ruling.why,
             ruling.can_close and finding is not None,
-            self.context.scenario,
+            self.runner.scenario,
             facts.reported.result.cell.version if facts.reported else None,
             tuple({trial.label: trial for trial in tried if trial}.values()),
             finding,
@@ -126,17 +128,17 @@ class Case:
         """The script passes, so the search is for a change in its time or in its values."""
         start = (facts.reported or facts.newest).result.cell
         if not self.account.symptom.says_slow:
-            context = _from(self.context, start, f"{minor_of(start.version)}..")
+            runner = _from(self.runner, start, f"{minor_of(start.version)}..")
             return ruling, self._search(
-                context, BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
+                runner, BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
             )
-        releases = self.context.catalog.candidates(start.package, start)
-        finding = self._search(_from(self.context, start, timing_range(facts, releases)), BisectOptions())
+        releases = self.runner.environments.catalog.candidates(start.package, start)
+        finding = self._search(_from(self.runner, start, timing_range(facts, releases)), BisectOptions())
         return about_a_slowdown(facts, finding) if finding else ruling, finding
 
-    def _search(self, context: Context, options: BisectOptions) -> Finding | None:
+    def _search(self, runner: Runner, options: BisectOptions) -> Finding | None:
         try:
-            return bisect_in(context, replace(options, explain=self.explain, repo=self.repo))
+            return bisect_in(runner, replace(options, explain=self.explain, repo=self.repo))
         except SetupError:
             raise
         except InputError as error:  # such as a range of one release
@@ -145,16 +147,16 @@ class Case:
 
     def _blame(self, facts: Facts) -> tuple[Blame, Explanation | None]:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
-        context = self.context
-        good, bad = (context.lock(trial.result.cell) for trial in pair)
-        blame = Blamer(context.scenario.name, context, ByVerdict(context)).between(good, bad)
-        blame = blame_with_remedy(blame_with_gaps(blame, context), good, bad, ByVerdict(context), context)
-        context.store.add_blame(context.scenario, blame)
+        runner = self.runner
+        good, bad = (runner.environments.lock(trial.result.cell) for trial in pair)
+        blame = Blamer(VerdictJudge(runner)).between(good, bad)
+        blame = blame_with_remedy(blame_with_gaps(blame, runner), good, bad, VerdictJudge(runner), runner)
+        runner.store.add_blame(runner.scenario, blame)
         if not self.explain:
             return blame, None
-        explainer = Explainer(context, ByVerdict(context), Clone(self.repo) if self.repo else None)
+        explainer = Explainer(runner, VerdictJudge(runner), Clone(self.repo) if self.repo else None)
         explanation = explainer.between(good, bad, blame)
-        context.store.add_explanation(context.scenario, explanation)
+        runner.store.add_explanation(runner.scenario, explanation)
         return blame, explanation
 
     def _bisect(self, facts: Facts) -> Finding | None:
@@ -166,18 +168,20 @@ class Case:
                 " The search gives each release the dependencies of its own day."
             )
         scenario = replace(
-            self.context.scenario,
-            reported={self.context.settings.package: failing[0].result.cell.version} if failing else {},
+            self.runner.scenario,
+            reported={self.runner.environments.settings.package: failing[0].result.cell.version}
+            if failing
+            else {},
             select={"python": (facts.python,)} if facts.python else {},
-            rule=replace(self.context.scenario.rule, learned=None),
+            rule=replace(self.runner.scenario.rule, learned=None),
         )
-        context, options = replace(self.context, scenario=scenario), BisectOptions(blame=True, is_typed=False)
+        runner, options = self.runner.of(scenario), BisectOptions(blame=True, is_typed=False)
         if self.along_partner:
-            context, options = (
-                self.along_partner.applied_to(context, failing),
+            runner, options = (
+                self.along_partner.applied_to(runner, failing),
                 BisectOptions(self.along_partner.partner.name),
             )
-        if not (finding := self._search(context, options)):
+        if not (finding := self._search(runner, options)):
             return None
         if self.along_partner:
             self.notes.append(self.along_partner.note)
@@ -195,9 +199,9 @@ class Case:
     def _gather(self) -> Facts:
         reported, also, unmatched = self._try_as_reported()
         if reported and not self.named and is_the_bug(self.account, reported):
-            self.context = replace(self.context, scenario=_learn(self.context.scenario, reported))
-        partner = partner_of(self.context, self.account)
-        has_symptom = self.named or self.context.scenario.rule.learned is not None
+            self.runner = self.runner.of(_learn(self.runner.scenario, reported))
+        partner = partner_of(self.runner, self.account)
+        has_symptom = self.named or self.runner.scenario.rule.learned is not None
         enough = self._enough_after(reported)
         last, python = self._try_newest(partner if self.is_latest else None, enough, has_symptom=has_symptom)
         unpinned, as_of_today = None, None
@@ -214,9 +218,9 @@ class Case:
         if partner and has_symptom:
             # While the newest release fails as it came out, a search along the subject sees the failure.
             pinned = [last, reported] if reported and last.verdict == "pass" else [last]
-            self.along_partner = partner_search(self.context, partner, pinned, self._try)
+            self.along_partner = partner_search(self.runner, partner, pinned, self._try)
             unpinned = None if self.along_partner else unpinned
-        first, title = reported or last, self.context.settings.subject.title
+        first, title = reported or last, self.runner.environments.settings.subject.title
         used = f"{title} {first.result.cell.version}"
         return Facts(
             self.account,
@@ -231,7 +235,7 @@ class Case:
             unpinned=unpinned,
             python=python,
             outputs=self._outputs(first, last),
-            two_ways=two_ways_of(self.context, first, last) if self._error_may_be_right else None,
+            two_ways=two_ways_of(self.runner, first, last) if self._error_may_be_right else None,
             stand_in=(f"{used} (the report has {self.releases.missing})",) if self.releases.missing else (),
             unmatched=unmatched,
             machine=tuple(machine_differences(self.account, first)),
@@ -240,15 +244,15 @@ class Case:
     @property
     def _error_may_be_right(self) -> bool:
         symptom = self.account.symptom
-        return symptom.may_be_right and self.context.scenario.rule.symptom == symptom.rule.symptom
+        return symptom.may_be_right and self.runner.scenario.rule.symptom == symptom.rule.symptom
 
     def _outputs(self, first: Trial, newest: Trial) -> Outputs | None:
         if self.named:
-            about_values = bool(self.context.scenario.rule.wrong_values)
+            about_values = bool(self.runner.scenario.rule.wrong_values)
         else:
             about_values = self.account.symptom.says_wrong_value and first.verdict == "pass"
         has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
-        return outputs_of(self.context, first, newest) if about_values and has_run else None
+        return outputs_of(self.runner, first, newest) if about_values and has_run else None
 
     def _try_newest(
         self, partner: Subject | None, enough: int | None, *, has_symptom: bool
@@ -256,10 +260,10 @@ class Case:
         """Its trial, and the report's Python if the symptom shows only there."""
 
         def with_partner(cell: Cell) -> Cell:
-            return with_newest_partner(self.context, partner, cell) if partner else cell
+            return with_newest_partner(self.runner, partner, cell) if partner else cell
 
-        usual = with_partner(Cell(self.newest, self.context.settings.package))
-        reported = on_reported_python(self.context, self.account, self.newest).cell
+        usual = with_partner(Cell(self.newest, self.runner.environments.settings.package))
+        reported = on_reported_python(self.runner, self.account, self.newest).cell
         if not (has_symptom and reported.python):
             return self._try(usual, enough), None
         # The many runs that rule out a rare symptom are made on the report's Python only.
@@ -274,7 +278,7 @@ class Case:
         trials: list[Trial] = []
         unmatched: list[str] = []
         for version in self.releases.versions[: None if self.named else 1]:
-            nearest_to_report = as_reported(self.context, self.account, version)
+            nearest_to_report = as_reported(self.runner, self.account, version)
             trial = self._try(nearest_to_report.cell, self._enough_after(next(iter(trials), None)))
             if trial.verdict == "fail":
                 if len(nearest_to_report.cell.pins) > _FEW_PINS:
@@ -289,7 +293,7 @@ class Case:
         """Few runs are enough elsewhere if no number of passes could disprove the report."""
         if reported is None or reported.verdict != "pass":
             return None
-        rule = self.context.scenario.rule
+        rule = self.runner.scenario.rule
         lacks_a_gpu = self.account.gpu != "no" and reported.result.run.device == "cpu"
         lacks_the_right_value = rule.wrong_values and rule.expected is None
         is_open = lacks_a_gpu or lacks_the_right_value or self.account.doubts or self.releases.missing
@@ -297,28 +301,28 @@ class Case:
 
     def _try(self, cell: Cell, enough: int | None = None) -> Trial:
         """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
-        scenario, prober = self.context.scenario, self.context.prober
-        rule, runs = scenario.rule, self.context.settings.repeat or 1
+        scenario, runner = self.runner.scenario, self.runner
+        rule, runs = scenario.rule, self.runner.repeat
         while True:
-            [results] = prober.probe(scenario, [cell], runs)
+            [results] = runner.results([cell], runs)
             trial = Trial(tuple(results))
             matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
             if trial.verdict != "pass" or not matters or len(results) >= (enough or RUNS_TO_RULE_OUT):
                 return trial
-            runs = min(enough or RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + prober.width))
+            runs = min(enough or RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + runner.width))
 
     def _swallowed(self, trial: Trial) -> str | None:
-        if trial.verdict != "pass" or not CATCHES.search(self.context.scenario.code):
+        if trial.verdict != "pass" or not CATCHES.search(self.runner.scenario.code):
             return None
-        lines = self.context.store.with_output(trial.result.run).outcome.stdout.splitlines()
+        lines = self.runner.store.with_output(trial.result.run).outcome.stdout.splitlines()
         return next((line[:200] for line in lines if SWALLOWED.search(line)), None)
 
 
-def _from(context: Context, start: Cell, selector: str) -> Context:
+def _from(runner: Runner, start: Cell, selector: str) -> Runner:
     """For a search that starts at `start`, and covers `selector` unless the user gave a range."""
-    scenario = replace(context.scenario, reported={start.package: start.version})
-    select = {start.package: (selector,), **context.settings.select}
-    return replace(context, scenario=scenario, settings=replace(context.settings, select=select))
+    scenario = replace(runner.scenario, reported={start.package: start.version})
+    select = {start.package: (selector,), **runner.environments.settings.select}
+    return runner.of(scenario, select)
 
 
 def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.model.triage import Trial
 from farm.model.versions import version_key
-from farm.search.context import Context
 from farm.triage.reading import Imported
 
 # Rows of `pip list` that are not followed: the installer's tools, and the CUDA that a release pins itself.
@@ -23,41 +23,44 @@ class Nearest:
     unmatched: tuple[str, ...] = ()  # each is "what farm used (what the report has)"
 
 
-def on_reported_python(context: Context, account: Imported, version: str) -> Nearest:
+def on_reported_python(runner: Runner, account: Imported, version: str) -> Nearest:
     """A release on the report's Python if it can be installed there, else on its usual one."""
-    plain, python = Cell(version, context.settings.package), account.versions.reported.get("python")
+    plain, python = (
+        Cell(version, runner.environments.settings.package),
+        account.versions.reported.get("python"),
+    )
     if python is None:
         return Nearest(plain)
     try:
-        offered = context.pythons(plain)
+        offered = runner.environments.pythons(plain)
     except Untestable:
         return Nearest(plain)  # its run is skipped, and gives the reason
     if python in offered[:1]:
         return Nearest(plain)
-    if python in offered and lock_of(context, cell := replace(plain, python=python)):
+    if python in offered and lock_of(runner, cell := replace(plain, python=python)):
         return Nearest(cell)
     used = f"Python {offered[0]}" if offered else "another Python"
     return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
 
 
-def as_reported(context: Context, account: Imported, version: str) -> Nearest:
+def as_reported(runner: Runner, account: Imported, version: str) -> Nearest:
     """A release on the report's Python, with the versions that the report names of the packages in use."""
-    start = on_reported_python(context, account, version)
+    start = on_reported_python(runner, account, version)
     unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
     cell, named = start.cell, _named_packages(account)
-    lock = lock_of(context, cell) if named else None
+    lock = lock_of(runner, cell) if named else None
     if lock is None:
         return Nearest(cell, tuple(unmatched))
     named = {name: written for name, written in named.items() if installed(lock, name)}
     pins = {
         name: release
         for name, written in named.items()
-        if not _means(written, installed(lock, name)) and (release := release_meant(context, name, written))
+        if not _means(written, installed(lock, name)) and (release := release_meant(runner, name, written))
     }
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
         wider = cell.with_pins(group)
-        if wider != cell and (found := lock_of(context, wider)):
+        if wider != cell and (found := lock_of(runner, wider)):
             cell, lock = wider, found
     unmatched += [
         f"{name} {installed(lock, name) or 'not installed'}"
@@ -88,9 +91,9 @@ def asked_for(trial: Trial) -> Cell:
     return Cell(cell.version, cell.package, python=None if cell.own_python else cell.python, pins=cell.pins)
 
 
-def lock_of(context: Context, cell: Cell) -> Lock | None:
+def lock_of(runner: Runner, cell: Cell) -> Lock | None:
     with suppress(Untestable):
-        return context.lock(cell)
+        return runner.environments.lock(cell)
     return None
 
 
@@ -106,9 +109,9 @@ def _means(written: str, version: str | None) -> bool:
     return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
 
 
-def release_meant(context: Context, name: str, written: str) -> str | None:
+def release_meant(runner: Runner, name: str, written: str) -> str | None:
     """The newest that the report can mean."""
-    releases = context.catalog.index.releases(name)
+    releases = runner.environments.catalog.index.releases(name)
     meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]
     return max(meant, key=version_key, default=None)
 

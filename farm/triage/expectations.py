@@ -107,7 +107,7 @@ def _was_out_of_reach(results: Results, expectation: Expectation) -> bool:
 
 def _is_covered(results: Results, expectation: Expectation) -> bool:
     """Whether the symptom itself is the check for what these words ask."""
-    rule, words = results.context.scenario.rule, expectation.wish.words
+    rule, words = results.runner.scenario.rule, expectation.wish.words
     if rule.seeks_growth:
         return bool(_OF_MEMORY.search(words))
     unknown = [each for each in results.account.expectations if Want("unknown") in each.wish.wants]
@@ -121,11 +121,11 @@ def _fails_an_assertion(results: Results) -> bool:
 
 
 def _is_about_a_result(results: Results) -> bool:
-    return _fails_an_assertion(results) or bool(results.context.scenario.rule.wrong_values)
+    return _fails_an_assertion(results) or bool(results.runner.scenario.rule.wrong_values)
 
 
 def _miss_of_a_value(results: Results, expectation: Expectation, want: Want) -> Miss | None:
-    words, rule = expectation.wish.words, results.context.scenario.rule
+    words, rule = expectation.wish.words, results.runner.scenario.rule
     is_asserted = re.search(rf"(?:==|is|,) {re.escape(want.value)}(?:$|[,)])", results.assertions, re.M)
     is_searched = f"\n{rule.expected}".endswith((f"\n{want.value}", f" ... {want.value}"))
     meant = results.meant(expectation) if not (is_asserted or is_searched) or expectation.wish.code else []
@@ -194,7 +194,7 @@ def _miss_of_an_error(results: Results, expectation: Expectation, want: Want) ->
         return None if is_right else Miss(f"raises {quoted(refusal.text)}")
     if re.search(rf"[Rr]aises\w*\([\w.]*(?:{'|'.join(names)})", results.assertions):
         return None
-    if CATCHES.search(results.context.scenario.code):
+    if CATCHES.search(results.runner.scenario.code):
         return None if any(name in results.outcome.stdout for name in names) else Miss()
     return Miss("raises no error", not _is_about_more(results, expectation))
 
@@ -210,7 +210,7 @@ def _miss_of_a_warning(results: Results, want: Want) -> Miss | None:
         return None
     if warnings:
         return Miss(f"warns {quoted(text_of(warnings[0]))}")
-    may_be_logged = results.outcome.stderr.strip() or "catch_warnings" in results.context.scenario.code
+    may_be_logged = results.outcome.stderr.strip() or "catch_warnings" in results.runner.scenario.code
     return Miss("gives no warning", not may_be_logged)
 
 

@@ -44,7 +44,7 @@ def _complaint(results: Results, failing: Trial) -> str | None:
     said = [*results.outcome.stdout.split("\n"), *results.outcome.stderr.split("\n")]
     warnings = results.now.of("warning")
     for line in [*said, *map(text_of, warnings)]:
-        if is_raised and message and mark in line and line not in results.context.scenario.code:
+        if is_raised and message and mark in line and line not in results.runner.scenario.code:
             return line
     if not any(each.place >= 0 for each in warnings):
         return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from farm.execution.runner import Runner
 from farm.model.run import Outcome
 from farm.model.triage import Trial
 from farm.model.values import Tolerance
@@ -9,8 +10,7 @@ from farm.model.verdict import Result
 from farm.oracles.values.history import Observed, apart, observe
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import shows_the_expected, times_printed
-from farm.search.context import Context
-from farm.search.values import RUNS
+from farm.search.values.steps import RUNS
 from farm.triage.environment import asked_for
 
 _SHOWN = 140  # characters of a line
@@ -30,9 +30,9 @@ class Outputs:
     expected: str = ""
 
 
-def outputs_of(context: Context, reported: Trial, newest: Trial) -> Outputs:
-    old, new = (_two_runs(context, trial) for trial in (reported, newest))
-    before, after = (observe("", runs, context.scenario.code, Tolerance()) for runs in (old, new))
+def outputs_of(runner: Runner, reported: Trial, newest: Trial) -> Outputs:
+    old, new = (_two_runs(runner, trial) for trial in (reported, newest))
+    before, after = (observe("", runs, runner.scenario.code, Tolerance()) for runs in (old, new))
     outputs = Outputs(
         _last_line(before),
         _last_line(after),
@@ -41,7 +41,7 @@ def outputs_of(context: Context, reported: Trial, newest: Trial) -> Outputs:
     )
     if before.values and after.values and (found := apart(before.values, after.values, Tolerance())):
         outputs = replace(outputs, reported=found[0].before, newest=found[0].after, differ=True)
-    rule, wrong, now = context.scenario.rule, old[0].run.outcome, new[0].run.outcome
+    rule, wrong, now = runner.scenario.rule, old[0].run.outcome, new[0].run.outcome
     return replace(
         outputs,
         expected=" ".join((rule.expected or "").split())[:_SHOWN],
@@ -51,12 +51,12 @@ def outputs_of(context: Context, reported: Trial, newest: Trial) -> Outputs:
     )
 
 
-def _two_runs(context: Context, trial: Trial) -> list[Result]:
+def _two_runs(runner: Runner, trial: Trial) -> list[Result]:
     """With their output. The first is the one that decided the trial."""
-    [results] = context.prober.probe(context.scenario, [asked_for(trial)], RUNS)
+    [results] = runner.results([asked_for(trial)], RUNS)
     others = (result for result in results if result.run.id != trial.result.run.id)
     chosen = [trial.result, *others][:RUNS]
-    return [replace(result, run=context.store.with_output(result.run)) for result in chosen]
+    return [replace(result, run=runner.store.with_output(result.run)) for result in chosen]
 
 
 def _last_line(seen: Observed) -> str:

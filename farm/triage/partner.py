@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from farm.config.settings import Selection
+from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.triage import Trial
 from farm.model.versions import version_key
-from farm.search.context import Context
 from farm.subjects import subject_named
 from farm.subjects.subject import Subject
 from farm.triage.environment import asked_for, installed, lock_of, release_meant
@@ -34,7 +34,7 @@ class PartnerSearch:
         subject, partner = subject_named(self.cell.package).title, self.partner.title
         return f"The change is in {partner}: the search kept {subject} at {self.cell.version}."
 
-    def applied_to(self, context: Context, failing: Sequence[Trial]) -> Context:
+    def applied_to(self, runner: Runner, failing: Sequence[Trial]) -> Runner:
         """As flags, so that the command in the answer repeats the search."""
         name, cell = self.partner.name, self.cell
         fixed = {cell.package: cell.version, "python": cell.python, **dict(cell.pins)}
@@ -44,52 +44,52 @@ class PartnerSearch:
             trial.result.cell.on(name) for trial in failing if trial.result.cell.version == cell.version
         )
         scenario = replace(
-            context.scenario, reported={name: next(filter(None, starts), self.first)}, select={}
+            runner.scenario, reported={name: next(filter(None, starts), self.first)}, select={}
         )
-        return replace(context, scenario=scenario, settings=replace(context.settings, select=select))
+        return runner.of(scenario, select)
 
 
-def partner_of(context: Context, account: Imported) -> Subject | None:
-    name = context.settings.subject.partner
+def partner_of(runner: Runner, account: Imported) -> Subject | None:
+    name = runner.environments.settings.subject.partner
     if name and (name in account.versions.packages or re.search(rf"\b{name}\b", account.code)):
         return subject_named(name)
     return None
 
 
-def release_for_partner(context: Context, account: Imported, releases: Sequence[str]) -> str | None:
+def release_for_partner(runner: Runner, account: Imported, releases: Sequence[str]) -> str | None:
     """The release that the reporter of a partner's version most likely had.
 
     That is the newest of the partner's day that can be installed with it, or else the first after that day.
     """
-    partner = partner_of(context, account)
+    partner = partner_of(runner, account)
     written = partner and account.versions.packages.get(partner.name)
     if not partner or not written or "." not in written:  # "Keras 3" gives no day
         return None
-    if not (meant := release_meant(context, partner.name, written)):
+    if not (meant := release_meant(runner, partner.name, written)):
         return None
-    found = context.catalog.index.release(partner.name, meant)
+    found = runner.environments.catalog.index.release(partner.name, meant)
     day = (found and found.date) or ""
-    cells = [Cell(version, context.settings.package) for version in releases]
-    earlier = [cell for cell in cells if (context.catalog.release(cell).date or "") <= day]
+    cells = [Cell(version, runner.environments.settings.package) for version in releases]
+    earlier = [cell for cell in cells if (runner.environments.catalog.release(cell).date or "") <= day]
     later = [cell for cell in cells if cell not in earlier]
     for cell in [*earlier[::-1][:1], *later][:_MOST_TO_TRY]:
-        if _own(context, cell, partner) and lock_of(context, cell.with_pins({partner.name: meant})):
+        if _own(runner, cell, partner) and lock_of(runner, cell.with_pins({partner.name: meant})):
             return cell.version
     return None
 
 
-def with_newest_partner(context: Context, partner: Subject, cell: Cell) -> Cell:
+def with_newest_partner(runner: Runner, partner: Subject, cell: Cell) -> Cell:
     """What a user gets who installs this release today."""
-    own = _own(context, cell, partner)
+    own = _own(runner, cell, partner)
     if not own or not _is_separate(partner, own):
         return cell
-    newest = context.catalog.candidates(partner.name, cell)[-1]
+    newest = runner.environments.catalog.candidates(partner.name, cell)[-1]
     newer = cell.with_pins({partner.name: newest})
-    return newer if version_key(newest) > version_key(own) and lock_of(context, newer) else cell
+    return newer if version_key(newest) > version_key(own) and lock_of(runner, newer) else cell
 
 
 def partner_search(
-    context: Context, partner: Subject, trials: Sequence[Trial], run: Callable[[Cell], Trial]
+    runner: Runner, partner: Subject, trials: Sequence[Trial], run: Callable[[Cell], Trial]
 ) -> PartnerSearch | None:
     """For the first of these trials whose verdict changes with the partner of its release's day."""
     for trial in trials:
@@ -99,14 +99,14 @@ def partner_search(
         if not pinned or not _is_separate(partner, pinned):
             continue
         cell = replace(cell, pins=tuple(pins.items()))
-        own = _own(context, cell, partner)
+        own = _own(runner, cell, partner)
         if own and {trial.verdict, run(cell).verdict} == {"pass", "fail"}:
             return PartnerSearch(partner, cell, min(own, pinned, key=version_key))
     return None
 
 
-def _own(context: Context, cell: Cell, partner: Subject) -> str | None:
-    lock = lock_of(context, cell)
+def _own(runner: Runner, cell: Cell, partner: Subject) -> str | None:
+    lock = lock_of(runner, cell)
     return installed(lock, partner.name) if lock else None
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from farm.execution.runner import Runner
 from farm.model.versions import minor_of, version_key
 from farm.preparation.axes import nearest
-from farm.search.context import Context
 from farm.subjects import subject_named
 from farm.triage.partner import release_for_partner
 from farm.triage.reading import Imported
@@ -24,9 +24,9 @@ class ReportedReleases:
         return self.oldest is not None and Version(failing) >= Version(self.oldest)
 
 
-def releases_meant(context: Context, account: Imported, releases: list[str]) -> ReportedReleases:
-    named, subject = account.versions, context.catalog.subject
-    for_partner = release_for_partner(context, account, releases)
+def releases_meant(runner: Runner, account: Imported, releases: list[str]) -> ReportedReleases:
+    named, subject = account.versions, runner.environments.catalog.subject
+    for_partner = release_for_partner(runner, account, releases)
     if not (written := named.reported.get(subject.name)):
         if not for_partner:
             return ReportedReleases([])
@@ -39,7 +39,9 @@ def releases_meant(context: Context, account: Imported, releases: list[str]) -> 
     oldest = minor_of(max([written, *named.also], key=version_key))
     patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
     versions = [release, *reversed(patches), *(_nearest(other, releases) for other in named.also)]
-    if named.nightly and any(nightly.version == named.nightly for nightly in context.catalog.nightlies()):
+    if named.nightly and any(
+        nightly.version == named.nightly for nightly in runner.environments.catalog.nightlies()
+    ):
         versions.insert(0, named.nightly)
         oldest = named.nightly
     elif named.approximate:

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.run import Outcome
 from farm.model.source import called_name, find_all
 from farm.model.triage import Trial
-from farm.search.context import Context
 from farm.triage.environment import asked_for
 from farm.triage.reading import Imported
 from farm.triage.reading.expectations import Expectation
@@ -25,7 +25,7 @@ _LONG_RUNNING = ("timeout", "growth", "oom")
 class Results:
     """It runs the script only for a question that needs it, and at most once in each environment."""
 
-    context: Context
+    runner: Runner
     account: Imported
     trial: Trial  # passes
     failing: Trial | None  # shows the symptom
@@ -33,11 +33,11 @@ class Results:
 
     @cached_property
     def places(self) -> list[Place]:
-        return places_in(self.context.scenario.code, self.account.reader.modules)
+        return places_in(self.runner.scenario.code, self.account.reader.modules)
 
     @cached_property
     def nodes(self) -> list[ast.stmt]:
-        return parse(self.context.scenario.code) or []
+        return parse(self.runner.scenario.code) or []
 
     @cached_property
     def asked(self) -> list[str]:
@@ -47,23 +47,23 @@ class Results:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return self.context.store.with_output(self.trial.result.run).outcome
+        return self.runner.store.with_output(self.trial.result.run).outcome
 
     @cached_property
     def now(self) -> Watched:
         """Empty if watching changed how the script ends."""
-        watched = watch(self.context, asked_for(self.trial), self.places, self.asked)
+        watched = watch(self.runner, asked_for(self.trial), self.places, self.asked)
         return watched if watched.exit_code == self.outcome.exit_code else Watched()
 
     @cached_property
     def then(self) -> Watched:
         if self.failing is None or self.is_long_running:
             return Watched()
-        return watch(self.context, asked_for(self.failing), self.places, ())
+        return watch(self.runner, asked_for(self.failing), self.places, ())
 
     @cached_property
     def before_the_bug(self) -> Watched:
-        return watch(self.context, self.earlier, self.places, ()) if self.earlier else Watched()
+        return watch(self.runner, self.earlier, self.places, ()) if self.earlier else Watched()
 
     @property
     def is_long_running(self) -> bool:

@@ -9,7 +9,7 @@ from farm.model.triage import Trial
 from farm.model.units import count
 from farm.model.versions import version_key
 from farm.oracles.same_failure import nearly_the_same_exception, same_failure
-from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
 from farm.triage.facts import Facts, Ruling, with_differences
 from farm.triage.outputs import Outputs

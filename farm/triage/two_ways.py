@@ -7,11 +7,11 @@ It then stays after the fix, so it alone does not show that the bug is still the
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
+from farm.execution.runner import Runner
 from farm.model.run import Outcome
 from farm.model.triage import Trial
 from farm.oracles.tracebacks import printed_tracebacks
 from farm.sandbox.interface import SCRIPT
-from farm.search.context import Context
 from farm.triage.reading.syntax import parse
 
 _Place = tuple[int, ...]  # lines of the script, outermost first
@@ -23,9 +23,9 @@ class TwoWays:
     same_places: bool  # the newest release raises its errors in the same places, and as often
 
 
-def two_ways_of(context: Context, reported: Trial, newest: Trial) -> TwoWays:
-    old, new = (context.store.with_output(trial.result.run).outcome for trial in (reported, newest))
-    places, statements = _places_of_errors(old), parse(context.scenario.code) or []
+def two_ways_of(runner: Runner, reported: Trial, newest: Trial) -> TwoWays:
+    old, new = (runner.store.with_output(trial.result.run).outcome for trial in (reported, newest))
+    places, statements = _places_of_errors(old), parse(runner.scenario.code) or []
     reached_the_end = bool(places and statements) and places[-1][0] >= statements[-1].lineno
     return TwoWays(reached_the_end and bool(old.stdout.strip()), places == _places_of_errors(new))
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import DecodeError, json
 
+from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.errors import could_not_run
 from farm.model.source import FUNCTIONS, find_all
 from farm.sandbox.guest._farm_watch import MARK
 from farm.sandbox.interface import guest
-from farm.search.context import Context
 from farm.triage.reading.edits import edited, end_of, insertion, start_of, with_opening
 from farm.triage.reading.flow import imports_one_of, reached_from, statements_in
 from farm.triage.reading.prints import is_print
@@ -75,20 +75,20 @@ def _expressions(statement: ast.stmt) -> Iterator[ast.expr]:
             yield value
 
 
-def watch(context: Context, cell: Cell, places: Sequence[Place], asked: Sequence[str]) -> Watched:
+def watch(runner: Runner, cell: Cell, places: Sequence[Place], asked: Sequence[str]) -> Watched:
     """The expressions in `asked` are evaluated after the last line. Their numbers follow `places`."""
     edits = []
     for number, place in enumerate(places):
         edits.append(insertion(start_of(place.expression), f"{_MODULE}.at({number})(("))
         edits.append(insertion(end_of(place.expression), "))"))
-    code = edited(context.scenario.code, edits)
+    code = edited(runner.scenario.code, edits)
     code += "".join(f"\n{_MODULE}.ask({n}, lambda: ({text}))" for n, text in enumerate(asked, len(places)))
-    task = context.prober.task(context.scenario, cell)
+    task = runner.task(cell)
     files = {**task.scenario.files, f"{_MODULE}.py": guest(_MODULE).encode()}
     # The header's comments go, so that `from __future__` imports are found at the start.
     body = code.partition("# ///\n\n")[2] or code
     script = with_opening(body, f"import {_MODULE}; {_MODULE}.start()")
-    (run,) = context.prober.pool.run(
+    (run,) = runner.environments.pool.run(
         [replace(task, scenario=replace(task.scenario, code=script, files=files))]
     )
     if run.outcome.error:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packaging.requirements import Requirement
 
+from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.finding import Finding, Transition
 from farm.model.gaps import Gap, distinct
@@ -15,7 +16,6 @@ from farm.model.units import count, listing
 from farm.model.verdict import Rule
 from farm.model.versions import version_key
 from farm.oracles.judge import judge
-from farm.search.context import Context
 from farm.triage.case import Case
 from farm.triage.environment import asked_for
 from farm.triage.evidence import OWN_FAULT
@@ -46,7 +46,7 @@ def answer_report(case: Case, scenarios: Sequence[Scenario]) -> Triage:
             main = replace(
                 main, status=answer.status, why=answer.why, can_close=False, is_qualified=True, differences=()
             )
-            main = _without_a_fix(main, case.context)
+            main = _without_a_fix(main, case.runner)
         elif is_a_bug or answer.status not in _ALL_CLEAR or _fixed_in(answer) not in (None, _fixed_in(main)):
             answers.append(replace(answer, label=other.label))
         if answer.status not in (*_ALL_CLEAR, *_STILL_WRONG) and not answer.gaps:
@@ -78,20 +78,20 @@ def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
     # Another script prints other things, so a value or farm's own last line is no symptom in it.
     if not rule.symptom or rule.wrong_values or NO_ERROR in rule.symptom:
         return False
-    newest = case.context.store.with_output(case.try_once(case.newest).result.run)
+    newest = case.runner.store.with_output(case.try_once(case.newest).result.run)
     return judge(newest, rule).verdict == "fail"
 
 
 def _answer_script(case: Case, *, is_alone: bool = True) -> Triage:
     answer = case.answer()
-    context, account = case.context, case.account
-    answer = replace(answer, gaps=distinct(answer.gaps, context.prober.gaps(context.scenario)))
+    runner, account = case.runner, case.account
+    answer = replace(answer, gaps=distinct(answer.gaps, runner.gaps))
     newest = next((each for each in reversed(answer.trials) if each.result.cell.version == case.newest), None)
     # A further script with no symptom may be there only to show the right result.
     only_expects = not (is_alone or case.named) and answer.status == "cannot tell" and account.is_a_check
     if newest and newest.verdict == "pass" and not account.symptom.says_slow:
         if answer.status in _ALL_CLEAR or only_expects:
-            answer = _with_expectations(answer, context, account, newest)
+            answer = _with_expectations(answer, runner, account, newest)
         if only_expects and answer.status == "cannot tell" and not answer.gaps:
             answer = replace(answer, status="does not reproduce", why=f"it passes on {newest.label}")
     if answer.status == "fixed":
@@ -99,15 +99,17 @@ def _answer_script(case: Case, *, is_alone: bool = True) -> Triage:
         text = f"farm left out {lines}, which is not valid Python. Correct the script, and try it again."
         answer = _with_gaps(answer, [Gap("script", text)] if lines else [])
     answer = _with_gaps(answer, [])
-    return answer if answer.status == "fixed" else _without_a_fix(answer, context)
+    return answer if answer.status == "fixed" else _without_a_fix(answer, runner)
 
 
-def _with_expectations(answer: Triage, context: Context, account: Imported, newest: Trial) -> Triage:
+def _with_expectations(answer: Triage, runner: Runner, account: Imported, newest: Trial) -> Triage:
     failing = next((each for each in answer.trials if each.verdict == "fail"), None)
     fix, start = _last(answer.finding, "fixed"), _last(answer.finding, "introduced")
     is_along_releases = bool(answer.finding and answer.finding.axis == answer.finding.package)
-    earlier = Cell(start.before, context.settings.package) if start and is_along_releases else None
-    results = Results(context, account, newest, failing, earlier)
+    earlier = (
+        Cell(start.before, runner.environments.settings.package) if start and is_along_releases else None
+    )
+    results = Results(runner, account, newest, failing, earlier)
     checked = check(results)
     gone = f"it reproduces on {failing.label}. The symptom is gone" if failing else "the symptom is not seen"
     gone += f" from {fix.after}" if fix and is_along_releases else ""
@@ -129,7 +131,7 @@ def _with_expectations(answer: Triage, context: Context, account: Imported, newe
         return answer
     why = f"{answer.why}. The symptom is gone from {fix.after}, and the result is as expected from {first}"
     finding = _from_release(answer.finding, first)
-    context.store.add_finding(context.scenario, finding)
+    runner.store.add_finding(runner.scenario, finding)
     return replace(answer, why=why, finding=finding, is_qualified=True, fixed_in=first)
 
 
@@ -143,7 +145,7 @@ def _first_right(results: Results, versions: list[str]) -> str:
 
     def is_right(version: str) -> bool:
         cell = replace(asked_for(results.trial), version=version, pins=())
-        [runs] = results.context.prober.probe(results.context.scenario, [cell])
+        [runs] = results.runner.results([cell])
         trial = Trial(tuple(runs))
         return trial.verdict != "pass" or not check(replace(results, trial=trial)).unmet
 
@@ -176,11 +178,11 @@ def _as_a_change(finding: Finding) -> Finding:
     return replace(finding, transitions=tuple(steps), remedy=None)
 
 
-def _without_a_fix(answer: Triage, context: Context) -> Triage:
+def _without_a_fix(answer: Triage, runner: Runner) -> Triage:
     """The search knows only the symptom, so what it calls a fix is none here. The site must agree."""
     finding = answer.finding
     if finding and answer.is_qualified and _last(finding, "fixed"):
-        context.store.add_finding(context.scenario, finding := _as_a_change(finding))
+        runner.store.add_finding(runner.scenario, finding := _as_a_change(finding))
     elif finding and finding.remedy and finding.remedy.purpose == "fix":
         finding = replace(finding, remedy=None)
     return replace(answer, finding=finding)

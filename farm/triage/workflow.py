@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from farm.config.settings import Settings, data_folder, load_settings
-from farm.execution.opening import open_prober
-from farm.execution.runner import Prober, Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner, open_runner
 from farm.execution.turns import WaitFor, in_turns
 from farm.model.cell import Cell
 from farm.model.errors import HostError, InputError, SetupError
@@ -20,7 +20,6 @@ from farm.model.versions import version_key
 from farm.preparation.selection import with_match
 from farm.preparation.variables import with_variables
 from farm.scenario.header import parse_scenario
-from farm.search.context import Context
 from farm.store.database import Store
 from farm.store.names import name_for
 from farm.subjects import subject_named
@@ -108,7 +107,7 @@ def run_triage(
 
     for package, imports in by_package.items():
         own = _settings_for(package, settings, options, control)
-        # Closing a prober stops its control, so each package has a new one.
+        # Closing a runner stops its control, so each package has a new one.
         for answer in _triage_one_package(imports, own, store, Control(control.progress), several, options):
             yield replace(answer, package=package)
 
@@ -132,21 +131,21 @@ def _triage_one_package(
     several: bool,
     options: TriageOptions,
 ) -> Iterator[Triage]:
-    with open_prober(settings, store, control) as (catalog, prober):
-        axis = settings.package
+    with open_runner(imports[0][1].scenario, settings, store, control) as runner:
+        axis, catalog = settings.package, runner.environments.catalog
         releases = catalog.candidates(axis, Cell("", axis))
         newest = catalog.select(axis, settings.select.get(axis, ("latest",)))[-1]
         is_latest = version_key(newest) >= version_key(releases[-1])
         cases = []
         others = {report: _other_scenarios(done, settings, store) for report, done in imports}
         for report, done in imports:
-            context = Context(done.scenario, settings, store, control, catalog, prober)
-            named, meant = bool(done.scenario.rule.symptom), releases_meant(context, done.account, releases)
+            runner = runner.of(done.scenario)
+            named, meant = bool(done.scenario.rule.symptom), releases_meant(runner, done.account, releases)
             cases.append(
                 Case(
                     report,
                     done.account,
-                    context,
+                    runner,
                     named,
                     newest,
                     is_latest,
@@ -155,20 +154,20 @@ def _triage_one_package(
                     options.repo,
                 )
             )
-        _make_first_runs(cases, prober)
+        _make_first_runs(cases, runner)
 
         def answer(case: Case, wait_for: WaitFor) -> Triage:
-            case.context = replace(case.context, prober=prober.taking_turns(wait_for))
+            case.runner = case.runner.taking_turns(wait_for)
             try:
                 return answer_report(case, others[case.report])
             except SetupError as error:
-                return Triage(case.report, "cannot tell", str(error), scenario=case.context.scenario)
+                return Triage(case.report, "cannot tell", str(error), scenario=case.runner.scenario)
             except HostError as error:
                 if not several:
                     raise
                 return Triage(case.report, "error", str(error))
 
-        yield from in_turns([partial(answer, case) for case in cases], prober.pool.has)
+        yield from in_turns([partial(answer, case) for case in cases], runner.environments.pool.has)
 
 
 def _imported(report: str, taken: set[str], package: str | None, settings: Settings, store: Store) -> Import:
@@ -187,13 +186,14 @@ def _other_scenarios(done: Import, settings: Settings, store: Store) -> list[Sce
     return [with_variables(replace(each, seed=settings.seed), settings, store) for each in parsed]
 
 
-def _make_first_runs(cases: Sequence[Case], prober: Prober) -> None:
+def _make_first_runs(cases: Sequence[Case], runner: Runner) -> None:
     """All together, so that the reports share each image while it is in the cache."""
     requests = [
-        Request(case.context.scenario, Cell(case.newest, case.context.settings.package)) for case in cases
+        Request(case.runner.scenario, Cell(case.newest, case.runner.environments.settings.package))
+        for case in cases
     ]
     for case in (case for case in cases if case.releases.versions):
         with suppress(HostError):  # it is raised again when this report is answered
-            found = as_reported(case.context, case.account, case.releases.versions[0])
-            requests.append(Request(case.context.scenario, found.cell))
-    prober.probe_all(sorted(requests, key=lambda request: str(request.target)))
+            found = as_reported(case.runner, case.account, case.releases.versions[0])
+            requests.append(Request(case.runner.scenario, found.cell))
+    runner.run(sorted(requests, key=lambda request: str(request.target)))

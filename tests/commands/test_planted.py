@@ -12,11 +12,11 @@ from textwrap import indent
 import pytest
 
 from farm.config.settings import load_settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import open_runner
 from farm.preparation.axes import lay_out
 from farm.scenario.header import parse_scenario
-from farm.search.by_verdict import ByVerdict
-from farm.search.context import Context
+from farm.search.locate import locate
+from farm.search.verdicts.judge import VerdictJudge
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -111,9 +111,8 @@ def test_the_answer_is_the_truth_or_an_honest_doubt(farm, monkeypatch, seed):
     scenario = parse_scenario(code, "planted")
     settings = load_settings(flags)
     control = Control()
-    with Store(farm.results) as store, open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario, settings, store, control, catalog, prober)
-        finding = ByVerdict(context).search(lay_out(context, None))
+    with Store(farm.results) as store, open_runner(scenario, settings, store, control) as runner:
+        finding = locate(lay_out(runner.environments, None), VerdictJudge(runner))
 
     truth = dict(zip(MAIN, shape, strict=True))
     letters = {"pass": ".", "fail": "F", "other": "o", "skip": "s"}

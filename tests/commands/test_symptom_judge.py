@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from farm.search.odds import FAILURES_TO_RATE
-from farm.search.symptom_judge import SymptomJudge
+from farm.search.verdicts.odds import FAILURES_TO_RATE
+from farm.search.verdicts.symptom import SymptomJudge
 from tests.support.histories import CRASH
 
 EVERY = 5  # the first run of the bad lock fails, and each fifth one after it
 
 
-class Prober:
+class Runner:
     width = 2
 
     def __init__(self, forks):
@@ -35,8 +35,8 @@ class Prober:
 
 
 def judge_with(forks):
-    context = SimpleNamespace(scenario=None, settings=SimpleNamespace(repeat=None), prober=Prober(forks))
-    return SymptomJudge(context, CRASH, True, "bad"), context.prober.made
+    runner = SimpleNamespace(scenario=None, settings=SimpleNamespace(repeat=None), runner=Runner(forks))
+    return SymptomJudge(runner, CRASH, True, "bad"), runner.ledger.made
 
 
 def test_forked_runs_that_show_the_symptom_give_its_rate():

@@ -3,10 +3,9 @@
 import pytest
 
 from farm.config.settings import Settings
-from farm.execution.opening import open_prober
+from farm.execution.runner import open_runner
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
-from farm.search.context import Context
 from farm.system.control import Control
 from farm.triage import workflow as triage
 from farm.triage.environment import as_reported
@@ -54,9 +53,8 @@ def answer(settings, store, tmp_path, monkeypatch):
 def test_the_environment_nearest_to_the_report(settings, store, says, pins, unmatched):
     text = report("tf.ones(1)", says=says)
     control = Control()
-    with open_prober(settings, store, control) as (catalog, prober):
-        context = Context(scenario(text), settings, store, control, catalog, prober)
-        nearest = as_reported(context, imported(text), "2.14.0")
+    with open_runner(scenario(text), settings, store, control) as runner:
+        nearest = as_reported(runner, imported(text), "2.14.0")
     assert nearest.cell == Cell("2.14.0", pins=pins)
     assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
 

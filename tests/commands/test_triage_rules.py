@@ -11,7 +11,7 @@ from farm.model.triage import Triage, Trial
 from farm.model.verdict import Result
 from farm.oracles.judge import judge
 from farm.report.triage import comment
-from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.triage.facts import Facts
 from farm.triage.rules import confirmed_by_search, rule_on
 from tests.triage.reading.reading import CODE, imported

@@ -14,7 +14,7 @@ from farm.report.answer import advice, answer
 from farm.report.blame import blame_answer
 from farm.report.comment import markdown
 from farm.report.triage import comment
-from farm.search.lines import release_tree
+from farm.search.axis import release_tree
 from tests.support.histories import History
 
 

@@ -8,11 +8,11 @@ from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.oracles.timing import metric_of
 from farm.report.answer import answer
-from farm.search.lines import single_line
+from farm.search.axis import single_line
 from farm.search.probe import Sample
-from farm.search.timing import search_steps
-from farm.search.timing_finding import fill
-from farm.search.timing_rounds import Budget
+from farm.search.timings.finding import fill
+from farm.search.timings.rounds import Budget
+from farm.search.timings.steps import search_steps
 from tests.support.histories import History, changes
 from tests.support.simulation import FAMILIES, SEARCHES, Setup, score
 

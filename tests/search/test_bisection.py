@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.model.errors import HostError
-from farm.search.lines import single_line
+from farm.search.axis import single_line
 from tests.support.histories import CRASH, History, changes
 from tests.support.simulation import FAMILIES, SEARCHES, score
 

@@ -1,6 +1,5 @@
 """A mix that could not be tested is no evidence. The index and the runs are made up here."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -11,7 +10,9 @@ from farm.blame.blamer import Blamer
 from farm.blame.mixes import Mixer
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import Untestable
-from farm.search.method import Difference
+from farm.model.scenario import Scenario
+from farm.search.judge import Difference
+from farm.system.control import Progress
 
 
 def lock(cell, **packages):
@@ -30,11 +31,12 @@ def blame(monkeypatch, good, bad, answer, *, resolves=True, needs=None, narrow=l
 
     monkeypatch.setattr(Mixer, "_needs", lambda _, __, file: (needs or {}).get((file.name, file.version), {}))
     monkeypatch.setattr(Blamer, "_narrow", lambda _, __, culprit, host: narrow(culprit, host))
-    method = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
-    environments = SimpleNamespace(
-        lock=resolve, subject_unused=False, blaming=lambda _: nullcontext(), changes_of=lambda *_: None
+    judge = SimpleNamespace(compare=lambda *_, **__: Difference("the bug", like, like))
+    environments = SimpleNamespace(lock=resolve, changes_of=lambda *_: None)
+    judge.runner = SimpleNamespace(
+        environments=environments, subject_unused=False, progress=Progress(), scenario=Scenario("x", "")
     )
-    return Blamer("x", environments, method).between(good, bad)
+    return Blamer(judge).between(good, bad)
 
 
 OLD = Cell("2.0", python="3.9")

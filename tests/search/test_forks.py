@@ -2,8 +2,8 @@
 
 import pytest
 
+from farm.search.axis import release_tree
 from farm.search.bisection import search
-from farm.search.lines import release_tree
 from farm.search.step import Question
 from tests.support.histories import BUG, CRASH, History, changes
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from farm.search.statistics import MOST_ROUNDS, _critical, compare, spread_of, summarize
+from farm.search.timings.statistics import MOST_ROUNDS, _critical, compare, spread_of, summarize
 
 
 def test_the_interval_is_the_textbook_one():

@@ -10,10 +10,10 @@ from farm.model.project import TestResult as Outcome
 from farm.model.project import with_its_groups
 from farm.model.signature import Signature
 from farm.oracles.lost_tests import Attendance
-from farm.search.lines import release_tree
-from farm.search.suite.conclusion import conclude, specifier_of
-from farm.search.suite.planner import SuitePlanner
-from farm.search.suite.table import SuiteRun, Table
+from farm.search.axis import release_tree
+from farm.search.suites.finding import conclude, specifier_of
+from farm.search.suites.planner import SuitePlanner
+from farm.search.suites.table import SuiteRun, Table
 
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(3)]
 SKIP = "skipped"

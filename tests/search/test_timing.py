@@ -10,9 +10,9 @@ from farm.model.finding import Finding
 from farm.model.signature import Signature
 from farm.oracles.timing import Metric
 from farm.search.probe import Sample
-from farm.search.timing import search_steps
-from farm.search.timing_finding import fill
-from farm.search.timing_rounds import Budget, Rounds, likeness, quick_likeness, settle
+from farm.search.timings.finding import fill
+from farm.search.timings.rounds import Budget, Rounds, likeness, quick_likeness, settle
+from farm.search.timings.steps import search_steps
 from tests.support.replay import Replay
 
 MISSING = Sample("fail", Signature("exception", "AttributeError: no API"), "AttributeError: no API")

@@ -9,8 +9,8 @@ from farm.model.run import Outcome
 from farm.model.values import Tolerance, ValueHistory, VersionValues
 from farm.oracles.values.history import Observed, history_of
 from farm.oracles.values.reading import values_of
-from farm.search.lines import release_tree
-from farm.search.values import search_values, transitions_in
+from farm.search.axis import release_tree
+from farm.search.values.steps import search_values, transitions_in
 
 VERSIONS = [f"2.{minor}.0" for minor in range(23)]
 

@@ -8,8 +8,8 @@ from itertools import count, pairwise
 
 from farm.model.finding import Finding
 from farm.model.signature import Signature
+from farm.search.axis import Lines, release_tree
 from farm.search.bisection import search
-from farm.search.lines import Lines, release_tree
 from farm.search.probe import Sample
 from farm.search.step import Question
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from farm.model.project import ANY_CASE
 from farm.oracles.failing_tests import error_key
-from farm.search.suite.history import LIKELY_LUCK, MOST_LUCK, History
-from farm.search.suite.table import Table
+from farm.search.suites.history import LIKELY_LUCK, MOST_LUCK, History
+from farm.search.suites.table import Table
 
 Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
 _RUNS_BESIDE_A_CHANGE = 3  # on each side

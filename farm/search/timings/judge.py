@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError, could_not_run
@@ -15,14 +16,11 @@ from farm.model.finding import Finding
 from farm.model.units import count
 from farm.model.verdict import Likeness, Result
 from farm.oracles.timing import Metric
-from farm.search.context import Context
-from farm.search.method import Axis, Difference, NoDifference
+from farm.search.axis import Axis, Survey
+from farm.search.judge import Difference, NoDifference
 from farm.search.probe import Sample
-from farm.search.statistics import FEWEST_ROUNDS
-from farm.search.step import Survey
-from farm.search.timing import search_steps
-from farm.search.timing_finding import fill, in_words, with_interval
-from farm.search.timing_rounds import (
+from farm.search.timings.finding import fill, in_words, with_interval
+from farm.search.timings.rounds import (
     Budget,
     Rounds,
     Take,
@@ -32,6 +30,8 @@ from farm.search.timing_rounds import (
     quick_likeness,
     settle,
 )
+from farm.search.timings.statistics import FEWEST_ROUNDS
+from farm.search.timings.steps import search_steps
 
 RESUME_WITHIN = timedelta(minutes=15)
 START_SECONDS = 0.5  # what a run costs beyond its own wall time
@@ -42,9 +42,9 @@ def new_series(kind: str) -> str:
     return f"{kind}-{secrets.token_hex(4)}"
 
 
-def _interrupted_series(context: Context, kind: str) -> str | None:
+def _interrupted_series(runner: Runner, kind: str) -> str | None:
     """The series of this kind that was interrupted a moment ago, if there is one."""
-    store, scenario = context.store, context.scenario
+    store, scenario = runner.store, runner.scenario
     runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
     last = next((run for run in runs if (run.series or "").startswith(kind)), None)
     if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
@@ -56,8 +56,8 @@ def _interrupted_series(context: Context, kind: str) -> str | None:
 class Sampler:
     """Runs some named environments in one series. Several metrics can read the same runs."""
 
-    def __init__(self, context: Context, target: Callable[[str], Cell | Lock], series: str) -> None:
-        self._context, self._target, self._series = context, target, series
+    def __init__(self, runner: Runner, target: Callable[[str], Cell | Lock], series: str) -> None:
+        self._runner, self._target, self._series = runner, target, series
         self._results: dict[str, list[Result]] = {}
         self._identities: dict[str, str] = {}
         self._used = Counter[str]()
@@ -85,10 +85,10 @@ class Sampler:
         """One more result for each. Cells with one lock share runs, so the count is kept by lock."""
         identities = [self._identity(name) for name in names]
         requests = [
-            Request(self._context.scenario, self._target(name), self._used[identity] + 1, self._series)
+            Request(self._runner.scenario, self._target(name), self._used[identity] + 1, self._series)
             for name, identity in zip(names, identities, strict=True)
         ]
-        found = self._context.prober.probe_all(requests)
+        found = self._runner.run(requests)
         latest = [results[: request.samples][-1] for request, results in zip(requests, found, strict=True)]
         for name, result in zip(names, latest, strict=True):
             self._results.setdefault(name, []).append(result)
@@ -101,7 +101,7 @@ class Sampler:
         if name not in self._identities:
             target = self._target(name)
             try:
-                lock = target if isinstance(target, Lock) else self._context.lock(target)
+                lock = target if isinstance(target, Lock) else self._runner.environments.lock(target)
             except FarmError:
                 return name  # the probe will say why
             self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
@@ -113,7 +113,7 @@ class Sampler:
             return Sample(result.verdict, None, judgement.reason, run.id)
         # A failure's signature can come from its output too.
         needs_output = metric.printed or run.outcome.exit_code != 0
-        reading = metric.read((self._context.store.with_output(run) if needs_output else run).outcome)
+        reading = metric.read((self._runner.store.with_output(run) if needs_output else run).outcome)
         return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)
 
 
@@ -124,24 +124,24 @@ def _rough_answer(rounds: Rounds, sample: Sample) -> Likeness | None:
 
 
 @dataclass(frozen=True)
-class ByTiming:
-    context: Context
+class TimingJudge:
+    runner: Runner
     metric: Metric
     threshold: float
     budget: Budget
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        context, lines = self.context, axis.lines
+        runner, lines = self.runner, axis.lines
         key = digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
         kind = f"bisect-{key[:8]}"
-        series = None if context.settings.rerun else _interrupted_series(context, kind)
-        sampler = Sampler(context, axis.cell, series or new_series(kind))
+        series = None if runner.environments.settings.rerun else _interrupted_series(runner, kind)
+        sampler = Sampler(runner, axis.cell, series or new_series(kind))
         sample = sampler.take(self.metric)
 
         def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
-            context.control.progress.foresee(axis.phase_of(wanted, sampler.names))
+            runner.progress.foresee(axis.phase_of(wanted, sampler.names))
             versions = ", ".join(version for version in lines.versions if version in wanted)
-            with context.control.progress.doing(f"timing {versions} ({sampler.seconds:.0f} s so far)"):
+            with runner.progress.doing(f"timing {versions} ({sampler.seconds:.0f} s so far)"):
                 return sample(wanted)
 
         named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
@@ -154,8 +154,8 @@ class ByTiming:
             everything=survey == "all",
             hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
         )
-        device = context.prober.device(context.scenario)
-        empty = axis.empty_finding(context.scenario.name, device, self._symptom)
+        device = runner.environments.device
+        empty = axis.empty_finding(runner.scenario.name, device, self._symptom)
         finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
         for point in finding.points:
             if point.verdict == "error":
@@ -164,7 +164,7 @@ class ByTiming:
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         locks = {"good": good, "bad": bad}
-        sampler = Sampler(self.context, locks.__getitem__, new_series("blame"))
+        sampler = Sampler(self.runner, locks.__getitem__, new_series("blame"))
         rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
 
         def more() -> bool:
@@ -183,7 +183,7 @@ class ByTiming:
             if not (are_far_apart(rounds, _ENDS) and more()):
                 return {None}
             wanted = [*((mix, 1) for mix in once), *((mix, FEWEST_ROUNDS) for mix in repeatedly)]
-            found = self.context.prober.probe_all([Request(self.context.scenario, *each) for each in wanted])
+            found = self.runner.run([Request(self.runner.scenario, *each) for each in wanted])
             made = (each.run.outcome.wall_s for own in found for each in own if each.run.id not in counted)
             sampler.seconds += sum(wall + START_SECONDS for wall in made if wall)
             counted.update(each.run.id for own in found for each in own)
@@ -213,7 +213,7 @@ class ByTiming:
             graded=True,
             cured="performs like the good one",
             prepare=side_by_side,
-            width=self.context.runs_at_once,
+            width=self.runner.width,
             quickly_like=partial(like, quickly=True),
         )
 

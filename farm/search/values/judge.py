@@ -3,17 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.finding import Finding
 from farm.model.values import Tolerance, ValueHistory
 from farm.model.verdict import Likeness
 from farm.oracles.values.history import NO_VALUES, Observed, apart, history_of
-from farm.search.context import Context
-from farm.search.method import Axis, Difference, NoDifference
-from farm.search.observer import Observer, observe_all
-from farm.search.repeats import results_of_each
-from farm.search.step import Survey
-from farm.search.values import (
+from farm.search.axis import Axis, Survey
+from farm.search.judge import Difference, NoDifference
+from farm.search.values.observer import Observer, observe_all
+from farm.search.values.steps import (
     RUNS,
     RUNS_AGAINST_CHANCE,
     RUNS_BESIDE_A_CHANGE,
@@ -24,36 +23,36 @@ from farm.search.values import (
 )
 
 
-def keeping_arrays(context: Context) -> Context:
-    return replace(context, scenario=replace(context.scenario, keeps_arrays=True))
+def keeping_arrays(runner: Runner) -> Runner:
+    return runner.of(replace(runner.scenario, keeps_arrays=True))
 
 
 @dataclass(frozen=True)
-class ByValues:
-    context: Context
+class ValueJudge:
+    runner: Runner
     tolerance: Tolerance
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        context, lines = self.context, axis.lines
-        observer = Observer(context, self.tolerance, lines.versions, axis.cell, axis.name)
+        runner, lines = self.runner, axis.lines
+        observer = Observer(runner, self.tolerance, lines.versions, axis.cell, axis.name)
 
         def observe(wanted: Mapping[str, int]) -> ValueHistory:
-            context.control.progress.foresee(axis.phase_of(wanted, observer.seen))
+            runner.progress.foresee(axis.phase_of(wanted, observer.seen))
             so_far = observer(wanted)
             verdicts = {each.version: VERDICTS[each.state] for each in so_far.versions}
-            context.control.progress.searching(axis.named_lines, verdicts)
+            runner.progress.searching(axis.named_lines, verdicts)
             return so_far
 
         steps = transitions_in(lines, search_values(lines, observe, axis.reported, survey))
         history = observer.history([(step.before, step.after) for step in steps])
         history = replace(history, notes=(*history.notes, *observer.advice(history)))
-        scenario = context.scenario
-        blank = axis.empty_finding(scenario.name, context.prober.device(scenario), self._symptom)
+        scenario = runner.scenario
+        blank = axis.empty_finding(scenario.name, runner.environments.device, self._symptom)
         return conclude(blank, lines, history, list(observer.seen))
 
     def with_all_points(self, finding: Finding, axis: Axis) -> Finding:
         """For a finding that was joined from several searches, each of which had its own groups."""
-        observer = Observer(self.context, self.tolerance, finding.versions, axis.cell, axis.name)
+        observer = Observer(self.runner, self.tolerance, finding.versions, axis.cell, axis.name)
         observer({point.version: len(point.runs) for point in finding.points})
         history = observer.history([(step.before, step.after) for step in finding.transitions])
         return replace(finding, values=history)
@@ -88,7 +87,7 @@ class ByValues:
 
         def prepare(first: Sequence[Lock], surely: Sequence[Lock]) -> None:
             wanted = [*((lock, fewest) for lock in first), *((lock, most) for lock in surely)]
-            results_of_each(self.context, wanted)
+            self.runner.sample(wanted)
 
         return Difference(
             self._symptom,
@@ -96,7 +95,7 @@ class ByValues:
             lambda lock: side_of(lock, most),
             cured="gives the values of the good one",
             prepare=prepare,
-            width=self.context.runs_at_once,
+            width=self.runner.width,
             quickly_like=quickly_like,
         )
 
@@ -116,7 +115,7 @@ class ByValues:
             replace(seen, summary=replace(seen.summary, version=f"the {side} side"))
             for side, seen in (("good", good), ("bad", bad))
         ]
-        both = history_of(ValueHistory(self.context.scenario.name, self.tolerance, ()), sides)
+        both = history_of(ValueHistory(self.runner.scenario.name, self.tolerance, ()), sides)
         where = ", where they could be compared" if both.gaps else ""
         reason = f"both give the same values ({self.tolerance}){where}"
         return NoDifference(reason, proven=not both.gaps, gaps=both.gaps, notes=both.notes)
@@ -128,7 +127,7 @@ class ByValues:
 
     def _observe(self, runs: int, *locks: Lock) -> list[Observed]:
         wanted = {str(place): (lock, runs) for place, lock in enumerate(locks)}
-        return list(observe_all(self.context, self.tolerance, wanted).values())
+        return list(observe_all(self.runner, self.tolerance, wanted).values())
 
     @property
     def _symptom(self) -> str:

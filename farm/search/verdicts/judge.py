@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from farm.execution.runner import Prober, Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.errors import SetupError
 from farm.model.finding import Finding
@@ -11,15 +12,14 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.oracles.same_failure import lacks_api, learn_symptom
+from farm.search.axis import Axis, Survey
 from farm.search.bisection import Standing, search
-from farm.search.conclusion import verdicts_so_far
-from farm.search.context import Context
-from farm.search.forks import Order
-from farm.search.method import Axis, Difference, NoDifference
+from farm.search.judge import Difference, NoDifference
 from farm.search.probe import Sample
-from farm.search.repeats import results_of, run_until
-from farm.search.step import Question, Survey
-from farm.search.symptom_judge import SymptomJudge
+from farm.search.step import Question
+from farm.search.verdicts.finding import verdicts_so_far
+from farm.search.verdicts.forks import Order
+from farm.search.verdicts.symptom import SymptomJudge
 
 _RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
 
@@ -28,14 +28,14 @@ _RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accept
 class AxisProbe:
     """The probe of a search, which names environments by their version on the axis."""
 
-    prober: Prober
+    runner: Runner
     scenario: Scenario
     axis: Axis
     needed_anyway: Callable[[], list[str]] = list  # see `Standing`
 
     @property
     def width(self) -> int:
-        return self.prober.width
+        return self.runner.width
 
     def __call__(
         self, wanted: Mapping[str, int], forks: Mapping[str, Order] | None = None
@@ -46,21 +46,22 @@ class AxisProbe:
             for version, order in orders
         ]
         found: dict[str, list[Sample]] = {}
-        every = self.prober.probe_all(requests, lambda: self.build_ahead(self.needed_anyway()))
+        every = self.runner.run(requests)
         for (version, _), results in zip(orders, every, strict=True):
             found.setdefault(version, []).extend(self._samples(results))
         return found
 
     def build_ahead(self, versions: Iterable[str]) -> None:
         for version in versions:
-            self.prober.build_ahead(self.scenario, self.axis.cell(version))
+            self.runner.prefetch(self.axis.cell(version))
 
     def known(self, version: str) -> list[Sample]:
-        forked_too = self.prober.can_fork(self.scenario)
-        return self._samples(self.prober.known(self.scenario, self.axis.cell(version), forked_too=forked_too))
+        cell = self.axis.cell(version)
+        forked = self.runner.known(cell, forked=True) if self.runner.can_fork else []
+        return self._samples([*self.runner.known(cell), *forked])
 
     def ready(self, version: str) -> bool:
-        return self.prober.ready(self.scenario, self.axis.cell(version))
+        return self.runner.is_built(self.axis.cell(version))
 
     def _samples(self, results: Sequence[Result]) -> list[Sample]:
         return [
@@ -94,17 +95,17 @@ def _unmet_need(result: Result, scenario: Scenario) -> str | None:
 
 
 @dataclass(frozen=True)
-class ByVerdict:
-    context: Context
+class VerdictJudge:
+    runner: Runner
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        scenario, settings = self.context.scenario, self.context.settings
-        rule, prober, progress = scenario.rule, self.context.prober, self.context.control.progress
+        scenario, settings = self.runner.scenario, self.runner.environments.settings
+        rule, runner, progress = scenario.rule, self.runner, self.runner.progress
         repeat = settings.repeat or 1
-        forks = prober.can_fork(scenario)
+        forks = runner.can_fork
         question = Question(not rule.symptom, axis.reported, survey, repeat, not settings.cluster, forks)
-        blank = axis.empty_finding(scenario.name, prober.device(scenario), str(rule))
-        probe = AxisProbe(prober, scenario, axis)
+        blank = axis.empty_finding(scenario.name, runner.environments.device, str(rule))
+        probe = AxisProbe(runner, scenario, axis)
 
         def watch(standing: Standing) -> None:
             progress.searching(axis.named_lines, verdicts_so_far(standing.view))
@@ -113,15 +114,15 @@ class ByVerdict:
                 progress.settled(standing.so_far)
             sides = (side for step in standing.so_far.transitions for side in (step.before, step.after))
             for version in {*standing.forecast, *sides}:
-                prober.spare(scenario, axis.cell(version))
+                runner.spare(axis.cell(version))
             probe.build_ahead(standing.to_build)
             probe.needed_anyway = standing.needed_anyway
 
         return search(blank, axis.lines, probe, question, watch)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
-        context, scenario = self.context, self.context.scenario
-        (first, *_), (second, *_) = results_of(context, [good, bad], 1)
+        runner, scenario = self.runner, self.runner.scenario
+        (first, *_), (second, *_) = runner.sample([(good, 1), (bad, 1)])
         for result in (first, second):
             if result.verdict == "skip":
                 return NoDifference(f"{result.cell.label} cannot be tested: {result.judgement.reason}")
@@ -129,14 +130,14 @@ class ByVerdict:
             raise SetupError.of(need)
         counted = ("fail", "other") if any_failure else ("fail",)
         most = _RUNS_TO_SHOW if first.verdict == "pass" else 1
-        bad_runs = run_until(context, bad, most, lambda result: result.verdict != "pass")
+        bad_runs = runner.until(bad, most, lambda result: result.verdict != "pass")
         shown = next((result for result in bad_runs if result.verdict in counted), None)
         if shown is None or shown.judgement.signature is None:
             return _no_symptom(first, bad_runs)
         named = shown.verdict == "fail" and bool(scenario.rule.symptom)
         elsewhere = [] if named else [first.judgement.signatures]
         signature = learn_symptom([shown.judgement.signatures], elsewhere)
-        judge = SymptomJudge(context, signature, named, bad)
+        judge = SymptomJudge(runner, signature, named, bad)
         side = judge.surely_like(good)
         if side == "fail":
             return NoDifference(f"both show it: {shown.judgement.reason}", proven=True)
@@ -148,7 +149,7 @@ class ByVerdict:
             judge.like,
             judge.surely_like,
             prepare=judge.prepare,
-            width=context.runs_at_once,
+            width=runner.width,
             error=shown.judgement.reason if named else "",
         )
 

@@ -7,8 +7,7 @@ from itertools import pairwise
 from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.values import State, ValueHistory, VersionValues
 from farm.model.verdict import Verdict
-from farm.search.lines import Lines
-from farm.search.step import Survey
+from farm.search.axis import Lines, Survey
 
 # Runs each version until it has this many runs, and returns all that is known so far.
 Observe = Callable[[Mapping[str, int]], ValueHistory]

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from farm.model.finding import Change
 from farm.oracles.same_failure import same_failure
-from farm.search.evidence import DECISIVE, State, View
+from farm.search.verdicts.evidence import DECISIVE, State, View
 
 _CHANGES: dict[tuple[State | None, State | None], Change] = {
     ("pass", "fail"): "introduced",

@@ -12,8 +12,8 @@ from farm.model.verdict import Verdict
 from farm.model.versions import minor_of
 from farm.oracles.failing_tests import by_error
 from farm.oracles.lost_tests import gap_of
-from farm.search.suite.history import History
-from farm.search.suite.table import Table
+from farm.search.suites.history import History
+from farm.search.suites.table import Table
 
 
 def conclude(blank: Finding, table: Table) -> Finding:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from farm.search.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Answer, Comparison
-from farm.search.timing_rounds import Budget, Compared, Pair, Rounds, Take
+from farm.search.timings.rounds import Budget, Compared, Pair, Rounds, Take
+from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Answer, Comparison
 
 SURVEY_STRIDE = 3
 SURVEY_SIZES = (7, 13)  # the fewest and the most versions to test at first

@@ -9,10 +9,10 @@ from farm.model.units import count
 from farm.model.verdict import Verdict
 from farm.model.versions import minor_of, version_key
 from farm.oracles.same_failure import same_failure
-from farm.search.absence import ruled_out, ruled_out_note
-from farm.search.boundaries import boundaries, confidence, inferred
-from farm.search.evidence import State, View
-from farm.search.lines import Lines
+from farm.search.axis import Lines
+from farm.search.verdicts.absence import ruled_out, ruled_out_note
+from farm.search.verdicts.boundaries import boundaries, confidence, inferred
+from farm.search.verdicts.evidence import State, View
 
 _VERDICTS: dict[State, Verdict] = {
     "fail": "fail",

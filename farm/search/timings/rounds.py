@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from farm.model.verdict import Likeness
 from farm.search.probe import Sample
-from farm.search.statistics import (
+from farm.search.timings.statistics import (
     BEYOND_LOAD,
     MOST_ROUNDS,
     ROUNDS_WITHIN_LOAD,

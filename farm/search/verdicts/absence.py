@@ -8,9 +8,9 @@ from statistics import fmean
 
 from farm.model.finding import RuledOut
 from farm.model.units import count
-from farm.search.evidence import View
-from farm.search.lines import MOST_LANDMARKS
-from farm.search.odds import RUNS_TO_RULE_OUT
+from farm.search.axis import MOST_LANDMARKS
+from farm.search.verdicts.evidence import View
+from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 
 _MISS = 0.005  # the chance of missing a flaky failure altogether, on average over where it may be
 _CONFIDENCE = 0.99  # of the rates that are said to be ruled out

@@ -10,7 +10,7 @@ from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import Attendance, Loss, function_of, is_void, left_out_tests, without_repeats
 from farm.oracles.signatures import signature_of_test
-from farm.search.suite.history import History, Seen
+from farm.search.suites.history import History, Seen
 
 _NOT_RUN = Signature("skip", "did not run")
 

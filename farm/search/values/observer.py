@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.errors import SetupError, could_not_run
 from farm.model.units import listing
@@ -12,8 +13,7 @@ from farm.model.values import Tolerance, ValueHistory
 from farm.model.verdict import Result
 from farm.oracles.values.clock import depends_on_the_day
 from farm.oracles.values.history import Observed, history_of, observe
-from farm.search.context import Context
-from farm.search.values import RUNS_BESIDE_A_CHANGE
+from farm.search.values.steps import RUNS_BESIDE_A_CHANGE
 from farm.store.database import now
 from farm.subjects import SUBJECTS
 
@@ -24,17 +24,17 @@ _SEED_CALLS = (
 
 
 def observe_all(
-    context: Context, tolerance: Tolerance, wanted: Mapping[str, tuple[Cell | Lock, int]]
+    runner: Runner, tolerance: Tolerance, wanted: Mapping[str, tuple[Cell | Lock, int]]
 ) -> dict[str, Observed]:
     """`wanted` gives a name to each environment, with its number of runs."""
-    scenario, least = context.scenario, context.settings.repeat or 1
+    scenario, least = runner.scenario, runner.repeat
     requests = [Request(scenario, target, max(runs, least)) for target, runs in wanted.values()]
     observed, needs = {}, []
-    for name, results in zip(wanted, comparable_results(context, requests), strict=True):
+    for name, results in zip(wanted, comparable_results(runner, requests), strict=True):
         last = results[-1]
         if last.verdict == "error":
             raise could_not_run(last.cell.label, last.judgement.reason)
-        observed[name] = observed_in(context, name, results, scenario.code, tolerance)
+        observed[name] = observed_in(runner, name, results, scenario.code, tolerance)
         needs.append(last.run.outcome.unmet_need if last.verdict != "pass" else None)
     if len(needs) > 1 and all(needs):
         raise SetupError(needs[-1])
@@ -42,14 +42,14 @@ def observe_all(
 
 
 def observed_in(
-    context: Context, name: str, results: Sequence[Result], code: str, tolerance: Tolerance
+    runner: Runner, name: str, results: Sequence[Result], code: str, tolerance: Tolerance
 ) -> Observed:
-    store, digest = context.store, results[0].run.lock
+    store, digest = runner.store, results[0].run.lock
     whole = [replace(result, run=store.with_output(result.run)) for result in results]
     return observe(name, whole, code, tolerance, store.lock(digest) if digest else None)
 
 
-def comparable_results(context: Context, requests: Sequence[Request]) -> list[list[Result]]:
+def comparable_results(runner: Runner, requests: Sequence[Request]) -> list[list[Result]]:
     """Stored runs of another day are made again, if the date could be in their output."""
     today = now()[:10]
 
@@ -57,11 +57,11 @@ def comparable_results(context: Context, requests: Sequence[Request]) -> list[li
         day = result.run.started[:10]
         if day >= today:
             return False
-        outcome = context.store.with_output(result.run).outcome
+        outcome = runner.store.with_output(result.run).outcome
         files = (f"{name}\n{content.decode(errors='replace')}" for name, content in outcome.saved.items())
         return depends_on_the_day(code, "\n".join([outcome.stdout, *files]), day)
 
-    found = context.prober.probe_all(requests)
+    found = runner.run(requests)
     outdated = [
         {
             each.run.id
@@ -72,9 +72,7 @@ def comparable_results(context: Context, requests: Sequence[Request]) -> list[li
     ]
     if any(outdated):
         more = zip(requests, outdated, strict=True)
-        found = context.prober.probe_all(
-            [replace(each, samples=each.samples + len(old)) for each, old in more]
-        )
+        found = runner.run([replace(each, samples=each.samples + len(old)) for each, old in more])
     return [
         [each for each in results if each.run.id not in old]
         for results, old in zip(found, outdated, strict=True)
@@ -85,7 +83,7 @@ def comparable_results(context: Context, requests: Sequence[Request]) -> list[li
 class Observer:
     """It is the `Observe` of a search for values."""
 
-    context: Context
+    runner: Runner
     tolerance: Tolerance
     versions: Sequence[str]
     cell: Callable[[str], Cell]
@@ -94,11 +92,11 @@ class Observer:
 
     def __call__(self, wanted: Mapping[str, int]) -> ValueHistory:
         cells = {version: (self.cell(version), runs) for version, runs in wanted.items()}
-        self.seen |= observe_all(self.context, self.tolerance, cells)
+        self.seen |= observe_all(self.runner, self.tolerance, cells)
         return self.history()
 
     def history(self, pairs: Iterable[tuple[str, str]] | None = None) -> ValueHistory:
-        scenario, package = self.context.scenario, self.context.settings.package
+        scenario, package = self.runner.scenario, self.runner.environments.settings.package
         blank = ValueHistory(
             scenario.name, self.tolerance, (), package=package, axis=self.axis, seed=scenario.seed
         )
@@ -108,9 +106,9 @@ class Observer:
         """How to make an unstable script steady. A seed is advised only after it was seen to help."""
         if not (unstable := history.having("unstable")):
             return
-        scenario, newest = self.context.scenario, unstable[-1]
+        scenario, newest = self.runner.scenario, unstable[-1]
         if scenario.seed is None:
-            seeded = replace(self.context, scenario=replace(scenario, seed=0))
+            seeded = self.runner.of(replace(scenario, seed=0))
             tried = observe_all(seeded, self.tolerance, {newest: (self.cell(newest), RUNS_BESIDE_A_CHANGE)})
             if tried[newest].summary.state == "steady":
                 calls = [f"`{call}`" for use, call in _SEED_CALLS if re.search(use, scenario.code)]

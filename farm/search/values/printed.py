@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Blame, Finding, Point, Transition
 from farm.model.run import Outcome
@@ -11,17 +12,16 @@ from farm.model.values import Distance, Tolerance
 from farm.oracles.values.history import apart
 from farm.oracles.values.reading import Values, read_runs
 from farm.oracles.values.reported import shows_the_expected
-from farm.search.context import Context
-from farm.search.method import Axis
-from farm.search.observer import Observer, comparable_results
-from farm.search.values import RUNS
+from farm.search.axis import Axis
+from farm.search.values.observer import Observer, comparable_results
+from farm.search.values.steps import RUNS
 
 
-def with_printed_values(finding: Finding, axis: Axis, context: Context) -> Finding:
+def with_printed_values(finding: Finding, axis: Axis, runner: Runner) -> Finding:
     if finding.metric or finding.values:
         return finding
-    if context.scenario.rule.wrong_values:
-        return _about_a_wrong_value(finding, axis, context) if finding.transitions else finding
+    if runner.scenario.rule.wrong_values:
+        return _about_a_wrong_value(finding, axis, runner) if finding.transitions else finding
     if finding.conclusion != "never":
         return finding
     passing = [
@@ -29,33 +29,33 @@ def with_printed_values(finding: Finding, axis: Axis, context: Context) -> Findi
         for point in finding.points
         if point.verdict == "pass" and point.runs
     ]
-    if note := _differing_numbers(passing, context):
+    if note := _differing_numbers(passing, runner):
         return replace(finding, numbers_differ=True, notes=(note, *finding.notes))
     return finding
 
 
-def unless_numbers_differ(blame: Blame, good: Lock, bad: Lock, context: Context) -> Blame:
+def unless_numbers_differ(blame: Blame, good: Lock, bad: Lock, runner: Runner) -> Blame:
     """Two environments that pass, and print different numbers, are never said to have no difference."""
     if blame.conclusion != "no-difference" or good.digest == bad.digest:
         return blame
-    sides = zip((good, bad), context.prober.probe(context.scenario, [good, bad]), strict=True)
+    sides = zip((good, bad), runner.results([good, bad]), strict=True)
     passing = [
         (lock.cell.label, lock, ids)
         for lock, results in sides
         if (ids := [result.run.id for result in results[:RUNS] if result.verdict == "pass"])
     ]
-    note = _differing_numbers(passing, context)
+    note = _differing_numbers(passing, runner)
     return replace(blame, conclusion="inconclusive", notes=(*blame.notes, note)) if note else blame
 
 
 def _differing_numbers(
-    passing: Sequence[tuple[str, Cell | Lock, Sequence[str]]], context: Context
+    passing: Sequence[tuple[str, Cell | Lock, Sequence[str]]], runner: Runner
 ) -> str | None:
     """`passing` has a name, an environment and the ids of its runs, oldest first."""
 
     def values_in(ids: Sequence[str]) -> list[Values]:
-        runs = [run for each in ids if (run := context.store.run(each))]
-        return read_runs(runs, context.scenario.code, context.store.lock(runs[0].lock or ""))
+        runs = [run for each in ids if (run := runner.store.run(each))]
+        return read_runs(runs, runner.scenario.code, runner.store.lock(runs[0].lock or ""))
 
     def first_number(before: Values, after: Values) -> Distance | None:
         return next((each for each in apart(before, after, Tolerance()) if each.numbers), None)
@@ -68,10 +68,10 @@ def _differing_numbers(
         if not any(first_number(reference, each) for each in values_in(ids)):
             continue
         # Only a second run shows whether the number is a time or an address.
-        requests = [Request(context.scenario, each, RUNS) for each in (first, environment)]
+        requests = [Request(runner.scenario, each, RUNS) for each in (first, environment)]
         old, new = (
             values_in([result.run.id for result in results])
-            for results in comparable_results(context, requests)
+            for results in comparable_results(runner, requests)
         )
         reference = old[0]
         pairs = ((f"two runs of {oldest}", old[-1]), *((f"{oldest} and {name}", each) for each in new))
@@ -84,7 +84,7 @@ def _differing_numbers(
     return None
 
 
-def _about_a_wrong_value(finding: Finding, axis: Axis, context: Context) -> Finding:
+def _about_a_wrong_value(finding: Finding, axis: Axis, runner: Runner) -> Finding:
     """A wrong value is "introduced" or "fixed" only beside a version that prints the right one."""
     points = {point.version: point for point in finding.points}
 
@@ -92,19 +92,19 @@ def _about_a_wrong_value(finding: Finding, axis: Axis, context: Context) -> Find
         sides: dict[str, Point] = {points[each].verdict: points[each] for each in (step.before, step.after)}
         if step.change == "changed":
             return step
-        wrong, other = (_outcome(sides[verdict].runs[0], context) for verdict in ("fail", "pass"))
+        wrong, other = (_outcome(sides[verdict].runs[0], runner) for verdict in ("fail", "pass"))
         return (
             step
-            if shows_the_expected(context.scenario.rule, other, wrong)
+            if shows_the_expected(runner.scenario.rule, other, wrong)
             else replace(step, change="changed")
         )
 
-    observer = Observer(context, Tolerance(), axis.lines.versions, axis.cell, axis.name)
+    observer = Observer(runner, Tolerance(), axis.lines.versions, axis.cell, axis.name)
     observer(dict.fromkeys(points, RUNS))
     history = observer.history([(step.before, step.after) for step in finding.transitions])
     return replace(finding, transitions=tuple(map(named, finding.transitions)), values=history)
 
 
-def _outcome(run_id: str, context: Context) -> Outcome:
-    run = context.store.run(run_id)
+def _outcome(run_id: str, runner: Runner) -> Outcome:
+    run = runner.store.run(run_id)
     return run.outcome if run else Outcome()

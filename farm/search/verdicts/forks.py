@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from farm.model.signature import Signature
-from farm.search.odds import (
+from farm.search.verdicts.odds import (
     FAILURES_TO_RATE,
     FAILURES_TO_TRUST,
     MOST_RUNS,

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from farm.execution.runner import Request
+from farm.execution.plans import Request
+from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.signature import Signature
 from farm.model.verdict import Likeness, Result
 from farm.oracles.same_failure import shows
-from farm.search.context import Context
-from farm.search.forks import Fork, Forks, Order, Tally
-from farm.search.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, NO_FORKS, Odds
-from farm.search.repeats import results_of, results_of_each, run_until
+from farm.search.verdicts.forks import Fork, Forks, Order, Tally
+from farm.search.verdicts.odds import DOUBT, FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, NO_FORKS, Odds
 
 
 @dataclass
 class SymptomJudge:
-    context: Context
+    runner: Runner
     signature: Signature
     named: bool  # the scenario's rule says what the symptom is
     bad: Lock
@@ -26,13 +25,13 @@ class SymptomJudge:
         """Learn how often the bad lock shows the symptom, to know how many passes rule it out."""
         # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
         runs = 2 if self._odds.highest_rate < 1 else FAILURES_TO_TRUST
-        results = run_until(self.context, self.bad, runs, self._shows, runs)
+        results = self.runner.until(self.bad, runs, self._shows, runs)
         self._count(results)
         if all(map(self._shows, results)):
             return
         if self._odds.flaky and self._tally.failures < FAILURES_TO_RATE and self._calibrate():
             return  # forked runs have shown the rate
-        self._count(run_until(self.context, self.bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE))
+        self._count(self.runner.until(self.bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE))
 
     def _count(self, fresh: Sequence[Result]) -> None:
         failures, passes = sum(map(self._shows, fresh)), sum(each.verdict == "pass" for each in fresh)
@@ -40,10 +39,10 @@ class SymptomJudge:
 
     def _calibrate(self) -> bool:
         """Whether forked runs count."""
-        prober = self.context.prober
-        if not prober.can_fork(self.context.scenario):
+        runner = self.runner
+        if not runner.can_fork:
             return False
-        while order := self._forks().calibration(self._tally, prober.width):
+        while order := self._forks().calibration(self._tally, runner.width):
             self._tally = self._forked(self.bad, self._tally, order)
         return self._forks().are_calibrated
 
@@ -63,7 +62,7 @@ class SymptomJudge:
         """A long series is left to `surely_like`, which may fork it or stop early."""
         passes = self._odds.passes_needed()
         runs = passes if passes <= FAILURES_TO_TRUST else 1
-        results_of_each(self.context, [*((lock, 1) for lock in first), *((lock, runs) for lock in surely)])
+        self.runner.sample([*((lock, 1) for lock in first), *((lock, runs) for lock in surely)])
 
     def like(self, lock: Lock) -> Likeness:
         """Use few runs unless the symptom is flaky. `surely_like` checks the final result with more."""
@@ -73,15 +72,15 @@ class SymptomJudge:
 
     def surely_like(self, lock: Lock) -> Likeness:
         passes = self._odds.passes_needed()
-        if self.context.prober.can_fork(self.context.scenario) and self._classify(lock, 1) == "pass":
+        if self.runner.can_fork and self._classify(lock, 1) == "pass":
             passes = self._fresh_runs_after_forking(lock) or passes
         return self._classify(lock, passes)
 
     def _fresh_runs_after_forking(self, lock: Lock) -> int | None:
         """How many fresh passes it needs beside the forked ones. None if those do not count."""
-        width = self.context.prober.width
+        width = self.runner.width
         self._calibrate()
-        tally = Tally(passes=len(results_of(self.context, [lock], 1)[0]))
+        tally = Tally(passes=len(self.runner.sample([(lock, 1)])[0]))
 
         def is_enough(passes: int) -> bool:
             forks = self._forks()
@@ -101,13 +100,13 @@ class SymptomJudge:
         return Forks([self._tally], [self.signature])
 
     def _forked(self, lock: Lock, tally: Tally, order: Order) -> Tally:
-        request = Request(self.context.scenario, lock, order.total, most_children=order.most_children)
-        (results,) = self.context.prober.probe_all([request])
+        request = Request(self.runner.scenario, lock, order.total, most_children=order.most_children)
+        (results,) = self.runner.run([request])
         ends = (True if self._shows(each) else False if self._passes(each) else None for each in results)
         return replace(tally, forks=tuple(map(Fork, (str(each.run.parent) for each in results), ends)))
 
     def _classify(self, lock: Lock, passes: int) -> Likeness:
-        results = run_until(self.context, lock, passes, lambda result: result.verdict != "pass")
+        results = self.runner.until(lock, passes, lambda result: result.verdict != "pass")
         if any(map(self._shows, results)):
             return "fail"
         if any(result.verdict == "skip" for result in results):

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass, replace
 
+from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.finding import FailingTests, Finding
 from farm.model.gaps import Gap
@@ -11,38 +12,37 @@ from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Likeness
 from farm.oracles.failing_tests import by_error
-from farm.search.by_verdict import ByVerdict
-from farm.search.context import Context
-from farm.search.method import Axis, Difference, Method, NoDifference
-from farm.search.step import Survey
-from farm.search.suite.conclusion import gaps_of, transitions_of
-from farm.search.suite.planner import SuitePlanner
-from farm.search.suite.table import Table
-from farm.search.suite_search import compare_suites, search_suite
+from farm.search.axis import Axis, Survey
+from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.suites.finding import gaps_of, transitions_of
+from farm.search.suites.planner import SuitePlanner
+from farm.search.suites.runs import compare_suites, search_suite
+from farm.search.suites.table import Table
+from farm.search.verdicts.judge import VerdictJudge
 
 
-def goes_by_tests(scenario: Scenario, method: Method) -> bool:
+def goes_by_tests(scenario: Scenario, judge: Judge) -> bool:
     """One named test is searched like a script, which also finds a failure that shows only now and then."""
     project = scenario.project
     if (
         not project
         or project.command is not None
         or scenario.rule.symptom
-        or not isinstance(method, ByVerdict)
+        or not isinstance(judge, VerdictJudge)
     ):
         return False
     return not (len(project.tests) == 1 and "::" in project.tests[0])
 
 
-def with_only(context: Context, *tests: str) -> Context:
-    assert context.scenario.project
-    project = replace(context.scenario.project, only=tuple(each.removesuffix(ANY_CASE) for each in tests))
-    return replace(context, scenario=replace(context.scenario, project=project))
+def with_only(runner: Runner, *tests: str) -> Runner:
+    assert runner.scenario.project
+    project = replace(runner.scenario.project, only=tuple(each.removesuffix(ANY_CASE) for each in tests))
+    return runner.of(replace(runner.scenario, project=project))
 
 
-def why_suite_fails(context: Context, good: Lock, other: Lock) -> str | None:
+def why_suite_fails(runner: Runner, good: Lock, other: Lock) -> str | None:
     """None if `other` runs every test that `good` runs, and has no failure but those that are set apart."""
-    table = compare_suites(context, good, other)
+    table = compare_suites(runner, good, other)
     last = table.versions[-1]
     if table.obstacles:
         return f"cannot be tested: {table.obstacles.get(last) or table.obstacles[table.versions[0]]}"
@@ -54,23 +54,23 @@ def why_suite_fails(context: Context, good: Lock, other: Lock) -> str | None:
 
 
 @dataclass(frozen=True)
-class ByNewFailure:
-    """The method for one test that is flaky, or fails anyway, in the good environment."""
+class NewFailureJudge:
+    """The judge for one test that is flaky, or fails anyway, in the good environment."""
 
-    context: Context  # with only that test
+    runner: Runner  # with only that test
 
     def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        return search_suite(self.context, axis, survey)
+        return search_suite(self.runner, axis, survey)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
-        table = compare_suites(self.context, good, bad)
+        table = compare_suites(self.runner, good, bad)
         last = table.versions[-1]
         history = next((each for each in table.failing.get(last, ()) if each.changes), None)
         if not history or not (symptom := history.failure(last)):
             return NoDifference("the test does not show its new failure when it runs alone")
 
         def like(lock: Lock) -> Likeness:
-            mixed = compare_suites(self.context, good, lock)
+            mixed = compare_suites(self.runner, good, lock)
             name = mixed.versions[-1]
             if mixed.obstacles or mixed.losses.failing[name]:
                 return "skip"
@@ -82,37 +82,37 @@ class ByNewFailure:
         return Difference(symptom.text, like, like, cured="no longer has the new failure")
 
 
-def method_for_test(context: Context, test: str, *, is_set_apart: bool) -> ByNewFailure | ByVerdict:
-    narrow = with_only(context, test)
-    return ByNewFailure(narrow) if is_set_apart else ByVerdict(narrow)
+def judge_for_test(runner: Runner, test: str, *, is_set_apart: bool) -> NewFailureJudge | VerdictJudge:
+    narrow = with_only(runner, test)
+    return NewFailureJudge(narrow) if is_set_apart else VerdictJudge(narrow)
 
 
 @dataclass(frozen=True)
 class Focus:
-    context: Context
-    method: Method
+    runner: Runner
+    judge: Judge
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
 
-def focus_on_one_test(context: Context, method: Method, good: Lock, bad: Lock) -> Focus:
+def focus_on_one_test(runner: Runner, judge: Judge, good: Lock, bad: Lock) -> Focus:
     """Blame and explain follow one failure. Of a suite, they take the error that breaks the most tests."""
-    if not context.scenario.project or not isinstance(method, ByVerdict):
-        return Focus(context, method)
-    if not goes_by_tests(context.scenario, method):
+    if not runner.scenario.project or not isinstance(judge, VerdictJudge):
+        return Focus(runner, judge)
+    if not goes_by_tests(runner.scenario, judge):
         return Focus(
-            context, method, gaps=gaps_of(compare_suites(context, good, bad, SuitePlanner.for_the_losses))
+            runner, judge, gaps=gaps_of(compare_suites(runner, good, bad, SuitePlanner.for_the_losses))
         )
-    table = compare_suites(context, good, bad)
+    table = compare_suites(runner, good, bad)
     if not (errors := _new_errors(table)):
-        return Focus(context, method, gaps=gaps_of(table))
+        return Focus(runner, judge, gaps=gaps_of(table))
     first, *others = errors
     test = min(first.tests, key=lambda each: (table.seconds.get(each, 0) > 1, each))
     alike = f", one of {len(first.tests):,} tests that fail alike" if len(first.tests) > 1 else ""
     notes = [f"This is about {test}{alike}.", *map(_other_error, others[:5])]
     notes += [f"There are {len(others) - 5} more errors: farm bisect lists them."] if len(others) > 5 else []
-    narrow = method_for_test(context, test, is_set_apart=first.is_set_apart)
-    return Focus(narrow.context, narrow, tuple(notes), gaps_of(table))
+    narrow = judge_for_test(runner, test, is_set_apart=first.is_set_apart)
+    return Focus(narrow.runner, narrow, tuple(notes), gaps_of(table))
 
 
 def _new_errors(table: Table) -> list[FailingTests]:

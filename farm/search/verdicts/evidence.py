@@ -15,10 +15,10 @@ from farm.oracles.same_failure import (
     same_statement,
     shows,
 )
-from farm.search.forks import Fork, Forks, Order, Tally
-from farm.search.lines import Lines
-from farm.search.odds import NO_FORKS, Forked, Odds
+from farm.search.axis import Lines
 from farm.search.probe import Probe, Sample
+from farm.search.verdicts.forks import Fork, Forks, Order, Tally
+from farm.search.verdicts.odds import NO_FORKS, Forked, Odds
 
 # variant: another failure, and the symptom's statement fails differently or the symptom's test passes.
 # other: an unrelated failure, which may hide the symptom. absent: too old for the script.

@@ -1,12 +1,17 @@
 """The versions of an axis, arranged as the lines that are searched."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import Literal
 
+from farm.model.cell import Cell
+from farm.model.finding import Finding, Phase
+from farm.model.run import Device
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 
+Survey = Literal["minors", "all"]
 MOST_LANDMARKS = 32
 
 
@@ -56,3 +61,36 @@ def single_line(values: Sequence[str]) -> Lines:
     elif len(landmarks) < MOST_LANDMARKS / 4:
         landmarks += sample
     return Lines(main, tuple(dict.fromkeys(landmarks)))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What a search varies, and over which versions."""
+
+    name: str
+    base: Cell  # what stays fixed
+    lines: Lines
+    reported: str | None = None  # one of the versions in `lines`
+    notes: tuple[str, ...] = ()
+
+    def cell(self, version: str) -> Cell:
+        return self.base.at(self.name, version)
+
+    @property
+    def is_subject(self) -> bool:
+        return self.name == self.base.package
+
+    @property
+    def named_lines(self) -> dict[str, tuple[str, ...]]:
+        """For the display of progress."""
+        return {self.name: self.lines.main, **self.lines.patches, "nightly": self.lines.nightlies}
+
+    def phase_of(self, wanted: Collection[str], tested: Collection[str]) -> Phase:
+        """For the display of progress."""
+        if lines := {*map(self.lines.line_of, wanted)} - {"main"} if tested else set():
+            return "nightlies" if "nightly" in lines else "patches"
+        return "confirming" if {*wanted} <= {*tested} else "searching"
+
+    def empty_finding(self, scenario: str, device: Device, symptom: str) -> Finding:
+        empty = Finding(scenario, self.name, device, symptom, "inconclusive", (), ())
+        return replace(empty, package=self.base.package, cell=None if self.is_subject else self.base)

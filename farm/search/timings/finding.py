@@ -9,9 +9,9 @@ from statistics import median
 from farm.model.finding import Change, Conclusion, Finding, Point, Transition
 from farm.model.units import count, factor
 from farm.oracles.timing import Metric
-from farm.search.statistics import CONFIDENCE, Comparison, summarize
-from farm.search.timing import Shape
-from farm.search.timing_rounds import Compared, Pair, Rounds
+from farm.search.timings.rounds import Compared, Pair, Rounds
+from farm.search.timings.statistics import CONFIDENCE, Comparison, summarize
+from farm.search.timings.steps import Shape
 
 _NAMED = 3
 

@@ -1,0 +1,79 @@
+"""The environments that one scenario can run in: which releases and Pythons there are, and their locks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from packaging.specifiers import SpecifierSet
+
+from farm.catalog.catalog import Catalog
+from farm.catalog.links import changes_between
+from farm.catalog.wheel_facts import requires_dist, unpacked_metadata
+from farm.config.settings import Selection, Settings
+from farm.execution.builds import Builder
+from farm.execution.pool import Pool
+from farm.model.cell import Cell, File, Lock
+from farm.model.run import Device
+from farm.model.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Environments:
+    scenario: Scenario
+    settings: Settings
+    catalog: Catalog
+    pool: Pool  # it has the GPUs, and it builds the dependencies that have no wheel
+
+    @property
+    def selection(self) -> Selection:
+        """The selectors of a search, from the flags and the scenario's header."""
+        return self.settings.selection(self.scenario, matrix=False)
+
+    @property
+    def device(self) -> Device:
+        user_asked = self.settings.gpus not in ("auto", "none") or self.settings.gpu_type
+        if user_asked or self.scenario.gpu == "require":
+            return "gpu"
+        return "gpu" if self.scenario.gpu == "prefer" and self.pool.gpus else "cpu"
+
+    @property
+    def builder(self) -> Builder:
+        return Builder(self.settings, self.catalog, self.pool)
+
+    def lock(self, cell: Cell) -> Lock:
+        """Raises Untestable if the cell cannot be installed."""
+        return self.catalog.lock(self.with_stack(cell), self.scenario, self.builder.dependency)
+
+    def with_stack(self, cell: Cell) -> Cell:
+        """If no CUDA stack was chosen and the run needs one, use the release's default."""
+        if cell.cuda == "none":
+            return replace(cell, cuda=None, cudnn=None)
+        if cell.cuda not in (None, "auto") or cell.here or not self.catalog.subject.cuda_table:
+            return cell
+        needed = self.device == "gpu" or cell.cudnn or self.scenario.behind
+        return replace(cell, cuda="auto" if needed else None)
+
+    def without_defaults(self, cell: Cell) -> Cell:
+        """A lock's cell, without the Python and the CUDA stack that were only filled in for its release."""
+        if "python" not in self.selection:
+            cell = replace(cell, python=None, own_python=True)
+        if "cuda" not in self.selection and "cudnn" not in self.selection:
+            cell = replace(cell, cuda=cell.cuda and "auto", cudnn=None)
+        return cell
+
+    def pythons(self, cell: Cell) -> Sequence[str]:
+        """The Pythons that suit both the release and the scenario, the preferred one first."""
+        allowed = SpecifierSet(self.scenario.requires_python or "")
+        return [python for python in self.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+
+    def releases(self, package: str, cell: Cell) -> Sequence[str]:
+        return self.catalog.candidates(package, cell)
+
+    def requirements(self, lock: Lock, file: File) -> Sequence[str]:
+        """The file's Requires-Dist lines."""
+        return requires_dist(self.catalog, lock, file)
+
+    def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
+        """A link to what changed between two releases of a package. `lock` has some release of it."""
+        files = (file for file in lock.having("subject", "dependency") if file.name == package)
+        metadata = next((unpacked_metadata(self.catalog, lock, file) for file in files), b"")
+        return changes_between(package, versions, metadata)

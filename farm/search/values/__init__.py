@@ -1,0 +1,1 @@
+"""Telling environments apart by what the script prints, logs and writes."""
