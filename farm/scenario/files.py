@@ -10,12 +10,10 @@ from difflib import get_close_matches
 from importlib.util import decode_source
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import InputError
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
@@ -85,7 +83,7 @@ def _decode_script(data: bytes) -> str:
 
 
 def _module_of(requirement: str) -> str:
-    name = canonicalize_name(Requirement(requirement).name)
+    name = name_of(requirement)
     renamed = (module for module, distribution in DISTRIBUTIONS.items() if distribution == name)
     return next(renamed, name.replace("-", "_"))
 

@@ -1,16 +1,15 @@
 """A script's PEP 723 header, read into a scenario."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from farm.config import values
 from farm.config.toml import parse_toml
 from farm.model.errors import InputError
+from farm.model.requirements import plain_requirement
 from farm.model.scenario import Scenario
 from farm.model.units import MIB, format_size
 from farm.model.verdict import Pattern, Rule
@@ -76,10 +75,8 @@ def _block(code: str) -> str:
 
 
 def _requirement(value: Any) -> str:
-    with suppress(InvalidRequirement):
-        requirement = Requirement(values.text(value))
-        if not requirement.url and not re.search(r"\.(whl|zip|gz|tar|tgz|bz2|xz)$", requirement.name):
-            return str(requirement)
+    if requirement := plain_requirement(values.text(value)):
+        return str(requirement)
     raise InputError(f"{value!r} is not a plain name and version", 'write it like "numpy==1.26.4"')
 
 

@@ -1,20 +1,25 @@
 """Poetry's tables of dependencies, as plain requirements."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 PLACES = frozenset(("path", "git", "url", "workspace"))  # keys of a package that is not from an index
 _CLAUSE = re.compile(r"(\^|~=?|[<>=!]=?)?\s*v?(\d[\w.*+!-]*)")
 
 
-def requirements_of(table: dict[str, Any]) -> list[str]:
-    lines = []
-    for name, wishes in table.items():
-        for each in wishes if isinstance(wishes, list) else [wishes]:  # a list has one for each condition
-            wish = each if isinstance(each, dict) else {"version": each}
-            if name != "python" and not wish.get("optional"):
-                lines.append(_requirement(name, wish))
-    return lines
+def tables_of(dependencies: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each package with its table. It may be written as a version, a table, or a list of tables."""
+    for name, stated in dependencies.items():
+        for each in stated if isinstance(stated, list) else [stated]:
+            yield name, each if isinstance(each, dict) else {"version": each}
+
+
+def requirements_of(dependencies: dict[str, Any]) -> list[str]:
+    tables = tables_of(dependencies)
+    return [
+        _requirement(name, wish) for name, wish in tables if name != "python" and not wish.get("optional")
+    ]
 
 
 def _requirement(name: str, wish: dict[str, Any]) -> str:

@@ -4,18 +4,19 @@ import configparser
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from farm.config.toml import parse_toml
 from farm.config.values import named
-from farm.scenario.requirement_files import Reader
+from farm.model.requirements import name_of, plain_requirement
+from farm.model.versions import version_key
+from farm.scenario.requirements import ReadText
 
 # In the order in which pytest looks for them in each folder.
 FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -56,7 +57,9 @@ class PytestSettings:
             return []
 
 
-def find_settings(read: Reader, folders: Sequence[str] = (".",), chosen: str | None = None) -> PytestSettings:
+def find_settings(
+    read: ReadText, folders: Sequence[str] = (".",), chosen: str | None = None
+) -> PytestSettings:
     """`folders` are searched in their order, unless pytest's flag -c has `chosen` a file."""
     names = [chosen] if chosen else [posixpath.join(folder, name) for folder in folders for name in FILES]
     for name in map(posixpath.normpath, names):
@@ -95,39 +98,24 @@ def _in_ini(name: str, text: str) -> PytestSettings | None:
     return PytestSettings(name, values, _FIRST_WITH_HIDDEN_INI if base == ".pytest.ini" else _OLDEST)
 
 
-def pytest_needs(settings: PytestSettings, wanted: Sequence[Requirement], code: str) -> Iterator[Requirement]:
+def pytest_needs(settings: PytestSettings, wanted: Sequence[Requirement], code: str) -> list[Requirement]:
     """A pytest that understands the settings and the tests' `code`, and the plugins that the settings use."""
     floors = [settings.first_pytest, *settings.words("minversion")]
     floors += [first for key, first in _FIRST_WITH_SETTING.items() if key in settings.values]
-    has_subtests = "def subtests(" in code or any(_is(each, "pytest-subtests") for each in wanted)
+    has_subtests = "def subtests(" in code or "pytest-subtests" in map(name_of, wanted)
     if not has_subtests and re.search(r"def test\w*\([^)]*\bsubtests\b", code):
         floors.append(_FIRST_WITH_SUBTESTS)
-    floor = max(_versions(floors))
-    if all(_can_rise_to(floor, each) for each in wanted if _is(each, "pytest")):
-        yield Requirement(f"pytest>={floor}")
+    floor = max(version_key(each)[0] for each in floors)
     options = " ".join(settings.words("addopts"))
-    for flag, name in _PLUGINS.items():
-        if re.search(rf"(?<![\w-]){flag}", options):
-            yield Requirement(name)
-    for plugin in settings.words("required_plugins"):
-        with suppress(InvalidRequirement):
-            if not Requirement(plugin).url:
-                yield Requirement(plugin)
+    needs = [name for flag, name in _PLUGINS.items() if re.search(rf"(?<![\w-]){flag}", options)]
+    if all(_can_rise_to(floor, each) for each in wanted if name_of(each) == "pytest"):
+        needs.append(f"pytest>={floor}")
+    return list(filter(None, map(plain_requirement, needs + settings.words("required_plugins"))))
 
 
 def _can_rise_to(floor: Version, asked: Requirement) -> bool:
     """False if the project already asks for as much, or rules it out. Its own choice then stands."""
     lower = (each.version for each in asked.specifier if each.operator in (">=", ">", "==", "~="))
-    if any(version >= floor for version in _versions([each.removesuffix(".*") for each in lower])):
+    if any(version_key(each.removesuffix(".*"))[0] >= floor for each in lower):
         return False
     return any(asked.specifier.filter([str(floor), f"{floor.major}.{floor.minor + 1}"]))
-
-
-def _versions(texts: Sequence[str]) -> Iterator[Version]:
-    for text in texts:
-        with suppress(InvalidVersion):
-            yield Version(text)
-
-
-def _is(requirement: Requirement, name: str) -> bool:
-    return canonicalize_name(requirement.name) == name
