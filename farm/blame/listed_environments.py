@@ -4,109 +4,258 @@ Where a list has a build that the index lacks, such as a git checkout, a release
 get the same one if they can, so that blame looks for the cause among the other packages.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
-from farm.blame.listed_packages import Listed, exact, name_of
+from farm.blame.listed_packages import SavedList, exact
 from farm.cache.layers import layers_of, side_by_side
 from farm.cache.uv import Unresolvable
+from farm.catalog.catalog import Catalog
 from farm.catalog.index import Release
 from farm.catalog.selectors import today
 from farm.catalog.setuptools import supplied_setuptools
 from farm.execution.environments import Environments
-from farm.model.cell import Cell, Lock
+from farm.model.cell import Cell, Lock, Role
 from farm.model.errors import Untestable
+from farm.model.requirements import allows_python, name_of
+from farm.model.versions import minor_of
 from farm.preparation.axes import fixed_cell
-from farm.scenario.saved_environment import Line
+from farm.scenario.requirements import PackageLine
 
-_WITHOUT_THE_SUBJECT = 1_000_000
-
-
-@dataclass(frozen=True)
-class Plan:
-    """One list, sorted into what the index has and what it lacks."""
-
-    listed: Listed
-    base: Cell
-    releases: dict[str, Release]
-    loose: dict[str, SpecifierSet]  # the packages whose version it leaves open
-    left_out: list[Line]  # those that apply here, and cannot be installed
-    missing: dict[str, Release | None]  # their packages, each with the release of the same number
+_WITHOUT_THE_SUBJECT = 1_000_000  # more than the misfits of all other packages together
 
 
-@dataclass(frozen=True)
-class Installed:
-    plan: Plan
+class InstalledList:
+    """One list, sorted into what the index has and what it lacks. `install` then makes its lock."""
+
     lock: Lock
-    breaks_requirements: bool
-    guessed: frozenset[str] = frozenset()  # the packages of which it is not known what the list's owner had
+    breaks_requirements: bool  # its packages do not meet each other's requirements
+
+    def __init__(self, environments: Environments, listed: SavedList, base: Cell) -> None:
+        self._environments, self._catalog, self._base = environments, environments.catalog, base
+        self.listed, self.subject, self.python = listed, base.package, str(base.python)
+        self.pinned = dict(base.pins)  # by --with
+        self.guessed: set[str] = set()  # the packages of which it is not known what the list's owner had
+        self._sort()
+
+    def _sort(self) -> None:
+        self.lines = self.listed.packages.lines_on(self.python)
+        self.releases: dict[str, Release] = {}
+        self.loose: dict[str, SpecifierSet] = {}  # the packages whose version the list leaves open
+        self.left_out = [line for line in self.lines if line.unusable]
+        wanted, self.overruled = self.listed.on(self.python)
+        for name, specifier in wanted.items():
+            try:
+                self._add(name, specifier)
+            except Untestable as reason:
+                version = exact(specifier)
+                if name == self.subject and "+" not in (version or ""):
+                    cause = f"{self.listed.file} has {name} {version or specifier}, and {reason}"
+                    raise Untestable(cause) from None
+                text = f"{name}{specifier}"
+                self.left_out.append(PackageLine(Requirement(text), f"{text} ({reason})"))
+        # Each package that is left out, with the release of the same number if there is one.
+        self.missing = {
+            self.listed.package(line): self._stand_in(line) for line in self.left_out if line.name
+        }
+
+    def _add(self, name: str, specifier: SpecifierSet) -> None:
+        found = _matching(self._catalog, name, specifier)
+        if not found:
+            raise Untestable("the index has no such release for Linux")
+        if not exact(specifier):
+            self.loose[name] = specifier
+        elif found[0].wheel(self.python) or (name == self.subject and not found[0].has_wheel):
+            self.releases[name] = found[0]
+        elif found[0].has_wheel:
+            raise Untestable(f"it has no wheel for Python {self.python}")
+        else:
+            build = self._environments.builder.dependency(name, found[0], self.python)
+            self._catalog.own.add(build)
+            self.releases[name] = build.release
+
+    def _stand_in(self, line: PackageLine) -> Release | None:
+        name, version = self.listed.package(line), line.requirement and exact(line.requirement.specifier)
+        if not version or (line.is_the_project and name != self.subject):
+            return None
+        found = _matching(self._catalog, name, SpecifierSet(f"=={version.partition('+')[0]}"))
+        return next((each for each in found if each.wheel(self.python)), None)
+
+    def borrow_the_subject(self, other: "InstalledList") -> None:
+        """If the list has no release of the subject, that of the other list stands in."""
+        name = self.subject
+        if name in self.releases or name in self.loose:
+            return
+        if name not in self.missing and name in self.listed.names:
+            raise Untestable(f"{self.listed.file} has {name} only for other systems or Pythons")
+        self.missing[name] = other.releases.get(name) or other.missing.get(name) or self.missing.get(name)
+
+    def install(self) -> None:
+        """It starts again whenever the lock has a package that one of the list's constraints is about."""
+        self.lock, self.breaks_requirements = self._lock_with({})
+        constrained = self.listed.packages.constrained(self.lock.packages)
+        if constrained != self.listed.packages:
+            self.listed, missing = replace(self.listed, packages=constrained), self.missing
+            self._sort()
+            self.missing |= missing
+            self.install()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The installed version of each package, without the setuptools that farm supplies."""
+        files = (file for file in self.lock.having("dependency") if file != self.lock.supplied)
+        return {file.name: file.version for file in files} | {self.subject: self.lock.cell.version}
+
+    def find_guesses(self, other: "InstalledList") -> None:
+        """Find what is missing, what only a stand-in may have brought, and what a nameless line may be."""
+        known = {*self.releases, *self.loose, *self.pinned}
+        unlisted = self.versions.keys() - known - {self.subject}
+        found = self.missing.keys() - self.pinned.keys()
+        in_both = {line.unusable for line in other.left_out}
+        for line in self.left_out:
+            if not line.is_a_place or line.name:
+                continue
+            if line.unusable not in in_both:
+                found |= unlisted | ({*other.releases, *other.loose} - known)
+            elif not line.is_the_project:
+                found |= unlisted
+        while found:
+            self.guessed |= found
+            found = (self._required_by(found) | other._required_by(found)) - known - self.guessed
+
+    def _required_by(self, names: set[str]) -> set[str]:
+        found = set()
+        for layer in layers_of(self.lock, headers=False):
+            name = self.subject if layer.file.role == "subject" else layer.file.name
+            if name in names and layer.file.format == "wheel":
+                self._catalog.layers.fetch_early(layer)  # not every index can send only a wheel's metadata
+                for text in self._environments.requirements(self.lock, layer.file):
+                    with suppress(InvalidRequirement):
+                        found.add(name_of(text))
+        return found & self.lock.packages.keys()
+
+    def hold_like(self, other: "InstalledList") -> None:
+        """Take the other side's releases in place of the guesses, unless its own packages rule those out."""
+        theirs = other.lock.packages | other.versions
+        held = {name: theirs[name] for name in sorted(self.guessed & theirs.keys())}
+        if held.items() <= (self.lock.packages | self.versions).items():
+            return
+        stand_ins = {}
+        for name, version in held.items():
+            if own := self._catalog.own.made(version):
+                stand_ins[name] = own.release
+            elif found := _matching(self._catalog, name, SpecifierSet(f"=={version}")):
+                stand_ins[name] = found[0]
+        with suppress(Untestable):
+            lock, breaks_requirements = self._lock_with(stand_ins)
+            if self.breaks_requirements or not breaks_requirements:
+                self.lock, self.breaks_requirements = lock, breaks_requirements
+
+    def _lock_with(self, stand_ins: Mapping[str, Release]) -> tuple[Lock, bool]:
+        """Also returns whether the packages break each other's requirements."""
+        releases = {name: release for name, release in self.missing.items() if release}
+        releases |= {**stand_ins, **self.releases}
+        # What a list does not fix is as it was on the day of its newest package.
+        day = self._base.as_of or max(_dates((self.releases or releases).values()), default=str(today()))
+        for name, specifier in self.loose.items():
+            day = max(day, min(_dates(_matching(self._catalog, name, specifier)), default=day))
+        if self.subject not in releases:
+            offered = _matching(self._catalog, self.subject, self.loose.get(self.subject, SpecifierSet()))
+            if not offered:
+                raise Untestable(f"{self.listed.file} names no release of {self.subject} that the index has")
+            in_time = [each for each in offered if (each.date or "") <= day]
+            releases[self.subject] = in_time[-1] if in_time else offered[0]
+        if self.subject in self.missing:  # its stand-in must find its own dependencies
+            day = max(day, releases[self.subject].date or day)
+        pins = {name: release.version for name, release in releases.items()}
+        cell = replace(self._base, version=pins.pop(self.subject), as_of=day, mixed=True)
+        cell = cell.with_pins(pins | self.pinned)
+        if self.loose:
+            cell = cell.with_pins(self._choose_loose_versions(cell))
+        try:
+            return self._environments.lock(cell), False
+        except Unresolvable:
+            if self.loose or cell.cuda:
+                raise
+        return self._exactly_as_listed(cell, releases), True
+
+    def _choose_loose_versions(self, cell: Cell) -> dict[str, str]:
+        scenario, loose = self._environments.scenario, (f"{name}{each}" for name, each in self.loose.items())
+        scenario = replace(scenario, dependencies=(*scenario.dependencies, *loose))
+        lock = replace(self._environments, scenario=scenario).lock(cell)
+        return {file.name: file.version for file in lock.having("dependency") if file != lock.supplied}
+
+    def _exactly_as_listed(self, cell: Cell, releases: Mapping[str, Release]) -> Lock:
+        """pip lets an environment break its packages' requirements, and that may be the very cause."""
+        files = list(self._catalog.conda.python(self.python))
+        for name, release in releases.items():
+            upload = release.wheel(self.python) or release.uploads[0]
+            role: Role = "subject" if name == self.subject else "dependency"
+            files.append(upload.as_file(name, release.version, role))
+        lock = Lock(cell, tuple(files), requested=tuple(sorted(releases)))
+        if "setuptools" in releases:
+            return lock
+        return lock.supplying(supplied_setuptools(self._catalog.index, self.python, cell.as_of))
 
 
-def install_lists(environments: Environments, good: Listed, bad: Listed) -> tuple[Installed, Installed]:
-    """Raises Untestable if one cannot be installed at all."""
-    subject = environments.settings.subject
-    names = good.released_names(subject) | bad.released_names(subject)
+def install_lists(environments: Environments, *lists: SavedList) -> tuple[InstalledList, InstalledList]:
+    """The good list and the bad one. Raises Untestable if one cannot be installed at all."""
+    names = lists[0].released_names | lists[1].released_names
     side_by_side(environments.catalog.index.releases, sorted(names))
-    base = fixed_cell(environments, subject.name)
-    pythons = (base.python, base.python) if base.python else _choose_pythons(environments, good, bad)
-    one = _plan(environments, good, replace(base, python=pythons[0]))
-    other = _plan(environments, bad, replace(base, python=pythons[1]))
-    one = _with_the_subject(environments, one, other)
-    other = _with_the_subject(environments, other, one)
-    first, second = _install(environments, one), _install(environments, other)
-    first = replace(first, guessed=_guessed(environments, first, second))
-    second = replace(second, guessed=_guessed(environments, second, first))
-    second = _held_like(environments, second, first)
-    first = _held_like(environments, first, second)
-    if second.lock.supplied and pythons[0] == pythons[1]:
+    base = fixed_cell(environments, environments.settings.package)
+    pythons = [base.python] * 2 if base.python else _choose_pythons(environments, *lists)
+    good = InstalledList(environments, lists[0], replace(base, python=pythons[0]))
+    bad = InstalledList(environments, lists[1], replace(base, python=pythons[1]))
+    good.borrow_the_subject(bad)
+    bad.borrow_the_subject(good)
+    good.install()
+    bad.install()
+    good.find_guesses(bad)
+    bad.find_guesses(good)
+    bad.hold_like(good)
+    good.hold_like(bad)
+    if bad.lock.supplied and good.python == bad.python:
         # pip freeze leaves setuptools out, so nothing says that the bad side had another.
-        same = (file for file in first.lock.files if file.name == second.lock.supplied.name)
-        second = replace(second, lock=second.lock.supplying(next(same, second.lock.supplied)))
-    return first, second
+        same = (file for file in good.lock.files if file.name == bad.lock.supplied.name)
+        bad.lock = bad.lock.supplying(next(same, bad.lock.supplied))
+    return good, bad
 
 
-def possible_pythons(environments: Environments, listed: Listed) -> list[str]:
-    """The usual one first. What the list says counts for more than what the script says."""
-    pythons = Release("0").pythons()
-    stated = listed.saved.python
-    if version := exact(stated):
-        stated = SpecifierSet(f"=={'.'.join(version.split('.')[:2])}.*")
-    for allowed in (stated, SpecifierSet(environments.scenario.requires_python or "")):
-        pythons = [python for python in pythons if allowed.contains(f"{python}.99")] or pythons
+def possible_pythons(environments: Environments, listed: SavedList) -> list[str]:
+    """The usual one comes first. What the list says counts for more than what the script says."""
+    pythons, version = Release("0").pythons(), exact(listed.packages.python)
+    stated = f"=={minor_of(version)}.*" if version else listed.packages.python
+    for allowed in (stated, environments.scenario.requires_python):
+        pythons = [python for python in pythons if allows_python(allowed, python)] or pythons
     return pythons
 
 
-def _choose_pythons(environments: Environments, good: Listed, bad: Listed) -> tuple[str, str]:
-    """One for both if they allow that: the one that has wheels for the most of their lines."""
-    first, second = (
-        {python: _misfits(environments, each, python) for python in possible_pythons(environments, each)}
-        for each in (good, bad)
-    )
-    shared = min((each for each in first if each in second), key=lambda p: first[p] + second[p], default="")
-
-    def choose(own: dict[str, int]) -> str:
-        return shared if shared and own[shared] < _WITHOUT_THE_SUBJECT else min(own, key=own.__getitem__)
-
-    return choose(first), choose(second)
+def _choose_pythons(environments: Environments, *lists: SavedList) -> list[str]:
+    """Both get the same if they allow that: the one that has wheels for the most of their lines."""
+    good, bad = (_misfits(environments, each) for each in lists)
+    shared = min((each for each in good if each in bad), key=lambda each: good[each] + bad[each], default="")
+    return [
+        shared if shared and own[shared] < _WITHOUT_THE_SUBJECT else min(own, key=own.__getitem__)
+        for own in (good, bad)
+    ]
 
 
-def _misfits(environments: Environments, listed: Listed, python: str) -> int:
-    """How badly a Python suits a list: the number of its releases that have wheels only for others."""
-    subject, total = environments.settings.subject, 0
-    for name, specifier in listed.on(python, subject).items():
-        releases = _matching(environments, name, specifier)
-        if not any(each.wheel(python) or not each.has_wheel for each in releases):
-            total += _WITHOUT_THE_SUBJECT if name == subject.name else bool(releases)
-    return total
+def _misfits(environments: Environments, listed: SavedList) -> dict[str, int]:
+    """For each possible Python, the number of the list's releases that have wheels only for others."""
+    misfits = dict.fromkeys(possible_pythons(environments, listed), 0)
+    for python in misfits:
+        for name, specifier in listed.on(python)[0].items():
+            releases = _matching(environments.catalog, name, specifier)
+            if not any(each.wheel(python) or not each.has_wheel for each in releases):
+                misfits[python] += _WITHOUT_THE_SUBJECT if name == listed.subject.name else bool(releases)
+    return misfits
 
 
-def _matching(environments: Environments, name: str, specifier: SpecifierSet) -> list[Release]:
-    catalog = environments.catalog
+def _matching(catalog: Catalog, name: str, specifier: SpecifierSet) -> list[Release]:
     if version := exact(specifier):
         distribution = catalog.subject.distribution(version) if name == catalog.subject.name else name
         found = catalog.index.release(distribution, version)
@@ -114,170 +263,5 @@ def _matching(environments: Environments, name: str, specifier: SpecifierSet) ->
     return [each for each in catalog.index.releases(name) if each.final and specifier.contains(each.version)]
 
 
-def _plan(environments: Environments, listed: Listed, base: Cell) -> Plan:
-    subject, python = environments.settings.subject, str(base.python)
-    plan = Plan(listed, base, {}, {}, [line for line in listed.lines_on(python) if line.unusable], {})
-    for name, specifier in listed.on(python, subject).items():
-        version = exact(specifier)
-        try:
-            if version:
-                plan.releases[name] = _installable(environments, name, specifier, python)
-            elif _matching(environments, name, specifier):
-                plan.loose[name] = specifier
-            else:
-                raise Untestable("the index has no such release for Linux")
-        except Untestable as reason:
-            if name == subject.name and "+" not in (version or ""):
-                raise Untestable(f"{listed.file} has {name} {version or specifier}, and {reason}") from None
-            plan.left_out.append(Line(Requirement(f"{name}{specifier}"), f"{name}{specifier} ({reason})"))
-    for line in plan.left_out:
-        if line.requirement:
-            name, version = name_of(line.requirement, subject), exact(line.requirement.specifier)
-            found = []
-            if version and (name == subject.name or not line.is_the_project):
-                found = _matching(environments, name, SpecifierSet(f"=={version.partition('+')[0]}"))
-            plan.missing[name] = next((each for each in found if each.wheel(python)), None)
-    return plan
-
-
-def _with_the_subject(environments: Environments, plan: Plan, other: Plan) -> Plan:
-    """If the list has no release of the subject, that of the other list stands in."""
-    name = environments.settings.package
-    if name in plan.releases or name in plan.loose:
-        return plan
-    if name not in plan.missing and name in plan.listed.names(environments.settings.subject):
-        raise Untestable(f"{plan.listed.file} has {name} only for other systems or Pythons")
-    release = other.releases.get(name) or other.missing.get(name) or plan.missing.get(name)
-    return replace(plan, missing={**plan.missing, name: release})
-
-
-def _installable(environments: Environments, name: str, specifier: SpecifierSet, python: str) -> Release:
-    catalog = environments.catalog
-    if not (found := _matching(environments, name, specifier)):
-        raise Untestable("the index has no such release for Linux")
-    if found[0].wheel(python) or (name == catalog.subject.name and not found[0].has_wheel):
-        return found[0]
-    if found[0].has_wheel:
-        raise Untestable(f"it has no wheel for Python {python}")
-    build = environments.builder.dependency(name, found[0], python)
-    catalog.own.add(build)
-    return build.release
-
-
-def _install(environments: Environments, plan: Plan) -> Installed:
-    stand_ins = {name: release for name, release in plan.missing.items() if release}
-    installed = _with_stand_ins(environments, plan, stand_ins)
-    if constrained := plan.listed.constraining(set(installed.lock.packages)):
-        again = _plan(environments, constrained, plan.base)
-        return _install(environments, replace(again, missing=again.missing | plan.missing))
-    return installed
-
-
-def _guessed(environments: Environments, side: Installed, other: Installed) -> frozenset[str]:
-    """What is missing, what only a stand-in may have brought, and what a line without a name may be."""
-    plan, lock = side.plan, side.lock
-    known = {*plan.releases, *plan.loose, *dict(plan.base.pins)}
-    unlisted = {file.name for file in lock.having("dependency") if file != lock.supplied} - known
-    guessed = set(plan.missing) - set(dict(plan.base.pins))
-    in_both = {line.unusable for line in other.plan.left_out}
-    for line in plan.left_out:
-        if not line.is_a_place or line.requirement:
-            continue
-        if line.unusable not in in_both:
-            guessed |= unlisted | ({*other.plan.releases, *other.plan.loose} - known)
-        elif not line.is_the_project:
-            guessed |= unlisted
-    last = guessed
-    while (
-        last := (_required_by(environments, side, last) | _required_by(environments, other, last))
-        - known
-        - guessed
-    ):
-        guessed |= last
-    return frozenset(guessed)
-
-
-def _required_by(environments: Environments, side: Installed, names: set[str]) -> set[str]:
-    found, lock = set[str](), side.lock
-    for layer in layers_of(lock, headers=False):
-        file = layer.file
-        name = lock.cell.package if file.role == "subject" else file.name
-        if name not in names or file.format != "wheel":
-            continue
-        environments.catalog.layers.fetch_early(layer)  # not every index can send only a wheel's metadata
-        for text in environments.requirements(lock, file):
-            with suppress(InvalidRequirement):
-                found.add(canonicalize_name(Requirement(text).name))
-    return found & lock.packages.keys()
-
-
-def _held_like(environments: Environments, side: Installed, other: Installed) -> Installed:
-    """With the other side's releases in place of its guesses, unless its own packages rule those out."""
-    theirs = {**other.lock.packages, other.lock.cell.package: other.lock.cell.version}
-    ours = {**side.lock.packages, side.lock.cell.package: side.lock.cell.version}
-    held = {name: theirs[name] for name in sorted(side.guessed) if name in theirs}
-    if held.items() <= ours.items():
-        return side
-    stand_ins = {name: release for name, release in side.plan.missing.items() if release}
-    for name, version in held.items():
-        own = environments.catalog.own.made(version)
-        found = [own.release] if own else _matching(environments, name, SpecifierSet(f"=={version}"))
-        if found:
-            stand_ins[name] = found[0]
-    with suppress(Untestable):
-        again = _with_stand_ins(environments, side.plan, stand_ins)
-        if side.breaks_requirements or not again.breaks_requirements:
-            return replace(again, guessed=side.guessed)
-    return side
-
-
-def _with_stand_ins(environments: Environments, plan: Plan, stand_ins: Mapping[str, Release]) -> Installed:
-    subject, releases = environments.settings.package, {**stand_ins, **plan.releases}
-    # What a list does not fix is as it was on the day of its newest package.
-    dated = (plan.releases or releases).values()
-    day = plan.base.as_of or max(filter(None, (each.date for each in dated)), default=str(today()))
-    for name, specifier in plan.loose.items():
-        dates = filter(None, (each.date for each in _matching(environments, name, specifier)))
-        day = max(day, min(dates, default=day))
-    if subject not in releases:
-        offered = _matching(environments, subject, plan.loose.get(subject, SpecifierSet()))
-        if not offered:
-            raise Untestable(f"{plan.listed.file} names no release of {subject} that the index has")
-        releases[subject] = ([each for each in offered if (each.date or "") <= day] or offered[:1])[-1]
-    if subject in plan.missing:  # its stand-in must find its own dependencies
-        day = max(day, releases[subject].date or day)
-    pins = {name: release.version for name, release in releases.items() if name != subject}
-    cell = replace(plan.base, version=releases[subject].version, as_of=day, mixed=True)
-    cell = cell.with_pins(pins | dict(plan.base.pins))
-    loose = [f"{name}{specifier}" for name, specifier in plan.loose.items()]
-    return Installed(plan, *_lock(environments, cell, releases, loose))
-
-
-def _lock(
-    environments: Environments, cell: Cell, releases: dict[str, Release], loose: Sequence[str]
-) -> tuple[Lock, bool]:
-    """Also returns whether the packages break each other's requirements."""
-    scenario = environments.scenario
-    try:
-        if loose:
-            first = replace(
-                environments, scenario=replace(scenario, dependencies=(*scenario.dependencies, *loose))
-            ).lock(cell)
-            chosen = (file for file in first.having("dependency") if file != first.supplied)
-            cell = cell.with_pins({file.name: file.version for file in chosen})
-        return environments.lock(cell), False
-    except Unresolvable:
-        if loose or cell.cuda:
-            raise
-    # pip lets an environment break its packages' requirements, and that may be the very cause.
-    python = str(cell.python)
-    files = [
-        (release.wheel(python) or release.uploads[0]).as_file(
-            name, release.version, "subject" if name == cell.package else "dependency"
-        )
-        for name, release in releases.items()
-    ]
-    lock = Lock(cell, (*environments.catalog.conda.python(python), *files), requested=tuple(sorted(releases)))
-    if "setuptools" not in releases:
-        lock = lock.supplying(supplied_setuptools(environments.catalog.index, python, cell.as_of))
-    return lock, True
+def _dates(releases: Iterable[Release]) -> list[str]:
+    return [each.date for each in releases if each.date]

@@ -5,141 +5,109 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from farm.catalog.project_locks import applies_to
 from farm.config.settings import Settings
 from farm.model.errors import InputError
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
+from farm.model.versions import normal_version
 from farm.preparation.axes import asks_for
 from farm.scenario.package_lists import read_package_list
-from farm.scenario.saved_environment import Line, SavedEnvironment
+from farm.scenario.requirements import PackageLine, PackageList
 from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
 from farm.subjects.subject import Subject
 
 
 @dataclass(frozen=True)
-class Listed:
+class SavedList:
     file: str
-    saved: SavedEnvironment
+    packages: PackageList
+    subject: Subject
 
-    @classmethod
-    def read(cls, path: Path) -> "Listed":
-        return cls(path.name, read_package_list(path.expanduser()))
+    def package(self, line: PackageLine) -> str:
+        """The line's name. Another build of the subject, such as that for macOS, counts as the subject."""
+        own = self.subject.name
+        return own if line.name in (*self.subject.aliases, f"{own}-macos", f"{own}-intel") else line.name
 
-    def names(self, subject: Subject) -> set[str]:
-        return {name_of(line.requirement, subject) for line in self.saved.lines if line.requirement}
+    @property
+    def names(self) -> set[str]:
+        return {self.package(line) for line in self.packages.lines if line.name}
 
-    def released_names(self, subject: Subject) -> set[str]:
-        return {name_of(each, subject) for each in self.saved.wanted}
+    @property
+    def released_names(self) -> set[str]:
+        return {self.package(line) for line in self.packages.lines if not line.unusable}
 
-    def lines_on(self, python: str) -> list[Line]:
-        """Those whose markers hold, on the line itself and on some path to it through a lock's graph."""
-        lines = [
-            each for each in self.saved.lines if not each.requirement or applies_to(each.requirement, python)
-        ]
-        starts = {line for line in lines if line.needed_by is None}
-        edges = [
-            (line, edge)
-            for line in lines
-            for edge in line.needed_by or ()
-            if applies_to(edge.requirement, python)
-        ]
-        reached = {(line, "") for line in starts}  # each with an extra that is asked of it
-        while True:
-            found = {
-                (line, extra)
-                for line, edge in edges
-                if edge.parent in starts or (edge.parent, edge.extra) in reached
-                for extra in ("", *edge.requirement.extras)
-            }
-            if found <= reached:
-                return [line for line in lines if (line, "") in reached]
-            reached |= found
+    def on(self, python: str) -> tuple[dict[str, SpecifierSet], list[Requirement]]:
+        """The versions that it allows of each package, and the pins that another pin overrules.
 
-    def _releases_on(self, python: str, subject: Subject) -> list[Requirement]:
-        """As for pip, a checkout or a file takes the place of any release of that name."""
-        named = [(line, line.requirement) for line in self.lines_on(python) if line.requirement]
-        replaced = {name_of(each, subject) for line, each in named if line.unusable}
-        return [each for _, each in named if name_of(each, subject) not in replaced]
-
-    def on(self, python: str, subject: Subject) -> dict[str, SpecifierSet]:
-        wanted: dict[str, SpecifierSet] = {}
-        overruled = self.overruled(python, subject)
-        for each in self._releases_on(python, subject):
-            if each not in overruled:
-                name = name_of(each, subject)
-                wanted[name] = wanted.get(name, SpecifierSet()) & each.specifier
-        return wanted
-
-    def overruled(self, python: str, subject: Subject) -> list[Requirement]:
-        """Of several versions of one package, the newest under its own name is taken, and these are not."""
-        pins: dict[str, list[Requirement]] = {}
-        for each in self._releases_on(python, subject):
-            if exact(each.specifier):
-                pins.setdefault(name_of(each, subject), []).append(each)
-        found = []
-        for name, lines in pins.items():
-            best = max(
-                lines, key=lambda e: (canonicalize_name(e.name) == name, Version(str(exact(e.specifier))))
-            )
-            found += [each for each in lines if each.specifier != best.specifier]
-        return found
-
-    def constraining(self, installed: set[str]) -> "Listed | None":
-        """A copy in which the constraints on these packages are lines. None if there are none."""
-        waiting = self.saved.constraints
-        due = [
-            each
-            for each in waiting
-            if each.requirement and canonicalize_name(each.requirement.name) in installed
-        ]
-        rest = [each for each in waiting if each not in due]
-        saved = replace(self.saved, lines=[*self.saved.lines, *due], constraints=rest)
-        return replace(self, saved=saved) if due else None
+        Of several pins of one package, the newest under the package's own name counts.
+        """
+        lines = self.packages.lines_on(python)
+        # As for pip, a checkout or a file takes the place of any release of that name.
+        replaced = {self.package(line) for line in lines if line.unusable}
+        by_name: dict[str, list[Requirement]] = {}
+        for line in lines:
+            if line.requirement and self.package(line) not in replaced:
+                by_name.setdefault(self.package(line), []).append(line.requirement)
+        wanted, overruled = dict.fromkeys(by_name, SpecifierSet()), []
+        for name, requirements in by_name.items():
+            best = max(requirements, key=lambda each: _rank_of_pin(each, name))
+            for each in requirements:
+                if exact(each.specifier) and each.specifier != best.specifier:
+                    overruled.append(each)
+                else:
+                    wanted[name] &= each.specifier
+        return wanted, overruled
 
 
-def name_of(requirement: Requirement, subject: Subject) -> str:
-    """Another build of the subject, such as that for macOS, is tested as the subject."""
-    name = canonicalize_name(requirement.name)
-    return (
-        subject.name if name in (*subject.aliases, f"{subject.name}-macos", f"{subject.name}-intel") else name
-    )
+def _rank_of_pin(requirement: Requirement, package: str) -> tuple[bool, bool, Version]:
+    version = exact(requirement.specifier)
+    return bool(version), name_of(requirement) == package, Version(version or "0")
 
 
 def exact(specifier: SpecifierSet) -> str | None:
-    for clause in specifier:
-        try:
-            if clause.operator in ("==", "==="):
-                return str(Version(clause.version))
-        except InvalidVersion:
-            continue
-    return None
+    """The version, if the specifier pins one."""
+    versions = (normal_version(clause.version) for clause in specifier if clause.operator in ("==", "==="))
+    return next(filter(None, versions), None)
 
 
-def with_a_listed_subject(settings: Settings, scenario: Scenario, good: Listed, bad: Listed) -> Settings:
-    """Every environment is a release of one package. Without TensorFlow, another in both lists will do."""
-    subject = settings.subject
-    shared = good.names(subject) & bad.names(subject)
-    released = good.released_names(subject), bad.released_names(subject)
-    for listed, others in ((good, released[1]), (bad, released[0])):
-        if any(line.is_a_place and not line.requirement for line in listed.saved.lines):
-            shared |= others & {settings.package}  # that line may be the subject
-    if settings.package in shared:
-        return settings
-    shared &= released[0] | released[1]
-    if settings.package != DEFAULT_SUBJECT.name or not shared:
-        missing = f"{settings.package} is not in" if shared else "no package is in"
+def read_lists(settings: Settings, scenario: Scenario, *paths: Path) -> tuple[SavedList, SavedList]:
+    """The good list and the bad one. If TensorFlow is not in both, their subject is another package."""
+    good, bad = (
+        SavedList(each.name, read_package_list(each.expanduser()), settings.subject) for each in paths
+    )
+    subject = replace(settings, package=_shared_package(scenario, good, bad)).subject
+    good, bad = replace(good, subject=subject), replace(bad, subject=subject)
+    if good.file == bad.file:
+        return replace(good, file=f"the good {good.file}"), replace(bad, file=f"the bad {bad.file}")
+    return good, bad
+
+
+def _shared_package(scenario: Scenario, good: SavedList, bad: SavedList) -> str:
+    """Every environment is a release of one package, which both lists must have."""
+    asked, shared = good.subject.name, good.names & bad.names
+    for one, other in ((good, bad), (bad, good)):
+        if any(line.is_a_place and not line.name for line in one.packages.lines):
+            shared |= other.released_names & {asked}  # that line may be the subject
+    if asked in shared:
+        return asked
+    shared &= good.released_names | bad.released_names
+    if asked != DEFAULT_SUBJECT.name or not shared:
+        missing = f"{asked} is not in" if shared else "no package is in"
         raise InputError(f"{missing} both {good.file} and {bad.file}", "name one that is with --package")
     # A list of conda's has libraries that no index has, but the build of a Python package says "py".
-    lines = (
-        line for line in (*good.saved.lines, *bad.saved.lines) if line.origin and "py" not in line.origin
-    )
-    unlikely = {name_of(line.requirement, subject) for line in lines if line.requirement}
+    lines = good.packages.lines + bad.packages.lines
+    unlikely = {line.name for line in lines if line.origin and "py" not in line.origin}
+    released = good.released_names & bad.released_names
 
     def rank(name: str) -> tuple[object, ...]:
-        is_released = name in released[0] and name in released[1]
-        return not is_released, not asks_for(scenario, name), name in unlikely, name not in SUBJECTS, name
+        return (
+            name not in released,
+            not asks_for(scenario, name),
+            name in unlikely,
+            name not in SUBJECTS,
+            name,
+        )
 
-    return replace(settings, package=min(shared, key=rank))
+    return min(shared, key=rank)

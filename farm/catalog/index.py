@@ -9,14 +9,14 @@ from zipfile import ZipFile
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from farm.cache.memo import Memo
 from farm.cache.pages import fetch_pages, packages_on
 from farm.cache.web import ATTEMPTS, Web, without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
-from farm.model.versions import in_order, version_key
+from farm.model.versions import in_order, normal_version, version_key
 from farm.system.control import Control
 
 FRESH_SECONDS = 300  # how long a list of releases, or a resolution as of today, is used
@@ -189,14 +189,14 @@ class Index:
         """A known release needs no fresh list, and an unknown one may be newer than the list."""
         for max_age in (float("inf"), RECHECK_SECONDS):
             for release in self.releases(name, max_age):
-                if _normal(version) and Version(release.version) == Version(version):
+                if normal_version(version) and Version(release.version) == Version(version):
                     return release
         return None
 
     def _fetch(self, name: str, attempts: int) -> list[Release]:
         uploads: dict[str, list[Upload]] = {}
         for package in packages_on(fetch_pages(self.web, name, attempts), name):
-            if _OURS.fullmatch(package.filename) and (version := _normal(package.version)):
+            if _OURS.fullmatch(package.filename) and (version := normal_version(package.version)):
                 time = package.upload_time
                 upload = Upload(
                     package.filename,
@@ -211,10 +211,3 @@ class Index:
         if not uploads:
             raise LookupError(name)
         return [Release(version, tuple(uploads[version])) for version in in_order(uploads)]
-
-
-def _normal(version: str | None) -> str | None:
-    try:
-        return str(Version(version or ""))
-    except InvalidVersion:
-        return None

@@ -15,6 +15,7 @@ from farm.catalog.own_builds import OwnBuild
 from farm.catalog.resolver import Resolution, Resolver, day_after
 from farm.model.cell import Cell
 from farm.model.errors import Pinned
+from farm.model.requirements import applies_to, name_of
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.subjects.subject import Subject
@@ -24,16 +25,11 @@ LIFT = "add --lift-pins to test it anyway"
 _NO_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 
 
-def applies_to(requirement: Requirement, python: str) -> bool:
-    place = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
-    return not requirement.marker or requirement.marker.evaluate(place)
-
-
 def pin_of(scenario: Scenario, package: str, subject: Subject, python: str) -> SpecifierSet:
     """The versions of a package that the project asks for."""
     names = subject.aliases if package == subject.name else (package,)
     requirements = (each for each in map(Requirement, scenario.dependencies) if applies_to(each, python))
-    return SpecifierSet(",".join(str(each.specifier) for each in requirements if _name(each) in names))
+    return SpecifierSet(",".join(str(each.specifier) for each in requirements if name_of(each) in names))
 
 
 def check_pins(scenario: Scenario, cell: Cell, subject: Subject, python: str) -> None:
@@ -50,7 +46,7 @@ def without_a_wheel(requirements: Iterable[str], python: str, index: Index) -> l
     found = []
     for each in map(Requirement, requirements):
         if each.specifier and applies_to(each, python):
-            releases = _matching(index, _name(each), each.specifier)
+            releases = _matching(index, name_of(each), each.specifier)
             if releases and all(release.has_wheel and not release.wheel(python) for release in releases):
                 found.append(f"{each.name}{each.specifier}")
     return found
@@ -73,7 +69,7 @@ class ProjectResolver:
         while True:
             resolution = self._within_the_pins(wanted, lifts_pins)
             installed = {file.name for file in resolution.files}
-            due = [each for each in waiting if _name(Requirement(each)) in installed]
+            due = [each for each in waiting if name_of(each) in installed]
             if not due:
                 return resolution
             wanted, waiting = wanted + due, [each for each in waiting if each not in due]
@@ -84,7 +80,7 @@ class ProjectResolver:
             return self._resolve(wanted)
         except Unresolvable as failure:
             # Lift the pins that the resolver names, and all of them only if that is not enough.
-            pinned = {_name(each) for each in wanted if each.specifier}
+            pinned = {name_of(each) for each in wanted if each.specifier}
             named = {
                 name
                 for name in pinned
@@ -93,7 +89,7 @@ class ProjectResolver:
             for lifted in [each for each in (named, pinned - named and pinned) if each]:
                 with suppress(Unresolvable):
                     resolution = self._resolve(
-                        [_unpinned(each) if _name(each) in lifted else each for each in wanted]
+                        [_unpinned(each) if name_of(each) in lifted else each for each in wanted]
                     )
                     if lifts_pins:
                         return resolution
@@ -101,7 +97,7 @@ class ProjectResolver:
                     broken = [
                         f"{each.name}{each.specifier}"
                         for each in wanted
-                        if not each.specifier.contains(chosen.get(_name(each), "0"), prereleases=True)
+                        if not each.specifier.contains(chosen.get(name_of(each), "0"), prereleases=True)
                     ]
                     if not broken:
                         return resolution
@@ -126,7 +122,7 @@ class ProjectResolver:
         raise failures[-1]
 
     def _first_upload(self, requirement: Requirement) -> str | None:
-        releases = _matching(self.resolver.index, _name(requirement), requirement.specifier)
+        releases = _matching(self.resolver.index, name_of(requirement), requirement.specifier)
         python = self.base.python
         uploads = (release.wheel(python) if release.has_wheel else release.uploads[0] for release in releases)
         return min((upload.time for upload in uploads if upload and upload.time), default=None)
@@ -134,7 +130,11 @@ class ProjectResolver:
     def _with_builds(self, base: Resolution, wanted: Sequence[Requirement]) -> Resolution:
         built: dict[str, str] = {}
         while True:
-            texts = [*(str(each) for each in wanted if _name(each) not in built), *self.pins, *built.values()]
+            texts = [
+                *(str(each) for each in wanted if name_of(each) not in built),
+                *self.pins,
+                *built.values(),
+            ]
             try:
                 return self.resolver.extend(base, self.subject, texts, self.aliases)
             except Unresolvable as failure:
@@ -151,7 +151,7 @@ class ProjectResolver:
         self, name: str, wanted: Iterable[Requirement], failure: Unresolvable, cutoff: str | None
     ) -> Release | None:
         """The release to build. One with wheels for other Pythons is not built, as that would take long."""
-        specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted if _name(each) == name))
+        specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted if name_of(each) == name))
         if asked := re.search(
             rf"(?:depends? on|require|and) {re.escape(name)}((?:[<>=!~]=?[\w.*]*[\w*],?)+)", failure.detail
         ):
@@ -174,7 +174,3 @@ def _unpinned(requirement: Requirement) -> Requirement:
     copy = Requirement(str(requirement))
     copy.specifier = SpecifierSet()
     return copy
-
-
-def _name(requirement: Requirement) -> str:
-    return canonicalize_name(requirement.name)

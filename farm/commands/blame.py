@@ -5,7 +5,7 @@ from dataclasses import replace
 from farm.blame.blamer import Blamer, noted
 from farm.blame.listed_environments import install_lists
 from farm.blame.listed_gaps import with_what_was_left_out
-from farm.blame.listed_packages import Listed, with_a_listed_subject
+from farm.blame.listed_packages import SavedList, read_lists
 from farm.config.settings import Settings
 from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell, Lock
@@ -42,8 +42,8 @@ def run_blame(
             raise InputError(
                 "--good-env and --bad-env name every version", "drop --axis, --tf and --versions"
             )
-        lists = Listed.read(good_env), Listed.read(bad_env)
-        settings = with_a_listed_subject(settings, scenario, *lists)
+        lists = read_lists(settings, scenario, good_env, bad_env)
+        settings = replace(settings, package=lists[0].subject.name)
     elif good is None or bad is None or good_env or bad_env:
         raise InputError("give both --good and --bad, or both --good-env and --bad-env")
     with open_runner(scenario, settings, store, control) as runner:
@@ -82,9 +82,7 @@ def _between_versions(runner: Runner, judge: Judge, asked: str | None, good: str
     return blame
 
 
-def _between_lists(runner: Runner, judge: Judge, good: Listed, bad: Listed) -> Blame:
-    if good.file == bad.file:
-        good, bad = replace(good, file=f"the good {good.file}"), replace(bad, file=f"the bad {bad.file}")
+def _between_lists(runner: Runner, judge: Judge, good: SavedList, bad: SavedList) -> Blame:
     files = good.file, bad.file
     try:
         first, second = install_lists(runner.environments, good, bad)

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from farm.config.settings import Settings, data_folder, settings_file
 from farm.execution.opening import open_catalog
 from farm.model.errors import InputError
+from farm.model.requirements import name_of
 from farm.model.text import decode
 from farm.model.units import listing
 from farm.scenario.project_needs import needs_of
-from farm.scenario.requirement_files import read_from_the_host
 from farm.subjects import SUBJECTS, subject_named
 from farm.subjects.subject import Subject
 from farm.system.control import Control
@@ -68,12 +67,9 @@ def _declared(members: Mapping[str, Member]) -> dict[str, SpecifierSet]:
     def read(name: str) -> str | None:
         return decode(members[name].content, name) if name in members else None
 
-    needs = needs_of(
-        read, b"", extras=(), files=[], read_named=read_from_the_host, likely_extras=[], runs_pytest=False
-    )
     declared: dict[str, SpecifierSet] = {}
-    for each in map(Requirement, needs.requirements):
-        name: str = canonicalize_name(each.name)
+    for each in map(Requirement, needs_of(read).requirements):
+        name = name_of(each)
         name = next((subject.name for subject in SUBJECTS.values() if name in subject.aliases), name)
         declared[name] = declared.get(name, SpecifierSet()) & each.specifier
     return declared

@@ -17,6 +17,14 @@ def version_key(value: str) -> tuple[Version, str]:
         return _ZERO, value
 
 
+def normal_version(text: str | None) -> str | None:
+    """The standard way to write a version. None if the text is not a version."""
+    try:
+        return str(Version(text or ""))
+    except InvalidVersion:
+        return None
+
+
 def in_order(values: Iterable[str]) -> list[str]:
     return sorted(set(values), key=version_key)
 

@@ -24,8 +24,8 @@ from farm.model.versions import in_order, is_nightly, version_key
 from farm.preparation.selection import one_version
 from farm.scenario.files import syntax_error
 from farm.search.axis import Axis, release_tree, single_line
+from farm.subjects.packages import PACKAGE_OF
 from farm.subjects.subject import Subject
-from farm.triage.reading.requirements import requirements_of
 
 _FLAGS = {"date": "--as-of ", "python": "--python ", "cuda": "--cuda ", "cudnn": "--cudnn "}
 # What Pythons after 3.11 added: freer f-strings, type parameters, t-strings and bare except lists.
@@ -83,7 +83,7 @@ def _may_provide(package: str, module: list[str]) -> bool:
     """By the usual ways to name a package: google-cloud-storage, python-dateutil, pyzmq, scikit-learn."""
     names = [canonicalize_name(name) for name in accumulate(module, "{}.{}".format)]
     usual = (f"python-{names[0]}", f"py{names[0]}", f"{names[0]}-py", f"{names[0]}-python")
-    return package in (*names, *usual, *requirements_of((), module[:1]).inferred)
+    return package in (*names, *usual, PACKAGE_OF.get(module[0]))
 
 
 def lay_out(environments: Environments, asked: str | None, *, nightlies: bool = False) -> Axis:

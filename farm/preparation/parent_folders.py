@@ -10,7 +10,7 @@ from pathlib import Path
 from farm.model.errors import InputError
 from farm.model.project import NEAR
 from farm.scenario.pytest_settings import PytestSettings, find_settings
-from farm.scenario.requirement_files import Reader, read_from_the_host
+from farm.scenario.requirements import ReadText, read_from_the_host
 from farm.system.project_files import Member, is_ignored, read_project
 
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+\.*(\w+)|(?:from[ \t]+\.+[ \t]+)?import[ \t]+(.*))")
@@ -30,7 +30,7 @@ class Parents:
         return (*(os.path.relpath(f"/{name}", f"/{self.place}") for name in self.members), *back)
 
 
-def settings_for(folder: Path, read: Reader, arguments: Sequence[str]) -> PytestSettings:
+def settings_for(folder: Path, read: ReadText, arguments: Sequence[str]) -> PytestSettings:
     """As pytest finds them when it starts in `folder`. `read` gives the project's own files."""
     chosen = None
     for flag, value in pairwise(word for each in arguments for word in each.split("=", 1)):

@@ -26,7 +26,6 @@ from farm.preparation.copies import build_label
 from farm.preparation.project_contents import digest_of, read_contents
 from farm.sandbox.interface import guest
 from farm.scenario.project_needs import needs_of, project_settings
-from farm.scenario.requirement_files import read_from_the_host
 from farm.store.database import Store
 from farm.subjects import DEFAULT_SUBJECT
 from farm.system.control import Control, Progress
@@ -84,7 +83,6 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
         metadata,
         extras=settings.extra,
         files=[str(path if path.exists() else folder / path) for path in settings.requirements],
-        read_named=read_from_the_host,
         likely_extras=[settings.package],
         runs_pytest=settings.command is None or "pytest" in settings.command.split(),
         pytest_settings=contents.pytest_settings,

@@ -205,7 +205,7 @@ def _groups(settings: dict[str, Any]) -> dict[str, Sequence[object]]:
 def _items_of(group: str, settings: dict[str, Any]) -> Sequence[object]:
     """A standard group must be valid, as for pip and uv. The other tools allow lines such as `-e .` too."""
     standard = settings.get("dependency-groups", {})
-    if group not in map(canonicalize_name, standard):
+    if not any(canonicalize_name(name) == group for name in standard):
         return _groups(settings)[group]
     try:
         return DependencyGroupResolver(standard).lookup(group)

@@ -23,12 +23,12 @@ from farm.scenario.header import parse_scenario
 from farm.store.database import Store
 from farm.store.names import name_for
 from farm.subjects import subject_named
+from farm.subjects.packages import KNOWN_PACKAGES
 from farm.system.control import Control
 from farm.system.git import Clone
 from farm.triage.case import Case
 from farm.triage.environment import as_reported
 from farm.triage.importing import Import, import_report, name_of
-from farm.triage.reading.requirements import KNOWN_PACKAGES
 from farm.triage.releases import releases_meant
 from farm.triage.rules import about_an_unknown_package
 from farm.triage.whole_report import answer_report

@@ -25,9 +25,7 @@ Provides-Extra: dev
 
 
 def needs(files, metadata=b"", extras=()):
-    return needs_of(
-        files.get, metadata, extras=extras, files=(), read_named=files.get, likely_extras=(), runs_pytest=True
-    )
+    return needs_of(files.get, metadata, extras=extras, runs_pytest=True)
 
 
 def test_the_test_extra_is_taken_with_the_extras_that_it_names():
@@ -53,6 +51,12 @@ addopts = [
 ]
 """
     assert needs({"pyproject.toml": text}).requirements == ("hypothesis", "pytest-cov", "pytest>=7", "scipy")
+
+
+@pytest.mark.parametrize("group", ['"pytest"', '["two words"]', "[{ include = 'base' }]"])
+def test_a_malformed_dependency_group_is_refused(group):
+    with pytest.raises(InputError, match="the dependency group test is not valid"):
+        needs({"pyproject.toml": f"[dependency-groups]\ntest = {group}"})
 
 
 def test_requirements_files_are_followed_and_what_cannot_be_installed_is_listed():
@@ -86,6 +90,10 @@ utils = { workspace = true }
     assert [line.split()[0] for line in found.unusable] == ["helpers", "utils"]
 
 
+def unusable(found):
+    return [line.unusable for line in found.lines if line.unusable]
+
+
 LISTS = {
     "freeze": "numpy==1.26.4\nPyYAML==6.0.1\n",
     "pasted": "(venv) me@host:~/app$ pip freeze\n```\nnumpy==1.26.4\nPyYAML==6.0.1\n```\n",
@@ -102,7 +110,7 @@ LISTS = {
 def test_a_saved_environment_reads_alike_in_every_form(tmp_path, kind, encoding):
     (tmp_path / "saved").write_text(LISTS[kind], encoding=encoding, newline="\r\n")
     found = read_package_list(tmp_path / "saved")
-    assert ([*map(str, found.wanted)], found.unusable) == (["numpy==1.26.4", "PyYAML==6.0.1"], [])
+    assert ([*map(str, found.wanted)], unusable(found)) == (["numpy==1.26.4", "PyYAML==6.0.1"], [])
 
 
 def test_a_lock_of_uv_keeps_its_markers_and_lists_what_is_not_from_an_index(tmp_path):
@@ -119,7 +127,7 @@ resolution-markers = ["python_full_version < '3.10'"]
 """)
     found = read_package_list(tmp_path / "uv.lock")
     assert [*map(str, found.wanted)] == ['numpy==2.0.2; python_full_version < "3.10"']
-    assert found.unusable == ["app 0.1.0 (it does not come from an index)"]
+    assert unusable(found) == ["app 0.1.0 (it does not come from an index)"]
 
 
 def test_no_line_is_dropped_in_silence(tmp_path):
@@ -130,7 +138,7 @@ def test_no_line_is_dropped_in_silence(tmp_path):
         "what is this",
     ]
     (tmp_path / "saved").write_text("\n".join(["numpy==1.0", *lines]))
-    assert len(read_package_list(tmp_path / "saved").unusable) == len(lines)
+    assert len(unusable(read_package_list(tmp_path / "saved"))) == len(lines)
 
 
 def test_a_file_without_packages_is_refused(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 from packaging.requirements import Requirement
 
-from farm.catalog.project_locks import applies_to
+from farm.model.requirements import applies_to
 from tests.scenario.test_project_needs import needs
 
 TOML = '[tool.pytest]\nfilterwarnings = ["error"]\n'

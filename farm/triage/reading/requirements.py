@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from farm.model.requirements import name_of, plain_requirement
 from farm.subjects import SUBJECTS
-from farm.subjects.packages import KNOWN_PACKAGES as KNOWN_PACKAGES
 from farm.subjects.packages import PACKAGE_OF, WITH_TENSORFLOW
 from farm.triage.reading.names import third_party
 
@@ -91,7 +91,9 @@ def _read_install(arguments: str, found: Requirements) -> None:
                 found.refused.append(word)
             continue
         plain, ends, _ = word.partition(";")  # a marker, or the next command
-        if requirement := _plain(plain.rstrip(",").removesuffix(".")):
+        plain = plain.rstrip(",").removesuffix(".").replace(" ", "")
+        requirement = plain_requirement(plain) if _PLAIN.fullmatch(plain) else None
+        if requirement and not _FILE.search(plain):
             _add(requirement, found)
         else:
             found.refused.append(word)
@@ -100,18 +102,8 @@ def _read_install(arguments: str, found: Requirements) -> None:
             break
 
 
-def _plain(word: str) -> Requirement | None:
-    word = word.replace(" ", "")
-    if not _PLAIN.fullmatch(word) or _FILE.search(word):
-        return None
-    try:
-        return Requirement(word)
-    except InvalidRequirement:
-        return None
-
-
 def _add(requirement: Requirement, found: Requirements) -> None:
-    name = canonicalize_name(requirement.name)
+    name = name_of(requirement)
     if _TENSORFLOW.fullmatch(name):
         found.tensorflow = f"{name}{requirement.specifier}"
         found.unmet += [name] if re.search("intel-|rocm", name) else []
