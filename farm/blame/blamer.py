@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from farm.blame.delta_debugging import Oracle, find_culprits
-from farm.blame.looking_ahead import looking_ahead
+from farm.blame.culprits import find_culprits
 from farm.blame.mixes import BEHIND, Mix, Mixer, on_one_python
 from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock, differences
@@ -98,7 +98,9 @@ class Blamer:
             return noted(blame, "The two behave differently, but hold the same version of every package.")
         # A subject that the script never imports is treated like any other package.
         subject = "" if self.judge.runner.subject_unused else good.cell.package
-        found = find_culprits(swaps, _oracle(difference, mixer, subject), subject)
+        found = find_culprits(
+            swaps, lambda mixes: difference.like_each([*map(mixer.lock, mixes)]), subject, difference.width
+        )
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted
         hides_another = found.reverted == "other" and not difference.graded and not bad_is_a_mix
@@ -147,7 +149,7 @@ class Blamer:
             answer = difference.like(second.lock(mix))
             return "fail" if answer == "other" else answer
 
-        other = find_culprits(second.swaps, any_failure, mixer.good.cell.package)
+        other = find_culprits(second.swaps, partial(map, any_failure), mixer.good.cell.package)
         bad = mixer.lock(mixer.swaps.reverting(other.names))
         if other.reverted != "pass" or difference.like(bad) != "fail":
             return None
@@ -252,15 +254,6 @@ class Blamer:
 def _without_setuptools(lock: Lock) -> Lock:
     cell = replace(lock.cell.with_pins({"setuptools": "absent"}), mixed=True)
     return replace(lock.supplying(None), cell=cell)
-
-
-def _oracle(difference: Difference, mixer: Mixer, subject: str) -> Oracle:
-    like = difference.quickly_like or difference.like
-
-    def prepare(mixes: Sequence[Mix]) -> None:
-        difference.prepare([*map(mixer.lock, mixes)], ())
-
-    return looking_ahead(mixer.swaps, lambda mix: like(mixer.lock(mix)), subject, prepare, difference.width)
 
 
 def _partner_alone(difference: Difference, mixer: Mixer, culprits: Sequence[str]) -> str | None:

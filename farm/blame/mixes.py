@@ -1,6 +1,6 @@
 """Mixes of the packages of a good and a bad environment: which can be installed, and their locks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +19,7 @@ BEHIND = " (behind)"
 
 
 @dataclass(frozen=True)
-class Side:
+class Installed:
     packages: dict[str, str]  # name to version
     requires: Mapping[str, Mapping[str, SpecifierSet]]  # what each asks of the others, on this Python
 
@@ -29,7 +29,7 @@ class Side:
         except InvalidVersion:
             return True
 
-    def broken_by(self, other: "Side") -> Iterator[tuple[str, str]]:
+    def broken_by(self, other: "Installed") -> Iterator[tuple[str, str]]:
         """Each (package, requirement) that holds here, and would not with the other side's version."""
         for name, needs in self.requires.items():
             for need, specifier in needs.items():
@@ -39,8 +39,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Swaps:
-    good: Side
-    bad: Side
+    good: Installed
+    bad: Installed
 
     @cached_property
     def changed(self) -> dict[str, tuple[str | None, str | None]]:
@@ -69,15 +69,16 @@ class Swaps:
     def without_requirement(self, name: str, need: str) -> "Swaps":
         """As if one package accepted any version of another."""
 
-        def freed(side: Side) -> Side:
+        def freed(side: Installed) -> Installed:
             others = {each: wanted for each, wanted in side.requires.get(name, {}).items() if each != need}
-            return Side(side.packages, {**side.requires, name: others})
+            return Installed(side.packages, {**side.requires, name: others})
 
         return Swaps(freed(self.good), freed(self.bad))
 
-    def steps(self, names: Iterable[str]) -> Sequence[Mix]:
-        """`applying` for each name. A package comes before those that force it to change."""
-        return sorted({self.applying([name]) for name in names}, key=lambda mix: (len(mix), sorted(mix)))
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """A package comes before those that force it to change. Of a cycle, only one is listed."""
+        by_mix = {self.applying([name]): name for name in sorted(names)}
+        return [by_mix[mix] for mix in sorted(by_mix, key=lambda mix: (len(mix), sorted(mix)))]
 
 
 def _reach(names: Iterable[str], pairs: set[tuple[str, str]]) -> Mix:
@@ -147,10 +148,10 @@ class Mixer:
         stem = distribution.removesuffix("-nightly")
         return stem if stem in self.good.packages or stem in self.bad.packages else distribution
 
-    def _side(self, lock: Lock) -> Side:
+    def _side(self, lock: Lock) -> Installed:
         files = self._files(lock)
         requires = {name: self._needs(lock, file) for name, file in files.items()}
-        return Side({name: file.version for name, file in files.items()}, requires)
+        return Installed({name: file.version for name, file in files.items()}, requires)
 
     def _needs(self, lock: Lock, file: File) -> dict[str, SpecifierSet]:
         python = str(lock.cell.python)

@@ -10,7 +10,8 @@ from functools import cache
 from typing import Literal
 
 from farm.explain.trees import Crossing, Tree, with_full_imports
-from farm.explain.units import DEFINITIONS, FUNCTIONS, Module, Span, Unit, first_line, is_docstring
+from farm.explain.units import Module, Span, Unit
+from farm.model.source import DEFINITIONS, FUNCTIONS, first_line, is_docstring
 
 Side = Literal["good", "bad"]
 SIDES: tuple[Side, Side] = ("good", "bad")

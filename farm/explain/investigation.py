@@ -48,10 +48,7 @@ class Investigation:
         return found
 
     def attempt(self, host: Side, overlays: Sequence[Overlay]) -> list[Likeness]:
-        locks = [self._lock(host, overlay) for overlay in overlays]
-        if locks:
-            self._difference.prepare(locks, ())
-        return list(map(self._difference.quickly_like or self._difference.like, locks))
+        return list(self._difference.like_each([self._lock(host, overlay) for overlay in overlays]))
 
     def _lock(self, host: Side, overlay: Overlay) -> Lock:
         return self._locks[host].with_overlay(overlay) if overlay.edits else self._locks[host]
@@ -104,7 +101,7 @@ class Investigation:
         )
         if not cure:
             return None
-        # What came along for a function may be the whole cure, such as a new judge that overrides another.
+        # What came along for a function may be the whole cure, such as a new method that overrides another.
         brought = [
             each
             for each in self._swap("good", cure).brought
@@ -113,7 +110,7 @@ class Investigation:
             or self._suspects.is_named_by_the_script(each)
         ]
         if brought and self._ask([frozenset(brought)]) == ["pass"]:
-            return self._search.minimise(brought)
+            return self._search.smallest(brought)
         return cure
 
     # The answer
@@ -157,7 +154,8 @@ class Investigation:
         everything = suspects.everything(packages)
         likely = self._among(suspects.likely(), packages)
         needed = likely if failure else self._among(everything or suspects.near(), packages)
-        left = [each for each in needed if each not in self._search.harmless]
+        harmless = self._search.harmless
+        left = [each for each in needed if each not in harmless]
         unsure = left
         if failure and failure.is_direct:
             unsure = [
@@ -172,7 +170,7 @@ class Investigation:
         doubts = {
             f"These could not be tested, so they are not ruled out: {_names(unsure)}.": unsure,
             "The changes could not all be swapped in one run.": not unsure
-            and not self._search.stays_with(swapped),
+            and not self._search.ask.rules_out(frozenset(swapped)),
             f"Data files differ too, and farm does not swap those: {listing(data, 4)}.": data,
             f"farm's own Python cannot read {listing(unreadable, 4)}. Run farm on a newer one.": unreadable,
             "The package has too many changes to swap all the code that runs at import.": not failure

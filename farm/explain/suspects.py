@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from farm.explain.branches import branches_of, deciding_attributes, stored_attributes
 from farm.explain.changes import OTHER, SIDES, Change, Comparison, Side
 from farm.explain.trace import Trace
-from farm.explain.units import FUNCTIONS, Unit
-from farm.model.source import find_all, last_name, source_of
+from farm.explain.units import Unit
+from farm.model.source import FUNCTIONS, find_all, last_name, source_of
 
 MOST_FILES = 300  # with more changed files than this, only the code that ran is searched
 _LIKELY = 3  # the least score of a change that is tried before the others

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import zip_longest
 
 from farm.explain.changes import OTHER, Change, Comparison, Side, header_span
-from farm.explain.units import FUNCTIONS, IMPORTS, Module, Span, Unit, bound_names, is_docstring
+from farm.explain.units import Module, Span, Unit
 from farm.model.overlay import Edit, Overlay
-from farm.model.source import find_all
+from farm.model.source import FUNCTIONS, IMPORTS, bound_names, find_all, is_docstring, is_future_import
 
 MOST_ADDED_FILES = 40
 
@@ -192,7 +192,9 @@ def _place(unit: Unit, span: Span, donor: Module, host: Module) -> tuple[int, st
         for each in donor.units.values()
         if each.name in siblings and each.pieces[0].span.start <= span.start
     ]
-    before += [piece.span for each in siblings.values() for piece in each.pieces if _is_future(piece.node)]
+    before += [
+        piece.span for each in siblings.values() for piece in each.pieces if is_future_import(piece.node)
+    ]
     if before:
         last = max(before, key=lambda each: each.end)
         return last.end, last.indent
@@ -201,10 +203,6 @@ def _place(unit: Unit, span: Span, donor: Module, host: Module) -> tuple[int, st
     if parent and isinstance(owner := parent.nodes[0], ast.ClassDef):  # its body is only a docstring
         return parent.pieces[0].span.end, host.lines[owner.body[0].lineno - 1][: owner.body[0].col_offset]
     return len(host.lines), ""
-
-
-def _is_future(node: ast.stmt) -> bool:
-    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
 
 
 def _text(nodes: list[ast.stmt], indent: str) -> str:

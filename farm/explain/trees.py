@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import TypeVar
 
-from farm.explain.units import IMPORTS, Module
+from farm.explain.units import Module
+from farm.model.source import IMPORTS
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _DEFINED = re.compile(rb"\n[ \t]*(?:def|class) (\w+)")

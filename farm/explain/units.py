@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from farm.model.source import DEFINITIONS, FUNCTIONS, IMPORTS, bound_names, first_line, is_docstring
+
 Kind = Literal["function", "class", "block", "import", "statement"]
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
-IMPORTS = (ast.Import, ast.ImportFrom)
 _BLOCKS = (ast.If, ast.Try, ast.With, ast.For, ast.While)
 _LONGEST_NAME = 60
 
@@ -125,14 +124,6 @@ class Module:
         return "block" if isinstance(node, _BLOCKS) and any(definitions_in(node)) else "statement"
 
 
-def first_line(node: ast.stmt) -> int:
-    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-
-
-def is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
 def definitions_in(block: ast.AST) -> Iterator[ast.stmt]:
     """The functions and classes of an `if` or a `try`, without those inside them."""
     for child in ast.iter_child_nodes(block):
@@ -140,19 +131,6 @@ def definitions_in(block: ast.AST) -> Iterator[ast.stmt]:
             yield child
         elif isinstance(child, (*_BLOCKS, ast.ExceptHandler)):
             yield from definitions_in(child)
-
-
-def bound_names(node: ast.AST) -> set[str]:
-    """The names that a statement gives a value in its own scope."""
-    if isinstance(node, DEFINITIONS):
-        return {node.name}
-    if isinstance(node, IMPORTS):
-        return {each.asname or each.name.partition(".")[0] for each in node.names} - {"*"}
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    if isinstance(node, ast.comprehension | ast.Lambda):
-        return set()
-    return {name for child in ast.iter_child_nodes(node) for name in bound_names(child)}
 
 
 def _one_name_each(node: ast.stmt) -> list[ast.stmt]:

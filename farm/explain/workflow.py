@@ -10,7 +10,6 @@ from farm.catalog.wheel_facts import commit_of
 from farm.config.settings import Settings
 from farm.execution.runner import Runner, open_runner
 from farm.explain.changes import SIDES, Change, Side
-from farm.explain.cure import OutOfTrials
 from farm.explain.history import open_history
 from farm.explain.investigation import Investigation
 from farm.explain.sources import FOLDERS, open_comparison, repository_of
@@ -25,6 +24,7 @@ from farm.model.versions import version_key
 from farm.preparation.axes import two_cells
 from farm.search.judge import Judge, NoDifference
 from farm.search.measure import Measure, judge_for
+from farm.search.minimise import OutOfTrials
 from farm.search.suites.judge import focus_on_one_test
 from farm.search.timings.rounds import BudgetSpent
 from farm.store.database import Store
@@ -84,7 +84,8 @@ class Explainer:
         difference = self.judge.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             return noted(blank, f"There is nothing to explain: {difference.reason.rstrip('.')}.")
-        blank = replace(blank, symptom=difference.symptom, cured=difference.cured, error=difference.error)
+        blank = replace(blank, symptom=difference.symptom, error=difference.error)
+        blank = replace(blank, cured=difference.cured, broken=difference.broken)
         locks: dict[Side, Lock] = {"good": good, "bad": bad}
         with open_comparison(runner.environments.catalog, good, bad) as comparison:
             try:

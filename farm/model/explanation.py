@@ -51,6 +51,7 @@ class Explanation:
     notes: tuple[str, ...] = ()
     error: str = ""  # what the bad side showed, if `symptom` is only its pattern
     gaps: tuple[Gap, ...] = ()
+    broken: str = "behaves like the bad one"  # what the good side does if `breaks_good`
 
     def to_json(self) -> ExplainJson:
         lists = ("functions", "needed", "commits", "touched_by")

@@ -12,6 +12,8 @@ _Node = TypeVar("_Node", bound=ast.AST)
 _KILLS = {"kill", "killpg", "raise_signal", "pthread_kill", "SIGKILL"}
 _IMPORTING_CALLS = ("import_module", "__import__", "importorskip", "find_spec")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def parse(code: str) -> list[ast.stmt] | None:
@@ -36,7 +38,7 @@ class Source:
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        return sorted(find_all(ast.stmt, self.tree), key=lambda node: (_first_line(node), node.col_offset))
+        return sorted(find_all(ast.stmt, self.tree), key=lambda node: (first_line(node), node.col_offset))
 
     @cached_property
     def strings(self) -> list[str]:
@@ -47,7 +49,7 @@ class Source:
 
     def statements_around(self, line: int) -> list[ast.stmt]:
         """Outermost first."""
-        started = self.statements[: bisect_right(self.statements, line, key=_first_line)]
+        started = self.statements[: bisect_right(self.statements, line, key=first_line)]
         return [node for node in started if line <= (node.end_lineno or line)]
 
     def statement_at(self, line: int, column: int = -1, *, leaving_with: bool = False) -> tuple[int, int]:
@@ -61,8 +63,8 @@ class Source:
             around = [node for node in around if isinstance(node, ast.With | ast.AsyncWith)] or around
         if not around:
             return line, 0
-        first = _first_line(around[-1])
-        on_line = [node for node in around if _first_line(node) == first and not hasattr(node, "body")]
+        first = first_line(around[-1])
+        on_line = [node for node in around if first_line(node) == first and not hasattr(node, "body")]
         if len(on_line) < 2 or line != first:
             return first, 0
         return first, sum(node.col_offset <= column for node in on_line)
@@ -135,8 +137,29 @@ class Source:
 source_of = lru_cache(maxsize=32)(Source)
 
 
-def _first_line(statement: ast.stmt) -> int:
+def first_line(statement: ast.stmt) -> int:
     return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+
+
+def is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def is_future_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+
+def bound_names(node: ast.AST) -> set[str]:
+    """The names that a statement gives a value in its own scope."""
+    if isinstance(node, DEFINITIONS):
+        return {node.name}
+    if isinstance(node, IMPORTS):
+        return {each.asname or each.name.partition(".")[0] for each in node.names} - {"*"}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.comprehension | ast.Lambda):
+        return set()
+    return {name for child in ast.iter_child_nodes(node) for name in bound_names(child)}
 
 
 def last_name(node: ast.AST) -> str:
@@ -161,5 +184,4 @@ def _only_prepares(statement: ast.stmt, *, may_call: bool) -> bool:
     if isinstance(statement, ast.Assign):
         acts = (ast.Call, ast.Attribute, ast.Subscript)
         return may_call or not any(isinstance(node, acts) for node in ast.walk(statement.value))
-    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_text or isinstance(statement, ast.Import | ast.ImportFrom)
+    return is_docstring(statement) or isinstance(statement, IMPORTS)

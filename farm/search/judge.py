@@ -1,6 +1,6 @@
 """How bisect and blame tell environments apart: by their verdicts, a measurement or their values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,12 +21,18 @@ class Difference:
     surely_like: Callable[[Lock], Likeness]  # may take more runs, to rule out a pass by luck
     graded: bool = False  # `other` means a value between the two, and not a failure of another kind
     cured: str = "passes"  # what the bad environment does without the cause
+    broken: str = "behaves like the bad one"  # what the good environment does with it
     # Makes runs side by side, where the judge allows that: the first ones of some locks, and those that
     # `surely_like` will need of some others.
     prepare: Callable[[Sequence[Lock], Sequence[Lock]], object] = lambda first, surely: None
     width: int = 1  # how many runs `prepare` can make at once
     quickly_like: Callable[[Lock], Likeness] | None = None  # takes fewer runs than `like`, for a long search
     error: str = ""  # what the bad lock showed, if `symptom` is only its pattern
+
+    def like_each(self, locks: Sequence[Lock]) -> Iterator[Likeness]:
+        """For a long search. The first runs go side by side, and further ones when an answer is read."""
+        self.prepare(locks, ())
+        return map(self.quickly_like or self.like, locks)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from farm.shrink.script import Script, identity
+from farm.model.source import find_all, is_future_import
+from farm.shrink.rewrites import Simplification, parsed
+from farm.shrink.script import Draft, identity
 from farm.subjects import SUBJECTS
 
 _MARK = "farm-value:"
@@ -29,46 +31,49 @@ def _farm_describe(number, value, seen={{}}):
 """
 
 
-def describing(script: Script) -> Script | None:
+def describing(script: Draft) -> Draft | None:
     """The script, made to print what its variables hold. None if no literal could shorten it."""
 
     def with_print(name: str, node: ast.stmt) -> list[ast.stmt]:
         return [node, *ast.parse(f"_farm_describe({identity(node)}, {name})").body]
 
-    rewrites = {
-        identity(node): partial(with_print, node.targets[0].id)
-        for node in script.statements
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name) and _is_computed(node.value)
-    }
+    rewrites = {}
+    for node in find_all(ast.Assign, script.tree):
+        if isinstance(node.targets[0], ast.Name) and find_all(ast.Name, node.value):
+            rewrites[identity(node)] = partial(with_print, node.targets[0].id)
     if not rewrites:
         return None
     body = script.rewritten(rewrites).tree.body
-    futures = sum(isinstance(each, ast.ImportFrom) and each.module == "__future__" for each in body)
-    return Script(ast.Module([*body[:futures], *ast.parse(_DESCRIBE).body, *body[futures:]], []))
+    futures = sum(map(is_future_import, body))
+    return Draft(ast.Module([*body[:futures], *ast.parse(_DESCRIBE).body, *body[futures:]], []))
 
 
-def _is_computed(value: ast.expr) -> bool:
-    return any(isinstance(each, ast.Name) for each in ast.walk(value))
-
-
-def literals_in(output: str, script: Script) -> dict[int, tuple[str, list[str]]]:
+def literals_in(output: str, script: Draft) -> dict[int, tuple[str, str]]:
     """For each assignment, the import that its literal needs, and the literal. The last value counts."""
     found = {}
     for line in re.findall(rf"(?m)^{_MARK}(.{{1,300}})$", output):
         with suppress(ValueError, SyntaxError, TypeError):
             number, (module, value, dtype) = ast.literal_eval(line)
-            found[number] = (
-                _array(module, value, dtype, script.code.splitlines()) if module else ("", [repr(value)])
-            )
+            found[number] = _array(module, value, dtype, script.code) if module else ("", repr(value))
     return found
 
 
-def _array(module: str, shape: tuple[int, ...], dtype: str, lines: Iterable[str]) -> tuple[str, list[str]]:
+def _array(module: str, shape: tuple[int, ...], dtype: str, code: str) -> tuple[str, str]:
     for subject in SUBJECTS.values():
         if subject.ones and module.startswith(subject.modules[0]) and re.fullmatch(r"[a-z]+\d*", dtype):
-            library, usual, call = subject.ones
-            imports = (re.fullmatch(rf"import {re.escape(library)}(?: as (\w+))?", line) for line in lines)
-            name = next((found[1] or library for found in imports if found), usual)
-            needs = f"import {library}" + ("" if name == library else f" as {name}")
-            return needs, [f"{name}.{call.format(shape=tuple(map(int, shape)), dtype=dtype, name=name)}"]
-    return "", []
+            library, name, call = subject.ones
+            if imported := re.search(rf"(?m)^import {re.escape(library)}(?: as (\w+))?$", code):
+                name = imported[1] or library
+            needs = f"import {library}" if name == library else f"import {library} as {name}"
+            return needs, f"{name}.{call.format(shape=tuple(map(int, shape)), dtype=dtype, name=name)}"
+    return "", ""
+
+
+def literal_values(literals: Mapping[int, tuple[str, str]], script: Draft) -> Iterator[Simplification]:
+    def assign(needs: str, literal: str, node: ast.Assign) -> list[ast.stmt]:
+        node.value = parsed(literal)
+        return [node] if needs in script.code.splitlines() else [*ast.parse(needs).body, node]
+
+    for number, (needs, literal) in literals.items():
+        if literal and isinstance(script.nodes.get(number), ast.Assign):
+            yield Simplification(("literal", number, literal), {number: partial(assign, needs, literal)})

@@ -34,9 +34,8 @@ def passing_releases(runner: Runner, bad: Cell) -> Iterator[Cell]:
         finding = locate(axis, VerdictJudge(runner))
         if len(finding.versions) <= _FEW_RELEASES and all(each.verdict != "pass" for each in finding.points):
             finding = locate(axis, VerdictJudge(runner), "all")
-    yield from _nearest_first(
-        {each.version for each in finding.points if each.verdict == "pass"} - known, bad
-    )
+    passing = {each.version for each in finding.points if each.verdict == "pass"}
+    yield from _nearest_first(passing - known, bad)
 
 
 def _nearest_first(versions: set[str], bad: Cell) -> list[Cell]:

@@ -4,14 +4,12 @@ import ast
 import builtins
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
-from farm.explain.units import DEFINITIONS, IMPORTS, bound_names
-from farm.model.source import find_all
+from farm.model.source import DEFINITIONS, IMPORTS, bound_names, find_all, first_line
 
-_Node = TypeVar("_Node", bound=ast.AST)
 # What takes the place of a node. For a statement it may be a list, and None removes the node.
 Rewrite = Callable[[Any], ast.AST | list[ast.stmt] | None]
 _numbers = itertools.count(1)
@@ -21,14 +19,21 @@ def identity(node: ast.AST) -> int:
     return int(vars(node).setdefault("identity", next(_numbers)))
 
 
-def in_place_of(old: ast.AST, new: _Node) -> _Node:
+def remove(_: ast.AST) -> None:
+    """The rewrite that removes a node."""
+
+
+def in_place_of(old: ast.AST, new: ast.stmt) -> ast.stmt:
     vars(new)["identity"] = identity(old)
     return new
 
 
-class Script:
-    def __init__(self, tree: ast.Module) -> None:
-        self.tree = ast.fix_missing_locations(tree)
+class Draft:
+    """One version of the script. It is never changed: `rewritten` makes another."""
+
+    def __init__(self, tree: ast.Module, protected: Collection[int] = ()) -> None:
+        """The expressions of the `protected` statements are not made simpler."""
+        self.tree, self.protected = ast.fix_missing_locations(tree), protected
         self.nodes = {identity(node): node for node in ast.walk(tree)}
 
     @cached_property
@@ -44,16 +49,20 @@ class Script:
         """In the order of the text."""
         return list(_statements(self.tree))
 
-    def statements_at(self, line: int) -> list[int]:
-        """The identities of the statements around a line of `code`, outermost first."""
-        written = zip(self.statements, _statements(ast.parse(self.code)), strict=True)
-        return [
-            identity(own)
-            for own, node in written
-            if min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-            <= line
-            <= (node.end_lineno or 0)
-        ]
+    def expressions(self) -> Iterator[ast.AST]:
+        """The parts of its statements that may be made simpler. Those of an f-string are left out."""
+        for statement in self.statements:
+            if identity(statement) not in self.protected:
+                in_text = set(find_all(ast.AST, *find_all(ast.JoinedStr, statement)))
+                yield from (each for each in own_parts(statement) if each not in in_text)
+
+    def statement_at(self, line: int) -> int | None:
+        """The identity of the innermost statement on a line of `code`."""
+        found = None
+        for own, written in zip(self.statements, _statements(ast.parse(self.code)), strict=True):
+            if first_line(written) <= line <= (written.end_lineno or 0):
+                found = identity(own)
+        return found
 
     @cached_property
     def undefined(self) -> set[str]:
@@ -62,9 +71,9 @@ class Script:
         defined = {each.id for each in names if isinstance(each.ctx, ast.Store)} | {*dir(builtins)}
         defined |= {each.arg for each in find_all(ast.arg, self.tree)}
         defined |= {each.name or "" for each in find_all(ast.ExceptHandler, self.tree)}
-        defined = defined.union(
-            *(bound_names(each) for each in self.statements if isinstance(each, (*DEFINITIONS, *IMPORTS)))
-        )
+        for each in self.statements:
+            if isinstance(each, (*DEFINITIONS, *IMPORTS)):
+                defined |= bound_names(each)
         return {each.id for each in names} - defined
 
     @cached_property
@@ -75,14 +84,14 @@ class Script:
             return False
         return True
 
-    def rewritten(self, rewrites: Mapping[int, Rewrite]) -> "Script":
+    def rewritten(self, rewrites: Mapping[int, Rewrite]) -> "Draft":
         class Rewriter(ast.NodeTransformer):
             def visit(self, node: ast.AST) -> Any:
                 node = self.generic_visit(node)
                 _fill_empty_bodies(node)
                 return rewrites[identity(node)](node) if identity(node) in rewrites else node
 
-        return Script(Rewriter().visit(copy.deepcopy(self.tree)))
+        return Draft(Rewriter().visit(copy.deepcopy(self.tree)), self.protected)
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -91,6 +100,12 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield child
         if not isinstance(child, ast.expr):
             yield from _statements(child)
+
+
+def own_parts(node: ast.AST) -> list[ast.AST]:
+    """A statement's nodes, without those of the statements inside it."""
+    children = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt))
+    return [part for child in children for part in (child, *own_parts(child))]
 
 
 def _fill_empty_bodies(node: Any) -> None:

@@ -1,156 +1,149 @@
-"""The trial runs of shrink. They go straight to the pool, so none of them is stored."""
+"""The trial runs of shrink, which say whether a smaller script has the same symptom. None is stored."""
 
-import secrets
+import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from farm.execution.plans import Request
 from farm.execution.runner import Runner
-from farm.execution.worker import Task
+from farm.model.cell import Lock
 from farm.model.errors import SetupError, Untestable, could_not_run
 from farm.model.gaps import distinct
-from farm.model.run import Run
+from farm.model.run import Limits
 from farm.model.signature import Signature
+from farm.model.source import called_name
 from farm.model.verdict import Result
-from farm.oracles.exact_failure import ExactFailure, exact_failure, lines_of
-from farm.oracles.judge import judge
-from farm.shrink.script import Script
+from farm.oracles.exact_failure import exact_failure, lines_of
+from farm.shrink.script import Draft
 
-RUNS_TO_SHOW = 12
-MOST_TRIES = 12  # of each trial, if the symptom does not show in every run
+_RUNS_TO_SHOW = 12
+_MOST_TRIES = 12  # of each trial, if the symptom does not show in every run
 _MOST_CHILDREN = 100
 _SLOW_KINDS = ("timeout", "growth", "oom")
 
 
 class ShrinkTrials:
     def __init__(
-        self,
-        runner: Runner,
-        bad: Task,
-        good: Task | None,
-        script: Script,
-        on_better: Callable[[Script], None],
+        self, runner: Runner, bad: Lock, good: Lock | None, script: Draft, on_better: Callable[[Draft], None]
     ) -> None:
         """It runs the script as it is, and raises Untestable if there is nothing to shrink."""
-        self._runner, self._bad, self._good, self._on_better = runner, bad, good, on_better
-        self.width, self.executed, self.tries, self._forks = runner.width, 0, 1, False
+        self._runner, self._bad, self.good, self._on_better = runner, bad, good, on_better
+        self.width, self.executed, self.tries, self.forks = runner.width, 0, 1, False
+        self._bad_limits: Limits | None = None
         results = self._first_runs(script)
-        self.gaps = distinct(*(each.judgement.gaps for each in results))
-        self.first = next(each for each in results if each.verdict == "fail")
+        shown = [each for each in results if each.verdict == "fail"]
+        self.first, self.gaps = shown[0], distinct(*(each.judgement.gaps for each in results))
         assert self.first.judgement.signature
-        self.signature: Signature = self.first.judgement.signature
-        self._exact: ExactFailure = exact_failure(self.signature, self.first.run.outcome)
-        self.failing = self._statements(script, self.signature, self.first.run)
-        if (shown := sum(each.verdict == "fail" for each in results)) < len(results):
-            self.tries = min(MOST_TRIES, 3 * len(results) // shown)
-        if (
-            self.signature.kind not in _SLOW_KINDS
-        ):  # a trial that lost the end of its loop should not take long
-            longest = max(each.run.outcome.wall_s or 0 for each in results)
-            self._bad = replace(
-                bad, limits=replace(bad.limits, timeout=min(bad.limits.timeout, 3 * longest + 10))
+        self.signature = self.first.judgement.signature
+        self._exact = exact_failure(self.signature, self.first.run.outcome)
+        # The statements that led to the symptom in the best script so far, outermost first.
+        self.failing = _statements(script, self.signature, self.first)
+        self.has_own_check = self._is_own_check(script)
+        if len(shown) < len(results):
+            self.tries = min(_MOST_TRIES, 3 * len(results) // len(shown))
+        if self.signature.kind not in _SLOW_KINDS:  # a trial that lost the end of its loop must not take long
+            limits, longest = self.first.run.limits, max(each.run.outcome.wall_s or 0 for each in results)
+            self._bad_limits = replace(limits, timeout=min(limits.timeout, 3 * longest + 10))
+
+    def _first_runs(self, script: Draft) -> list[Result]:
+        results = self._on_both(script, max(2, self._runner.repeat))
+        if self.good and (passing := results.pop()).verdict != "pass":
+            raise Untestable(f"--good {self.good.cell.label} does not pass: {passing.judgement.reason}")
+        while all(each.verdict == "pass" for each in results) and len(results) < _RUNS_TO_SHOW:
+            results += self._run([(self._bad, script, self.width)])
+        shown = next((each for each in results if each.verdict == "fail"), None)
+        if not shown:
+            other = next((each for each in results if each.verdict != "pass"), None)
+            seen = other.judgement.reason if other else f"it passed {len(results)} times"
+            problem = f"the script does not show the symptom on {self._bad.cell.label} ({seen})"
+            raise Untestable(problem, "select a version on which it does")
+        if shown.run.outcome.unmet_need and not self._runner.scenario.rule.symptom:
+            raise SetupError.of(shown.run.outcome.unmet_need)
+        return results
+
+    def _is_own_check(self, script: Draft) -> bool:
+        """Whether a plain mistake would give the same symptom, as it does with an assert or a loop."""
+        signature, line = self.signature, self.first.judgement.line
+        if signature.kind == "output":
+            return bool(line and line in self.first.run.outcome.stdout)
+        if signature.kind not in ("exception", "crash") or signature.text.startswith("AssertionError"):
+            return True
+        last = script.nodes[self.failing[-1]] if self.failing else None
+        return isinstance(last, ast.Raise) or (
+            isinstance(last, ast.Expr) and "assert" in called_name(last.value)
+        )
+
+    def passes_on(self, lock: Lock, script: Draft) -> bool:
+        return all(each.verdict == "pass" for each in self._run([(lock, script, self.tries)]))
+
+    def start_forking(self, script: Draft) -> None:
+        """Fork the trials from now on, if forked runs of this script end as its fresh runs did."""
+        self.forks = self.tries == 1 and self._runner.can_fork
+        if self.forks:
+            bad, *good = self._on_both(script)
+            self.forks = self._same_symptom(script, [bad]) is not None and all(
+                r.verdict == "pass" for r in good
             )
 
-    def must_pass_on(self, good: Task, script: Script) -> bool:
-        """If the script passes there, every trial must from now on. Returns whether it does."""
-        self._good = good
-        if not self._passes_on_good(script):
-            self._good = None
-        return self._good is not None
-
-    def start_forking(self, script: Script) -> bool:
-        """Fork the trials from now on, if forked runs of this script end as its fresh runs did."""
-        tasks = [task for task in (self._bad, self._good) if task]
-        if self.tries > 1 or not self._runner.can_fork:
-            return False
-        self._forks = True
-        bad, *good = self._run([(task, script) for task in tasks])
-        self._forks = self._same_symptom(script, bad) is not None and all(r.verdict == "pass" for r in good)
-        return self._forks
-
-    def stop_forking(self, script: Script) -> bool:
+    def stop_forking(self, script: Draft) -> bool:
         """Whether fresh runs accept the script too."""
-        self._forks = False
-        bad, *good = self._run([(task, script) for task in (self._bad, self._good) if task])
+        self.forks = False
+        bad, *good = self._on_both(script)
         shown = (exact_failure(each, bad.run.outcome) for each in bad.judgement.signatures)
         return bad.verdict == "fail" and self._exact in shown and all(each.verdict == "pass" for each in good)
 
-    def _first_runs(self, script: Script) -> list[Result]:
-        label, first = self._bad.image.lock.cell.label, max(2, self._runner.repeat)
-        results = self._run([(self._bad, script)] * first + ([(self._good, script)] if self._good else []))
-        if self._good and (passing := results.pop()).verdict != "pass":
-            raise Untestable(f"--good {passing.cell.label} does not pass: {passing.judgement.reason}")
-        while all(each.verdict == "pass" for each in results) and len(results) < RUNS_TO_SHOW:
-            results += self._run([(self._bad, script)] * self.width)
-        if not (shown := [each for each in results if each.verdict == "fail"]):
-            other = next((each for each in results if each.verdict != "pass"), None)
-            seen = other.judgement.reason if other else f"it passed {len(results)} times"
-            raise Untestable(
-                f"the script does not show the symptom on {label} ({seen})",
-                "select a version on which it does",
-            )
-        if shown[0].run.outcome.unmet_need and not self._runner.scenario.rule.symptom:
-            raise SetupError.of(shown[0].run.outcome.unmet_need)
-        return results
-
-    def first_accepted(self, scripts: Sequence[Script]) -> Script | None:
-        results = self._run([(self._bad, script) for script in scripts for _ in range(self.tries)])
+    def first_accepted(self, scripts: Sequence[Draft]) -> Draft | None:
+        """Runs them side by side. The one that is returned is the new best."""
+        results = self._run([(self._bad, script, self.tries) for script in scripts])
         for place, script in enumerate(scripts):
-            own = results[place * self.tries : (place + 1) * self.tries]
-            failing = next(
-                (found for each in own if (found := self._same_symptom(script, each)) is not None), None
-            )
-            if failing is not None and self._passes_on_good(script):
+            failing = self._same_symptom(script, results[place * self.tries : (place + 1) * self.tries])
+            if failing is not None and (not self.good or self.passes_on(self.good, script)):
                 self.failing = failing
                 self._on_better(script)
                 return script
         return None
 
-    def output_of(self, script: Script) -> str:
-        return self._run([(self._bad, script)])[0].run.outcome.stdout
+    def output_of(self, script: Draft) -> str:
+        return self._run([(self._bad, script, 1)])[0].run.outcome.stdout
 
-    def _same_symptom(self, script: Script, result: Result) -> list[int] | None:
-        """The statements that led to it, or None if this run does not show it."""
-        for signature in result.judgement.signatures if result.verdict == "fail" else ():
-            statements = self._statements(script, signature, result.run)
-            if exact_failure(signature, result.run.outcome) == self._exact and {*self.failing[-1:]} <= {
-                *statements
-            }:
-                return statements
+    def _same_symptom(self, script: Draft, results: Sequence[Result]) -> list[int] | None:
+        """The statements that led to it, or None if none of these runs shows it."""
+        for result in results:
+            for signature in result.judgement.signatures if result.verdict == "fail" else ():
+                statements = _statements(script, signature, result)
+                is_same = exact_failure(signature, result.run.outcome) == self._exact
+                if is_same and set(self.failing[-1:]) <= set(statements):
+                    return statements
         return None
 
-    def _statements(self, script: Script, signature: Signature, run: Run) -> list[int]:
-        return [each for line in lines_of(signature, run.outcome) for each in script.statements_at(line)[-1:]]
+    def _on_both(self, script: Draft, bad_runs: int = 1) -> list[Result]:
+        """The runs of the bad release, and then one of the good release if there is one."""
+        return self._run([(self._bad, script, bad_runs), *([(self.good, script, 1)] if self.good else [])])
 
-    def _passes_on_good(self, script: Script) -> bool:
-        return not self._good or all(
-            each.verdict == "pass" for each in self._run([(self._good, script)] * self.tries)
-        )
+    def _run(self, wanted: Sequence[tuple[Lock, Draft, int]]) -> list[Result]:
+        requests = [self._request(*each) for each in wanted]
+        found = []
+        for request, results in zip(requests, self._runner.run(requests), strict=True):
+            self.executed += len(results)
+            if (
+                results[-1].verdict == "error" and request.most_children
+            ):  # its imports fail, so it cannot fork
+                (results,) = self._runner.run([replace(request, most_children=0)])
+                self.executed += len(results)
+            for result in results:
+                if result.verdict == "error":
+                    raise could_not_run(request.cell.label, result.judgement.reason)
+            found += results
+        return found
 
-    def _run(self, wanted: Sequence[tuple[Task, Script]]) -> list[Result]:
-        results = self._run_as(wanted, forked=self._forks)
-        # A script whose imports fail cannot be forked.
-        again = [place for place, each in enumerate(results) if each.verdict == "error"]
-        for place, result in zip(again, self._run_as([wanted[each] for each in again]), strict=True):
-            results[place] = result
-        return results
+    def _request(self, lock: Lock, script: Draft, runs: int) -> Request:
+        scenario = self._runner.scenario
+        # The fault handler says which statement crashed.
+        scenario = replace(scenario, code=script.code, env={"PYTHONFAULTHANDLER": "1", **scenario.env})
+        children = _MOST_CHILDREN if self.forks and self._runner.of(scenario).can_fork else 0
+        limits = self._bad_limits if lock is self._bad else None
+        return Request(scenario, lock, runs, most_children=children, is_stored=False, limits=limits)
 
-    def _run_as(self, wanted: Sequence[tuple[Task, Script]], *, forked: bool = False) -> list[Result]:
-        runner, tasks = self._runner, {}
-        for task, script in wanted:
-            # The fault handler says which statement crashed.
-            scenario = replace(
-                task.scenario, code=script.code, env={"PYTHONFAULTHANDLER": "1", **task.scenario.env}
-            )
-            name = secrets.token_hex(6)
-            children = _MOST_CHILDREN if forked and runner.of(scenario).can_fork else 0
-            tasks[name] = replace(task, id=name, scenario=scenario, most_children=children)
-        runner.progress.expect(len(tasks))
-        results = {}
-        for run in runner.environments.pool.run(list(tasks.values())):
-            cell = tasks[run.id].image.lock.cell
-            if run.outcome.error and not run.parent:
-                raise could_not_run(cell.label, run.outcome.error)
-            results[run.id] = Result(runner.scenario.name, cell, run, judge(run, runner.scenario.rule))
-            runner.progress.finished(results[run.id])
-            self.executed += 1
-        return [results[name] for name in tasks]
+
+def _statements(script: Draft, signature: Signature, result: Result) -> list[int]:
+    return list(filter(None, map(script.statement_at, lines_of(signature, result.run.outcome))))

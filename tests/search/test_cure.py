@@ -29,7 +29,7 @@ def test_a_cure_is_exactly_the_cause_whatever_else_cannot_be_swapped(seed):
 def test_the_likeliest_suspect_takes_one_round():
     searching = search(lambda swapped: "pass" if 0 in swapped else "fail")
     assert searching.find(SUSPECTS, 80) == [0]
-    assert len(searching.answers) - 1 == 2
+    assert len(searching.ask.known) - 1 == 1
 
 
 def test_a_change_that_cannot_run_alone_is_tried_with_its_callers():
@@ -43,10 +43,10 @@ def test_a_change_that_cannot_run_alone_is_tried_with_its_callers():
 def test_only_changes_that_ran_together_are_ruled_out_together():
     searching = search(lambda swapped: "other" if {1, 2} <= swapped else "fail")
     assert searching.find([0, 1, 2], 80) is None
-    assert searching.stays_with([1]) and not searching.stays_with([1, 2])
+    assert searching.ask.rules_out({1}) and not searching.ask.rules_out({1, 2})
 
 
 def test_the_search_stops_at_its_number_of_trials():
     searching = search(lambda _: "other", width=1)
     assert searching.find(SUSPECTS, 10) is None
-    assert len(searching.answers) - 1 == 10
+    assert len(searching.ask.known) - 1 == 10

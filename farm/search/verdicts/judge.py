@@ -148,6 +148,7 @@ class VerdictJudge:
             symptom,
             judge.like,
             judge.surely_like,
+            broken="fails",
             prepare=judge.prepare,
             width=runner.width,
             error=shown.judgement.reason if named else "",

@@ -2,9 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from farm.blame.delta_debugging import find_culprits
-from farm.blame.looking_ahead import looking_ahead
-from farm.blame.mixes import Side, Swaps
+from farm.blame.culprits import find_culprits
+from farm.blame.mixes import Installed, Swaps
 
 NOISE = [f"lib{number}" for number in range(20)]
 
@@ -13,7 +12,7 @@ def side(version, names, **requires):
     needs = {
         name: {need: SpecifierSet(spec) for need, spec in each.items()} for name, each in requires.items()
     }
-    return Side(dict.fromkeys([*names, *NOISE], version), needs)
+    return Installed(dict.fromkeys([*names, *NOISE], version), needs)
 
 
 def blame(good, bad, fails, breaks=lambda mix: False):
@@ -23,7 +22,7 @@ def blame(good, bad, fails, breaks=lambda mix: False):
         asked.append(mix)
         return "other" if breaks(mix) else "fail" if fails(mix) else "pass"
 
-    found = find_culprits(Swaps(good, bad), oracle, "tf")
+    found = find_culprits(Swaps(good, bad), lambda mixes: map(oracle, mixes), "tf")
     assert len(asked) == len(set(asked))
     return found, asked
 
@@ -106,30 +105,24 @@ def turns_of(swaps, fails, width):
     """The culprits, and the groups of mixes that ran side by side."""
     turns = []
 
-    def oracle(mix):
-        assert any(mix in turn for turn in turns)
-        return "fail" if fails(mix) else "pass"
+    def try_all(mixes):
+        turns.append(mixes)
+        return ["fail" if fails(mix) else "pass" for mix in mixes]
 
-    return find_culprits(swaps, looking_ahead(swaps, oracle, "tf", turns.append, width), "tf"), turns
+    return find_culprits(swaps, try_all, "tf", width), turns
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.sets(st.sampled_from(["tf", *NOISE]), min_size=1, max_size=3), st.booleans(), st.integers(2, 8))
-def test_looking_ahead_changes_no_answer_and_adds_no_turn(causes, all_are_needed, width):
+def test_more_cores_change_no_answer(causes, all_are_needed, width):
     good, bad = side("1", ["tf"]), side("2", ["tf"], tf={"lib1": ">=2", "lib2": ">=2"})
     fails = causes.issubset if all_are_needed else causes.intersection
-    plain, asked = blame(good, bad, fails)
     found, turns = turns_of(Swaps(good, bad), fails, width)
-    ran = [mix for turn in turns for mix in turn]
-    assert found == plain
-    assert len(turns) <= len(asked)
-    assert len(ran) == len(set(ran))
+    assert set(found.names) == causes and found.reverted == "pass"
     assert max(map(len, turns)) <= width
 
 
-def test_two_cores_halve_the_turns_when_the_subject_is_the_cause():
-    good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:4], ">=2"))
-    _, asked = blame(good, bad, lambda mix: "tf" in mix)
+def test_the_subject_is_blamed_in_a_few_runs_however_much_it_drags_along():
+    good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:9], ">=2"))
     _, turns = turns_of(Swaps(good, bad), lambda mix: "tf" in mix, 2)
-    assert [mix for turn in turns for mix in turn] == asked
-    assert len(turns) == (len(asked) + 1) // 2
+    assert len({mix for turn in turns for mix in turn}) <= 5
