@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from farm.config import values
+from farm.config.options import flag_words
 from farm.config.settings import Settings
 from farm.model.cell import Lock
 from farm.model.digest import digest
@@ -82,29 +83,28 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         flag, _, name = selector_flag(axis, settings.subject).partition(" ")
         for term in terms:  # one flag for each, since a comma can join two terms into one range
             words += [flag, name.removesuffix("=") + term if term.startswith("=") else name + term]
-    given = {
-        "match": settings.match and settings.match.match,
-        **_limits(settings, scenario),
-        "seed": settings.seed is not None and str(settings.seed),
-        "repeat": settings.repeat,
-        "gpus": settings.gpus != Settings.gpus and _any_host(settings.gpus),
-        "gpu-type": ",".join(settings.gpu_type),
-        "runtime": settings.runtime != Settings.runtime and settings.runtime,
-        "base": settings.base and _public_image(settings.base, settings.private_addresses),
-    }
-    words += [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
-    words += [
-        word for path in settings.data for word in ("--data", path.name if path.is_absolute() else str(path))
-    ]
-    words += [word for name in scenario.passed for word in ("--env", name)]
-    switches = {
-        "--bake": settings.bake,
-        "--fresh": settings.fresh,
-        "--allow-downloads": settings.allow_downloads,
-    }
-    words += [flag for flag, is_set in switches.items() if is_set]
+    words += flag_words(_public_settings(settings, scenario))
     words += [*own, *(scenario.project.last_words if scenario.project else ())]
     return _public(shlex.join(words), scenario, settings.private_addresses)
+
+
+def _public_settings(settings: Settings, scenario: Scenario) -> dict[str, object]:
+    """The other settings that can change the answer, each in a form that may be published."""
+    return {
+        "match": settings.match and settings.match.match,
+        **_limits(settings, scenario),
+        "seed": settings.seed,
+        "repeat": settings.repeat,
+        "gpus": settings.gpus != Settings.gpus and _any_host(settings.gpus),
+        "gpu_type": ",".join(settings.gpu_type) or None,
+        "runtime": settings.runtime != Settings.runtime and settings.runtime,
+        "base": _public_image(settings.base, settings.private_addresses) if settings.base else None,
+        "data": [path.name if path.is_absolute() else path for path in settings.data],
+        "env": list(scenario.passed),
+        "bake": settings.bake,
+        "fresh": settings.fresh,
+        "allow_downloads": settings.allow_downloads,
+    }
 
 
 def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> str:

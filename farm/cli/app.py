@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from farm.cli import compare, exchange, explain, host, images, init, listing, results, running, stored, triage
-from farm.cli.help import WIDTH, Command, Group
-from farm.cli.options import Verbose, with_verbose
+from farm.cli import bisect, causes, host, images, matrix, results, stored, triage, values
+from farm.cli.flags import FarmCommand, Verbose
+from farm.cli.help import WIDTH, FarmGroup
 
 _PLAIN: dict[str, Any] = {
-    "cls": Group,
+    "cls": FarmGroup,
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
     "no_args_is_help": True,
@@ -53,16 +53,16 @@ def _add(group: typer.Typer, title: str | None, *commands: Callable[..., None]) 
     """A command has the name of its function, without the _ that avoids one of Python's own names."""
     for command in commands:
         name = command.__name__.removesuffix("_")
-        group.command(name, cls=Command, rich_help_panel=title)(with_verbose(command))
+        group.command(name, cls=FarmCommand, rich_help_panel=title)(command)
 
 
 _STORED, _HOST = "See and share results", "This machine"
-_add(app, "Run a script or a project", running.run, running.matrix, compare.compare, exchange.exchange)
-_add(app, "Run a script or a project", init.init, host.shell)
-_add(app, "Find the cause", running.bisect, running.blame, explain.explain, explain.shrink)
+_add(app, "Run a script or a project", matrix.run, matrix.matrix, values.compare, values.exchange)
+_add(app, "Run a script or a project", host.init, host.shell)
+_add(app, "Find the cause", bisect.bisect, causes.blame, causes.explain, causes.shrink)
 _add(app, "Answer a bug report", triage.triage, triage.import_)
 _add(app, _STORED, stored.report, stored.publish, stored.export)
-_add(app, _HOST, host.doctor, listing.scenarios, listing.versions)
+_add(app, _HOST, host.doctor, host.scenarios, host.versions)
 _add(images_app, None, images.list_, images.build, images.push, images.dockerfile, images.prune)
 _add(results_app, None, results.list_, results.show, results.forget)
 for _group, _about, _title in ((images_app, images.images, _HOST), (results_app, results.results, _STORED)):

@@ -1,14 +1,41 @@
-"""farm shell and farm doctor."""
+"""The commands that run no scenario: init, shell, doctor, scenarios and versions."""
+
+from typing import Annotated
 
 import typer
 
-from farm.cli.options import DATA, PROJECT, SANDBOX, SELECTORS, Code, Flags, Json, takes
-from farm.cli.output import exit_with, paint, print_json
+from farm.cli.flags import ENVIRONMENT, Json, takes
+from farm.cli.output import exit_with, paint, print_json, table
+from farm.config.options import CodeKeyword, ProjectSettings, options_of
 from farm.report.text import one_line
 
+_SHELL_LIMITS = ("memory", "cpus", "processes", "scratch")
+_SHELL_INPUTS = ("data", "allow_downloads", "env")
+_SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 
-@takes("scenarios", *SELECTORS, "memory", "cpus", "processes", "scratch", *SANDBOX, *PROJECT, *DATA, "env")
-def shell(flags: Flags, code: Code = None) -> None:
+
+@takes("package")
+def init(context: typer.Context) -> None:
+    """Set up the project in this folder, to be tested against upgrades.
+
+    It writes farm.toml, and a GitHub workflow that tests upcoming releases each night. It finds the
+    package in the project's requirements, unless you name one. No existing file is changed.
+
+    \b
+    Examples:
+      farm init
+      farm init --package numpy
+    """
+    from farm.cli.asking import working
+    from farm.commands.init import set_up
+
+    with working(context.obj) as (settings, control):
+        lines = set_up(settings, control)
+    typer.echo("\n".join(map(one_line, lines)))
+
+
+@takes("scenarios", CodeKeyword, ProjectSettings, *ENVIRONMENT, *_SHELL_INPUTS, *_SHELL_LIMITS, *_SANDBOX)
+def shell(context: typer.Context) -> None:
     """Open a shell in one environment, with the scenario in it.
 
     Without --tf, it is the release that the scenario was reported on, else the newest.
@@ -19,25 +46,23 @@ def shell(flags: Flags, code: Code = None) -> None:
       farm shell --tf 2.16.1 --scenario quantized_conv2d
       farm shell --tf 2.16.1 --project .
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands.shell import open_shell
     from farm.preparation.selection import one_scenario
     from farm.store.database import Store
 
-    named = flags.get("scenarios", ())
-    with working(flags, code) as (settings, control):
-        scenario = (
-            one_scenario(settings, code, named)
-            if code is not None or named or settings.project or set(PROJECT) & flags.keys()
-            else None
-        )
+    flags, scenario = context.obj, None
+    with working(flags) as (settings, control):
+        choosing = options_of(CodeKeyword, ProjectSettings)
+        if settings.project or any(flags[name] is not None for name in ("scenarios", *choosing)):
+            scenario = one_scenario(settings, flags["code"], flags["scenarios"] or ())
         with Store(settings.results) as store:
             status = open_shell(scenario, settings, store, control)
     raise typer.Exit(status)
 
 
 @takes("runtime", "gpus", "base")
-def doctor(flags: Flags, as_json: Json = False) -> None:
+def doctor(context: typer.Context, as_json: Json = False) -> None:
     """Check the engine, limits, sandbox, GPU, toolkit, index and disk.
 
     It exits 4 if a check fails. A warning only limits what farm can do.
@@ -47,10 +72,10 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
       farm doctor
       farm doctor --runtime local
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands.doctor import examine
 
-    with working(flags) as (settings, control):
+    with working(context.obj) as (settings, control):
         checks = examine(settings, control)
     if as_json:
         print_json({"checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
@@ -61,3 +86,54 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
             if check.remedy:
                 typer.echo(f"{'':14} remedy: {one_line(check.remedy, 400)}")
     exit_with(host_failed=any(check.status == "fail" for check in checks.values()))
+
+
+def scenarios(as_json: Json = False) -> None:
+    """List the scenarios: the shipped ones, and those in ./scenarios.
+
+    \b
+    Example:
+      farm scenarios
+    """
+    from farm.scenario.files import find_scenario, named_scenarios
+
+    found = [find_scenario(name) for name in named_scenarios()]
+    if as_json:
+        keys = ("name", "title", "source", "reported", "gpu", "timed")
+        print_json({"scenarios": [{key: getattr(one, key) for key in keys} for one in found]})
+        return
+    rows = [
+        (one.name, "benchmark" if one.timed else "repro", "" if one.gpu == "no" else one.gpu, one.title)
+        for one in found
+    ]
+    shown = ([one_line(text, 100) for text in row] for row in rows)
+    typer.echo(table([("scenario", "kind", "GPU", "title"), *shown]))
+
+
+@takes("tf", "package", "versions")
+def versions(
+    context: typer.Context,
+    axis: Annotated[
+        str | None,
+        typer.Option("--axis", metavar="AXIS", help="List cuda, cudnn, python or any package instead."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List releases, with the Python and CUDA that each gets.
+
+    \b
+    Examples:
+      farm versions
+      farm versions --tf 2.16..
+      farm versions --axis cudnn
+    """
+    from farm.cli.asking import working
+    from farm.commands.versions import list_versions
+
+    with working(context.obj) as (settings, control):
+        rows = list_versions(axis, settings, control)
+    if as_json:
+        print_json({"versions": rows})
+    elif rows:
+        columns = [name for name in rows[0] if any(row[name] for row in rows)]
+        typer.echo(table([columns, *([row[name] or "" for name in columns] for row in rows)]))

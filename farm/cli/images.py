@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import SELECTORS, Flags, Json, takes
+from farm.cli.flags import ENVIRONMENT, Json, takes
 from farm.cli.output import exit_with, print_json, table
 from farm.config.values import named
 from farm.model.units import count, format_size, parse_size
@@ -33,10 +33,10 @@ def list_(as_json: Json = False) -> None:
     Example:
       farm images list
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands import images as job
 
-    with working({}) as (settings, control):
+    with working() as (settings, control):
         found = job.list_images(settings, control)
     if as_json:
         print_json(asdict(found))
@@ -53,8 +53,8 @@ def list_(as_json: Json = False) -> None:
     )
 
 
-@takes("scenarios", *SELECTORS, "base")
-def build(flags: Flags, headers: Headers = False, as_json: Json = False) -> None:
+@takes("scenarios", *ENVIRONMENT, "base")
+def build(context: typer.Context, headers: Headers = False, as_json: Json = False) -> None:
     """Bake self-contained Docker images, for docker run, save and push.
 
     \b
@@ -62,17 +62,17 @@ def build(flags: Flags, headers: Headers = False, as_json: Json = False) -> None
       farm images build
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands.images import bake_images
 
-    with working({**flags, "runtime": "docker"}) as (settings, control):
-        baked = bake_images(settings, control, named="scenarios" in flags, headers=headers)
+    with working(context.obj | {"runtime": "docker"}) as (settings, control):
+        baked = bake_images(settings, control, named=bool(context.obj["scenarios"]), headers=headers)
     _print_images(baked, as_json=as_json)
 
 
-@takes("scenarios", *SELECTORS, "base")
+@takes("scenarios", *ENVIRONMENT, "base")
 def push(
-    flags: Flags,
+    context: typer.Context,
     repository: Annotated[
         str,
         typer.Argument(metavar="REPOSITORY", help="Where to put them, such as registry.example.com/team/tf."),
@@ -86,11 +86,11 @@ def push(
     Example:
       farm images push registry.example.com/team/tf --tf 2.14.0 --cuda auto
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands.images import push_images
 
-    with working({**flags, "runtime": "docker"}) as (settings, control):
-        pushed = push_images(settings, control, repository, named="scenarios" in flags, headers=headers)
+    with working(context.obj | {"runtime": "docker"}) as (settings, control):
+        pushed = push_images(settings, control, repository, named=bool(context.obj["scenarios"]), headers=headers)
     _print_images(pushed, as_json=as_json)
 
 
@@ -103,19 +103,19 @@ def _print_images(baked: "dict[str, Lock]", *, as_json: bool) -> None:
     exit_with(inconclusive=not baked)
 
 
-@takes("scenarios", *SELECTORS, "base")
-def dockerfile(flags: Flags) -> None:
+@takes("scenarios", *ENVIRONMENT, "base")
+def dockerfile(context: typer.Context) -> None:
     """Print a pinned Dockerfile that makes the same image without farm.
 
     \b
     Example:
       farm images dockerfile --tf 2.14.0 --cuda auto > Dockerfile
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands.images import dockerfile_for
 
-    with working(flags) as (settings, control):
-        text = dockerfile_for(settings, control, named="scenarios" in flags)
+    with working(context.obj) as (settings, control):
+        text = dockerfile_for(settings, control, named=bool(context.obj["scenarios"]))
     typer.echo(text or "", nl=False)
     exit_with(inconclusive=text is None)
 
@@ -136,10 +136,10 @@ def prune(
       farm images prune
       farm images prune --keep 10GiB --baked
     """
-    from farm.cli.common import working
+    from farm.cli.asking import working
     from farm.commands import images as job
 
-    with working({}) as (settings, control):
+    with working() as (settings, control):
         size = 0 if keep in (None, "0") else named("--keep", parse_size, keep)
         pruned = job.prune(settings, control, keep=size, baked=baked)
     if as_json:

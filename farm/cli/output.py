@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from farm.model.errors import ExitCode
+from farm.model.errors import ExitCode, InputError
 
 COLOURS = {"pass": "green", "fail": "red", "other": "magenta", "skip": "bright_black", "error": "yellow"}
 
@@ -35,6 +35,11 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         for row in rows
     ]
     return "\n".join([paint(lines[0], bold=True), *lines[1:]])
+
+
+def check_format(as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise InputError("--json and --markdown both print to stdout", "give only one of them")
 
 
 def print_json(fields: Mapping[str, object]) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import Json, Markdown, check_format
-from farm.cli.output import print_json, table
+from farm.cli.flags import Json, Markdown
+from farm.cli.output import check_format, print_json, table
 from farm.model.errors import InputError
 from farm.model.units import count, listing
 from farm.report.text import code_fence, one_line

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.options import RUNNING, Explain, Flags, Json, Repo, takes
+from farm.cli.flags import Json, takes
+from farm.config.options import TriageKeywords
 from farm.cli.output import exit_with, print_json, shown_path, table
 from farm.model.errors import ExitCode
 from farm.report.text import one_line
@@ -18,14 +19,12 @@ if TYPE_CHECKING:
 _GPU = {"no": "not needed", "prefer": "used if there is one", "require": "needed"}
 
 
-@takes("tf", "package", "versions", "match", *RUNNING)
+@takes(TriageKeywords)
 def triage(
-    flags: Flags,
+    context: typer.Context,
     report: Annotated[
         str, typer.Argument(metavar="REPORT", help="A file, a folder of them, - or a GitHub issue's URL.")
     ],
-    explain: Explain = False,
-    repo: Repo = None,
     as_json: Json = False,
 ) -> None:
     """Answer a bug report: import, reproduce, bisect and blame.
@@ -41,30 +40,18 @@ def triage(
       farm triage reports/ --tf 2.13.. --json
       farm triage report.md --package pandas --versions 2.0..
     """
-    from farm.cli.common import working
+    from farm.cli.asking import showing_progress
     from farm.model.triage import ANSWERED
-    from farm.report.public import Public
-    from farm.report.site import update_site
     from farm.report.triage import comment, overview, to_json
-    from farm.store.database import Store
-    from farm.triage.workflow import reports_in, run_triage, triage_settings
+    from farm.session import triage_reports
 
-    several = os.path.isdir(report)
-    reports = reports_in(Path(report)) if several else [report]
-    triages = []
-    settings, options = triage_settings(flags, explain=explain, repo=repo)
-    with working({}) as (_, control), Store(settings.results) as store:
-        for done in run_triage(reports, settings, store, control, several=several, options=options):
-            triages.append(done)
-            if several:
-                control.progress.say(one_line(f"{done.report}: {done.status}"))
-        page = update_site(store, settings, control.progress)
-        public = list(map(Public(store, settings.private_addresses).triage, triages))
+    with showing_progress() as progress:
+        triages, public, page = triage_reports(report, context.obj, progress)
     if page:
         typer.echo(f"Charts and logs: {shown_path(page)}", err=True)
     if as_json:
         print_json({"reports": list(map(to_json, triages, public))})
-    elif several:
+    elif os.path.isdir(report):
         for done, shown in zip(triages, public, strict=True):
             if done.scenario:
                 typer.echo(f"==> {one_line(done.report)}\n\n{comment(shown)}")

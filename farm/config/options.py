@@ -1,167 +1,446 @@
-"""Every option, declared once. Its flag, variable, key in farm.toml and Python keyword come from here."""
+"""Every option, declared once.
 
-from enum import Flag, auto
-from typing import NamedTuple
+Each class is a set of keywords of the public functions. Each keyword has its type, for the user's type
+checker, and its `Option`, which gives the flag, its help, the variable and the key in farm.toml.
+A value of None is the same as leaving the keyword out.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from enum import Flag, StrEnum, auto
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Required, TypedDict
 
 from farm.config import values
 from farm.config.sandboxes import SANDBOXES
+from farm.model.errors import InputError, suggestion
 from farm.model.units import parse_size
 
 
 class Where(Flag):
-    """Where an option may be given. Each one is also a keyword of the Python functions."""
+    """Where an option may be given. Only a flag may name a path to read or a command to run."""
 
     FLAG = auto()
     VARIABLE = auto()
     FILE = auto()
 
 
-ANYWHERE = Where.FLAG | Where.VARIABLE | Where.FILE
-NO_FLAG = Where.VARIABLE | Where.FILE
-NO_VARIABLE = Where.FLAG | Where.FILE
+class Topic(StrEnum):
+    """The headings of --help, in their order."""
+
+    OWN = "Options"
+    SCRIPT = "What to run"
+    RELEASES = "Which releases"
+    PROJECT = "A project's tests"
+    VALUES = "Changed values"
+    TIMING = "Speed and memory"
+    ANSWER = "The answer"
+    LIMITS = "Limits of each run"
+    PLACE = "Where and how often it runs"
+    HELP = "Help"
 
 
 class Option(NamedTuple):
-    name: str
+    topic: Topic
     check: values.Validator
     metavar: str | None  # what the help calls its value. None: the flag takes no value
     help: str
     default: str | None = None  # as a user would type it. None: there is none, or `help` describes it
-    where: Where = ANYWHERE
+    where: Where = Where.FLAG
     many: bool = False  # the flag may be repeated
     spellings: tuple[str, ...] = ()  # of the flag, unless the only one is --name
+    required: bool = False
+    name: str = ""  # `options_of` fills it in
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return self.spellings or (f"--{self.name.replace('_', '-')}",)
+        return self.spellings or (flag_of(self.name),)
 
     @property
     def variable(self) -> str:
         return f"FARM_{self.name.upper()}"
 
 
-def _selector(name: str, metavar: str, text: str) -> Option:
-    return Option(name, values.selector, metavar, text, many=True)
+_ANYWHERE = Where.FLAG | Where.VARIABLE | Where.FILE
+_NO_VARIABLE = Where.FLAG | Where.FILE
+_own = partial(Option, Topic.OWN)
+_selector = partial(Option, Topic.RELEASES, values.selector, where=_ANYWHERE, many=True)
+_place = partial(Option, Topic.PLACE, where=_ANYWHERE)
+_without_flag = partial(_own, where=Where.VARIABLE | Where.FILE)
+# These stay as they were typed, since the command that repeats a search shows them.
+_tolerance = partial(Option, Topic.VALUES, str)
+_timing = partial(Option, Topic.TIMING, str)
+
+
+def _switch(topic: Topic, text: str, *spellings: str, where: Where = Where.FLAG) -> Option:
+    return Option(topic, values.boolean, None, text, where=where, spellings=spellings)
+
+
+def _list(topic: Topic, check: values.Validator, metavar: str, text: str, *spellings: str) -> Option:
+    return Option(topic, values.several(check), metavar, text, many=True, spellings=spellings)
 
 
 def _limit(name: str, metavar: str, text: str, default: str) -> Option:
-    return Option(name, values.LIMITS[name], metavar, text, default)
+    return Option(Topic.LIMITS, values.LIMITS[name], metavar, text, default, _ANYWHERE)
 
 
-def _count(name: str, most: int, text: str, *spellings: str) -> Option:
-    return Option(name, lambda value: values.whole(value, most), "N", text, spellings=spellings)
+def _count(most: int, text: str, *spellings: str) -> Option:
+    return _place(partial(values.whole, most=most), "N", text, spellings=spellings)
 
 
-def _switch(name: str, text: str, *spellings: str, where: Where = Where.FLAG) -> Option:
-    return Option(name, values.boolean, None, text, where=where, spellings=spellings)
-
-
-def _flag(name: str, check: values.Validator, metavar: str, text: str, *, many: bool = False) -> Option:
-    """Only the operator can give it: no file may name a path or a command."""
-    return Option(name, values.several(check) if many else check, metavar, text, where=Where.FLAG, many=many)
-
-
+_OneText = str | None
+_SomeTexts = str | Sequence[str] | None
+_OnePath = str | Path | None
+_SomePaths = str | Path | Sequence[str | Path] | None  # also for versions, since one may be a wheel
+_Amount = str | float | None
+_OnOrOff = bool | None
 _RUNTIMES = ("auto", *SANDBOXES)
-_TABLE = (
-    Option(
-        "scenarios",
-        values.several(values.text),
-        "NAME|PATH",
-        "A scenario's name, or any script.",
-        where=NO_VARIABLE,
-        many=True,
-        spellings=("--scenario", "-s"),
-    ),
-    Option(
-        "project",
-        values.path,
-        "DIR",
-        "A project, in place of a script. Its tests run with pytest.",
-        where=NO_VARIABLE,
-    ),
-    _flag("test", values.text, "NODE_ID", "Only this test of the project.", many=True),
-    _flag("command", values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
-    _flag("pytest_args", values.text, "[-- ARGS]", "What follows goes to pytest.", many=True)._replace(
-        spellings=("--",)
-    ),
-    _flag("extra", values.text, "NAME", "The project's extra or dependency group. Default: test.", many=True),
-    _flag("requirements", values.path, "FILE", "A requirements file for the project's tests.", many=True),
-    _switch(
-        "lift_pins", "Also test the releases that the project's requirements rule out.", where=NO_VARIABLE
-    ),
-    _flag(
-        "data", values.path, "PATH", "A file or folder to put in the working folder, read-only.", many=True
-    ),
-    _flag("env", values.variable, "NAME", "Pass this variable in. Its value is not published.", many=True),
-    _switch("allow_downloads", "Give one first run the network, to fill the caches of models and data."),
-    _flag("keep", values.path, "DIR", "Copy the files that each run writes into this folder."),
-    _flag(
-        "good_env", values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock."
-    ),
-    _flag("bad_env", values.path, "FILE", "The same in place of --bad."),
-    Option(
-        "package",
-        values.package,
-        "NAME",
-        "Whose releases are tested, such as numpy or numpy==1.26.4.",
-        "tensorflow",
-    ),
-    _selector("tf", "VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
-    _selector("versions", "VERSIONS", "The releases of --package."),
-    _selector("cuda", "VERSIONS", "CUDA versions, none, or auto for the release's own when a GPU is used."),
-    _selector("cudnn", "VERSIONS", "cuDNN releases. Default: the release's own."),
-    _selector("python", "VERSIONS", "Python versions, such as 3.11. Default: the release's own."),
-    _selector("as_of", "DATE|today", "Take dependencies as of this date. Default: the day of the release."),
-    Option(
-        "with",
-        values.pins,
-        "NAME=VERSIONS",
-        "Pin another package. Each version is tested.",
-        where=NO_VARIABLE,
-        many=True,
-    ),
-    Option("match", values.pattern, "REGEX", "The symptom, in stdout or stderr.", where=Where.FLAG),
-    Option("seed", values.seed, "N", "Seed Python, NumPy and the package under test.", where=Where.FLAG),
-    Option(
-        "here",
-        values.several(lambda value: str(values.path(value))),
-        "PYTHON",
-        "Also run in this existing environment, and show what differs.",
-        where=Where.FLAG,
-        many=True,
-    ),
-    _limit("memory", "SIZE", "Memory for each run.", "4GiB"),
-    _limit("cpus", "N", "Cores for each run. A timed run gets 1 unless this is set.", "2"),
-    _limit("timeout", "TIME", "Time for each run, or for each test of a project.", "60s"),
-    _limit("processes", "N", "Processes and threads for each run.", "1024"),
-    _limit("scratch", "SIZE", "Writable space for each run.", "1GiB"),
-    _limit("output", "SIZE", "How much to keep of stdout, and of stderr.", "1MiB"),
-    Option(
-        "gpus",
-        values.gpus,
-        "WHICH",
-        "auto (as the scenario asks), none, all, a count, device=0,1 or UUIDs.",
-        "auto",
-    ),
-    Option("gpu_type", values.words, "KINDS", "Kinds of GPU, such as T4,A100. Each is tested.", many=True),
-    _count("repeat", 100_000, "Run until each environment has N runs, stored or new."),
-    _count("jobs", 4096, "Runs at once. Default: one for each core.", "--jobs", "-j"),
-    Option("runtime", values.one_of(*_RUNTIMES), "|".join(_RUNTIMES), "Where scripts run.", "auto"),
-    Option("base", values.text, "IMAGE", "The base image. Default: Debian slim."),
-    Option("cluster", values.text, "ADDRESS", "Run on this Ray cluster."),
-    _switch("bake", "Run from self-contained Docker images.", where=ANYWHERE),
-    _switch("rerun", "Run again, even if a result is stored, and look for new releases."),
-    _switch("fresh", "Start every run anew, and fork none after the script's imports.", where=ANYWHERE),
-    _switch("no_sandbox", "Allow an imported scenario to run with no sandbox."),
-    _switch("yes", "Do not ask before a large matrix.", "--yes", "-y"),
-    Option("max_cells", values.whole, "N", "Ask before a matrix of more environments.", "200", NO_FLAG),
-    Option("results", values.path, "PATH", "The folder of the database and the site.", "results", NO_FLAG),
-    Option("cache", values.path, "PATH", "The folder of downloads and images.", "~/.cache/farm", NO_FLAG),
-    Option("cache_size", parse_size, "SIZE", "The most disk space that the cache may use.", where=NO_FLAG),
-    Option(
-        "index", values.url, "URL", "The package index. Default: the one that uv or pip uses.", where=NO_FLAG
-    ),
-    Option("extra_index", values.urls, "URLS", "More indexes, which are asked first.", where=NO_FLAG),
-    Option("channel", values.address, "URL", "conda-forge, or a mirror's address.", "conda-forge", NO_FLAG),
-)
-OPTIONS = {option.name: option for option in _TABLE}
+
+
+class _RunSettings(TypedDict, total=False):
+    """Every command that runs scripts takes these."""
+
+    package: Annotated[
+        _OneText,
+        Option(
+            Topic.RELEASES,
+            values.package,
+            "NAME",
+            "Whose releases are tested, such as numpy or numpy==1.26.4.",
+            "tensorflow",
+            _ANYWHERE,
+        ),
+    ]
+    tf: Annotated[
+        _SomePaths,
+        _selector("VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
+    ]
+    versions: Annotated[_SomePaths, _selector("VERSIONS", "The releases of --package.")]
+    match: Annotated[
+        _OneText, Option(Topic.SCRIPT, values.pattern, "REGEX", "The symptom, in stdout or stderr.")
+    ]
+    seed: Annotated[
+        _Amount, Option(Topic.SCRIPT, values.seed, "N", "Seed Python, NumPy and the package under test.")
+    ]
+    env: Annotated[
+        _SomeTexts,
+        _list(Topic.SCRIPT, values.variable, "NAME", "Pass this variable in. Its value is not published."),
+    ]
+    memory: Annotated[_Amount, _limit("memory", "SIZE", "Memory for each run.", "4GiB")]
+    cpus: Annotated[
+        _Amount, _limit("cpus", "N", "Cores for each run. A timed run gets 1 unless this is set.", "2")
+    ]
+    timeout: Annotated[
+        _Amount, _limit("timeout", "TIME", "Time for each run, or for each test of a project.", "60s")
+    ]
+    processes: Annotated[_Amount, _limit("processes", "N", "Processes and threads for each run.", "1024")]
+    scratch: Annotated[_Amount, _limit("scratch", "SIZE", "Writable space for each run.", "1GiB")]
+    output: Annotated[_Amount, _limit("output", "SIZE", "How much to keep of stdout, and of stderr.", "1MiB")]
+    gpus: Annotated[
+        _Amount,
+        _place(
+            values.gpus, "WHICH", "auto (as the scenario asks), none, all, a count, device=0,1 or UUIDs.", "auto"
+        ),
+    ]
+    gpu_type: Annotated[
+        _SomeTexts, _place(values.words, "KINDS", "Kinds of GPU, such as T4,A100. Each is tested.", many=True)
+    ]
+    repeat: Annotated[_Amount, _count(100_000, "Run until each environment has N runs, stored or new.")]
+    jobs: Annotated[_Amount, _count(4096, "Runs at once. Default: one for each core.", "--jobs", "-j")]
+    runtime: Annotated[
+        _OneText, _place(values.one_of(*_RUNTIMES), "|".join(_RUNTIMES), "Where scripts run.", "auto")
+    ]
+    base: Annotated[_OneText, _place(values.text, "IMAGE", "The base image. Default: Debian slim.")]
+    cluster: Annotated[_OneText, _place(values.text, "ADDRESS", "Run on this Ray cluster.")]
+    bake: Annotated[_OnOrOff, _switch(Topic.PLACE, "Run from self-contained Docker images.", where=_ANYWHERE)]
+    rerun: Annotated[
+        _OnOrOff, _switch(Topic.PLACE, "Run again, even if a result is stored, and look for new releases.")
+    ]
+    fresh: Annotated[
+        _OnOrOff,
+        _switch(Topic.PLACE, "Start every run anew, and fork none after the script's imports.", where=_ANYWHERE),
+    ]
+    no_sandbox: Annotated[_OnOrOff, _switch(Topic.PLACE, "Allow an imported scenario to run with no sandbox.")]
+    max_cells: Annotated[
+        _Amount, _without_flag(values.whole, "N", "Ask before a matrix of more environments.", "200")
+    ]
+    results: Annotated[
+        _OnePath, _without_flag(values.path, "PATH", "The folder of the database and the site.", "results")
+    ]
+    cache: Annotated[
+        _OnePath, _without_flag(values.path, "PATH", "The folder of downloads and images.", "~/.cache/farm")
+    ]
+    cache_size: Annotated[
+        _Amount, _without_flag(parse_size, "SIZE", "The most disk space that the cache may use.")
+    ]
+    index: Annotated[
+        _OneText, _without_flag(values.url, "URL", "The package index. Default: the one that uv or pip uses.")
+    ]
+    extra_index: Annotated[
+        _SomeTexts, _without_flag(values.urls, "URLS", "More indexes, which are asked first.")
+    ]
+    channel: Annotated[
+        _OneText, _without_flag(values.address, "URL", "conda-forge, or a mirror's address.", "conda-forge")
+    ]
+
+
+class _ScriptSettings(_RunSettings, total=False):
+    """A bug report chooses these itself, so triage does not take them."""
+
+    cuda: Annotated[
+        _SomePaths,
+        _selector("VERSIONS", "CUDA versions, none, or auto for the release's own when a GPU is used."),
+    ]
+    cudnn: Annotated[_SomePaths, _selector("VERSIONS", "cuDNN releases. Default: the release's own.")]
+    python: Annotated[
+        _SomePaths, _selector("VERSIONS", "Python versions, such as 3.11. Default: the release's own.")
+    ]
+    as_of: Annotated[
+        str | date | Sequence[str | date] | None,
+        _selector("DATE|today", "Take dependencies as of this date. Default: the day of the release."),
+    ]
+    with_: Annotated[
+        Mapping[str, _SomePaths] | Sequence[str] | None,
+        Option(
+            Topic.RELEASES,
+            values.pins,
+            "NAME=VERSIONS",
+            "Pin another package. Each version is tested.",
+            where=_NO_VARIABLE,
+            many=True,
+        ),
+    ]
+    data: Annotated[
+        _SomePaths,
+        _list(Topic.SCRIPT, values.path, "PATH", "A file or folder to put in the working folder, read-only."),
+    ]
+    allow_downloads: Annotated[
+        _OnOrOff, _switch(Topic.SCRIPT, "Give one first run the network, to fill the caches of models and data.")
+    ]
+    keep: Annotated[
+        _OnePath,
+        Option(Topic.SCRIPT, values.path, "DIR", "Copy the files that each run writes into this folder."),
+    ]
+
+
+class ProjectSettings(TypedDict, total=False):
+    project: Annotated[
+        _OnePath,
+        Option(
+            Topic.PROJECT,
+            values.path,
+            "DIR",
+            "A project, in place of a script. Its tests run with pytest.",
+            where=_NO_VARIABLE,
+        ),
+    ]
+    test: Annotated[_SomeTexts, _list(Topic.PROJECT, values.text, "NODE_ID", "Only this test of the project.")]
+    command: Annotated[
+        _OneText,
+        Option(Topic.PROJECT, values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
+    ]
+    pytest_args: Annotated[
+        Sequence[str] | None, _list(Topic.PROJECT, values.text, "SCRIPT", "What follows goes to pytest.", "--")
+    ]
+    extra: Annotated[
+        _SomeTexts,
+        _list(Topic.PROJECT, values.text, "NAME", "The project's extra or dependency group. Default: test."),
+    ]
+    requirements: Annotated[
+        _SomePaths, _list(Topic.PROJECT, values.path, "FILE", "A requirements file for the project's tests.")
+    ]
+    lift_pins: Annotated[
+        _OnOrOff,
+        _switch(
+            Topic.PROJECT, "Also test the releases that the project's requirements rule out.", where=_NO_VARIABLE
+        ),
+    ]
+
+
+class _MatrixSettings(_ScriptSettings, total=False):
+    here: Annotated[
+        _SomePaths,
+        _list(
+            Topic.RELEASES,
+            lambda python: str(values.path(python)),
+            "PYTHON",
+            "Also run in this existing environment, and show what differs.",
+        ),
+    ]
+    yes: Annotated[_OnOrOff, _switch(Topic.OWN, "Do not ask before a large matrix.", "--yes", "-y")]
+
+
+class _ListSettings(TypedDict, total=False):
+    good_env: Annotated[
+        _OnePath, _own(values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock.")
+    ]
+    bad_env: Annotated[_OnePath, _own(values.path, "FILE", "The same in place of --bad.")]
+
+
+class _ScenarioSettings(TypedDict, total=False):
+    """The functions take this as their first argument, and not as a keyword."""
+
+    scenarios: Annotated[
+        _SomePaths,
+        Option(
+            Topic.SCRIPT,
+            values.several(values.text),
+            "NAME|PATH",
+            "A scenario's name, or any script.",
+            where=_NO_VARIABLE,
+            many=True,
+            spellings=("--scenario", "-s"),
+        ),
+    ]
+
+
+# The options above become fields of `Settings`. Those below are arguments of one command or a few.
+
+
+class CodeKeyword(TypedDict, total=False):
+    code: Annotated[
+        _OneText,
+        Option(Topic.SCRIPT, str, "CODE", "A script, in place of --scenario.", spellings=("--code", "-c")),
+    ]
+
+
+class _ToleranceKeywords(TypedDict, total=False):
+    rtol: Annotated[_Amount, _tolerance("R", "Relative tolerance. Default: 1e-5.")]
+    atol: Annotated[_Amount, _tolerance("A", "Absolute tolerance. Default: 1e-14, and more in an array.")]
+
+
+class _TimingKeywords(TypedDict, total=False):
+    metric: Annotated[
+        _OneText,
+        _timing("M", "wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group."),
+    ]
+    threshold: Annotated[_Amount, _timing("PERCENT", "The smallest change that counts. Default: 10%.")]
+    higher_is_better: Annotated[_OnOrOff, _switch(Topic.TIMING, "The metric is a rate or a score.")]
+    budget: Annotated[
+        _Amount, _timing("TIME", "Time for timed runs. Default: 200s, and more until there is an answer.")
+    ]
+
+
+class _SearchKeywords(
+    CodeKeyword, _ScriptSettings, ProjectSettings, _ToleranceKeywords, _TimingKeywords, total=False
+):
+    axis: Annotated[
+        _OneText, _own(str, "AXIS", "tensorflow (the default), cuda, cudnn, python, date or any package.")
+    ]
+    values: Annotated[
+        _OnOrOff, _switch(Topic.VALUES, "Look for a change in what the script prints, logs or writes.")
+    ]
+
+
+_GOOD = _own(values.version, "V", "A version that passes. It may be the newer.")
+_BAD = _own(values.version, "V", "A version that shows the symptom.")
+_EXPLAIN = _switch(Topic.OWN, "Find the function that causes each change.")
+_REPO = _own(Path, "PATH", "A git clone of the package, to name the commit.")
+
+
+class RunKeywords(CodeKeyword, _MatrixSettings, ProjectSettings, total=False):
+    pass
+
+
+class MatrixKeywords(RunKeywords, _TimingKeywords, total=False):
+    baseline: Annotated[
+        _OnePath,
+        Option(
+            Topic.TIMING,
+            values.version,
+            "VERSION",
+            "Time each environment against this version. --check then fails if slower.",
+        ),
+    ]
+
+
+class CompareKeywords(RunKeywords, _ToleranceKeywords, total=False):
+    pass
+
+
+class ExchangeKeywords(_MatrixSettings, _ToleranceKeywords, total=False):
+    reader: Annotated[
+        _OnePath, _own(str, "NAME|PATH", "The script that reads. Default: the scenario, with FARM_ROLE=read.")
+    ]
+
+
+class BisectKeywords(_SearchKeywords, total=False):
+    survey: Annotated[_OneText, _own(str, "minors|all", "Test every minor, or every release.")]
+    nightlies: Annotated[_OnOrOff, _switch(Topic.OWN, "Also search the nightly builds, to find the day.")]
+    blame: Annotated[_OnOrOff, _switch(Topic.OWN, "Find the package that causes each change.")]
+    explain: Annotated[_OnOrOff, _EXPLAIN]
+    repo: Annotated[_OnePath, _REPO]
+    commits: Annotated[_OneText, _own(str, "A..B", "Build and search these commits of --repo.")]
+
+
+class BlameKeywords(_SearchKeywords, _ListSettings, total=False):
+    good: Annotated[_OnePath, _GOOD]
+    bad: Annotated[_OnePath, _BAD]
+
+
+class ExplainKeywords(_SearchKeywords, total=False):
+    good: Annotated[Required[str | Path], _GOOD._replace(required=True)]
+    bad: Annotated[Required[str | Path], _BAD._replace(required=True)]
+    repo: Annotated[_OnePath, _REPO]
+
+
+class ShrinkKeywords(CodeKeyword, _ScriptSettings, total=False):
+    out: Annotated[
+        Required[str | Path], _own(Path, "FILE", "The script to write.", spellings=("--out", "-o"), required=True)
+    ]
+    good: Annotated[
+        _OnePath, _own(values.version, "V", "A version on which it must still pass. Default: farm finds one.")
+    ]
+    force: Annotated[_OnOrOff, _switch(Topic.OWN, "Overwrite FILE.")]
+
+
+class TriageKeywords(_RunSettings, total=False):
+    explain: Annotated[_OnOrOff, _EXPLAIN]
+    repo: Annotated[_OnePath, _REPO]
+
+
+def options_of(*classes: type) -> dict[str, Option]:
+    """The options of these classes by name, without the _ that avoids one of Python's own words."""
+    hints = {key.removesuffix("_"): hint for each in classes for key, hint in each.__annotations__.items()}
+    return {name: hint.__metadata__[0]._replace(name=name) for name, hint in hints.items()}
+
+
+def every_flag(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each of a command's options: None or False for one that was not given.
+
+    The command's own are checked here. `load_settings` checks the settings.
+    """
+    flags = dict.fromkeys(options) | {name.removesuffix("_"): value for name, value in given.items()}
+    for name in flags.keys() - options.keys():
+        raise InputError(f"unknown option {name!r}", suggestion(name, options))
+    for name, option in options.items():
+        if name in OPTIONS:
+            continue
+        if flags[name] is not None:
+            flags[name] = values.named(option.flags[0], option.check, flags[name])
+        elif option.required:
+            raise InputError(f"the option {name!r} is required")
+        elif option.metavar is None:
+            flags[name] = False
+    return flags
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def flag_words(given: Mapping[str, object]) -> list[str]:
+    """The words of a command line that gives these options. A list repeats its flag."""
+    words = []
+    for name, value in given.items():
+        if value is True:
+            words.append(flag_of(name))
+        elif value is not None and value is not False:
+            for item in values.several(str)(value):
+                words += [flag_of(name), item]
+    return words
+
+
+OPTIONS = options_of(_ScenarioSettings, _MatrixSettings, ProjectSettings, _ListSettings)
+SELECTORS = [name for name, option in OPTIONS.items() if option.check is values.selector]

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from farm.config import values
 from farm.config.indexes import ambient_indexes
-from farm.config.options import OPTIONS, Where
+from farm.config.options import OPTIONS, SELECTORS, Where
 from farm.config.toml import parse_toml
 from farm.model.errors import InputError
 from farm.model.run import Limits
@@ -126,7 +126,6 @@ class Settings:
 
 
 _TABLE = re.compile(r"""(?m)^\s*\[?\s*tool\s*\.\s*["']?farm["']?\s*[].=]|^\s*\[tool]\s*farm\s*[.=]""")
-_SELECTORS = [name for name, option in OPTIONS.items() if option.check is values.selector]
 _FILE_KEYS = {
     name: option.check
     for name, option in OPTIONS.items()
@@ -141,7 +140,7 @@ _FILE = values.table(
 )
 
 
-def load_settings(flags: Mapping[str, Any] | None = None, *, has_code: bool = False) -> Settings:
+def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     """A flag overrides a variable, which overrides the file. A flag that was not given may be None."""
     flags, release = _with_the_package_apart(flags or {})
     given = {
@@ -150,9 +149,9 @@ def load_settings(flags: Mapping[str, Any] | None = None, *, has_code: bool = Fa
         if Where.VARIABLE in option.where and os.environ.get(option.variable, "").strip()
     }
     given |= {
-        name: values.named(OPTIONS[name].flags[0], OPTIONS[name].check, value)
-        for name, value in flags.items()
-        if value is not None
+        name: values.named(option.flags[0], option.check, flags[name])
+        for name, option in OPTIONS.items()
+        if flags.get(name) is not None
     }
     file = _read_file(path) if (path := settings_file()) else {}
     names_a_package = any(
@@ -170,7 +169,7 @@ def load_settings(flags: Mapping[str, Any] | None = None, *, has_code: bool = Fa
         file.pop("scenarios", None)
     if "project" in given:
         file.pop("scenarios", None)
-    if "scenarios" in given or has_code:  # a script takes the place of the file's project
+    if "scenarios" in given or flags.get("code") is not None:  # a script takes the place of the file's project
         file = {key: value for key, value in file.items() if key not in ("project", "lift_pins")}
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})
@@ -228,7 +227,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 def _take_selection(layer: dict[str, Any], package: str) -> Selection:
     named = {
         package if key == "versions" else values.axis(key): layer.pop(key)
-        for key in _SELECTORS
+        for key in SELECTORS
         if key in layer
     }
     return {**layer.pop("with", {}), **named}
