@@ -60,7 +60,9 @@ def matrix(
     return _plain(found.to_json())
 
 
-def bisect(scenario: _NameOrPath | None = None, **options: Unpack[_table.BisectKeywords]) -> answers.FindingJson:
+def bisect(
+    scenario: _NameOrPath | None = None, **options: Unpack[_table.BisectKeywords]
+) -> answers.FindingJson:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
     from farm.bisect.bisection import run_bisect
 
@@ -74,21 +76,27 @@ def blame(scenario: _NameOrPath | None = None, **options: Unpack[_table.BlameKey
     return _plain(_ask(run_blame, _table.BlameKeywords, options, scenario).to_json())
 
 
-def explain(scenario: _NameOrPath | None = None, **options: Unpack[_table.ExplainKeywords]) -> answers.ExplainJson:
+def explain(
+    scenario: _NameOrPath | None = None, **options: Unpack[_table.ExplainKeywords]
+) -> answers.ExplainJson:
     """Find the function that makes the difference between `good` and `bad`. With `repo`, also its commit."""
     from farm.explain.workflow import run_explain
 
     return _plain(_ask(run_explain, _table.ExplainKeywords, options, scenario).to_json())
 
 
-def shrink(scenario: _NameOrPath | None = None, **options: Unpack[_table.ShrinkKeywords]) -> answers.ShrinkJson:
+def shrink(
+    scenario: _NameOrPath | None = None, **options: Unpack[_table.ShrinkKeywords]
+) -> answers.ShrinkJson:
     """Write the smallest script with the same symptom to `out`. With `good`, it must still pass there."""
     from farm.commands.shrink import run_shrink
 
     return _plain(_ask(run_shrink, _table.ShrinkKeywords, options, scenario).to_json())
 
 
-def compare(scenario: _NameOrPath | None = None, **options: Unpack[_table.CompareKeywords]) -> answers.CompareJson:
+def compare(
+    scenario: _NameOrPath | None = None, **options: Unpack[_table.CompareKeywords]
+) -> answers.CompareJson:
     """Find which versions give which values: what the script prints, and the arrays that it saves."""
     from farm.commands.compare import run_compare
 

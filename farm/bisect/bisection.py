@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from farm.bisect.commits import CommitSearch
 from farm.bisect.reproduce import farm_command
 from farm.bisect.suite_causes import SuiteCauses
 from farm.bisect.transitions import Describer, run_notes
 from farm.config import values
+from farm.config.options import flag_words
 from farm.config.settings import Settings
 from farm.execution.runner import Runner, open_runner
 from farm.explain.workflow import Explainer
@@ -53,20 +54,21 @@ class BisectOptions:
 
     @property
     def flags(self) -> list[str]:
-        flags = ["--axis", self.axis] if self.axis else []
-        flags += ["--survey", self.survey] if self.survey else []
-        flags += self.measure.flags
-        flags += ["--nightlies"] if self.nightlies else []
-        flags += ["--blame"] if self.blame else []
-        flags += ["--explain"] if self.explain else []
-        flags += ["--repo", "CLONE"] if self.repo else []  # the path is private
-        flags += ["--commits", self.commits] if self.commits else []
-        return flags
+        given = {
+            "axis": self.axis or None,
+            "survey": self.survey or None,
+            **vars(self.measure),
+            "nightlies": self.nightlies,
+            "blame": self.blame,
+            "explain": self.explain,
+            "repo": self.repo and "CLONE",  # the path is private
+            "commits": self.commits,
+        }
+        return flag_words(given)
 
 
-def run_bisect(
-    scenario: Scenario, options: BisectOptions, settings: Settings, store: Store, control: Control
-) -> Finding:
+def run_bisect(scenario: Scenario, settings: Settings, store: Store, control: Control, **own: Any) -> Finding:
+    options = BisectOptions(**own)
     if options.repo and not (options.explain or options.commits):
         raise InputError("--repo has no effect alone", "add --explain, or --commits A..B")
     if options.commits is not None and (not options.repo or options.axis or options.nightlies):

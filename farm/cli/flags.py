@@ -90,7 +90,10 @@ def _sort_arguments(given: dict[str, Any], *, has_projects: bool) -> dict[str, A
 
         if words[0] not in named_scenarios():
             return {"project": words[0], "pytest_args": words[1:] or None}
-    return {"scenarios": [*given.get("scenarios", ()), *words[:own]] or None, "pytest_args": words[own:] or None}
+    return {
+        "scenarios": [*given.get("scenarios", ()), *words[:own]] or None,
+        "pytest_args": words[own:] or None,
+    }
 
 
 def _parameter_of(option: Option) -> Any:
@@ -101,7 +104,11 @@ def _parameter_of(option: Option) -> Any:
     else:
         text = f"{option.help} Default: {option.default}." if option.default else option.help
         declared = typer.Option(
-            *option.flags, metavar=option.metavar, help=text, rich_help_panel=option.topic, autocompletion=offer
+            *option.flags,
+            metavar=option.metavar,
+            help=text,
+            rich_help_panel=option.topic,
+            autocompletion=offer,
         )
     if option.metavar is None:
         return _parameter(option.name, Annotated[bool, declared], False)

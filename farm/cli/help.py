@@ -19,8 +19,10 @@ def write_command_help(command: Any, ctx: Any, formatter: Any) -> None:
             title = "Arguments"
         elif len(rows) <= _FEW_FLAGS:
             title = Topic.OWN
+        elif parameter.name in ("verbose", "help"):
+            title = Topic.HELP
         else:
-            title = parameter.rich_help_panel or Topic.HELP  # only --verbose and --help have no topic
+            title = parameter.rich_help_panel or Topic.OWN
         sections[title].append(row)
     _write(command, ctx, formatter, sections)
 

@@ -90,7 +90,9 @@ def push(
     from farm.commands.images import push_images
 
     with working(context.obj | {"runtime": "docker"}) as (settings, control):
-        pushed = push_images(settings, control, repository, named=bool(context.obj["scenarios"]), headers=headers)
+        pushed = push_images(
+            settings, control, repository, named=bool(context.obj["scenarios"]), headers=headers
+        )
     _print_images(pushed, as_json=as_json)
 
 

@@ -62,7 +62,12 @@ def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bo
 
     with showing_progress() as progress, open_session(flags, progress, several=several) as session:
         done = run_matrix(
-            session.scenarios, session.settings, session.store, session.control, checks_new=check_new, **session.own
+            session.scenarios,
+            session.settings,
+            session.store,
+            session.control,
+            checks_new=check_new,
+            **session.own,
         )
         page = session.update_site()
         news = new_failures(session.store) if check_new else None

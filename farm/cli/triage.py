@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.flags import Json, takes
-from farm.config.options import TriageKeywords
 from farm.cli.output import exit_with, print_json, shown_path, table
+from farm.config.options import TriageKeywords
 from farm.model.errors import ExitCode
 from farm.report.text import one_line
 

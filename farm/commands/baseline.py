@@ -19,13 +19,7 @@ from farm.search.timings.statistics import Comparison
 
 
 @dataclass(frozen=True)
-class Baseline:
-    version: str
-    measure: Measure  # with no metric: each scenario's own, and its time_ and peakmem_ functions
-
-
-@dataclass(frozen=True)
-class Plan:
+class BaselinePlan:
     runner: Runner
     metrics: tuple[Metric, ...]
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
@@ -34,11 +28,13 @@ class Plan:
 
 
 def plan_baseline(
-    cells: Sequence[tuple[Runner, list[Cell]]], baseline: Baseline, catalog: Catalog
-) -> list[Plan]:
-    """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing."""
-    version = one_version(catalog, catalog.subject.name, "--baseline", baseline.version)
-    measure = baseline.measure
+    cells: Sequence[tuple[Runner, list[Cell]]], baseline: str, measure: Measure, catalog: Catalog
+) -> list[BaselinePlan]:
+    """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing.
+
+    Without --metric, it measures each scenario's own metric, and its time_ and peakmem_ functions.
+    """
+    version = one_version(catalog, catalog.subject.name, "--baseline", baseline)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     plans = []
     for runner, own_cells in [pair for pair in cells if pair[0].scenario.timed] or cells:
@@ -47,7 +43,7 @@ def plan_baseline(
         metrics = (metric,) if measure.metric else (metric, *_others(scenario, metric))
         pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(Plan(runner, metrics, distinct, threshold, budget))
+            plans.append(BaselinePlan(runner, metrics, distinct, threshold, budget))
     if not plans:  # a check that compares nothing would always pass
         raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
@@ -63,7 +59,7 @@ def _others(scenario: Scenario, own: Metric) -> list[Metric]:
     return [Metric(name) for name in names if name != own.name]
 
 
-def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
+def compare_with_baseline(plans: Sequence[BaselinePlan]) -> list[BaselineResult]:
     """It takes new samples, since those that a matrix reuses may be from any day."""
     comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
     found = []
@@ -74,7 +70,7 @@ def compare_with_baseline(plans: Sequence[Plan]) -> list[BaselineResult]:
     return found
 
 
-def _results(plan: Plan, comparisons: int) -> Iterator[BaselineResult]:
+def _results(plan: BaselinePlan, comparisons: int) -> Iterator[BaselineResult]:
     threshold, budget = plan.threshold, plan.budget
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]

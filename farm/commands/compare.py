@@ -22,7 +22,7 @@ from farm.system.control import Control
 
 
 def run_compare(
-    scenario: Scenario, measure: Measure, settings: Settings, store: Store, control: Control
+    scenario: Scenario, settings: Settings, store: Store, control: Control, *, measure: Measure
 ) -> ValueHistory:
     tolerance = measure.tolerance
     with open_runner(replace(scenario, keeps_arrays=True), settings, store, control) as runner:

@@ -21,6 +21,7 @@ from farm.oracles.values.history import Observed
 from farm.preparation.axes import selector_flag
 from farm.privacy.scenarios import written_secrets
 from farm.scenario.files import find_scenario
+from farm.search.measure import Measure
 from farm.search.values.observer import comparable_results, observed_in
 from farm.store.database import Store
 from farm.system.control import Control
@@ -30,13 +31,15 @@ ROLE = "FARM_ROLE"
 
 def run_exchange(
     scenario: Scenario,
-    reader: str | None,
-    tolerance: Tolerance,
     settings: Settings,
     store: Store,
     control: Control,
+    *,
+    reader: str | None,
+    measure: Measure,
 ) -> Exchange:
     """Without `reader`, the scenario is both, and the variable FARM_ROLE tells it which."""
+    tolerance = measure.tolerance
     if reader is None and ROLE not in scenario.code:
         raise InputError(
             f"{scenario.name} does not look at {ROLE}, so it cannot both write and read",

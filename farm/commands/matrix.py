@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.commands.baseline import Baseline, compare_with_baseline, plan_baseline
+from farm.commands.baseline import compare_with_baseline, plan_baseline
 from farm.commands.known_failures import with_news_of_tests
 from farm.config.settings import Settings
 from farm.execution.plans import Request
@@ -18,6 +18,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.preparation.selection import cells_of
+from farm.search.measure import Measure
 from farm.search.timings.judge import new_series
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
@@ -67,14 +68,18 @@ def run_matrix(
     settings: Settings,
     store: Store,
     control: Control,
-    baseline: Baseline | None = None,
     *,
+    baseline: str | None = None,
+    measure: Measure | None = None,
     checks_new: bool = False,
 ) -> Matrix:
     """With `checks_new`, a repeated matrix is stored too, so that a failure is new only once."""
+    measure = measure or Measure()
+    if baseline is None and measure.flags:
+        raise InputError("--metric, --higher-is-better, --threshold and --budget need --baseline VERSION")
     with open_runner(scenarios[0], settings, store, control) as runner:
         cells = [(own, selected_cells(own)) for own in map(runner.of, scenarios)]
-        plans = plan_baseline(cells, baseline, runner.environments.catalog) if baseline else []
+        plans = plan_baseline(cells, baseline, measure, runner.environments.catalog) if baseline else []
         confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
         requests = [each for runner, own in cells for each in _requests(runner, own)]
         # Two selectors can name one environment, as `--cuda auto,11.8` does.

@@ -140,7 +140,10 @@ class _RunSettings(TypedDict, total=False):
     gpus: Annotated[
         _Amount,
         _place(
-            values.gpus, "WHICH", "auto (as the scenario asks), none, all, a count, device=0,1 or UUIDs.", "auto"
+            values.gpus,
+            "WHICH",
+            "auto (as the scenario asks), none, all, a count, device=0,1 or UUIDs.",
+            "auto",
         ),
     ]
     gpu_type: Annotated[
@@ -159,9 +162,13 @@ class _RunSettings(TypedDict, total=False):
     ]
     fresh: Annotated[
         _OnOrOff,
-        _switch(Topic.PLACE, "Start every run anew, and fork none after the script's imports.", where=_ANYWHERE),
+        _switch(
+            Topic.PLACE, "Start every run anew, and fork none after the script's imports.", where=_ANYWHERE
+        ),
     ]
-    no_sandbox: Annotated[_OnOrOff, _switch(Topic.PLACE, "Allow an imported scenario to run with no sandbox.")]
+    no_sandbox: Annotated[
+        _OnOrOff, _switch(Topic.PLACE, "Allow an imported scenario to run with no sandbox.")
+    ]
     max_cells: Annotated[
         _Amount, _without_flag(values.whole, "N", "Ask before a matrix of more environments.", "200")
     ]
@@ -216,7 +223,8 @@ class _ScriptSettings(_RunSettings, total=False):
         _list(Topic.SCRIPT, values.path, "PATH", "A file or folder to put in the working folder, read-only."),
     ]
     allow_downloads: Annotated[
-        _OnOrOff, _switch(Topic.SCRIPT, "Give one first run the network, to fill the caches of models and data.")
+        _OnOrOff,
+        _switch(Topic.SCRIPT, "Give one first run the network, to fill the caches of models and data."),
     ]
     keep: Annotated[
         _OnePath,
@@ -235,13 +243,21 @@ class ProjectSettings(TypedDict, total=False):
             where=_NO_VARIABLE,
         ),
     ]
-    test: Annotated[_SomeTexts, _list(Topic.PROJECT, values.text, "NODE_ID", "Only this test of the project.")]
+    test: Annotated[
+        _SomeTexts, _list(Topic.PROJECT, values.text, "NODE_ID", "Only this test of the project.")
+    ]
     command: Annotated[
         _OneText,
-        Option(Topic.PROJECT, values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
+        Option(
+            Topic.PROJECT,
+            values.text,
+            "COMMAND",
+            "Run this shell command in the project, in place of pytest.",
+        ),
     ]
     pytest_args: Annotated[
-        Sequence[str] | None, _list(Topic.PROJECT, values.text, "SCRIPT", "What follows goes to pytest.", "--")
+        Sequence[str] | None,
+        _list(Topic.PROJECT, values.text, "SCRIPT", "What follows goes to pytest.", "--"),
     ]
     extra: Annotated[
         _SomeTexts,
@@ -253,7 +269,9 @@ class ProjectSettings(TypedDict, total=False):
     lift_pins: Annotated[
         _OnOrOff,
         _switch(
-            Topic.PROJECT, "Also test the releases that the project's requirements rule out.", where=_NO_VARIABLE
+            Topic.PROJECT,
+            "Also test the releases that the project's requirements rule out.",
+            where=_NO_VARIABLE,
         ),
     ]
 
@@ -273,7 +291,8 @@ class _MatrixSettings(_ScriptSettings, total=False):
 
 class _ListSettings(TypedDict, total=False):
     good_env: Annotated[
-        _OnePath, _own(values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock.")
+        _OnePath,
+        _own(values.path, "FILE", "For blame, in place of --good: `pip freeze`, `pip list` or a lock."),
     ]
     bad_env: Annotated[_OnePath, _own(values.path, "FILE", "The same in place of --bad.")]
 
@@ -387,7 +406,8 @@ class ExplainKeywords(_SearchKeywords, total=False):
 
 class ShrinkKeywords(CodeKeyword, _ScriptSettings, total=False):
     out: Annotated[
-        Required[str | Path], _own(Path, "FILE", "The script to write.", spellings=("--out", "-o"), required=True)
+        Required[str | Path],
+        _own(Path, "FILE", "The script to write.", spellings=("--out", "-o"), required=True),
     ]
     good: Annotated[
         _OnePath, _own(values.version, "V", "A version on which it must still pass. Default: farm finds one.")

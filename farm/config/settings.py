@@ -169,7 +169,9 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         file.pop("scenarios", None)
     if "project" in given:
         file.pop("scenarios", None)
-    if "scenarios" in given or flags.get("code") is not None:  # a script takes the place of the file's project
+    if (
+        "scenarios" in given or flags.get("code") is not None
+    ):  # a script takes the place of the file's project
         file = {key: value for key, value in file.items() if key not in ("project", "lift_pins")}
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from farm.config.options import flag_words
 from farm.config.values import named, tolerance
 from farm.execution.runner import Runner
 from farm.model.errors import InputError
@@ -21,11 +22,11 @@ class Measure:
 
     metric: str | None = None
     threshold: str | float | None = None
-    higher_is_better: bool = False
     budget: str | float | None = None
-    values: bool = False
     rtol: str | float | None = None
     atol: str | float | None = None
+    higher_is_better: bool = False
+    values: bool = False
 
     @property
     def tolerance(self) -> Tolerance:
@@ -48,11 +49,7 @@ class Measure:
 
     @property
     def flags(self) -> list[str]:
-        given = {"--metric": self.metric, "--threshold": self.threshold, "--budget": self.budget}
-        given |= {"--rtol": self.rtol, "--atol": self.atol}
-        switches = {"--higher-is-better": self.higher_is_better, "--values": self.values}
-        words = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
-        return [*words, *(flag for flag, is_set in switches.items() if is_set)]
+        return flag_words(vars(self))
 
 
 def judge_for(runner: Runner, measure: Measure) -> Judge:

@@ -40,8 +40,7 @@ def no_settings(tmp_path, monkeypatch):
 
 def parsed(command):
     given = get_command(app).commands["bisect"].make_context("bisect", shlex.split(command)[2:]).params
-    flags = {name.removeprefix("flag_"): value for name, value in given.items() if name.startswith("flag_")}
-    return load_settings({name: value for name, value in flags.items() if value}), given
+    return load_settings({name: value for name, value in given.items() if value}), given
 
 
 def in_force(settings):
@@ -59,7 +58,7 @@ def test_the_command_has_the_same_settings_in_another_folder(tmp_path, monkeypat
         settings = load_settings(
             {"versions": [">=0.5", "<0.4"], "with": pins, "match": "-it's", "output": "2m"}
         )
-    command = farm_command(settings, SCENARIO, Measure("rest", "5%", True, "10m").flags)
+    command = farm_command(settings, SCENARIO, Measure("rest", "5%", "10m", higher_is_better=True).flags)
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
     again, given = parsed(command)

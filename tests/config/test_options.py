@@ -11,8 +11,7 @@ from typer.main import get_command
 
 import farm
 from farm.cli.app import app
-from farm.config import values
-from farm.config.keywords import MatrixKeywords, SearchKeywords, TriageKeywords
+from farm.config import options, values
 from farm.config.options import OPTIONS, Where
 from farm.config.settings import Settings
 from farm.model.run import Limits
@@ -38,7 +37,7 @@ def row(option):
 
 def test_the_reference_has_a_row_for_each_option():
     rows = [line for line in PAGE.read_text().splitlines() if line.startswith("| ")]
-    assert rows[1:] == [row(option) for option in OPTIONS.values()]
+    assert sorted(rows[1:]) == sorted(map(row, OPTIONS.values()))
 
 
 def test_settings_have_a_field_for_each_option():
@@ -57,24 +56,36 @@ def test_the_stated_defaults_are_the_real_ones(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "keywords", "only_in_the_command"),
+    ("name", "only_in_the_command"),
     [
-        (
-            "matrix",
-            MatrixKeywords,
-            {"check", "check_new", "baseline", "metric", "higher_is_better", "threshold", "budget"},
-        ),
-        ("bisect", SearchKeywords, {"check", "markdown"}),
-        ("blame", SearchKeywords, {"markdown"}),
-        ("triage", TriageKeywords, set()),
+        ("matrix", {"check", "check_new"}),
+        ("bisect", {"check", "as_markdown"}),
+        ("blame", {"as_markdown"}),
+        ("explain", {"as_markdown"}),
+        ("triage", {"report"}),
     ],
 )
-def test_a_function_takes_the_flags_of_its_command(name, keywords, only_in_the_command):
-    parameters = get_command(app).commands[name].params
-    flags = {max(each.opts, key=len).removeprefix("--").replace("-", "_") for each in parameters}
-    named = {*inspect.signature(getattr(farm, name)).parameters, *keywords.__annotations__} - {"options"}
-    expected = (flags - only_in_the_command - {"json", "verbose"}) | WITHOUT_FLAG
-    assert {each.removesuffix("_") for each in named} == {each.removeprefix("flag_") for each in expected}
+def test_a_function_takes_the_flags_of_its_command(name, only_in_the_command):
+    command = get_command(app).commands[name]
+    flags = {each.name for each in command.get_params(command.context_class(command))}
+    keywords = getattr(options, f"{name.title()}Keywords")
+    assert keywords.__name__ in inspect.signature(getattr(farm, name)).parameters["options"].annotation
+    expected = (flags - only_in_the_command - {"as_json", "verbose", "help", "scenarios"}) | WITHOUT_FLAG
+    assert options.options_of(keywords).keys() == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: farm.bisect("repro.py", surveys="all"), "did you mean survey"),
+        (lambda: farm.triage("report.md", cuda="12.1"), "unknown option 'cuda'"),
+        (lambda: farm.explain("repro.py", good="1.0"), "'bad' is required"),
+        (lambda: farm.blame("repro.py", good=2.1, bad="3"), "--good: 2.1 is a number"),
+    ],
+)
+def test_a_function_refuses_a_wrong_keyword(call, words):
+    with pytest.raises(farm.FarmError, match=words):
+        call()
 
 
 def test_help_imports_nothing_slow():
