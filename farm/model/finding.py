@@ -192,11 +192,6 @@ class Finding:
     gaps: tuple[Gap, ...] = ()
     remedy: Remedy | None = None
 
-    def __post_init__(self) -> None:
-        # A skip is never inferred, but findings that an older farm stored can say so.
-        inferred = {version: verdict for version, verdict in self.inferred.items() if verdict != "skip"}
-        object.__setattr__(self, "inferred", inferred)
-
     def good_and_bad(self, step: Transition) -> tuple[str, str] | None:
         """A transition's good version and its bad one, or None if neither is good."""
         passing = {point.version for point in self.points if point.verdict == "pass"}

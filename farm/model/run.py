@@ -130,7 +130,6 @@ class Outcome:
     exit_code: int | None = None
     signal: int | None = None
     limit: Literal["timeout", "memory", "processes", "scratch"] | None = None
-    raised: Raised | None = None  # only in runs stored before `failures` existed
     stdout: str = ""
     stderr: str = ""
     dropped: int = 0  # bytes that were cut from the middle of the output

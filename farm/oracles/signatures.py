@@ -72,11 +72,9 @@ def signatures_of(outcome: Outcome) -> list[Signature]:
 
 
 def failures_of(outcome: Outcome) -> tuple[Failure, ...]:
-    """Where no hook recorded any, as in runs stored by an older farm, they are read from the output."""
+    """If no hook recorded any, they are read from the output."""
     if outcome.failures:
         return outcome.failures
-    if outcome.raised:
-        return (Failure("main", outcome.raised),)
     printed = printed_tracebacks(outcome.stderr if outcome.exit_code == 1 else "")
     return tuple(Failure("main", Raised(each.type, each.message)) for each in printed if not each.ignored)
 

@@ -2,28 +2,23 @@
 
 import hashlib
 import secrets
-import sqlite3
-import threading
 import zlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, Lock
-from farm.model.errors import Reason
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
-from farm.model.gaps import Gap
-from farm.model.run import Run
+from farm.model.gaps import Gap, distinct
+from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
 from farm.model.secret import Secret
 from farm.model.signature import Signature
@@ -31,11 +26,12 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Judgement, Result, Verdict
 from farm.oracles.judge import judge
 from farm.oracles.signatures import signatures_of
-from farm.privacy.hiding import MARK, Hider
-from farm.store import marks, schema, stamp
+from farm.privacy.hiding import MARK, Hider, mapped
+from farm.store.connection import Database
 
 T = TypeVar("T")
 FILE_NAME = "farm.db"
+_JUDGEMENT = "verdict, reason, kind, signature, line, gaps"  # columns of `results`
 
 
 @dataclass(frozen=True)
@@ -61,64 +57,12 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-class Store:
-    """Safe to share between threads, and to open from several processes."""
-
+class Store(Database):
     def __init__(self, folder: Path, *, only_read: bool = False) -> None:
         """With `only_read`, the folder may be read-only, and no database is made where there is none."""
-        self.path = folder / FILE_NAME
-        self._lock = threading.RLock()
-        self._intact = True
+        super().__init__(folder / FILE_NAME, only_read=only_read)
         self.hider = Hider()  # see `keep_out`
         self.adopted: set[str] = set()  # the digests of the scripts that were adopted since it was opened
-        with self._guard(), ExitStack() as opened:
-            if only_read and not schema.is_writable(self.path):
-                scratch = opened.enter_context(TemporaryDirectory(prefix="farm-store-"))
-                self._db = schema.connect_to_copy(self.path, Path(scratch))
-            else:
-                self._db = schema.connect(self.path)
-                opened.callback(self._stamp_if_intact)
-            opened.callback(self._db.close)
-            self._opened = opened.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._opened.close()
-
-    def _stamp_if_intact(self) -> None:
-        if self._intact:
-            stamp.write(self.path)
-
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except (sqlite3.DatabaseError, OSError, zlib.error, DecodeError) as error:
-                self._intact = False
-                raise schema.explain(self.path, error) from error
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Everything written inside is stored together or not at all. It may be nested."""
-        with self._guard():
-            if self._db.in_transaction:
-                yield
-                return
-            self._db.execute("BEGIN IMMEDIATE")
-            with self._db:
-                yield
-
-    def query(self, sql: str, *parameters: object) -> list[Any]:
-        with self._guard():
-            return self._db.execute(sql, parameters).fetchall()
-
-    def decode(self, body: bytes, shape: type[T]) -> T:
-        with self._guard():
-            return json.decode(body, type=shape)
 
     def touch(self, scenario: str) -> None:
         self.query("REPLACE INTO revisions VALUES (?, ?)", scenario, secrets.token_hex(8))
@@ -130,10 +74,9 @@ class Store:
     def salt(self) -> str:
         """A random text of this store. With it in a digest, nobody can find a value by trying guesses."""
         with self.transaction():
-            if not (rows := self.query("SELECT body FROM documents WHERE kind = 'salt'")):
-                self._add_document("salt", secrets.token_hex(16), None)
-                return self.salt()
-        return self.decode(rows[0][0], str)
+            if not self.documents("salt", str):
+                self.insert("salt", secrets.token_hex(16))
+            return self.documents("salt", str)[0].value
 
     # Scenarios
 
@@ -151,26 +94,31 @@ class Store:
         """Make this the current script and rule of its name. A new rule judges its stored runs again."""
         with self.transaction():
             name, script = self.name_of(scenario), scenario.digest
-            project = scenario.project and replace(scenario.project, only=None)
             self.keep_out(scenario.secrets)
             self.adopted.add(script)
             known = self.query("SELECT script, body FROM scripts WHERE scenario = ? ORDER BY rowid", name)
-            body = json.encode(
-                marks.to_store(replace(scenario, name=name, project=project), dict(known).get(script))
-            )
+            versions = {version: self.decode(stored, Scenario) for version, stored in known}
+            before = versions.get(script)
+            is_marked = before is None or before.is_marked
+            body = json.encode(replace(_without_private_parts(scenario), name=name, is_marked=is_marked))
             if known and known[-1] == (script, body):
                 return
-            versions = {version: json.decode(stored, type=Scenario) for version, stored in known}
             for older in versions.values():
                 if older.match is not None and scenario.match is None:
                     self._set_apart(older)
             self.query("REPLACE INTO scripts VALUES (?, ?, ?, ?)", name, script, now(), body)
             self.touch(name)
-            if script in versions and versions[script].rule != scenario.rule:
+            if before and before.rule != scenario.rule:
                 for result in self.results(name, script):
-                    run = self.with_output(result.run)
-                    judgement = replace(judge(run, scenario.rule), gaps=result.judgement.gaps)
-                    self.add(scenario, replace(result, run=run, judgement=judgement))
+                    self._judge_again(
+                        scenario, result.cell, self.with_output(result.run), result.judgement.gaps
+                    )
+
+    def _judge_again(self, scenario: Scenario, cell: Cell, run: Run, gaps: Iterable[Gap]) -> None:
+        """The gaps stay, because they depend on what the host had when the script ran."""
+        judgement = judge(run, scenario.rule)
+        judgement = replace(judgement, gaps=distinct(gaps, judgement.gaps))
+        self.add(scenario, Result(scenario.name, cell, run, judgement))
 
     def keep_out(self, private: Collection[Secret]) -> None:
         """From now on these values are marked in what is written, and put back in the runs that are read."""
@@ -181,12 +129,13 @@ class Store:
         """Moves what a --match found to another name, because the script now runs with its own symptom."""
         name = scenario.name_apart
         where, old = "WHERE scenario = ? AND script = ?", (scenario.name, scenario.digest)
-        runs = {run for (run,) in self.query(f"SELECT id FROM results JOIN runs ON run = seq {where}", *old)}
-        for matrix in self.matrices(-1):
-            moved = [entry for entry in matrix.value if entry.scenario == scenario.name and entry.run in runs]
-            entries = [replace(entry, scenario=name) if entry in moved else entry for entry in matrix.value]
-            if entries != matrix.value:
-                self.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
+        runs = set(self.column(f"SELECT id FROM results JOIN runs ON run = seq {where}", *old))
+
+        def moved(entry: Entry) -> Entry:
+            is_moved = entry.scenario == scenario.name and entry.run in runs
+            return replace(entry, scenario=name) if is_moved else entry
+
+        self.change_matrices(lambda entries: list(map(moved, entries)))
         self.query(f"UPDATE scripts SET body = ? {where}", json.encode(replace(scenario, name=name)), *old)
         for table in ("scripts", "results", "documents"):
             self.query(f"UPDATE OR REPLACE {table} SET scenario = ? {where}", name, *old)
@@ -210,38 +159,30 @@ class Store:
         signature = judgement.signature
         kind, text = (signature.kind, signature.text) if signature else (None, None)
         row = (judgement.verdict, judgement.reason, kind, text, judgement.line)
+        gaps = json.encode(judgement.gaps).decode()
         with self.transaction():
-            name = self.name_of(scenario)
-            where = (name, json.encode(result.cell).decode())
             if lock and not self.query("SELECT 1 FROM locks WHERE digest = ?", lock.digest):
                 self.query("INSERT INTO locks VALUES (?, ?)", lock.digest, json.encode(lock))
-            seq = self._add_run(result.run)
-            columns = "verdict, reason, kind, signature, line"
-            find = f"SELECT {columns} FROM results WHERE run = ? AND scenario = ? AND cell = ?"
-            if self.query(find, seq, *where) != [row]:
-                write = f"REPLACE INTO results (run, script, scenario, cell, {columns}) VALUES (?{', ?' * 8})"
-                self.query(write, seq, scenario.digest, *where, *row)
+            seq, name = self._add_run(result.run), self.name_of(scenario)
+            where = "WHERE run = ? AND scenario = ?"
+            rows = self.query(f"SELECT cell, {_JUDGEMENT} FROM results {where}", seq, name)
+            # The text of a stored cell lacks the fields that were added later, so its value is compared.
+            known = next((each for each in rows if decode_cell(each[0]) == result.cell), None)
+            cell = known[0] if known else json.encode(result.cell).decode()
+            if known != (cell, *row, gaps):
+                write = (
+                    f"REPLACE INTO results (run, scenario, script, cell, {_JUDGEMENT}) VALUES (?{', ?' * 9})"
+                )
+                self.query(write, seq, name, scenario.digest, cell, *row, gaps)
+                self.query(f"UPDATE results SET gaps = ? {where}", gaps, seq, name)  # cells can share a run
                 self.touch(name)
-            self._set_gaps(name, scenario.digest, result.run.id, judgement.gaps)
-
-    def _set_gaps(self, name: str, script: str, run_id: str, gaps: tuple[Gap, ...]) -> None:
-        """A run's gaps depend on what the host had when the run was last judged, so they are stored."""
-        where = "kind = 'gaps' AND scenario = ? AND CAST(body AS TEXT) LIKE ?", name, f'["{run_id}",%'
-        bodies = [json.encode((run_id, gaps))] if gaps else []
-        if bodies == [
-            body for (body,) in self.query(f"SELECT body FROM documents WHERE {where[0]}", *where[1:])
-        ]:
-            return
-        self.query(f"DELETE FROM documents WHERE {where[0]}", *where[1:])
-        for body in bodies:
-            self.query("INSERT INTO documents VALUES (NULL, 'gaps', ?, ?, ?, ?)", name, script, now(), body)
-        self.touch(name)
 
     def _add_run(self, run: Run) -> int:
-        if known := self.query("SELECT seq FROM runs WHERE id = ?", run.id):
-            return int(known[0][0])
+        if known := self.column("SELECT seq FROM runs WHERE id = ?", run.id):
+            return int(known[0])
         metrics = self.hider.hide_in(run.outcome.metrics)
-        run = replace(run, outcome=marks.marked(run.outcome, self.hider))
+        if self.hider.secrets:
+            run = replace(run, outcome=_with_texts_changed(run.outcome, self.hider.mark))
         outcome = run.outcome
         row = (
             *(run.id, run.key, run.place.digest, not outcome.error, run.started, run.lock, run.device),
@@ -273,12 +214,12 @@ class Store:
     def _run(self, body: bytes) -> Run:
         with self._guard():
             body = zlib.decompress(body)
-            run = json.decode(body, type=Run)
-        if MARK.encode() in body:
-            run = replace(run, outcome=marks.restored(run.outcome, self.hider))
-        # An older farm stored no reason code, and always began this message with these words.
-        if run.outcome.skip and run.outcome.skip.startswith("needs a GPU"):
-            return replace(run, outcome=replace(run.outcome, skip_reason=Reason.NEEDS_GPU))
+        return self._restored(self.decode(body, Run), [body])
+
+    def _restored(self, run: Run, texts: Iterable[bytes]) -> Run:
+        """Puts the private values back, if one of the stored `texts` has a mark in place of one."""
+        if any(MARK.encode() in text for text in texts):
+            return replace(run, outcome=_with_texts_changed(run.outcome, self.hider.restore))
         return run
 
     def with_output(self, run: Run) -> Run:
@@ -288,29 +229,24 @@ class Store:
         )
         files = self.query("SELECT name, body FROM saved JOIN files USING (digest) WHERE run = ?", seq)
         with self._guard():
-            stdout, stderr = (zlib.decompress(log).decode() for log in logs)
+            stdout, stderr = map(zlib.decompress, logs)
             saved = {name: zlib.decompress(body) for name, body in files}
-        outcome = replace(run.outcome, stdout=stdout, stderr=stderr, saved=saved)
-        has_marks = MARK in "".join([stdout, stderr, *saved]) or any(
-            MARK.encode() in each for each in saved.values()
-        )
-        return replace(run, outcome=marks.restored(outcome, self.hider) if has_marks else outcome)
+        outcome = replace(run.outcome, stdout=stdout.decode(), stderr=stderr.decode(), saved=saved)
+        texts = [stdout, stderr, *map(str.encode, saved), *saved.values()]
+        return self._restored(replace(run, outcome=outcome), texts)
 
     def results(self, scenario: str, script: str) -> list[Result]:
         """Every result of one script, oldest first. Their runs lack output: see `with_output`."""
         rows = self.query(
-            "SELECT cell, body, verdict, reason, kind, signature, line FROM results JOIN runs ON run = seq"
+            f"SELECT cell, body, {_JUDGEMENT} FROM results JOIN runs ON run = seq"
             " WHERE scenario = ? AND script = ? ORDER BY seq, cell",
             *(scenario, script),
         )
-        gaps = dict(each.value for each in self._documents("gaps", tuple[str, tuple[Gap, ...]], scenario))
         results = []
-        for cell, body, verdict, reason, kind, text, line in rows:
+        for cell, body, verdict, reason, kind, text, line, stored_gaps in rows:
             run, signature = self._run(body), Signature(kind, text) if kind else None
-            failures = tuple(signatures_of(run.outcome))
-            judgement = Judgement(
-                verdict, reason, signature, line, failures=failures, gaps=gaps.get(run.id, ())
-            )
+            failures, gaps = tuple(signatures_of(run.outcome)), self.decode(stored_gaps, tuple[Gap, ...])
+            judgement = Judgement(verdict, reason, signature, line, failures=failures, gaps=gaps)
             results.append(Result(scenario, decode_cell(cell), run, judgement))
         return results
 
@@ -318,86 +254,103 @@ class Store:
         rows = self.query("SELECT body FROM locks WHERE digest = ?", digest)
         return self.decode(rows[0][0], Lock) if rows else None
 
-    # Findings, blames and matrices, each listed newest first
+    # Answers and matrices, each listed newest first
 
     def add_finding(self, scenario: Scenario, finding: Finding) -> None:
         with self.transaction():
-            for run_id in (run_id for point in finding.points for run_id in point.runs):
-                self._share(scenario, run_id)
-            self._add_document("finding", finding, scenario)
+            runs = (run for point in finding.points for run in point.runs)
+            self._add_answer("finding", finding, scenario, runs)
             if finding.values:
                 self.add_values(scenario, finding.values)
 
-    def _share(self, scenario: Scenario, run_id: str) -> None:
-        """A search may use a run that is stored under another name. This adds it to the search's name."""
-        rows = self.query(
-            "SELECT scenario, cell FROM results JOIN runs ON run = seq WHERE id = ? AND script = ?",
-            *(run_id, scenario.digest),
-        )
-        if self.name_of(scenario) not in dict(rows) and (run := self.run(run_id)):
-            judgement = judge(run, scenario.rule)
-            for cell in dict.fromkeys(cell for _, cell in rows):
-                self.add(scenario, Result(scenario.name, decode_cell(cell), run, judgement))
-
     def findings(self, scenario: str) -> list[Stored[Finding]]:
-        return self._documents("finding", Finding, scenario)
+        return self.documents("finding", Finding, scenario)
 
     def add_blame(self, scenario: Scenario, blame: Blame) -> None:
-        self._add_document("blame", blame, scenario)
+        self._add_answer("blame", blame, scenario)
 
     def blames(self, scenario: str) -> list[Stored[Blame]]:
-        return self._documents("blame", Blame, scenario)
+        return self.documents("blame", Blame, scenario)
 
     def add_explanation(self, scenario: Scenario, explanation: Explanation) -> None:
-        self._add_document("explanation", explanation, scenario)
+        self._add_answer("explanation", explanation, scenario)
 
     def explanations(self, scenario: str) -> list[Stored[Explanation]]:
-        return self._documents("explanation", Explanation, scenario)
+        return self.documents("explanation", Explanation, scenario)
 
     def add_exchange(self, scenario: Scenario, exchange: Exchange) -> None:
-        self._add_document("exchange", exchange, scenario)
+        self._add_answer("exchange", exchange, scenario)
 
     def exchanges(self, scenario: str) -> list[Stored[Exchange]]:
-        return self._documents("exchange", Exchange, scenario, most=1)
+        return self.documents("exchange", Exchange, scenario, most=1)
 
     def add_values(self, scenario: Scenario, history: ValueHistory) -> None:
-        with self.transaction():
-            for run_id in (run_id for version in history.versions for run_id in version.runs):
-                self._share(scenario, run_id)
-            self._add_document("values", history, scenario)
+        runs = (run for version in history.versions for run in version.runs)
+        self._add_answer("values", history, scenario, runs)
 
     def value_histories(self, scenario: str) -> list[Stored[ValueHistory]]:
         """From `farm compare`, and from the searches that compared values."""
-        return self._documents("values", ValueHistory, scenario)
+        return self.documents("values", ValueHistory, scenario)
 
     def add_baseline(self, scenario: Scenario, results: Sequence[BaselineResult]) -> None:
-        self._add_document("baseline", list(results), scenario, even_if_the_same=True)
+        with self.transaction():
+            self.insert(
+                "baseline", self.hider.hide_in(list(results)), self.name_of(scenario), scenario.digest
+            )
+            self.touch(self.name_of(scenario))
 
     def baselines(self, scenario: str) -> list[Stored[list[BaselineResult]]]:
-        return self._documents("baseline", list[BaselineResult], scenario)
+        return self.documents("baseline", list[BaselineResult], scenario)
 
     def add_matrix(self, entries: Sequence[Entry], *, even_if_the_same: bool = False) -> None:
-        self._add_document("matrix", list(entries), None, even_if_the_same=even_if_the_same)
+        with self.transaction():
+            if even_if_the_same or not self._is_newest("matrix", list(entries)):
+                self.insert("matrix", list(entries))
 
     def matrices(self, most: int) -> list[Stored[list[Entry]]]:
-        return self._documents("matrix", list[Entry], "", most)
+        return self.documents("matrix", list[Entry], most=most)
 
-    def _add_document(
-        self, kind: str, value: object, scenario: Scenario | None, *, even_if_the_same: bool = False
-    ) -> None:
-        body = json.encode(self.hider.hide_in(value) if scenario else value)
+    def change_matrices(self, change: Callable[[list[Entry]], list[Entry]]) -> None:
+        """A matrix that is left with no entry is removed."""
+        for matrix in self.matrices(-1):
+            entries = change(matrix.value)
+            if not entries:
+                self.query("DELETE FROM documents WHERE id = ?", matrix.id)
+            elif entries != matrix.value:
+                self.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
+
+    def _add_answer(self, kind: str, answer: object, scenario: Scenario, runs: Iterable[str] = ()) -> None:
+        """An answer that only repeats the newest one is not stored again."""
+        answer = self.hider.hide_in(answer)
         with self.transaction():
-            name, script = (self.name_of(scenario), scenario.digest) if scenario else ("", "")
-            find = "SELECT script, body FROM documents WHERE kind = ? AND scenario = ?"
-            if even_if_the_same or self.query(f"{find} ORDER BY id DESC LIMIT 1", kind, name) != [
-                (script, body)
-            ]:
-                row = (kind, name, script, now(), body)
-                self.query("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", *row)
-                if scenario:
-                    self.touch(name)
+            name = self.name_of(scenario)
+            for run_id in runs:
+                self._share(scenario, name, run_id)
+            if not self._is_newest(kind, answer, name, scenario.digest):
+                self.insert(kind, answer, name, scenario.digest)
+                self.touch(name)
 
-    def _documents(self, kind: str, shape: type[T], scenario: str, most: int = -1) -> list[Stored[T]]:
+    def _share(self, scenario: Scenario, name: str, run_id: str) -> None:
+        """A search may use a run that is stored under another name. This adds it to the search's name."""
+        rows = self.query(
+            "SELECT scenario, cell, gaps FROM results JOIN runs ON run = seq WHERE id = ? AND script = ?",
+            *(run_id, scenario.digest),
+        )
+        if all(row[0] != name for row in rows) and (run := self.run(run_id)):
+            for _, cell, gaps in rows:
+                self._judge_again(scenario, decode_cell(cell), run, self.decode(gaps, tuple[Gap, ...]))
+
+    # The table of documents, which holds every record that has no table of its own
+
+    def insert(self, kind: str, value: object, scenario: str = "", script: str = "") -> None:
+        row = (kind, scenario, script, now(), json.encode(value))
+        self.query("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", *row)
+
+    def _is_newest(self, kind: str, value: object, scenario: str = "", script: str = "") -> bool:
+        find = "SELECT script, body FROM documents WHERE kind = ? AND scenario = ? ORDER BY id DESC LIMIT 1"
+        return self.query(find, kind, scenario) == [(script, json.encode(value))]
+
+    def documents(self, kind: str, shape: type[T], scenario: str = "", most: int = -1) -> list[Stored[T]]:
         rows = self.query(
             "SELECT id, created, script, body FROM documents WHERE kind = ? AND scenario = ?"
             " ORDER BY id DESC LIMIT ?",
@@ -409,3 +362,20 @@ class Store:
 @lru_cache(maxsize=4096)
 def decode_cell(text: str) -> Cell:
     return json.decode(text, type=Cell)
+
+
+def _without_private_parts(scenario: Scenario) -> Scenario:
+    """It keeps only the private values that its script or its rule holds anyway, to hide them there."""
+    text = f"{scenario.code}\n{scenario.rule}"
+    quoted = tuple(each for each in scenario.secrets if not each.is_common and each.value in text)
+    project = scenario.project and replace(scenario.project, only=None)  # it stands for the whole suite
+    return replace(scenario, project=project, payload={}, passed_values={}, secrets=quoted)
+
+
+def _with_texts_changed(outcome: Outcome, change: Callable[[str], str]) -> Outcome:
+    outcome = mapped(outcome, lambda text, _: change(text))
+    saved = {
+        name: change(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        for name, content in outcome.saved.items()
+    }
+    return replace(outcome, saved=saved)

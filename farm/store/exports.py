@@ -1,7 +1,7 @@
 """The files that `farm export --out` wrote, so that one which the user has edited can be told from them."""
 
 from farm.model.digest import digest
-from farm.store.database import Store, now
+from farm.store.database import Store
 
 
 def was_exported(store: Store, name: bytes, checksum: str) -> bool:
@@ -12,5 +12,4 @@ def was_exported(store: Store, name: bytes, checksum: str) -> bool:
 
 def note_export(store: Store, name: bytes, checksum: str) -> None:
     if not was_exported(store, name, checksum):
-        row = (digest(name, checksum), now(), b"null")
-        store.query("INSERT INTO documents VALUES (NULL, 'export', '', ?, ?, ?)", *row)
+        store.insert("export", None, script=digest(name, checksum))

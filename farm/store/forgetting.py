@@ -1,16 +1,15 @@
 """Removes results from the store. It keeps their ids, so that a site may drop their pages too."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import json
-
 from farm.model.finding import Finding
 from farm.model.values import ValueHistory
-from farm.store.database import FILE_NAME, Store, Stored, now
+from farm.store.database import FILE_NAME, Store, Stored
 
 ANSWERS = ("finding", "blame", "explanation", "values", "exchange")  # kinds of document
 _UNUSED = (
@@ -31,33 +30,30 @@ class Forgotten:
 
 
 def forgotten(store: Store) -> list[Forgotten]:
-    rows = store.query("SELECT body FROM documents WHERE kind = 'forgotten'")
-    return [store.decode(body, Forgotten) for (body,) in rows]
+    return [each.value for each in store.documents("forgotten", Forgotten)]
 
 
 def what_to_forget(store: Store, scenario: str, search: int | None = None) -> Forgotten:
     """With `search`, only that answer, and the runs that no other answer and no matrix uses."""
     documents = dict(store.query("SELECT id, kind FROM documents WHERE scenario = ?", scenario))
-    runs = store.query("SELECT DISTINCT id FROM results JOIN runs ON run = seq WHERE scenario = ?", scenario)
-    whole = Forgotten(scenario, tuple(run for (run,) in runs), tuple(documents), is_whole=True)
+    runs = store.column("SELECT DISTINCT id FROM results JOIN runs ON run = seq WHERE scenario = ?", scenario)
+    whole = Forgotten(scenario, tuple(runs), tuple(documents), is_whole=True)
     if search is None:
         return whole
     findings, histories = store.findings(scenario), store.value_histories(scenario)
     own_values = [each.value.values for each in findings if each.id == search]
     # A search for values stores its comparison right after itself.
     ids = {search, *(each.id for each in histories if each.id == search + 1 and each.value in own_values)}
-    used = {
-        entry.run for matrix in store.matrices(-1) for entry in matrix.value if entry.scenario == scenario
-    }
+    entries = (entry for matrix in store.matrices(-1) for entry in matrix.value)
+    used = {entry.run for entry in entries if entry.scenario == scenario}
     if not used and not any(kind in ANSWERS for number, kind in documents.items() if number not in ids):
         return whole
     used |= {reading.run for each in store.exchanges(scenario) for reading in each.value.readings}
     answers: list[Stored[Finding] | Stored[ValueHistory]] = [*findings, *histories]
     used |= {run for each in answers if each.id not in ids for run in _runs_of(each.value)}
     own = {run for each in answers if each.id in ids for run in _runs_of(each.value)}
-    return Forgotten(
-        scenario, tuple(sorted(own.intersection(whole.runs) - used)), tuple(sorted(ids)), is_whole=False
-    )
+    unused = sorted(own.intersection(runs) - used)
+    return Forgotten(scenario, tuple(unused), tuple(sorted(ids)), is_whole=False)
 
 
 def _runs_of(answer: Finding | ValueHistory) -> Iterator[str]:
@@ -68,35 +64,20 @@ def _runs_of(answer: Finding | ValueHistory) -> Iterator[str]:
 
 
 def forget(store: Store, what: Forgotten) -> None:
-    name, runs, documents = (
-        what.scenario,
-        json.encode(what.runs).decode(),
-        json.encode(what.documents).decode(),
-    )
+    name, listed = what.scenario, "(SELECT value FROM json_each(?))"
     with store.transaction():
         # It comes first, so that its id is above all others and none of those is ever used again.
-        store.query(
-            "INSERT INTO documents VALUES (NULL, 'forgotten', '', '', ?, ?)", now(), json.encode(what)
-        )
-        listed = "(SELECT value FROM json_each(?))"
-        store.query(f"DELETE FROM documents WHERE id IN {listed}", documents)
+        store.insert("forgotten", what)
+        store.query(f"DELETE FROM documents WHERE id IN {listed}", json.dumps(what.documents))
         own = f"(SELECT seq FROM runs WHERE id IN {listed})"
-        store.query(f"DELETE FROM results WHERE scenario = ? AND run IN {own}", name, runs)
+        store.query(f"DELETE FROM results WHERE scenario = ? AND run IN {own}", name, json.dumps(what.runs))
         store.touch(name)
         if what.is_whole:
             for table in ("results", "documents", "scripts", "revisions"):
                 store.query(f"DELETE FROM {table} WHERE scenario = ?", name)
-            _leave_the_matrices(store, name)
+            store.change_matrices(lambda entries: [each for each in entries if each.scenario != name])
         for statement in _UNUSED:
             store.query(statement)
-
-
-def _leave_the_matrices(store: Store, name: str) -> None:
-    for matrix in store.matrices(-1):
-        if not (entries := [entry for entry in matrix.value if entry.scenario != name]):
-            store.query("DELETE FROM documents WHERE id = ?", matrix.id)
-        elif entries != matrix.value:
-            store.query("UPDATE documents SET body = ? WHERE id = ?", json.encode(entries), matrix.id)
 
 
 @contextmanager

@@ -22,18 +22,10 @@ _STORED: dict[str, Any] = {
     "reason": "string",
     "kind": pd.CategoricalDtype(list(ORACLES)),
     "signature": "string",
-    "exit_code": "Int64",
-    "signal": "Int64",
-    "wall_s": "float64",
-    "cpu_s": "float64",
-    "peak_rss_bytes": "Int64",
-    "peak_gpu_bytes": "Int64",
-    "device": "category",
-    "runtime": "category",
-    "place": "category",
-    "series": "category",
-    "script": "category",
-    "lock": "category",
+    **dict.fromkeys(("exit_code", "signal"), "Int64"),
+    **dict.fromkeys(("wall_s", "cpu_s"), "float64"),
+    **dict.fromkeys(("peak_rss_bytes", "peak_gpu_bytes"), "Int64"),
+    **dict.fromkeys(("device", "runtime", "place", "series", "script", "lock"), "category"),
 }
 _VALUES: dict[str, Any] = {
     "comparison": "Int64",
@@ -61,12 +53,16 @@ def results_frame(store: Store | None) -> pd.DataFrame:
     frame = raw[list(_STORED)].astype(_STORED)
     frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601").dt.as_unit("us")
     codes, distinct = pd.factorize(raw["cell"])
-    cells = _cells(distinct).take(codes).reset_index(drop=True)
-    metrics = pd.DataFrame([json.decode(text) for text in raw["metrics"]], index=raw.index, dtype="float64")
-    frame = pd.concat([frame, cells, metrics.sort_index(axis=1).add_prefix("metric_")], axis=1)
+    frame = frame.join(_cells(distinct).take(codes).reset_index(drop=True))
+    metrics = pd.DataFrame(map(json.decode, raw["metrics"]), index=raw.index, dtype="float64")
+    frame = frame.join(metrics.sort_index(axis=1).add_prefix("metric_"))
     if store:
-        frame = pd.concat([frame, _values(store, raw)], axis=1)
-    return frame[[*_FIRST, *(name for name in frame.columns if name not in _FIRST)]]
+        frame = frame.join(_values(store, raw))
+    return _starting_with(_FIRST, frame)
+
+
+def _starting_with(names: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[[*names, *frame.columns.drop(names)]]
 
 
 def tests_frame(store: Store) -> pd.DataFrame:
@@ -77,20 +73,12 @@ def tests_frame(store: Store) -> pd.DataFrame:
             outcome = result.run.outcome
             for test in outcome.tests:
                 signature = signature_of_test(test, outcome)
-                rows.append(
-                    (
-                        result.run.id,
-                        scenario.name,
-                        test.id,
-                        test.outcome,
-                        test.seconds,
-                        signature and signature.text,
-                    )
-                )
+                error = signature and signature.text
+                rows.append((result.run.id, scenario.name, test.id, test.outcome, test.seconds, error))
     tests = pd.DataFrame(rows, columns=list(_TESTS), dtype=object).drop_duplicates().astype(_TESTS)
     runs = results_frame(store).astype({"scenario": "string"})
     frame = runs.merge(tests, on=["id", "scenario"]).astype({"scenario": "category"})
-    return frame[[*_TESTS, *(name for name in frame.columns if name not in _TESTS)]]
+    return _starting_with(list(_TESTS), frame)
 
 
 def _values(store: Store, raw: pd.DataFrame) -> pd.DataFrame:

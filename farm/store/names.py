@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from msgspec import json
-
 from farm.model.scenario import Scenario
-from farm.store.database import Store, now
+from farm.store.database import Store
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,7 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
     else:
         home = _Home(os.fsencode(file), os.fsencode(os.path.relpath(file, results)))
     with store.transaction():
-        rows = store.query("SELECT scenario, body FROM documents WHERE kind = 'home' ORDER BY id")
-        homes = {name: json.decode(body, type=_Home) for name, body in rows}
+        homes = _homes(store)
         known = [name for name, other in homes.items() if other.absolute == home.absolute]
         known += [name for name, other in homes.items() if other.relative == home.relative]
         names = (f"{scenario.name}-{number}" if number > 1 else scenario.name for number in count(1))
@@ -46,24 +43,27 @@ def name_for(store: Store, scenario: Scenario, file: Path, shipped: Path) -> str
         name = known[0] if known else next(filter(can_take, names))
         if homes.get(name) != home:
             store.query("DELETE FROM documents WHERE kind = 'home' AND scenario = ?", name)
-            row = (name, now(), json.encode(home))
-            store.query("INSERT INTO documents VALUES (NULL, 'home', ?, '', ?, ?)", *row)
+            store.insert("home", home, name)
     return name
+
+
+def _homes(store: Store) -> dict[str, _Home]:
+    rows = store.query("SELECT scenario, body FROM documents WHERE kind = 'home' ORDER BY id")
+    return {name: store.decode(body, _Home) for name, body in rows}
 
 
 def name_at(store: Store, file: Path) -> str | None:
     """The name that this file already has in the store."""
-    rows = store.query("SELECT scenario, body FROM documents WHERE kind = 'home'")
     place = os.fsencode(os.path.realpath(file))
-    return next((name for name, body in rows if json.decode(body, type=_Home).absolute == place), None)
+    return next((name for name, home in _homes(store).items() if home.absolute == place), None)
 
 
 def place_of(store: Store, scenario: Scenario) -> Path | None:
     """Where its script or its project is, or was when it last ran."""
     name = scenario.plain_name.removesuffix(scenario.project.suffix if scenario.project else "")
-    for (body,) in store.query("SELECT body FROM documents WHERE kind = 'home' AND scenario = ?", name):
-        home = json.decode(body, type=_Home)
-        place, moved = Path(os.fsdecode(home.absolute)), store.path.parent / os.fsdecode(home.relative)
+    for stored in store.documents("home", _Home, name):
+        place = Path(os.fsdecode(stored.value.absolute))
+        moved = store.path.parent / os.fsdecode(stored.value.relative)
         if place.is_absolute():
             return moved if os.path.exists(moved) and not os.path.exists(place) else place
     return None

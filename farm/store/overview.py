@@ -28,13 +28,12 @@ def scripts_of(store: Store, name: str) -> list[tuple[Scenario, str]]:
 
 
 def run_ids(store: Store) -> list[str]:
-    return [run for (run,) in store.query("SELECT id FROM runs")]
+    return store.column("SELECT id FROM runs")
 
 
 def finding_ids(store: Store) -> set[int]:
     """Of the searches, and of the comparisons of values."""
-    rows = store.query("SELECT id FROM documents WHERE kind IN ('finding', 'values')")
-    return {number for (number,) in rows}
+    return set(store.column("SELECT id FROM documents WHERE kind IN ('finding', 'values')"))
 
 
 def index_addresses(store: Store) -> set[str]:
@@ -76,5 +75,4 @@ def value_columns(facts: dict[str, dict[str, Any]]) -> list[str]:
 
 def metric_names(store: Store, scenario: str) -> list[str]:
     tables = "results JOIN runs ON run = seq, json_each(metrics) m"
-    rows = store.query(f"SELECT DISTINCT m.key FROM {tables} WHERE scenario = ?", scenario)
-    return [name for (name,) in rows]
+    return store.column(f"SELECT DISTINCT m.key FROM {tables} WHERE scenario = ?", scenario)

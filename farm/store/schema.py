@@ -1,23 +1,60 @@
-"""Opening the database: its tables, its version, and the checks for a damaged or foreign file."""
+"""The tables of the database, and the steps that bring an older one up to date."""
 
-import logging
-import os
-import shutil
 import sqlite3
-from contextlib import closing, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
 
-from farm.model.errors import HostError
-from farm.store import stamp
-from farm.system.locks import locked
+from msgspec import DecodeError, json
 
 APPLICATION_ID = 0x4641524D  # "FARM"
-_SMALLEST = 512  # bytes in the smallest file that SQLite writes
-_COPY_ATTEMPTS = 5
+# A record that cannot be read stays as it is, so that it does not make all the others unusable.
+_DAMAGED = (zlib.error, DecodeError, UnicodeDecodeError)
+
+
+def _upgrade_records(db: sqlite3.Connection) -> None:
+    """Format 3. It works on plain JSON, because the dataclasses will go on changing."""
+    db.execute("ALTER TABLE results ADD COLUMN gaps TEXT NOT NULL DEFAULT '[]'")
+    documents = db.execute("SELECT id, kind, scenario, body FROM documents ORDER BY id").fetchall()
+    for number, kind, scenario, body in documents:
+        with suppress(*_DAMAGED):
+            if kind == "gaps":
+                run, gaps = json.decode(body)
+                db.execute(
+                    "UPDATE results SET gaps = ? WHERE scenario = ? AND run = (SELECT seq FROM runs WHERE id = ?)",
+                    (json.encode(gaps).decode(), scenario, run),
+                )
+                db.execute("DELETE FROM documents WHERE id = ?", (number,))
+            elif kind == "finding":  # a skip says nothing about its neighbours, so none is inferred
+                finding = json.decode(body)
+                inferred = finding.get("inferred", {}).items()
+                finding["inferred"] = {version: verdict for version, verdict in inferred if verdict != "skip"}
+                db.execute("UPDATE documents SET body = ? WHERE id = ?", (json.encode(finding), number))
+    for (seq,) in db.execute("SELECT seq FROM runs").fetchall():
+        with suppress(*_DAMAGED):
+            _upgrade_run(db, seq)
+    # The key `forked` was added to cells. A result that was then judged again got a second, newer row.
+    db.execute(
+        "DELETE FROM results WHERE rowid NOT IN (SELECT max(rowid) FROM results"
+        """ GROUP BY run, scenario, replace(cell, ',"forked":false', ''))"""
+    )
+
+
+def _upgrade_run(db: sqlite3.Connection, seq: int) -> None:
+    (body,) = db.execute("SELECT body FROM runs WHERE seq = ?", (seq,)).fetchone()
+    run = json.decode(zlib.decompress(body))
+    outcome = run["outcome"]
+    if outcome.get("raised") and not outcome.get("failures"):  # a run could have only one failure
+        outcome["failures"] = [{"origin": "main", "raised": outcome.pop("raised")}]
+    elif (outcome.get("skip") or "").startswith("needs a GPU"):  # a skip had no reason code
+        outcome["skip_reason"] = "needs_gpu"
+    else:
+        return
+    db.execute("UPDATE runs SET body = ? WHERE seq = ?", (zlib.compress(json.encode(run)), seq))
+
 
 # MIGRATIONS[n] takes a database from version n to n + 1. Released entries never change.
-MIGRATIONS: tuple[str, ...] = (
+MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     """
     CREATE TABLE scripts (
         scenario TEXT NOT NULL, script TEXT NOT NULL, used TEXT NOT NULL, body BLOB NOT NULL,
@@ -47,131 +84,21 @@ MIGRATIONS: tuple[str, ...] = (
         run INTEGER NOT NULL REFERENCES runs, name TEXT NOT NULL, digest TEXT NOT NULL REFERENCES files,
         PRIMARY KEY (run, name));
     """,
+    _upgrade_records,
 )
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Opens the database for writing. It is made if there is none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _refuse_if_lost(path)
-    if path.exists() and _inspect(path, path) == len(MIGRATIONS):
-        _close_to_others(path)
-        return _open(path, len(MIGRATIONS))
-    with locked(path.parent):  # SQLite does not wait for another process that migrates or switches to WAL
-        if not path.exists():
-            _create(path)
-        version = _inspect(path, path)
-        _close_to_others(path)
-        return _open(path, version)
-
-
-def _close_to_others(path: Path) -> None:
-    """It holds the files, variables and logs of scripts. A database that only a group can read stays so."""
-    for file in (path, _log_of(path), Path(f"{path.resolve()}-shm")):
-        with suppress(OSError):  # it is missing, or another user's
-            if (mode := file.stat().st_mode) & 0o004:
-                file.chmod(mode & 0o700)
-
-
-def is_writable(path: Path) -> bool:
-    """SQLite writes files beside a database even to read it."""
-    return all(os.access(each, os.W_OK) for each in (path, path.resolve().parent))
-
-
-def connect_to_copy(path: Path, folder: Path) -> sqlite3.Connection:
-    """Opens a copy in `folder`, and writes nothing beside the original. If there is none, it is empty."""
-    _refuse_if_lost(path)
-    copy = folder / path.name
-    if not path.exists():
-        return _open(copy, 0)
-    for _ in range(_COPY_ATTEMPTS):
-        before = stamp.state_of(path)
-        shutil.copyfile(path, copy)
-        _log_of(copy).unlink(missing_ok=True)
-        with suppress(FileNotFoundError):
-            shutil.copyfile(_log_of(path), _log_of(copy))
-        if stamp.state_of(path) == before:
-            return _open(copy, _inspect(copy, path))
-    raise HostError(f"{path} kept changing while it was read", "try again when the other farm has finished")
-
-
-def _log_of(path: Path) -> Path:
-    """SQLite's write-ahead log, which holds the newest results until the database is closed."""
-    return Path(f"{path.resolve()}-wal")
-
-
-def _create(path: Path) -> None:
-    """The file appears complete or not at all, so a farm that is killed here leaves no empty database."""
-    with TemporaryDirectory(prefix=".farm-new-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        _open(draft, 0).close()
-        with suppress(OSError):  # some file systems have no modes
-            draft.chmod(0o600)
-        try:
-            os.link(draft, path)  # unlike a rename, this cannot replace what another farm has just made
-        except OSError:
-            if not path.exists():  # the file system has no hard links
-                draft.rename(path)
-
-
-def _open(path: Path, version: int) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA journal_mode = WAL")
-    db.execute("PRAGMA synchronous = NORMAL")
-    db.execute("PRAGMA secure_delete = ON")  # or the text of a script would stay in the file's free pages
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        db.executescript(
-            f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
-            f"PRAGMA user_version = {number}; COMMIT;"
-        )
-    return db
-
-
-def _refuse_if_lost(path: Path) -> None:
-    """SQLite treats a missing or nearly empty file as a new database, and deletes the log beside it."""
-    if path.is_symlink() and not os.path.exists(path):
-        raise HostError(f"{path} is a link to a missing file", "restore that file, or remove the link")
-    log = _log_of(path)
-    # The log is looked at first, since another farm may be creating the database and then its log.
-    if _size(log) and _size(path) < _SMALLEST:
-        raise HostError(
-            f"{path} is missing or empty, but {log.name} beside it may hold results",
-            f"restore {path.name}, or move both away to start again",
-        )
-    if 0 < _size(path) < _SMALLEST:
-        raise sqlite3.DatabaseError("the file is incomplete")
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
-
-
-def _inspect(file: Path, path: Path) -> int:
-    """The schema version, found without writing a byte to `file`, which is `path` or a copy of it."""
-    was_used = stamp.read(path) or path.with_name("site").exists()
-    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True, timeout=60)) as db:
-        version, owner, tables = db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
-        ).fetchone()
-        if version > len(MIGRATIONS):
-            raise HostError(f"{path} was written by a newer farm (format {version})", "upgrade farm")
-        if tables and owner != APPLICATION_ID:
-            raise HostError(f"{path} is not a farm database", "move it away, or set FARM_RESULTS")
-        if not tables and was_used:
-            raise sqlite3.DatabaseError("it is empty, but this folder has held results")
-        if stamp.read(path) != stamp.state_of(path):
-            logging.getLogger(__name__).debug("checking %s, which changed since farm closed it", path)
-            if (problem := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(" ".join(problem.split()))
-        return int(version)
-
-
-def explain(path: Path, error: Exception) -> HostError:
-    if isinstance(error, sqlite3.OperationalError | OSError):
-        remedy = "check the disk's free space and the folder's permissions"
-        return HostError(f"cannot use {path} ({error})", remedy)
-    remedy = "restore it, or move it and the site away to start again"
-    return HostError(f"{path} is damaged ({error}) and was not changed", remedy)
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    """All steps are one transaction. If one fails or is interrupted, the database stays as it was."""
+    if version == len(MIGRATIONS):
+        return
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        for step in MIGRATIONS[version:]:
+            if callable(step):
+                step(db)
+            else:
+                for statement in step.split(";"):  # `executescript` would end the transaction
+                    db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
