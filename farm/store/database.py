@@ -110,9 +110,8 @@ class Store(Database):
             self.touch(name)
             if before and before.rule != scenario.rule:
                 for result in self.results(name, script):
-                    self._judge_again(
-                        scenario, result.cell, self.with_output(result.run), result.judgement.gaps
-                    )
+                    run = self.with_output(result.run)
+                    self._judge_again(scenario, result.cell, run, result.judgement.gaps)
 
     def _judge_again(self, scenario: Scenario, cell: Cell, run: Run, gaps: Iterable[Gap]) -> None:
         """The gaps stay, because they depend on what the host had when the script ran."""
@@ -170,9 +169,8 @@ class Store(Database):
             known = next((each for each in rows if decode_cell(each[0]) == result.cell), None)
             cell = known[0] if known else json.encode(result.cell).decode()
             if known != (cell, *row, gaps):
-                write = (
-                    f"REPLACE INTO results (run, scenario, script, cell, {_JUDGEMENT}) VALUES (?{', ?' * 9})"
-                )
+                columns = f"run, scenario, script, cell, {_JUDGEMENT}"
+                write = f"REPLACE INTO results ({columns}) VALUES (?{', ?' * 9})"
                 self.query(write, seq, name, scenario.digest, cell, *row, gaps)
                 self.query(f"UPDATE results SET gaps = ? {where}", gaps, seq, name)  # cells can share a run
                 self.touch(name)
@@ -294,10 +292,9 @@ class Store(Database):
 
     def add_baseline(self, scenario: Scenario, results: Sequence[BaselineResult]) -> None:
         with self.transaction():
-            self.insert(
-                "baseline", self.hider.hide_in(list(results)), self.name_of(scenario), scenario.digest
-            )
-            self.touch(self.name_of(scenario))
+            name = self.name_of(scenario)
+            self.insert("baseline", self.hider.hide_in(list(results)), name, scenario.digest)
+            self.touch(name)
 
     def baselines(self, scenario: str) -> list[Stored[list[BaselineResult]]]:
         return self.documents("baseline", list[BaselineResult], scenario)

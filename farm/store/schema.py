@@ -21,7 +21,8 @@ def _upgrade_records(db: sqlite3.Connection) -> None:
             if kind == "gaps":
                 run, gaps = json.decode(body)
                 db.execute(
-                    "UPDATE results SET gaps = ? WHERE scenario = ? AND run = (SELECT seq FROM runs WHERE id = ?)",
+                    "UPDATE results SET gaps = ?"
+                    " WHERE scenario = ? AND run = (SELECT seq FROM runs WHERE id = ?)",
                     (json.encode(gaps).decode(), scenario, run),
                 )
                 db.execute("DELETE FROM documents WHERE id = ?", (number,))

@@ -26,7 +26,7 @@ PASS, DIES = Outcome(exit_code=0), Outcome(signal=11)
 
 def raises(kind, message, line=""):
     raised = Raised(kind, message, line)
-    return Outcome(exit_code=1, raised=raised, failures=(Failure("main", raised),))
+    return Outcome(exit_code=1, failures=(Failure("main", raised),))
 
 
 SHOWS, ODD = raises("ValueError", "the shape is not allowed"), raises("KeyError", "x")

@@ -3,11 +3,12 @@ import pytest
 from farm.model.run import Outcome, Raised
 from farm.oracles.same_failure import lacks_api, may_be_a_race, same_failure
 from farm.oracles.signatures import normalise, signature_of
+from tests.support.made_up import raising
 
 
 def raised(text, line="call()"):
     kind, _, message = text.partition(": ")
-    return signature_of(Outcome(exit_code=1, raised=Raised(kind, message, line)))
+    return signature_of(raising(Raised(kind, message, line)))
 
 
 def crashed(number, stderr=""):

@@ -4,6 +4,7 @@ from farm.model.errors import InputError
 from farm.model.run import Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.oracles.timing import Metric, format_value, metric_of, parse_threshold
+from tests.support.made_up import raising
 
 PLAIN = Scenario("plain", "print(1)")
 ASV = Scenario("asv", "def time_a():\n    pass\ndef peakmem_b():\n    pass\ndef track_c():\n    return 1\n")
@@ -60,7 +61,7 @@ def test_an_unusable_value_has_a_reason(text, reason):
 
 def test_a_run_that_broke_off_is_not_a_fast_run():
     raised = Raised("AttributeError", "no RandomTranslation")
-    outcome = Outcome(1, raised=raised, stdout="took=1", wall_s=1.0, metrics={"rest": 0.1, "time_a": 0.5})
+    outcome = raising(raised, stdout="took=1", wall_s=1.0, metrics={"rest": 0.1, "time_a": 0.5})
     for name in ("wall", "rest", "took=(.)", "time_b"):
         assert Metric(name).read(outcome).value is None
         assert "RandomTranslation" in Metric(name).read(outcome).reason

@@ -16,7 +16,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
 from farm.store.frames import results_frame
-from tests.support.made_up import add, outcome_of
+from tests.support.made_up import add, outcome_of, raising
 from tests.support.showcase import NASTY, entries
 
 SCENARIO = Scenario("s", "pass", rule=Rule((Pattern("crash"),)))
@@ -74,7 +74,7 @@ def test_no_csv_field_is_a_formula(full_store):
 
 def test_parquet_is_scrubbed(store):
     add(store, SCENARIO, "2.8.0", Outcome(error="cannot reach https://x.corp/simple"))
-    add(store, SCENARIO, "2.9.0", Outcome(1, raised=Raised("Error", "in /home/ann")))
+    add(store, SCENARIO, "2.9.0", raising(Raised("Error", "in /home/ann")))
     frame = pd.read_parquet(io.BytesIO(exported(store, "parquet")))
     assert frame.reason[0] == "cannot reach INDEX" and "/home" not in frame.reason[1] + frame.signature[1]
 
@@ -83,7 +83,7 @@ def test_junit_maps_each_verdict(store):
     outcomes = [
         outcome_of(False),
         outcome_of(True),
-        Outcome(1, raised=Raised("Error", NASTY), stdout=NASTY + "\uffff"),
+        raising(Raised("Error", NASTY), stdout=NASTY + "\uffff"),
         Outcome(skip="needs a GPU"),
         Outcome(error="the disk is full"),
     ]

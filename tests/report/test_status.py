@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from farm.model.cell import Cell
+from farm.model.errors import Reason
 from farm.model.finding import Blame, Culprit, Transition
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
@@ -30,7 +31,7 @@ def history(store, letters):
     outcomes = {
         "p": outcome_of(False),
         "f": outcome_of(True),
-        "s": Outcome(skip="needs a GPU"),
+        "s": Outcome(skip="needs a GPU", skip_reason=Reason.NEEDS_GPU),
         "e": Outcome(error="no disk"),
     }
     return [add(store, SCENARIO, VERSIONS[at], outcomes[c]) for at, c in enumerate(letters) if c != " "]

@@ -25,11 +25,6 @@ def test_nothing_is_inferred_from_a_skip(letter):
     assert f"{len(untested)} not looked at" in answer(finding)
 
 
-def test_a_stored_finding_loses_the_skips_that_it_inferred():
-    finding = replace(History.of_minors(".F").search(), inferred={"2.0.1": "skip", "2.0.2": "pass"})
-    assert finding.inferred == {"2.0.2": "pass"}
-
-
 def test_only_what_was_tried_is_called_untestable():
     history = History.of_minors("." + "s" * 100 + "F")
     (step,) = history.search(single_line(list(history.letters))).transitions

@@ -5,6 +5,8 @@ import pytest
 
 from farm.model.cell import Cell
 from farm.model.errors import HostError
+from farm.model.finding import Finding, Point
+from farm.model.gaps import Gap
 from farm.model.run import Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Result, Rule
@@ -78,3 +80,19 @@ def test_a_migration_keeps_what_was_stored(tmp_path, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (x)"))
     with Store(tmp_path) as store:
         assert (store.run("a"), store.query("SELECT * FROM later")) == (run, [])
+
+
+def test_a_run_keeps_its_gaps_under_another_rule_and_another_name(store):
+    add(store, "a", exit_code=0)
+    (result,) = store.results("case", SCENARIO.digest)
+    gaps = (Gap("variable", "MODE is not set in the sandbox."),)
+    store.add(SCENARIO, replace(result, judgement=replace(result.judgement, gaps=gaps)))
+    store.adopt(replace(SCENARIO, rule=Rule((Pattern(match="x"),))))
+    other = replace(SCENARIO, name="other")
+    store.adopt(other)
+    point = Point("2.14.0", "pass", runs=("a",))
+    store.add_finding(other, Finding("other", "tensorflow", "cpu", "", "never", ("2.14.0",), (point,)))
+    for name in ("case", "other"):
+        assert [each.judgement.gaps for each in store.results(name, SCENARIO.digest)] == [gaps]
+    store.add(SCENARIO, result)
+    assert [each.judgement.gaps for each in store.results("case", SCENARIO.digest)] == [()]

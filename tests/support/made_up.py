@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from farm.model.cell import Cell, File, Lock
 from farm.model.digest import digest
 from farm.model.finding import Finding, Point, Transition
-from farm.model.run import Limits, Outcome, Place, Run
+from farm.model.run import Failure, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB
 from farm.model.values import Tolerance, ValueHistory
@@ -59,6 +59,10 @@ def result_of(scenario, cell, outcome, lock=None, **more):
     return Result(scenario.name, cell, run, judge(run, scenario.rule))
 
 
+def raising(raised, **more):
+    return Outcome(1, failures=(Failure("main", raised),), **more)
+
+
 def add(store, scenario, cell, outcome, **more):
     cell = Cell(cell, python="3.11") if isinstance(cell, str) else cell
     lock = None if outcome.skip or outcome.error else lock_of(cell)
@@ -83,7 +87,7 @@ def finding_of(results, versions, **more):
     for before, after in itertools.pairwise(points):
         if before.verdict == after.verdict:
             between = versions[versions.index(before.version) + 1 : versions.index(after.version)]
-            inferred |= dict.fromkeys(between, before.verdict)
+            inferred |= dict.fromkeys(between if before.verdict != "skip" else (), before.verdict)
         else:
             change = "introduced" if after.verdict == "fail" else "fixed"
             commands = tuple(f"uv run --with tensorflow=={p.version} repro.py" for p in (before, after))

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from farm.model.cell import Cell
+from farm.model.errors import Reason
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.run import Library, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.store.database import Entry
-from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, history_from, outcome_of
+from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, history_from, outcome_of, raising
 
 FIVE = ("2.9.3", "2.14.0", "2.16.1", "2.17.0", "2.21.0")
 CODE = "import tensorflow as tf\n\n# Lists the devices.\nprint(tf.config.list_physical_devices('GPU'), 1)\n"
@@ -90,7 +91,7 @@ def compared(store):
         "2.9.3": f"{NASTY} 1.5\n{list(range(500))}",
         "2.14.0": f"{NASTY} nan\n{list(range(500))}\n<script>alert(1)</script>",
         "2.16.1": ("0.25", "0.75"),
-        "2.17.0": Outcome(1, raised=Raised("Error", NASTY)),
+        "2.17.0": raising(Raised("Error", NASTY)),
         "2.21.0": f"{NASTY} 2.5\n{list(range(1, 501))}",
     }
     store.add_values(scenario, replace(history_from(store, scenario, printed), notes=(NASTY,)))
@@ -100,7 +101,7 @@ def nasty(store):
     scenario = Scenario(
         f"=../{NASTY}", f"# {NASTY}\n", NASTY, "javascript:alert(1)", files={NASTY: b""}, metric=r"\$(\d+)\$"
     )
-    failure = Outcome(1, raised=Raised("Error", NASTY), stdout=f"{NASTY}\n$3$", wall_s=1.0, notes=(NASTY,))
+    failure = raising(Raised("Error", NASTY), stdout=f"{NASTY}\n$3$", wall_s=1.0, notes=(NASTY,))
     results = [
         add(store, scenario, "2.14.0", outcome_of(False, stdout="$3$")),
         add(store, scenario, "2.16.1", failure),
@@ -116,7 +117,8 @@ def fill(store):
     timed(store)
     compared(store)
     needs = Scenario("dataset", CODE + "# dataset\n", "A convolution inside Dataset.map", gpu="require")
-    results += [add(store, needs, version, Outcome(skip="needs a GPU")) for version in FIVE]
+    skip = Outcome(skip="needs a GPU", skip_reason=Reason.NEEDS_GPU)
+    results += [add(store, needs, version, skip) for version in FIVE]
     flaky = Scenario("flaky", CODE + "# flaky\n", "A snapshot segfaults")
     results.append(add(store, flaky, "2.21.0", outcome_of(False)))
     store.add_matrix(entries(results[1:]))

@@ -149,7 +149,7 @@ def conclude(blank: Finding, lines: Lines, history: ValueHistory, order: Sequenc
         version: VERDICTS[before.state]
         for _, line in _searched(lines, history)
         for before, after in pairwise(_known(line, history))
-        if before.behaves_like(after)
+        if before.behaves_like(after) and VERDICTS[before.state] != "skip"
         for version in line[line.index(before.version) : line.index(after.version)]
         if version not in tested
     }

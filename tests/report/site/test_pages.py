@@ -20,7 +20,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
 from farm.report.site import redraw, scenario_page, site_files, write_site
-from tests.support.made_up import add, finding_of, lock_of, outcome_of, result_of
+from tests.support.made_up import add, finding_of, lock_of, outcome_of, raising, result_of
 
 ONE, TWO = Scenario("one", "1"), Scenario("two", "2")
 SKIP = Outcome(skip="needs a GPU")  # draws no chart, and so keeps a test quick
@@ -134,7 +134,7 @@ def test_nothing_private_is_published(store, tmp_path, monkeypatch):
     scenario = Scenario(
         "s", f"# {private}", private, private, rule=rule, reduction=private, path="/srv/secret/s.py"
     )
-    failure = Outcome(1, raised=Raised("Error", private), stderr=private, wall_s=1.0, notes=(private,))
+    failure = raising(Raised("Error", private), stderr=private, wall_s=1.0, notes=(private,))
     store.adopt(scenario)
     results = []
     for cell, outcome in (

@@ -22,10 +22,10 @@ from farm.report.site import scenario_page, write_site
 from farm.report.site.outputs import MOST_CHARACTERS, MOST_ROWS
 from farm.report.status import status_of
 from farm.store.frames import results_frame
-from tests.support.made_up import add, finding_of, history_from, outcome_of
+from tests.support.made_up import add, finding_of, history_from, outcome_of, raising
 
 CASE = Scenario("case", "import tensorflow")
-FAILS = Outcome(1, raised=Raised("ValueError", "no"))
+FAILS = raising(Raised("ValueError", "no"))
 
 
 def compare(store, *printed, scenario=CASE, tolerance=None, first=10):
