@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test test-all test-quick hosts gpu-check lint bench setup lock
+.PHONY: matrix images publish test test-all test-quick record hosts gpu-check lint bench setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
@@ -22,6 +22,9 @@ test-all: .venv/dev.done
 
 test-quick: .venv/dev.done
 	$(BIN)/pytest -n 2 -m "not (slow or network or engine or browser or tensorflow)" $(ARGS)
+
+record: .venv/dev.done
+	RECORD=1 $(BIN)/pytest -n 2 tests/recorded $(ARGS)
 
 hosts: .venv/dev.done
 	tests/hosts/run $(ARGS)
