@@ -16,8 +16,8 @@ from farm.cache.layers import layers_of, side_by_side
 from farm.cache.uv import Unresolvable
 from farm.catalog.catalog import Catalog
 from farm.catalog.index import Release
+from farm.catalog.resolver import supplied_setuptools
 from farm.catalog.selectors import today
-from farm.catalog.setuptools import supplied_setuptools
 from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock, Role
 from farm.model.errors import Untestable

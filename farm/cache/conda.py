@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from farm.cache.memo import Memo
-from farm.cache.web import without_credentials
 from farm.model.cell import File, Role
 from farm.model.errors import HostError, Untestable
+from farm.model.text import without_credentials
 from farm.system import folders
 from farm.system.control import Control
 

@@ -199,7 +199,7 @@ class Cache:
                 folders.remove(folder)
 
     def _protect_older_entries(self) -> None:
-        """An older farm left the user's own things open to all users."""
+        """An older farm left copies of projects, which may hold secrets, open to all users."""
         for key in os.listdir(self._layers):
             entry = self._own(key) if key.startswith((*_PRIVATE, _WHOLE_PROJECT)) else None
             if entry:
@@ -238,20 +238,19 @@ class Cache:
         """Evict until the cache, with the builds under way, is within its limit. Returns the bytes freed."""
         # One at a time, or each of several builds would free the whole excess for itself.
         with locks.locked(self._layers):
-            return self._trim(needed, to)
-
-    def _trim(self, needed: int, to: int | None) -> int:
-        used = self._used()
-        limit = self.limit(used) if to is None else to
-        freed, excess = 0, max(used + self._reserved() - limit, self._shortfall(needed))
-        entries = self.entries() if excess > 0 or to == 0 else []
-        for entry in entries:
-            if freed >= excess and to != 0:
-                break
-            freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
-        if needed and used - freed > limit:
-            self._control.say_once(f"Images in use keep the cache over its limit of {format_size(limit)}.")
-        return freed
+            used = self._used()
+            limit = self.limit(used) if to is None else to
+            freed, excess = 0, max(used + self._reserved() - limit, self._shortfall(needed))
+            entries = self.entries() if excess > 0 or to == 0 else []
+            for entry in entries:
+                if freed >= excess and to != 0:
+                    break
+                freed += self._evict([*(image for image in entries if entry.key in image.parents), entry])
+            if needed and used - freed > limit:
+                self._control.say_once(
+                    f"Images in use keep the cache over its limit of {format_size(limit)}."
+                )
+            return freed
 
     def has_room(self, needed: int) -> bool:
         """Whether so many more bytes fit without evicting anything."""
@@ -259,11 +258,11 @@ class Cache:
         return used + self._reserved() + needed <= self.limit(used) and self._shortfall(needed) <= 0
 
     def _reserved(self) -> int:
-        """For the builds under way."""
+        """The bytes that the builds under way will need. The name of each workspace ends with its share."""
         return sum(int(folder.name.rpartition("-")[2]) for folder in folders.marked(self._work))
 
     def _shortfall(self, needed: int) -> int:
-        """Of the disk."""
+        """How many free bytes the disk lacks for a build of this size."""
         return needed and needed + DISK_MARGIN - shutil.disk_usage(self.root).free
 
     def _used(self) -> int:

@@ -6,16 +6,15 @@ maintenance notice would say that the project has none.
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage, UnsupportedRepoVersionError
+from requests import Response
 
-from farm.cache.web import Web, WrongContent, without_credentials
+from farm.cache.web import Web, WrongContent
 from farm.model.errors import HostError
-
-if TYPE_CHECKING:
-    import requests
-    from pypi_simple import DistributionPackage
+from farm.model.text import without_credentials
 
 JSON = "application/vnd.pypi.simple.v1+json"
 _HTML = ("application/vnd.pypi.simple.v1+html", "text/html")
@@ -30,18 +29,12 @@ class JsonPage(msgspec.Struct):
     meta: dict[str, Any] = {}
 
 
-def kind_of(page: "requests.Response") -> str:
+def kind_of(page: Response) -> str:
     return page.headers.get("Content-Type", "text/html").partition(";")[0].strip().lower()
 
 
-def is_json(page: "requests.Response") -> bool:
-    return kind_of(page) == JSON
-
-
-def fetch_pages(web: Web, name: str, attempts: int) -> "list[requests.Response]":
-    """Of each index that counts. Only a 404 means that an index has none. Other failures are HostErrors."""
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
+def fetch_pages(web: Web, name: str, attempts: int) -> list[Response]:
+    """The package's page on each index that is asked. Only a 404 means that an index has no such page."""
     pages = []
     for index in (*web.extra, web.index or PYPI_SIMPLE_ENDPOINT):
         if (page := _fetch_page(web, without_credentials(index), name, attempts)) is not None:
@@ -51,37 +44,35 @@ def fetch_pages(web: Web, name: str, attempts: int) -> "list[requests.Response]"
     return pages
 
 
-def packages_on(pages: "Sequence[requests.Response]", name: str) -> "list[DistributionPackage]":
+def packages_on(pages: Sequence[Response], name: str) -> list[DistributionPackage]:
     """If two indexes have a file of one name, that of the later one is taken, which is the main index."""
-    from pypi_simple import ProjectPage, UnsupportedRepoVersionError
-
     try:
         packages = (each for page in pages for each in ProjectPage.from_response(page, name).packages)
         return list({each.filename: each for each in packages}.values())
     except (UnsupportedRepoVersionError, ValueError):
-        raise HostError(
-            f"the index's page for {name} is not a list of packages", "check FARM_INDEX"
-        ) from None
+        cause = f"the index's page for {name} is not a list of packages"
+        raise HostError(cause, "check FARM_INDEX") from None
 
 
-def _fetch_page(web: Web, index: str, name: str, attempts: int) -> "requests.Response | None":
+def _fetch_page(web: Web, index: str, name: str, attempts: int) -> Response | None:
     url = f"{index.rstrip('/')}/{name}/"
 
-    def attempt() -> "requests.Response | None":
+    def attempt() -> Response | None:
         page = web.request(url, {"Accept": _ACCEPT})
         # Some public extra indexes, such as PyTorch's, answer 403 for a package that they lack.
         is_public_extra = index != without_credentials(web.index) and index in web.extra
         if page.status_code == 404 or (page.status_code == 403 and is_public_extra and web.merges):
             return None
         page.raise_for_status()
-        if page.status_code != 200 or not (_whole_json(page) if is_json(page) else _whole_html(page)):
+        is_whole = _whole_json if kind_of(page) == JSON else _whole_html
+        if page.status_code != 200 or not is_whole(page):
             raise WrongContent("what it sent is cut short, or is not a list of packages")
         return page
 
     return web.retrying(f"the releases of {name}", attempt, attempts)
 
 
-def _whole_json(page: "requests.Response") -> bool:
+def _whole_json(page: Response) -> bool:
     try:
         files = msgspec.json.decode(page.content, type=JsonPage).files
     except (msgspec.DecodeError, UnicodeError):
@@ -89,7 +80,7 @@ def _whole_json(page: "requests.Response") -> bool:
     return all(isinstance(file.get("url"), str) and "filename" in file for file in files)
 
 
-def _whole_html(page: "requests.Response") -> bool:
+def _whole_html(page: Response) -> bool:
     text = page.content.lower().rstrip()
     if kind_of(page) not in _HTML or not (_PACKAGE.search(text) or _NO_FILES.search(text)):
         return False

@@ -24,23 +24,18 @@ from urllib.parse import urljoin
 import msgspec
 import requests
 
-from farm.cache.pages import JSON, JsonPage, fetch_pages, is_json, kind_of, packages_on
-from farm.cache.web import Web, without_credentials
+from farm.cache.pages import JSON, JsonPage, fetch_pages, kind_of, packages_on
+from farm.cache.web import Web
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.text import without_credentials
 from farm.system.control import Stopped
 
 HOST = "127.0.0.1"
 _PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
 _LONG_AGO = "2000-01-01T00:00:00Z"
 _starting = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Page:
-    kind: str
-    body: bytes
-    tag: str  # the ETag, by which uv asks whether its copy is the same
+IndexPage = tuple[str, bytes]  # its content type and its body
 
 
 @dataclass
@@ -49,7 +44,7 @@ class Relay:
 
     web: Web
     url: str
-    pages: dict[str, Page]  # by project. The runs of one command share them
+    pages: dict[str, IndexPage]  # by project. The runs of one command share them
     failures: dict[str, HostError] = field(default_factory=dict)  # by project, where the last try failed
 
 
@@ -57,7 +52,7 @@ _relays: dict[str, Relay] = {}  # by Authorization header, since other users can
 
 
 @contextmanager
-def open_relay(web: Web, owner: str, pages: dict[str, Page]) -> Iterator[Relay]:
+def open_relay(web: Web, owner: str, pages: dict[str, IndexPage]) -> Iterator[Relay]:
     """uv keys its cache by the index's address, so each `owner` gets the same port if it is free."""
     with _starting:
         port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
@@ -81,13 +76,13 @@ class _Server(ThreadingHTTPServer):
 def _serve(wanted: int) -> int:
     for port in (wanted, 0):
         with suppress(OSError):
-            server = _Server((HOST, port), _Handler)
+            server = _Server((HOST, port), _PageHandler)
             threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
             return server.server_port
     raise HostError(f"cannot listen on {HOST}, which resolving needs", "bring up the loopback interface")
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _PageHandler(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
 
@@ -110,26 +105,26 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         relay.pages[name[1]] = page
-        is_known = self.headers.get("If-None-Match") == page.tag
+        kind, body = page
+        tag = f'"{hashlib.sha256(body).hexdigest()}"'  # by this, uv asks whether its copy is the same
+        is_known = self.headers.get("If-None-Match") == tag
         self.send_response(304 if is_known else 200)
-        self.send_header("Content-Type", page.kind)
-        self.send_header("Content-Length", str(len(page.body)))
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-cache")
-        self.send_header("ETag", page.tag)
+        self.send_header("ETag", tag)
         self.end_headers()
         if not is_known:
-            self.wfile.write(page.body)
+            self.wfile.write(body)
 
 
-def _page(web: Web, name: str) -> Page | None:
+def _page(web: Web, name: str) -> IndexPage | None:
     pages = fetch_pages(web, name, attempts=1)
     if not pages:
         return None
     if web.extra:
-        kind, body = JSON, _joined(pages, name)
-    else:
-        kind, body = kind_of(pages[0]), _with_full_addresses(pages[0])
-    return Page(kind, body, f'"{hashlib.sha256(body).hexdigest()}"')
+        return JSON, _joined(pages, name)
+    return kind_of(pages[0]), _with_full_addresses(pages[0])
 
 
 def _joined(pages: list[requests.Response], name: str) -> bytes:
@@ -153,7 +148,7 @@ def _joined(pages: list[requests.Response], name: str) -> bytes:
 def _with_full_addresses(page: requests.Response) -> bytes:
     """A relative link must still lead to the index."""
     base = without_credentials(page.url)
-    if is_json(page):
+    if kind_of(page) == JSON:
         listing = msgspec.json.decode(page.content, type=JsonPage)
         for file in listing.files:
             if "://" not in file["url"]:

@@ -5,16 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from farm.cache.web import Web, without_credentials
+from farm.cache.web import Web
 from farm.config.indexes import ambient_certificates
 from farm.model.errors import HostError, Untestable
+from farm.model.text import without_credentials
 from farm.system import folders
 from farm.system.control import Control
-
-if TYPE_CHECKING:
-    from farm.cache.relay import Page
 
 # Any other variable of uv's could change a lock without changing its key.
 _PASSED = re.compile(
@@ -38,7 +35,7 @@ class Uv:
     cache: Path
     web: Web
     control: Control
-    _pages: "dict[str, Page]" = field(default_factory=dict)
+    _pages: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # what the relay has fetched
 
     def run(
         self, arguments: Sequence[str], folder: Path, stdin: str = "", env: dict[str, str] | None = None
@@ -51,7 +48,8 @@ class Uv:
         inherited = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
         env = {"UV_SYSTEM_CERTS": "1", **inherited, **(env or {})}
         env |= {"UV_NO_WRAP": "1", "TMPDIR": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
-        env |= {"SSL_CERT_FILE": trusted} if (trusted := ambient_certificates()) else {}
+        if trusted := ambient_certificates():
+            env["SSL_CERT_FILE"] = trusted
         direct = env.get("NO_PROXY") or env.get("no_proxy")
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct if direct == "*" else f"{HOST},{direct or ''}")
         env["RUST_LOG"] = "uv_resolver=warn"

@@ -4,7 +4,6 @@ import hashlib
 import io
 import logging
 import os
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,6 +16,7 @@ from farm.config.indexes import ambient_certificates
 from farm.config.values import named
 from farm.model.cell import File
 from farm.model.errors import HostError
+from farm.model.text import without_credentials
 from farm.model.units import parse_duration
 from farm.system.control import Control
 
@@ -33,8 +33,37 @@ class WrongContent(Exception):
     """The server reported success, but sent something other than what was asked for."""
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+class NoAnswer(Exception):
+    """The last attempt at a request failed. The message says why."""
+
+
+def retrying(control: Control, what: str, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+    """urllib3's Retry cannot do this, as it ends before the body is read and checked."""
+    import requests
+    import urllib3
+
+    for number in range(1, attempts + 1):
+        control.check()
+        pause = 0.25 * 2**number
+        try:
+            return attempt()
+        except requests.HTTPError as error:
+            why = f"it answered {error.response.status_code}"
+            if error.response.status_code not in _WORTH_RETRYING:
+                break
+            if (seconds := error.response.headers.get("Retry-After", "")).isdigit():
+                pause = min(int(seconds), 20)
+        except requests.exceptions.SSLError:
+            why = "its certificate is not trusted; SSL_CERT_FILE can name the authorities to trust"
+            break
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            why = "it stalled" if "timed out" in str(error) else "the connection failed"
+        except WrongContent as error:
+            why = str(error)
+        if number < attempts:
+            logging.getLogger(__name__).debug("asking again for %s, as %s", what, why)
+            control.sleep(pause)
+    raise NoAnswer(why)
 
 
 def save_as_it_is(source: IO[bytes], path: Path) -> None:
@@ -76,33 +105,11 @@ class Web:
         return self._logins.get((parts.scheme, parts.hostname, parts.port))
 
     def retrying(self, what: str, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-        """urllib3's Retry cannot do this, as it ends before the body is read and checked."""
-        import requests
-        import urllib3
-
-        for number in range(1, attempts + 1):
-            self._control.check()
-            pause = 0.25 * 2**number
-            try:
-                return attempt()
-            except requests.HTTPError as error:
-                why = f"it answered {error.response.status_code}"
-                if error.response.status_code not in _WORTH_RETRYING:
-                    break
-                if (seconds := error.response.headers.get("Retry-After", "")).isdigit():
-                    pause = min(int(seconds), 20)
-            except requests.exceptions.SSLError:
-                why = "its certificate is not trusted; SSL_CERT_FILE can name the authorities to trust"
-                break
-            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                why = "it stalled" if "timed out" in str(error) else "the connection failed"
-            except WrongContent as error:
-                why = str(error)
-            if number < attempts:
-                logging.getLogger(__name__).debug("asking again for %s, as %s", what, why)
-                self._control.sleep(pause)
-        remedy = "check the network, the proxy and FARM_INDEX"
-        raise HostError(f"cannot get {what} from the index ({why})", remedy)
+        try:
+            return retrying(self._control, what, attempt, attempts)
+        except NoAnswer as why:
+            remedy = "check the network, the proxy and FARM_INDEX"
+            raise HostError(f"cannot get {what} from the index ({why})", remedy) from None
 
     def request(self, url: str, headers: dict[str, str], *, stream: bool = False) -> "requests.Response":
         login = self.login(url)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from farm.cache.layers import Layers
 from farm.catalog import selectors
@@ -18,11 +17,11 @@ from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
 from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins, without_a_wheel
-from farm.catalog.resolver import Resolver, shelf_life
-from farm.catalog.setuptools import supplied_setuptools
+from farm.catalog.resolver import Resolver, shelf_life, supplied_setuptools
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.gaps import Gap
+from farm.model.requirements import allows_python, name_of
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
@@ -44,7 +43,6 @@ class Catalog:
         self.own, self._read_wheel = OwnBuilds(), cache(read_wheel)
         self._resolver = Resolver(self.index, layers, self.own)
         self._existing: dict[str, Existing] = {}
-        self._cannot_resolve = False
         self.gaps: dict[str, Gap] = {}  # by axis
 
     @cached_property
@@ -59,18 +57,12 @@ class Catalog:
             return [Release(python) for python in PYTHONS]
         if axis in ("cuda", "cudnn"):
             return self.cuda.stacks() if axis == "cuda" else self.cuda.cudnns()
-        if meant := _PACKAGE_OF_MODULE.get(
-            axis
-        ):  # the index may have an empty or a stranger's package for it
+        # The index may have an empty package, or a stranger's, under the name of a module.
+        if meant := _PACKAGE_OF_MODULE.get(axis):
             raise InputError(f"{axis} is the name of a module, not of its package", f"did you mean {meant}?")
         releases = self.index.releases(axis, max_age)
         if not releases:
-            hint = (
-                f"did you mean {near}?"
-                if (near := self._nearest(axis))
-                else "check the spelling and FARM_INDEX"
-            )
-            raise InputError(f"{axis!r} is neither an axis nor a package on the index", hint)
+            raise InputError(f"{axis!r} is neither an axis nor a package on the index", self._hint(axis))
         if axis in self.index.outdated:
             self.gaps[axis] = Gap(
                 "releases",
@@ -82,19 +74,15 @@ class Catalog:
         oldest = version_key(self.subject.oldest)
         return [r for r in releases if version_key(r.version) >= oldest and r.has_wheel] or releases
 
-    def _nearest(self, name: str) -> str | None:
-        """An axis, or a well-known package that the index has."""
+    def _hint(self, name: str) -> str:
+        """Suggest an axis with a similar name, or a well-known package that the index has."""
         axes = BUILT_IN_AXES if name != self.subject.name else ()
-        known = {
-            *SUBJECTS,
-            *DISTRIBUTIONS.values(),
-            *DEFAULT_SUBJECT.usual_suspects,
-            *axes,
-            self.subject.name,
-        }
-        words = [name.lower(), *name.lower().split("-")]
-        near = (each for word in words for each in get_close_matches(word, known - {name}, cutoff=0.7))
-        return next((each for each in near if each in axes or self.index.releases(each)), None)
+        packages = {*SUBJECTS, *DISTRIBUTIONS.values(), *DEFAULT_SUBJECT.usual_suspects, self.subject.name}
+        for word in (name.lower(), *name.lower().split("-")):
+            for near in get_close_matches(word, {*packages, *axes} - {name}, cutoff=0.7):
+                if near in axes or self.index.releases(near):
+                    return f"did you mean {near}?"
+        return "check the spelling and FARM_INDEX"
 
     def nightlies(self) -> list[Release]:
         releases = self.index.releases(self.subject.nightly) if self.subject.nightly else []
@@ -129,7 +117,7 @@ class Catalog:
             return [*words, *among(FRESH_SECONDS)]
 
     def _add_wheel(self, axis: str, path: Path) -> str:
-        """Its version, with a part of its hash. It gets the dependencies of the release of that version."""
+        """Returns its version, with a part of its hash. It gets the dependencies of that release's day."""
         wheel = self._read_wheel(path)
         if wheel.name not in (self.subject.aliases if axis == self.subject.name else [axis]):
             remedy = f"use --package {wheel.name}, or --with {wheel.name}={path}"
@@ -148,7 +136,7 @@ class Catalog:
         """The cell's Python with these packages, and without the subject."""
         resolution = self._resolver.tools(str(cell.python), requirements, time)
         files = (*self.conda.python(resolution.python, with_a_compiler=with_a_compiler), *resolution.files)
-        return Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, requirements))))
+        return Lock(cell, files, resolution.cutoff, tuple(sorted(map(name_of, requirements))))
 
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:
         """What a search along an axis through `cell` can try, in order: `terms`, or all that suit it."""
@@ -223,45 +211,21 @@ class Catalog:
         self.own.get(cell.version)  # a commit is built now, because its wheel is a part of the key
         if known := self.known_lock(cell, scenario):
             return known
-        if self._cannot_resolve and (earlier := self._earlier_lock(cell, scenario)):
-            return earlier
-        key = self._key(cell, scenario)
         with self._control.progress.doing(f"resolving {cell.label}"):
-            try:
-                return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario, build), 60)
-            except HostError:
-                if not (earlier := self._earlier_lock(cell, scenario)):
-                    raise
-        self._cannot_resolve = True
-        self._control.say_once(
-            "Packages cannot be resolved now, so farm uses those that an older farm chose."
-        )
-        return earlier
+            key = self._key(cell, scenario)
+            return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario, build), 60)
 
-    def _earlier_lock(self, cell: Cell, scenario: Scenario | None) -> Lock | None:
-        """A lock that an older farm stored, under a key without the channel and the policy.
-
-        It may come from a page that was cut short, so it is used only while the index does not work.
-        """
-        lock = self.memo.get(self._key(cell, scenario, self.web.address), Lock)
-        if not lock or shelf_life(lock.cutoff) <= FRESH_SECONDS:
-            return None
-        if any(file.name in self.subject.aliases for file in lock.having("dependency")):
-            return None
-        return lock if lock.having("python") == self.conda.python(str(lock.cell.python)) else None
-
-    def _key(self, cell: Cell, scenario: Scenario | None, basis: object = None) -> object:
+    def _key(self, cell: Cell, scenario: Scenario | None) -> list[object]:
+        """All that can change the cell's lock."""
         python = scenario and scenario.requires_python
         wishes = (self._requirements(scenario), python, self._behind(cell, scenario))
-        basis = self._resolver.basis if basis is None else basis
-        key = "lock", basis, replace(cell, own_python=True), wishes
-        builds = filter(None, map(self.own.made, (cell.version, *dict(cell.pins).values())))
-        revision = [self.cuda.revision] if cell.cuda or cell.cudnn else []
-        project = (
-            [(scenario.dependencies, scenario.project.lifts_pins)] if scenario and scenario.project else []
-        )
-        constraints = scenario.project.constraints if scenario and scenario.project else ()
-        return (*key, *revision, *project, *constraints, *(build.release for build in builds))
+        key = ["lock", self._resolver.basis, replace(cell, own_python=True), wishes]
+        if cell.cuda or cell.cudnn:
+            key.append(self.cuda.revision)
+        if scenario and scenario.project:
+            key += [(scenario.dependencies, scenario.project.lifts_pins), *scenario.project.constraints]
+        builds = map(self.own.made, (cell.version, *dict(cell.pins).values()))
+        return key + [build.release for build in builds if build]
 
     def _behind(self, cell: Cell, scenario: Scenario | None) -> dict[str, str]:
         return scenario.behind if scenario and (cell.cuda or cell.cudnn) else {}
@@ -271,51 +235,49 @@ class Catalog:
         subject = self.subject
         wanted = {f"{subject.name}[{subject.extra}]"} if subject.extra else set()
         for requirement in map(Requirement, scenario.dependencies if scenario else ()):
-            if canonicalize_name(requirement.name) not in subject.aliases:
+            if name_of(requirement) not in subject.aliases:
                 wanted.add(str(requirement))
             elif requirement.extras and not subject.cuda_table:
                 wanted.add(f"{subject.name}[{','.join(sorted(requirement.extras))}]")
         return sorted(wanted)
 
-    def _pythons_with_wheels(
-        self, wanted: Sequence[str], release: Release, allowed: SpecifierSet
-    ) -> list[str]:
-        """An old pin may have no wheel for the release's own Python, and have one for another that suits."""
+    def _choose_pythons(self, cell: Cell, scenario: Scenario | None, extra: Sequence[str]) -> list[str]:
+        """The Pythons to try, the best first. `extra` has the scenario's requirements."""
+        release, allowed = self.release(cell), SpecifierSet((scenario and scenario.requires_python) or "")
+        pythons = _pythons_to_try(release, cell.python, allowed)
+        if not pythons:
+            asker = "project" if scenario and scenario.project else "header"
+            asked = f"{allowed}, which the {asker} asks for" if allowed else "3.7 or later"
+            if cell.python and cell.python not in release.pythons():
+                asked = cell.python
+            raise Untestable(f"{self._distribution(cell)} {cell.version} has no wheel for Python {asked}")
+        if not scenario or not scenario.project or cell.python:
+            return pythons
+        # A project's old pin may have no wheel for the release's own Python, and have one for another.
         for python in release.pythons():
-            if without_a_wheel(wanted, python, self.index):
+            if without_a_wheel(extra, python, self.index):
                 allowed &= f"!={python}.*"
-            elif allowed.contains(f"{python}.99"):
+            elif allows_python(allowed, python):
                 break
-        return _pythons_to_try(release, None, allowed)
+        return _pythons_to_try(release, None, allowed) or pythons
 
     def _lock(self, cell: Cell, scenario: Scenario | None, build: BuildFromSource | None) -> Lock:
         cell = self.fill_in(cell)
         if cell.cuda:
             self.cuda.check(cell)
-        name, release = self._distribution(cell), self.release(cell)
-        for package, _ in cell.pins:
-            if package in self.subject.aliases and package != name:
+        name, release, pins = self._distribution(cell), self.release(cell), dict(cell.pins)
+        aliases = [alias for alias in self.subject.aliases if alias != name]
+        for package in pins:
+            if package in aliases:
                 raise InputError(
                     f"{package} is another build of {self.subject.title}, so it would replace the release "
                     "under test",
                     f"remove that pin, or test it with --package {package}",
                 )
-        supported = release.pythons()
-        allowed = SpecifierSet((scenario and scenario.requires_python) or "")
-        pythons = _pythons_to_try(release, cell.python, allowed)
-        if not pythons:
-            asker = "project" if scenario and scenario.project else "header"
-            asked = f"{allowed}, which the {asker} asks for" if allowed else "3.7 or later"
-            if cell.python and cell.python not in supported:
-                asked = cell.python
-            raise Untestable(f"{name} {cell.version} has no wheel for Python {asked}")
-        pins = dict(cell.pins)
-        extra = [text for text in self._requirements(scenario) if _name(text) not in pins]
-        if scenario and scenario.project and not cell.python:
-            pythons = self._pythons_with_wheels(extra, release, allowed) or pythons
+        extra = [text for text in self._requirements(scenario) if name_of(text) not in pins]
+        pythons = self._choose_pythons(cell, scenario, extra)
         if scenario:
             check_pins(scenario, cell, self.subject, pythons[0])
-        aliases = [alias for alias in self.subject.aliases if alias != name]
         # A package that farm does not know may be empty and depend on its own -cpu build.
         excluded = aliases if self.subject.nightly else []
         try:
@@ -326,13 +288,11 @@ class Catalog:
             # An own build may need packages that are newer than the release whose version it has.
             resolution = self._resolver.release(name, release, pythons, str(selectors.today()), excluded)
 
-        exact, itself = (
-            [f"{package}=={version}" for package, version in cell.pins],
-            f"{name}=={release.version}",
-        )
+        itself = f"{name}=={release.version}"
+        exact = [f"{package}=={version}" for package, version in cell.pins]
         if scenario and scenario.project:
             resolver = ProjectResolver(self._resolver, resolution, itself, aliases, exact, build)
-            constraints = [text for text in scenario.project.constraints if _name(text) not in pins]
+            constraints = [text for text in scenario.project.constraints if name_of(text) not in pins]
             resolution = resolver.resolve(extra, constraints, lifts_pins=scenario.project.lifts_pins)
         elif extra or exact:
             resolution = self._resolver.extend(resolution, itself, [*extra, *exact], aliases)
@@ -344,9 +304,9 @@ class Catalog:
             *(file for file in stack if file.role == "behind" or file.name in taken),
             *(file for file in packages if file.name not in taken),
         )
-        own_python = cell.python is None or cell.python == supported[0]
+        own_python = cell.python is None or cell.python == release.pythons()[0]
         cell = replace(cell, python=resolution.python, own_python=own_python)
-        lock = Lock(cell, files, resolution.cutoff, tuple(sorted(map(_name, extra))))
+        lock = Lock(cell, files, resolution.cutoff, tuple(sorted(map(name_of, extra))))
         if "setuptools" in lock.packages:
             return lock
         return lock.supplying(supplied_setuptools(self.index, resolution.python, resolution.cutoff))
@@ -354,12 +314,8 @@ class Catalog:
 
 def _pythons_to_try(release: Release, wanted: str | None, allowed: SpecifierSet) -> list[str]:
     """The best first. A compiled wheel names its Python, so only a pure one is tried on older ones too."""
-    pythons = [p for p in release.pythons() if wanted in (None, p) and allowed.contains(f"{p}.99")]
+    pythons = [p for p in release.pythons() if wanted in (None, p) and allows_python(allowed, p)]
     wheel = release.wheel(pythons[0]) if pythons else None
     if wheel and not wheel.filename.endswith("-any.whl"):
         return pythons[:1]
     return [python for python in pythons if version_key(python) <= version_key(pythons[0])]
-
-
-def _name(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)

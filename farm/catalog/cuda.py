@@ -6,7 +6,6 @@ from functools import cached_property
 
 import msgspec
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from farm.cache.layers import Layers
@@ -16,6 +15,7 @@ from farm.config.settings import data_folder
 from farm.model.cell import Cell, File, Role
 from farm.model.digest import digest
 from farm.model.errors import Untestable
+from farm.model.requirements import name_of
 from farm.model.run import Gpu
 from farm.model.versions import minor_of, version_key
 from farm.subjects.subject import Subject
@@ -44,7 +44,7 @@ class Needs(msgspec.Struct, frozen=True, rename={"start": "from"}):
     fails_from: int | None = None
 
 
-class _Table(msgspec.Struct, frozen=True):
+class _CudaTable(msgspec.Struct, frozen=True):
     releases: tuple[Needs, ...]
     cudnn_architectures: dict[str, int]
     cudnn_builds: dict[str, dict[str, str]]
@@ -66,9 +66,9 @@ class Cuda:
     layers: Layers
 
     @cached_property
-    def _table(self) -> _Table:
+    def _table(self) -> _CudaTable:
         source = (data_folder("images") / str(self.subject.cuda_table)).read_text()
-        return msgspec.toml.decode(source, type=_Table)
+        return msgspec.toml.decode(source, type=_CudaTable)
 
     @cached_property
     def revision(self) -> str:
@@ -106,8 +106,8 @@ class Cuda:
             raise Untestable(f"the index has no wheel of {name} {version}")
         with self.layers.web.open_wheel(upload.as_file(name, version, "subject")) as wheel:
             metadata, header = read_member(wheel, METADATA), read_member(wheel, r"/cuda_config\.h$")
-        floors: dict[str, str] = {
-            canonicalize_name(requirement.name): clause.version
+        floors = {
+            name_of(requirement): clause.version
             for requirement in map(Requirement, requirements_in(metadata))
             if requirement.name.startswith("nvidia")
             and "and-cuda" in str(requirement.marker).replace("_", "-")

@@ -12,10 +12,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from farm.cache.memo import Memo
-from farm.cache.pages import fetch_pages, packages_on
-from farm.cache.web import ATTEMPTS, Web, without_credentials
+from farm.cache.web import ATTEMPTS, Web
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
+from farm.model.requirements import allows_python
+from farm.model.text import without_credentials
 from farm.model.versions import in_order, normal_version, version_key
 from farm.system.control import Control
 
@@ -67,7 +68,7 @@ class Upload:
         if not self.is_wheel:
             return None
         with suppress(InvalidSpecifier):
-            if not SpecifierSet(self.requires_python or "").contains(f"{python}.99"):
+            if not allows_python(self.requires_python, python):
                 return None
         try:
             own = tags.parse_tag("-".join(self.filename.removesuffix(".whl").split("-")[-3:]))
@@ -105,7 +106,7 @@ class Release:
         return min((upload.time[:10] for upload in self.uploads if upload.time), default=None)
 
     def wheel(self, python: str) -> Upload | None:
-        """The one that pip takes: of those with the best tags, that with the highest build number."""
+        """The wheel that pip takes: of those with the best tags, that with the highest build number."""
         suitable = [upload for upload in self.uploads if upload.rank(python)]
         suitable.sort(key=lambda upload: upload.build, reverse=True)
         return min(suitable, key=lambda upload: (upload.yanked, upload.rank(python)), default=None)
@@ -164,7 +165,7 @@ class Index:
     outdated: set[str] = field(default_factory=set)  # packages whose old list was used, for want of a new one
 
     def releases(self, name: str, max_age: float = FRESH_SECONDS) -> list[Release]:
-        """Oldest first, and empty for a name that the index does not know."""
+        """They come oldest first. The list is empty for a name that the index does not know."""
         key = ("releases", self.web.address, name)
         stale = self.memo.get(key, list[Release])
         if stale and self.outdated:  # the index has failed already
@@ -173,9 +174,7 @@ class Index:
             return stale
         try:
             attempts = 1 if stale else ATTEMPTS
-            # An older farm stored an empty list when it got a maintenance page, so that is fetched again.
-            age = max_age if stale != [] else -1
-            return self.memo.remember(key, list[Release], lambda: self._fetch(name, attempts), age)
+            return self.memo.remember(key, list[Release], lambda: self._fetch(name, attempts), max_age)
         except LookupError:
             return []
         except HostError:
@@ -193,7 +192,13 @@ class Index:
                     return release
         return None
 
+    def matching(self, name: str, specifier: SpecifierSet) -> list[Release]:
+        releases = {release.version: release for release in self.releases(name)}
+        return [releases[version] for version in specifier.filter(releases)]
+
     def _fetch(self, name: str, attempts: int) -> list[Release]:
+        from farm.cache.pages import fetch_pages, packages_on  # it imports large libraries
+
         uploads: dict[str, list[Upload]] = {}
         for package in packages_on(fetch_pages(self.web, name, attempts), name):
             if _OURS.fullmatch(package.filename) and (version := normal_version(package.version)):

@@ -42,9 +42,8 @@ def read_wheel(path: Path) -> Wheel:
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     except InvalidWheelFilename:
-        raise InputError(
-            f"{path} is not named like a wheel", "keep the name that the build gave it"
-        ) from None
+        remedy = "keep the name that the build gave it"
+        raise InputError(f"{path} is not named like a wheel", remedy) from None
     except BadZipFile:
         raise InputError(f"{path} is not a wheel, or is cut short", "build it again") from None
     except OSError as error:
@@ -52,9 +51,8 @@ def read_wheel(path: Path) -> Wheel:
     if not metadata:
         raise InputError(f"{path} is not a wheel, because it has no METADATA", "build it again")
     python = parse_email(metadata)[0].get("requires_python")
-    return Wheel(
-        name, version, Upload(path.name, path.absolute().as_uri(), sha256, path.stat().st_size, None, python)
-    )
+    upload = Upload(path.name, path.absolute().as_uri(), sha256, path.stat().st_size, None, python)
+    return Wheel(name, version, upload)
 
 
 def split_wheels(terms: Sequence[str]) -> tuple[list[Path], list[str]]:
@@ -71,7 +69,7 @@ def split_wheels(terms: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 
 class OwnBuilds:
-    """By version. The version of an own build is never that of a release."""
+    """The own builds of a command, by version. The version of an own build is never that of a release."""
 
     def __init__(self) -> None:
         self._made: dict[str, OwnBuild | Untestable] = {}
@@ -88,7 +86,7 @@ class OwnBuilds:
         self._makers.setdefault(version, (make, threading.Lock()))
 
     def made(self, version: str) -> OwnBuild | None:
-        """This builds nothing."""
+        """The build, if it is already made. Unlike `get`, this never makes one."""
         build = self._made.get(version)
         return build if isinstance(build, OwnBuild) else None
 

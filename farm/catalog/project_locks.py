@@ -46,7 +46,7 @@ def without_a_wheel(requirements: Iterable[str], python: str, index: Index) -> l
     found = []
     for each in map(Requirement, requirements):
         if each.specifier and applies_to(each, python):
-            releases = _matching(index, name_of(each), each.specifier)
+            releases = index.matching(name_of(each), each.specifier)
             if releases and all(release.has_wheel and not release.wheel(python) for release in releases):
                 found.append(f"{each.name}{each.specifier}")
     return found
@@ -75,59 +75,51 @@ class ProjectResolver:
             wanted, waiting = wanted + due, [each for each in waiting if each not in due]
 
     def _within_the_pins(self, requirements: Sequence[str], lifts_pins: bool) -> Resolution:
-        wanted = [each for each in map(Requirement, requirements) if applies_to(each, self.base.python)]
+        python = self.base.python
+        wanted = [each for each in map(Requirement, requirements) if applies_to(each, python)]
         try:
             return self._resolve(wanted)
         except Unresolvable as failure:
-            # Lift the pins that the resolver names, and all of them only if that is not enough.
-            pinned = {name_of(each) for each in wanted if each.specifier}
-            named = {
-                name
-                for name in pinned
-                if re.search(rf"you require.*(?<![\w.-]){name}[\[<>=!~]", failure.detail)
-            }
-            for lifted in [each for each in (named, pinned - named and pinned) if each]:
-                with suppress(Unresolvable):
-                    resolution = self._resolve(
-                        [_unpinned(each) if name_of(each) in lifted else each for each in wanted]
-                    )
-                    if lifts_pins:
-                        return resolution
-                    chosen = {file.name: file.version for file in resolution.files}
-                    broken = [
-                        f"{each.name}{each.specifier}"
-                        for each in wanted
-                        if not each.specifier.contains(chosen.get(name_of(each), "0"), prereleases=True)
-                    ]
-                    if not broken:
-                        return resolution
-                    why = "which this release rules out"
-                    if lacking := without_a_wheel(broken, self.base.python, self.resolver.index):
-                        broken, why = lacking, f"with no wheel for Python {self.base.python}"
-                    raise Pinned(f"the project asks for {listing(broken, 3)}, {why}", LIFT) from None
-            raise
+            resolution = self._with_pins_lifted(wanted, failure)
+        chosen = {file.name: file.version for file in resolution.files}
+        broken = [
+            f"{each.name}{each.specifier}"
+            for each in wanted
+            if not each.specifier.contains(chosen.get(name_of(each), "0"), prereleases=True)
+        ]
+        if lifts_pins or not broken:
+            return resolution
+        why = "which this release rules out"
+        if lacking := without_a_wheel(broken, python, self.resolver.index):
+            broken, why = lacking, f"with no wheel for Python {python}"
+        raise Pinned(f"the project asks for {listing(broken, 3)}, {why}", LIFT)
+
+    def _with_pins_lifted(self, wanted: Sequence[Requirement], failure: Unresolvable) -> Resolution:
+        """Lift the pins that the resolver complains of, and all of them only if that is not enough."""
+        pinned = {name_of(each) for each in wanted if each.specifier}
+        complaint = r"you require.*(?<![\w.-]){}[\[<>=!~]"
+        named = {name for name in pinned if re.search(complaint.format(name), failure.detail)}
+        for lifted in filter(None, [named] if named == pinned else [named, pinned]):
+            with suppress(Unresolvable):
+                return self._resolve([_unpinned(each, lifted) for each in wanted])
+        raise failure
 
     def _resolve(self, wanted: Sequence[Requirement]) -> Resolution:
         """As of release day, or else as of the first day that had the packages which the project needs."""
-        days = [self.base.cutoff]
-        if self.base.cutoff:
-            first = max(filter(None, map(self._first_upload, wanted)), default=self.base.cutoff)
-            days = [day_after(first) if first > self.base.cutoff else self.base.cutoff, None]
-        failures = []
-        for day in days:
-            try:
-                return self._with_builds(replace(self.base, cutoff=day), wanted)
-            except Unresolvable as failure:
-                failures.append(failure)
-        raise failures[-1]
+        if cutoff := self.base.cutoff:
+            first = max(filter(None, map(self._first_upload, wanted)), default=cutoff)
+            with suppress(Unresolvable):
+                return self._with_builds(day_after(first) if first > cutoff else cutoff, wanted)
+        return self._with_builds(None, wanted)
 
     def _first_upload(self, requirement: Requirement) -> str | None:
-        releases = _matching(self.resolver.index, name_of(requirement), requirement.specifier)
+        releases = self.resolver.index.matching(name_of(requirement), requirement.specifier)
         python = self.base.python
         uploads = (release.wheel(python) if release.has_wheel else release.uploads[0] for release in releases)
         return min((upload.time for upload in uploads if upload and upload.time), default=None)
 
-    def _with_builds(self, base: Resolution, wanted: Sequence[Requirement]) -> Resolution:
+    def _with_builds(self, cutoff: str | None, wanted: Sequence[Requirement]) -> Resolution:
+        base = replace(self.base, cutoff=cutoff)
         built: dict[str, str] = {}
         while True:
             texts = [
@@ -139,7 +131,7 @@ class ProjectResolver:
                 return self.resolver.extend(base, self.subject, texts, self.aliases)
             except Unresolvable as failure:
                 names = set(map(canonicalize_name, _NO_WHEELS.findall(failure.detail))) - built.keys()
-                sources = {name: self._source(name, wanted, failure, base.cutoff) for name in sorted(names)}
+                sources = {name: self._source(name, wanted, failure, cutoff) for name in sorted(names)}
                 if not self.build or not any(sources.values()):
                     raise
                 for name, release in sources.items():
@@ -152,25 +144,18 @@ class ProjectResolver:
     ) -> Release | None:
         """The release to build. One with wheels for other Pythons is not built, as that would take long."""
         specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted if name_of(each) == name))
-        if asked := re.search(
-            rf"(?:depends? on|require|and) {re.escape(name)}((?:[<>=!~]=?[\w.*]*[\w*],?)+)", failure.detail
-        ):
+        pattern = rf"(?:depends? on|require|and) {re.escape(name)}((?:[<>=!~]=?[\w.*]*[\w*],?)+)"
+        if asked := re.search(pattern, failure.detail):
             with suppress(InvalidSpecifier):
                 specifier &= SpecifierSet(asked[1].rstrip(","))
-        releases = [
-            release for release in _matching(self.resolver.index, name, specifier) if not release.yanked
-        ]
+        releases = [each for each in self.resolver.index.matching(name, specifier) if not each.yanked]
         in_time = [each for each in releases if not cutoff or (each.uploads[0].time or "") <= cutoff]
         chosen = in_time[-1:] or releases[:1]
         return chosen[0] if chosen and not chosen[0].has_wheel else None
 
 
-def _matching(index: Index, name: str, specifier: SpecifierSet) -> list[Release]:
-    releases = {release.version: release for release in index.releases(name)}
-    return [releases[version] for version in specifier.filter(releases)]
-
-
-def _unpinned(requirement: Requirement) -> Requirement:
+def _unpinned(requirement: Requirement, names: set[str]) -> Requirement:
     copy = Requirement(str(requirement))
-    copy.specifier = SpecifierSet()
+    if name_of(copy) in names:
+        copy.specifier = SpecifierSet()
     return copy

@@ -10,21 +10,26 @@ from typing import Any
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from farm.cache.layers import Layers
 from farm.cache.uv import Unresolvable
-from farm.cache.web import without_credentials
-from farm.catalog.index import FRESH_SECONDS, GLIBC, Index, Release, Upload
+from farm.catalog.index import FRESH_SECONDS, GLIBC, PYTHON_RELEASED, Index, Release, Upload
 from farm.catalog.own_builds import OwnBuilds
 from farm.model.cell import File
 from farm.model.errors import HostError, Untestable
+from farm.model.requirements import name_of
+from farm.model.text import without_credentials
 
 # Building one of these takes a toolchain and minutes, so an older wheel beats a newer source package.
 _COMPILED = ("grpcio", "h5py", "jaxlib", "ml-dtypes", "numpy", "optree", "pandas", "pillow", "scipy")
 # Part of the key of every stored resolution and lock. Raise the number when a change here or in the catalog
 # could choose other files for the same request.
 POLICY = (3, GLIBC, _COMPILED)
+# No `venv` supplies a later one. Those warn about `pkg_resources`, and from 82 they lack it.
+_SUPPLIED_SETUPTOOLS = SpecifierSet("<80")
+_ONLY_WHEELS = ["--only-binary", ":all:"]
 _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 
 
@@ -32,9 +37,9 @@ _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 class Resolution:
     python: str
     cutoff: str | None
-    files: tuple[File, ...]
-    pylock: str  # given back to uv, so that it changes only the versions that it must
-    sources: tuple[str, ...]  # packages that had no wheel by the cut-off
+    files: tuple[File, ...] = ()
+    pylock: str = ""  # given back to uv, so that it changes only the versions that it must
+    sources: tuple[str, ...] = ()  # packages that had no wheel by the cut-off
     late: tuple[str, ...] = ()  # packages that the cut-off does not apply to
     excluded: tuple[str, ...] = ()  # packages that are left out, whatever requires them
 
@@ -59,10 +64,12 @@ class Resolver:
         tries = ((python, cutoff) for python in pythons for cutoff in _cutoffs(name, release, python, as_of))
         for python, cutoff in tries:
             key: tuple[object, ...] = ("release", self.basis, name, release.version, python, cutoff, excluded)
-            start = Resolution(python, cutoff, (), "", (), (name,), tuple(excluded))
+            start = Resolution(python, cutoff, late=(name,), excluded=tuple(excluded))
             flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
             if build:
-                key, flags = (*key, build.url), flags if build.is_trusted else ["--only-binary", ":all:"]
+                key += (build.url,)
+                if not build.is_trusted:
+                    flags = _ONLY_WHEELS
             resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
             try:
                 return self.layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
@@ -79,12 +86,11 @@ class Resolver:
         The subject's `aliases` are left out, since they would install another release over it.
         """
         parsed = [Requirement(text) for text in requirements]
-        exact = ((each.name, s.version) for each in parsed for s in each.specifier if s.operator == "==")
-        pinned: dict[str, str] = {canonicalize_name(name): version for name, version in exact}
+        pinned = {name_of(each): s.version for each in parsed for s in each.specifier if s.operator == "=="}
         versions = {file.name: file.version for file in base.files}
         sources = [name for name in base.sources if pinned.get(name, versions[name]) == versions[name]]
         wanted = [subject, *requirements]
-        flags = ["--only-binary", ":all:", *_each("--no-binary", sources)]
+        flags = [*_ONLY_WHEELS, *_each("--no-binary", sources)]
         kept = [f"{name}=={versions[name]}" for name in sources]
         excluded = tuple(alias for alias in aliases if alias not in versions)
         start = replace(base, late=(*base.late, *pinned), excluded=excluded)
@@ -100,20 +106,18 @@ class Resolver:
 
     def tools(self, python: str, requirements: Sequence[str], time: str) -> Resolution:
         """What a build needs, as of `time` if that is possible. Only wheels are taken."""
-        start, flags = Resolution(python, day_after(time), (), "", ()), ["--only-binary", ":all:"]
+        start = Resolution(python, day_after(time))
+        if not requirements:
+            return start
 
         def resolve() -> Resolution:
             try:
-                return self._compile(start, list(requirements), flags, ())
+                return self._compile(start, requirements, _ONLY_WHEELS)
             except Unresolvable:
-                return self._compile(replace(start, cutoff=None), list(requirements), flags, ())
+                return self._compile(replace(start, cutoff=None), requirements, _ONLY_WHEELS)
 
         key = ("tools", self.basis, python, start.cutoff, requirements)
-        return (
-            self.layers.memo.remember(key, Resolution, resolve, shelf_life(start.cutoff))
-            if requirements
-            else start
-        )
+        return self.layers.memo.remember(key, Resolution, resolve, shelf_life(start.cutoff))
 
     def _with_late_pins(
         self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str] = ()
@@ -129,7 +133,7 @@ class Resolver:
                 start = replace(start, late=(*start.late, *sorted(late)))
 
     def _compile(
-        self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str]
+        self, start: Resolution, wanted: Sequence[str], flags: list[str], constraints: Sequence[str] = ()
     ) -> Resolution:
         builds = {text: build for text in wanted if (build := self.own.made(text.partition("==")[2]))}
         wanted = [f"{builds[text].name} @ {builds[text].url}" if text in builds else text for text in wanted]
@@ -149,25 +153,42 @@ class Resolver:
             self.layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
             pylock = without_credentials(output.read_text())
         own = {build.name: build.release for build in builds.values()}
-        packages = [each for each in tomllib.loads(pylock).get("packages", ()) if each["name"] not in own]
-        if address := next(
-            (each["name"] for each in packages if "wheels" not in each and "sdist" not in each), None
-        ):
-            raise Untestable(
-                f"cannot be installed: it needs {address} from an address, and not from the index"
-            )
-        files = tuple(self._file(package, start.python) for package in packages)
-        files += tuple(
-            each.uploads[0].as_file(name, each.version, "dependency") for name, each in own.items()
-        )
-        sources = tuple(package["name"] for package in packages if not _listed(package).wheel(start.python))
-        return replace(start, files=files, pylock=pylock, sources=sources)
+        files, sources = [], []
+        for package in tomllib.loads(pylock).get("packages", ()):
+            name = package["name"]
+            if name in own:
+                continue
+            if "wheels" not in package and "sdist" not in package:
+                why = f"it needs {name} from an address, and not from the index"
+                raise Untestable(f"cannot be installed: {why}")
+            listed = Release(package["version"], tuple(map(_upload, package.get("wheels", ()))))
+            wheel = listed.wheel(start.python)
+            if not wheel:
+                sources.append(name)
+                # A wheel of this version, however late, has what a build here may lack: C extensions.
+                wheel = (self.index.release(name, listed.version) or listed).wheel(start.python)
+            files.append((wheel or _upload(package["sdist"])).as_file(name, listed.version, "dependency"))
+        files += (each.uploads[0].as_file(name, each.version, "dependency") for name, each in own.items())
+        return replace(start, files=tuple(files), pylock=pylock, sources=tuple(sources))
 
-    def _file(self, package: dict[str, Any], python: str) -> File:
-        name, listed = package["name"], _listed(package)
-        # A wheel of the same version, however late, has what a build on this host may lack: C extensions.
-        upload = listed.wheel(python) or (self.index.release(name, listed.version) or listed).wheel(python)
-        return (upload or _upload(package["sdist"])).as_file(name, listed.version, "dependency")
+
+def supplied_setuptools(index: Index, python: str, cutoff: str | None) -> File | None:
+    """The newest setuptools at the cut-off. None if this Python comes without one, or the index has none.
+
+    Up to Python 3.11, `venv` and conda put it into every environment. So many packages import it, or its
+    `pkg_resources`, and do not declare it.
+    """
+    if Version(python) >= Version("3.12"):
+        return None
+    releases = (each for each in index.matching("setuptools", _SUPPLIED_SETUPTOOLS) if each.final)
+    wheels = [(each.version, wheel) for each in releases if (wheel := each.wheel(python))]
+    if not wheels:
+        return None
+    if cutoff:
+        time = max(cutoff, PYTHON_RELEASED[python])  # one that is older than the Python may not run on it
+        wheels = [(version, wheel) for version, wheel in wheels if (wheel.time or "") <= time] or wheels[:1]
+    version, wheel = wheels[-1]
+    return wheel.as_file("setuptools", version, "dependency")
 
 
 def shelf_life(cutoff: str | None) -> float:
@@ -196,10 +217,6 @@ def day_after(time: str) -> str:
 
 def _each(flag: str, items: Iterable[str]) -> list[str]:
     return [part for item in items for part in (flag, item)]
-
-
-def _listed(package: dict[str, Any]) -> Release:
-    return Release(package["version"], tuple(map(_upload, package.get("wheels", ()))))
 
 
 def _upload(entry: dict[str, Any]) -> Upload:

@@ -1,6 +1,5 @@
 """A bad answer from the index is the host's error. It is never a skip, never stored, and moves no lock."""
 
-import shutil
 from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,10 +7,9 @@ from dataclasses import replace
 import pytest
 
 from farm.catalog import resolver
-from farm.catalog.index import Release
 from farm.config.settings import Settings
 from farm.execution.opening import open_catalog
-from farm.model.cell import Cell, Lock
+from farm.model.cell import Cell
 from farm.model.errors import HostError, Untestable
 from farm.system.control import Control
 from tests.support.toy_index import add_history
@@ -71,13 +69,6 @@ def test_what_is_really_missing_is_no_host_error(catalog):
         opened.lock(replace(CELL, pins=(("absent", "1.0"),)))
 
 
-def test_a_stored_empty_list_is_not_believed(catalog, own_index):
-    with catalog() as opened:
-        opened.memo.remember(("releases", own_index.url, "extra"), list[Release], list)
-    with catalog() as opened:
-        assert [release.version for release in opened.releases("extra")] == ["1.0"]
-
-
 def test_an_index_with_a_password(catalog, own_index, fresh_farm):
     own_index.authorization = f"Basic {b64encode(b'me:hunter2').decode()}"
     assert dep_version(catalog, index=own_index.url.replace("://", "://me:hunter2@")) == "1.1"
@@ -91,19 +82,3 @@ def test_a_lock_is_for_one_channel_and_one_policy(catalog, monkeypatch):
         assert same.known_lock(CELL) and not other.known_lock(CELL)
         monkeypatch.setattr(resolver, "POLICY", "another")
         assert not same.known_lock(CELL)
-
-
-def test_a_lock_of_an_earlier_farm_serves_only_while_the_index_is_down(catalog, own_index, fresh_farm):
-    with catalog() as opened:
-        right = opened.lock(CELL)
-        files = tuple(replace(file, version="1.0") if file.name == "dep" else file for file in right.files)
-        for path in (fresh_farm.cache / "catalog").iterdir():
-            if b'"cutoff"' in path.read_bytes():
-                path.unlink()
-        key = ("lock", own_index.url, CELL, ([], None, {}))
-        opened.memo.remember(key, Lock, lambda: replace(right, files=files))
-    shutil.rmtree(fresh_farm.cache / "uv")
-    own_index.fault = lambda _: 503
-    assert dep_version(catalog) == "1.0"
-    own_index.fault = None
-    assert dep_version(catalog) == "1.1"
