@@ -5,7 +5,7 @@ from dataclasses import replace
 from farm.model.cell import Cell
 from farm.model.errors import Reason
 from farm.model.finding import Blame, Culprit, Finding, Point, Transition
-from farm.model.run import Library, Outcome, Raised
+from farm.model.run import Failure, Library, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.store.database import Entry
@@ -61,8 +61,10 @@ def stacks(store):
                 "libcudnn_engines_tensor_ir.so.9", "cudnn", "9.22.0.52", "nvidia-cudnn-cu12", True
             )
             trace = 'Traceback (most recent call last):\n  File "s.py", line 9\nRuntimeError: status 1002\n'
-            failure = {"exit_code": 1, "raised": Raised("RuntimeError", "status 1002"), "stderr": trace}
-            outcome = replace(outcome, libraries=(*libraries, stray), **failure)
+            failures = (Failure("main", Raised("RuntimeError", "status 1002")),)
+            outcome = replace(
+                outcome, libraries=(*libraries, stray), exit_code=1, failures=failures, stderr=trace
+            )
         add(store, scenario, Cell("2.21.0", python="3.11", cuda="12.5", cudnn=cudnn), outcome)
 
 
