@@ -80,7 +80,7 @@ def explain(
     scenario: _NameOrPath | None = None, **options: Unpack[_table.ExplainKeywords]
 ) -> answers.ExplainJson:
     """Find the function that makes the difference between `good` and `bad`. With `repo`, also its commit."""
-    from farm.explain.workflow import run_explain
+    from farm.commands.explain import run_explain
 
     return _plain(_ask(run_explain, _table.ExplainKeywords, options, scenario).to_json())
 

@@ -14,7 +14,7 @@ from farm.config import values
 from farm.config.options import flag_words
 from farm.config.settings import Settings
 from farm.execution.runner import Runner, open_runner
-from farm.explain.workflow import Explainer
+from farm.explain.explainer import Explainer
 from farm.model.errors import InputError
 from farm.model.finding import Finding, Transition
 from farm.model.scenario import Scenario
@@ -120,7 +120,7 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
             map(SuiteCauses(finding, axis, runner, blame, options.explain, clone).add_to, transitions)
         )
     elif options.explain:
-        explainer = Explainer(runner, judge, clone)
+        explainer = Explainer(judge, clone)
         transitions = tuple(_explained(step, finding, axis, explainer) for step in transitions)
     finding = replace(finding, transitions=transitions)
     finding = finding if scenario.project else with_printed_values(finding, axis, runner)
@@ -156,7 +156,7 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
 def _explained(step: Transition, finding: Finding, axis: Axis, explainer: Explainer) -> Transition:
     if not (versions := finding.good_and_bad(step)):
         return replace(step, notes=(*step.notes, "--explain needs a version that passes on one side"))
-    good, bad = (explainer.runner.environments.lock(axis.cell(version)) for version in versions)
+    good, bad = (explainer.judge.runner.environments.lock(axis.cell(version)) for version in versions)
     found = replace(explainer, any_failure=step.change == "changed").between(good, bad, step.blame)
     is_settled = found.conclusion == "native" or found.breaks_good
     return replace(step, explain=found, confounders=() if is_settled and not step.blame else step.confounders)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from farm.blame.blamer import Blamer
 from farm.blame.mixes import Mixer, on_one_python
 from farm.execution.runner import Runner
-from farm.explain.workflow import Explainer
+from farm.explain.explainer import Explainer
 from farm.model.cell import BUILT_IN_AXES, Lock
 from farm.model.finding import Blame, Culprit, FailingTests, Finding, Transition
 from farm.model.project import ANY_CASE
@@ -97,10 +97,10 @@ class SuiteCauses:
 
     def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
         judge = judge_for_test(self.runner, test, is_set_apart=reason.is_set_apart)
-        runner, blame = judge.runner, reason.blame
+        blame = reason.blame
         if not blame and (self.blame or reason.is_another_cause):
             blame = Blamer(judge).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):
                 reason = replace(reason, is_another_cause=False)
-        cause = Explainer(runner, judge, self.clone).between(good, bad, blame) if self.explain else None
+        cause = Explainer(judge, self.clone).between(good, bad, blame) if self.explain else None
         return replace(reason, blame=blame, explain=cause)

@@ -43,7 +43,7 @@ def explain(context: typer.Context, as_json: Json = False, as_markdown: Markdown
       farm explain repro.py --package keras --good 3.4.1 --bad 3.5.0 --repo ~/src/keras
     """
     from farm.cli.asking import ask
-    from farm.explain.workflow import run_explain
+    from farm.commands.explain import run_explain
 
     found = ask(run_explain, context.obj, as_json, as_markdown)
     exit_with(inconclusive=found.conclusion == "inconclusive")

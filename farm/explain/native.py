@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from farm.explain.changes import SIDES, Comparison, Side
+from farm.explain.changes import SIDES, CodeDiff, Side
 from farm.explain.trace import Trace
 from farm.model.verdict import Result
 
@@ -31,7 +31,7 @@ class NativeFailure:
     source: str | None
 
 
-def native_failure(result: Result, comparison: Comparison, trace: Trace) -> NativeFailure | None:
+def native_failure(result: Result, comparison: CodeDiff, trace: Trace) -> NativeFailure | None:
     """`result` is a run of the bad side, with its output."""
     signature, outcome = result.judgement.signature, result.run.outcome
     if not signature:
@@ -49,15 +49,15 @@ def native_failure(result: Result, comparison: Comparison, trace: Trace) -> Nati
     if signature.kind != "exception":
         return None
     failed_checks = (
-        line for line in reversed(lines) if "OP_REQUIRES failed" in line or _NATIVE_FRAME.search(line)
+        each for each in lines[::-1] if "OP_REQUIRES failed" in each or _NATIVE_FRAME.search(each)
     )
     texts = (messages, *(line.rpartition("failed at ")[2] for line in failed_checks))
     place = next(filter(None, map(_SOURCE.search, texts)), None)
     return NativeFailure(False, op, place[1] if place else None) if op or place else None
 
 
-def _op_on_the_stack(comparison: Comparison, trace: Trace) -> str | None:
-    """From the generated Python function that runs the op."""
+def _op_on_the_stack(comparison: CodeDiff, trace: Trace) -> str | None:
+    """The op's name is in the generated Python function that runs it."""
     tree = comparison.trees["bad"]
     for path, lines in trace.stack.items():
         for line in lines if path in tree else ():
@@ -67,30 +67,26 @@ def _op_on_the_stack(comparison: Comparison, trace: Trace) -> str | None:
     return None
 
 
-def with_other_compiled_code(comparison: Comparison, packages: Collection[str]) -> list[str]:
+def with_other_compiled_code(comparison: CodeDiff, packages: Collection[str]) -> list[str]:
     """Those of the packages whose compiled files differ."""
 
-    def contents(side: Side, package: str) -> list[object]:
+    def contents(side: Side, package: str) -> list[bytes]:
         tree = comparison.trees[side]
         paths = (path for path, owner in tree.packages.items() if owner == package and _COMPILED.search(path))
-        return sorted((hashlib.sha256(tree.read_once(path)).digest() for path in paths), key=str)
+        return sorted(hashlib.sha256(tree.read_once(path)).digest() for path in paths)
 
     return [package for package in packages if contents("good", package) != contents("bad", package)]
 
 
-def changed_data(comparison: Comparison, traces: dict[Side, Trace], packages: Collection[str]) -> list[str]:
+def changed_data(comparison: CodeDiff, traces: dict[Side, Trace], packages: Collection[str]) -> list[str]:
     """The files other than code that differ and that the script may have read."""
     good, bad = (comparison.trees[side] for side in SIDES)
     found = set()
     for side in SIDES:
         tree, trace = comparison.trees[side], traces[side]
-        paths = (
-            trace.read if trace.knows_reads else (each for each in tree.packages if ".dist-info/" not in each)
-        )
-        for path in paths:
-            is_data = not (path.endswith(_NOT_DATA) or _COMPILED.search(path))
-            if is_data and tree.packages.get(path) in packages:
-                found |= (
-                    set() if path in good and path in bad and good.read(path) == bad.read(path) else {path}
-                )
+        for path in trace.read if trace.knows_reads else (p for p in tree.packages if ".dist-info/" not in p):
+            if path.endswith(_NOT_DATA) or _COMPILED.search(path) or tree.packages.get(path) not in packages:
+                continue
+            if not (path in good and path in bad and good.read(path) == bad.read(path)):
+                found.add(path)
     return sorted(found)

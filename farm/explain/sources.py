@@ -8,32 +8,28 @@ from pathlib import Path
 from farm.cache.entries import walk
 from farm.cache.layers import Layer, layers_of
 from farm.catalog.catalog import Catalog
-from farm.catalog.links import repository_in
-from farm.explain.changes import Comparison
-from farm.explain.trees import Tree
+from farm.explain.changes import CodeDiff
+from farm.explain.trees import Codebase
 from farm.model.cell import File, Lock
-from farm.subjects import SUBJECTS
 
-FOLDERS = tuple(pair for subject in SUBJECTS.values() for pair in subject.folders)
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
-def package_of(file: File, lock: Lock) -> str:
+def _package_of(file: File, lock: Lock) -> str:
     """A nightly or a GPU build is the same package as its release."""
     return lock.cell.package if file.role == "subject" else file.name.removesuffix("-nightly")
 
 
 def version_of(package: str, lock: Lock) -> str | None:
-    found = (file.version for file in lock.files if package_of(file, lock) == package)
-    return next(found, None)
+    return next((file.version for file in lock.files if _package_of(file, lock) == package), None)
 
 
 @contextmanager
-def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Comparison]:
+def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[CodeDiff]:
     """The layers stay in the cache during the block. On a cluster, this host has to download them too."""
     cache = catalog.layers.cache
 
-    def tree(lock: Lock, other: Lock) -> Tree:
+    def tree(lock: Lock, other: Lock) -> Codebase:
         unchanged = {(file.name, file.version) for file in other.files}
         packages, places = {}, {}
         for layer in layers_of(lock, headers=False):
@@ -44,12 +40,12 @@ def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Compari
                 pins.enter_context(cache.pin(key))
             with cache.busy():
                 catalog.layers.ensure(layer)
-            site, package = cache.files(layer.key) / "site", package_of(file, lock)
+            site, package = cache.files(layer.key) / "site", _package_of(file, lock)
             for item in walk(site) if site.exists() else ():
                 if item.is_file(follow_symlinks=False):
                     path = item.path[len(str(site)) + 1 :]
                     packages[path], places[path] = package, item.path
-        found = Tree(packages, lambda path: Path(places[path]).read_bytes(), FOLDERS)
+        found = Codebase(packages, lambda path: Path(places[path]).read_bytes())
         pins.callback(found.module.cache_clear)  # or the garbage collector would take seconds over them
         return found
 
@@ -57,12 +53,4 @@ def open_comparison(catalog: Catalog, good: Lock, bad: Lock) -> Iterator[Compari
         # Otherwise, collecting garbage among millions of syntax nodes takes longer than parsing them.
         pins.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        yield Comparison(tree(good, bad), tree(bad, good))
-
-
-def repository_of(package: str, tree: Tree) -> str | None:
-    """Its address on GitHub, if its metadata has one."""
-    own = (path for path, owner in tree.packages.items() if owner == package)
-    return next(
-        (repository_in(tree.read(path)) for path in own if path.endswith(".dist-info/METADATA")), None
-    )
+        yield CodeDiff(tree(good, bad), tree(bad, good))

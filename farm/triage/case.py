@@ -8,7 +8,7 @@ from farm.bisect.bisection import BisectOptions, bisect_in
 from farm.blame.blamer import Blamer
 from farm.catalog.selectors import today
 from farm.execution.runner import Runner
-from farm.explain.workflow import Explainer
+from farm.explain.explainer import Explainer
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError
 from farm.model.explanation import Explanation
@@ -154,7 +154,7 @@ class Case:
         runner.store.add_blame(runner.scenario, blame)
         if not self.explain:
             return blame, None
-        explainer = Explainer(runner, VerdictJudge(runner), Clone(self.repo) if self.repo else None)
+        explainer = Explainer(VerdictJudge(runner), Clone(self.repo) if self.repo else None)
         explanation = explainer.between(good, bad, blame)
         runner.store.add_explanation(runner.scenario, explanation)
         return blame, explanation

@@ -6,17 +6,17 @@ from textwrap import dedent
 
 import pytest
 
-from farm.explain.changes import Comparison
+from farm.explain.changes import CodeDiff
 from farm.explain.swaps import Swap
-from farm.explain.trees import Tree
+from farm.explain.trees import Codebase
 
 
 def compare(good, bad):
     def tree(files):
         files = {"lib/core.py": files} if isinstance(files, str) else files
-        return Tree(dict.fromkeys(files, "lib"), lambda path: dedent(files[path]).encode())
+        return Codebase(dict.fromkeys(files, "lib"), lambda path: dedent(files[path]).encode())
 
-    return Comparison(tree(good), tree(bad))
+    return CodeDiff(tree(good), tree(bad))
 
 
 def changes(comparison):
