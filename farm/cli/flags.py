@@ -13,7 +13,8 @@ from typer.core import TyperCommand
 
 from farm.cli import completion
 from farm.cli.help import write_command_help
-from farm.config.options import OPTIONS, SELECTORS, Option, Topic, Where, every_flag, options_of
+from farm.config.option import Option, Topic, Where, options_of
+from farm.config.options import OPTIONS, SELECTORS, every_flag
 from farm.report.text import one_line
 
 F = TypeVar("F", bound=Callable[..., None])

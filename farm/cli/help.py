@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from farm.config.options import Topic
+from farm.config.option import Topic
 
 WIDTH = 110
 _FEW_FLAGS = 9  # these need no topics

@@ -1,7 +1,7 @@
 """farm images."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,6 @@ from farm.cli.flags import ENVIRONMENT, Json, takes
 from farm.cli.output import exit_with, print_json, table
 from farm.config.values import named
 from farm.model.units import count, format_size, parse_size
-
-if TYPE_CHECKING:
-    from farm.model.cell import Lock
 
 Headers = Annotated[bool, typer.Option("--headers", help="Include the package's C++ headers.")]
 
@@ -62,12 +59,7 @@ def build(context: typer.Context, headers: Headers = False, as_json: Json = Fals
       farm images build
       farm images build --tf 2.14.0,2.21.0 --cuda auto
     """
-    from farm.cli.asking import working
-    from farm.commands.images import bake_images
-
-    with working(context.obj | {"runtime": "docker"}) as (settings, control):
-        baked = bake_images(settings, control, named=bool(context.obj["scenarios"]), headers=headers)
-    _print_images(baked, as_json=as_json)
+    _bake(context.obj, None, headers=headers, as_json=as_json)
 
 
 @takes("scenarios", *ENVIRONMENT, "base")
@@ -86,17 +78,19 @@ def push(
     Example:
       farm images push registry.example.com/team/tf --tf 2.14.0 --cuda auto
     """
+    _bake(context.obj, repository, headers=headers, as_json=as_json)
+
+
+def _bake(flags: dict[str, Any], repository: str | None, *, headers: bool, as_json: bool) -> None:
     from farm.cli.asking import working
-    from farm.commands.images import push_images
+    from farm.commands.images import bake_images, push_images
 
-    with working(context.obj | {"runtime": "docker"}) as (settings, control):
-        pushed = push_images(
-            settings, control, repository, named=bool(context.obj["scenarios"]), headers=headers
-        )
-    _print_images(pushed, as_json=as_json)
-
-
-def _print_images(baked: "dict[str, Lock]", *, as_json: bool) -> None:
+    named = bool(flags["scenarios"])
+    with working(flags | {"runtime": "docker"}) as (settings, control):
+        if repository is None:
+            baked = bake_images(settings, control, named=named, headers=headers)
+        else:
+            baked = push_images(settings, control, repository, named=named, headers=headers)
     if as_json:
         rows = [{"tag": tag, "cell": lock.cell.to_json(), "lock": lock.digest} for tag, lock in baked.items()]
         print_json({"images": rows})

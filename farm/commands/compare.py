@@ -38,15 +38,12 @@ def run_compare(
         observer = Observer(runner, tolerance, list(named), named.__getitem__, axis)
         history = compare_all(list(named), observer)
         notes = [*history.notes, *observer.advice(history), *runner.notes_on_hosts()]
-        if axis == settings.package and runner.subject_unused:
-            notes.insert(
-                0, f"The script never imported {settings.subject.title}: name its package with --package."
-            )
+    if axis == settings.package and runner.subject_unused:
+        title = settings.subject.title
+        notes.insert(0, f"The script never imported {title}: name its package with --package.")
     command = farm_command(settings, scenario, measure.flags, "compare")
-    gaps = distinct(history.gaps, runner.gaps)
-    history = replace(
-        history, executed=runner.ledger.executed, notes=tuple(notes), command=command, gaps=gaps
-    )
+    gaps, executed = distinct(history.gaps, runner.gaps), runner.ledger.executed
+    history = replace(history, executed=executed, notes=tuple(notes), command=command, gaps=gaps)
     store.adopt(scenario)
     store.add_values(scenario, history)
     return history

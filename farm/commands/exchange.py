@@ -1,7 +1,7 @@
 """farm exchange: each release writes files, and each release reads those of all."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from farm.commands.compare import named_cells
@@ -11,7 +11,7 @@ from farm.execution.plans import Request
 from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError, could_not_run
-from farm.model.exchange import Exchange, Reading
+from farm.model.exchange import Exchange, Reading, ReadingState
 from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.values import Tolerance
@@ -27,6 +27,7 @@ from farm.store.database import Store
 from farm.system.control import Control
 
 ROLE = "FARM_ROLE"
+_SHARED_INPUTS = ("data", "downloads", "seed", "passed", "passed_values")  # the reader gets the writer's
 
 
 def run_exchange(
@@ -40,25 +41,16 @@ def run_exchange(
 ) -> Exchange:
     """Without `reader`, the scenario is both, and the variable FARM_ROLE tells it which."""
     tolerance = measure.tolerance
-    if reader is None and ROLE not in scenario.code:
-        raise InputError(
-            f"{scenario.name} does not look at {ROLE}, so it cannot both write and read",
-            "name the script that reads with --reader",
-        )
-    reading = (
-        scenario
-        if reader is None
-        else replace(
-            find_scenario(reader, settings.package),
-            data=scenario.data,
-            downloads=scenario.downloads,
-            seed=scenario.seed,
-            passed=scenario.passed,
-            passed_values=scenario.passed_values,
-        )
-    )
-    if reader is not None:  # its header is not stored, so its values must not be either
+    if reader is not None:
+        inputs = {name: getattr(scenario, name) for name in _SHARED_INPUTS}
+        reading = replace(find_scenario(reader, settings.package), **inputs)
+        # The reader's header is not stored, so its values must not be either.
         scenario = replace(scenario, secrets=(*scenario.secrets, *written_secrets(reading)))
+    elif ROLE in scenario.code:
+        reading = scenario
+    else:
+        cause = f"{scenario.name} does not look at {ROLE}, so it cannot both write and read"
+        raise InputError(cause, "name the script that reads with --reader")
     with open_runner(scenario, settings, store, control) as runner:
         _, cells = named_cells(list(dict.fromkeys(selected_cells(runner))))
         if len(cells) < 2:
@@ -107,7 +99,7 @@ class _Exchanger:
             Request(scenario, cell, variant=writer, mark=(("role", "writer"),))
             for cell in self.cells.values()
         ]
-        written = [results[-1] for results in self._probe(requests)]
+        written = [results[-1] for results in self._run(requests)]
         if all(needs := [result.run.outcome.unmet_need for result in written]):
             raise SetupError(needs[-1])
         for name, result in zip(self.cells, written, strict=True):
@@ -115,37 +107,31 @@ class _Exchanger:
                 yield from self._read(name, result.run.outcome.written)
                 continue
             why = result.detail or next(iter(result.notes), "it wrote no file in its working folder")
-            state = "skip" if result.verdict == "skip" else "not written"
-            yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)  # type: ignore[arg-type]
+            state: ReadingState = "skip" if result.verdict == "skip" else "not written"
+            yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)
 
-    def _probe(self, requests: Sequence[Request]) -> list[list[Result]]:
+    def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
         found = comparable_results(self.runner, requests)
-        for last in (results[-1] for results in found if results[-1].verdict == "error"):
-            raise could_not_run(last.cell.label, last.judgement.reason)
+        for *_, last in found:
+            if last.verdict == "error":
+                raise could_not_run(last.cell.label, last.judgement.reason)
         return found
 
     def _observe(self, writer: str, files: dict[str, bytes], runs: Mapping[str, int]) -> dict[str, Observed]:
-        reader, least = (
-            replace(self.reader, files={**self.reader.files, **files}),
-            self.runner.repeat,
-        )
+        """`runs` has the number of runs for each release that reads."""
+        scenario, least, mark = self.runner.scenario, self.runner.repeat, (("reading", writer),)
+        reader = replace(self.reader, files={**self.reader.files, **files})
         requests = [
-            Request(
-                self.runner.scenario,
-                self.cells[name],
-                max(number, least),
-                variant=reader,
-                mark=(("reading", writer),),
-            )
+            Request(scenario, self.cells[name], max(number, least), variant=reader, mark=mark)
             for name, number in runs.items()
         ]
         return {
             name: observed_in(self.runner, name, results, reader.code, self.tolerance)
-            for name, results in zip(runs, self._probe(requests), strict=True)
+            for name, results in zip(runs, self._run(requests), strict=True)
         }
 
     def _read(self, writer: str, files: dict[str, bytes]) -> list[Reading]:
-        """The reference is what the writer's own release reads. What differs from it must do so twice."""
+        """Compare each reader with the writer's own release. A reader that differs runs a second time."""
         seen = self._observe(writer, files, dict.fromkeys(self.cells, 1))
         reference = next((name for name in (writer, *self.cells) if seen[name].values), writer)
         first = {name: self._reading(writer, each, seen[reference]) for name, each in seen.items()}
@@ -162,19 +148,20 @@ class _Exchanger:
         if not seen.values or not reference.values:
             return replace(reading, state="skip" if summary.state == "skip" else "fails"), ()
         if "unstable" in (summary.state, reference.summary.state):
-            return replace(
-                reading, state="unstable", reason="two runs that read the same files gave different values"
-            ), ()
+            reason = "two runs that read the same files gave different values"
+            return replace(reading, state="unstable", reason=reason), ()
         if seen.values.is_empty and reference.values.is_empty:
             return replace(reading, state="reads"), ()
         comparison = Comparison(reference.values, seen.values, self.tolerance)
         distances, gaps = comparison.apart, distinct(seen.gaps, comparison.gaps)
         if not distances:
             return replace(reading, state="reads" if gaps else "same"), gaps
-        largest = [
-            max((n for n in numbers if n is not None and math.isfinite(n)), default=None)
-            for numbers in zip(*((each.max_abs, each.max_rel) for each in distances), strict=True)
-        ]
-        by = f" by up to {largest[0]:.2g}" if largest[0] else ""
+        max_abs = _largest(each.max_abs for each in distances)
+        max_rel = _largest(each.max_rel for each in distances)
+        by = f" by up to {max_abs:.2g}" if max_abs else ""
         reason = f"{distances[0].name} differs{by} from what {reference.summary.version} reads"
-        return replace(reading, state="differs", reason=reason, max_abs=largest[0], max_rel=largest[1]), gaps
+        return replace(reading, state="differs", reason=reason, max_abs=max_abs, max_rel=max_rel), gaps
+
+
+def _largest(numbers: Iterable[float | None]) -> float | None:
+    return max((each for each in numbers if each is not None and math.isfinite(each)), default=None)

@@ -22,16 +22,16 @@ from farm.system.control import Control
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedImage:
     name: str
     kind: str  # mounted or baked
-    size: int  # with the layers that it shares with others
-    used: str | None = None
+    size: int  # the bytes on disk, with the layers that it shares with other images
+    used: str | None = None  # when it was last used, as an ISO time
 
 
 @dataclass(frozen=True)
-class Inventory:
-    images: list[Listed]
+class ImageList:
+    images: list[ListedImage]
     cache_bytes: int
     limit_bytes: int
 
@@ -42,11 +42,11 @@ class Pruned:
     baked_removed: int
 
 
-def list_images(settings: Settings, control: Control) -> Inventory:
+def list_images(settings: Settings, control: Control) -> ImageList:
     cache = Cache(settings.cache, settings.cache_size, control)
     entries = {entry.key: entry for entry in reversed(cache.entries())}
     listed = [
-        Listed(
+        ListedImage(
             entry.label,
             "mounted",
             sum(entries[key].size for key in (entry.key, *entry.parents) if key in entries),
@@ -57,9 +57,9 @@ def list_images(settings: Settings, control: Control) -> Inventory:
     ]
     with suppress(HostError):  # with no engine there are no baked images to list
         for image in baked_images(Engine.connect()):
-            listed += [Listed(tag, "baked", image["Size"]) for tag in image.get("RepoTags") or ()]
+            listed += [ListedImage(tag, "baked", image["Size"]) for tag in image.get("RepoTags") or ()]
     used = sum(entry.size for entry in entries.values())
-    return Inventory(listed, used, cache.limit(used))
+    return ImageList(listed, used, cache.limit(used))
 
 
 def _selected_locks(settings: Settings, catalog: Catalog, control: Control, *, named: bool) -> list[Lock]:

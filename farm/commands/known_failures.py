@@ -15,8 +15,6 @@ from farm.search.suites.runs import compare_suites
 from farm.store.database import Entry
 from farm.store.news import LOOK_BACK, counterpart
 
-News = list[tuple[str, str]]  # each is a test, and what is new about it
-
 
 def with_news_of_tests(entry: Entry, runner: Runner, lost: LossesByRun) -> Entry:
     store, project = runner.store, runner.scenario.project
@@ -36,7 +34,8 @@ def with_news_of_tests(entry: Entry, runner: Runner, lost: LossesByRun) -> Entry
     return replace(entry, news=(*_changed_failures(runner, run, earlier), *stopped))
 
 
-def _changed_failures(runner: Runner, run: Run, earlier: Run) -> News:
+def _changed_failures(runner: Runner, run: Run, earlier: Run) -> list[tuple[str, str]]:
+    """Each test that failed before and now fails in another way, with its new failure."""
     now, then = _failures(run), _failures(earlier)
     known = [test for test in now if test in then]
     differing = [test for test in known if not fails_alike(then[test], now[test])]

@@ -1,6 +1,7 @@
 """farm matrix and farm run: scenarios on every combination of the selectors."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from farm.commands.baseline import compare_with_baseline, plan_baseline
@@ -81,29 +82,35 @@ def run_matrix(
         cells = [(own, selected_cells(own)) for own in map(runner.of, scenarios)]
         plans = plan_baseline(cells, baseline, measure, runner.environments.catalog) if baseline else []
         confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
-        requests = [each for runner, own in cells for each in _requests(runner, own)]
-        # Two selectors can name one environment, as `--cuda auto,11.8` does.
-        squares = {
-            (request.scenario.name, results[0].cell): results[-request.samples :]
-            for request, results in zip(requests, runner.run(requests), strict=True)
-        }
-        entries = []
-        for runner, _ in cells:
-            scenario, name = runner.scenario, store.name_of(runner.scenario)
-            own = {key: samples for key, samples in squares.items() if key[0] == scenario.name}
-            stored = store.results(name, scenario.digest) if scenario.project else []
-            lost = losses_by_run(stored, scenario.project)
-            for key, samples in own.items():
-                squares[key] = with_lost_tests(samples, lost)
-                shown = _first_failure_or_last(samples)
-                entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
-                entries.append(with_news_of_tests(entry, runner, lost) if checks_new else entry)
+        squares = _run_squares(runner, [request for pair in cells for request in _requests(*pair)])
+        entries: list[Entry] = []
+        for own, _ in cells:
+            entries += _review(own, squares[own.scenario.name], checks_new)
         store.add_matrix(entries, even_if_the_same=checks_new)
-        return Matrix(
-            [result for samples in squares.values() for result in samples],
-            _contrasts([samples[-1] for samples in squares.values()], store),
-            compare_with_baseline(plans),
-        )
+        every = [samples for by_cell in squares.values() for samples in by_cell.values()]
+        results = [result for samples in every for result in samples]
+        contrasts = _contrasts([samples[-1] for samples in every], store)
+        return Matrix(results, contrasts, compare_with_baseline(plans))
+
+
+def _run_squares(runner: Runner, requests: list[Request]) -> dict[str, dict[Cell, list[Result]]]:
+    """By scenario and environment. Two selectors can name one environment, as `--cuda auto,11.8` does."""
+    squares: dict[str, dict[Cell, list[Result]]] = defaultdict(dict)
+    for request, results in zip(requests, runner.run(requests), strict=True):
+        squares[request.scenario.name][results[0].cell] = results[-request.samples :]
+    return squares
+
+
+def _review(runner: Runner, squares: dict[Cell, list[Result]], checks_new: bool) -> Iterator[Entry]:
+    """Mark the tests that stopped running in one scenario's `squares`, and give the entry of each."""
+    scenario, name = runner.scenario, runner.store.name_of(runner.scenario)
+    stored = runner.store.results(name, scenario.digest) if scenario.project else []
+    lost = losses_by_run(stored, scenario.project)
+    for cell, samples in squares.items():
+        squares[cell] = with_lost_tests(samples, lost)
+        shown = next((result for result in samples if result.verdict == "fail"), samples[-1])
+        entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
+        yield with_news_of_tests(entry, runner, lost) if checks_new else entry
 
 
 def selected_cells(runner: Runner) -> list[Cell]:
@@ -144,10 +151,6 @@ def _requests(runner: Runner, cells: list[Cell]) -> list[Request]:
         stored = (runner.newest_series(cell, f"{kind}-") for cell in cells)
         series = next(filter(None, stored), None) or new_series(kind)
     return [Request(scenario, cell, samples, series) for cell in cells]
-
-
-def _first_failure_or_last(samples: list[Result]) -> Result:
-    return next((result for result in samples if result.verdict == "fail"), samples[-1])
 
 
 def _contrasts(results: list[Result], store: Store) -> list[Contrast]:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from farm.config.toml import parse_toml
 from farm.model.errors import InputError
 from farm.model.text import decode
 
+_UNSET = ("", "")  # a value of pip's settings, and its file
+
 
 @dataclass(frozen=True)
 class Indexes:
     main: str | None = None  # None: the libraries' default
     extra: tuple[str, ...] = ()
-    merged: bool = (
-        False  # as pip does. Otherwise, as uv does, the first index that has a package is its only one
-    )
+    # pip merges its indexes. For uv, the first index that has a package is its only one.
+    merged: bool = False
 
 
 def ambient_indexes() -> Indexes:
@@ -30,29 +31,23 @@ def ambient_indexes() -> Indexes:
     pip_variables = _from_variables(("PIP_INDEX_URL",), ("PIP_EXTRA_INDEX_URL",), merged=True)
     layers = [uv_variables, pip_variables, *_of_uv(), _of_pip()]
     extra = next((each for each in layers if each.extra), Indexes())
-    return Indexes(next(filter(None, (each.main for each in layers)), None), extra.extra, extra.merged)
+    main = next((each.main for each in layers if each.main), None)
+    return replace(extra, main=main)
 
 
 def ambient_certificates() -> str | None:
     """The file of trusted authorities."""
-    named = (
-        os.environ.get("SSL_CERT_FILE")
-        or os.environ.get("PIP_CERT")
-        or _pip_settings().get("cert", ("", ""))[0]
-    )
+    named = os.environ.get("SSL_CERT_FILE") or os.environ.get("PIP_CERT")
+    if not named:
+        named, _ = _pip_settings().get("cert", _UNSET)
     return os.path.expanduser(named) or None
 
 
 def _from_variables(main: tuple[str, ...], extra: tuple[str, ...], *, merged: bool = False) -> Indexes:
-    def addresses(names: tuple[str, ...]) -> list[str]:
-        return [_address(word, name) for name in names for word in os.environ.get(name, "").split()]
-
+    mains = [_address(word, name) for name in main for word in os.environ.get(name, "").split()]
+    extras = [word for name in extra for word in os.environ.get(name, "").split()]
     merged = merged or os.environ.get("UV_INDEX_STRATEGY", "").startswith("unsafe")
-    return Indexes(
-        next(iter(addresses(main)), None),
-        _usable([word for name in extra for word in os.environ.get(name, "").split()], extra[0]),
-        merged,
-    )
+    return Indexes(next(iter(mains), None), _usable(extras, extra[0]), merged)
 
 
 def _address(text: object, where: str) -> str:
@@ -67,7 +62,7 @@ def _usable(texts: Iterable[object], where: str) -> tuple[str, ...]:
 
 
 def _config_folders() -> tuple[Path, list[Path]]:
-    """The user's, and those of the system."""
+    """The user's folder of settings, and those of the system."""
     system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")), list(map(Path, system))
 
@@ -78,25 +73,24 @@ def _read(path: Path) -> str | None:
 
 def _of_uv() -> Iterator[Indexes]:
     for path, settings in _uv_settings():
-        tables = [each for each in settings.get("index", ()) if isinstance(each, dict) and "url" in each]
+        main, extra = [], []
+        for table in settings.get("index", ()):
+            if not isinstance(table, dict) or "url" not in table:
+                continue
+            if table.get("default"):
+                main.append(table["url"])
+            # An explicit index serves only the packages that a project ties to it. A flat one is a folder.
+            elif not table.get("explicit") and table.get("format") != "flat":
+                extra.append(table["url"])
         legacy = {**settings, **settings.get("pip", {})}
-        main = [
-            *(each["url"] for each in tables if each.get("default")),
-            *filter(None, [legacy.get("index-url")]),
-        ]
-        # An explicit index serves only the packages that a project ties to it, and a flat one is a folder.
-        usable = (
-            each
-            for each in tables
-            if not (each.get("default") or each.get("explicit") or each.get("format") == "flat")
-        )
-        extra = [*(each["url"] for each in usable), *values.several(str)(legacy.get("extra-index-url", ()))]
+        main.append(legacy.get("index-url"))
+        extra += values.several(str)(legacy.get("extra-index-url", ()))
         merged = str(legacy.get("index-strategy")).startswith("unsafe")
         yield Indexes(next(iter(_usable(main, str(path))), None), _usable(extra, str(path)), merged)
 
 
 def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The nearest project's, then the user's, then the system's."""
+    """The settings of the nearest project, then those of the user, then those of the system."""
 
     def load(path: Path) -> dict[str, Any] | None:
         if (text := _read(path)) is None or (path.name == "pyproject.toml" and "tool.uv" not in text):
@@ -110,25 +104,22 @@ def _uv_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
         places = []
     else:
         user, system = _config_folders()
-        near = [
-            folder / name
-            for folder in (Path.cwd(), *Path.cwd().parents)
-            for name in ("uv.toml", "pyproject.toml")
-        ]
+        folders = (Path.cwd(), *Path.cwd().parents)
+        near = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
         places = [near, [user / "uv/uv.toml"], [folder / "uv/uv.toml" for folder in (*system, Path("/etc"))]]
     for paths in places:
-        loaded = ((path, settings) for path in paths if (settings := load(path)) is not None)
-        if first := next(loaded, None):
-            yield first
+        for path in paths:
+            if (settings := load(path)) is not None:
+                yield path, settings
+                break
 
 
 def _of_pip() -> Indexes:
     settings = _pip_settings()
-    main, extra = (
-        _usable(words.split(), where)
-        for words, where in (settings.get(key, ("", "")) for key in ("index-url", "extra-index-url"))
-    )
-    return Indexes(next(iter(main), None), extra, merged=True)
+    main, main_file = settings.get("index-url", _UNSET)
+    extra, extra_file = settings.get("extra-index-url", _UNSET)
+    first = next(iter(_usable(main.split(), main_file)), None)
+    return Indexes(first, _usable(extra.split(), extra_file), merged=True)
 
 
 def _pip_settings() -> dict[str, tuple[str, str]]:
@@ -140,23 +131,19 @@ def _pip_settings() -> dict[str, tuple[str, str]]:
     paths = [*(folder / "pip/pip.conf" for folder in system), Path("/etc/pip.conf")]
     if not (named and os.path.exists(named)):
         paths += [Path(os.path.expanduser("~/.pip/pip.conf")), user / "pip/pip.conf"]
-    paths += [
-        Path(os.environ.get("VIRTUAL_ENV") or sys.prefix, "pip.conf"),
-        *map(Path, filter(None, [named])),
-    ]
+    paths.append(Path(os.environ.get("VIRTUAL_ENV") or sys.prefix, "pip.conf"))
+    if named:
+        paths.append(Path(named))
     sections: dict[str, dict[str, tuple[str, str]]] = {"global": {}, "install": {}}
     for path in paths:
         parser = configparser.RawConfigParser(strict=False)
         try:
             parser.read_string(_read(path) or "")
         except configparser.Error:  # its message may quote a password
-            raise InputError(
-                f"{path} is not a valid settings file of pip", "correct it, or set FARM_INDEX"
-            ) from None
+            cause = f"{path} is not a valid settings file of pip"
+            raise InputError(cause, "correct it, or set FARM_INDEX") from None
         for name in filter(parser.has_section, sections):
-            sections[name] |= {
-                key.replace("_", "-").lstrip("-"): (value, str(path))
-                for key, value in parser.items(name)
-                if value
-            }
+            for key, value in parser.items(name):
+                if value:
+                    sections[name][key.replace("_", "-").lstrip("-")] = value, str(path)
     return sections["global"] | sections["install"]

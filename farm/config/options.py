@@ -7,65 +7,24 @@ A value of None is the same as leaving the keyword out.
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from enum import Flag, StrEnum, auto
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Required, TypedDict
+from typing import Annotated, Any, Required, TypedDict
 
 from farm.config import values
+from farm.config.option import Option, Topic, Where, flag_of
+from farm.config.option import options_of as options_of
 from farm.config.sandboxes import SANDBOXES
 from farm.model.errors import InputError, suggestion
 from farm.model.units import parse_size
 
-
-class Where(Flag):
-    """Where an option may be given. Only a flag may name a path to read or a command to run."""
-
-    FLAG = auto()
-    VARIABLE = auto()
-    FILE = auto()
-
-
-class Topic(StrEnum):
-    """The headings of --help, in their order."""
-
-    OWN = "Options"
-    SCRIPT = "What to run"
-    RELEASES = "Which releases"
-    PROJECT = "A project's tests"
-    VALUES = "Changed values"
-    TIMING = "Speed and memory"
-    ANSWER = "The answer"
-    LIMITS = "Limits of each run"
-    PLACE = "Where and how often it runs"
-    HELP = "Help"
-
-
-class Option(NamedTuple):
-    topic: Topic
-    check: values.Validator
-    metavar: str | None  # what the help calls its value. None: the flag takes no value
-    help: str
-    default: str | None = None  # as a user would type it. None: there is none, or `help` describes it
-    where: Where = Where.FLAG
-    many: bool = False  # the flag may be repeated
-    spellings: tuple[str, ...] = ()  # of the flag, unless the only one is --name
-    required: bool = False
-    name: str = ""  # `options_of` fills it in
-
-    @property
-    def flags(self) -> tuple[str, ...]:
-        return self.spellings or (flag_of(self.name),)
-
-    @property
-    def variable(self) -> str:
-        return f"FARM_{self.name.upper()}"
-
-
 _ANYWHERE = Where.FLAG | Where.VARIABLE | Where.FILE
 _NO_VARIABLE = Where.FLAG | Where.FILE
 _own = partial(Option, Topic.OWN)
-_selector = partial(Option, Topic.RELEASES, values.selector, where=_ANYWHERE, many=True)
+_script = partial(Option, Topic.SCRIPT)
+_releases = partial(Option, Topic.RELEASES)
+_project = partial(Option, Topic.PROJECT)
+_selector = partial(_releases, values.selector, where=_ANYWHERE, many=True)
 _place = partial(Option, Topic.PLACE, where=_ANYWHERE)
 _without_flag = partial(_own, where=Where.VARIABLE | Where.FILE)
 # These stay as they were typed, since the command that repeats a search shows them.
@@ -103,8 +62,7 @@ class _RunSettings(TypedDict, total=False):
 
     package: Annotated[
         _OneText,
-        Option(
-            Topic.RELEASES,
+        _releases(
             values.package,
             "NAME",
             "Whose releases are tested, such as numpy or numpy==1.26.4.",
@@ -117,12 +75,8 @@ class _RunSettings(TypedDict, total=False):
         _selector("VERSIONS", "2.14.0, 2.14, a list, 2.13..2.17, '>=2.13', latest, next or nightly."),
     ]
     versions: Annotated[_SomePaths, _selector("VERSIONS", "The releases of --package.")]
-    match: Annotated[
-        _OneText, Option(Topic.SCRIPT, values.pattern, "REGEX", "The symptom, in stdout or stderr.")
-    ]
-    seed: Annotated[
-        _Amount, Option(Topic.SCRIPT, values.seed, "N", "Seed Python, NumPy and the package under test.")
-    ]
+    match: Annotated[_OneText, _script(values.pattern, "REGEX", "The symptom, in stdout or stderr.")]
+    seed: Annotated[_Amount, _script(values.seed, "N", "Seed Python, NumPy and the package under test.")]
     env: Annotated[
         _SomeTexts,
         _list(Topic.SCRIPT, values.variable, "NAME", "Pass this variable in. Its value is not published."),
@@ -209,8 +163,7 @@ class _ScriptSettings(_RunSettings, total=False):
     ]
     with_: Annotated[
         Mapping[str, _SomePaths] | Sequence[str] | None,
-        Option(
-            Topic.RELEASES,
+        _releases(
             values.pins,
             "NAME=VERSIONS",
             "Pin another package. Each version is tested.",
@@ -227,16 +180,14 @@ class _ScriptSettings(_RunSettings, total=False):
         _switch(Topic.SCRIPT, "Give one first run the network, to fill the caches of models and data."),
     ]
     keep: Annotated[
-        _OnePath,
-        Option(Topic.SCRIPT, values.path, "DIR", "Copy the files that each run writes into this folder."),
+        _OnePath, _script(values.path, "DIR", "Copy the files that each run writes into this folder.")
     ]
 
 
 class ProjectSettings(TypedDict, total=False):
     project: Annotated[
         _OnePath,
-        Option(
-            Topic.PROJECT,
+        _project(
             values.path,
             "DIR",
             "A project, in place of a script. Its tests run with pytest.",
@@ -248,12 +199,7 @@ class ProjectSettings(TypedDict, total=False):
     ]
     command: Annotated[
         _OneText,
-        Option(
-            Topic.PROJECT,
-            values.text,
-            "COMMAND",
-            "Run this shell command in the project, in place of pytest.",
-        ),
+        _project(values.text, "COMMAND", "Run this shell command in the project, in place of pytest."),
     ]
     pytest_args: Annotated[
         Sequence[str] | None,
@@ -302,8 +248,7 @@ class _ScenarioSettings(TypedDict, total=False):
 
     scenarios: Annotated[
         _SomePaths,
-        Option(
-            Topic.SCRIPT,
+        _script(
             values.several(values.text),
             "NAME|PATH",
             "A scenario's name, or any script.",
@@ -319,8 +264,7 @@ class _ScenarioSettings(TypedDict, total=False):
 
 class CodeKeyword(TypedDict, total=False):
     code: Annotated[
-        _OneText,
-        Option(Topic.SCRIPT, str, "CODE", "A script, in place of --scenario.", spellings=("--code", "-c")),
+        _OneText, _script(str, "CODE", "A script, in place of --scenario.", spellings=("--code", "-c"))
     ]
 
 
@@ -399,15 +343,14 @@ class BlameKeywords(_SearchKeywords, _ListSettings, total=False):
 
 
 class ExplainKeywords(_SearchKeywords, total=False):
-    good: Annotated[Required[str | Path], _GOOD._replace(required=True)]
-    bad: Annotated[Required[str | Path], _BAD._replace(required=True)]
+    good: Annotated[Required[str | Path], _GOOD]
+    bad: Annotated[Required[str | Path], _BAD]
     repo: Annotated[_OnePath, _REPO]
 
 
 class ShrinkKeywords(CodeKeyword, _ScriptSettings, total=False):
     out: Annotated[
-        Required[str | Path],
-        _own(Path, "FILE", "The script to write.", spellings=("--out", "-o"), required=True),
+        Required[str | Path], _own(Path, "FILE", "The script to write.", spellings=("--out", "-o"))
     ]
     good: Annotated[
         _OnePath, _own(values.version, "V", "A version on which it must still pass. Default: farm finds one.")
@@ -418,12 +361,6 @@ class ShrinkKeywords(CodeKeyword, _ScriptSettings, total=False):
 class TriageKeywords(_RunSettings, total=False):
     explain: Annotated[_OnOrOff, _EXPLAIN]
     repo: Annotated[_OnePath, _REPO]
-
-
-def options_of(*classes: type) -> dict[str, Option]:
-    """The options of these classes by name, without the _ that avoids one of Python's own words."""
-    hints = {key.removesuffix("_"): hint for each in classes for key, hint in each.__annotations__.items()}
-    return {name: hint.__metadata__[0]._replace(name=name) for name, hint in hints.items()}
 
 
 def every_flag(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -444,10 +381,6 @@ def every_flag(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[
         elif option.metavar is None:
             flags[name] = False
     return flags
-
-
-def flag_of(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def flag_words(given: Mapping[str, object]) -> list[str]:

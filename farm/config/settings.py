@@ -12,8 +12,10 @@ from platformdirs import user_cache_path
 
 from farm.config import values
 from farm.config.indexes import ambient_indexes
-from farm.config.options import OPTIONS, SELECTORS, Where
+from farm.config.option import Where
+from farm.config.options import OPTIONS, SELECTORS
 from farm.config.toml import parse_toml
+from farm.config.values import Selection as Selection
 from farm.model.errors import InputError
 from farm.model.run import Limits
 from farm.model.scenario import Scenario
@@ -22,8 +24,6 @@ from farm.model.units import GIB, MIB
 from farm.model.verdict import Pattern
 from farm.subjects import DEFAULT_SUBJECT, short_names, subject_named
 from farm.subjects.subject import Subject
-
-Selection = values.Selection
 
 # The most that a header may ask for, unless farm.toml says otherwise.
 _CEILING: dict[str, float] = {
@@ -131,51 +131,33 @@ _FILE_KEYS = {
     for name, option in OPTIONS.items()
     if Where.FILE in option.where and name not in values.LIMITS
 }
-_FILE = values.table(
-    {
-        **_FILE_KEYS,
-        "project": values.this_folder,
-        **dict.fromkeys(("limits", "ceiling"), values.table(values.LIMITS)),
-    }
-)
+_LIMITS = values.table(values.LIMITS)
+_FILE = values.table(_FILE_KEYS | {"project": values.this_folder, "limits": _LIMITS, "ceiling": _LIMITS})
 
 
 def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     """A flag overrides a variable, which overrides the file. A flag that was not given may be None."""
     flags, release = _with_the_package_apart(flags or {})
-    given = {
-        name: values.named(option.variable, option.check, os.environ[option.variable])
-        for name, option in OPTIONS.items()
-        if Where.VARIABLE in option.where and os.environ.get(option.variable, "").strip()
-    }
-    given |= {
-        name: values.named(option.flags[0], option.check, flags[name])
-        for name, option in OPTIONS.items()
-        if flags.get(name) is not None
-    }
-    file = _read_file(path) if (path := settings_file()) else {}
-    names_a_package = any(
-        key in layer for key in ("package", "versions", *short_names()) for layer in (given, file)
-    )
+    given, file = _read_variables_and_flags(flags), _read_file()
+    names_a_package = not {"package", "versions", *short_names()}.isdisjoint([*given, *file])
     file_package = file.get("package", DEFAULT_SUBJECT.name)
     package = given.get("package", file_package)
     for selector, name in short_names().items():
         if selector in given and name != package:
             title = subject_named(name).title
             raise InputError(f"--{selector} selects {title}, but --package is {package}", "use --versions")
+
     select, file_select = _take_selection(given, package), _take_selection(file, package)
     if package != file_package:  # the file describes the matrix of another package
         file_select = {}
+    if package != file_package or "project" in given:
         file.pop("scenarios", None)
-    if "project" in given:
-        file.pop("scenarios", None)
-    if (
-        "scenarios" in given or flags.get("code") is not None
-    ):  # a script takes the place of the file's project
+    if "scenarios" in given or flags.get("code") is not None:  # a script replaces the file's project
         file = {key: value for key, value in file.items() if key not in ("project", "lift_pins")}
     limits = {name: given.pop(name) for name in values.LIMITS if name in given}
     file_limits = file.pop("limits", {})
-    merged = {**file, **given}
+
+    merged = file | given
     if "index" not in merged:
         ambient = ambient_indexes()
         merged["merges_indexes"] = ambient.merged and "extra_index" not in merged
@@ -186,6 +168,16 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
             raise InputError(f"{merged[name]} is a file", f"set FARM_{name.upper()} to a folder")
     merged |= {"names_a_package": names_a_package, "named_release": release}
     return Settings(**merged, select=select, file_select=file_select, limits=limits, file_limits=file_limits)
+
+
+def _read_variables_and_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    given = {}
+    for name, option in OPTIONS.items():
+        if Where.VARIABLE in option.where and os.environ.get(option.variable, "").strip():
+            given[name] = values.named(option.variable, option.check, os.environ[option.variable])
+        if flags.get(name) is not None:
+            given[name] = values.named(option.flags[0], option.check, flags[name])
+    return given
 
 
 def _with_the_package_apart(flags: Mapping[str, Any]) -> tuple[Mapping[str, Any], str | None]:
@@ -219,7 +211,9 @@ def _text_of(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def _read_file() -> dict[str, Any]:
+    if not (path := settings_file()):
+        return {}
     table, where = values.named(str(path), parse_toml, _text_of(path)), str(path)
     if path.name == "pyproject.toml":
         table, where = table.get("tool", {}).get("farm", {}), f"[tool.farm] in {path}"
@@ -227,6 +221,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _take_selection(layer: dict[str, Any], package: str) -> Selection:
+    """Remove the selectors from `layer`, and return them by axis."""
     named = {
         package if key == "versions" else values.axis(key): layer.pop(key)
         for key in SELECTORS

@@ -7,7 +7,7 @@ from typing import Any
 from farm.model.errors import InputError
 
 
-class _Number(float):
+class _FloatAsWritten(float):
     """A float that remembers how it was written, so that a message can say 2.10 and not 2.1."""
 
     def __init__(self, spelling: str) -> None:
@@ -16,7 +16,7 @@ class _Number(float):
 
 def parse_toml(source: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(source.replace("\u00a0", " "), parse_float=_Number)
+        return tomllib.loads(source.replace("\u00a0", " "), parse_float=_FloatAsWritten)
     except (ValueError, RecursionError) as error:  # a number with thousands of digits is a plain ValueError
         cause = f"not valid TOML: {error}"
         at = re.search(r"at line (\d+)", str(error))

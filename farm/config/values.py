@@ -182,7 +182,7 @@ def path(value: Any) -> Path:
 
 
 def this_folder(value: Any) -> Path:
-    """A file may not name any other path to run."""
+    """farm.toml may name only its own folder as the project, since farm runs what is in it."""
     if text(value).rstrip("/") != ".":
         raise InputError(f"{value!r} is not the folder of this file", 'write ".", or use --project DIR')
     return Path()

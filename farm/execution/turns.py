@@ -1,4 +1,8 @@
-"""Several searches take turns, so that each image serves all that need it while it is in the cache."""
+"""Several searches take turns, so that each image serves all that need it while it is in the cache.
+
+The default cache holds about 20 releases of TensorFlow. The searches of 10 reports need about 37, so one
+after the other they would build twice as many images.
+"""
 
 import queue
 import threading
@@ -16,16 +20,16 @@ WaitFor = Callable[[Sequence[Image]], None]  # returns when it is this job's tur
 
 
 @dataclass(eq=False)
-class _Job:
+class _Waiter:
     images: Sequence[Image] = ()
     may_go: queue.SimpleQueue[bool] = field(default_factory=queue.SimpleQueue)
 
 
 def in_turns(jobs: Sequence[Callable[[WaitFor], T]], is_built: Callable[[Image], bool]) -> Iterator[T]:
-    """Their results, in order. One job works at a time, until it needs an image that is not built."""
-    paused: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+    """Yield the results in order. One job works at a time, until it needs an image that is not built."""
+    paused: queue.SimpleQueue[_Waiter | None] = queue.SimpleQueue()
 
-    def work(job: _Job, do: Callable[[WaitFor], T], result: Future[T]) -> None:
+    def work(job: _Waiter, do: Callable[[WaitFor], T], result: Future[T]) -> None:
         def wait_for(images: Sequence[Image]) -> None:
             if not all(map(is_built, images)):
                 job.images = images
@@ -40,7 +44,7 @@ def in_turns(jobs: Sequence[Callable[[WaitFor], T]], is_built: Callable[[Image],
             result.set_exception(error)
         paused.put(None)
 
-    every, results = [_Job() for _ in jobs], [Future[T]() for _ in jobs]
+    every, results = [_Waiter() for _ in jobs], [Future[T]() for _ in jobs]
     for arguments in zip(every, jobs, results, strict=True):
         threading.Thread(target=work, args=arguments, daemon=True).start()
     waiting = list(every)
@@ -56,8 +60,8 @@ def in_turns(jobs: Sequence[Callable[[WaitFor], T]], is_built: Callable[[Image],
             job.may_go.put(False)
 
 
-def _next(waiting: Sequence[_Job], is_built: Callable[[Image], bool]) -> _Job:
-    """One that needs no build, or else the one whose builds serve the most others."""
+def _next(waiting: Sequence[_Waiter], is_built: Callable[[Image], bool]) -> _Waiter:
+    """A job that needs no build, or else the one whose builds serve the most other jobs."""
     missing = {job: {image.key for image in job.images if not is_built(image)} for job in waiting}
     demand = Counter(key for keys in missing.values() for key in keys)
     ready = (job for job in waiting if not missing[job])

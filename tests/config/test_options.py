@@ -12,7 +12,8 @@ from typer.main import get_command
 import farm
 from farm.cli.app import app
 from farm.config import options, values
-from farm.config.options import OPTIONS, Where
+from farm.config.option import Where, options_of
+from farm.config.options import OPTIONS
 from farm.config.settings import Settings
 from farm.model.run import Limits
 
@@ -71,7 +72,7 @@ def test_a_function_takes_the_flags_of_its_command(name, only_in_the_command):
     keywords = getattr(options, f"{name.title()}Keywords")
     assert keywords.__name__ in inspect.signature(getattr(farm, name)).parameters["options"].annotation
     expected = (flags - only_in_the_command - {"as_json", "verbose", "help", "scenarios"}) | WITHOUT_FLAG
-    assert options.options_of(keywords).keys() == expected
+    assert options_of(keywords).keys() == expected
 
 
 @pytest.mark.parametrize(
