@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 
 from farm.model.units import MIB
-from farm.report.site.redraw import MOST_PROCESSES
 from farm.store.database import Store
 from tests.support import made_up
 
@@ -28,7 +27,7 @@ with Store(Path(sys.argv[1])) as store:
 
 
 def write(folder):
-    """Wall seconds, CPU seconds of all its processes, and peak MiB of the largest."""
+    """Wall seconds, CPU seconds and peak MiB."""
     start = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-c", WRITE, folder])
     _, status, usage = os.wait4(child.pid, 0)
@@ -65,7 +64,7 @@ def measure(runs):
 def main():
     (_, cpu, memory), share = measure(RUNS)
     missed = ["one more run costs over a fifth of the whole"] * (share > 0.2)
-    missed += ["over 500 MB of memory"] * (memory * MOST_PROCESSES * MIB > 500e6)
+    missed += ["over 500 MB of memory"] * (memory * MIB > 500e6)
     if "--large" in sys.argv:
         (_, large_cpu, large_memory), _ = measure(10 * RUNS)
         print(

@@ -28,9 +28,8 @@ def ask(
     as_markdown: bool,
     *,
     link: str | None = None,
-    text: Callable[[A], str] | None = None,
 ) -> A:
-    """`link` introduces the scenario's page of the site. `text` replaces the usual layout of the answer."""
+    """`link` introduces the scenario's page of the site."""
     from farm.report.site import scenario_page
     from farm.report.stored import in_full, public_markdown
     from farm.session import open_session
@@ -46,7 +45,7 @@ def ask(
         elif as_markdown:
             typer.echo(public_markdown(found, scenario, store, session.settings.private_addresses), nl=False)
         else:
-            typer.echo((text or in_full)(found))
+            typer.echo(in_full(found))
             if site and link:
                 typer.echo(f"{link}: {shown_path(scenario_page(site.parent, store.name_of(scenario)))}")
     return found

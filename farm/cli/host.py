@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.flags import ENVIRONMENT, Json, takes
-from farm.cli.output import exit_with, paint, print_json, table
+from farm.cli.output import exit_with, print_json, table
 from farm.config.options import CodeKeyword, ProjectSettings, options_of
 from farm.report.text import one_line
 
@@ -80,11 +80,13 @@ def doctor(context: typer.Context, as_json: Json = False) -> None:
     if as_json:
         print_json({"checks": [{"name": name, **vars(check)} for name, check in checks.items()]})
     else:
+        from farm.report.document import Paragraph, Span, as_terminal, in_terminal
+
         for name, check in checks.items():
-            status = paint(f"{check.status:4}", {"ok": "pass", "warn": "error", "fail": "fail"}[check.status])
-            typer.echo(f"{status}  {name:8} {one_line(check.detail, 400)}")
-            if check.remedy:
-                typer.echo(f"{'':14} remedy: {one_line(check.remedy, 400)}")
+            tone = {"ok": "pass", "warn": "error", "fail": "fail"}[check.status]
+            status = Span("", tone=tone, brief=f"{check.status:4}  "), in_terminal(f"{name:8} ")
+            remedy = (in_terminal(" " * 15), f"remedy: {one_line(check.remedy, 400)}") if check.remedy else ""
+            typer.echo(as_terminal([Paragraph((*status, one_line(check.detail, 400)), remedy)]))
     exit_with(host_failed=any(check.status == "fail" for check in checks.values()))
 
 

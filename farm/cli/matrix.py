@@ -1,17 +1,13 @@
 """farm matrix and farm run."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from farm.cli.flags import CheckFlag, Json, answer_flag, takes
 from farm.cli.output import exit_with, print_json, shown_path
 from farm.config.options import MatrixKeywords, RunKeywords
-
-if TYPE_CHECKING:
-    from farm.commands.matrix import Matrix
-    from farm.session import Session
 
 
 @takes("scenarios", MatrixKeywords)
@@ -54,9 +50,10 @@ def run(context: typer.Context, check: CheckFlag = False, as_json: Json = False)
 
 def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bool, check_new: bool) -> None:
     from farm.cli.asking import showing_progress
-    from farm.cli.grids import news_text
     from farm.commands.matrix import run_matrix
     from farm.oracles.lost_tests import LOST_TESTS
+    from farm.report.document import as_terminal
+    from farm.report.matrix import matrix_document, news_document
     from farm.session import open_session
     from farm.store.news import new_failures
 
@@ -75,9 +72,8 @@ def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bo
         if as_json:
             print_json(done.to_json())
         else:
-            _print_matrix(done, session, with_output=not several)
-            if check_new:
-                typer.echo(news_text(news))
+            document = matrix_document(done, session.scenarios, session.store.with_output, single=not several)
+            typer.echo(as_terminal(document + (news_document(news) if check_new else [])))
             if page:
                 typer.echo(f"Charts and logs: {shown_path(page)}")
 
@@ -92,18 +88,3 @@ def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bo
         check_failed=bool(news) or (check and is_bad),
         inconclusive=is_undecided or ((check or check_new) and has_gaps),
     )
-
-
-def _print_matrix(done: "Matrix", session: "Session", *, with_output: bool) -> None:
-    from farm.cli.grids import baseline_text, contrast_text, matrix_text, output_text
-    from farm.report.advice import opening_lines
-
-    for line in opening_lines(done.gaps):
-        typer.echo(line)
-    if with_output:
-        for result in done.results:
-            typer.echo(output_text(result, session.store.with_output(result.run).outcome) + "\n")
-    grid = matrix_text(done.results, session.scenarios, session.store.with_output)
-    typer.echo("\n\n".join([*map(contrast_text, done.contrasts), grid]))
-    if done.baseline:
-        typer.echo(f"\n{baseline_text(done.baseline)}\n")

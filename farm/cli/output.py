@@ -1,9 +1,6 @@
 """What the commands print, and their exit codes."""
 
 import json
-import os
-import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -12,29 +9,12 @@ import typer
 
 from farm.model.errors import ExitCode, InputError
 
-COLOURS = {"pass": "green", "fail": "red", "other": "magenta", "skip": "bright_black", "error": "yellow"}
-
-
-def paint(text: str, verdict: str | None = None, *, bold: bool = False) -> str:
-    if os.environ.get("NO_COLOR") or not sys.stdout.isatty():
-        return text
-    return typer.style(text, fg=COLOURS.get(verdict or ""), bold=bold or None)
-
-
-def width_of(text: str) -> int:
-    return len(re.sub(r"\x1b\[[0-9;]*m", "", text))
-
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the heading."""
-    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(
-            text + " " * (width - width_of(text)) for text, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    ]
-    return "\n".join([paint(lines[0], bold=True), *lines[1:]])
+    from farm.report.document import Table, as_terminal
+
+    return as_terminal([Table(rows[0], rows[1:])])
 
 
 def check_format(as_json: bool, as_markdown: bool) -> None:

@@ -4,14 +4,12 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from importlib import import_module
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 
 from farm.cli.estimate import Estimate
-from farm.cli.strip import strip
 from farm.model.finding import Finding, Phase
 from farm.model.verdict import Result, Verdict
 from farm.report.text import one_line
@@ -64,16 +62,6 @@ class PlainProgress(Progress):
         with self._turn:
             print(one_line(message, 1000), file=sys.stderr, flush=True)
 
-    def idle(self) -> None:
-        """Import what draws the site, which takes a second."""
-        for module in (
-            "farm.report.site.overview",
-            "farm.report.charts.draw",
-            "matplotlib.backends.backend_svg",
-        ):
-            with suppress(Exception):  # update_site reports it
-                import_module(module)
-
     def expect(self, runs: int) -> None:
         self._under_way[-1].begun += runs
 
@@ -98,7 +86,8 @@ class LiveProgress(PlainProgress):
     def __init__(self) -> None:
         super().__init__()
         self._activities: dict[object, tuple[str, float]] = {}
-        self._status = self._last = ""
+        self._status: RenderableType = ""
+        self._last = ""
         self._shown = Estimate()
         self._live: Live | None = None
         self._closed = False
@@ -124,7 +113,7 @@ class LiveProgress(PlainProgress):
 
         now, parts = time.monotonic(), list["RenderableType"]()
         if self._status:
-            parts.append(Text.from_ansi(self._status))
+            parts.append(self._status)
         if (shown := self._shown).begun:
             bar = Table.grid(padding=(0, 1))
             counted = Text(str(shown) if shown.phase else f"{shown} runs", no_wrap=True)
@@ -156,6 +145,8 @@ class LiveProgress(PlainProgress):
         self._last = one_line(summary, 200)
 
     def searching(self, lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> None:
+        from farm.cli.strip import strip
+
         self._status = strip(lines, verdicts)
         self._start()
 

@@ -10,7 +10,7 @@ from farm.cli.flags import Json, Markdown
 from farm.cli.output import check_format, print_json, table
 from farm.model.errors import InputError
 from farm.model.units import count, listing
-from farm.report.text import code_fence, one_line
+from farm.report.text import one_line
 
 if TYPE_CHECKING:
     from farm.store.database import Store
@@ -133,7 +133,9 @@ def show(
 
 
 def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool, as_markdown: bool) -> None:
-    from farm.cli.grids import matrix_text
+    from farm.report.document import Paragraph, as_terminal
+    from farm.report.document import as_markdown as markdown_of
+    from farm.report.matrix import runs_document
     from farm.report.public import Public
     from farm.report.stored import in_full, public_markdown
     from farm.store.contents import answer_numbered, answers_of
@@ -157,8 +159,8 @@ def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool
                     public.scenario(scenario),
                     public.with_output,
                 )
-            grid = matrix_text(runs, [scenario], whole) if runs else f"{name} has no runs."
-            typer.echo(code_fence(grid, "text") if as_markdown else grid)
+            grid = runs_document(runs, [scenario], whole) if runs else [Paragraph(f"{name} has no runs.")]
+            typer.echo(markdown_of(grid).rstrip() if as_markdown else as_terminal(grid))
         return
     if stored.script != scenario.digest:
         typer.echo("This answer is about an earlier version of the script.", err=True)
@@ -172,7 +174,7 @@ def _show_answer(store: "Store", name: str, search: int | None, *, as_json: bool
     if as_json:
         print_json(answer.to_json())
     else:
-        typer.echo(in_full(answer).rstrip("\n"))
+        typer.echo(in_full(answer).rstrip())
 
 
 def _run_on(store: "Store", name: str, version: str) -> str:
@@ -192,7 +194,8 @@ def _run_on(store: "Store", name: str, version: str) -> str:
 
 
 def _show_log(store: "Store", run: str, as_json: bool) -> None:
-    from farm.cli.grids import output_text
+    from farm.report.document import as_terminal
+    from farm.report.matrix import output_document
 
     find = "SELECT scenario, script FROM results JOIN runs ON run = seq WHERE id = ?"
     result = next(each for each in store.results(*store.query(find, run)[0]) if each.run.id == run)
@@ -200,7 +203,7 @@ def _show_log(store: "Store", run: str, as_json: bool) -> None:
     if as_json:
         print_json({**result.to_json(), "stdout": outcome.stdout, "stderr": outcome.stderr})
     else:
-        typer.echo(output_text(result, outcome))
+        typer.echo(as_terminal(output_document(result, outcome)))
 
 
 def forget(

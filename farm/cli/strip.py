@@ -1,21 +1,19 @@
 """A live strip of the versions, which narrows as a search goes."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from shutil import get_terminal_size
 
-import typer
+from rich.text import Text
 
-from farm.cli.output import COLOURS
 from farm.model.verdict import Verdict
-from farm.report.grid import MARKS
+from farm.report.document import COLOURS, MARKS
 
 _OPEN, _INFERRED = "?", "·"
 
 
-def strip(lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> str:
+def strip(lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> Text:
     """A row for the main line, and one for each other line that is being narrowed."""
     rows = {
         name: line
@@ -24,10 +22,12 @@ def strip(lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -
     }
     width, columns = max(map(len, rows)), get_terminal_size().columns
     room = columns - width - 3
-    return "\n".join(f"{name:<{width}}  {_row(line, verdicts, room)}" for name, line in rows.items() if line)
+    return Text("\n").join(
+        Text(f"{name:<{width}}  ") + _row(line, verdicts, room) for name, line in rows.items() if line
+    )
 
 
-def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str:
+def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> Text:
     tested = [place for place, version in enumerate(line) if version in verdicts]
     marks = [(_OPEN, "cyan")] * len(line)
     for place in tested:
@@ -46,6 +46,4 @@ def _row(line: Sequence[str], verdicts: Mapping[str, Verdict], room: int) -> str
     groups = (marks[start : start + size] for start in range(0, len(marks), size))
     untested = {_OPEN: 1, _INFERRED: 2}
     shown = (min(group, key=lambda mark: untested.get(mark[0], 0)) for group in groups)
-    plain = bool(os.environ.get("NO_COLOR"))
-    drawn = "".join(mark if plain else typer.style(mark, colour) for mark, colour in shown)
-    return f"{line[0]} {drawn} {line[-1]}{narrowing}"
+    return Text.assemble(f"{line[0]} ", *shown, f" {line[-1]}{narrowing}")

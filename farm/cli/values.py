@@ -1,16 +1,12 @@
 """The commands that compare values: compare and exchange."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from farm.cli.flags import Json, Markdown, answer_flag, takes
-from farm.cli.output import exit_with, paint, table
+from farm.cli.output import exit_with
 from farm.config.options import CompareKeywords, ExchangeKeywords
-from farm.report.text import one_line
-
-if TYPE_CHECKING:
-    from farm.model.exchange import Exchange
 
 
 @takes("scenarios", CompareKeywords, without=("match",))
@@ -61,20 +57,6 @@ def exchange(
     from farm.cli.asking import ask
     from farm.commands.exchange import run_exchange
 
-    found = ask(run_exchange, context.obj, as_json, as_markdown, link="Grid and logs", text=_exchange_text)
+    found = ask(run_exchange, context.obj, as_json, as_markdown, link="Grid and logs")
     is_bad = found.conclusion == "incompatible"
     exit_with(check_failed=check and is_bad, inconclusive=found.conclusion == "inconclusive")
-
-
-def _exchange_text(found: "Exchange") -> str:
-    from farm.report import exchange as words
-    from farm.report.gaps import gap_lines
-
-    rows = [[words.CORNER, *map(one_line, found.versions)]]
-    for name in found.versions:
-        marks = (paint(words.mark_of(each), words.LOOKS[each.state]) for each in found.row(name))
-        rows.append([one_line(name), *marks])
-    opening = [f"{found.scenario}: {words.exchange_headline(found)}", *gap_lines(found.gaps)]
-    lines = [f"{pairs}: {reason}" for pairs, reason in words.exchange_reasons(found)]
-    lines += [f"Note: {note}" for note in found.notes]
-    return "\n".join([*map(one_line, opening), "", table(rows), "", *map(one_line, lines)])

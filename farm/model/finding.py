@@ -1,5 +1,6 @@
 """The results of searches."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
@@ -25,6 +26,7 @@ from farm.model.verdict import Verdict
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
 Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "remedy", "shrinking"]
+RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
 
 
 @dataclass(frozen=True)
@@ -191,6 +193,34 @@ class Finding:
     suite: Suite | None = None
     gaps: tuple[Gap, ...] = ()
     remedy: Remedy | None = None
+
+    def point(self, version: str) -> Point:
+        """A version that was not tried counts as skipped."""
+        return next((each for each in self.points if each.version == version), Point(version, "skip"))
+
+    @property
+    def main_transitions(self) -> list[Transition]:
+        """Those of the main line. If it has none, those of the patches and the nightlies."""
+        return [step for step in self.transitions if step.line == "main"] or list(self.transitions)
+
+    @property
+    def is_slow_from(self) -> dict[str, bool]:
+        """By the version after each main transition: whether a slowdown is still there.
+
+        A small gain after a large loss is not a fix. The value must return to about its best level.
+        """
+        is_slow, loss = {}, 0.0
+        for step in self.main_transitions:
+            size = abs(math.log(step.ratio or 2))
+            loss = loss + size if step.change == "slower" else max(loss - size, 0)
+            is_slow[step.after] = step.change == "slower" or loss > math.log(RECOVERED)
+        return is_slow
+
+    @property
+    def passes_differ(self) -> bool:
+        """Whether the judge told versions apart that both pass, and not by a metric."""
+        changed = (step for step in self.transitions if step.change == "changed")
+        return any(self.point(s.before).verdict == self.point(s.after).verdict == "pass" for s in changed)
 
     def good_and_bad(self, step: Transition) -> tuple[str, str] | None:
         """A transition's good version and its bad one, or None if neither is good."""

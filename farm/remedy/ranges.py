@@ -1,6 +1,5 @@
 """The ranges of versions that an answer suggests. They are only proposals until they have been run."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.search.axis import Lines
 
 Requirements = tuple[str, ...]
-RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
 _MOST_EXCLUDED = 3  # with more `!=` than this, a bound is easier to read
 _ORDER = (">=", "!=", "<", "<=")
 
@@ -69,14 +67,9 @@ def _judged(finding: Finding) -> dict[str, bool]:
 
 def _by_speed(finding: Finding, versions: Sequence[str]) -> dict[str, bool]:
     """A release is bad while a slowdown before it has not been made up for."""
-    steps = [step for step in finding.transitions if step.line == "main"] or finding.transitions
-    ends = {step.after: step for step in steps}
-    is_good, loss, is_slow = {}, 0.0, False
+    is_good, is_slow = {}, False
     for version in versions:
-        if step := ends.get(version):
-            size = abs(math.log(step.ratio or 2))
-            loss = loss + size if step.change == "slower" else max(loss - size, 0)
-            is_slow = step.change == "slower" or loss > math.log(RECOVERED)
+        is_slow = finding.is_slow_from.get(version, is_slow)
         is_good[version] = not is_slow
     return is_good
 

@@ -6,18 +6,18 @@ from farm.model.finding import Finding
 from farm.model.project import ANY_CASE, with_its_groups
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
-from farm.report.evidence import Evidence, Line, lines_along, verdicts_of
+from farm.report.evidence import Evidence, GridLine, lines_along, verdicts_of
 from farm.report.grid import Square
 from farm.report.words import RAN
 from farm.store.database import Stored
 
 
-def line_of(finding: Finding, evidence: Evidence) -> Line | None:
+def line_of(finding: Finding, evidence: Evidence) -> GridLine | None:
     """The line of the grid that holds most of the search's runs."""
     cited = {run for point in finding.points for run in point.runs}
     ran = {(r.cell, r.run.device) for run in cited for r in evidence.by_run.get(run, ())}
 
-    def overlap(line: Line) -> int:
+    def overlap(line: GridLine) -> int:
         return sum((square.cell, square.row.device) in ran for square in line.squares.values())
 
     lines = [*lines_along(evidence.grid.squares, finding.axis), *filter(None, [evidence.line])]
@@ -42,19 +42,21 @@ def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
     inferred = finding.inferred.keys() - {point.version for point in finding.points}
     # A search without a named symptom tells failures apart that are all stored as `fail`.
     learned = not evidence.scenario.rule.symptom
+    has_own_judge = finding.suite or finding.metric or finding.by_values
     found = Disagreements({}, {})
     for version, square in line.squares.items() if line else ():
         beyond = bool(decided) and version_key(version) > version_key(decided[-1])
         expected = said.get(version) or (said[decided[-1]] if beyond else None)
         seen, verdict = square.shown.run.id in cited, _verdict(square, finding)
-        if expected not in RAN or verdict not in RAN or expected == verdict or (finding.suite and seen):
+        if expected not in RAN or verdict not in RAN or expected == verdict or (has_own_judge and seen):
             continue
         told_apart = learned and bool(finding.symptom_origin) and square.verdict == "fail"
-        if not (
-            (told_apart and (seen or expected == "other")) or ((finding.metric or finding.by_values) and seen)
-        ):
-            older = version in inferred and square.shown.run.started < stored.created
-            (found.older if older else found.newer)[version] = square
+        if told_apart and (seen or expected == "other"):
+            continue
+        if version in inferred and square.shown.run.started < stored.created:
+            found.older[version] = square
+        else:
+            found.newer[version] = square
     return found
 
 
@@ -68,9 +70,8 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
     if any(apart.isdisjoint(with_its_groups(test)) for test in failed):
         return "fail"
     # If such a test has a new failure somewhere, one run cannot tell which failure it had.
-    return (
-        "skip" if any(each.is_set_apart for step in finding.transitions for each in step.reasons) else "pass"
-    )
+    is_unknown = any(each.is_set_apart for step in finding.transitions for each in step.reasons)
+    return "skip" if is_unknown else "pass"
 
 
 def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:

@@ -1,10 +1,10 @@
-"""A blame in plain words."""
+"""A blame: the package that makes the difference between two environments."""
 
 from farm.model.finding import Blame, Culprit
 from farm.model.units import count, listing
 from farm.model.versions import version_key
-from farm.report.advice import advice_on_blame, opening_lines
-from farm.report.text import indented_line
+from farm.report.document import Block, Bullet, Indented, Paragraph, Span
+from farm.report.words import Advice, axis_name, opening, remedy_in_words, two_sides
 from farm.subjects import subject_named
 
 
@@ -13,10 +13,10 @@ def blame_headline(blame: Blame) -> str:
         return "no difference between the two environments"
     if blame.conclusion != "found":
         return "inconclusive"
+    names = listing([_culprit(each) for each in blame.culprits], len(blame.culprits))
     if len(blame.culprits) == 1:
-        return _culprit(blame.culprits[0])
-    joint = ", together" if blame.together else " (all must be put back)"
-    return listing(tuple(map(_culprit, blame.culprits)), len(blame.culprits)) + joint
+        return names
+    return f"{names}, together" if blame.together else f"{names} (all must be put back)"
 
 
 def _culprit(culprit: Culprit) -> str:
@@ -32,27 +32,41 @@ def _culprit(culprit: Culprit) -> str:
     return f"{text} (its version could not be changed alone)" if culprit.tied else text
 
 
-def blame_answer(blame: Blame) -> str:
-    return "\n".join([*opening_lines(blame.gaps, advice_on_blame(blame)), blame_evidence(blame)])
+def advice_on_blame(blame: Blame) -> Advice | None:
+    if blame.conclusion != "found":
+        return None
+    one, *others = (each for each in blame.culprits if each.package in blame.at_fault)
+    names = listing([axis_name(each.package) for each in (one, *others)])
+    remedy = remedy_in_words(blame.remedy)
+    if others or not (one.good and one.bad):
+        return Advice(f"The cause is {names}", remedy)
+    older, newer = sorted((one.good, one.bad), key=version_key)
+    place = f"{names} {one.after}" if one.after else f"a release between {names} {older} and {newer}"
+    if older == one.good:
+        return Advice(f"A change in {names}: it comes with {place}", remedy)
+    return Advice(f"A bug in {names}: it is fixed in {place}", remedy)
 
 
-def blame_evidence(blame: Blame) -> str:
+def blame_document(blame: Blame) -> list[Block]:
+    return [*opening(blame.gaps, advice_on_blame(blame)), *blame_evidence(blame)]
+
+
+def blame_evidence(blame: Blame) -> list[Block]:
     title = subject_named(blame.bad.package).title
     good, bad = blame.files or (f"{title} {cell.label}" for cell in (blame.good, blame.bad))
-    python = f", on Python {blame.bad.python}" if blame.files and blame.bad.python else ""
-    lines = [
-        f"{blame.scenario}: {blame.error or blame.symptom}" if blame.symptom else blame.scenario,
-        f"  good: {good}{python and f', on Python {blame.good.python}'}",
-        f"   bad: {bad}{python}",
-        f"  {'cause: ' if blame.conclusion == 'found' else ''}{blame_headline(blame)}",
-    ]
-    lines += [
-        f"      the good environment has {each.package} {each.good}, and the bad one {each.bad}"
+    if blame.files and blame.bad.python:
+        good, bad = f"{good}, on Python {blame.good.python}", f"{bad}, on Python {blame.bad.python}"
+    details = [
+        Bullet(f"the good environment has {each.package} {each.good}, and the bad one {each.bad}")
         for each in blame.culprits
         if each.before and {each.before, each.after} != {each.good, each.bad}
     ]
-    lines += [f"      changes: {blame.changes}"] if blame.changes else []
-    if blame.conclusion == "found" and blame.compared:
-        lines.append(f"The two environments differ in {count(blame.compared, 'package')}.")
-    lines += blame.notes
-    return "\n".join(map(indented_line, lines))
+    if blame.changes:
+        details.append(Bullet(Span("changes", link=blame.changes, brief=f"changes: {blame.changes}")))
+    cause, notes = blame_headline(blame), list(blame.notes)
+    if blame.conclusion == "found":
+        cause = f"cause: {cause}"
+        if blame.compared:
+            notes.insert(0, f"The two environments differ in {count(blame.compared, 'package')}.")
+    sides = two_sides(blame.scenario, blame.symptom and (blame.error or blame.symptom), good, bad)
+    return [*sides, Indented([Bullet(cause, details)]), Paragraph(*notes)]

@@ -47,6 +47,7 @@ class Tile:
     tip: str = ""
     detail: str = ""  # in small print, such as the kind of failure
     brief: str | None = None  # what a terminal shows in place of the text and the detail
+    classes: tuple[str, ...] = ()  # of the site's style sheet
 
 
 Phrase = str | Span | Tile | tuple[str | Span, ...]
@@ -88,11 +89,10 @@ class CodeBlock:
 
 @dataclass(frozen=True)
 class Folded:
-    """Details that the reader can open. A terminal cannot fold, and shows `brief` instead."""
+    """Details that the reader can open. A terminal leaves them out."""
 
     title: str
     body: "Document"
-    brief: "Document" = ()
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,11 @@ class Blank:
 
 Block = Paragraph | Heading | Bullet | Table | CodeBlock | Folded | Indented | Blank
 Document = Sequence[Block]
+
+
+def in_terminal(text: str) -> Span:
+    """Text that only a terminal shows."""
+    return Span("", brief=text)
 
 
 def _spans(phrase: str | Span | tuple[str | Span, ...]) -> list[Span]:
@@ -167,8 +172,6 @@ def _lines(document: Document, has_colour: bool) -> Iterator[str]:
                 yield from _aligned(block, has_colour)
             case CodeBlock():
                 yield from terminal(block.text).splitlines()
-            case Folded():
-                yield from _lines(block.brief, has_colour)
             case Indented():
                 yield from ((" " * block.spaces + line).rstrip() for line in _lines(block.body, has_colour))
             case Blank():
@@ -292,9 +295,10 @@ class HtmlWriter:
 
     def line(self, phrase: Phrase) -> str:
         if isinstance(phrase, Tile):
+            classes = " ".join((phrase.verdict, *phrase.classes))
             detail = phrase.detail and f" <small>{self._text(phrase.detail)}</small>"
             return (
-                f'<a class="{phrase.verdict}" href="{escape(self.page_of(phrase.run))}"'
+                f'<a class="{classes}" href="{escape(self.page_of(phrase.run))}"'
                 f' title="{self._text(phrase.tip or phrase.text)}"><i aria-hidden="true">'
                 f"{MARKS[phrase.verdict]}</i> <span>{self._text(phrase.text)}</span>{detail}</a>"
             )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell
@@ -15,17 +16,19 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
-from farm.report.grid import Grid, Square, grid_of, label_of, number_existing
+from farm.report.grid import Grid, Labels, Square, grid_of
 from farm.report.public import Public
 from farm.report.words import RAN, axis_title
 from farm.store.database import Store, Stored
 
+T = TypeVar("T")
+_TwoSided = TypeVar("_TwoSided", Blame, Explanation)
 MOST_FINDINGS = 8
 MOST_COMPARISONS = 3
 
 
 @dataclass(frozen=True)
-class Line:
+class GridLine:
     """Squares that differ along one axis only."""
 
     axis: str
@@ -44,8 +47,8 @@ class Evidence:
     blames: list[Stored[Blame]]
     comparisons: list[Stored[ValueHistory]]  # from farm compare, of the current script, the newest first
     explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
-    exchange: Stored[Exchange] | None = None  # the newest, if it is of the current script
-    baseline: tuple[BaselineResult, ...] = ()  # the newest for each metric and pair of environments
+    exchange: Stored[Exchange] | None  # the newest, if it is of the current script
+    baseline: list[BaselineResult]  # the newest for each metric and pair of environments
 
     @cached_property
     def grid(self) -> Grid:
@@ -60,15 +63,12 @@ class Evidence:
         return found
 
     @cached_property
-    def line(self) -> Line | None:
+    def line(self) -> GridLine | None:
         return _longest_line(self.grid.squares, self.scenario.axis)
 
     @cached_property
-    def _existing(self) -> dict[str, int]:
-        return number_existing(result.cell for result in self.results)
-
-    def label(self, cell: Cell) -> str:
-        return label_of(cell, self._existing)
+    def label(self) -> Labels:
+        return Labels(result.cell for result in self.results)
 
     def result(self, runs: Iterable[str]) -> Result | None:
         """The first of these runs that is stored."""
@@ -83,28 +83,23 @@ class Evidence:
 def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
     name, script = scenario.name, scenario.digest
     public = public.of(name)
-    searches = store.findings(name)
-    findings = _newest_answers(searches, scenario)
-    comparisons = _newest_comparisons(store.value_histories(name), searches, script)
-    cited = {run for stored in findings for point in stored.value.points for run in point.runs}
-    earlier = [
-        result
-        for older in sorted({stored.script for stored in findings} - {script})
-        for result in store.results(name, older)
-        if result.run.id in cited
-    ]
-    blames: dict[tuple[Cell, Cell], Stored[Blame]] = {}
-    for stored in store.blames(name):
-        if stored.script == script:
-            blames.setdefault((stored.value.good, stored.value.bad), stored)
-    explanations: dict[tuple[Cell, Cell], Stored[Explanation]] = {}
-    for each in store.explanations(name):
-        if each.script == script:
-            explanations.setdefault((each.value.good, each.value.bad), each)
+
+    def current(answers: Iterable[Stored[T]]) -> list[Stored[T]]:
+        return [stored for stored in answers if stored.script == script]
+
+    def cleaned(answers: Iterable[Stored[T]]) -> list[Stored[T]]:
+        return [replace(stored, value=public.answer(stored.value)) for stored in answers]
+
+    every_search = store.findings(name)
+    searches, blames = current(every_search), _newest_by_sides(current(store.blames(name)))
     findings = [
-        replace(stored, value=_with_blames(stored.value, blames)) if stored.script == script else stored
-        for stored in findings
+        replace(each, value=_with_blames(each.value, blames)) for each in _newest_answers(searches, scenario)
     ]
+    earlier = []
+    if every_search and not findings:  # after an edit, the last search stays until there is a new one
+        findings = every_search[:1]
+        cited = {run for point in findings[0].value.points for run in point.runs}
+        earlier = [result for result in store.results(name, findings[0].script) if result.run.id in cited]
     results = store.results(name, script)
     return Evidence(
         public.scenario(scenario),
@@ -112,27 +107,33 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         script,
         [public.result(each) for each in with_lost_tests(results, losses_by_run(results, scenario.project))],
         [public.result(result) for result in earlier],
-        [replace(stored, value=public.finding(stored.value)) for stored in findings],
-        [replace(stored, value=public.value(stored.value)) for stored in blames.values()],
-        [replace(stored, value=public.history(stored.value)) for stored in comparisons],
-        [replace(stored, value=public.value(stored.value)) for stored in explanations.values()],
-        next((public.value(each) for each in store.exchanges(name) if each.script == script), None),
-        tuple(
+        cleaned(findings),
+        cleaned(blames),
+        cleaned(_newest_comparisons(current(store.value_histories(name)), searches)),
+        cleaned(_newest_by_sides(current(store.explanations(name)))),
+        next(iter(cleaned(current(store.exchanges(name))[:1])), None),
+        [
             replace(each, metric=public.text(each.metric), reason=public.reason("error", each.reason))
-            for each in _newest_checks(store.baselines(name), searches, script)
-        ),
+            for each in _newest_checks(current(store.baselines(name)), searches)
+        ],
     )
 
 
+def _newest_by_sides(answers: list[Stored[_TwoSided]]) -> list[Stored[_TwoSided]]:
+    newest: dict[tuple[Cell, Cell], Stored[_TwoSided]] = {}
+    for stored in answers:
+        newest.setdefault((stored.value.good, stored.value.bad), stored)
+    return list(newest.values())
+
+
 def _newest_checks(
-    baselines: list[Stored[list[BaselineResult]]], searches: list[Stored[Finding]], script: str
+    baselines: list[Stored[list[BaselineResult]]], searches: list[Stored[Finding]]
 ) -> list[BaselineResult]:
     """Without those that a later search has measured again."""
     newest: dict[object, BaselineResult] = {}
-    for stored in (each for each in baselines if each.script == script):
-        later = [each.value for each in searches if each.id > stored.id and each.script == script]
+    for stored in baselines:
         for check in stored.value:
-            if not any(_measured_again(check, finding) for finding in later):
+            if not any(each.id > stored.id and _measured_again(check, each.value) for each in searches):
                 newest.setdefault((check.metric, check.baseline, check.cell), check)
     return list(newest.values())
 
@@ -145,30 +146,29 @@ def _measured_again(check: BaselineResult, finding: Finding) -> bool:
 
 
 def _newest_comparisons(
-    histories: list[Stored[ValueHistory]], searches: list[Stored[Finding]], script: str
+    histories: list[Stored[ValueHistory]], searches: list[Stored[Finding]]
 ) -> list[Stored[ValueHistory]]:
     """Those that are not part of a search, and that no newer one covers."""
-    searched = [stored.value.values for stored in searches]
+
+    def covered(history: ValueHistory) -> set[object]:
+        return {(history.package, history.axis, each.version) for each in history.versions}
+
     newest: list[Stored[ValueHistory]] = []
-    for stored in (each for each in histories if each.script == script and each.value not in searched):
-        if not any(_covers(newer.value, stored.value) for newer in newest):
+    for stored in histories:
+        is_searched = any(stored.value == search.value.values for search in searches)
+        if not is_searched and not any(covered(newer.value) >= covered(stored.value) for newer in newest):
             newest.append(stored)
     return newest[:MOST_COMPARISONS]
 
 
-def _covers(newer: ValueHistory, older: ValueHistory) -> bool:
-    new, old = ({(each.package, each.axis, v.version) for v in each.versions} for each in (newer, older))
-    return new >= old
-
-
-def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]]) -> Finding:
+def _with_blames(finding: Finding, blames: list[Stored[Blame]]) -> Finding:
     """Adds to each transition a separate `farm blame` of the same two releases and the same symptom."""
     if finding.axis != finding.package or finding.metric or (finding.cell and finding.cell.variant):
         return finding
     found = {
-        frozenset((good.label, bad.label)): stored.value
-        for (good, bad), stored in blames.items()
-        if stored.value.symptom == finding.symptom and bad.package == finding.package
+        frozenset((blame.good.label, blame.bad.label)): blame
+        for blame in (stored.value for stored in blames)
+        if blame.symptom == finding.symptom and blame.bad.package == finding.package
     }
     steps = (
         replace(step, blame=step.blame or found.get(frozenset((step.before, step.after))))
@@ -178,9 +178,8 @@ def _with_blames(finding: Finding, blames: dict[tuple[Cell, Cell], Stored[Blame]
 
 
 def _newest_answers(findings: list[Stored[Finding]], scenario: Scenario) -> list[Stored[Finding]]:
-    current = [stored for stored in findings if stored.script == scenario.digest]
     newest: dict[object, Stored[Finding]] = {}
-    for stored in current or findings[:1]:
+    for stored in findings:
         found = stored.value
         question = found.package, found.axis, found.metric, found.device, found.cell, found.symptom
         if _includes(found, newest.setdefault(question, stored).value):
@@ -215,7 +214,7 @@ def verdicts_of(finding: Finding) -> dict[str, Verdict]:
     return finding.inferred | {point.version: point.verdict for point in finding.points}
 
 
-def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
+def lines_along(squares: Iterable[Square], axis: str) -> list[GridLine]:
     """The longest first, then those with the fewest special settings."""
     groups: dict[tuple[str, str, Device], dict[str, Square]] = {}
     for square in squares:
@@ -225,7 +224,7 @@ def lines_along(squares: Iterable[Square], axis: str) -> list[Line]:
     lines = []
     for (_, fixed, device), group in groups.items():
         shared = ", ".join(filter(None, (fixed, "on the GPU" if device == "gpu" else "")))
-        lines.append(Line(axis, {value: group[value] for value in in_order(group)}, shared))
+        lines.append(GridLine(axis, {value: group[value] for value in in_order(group)}, shared))
     return sorted(lines, key=lambda line: (-len(line.squares), len(line.fixed)))
 
 
@@ -244,7 +243,7 @@ def _apart_from(square: Square, axis: str) -> str:
     return f"{axis_title(cell.package)} {rest.label}"
 
 
-def _longest_line(squares: list[Square], preferred: str | None) -> Line | None:
+def _longest_line(squares: list[Square], preferred: str | None) -> GridLine | None:
     """The line that says most about these squares."""
     if not squares:
         return None
@@ -255,17 +254,17 @@ def _longest_line(squares: list[Square], preferred: str | None) -> Line | None:
     lines = [line for axis in dict.fromkeys(axes) for line in lines_along(squares, axis)[:1]]
     lines += _on_own_stacks(squares)
 
-    def worth(line: Line) -> tuple[bool, bool, int]:
+    def worth(line: GridLine) -> tuple[bool, bool, int]:
         ran = sum(square.verdict in RAN for square in line.squares.values())
         return ran > 0, ran > 1 and line.axis == (preferred or packages[0]), ran or len(line.squares)
 
     return max(lines, key=worth)
 
 
-def _on_own_stacks(squares: list[Square]) -> list[Line]:
+def _on_own_stacks(squares: list[Square]) -> list[GridLine]:
     """On a GPU each release brings its own CUDA stack, so few releases share a variant."""
     own = [s for s in squares if s.row.device == "gpu" and s.cell.stack and s.cell.variant == s.cell.stack]
     by_version = {s.cell.version: s for s in sorted(own, key=lambda s: version_key(s.cell.version))}
     if len(by_version) < max(len(own), 1) or len({square.cell.package for square in own}) > 1:
         return []
-    return [Line(own[0].cell.package, by_version, "on the GPU")]
+    return [GridLine(own[0].cell.package, by_version, "on the GPU")]

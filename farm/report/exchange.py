@@ -1,14 +1,14 @@
-"""The grid of writers by readers, in words and in Markdown."""
+"""The grid of writers by readers."""
 
-from farm.model.exchange import Exchange, Reading
+from collections import Counter, defaultdict
+
+from farm.model.exchange import Exchange
 from farm.model.units import listing
-from farm.report.comment import gap_blocks
-from farm.report.grid import MARKS
-from farm.report.text import code_span, escape_markdown, markdown_table
-from farm.report.words import axis_title, capital
+from farm.report.document import Blank, Block, Bullet, Paragraph, Table, Tile
+from farm.report.words import as_headline, axis_title, gap_blocks, labelled_code, note_blocks
 
 # The verdict whose mark and colour a state is shown with.
-LOOKS = {
+_LOOKS = {
     "same": "pass",
     "reads": "pass",
     "differs": "other",
@@ -17,65 +17,57 @@ LOOKS = {
     "not written": "skip",
     "skip": "skip",
 }
-CORNER = "written by \\ read by"
 
 
 def exchange_headline(exchange: Exchange) -> str:
-    states, title = [each.state for each in exchange.readings], axis_title(exchange.package)
-    good, bad = states.count("same") + states.count("reads"), states.count("fails") + states.count("differs")
-    if exchange.conclusion == "inconclusive" and exchange.gaps:
-        return "inconclusive: not all of the values could be compared"
+    states, title = Counter(each.state for each in exchange.readings), axis_title(exchange.package)
     if exchange.conclusion == "inconclusive":
-        return (
-            "inconclusive: the values are unstable"
-            if "unstable" in states
-            else "inconclusive: no release read the files of another"
-        )
+        if exchange.gaps:
+            return "inconclusive: not all of the values could be compared"
+        if states["unstable"]:
+            return "inconclusive: the values are unstable"
+        return "inconclusive: no release read the files of another"
+    good, bad = states["same"] + states["reads"], states["fails"] + states["differs"]
     if bad:
-        kinds = (
-            f"{states.count(state)} {words}"
-            for state, words in (("fails", "cannot be read"), ("differs", "with other values"))
-            if state in states
-        )
-        return f"{good} of {good + bad} pairs of {title} releases work; {listing(list(kinds))}"
-    rest = f", and {len(states) - good} could not be tried" if good < len(states) else ""
-    values = "" if "reads" in states else ", with the same values"
+        kinds = {"cannot be read": states["fails"], "with other values": states["differs"]}
+        counts = [f"{number} {words}" for words, number in kinds.items() if number]
+        return f"{good} of {good + bad} pairs of {title} releases work; {listing(counts)}"
+    rest = f", and {states.total() - good} could not be tried" if good < states.total() else ""
+    values = "" if states["reads"] else ", with the same values"
     return f"all {good} pairs of {title} releases work{values}{rest}"
 
 
-def mark_of(reading: Reading) -> str:
-    return f"{MARKS[LOOKS[reading.state]]} {reading.state}"
+def exchange_document(exchange: Exchange) -> list[Block]:
+    sentence = exchange_headline(exchange)
+    rows: list[list[str | Tile]] = [
+        [
+            writer,
+            *(Tile(_LOOKS[each.state], each.state, each.run, each.reason) for each in exchange.row(writer)),
+        ]
+        for writer in exchange.versions
+    ]
+    return [
+        Paragraph((f"{exchange.scenario}: ", as_headline(sentence, sentence))),
+        *gap_blocks(exchange.gaps),
+        Blank(),
+        Table(["written by \\ read by", *exchange.versions], rows, is_grid=True),
+        Blank(),
+        *_reasons(exchange),
+        *note_blocks(exchange.notes),
+    ]
 
 
-def exchange_reasons(exchange: Exchange) -> list[tuple[str, str]]:
-    """Each is the pairs, and what happened to them."""
-    readers: dict[tuple[str, str], list[str]] = {}
+def _reasons(exchange: Exchange) -> list[Bullet]:
+    """Writers share a line if the same readers had the same trouble with them."""
+    readers = defaultdict[tuple[str, str], list[str]](list)
     for each in exchange.readings:
         if each.reason:
-            readers.setdefault((each.reason, each.writer), []).extend(
-                [] if each.state == "not written" else [each.reader]
-            )
-    writers: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+            readers[each.reason, each.writer] += [] if each.state == "not written" else [each.reader]
+    writers = defaultdict[tuple[str, tuple[str, ...]], list[str]](list)
     for (reason, writer), names in readers.items():
-        writers.setdefault((reason, tuple(names)), []).append(writer)
-    return [
-        (
-            f"written by {listing(by)}, read by {listing(read)}" if read else f"writing on {listing(by)}",
-            reason,
-        )
-        for (reason, read), by in writers.items()
-    ]
-
-
-def exchange_markdown(exchange: Exchange) -> str:
-    rows = [[escape_markdown(name), *map(mark_of, exchange.row(name))] for name in exchange.versions]
-    blocks = [
-        f"{code_span(exchange.scenario)}: **{escape_markdown(capital(exchange_headline(exchange)))}.**",
-        *gap_blocks(exchange.gaps),
-        markdown_table([escape_markdown(text) for text in (CORNER, *exchange.versions)], rows),
-        "\n".join(
-            f"- {escape_markdown(pairs)}: {code_span(reason)}" for pairs, reason in exchange_reasons(exchange)
-        ),
-        *(f"Note: {escape_markdown(note)}" for note in exchange.notes),
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        writers[reason, tuple(names)].append(writer)
+    bullets = []
+    for (reason, read), by in writers.items():
+        pairs = f"written by {listing(by)}, read by {listing(read)}" if read else f"writing on {listing(by)}"
+        bullets.append(Bullet(labelled_code(pairs, reason)))
+    return bullets

@@ -9,14 +9,13 @@ from typing import IO, Any, cast
 from farm.model.errors import InputError, suggestion
 from farm.model.verdict import Result
 from farm.report import records
-from farm.report.changes import changes_of
 from farm.report.evidence import Evidence, gather
 from farm.report.junit import junit
 from farm.report.public import Public
 from farm.report.summary import summary_markdown
 from farm.report.text import one_line
 from farm.store.database import Store
-from farm.store.news import new_failures
+from farm.store.news import matrix_news
 from farm.store.overview import every_script, metric_names, value_columns, values_by_run
 
 
@@ -53,8 +52,13 @@ class Export:
             out.writelines(records.as_json(self._records()))
         elif form == "junit":
             out.write(junit(self._evidence(), self._public))
+        elif form == "markdown":
+            text = summary_markdown(self._evidence(), matrix_news(self._store), self._public)
+            out.write(text.encode(errors="replace"))
+        elif form == "csv":
+            self._csv(out)
         else:
-            {"csv": self._csv, "parquet": self._parquet, "markdown": self._markdown}[form](out)
+            self._parquet(out)
 
     def _wanted(self, name: str, result: Result) -> bool:
         return self._cells is None or (name, result.cell) in self._cells
@@ -93,17 +97,6 @@ class Export:
         columns = records.metric_columns(names)
         columns += max(map(value_columns, self._values.values()), default=[])
         records.write_csv(self._records(), columns, text)
-
-    def _markdown(self, out: IO[bytes]) -> None:
-        if changes := changes_of(self._store):
-            changed, new = (
-                self._public.value([change for change in listed if change.now.scenario in self._scenarios])
-                for listed in (changes.changed, changes.new)
-            )
-            changes = replace(changes, changed=changed, new=new)
-        failures = [each for each in new_failures(self._store) or () if each.scenario in self._scenarios]
-        news = [self._public.of(each.scenario).value(each) for each in failures]
-        out.write(summary_markdown(self._evidence(), changes, news).encode(errors="replace"))
 
     def _parquet(self, out: IO[bytes]) -> None:
         import pandas as pd

@@ -11,11 +11,10 @@ from farm.model.run import Device
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import version_key
 
-MARKS: dict[str, str] = {"pass": "✓", "fail": "✗", "other": "◆", "skip": "–", "error": "!"}  # noqa: RUF001
 _STRONGEST_FIRST: tuple[Verdict, ...] = ("fail", "other", "pass", "skip", "error")
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     """A scenario in one variant of the releases. Its columns are the releases themselves."""
 
     scenario: str
@@ -34,8 +33,8 @@ class Square:
     """The current runs of one scenario in one environment and on one device, oldest first."""
 
     results: tuple[Result, ...]
-    row: Row
-    label: str  # of its cell, as `label_of` gives it
+    row: GridRow
+    label: str  # of its cell, as `Labels` gives it
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -72,49 +71,49 @@ class Square:
 @dataclass(frozen=True)
 class Grid:
     versions: tuple[str, ...]  # the columns, in order
-    rows: dict[Row, dict[str, Square]]  # a row lacks the versions that it was not run on
+    rows: dict[GridRow, dict[str, Square]]  # a row lacks the versions that it was not run on
 
     @property
     def squares(self) -> list[Square]:
         return [square for row in self.rows.values() for square in row.values()]
 
 
-def number_existing(cells: Iterable[Cell]) -> dict[str, int]:
-    """A number for each --here interpreter, if there are several. Their paths must not be published."""
-    paths = sorted({cell.here for cell in cells if cell.here})
-    return {path: number for number, path in enumerate(paths, 1)} if len(paths) > 1 else {}
+class Labels:
+    """Names for cells. Several --here interpreters get numbers, since their paths must not be published."""
 
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        paths = sorted({cell.here for cell in cells if cell.here})
+        self.numbers = {path: number for number, path in enumerate(paths, 1)} if len(paths) > 1 else {}
 
-def variant_of(cell: Cell, numbers: dict[str, int]) -> str:
-    """`Cell.variant`, which also tells one existing environment from another."""
-    if cell.here is None or cell.here not in numbers:
-        return cell.variant
-    own = f"here {numbers[cell.here]}, Python {cell.python}" if cell.python else f"here {numbers[cell.here]}"
-    return ", ".join(filter(None, (own, replace(cell, here=None, own_python=True).variant)))
+    def __call__(self, cell: Cell) -> str:
+        variant = self.variant(cell)
+        return f"{cell.version} ({variant})" if variant else cell.version
 
-
-def label_of(cell: Cell, numbers: dict[str, int]) -> str:
-    variant = variant_of(cell, numbers)
-    return f"{cell.version} ({variant})" if variant else cell.version
+    def variant(self, cell: Cell) -> str:
+        if cell.here not in self.numbers:
+            return cell.variant
+        rest = replace(cell, here=None, own_python=True).variant
+        python = cell.python and f"Python {cell.python}"
+        return ", ".join(filter(None, (f"here {self.numbers[cell.here]}", python, rest)))
 
 
 def grid_of(results: Iterable[Result]) -> Grid:
     """Scenarios keep the order in which they first appear. Environments that blame mixed are left out."""
     results = list(results)
-    numbers = number_existing(result.cell for result in results)
-    groups: dict[tuple[Row, str], list[Result]] = {}
+    labels = Labels(result.cell for result in results)
+    groups: dict[tuple[GridRow, str], list[Result]] = {}
     for result in results:
         cell = result.cell
         if not cell.mixed:
-            row = Row(result.scenario, cell.package, variant_of(cell, numbers), result.run.device)
+            row = GridRow(result.scenario, cell.package, labels.variant(cell), result.run.device)
             groups.setdefault((row, cell.version), []).append(result)
     order = {name: place for place, name in enumerate(dict.fromkeys(row.scenario for row, _ in groups))}
     cells = {row: samples[0].cell for (row, _), samples in groups.items()}
     ordered = sorted(cells, key=lambda row: (order[row.scenario], _row_key(row, cells[row])))
-    rows: dict[Row, dict[str, Square]] = {row: {} for row in ordered}
+    rows: dict[GridRow, dict[str, Square]] = {row: {} for row in ordered}
     for row, version in sorted(groups, key=lambda where: version_key(where[1])):
         samples = groups[row, version]
-        rows[row][version] = Square(current(samples), row, label_of(samples[0].cell, numbers))
+        rows[row][version] = Square(current(samples), row, labels(samples[0].cell))
     return Grid(tuple(sorted({version for _, version in groups}, key=version_key)), rows)
 
 
@@ -137,7 +136,7 @@ def current(samples: Sequence[Result]) -> tuple[Result, ...]:
     return tuple(same.values())
 
 
-def _row_key(row: Row, cell: Cell) -> tuple[Any, ...]:
+def _row_key(row: GridRow, cell: Cell) -> tuple[Any, ...]:
     python = None if cell.own_python or cell.here else cell.python
     versions = [version_key(value or "") for value in (cell.as_of, python, cell.cuda, cell.cudnn)]
     pins = [(name, version_key(version)) for name, version in cell.pins]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from farm.model.finding import Finding, Point
 from farm.model.run import Run
@@ -147,18 +147,20 @@ class Public:
         run = replace(run, outcome=self.value(run.outcome))
         return Result(self._scrub(terminal(result.scenario)), result.cell, run, self.value(judgement))
 
-    def finding(self, finding: Finding) -> Finding:
-        points = tuple(self._with_reason(point, point.verdict) for point in finding.points)
-        values = finding.values and self._with_reasons(finding.values)
-        return self.value(replace(finding, points=points, values=values))
+    def answer(self, found: T) -> T:
+        """As `value`, but farm's own reasons for not testing a version also lose every address."""
+        cleaned: T = self._with_reasons(found)
+        return self.value(cleaned)
 
-    def history(self, history: ValueHistory) -> ValueHistory:
-        return self.value(self._with_reasons(history))
-
-    def _with_reasons(self, history: ValueHistory) -> ValueHistory:
-        return replace(
-            history, versions=tuple(self._with_reason(each, each.state) for each in history.versions)
-        )
+    def _with_reasons(self, found: Any) -> Any:
+        if isinstance(found, Finding):
+            points = tuple(self._with_reason(point, point.verdict) for point in found.points)
+            return replace(found, points=points, values=self._with_reasons(found.values))
+        if isinstance(found, ValueHistory):
+            return replace(
+                found, versions=tuple(self._with_reason(each, each.state) for each in found.versions)
+            )
+        return found
 
     def _with_reason(self, record: _Reasoned, verdict: str) -> _Reasoned:
         if verdict not in ("skip", "error"):
@@ -167,13 +169,13 @@ class Public:
 
     def triage(self, triage: Triage) -> Triage:
         """It finds the private values of the report's scripts itself."""
-        finding, scenario = triage.finding, triage.scenario
+        scenario = triage.scenario
         scenarios = (each.scenario for each in (*triage.others, triage) if each.scenario)
         own = self.of(scenario.name, *scenarios) if scenario else self
         trials = tuple(replace(each, results=tuple(map(own.result, each.results))) for each in triage.trials)
         return replace(
             own.value(replace(triage, finding=None, scenario=None, trials=(), others=())),
-            finding=finding and own.finding(finding),
+            finding=own.answer(triage.finding),
             scenario=scenario and own.scenario(scenario),
             trials=trials,
             others=tuple(map(self.triage, triage.others)),

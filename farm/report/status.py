@@ -1,60 +1,39 @@
 """The current state of a scenario: one sentence, a few words for its badge, and its strip of versions."""
 
-import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
 
+from farm.model.baseline import BaselineResult
 from farm.model.errors import Reason
-from farm.model.finding import Finding, Transition
+from farm.model.finding import Finding
 from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
 from farm.model.units import listing
 from farm.model.values import ValueHistory
-from farm.model.verdict import Verdict
-from farm.model.versions import in_order, is_nightly, version_key
-from farm.oracles.timing import format_value
-from farm.remedy.ranges import RECOVERED
+from farm.model.versions import version_key
 from farm.report.agreement import disagreements, line_of
-from farm.report.answer import headline, named
-from farm.report.baseline import check_in_words, is_overtaken
-from farm.report.evidence import Evidence, Line
+from farm.report.answer import headline
+from farm.report.evidence import Evidence, GridLine
 from farm.report.exchange import exchange_headline
-from farm.report.gaps import gap_lines
 from farm.report.grid import Square
+from farm.report.marks import Mark, finding_marks, with_values
 from farm.report.text import one_line
+from farm.report.transitions import named
 from farm.report.values import comparison_headline
-from farm.report.words import RAN, capital, on_axis, reduction_notice
-from farm.search.values.steps import VERDICTS
+from farm.report.words import RAN, capital, gap_lines, on_axis, reduction_notice
 from farm.store.database import Stored
 
-State = Literal[
+ScenarioState = Literal[
     "failing", "slower", "changed", "unstable", "fixed", "newest passes", "passing", "unclear", "skipped"
 ]
-STATES: tuple[State, ...] = get_args(State)
-MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
+STATES: tuple[ScenarioState, ...] = get_args(ScenarioState)
 _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Mark:
-    """One version in a strip. With neither verdict nor run, nothing is known of it."""
-
-    version: str
-    verdict: Verdict | None = None
-    run: str | None = None  # None with a verdict: inferred
-    text: str = "not tested"
-    height: float | None = None  # of a measured value, from 0 to 1
-    turn: bool = False  # the first version after a change
-    linked: bool = True  # whether its run has a page
-    look: str = ""  # in a strip of values, where the verdict says little: its class in the style sheet
-    sign: str = ""
-
-
-@dataclass(frozen=True)
-class Status:
-    state: State
+class ScenarioStatus:
+    state: ScenarioState
     sentence: str
     badge: str
     axis: str = ""
@@ -65,31 +44,26 @@ class Status:
     values_id: int | None = None  # if it is about the values: the id of that search or comparison
 
 
-def status_of(evidence: Evidence) -> Status:
+def status_of(evidence: Evidence) -> ScenarioStatus:
     current = evidence.current
     # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
         status = _searched(current[0], evidence)
     elif evidence.exchange:
         found = evidence.exchange.value
-        states: dict[str, State] = {
-            "compatible": "passing",
-            "incompatible": "failing",
-            "inconclusive": "unclear",
-        }
-        return Status(
-            states[found.conclusion], exchange_headline(found), found.conclusion, basis="Writers by readers"
-        )
+        states: dict[str, ScenarioState] = {"compatible": "passing", "incompatible": "failing"}
+        state = states.get(found.conclusion, "unclear")
+        return ScenarioStatus(state, exchange_headline(found), found.conclusion, basis="Writers by readers")
     elif evidence.line:
         status = _sampled(evidence.line, evidence)
     else:
-        return Status("skipped", "has not been run since the script changed", "not run")
-    status = _with_gaps(_with_baseline(_with_values(status, evidence), evidence), evidence)
+        return ScenarioStatus("skipped", "has not been run since the script changed", "not run")
+    status = _with_gaps(_with_baseline(_with_comparison(status, evidence), evidence), evidence)
     marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
     return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
 
 
-def _with_gaps(status: Status, evidence: Evidence) -> Status:
+def _with_gaps(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
     """A scenario is not called passing while something could hide its symptom."""
     results = [result for square in evidence.grid.squares for result in square.results]
     if status.searched:
@@ -105,7 +79,7 @@ def _with_gaps(status: Status, evidence: Evidence) -> Status:
     return replace(status, caveats=(*gap_lines(gaps), *status.caveats))
 
 
-def _circumstances(status: Status, evidence: Evidence) -> list[str]:
+def _circumstances(status: ScenarioStatus, evidence: Evidence) -> list[str]:
     shown = [result for mark in status.marks if mark.run and (result := evidence.result([mark.run]))]
     ran = [result for result in shown if result.verdict in RAN]
     caveats = []
@@ -118,15 +92,21 @@ def _circumstances(status: Status, evidence: Evidence) -> list[str]:
 # From a search
 
 
-def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
+def _searched(stored: Stored[Finding], evidence: Evidence) -> ScenarioStatus:
     finding = stored.value
     old, later = disagreements(stored, evidence)
     if later and (line := line_of(finding, evidence)):
         return _outdated(line, later, evidence)
     marks = finding_marks(finding)
-    state, badge = _outcome(finding, marks)
+    newest = next((mark for mark in reversed(marks) if mark.run and mark.verdict in RAN), None)
+    state, badge = _outcome(finding, newest, any(mark.verdict in ("fail", "other") for mark in marks))
     sentence = headline(finding)
-    if state == "failing" and finding.transitions and not badge.endswith(f" {finding.transitions[-1].after}"):
+    if (
+        state == "failing"
+        and newest
+        and finding.transitions
+        and finding.transitions[-1].after != newest.version
+    ):
         sentence += f"; still {badge}"
     tested = sum(point.verdict in RAN for point in finding.points)
     inferred = finding.inferred.keys() - {point.version for point in finding.points}
@@ -144,7 +124,9 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> Status:
             f"In older runs that the search could not reuse, it {_in_words(old)}. "
             "The search inferred a different result. Run those versions again to check.",
         )
-    return Status(state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats, searched=True)
+    return ScenarioStatus(
+        state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats, searched=True
+    )
 
 
 def _in_words(squares: dict[str, Square]) -> str:
@@ -155,7 +137,7 @@ def _in_words(squares: dict[str, Square]) -> str:
     return " and ".join(clauses)
 
 
-def _outdated(line: Line, later: dict[str, Square], evidence: Evidence) -> Status:
+def _outdated(line: GridLine, later: dict[str, Square], evidence: Evidence) -> ScenarioStatus:
     """Other runs have changed the answer, so the status comes from the runs and not from the search."""
     status = _sampled(line, evidence, "not bisected again")
     said = _in_words(later)
@@ -165,55 +147,19 @@ def _outdated(line: Line, later: dict[str, Square], evidence: Evidence) -> Statu
     return status if newest in later else replace(status, state="unclear", badge="bisect again")
 
 
-def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
-    """The releases of a search's range, or its nightlies."""
-    points = {point.version: point for point in finding.points}
-    versions = list(finding.versions) if finding.commits else in_order([*finding.versions, *points])
-    versions = [v for v in versions if is_nightly(v) == nightlies] or ([] if nightlies else versions)
-    if finding.axis == finding.package and not nightlies:
-        versions = _without_unknown_patches(versions, {*points, *finding.inferred})
-    every = math.ceil(len(versions) / MOST_MARKS)
-    versions = [v for place, v in enumerate(versions) if v in points or place % every == 0]
-    turns = {transition.after for transition in finding.transitions}
-    logs = [math.log(point.estimate) for point in points.values() if point.estimate]
-    marks = []
-    for version in versions:
-        if point := points.get(version):
-            text, height = str(point.verdict), None
-            if point.estimate:
-                text = format_value(point.estimate, finding.unit)
-                # The scale covers at least a factor of 2, so that noise looks flat.
-                height = (math.log(point.estimate) - min(logs)) / max(max(logs) - min(logs), math.log(2))
-            elif 0 < point.failures < len(point.runs):
-                text = f"{point.verdict} {point.failures}/{len(point.runs)}"
-            run = point.runs[0] if point.runs else "-"
-            marks.append(Mark(version, point.verdict, run, text, height, version in turns))
-        elif (verdict := finding.inferred.get(version)) and not finding.metric:
-            marks.append(Mark(version, verdict, None, f"{verdict} (inferred, not tested)"))
-        else:
-            marks.append(Mark(version))
-    return tuple(marks)
-
-
-def _without_unknown_patches(versions: list[str], known: set[str]) -> list[str]:
-    """Most releases are patches that the search did not need. They would fill the strip."""
-    kept = []
-    for _, minor in groupby(versions, key=lambda version: version_key(version)[0].release[:2]):
-        first, *patches = minor
-        kept += [first, *(patch for patch in patches if patch in known or is_nightly(patch))]
-    return kept
-
-
-def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
+def _outcome(finding: Finding, newest: Mark | None, has_failed: bool) -> tuple[ScenarioState, str]:
+    """The state and the badge. `newest` is the newest release on which the script ran."""
     if finding.conclusion == "inconclusive":
         return "unclear", "inconclusive"
-    main = [transition for transition in finding.transitions if transition.line == "main"]
-    main = main or list(finding.transitions)
-    last = main[-1] if main else None
+    steps = finding.main_transitions
+    last = steps[-1] if steps else None
     change = f"{last.change} {'by' if last.untestable else 'in'} {named(finding, last.after)}" if last else ""
     if finding.metric:
-        return (_timing_state(main), change) if main else ("passing", "no change found")
-    newest = next((m for m in reversed(marks) if m.run and m.verdict in RAN), None)
+        if last and finding.is_slow_from[last.after]:
+            return "slower", change
+        return "fixed" if any(
+            step.change == "slower" for step in steps
+        ) else "passing", change or "no change found"
     if newest is None:
         return "unclear", "inconclusive"
     badge = f"{RAN[str(newest.verdict)]} on {named(finding, newest.version)}"
@@ -221,42 +167,30 @@ def _outcome(finding: Finding, marks: tuple[Mark, ...]) -> tuple[State, str]:
         return "failing" if newest.verdict == "fail" else "unclear", badge
     if last and last.change == "fixed":
         return "fixed", change
-    if last and finding.values:  # the wrong value is gone, but the right one is not known
+    if last and (finding.values or finding.passes_differ):  # nothing says which result is the right one
         return "changed", change
-    failed = any(mark.verdict in ("fail", "other") for mark in marks)
-    return "newest passes" if failed else "passing", badge
-
-
-def _timing_state(steps: list[Transition]) -> State:
-    """A small gain after a large loss is not a fix. The value must return to about its best level."""
-    loss = 0.0
-    for step in steps:
-        size = abs(math.log(step.ratio or 2))
-        loss = loss + size if step.change == "slower" else max(loss - size, 0)
-    if steps[-1].change == "slower" or loss > math.log(RECOVERED):
-        return "slower"
-    return "fixed" if any(step.change == "slower" for step in steps) else "passing"
+    return "newest passes" if has_failed else "passing", badge
 
 
 # From a comparison with a baseline, which can find a slowdown although every run passes
 
 
-def _with_baseline(status: Status, evidence: Evidence) -> Status:
+def _with_baseline(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
     """A failure, or what a search found to be wrong, stays the answer."""
     open_checks = [each for each in evidence.baseline if each.standing in ("slower", "inconclusive", "error")]
     if not open_checks:
         return status
-    open_checks.sort(key=lambda each: (is_overtaken(each, evidence), each.standing != "slower"))
-    first, sentences = open_checks[0], [check_in_words(each, evidence) for each in open_checks]
+    open_checks.sort(key=lambda each: (_is_overtaken(each, evidence), each.standing != "slower"))
+    first, sentences = open_checks[0], [_check_in_words(each, evidence) for each in open_checks]
     if len(sentences) > _MOST_NAMED + 1:
         sentences[_MOST_NAMED:] = [f"{len(sentences) - _MOST_NAMED} more comparisons are slower or undecided"]
     caveats = [f"{sentence}." for sentence in sentences]
     quiet = ("passing", "newest passes", "fixed")
     if status.state not in quiet and (status.state != "unclear" or first.standing != "slower"):
         return replace(status, caveats=(*caveats, *status.caveats))
-    state: State = "slower" if first.standing == "slower" else "unclear"
+    state: ScenarioState = "slower" if first.standing == "slower" else "unclear"
     badge = f"slower on {evidence.label(first.cell)}" if state == "slower" else "inconclusive"
-    if state == "slower" and is_overtaken(first, evidence):
+    if state == "slower" and _is_overtaken(first, evidence):
         state, badge = "newest passes", f"was {badge}"
     slow = {each.cell.on(status.axis) for each in open_checks if each.standing == "slower"}
     marks = (
@@ -264,15 +198,32 @@ def _with_baseline(status: Status, evidence: Evidence) -> Status:
         for mark in status.marks
     )
     basis = f"Compared with {evidence.label(first.baseline)}"
-    return Status(
+    return ScenarioStatus(
         state, sentences[0], badge, status.axis, tuple(marks), basis, (*caveats[1:], *status.caveats)
+    )
+
+
+def _check_in_words(check: BaselineResult, evidence: Evidence) -> str:
+    cell, baseline = evidence.label(check.cell), evidence.label(check.baseline)
+    if check.standing == "slower":
+        return f"{check.metric} is worse on {cell} than on {baseline}: {check.reason}"
+    return f"{check.metric} on {cell} could not be compared with {baseline}: {check.reason}"
+
+
+def _is_overtaken(check: BaselineResult, evidence: Evidence) -> bool:
+    """Whether a newer version is as fast as the same baseline again."""
+    return any(
+        (other.metric, other.baseline) == (check.metric, check.baseline)
+        and other.standing in ("same", "faster")
+        and version_key(other.cell.version) > version_key(check.cell.version)
+        for other in evidence.baseline
     )
 
 
 # From values, which can change although every run passes
 
 
-def _with_values(status: Status, evidence: Evidence) -> Status:
+def _with_comparison(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
     """A failure stays the answer. Otherwise the newest comparison of values is."""
     lead = evidence.current[0].value if status.searched else None
     is_quiet = status.state in ("passing", "newest passes") and not (lead and lead.transitions)
@@ -286,8 +237,8 @@ def _with_values(status: Status, evidence: Evidence) -> Status:
     return status if (found.state, status.state) == ("passing", "newest passes") else found
 
 
-def _of_values(history: ValueHistory, search: Finding | None) -> Status:
-    outcomes: dict[str, tuple[State, str]] = {
+def _of_values(history: ValueHistory, search: Finding | None) -> ScenarioStatus:
+    outcomes: dict[str, tuple[ScenarioState, str]] = {
         "differs": ("changed", "values differ"),
         "unstable": ("unstable", "unstable values"),
         "same": ("passing", "same values"),
@@ -300,35 +251,15 @@ def _of_values(history: ValueHistory, search: Finding | None) -> Status:
     basis = f"{'Bisected' if search else 'Compared'}: {len(history.having('steady', 'unstable'))} gave values"
     basis += ", numbered by group" if len(history.groups) > 1 else ""
     sentence = headline(search) if search else comparison_headline(history)
-    return Status(state, sentence, badge, history.axis or "", tuple(_marks_of_values(marks, history)), basis)
-
-
-def _marks_of_values(marks: Iterable[Mark], history: ValueHistory) -> Iterator[Mark]:
-    tested = {each.version: each for each in history.versions}
-    turns = {change.after for change in history.changes}
-    last = Mark("")
-    for mark in marks:
-        if not (values := tested.get(mark.version)):
-            is_inferred = mark.verdict == last.verdict == "pass"
-            text, look = f"{last.text} (inferred, not tested)", f"{last.look} inferred"
-            yield replace(mark, text=text, look=look, sign=last.sign) if is_inferred else mark
-            continue
-        turn = mark.turn or mark.version in turns
-        last = Mark(mark.version, VERDICTS[values.state], values.runs[0], values.state, turn=turn)
-        if values.group is not None:
-            sign = str(values.group + 1) if len(history.groups) > 1 else "="
-            last = replace(
-                last, text=f"group {values.group + 1}", look=f"group-{values.group % 6}", sign=sign
-            )
-        elif values.state == "unstable":
-            last = replace(last, look="unstable", sign="~")
-        yield last
+    return ScenarioStatus(
+        state, sentence, badge, history.axis or "", tuple(with_values(marks, history)), basis
+    )
 
 
 # From a matrix alone, which says nothing of the versions in between
 
 
-def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> Status:
+def _sampled(line: GridLine, evidence: Evidence, search: str = "not bisected") -> ScenarioStatus:
     squares = line.squares
     ran = {version: square for version, square in squares.items() if square.verdict in RAN}
     turns = {after for before, after in pairwise(ran) if ran[before].verdict != ran[after].verdict}
@@ -338,14 +269,14 @@ def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> St
         result = (errors[0] if errors else list(squares.values())[-1]).shown
         reason = one_line(result.judgement.reason, 160)
         if errors:
-            return Status("unclear", f"could not be run: {reason}", "error", line.axis, marks)
+            return ScenarioStatus("unclear", f"could not be run: {reason}", "error", line.axis, marks)
         if result.reason_code == Reason.NEEDS_GPU:
-            return Status("skipped", reason, "needs a GPU", line.axis, marks)
-        return Status("skipped", f"skipped: {reason}", "skipped", line.axis, marks)
+            return ScenarioStatus("skipped", reason, "needs a GPU", line.axis, marks)
+        return ScenarioStatus("skipped", f"skipped: {reason}", "skipped", line.axis, marks)
 
     newest, square = list(ran.items())[-1]
     failed = any(square.verdict != "pass" for square in ran.values())
-    states: dict[str, State] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
+    states: dict[str, ScenarioState] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
     badge = f"{RAN[square.verdict]} on {on_axis(newest, line.axis, square.cell.package)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, {search}", line.fixed)))
     on_line = {id(square) for square in squares.values()}
@@ -357,7 +288,7 @@ def _sampled(line: Line, evidence: Evidence, search: str = "not bisected") -> St
         labels = listing([s.label for s in elsewhere], _MOST_NAMED)
         caveats.append(f"It {'also ' if failed else ''}fails on {labels}.")
     state = "unclear" if elsewhere and not failed else states.get(square.verdict, "unclear")
-    return Status(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
+    return ScenarioStatus(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
 
 
 def _sentence(axis: str, ran: dict[str, Square]) -> str:

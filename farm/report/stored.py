@@ -1,4 +1,4 @@
-"""Any stored answer, as its command printed it."""
+"""Any answer that can be stored, as its command prints it."""
 
 from collections.abc import Iterable
 
@@ -6,13 +6,13 @@ from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
-from farm.report.answer import answer, headline
-from farm.report.blame import blame_answer, blame_headline
-from farm.report.comment import blame_markdown, markdown
-from farm.report.exchange import exchange_headline, exchange_markdown
-from farm.report.explanation import cause_of, explanation_answer, explanation_markdown
+from farm.report.answer import finding_document, headline
+from farm.report.blame import blame_document, blame_headline
+from farm.report.document import Document, as_markdown, as_terminal
+from farm.report.exchange import exchange_document, exchange_headline
+from farm.report.explanation import cause_of, explanation_document
 from farm.report.public import Public
-from farm.report.values import comparison_headline, comparison_markdown, comparison_text
+from farm.report.values import comparison_document, comparison_headline
 from farm.store.contents import Answer
 from farm.store.database import Store
 
@@ -31,31 +31,24 @@ def in_brief(found: Answer) -> tuple[str, str]:
     return "compare", comparison_headline(found)
 
 
-def in_full(found: Answer) -> str:
+def document_of(found: Answer, scenario: Scenario | None = None) -> Document:
     match found:
         case Finding():
-            return answer(found)
+            return finding_document(found, scenario)
         case Blame():
-            return blame_answer(found)
+            return blame_document(found)
         case Explanation():
-            return explanation_answer(found)
+            return explanation_document(found)
         case Exchange():
-            return exchange_markdown(found)
-    return comparison_text(found)
+            return exchange_document(found)
+    return comparison_document(found)
+
+
+def in_full(found: Answer) -> str:
+    return as_terminal(document_of(found))
 
 
 def public_markdown(found: Answer, scenario: Scenario, store: Store, indexes: Iterable[str] = ()) -> str:
     """What --markdown prints. It ends with a newline."""
     public = Public(store, indexes).of(store.name_of(scenario), scenario)
-    match found:
-        case Finding():
-            text = markdown(public.finding(found), public.scenario(scenario))
-        case Blame():
-            text = blame_markdown(public.value(found))
-        case Explanation():
-            text = explanation_markdown(public.value(found))
-        case Exchange():
-            text = exchange_markdown(public.value(found))
-        case _:
-            text = comparison_markdown(public.history(found))
-    return text.rstrip("\n") + "\n"
+    return as_markdown(document_of(public.answer(found), public.scenario(scenario)))

@@ -1,7 +1,6 @@
 """Makes text from a script or a log safe for a terminal, Markdown or CSV. It is quick to import."""
 
 import re
-from collections.abc import Iterable, Sequence
 
 from farm.model.text import without_decoration
 
@@ -19,11 +18,6 @@ def terminal(text: str) -> str:
 def one_line(text: str, most: int | None = None) -> str:
     line = " ".join(terminal(text).split())
     return line if most is None or len(line) <= most else line[: most - 1].rstrip() + "…"
-
-
-def indented_line(line: str) -> str:
-    """As `one_line`, but it keeps the indentation."""
-    return line.removesuffix(line.lstrip()) + one_line(line)
 
 
 def escape_markdown(text: str) -> str:
@@ -46,10 +40,6 @@ def code_fence(text: str, language: str = "") -> str:
     body = terminal(text).rstrip("\n")
     ticks = "`" * max(3, _longest_ticks(body) + 1)
     return f"{ticks}{language}\n{body}\n{ticks}"
-
-
-def markdown_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 
 def _longest_ticks(text: str) -> int:

@@ -4,22 +4,25 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from farm.model.triage import Triage, Trial
-from farm.report.advice import Advice, advice_on_blame
-from farm.report.answer import advice, headline
-from farm.report.comment import (
-    LONGEST_SCRIPT,
-    blame_evidence_markdown,
-    evidence_markdown,
-    folded,
-    gap_blocks,
-    opening,
-    with_code_spans,
+from farm.model.scenario import Scenario
+from farm.model.triage import Triage
+from farm.report.advice import advice
+from farm.report.answer import LONGEST_SCRIPT, finding_evidence, headline
+from farm.report.blame import advice_on_blame, blame_evidence
+from farm.report.document import (
+    Block,
+    Bullet,
+    CodeBlock,
+    Folded,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    as_markdown,
 )
-from farm.report.explanation import explanation_blocks
-from farm.report.remedy import remedy_in_words
-from farm.report.text import code_fence, code_span, escape_markdown, markdown_table, one_line
-from farm.report.words import axis_name, capital
+from farm.report.explanation import cause_blocks
+from farm.report.text import one_line
+from farm.report.words import Advice, axis_name, capital, gap_blocks, labelled_code, opening, remedy_in_words
 
 _SEARCHED = ("fixed", "still broken", "fails differently", "output changed")
 
@@ -27,46 +30,19 @@ _SEARCHED = ("fixed", "still broken", "fails differently", "output changed")
 def comment(triage: Triage) -> str:
     """Markdown for the issue."""
     found = _advice(triage)
-    status = capital(triage.status) + (": can be closed" if triage.can_close else "")
-    why = with_code_spans(triage.why).rstrip(".")
-    lead = with_code_spans(found.headline) if found else status
-    if triage.others:
-        scripts = (f"- {capital(with_code_spans(each))}." for each in triage.scripts)
-        blocks = [f"**{status}.**", "\n".join(scripts), with_code_spans(remedy_in_words(triage.remedy))]
-    elif triage.differences:  # in the same sentence, so that nobody quotes the answer without them
-        blocks = [f"**{lead}**, but not tested exactly as reported: {why}."]
-        blocks += [with_code_spans(found.remedy), f"{status}."] if found else []
-    elif found:
-        blocks = [*opening(found), f"{status}. {capital(why)}."]
-    else:
-        remedy = remedy_in_words(triage.remedy) if triage.is_qualified else ""
-        blocks = [f"**{status}.** {capital(why)}.", with_code_spans(remedy)]
-    not_yet_said = [gap for gap in triage.gaps if gap.kind != "environment"]
-    blocks = [*gap_blocks(not_yet_said), *blocks]
+    blocks = gap_blocks([gap for gap in triage.gaps if gap.kind != "environment"])  # `why` has those
+    blocks += _answer(triage, found)
     for each in (triage, *triage.others):
-        blocks += [f"#### {capital(with_code_spans(each.label))}"] if triage.others else []
-        blocks += _evidence(each, has_headline=found is not None)
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _evidence(triage: Triage, *, has_headline: bool) -> list[str]:
-    blocks = []
-    if triage.finding and triage.scenario:
-        blocks += [] if has_headline else [f"{with_code_spans(capital(headline(triage.finding)))}."]
-        blocks.append(evidence_markdown(triage.finding, triage.scenario).rstrip())
-    elif triage.scenario:
-        rule, code = triage.scenario.rule, triage.scenario.code
-        ran = [trial for trial in triage.trials if trial.result.run.outcome.wall_s is not None]
-        seen = [f"Symptom: {code_span(each.reason)}" for each in ran if each.verdict == "fail"]
-        blocks += [
-            next(iter(seen), f"Looked for: {code_span(str(rule))}") if rule.symptom else "",
-            # With no symptom, a row of passes would read as "fixed".
-            _table(ran) if ran and (rule.symptom or any(t.verdict != "pass" for t in ran)) else "",
-            blame_evidence_markdown(triage.blame) if triage.blame else "",
-            *(explanation_blocks(triage.explanation) if triage.explanation else ()),
-            folded("The script", code_fence(code, "python")) if len(code) <= LONGEST_SCRIPT else "",
-        ]
-    return [*blocks, "\n".join(f"- Note: {with_code_spans(note)}" for note in triage.notes)]
+        if triage.others:
+            blocks.append(Heading(capital(each.label), 4))
+        if each.finding and each.scenario:
+            if not found:
+                blocks.append(Paragraph(f"{capital(headline(each.finding))}."))
+            blocks += finding_evidence(each.finding, each.scenario)
+        elif each.scenario:
+            blocks += _trials(each, each.scenario)
+        blocks += [Bullet(f"Note: {note}") for note in each.notes]
+    return as_markdown(blocks)
 
 
 def _advice(triage: Triage) -> Advice | None:
@@ -78,14 +54,43 @@ def _advice(triage: Triage) -> Advice | None:
     return advice_on_blame(triage.blame) if triage.blame else None
 
 
-def _table(trials: Sequence[Trial]) -> str:
-    rows = []
-    for trial in trials:
-        detail = code_span(one_line(trial.reason, 160), in_table=True)
-        device = trial.result.run.device.upper()
-        rows.append((escape_markdown(trial.label), device, trial.verdict, str(len(trial.results)), detail))
-    title = axis_name(trials[0].result.cell.package)
-    return markdown_table((title, "Device", "Verdict", "Runs", "Detail"), rows)
+def _answer(triage: Triage, found: Advice | None) -> list[Block]:
+    status = capital(triage.status) + (": can be closed" if triage.can_close else "")
+    why, remedy = triage.why.rstrip("."), remedy_in_words(triage.remedy)
+    if triage.others:
+        scripts = (Bullet(f"{capital(each)}.") for each in triage.scripts)
+        return [Paragraph(Span(f"{status}.", "bold")), *scripts, Paragraph(remedy)]
+    if triage.differences:  # in the same sentence, so that nobody quotes the answer without them
+        lead = Span(found.headline if found else status, "bold")
+        sentence = Paragraph((lead, f", but not tested exactly as reported: {why}."))
+        return [sentence, Paragraph(found.remedy), Paragraph(f"{status}.")] if found else [sentence]
+    if found:
+        return [*opening((), found), Paragraph(f"{status}. {capital(why)}.")]
+    sentence = Paragraph(Span(f"{status}.", "bold"), f"{capital(why)}.")
+    return [sentence, Paragraph(remedy)] if triage.is_qualified else [sentence]
+
+
+def _trials(triage: Triage, scenario: Scenario) -> list[Block]:
+    """The evidence for a report that was not searched."""
+    blocks: list[Block] = []
+    ran = [trial for trial in triage.trials if trial.result.run.outcome.wall_s is not None]
+    if scenario.rule.symptom:
+        seen = (labelled_code("Symptom", trial.reason) for trial in ran if trial.verdict == "fail")
+        blocks.append(Paragraph(next(seen, labelled_code("Looked for", str(scenario.rule)))))
+    # With no symptom, a row of passes would read as "fixed".
+    if ran and (scenario.rule.symptom or any(trial.verdict != "pass" for trial in ran)):
+        rows = []
+        for trial in ran:
+            device, detail = trial.result.run.device.upper(), Span(one_line(trial.reason, 160), "code")
+            rows.append((trial.label, device, trial.verdict, str(len(trial.results)), detail))
+        title = axis_name(ran[0].result.cell.package)
+        blocks.append(Table((title, "Device", "Verdict", "Runs", "Detail"), rows))
+    if triage.blame:
+        blocks += blame_evidence(triage.blame)
+    blocks += cause_blocks(triage.explanation)
+    if len(scenario.code) <= LONGEST_SCRIPT:
+        blocks.append(Folded("The script", [CodeBlock(scenario.code, "python")]))
+    return blocks
 
 
 def overview(triages: Sequence[Triage]) -> list[tuple[str, ...]]:

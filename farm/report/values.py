@@ -1,22 +1,16 @@
-"""Which versions give which values, in words."""
+"""Which versions give which values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from farm.model.units import count, listing
-from farm.model.values import Distance, ValueChange, ValueHistory, VersionValues
-from farm.report.gaps import gap_lines
+from farm.model.values import Distance, ValueHistory, VersionValues
+from farm.report.document import Block, Bullet, CodeBlock, Folded, Indented, Paragraph, Phrase, Span
 from farm.report.public import to_supply
-from farm.report.text import code_fence, escape_markdown, one_line
-from farm.report.words import capital, on_axis
+from farm.report.words import as_headline, gap_blocks, labelled_code, note_blocks, on_axis
 
 _MOST_SOURCES = 3  # streams, files and arrays that are shown for one change
-_STATES = {
-    "unstable": "unstable",
-    "fails": "the script fails",
-    "too old": "too old for the script",
-    "skip": "not compared",
-}
+WITHOUT_VALUES = {"fails": "the script fails", "too old": "too old for the script", "skip": "not compared"}
 
 
 def comparison_headline(history: ValueHistory) -> str:
@@ -39,49 +33,6 @@ def comparison_headline(history: ValueHistory) -> str:
     return f"inconclusive: {sentence}" if history.conclusion == "inconclusive" else sentence
 
 
-def comparison_text(history: ValueHistory) -> str:
-    """The whole answer of `farm compare`, safe for a terminal."""
-    lines = [one_line(f"{history.scenario}: {comparison_headline(history)}")]
-    lines += [*map(one_line, gap_lines(history.gaps)), *_body(history)]
-    return "\n".join([*lines, *(f"Note: {one_line(note)}" for note in history.notes)])
-
-
-def comparison_markdown(history: ValueHistory) -> str:
-    blocks = [
-        f"**{escape_markdown(capital(comparison_headline(history)))}.**",
-        *(escape_markdown(line) for line in gap_lines(history.gaps)),
-        code_fence("\n".join(_body(history)), "text"),
-        *(f"Note: {escape_markdown(note)}" for note in history.notes),
-        f"To repeat the comparison:\n\n{code_fence(history.command, 'sh')}",
-        to_supply(history.command),
-    ]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _body(history: ValueHistory) -> Iterator[str]:
-    changes = {change.after: change for change in history.changes}
-    for _, stretch in groupby(history.versions, lambda each: (each.state, each.group, each.reason)):
-        first, *others = stretch
-        versions = " ".join(each.version for each in (first, *others))
-        yield f"  {one_line(f'{_state(history, first)}: {versions}')}"
-        details = change_details(changes[first.version]) if first.version in changes else state_details(first)
-        yield from (f"      {one_line(detail)}" for detail in details)
-    seed = "" if history.seed is None else f", and seed {history.seed}"
-    largest = max((each.max_rel or 0 for each in history.versions if each.group == 0), default=0)
-    within = (
-        f" Within it, the largest relative difference is {largest:.2g}." if largest and not changes else ""
-    )
-    yield f"Compared with {history.tolerance}{seed}.{within}"
-
-
-def _state(history: ValueHistory, values: VersionValues) -> str:
-    if values.group is None:
-        return _STATES[values.state]
-    if len(history.groups) > 1:
-        return f"group {values.group + 1}"
-    return "the same, as far as compared" if history.gaps else "the same values"
-
-
 def _named(history: ValueHistory, version: str) -> str:
     return on_axis(version, history.axis or history.package, history.package)
 
@@ -94,45 +45,99 @@ def _span(history: ValueHistory, versions: Sequence[str]) -> str:
     return listing([_named(history, versions[0]), *versions[1:]], 4)
 
 
-def change_details(change: ValueChange) -> list[str]:
-    return _differences(change.distances, change.measured_from, change.after)
+def comparison_document(history: ValueHistory) -> list[Block]:
+    """The answer of `farm compare`."""
+    sentence, changes = comparison_headline(history), {change.after: change for change in history.changes}
+    bullets = []
+    for stretch in stretches_of(history):
+        first = stretch[0]
+        details = state_details(first)
+        if change := changes.get(first.version):
+            details = differences(change.distances, change.measured_from, change.after)
+        versions = " ".join(each.version for each in stretch)
+        bullets.append(Bullet(f"{state_in_words(first, history)}: {versions}", list(map(Bullet, details))))
+    method = compared_with(history)
+    largest = max((each.max_rel or 0 for each in history.versions if each.group == 0), default=0)
+    if largest and not changes:
+        method += f" Within it, the largest relative difference is {largest:.2g}."
+    return [
+        Paragraph(as_headline(sentence, f"{history.scenario}: {sentence}")),
+        *gap_blocks(history.gaps),
+        Indented(bullets),
+        Paragraph(method),
+        *note_blocks(history.notes),
+        Folded("Reproduce it", [CodeBlock(history.command, "sh"), Paragraph(to_supply(history.command))]),
+    ]
 
 
-def state_details(values: VersionValues) -> list[str]:
+def stretches_of(history: ValueHistory) -> list[list[VersionValues]]:
+    """Neighbouring versions that have the same result."""
+    alike = groupby(history.versions, lambda each: (each.state, each.group, each.reason))
+    return [list(versions) for _, versions in alike]
+
+
+def compared_with(history: ValueHistory) -> str:
+    seed = "" if history.seed is None else f", and seed {history.seed}"
+    return f"Compared with {history.tolerance}{seed}."
+
+
+def state_in_words(values: VersionValues, history: ValueHistory) -> str:
+    if values.group is None:
+        return WITHOUT_VALUES.get(values.state, values.state)
+    if len(history.groups) > 1:
+        return f"group {values.group + 1}"
+    return "the same, as far as compared" if history.gaps else "the same values"
+
+
+def state_details(values: VersionValues) -> list[Phrase]:
     """Why a version is not steady."""
     if values.state == "unstable":
-        return _differences(values.distances[:1], "one run", "another")
-    return [values.reason] if values.reason else []
+        return differences(values.distances[:1], "one run", "another")
+    return [Span(values.reason, "code")] if values.reason else []
 
 
-def _differences(distances: Sequence[Distance], before: str, after: str) -> list[str]:
-    lines = []
+def differences(distances: Sequence[Distance], before: str, after: str) -> list[Phrase]:
+    lines: list[Phrase] = []
     for each in distances[:_MOST_SOURCES]:
-        lines += [f"{each.name}: {_size(each)}", f"{before}: {each.before}", f"{after}: {each.after}"]
+        lines.append(f"{each.name}: {size_in_words(each)}")
+        lines += [labelled_code(before, each.before), labelled_code(after, each.after)]
     if hidden := len(distances[_MOST_SOURCES:]):
         lines.append(f"and {hidden} more: see --json")
     return lines
 
 
-def _size(distance: Distance) -> str:
+def size_in_words(distance: Distance) -> str:
+    if not distance.differs:
+        return (
+            f"differs by up to {distance.max_abs:.3g}, within the tolerance" if distance.max_abs else "equal"
+        )
     if not distance.numbers:
         return "the text, the bytes, a shape or a type differs"
     text = f"{count(distance.numbers, 'number')} {'differs' if distance.numbers == 1 else 'differ'}"
     if distance.max_abs:
-        text += f", by up to {distance.max_abs:.3g}"
-        text += f" (relative: {distance.max_rel:.2g})" if distance.max_rel else ""
+        text += f", by {_up_to(distance.max_abs, distance.max_rel)}"
     return f"{text}, and so does the text, a shape or a type" if distance.text else text
 
 
-def step_in_words(history: ValueHistory, before: str, after: str) -> tuple[str, str, list[str]] | None:
-    """The verb, the contrast and the details of a transition. None if the script fails on a side of it."""
-    old, new = history.of(before), history.of(after)
-    if change := history.change_at(before, after):
-        return "the output changes", f"{before} gives other values", change_details(change)
-    if (old.state, new.state) == ("steady", "unstable"):
-        return "becomes unstable", f"{before} gives the same values in every run", state_details(new)
-    if (old.state, new.state) == ("unstable", "steady"):
-        return "becomes steady", f"on {before} the values differ from run to run", state_details(old)
-    if old.state == new.state and old.state in ("steady", "unstable"):
-        return "the output changes", f"{before} prints something else", []
-    return None
+def _up_to(absolute: float, relative: float | None) -> str:
+    return f"up to {absolute:.3g}" + (f" (relative: {relative:.2g})" if relative else "")
+
+
+def distance_in_words(values: VersionValues) -> str:
+    """How a version differs from the reference, or why it was not compared."""
+    if values.state in WITHOUT_VALUES:
+        return f"{WITHOUT_VALUES[values.state]}: {values.reason}"
+    ways = []
+    if values.max_abs:
+        ways.append(_up_to(values.max_abs, values.max_rel))
+    elif any(each.numbers > each.not_finite for each in values.distances):
+        ways.append("other whole numbers")
+    if any(each.not_finite for each in values.distances):
+        ways.append("NaN or infinity")
+    if any(each.text for each in values.distances):
+        ways.append("other text, shape or type")
+    text = "; ".join(ways) or "equal"
+    if values.state == "unstable":
+        return f"between its own runs: {text}"
+    is_within = ways and not any(each.differs for each in values.distances)
+    return f"{text}, within the tolerance" if is_within else text

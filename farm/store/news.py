@@ -1,6 +1,7 @@
-"""Which failures of the last matrix the matrices before it did not have."""
+"""What the last matrix found that the matrices before it did not."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from farm.model.cell import Cell
 from farm.model.project import with_its_groups
@@ -8,7 +9,7 @@ from farm.model.signature import Signature
 from farm.model.versions import is_nightly, version_key
 from farm.oracles.same_failure import shows
 from farm.oracles.signatures import signature_of_test, signatures_of
-from farm.store.database import Entry, Store
+from farm.store.database import Entry, Store, Stored
 
 LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
 _ANSWERS = ("pass", "fail", "other")
@@ -23,44 +24,75 @@ class NewFailure:
     error: str
 
 
+@dataclass(frozen=True)
+class NewVerdict:
+    now: Entry
+    before: Entry | None  # None: this environment is new
+    since: str  # when `before` was found
+
+
+@dataclass(frozen=True)
+class MatrixNews:
+    matrix: Stored[list[Entry]]
+    verdicts: list[NewVerdict]  # those that changed come first, and among them the failures
+    failures: list[NewFailure] | None  # None: no earlier matrix has anything to compare with
+
+
+def matrix_news(store: Store) -> MatrixNews | None:
+    """None until there are two matrices."""
+    matrices = store.matrices(LOOK_BACK + 1)
+    if len(matrices) < 2:
+        return None
+    newest, *older = matrices
+    known = {_place(entry): (entry, matrix.created) for matrix in reversed(older) for entry in matrix.value}
+    verdicts, failures, is_compared = [], [], False
+    for entry in newest.value:
+        before, since = known.get(_place(entry), (None, ""))
+        if not before or before.verdict != entry.verdict:
+            verdicts.append(NewVerdict(entry, before, since))
+        if other := counterpart(entry, [matrix.value for matrix in older]):
+            new = _new(entry, other, store) if entry.verdict in ("fail", "other") else []
+            failures += [
+                NewFailure(entry.scenario, entry.cell, other.cell, *each) for each in (*new, *entry.news)
+            ]
+            is_compared = True
+    verdicts.sort(
+        key=lambda each: (not each.before, each.now.verdict != "fail", each.now.scenario, _age(each.now))
+    )
+    return MatrixNews(newest, verdicts, failures if is_compared else None)
+
+
 def new_failures(store: Store) -> list[NewFailure] | None:
-    """None if no earlier matrix has anything to compare with."""
-    newest, *older = [matrix.value for matrix in store.matrices(LOOK_BACK + 1)] or [[]]
-    pairs = [(entry, before) for entry in newest if (before := counterpart(entry, older))]
-    found = []
-    for entry, before in pairs:
-        new = _new(entry, before, store) if entry.verdict in ("fail", "other") else []
-        found += [NewFailure(entry.scenario, entry.cell, before.cell, *each) for each in (*new, *entry.news)]
-    return found if pairs else None
+    news = matrix_news(store)
+    return news.failures if news else None
 
 
 def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
     """The same environment. For a new release or nightly, the nearest older one that the matrix had."""
-    version = version_key(entry.cell.version)
+    cell = entry.cell
     for matrix in older:
-        alike = [
-            e
-            for e in matrix
-            if e.scenario == entry.scenario and e.verdict in _ANSWERS and _row(e.cell) == _row(entry.cell)
+        answered = (each for each in matrix if each.scenario == entry.scenario and each.verdict in _ANSWERS)
+        alike = sorted((each for each in answered if _row(each.cell) == _row(cell)), key=_age)
+        same = [each for each in alike if (each.cell.version, each.cell.pins) == (cell.version, cell.pins)]
+        if same:  # there are several if only their CUDA stacks differ
+            return next((each for each in same if _place(each) == _place(entry)), same[0])
+        nightlies = [each for each in alike if is_nightly(each.cell.version) == is_nightly(cell.version)]
+        earlier = [
+            each for each in nightlies or alike if version_key(each.cell.version) <= version_key(cell.version)
         ]
-        if same := [
-            each
-            for each in alike
-            if (each.cell.version, each.cell.pins) == (entry.cell.version, entry.cell.pins)
-        ]:
-            return same[0]
-        alike.sort(
-            key=lambda each: (version_key(each.cell.version), [version_key(v) for _, v in each.cell.pins])
-        )
-        nightlies = [
-            each for each in alike if is_nightly(each.cell.version) == is_nightly(entry.cell.version)
-        ]
-        if (
-            earlier := [each for each in nightlies or alike if version_key(each.cell.version) <= version]
-            or alike[:1]
-        ):
-            return earlier[-1]
+        if alike:
+            return earlier[-1] if earlier else alike[0]
     return None
+
+
+def _age(entry: Entry) -> list[Any]:
+    return [version_key(entry.cell.version), *(version_key(version) for _, version in entry.cell.pins)]
+
+
+def _place(entry: Entry) -> tuple[str | None, ...]:
+    """`--as-of today` counts as the same environment every night, so that a change in it is reported."""
+    cell = entry.cell.at("date", "any") if entry.cell.as_of else entry.cell
+    return entry.scenario, cell.package, cell.label, cell.here
 
 
 def _row(cell: Cell) -> Cell:

@@ -10,11 +10,11 @@ from farm.model.remedy import Remedy
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
 from farm.remedy.ranges import good_range
-from farm.report.answer import advice, answer
-from farm.report.blame import blame_answer
-from farm.report.comment import markdown
+from farm.report.advice import advice
+from farm.report.stored import in_full
 from farm.report.triage import comment
 from farm.search.axis import release_tree
+from tests.report.test_answer import markdown
 from tests.support.histories import History
 
 
@@ -49,7 +49,7 @@ def test_every_form_opens_with_the_package_at_fault_and_the_remedy():
         "To get the fix: `pip install 'keras>=3.2.0'`."
         " Checked on 2026-05-01, when that gave Keras 3.9.0 on Python 3.11."
     )
-    assert answer(finding).splitlines()[:2] == [headline, remedy]
+    assert in_full(finding).splitlines()[:2] == [headline, remedy]
     triage = Triage("r.md", "fixed", "it passes now", True, scenario, finding=finding)
     for text in (markdown(finding, scenario), comment(triage)):
         assert text.startswith(f"**{headline}**\n\n{remedy}\n\n") and "**Fixed" not in text
@@ -99,7 +99,7 @@ def test_the_range_to_try_holds_no_release_that_may_be_bad(finding, proposed):
 def test_a_later_change_of_the_error_keeps_the_cause_and_the_remedy_of_the_break():
     finding = replace(searched(".Fv", NUMPY, None, named=True), remedy=CAP)
     triage = Triage("r.md", "fails differently", "why", False, Scenario("s", "pass"), finding=finding)
-    for text in (answer(finding), comment(triage)):
+    for text in (in_full(finding), comment(triage)):
         assert text.lstrip("*").startswith("A change in NumPy: it fails from TensorFlow 2.1.0, which brings")
         assert "and fails differently in TensorFlow 2.2.0" in text and "`pip install 'numpy<2.4'`" in text
         assert "add --blame" not in text  # it needs a side that passes
@@ -126,11 +126,12 @@ def test_a_gain_in_speed_is_a_fix_only_after_a_loss(changes, is_a_fix):
 
 def test_the_answer_shows_the_error_and_not_its_pattern():
     finding = replace(searched(".F", named=True), symptom='exception matching "sh\\w+"')
-    assert "made_up: ValueError: the shapes do not agree" in answer(finding) and "\\w" not in answer(finding)
+    text = in_full(finding)
+    assert "made_up: ValueError: the shapes do not agree" in text and "\\w" not in text
 
 
 def test_blame_opens_with_its_remedy():
-    assert blame_answer(replace(NUMPY, remedy=CAP)).splitlines()[:2] == [
+    assert in_full(replace(NUMPY, remedy=CAP)).splitlines()[:2] == [
         "A change in NumPy: it comes with NumPy 2.4.0.",
         "To avoid it: `pip install 'numpy<2.4'`."
         " Checked on 2026-05-01, when that gave NumPy 2.3.5 on Python 3.11.",

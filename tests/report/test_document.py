@@ -20,6 +20,7 @@ from farm.report.document import (
     Tile,
     as_markdown,
     as_terminal,
+    in_terminal,
 )
 from tests.report.test_text import AWKWARD, SEEDED, rendered
 
@@ -28,7 +29,8 @@ SAMPLE = [
     Paragraph(Span("It fails.", "bold"), "Run `pip install x`."),
     Blank(),
     Indented([Bullet("introduced", [Bullet(Span("changes", link=LINK, brief=f"changes: {LINK}"))])]),
-    Folded("More", [CodeBlock("a = 1", "python")], brief=[Paragraph("less")]),
+    Folded("More", [CodeBlock("a = 1", "python")]),
+    Paragraph(in_terminal("less")),
     Table(["", "2.0"], [["模型", Tile("fail", "fail", "r1", detail="crash")]], is_grid=True),
 ]
 

@@ -9,11 +9,11 @@ from farm.model.errors import Reason
 from farm.model.finding import Blame, Culprit, Transition
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
-from farm.report.changes import changes_of
 from farm.report.charts.plots import usage_plots
 from farm.report.evidence import gather
 from farm.report.public import Public
 from farm.report.status import status_of
+from farm.store.news import matrix_news, new_failures
 from tests.support import showcase
 from tests.support.made_up import PLACE, add, finding_of, outcome_of
 
@@ -151,7 +151,7 @@ def test_a_chart_never_mixes_series_or_hosts(store):
             add(store, SCENARIO, version, outcome_of(False, wall), series=series)
     add(store, SCENARIO, VERSIONS[2], outcome_of(False, 50.0), series="new", place=replace(PLACE, cores=1))
     plot = usage_plots(evidence(store), store.with_output)[0]
-    assert [point.value for point in plot.series[""]] == [2.0, 2.0]
+    assert [dot.y for dot in plot.dots] == [2.0, 2.0]
     assert "Left out: 3 runs" in plot.caption
 
 
@@ -160,17 +160,25 @@ def test_a_chart_has_a_series_for_each_stack_and_owns_up_to_untimed_runs(store):
         for cuda in ("11.2", "11.8"):
             add(store, SCENARIO, Cell(version, cuda=cuda), outcome_of(False))
     plot = usage_plots(evidence(store), store.with_output)[0]
-    assert list(plot.series) == ["CUDA 11.2", "CUDA 11.8"]
+    assert [dot.look.label for dot in plot.dots] == ["CUDA 11.2"] * 3 + ["CUDA 11.8"] * 3
     assert not plot.alone and "not timed alone" in plot.caption
 
 
 def test_changes_look_past_a_matrix_of_other_scenarios(store):
     store.add_matrix(showcase.entries(history(store, "pp")))
-    assert changes_of(store) is None
+    assert matrix_news(store) is None
     store.add_matrix(showcase.entries([add(store, Scenario("t", "t"), "2.8.0", outcome_of(False))]))
     store.add_matrix(showcase.entries(history(store, "pff")))
-    changes = changes_of(store)
-    assert [(c.now.cell.version, c.before.verdict, c.now.verdict) for c in changes.changed] == [
-        ("2.9.0", "pass", "fail")
+    changes = matrix_news(store).verdicts
+    assert [(c.now.cell.version, c.before and c.before.verdict, c.now.verdict) for c in changes] == [
+        ("2.9.0", "pass", "fail"),
+        ("2.10.0", None, "fail"),
     ]
-    assert ([c.now.cell.version for c in changes.new], changes.unchanged) == (["2.10.0"], 1)
+
+
+def test_a_new_failure_on_one_cuda_stack_is_not_hidden_by_an_old_one_on_another(store):
+    for failing in (["11.2"], ["11.2", "11.8"]):
+        cells = (Cell("2.9.0", cuda=cuda) for cuda in ("11.2", "11.8"))
+        results = [add(store, SCENARIO, cell, outcome_of(cell.cuda in failing)) for cell in cells]
+        store.add_matrix(showcase.entries(results))
+    assert [each.cell.cuda for each in new_failures(store)] == ["11.8"]

@@ -7,7 +7,7 @@ import pytest
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
 from farm.oracles.timing import metric_of
-from farm.report.answer import answer
+from farm.report.stored import in_full
 from farm.search.axis import single_line
 from farm.search.probe import Sample
 from farm.search.timings.finding import fill
@@ -22,7 +22,7 @@ def test_nothing_is_inferred_from_a_skip(letter):
     finding = History.of_minors(letter * 14 + "....FFFFF").search()
     untested = {f"2.{minor}.0" for minor in range(14)} - {point.version for point in finding.points}
     assert untested and not untested & finding.to_json()["inferred"].keys()
-    assert f"{len(untested)} not looked at" in answer(finding)
+    assert f"{len(untested)} not looked at" in in_full(finding)
 
 
 def test_only_what_was_tried_is_called_untestable():

@@ -1,169 +1,253 @@
-"""The bisection chart and the chart of a metric over versions."""
+"""Draws a plot with matplotlib, as a PNG and as an SVG that can stand inside a page."""
 
+import io
 import math
+import warnings
 from collections.abc import Callable
-from itertools import cycle
+from typing import Any
+from xml.etree import ElementTree
 
-from matplotlib.ticker import MaxNLocator
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from farm.model.verdict import VERDICTS
+from farm.model.digest import digest
+from farm.model.finding import Transition
+from farm.model.units import count, factor
 from farm.oracles.timing import format_value
-from farm.report.charts.canvas import COLOURS, MARKERS, NARROW, TEXT, WIDE, Canvas, style
-from farm.report.charts.differences import Differences
-from farm.report.charts.draw_differences import differences_canvas
-from farm.report.charts.plots import Bisection, Measured, Plot, Trend
+from farm.report.charts import SERIES_COLOURS, Plot, Scale
+from farm.report.suite import tests_of
+from farm.report.text import one_line
 
-LOG_FROM = 8  # the ratio of largest to smallest value
-_SERIES_MARKERS = "osvP*h"
+# In the SVG each colour becomes the page's CSS variable of the same name, so one file serves light and dark.
+COLOURS = {
+    "ink": "#1c2128",
+    "muted": "#59636e",
+    "line": "#dfe3e8",
+    "card": "#ffffff",
+    "pass": "#17803d",
+    "fail": "#cf222e",
+    "other": "#a15c00",
+    "skip": "#6e7781",
+    "error": "#8250df",
+    **dict(
+        zip(SERIES_COLOURS, ("#1f63c6", "#c2570c", "#0f8b8d", "#a03ab4", "#7a7310", "#c43a79"), strict=True)
+    ),
+}
+_CHANGE_COLOURS = {"introduced": "fail", "slower": "fail", "fixed": "pass", "faster": "pass"}
+_STYLE = {
+    "font.size": 11,
+    "text.parse_math": False,
+    "text.hinting": "no_hinting",
+    "svg.fonttype": "none",
+    "legend.frameon": False,
+    "grid.color": COLOURS["line"],
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), COLOURS["muted"]),
+}
+LOG_FROM = 8  # the ratio of the largest value to the smallest
+# Sizes are in points, which the page shows as pixels. They are fixed, since measuring text is slow.
+_WIDE, _NARROW, _LEFT, _RIGHT = 1000, 490, 88, 16
+_ROW, _CHARACTER = 18, 6.8
+_STEP_ROWS = 4
 
 
 def draw(plot: Plot, href: Callable[[str], str | None]) -> tuple[str, bytes]:
-    """The chart as SVG and as PNG. `href` gives the address of a run's page."""
-    with style():
-        if isinstance(plot, Differences):
-            canvas = differences_canvas(plot)
-        else:
-            canvas = _bisection(plot) if isinstance(plot, Bisection) else _trend(plot)
-        return canvas.svg(href), canvas.png()
+    """`href` gives the address of a run's page."""
+    # The look is the same whatever the user's matplotlibrc says.
+    style: Any = {**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": digest(plot)}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, svg, png = _figure(plot), io.StringIO(), io.BytesIO()
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure.savefig(png, format="png", dpi=108, pil_kwargs={"compress_level": 3})
+    return _for_a_page(svg.getvalue(), plot, href), png.getvalue()
 
 
-def _bisection(plot: Bisection) -> Canvas:
-    """The verdicts in a row, and above it each tested version on a line of its own, the first at the top."""
-    canvas = Canvas(plot.title, plot.axis, [mark.version for mark in plot.marks], WIDE)
-    axes, x = canvas.axes, canvas.x
-    probes = sorted(plot.order, key=plot.order.__getitem__)
-    gap = min(15.0, 220 / max(len(probes), 1))
-    height = 44 + gap * len(probes)
-    y = {version: height - 4 - gap * (place + 0.5) for place, version in enumerate(probes)}
-    band, size = 14, max(4.0, min(14.0, canvas.pitch - 2))
-    axes.set_ylim(0, height)
-    axes.axhspan(1, 2 * band - 1, color=COLOURS["line"], alpha=0.4, linewidth=0, zorder=0)
-    axes.vlines([x[v] for v in probes], 2 * band, list(y.values()), color=COLOURS["line"], linewidth=1)
-    edge = axes.get_yaxis_transform()
-    canvas.text(0, band, "Verdict", (-10, -4), on=edge, ha="right")
-    if probes:
-        canvas.text(0, (height + 2 * band) / 2, "Order", (-10, -4), on=edge, ha="right")
-    for version in probes if gap >= 8 else ():
-        number = str(plot.order[version])
-        canvas.text(x[version], y[version], number, (-7, -4), ha="right", size=TEXT - 2)
-    for verdict in VERDICTS:
-        colour, marker = COLOURS[verdict], MARKERS[verdict]
-        marks = [mark for mark in plot.marks if mark.verdict == verdict]
-        tested = [(x[m.version], band, m.run, f"{m.version}: {m.text}") for m in marks if m.run]
-        inferred = [(x[m.version], band, "", f"{m.version}: {m.text}") for m in marks if not m.run]
-        probed = [(at, y[v], run, tip) for at, _, run, tip in tested if (v := canvas.versions[at]) in y]
-        canvas.marks(tested, size, marker=marker, color=colour, linewidths=0)
-        canvas.marks(probed, 9, marker=marker, color=colour, linewidths=0)
-        hollow = {"facecolors": COLOURS["card"], "edgecolors": colour, "linewidths": 1}
-        canvas.marks(inferred, size * 0.75, marker=marker, **hollow)
-        if tested:
-            canvas.key(verdict, marker=marker, color=colour, markeredgewidth=0, markersize=10)
-        if inferred:
-            canvas.key(f"{verdict}, inferred", marker=marker, color=colour, markerfacecolor=COLOURS["card"])
-    if unknown := [(x[m.version], band, "", f"{m.version}: {m.text}") for m in plot.marks if not m.verdict]:
-        canvas.marks(unknown, 3, color=COLOURS["skip"], linewidths=0)
-        canvas.key("not tested", marker=".", color=COLOURS["skip"], markersize=4)
-    canvas.finish(height, plot.steps, probes)
-    return canvas
-
-
-def _trend(plot: Trend) -> Canvas:
-    points = [point for series in plot.series.values() for point in series]
-    values = [v for p in points for v in (p.value, *p.samples, *(p.interval or ())) if 0 < v < math.inf]
-    estimates = [point.value for point in points]
-    log = max(estimates) / min(estimates) >= LOG_FROM
-    title = plot.title + (", log scale" if log else "")
-    canvas = Canvas(title, plot.axis, plot.versions, WIDE if plot.wide else NARROW)
-    place = _value_axis(canvas, min(values), max(values), plot.unit, log)
-    styles = zip(cycle("abcdef"), cycle(_SERIES_MARKERS))
-    for (label, series), (colour, marker) in zip(plot.series.items(), styles, strict=False):
-        _series(canvas, plot, series, place, COLOURS[colour], marker)
-        if label:
-            canvas.key(label, marker=marker, color=COLOURS[colour])
-    fitted = sorted((canvas.x[p.version], place(p.level)) for p in points if p.level)
-    if fitted:
-        # A step lies somewhere between two tested versions, so the line slopes between them.
-        canvas.axes.plot(*zip(*fitted, strict=True), color=COLOURS["muted"], linewidth=1.5, zorder=2)
-    for verdict in ("fail", "other"):
-        if any(point.verdict == verdict for point in points):
-            colour, marker = COLOURS[verdict], MARKERS[verdict]
-            canvas.key(f"verdict: {verdict}", marker=marker, color=colour, markeredgewidth=0)
-    if plot.missing:
-        floor = canvas.axes.get_ylim()[0]
-        missing = [
-            (canvas.x[m.version], floor, m.run or "", f"{m.version}: no value ({m.text})")
-            for m in plot.missing
-        ]
-        canvas.marks(missing, 7, marker="s", color=COLOURS["skip"], linewidths=0)
-        canvas.key("no value", marker="s", color=COLOURS["skip"], markersize=6)
-    canvas.finish(230 if plot.wide else 150, plot.steps, [point.version for point in points if point.order])
-    return canvas
-
-
-def _series(
-    canvas: Canvas,
-    plot: Trend,
-    series: list[Measured],
-    place: Callable[[float], float],
-    colour: str,
-    marker: str,
-) -> None:
-    axes, x = canvas.axes, canvas.x
-    if not any(point.level for point in series):
-        line = [(x[point.version], place(point.value)) for point in series]
-        axes.plot(*zip(*line, strict=True), color=colour, alpha=0.45, linewidth=1.3)
-    if spans := [(x[p.version], place(p.interval[0]), place(p.interval[1])) for p in series if p.interval]:
-        axes.vlines(*zip(*spans, strict=True), color=colour, linewidth=1.5, zorder=3)
-    aside = min(7 / canvas.pitch, 0.4)
-    if dots := [(x[p.version] + aside, place(value)) for p in series for value in p.samples]:
-        axes.plot(*zip(*dots, strict=True), ".", color=colour, alpha=0.4, markersize=5, markeredgewidth=0)
-    for verdict in ("pass", "fail", "other"):
-        points = [point for point in series if point.verdict == verdict]
-        marks = [(x[p.version], place(p.value), p.run, _tooltip(p, plot.unit)) for p in points]
-        shape, fill = (marker, colour) if verdict == "pass" else (MARKERS[verdict], COLOURS[verdict])
-        canvas.marks(marks, max(6, min(10, canvas.pitch - 2)), linewidths=0, marker=shape, color=fill)
-    for point in series:
-        if point.order:
-            top = place(max(point.value, *(point.interval or (0,))))
-            canvas.text(x[point.version], top, str(point.order), (0, 8), ha="center", size=TEXT - 2)
-
-
-def _tooltip(point: Measured, unit: str) -> str:
-    text = f"{point.version}: {format_value(point.value, unit)}"
-    if point.interval:
-        text += f" ({' to '.join(format_value(end, unit) for end in point.interval)})"
-    return text if point.verdict == "pass" else f"{text}, {point.verdict}"
-
-
-def _value_axis(canvas: Canvas, low: float, high: float, unit: str, log: bool) -> Callable[[float], float]:
-    """Draws the grid, and returns where a value lies. A linear axis starts at zero, so noise looks small."""
-    scale = 1024 ** min(int(math.log(max(high, 1), 1024)), 3) if unit == "B" else 1
-    if log:
-        pad = math.log10(high / low) * 0.1
-        bottom, top = math.log10(low) - pad, math.log10(high) + pad * 1.4
-        ticks = _log_ticks(10**bottom, 10**top, unit)
+def _figure(plot: Plot) -> Figure:
+    width = _WIDE if plot.wide else _NARROW
+    pitch = (width - _LEFT - _RIGHT) / len(plot.versions)
+    figure = Figure()
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.5, len(plot.versions) - 0.5), frameon=False, axisbelow=True)
+    axes.tick_params(length=0, pad=7)
+    if plot.scale:
+        _own_scale(axes, plot.scale)
     else:
-        bottom, top = 0, high * 1.18
-        values = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / scale * 1.1)
-        ticks = [float(value) * scale for value in values if 0 <= value * scale <= top]
-
-    def place(value: float) -> float:
-        return min(max(math.log10(max(value, 1e-300)) if log else value, bottom), top)
-
-    canvas.axes.set_ylim(bottom, top)
-    edge = canvas.axes.get_yaxis_transform()
-    lines = list(dict.fromkeys([bottom, *map(place, ticks)]))
-    canvas.axes.hlines(
-        lines, *canvas.axes.get_xlim(), color=COLOURS["line"], linewidth=1, zorder=0, clip_on=False
+        _value_scale(axes, plot)
+    _draw_values(axes, plot, pitch)
+    _draw_dots(axes, plot, pitch)
+    _draw_steps(axes, plot, pitch)
+    bottom = _label_versions(axes, plot, pitch) + 2 * _ROW
+    handles, labels = axes.get_legend_handles_labels()
+    if labels:
+        columns = max(1, int(width / (max(map(len, labels)) * _CHARACTER + 40)))
+        figure.legend(handles, labels, loc="lower left", ncols=columns, handletextpad=0.2, columnspacing=1)
+        bottom += _ROW * math.ceil(len(labels) / columns) + 8
+    height = round(bottom + plot.height + _ROW * min(len(plot.steps), _STEP_ROWS) + 42)
+    figure.set_size_inches(width / 72, height / 72)
+    axes.set_position((_LEFT / width, bottom / height, 1 - (_LEFT + _RIGHT) / width, plot.height / height))
+    title = one_line(plot.title + (", log scale" if axes.get_yscale() == "log" else ""), width // 9)
+    figure.suptitle(
+        title, x=12 / width, y=1 - 10 / height, ha="left", size=14, weight="bold", c=COLOURS["ink"]
     )
-    for tick in ticks:
-        label = format_value(tick, unit) if tick else "0"
-        canvas.text(0, place(tick), label, (-8, -4), on=edge, ha="right")
-    return place
+    return figure
 
 
-def _log_ticks(low: float, high: float, unit: str) -> list[float]:
-    base, multiples = (2.0, (1,)) if unit == "B" else (10.0, (1, 2, 5) if high / low < 150 else (1,))
-    powers = range(math.floor(math.log(low, base)), math.ceil(math.log(high, base)) + 1)
-    ticks = [tick for power in powers for m in multiples if low <= (tick := m * base**power) <= high]
-    return ticks[:: math.ceil(len(ticks) / 7) or 1]
+def _own_scale(axes: Axes, scale: Scale) -> None:
+    axes.set_yticks(*zip(*scale.labels, strict=True))
+    axes.set_ylim(scale.limits)
+    axes.yaxis.grid(len(scale.labels) > 2)
+    for low, high, colour in scale.bands:
+        axes.axhspan(low, high, color=COLOURS[colour], alpha=0.09, linewidth=0, zorder=0)
+    if scale.tolerance:
+        axes.axhline(0, color=COLOURS["pass"], linewidth=1.3, linestyle="--")
+        axes.annotate(
+            scale.tolerance, (1, 0), (-4, 4), axes.get_yaxis_transform(), "offset points", ha="right"
+        )
+
+
+def _value_scale(axes: Axes, plot: Plot) -> None:
+    """A linear axis starts at zero, so that noise looks small."""
+    estimates = [dot.y for dot in plot.dots if dot.y]
+    spread = [
+        value for dot in plot.dots for value in (*dot.samples, *(dot.interval or ())) if 0 < value < math.inf
+    ]
+    low, high = min(estimates + spread), max(estimates + spread)
+    if max(estimates) / min(estimates) >= LOG_FROM:
+        margin = (high / low) ** 0.12
+        axes.set(yscale="log", ylim=(low / margin, high * margin))
+        steps = (1, 2, 5) if high / low < 150 else (1,)
+        axes.yaxis.set_major_locator(LogLocator(2, numticks=8) if plot.unit == "B" else LogLocator(10, steps))
+        axes.yaxis.set_minor_locator(NullLocator())
+    else:
+        unit = 1024 ** min(int(math.log(max(high, 1), 1024)), 3) if plot.unit == "B" else 1
+        axes.set_yticks(
+            [tick * unit for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / unit)]
+        )
+        axes.set_ylim(-high / 100, high * 1.18)
+    axes.yaxis.set_major_formatter(lambda value, _: format_value(value, plot.unit) if value else "0")
+    axes.yaxis.grid(True)
+
+
+def _draw_values(axes: Axes, plot: Plot, pitch: float) -> None:
+    """The curves, and each dot's interval, samples and place in the search."""
+    for curve in plot.curves:
+        across = [plot.versions.index(version) for version, _ in curve.points]
+        axes.plot(across, [y for _, y in curve.points], color=COLOURS[curve.colour], alpha=0.5, linewidth=1.3)
+    for dot in plot.dots:
+        x, colour = plot.versions.index(dot.version), COLOURS[dot.look.colour]
+        if dot.interval:
+            axes.plot([x, x], dot.interval, color=colour)
+        if dot.samples:
+            beside = [x + min(7 / pitch, 0.4)] * len(dot.samples)
+            axes.plot(beside, dot.samples, ".", color=colour, alpha=0.4, markersize=5, markeredgewidth=0)
+        if dot.order and dot.y:
+            axes.annotate(
+                str(dot.order),
+                (x, dot.y),
+                (-7, -3 if plot.scale else 6),
+                textcoords="offset points",
+                ha="right",
+                size=10,
+            )
+
+
+def _draw_dots(axes: Axes, plot: Plot, pitch: float) -> None:
+    """Each links to its own number, which `_for_a_page` replaces."""
+    size = max(5, min(11, pitch - 2))
+    for look in dict.fromkeys(dot.look for dot in plot.dots):
+        dots = {str(number): dot for number, dot in enumerate(plot.dots) if dot.look == look}
+        axes.scatter(
+            [plot.versions.index(dot.version) for dot in dots.values()],
+            [axes.get_ylim()[0] if dot.y is None else dot.y for dot in dots.values()],
+            (size * 0.75 if look.is_hollow else size) ** 2,
+            marker=look.marker,
+            facecolors=COLOURS["card" if look.is_hollow else look.colour],
+            edgecolors=COLOURS[look.colour],
+            linewidths=int(look.is_hollow),
+            label=one_line(look.label, 48),
+            urls=[*dots, *dots],  # matplotlib ignores a list that has only one address
+            clip_on=False,
+            zorder=5,
+        )
+
+
+def _draw_steps(axes: Axes, plot: Plot, pitch: float) -> None:
+    """Shades the versions inside each transition, and labels it above the axes."""
+    above = axes.get_xaxis_transform()
+    for number, step in enumerate(reversed(plot.steps)):
+        before, after = plot.versions.index(step.before), plot.versions.index(step.after)
+        colour, middle = COLOURS[_CHANGE_COLOURS.get(step.change, "other")], (before + after) / 2
+        top = 1 + _ROW * (number % _STEP_ROWS + 1) / plot.height
+        axes.axvspan(before + 0.5, after - 0.5, color=colour, alpha=0.1, linewidth=0)
+        axes.plot([middle, middle], [0, top], color=colour, linewidth=1, transform=above, clip_on=False)
+        label = _step_label(step)
+        has_room = (len(plot.versions) - middle) * pitch > len(label) * _CHARACTER * 1.2
+        side, shift = ("left", 5) if has_room else ("right", -5)
+        look: Any = {"ha": side, "va": "top", "color": colour, "weight": "bold", "size": 12}
+        axes.annotate(label, (middle, top), (shift, 0), above, "offset points", **look)
+
+
+def _step_label(step: Transition) -> str:
+    change: str = step.change
+    if step.reasons:
+        change = f"{count(tests_of(step.reasons), 'test')} {'broken' if change == 'introduced' else change}"
+    size = f"{factor(max(step.ratio, 1 / step.ratio))}× " if step.ratio else ""  # noqa: RUF001
+    return f"{size}{change} {'by' if step.untestable else 'in'} {_short(step.after)}"
+
+
+def _short(version: str) -> str:
+    """A nightly is named by its date."""
+    return version.partition(".dev")[2] or version
+
+
+def _label_versions(axes: Axes, plot: Plot, pitch: float) -> float:
+    """As many as fit, the most telling first. Returns the height that they take."""
+    versions = plot.versions
+    telling = [step.after for step in plot.steps] + [step.before for step in plot.steps]
+    telling += [*(dot.version for dot in plot.dots if dot.order), versions[-1], versions[0]]
+    others = sorted(versions, key=lambda version: not version.endswith(".0"))
+    taken: list[int] = []
+    # The telling labels may be close together. The others only show the scale.
+    for group, room in ((telling, 11), (others, 14 if pitch > 14 else 44)):
+        for x in map(versions.index, group):
+            if all(abs(x - other) * pitch >= room for other in taken):
+                taken.append(x)
+    longest = max(len(_short(version)) for version in versions) * _CHARACTER
+    is_upright = pitch < longest + 6
+    axes.set_xticks(taken, [_short(versions[x]) for x in taken], rotation=90 * is_upright)
+    height = longest if is_upright else 12
+    axes.set_xlabel(plot.axis, size=12)
+    axes.xaxis.set_label_coords(0.5, -(height + 14) / plot.height)
+    return height
+
+
+def _for_a_page(svg: str, plot: Plot, href: Callable[[str], str | None]) -> str:
+    """Adds what matplotlib cannot write: the page's colours and font, and tooltips."""
+    drawn = ElementTree.fromstring(svg)
+    for element in drawn.iter():
+        element.tag = element.tag.rpartition("}")[2]  # HTML has no namespaces
+        element.attrib = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
+        if style := element.get("style"):
+            for name, colour in COLOURS.items():
+                style = style.replace(colour, f"var(--{name}, {colour})")
+            element.set(
+                "style", style + ("; font-family: system-ui, sans-serif" if element.tag == "text" else "")
+            )
+        if element.tag == "g":
+            element.attrib.pop("id", None)  # every chart has the same ones
+    for link in drawn.findall(".//a"):
+        dot = plot.dots[int(link.attrib["href"])]
+        target = dot.run and href(dot.run)
+        link.attrib = {"href": target, "tabindex": "-1"} if target else {}
+        ElementTree.SubElement(link, "title").text = f"{dot.version}: {dot.text}"
+    # Only the figure is kept. The style rule before it would apply to the whole page.
+    drawn.remove(drawn[0])
+    box, label = drawn.attrib["viewBox"], f"{plot.title}, by {plot.axis}"
+    drawn.attrib = {
+        "xmlns": "http://www.w3.org/2000/svg",
+        "viewBox": box,
+        "role": "group",
+        "aria-label": label,
+    }
+    return ElementTree.tostring(drawn, encoding="unicode")

@@ -29,7 +29,7 @@ def write_site(store: Store, out: Path, *, indexes: Iterable[str] = (), repair: 
         if repair or top.version != version or not top.is_whole():
             from farm.report.site.overview import build
 
-            build(store, top, version, revisions, list(indexes))
+            build(store, top, version, revisions, indexes)
     return out / "index.html"
 
 

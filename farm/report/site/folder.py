@@ -17,15 +17,13 @@ from farm.report.public import scrub
 from farm.system.locks import locked
 
 STATE = ".farm.json"
-GENERATOR = b'<meta name="generator" content="farm">'
 
 _SLUG = re.compile(r"[A-Za-z0-9][\w-]{0,79}", re.ASCII)  # no dot, so never the name of a file at the top
 _OWN_FILE = re.compile(r"(?:runs/|locks/)?\.?\w[\w.-]*", re.ASCII)
 _DRAFT = re.compile(r"\.farm-[0-9a-f]{16}\.tmp")
-_MARKED_BY_CONTENT = (".py", ".css", ".js")  # their fingerprint is the digest of the file itself
 
 
-class _State(msgspec.Struct):
+class _Listing(msgspec.Struct):
     """The first line of the state file. While the folder is written, each new file adds a line to it."""
 
     version: str
@@ -78,12 +76,12 @@ def _in_the_way(path: Path | str) -> InputError:
     )
 
 
-def _read_state(path: Path) -> _State | None:
+def _read_state(path: Path) -> _Listing | None:
     try:
         if path.is_symlink() or not path.is_file():
             return None
         first, *added = path.read_bytes().split(b"\n")
-        state = msgspec.json.decode(first, type=_State)
+        state = msgspec.json.decode(first, type=_Listing)
     except (OSError, ValueError, msgspec.DecodeError):
         return None
     for line in added:
@@ -100,7 +98,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         found = _read_state(path / STATE)
-        state = found or _State("", {}, [])
+        state = found or _Listing("", {}, [])
         self._claimed = found is not None
         self.version, self.summary = state.version, bytes(state.summary)
         # Files listed in the state may be deleted, so names outside the folder are ignored.
@@ -129,10 +127,8 @@ class Folder:
         self.path.mkdir(exist_ok=True)
         if _DRAFT.fullmatch(self._left_over):
             (self.path / self._left_over).unlink(missing_ok=True)
-        for name in self.files.keys() - self._sums.keys():
-            self._sums[name] = [_checksum(f"{self.path}/{name}")] if self._looks_own(name) else []
         files, draft = dict.fromkeys(self.files, ""), os.path.basename(self._draft)
-        self._save(_State("", files, self.children, sums=self._sums, draft=draft))
+        self._save(_Listing("", files, self.children, sums=self._sums, draft=draft))
 
     def fresh(self, name: str, fingerprint: str) -> bool:
         """Whether this file was already made from the same inputs. If so it is kept."""
@@ -178,10 +174,10 @@ class Folder:
                 (self.path / name).unlink()
         sums = {name: self._sums.get(name, []) for name in self._written}
         encoded = msgspec.Raw(msgspec.json.encode(summary))
-        self._save(_State(version, dict(self._written), sorted(children), encoded, sums))
+        self._save(_Listing(version, dict(self._written), sorted(children), encoded, sums))
 
     def remove(self) -> None:
-        """All that farm wrote, and the folder too if nothing else is in it."""
+        """Removes all that farm wrote, and the folder too if nothing else is in it."""
         if self.path.is_symlink():
             raise _in_the_way(self.path)
         self.begin()
@@ -204,17 +200,6 @@ class Folder:
         emptied = name in self.files and not os.path.getsize(path)  # a power failure can empty a new file
         return emptied or _checksum(path) in (*self._sums.get(name, ()), *also)
 
-    def _looks_own(self, name: str) -> bool:
-        """For a listed file of a site that was written without checksums."""
-        if not self.holds(name):
-            return False
-        if name.endswith(".html"):
-            with (self.path / name).open("rb") as page:
-                return GENERATOR in page.read(1000)
-        if name.endswith(_MARKED_BY_CONTENT) and self.files[name]:
-            return digest((self.path / name).read_bytes()) == self.files[name]
-        return True
-
     @contextmanager
     def _drafting(self) -> Iterator[None]:
         try:
@@ -223,7 +208,7 @@ class Folder:
             with suppress(OSError):
                 os.unlink(self._draft)
 
-    def _save(self, state: _State) -> None:
+    def _save(self, state: _Listing) -> None:
         with self._drafting():
             Path(self._draft).write_bytes(msgspec.json.encode(state))
             os.replace(self._draft, self.path / STATE)

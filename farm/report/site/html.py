@@ -1,6 +1,7 @@
 """The templates. Every string that passes through one is scrubbed and escaped, unless it is `Markup`."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -8,32 +9,33 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
-from pygments import highlight
-from pygments.formatters.html import HtmlFormatter
-from pygments.lexers.diff import DiffLexer
-from pygments.lexers.python import PythonLexer
 
 from farm.model.units import count, format_size
 from farm.oracles.timing import format_value
-from farm.report.grid import MARKS
+from farm.report.document import MARKS, CodeBlock, HtmlWriter
+from farm.report.marks import Mark
 from farm.report.public import Public, to_supply
 from farm.report.site.folder import run_page
 from farm.report.text import one_line, web_link
+from farm.report.values import compared_with, comparison_headline, size_in_words
 from farm.report.words import axis_title, capital
 
 HERE = Path(__file__).parent
-_LONGEST_HIGHLIGHTED = 50_000
 
 
 class Templates:
     def __init__(self, public: Public) -> None:
-        short = lru_cache(maxsize=20_000)(lambda text: escape(public.text(text)))
+        short = lru_cache(maxsize=20_000)(public.text)
+
+        def clean(text: str) -> str:
+            return short(text) if len(text) < 200 else public.text(text)
 
         def finalize(value: Any) -> Any:
             if type(value) is str:
-                return short(value) if len(value) < 200 else public.text(value)
+                return clean(value)
             return "" if value is None else value
 
+        writer = HtmlWriter(clean, run_page)
         self._jinja = Environment(
             loader=FileSystemLoader(HERE / "templates"),
             autoescape=True,
@@ -54,11 +56,17 @@ class Templates:
             one_line=one_line,
             axis_title=axis_title,
             capital=capital,
-            breakable=lambda text: escape(public.text(text)).replace("_", Markup("_<wbr>")),
-            emphasis=lambda text: _emphasis(public.text(text)),
-            code_spans=lambda text: _code_spans(public.text(text)),
-            python=_python,
-            diff=lambda text: Markup(highlight(text, DiffLexer(), HtmlFormatter(nowrap=True))),
+            breakable=lambda text: escape(clean(text)).replace("_", Markup("_<wbr>")),
+            emphasis=lambda text: _emphasis(clean(text)),
+            document=lambda document: Markup(writer.write(document)),
+            phrase=lambda phrase: Markup(writer.line(phrase)),
+            tile=lambda tile, base: Markup(
+                HtmlWriter(clean, lambda run: f"{base}{run_page(run)}").line(tile)
+            ),
+            compared_with=compared_with,
+            comparison_headline=comparison_headline,
+            size_in_words=size_in_words,
+            python=lambda code: Markup(writer.code(CodeBlock(code, "python"))),
         )
 
     def render(self, template: str, **values: Any) -> str:
@@ -78,19 +86,7 @@ def _emphasis(sentence: str) -> Markup:
     return Markup().join(parts)
 
 
-def _code_spans(sentence: str) -> Markup:
-    parts = re.split(r"`([^`]+)`", sentence)
-    parts[1::2] = [Markup("<code>%s</code>") % code for code in parts[1::2]]
-    return Markup().join(parts)
-
-
-def _python(code: str) -> Markup:
-    if len(code) > _LONGEST_HIGHLIGHTED:
-        return escape(code)
-    return Markup(highlight(code, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True)))
-
-
-def labelled(marks: Any, room: int) -> set[int]:
+def labelled(marks: Sequence[Mark], room: int) -> set[int]:
     """Which marks of a strip get a label, when about `room` characters fit under all of it."""
     apart = len(marks) * (max(len(mark.version) for mark in marks) + 2) / room
     turns = [place for place, mark in enumerate(marks) if mark.turn]

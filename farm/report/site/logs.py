@@ -17,12 +17,12 @@ MOST_COLUMNS = 1000
 
 _ROUTINE = re.compile(r"WARNING: All log messages before|To enable the following instructions|\s*$")
 
-Kind = Literal["marked", "shown", "folded", "cut"]
+Showing = Literal["marked", "shown", "folded", "cut"]
 
 
 @dataclass(frozen=True)
-class Stretch:
-    kind: Kind
+class LogPart:
+    kind: Showing
     lines: tuple[str, ...]
 
 
@@ -57,12 +57,12 @@ def plain_forms(lines: list[str]) -> set[str]:
     return {normalise(line) for line in (*lines[:MOST_LINES], *lines[-MOST_LINES:])}
 
 
-def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]:
+def fold(lines: list[str], marked: int | None, other: set[str]) -> list[LogPart]:
     """Folds what the other side also says, routine log lines, and frames and warnings inside libraries."""
     kept = set(range(len(lines))[-MOST_LINES:])
     if marked is not None:
         kept |= set(range(len(lines))[max(marked - 5, 0) : marked + 6])
-    kinds: list[Kind] = []
+    kinds: list[Showing] = []
     in_frame = False
     for index, line in enumerate(lines):
         if index not in kept:
@@ -78,7 +78,7 @@ def fold(lines: list[str], marked: int | None, other: set[str]) -> list[Stretch]
         kinds[index] = "shown" if rows < MOST_SHOWN else "folded"
         rows += 1 + len(lines[index]) // _ROW
     return [
-        Stretch(kind, tuple(_short(line) for _, line in group))
+        LogPart(kind, tuple(_short(line) for _, line in group))
         for kind, group in groupby(zip(kinds, lines, strict=True), key=lambda pair: pair[0])
     ]
 

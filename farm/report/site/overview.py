@@ -10,15 +10,17 @@ from msgspec import DecodeError, json
 
 from farm.model.errors import HostError
 from farm.report import records
-from farm.report.changes import changes_of
+from farm.report.evidence import gather
+from farm.report.grid import Labels
 from farm.report.site.folder import STATE, Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
 from farm.report.site.lost_results import lost_results
-from farm.report.site.redraw import redraw
 from farm.report.site.run_page import RunPages, is_inline
-from farm.report.site.tables import Summary, tables
+from farm.report.site.scenario_folder import write_scenario
+from farm.report.site.tables import Summary, site_grids
 from farm.report.status import STATES
 from farm.store.database import Entry, Store
+from farm.store.news import matrix_news
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
 MOST_CHARTS = 4
@@ -26,7 +28,7 @@ _STATIC = ("farm.css", "farm.js", "farm.svg")
 _TOP_FILES = ("index.html", "runs.csv", "runs.json", *_STATIC)
 
 
-def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: list[str]) -> None:
+def build(store: Store, top: Folder, version: str, revisions: dict[str, str], indexes: Iterable[str]) -> None:
     scenarios = sorted((each for each in store.scenarios() if each.name in revisions), key=is_inline)
     folders = {scenario.name: Folder(top.path / slug(scenario.name)) for scenario in scenarios}
     top.refuse_if_foreign(_TOP_FILES)
@@ -35,11 +37,18 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
     summaries = {name: _saved_summary(folder, revisions[name]) for name, folder in folders.items()}
     if top.version == version and top.is_whole() and all(summaries.values()):
         return
+    stale = [scenario for scenario in scenarios if not summaries[scenario.name]]
     slugs = {folder.path.name for folder in folders.values()}
-    stale = {name: revisions[name] for name, summary in summaries.items() if not summary}
     gone = [Folder(top.path / name) for name in top.children if name not in slugs]
     gone = [folder for folder in gone if (folder.path / STATE).exists()]
-    refuse_if_from_another_store(store, top, gone, (folders[name] for name in stale))
+    files = {folder.path.name: folder.files for folder in (*gone, *(folders[each.name] for each in stale))}
+    if lost := lost_results(store, [folder.path.name for folder in gone], files):
+        raise HostError(
+            f"the site in {top.path} was not changed, because it shows results of {lost[0]} "
+            f"that {store.path} does not have",
+            "restore the database that it was written from, move the site away, "
+            "or choose another folder with farm report --out",
+        )
 
     for folder in gone:
         folder.remove()
@@ -47,26 +56,17 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
     top.begin()
     for name in _STATIC:
         top.write(name, (HERE / "static" / name).read_bytes())
-    redraw(pages, top.path, stale)
-    summaries |= {name: _saved_summary(Folder(folders[name].path), revisions[name]) for name in stale}
+    for scenario in stale:
+        folder = folders[scenario.name]
+        folder.begin()
+        summaries[scenario.name] = write_scenario(
+            folder, gather(store, scenario, pages.public), pages.of(scenario)
+        )
+        folder.finish(revisions[scenario.name], summaries[scenario.name])
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
     top.write("index.html", _overview(store, pages.templates, listed, top.path))
     top.finish(version, children=(summary.slug for summary in listed))
-
-
-def refuse_if_from_another_store(
-    store: Store, top: Folder, gone: list[Folder], stale: Iterable[Folder]
-) -> None:
-    files = {folder.path.name: folder.files for folder in (*stale, *gone)}
-    lost = lost_results(store, [folder.path.name for folder in gone], files)
-    if lost:
-        raise HostError(
-            f"the site in {top.path} was not changed, because it shows results of {min(lost)} "
-            f"that {store.path} does not have",
-            "restore the database that it was written from, move the site away, "
-            "or choose another folder with farm report --out",
-        )
 
 
 def _saved_summary(folder: Folder, revision: str) -> Summary | None:
@@ -82,13 +82,14 @@ def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path
         page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
         return page if (out / page).exists() else None
 
-    states = Counter(summary.status.state for summary in summaries)
+    states, news = Counter(summary.status.state for summary in summaries), matrix_news(store)
     return html.render(
         "overview.html",
         summaries=summaries,
         states={state: states[state] for state in STATES if states[state]},
-        tables=tables(summaries, MOST_ROWS),
-        changes=changes_of(store),
+        tables=site_grids(summaries, MOST_ROWS),
+        news=news,
+        label=Labels(entry.cell for entry in news.matrix.value) if news else None,
         page_of=page_of,
         charts=_charts(summaries, out),
         slug=slug,
@@ -102,8 +103,8 @@ def _charts(summaries: list[Summary], out: Path) -> list[tuple[Summary, Markup]]
     """A few of the scenarios' own timing charts, those of benchmarks first."""
     timed = [(summary, summary.timing) for summary in summaries if summary.timing]
     charts = []
-    for summary, timing in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
-        svg = (out / summary.slug / f"{timing.name}.svg").read_text(encoding="utf-8")
+    for summary, _ in sorted(timed, key=lambda pair: (not pair[1].alone, pair[1].wide))[:MOST_CHARTS]:
+        svg = (out / summary.slug / "usage-1.svg").read_text(encoding="utf-8")
         charts.append((summary, Markup(svg.replace('<a href="runs/', f'<a href="{summary.slug}/runs/'))))
     return charts
 

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from collections.abc import Iterable
 from copy import copy
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ from msgspec import json
 
 from farm.model.cell import Cell
 from farm.model.digest import digest
-from farm.model.run import Device, Gpu, Place, Run, mixed_installations
+from farm.model.run import Run, mixed_installations
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
@@ -28,14 +29,11 @@ _LIMITS = {"timeout": "time", "scratch": "scratch space", "processes": "process"
 
 
 class RunPages:
-    def __init__(self, store: Store, indexes: list[str]) -> None:
-        self.store, self.indexes = store, indexes
+    def __init__(self, store: Store, indexes: Iterable[str]) -> None:
+        self.store = store
         self.public = Public(store, indexes)
         self.templates = Templates(self.public)
         self.lock = lru_cache(maxsize=512)(lambda name: store.lock(name) if name else None)
-        self._lock_json = lru_cache(maxsize=512)(self._encode_lock)
-        self._host = lru_cache(maxsize=64)(self._host_facts)
-        self._packages = lru_cache(maxsize=512)(self._package_list)
 
     def of(self, scenario: Scenario) -> "RunPages":
         """The same, with what is private in this scenario."""
@@ -59,7 +57,7 @@ class RunPages:
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
         for lock in filter(None, {results[0].run.lock for results in evidence.by_run.values()}):
-            if not folder.fresh(lock_file(lock), program) and (text := self._lock_json(lock)):
+            if not folder.fresh(lock_file(lock), program) and (text := self._encode_lock(lock)):
                 folder.write(lock_file(lock), text, program)
 
     def _page(self, scenario: Scenario, result: Result, labels: list[str], earlier: bool) -> str:
@@ -82,19 +80,10 @@ class RunPages:
             reduction=reduced and scenario.reduction and reduction_notice(scenario.reduction),
             mixed=mixed_installations(run.outcome.libraries),
             metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
-            host=self._host(run.place, run.device, run.outcome.gpu, result.cell.python),
-            packages=self._packages(run.lock),
+            lock=self.lock(run.lock),
+            lock_file=lock_file(run.lock or ""),
             command=None if earlier else self.public.command(run_command(scenario, result) or ""),
         )
-
-    def _package_list(self, name: str | None) -> Markup:
-        """Thousands of runs share a lock, so its part of the page is rendered once."""
-        if name and (lock := self.lock(name)):
-            return Markup(self.templates.render("lock.html", lock=lock, name=name, file=lock_file(name)))
-        return Markup()
-
-    def _host_facts(self, place: Place, device: Device, gpu: Gpu | None, python: str | None) -> Markup:
-        return Markup(self.templates.render("host.html", place=place, device=device, gpu=gpu, python=python))
 
     def _encode_lock(self, name: str) -> str | None:
         if not (lock := self.lock(name)):

@@ -8,35 +8,27 @@ from farm.model.finding import Point
 from farm.model.run import mixed_installations
 from farm.model.verdict import Result
 from farm.report.evidence import Evidence
-from farm.report.site.logs import Stretch, fold, marked_line, plain_forms
-from farm.report.site.outputs import Outputs
+from farm.report.site.logs import LogPart, fold, marked_line, plain_forms
 from farm.report.site.run_page import RunPages
 from farm.report.words import RAN
 
 MOST_UNSEARCHED = 6
-Differences = dict[str, tuple[str | None, str | None]]
+_Differing = dict[str, tuple[str | None, str | None]]
 
 
 @dataclass(frozen=True)
-class Side:
+class LogSide:
     point: Point
     result: Result | None
-    streams: dict[str, list[Stretch]]
+    streams: dict[str, list[LogPart]]
     mixed: list[str]
 
 
 @dataclass(frozen=True)
 class SideBySide:
-    sides: list[Side]  # before and after
-    packages: Differences | None  # None: a side has no lock
-    libraries: Differences
-    outputs: Outputs | None = None  # shown in place of the logs
-    in_outputs: tuple[str, ...] = ()  # the details of the transition that those show too
-
-    def shows(self, sentence: str) -> bool:
-        return sentence in self.in_outputs or any(
-            sentence.endswith(mixed) for side in self.sides for mixed in side.mixed
-        )
+    sides: list[LogSide]  # before and after
+    packages: _Differing | None  # None: a side has no lock
+    libraries: _Differing
 
 
 def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> SideBySide:
@@ -55,7 +47,7 @@ def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) ->
             for name, lines in own.items()
         }
         mixed = mixed_installations(result.run.outcome.libraries) if result else []
-        sides.append(Side(point, result, streams, mixed))
+        sides.append(LogSide(point, result, streams, mixed))
     old, new = (result and pages.lock(result.run.lock) for result in results)
     packages = differences(old.packages, new.packages) if old and new else None
     return SideBySide(sides, packages, differences(*map(_libraries, results)))
@@ -74,12 +66,12 @@ def unsearched(evidence: Evidence, pages: RunPages) -> list[SideBySide]:
     line = evidence.line
     if line is None or any(s.value.axis == line.axis and not s.value.metric for s in evidence.current):
         return []
-    ran = {version: square.shown for version, square in line.squares.items() if square.verdict in RAN}
-    points = [
-        Point(
-            version, r.verdict, reason=r.judgement.reason, signature=r.judgement.signature, runs=(r.run.id,)
-        )
-        for version, r in ran.items()
-    ]
+    points = []
+    for version, square in line.squares.items():
+        if square.verdict in RAN:
+            said, run = square.shown.judgement, square.shown.run.id
+            points.append(
+                Point(version, said.verdict, reason=said.reason, signature=said.signature, runs=(run,))
+            )
     changes = [(one, other) for one, other in pairwise(points) if one.verdict != other.verdict]
     return [compare(one, other, evidence, pages) for one, other in changes[-MOST_UNSEARCHED:]]

@@ -5,9 +5,12 @@ from dataclasses import replace
 import pytest
 from bs4 import BeautifulSoup
 
-from farm.cli.grids import matrix_text
 from farm.model.cell import Cell
+from farm.model.finding import Transition
 from farm.model.scenario import Scenario
+from farm.report.answer import finding_document
+from farm.report.document import as_markdown, as_terminal
+from farm.report.matrix import runs_document
 from farm.report.site import scenario_folder, write_site
 from tests.support.made_up import add, finding_of, outcome_of
 
@@ -84,5 +87,23 @@ def test_two_existing_environments_have_a_row_each(store, page):
         "here 1, Python 3.11",
         "here 2, Python 3.11",
     ]
-    text = matrix_text(results, [SCENARIO], store.with_output)
+    grid = runs_document(results, [SCENARIO], store.with_output)
+    text = as_terminal(grid)
     assert "✗ fail" in text and "✓ pass" in text and "here 2 is /private/b/python" in text
+    assert "here 2" in as_markdown(grid) and "/private" not in as_markdown(grid)
+
+
+def test_the_finding_of_an_unknown_judge_reads_well_in_every_form(store, page):
+    results = [add(store, SCENARIO, version, outcome_of(False)) for version in VERSIONS]
+    finding = finding_of(results, VERSIONS, symptom="the size of model.bin")
+    sizes = zip(finding.points, ("10 MiB", "25 MiB", "25 MiB"), strict=True)
+    points = tuple(replace(point, reason=size) for point, size in sizes)
+    finding = replace(finding, points=points, transitions=(Transition("main", "2.8.0", "2.9.0", "changed"),))
+    store.add_finding(SCENARIO, finding)
+    drawn, document = page(), finding_document(finding, SCENARIO)
+    assert drawn.select_one(".answer.changed")
+    for text in (as_terminal(document), as_markdown(document).replace("`", ""), drawn.main.text):
+        assert "A change in TensorFlow: the result changes in TensorFlow 2.9.0" in text
+        assert all(fact in text for fact in ("the size of model.bin", "2.8.0: 10 MiB", "2.9.0: 25 MiB"))
+        assert "stops passing" not in text
+    assert "| 2.10.0 | pass | 0 of 1 | `25 MiB` |" in as_markdown(document)

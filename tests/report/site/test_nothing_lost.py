@@ -93,13 +93,15 @@ def test_a_writing_that_was_cut_short_is_finished_by_the_next(store, site, monke
     assert run in (write_site(store, site).parent / "runs.csv").read_text()
 
 
-def test_a_site_without_checksums_is_still_updated(store, site):
+def test_a_file_without_a_checksum_is_not_taken_for_farms_own(store, site):
     for path in site.rglob(".farm.json"):
         state = json.loads(path.read_text())
         path.write_text(json.dumps({key: state[key] for key in ("version", "files", "children", "summary")}))
-    run = add(store, replace(ONE, code="edited"), "2.9.0", SKIP).run.id
-    write_site(store, site)
-    assert [page.stem for page in (site / "one/runs").iterdir()] == [run]
+    add(store, replace(ONE, code="edited"), "2.9.0", SKIP)
+    before = {path: data for path, data in contents(site).items() if path.name != ".farm.json"}
+    with pytest.raises(InputError, match="in the way"):
+        write_site(store, site)
+    assert before.items() <= contents(site).items()
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet", "junit", "markdown"])

@@ -19,7 +19,7 @@ from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
-from farm.report.site import redraw, scenario_page, site_files, write_site
+from farm.report.site import scenario_page, site_files, write_site
 from tests.support.made_up import add, finding_of, lock_of, outcome_of, raising, result_of
 
 ONE, TWO = Scenario("one", "1"), Scenario("two", "2")
@@ -75,7 +75,7 @@ def test_a_transition_shows_its_evidence(pages, full_site):
     assert not good.mark and "Check failed" in bad.mark.text and "8 lines folded" in bad.text
     assert [th.text for th in transition.select(".differences tbody th")] == ["keras", "tensorflow"]
     assert "keras 2.5.0 -> 2.6.0" in transition.select_one(".details").text
-    assert transition.select_one("a.button")["href"].endswith("compare/v2.5.3...v2.6.0")
+    assert transition.select_one(".details a")["href"].endswith("compare/v2.5.3...v2.6.0")
 
 
 def test_chart_points_lead_to_their_own_runs(pages, full_site):
@@ -142,7 +142,7 @@ def test_nothing_private_is_published(store, tmp_path, monkeypatch):
         (Cell("2.9.0"), failure),
         (
             Cell("2.9.0", here="/srv/secret/python"),
-            replace(failure, failures=(Failure("thread", failure.raised),)),
+            replace(failure, failures=(Failure("thread", Raised("Error", private)),)),
         ),
         (Cell("2.10.0"), Outcome(error="cannot reach https://other.corp/simple")),
     ):
@@ -250,16 +250,3 @@ def test_any_name_gets_its_own_folder_inside_the_site(store, tmp_path):
     out = write_site(store, tmp_path / "site").parent
     found = {scenario_page(out, name) for name in names}
     assert len(found) == len(names) and all(page.is_file() and page.parent.parent == out for page in found)
-
-
-@pytest.mark.parametrize("python", [sys.executable, "/bin/false"], ids=["helpers", "helpers that fail"])
-def test_shared_work_gives_the_same_site(store, tmp_path, monkeypatch, python):
-    for number in range(4):
-        add(store, Scenario(f"s{number}", str(number)), "2.8.0", SKIP)
-    alone = write_site(store, tmp_path / "alone").parent
-    monkeypatch.setattr(redraw, "SCENARIOS_PER_PROCESS", 2)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    monkeypatch.setattr(sys, "executable", python)
-    shared = write_site(store, tmp_path / "shared").parent
-    assert site_files(shared) == site_files(alone)
-    assert all((shared / name).read_bytes() == (alone / name).read_bytes() for name in site_files(alone))

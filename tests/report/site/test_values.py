@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 from farm.model.run import Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.values import Distance, Tolerance
-from farm.report.charts.differences import differences_plot
+from farm.report.charts.differences import differences_plot, places_of
 from farm.report.charts.draw import draw
 from farm.report.evidence import gather
 from farm.report.export import Export
@@ -68,9 +68,9 @@ def status(store):
     ],
 )
 def test_each_kind_of_difference_has_its_place_in_the_chart(store, printed, size, rows):
-    reference, other = differences_plot(compare(store, "loss 1.0 0.0 7000000", printed)).gaps
-    assert (reference.size, reference.rows) == (None, ("equal",))
-    assert (other.size, other.rows) == (size and pytest.approx(size, rel=0.01), rows)
+    reference, other = compare(store, "loss 1.0 0.0 7000000", printed).versions
+    assert places_of(reference, is_exact=False) == ["equal"]
+    assert places_of(other, is_exact=False) == [*([pytest.approx(size, rel=0.01)] if size else []), *rows]
 
 
 @pytest.mark.parametrize(

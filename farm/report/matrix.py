@@ -1,0 +1,179 @@
+"""What `farm matrix` and `farm run` print: the grid, and the reasons behind it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from statistics import median
+
+from farm.commands.matrix import Contrast, Matrix
+from farm.model.baseline import BaselineResult
+from farm.model.errors import InputError
+from farm.model.run import Outcome, Run
+from farm.model.scenario import Scenario
+from farm.model.units import count, listing
+from farm.model.verdict import VERDICTS, Result
+from farm.oracles.failing_tests import by_error
+from farm.oracles.signatures import signature_of_test
+from farm.oracles.timing import Metric, format_value, metric_of
+from farm.report.document import (
+    Blank,
+    Block,
+    Bullet,
+    CodeBlock,
+    Heading,
+    Indented,
+    Paragraph,
+    Span,
+    Table,
+    in_terminal,
+)
+from farm.report.grid import Grid, Labels, Square, grid_of
+from farm.report.suite import MOST_ERRORS, more_errors, size_of
+from farm.report.tables import SuiteGrid, grid_tables
+from farm.report.text import one_line, terminal
+from farm.report.words import new_failure, opening, reduction_notice
+from farm.store.news import NewFailure
+
+MOST_DIFFERENCES = 40
+MOST_TESTS, MOST_COLUMNS = 15, 8  # of a project's grid
+_TONES = {"slower": "fail", "faster": "pass", "same": "pass", "inconclusive": "other"}
+WithOutput = Callable[[Run], Run]
+
+
+def matrix_document(
+    done: Matrix, scenarios: Sequence[Scenario], with_output: WithOutput, *, single: bool = False
+) -> list[Block]:
+    """`single` adds the output of each run."""
+    blocks = opening(done.gaps)
+    for result in done.results if single else ():
+        blocks += [*output_document(result, with_output(result.run).outcome), Blank()]
+    for contrast in done.contrasts:
+        blocks += [*_contrast(contrast), Blank()]
+    blocks += runs_document(done.results, scenarios, with_output)
+    if done.baseline:
+        blocks += [Blank(), _against_the_baseline(done.baseline), Blank()]
+    return blocks
+
+
+def runs_document(
+    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: WithOutput
+) -> list[Block]:
+    grid, tests, labels = grid_of(results), SuiteGrid(results), Labels(result.cell for result in results)
+    parts: list[Sequence[Block]] = [
+        grid_tables(grid.rows),
+        tests.blocks(labels, MOST_TESTS) if 1 < len(tests.columns) <= MOST_COLUMNS else [],
+        [Paragraph(in_terminal(f"here {number} is {path}")) for path, number in labels.numbers.items()],
+        _medians(results, scenarios, with_output),
+        [block for scenario in scenarios for block in _reasons(grid, scenario)],
+    ]
+    verdicts = Counter(result.verdict for result in results)
+    totals = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict])
+    if reused := sum(result.reused and result.verdict != "skip" for result in results):
+        totals += f" ({reused} reused)"
+    blocks = [block for part in parts if part for block in (*part, Blank())]
+    return [*blocks, Paragraph(f"{count(len(results), 'result')}: {totals}.")]
+
+
+def _medians(
+    results: Sequence[Result], scenarios: Sequence[Scenario], with_output: WithOutput
+) -> list[Block]:
+    """A second grid, with the median of each benchmark's metric."""
+    metrics: dict[str, Metric] = {}
+    for scenario in scenarios:
+        if scenario.timed:
+            with suppress(InputError):  # only bisect, blame and --baseline report an invalid metric
+                metrics[scenario.name] = metric_of(scenario)
+
+    def value(square: Square) -> str:
+        metric = metrics[square.row.scenario]
+        runs = (with_output(each.run) if metric.printed else each.run for each in square.results)
+        values = list(filter(None, (metric.read(run.outcome).value for run in runs)))
+        return format_value(median(values), metric.unit) if values else "no value"
+
+    rows = {}
+    timed = grid_of(
+        each for each in results if each.scenario in metrics and each.run.outcome.wall_s is not None
+    )
+    for row, squares in timed.rows.items():
+        variant = ", ".join(filter(None, (metrics[row.scenario].name, row.variant)))
+        rows[row._replace(variant=variant)] = squares
+    caveat = Paragraph("These are medians. --baseline, or farm bisect, tests for a difference.")
+    return [*grid_tables(rows, value), caveat] if rows else []
+
+
+def _reasons(grid: Grid, scenario: Scenario) -> list[Block]:
+    squares = [square for square in grid.squares if square.row.scenario == scenario.name]
+    places = defaultdict[tuple[str, str], list[str]](list)
+    for square in squares:
+        for reason in _reasons_of(square.shown):
+            places[square.verdict, reason].append(square.label)
+        for note in square.shown.notes:
+            places["note", note].append(square.label)
+    bullets = []
+    for (verdict, reason), labels in places.items():
+        where = "" if len(labels) == len(squares) else f" on {one_line(listing(labels, 4), 300)}"
+        bullets.append(
+            Bullet((Span(verdict, tone=verdict), f"{where}: ", Span(one_line(reason, 400), "code")))
+        )
+    if scenario.reduction and any(s.row.device == "cpu" and s.shown.run.outcome.wall_s for s in squares):
+        bullets.append(Bullet(f"note: {one_line(reduction_notice(scenario.reduction), 450)}"))
+    return [Heading(one_line(scenario.name, 100)), Indented(bullets)] if bullets else []
+
+
+def _reasons_of(result: Result) -> Iterator[str]:
+    outcome = result.run.outcome
+    signatures = ((test.id, signature_of_test(test, outcome)) for test in outcome.tests)
+    errors = by_error((test, signature) for test, signature in signatures if signature)
+    for error in errors[:MOST_ERRORS]:
+        yield f"{size_of(error)}: {error.error} (in {listing(error.tests, 1)})"
+    yield from more_errors(errors)
+    if result.detail and not errors:
+        yield result.detail
+
+
+def news_document(news: Sequence[NewFailure] | None) -> list[Block]:
+    if news is None:
+        return [Paragraph("There is no earlier matrix, so no failure counts as new.")]
+    if not news:
+        return [Paragraph("No failure is new.")]
+    bullets = [
+        Bullet(one_line(f"{each.scenario} {new_failure(each)}", 400)) for each in news[:MOST_DIFFERENCES]
+    ]
+    return [Paragraph(f"{count(len(news), 'new failure')} since the previous matrix:"), Indented(bullets)]
+
+
+def output_document(result: Result, outcome: Outcome) -> list[Block]:
+    took = "" if outcome.wall_s is None else f" in {outcome.wall_s:.1f} s"
+    title = one_line(f"{result.scenario} on {result.cell.label}", 200)
+    stored = ", stored" if result.reused else ""
+    blocks: list[Block] = [Heading(Span(f"── {title}: {result.verdict}{took}{stored}", tone=result.verdict))]
+    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
+        if text.strip():
+            blocks += [Paragraph(Span(f"{name}:", tone="skip")), CodeBlock(terminal(text).rstrip())]
+    return blocks
+
+
+def _contrast(contrast: Contrast) -> Iterator[Block]:
+    here, clean = contrast.here, contrast.clean
+    yield Paragraph(
+        f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}",
+        f"Here is {here.cell.here}",
+    )
+    shared_first = sorted(
+        contrast.packages.items(), key=lambda item: (item[1][1] is None, item[1][0] is None)
+    )
+    for what, changes in (("package", shared_first), ("loaded library", list(contrast.libraries.items()))):
+        rows = [
+            [one_line(text or "-", 60) for text in (name, *pair)] for name, pair in changes[:MOST_DIFFERENCES]
+        ]
+        yield Table([what, "here", "clean"], rows) if rows else Paragraph(f"No {what} differs.")
+        if len(changes) > len(rows):
+            yield Paragraph(f"and {len(changes) - len(rows)} more, which --json lists")
+
+
+def _against_the_baseline(checks: Sequence[BaselineResult]) -> Table:
+    rows = []
+    for check in checks:
+        standing = Span(check.standing, tone=_TONES.get(check.standing, check.standing))
+        rows.append((check.scenario, check.metric, check.cell.label, standing, check.reason))
+    return Table(["scenario", "metric", "environment", f"against {checks[0].baseline.version}", ""], rows)
