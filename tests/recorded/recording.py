@@ -21,6 +21,7 @@ MARKS = {
     r"\+own\.[0-9a-f]+": "+own.<id>",
     r"\b(3\.(?:9|1\d))\.\d+\b": r"\1.<patch>",
     r'("(?:wall|wall_s|cpu|cpu_s|peak_rss|peak_rss_bytes|seconds|import|rest)": )[\d.e-]+': r'\1"<measured>"',
+    r" in [\d.]+ s\b": " in <measured> s",
     r"\d+\.\d{10,}": lambda number: str(round(float(number[0]), 6)),
 }
 
@@ -48,7 +49,7 @@ class Recorder:
         if out and "--json" in arguments:
             out = json.dumps(done.json, indent=1, sort_keys=True) + "\n"
         # The rest of stderr is progress.
-        errors = "".join(re.findall(r"^(?:farm: |Traceback).*\n", done.err, re.MULTILINE))
+        errors = "".join(re.findall(r"^(?:farm: |Error: |Traceback).*\n", done.err, re.MULTILINE))
         text = f"$ farm {shlex.join(arguments)}\n{out}{errors}[exit {done.code}]\n"
         text = text.replace(str(self.farm.folder), "<folder>")
         for pattern, mark in MARKS.items():
@@ -59,8 +60,6 @@ class Recorder:
         path = EXPECTED / filename
         if os.environ.get("RECORD"):
             path.write_text(text)
-        if not path.exists():
-            pytest.skip(f"{filename} is not recorded yet")
         old, new = path.read_text().splitlines(keepends=True), text.splitlines(keepends=True)
         self.differences += difflib.unified_diff(old, new, f"expected/{filename}", "printed now")
 

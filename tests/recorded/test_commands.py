@@ -78,7 +78,7 @@ COMMANDS = {
     "compare-failing": ("compare fails.py --tf 2.15.0,2.16.1", ALL),
     "explain": (f"explain total.py {LIB_ENDS} --repo clone", ALL),
     "explain-values": (f"explain sum.py --values {LIB_ENDS}", ALL),
-    "shrink": (f"shrink long.py {LIB_ENDS}", ALL),
+    "shrink": ("shrink long.py --package lib --versions 2.0 --good 1.0 --out small.py --force", "json txt"),
     "exchange": ("exchange model.py --tf 2.14.0,2.15.0", ALL),
     "triage-broken": ("triage broken.md --no-sandbox", "json txt"),
     "triage-fixed": ("triage fixed.md --no-sandbox", "json txt"),
