@@ -1,6 +1,5 @@
 """--data: files of the host that runs can read."""
 
-import hashlib
 import os
 import shutil
 import stat
@@ -16,77 +15,68 @@ from farm.model.scenario import Scenario
 from farm.model.units import MIB, format_size
 from farm.sandbox.interface import SCRIPT
 from farm.system.control import Control, Progress
+from farm.system.own_files import checksum_of
+from farm.system.project_files import place_of
 
 MOST_HASHED = 256 * MIB  # larger data is told apart by the sizes and the times of its files
 
 
-def open_data(settings: Settings, progress: Progress, stack: ExitStack) -> tuple[Data, ...]:
+def open_data(given: Path, settings: Settings, progress: Progress, stack: ExitStack) -> Data:
     """The data stays readable until `stack` closes."""
-    found = []
-    for given in dict.fromkeys(settings.data):
-        path, name = given.resolve(), Path(os.path.abspath(given)).name
-        try:
-            items = {path: path.stat()}
-            items |= {
-                Path(each): each.stat(follow_symlinks=False) for each in (walk(path) if path.is_dir() else ())
-            }
-            fingerprint = _fingerprint(path, items)
-        except OSError as error:
-            raise InputError(f"--data {given}: cannot read {error.filename} ({error.strerror})") from None
-        if not name or not (path.is_dir() or path.is_file()):
-            raise InputError(f"--data {given} is not a named file or folder")
-        if any(each.resolve().is_relative_to(path) for each in (settings.results, settings.cache)):
-            raise InputError(f"--data {given} holds farm's results or its cache", "name a folder inside it")
-        links = (item for item, status in items.items() if stat.S_ISLNK(status.st_mode))
-        if outside := next((link for link in links if not _stays_inside(link, path)), None):
+    path = given.resolve()
+    try:
+        items = {path: path.stat()}
+        if path.is_dir():
+            items |= {Path(each): each.stat(follow_symlinks=False) for each in walk(path)}
+        size = sum(status.st_size for status in items.values())
+        facts = [(os.fsencode(at.relative_to(path)), _fingerprint(at, items[at], size)) for at in items]
+    except OSError as error:
+        raise InputError(f"--data {given}: cannot read {error.filename} ({error.strerror})") from None
+    if not place_of(given).name or not (path.is_dir() or path.is_file()):
+        raise InputError(f"--data {given} is not a named file or folder")
+    if any(each.resolve().is_relative_to(path) for each in (settings.results, settings.cache)):
+        raise InputError(f"--data {given} holds farm's results or its cache", "name a folder inside it")
+    for link, status in items.items():
+        if stat.S_ISLNK(status.st_mode) and not _stays_inside(link, path):
             progress.say(
-                f"{outside} is a link that runs cannot follow: it is absolute, or leads out of {given}."
+                f"{link} is a link that runs cannot follow: it is absolute, or leads out of {given}."
             )
-        if not all(map(_is_readable_by_all, items.values())):
-            path = _readable_copy(
-                path, sum(each.st_size for each in items.values()), settings, progress, stack
-            )
-        found.append(Data(_names(given, settings.project), str(path), fingerprint))
-    return tuple(found)
+            break
+    if not all(map(_is_readable_by_all, items.values())):
+        path = _readable_copy(path, size, settings, progress, stack)
+    return Data(_names(given, settings.project), str(path), digest(facts))
 
 
 def check_names(scenario: Scenario) -> None:
     taken = {SCRIPT, *(name.partition("/")[0] for name in scenario.files)}
-    for data in scenario.data:
-        if data.names[0] in taken:
-            raise InputError(
-                f"--data: the working folder would have two things named {data.names[0]}", "rename one"
-            )
-        taken.add(data.names[0])
+    for name in (data.names[0] for data in scenario.data):
+        if name in taken:
+            raise InputError(f"--data: the working folder would have two things named {name}", "rename one")
+        taken.add(name)
 
 
 def _names(given: Path, project: Path | None) -> tuple[str, ...]:
-    """Its own name. Data inside the project is also at its usual place, where the tests look for it."""
-    path = Path(os.path.abspath(given))
+    """Data has its own name. Inside the project it is also at its usual place, where tests look for it."""
+    path = place_of(given)
     if not project:
         return (path.name,)
-    path, project = path.parent.resolve() / path.name, project.resolve()
+    project = project.resolve()
     names = [] if os.path.lexists(project / path.name) else [path.name]
-    names += [str(path.relative_to(project))] if path.is_relative_to(project) and path != project else []
+    if project in path.parents:
+        names.append(str(path.relative_to(project)))
     if not names:
         raise InputError(f"--data {given}: the project has something named {path.name} too", "rename one")
     return tuple(names)
 
 
-def _fingerprint(top: Path, items: dict[Path, os.stat_result]) -> str:
-    is_small = sum(status.st_size for status in items.values()) <= MOST_HASHED
-
-    def of(path: Path, status: os.stat_result) -> object:
-        if stat.S_ISLNK(status.st_mode):
-            return os.fsencode(os.readlink(path))
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        if not is_small:
-            return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return digest([(os.fsencode(path.relative_to(top)), of(path, status)) for path, status in items.items()])
+def _fingerprint(path: Path, status: os.stat_result, size_of_all: int) -> object:
+    if stat.S_ISLNK(status.st_mode):
+        return os.fsencode(os.readlink(path))
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    if size_of_all > MOST_HASHED:
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return checksum_of(path)
 
 
 def _stays_inside(link: Path, top: Path) -> bool:
@@ -103,9 +93,8 @@ def _readable_copy(path: Path, size: int, settings: Settings, progress: Progress
     remedy = f"`chmod -R o+rX {path}` avoids the copy"
     folder = stack.enter_context(Cache(settings.cache, settings.cache_size, Control(progress)).workspace())
     if size > shutil.disk_usage(folder).free // 2:
-        raise InputError(
-            f"only its owner can read {path}, and there is no room for a copy of {format_size(size)}", remedy
-        )
+        cause = f"only its owner can read {path}, and there is no room for a copy of {format_size(size)}"
+        raise InputError(cause, remedy)
     if size > MOST_HASHED:
         progress.say(f"Only its owner can read {path}, so farm copies {format_size(size)}: {remedy}.")
     copy = folder / path.name

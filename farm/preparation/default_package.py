@@ -3,17 +3,16 @@
 import re
 import sys
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from farm.config.settings import Settings
 from farm.model.errors import InputError
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.subjects import DEFAULT_SUBJECT
-from farm.subjects.packages import DISTRIBUTIONS, INDEPENDENT, PACKAGE_NAMES
+from farm.subjects.packages import DISTRIBUTIONS, INDEPENDENT, PACKAGE_OF
 
 _MENTION = re.compile(r"(?i)tensor ?(?:flow|board)|keras|\btf[_.\d]|cudnn|cuda|nvidia")
+_SELECTS_TF = re.compile(r"(?m)^# *(?:select *=.*\b)?tf *=")  # in the header
 
 
 def missing_package(scenario: Scenario, settings: Settings) -> InputError | None:
@@ -24,12 +23,10 @@ def missing_package(scenario: Scenario, settings: Settings) -> InputError | None
         return None
     texts = [scenario.code, *(content.decode(errors="replace") for content in scenario.files.values())]
     header = (*scenario.reported, *scenario.select, *scenario.applies)
-    if any(map(_MENTION.search, (*texts, *header))) or re.search(
-        r"(?m)^# *(?:select *=.*\b)?tf *=", texts[0]
-    ):
+    if any(map(_MENTION.search, (*texts, *header))) or _SELECTS_TF.search(scenario.code):
         return None
-    independent = {PACKAGE_NAMES.get(canonicalize_name(module)) for module in INDEPENDENT}
-    needed = [canonicalize_name(Requirement(each).name) for each in scenario.dependencies]
+    independent = {PACKAGE_OF[module] for module in INDEPENDENT}
+    needed = list(map(name_of, scenario.dependencies))
     if not independent.issuperset(needed):  # any other package may import it
         return None
     own = {name.partition("/")[0].removesuffix(".py") for name in scenario.files}

@@ -3,35 +3,22 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from farm.config.settings import Settings
 from farm.model.errors import InputError
 from farm.model.project import NEAR
 from farm.scenario.pytest_settings import PytestSettings, find_settings
 from farm.scenario.requirements import ReadText, read_from_the_host
-from farm.system.project_files import Member, is_ignored, read_project
+from farm.system.project_files import Member, is_ignored, place_of, read_project
 
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+\.*(\w+)|(?:from[ \t]+\.+[ \t]+)?import[ \t]+(.*))")
 _PLUGINS = re.compile(r"""pytest_plugins\b[^=\n]*=\s*(\[[^\]]*\]|\([^)]*\)|.*)""")
 
 
-@dataclass(frozen=True)
-class Parents:
-    place: str = ""  # of the project, below the highest folder that matters. Empty if that is its own
-    members: dict[str, Member] = field(default_factory=dict)  # by their names from that folder
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Of the members, and of the ways back to the project, from the project's folder."""
-        parts = Path(self.place).parts
-        back = [os.path.join(*[".."] * up, *parts[-up:]) for up in range(1, len(parts) + 1)]
-        return (*(os.path.relpath(f"/{name}", f"/{self.place}") for name in self.members), *back)
-
-
 def settings_for(folder: Path, read: ReadText, arguments: Sequence[str]) -> PytestSettings:
-    """As pytest finds them when it starts in `folder`. `read` gives the project's own files."""
+    """The settings that pytest finds when it starts in `folder`. `read` gives the project's own files."""
     chosen = None
     for flag, value in pairwise(word for each in arguments for word in each.split("=", 1)):
         if flag in ("-c", "--config-file"):
@@ -46,21 +33,18 @@ def settings_for(folder: Path, read: ReadText, arguments: Sequence[str]) -> Pyte
         path = os.path.normpath(folder / name)
         return read_from_the_host(path) if os.access(path, os.R_OK) else None
 
-    return find_settings(
-        read_any, [os.path.relpath(each, folder) for each in (start, *start.parents)], chosen
-    )
+    folders = [os.path.relpath(each, folder) for each in (start, *start.parents)]
+    return find_settings(read_any, folders, chosen)
 
 
 def read_parents(
-    folder: Path,
-    settings: PytestSettings,
-    code: str,
-    data: Collection[Path],
-    subject_modules: Collection[str],
-    is_farms: Callable[[Path], bool],
-) -> Parents:
-    """`code` is the project's own. `data` has the paths of --data, which keep their places too."""
-    settings_file = Path(os.path.normpath(folder / settings.file)) if settings.file else None
+    folder: Path, pytest: PytestSettings, code: str, settings: Settings, is_farms: Callable[[Path], bool]
+) -> tuple[str, dict[str, Member]]:
+    """The path from the highest folder that matters to the project, and the files by their paths from there.
+
+    `code` is the project's own. The paths of --data keep their places too.
+    """
+    settings_file = Path(os.path.normpath(folder / pytest.file)) if pytest.file else None
     root = settings_file.parent if settings_file else _root_without_settings(folder)
     chain = [each for each in folder.parents if each.is_relative_to(root)]
     conftests = [each / "conftest.py" for each in chain if (each / "conftest.py").is_file()]
@@ -69,23 +53,25 @@ def read_parents(
         files.append(settings_file)
     if files:
         files += [each / "__init__.py" for each in chain if (each / "__init__.py").is_file()]
-    near = [path for path in data if _is_near(path, folder)]
+    near = [path for path in map(place_of, settings.data) if _is_near(path, folder)]
     top = Path(os.path.commonpath([folder, *files, *near]))
     if top == folder:
-        return Parents()
+        return "", {}
     members = {path: _member(path, top) for path in files}
     if conftests and not settings_file:  # so that every version of pytest takes the same root
         top = Path(os.path.commonpath([top, root]))
         members[root / "pytest.ini"] = Member()
-    on_the_path = [Path(os.path.realpath(root / each)) for each in settings.words("pythonpath")]
+    on_the_path = [Path(os.path.realpath(root / each)) for each in pytest.words("pythonpath")]
     on_the_path += [each.parent for each in conftests]
     places = [each for each in on_the_path if each.is_relative_to(top) and not each.is_relative_to(folder)]
     texts = [code, *(each.content.decode(errors="replace") for each in members.values())]
-    texts += [f"import {name}" for flag, name in pairwise(settings.words("addopts")) if flag == "-p"]
-    members |= _imported(texts, places, subject_modules, lambda path: path == folder or is_farms(path))
+    texts += [f"import {name}" for flag, name in pairwise(pytest.words("addopts")) if flag == "-p"]
+    members |= _imported(
+        texts, places, settings.subject.modules, lambda path: path == folder or is_farms(path)
+    )
     members |= {path: Member(link=os.path.relpath(folder / path.name, path.parent)) for path in near}
     named = {str(path.relative_to(top)): members[path] for path in sorted(members)}
-    return Parents(str(folder.relative_to(top)), named)
+    return str(folder.relative_to(top)), named
 
 
 def _root_without_settings(folder: Path) -> Path:
@@ -104,9 +90,8 @@ def _is_near(path: Path, folder: Path) -> bool:
 
 def _member(path: Path, top: Path) -> Member:
     if not path.resolve().is_relative_to(top):
-        raise InputError(
-            f"pytest would use {path}, which links to a place outside its folder", "put a copy in its place"
-        )
+        cause = f"pytest would use {path}, which links to a place outside its folder"
+        raise InputError(cause, "put a copy in its place")
     try:
         return Member(path.read_bytes())
     except OSError as error:
@@ -128,14 +113,12 @@ def _imported(
         for path in (place / name for place in places for name in names):
             found = _module_at(path, is_left_out)
             members |= found
-            texts += [
-                each.content.decode(errors="replace") for at, each in found.items() if at.suffix == ".py"
-            ]
+            texts += [found[at].content.decode(errors="replace") for at in found if at.suffix == ".py"]
     return members
 
 
 def _module_at(path: Path, is_left_out: Callable[[Path], bool]) -> dict[Path, Member]:
-    """One that git ignores may be private, so it stays out."""
+    """The files of a module or a package. One that git ignores may be private, so it stays out."""
     file = path.with_suffix(".py")
     if file.is_file() and not file.is_symlink() and not is_ignored(file):
         return {file: _member(file, file.parent)}

@@ -1,13 +1,12 @@
 """Makes a scenario of a project's folder: it reads the files, builds the project, and finds what it needs."""
 
-import io
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 from zipfile import ZipFile
 
 from farm.cache.entries import BUILD, Cache, Entry
@@ -23,14 +22,13 @@ from farm.model.project import Project
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.preparation.copies import build_label
-from farm.preparation.project_contents import digest_of, read_contents
+from farm.preparation.project_contents import Contents, digest_of
 from farm.sandbox.interface import guest
 from farm.scenario.project_needs import needs_of, project_settings
-from farm.store.database import Store
 from farm.subjects import DEFAULT_SUBJECT
 from farm.system.control import Control, Progress
 from farm.system.git import Clone
-from farm.system.project_files import Member, archive_of
+from farm.system.project_files import Member, archive_of, text_of
 
 # The files have no git history in the sandbox, so the tools that read a version from it are told one.
 _VERSION_VARIABLES = (
@@ -62,16 +60,15 @@ def _name_of(folder: Path) -> str:
     return re.sub(r"[^\w.-]+", "_", folder.resolve().name).strip("._") or "project"
 
 
-def built_project(scenario: Scenario, settings: Settings, store: Store, progress: Progress) -> Scenario:
+def built_project(scenario: Scenario, settings: Settings, progress: Progress) -> Scenario:
     assert scenario.project and settings.project
     folder = settings.project.resolve()
-    contents = read_contents(folder, settings, progress)
-    members, read = contents.members, contents.read
+    contents = Contents(folder, settings, progress)
+    members, payload = contents.members, contents.archives()
     _check_uses_the_subject(members, settings)
-    recipe = _recipe(members, project_settings(read), folder, settings)
-    payload = contents.archives()
+    recipe = _recipe(members, folder, settings)
     if recipe:
-        payload |= _built(payload["source.tar.gz"], members, recipe, settings, store, progress)
+        payload |= _built(payload["source.tar.gz"], members, recipe, settings, progress)
     wheel, metadata = payload.pop("wheel_name", b"").decode(), payload.pop("METADATA", b"")
     if any(wheel.lower().startswith(f"{alias.replace('-', '_')}-") for alias in settings.subject.aliases):
         raise InputError(
@@ -79,7 +76,7 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
             "name one of its dependencies with --package, or search its commits with --repo and --commits",
         )
     needs = needs_of(
-        read,
+        partial(text_of, members),
         metadata,
         extras=settings.extra,
         files=[str(path if path.exists() else folder / path) for path in settings.requirements],
@@ -100,7 +97,7 @@ def built_project(scenario: Scenario, settings: Settings, store: Store, progress
         scenario.project,
         source=contents.digest,
         left_out=contents.left_out,
-        from_above=contents.parents.names,
+        from_above=contents.from_above,
         constraints=needs.constraints,
         optional=needs.optional,
     )
@@ -114,9 +111,7 @@ def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -
     if settings.names_a_package or settings.good_env:
         return
     names = [name.encode() for name in (DEFAULT_SUBJECT.name, DEFAULT_SUBJECT.partner) if name]
-    texts = (
-        each.content for name, each in members.items() if name.endswith((".py", ".toml", ".txt", ".cfg"))
-    )
+    texts = (members[name].content for name in members if name.endswith((".py", ".toml", ".txt", ".cfg")))
     if not any(name in text for text in texts for name in names):
         raise InputError(
             f"nothing in {settings.project} names {DEFAULT_SUBJECT.title}",
@@ -124,16 +119,12 @@ def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -
         )
 
 
-def _recipe(
-    members: Mapping[str, Member], declared: Mapping[str, Any], folder: Path, settings: Settings
-) -> Recipe | None:
-    """None for a folder of scripts and tests, which is no package."""
+def _recipe(members: Mapping[str, Member], folder: Path, settings: Settings) -> Recipe | None:
+    """How to build the project. None for an application, or for a folder of scripts and tests."""
+    declared = project_settings(partial(text_of, members))
     has_setup = "setup.py" in members or b"[options]" in members.get("setup.cfg", Member()).content
-    tool = declared.get("tool", {})
-    is_an_application = False in (
-        tool.get("poetry", {}).get("package-mode"),
-        tool.get("uv", {}).get("package"),
-    )
+    poetry, uv = (declared.get("tool", {}).get(name, {}) for name in ("poetry", "uv"))
+    is_an_application = poetry.get("package-mode") is False or uv.get("package") is False
     if is_an_application or not (has_setup or "build-system" in declared or "project" in declared):
         return None
     python = settings.selection(None, matrix=False).get("python", ("",))[0]
@@ -151,66 +142,47 @@ def _recipe(
 
 
 def _built(
-    archive: bytes,
-    members: Mapping[str, Member],
-    recipe: Recipe,
-    settings: Settings,
-    store: Store,
-    progress: Progress,
+    archive: bytes, members: Mapping[str, Member], recipe: Recipe, settings: Settings, progress: Progress
 ) -> dict[str, bytes]:
     """What the build adds to the files, and the name and the metadata of the wheel. They are cached."""
     assert settings.project
     cache, name = Cache(settings.cache, settings.cache_size, Control(progress)), _name_of(settings.project)
     key = f"{BUILD}{digest(name, os.getuid(), digest_of(members), recipe, guest('build_wheel'))}"
 
-    def make(target: Path, spare: Path) -> Entry:
-        for product, content in _build(archive, recipe, spare, members, settings, store, progress).items():
-            (target / product).write_bytes(content)
+    def build(target: Path, spare: Path) -> Entry:
+        control = Control(progress)  # closing a pool stops its control
+        try:
+            with open_pool(settings, control) as (catalog, pool), progress.doing("building the project"):
+                products = Builder(settings, catalog, pool).with_older_tools_too(
+                    "the project", archive, recipe, f"{today()}T00:00:00+00:00"
+                )
+                _install(products, target, spare, control)
+        except Untestable as reason:
+            if "setup.py" in members or b"[build-system]" in members.get("pyproject.toml", Member()).content:
+                raise InputError(f"the project {reason}") from None
+            # uv and PDM treat such a project as an application, which is not installed.
+            progress.say("The project names no build system and does not build, so it runs from its folder.")
         return Entry(build_label(name))
 
     with cache.pin(key):
-        cache.ensure(key, make)
+        cache.ensure(key, build)
         return {path.name: path.read_bytes() for path in cache.files(key).iterdir()}
 
 
-def _build(
-    archive: bytes,
-    recipe: Recipe,
-    spare: Path,
-    members: Mapping[str, Member],
-    settings: Settings,
-    store: Store,
-    progress: Progress,
-) -> dict[str, bytes]:
-    control = Control(progress)  # closing a pool stops its control
-    with open_pool(settings, control) as (catalog, pool), progress.doing("building the project"):
-        try:
-            builder = Builder(settings, catalog, pool)
-            products = builder.with_older_tools_too(
-                "the project", archive, recipe, f"{today()}T00:00:00+00:00"
-            )
-            name = next(name for name in products if name.endswith(".whl"))
-            (spare / "built.whl").write_bytes(products[name])
-            unpack_wheel(spare / "built.whl", spare / "installed", lambda _: True, control)
-        except Untestable as reason:
-            # uv and PDM treat such a project as an application, which is not installed.
-            if (
-                "setup.py" not in members
-                and b"[build-system]" not in members.get("pyproject.toml", Member()).content
-            ):
-                progress.say(
-                    "The project names no build system and does not build, so it runs from its folder."
-                )
-                return {}
-            raise InputError(f"the project {reason}") from None
-    files = (path for path in (spare / "installed").rglob("*") if path.is_file())
-    installed = {
-        str(path.relative_to(spare / "installed")): Member(path.read_bytes(), os.access(path, os.X_OK))
-        for path in files
+def _install(products: Mapping[str, bytes], target: Path, spare: Path, control: Control) -> None:
+    """Unpack the wheel among the products of a build, and write what the runs need into `target`."""
+    name = next(name for name in products if name.endswith(".whl"))
+    wheel, installed = spare / "built.whl", spare / "installed"
+    wheel.write_bytes(products[name])
+    unpack_wheel(wheel, installed, lambda _: True, control)
+    files = {
+        str(path.relative_to(installed)): Member(path.read_bytes(), os.access(path, os.X_OK))
+        for path in installed.rglob("*")
+        if path.is_file()
     }
-    return {
-        **{each: products[each] for each in ("generated.tar.gz", "built_in") if each in products},
-        "installed.tar.gz": archive_of(installed),
-        "wheel_name": name.encode(),
-        "METADATA": read_member(ZipFile(io.BytesIO(products[name])), METADATA),
-    }
+    (target / "installed.tar.gz").write_bytes(archive_of(files))
+    (target / "wheel_name").write_bytes(name.encode())
+    with ZipFile(wheel) as archive:
+        (target / "METADATA").write_bytes(read_member(archive, METADATA))
+    for each in products.keys() & {"generated.tar.gz", "built_in"}:
+        (target / each).write_bytes(products[each])

@@ -22,19 +22,19 @@ def prepared(
     scenarios: Sequence[Scenario], settings: Settings, store: Store, progress: Progress
 ) -> Iterator[list[Scenario]]:
     if settings.cluster and (settings.data or settings.allow_downloads):
-        raise InputError(
-            "--data and --allow-downloads use this host's files, so they cannot go with --cluster"
-        )
+        cause = "--data and --allow-downloads use this host's files, so they cannot go with --cluster"
+        raise InputError(cause)
     if settings.keep and settings.keep.exists() and not settings.keep.is_dir():
         raise InputError(f"--keep {settings.keep} is a file", "name a folder")
     with ExitStack() as stack:
-        data, ready = open_data(settings, progress, stack), []
+        data = tuple(open_data(path, settings, progress, stack) for path in dict.fromkeys(settings.data))
+        ready = []
         for scenario in scenarios:
             scenario = replace(scenario, data=data, keeps_files=settings.keep is not None)
             scenario = with_variables(scenario, settings, store)
             check_names(scenario)
             if scenario.project:
-                scenario = built_project(scenario, settings, store, progress)
+                scenario = built_project(scenario, settings, progress)
             if settings.allow_downloads:
                 scenario = with_downloads(scenario, settings, store, progress, stack)
             ready.append(scenario)

@@ -22,10 +22,8 @@ def chosen_scenarios(settings: Settings, code: str | None = None) -> list[Scenar
     elif code is not None:
         scenarios = [inline_scenario(code)]
     else:
-        scenarios = [
-            find_scenario(name, settings.package)
-            for name in dict.fromkeys(settings.scenarios or named_scenarios())
-        ]
+        names = dict.fromkeys(settings.scenarios or named_scenarios())
+        scenarios = [find_scenario(name, settings.package) for name in names]
     return [with_match(settings, scenario) for scenario in scenarios]
 
 

@@ -12,13 +12,12 @@ from farm.store.database import Store
 
 
 def with_variables(scenario: Scenario, settings: Settings, store: Store) -> Scenario:
-    """With those of --env, and with the private values among them and in its project and data."""
+    """Add the variables of --env, and the private values among them and in its project and data."""
     values = {name: _value_of(name) for name in sorted(settings.env)}
     passed = {name: digest(store.salt(), value) for name, value in values.items()}
     scenario = replace(scenario, passed=passed, passed_values=values)
-    secrets, _ = secrets_on_the_host(
-        scenario, settings.project if scenario.project else None, settings.package
-    )
+    folder = settings.project if scenario.project else None
+    secrets, _ = secrets_on_the_host(scenario, folder, settings.package)
     store.keep_out(secrets)
     return replace(scenario, secrets=tuple(secrets))
 
@@ -29,6 +28,5 @@ def _value_of(name: str) -> str:
     try:
         return os.fsencode(os.environ[name]).decode()
     except UnicodeDecodeError:
-        raise InputError(
-            f"--env {name}: its value is not text in UTF-8", "pass it as a file, with --data"
-        ) from None
+        cause = f"--env {name}: its value is not text in UTF-8"
+        raise InputError(cause, "pass it as a file, with --data") from None

@@ -36,7 +36,7 @@ class Clone:
         return next(filter(None, (self.commit(f"refs/tags/{start}{version}") for start in starts)), None)
 
     def log(self, *arguments: str, paths: Sequence[str] = ()) -> list[Commit]:
-        """Oldest first."""
+        """The commits that `git rev-list` gives for these arguments, oldest first."""
         options = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
         lines = self._text("rev-list", *options, *arguments, "--", *paths).split("\n")
         return [Commit(line.partition(" ")[0], line.partition(" ")[2]) for line in lines if line]
@@ -49,7 +49,7 @@ class Clone:
         return self._run("merge-base", one, other).stdout.decode().strip() or None
 
     def descent(self, ancestor: str, last: str) -> list[Commit]:
-        """From one to the other, each a parent of the next. It is the first parent wherever that can be."""
+        """The commits from one to the other, each a parent of the next. First parents are preferred."""
         between = ("--ancestry-path", f"{ancestor}..{last}")
         commits = {each.sha: each for each in (*self.log("-1", ancestor), *self.log(*between))}
         rows = map(str.split, self._text("rev-list", "--parents", *between).splitlines())
@@ -60,7 +60,7 @@ class Clone:
         return [commits[sha] for sha in reversed(line)]
 
     def time_of(self, sha: str) -> str:
-        """ISO, with the committer's time zone."""
+        """The time of a commit in ISO form, with the committer's time zone."""
         return self._text("rev-list", "-1", "--no-commit-header", "--format=%cI", sha).strip()
 
     def last_tag(self, sha: str) -> str:
@@ -71,7 +71,7 @@ class Clone:
         return self._text("ls-tree", "-r", "-z", "--name-only", sha).split("\0")[:-1]
 
     def read(self, sha: str, path: str) -> bytes:
-        """Empty if the commit has no such file."""
+        """The content of a file, which is empty if the commit has no such file."""
         return self._run("cat-file", "blob", f"{sha}:{path}").stdout
 
     def archive(self, sha: str, target: Path) -> None:
@@ -79,9 +79,8 @@ class Clone:
 
     def _text(self, *arguments: str) -> str:
         if (done := self._run(*arguments)).returncode:
-            raise HostError(
-                f"git {arguments[0]} failed ({_complaint(done)})", "check the clone with `git fsck`"
-            )
+            cause = f"git {arguments[0]} failed ({_complaint(done)})"
+            raise HostError(cause, "check the clone with `git fsck`")
         return done.stdout.decode(errors="replace")
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -92,7 +91,8 @@ def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # Inside a git hook, variables such as GIT_DIR point to another repository.
     env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
-    env |= {} if "check-ignore" in arguments else {"GIT_LITERAL_PATHSPECS": "1"}  # which that command refuses
+    if "check-ignore" not in arguments:  # that command refuses this variable
+        env["GIT_LITERAL_PATHSPECS"] = "1"
     # A clone's own settings can name a program as its file monitor.
     command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
     return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=env)

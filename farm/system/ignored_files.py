@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from farm.model.units import MIB
-from farm.system.project_files import Member, Tree, is_made_by_a_tool, member_at
+from farm.system.project_files import Member, ProjectTree, is_made_by_a_tool, member_at
 
 MOST_BYTES = 32 * MIB  # of all together. Every run gets its own copy
 MOST_FILES = 5000
@@ -33,7 +33,7 @@ _SECRET = re.compile(
 
 
 def read_ignored(
-    tree: Tree, code: str, is_farms: Callable[[Path], bool]
+    tree: ProjectTree, code: str, is_farms: Callable[[Path], bool]
 ) -> tuple[dict[str, Member], list[str]]:
     """The files that come in, and the names of those that stay out although a test might want them.
 
@@ -65,7 +65,7 @@ def _is_output(path: Path) -> bool:
 
 
 def _files_in(path: Path, is_farms: Callable[[Path], bool]) -> Iterator[Path]:
-    """A folder that is empty, private or closed is given whole."""
+    """The files below a path. A folder that is empty, private or closed counts as one file."""
     if _is_output(path) or is_farms(path):
         return
     is_open = path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK)
@@ -77,30 +77,29 @@ def _files_in(path: Path, is_farms: Callable[[Path], bool]) -> Iterator[Path]:
 
 
 def _is_named(path: Path, code: str) -> bool:
-    """By its name, as a module, or by a pattern such as *.csv."""
+    """Whether the code has its name, the name of its module, or a pattern such as *.csv."""
     if re.search(rf"(?<![\w.]){re.escape(path.name.removesuffix('.py'))}(?!\w)", code):
         return True
     return bool(path.suffix and re.search(rf"""[*}}"']{re.escape(path.suffix)}["']""", code))
 
 
 def is_private(path: Path) -> bool:
-    """By its name, or because it is closed to other users in a folder that is open to them."""
+    """Whether its name says so, or it is closed to other users in a folder that is open to them."""
     if _PRIVATE_NAME.search(path.name) and not _TEST_FILE.fullmatch(path.name):
         return True
     return bool(path.parent.stat().st_mode & 0o044 and not path.lstat().st_mode & 0o044)
 
 
 def _smallest(files: Collection[Path], top: Path) -> dict[Path, Member]:
-    """As many as there is room for, and none that is private."""
+    """Read as many of the files as there is room for, but none that is private."""
     members: dict[Path, Member] = {}
     room = MOST_BYTES
     for size, path in sorted((path.lstat().st_size, path) for path in files):
         if size > room or len(members) >= MOST_FILES or is_private(path) or not os.access(path, os.R_OK):
             continue
         member = member_at(path, top)
-        if member and (
-            _TEST_FILE.fullmatch(path.name) or not _SECRET.search(member.content, 0, _MOST_SEARCHED)
-        ):
+        is_a_test = _TEST_FILE.fullmatch(path.name)
+        if member and (is_a_test or not _SECRET.search(member.content, 0, _MOST_SEARCHED)):
             members[path] = member
             room -= size
     return members

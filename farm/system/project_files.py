@@ -5,7 +5,6 @@ import io
 import os
 import shutil
 import stat
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from farm.model.errors import HostError, InputError
 from farm.model.run import MAX_BUILT
+from farm.model.text import decode
 from farm.model.units import format_size
 from farm.system.git import git
 
@@ -34,7 +34,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Tree:
+class ProjectTree:
     folder: Path
     members: dict[str, Member] = field(default_factory=dict)  # the files that git sees
     empty_folders: dict[str, Member] = field(default_factory=dict)
@@ -42,9 +42,9 @@ class Tree:
     links_out: list[str] = field(default_factory=list)  # the links that lead out of the folder
 
 
-def read_project(folder: Path, is_left_out: Callable[[Path], bool]) -> Tree:
+def read_project(folder: Path, is_left_out: Callable[[Path], bool]) -> ProjectTree:
     """`folder` is a real path."""
-    tree, room = Tree(folder), MAX_BUILT
+    tree, room = ProjectTree(folder), MAX_BUILT
     with reading_errors():
         for path, is_ignored in _paths(folder, is_left_out):
             if is_ignored:
@@ -83,6 +83,19 @@ def member_at(path: Path, top: Path) -> Member | None:
     return Member(path.read_bytes(), bool(mode & 0o100)) if stat.S_ISREG(mode) else None
 
 
+def place_of(path: Path) -> Path:
+    """The real path of where something is. If it is a link itself, that link is not followed."""
+    path = Path(os.path.abspath(path))
+    return path.parent.resolve() / path.name
+
+
+def text_of(members: Mapping[str, Member], name: str) -> str | None:
+    member = members.get(name)
+    if member and member.link:
+        member = members.get(os.path.normpath(os.path.join(os.path.dirname(name), member.link)))
+    return decode(member.content, name) if member else None
+
+
 def _paths(top: Path, is_left_out: Callable[[Path], bool]) -> Iterator[tuple[Path, bool]]:
     """Each file and each empty folder, and whether git ignores it. An ignored folder is not entered."""
     ignored = _ignored(top)
@@ -99,7 +112,7 @@ def _paths(top: Path, is_left_out: Callable[[Path], bool]) -> Iterator[tuple[Pat
 
 
 def is_made_by_a_tool(path: Path) -> bool:
-    """Version control, the usual caches, and virtual environments."""
+    """Whether it belongs to version control, one of the usual caches, or a virtual environment."""
     return path.name in _NEVER or os.path.exists(path / "pyvenv.cfg") or os.path.exists(path / "conda-meta")
 
 
@@ -108,7 +121,8 @@ def is_ignored(path: Path) -> bool:
 
 
 def _ignored(folder: Path) -> set[Path]:
-    """A source distribution holds nothing but the project, although its .gitignore may name some of it."""
+    """The files and whole folders that git ignores."""
+    # A source distribution holds nothing but the project, although its .gitignore may name some of it.
     if (folder / "PKG-INFO").exists() and not (folder / ".git").exists():
         return set()
     if not shutil.which("git"):
@@ -116,35 +130,27 @@ def _ignored(folder: Path) -> set[Path]:
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     done = git(folder, *listing)
     if done.returncode or git(folder, "check-ignore", "--quiet", ".").returncode == 0:
-        done = _outside_a_clone(folder, listing)
+        # It is not in a clone, or that clone ignores it. An empty repository then applies its own rules.
+        with tempfile.TemporaryDirectory(prefix="farm-git-") as empty:
+            git(Path(empty), "init", "--quiet", "--bare")
+            done = git(folder, f"--git-dir={empty}", f"--work-tree={folder}", *listing)
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip()
+        raise HostError(f"git cannot list the files of {folder} ({complaint})")
     return {folder / os.fsdecode(name) for name in done.stdout.split(b"\0") if name}
 
 
-def _outside_a_clone(folder: Path, listing: tuple[str, ...]) -> subprocess.CompletedProcess[bytes]:
-    with tempfile.TemporaryDirectory(prefix="farm-git-") as empty:
-        git(Path(empty), "init", "--quiet", "--bare")
-        done = git(folder, f"--git-dir={empty}", f"--work-tree={folder}", *listing)
-    if done.returncode:
-        raise HostError(
-            f"git cannot list the files of {folder} ({done.stderr.decode(errors='replace').strip()})"
-        )
-    return done
-
-
 def archive_of(members: Mapping[str, Member]) -> bytes:
-    """A .tar.gz file."""
+    """The bytes of a .tar.gz file, which are the same for the same members."""
     packed = io.BytesIO()
     with gzip.GzipFile("", "wb", 1, packed, 0) as stream, tarfile.open(fileobj=stream, mode="w") as archive:
         for name, member in members.items():
             info = tarfile.TarInfo(name)
-            info.size, info.mtime, info.mode = (
-                len(member.content),
-                UNPACKED,
-                0o755 if member.is_executable else 0o644,
-            )
+            info.size, info.mtime = len(member.content), UNPACKED
+            info.mode = 0o755 if member.is_executable or member.is_folder else 0o644
             if member.link is not None:
                 info.type, info.linkname = tarfile.SYMTYPE, member.link
             elif member.is_folder:
-                info.type, info.mode = tarfile.DIRTYPE, 0o755
+                info.type = tarfile.DIRTYPE
             archive.addfile(info, io.BytesIO(member.content))
     return packed.getvalue()
