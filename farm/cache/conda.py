@@ -49,10 +49,9 @@ class Conda:
             found = rattler(self._control, action, channel=self._channel, cache=cache, spec=spec)
             if not found:
                 raise Untestable(f"conda-forge has no {' '.join(spec.split()[:2])}")
-            files = (
-                File(**{**one, "url": without_credentials(one["url"])}, role=role, format="conda")
-                for one in found
-            )
+            for one in found:
+                one["url"] = without_credentials(one["url"])
+            files = (File(**one, role=role, format="conda") for one in found)
             return tuple(sorted(files, key=lambda file: file.name))
 
         key = ("conda", self.address, action, spec, role)

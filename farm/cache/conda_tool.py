@@ -34,11 +34,9 @@ async def solve(channel: str, cache: str, spec: str) -> list[dict[str, Any]]:
         rattler.GenericVirtualPackage(rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0"))
         for n, v in present
     ]
+    specs, gateway = spec.split(";"), rattler.Gateway(Path(cache))
     try:
-        gateway = rattler.Gateway(Path(cache))
-        records = await rattler.solve(
-            [channel], spec.split(";"), gateway, _PLATFORMS, virtual_packages=virtual
-        )
+        records = await rattler.solve([channel], specs, gateway, _PLATFORMS, virtual_packages=virtual)
     except SolverError:
         return []
     return [_describe(record) for record in records]

@@ -77,7 +77,8 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
             layers.append(Layer((file,), python=python, cutoff=lock.cutoff))
         elif file.role == "subject":
             layers.append(subject_layer(file, subject))
-            layers += [Layer((file,), only=subject.headers)] if headers and subject.headers else []
+            if headers and subject.headers:
+                layers.append(Layer((file,), only=subject.headers))
         else:
             layers.append(Layer((file,)))
     return layers
@@ -102,13 +103,8 @@ class Layers:
         self.memo = Memo(settings.cache / "catalog", refresh=settings.rerun)
         self.conda = Conda(settings.channel, settings.cache / "conda", self.memo, control)
         self.control = control
-        self.web = Web(
-            control,
-            settings.index or "",
-            settings.channel,
-            settings.extra_index,
-            merges=settings.merges_indexes,
-        )
+        index, extra = settings.index or "", settings.extra_index
+        self.web = Web(control, index, settings.channel, extra, merges=settings.merges_indexes)
         self.uv = Uv(settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
 

@@ -8,16 +8,21 @@ from farm.cache.layers import layers_of, subject_layer
 from farm.catalog.catalog import Catalog
 from farm.catalog.index import METADATA, read_member, requirements_in
 from farm.model.cell import File, Lock
+from farm.model.versions import in_order, is_nightly
+from farm.subjects import subject_named
 
 # The output of `git describe`. Its tag is no use: it is an rc for a release, and v1.12.1 for every nightly.
 _DESCRIBED = re.compile(rb"-g(?<=\d-g)([0-9a-f]{7,40})['\0]")
 _TAG = re.compile(rb"v\d+\.\d+\.\d+(?:-rc\d+)?-\d+$")
+_GITHUB = re.compile(
+    rb"(?m)^(?:Home-page|Project-URL):.*?(https://github\.com/[\w.-]+/[\w.-]+?)(?:\.git)?/?\r?$"
+)
 _LARGEST_FETCHED = 16 << 20
 
 
 def requires_dist(catalog: Catalog, lock: Lock, file: File) -> list[str]:
     def read() -> list[str]:
-        metadata = unpacked_metadata(catalog, lock, file)
+        metadata = _unpacked_metadata(catalog, lock, file)
         if not metadata and file.format == "wheel":
             with catalog.web.open_wheel(file) as wheel:
                 metadata = read_member(wheel, METADATA)
@@ -26,15 +31,32 @@ def requires_dist(catalog: Catalog, lock: Lock, file: File) -> list[str]:
     return catalog.memo.remember(("requires", file.sha256), list[str], read)
 
 
-def unpacked_metadata(catalog: Catalog, lock: Lock, file: File) -> bytes:
-    """Empty if the cache does not have the file."""
+def _unpacked_metadata(catalog: Catalog, lock: Lock, file: File) -> bytes:
+    """The wheel's METADATA from the cache, which is empty if the cache does not have the wheel."""
     layer = next(layer for layer in layers_of(lock, headers=False) if layer.files == (file,))
     unpacked = catalog.layers.cache.files(layer.key).glob("site/*.dist-info/METADATA")
     return next((path.read_bytes() for path in unpacked), b"")
 
 
+def repository_in(metadata: bytes) -> str | None:
+    found = _GITHUB.search(metadata)
+    return found[1].decode() if found else None
+
+
+def changes_between(catalog: Catalog, lock: Lock, package: str, versions: tuple[str, str]) -> str | None:
+    """A link to a package's commits if farm knows how it names its tags, and otherwise to its releases."""
+    subject = subject_named(package)
+    if any("+" in version or is_nightly(version) for version in versions):
+        return None
+    if subject.repository:
+        return f"{subject.repository}/compare/{'...'.join(map(subject.tag.format, in_order(versions)))}"
+    files = (file for file in lock.having("subject", "dependency") if file.name == package)
+    repository = next((repository_in(_unpacked_metadata(catalog, lock, file)) for file in files), None)
+    return repository and f"{repository}/releases"
+
+
 def commit_of(catalog: Catalog, wheel: File) -> str | None:
-    """The commit that it was built from."""
+    """The commit that the subject's wheel was built from."""
     patterns, key = catalog.subject.commit_members, ("commit", wheel.sha256)
     if not patterns or wheel.format != "wheel":
         return None

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from packaging.specifiers import SpecifierSet
-
 from farm.catalog.catalog import Catalog
-from farm.catalog.links import changes_between
-from farm.catalog.wheel_facts import requires_dist, unpacked_metadata
+from farm.catalog.wheel_facts import changes_between, requires_dist
 from farm.config.settings import Selection, Settings
 from farm.execution.builds import Builder
 from farm.execution.pool import Pool
 from farm.model.cell import Cell, File, Lock
+from farm.model.requirements import allows_python
 from farm.model.run import Device
 from farm.model.scenario import Scenario
 
@@ -62,8 +60,8 @@ class Environments:
 
     def pythons(self, cell: Cell) -> Sequence[str]:
         """The Pythons that suit both the release and the scenario, the preferred one first."""
-        allowed = SpecifierSet(self.scenario.requires_python or "")
-        return [python for python in self.catalog.pythons(cell) if allowed.contains(f"{python}.99")]
+        allowed = self.scenario.requires_python
+        return [python for python in self.catalog.pythons(cell) if allows_python(allowed, python)]
 
     def releases(self, package: str, cell: Cell) -> Sequence[str]:
         return self.catalog.candidates(package, cell)
@@ -74,6 +72,4 @@ class Environments:
 
     def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
         """A link to what changed between two releases of a package. `lock` has some release of it."""
-        files = (file for file in lock.having("subject", "dependency") if file.name == package)
-        metadata = next((unpacked_metadata(self.catalog, lock, file) for file in files), b"")
-        return changes_between(package, versions, metadata)
+        return changes_between(self.catalog, lock, package, versions)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from urllib.parse import quote
 
-from farm.catalog.links import repository_in
+from farm.catalog.wheel_facts import repository_in
 from farm.explain.changes import OTHER, SIDES, CodeDiff, Delta, Side, fingerprint
 from farm.explain.swaps import Swap
 from farm.explain.trees import Codebase, Crossing, public_path

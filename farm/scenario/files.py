@@ -45,9 +45,9 @@ def find_scenario(name: str, package: str = DEFAULT_SUBJECT.name) -> Scenario:
 
 
 def _nearest_script(path: Path, known: Collection[str]) -> str:
-    """A script in the same folder, or a named scenario."""
+    """Suggest a script in the same folder, or a named scenario."""
     beside = {each.stem: str(each) for each in path.parent.glob("*.py") if each.is_file()}
-    names = dict(zip(known, known, strict=True)) | beside
+    names = {name: name for name in known} | beside
     if near := get_close_matches(path.stem, names, n=1):
         return f"did you mean {names[near[0]]}?"
     here = f"the scripts in that folder are {listing(sorted(beside.values()))}, and " if beside else ""
@@ -129,15 +129,14 @@ def _local_modules(code: str, script: Path, installed: Collection[str]) -> dict[
 def _modules_used(source: Source, own_folder: Path, folder: Path, left_out: Collection[str]) -> list[str]:
     """The dotted names, from the script's folder, of what a file may import or run."""
     package = own_folder.relative_to(folder).parts
-    imported = [
-        module for dots, module in source.imports if not dots and module.partition(".")[0] not in left_out
-    ]
-    relative = [
-        ".".join((*package[: len(package) + 1 - dots], module)) for dots, module in source.imports if dots
-    ]
-    texts = [
-        text.removeprefix("./").rstrip("/").replace("/", ".") for text in source.strings if len(text) < 200
-    ]
+    imported, relative = [], []
+    for dots, module in source.imports:
+        if dots:
+            relative.append(".".join((*package[: len(package) + 1 - dots], module)))
+        elif module.partition(".")[0] not in left_out:
+            imported.append(module)
+    texts = [text for text in source.strings if len(text) < 200]
+    texts = [text.removeprefix("./").rstrip("/").replace("/", ".") for text in texts]
     run = [text.removesuffix(".py") for text in texts if text.endswith(".py")]
     # Any text may be a folder that the file adds to sys.path.
     added = texts[:100] if any("sys.path" in line for line in source.lines) else []

@@ -116,15 +116,13 @@ def _read_files(names: tuple[str, ...], folder: Path | None) -> dict[str, bytes]
             raise InputError("only a script in a file can have files", "save it first")
         parts, path = Path(name).parts, folder.resolve() / name
         if name.startswith("/") or any(part.startswith(".") for part in parts) or path.resolve() != path:
-            raise InputError(
-                f"{name!r} is hidden, a link, or outside the script's folder", "copy it beside the script"
-            )
+            cause = f"{name!r} is hidden, a link, or outside the script's folder"
+            raise InputError(cause, "copy it beside the script")
         if not path.is_file():
             raise InputError(f"there is no file {name!r} beside the script")
         if path.stat().st_size + sum(map(len, files.values())) > MAX_FILES:
-            raise InputError(
-                f"together they are over {format_size(MAX_FILES)}", "make the data in the script"
-            )
+            cause = f"together they are over {format_size(MAX_FILES)}"
+            raise InputError(cause, "make the data in the script")
         files["/".join(parts)] = path.read_bytes()
     return files
 
@@ -155,7 +153,8 @@ _OWN = values.table(
 
 def _tools(value: Any) -> dict[str, Any]:
     """Only [tool.farm] is checked. The tables of other tools are ignored."""
-    return dict(values.named("farm", _OWN, values.mapping(str, lambda table: table)(value).get("farm", {})))
+    tables = values.mapping(str, lambda table: table)(value)
+    return dict(values.named("farm", _OWN, tables.get("farm", {})))
 
 
 _HEADER = values.table(

@@ -38,8 +38,8 @@ _EDITABLE = re.compile(r"(?m)^# Editable .*\(([\w.-]+)==\S+\)\n(?:#.*\n)*(-e [^#
 
 
 def read_package_list(path: Path) -> PackageList:
-    text = read_from_the_host(str(path))
-    if text is None:
+    text, cleaned = read_from_the_host(str(path)), _read_without_noise(str(path))
+    if text is None or cleaned is None:
         raise InputError(f"there is no file {path}", "save an environment with `pip freeze > FILE`")
     found = PackageList()
     if re.search(r"(?m)^\[\[packages?\]\]", text):
@@ -47,9 +47,9 @@ def read_package_list(path: Path) -> PackageList:
             found = read_lock(named(str(path), parse_toml, text))
         except (KeyError, TypeError, AttributeError, InvalidRequirement) as error:
             raise InputError(f"{path} is not a whole lock ({str(error).splitlines()[0]})") from None
-    elif re.match(r"\s*\[\s*\{", text):
+    elif re.match(r"\s*\[\s*\{", cleaned):
         try:
-            found.lines += map(_json_row, json.JSONDecoder().raw_decode(text.lstrip())[0])
+            found.lines += map(_json_row, json.JSONDecoder().raw_decode(cleaned.lstrip())[0])
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{path} is not the whole output of `pip list --format=json`") from None
     else:

@@ -100,6 +100,8 @@ LISTS = {
     "list": "Package Version\n------- -------\nnumpy   1.26.4\nPyYAML  6.0.1\n[notice] New pip\n",
     "conda": "# Name  Version\nnumpy  1.26.4  py311_0  conda-forge\nPyYAML  6.0.1  pypi_0  pypi\n",
     "json": json.dumps([{"name": "numpy", "version": "1.26.4"}, {"name": "PyYAML", "version": "6.0.1"}]),
+    "pasted json": '$ pip list --format=json\n```json\n[{"name": "numpy", "version": "1.26.4"},'
+    ' {"name": "PyYAML", "version": "6.0.1"}]\n```\n',
     "poetry": '[[package]]\nname = "numpy"\nversion = "1.26.4"\n'
     '[[package]]\nname = "PyYAML"\nversion = "6.0.1"\n',
 }
