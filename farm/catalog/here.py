@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import InputError
-from farm.sandbox.interface import Environment, guest
+from farm.sandbox.interface import Environment
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -32,8 +32,9 @@ def inspect_environment(python: str, subject: Subject, control: Control) -> Exis
     path = shutil.which(f"{python}/bin/python" if Path(python).is_dir() else python)
     if not path:
         raise InputError(f"--here: {python} is not a Python", "give an interpreter, such as .venv/bin/python")
+    inventory = Path(__file__).with_name("inventory.py").read_text()
     with control.progress.doing(f"reading the packages of {python}"):
-        done = control.command([os.path.abspath(path), "-c", guest("inventory")], cwd=Path("/"), timeout=60)
+        done = control.command([os.path.abspath(path), "-c", inventory], cwd=Path("/"), timeout=60)
     try:
         version, executable, found, origins, paths = json.loads(done.stdout.splitlines()[-1])
     except (ValueError, IndexError):

@@ -19,9 +19,9 @@ from farm.model.scenario import Scenario
 from farm.model.text import last_line
 from farm.model.units import GIB, MIB, format_size
 from farm.sandbox import gpus
-from farm.sandbox.gpu_runs import why_it_failed
-from farm.sandbox.interface import Sandbox, guest
-from farm.sandbox.local import UNSANDBOXED, LocalRuntime, bubblewrap, missing_sandbox
+from farm.sandbox.interface import UNSANDBOXED, Sandbox, guest
+from farm.sandbox.local import LocalRuntime, bubblewrap, missing_sandbox
+from farm.sandbox.outcomes import why_it_failed
 from farm.sandbox.supervise import execute
 from farm.store.database import Store
 from farm.subjects.subject import Subject

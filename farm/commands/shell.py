@@ -1,10 +1,7 @@
 """farm shell: a shell in one environment, under the same limits as a run."""
 
-import json
-import os
 from contextlib import closing, nullcontext
 
-from farm.cache.entries import walk
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
 from farm.execution.environments import Environments
@@ -19,11 +16,9 @@ from farm.model.scenario import Scenario
 from farm.preparation.scenarios import prepared
 from farm.preparation.selection import cells_of
 from farm.sandbox import gpus
-from farm.sandbox.extras import mounts_of, mounts_request
-from farm.sandbox.interface import PREFIX, SCRATCH, SCRIPT, Sandbox, guest
-from farm.sandbox.local import UNSANDBOXED
-from farm.sandbox.projects import STARTER
-from farm.sandbox.supervise import own_files, script_env
+from farm.sandbox.interface import SCRIPT, Sandbox
+from farm.sandbox.request import mounts_of
+from farm.sandbox.supervise import run_shell
 from farm.store.database import Store
 from farm.subjects.subject import Subject
 from farm.system.control import Control
@@ -63,30 +58,10 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         gpus.lease(task.gpus, control) if task.gpus else nullcontext() as gpu,
         worker.images.cache.workspace() as workspace,
     ):
-        folder = workspace / "shell"  # the sandbox's user can read this one, and other users cannot
-        folder.mkdir()
         sandbox = Sandbox(environment, task.limits, gpu, mounts=mounts_of(script))
-        unsandboxed = worker.runtime.place.runtime == UNSANDBOXED
-        env = script_env(sandbox, script, subject, str(folder) if unsandboxed else SCRATCH)
-        if unsandboxed:
-            env = {name: value.replace(PREFIX, str(environment.root)) for name, value in env.items()}
-        env["TERM"] = os.environ.get("TERM", "dumb")
-        env["PS1"] = f"farm {cell.package} {cell.version} $ "
-        request = {
-            "env": env,
-            "mounts": mounts_request(script, task.limits),
-            "starter": script.project and STARTER,
-        }
-        (folder / "request.json").write_text(json.dumps(request))
-        (folder / "files" / "work").mkdir(parents=True)
-        files = own_files(script, task.limits) if script.code else {}
-        for name, content in files.items():
-            (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "files" / name).write_bytes(content)
-        for path in (folder, *walk(folder)):
-            os.chmod(path, 0o755)
         hint = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
         hint = " The project is installed, and this is a copy of its folder." if script.project else hint
         control.progress.close()
         control.progress.say(f"This is {cell.label}. Nothing written here is kept.{hint}")
-        return worker.runtime.shell(sandbox, folder, ["-I", "-B", "-c", guest("shell"), str(folder)])
+        prompt = f"farm {cell.package} {cell.version} $ "
+        return run_shell(worker.runtime, sandbox, script, subject, workspace, prompt)

@@ -19,8 +19,7 @@ from farm.model.digest import digest
 from farm.model.errors import HostError, NeedsGpu, Untestable
 from farm.model.run import Device, Gpu, Limits, Outcome
 from farm.model.scenario import Scenario
-from farm.sandbox.forks import forks_digest
-from farm.sandbox.supervise import supervisor_digest
+from farm.sandbox.request import forks_digest, supervisor_digest
 
 _WANTS_HEADERS = re.compile(r"sysconfig|get_include|get_compile_flags|[/\"']include[/\"']")
 

@@ -15,8 +15,8 @@ from farm.model.errors import FarmError, InputError, Untestable
 from farm.model.run import Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
-from farm.sandbox.interface import Environment, host_memory, usable_cores
-from farm.sandbox.local import UNSANDBOXED, missing_sandbox
+from farm.sandbox.interface import UNSANDBOXED, Environment, host_memory, usable_cores
+from farm.sandbox.local import missing_sandbox
 from farm.system.control import Control, Stopped
 
 _Event = Run | BaseException | Literal["leased"]

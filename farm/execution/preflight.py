@@ -18,8 +18,8 @@ from farm.model.run import Limits, Outcome
 from farm.model.scenario import Scenario
 from farm.model.units import GIB
 from farm.oracles.signatures import signature_of
-from farm.sandbox.gpu_runs import preflight_steps, why_it_failed
-from farm.sandbox.interface import Runtime, Sandbox
+from farm.sandbox.interface import Runtime, Sandbox, guest
+from farm.sandbox.outcomes import why_it_failed
 from farm.sandbox.supervise import execute
 from farm.subjects.subject import Subject
 from farm.system.control import Control
@@ -48,7 +48,7 @@ class Checked:
 class Preflights:
     def __init__(self, subject: Subject, cache: Cache, control: Control) -> None:
         self._subject, self._cache, self._control = subject, cache, control
-        self._steps = preflight_steps(subject)
+        self._steps = subject.preflight or (("a write to memory", guest("preflight")),)
         # A failure can have a passing cause, such as a full GPU, so only this command remembers it.
         self._faults: dict[str, tuple[str, ...]] = {}
         self._refusals: dict[str, str] = {}

@@ -20,10 +20,10 @@ from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
-from farm.sandbox.extras import mounts_of
 from farm.sandbox.forks import Parent, forkable_preamble
 from farm.sandbox.gpus import find_gpus
 from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
+from farm.sandbox.request import mounts_of
 from farm.sandbox.supervise import execute
 from farm.store.database import now
 

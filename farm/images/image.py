@@ -16,7 +16,6 @@ from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.text import last_line
-from farm.sandbox import guest
 from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 
@@ -155,7 +154,7 @@ class Images:
             [
                 # The layer's interpreter, since a package could have put code beside the image's.
                 *(self.cache.files(python) / "prefix/bin/python", "-I", "-S", "-B"),
-                *(Path(guest.__file__).with_name("bytecode_walk.py"), root, PREFIX, ",".join(roots)),
+                *(Path(__file__).with_name("bytecode_walk.py"), root, PREFIX, ",".join(roots)),
                 *(self.cache.files(entry.key) for entry in others[:4]),
             ]
         )

@@ -18,8 +18,8 @@ from farm.model.units import format_size
 from farm.oracles.signatures import signature_of
 from farm.preparation.copies import downloads_label
 from farm.preparation.selection import cells_of
-from farm.sandbox.extras import CACHES
 from farm.sandbox.interface import SCRATCH
+from farm.sandbox.request import CACHES
 from farm.store.database import Store
 from farm.system.control import Control, Progress
 

@@ -3,8 +3,7 @@
 import ast
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -12,6 +11,7 @@ from farm.model.asked import Asked, AskedPath
 from farm.model.scenario import Scenario
 from farm.model.source import Source, find_all, last_name, source_of
 from farm.oracles.needs import is_written
+from farm.sandbox.told import Told
 
 MOST_PATHS = 500
 ALWAYS_SET = {"HOME", "PATH", "USER", "LANG", "TMPDIR", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"}
@@ -19,30 +19,17 @@ _QUERY = re.compile(r"(?i)\s*(?:select|with)\s")
 _NATIVE_LOOK_UP = re.compile(r"(?:gfile\.(?i:exists|glob|isdir|listdir|walk)|list_files|matching_files)$")
 
 
-@dataclass(frozen=True)
-class ReadLine:
-    """Paths are absolute, as the sandbox sees them."""
-
-    read_from: str = ""  # the working folder
-    read_asked: tuple[str, str, int, bool] | None = None  # path, pattern, missing parts, whether absolute
-    read_made: str = ""
-    read_removed: str = ""
-    read_variable: str = ""
-    read_set: str = ""
-    read_database: str = ""  # it was missing, so SQLite made an empty one
-
-
-def asked_in(lines: Sequence[ReadLine], scenario: Scenario) -> Asked:
-    work = next((line.read_from for line in lines if line.read_from), "/")
+def asked_in(told: Told, scenario: Scenario) -> Asked:
+    work = next(filter(None, told.read_from), "/")
     source = source_of(scenario.code)
-    variables = {line.read_variable for line in lines} | (_read_from_a_copy(source) - {*scenario.variables})
-    variables -= {"", *(line.read_set for line in lines)}
-    made = {part for line in lines if line.read_made for part in _with_parents(line.read_made)}
+    variables = {*told.read_variable} | (_read_from_a_copy(source) - {*scenario.variables})
+    variables -= {"", *told.read_set}
+    made = {part for path in told.read_made for part in _with_parents(path)}
     if any(map(_QUERY.match, source.strings)):
-        made -= {line.read_database for line in lines}
-    removed = {line.read_removed for line in lines}
+        made -= set(told.read_database)
+    removed = set(told.read_removed)
     paths: list[AskedPath] = []
-    for path, pattern, missing, is_absolute in dict.fromkeys(filter(None, (e.read_asked for e in lines))):
+    for path, pattern, missing, is_absolute in dict.fromkeys(told.read_asked):
         if len(paths) == MOST_PATHS:
             break
         if not path.startswith("/") or not removed.isdisjoint(_with_parents(path)):

@@ -1,22 +1,13 @@
-"""Reads what farm's hooks reported from inside a script, and adds it to the supervisor's record.
+"""Works out the failures of a run, and what it left untried, from what the hooks told and from its output."""
 
-The script can write such lines too, so each is validated, and one that makes no sense is left out.
-"""
-
-import ast
-import json
 import math
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain
-
-import msgspec
 
 from farm.model.child_processes import lines_that_judge
-from farm.model.run import Failure, LoadedSubject, Origin, Outcome, Raised
+from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, source_of
 from farm.model.text import without_decoration
@@ -24,103 +15,40 @@ from farm.model.uncalled import HOW_TO_BE_CALLED, only_defines, uncalled_benchma
 from farm.model.units import listing
 from farm.oracles.logs import PrintedException, printed_tracebacks
 from farm.oracles.oracle import quotable
-from farm.sandbox.asked import ReadLine, asked_in
+from farm.sandbox.asked import asked_in
 from farm.sandbox.interface import SCRIPT
+from farm.sandbox.told import Frame, Told, ToldException, ToldFailure
 
-MOST_LINES = 50_000
 MOST_FAILURES = 200
 NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest
 _SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its tests
 # Other signals, such as SIGTERM, are how a parent ends a child on purpose.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 
-# A file, a line, a column, whether it was leaving a `with` block, and what its loop variables held.
-Frame = tuple[str, int, int, bool, dict[str, str]]
-
-
-@dataclass(frozen=True)
-class _Exception:
-    type: str
-    message: str
-    frames: list[Frame]
-    cause: "_Exception | None" = None
-    members: tuple["_Exception", ...] = ()
-
-
-@dataclass(frozen=True)
-class _Failure:
-    origin: Origin
-    pid: int = 0
-    time: float = math.inf
-    raised: _Exception | None = None
-    exit_code: int | None = None
-    signal: int | None = None
-    test: str = ""
-    case: str = ""  # the parameters of a subtest
-    started_at: list[Frame] = field(default_factory=list)  # empty unless the script itself started the work
-
-
-@dataclass(frozen=True)
-class _Child:
-    pid: int  # 0 if it is not known
-    started_at: list[Frame]  # empty if a library started it
-    has_hooks: bool = False  # multiprocessing started it, so it reports its own failures
-    is_python: bool = False
-
-
-@dataclass(frozen=True)
-class _Line(ReadLine):
-    failure: _Failure | None = None
-    child: _Child | None = None
-    child_gave_up: int | None = None  # the id of a child that exited with 1
-    passed_test: str = ""
-    skipped_test: str | None = None  # the reason
-    ran_uncalled_tests: bool = False
-    uncalled: str = ""  # a test or a benchmark that farm could not call
-    subject_watched: bool = False
-    subject_sought: bool = False
-    setuptools_sought: bool = False
-    subject: LoadedSubject | None = None
-    metrics: dict[str, float] = field(default_factory=dict)
-    metric_problems: dict[str, str] = field(default_factory=dict)
-    idle: str | None = None
-    unseeded: str | None = None  # a module
-    gpu_used: bool = False
-    gpu_hidden: bool = False
-    gpu_chosen: str = ""  # what the script put in CUDA_VISIBLE_DEVICES
-
 
 class HookReports:
-    def __init__(self, text: str, scenario: Scenario, work_folder: str) -> None:
-        self._scenario, self._work_folder = scenario, work_folder
-        self._lines = list(_valid_lines(text))
-        self._children = {line.child.pid: line.child for line in self._lines if line.child}
-        self._passed = tuple(dict.fromkeys(line.passed_test for line in self._lines if line.passed_test))
-        self._failures = sorted((line.failure for line in self._lines if line.failure), key=lambda f: f.time)
-        self.gpu_used = any(line.gpu_used for line in self._lines)
-        self.gpu_hidden = any(line.gpu_hidden for line in self._lines)
-        self.gpu_chosen = next((line.gpu_chosen[:50] for line in self._lines if line.gpu_chosen), "")
-
-    @property
-    def child_was_killed(self) -> bool:
-        return any(failure.signal == signal.SIGKILL for failure in self._failures)
+    def __init__(self, told: Told, scenario: Scenario, work_folder: str) -> None:
+        self._told, self._scenario, self._work_folder = told, scenario, work_folder
+        self._children = {child.pid: child for child in told.child}
+        self._passed = tuple(dict.fromkeys(filter(None, told.passed_test)))
+        self._failures = sorted(told.failure, key=lambda failure: failure.time)
 
     def complete(self, outcome: Outcome) -> Outcome:
         """Add to what the supervisor saw from outside."""
-        lines = self._lines
+        told = self._told
         metrics = {
             name: value
-            for line in lines
-            for name, value in line.metrics.items()
+            for each in told.metrics
+            for name, value in each.items()
             if math.isfinite(value) and name not in ("wall", "cpu", "peak_rss", "rest")
         }
         metrics["rest"] = round((outcome.wall_s or 0) - metrics.get("import", 0), 4)
         # A program that the script starts may import the subject where no hook sees it.
-        may_be_used = any(line.subject_sought for line in lines) or any(
+        may_be_used = told.subject_sought or any(
             child.started_at and not child.has_hooks for child in self._children.values()
         )
-        notes = [f"--seed could not seed this release of {line.unseeded}" for line in lines if line.unseeded]
-        if any(line.ran_uncalled_tests for line in lines):
+        notes = [f"--seed could not seed this release of {module}" for module in told.unseeded]
+        if told.ran_uncalled_tests:
             notes.append("farm ran the tests that the script defines and does not call")
         failures = self._all_failures(outcome)
         return replace(
@@ -128,30 +56,29 @@ class HookReports:
             failures=failures,
             passed_tests=self._passed,
             quoted_lines=self._quoted_lines(outcome, failures),
-            subject=next((line.subject for line in lines if line.subject), None),
-            subject_unused=any(line.subject_watched for line in lines) and not may_be_used,
-            setuptools_sought=any(line.setuptools_sought for line in lines),
+            subject=next(iter(told.subject), None),
+            subject_unused=bool(told.subject_watched) and not may_be_used,
+            setuptools_sought=bool(told.setuptools_sought),
             metrics=metrics,
-            metric_problems={name: why for line in lines for name, why in line.metric_problems.items()},
-            idle=next((line.idle for line in lines if line.idle), None) or self._why_nothing_ran(),
+            metric_problems={name: why for each in told.metric_problems for name, why in each.items()},
+            idle=next(filter(None, told.idle), None) or self._why_nothing_ran(),
             uncalled=self._uncalled,
-            asked=asked_in(lines, self._scenario),
+            asked=asked_in(told, self._scenario),
             notes=tuple(notes),
         )
 
     def _why_nothing_ran(self) -> str | None:
         if self._passed:
             return None
-        skipped = (line.skipped_test for line in self._lines if line.skipped_test is not None)
         raised = (each.raised for each in self._failures if each.origin == "main" and each.raised)
-        skips = (each.message for each in raised if each.type in _SKIPS)
-        if (reason := next(chain(skipped, skips), None)) is not None:
-            return f"no test ran, because every test was skipped ({reason})"
+        reasons = [*self._told.skipped_test, *(each.message for each in raised if each.type in _SKIPS)]
+        if reasons:
+            return f"no test ran, because every test was skipped ({reasons[0]})"
         source, measured = self._source(SCRIPT), self._scenario.benchmarks
         if measured:
             return None if set(measured) - set(self._uncalled) else "`setup` skipped every benchmark"
-        if (names := self._left_out) and only_defines(source):
-            return f"nothing ran, because farm cannot call {listing(names, 3)}: {HOW_TO_BE_CALLED}"
+        if self._left_out and only_defines(source):
+            return f"nothing ran, because farm cannot call {listing(self._left_out, 3)}: {HOW_TO_BE_CALLED}"
         names = source.never_called
         return f"the script defines {names[-1]}() and never calls it: add the call" if names else None
 
@@ -160,22 +87,19 @@ class HookReports:
         """The tests and benchmarks that farm has no way to call."""
         if self._scenario.project:
             return []
-        told = [line.uncalled for line in self._lines if line.uncalled]
-        return [
-            *dict.fromkeys([*uncalled_benchmarks(self._source(SCRIPT), self._scenario.benchmarks), *told])
-        ]
+        benchmarks = uncalled_benchmarks(self._source(SCRIPT), self._scenario.benchmarks)
+        return list(dict.fromkeys([*benchmarks, *self._told.uncalled]))
 
     @cached_property
     def _uncalled(self) -> tuple[str, ...]:
-        had_tests = any(line.passed_test or line.skipped_test is not None for line in self._lines)
-        had_tests |= any(failure.origin == "test" for failure in self._failures)
+        had_tests = self._passed or self._told.skipped_test or any(f.origin == "test" for f in self._failures)
         if self._left_out or had_tests or self._scenario.benchmarks:
             return tuple(self._left_out)
         return tuple(uncalled_functions(self._source(SCRIPT)))
 
     def _all_failures(self, outcome: Outcome) -> tuple[Failure, ...]:
         printed = [each for text in (outcome.stderr, outcome.stdout) for each in printed_tracebacks(text)]
-        every = [*self._failures_of_children_without_hooks(printed), *self._failures]
+        every = [*self._of_children_without_hooks(printed), *self._failures]
         failures = [failure for told in every if (failure := self._failure(told))]
         tests_failed = any(failure.origin == "test" for failure in failures)
 
@@ -200,17 +124,17 @@ class HookReports:
                 failures.append(Failure("cleanup", raised, counts=bool(raised.path)))
         return _at_most(list(dict.fromkeys(failures)))
 
-    def _failures_of_children_without_hooks(self, printed: Sequence[PrintedException]) -> Iterator[_Failure]:
+    def _of_children_without_hooks(self, printed: Sequence[PrintedException]) -> Iterator[ToldFailure]:
         """A child with its own environment variables does not load the hooks, but prints its traceback."""
         last = next((each for each in reversed(printed) if not each.ignored), None)
         if not last or self._failures:
             return
-        for pid in {line.child_gave_up for line in self._lines}:
+        for pid in set(self._told.child_gave_up):
             child = self._children.get(pid) if pid else None
             if child and child.is_python:
-                yield _Failure("process", child.pid, raised=self._from_text(last))
+                yield ToldFailure("process", child.pid, raised=self._from_text(last))
 
-    def _failure(self, told: _Failure) -> Failure | None:
+    def _failure(self, told: ToldFailure) -> Failure | None:
         started_at, counts = told.started_at, True
         if told.origin == "process":
             child = self._children.get(told.pid) or self._children.get(0)
@@ -234,12 +158,12 @@ class HookReports:
             frame[0] == file and frame[1] in judging for each in own for frame in each.frames
         )
 
-    def _raised(self, told: _Exception, above: Sequence[str] = ()) -> Raised:
+    def _raised(self, told: ToldException, above: Sequence[str] = ()) -> Raised:
         if told.cause and told.cause.type.endswith("RemoteTraceback"):
             # An exception from a pool's worker has lost its frames. The pool attaches them as text.
             remote = [*printed_tracebacks(told.cause.message)][-1:]
             frames = [frame for each in remote for frame in self._from_text(each).frames]
-            told = replace(told, frames=[*told.frames, *frames], cause=None)
+            told = ToldException(told.type, told.message, [*told.frames, *frames], members=told.members)
         path = tuple(dict.fromkeys((*above, *self._path(told.frames))))
         line = ""
         if told.frames:
@@ -256,14 +180,14 @@ class HookReports:
             line, part = self._source(name).statement_at(number, column, leaving_with=leaving)
             yield f"{name}:{line};{part}" if part else f"{name}:{line}"
 
-    def _from_text(self, printed: PrintedException) -> _Exception:
+    def _from_text(self, printed: PrintedException) -> ToldException:
         named = ((name.removeprefix(f"{self._work_folder}/"), line) for name, line in printed.frames)
         frames = [
             (name, line, -1, False, dict[str, str]())
             for name, line in named
             if name in (SCRIPT, *self._scenario.files)
         ]
-        return _Exception(
+        return ToldException(
             printed.type, printed.message, frames, self._from_text(printed.cause) if printed.cause else None
         )
 
@@ -279,14 +203,6 @@ class HookReports:
         indented = set(map(quotable, lines)) - {""}
         names = [SCRIPT, *(name for name in self._scenario.files if name.endswith(".py"))] if indented else []
         return tuple(sorted({line for name in names for line in indented & self._source(name).code_lines}))
-
-
-def _valid_lines(text: str) -> Iterator[_Line]:
-    for line in text.splitlines()[:MOST_LINES]:
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError, msgspec.MsgspecError):
-            # Unlike msgspec, json takes the lone surrogates that a message can hold.
-            clean = json.dumps(ast.literal_eval(line), ensure_ascii=False).encode(errors="replace")
-            yield msgspec.json.decode(clean, type=_Line)
 
 
 def _at_most(failures: list[Failure]) -> tuple[Failure, ...]:

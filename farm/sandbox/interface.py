@@ -28,6 +28,7 @@ TRACE_SIZE = 16 << 20
 KERNELS = "/mnt/farm/kernels"
 NOBODY = 65534
 CORES_SEEN = 8
+UNSANDBOXED = "local-unsandboxed"  # the `runtime` of a place that has no sandbox
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from farm.sandbox.interface import (
     SCRATCH,
     TRACE,
     TRACE_SIZE,
+    UNSANDBOXED,
     Channel,
     Environment,
     Sandbox,
@@ -30,7 +31,6 @@ from farm.sandbox.interface import (
 )
 from farm.sandbox.process import AFFINITY, POLLED, hosts_file, most_processes, own_uid, piped
 
-SANDBOXED, UNSANDBOXED = "local", "local-unsandboxed"
 _POLLED = (POLLED, AFFINITY)
 _OPEN = ("the network", "the user's files and processes", "the image, which a script can write to")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/sys")
@@ -51,7 +51,7 @@ class LocalRuntime:
 
     def __init__(self, gpus: tuple[Gpu, ...]) -> None:
         self._bwrap = bubblewrap()
-        name, uncontained = (SANDBOXED, _POLLED) if self._bwrap else (UNSANDBOXED, (*_OPEN, *_POLLED))
+        name, uncontained = ("local", _POLLED) if self._bwrap else (UNSANDBOXED, (*_OPEN, *_POLLED))
         self.place = this_place(name, "-".join(platform.libc_ver()), gpus, uncontained)
         self.description = "as local processes, " + (
             f"under bubblewrap: {'; '.join(_POLLED)}"

@@ -20,20 +20,20 @@ _MISTYPED = re.compile(r"ERROR: (?:file or directory )?not found: .*|error: unre
 
 
 @dataclass(frozen=True)
-class _Ending:
+class _PytestEnding:
     code: int | None  # negative for a signal. None: it was ended at the time limit
     said: str  # the end of its stderr
 
 
 @dataclass(frozen=True)
-class _Event:
+class _TestEvent:
     id: str = ""
     outcome: TestOutcome | None = None
     seconds: float = 0
     is_group: bool = False
     reason: str = ""
     raised: Raised | None = None
-    ended: _Ending | None = None
+    ended: _PytestEnding | None = None
     start: str = ""
     collected: tuple[str, ...] = ()
 
@@ -41,7 +41,7 @@ class _Event:
 def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
     """What the tests catch or expect in threads and children is no failure, so only their outcomes count."""
     events = list(_valid(lines))
-    results: dict[str, _Event] = {}
+    results: dict[str, _TestEvent] = {}
     for event in (each for each in events if each.outcome):
         # The first failure stays: a command can run pytest twice, and a collection error is told twice.
         if event.id not in results or results[event.id].outcome not in ("failed", "error"):
@@ -94,14 +94,14 @@ def _left_out(outcome: Outcome, why: str) -> Outcome:
     return replace(outcome, skip=why, skip_reason=Reason.TESTS_LEFT_OUT)
 
 
-def _valid(lines: bytes) -> Iterator[_Event]:
-    decoder = msgspec.json.Decoder(_Event)
+def _valid(lines: bytes) -> Iterator[_TestEvent]:
+    decoder = msgspec.json.Decoder(_TestEvent)
     for line in lines.splitlines():
         with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
             yield decoder.decode(line)
 
 
-def _failure(event: _Event, outcome: Outcome) -> Failure:
+def _failure(event: _TestEvent, outcome: Outcome) -> Failure:
     failure = Failure(
         "test", event.raised, test="" if event.is_group or event.id == PYTEST_ITSELF else event.id
     )
@@ -122,7 +122,7 @@ def _failure(event: _Event, outcome: Outcome) -> Failure:
     )
 
 
-def _why_nothing_ran(results: dict[str, _Event]) -> str:
+def _why_nothing_ran(results: dict[str, _TestEvent]) -> str:
     if reasons := [each.reason for each in results.values() if each.outcome == "skipped"]:
         return "no test ran, because every test was skipped" + (reasons[0] and f" ({reasons[0]})")
     return "pytest found no tests: name their folder after --, or use --command"

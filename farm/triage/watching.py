@@ -10,7 +10,6 @@ from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.errors import could_not_run
 from farm.model.source import FUNCTIONS, find_all
-from farm.sandbox.guest._farm_watch import MARK
 from farm.sandbox.interface import guest
 from farm.triage.reading.edits import edited, end_of, insertion, start_of, with_opening
 from farm.triage.reading.flow import imports_one_of, reached_from, statements_in
@@ -18,6 +17,7 @@ from farm.triage.reading.prints import is_print
 from farm.triage.reading.syntax import parse
 
 _MODULE = "_farm_watch"
+MARK = "farm-watch "  # that module starts each record with this
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.sandbox.interface import Sandbox
 from farm.sandbox.local import LocalRuntime
-from farm.sandbox.supervise import execute, supervisor_digest
+from farm.sandbox.request import supervisor_digest
+from farm.sandbox.supervise import execute
 from farm.subjects import subject_named
 from farm.subjects.subject import Subject
 from farm.subjects.tensorflow import TENSORFLOW

@@ -20,6 +20,8 @@ def work(seconds, gpu=0.0):
 def synchronize():
     global now, queued
     now, queued = now + queued, 0.0
+def run_source(name):
+    return globals()
 def tell(**told):
     with open(os.environ["TOLD"], "a") as file:
         print(json.dumps(told), file=file)
@@ -29,12 +31,12 @@ def tell(**told):
 @pytest.fixture
 def harness(tmp_path):
     def run(code):
-        (tmp_path / "sitecustomize.py").write_text(SITE)
-        (tmp_path / "script.py").write_text("from sitecustomize import work\n" + code)
+        (tmp_path / "_farm_base.py").write_text(SITE)
+        (tmp_path / "script.py").write_text("from _farm_base import work\n" + code)
         told = tmp_path / "told"
         told.touch()
         done = subprocess.run(
-            [sys.executable, HARNESS, tmp_path / "script.py", *Scenario("s", code).benchmarks],
+            [sys.executable, "-P", HARNESS, tmp_path / "script.py", *Scenario("s", code).benchmarks],
             env={"PYTHONPATH": str(tmp_path), "TOLD": str(told)},
             capture_output=True,
             text=True,

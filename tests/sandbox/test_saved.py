@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farm.sandbox.guest.saved import collect
+from farm.sandbox.guest.files import collect
 from tests.support.arrays import saves
 
 CHANGES = "import tensorflow as tf\n" + saves("out/a.npy", "1.0 if tf.V < (2, 15) else 1.5")

@@ -4,7 +4,7 @@ from farm.config.settings import load_settings
 from farm.model.run import Failure, Raised
 from farm.model.scenario import Scenario
 from farm.oracles import signatures
-from farm.sandbox.supervise import supervisor_digest
+from farm.sandbox.request import supervisor_digest
 from farm.scenario.files import find_scenario
 from farm.subjects import SUBJECTS, combined, subject_named
 from farm.subjects.subject import Subject

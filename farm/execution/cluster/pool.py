@@ -20,7 +20,7 @@ from farm.model.errors import HostError, InputError
 from farm.model.run import Gpu, Limits, Outcome, Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
-from farm.sandbox.local import UNSANDBOXED
+from farm.sandbox.interface import UNSANDBOXED
 from farm.system.control import Control
 
 RETRIES = 3  # of a run whose process or node is lost

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import sys
-import time
-from os import getpid, write  # bound now, since a script may replace them with mocks
+from os import getpid  # bound now, since a script may replace it with a mock
+
+from _farm_base import SETTINGS, in_main_process, is_a_library, now, own_file, stack, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,46 +14,17 @@ if TYPE_CHECKING:
 
     Frames = list[tuple[str, int, int, bool, dict[str, str]]]
 
-TOLD_FD = 99
-FOLDER = os.path.dirname(os.path.realpath(__file__))
-WORK = os.path.realpath(os.path.join(os.path.dirname(FOLDER), "work"))  # `_farm_project` may move it
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
-# It is taken out of the environment, so that a Python that the script starts knows that it is a child.
-MAIN_PID = getpid() if os.environ.pop("FARM_MAIN", None) else None
 MOST_CHARACTERS = 20000  # kept from each end of a message
 MOST_RELATED = 40  # causes and group members of one exception
 MOST_REPEATS = 3  # of one failure, as when every thread of a pool meets it
 
-with open(os.path.join(FOLDER, "loop_variables"), encoding="utf-8") as _file:
-    LOOP_VARIABLES = _file.read().split()
-
-now = time.monotonic
 unittest_used = pytest_used = False
 recorded_ending: BaseException | None = None
 _repeats: dict[str, int] = {}
 
 
-def in_main_process() -> bool:
-    return getpid() == MAIN_PID
-
-
-def tell(**facts: object) -> None:
-    """Write one line, as a Python literal. JSON would need an import, which fails while Python exits."""
-    try:  # noqa: SIM105
-        write(TOLD_FD, ascii(facts).encode() + b"\n")
-    except OSError:  # the script closed it
-        pass
-
-
-def own_file(filename: str) -> str | None:
-    """The file's name in the script's folder, or None if it is a library's."""
-    if filename.startswith(WORK + "/"):
-        return filename[len(WORK) + 1 :]
-    return filename if filename == "scenario.py" else None
-
-
 def column_of(frame: FrameType, instruction: int) -> int:
-    """-1 before Python 3.11. It tells apart the statements of one line."""
+    """The column tells apart the statements of one line. It is -1 before Python 3.11."""
     positions = list(getattr(frame.f_code, "co_positions", tuple)())
     column = positions[instruction // 2][2] if 0 <= instruction // 2 < len(positions) else None
     return -1 if column is None else int(column)
@@ -63,7 +33,7 @@ def column_of(frame: FrameType, instruction: int) -> int:
 def loop_values(frame: FrameType) -> dict[str, str]:
     """Short names for what the loop variables hold. They say which case of a loop failed."""
     values = {}
-    for name in LOOP_VARIABLES:
+    for name in SETTINGS["loop_variables"]:
         value = frame.f_locals.get(name)
         if type(value) in (str, int, bool):
             values[name] = str(value)[:100]
@@ -75,7 +45,7 @@ def loop_values(frame: FrameType) -> dict[str, str]:
 
 
 def own_frames(trace: TracebackType | None) -> Frames:
-    """Each is a file, a line, a column, whether it was leaving a `with` block, and its loop variables."""
+    """The script's own frames in a traceback. `farm.sandbox.told.Frame` explains their fields."""
     frames: Frames = []
     while trace:
         name, below = own_file(trace.tb_frame.f_code.co_filename), trace.tb_next
@@ -90,16 +60,12 @@ def own_frames(trace: TracebackType | None) -> Frames:
 def callers() -> Frames:
     """The script's statements that are running now. It is empty if a library made the present call."""
     frames: Frames = []
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        filename = frame.f_code.co_filename
-        name = own_file(filename)
-        is_standard = filename.startswith((STANDARD_LIBRARY, "<frozen ")) and "-packages/" not in filename
+    for frame in stack():
+        name = own_file(frame.f_code.co_filename)
         if name:
             frames.insert(0, (name, frame.f_lineno or 0, -1, False, loop_values(frame)))
-        elif not (frames or is_standard or filename.startswith(FOLDER)):
+        elif not frames and is_a_library(frame.f_code.co_filename):
             return []
-        frame = frame.f_back
     return frames[:30]
 
 
@@ -164,6 +130,7 @@ def record_ending(error: BaseException) -> None:
 
 
 def note_start(work: Any, *_: object, **__: object) -> None:
+    """Remember which of the script's statements started a thread, a task or a process."""
     work._farm_started_at = callers()
 
 

@@ -12,21 +12,11 @@ import posix  # its functions have none of farm's hooks
 import sys
 import time
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_hooks as hooks
-else:
-    import _farm_failures as failures
-    import _farm_hooks as hooks
+import _farm_base
+from _farm_base import FOLDER, SETTINGS, TOLD_FD, WORK
 
 ORDERS, ANSWERS = 97, 98
 PR_SET_DUMPABLE = 4
-
-
-def read(name: str) -> str:
-    with open(os.path.join(failures.FOLDER, name), encoding="utf-8") as file:
-        return file.read()
 
 
 def shared_state() -> str | None:
@@ -35,7 +25,7 @@ def shared_state() -> str | None:
         for line in maps:
             if line.split()[1][1::2] == "ws":
                 return "shared memory"
-    for number in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, ORDERS, ANSWERS, failures.TOLD_FD}:
+    for number in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, ORDERS, ANSWERS, TOLD_FD}:
         path = f"/proc/self/fd/{number}"
         if os.path.lexists(path) and not os.readlink(path).endswith(("random", "/null")):
             return os.readlink(path)
@@ -50,7 +40,7 @@ def serve() -> None:
     """Returns only in a child, which then runs the script."""
     for pipe in (ORDERS, ANSWERS):
         os.set_inheritable(pipe, False)
-    exec(compile(read("preamble"), "<preamble>", "exec", dont_inherit=True), {"__name__": "__main__"})
+    exec(compile(SETTINGS["preamble"], "<preamble>", "exec", dont_inherit=True), {"__name__": "__main__"})
     shared = shared_state()
     if shared:
         sys.exit("the imports left this open: " + shared)
@@ -74,20 +64,19 @@ def serve() -> None:
 def become_a_run() -> None:
     os.setsid()
     set_dumpable(1)
-    os.chdir(failures.WORK)
+    os.chdir(WORK)
     for stream in (1, 2):
-        pipe = os.open(os.path.join(failures.FOLDER, str(stream)), os.O_WRONLY)
+        pipe = os.open(os.path.join(FOLDER, str(stream)), os.O_WRONLY)
         os.dup2(pipe, stream)
         os.close(pipe)
-    hooks.open_told()
+    _farm_base.start_run()
     while os.getppid() != 1:
         time.sleep(0.001)
     os.write(ANSWERS, b"%d" % os.getpid())
     os.close(ORDERS)
     os.close(ANSWERS)
-    failures.MAIN_PID = os.getpid()
-    failures.LOOP_VARIABLES = read("loop_variables").split()
-    sys.path_importer_cache.pop(failures.WORK, None)
-    for module, function in map(str.split, read("reseeders").splitlines()):
+    _farm_base.MAIN_PID = os.getpid()
+    sys.path_importer_cache.pop(WORK, None)
+    for module, function in SETTINGS["reseeders"]:
         if module in sys.modules:
             getattr(sys.modules[module], function)()

@@ -5,13 +5,11 @@ from __future__ import annotations
 import atexit
 import os
 
+from _farm_base import tell
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from farm.sandbox.guest import _farm_failures as failures
-else:
-    import _farm_failures as failures
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 CUDA_FOLDER = "--xla_gpu_cuda_data_dir="
@@ -27,7 +25,7 @@ def tell_use() -> None:
         return
     flags, active = ctypes.c_uint(), ctypes.c_int()
     if not driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active)) and active.value:
-        failures.tell(gpu_used=True)
+        tell(gpu_used=True)
 
 
 def start() -> None:
@@ -40,10 +38,10 @@ def start() -> None:
         if name == VISIBLE and isinstance(value, str) and value != reserved:
             # A number names a GPU of the host that the script was written on.
             if reserved and value.strip().startswith((*"0123456789", "GPU-", "MIG-")):
-                failures.tell(gpu_chosen=value)
+                tell(gpu_chosen=value)
                 value = reserved
             else:
-                failures.tell(gpu_hidden=True)
+                tell(gpu_hidden=True)
         elif name == "XLA_FLAGS" and isinstance(value, str) and CUDA_FOLDER not in value:
             value = " ".join([*cuda_folder, value])
         set_variable(environment, name, value)

@@ -9,50 +9,19 @@ import atexit
 import os
 import sys
 
+import _farm_failures as failures
+from _farm_base import after, after_import, before, named_like, now, own_file, tell
+from _farm_failures import callers, note_start, record, started_at
+from _farm_reads import on_command
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import TracebackType
     from typing import Any
 
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_reads as reads
-else:
-    import _farm_failures as failures
-    import _farm_reads as reads
-
 _unread_futures: dict[object, dict[str, Any]] = {}
 _read_futures: list[object] = []
-
-
-def before(owner: Any, name: str, action: Callable[..., object]) -> None:
-    """Call `action` with the same arguments before each call of a function or method."""
-    original = getattr(owner, name)
-
-    def observed(*arguments: Any, **keywords: Any) -> Any:
-        action(*arguments, **keywords)
-        return original(*arguments, **keywords)
-
-    setattr(owner, name, named_like(original, observed))
-
-
-def after(owner: Any, name: str, action: Callable[..., object]) -> None:
-    """Call `action` with the result and then the arguments, after each call of a function or method."""
-    original = getattr(owner, name)
-
-    def observed(*arguments: Any, **keywords: Any) -> Any:
-        result = original(*arguments, **keywords)
-        action(result, *arguments)
-        return result
-
-    setattr(owner, name, named_like(original, observed))
-
-
-def named_like(original: Any, function: Any) -> Any:
-    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-        setattr(function, name, getattr(original, name))
-    function.__wrapped__ = original
-    return function
 
 
 def hook_threads(threading: Any) -> None:
@@ -60,10 +29,10 @@ def hook_threads(threading: Any) -> None:
         error = sys.exc_info()[1]
         if not isinstance(error, SystemExit):  # that is an ordinary way to end a thread
             thread = thread or threading.current_thread()
-            failures.record("thread", error, started_at=failures.started_at(thread))
+            record("thread", error, started_at=started_at(thread))
 
     def watch_thread(thread: Any) -> None:
-        failures.note_start(thread)
+        note_start(thread)
         if hasattr(thread, "_invoke_excepthook"):
             before(thread, "_invoke_excepthook", on_exception)
 
@@ -75,11 +44,9 @@ def hook_threads(threading: Any) -> None:
 def hook_futures(kind: Any, readers: tuple[str, ...]) -> Callable[[object, BaseException], None]:
     """A future keeps its exception, and prints nothing. That is a failure if nobody ever asks for it."""
 
-    def on_exception(future: Any, error: BaseException) -> None:
+    def on_exception(future: Any, exception: BaseException) -> None:
         future._farm_key = object()  # not the future itself, which would keep its frames alive
-        _unread_futures[future._farm_key] = failures.failure(
-            "task", error, started_at=failures.started_at(future)
-        )
+        _unread_futures[future._farm_key] = failures.failure("task", exception, started_at=started_at(future))
         if hasattr(future, "_farm_read"):  # the reader was already waiting
             on_read(future)
 
@@ -92,7 +59,7 @@ def hook_futures(kind: Any, readers: tuple[str, ...]) -> Callable[[object, BaseE
         if facts and kind_of_failure(facts) not in _read_futures:
             _read_futures.append(kind_of_failure(facts))
 
-    before(kind, "__init__", failures.note_start)
+    before(kind, "__init__", note_start)
     for name in readers:
         before(kind, name, on_read)
     return on_exception
@@ -105,9 +72,9 @@ def kind_of_failure(facts: dict[str, Any]) -> object:
 
 def hook_executors(futures: Any) -> None:
     on_exception = hook_futures(futures.Future, ("result", "exception"))
-    before(futures.Future, "set_exception", lambda future, exception: on_exception(future, exception))
+    before(futures.Future, "set_exception", on_exception)
     # The exception of a callback is only logged.
-    before(futures.LOGGER, "exception", lambda *_: failures.record("task", sys.exc_info()[1]))
+    before(futures.LOGGER, "exception", lambda *_: record("task", sys.exc_info()[1]))
 
 
 def hook_pools(pool: Any) -> None:
@@ -124,18 +91,16 @@ def hook_pools(pool: Any) -> None:
 
 def hook_asyncio(events: Any) -> None:
     def on_exception(_: object, context: dict[str, Any]) -> None:
-        failures.record(
-            "task", context.get("exception"), started_at=failures.started_at(context.get("future"))
-        )
+        record("task", context.get("exception"), started_at=started_at(context.get("future")))
 
-    after(events.BaseEventLoop, "create_task", failures.note_start)
+    after(events.BaseEventLoop, "create_task", note_start)
     before(events.BaseEventLoop, "default_exception_handler", on_exception)
 
 
 def hook_task_groups(groups: Any) -> None:
     def on_done(_: object, task: Any) -> None:
         if not task.cancelled() and task.exception() is not None:
-            vars(task.exception())["_farm_started_at"] = failures.started_at(task)
+            vars(task.exception())["_farm_started_at"] = started_at(task)
 
     before(groups.TaskGroup, "_on_task_done", on_done)
 
@@ -153,7 +118,7 @@ class ExitHandler:
         try:
             self.function(*arguments, **keywords)
         except BaseException as error:
-            failures.record("cleanup", error, started_at=self.frames)
+            record("cleanup", error, started_at=self.frames)
             raise
 
 
@@ -161,7 +126,7 @@ def hook_exit_handlers() -> None:
     original = atexit.register
 
     def register(*arguments: Any, **keywords: Any) -> Any:
-        frames = failures.callers() if failures.own_file(sys._getframe(1).f_code.co_filename) else []
+        frames = callers() if own_file(sys._getframe(1).f_code.co_filename) else []
         if not frames or not arguments or not callable(arguments[0]):
             return original(*arguments, **keywords)
         original(ExitHandler(arguments[0], frames), *arguments[1:], **keywords)
@@ -178,52 +143,40 @@ def hook_processes(process: Any) -> None:
             try:
                 run()
             except BaseException as error:
-                failures.record("process", error, started_at=failures.started_at(child))
+                record("process", error, started_at=started_at(child))
                 raise
 
         child.run = run_and_record
 
     def on_started(_: None, child: Any) -> None:
-        if failures.started_at(child):
-            failures.tell(
-                child={"pid": child.pid, "started_at": failures.started_at(child), "has_hooks": True}
-            )
+        if started_at(child):
+            tell(child={"pid": child.pid, "started_at": started_at(child), "has_hooks": True})
 
-    before(process.BaseProcess, "start", failures.note_start)
+    before(process.BaseProcess, "start", note_start)
     after(process.BaseProcess, "start", on_started)
     before(process.BaseProcess, "_bootstrap", watch_child)
 
 
 def hook_subprocess(subprocess: Any) -> None:
     def on_start(_: None, child: Any, *__: object) -> None:
-        reads.on_command(child.args)
-        failures.tell(
-            child={
-                "pid": child.pid,
-                "started_at": failures.callers(),
-                "is_python": "python" in str(child.args),
-            }
-        )
+        on_command(child.args)
+        tell(child={"pid": child.pid, "started_at": callers(), "is_python": "python" in str(child.args)})
 
     after(subprocess.Popen, "_execute_child", on_start)
 
 
 def tell_status(pid: int, status: int) -> None:
     if pid and os.WIFSIGNALED(status):
-        failures.tell(
-            failure={"origin": "process", "signal": os.WTERMSIG(status), "pid": pid, "time": failures.now()}
-        )
+        tell(failure={"origin": "process", "signal": os.WTERMSIG(status), "pid": pid, "time": now()})
     elif pid and os.WIFEXITED(status) and os.WEXITSTATUS(status) == 1:
-        failures.tell(child_gave_up=pid)
+        tell(child_gave_up=pid)
 
 
 def on_shell_command(status: int, command: object = "") -> None:
-    reads.on_command(command)
-    frames = failures.callers()
+    on_command(command)
+    frames = callers()
     if frames:
-        failures.tell(
-            child={"pid": 0, "started_at": frames}
-        )  # os.system does not say which process it started
+        tell(child={"pid": 0, "started_at": frames})  # os.system does not say which process it started
         # A shell gives 128 plus the number of the signal that ended its command.
         tell_status(-1, (status >> 8) - 128 if 128 < status >> 8 < 160 else status)
 
@@ -238,7 +191,7 @@ def test_name(test: Any) -> str:
         return ""
     owner = next((kind for kind in type(test).__mro__ if method in vars(kind)), type(test))
     filename = getattr(sys.modules.get(owner.__module__), "__file__", None) or ""
-    is_own = failures.own_file(filename) or method == "runTest"
+    is_own = own_file(filename) or method == "runTest"
     return type(test).__name__ + "." + method if is_own else ""
 
 
@@ -247,25 +200,21 @@ def hook_unittest(result: Any) -> None:
         failures.unittest_used = True
 
     def on_failure(_: object, test: Any, error: Any) -> None:
-        failures.record("test", error and error[1], test=test_name(test))
+        record("test", error and error[1], test=test_name(test))
 
     def on_subtest(_: object, test: Any, subtest: Any, error: Any) -> None:
-        failures.record(
-            "test", error and error[1], test=test_name(test), case=subtest._subDescription()[:200]
-        )
+        record("test", error and error[1], test=test_name(test), case=subtest._subDescription()[:200])
 
     def on_unexpected_success(results: Any, test: Any) -> None:
         if results.testsRun:  # absl calls this when it is imported, to check unittest itself
-            failures.record(
-                "test", AssertionError("a test that is expected to fail passed"), test=test_name(test)
-            )
+            record("test", AssertionError("a test that is expected to fail passed"), test=test_name(test))
 
     def on_pass(_: object, test: Any, *__: object) -> None:
-        failures.tell(passed_test=test_name(test))
+        tell(passed_test=test_name(test))
 
     def on_skip(_: object, test: Any, reason: object) -> None:
         if test_name(test):
-            failures.tell(skipped_test=str(reason)[:200])
+            tell(skipped_test=str(reason)[:200])
 
     actions: dict[str, Callable[..., None]] = {
         "startTest": on_start,
@@ -284,17 +233,17 @@ def hook_unittest(result: Any) -> None:
 def hook_doctest(doctest: Any) -> None:
     def on_wrong_output(_: object, __: object, test: Any, example: Any, output: str) -> None:
         message = f"{example.source.strip()} printed {output.strip()!r}"
-        failures.record("test", AssertionError(message), case=f"{test.name} {example.lineno}")
+        record("test", AssertionError(message), case=f"{test.name} {example.lineno}")
 
     def on_exception(_: object, __: object, test: Any, example: Any, error: Any) -> None:
-        failures.record("test", error[1], case=f"{test.name} {example.lineno}")
+        record("test", error[1], case=f"{test.name} {example.lineno}")
 
     before(doctest.DocTestRunner, "report_failure", on_wrong_output)
     before(doctest.DocTestRunner, "report_unexpected_exception", on_exception)
 
 
 # What to do right after each of these modules is imported. pytest loads `_farm_pytest` by itself.
-HOOKS: dict[str, Callable[[Any], None]] = {
+HOOKS = {
     "threading": hook_threads,
     "concurrent.futures._base": hook_executors,
     "multiprocessing.pool": hook_pools,
@@ -304,8 +253,6 @@ HOOKS: dict[str, Callable[[Any], None]] = {
     "subprocess": hook_subprocess,
     "unittest.result": hook_unittest,
     "doctest": hook_doctest,
-    "glob": reads.hook_glob,
-    "pathlib": reads.hook_pathlib,
 }
 
 
@@ -315,7 +262,7 @@ def on_uncaught(kind: type[BaseException], error: BaseException, trace: Tracebac
         if getattr(sys, "last_value", None) is error and error is not failures.recorded_ending:
             failures.record_ending(error)
         elif trace and trace.tb_frame.f_code.co_name == "_exitfunc":  # weakref.finalize, while Python exits
-            failures.record("cleanup", error)
+            record("cleanup", error)
         while trace and trace.tb_frame.f_code.co_filename.endswith("_farm_launch.py"):
             trace = error.__traceback__ = trace.tb_next
     finally:
@@ -328,18 +275,12 @@ def tell_unread_futures() -> None:
             failures.tell_failure(facts)
 
 
-def open_told() -> None:
-    told = os.open(os.path.join(failures.FOLDER, "told"), os.O_WRONLY | os.O_APPEND)
-    os.dup2(told, failures.TOLD_FD, inheritable=False)
-    os.close(told)
-
-
 def start() -> None:
-    open_told()
     sys.excepthook = on_uncaught
     atexit.register(tell_unread_futures)  # the first handler to be registered is the last to run
-    reads.start()
     hook_exit_handlers()
     after(os, "waitpid", lambda result, *_: tell_status(*result))
     after(os, "wait", lambda result: tell_status(*result))
     after(os, "system", on_shell_command)
+    for name, hook in HOOKS.items():
+        after_import(name, hook)

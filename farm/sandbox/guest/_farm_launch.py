@@ -9,11 +9,8 @@ from __future__ import annotations
 import os
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from farm.sandbox.guest import _farm_failures as failures
-else:
-    import _farm_failures as failures
+import _farm_failures as failures
+from _farm_base import SETTINGS, in_main_process
 
 
 def main(name: str) -> None:
@@ -26,7 +23,7 @@ def main(name: str) -> None:
     sys.argv[:] = [name]
     sys.orig_argv = [sys.executable, name]
     sys.path[0] = os.getcwd()
-    if os.path.exists(os.path.join(failures.FOLDER, "preamble")):
+    if "preamble" in SETTINGS:
         __import__("_farm_fork").serve()
     with open(name, "rb") as file:
         source = file.read()
@@ -35,7 +32,7 @@ def main(name: str) -> None:
     marks = sys.modules.get("_farm_marks")
 
     def run_remaining_tests() -> None:
-        if tests and failures.in_main_process():
+        if tests and in_main_process():
             tests.run_remaining(script)
 
     try:

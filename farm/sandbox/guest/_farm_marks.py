@@ -6,37 +6,24 @@ From outside, the import of a large library and the first step of a large model 
 from __future__ import annotations
 
 import atexit
-import os
 import sys
+
+from _farm_base import append, before, in_main_process, now
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_hooks as hooks
-else:
-    import _farm_failures as failures
-    import _farm_hooks as hooks
 
 _seen: set[str] = set()  # a loop may try to import a missing module again and again
 _open: list[object] = []
 _next_turn = 0.0
 
 
-def mark(sign: bytes) -> None:
-    try:
-        with open(os.path.join(failures.FOLDER, "marks"), "ab") as file:
-            file.write(sign)
-    except OSError:
-        pass
-
-
 def turn() -> None:
     global _next_turn
-    if failures.now() > _next_turn:
-        _next_turn = failures.now() + 0.05
-        mark(b".")
+    if now() > _next_turn:
+        _next_turn = now() + 0.05
+        append("marks", b".")
 
 
 def watch_loops(node: Any) -> None:
@@ -60,24 +47,24 @@ def on_start(lock: Any) -> None:
         _seen.add(lock._name)
         if not _open:
             _open.append(lock)
-            mark(b"(")
+            append("marks", b"(")
 
 
 def on_end(lock: Any, *_: object) -> None:
     if lock in _open:
         _open.clear()
-        mark(b")")
+        append("marks", b")")
 
 
 def on_exit() -> None:
-    """Python's shutdown is left out too."""
-    if failures.in_main_process():
-        mark(b"(")
+    """Python's shutdown is marked like an import, so that it is left out too."""
+    if in_main_process():
+        append("marks", b"(")
 
 
 def start() -> None:
     # Python holds this lock during each import. A wrapper of `__import__` would show in tracebacks.
     lock = sys.modules["_frozen_importlib"]._ModuleLockManager
-    hooks.before(lock, "__enter__", on_start)
-    hooks.before(lock, "__exit__", on_end)
+    before(lock, "__enter__", on_start)
+    before(lock, "__exit__", on_end)
     atexit.register(on_exit)

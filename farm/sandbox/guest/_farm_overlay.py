@@ -9,25 +9,19 @@ import io
 import os
 import sys
 
+from _farm_base import SETTINGS, STANDARD_LIBRARY, after_import
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_hooks as hooks
-else:
-    import _farm_failures as failures
-    import _farm_hooks as hooks
-
-SITE = os.path.join(failures.STANDARD_LIBRARY, "site-packages")
+SITE = os.path.join(STANDARD_LIBRARY, "site-packages")
 IMPORTLIB: Any = sys.modules["_frozen_importlib_external"]
 
 
 def edited_files() -> dict[str, bytes]:
-    with open(os.path.join(failures.FOLDER, "edits")) as file:
-        edits = eval(file.read())  # farm wrote this list of tuples
     files: dict[str, list[bytes]] = {}
-    for name, start, end, text in reversed(edits):
+    for name, start, end, text in reversed(SETTINGS["edits"]):
         path = os.path.join(SITE, name)
         if path not in files:
             files[path] = []
@@ -81,4 +75,4 @@ def start() -> None:
 
     loader.get_code, loader.get_data = get_edited_code, get_edited_data
     sys.meta_path.append(AddedFiles())
-    hooks.HOOKS["tokenize"] = redirect_tokenize
+    after_import("tokenize", redirect_tokenize)

@@ -52,7 +52,7 @@ def move_below_parents() -> None:
 
 
 def install() -> None:
-    """Python's user site holds the project, so that child processes find it too."""
+    """The project goes into Python's user site, so that child processes find it too."""
     move_below_parents()
     work = os.path.realpath(WORK)
     for name in ("source.tar.gz", "ignored.tar.gz", "generated.tar.gz"):
@@ -93,7 +93,9 @@ def waited_for_a_core(pid: int) -> float:
         return 0
 
 
-class Suite:
+class PytestRuns:
+    """Starts pytest as often as it takes to give each test an outcome."""
+
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.arguments: list[str] = request["arguments"]
@@ -121,7 +123,7 @@ class Suite:
             self.since, self.waited = time.monotonic(), waited_for_a_core(self.pid)
 
     def follow(self, stderr: int, wait: float) -> bool:
-        """Whether there was output. The events come first, since they say whose output it is."""
+        """Pass on pytest's stderr, and return whether there was any. The events say whose output it is."""
         is_ready = select.select([stderr], [], [], wait)[0]
         self.read_events()
         data = os.read(stderr, 1 << 16) if is_ready else b""
@@ -131,13 +133,12 @@ class Suite:
         return bool(data)
 
     def allowed_seconds(self) -> float:
+        timeout: float = self.request["timeout"]
         is_a_test = self.current and not self.current.get("is_group")
-        return float(
-            self.request["timeout"] if is_a_test else max(self.request["timeout"], LEAST_SECONDS_TO_IMPORT)
-        )
+        return timeout if is_a_test else max(timeout, LEAST_SECONDS_TO_IMPORT)
 
     def run_pytest(self) -> int | None:
-        """Its return code, or None if it was ended at the time limit."""
+        """Returns its exit code, or None if it was ended at the time limit."""
         self.collected, self.current, self.said = None, None, b""
         select_tests(self.request["only"], list(self.done))
         stderr, writer = os.pipe()
@@ -164,14 +165,17 @@ class Suite:
             return 0
         return None if is_late else code
 
+    def has_failures(self) -> bool:
+        return not {"failed", "error"}.isdisjoint(self.done.values())
+
     def note_ending(self, code: int | None) -> None:
-        has_failures = not {"failed", "error"}.isdisjoint(self.done.values())
+        """Give an outcome to the test, or else to pytest itself, that was running when pytest ended."""
         if self.current:
             name, is_group = self.current["start"], self.current.get("is_group", False)
         elif (
             code in (0, NO_TESTS)
             or (self.done and b"found no collectors" in self.said)
-            or (code is not None and code > 0 and has_failures)
+            or (code is not None and code > 0 and self.has_failures())
         ):
             return
         else:
@@ -204,7 +208,7 @@ class Suite:
                 remaining = sum(test not in self.done for test in self.collected or ())
                 goes_on = 0 < remaining < before_remaining
             if not goes_on:
-                return int(not {"failed", "error"}.isdisjoint(self.done.values()))
+                return int(self.has_failures())
 
 
 def main() -> int:
@@ -218,7 +222,7 @@ def main() -> int:
     if request["command"] is not None:
         select_tests(None, [])
         os.execv("/bin/sh", ["sh", "-c", request["command"]])
-    return Suite(request).run()
+    return PytestRuns(request).run()
 
 
 if __name__ == "__main__":

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
-    from farm.sandbox.guest import _farm_failures as failures
-else:
-    import _farm_failures as failures
+import _farm_failures as failures
+from _farm_base import tell
 
 
 def name_of(report: Any) -> str:
@@ -26,13 +23,13 @@ def pytest_exception_interact(call: Any, report: Any) -> None:
 
 def pytest_collectreport(report: Any) -> None:
     if report.skipped:
-        failures.tell(skipped_test=str(report.longrepr[-1])[:200])
+        tell(skipped_test=str(report.longrepr[-1])[:200])
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     failures.pytest_used = True
     if report.when == "call" and (report.passed or hasattr(report, "wasxfail")):
         if not hasattr(report, "context"):  # only a subtest has one
-            failures.tell(passed_test=name_of(report))
+            tell(passed_test=name_of(report))
     elif report.skipped and isinstance(report.longrepr, tuple):
-        failures.tell(skipped_test=str(report.longrepr[-1])[:200])
+        tell(skipped_test=str(report.longrepr[-1])[:200])

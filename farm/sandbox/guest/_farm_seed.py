@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import os
 
+from _farm_base import SETTINGS, after_import, run_source, tell
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_hooks as hooks
-else:
-    import _farm_failures as failures
-    import _farm_hooks as hooks
-
-with open(os.path.join(failures.FOLDER, "seed")) as _file:
-    SEED = int(_file.read())
+SEED = SETTINGS["seed"]
 
 
 def seed_python(random: Any) -> None:
@@ -34,20 +29,17 @@ def seed_python(random: Any) -> None:
     os.register_at_fork(before=choose_seed, after_in_child=use_seed)
 
 
-def seeder(name: str, path: str) -> Callable[[Any], None]:
+def seeder(name: str) -> Callable[[Any], None]:
     def seed(module: Any) -> None:
         try:
-            with open(path) as file:
-                exec(compile(file.read(), path, "exec"), {"module": module, "seed": SEED})
+            run_source(name + ".seed", module=module, seed=SEED)
         except Exception:  # a release that the source does not know. The script must not fail for that
-            failures.tell(unseeded=name)
+            tell(unseeded=name)
 
     return seed
 
 
 def start() -> None:
-    hooks.HOOKS["random"] = seed_python
-    for file in os.listdir(failures.FOLDER):
-        name, suffix = os.path.splitext(file)
-        if suffix == ".seed":
-            hooks.HOOKS[name] = seeder(name, os.path.join(failures.FOLDER, file))
+    after_import("random", seed_python)
+    for name in SETTINGS["seeded_modules"]:
+        after_import(name, seeder(name))

@@ -8,19 +8,15 @@ from __future__ import annotations
 import linecache
 import os
 import re
+from collections.abc import Generator
 from json import dumps, load  # bound now, since a test may replace them with mocks
 from os import write
+from typing import Any
 
 import pytest
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Generator
-    from typing import Any
-
-    from farm.sandbox.guest import _farm_failures as failures
-else:
-    import _farm_failures as failures
+import _farm_failures as failures
+from _farm_base import FOLDER, STANDARD_LIBRARY, WORK, own_file
 
 MOST_CHARACTERS = 2000
 IN_A_TEST = "FARM_IN_A_TEST"  # a pytest that a test starts must not report its own tests
@@ -29,7 +25,7 @@ IN_A_TEST = "FARM_IN_A_TEST"  # a pytest that a test starts must not report its 
 def describe(facts: dict[str, Any]) -> dict[str, Any]:
     frames, line = facts["frames"], ""
     if frames:
-        line = linecache.getline(os.path.join(failures.WORK, frames[-1][0]), frames[-1][1]).strip()
+        line = linecache.getline(os.path.join(WORK, frames[-1][0]), frames[-1][1]).strip()
     return {
         "type": facts["type"],
         "message": facts["message"][:MOST_CHARACTERS],
@@ -56,7 +52,7 @@ def raised(error: Any) -> dict[str, Any]:
 
 def tell(**facts: object) -> None:
     line = dumps(facts, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
-    events = os.open(os.path.join(failures.FOLDER, "events.tests"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    events = os.open(os.path.join(FOLDER, "events.tests"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     write(events, line)
     os.close(events)
 
@@ -73,7 +69,7 @@ def id_of(node: Any) -> str:
     if not hasattr(node, "_farm_id"):
         path = str(getattr(node, "path", None) or node.fspath)
         file, colons, rest = str(node.nodeid).partition("::")
-        file = "." if path == failures.WORK else failures.own_file(path) or file or "."
+        file = "." if path == WORK else own_file(path) or file or "."
         node._farm_id = file + colons + re.sub(r"0x[0-9a-f]{6,}", "0x", rest)
     return str(node._farm_id)
 
@@ -96,7 +92,7 @@ class ImportReporter:
 
 class Reporter:
     def __init__(self, arguments: list[str]) -> None:
-        with open(os.path.join(failures.FOLDER, "selection.json")) as file:
+        with open(os.path.join(FOLDER, "selection.json")) as file:
             selection = load(file)
         self.done = set(selection["done"])
         self.only = None if selection["only"] is None else set(selection["only"])
@@ -208,7 +204,7 @@ def leave_libraries_alone(rewriter: Any) -> None:
 
     def find_only_tests(name: str, *arguments: Any) -> Any:
         spec = find_spec(name, *arguments)
-        is_a_library = spec and "test" not in name and str(spec.origin).startswith(failures.STANDARD_LIBRARY)
+        is_a_library = spec and "test" not in name and str(spec.origin).startswith(STANDARD_LIBRARY)
         return None if is_a_library else spec
 
     rewriter.find_spec = find_only_tests
@@ -216,7 +212,6 @@ def leave_libraries_alone(rewriter: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     if IN_A_TEST not in os.environ:
-        config.pluginmanager.register(
-            Reporter(list(map(str, config.invocation_params.args))), "farm-reporter"
-        )
+        arguments = list(map(str, config.invocation_params.args))
+        config.pluginmanager.register(Reporter(arguments), "farm-reporter")
         config.pluginmanager.register(ImportReporter(), "farm-import-reporter")

@@ -6,14 +6,13 @@ import ast
 import re
 import sys
 
+import _farm_failures as failures
+from _farm_base import WORK, tell
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
-
-    from farm.sandbox.guest import _farm_failures as failures
-else:
-    import _farm_failures as failures
 
 TEST_NAME = re.compile(r"test(_|[A-Z0-9]|$)")
 PYTEST_FIXTURES = {"tmp_path", "tmpdir", "tmp_path_factory", "capsys", "capfd", "caplog", "monkeypatch"}
@@ -46,7 +45,7 @@ def watch_calls(tree: Any) -> None:
 
 
 def uncalled_tests(script: ModuleType) -> list[tuple[str, ...]]:
-    """Each is the name of a function, or the names of a class and of its method."""
+    """Each test is given as the name of a function, or as the names of a class and of its method."""
     test_case = getattr(sys.modules.get("unittest"), "TestCase", ())
     tests: list[tuple[str, ...]] = []
     for name, value in list(vars(script).items()):
@@ -59,16 +58,17 @@ def uncalled_tests(script: ModuleType) -> list[tuple[str, ...]]:
         is_plain = name.startswith("Test") and value.__init__ is object.__init__
         own = {each for base in value.__mro__ if base.__module__ == "__main__" for each in vars(base)}
         methods = [each for each in sorted(own) if each.startswith("test") or each == "runTest"]
-        if not failures.unittest_used if issubclass(value, test_case) else is_plain:
+        is_a_case = issubclass(value, test_case)
+        if (is_a_case and not failures.unittest_used) or (is_plain and not is_a_case):
             tests += [(name, each) for each in methods if callable(getattr(value, each))]
-        elif not issubclass(value, test_case) and name not in called:  # no test runner takes such a class
+        elif not is_a_case and name not in called:  # no test runner takes such a class
             for each in sorted(asserting.intersection(methods) - called):
-                failures.tell(uncalled=f"{name}.{each}")
+                tell(uncalled=f"{name}.{each}")
     return [names for names in tests if names[-1] not in called]
 
 
 def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
-    """None for a function that needs arguments, such as the `test_step(x, y)` of a training loop."""
+    """Returns None for a function that needs arguments, such as the `test_step(x, y)` of a training loop."""
     import inspect
     import unittest
 
@@ -84,7 +84,7 @@ def as_unittest(script: ModuleType, names: tuple[str, ...]) -> Any:
         import pytest  # noqa: F401 (if it is missing, farm tells the user to add it)
     if needed and not hasattr(function, "patchings"):  # mock.patch supplies the arguments
         if "benchmark" in needed or names[-1] in asserting:
-            failures.tell(uncalled=".".join(names))
+            tell(uncalled=".".join(names))
         return None
 
     class Test(unittest.TestCase):
@@ -126,13 +126,13 @@ def run_with_pytest(script: ModuleType, tests: list[tuple[str, ...]]) -> bool:
     import pytest
 
     sys.modules["scenario"] = script  # or pytest would run the script's top level a second time
-    path = failures.WORK + "/scenario.py"
+    path = WORK + "/scenario.py"
     flags = ["-q", "-s", "-p", "no:cacheprovider"]
     return pytest.main([*flags, *("::".join((path, *names)) for names in tests)]) == 0
 
 
 def run_remaining(script: ModuleType) -> None:
-    """Exits with 1 if a test fails."""
+    """Run the uncalled tests, and exit with 1 if one fails."""
     tests = [] if failures.pytest_used else uncalled_tests(script)
     if not tests:
         return
@@ -148,6 +148,6 @@ def run_remaining(script: ModuleType) -> None:
         passed = unittest.TextTestRunner().run(unittest.TestSuite(filter(None, cases))).wasSuccessful()
     else:
         return
-    failures.tell(ran_uncalled_tests=True)
+    tell(ran_uncalled_tests=True)
     if not passed:
         raise SystemExit(1)

@@ -13,25 +13,21 @@ import sys
 from os import write
 from time import perf_counter
 
+from _farm_base import FOLDER, STANDARD_LIBRARY, after_import, in_main_process, own_file
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from farm.sandbox.guest import _farm_failures as failures
-    from farm.sandbox.guest import _farm_hooks as hooks
-else:
-    import _farm_failures as failures
-    import _farm_hooks as hooks
-
-SITE = os.path.join(failures.STANDARD_LIBRARY, "site-packages/")
+SITE = os.path.join(STANDARD_LIBRARY, "site-packages/")
 FOLLOWED_CALLS = 100  # of one function. Later calls are only counted
 KEPT_EXCEPTIONS = 20
 STACK_SECONDS = 10  # how often the stack is written, to show where a script hangs
 
-record = os.open(os.path.join(failures.FOLDER, "run.trace"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+record = os.open(os.path.join(FOLDER, "run.trace"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 written: set[tuple[object, ...]] = set()
-functions: dict[int, Function] = {}  # by the id of their code, since equal code can be in two files
+functions: dict[int, TracedFunction] = {}  # by the id of their code, since equal code can be in two files
 # Some libraries take their own frames out of a traceback, so the frames are noted while they unwind.
 exceptions: dict[int, tuple[BaseException, list[tuple[str, int]]]] = {}
 
@@ -46,7 +42,7 @@ def note(kind: str, path: str, *numbers: float) -> None:
             pass
 
 
-class Function:
+class TracedFunction:
     def __init__(self, code: CodeType) -> None:
         self.code, self.path, self.line = code, code.co_filename, code.co_firstlineno
         self.calls, self.seconds = 0, 0.0
@@ -75,7 +71,7 @@ class Function:
 def depth_of(frame: FrameType | None) -> int:
     """How many calls lie between the script and this frame."""
     depth = 0
-    while frame and not failures.own_file(frame.f_code.co_filename):
+    while frame and not own_file(frame.f_code.co_filename):
         frame, depth = frame.f_back, depth + 1
     return depth
 
@@ -84,12 +80,12 @@ def on_call(frame: FrameType, event: str, argument: Any) -> Any:
     code = frame.f_code
     function = functions.get(id(code))
     if not function and code.co_filename.startswith(SITE):
-        function = functions[id(code)] = Function(code)
+        function = functions[id(code)] = TracedFunction(code)
         note("call", function.path, function.line, depth_of(frame))
     if function:
         function.calls += 1
         return function.follow() if function.calls <= FOLLOWED_CALLS else None
-    if failures.own_file(code.co_filename):
+    if own_file(code.co_filename):
         frame.f_trace_lines = False
         return on_script_event
     return None
@@ -130,7 +126,7 @@ def pause_during_imports() -> None:
     def exec_untraced(self: Any, module: Any) -> None:
         tracer = sys.gettrace()
         note("import", str(self.path))
-        sys.settrace(tracer if failures.own_file(str(self.path)) else None)
+        sys.settrace(tracer if own_file(str(self.path)) else None)
         try:
             exec_module(self, module)
         finally:
@@ -141,18 +137,12 @@ def pause_during_imports() -> None:
 
 def start() -> None:
     pause_during_imports()
-    watch_threads = hooks.HOOKS["threading"]
-
-    def trace_threads(threading: Any) -> None:
-        watch_threads(threading)
-        threading.settrace(on_call)
-
-    hooks.HOOKS["threading"] = trace_threads
+    after_import("threading", lambda threading: threading.settrace(on_call))
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(on_audit)
         note("audited", SITE)
-    if failures.in_main_process():
-        stacks = os.open(os.path.join(failures.FOLDER, "stacks.trace"), os.O_WRONLY | os.O_CREAT)
+    if in_main_process():
+        stacks = os.open(os.path.join(FOLDER, "stacks.trace"), os.O_WRONLY | os.O_CREAT)
         faulthandler.enable(stacks, all_threads=False)
         faulthandler.dump_traceback_later(STACK_SECONDS, repeat=True, file=stacks)
     atexit.register(note_times)

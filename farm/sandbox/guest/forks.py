@@ -12,13 +12,11 @@ import select
 import stat
 import sys
 
+import supervisor
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from farm.sandbox.guest import supervisor
-else:
-    import __main__ as supervisor
 
 ORDERS, ANSWERS = 97, 98
 FORK_SECONDS = 30
@@ -27,7 +25,7 @@ KERNEL_TABLES = ("sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "net/tcp", "net/tc
 
 
 def paths_in(folder: str) -> list[str]:
-    """Each folder comes before its contents."""
+    """All paths below the folder. Each folder comes before its contents."""
     return [os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files]
 
 
@@ -47,25 +45,26 @@ class Forking(supervisor.Supervisor):
         super().__init__(request)
         self.parent = 0
         self.orders = self.answers = -1
-        self.written: dict[str, bytes | None] = {}  # by the imports. None is a folder
+        self.written: dict[str, bytes | None] = {}  # what the imports wrote. None stands for a folder
         self.told = ""
         self.untouched: object = None
         self.is_last = False
 
     def start_parent(self) -> None:
-        self.lay_out()
-        given = {*paths_in(self.scratch), os.path.join(self.scratch, ".farm", "told")}
+        supervisor.lay_out(self.request)
+        given = {*paths_in(self.scratch), self.own_folder + "/told"}
         (theirs, self.orders), (self.answers, ours) = os.pipe(), os.pipe()
         for end, number in ((theirs, ORDERS), (ours, ANSWERS)):
             os.dup2(end, number)
             os.close(end)
-        facts = self.run(self.request["argv"], self.request["env"], self.limits["timeout"])
+        record = self.run(self.request["argv"], self.request["env"], self.limits["timeout"])
+        facts = record["outcome"]
         os.close(ORDERS)
         os.close(ANSWERS)
-        if facts["exit_code"] != 0 or facts["limit"] or self.is_last or "{'failure'" in facts["told"]:
+        if facts["exit_code"] != 0 or facts["limit"] or self.is_last or "{'failure'" in record["told"]:
             raise OSError("the imports did not end cleanly: " + facts["stderr"].strip().rpartition("\n")[2])
         (self.parent,) = supervisor.descendants()
-        self.told = "".join(line for line in facts["told"].splitlines(True) if line.startswith("{'subject"))
+        self.told = "".join(line for line in record["told"].splitlines(True) if line.startswith("{'subject"))
         for path in (path for path in paths_in(self.scratch) if path not in given):
             self.keep(path)
         self.untouched = self.state()
@@ -99,7 +98,7 @@ class Forking(supervisor.Supervisor):
     def spawn(self, argv: list[str], env: dict[str, str]) -> tuple[int, list[int]]:
         if not self.parent:
             return super().spawn(argv, env)
-        pipes = [os.path.join(self.scratch, ".farm", name) for name in "12"]
+        pipes = [os.path.join(self.own_folder, name) for name in "12"]
         for pipe in pipes:
             os.mkfifo(pipe)
         sources = [os.open(pipe, os.O_RDONLY | os.O_NONBLOCK) for pipe in pipes]
@@ -121,18 +120,18 @@ class Forking(supervisor.Supervisor):
     def fork_record(self) -> dict[str, Any]:
         for folder in filter(os.path.isdir, (self.scratch, self.request["trace"])):
             empty(folder)
-        self.lay_out()
+        supervisor.lay_out(self.request)
         for path, content in self.written.items():
             if content is None:
                 os.makedirs(path, exist_ok=True)
             else:
                 with open(path, "wb") as file:
                     file.write(content)
-        script = self.run([], {}, self.limits["timeout"])
-        script["told"] = self.told + script["told"]
+        record = self.run([], {}, self.limits["timeout"])
         # The cgroup's counters stay as a limit left them.
-        is_last = self.is_last or script["limit"] not in (None, "timeout") or self.state() != self.untouched
-        return {"script": script, "loaded": [], "is_last": is_last}
+        met_a_limit = record["outcome"]["limit"] not in (None, "timeout")
+        is_last = self.is_last or met_a_limit or self.state() != self.untouched
+        return {**record, "told": self.told + record["told"], "is_last": is_last}
 
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def duration(samples: list[Sample]) -> float:
 
 
 def split(samples: list[Sample], parts: int) -> list[list[Sample]]:
-    """Into parts of equal time, or into none if one of them would be empty."""
+    """Split the samples into parts of equal time. Returns no parts if one of them would be empty."""
     found: list[list[Sample]] = [[] for _ in range(parts)]
     start, length = samples[0][TIME], duration(samples) / parts or 1
     for each in samples:

@@ -1,12 +1,10 @@
 """Runs a script's asv-style functions in the sandbox: `python harness.py SCRIPT NAME...`.
 
-Standard library only, in Python 3.7 syntax. One process gives one value for each function, because the
-timings inside a process are not independent of each other.
+One process gives one value for each function, because the timings inside a process are not independent.
 """
 
 from __future__ import annotations
 
-import importlib
 import json
 import math
 import os
@@ -17,13 +15,15 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from _farm_base import run_source, tell
+
 WARMUP_SECONDS = 0.1
 BATCH_SECONDS = 0.02  # long enough to dwarf the clock and the wait for the GPU
 MEASURE_SECONDS = 0.5
 FEWEST_BATCHES = 3
 SLOW_SECONDS = 3.0  # past this, fewer batches will do
 
-_farm: Any = importlib.import_module("sitecustomize")
+synchronize = run_source("synchronize.src").get("synchronize", lambda: None)  # it waits for the GPU
 
 
 def load(path: str) -> types.ModuleType:
@@ -41,12 +41,12 @@ def _batch(function: Callable[[], object], calls: int) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         function()
-    _farm.synchronize()
+    synchronize()
     return time.perf_counter() - start
 
 
 def _time(name: str, function: Callable[[], object]) -> dict[str, float]:
-    _farm.synchronize()  # what setup left on the GPU is not this function's
+    synchronize()  # what setup left on the GPU is not this function's
     first = _batch(function, 1)
     calls, warmed = 1, 0.0
     while warmed < WARMUP_SECONDS and first < SLOW_SECONDS * 3:
@@ -87,7 +87,7 @@ def measure(module: types.ModuleType, name: str) -> dict[str, float] | str:
     try:
         _call("setup", module, function)
     except NotImplementedError as error:  # asv's way to skip
-        _farm.tell(uncalled=name)
+        tell(uncalled=name)
         return f"setup skipped it: {error}".rstrip(": ")
     try:
         if name.startswith("track_"):
@@ -139,9 +139,9 @@ def main(path: str, names: list[str]) -> None:
             errors.append(error)
             result = _describe(error)
         if isinstance(result, str):
-            _farm.tell(metric_problems={name: result})
+            tell(metric_problems={name: result})
         else:
-            _farm.tell(metrics=result)
+            tell(metrics=result)
         print(f"{name}: {result if isinstance(result, str) else format(result[name], '.6g')}", flush=True)
 
     # A peak never falls, so only one function can have this process's, and it must go first.

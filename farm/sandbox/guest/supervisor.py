@@ -77,14 +77,10 @@ def host_oom_kills() -> int:
     return int(counters.get("oom_kill", 0))
 
 
-def waited_for_a_core(pid: int) -> float:
+def scheduling_of(pid: int) -> tuple[float, int]:
+    """The seconds that the process has waited for a core, and how many times it got one."""
     fields = read(f"/proc/{pid}/schedstat").split()
-    return int(fields[1]) / 1e9 if fields else 0
-
-
-def times_scheduled(pid: int) -> int:
-    fields = read(f"/proc/{pid}/schedstat").split()
-    return int(fields[2]) if fields else 0
+    return (int(fields[1]) / 1e9, int(fields[2])) if fields else (0, 0)
 
 
 def descendants() -> dict[int, list[str]]:
@@ -109,7 +105,7 @@ def private_memory(pid: int, fields: list[str]) -> int:
 
 
 def shared_out_memory(pid: int, fields: list[str]) -> int:
-    """Slower, but it counts once what forked processes share."""
+    """This is slower than `private_memory`, but it counts only once what forked processes share."""
     for line in read(f"/proc/{pid}/smaps_rollup").splitlines():
         if line.startswith("Pss_Anon:"):
             return int(line.split()[1]) * 1024
@@ -146,11 +142,28 @@ def some_cores(wanted: int, turn: int) -> set[int]:
     return {cores[(turn * wanted + number) % len(cores)] for number in range(min(wanted, len(cores)))}
 
 
-def optional_part(request: dict[str, Any], *arguments: object) -> Any:
+def call_part(part: dict[str, Any], *arguments: object) -> Any:
     """Call a function whose source farm sends only with the runs that need it."""
     scope: dict[str, Any] = {}
-    exec(request["source"], scope)
-    return scope[request["function"]](*arguments, **request["keywords"])
+    exec(part["source"], scope)
+    return scope[part["function"]](*arguments, **part["keywords"])
+
+
+def lay_out(request: dict[str, Any]) -> None:
+    os.makedirs(os.path.join(request["scratch"], "work"))
+    for name, content in request["files"].items():
+        path = os.path.join(request["scratch"], name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(binascii.a2b_base64(content))
+    for part in request["preparations"]:
+        call_part(part, request["scratch"])
+
+
+def become_user(uid: int) -> None:
+    os.setgroups([])
+    os.setgid(uid)
+    os.setuid(uid)
 
 
 class Supervisor:
@@ -158,6 +171,7 @@ class Supervisor:
         self.request = request
         self.limits = request["limits"]
         self.scratch = request["scratch"]
+        self.work, self.own_folder = self.scratch + "/work", self.scratch + "/.farm"
         self.polling = not request["cgroup"] or oom_kills() is None
         self.next_measure = 0.0
         self.killed_a_test = False
@@ -167,22 +181,9 @@ class Supervisor:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
 
-    def lay_out(self) -> None:
-        os.makedirs(os.path.join(self.scratch, "work"))
-        for name, content in self.request["files"].items():
-            path = os.path.join(self.scratch, name)
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, "wb") as file:
-                file.write(binascii.a2b_base64(content))
-        os.makedirs(self.request["trace"], exist_ok=True)
-        if self.request["mounts"]:
-            optional_part(self.request["mounts"], os.path.join(self.scratch, "work"))
-        if self.request["kernels"]:
-            optional_part(self.request["kernels"])
-
     def become(self, argv: list[str], env: dict[str, str], outputs: list[int]) -> None:
         os.setsid()
-        os.chdir(os.path.join(self.scratch, "work"))
+        os.chdir(self.work)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(outputs[0], 1)
         os.dup2(outputs[1], 2)
@@ -247,8 +248,8 @@ class Supervisor:
     def growth_is_clear(self, pid: int) -> bool:
         processes = descendants()
         ticks = sum(int(fields[11]) + int(fields[12]) for fields in processes.values())
-        now = time.monotonic() - waited_for_a_core(pid)
-        self.memory.add(now, list(processes), ticks + times_scheduled(pid))
+        waited, turns = scheduling_of(pid)
+        self.memory.add(time.monotonic() - waited, list(processes), ticks + turns)
         return bool(self.memory.clear)
 
     def watch(self, pid: int, streams: dict[int, Capped], timeout: float) -> tuple[int, Any, str | None]:
@@ -278,17 +279,16 @@ class Supervisor:
                 next_poll = time.monotonic() + POLL_SECONDS
             if not limit and time.monotonic() >= deadline:
                 # Time spent waiting for a core does not count, or a busy host would make a script "hang".
-                deadline = due + min(waited_for_a_core(pid), self.request["most_given_back"] * timeout)
+                deadline = due + min(scheduling_of(pid)[0], self.request["most_given_back"] * timeout)
                 limit = "timeout" if time.monotonic() >= deadline - POLL_SECONDS else None
             if limit:
                 os.kill(pid, signal.SIGKILL)
 
     def run(self, argv: list[str], env: dict[str, str], timeout: float) -> dict[str, Any]:
+        """Returns the fields of `farm.sandbox.outcomes.Record`."""
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
         # Opened before the script starts, which could put something else in its place.
-        told = os.open(
-            os.path.join(self.scratch, ".farm", "told"), os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600
-        )
+        told = os.open(self.own_folder + "/told", os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
         host_kills = host_oom_kills()
         pid, sources = self.spawn(argv, env)
         stdout, stderr = Capped(self.limits["output"]), Capped(self.limits["output"])
@@ -303,21 +303,21 @@ class Supervisor:
         reports = os.pread(told, MOST_TOLD, 0).decode("ascii", "replace")
         os.close(told)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return {
+        if self.killed_a_test and not limit:
+            limit = "memory"
+        outcome = {
             "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
             "signal": os.WTERMSIG(status) if os.WIFSIGNALED(status) else None,
-            "limit": self.enforced_limit(stderr.text())
-            or limit
-            or ("memory" if self.killed_a_test else None),
+            "limit": self.enforced_limit(stderr.text()) or limit,
             "stdout": stdout.text(),
             "stderr": stderr.text(),
             "dropped": stdout.dropped + stderr.dropped,
-            "told": reports,
-            "host_out_of_memory": not self.request["cgroup"] and host_oom_kills() > host_kills,
             "wall_s": round(wall, 4),
             "cpu_s": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 4),
             "peak_rss_bytes": usage.ru_maxrss * 1024,
         }
+        host_out_of_memory = not self.request["cgroup"] and host_oom_kills() > host_kills
+        return {"outcome": outcome, "told": reports, "host_out_of_memory": host_out_of_memory}
 
     def end_leftovers(self) -> None:
         end_descendants()
@@ -350,22 +350,23 @@ class Supervisor:
         return sorted(os.path.realpath(path) + "\n" + path for path in paths if 0 < len(path) < 1000)[:2000]
 
     def record(self) -> dict[str, Any]:
-        self.lay_out()
         request = self.request
+        lay_out(request)
+        os.makedirs(request["trace"], exist_ok=True)
         if request["preflight"]:
-            preflight = self.run(request["preflight"], request["env"], request["preflight_timeout"])
-            if preflight["exit_code"] != 0:
-                return {"preflight": preflight}
+            record = self.run(request["preflight"], request["env"], request["preflight_timeout"])
+            if record["outcome"]["exit_code"] != 0:
+                return {**record, "found_no_gpu": True}
         traced = {**request["env"], "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": request["trace"] + "/ld"}
         if request["growth"]:
-            self.memory = optional_part(request["growth"], os.path.join(self.scratch, ".farm", "marks"))
-        script = self.run(request["argv"], traced, self.limits["timeout"])
+            self.memory = call_part(request["growth"], self.own_folder + "/marks")
+        record = self.run(request["argv"], traced, self.limits["timeout"])
         if self.memory:
-            script.update(self.memory.report(script["limit"]))
+            record["outcome"].update(self.memory.report(record["outcome"]["limit"]))
+        given = {name.partition("work/")[2]: content for name, content in request["files"].items()}
         for key, part in request["collectors"].items():
-            given = {name.partition("work/")[2]: content for name, content in request["files"].items()}
-            script[key] = optional_part(part, os.path.join(self.scratch, "work"), given)
-        return {"script": script, "loaded": self.loaded()}
+            record[key] = call_part(part, self.work, given)
+        return {**record, "loaded": self.loaded()}
 
 
 def remove(folder: str) -> None:
@@ -392,9 +393,7 @@ def main() -> None:
         return
     request = json.loads(line)
     if request["uid"]:
-        os.setgroups([])
-        os.setgid(request["uid"])
-        os.setuid(request["uid"])
+        become_user(request["uid"])
     libc = ctypes.CDLL(None)
     libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # the script can then use neither /proc/1/fd nor ptrace on us
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -404,9 +403,9 @@ def main() -> None:
         os.makedirs(request["scratch"], 0o700, exist_ok=True)
     try:
         forks = request["forks"]
-        record = optional_part(forks, request) if forks else Supervisor(request).record()
+        record = call_part(forks, request) if forks else Supervisor(request).record()
     except OSError as error:
-        record = {"error": str(error)}
+        record = {"outcome": {}, "error": str(error)}
     finally:
         end_descendants()
         if not request["tmpfs"]:
@@ -414,5 +413,19 @@ def main() -> None:
     send(record)
 
 
+def open_shell(request: dict[str, Any]) -> None:
+    """For `farm shell`: lay out the files as for a run, and become a shell on the user's terminal."""
+    if os.getuid() == 0 and request["uid"]:
+        become_user(request["uid"])
+    lay_out(request)
+    os.chdir(request["scratch"] + "/work")
+    shell = ["/bin/bash", "--norc"] if os.path.exists("/bin/bash") else ["/bin/sh"]
+    argv = [*request["starter"], *shell]
+    os.execve(argv[0], argv, request["env"])
+
+
 if __name__ == "__main__":
+    sys.modules["supervisor"] = sys.modules[__name__]  # so that its parts can import it
+    if sys.argv[1:]:
+        open_shell(json.loads(read(sys.argv[1])))
     main()

@@ -34,6 +34,13 @@ def test_a_gpu_run_gets_its_stack_and_records_the_gpu(gpu_farm):
     assert run["gpu"] == {"name": "Stand-in T4", "driver": "570.124.06"}
 
 
+def test_the_gpus_memory_shows_the_use_if_the_script_skips_its_exit_handlers(gpu_farm):
+    gpu_farm.one(USES_GPU, tf="2.18.0")  # the preflight is then done
+    gpu_farm.env["STANDIN_RISES_AFTER"] = "3"
+    run = gpu_farm.one(USES_GPU + "time.sleep(0.3); os._exit(0)", header=REQUIRE, tf="2.18.0")
+    assert run["verdict"] == "pass"
+
+
 def test_a_cpu_cell_sees_no_gpu(gpu_farm):
     run = gpu_farm.one("import os; assert os.environ['CUDA_VISIBLE_DEVICES'] == ''", tf="2.18.0")
     assert (run["verdict"], run["device"], run["cell"]["cuda"]) == ("pass", "cpu", None)

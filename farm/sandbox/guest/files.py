@@ -1,4 +1,4 @@
-"""A part of the supervisor: it collects the files that a script wrote in its folder, after it has ended."""
+"""A part of the supervisor: it brings data in before a script starts, and collects files after its end."""
 
 from __future__ import annotations
 
@@ -14,6 +14,40 @@ MOST_NOTED = 8 << 20  # bytes
 UNPACKED = 946684800  # the modification time of a project's own files
 
 
+def link(scratch: str, links: dict[str, str]) -> None:
+    for name, target in links.items():
+        path = os.path.join(scratch, "work", name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        os.symlink(target, path)
+
+
+def mirror(scratch: str, caches: str, into: str, most_copied: int) -> None:
+    """Libraries write locks into their caches and unpack archives again, so only large files are links."""
+    import shutil
+
+    files = []
+    for folder, folders, names in os.walk(caches):
+        place = os.path.join(scratch, into, os.path.relpath(folder, caches))
+        os.makedirs(place, exist_ok=True)
+        for name in [*folders, *names]:
+            source, target = os.path.join(folder, name), os.path.join(place, name)
+            if os.path.islink(source):
+                os.symlink(os.readlink(source), target)
+            elif os.path.isfile(source):
+                files.append((os.path.getsize(source), source, target))
+    for size, source, target in sorted(files):
+        most_copied -= size
+        if most_copied >= 0:
+            shutil.copyfile(source, target)
+        else:
+            os.symlink(source, target)
+
+
+def products(folder: str, given: dict[str, str], suffix: str, most_bytes: int) -> dict[str, Any]:
+    """What farm's own code wrote, such as a trace or a wheel. Each file is cut after `most_bytes`."""
+    return {"files": {each.name: encoded(each.path, most_bytes) for each in farms_own(folder, suffix)[:4]}}
+
+
 def collect(
     folder: str, given: dict[str, str], most_bytes: int, most_files: int, mounted: list[str]
 ) -> dict[str, Any]:
@@ -27,7 +61,7 @@ def collect(
                 most_bytes -= os.path.getsize(path)
                 if most_bytes < 0 or len(files) == most_files:
                     return {"problem": "size", "name": name}
-                files[name] = encoded(read(path))
+                files[name] = encoded(path)
     except OSError as error:
         return {"problem": "unreadable", "name": os.path.relpath(error.filename or folder, folder)}
     return {"files": files}
@@ -42,7 +76,7 @@ def collect_values(
     named: list[str],
     beside: list[str],
 ) -> dict[str, Any]:
-    """As `collect`, with the notes of `_farm_authors`. `.farm/others` describes the files not sent."""
+    """Like `collect`, but it adds the notes of `_farm_authors`, and lists in `.farm/others` what it omits."""
     if was_replaced(folder):
         return {"problem": "link", "name": "the script's folder"}
     files: dict[str, str] = {}
@@ -58,18 +92,23 @@ def collect_values(
                 others[name] = "large " + digest_of(path)
             else:
                 most_bytes -= os.path.getsize(path)
-                files[name] = encoded(read(path))
-        for entry in list(os.scandir(os.path.join(os.path.dirname(folder), ".farm"))):
-            if entry.name.endswith(".noted") and is_plain(entry.path):
-                files[".farm/" + entry.name[: -len(".noted")]] = encoded(read(entry.path, MOST_NOTED))
+                files[name] = encoded(path)
+        for entry in farms_own(folder, ".noted"):
+            files[".farm/" + entry.name[: -len(".noted")]] = encoded(entry.path, MOST_NOTED)
     except OSError as error:
         return {"problem": "unreadable", "name": os.path.relpath(error.filename or folder, folder)}
-    files[".farm/others"] = encoded(json.dumps(others, ensure_ascii=False).encode("utf-8", "replace"))
+    listed = json.dumps(others, ensure_ascii=False).encode("utf-8", "replace")
+    files[".farm/others"] = binascii.b2a_base64(listed, newline=False).decode()
     return {"files": files}
 
 
+def farms_own(folder: str, suffix: str) -> list[os.DirEntry[str]]:
+    entries = os.scandir(os.path.join(os.path.dirname(folder), ".farm"))
+    return [entry for entry in entries if entry.name.endswith(suffix) and is_plain(entry.path)]
+
+
 def was_replaced(folder: str) -> bool:
-    """farm itself makes it a link for a project that needs the folders above it."""
+    """Whether the script made its folder a link. farm makes one too, for a project that needs its parents."""
     above = os.path.join(os.path.realpath(os.path.dirname(folder)), "above", "")
     return os.path.islink(folder) and not os.path.realpath(folder).startswith(above)
 
@@ -78,13 +117,9 @@ def is_plain(path: str) -> bool:
     return os.path.isfile(path) and not os.path.islink(path)
 
 
-def read(path: str, most_bytes: int = -1) -> bytes:
+def encoded(path: str, most_bytes: int = -1) -> str:
     with open(path, "rb") as file:
-        return file.read(most_bytes)
-
-
-def encoded(content: bytes) -> str:
-    return binascii.b2a_base64(content, newline=False).decode()
+        return binascii.b2a_base64(file.read(most_bytes), newline=False).decode()
 
 
 def digest_of(path: str) -> str:
@@ -104,9 +139,7 @@ def written_in(
     written = []
     for path in files_in(folder, [os.path.join(folder, name) for name in mounted], named):
         name = os.path.relpath(path, folder)
-        is_as_given = (
-            name in given and is_plain(path) and encoded(read(path, len(given[name]) + 1)) == given[name]
-        )
+        is_as_given = name in given and is_plain(path) and encoded(path, len(given[name]) + 1) == given[name]
         if not is_as_given and os.lstat(path).st_mtime != UNPACKED:
             written.append((name, path))
     return written
