@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -14,13 +15,12 @@ from farm.config.settings import Settings, data_folder, settings_file
 from farm.execution.opening import open_catalog
 from farm.model.errors import InputError
 from farm.model.requirements import name_of
-from farm.model.text import decode
 from farm.model.units import listing
 from farm.scenario.project_needs import needs_of
 from farm.subjects import SUBJECTS, subject_named
 from farm.subjects.subject import Subject
 from farm.system.control import Control
-from farm.system.project_files import Member, read_project
+from farm.system.project_files import Member, read_project, text_of
 
 _WORKFLOW = Path(".github/workflows/farm.yml")
 _SETTINGS = """\
@@ -64,11 +64,8 @@ def set_up(settings: Settings, control: Control) -> list[str]:
 
 
 def _declared(members: Mapping[str, Member]) -> dict[str, SpecifierSet]:
-    def read(name: str) -> str | None:
-        return decode(members[name].content, name) if name in members else None
-
     declared: dict[str, SpecifierSet] = {}
-    for each in map(Requirement, needs_of(read).requirements):
+    for each in map(Requirement, needs_of(partial(text_of, members)).requirements):
         name = name_of(each)
         name = next((subject.name for subject in SUBJECTS.values() if name in subject.aliases), name)
         declared[name] = declared.get(name, SpecifierSet()) & each.specifier

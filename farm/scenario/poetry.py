@@ -31,8 +31,9 @@ def _requirement(name: str, wish: dict[str, Any]) -> str:
         line += " @ file:///"
     elif len(choices) == 1:  # "this or that" has no plain form, so that version is left open
         line += ",".join(operator + version for operator, version in choices[0])
-    markers = [str(wish.get("markers", "")), _python_marker(str(wish.get("python", "")))]
-    markers.append(_platform_marker(str(wish.get("platform", ""))))
+    pythons = [[_python_clause(*bound) for bound in each] for each in _choices(str(wish.get("python", "")))]
+    platforms = map(_platform_clauses, re.split(r"\|+", str(wish.get("platform", ""))))
+    markers = (wish.get("markers"), _any_of(pythons), _any_of(list(platforms)))
     marker = " and ".join(f"({each})" for each in markers if each)
     return f"{line} ; {marker}" if marker else line
 
@@ -58,11 +59,9 @@ def _bounds(operator: str, version: str) -> list[tuple[str, str]]:
     return [(">=", version), ("<", ".".join(map(str, [*numbers[:rising], numbers[rising] + 1])))]
 
 
-def _python_marker(constraint: str) -> str:
-    choices = _choices(constraint)
-    if not all(choices):  # one of them allows every Python
-        return ""
-    return " or ".join(" and ".join(_python_clause(*bound) for bound in choice) for choice in choices)
+def _any_of(choices: list[list[str]]) -> str:
+    """A marker. It is empty if one of the choices has no clause, and so allows everything."""
+    return " or ".join(map(" and ".join, choices)) if all(choices) else ""
 
 
 def _python_clause(operator: str, version: str) -> str:
@@ -70,11 +69,6 @@ def _python_clause(operator: str, version: str) -> str:
     return f'{"python_full_version" if has_patch else "python_version"} {operator} "{version}"'
 
 
-def _platform_marker(constraint: str) -> str:
-    choices = [re.findall(r"(!=)?\s*(\w+)", choice) for choice in re.split(r"\|+", constraint)]
-    if not all(choices):
-        return ""
-    return " or ".join(
-        " and ".join(f'sys_platform {operator or "=="} "{name}"' for operator, name in choice)
-        for choice in choices
-    )
+def _platform_clauses(choice: str) -> list[str]:
+    clauses = re.findall(r"(!=)?\s*(\w+)", choice)
+    return [f'sys_platform {operator or "=="} "{name}"' for operator, name in clauses]
