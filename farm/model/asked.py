@@ -14,7 +14,7 @@ class AskedPath:
 
 @dataclass(frozen=True)
 class Asked:
-    """Without what the run itself made, set or removed. Never publish it: a path may be private."""
+    """It leaves out what the run itself made, set or removed. Never publish it: a path may be private."""
 
     paths: tuple[AskedPath, ...] = ()
     variables: tuple[str, ...] = ()

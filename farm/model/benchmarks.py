@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from farm.model.source import FUNCTIONS, find_all, parse
+from farm.model import source
+from farm.model.source import FUNCTIONS, called_name, find_all, last_name, names_in
 
 _NAME = r"(?:time|peakmem|track)_\w+"
 _DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
@@ -28,9 +29,9 @@ def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
     if not written:
         return ()
     named = (metric or "").partition(".")[0]
-    if (statements := parse(code)) is None:  # it may be for a newer Python
+    if (statements := source.parse(code)) is None:  # it may be for a newer Python
         return (named,) if named in written else ()
-    script = _Script(statements)
+    script = _BenchmarkScript(statements)
     if named in script.candidates:
         helpers = script.used_outside_main - {named}
     elif metric is not None or script.only_defines():
@@ -40,12 +41,12 @@ def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
     return tuple(name for name in script.candidates if name not in helpers)
 
 
-class _Script:
+class _BenchmarkScript:
     def __init__(self, statements: list[ast.stmt]) -> None:
         self._main: list[ast.stmt] = []
         self._rest: list[ast.stmt] = []
         for each in statements:
-            if isinstance(each, ast.If) and "__name__" in _names_in(each.test):
+            if source.is_main_block(each):
                 self._main += [*each.body, *each.orelse]
             else:
                 self._rest.append(each)
@@ -69,7 +70,7 @@ class _Script:
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
         work = self._reached([*free, *hooks])
         names = (node for node in _walk_top_level(self._rest) if isinstance(node, ast.Name))
-        data = set(_names_in(*work)) & {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        data = set(names_in(*work)) & {name.id for name in names if isinstance(name.ctx, ast.Store)}
         if self._main and not self._main_can_be_skipped(free, work):
             return False
         builders = {name for name, each in self._defined.items() if find_all(ast.Global, each)}
@@ -81,8 +82,8 @@ class _Script:
     def _main_can_be_skipped(self, free: list[ast.FunctionDef], work: list[ast.stmt]) -> bool:
         """A benchmark's main block is never run, so it may only print, time, and repeat their `work`."""
         reached = self._reached(self._main)
-        decorators = {_last_name(each) for function in free for each in function.decorator_list}
-        if not decorators <= set(_COMPILERS):
+        decorators = (each for function in free for each in function.decorator_list)
+        if any((called_name(each) or last_name(each)) not in _COMPILERS for each in decorators):
             return False  # a decorator may hand the function to what the main block runs
         if find_all(ast.Assert, *reached):
             return False
@@ -101,12 +102,8 @@ class _Script:
         """These statements, and the script's own helpers that they lead to."""
         found, unseen = list(start), dict(self._defined)
         for statement in found:
-            found += [unseen.pop(name) for name in _names_in(statement) if name in unseen]
+            found += [unseen.pop(name) for name in names_in(statement) if name in unseen]
         return found
-
-
-def _names_in(*trees: ast.AST) -> list[str]:
-    return [node.id for node in find_all(ast.Name, *trees)]
 
 
 def _walk_top_level(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -125,7 +122,7 @@ def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> It
             case ast.Attribute(value=ast.Name() as name, attr=attribute, ctx=context):
                 if isinstance(context, ast.Store) or attribute in (*_HOOKS, "__name__", "__doc__"):
                     harmless.add(name)
-            case ast.Call(args=arguments, keywords=keywords) if _last_name(node) in _TIMERS:
+            case ast.Call(args=arguments, keywords=keywords) if called_name(node) in _TIMERS:
                 harmless.update(arguments, (keyword.value for keyword in keywords))
             case ast.For(iter=ast.Tuple(elts=names) | ast.List(elts=names), body=body):
                 if len(names) > 1 and _times_or_prints(body):
@@ -139,7 +136,7 @@ def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> It
 
 
 def _times_or_prints(body: list[ast.stmt]) -> bool:
-    return any(_last_name(call) in (*_TIMERS, "print") for call in find_all(ast.Call, *body))
+    return any(called_name(call) in (*_TIMERS, "print") for call in find_all(ast.Call, *body))
 
 
 def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
@@ -147,15 +144,14 @@ def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
     for node in _walk_top_level(statements):
         if isinstance(node, ast.Assert | ast.Raise):
             return False
-        acts = isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant)
-        if acts and _first_name(node) not in builders:
+        if isinstance(node, ast.Expr) and not source.is_docstring(node) and _first_name(node) not in builders:
             return False
     return True
 
 
 def _is_test(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
     if isinstance(definition, ast.ClassDef):
-        return any(_last_name(base).endswith("TestCase") for base in definition.bases)
+        return any(last_name(base).endswith("TestCase") for base in definition.bases)
     return definition.name.startswith("test") and bool(find_all(ast.Assert, definition))
 
 
@@ -164,9 +160,3 @@ def _first_name(node: ast.AST) -> str:
     while isinstance(node, ast.Expr | ast.Call | ast.Attribute | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""
-
-
-def _last_name(node: ast.AST) -> str:
-    """`function`, for `tf.function(jit_compile=True)`."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return node.attr if isinstance(node, ast.Attribute) else _first_name(node)

@@ -5,16 +5,9 @@ from collections.abc import Iterator
 
 from farm.model.source import Source, called_name, last_name
 
-_RAISES_FOR_A_CHILD = {
-    "check_call",
-    "check_output",
-    "check",
-    "check_returncode",
-    "result",
-    "map",
-    "get",
-    "apply",
-}
+# These calls and arguments raise the failure of a child in its parent.
+_RAISES_FOR_A_CHILD = {"check_call", "check_output", "check", "check_returncode"}
+_RAISES_FOR_A_CHILD |= {"result", "map", "get", "apply"}  # of futures and pools
 _NOT_ITS_OUTCOME = {"is_alive", "pid", "start", "join"}
 
 

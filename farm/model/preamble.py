@@ -5,7 +5,7 @@ import sys
 from functools import lru_cache
 from itertools import takewhile
 
-from farm.model.source import source_of
+from farm.model.source import is_docstring, source_of
 
 
 @lru_cache(maxsize=64)
@@ -23,16 +23,12 @@ def preamble_of(code: str, own_modules: frozenset[str]) -> str | None:
                 return ast.unparse(owner) == "os.environ"
             case ast.Expr(value=ast.Call(func=function, args=[ast.Constant(), ast.Constant()])):
                 return ast.unparse(function) == "os.environ.setdefault"
-        return _is_a_docstring(statement)
+        return is_docstring(statement)
 
     leading = list(takewhile(can_be_repeated, source_of(code).tree.body))
     while leading and sys.stdlib_module_names.issuperset(_modules(leading[-1])):
         leading.pop()
-    return "\n".join(ast.unparse(each) for each in leading if not _is_a_docstring(each)) or None
-
-
-def _is_a_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return "\n".join(ast.unparse(each) for each in leading if not is_docstring(each)) or None
 
 
 def _modules(statement: ast.stmt) -> list[str]:

@@ -39,12 +39,12 @@ class Project:
 
     @property
     def suffix(self) -> str:
-        """Of its name in the store, so that a part of the suite does not replace the results of the whole."""
+        """The end of its name in the store. So the results of some tests do not replace those of all."""
         choice = (self.command, self.arguments, self.tests)
         return f"-{digest(choice)[:6]}" if any(choice) else ""
 
     def words(self, folder: str) -> list[str]:
-        """The flags that choose it. Those of `last_words` must come after all others."""
+        """The flags that choose this project. `last_words` must come at the very end of a command."""
         words = ["--project", folder, *self.flags, *(["--lift-pins"] if self.lifts_pins else [])]
         words += [] if self.command is None else ["--command", self.command]
         return [*words, *(word for test in self.tests for word in ("--test", test))]

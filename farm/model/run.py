@@ -12,10 +12,10 @@ from farm.model.project import TestResult
 from farm.model.units import GIB, MIB, format_size
 
 Device = Literal["cpu", "gpu"]
-MAX_SAVED = 16 * MIB  # of all the arrays that one run saves
+MAX_SAVED = 16 * MIB  # for all the arrays that one run saves
 MAX_SAVED_FILES = 1000
-MAX_KEPT = 256 * MIB  # of all the files that are kept of one run
-MAX_BUILT = 128 * MIB  # of the source of a commit or a project, and of the wheel that is built from it
+MAX_KEPT = 256 * MIB  # for all the files that are kept from one run
+MAX_BUILT = 128 * MIB  # for the source of a commit or a project, and for the wheel that is built from it
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Limits:
     timeout: float = 60
     processes: int = 1024  # threads count too
     scratch: int = GIB
-    output: int = MIB  # kept of each stream: half from its start and half from its end
+    output: int = MIB  # how much of each stream is kept: half from its start and half from its end
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,19 @@ class Place:
     overcommit: int
     gpus: tuple[str, ...] = ()  # model and driver of each kind of GPU
     uncontained: tuple[str, ...] = ()  # what this runtime cannot isolate or limit
-    node: str = ""  # of a timed run on a cluster, where even nodes of one kind are not compared
+    node: str = ""  # set for a timed run on a cluster, because timings from two nodes are never compared
 
     @property
     def digest(self) -> str:
         kind = (self.runtime, self.base, self.cpu, self.cores, self.memory, self.overcommit, self.gpus)
         return digest(*kind, *filter(None, [self.node]))
+
+    @property
+    def description(self) -> tuple[str, ...]:
+        hardware = self.cpu, f"{self.cores} cores", format_size(self.memory)
+        gpus = " and ".join(self.gpus) or "no GPU"
+        base = f"base {self.base.removeprefix('sha256:')[:12]}"
+        return *hardware, f"overcommit mode {self.overcommit}", gpus, self.runtime, base
 
 
 @dataclass(frozen=True)
@@ -82,11 +89,11 @@ class Failure:
     exit_code: int | None = None
     signal: int | None = None
     test: str = ""
-    path: tuple[str, ...] = ()  # of a crash: the statements that started the child
+    path: tuple[str, ...] = ()  # for a child's crash: the statements that started the child
     # False for an error inside a library that the script never sees, or for what only reports another
     # failure, as a test runner's exit code does. It can still match a symptom that was named.
     counts: bool = True
-    limit: Literal["timeout", "memory"] | None = None  # that a project's test was ended at
+    limit: Literal["timeout", "memory"] | None = None  # the limit that ended a project's test
     said: str = ""  # the end of stderr, if a project's test crashed
 
 
@@ -183,7 +190,7 @@ class Run:
     outcome: Outcome
     series: str | None = None  # set on timed runs, which ran alone. Only one series is comparable
     pooled: bool = False  # Ray chose the host, so one cell's samples may come from several kinds
-    parent: str | None = None  # of a forked run: an id of the process that had made the script's imports
+    parent: str | None = None  # for a forked run: an id of the process that had made the script's imports
 
     def without_output(self) -> "Run":
         return replace(self, outcome=replace(self.outcome, stdout="", stderr="", saved={}, written={}))
@@ -191,18 +198,7 @@ class Run:
 
 def mixed_hosts(places: Iterable[Place]) -> str | None:
     """Such as "2 kinds of host (8 cores; 16 cores)", naming what differs. None if all are of one kind."""
-    kinds = {
-        (
-            place.cpu,
-            f"{place.cores} cores",
-            format_size(place.memory),
-            f"overcommit mode {place.overcommit}",
-            " and ".join(place.gpus) or "no GPU",
-            place.runtime,
-            f"base {place.base.removeprefix('sha256:')[:12]}",
-        )
-        for place in places
-    }
+    kinds = {place.description for place in places}
     differs = [len(set(column)) > 1 for column in zip(*kinds, strict=True)]
     names = sorted(", ".join(compress(kind, differs)) for kind in kinds)
     return f"{len(names)} kinds of host ({'; '.join(names)})" if len(names) > 1 else None

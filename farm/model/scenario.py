@@ -45,7 +45,7 @@ class Scenario:
     project: Project | None = None  # if set, `code` only describes it, and `path` is its folder
     data: tuple[Data, ...] = ()
     downloads: Data | None = None  # the caches that a run with the network filled
-    has_network: bool = False  # it is that run
+    has_network: bool = False  # this is the run that fills `downloads`
     payload: dict[str, bytes] = field(default_factory=dict)  # for farm's folder in the sandbox. Not stored
     passed: dict[str, str] = field(default_factory=dict)  # from --env: each name, and a digest of its value
     passed_values: dict[str, str] = field(default_factory=dict, repr=False)  # the values. Not stored

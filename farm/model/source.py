@@ -6,9 +6,9 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
-_Node = TypeVar("_Node", bound=ast.AST)
+_Sought = TypeVar("_Sought", bound=ast.AST)
 _KILLS = {"kill", "killpg", "raise_signal", "pthread_kill", "SIGKILL"}
 _IMPORTING_CALLS = ("import_module", "__import__", "importorskip", "find_spec")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -24,8 +24,16 @@ def parse(code: str) -> list[ast.stmt] | None:
         return None
 
 
-def find_all(kind: type[_Node], *trees: ast.AST) -> list[_Node]:
+def find_all(kind: type[_Sought], *trees: ast.AST) -> list[_Sought]:
     return [node for tree in trees for node in ast.walk(tree) if isinstance(node, kind)]
+
+
+def names_in(*trees: ast.AST) -> list[str]:
+    return [node.id for node in find_all(ast.Name, *trees)]
+
+
+def is_main_block(statement: ast.stmt) -> TypeGuard[ast.If]:
+    return isinstance(statement, ast.If) and "__name__" in names_in(statement.test)
 
 
 class Source:
@@ -48,7 +56,7 @@ class Source:
         return self.lines[line - 1].strip() if 0 < line <= len(self.lines) else ""
 
     def statements_around(self, line: int) -> list[ast.stmt]:
-        """Outermost first."""
+        """The statements that hold this line, outermost first."""
         started = self.statements[: bisect_right(self.statements, line, key=first_line)]
         return [node for node in started if line <= (node.end_lineno or line)]
 
@@ -93,10 +101,9 @@ class Source:
             if isinstance(node, ast.Constant | ast.JoinedStr)
             for number in range(node.lineno + 1, (node.end_lineno or 0) + 1)
         }
-        lines = ((number, line.strip()) for number, line in enumerate(self.lines, start=1))
-        return frozenset(
-            line for number, line in lines if line and (number not in inside or line[0] in "\"'")
-        )
+        lines = enumerate(map(str.strip, self.lines), start=1)
+        code = (line for number, line in lines if number not in inside or line.startswith(("'", '"')))
+        return frozenset(code) - {""}
 
     @cached_property
     def loop_variables(self) -> list[str]:
@@ -177,7 +184,7 @@ def called_name(node: ast.AST) -> str:
 def _case_variables(statements: Iterable[ast.stmt]) -> list[str]:
     """A loop over a `range` has no cases: it only repeats, and a failure may come in any iteration."""
     loops = (each for each in statements if isinstance(each, ast.For) and called_name(each.iter) != "range")
-    return [name.id for loop in loops for name in find_all(ast.Name, loop.target)]
+    return names_in(*(loop.target for loop in loops))
 
 
 def _only_prepares(statement: ast.stmt, *, may_call: bool) -> bool:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from farm.model.gaps import Gap
-from farm.model.source import FUNCTIONS, Source, find_all, last_name
+from farm.model.source import FUNCTIONS, Source, find_all, is_docstring, is_main_block, last_name
 from farm.model.units import listing
 
 HOW_TO_BE_CALLED = "add the calls, or write each as a top-level `time_` or `test_` function with no arguments"
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+_AnyFunction = ast.FunctionDef | ast.AsyncFunctionDef
 _BENCHMARK = re.compile(r"(?:time|timeraw|peakmem|mem|track)_\w+")  # asv's names
 _SURELY_A_BENCHMARK = ("time_", "timeraw_", "peakmem_")  # `mem_usage` and `track_loss` are often helpers
 _LOOK_UPS = {"globals", "locals", "vars", "dir", "getmembers", "inspect.getmembers", "eval", "exec"}
@@ -24,12 +24,13 @@ def uncalled_gaps(names: Sequence[str]) -> tuple[Gap, ...]:
 
 def uncalled_benchmarks(source: Source, measured: Sequence[str]) -> list[str]:
     """`measured` are the functions that farm times. With any, the main block and the tests do not run."""
-    running = [each for each in source.tree.body if not (measured and _is_the_main_block(each))]
+    running = [each for each in source.tree.body if not (measured and is_main_block(each))]
     used = _used_names(running)
     if not measured and _looks_up_functions(source):
         return []
     is_a_suite = bool(measured) or only_defines(source)
-    is_parametrised = "params" in _stored_names(source)
+    stored = (each for each in source.nodes if isinstance(getattr(each, "ctx", None), ast.Store))
+    is_parametrised = "params" in map(last_name, stored)
     used_anywhere = _used_names(source.tree.body)
     found = []
     for owner, function in _definitions(running):
@@ -51,7 +52,7 @@ def uncalled_benchmarks(source: Source, measured: Sequence[str]) -> list[str]:
 
 
 def uncalled_functions(source: Source) -> list[str]:
-    """Those that hold all the work or all the checks of a script that has no tests and no benchmarks."""
+    """In a script without tests or benchmarks: the unused functions that hold all its work or checks."""
     body = source.tree.body
     used = _used_names(body)
     if _looks_up_functions(source):
@@ -72,14 +73,14 @@ def uncalled_functions(source: Source) -> list[str]:
     return [_name(*each) for each in waiting if not _is_tried_as_defined(*each)]
 
 
-def _is_tried_as_defined(owner: ast.ClassDef | None, function: Function) -> bool:
+def _is_tried_as_defined(owner: ast.ClassDef | None, function: _AnyFunction) -> bool:
     """A script may only try a base class or a decorator, and then needs no call."""
     if owner and (owner.bases or owner.keywords or owner.decorator_list):
         return True
     return not find_all(ast.Call, *function.body) and not find_all(ast.Assert, *function.body)
 
 
-def _name(owner: ast.ClassDef | None, function: Function) -> str:
+def _name(owner: ast.ClassDef | None, function: _AnyFunction) -> str:
     return f"{owner.name}.{function.name}" if owner else function.name
 
 
@@ -97,15 +98,10 @@ def _looks_up_functions(source: Source) -> bool:
 
 
 def _runs_nothing(statement: ast.stmt) -> bool:
-    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_text or isinstance(statement, _RUNS_NOTHING)
+    return is_docstring(statement) or isinstance(statement, _RUNS_NOTHING)
 
 
-def _is_the_main_block(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and "__name__" in map(last_name, ast.walk(statement.test))
-
-
-def _definitions(statements: Sequence[ast.stmt]) -> Iterator[tuple[ast.ClassDef | None, Function]]:
+def _definitions(statements: Sequence[ast.stmt]) -> Iterator[tuple[ast.ClassDef | None, _AnyFunction]]:
     for statement in statements:
         if isinstance(statement, FUNCTIONS):
             yield None, statement
@@ -140,10 +136,5 @@ def _is_handed_on(base: ast.ClassDef, source: Source, used: set[str]) -> bool:
     return not used.isdisjoint(names)
 
 
-def _stored_names(source: Source) -> set[str]:
-    stored = (each for each in source.nodes if isinstance(getattr(each, "ctx", None), ast.Store))
-    return set(map(last_name, stored))
-
-
-def _needed_arguments(function: Function) -> int:
+def _needed_arguments(function: _AnyFunction) -> int:
     return len(function.args.posonlyargs) + len(function.args.args) - len(function.args.defaults)

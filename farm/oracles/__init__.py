@@ -1,6 +1,6 @@
 """What counts as the symptom: from a run to a verdict. Nothing here does I/O."""
 
-from farm.oracles import endings, exceptions, growth, output
+from farm.oracles import endings, exceptions, growth
 from farm.oracles.oracle import Oracle
 from farm.oracles.values import reported
 
@@ -11,7 +11,7 @@ ORACLES: dict[str, Oracle] = {
     "oom": endings.Endings(),
     "timeout": endings.Endings(),
     "exit": endings.Endings(),
-    "output": output.Output(),
+    "output": exceptions.TextInOutput(),
     "growth": growth.Growing(),
     "value": reported.ReportedValue(),
 }

@@ -23,14 +23,9 @@ class ExactFailure:
 
 
 def exact_failure(signature: Signature, outcome: Outcome) -> ExactFailure:
-    inside = [
-        (path.rpartition("/")[2], name)
-        for path, _, name in _frames(signature, outcome)
-        if "site-packages/" in path
-    ]
-    return ExactFailure(
-        signature.kind, _texts(signature), signature.ops, signature.origin, inside[-1] if inside else ()
-    )
+    inside = [frame for frame in _frames(signature, outcome) if "site-packages/" in frame.path]
+    place = (inside[-1].path.rpartition("/")[2], inside[-1].function) if inside else ()
+    return ExactFailure(signature.kind, _texts(signature), signature.ops, signature.origin, place)
 
 
 def _texts(signature: Signature) -> tuple[str, ...]:
@@ -42,7 +37,7 @@ def _texts(signature: Signature) -> tuple[str, ...]:
 def lines_of(signature: Signature, outcome: Outcome) -> list[int]:
     """The script's lines that led to the failure, outermost first."""
     steps = [int(found[1]) for step in signature.path if (found := _STEP.match(step))]
-    return steps or [line for path, line, _ in _frames(signature, outcome) if path.endswith("scenario.py")]
+    return steps or [each.line for each in _frames(signature, outcome) if each.path.endswith("scenario.py")]
 
 
 def _frames(signature: Signature, outcome: Outcome) -> list[PrintedFrame]:

@@ -1,15 +1,17 @@
-"""A symptom that is an exception. A warning is not one, and nor is an error that the script caught."""
+"""A symptom that is an exception, or some text in the output or in an exception."""
 
 from collections.abc import Iterator
 
 from farm.model.run import Outcome, Raised
 from farm.model.signature import Signature
 from farm.model.verdict import Pattern
-from farm.oracles.oracle import Match, Oracle, matchable_text, matching_line
-from farm.oracles.signatures import failures_of, members_of, signature_for
+from farm.oracles.oracle import Match, Oracle, matching_line
+from farm.oracles.signatures import failures_of, members_of, normalise, signature_for
 
 
 class Exceptions(Oracle):
+    """A warning is not an exception here, and nor is an error that the script caught."""
+
     def find(self, pattern: Pattern, outcome: Outcome, failures: list[Signature]) -> list[Match]:
         """An exception that the pattern names may be a cause, in a group, or in a library's thread."""
         found = []
@@ -34,11 +36,37 @@ class Exceptions(Oracle):
         return found
 
 
+class TextInOutput(Oracle):
+    """It does not matter how the run ended."""
+
+    def find(self, pattern: Pattern, outcome: Outcome, failures: list[Signature]) -> list[Match]:
+        exceptions = Exceptions().find(pattern, outcome, failures)
+        texts = (_matchable_text(pattern, failure) for failure in failures)
+        line = matching_line(pattern, outcome, outcome.stderr, outcome.stdout, *texts)
+        if line is None or exceptions:
+            return [Match(match.signature, line or match.line) for match in exceptions]
+        return [Match(failures[0] if failures else Signature("output", normalise(line)), line)]
+
+    def accepted(self, pattern: Pattern, outcome: Outcome, failures: list[Signature]) -> list[Signature]:
+        """Text in an exception accepts that exception. Text anywhere else accepts every failure."""
+        found = super().accepted(pattern, outcome, failures)
+        return failures if found and not Exceptions().find(pattern, outcome, failures) else found
+
+    def needs_whole_output(self, pattern: Pattern, failures: list[Signature]) -> bool:
+        return True
+
+
+def _matchable_text(pattern: Pattern, signature: Signature) -> str:
+    """The text of an exception with no message quotes the script. A match in that quote does not count."""
+    quotes_a_match = signature.text.endswith(f"`{signature.where}`") and pattern.line_in(signature.where)
+    return "" if quotes_a_match else signature.text
+
+
 def _line(pattern: Pattern, outcome: Outcome, raised: Raised, signature: Signature) -> str | None:
     if signature.kind != "exception":
         return None
     message = f"{raised.type}: {raised.message}"
-    return matching_line(pattern, outcome, message, matchable_text(pattern, signature))
+    return matching_line(pattern, outcome, message, _matchable_text(pattern, signature))
 
 
 def _with_related(raised: Raised) -> Iterator[Raised]:

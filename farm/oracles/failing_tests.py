@@ -12,7 +12,7 @@ _MOST_COMPARED = 300  # different errors. Comparing their wording takes quadrati
 
 
 def error_key(signature: Signature) -> str:
-    """The same for one error in two tests, or on two releases. An assertion is known by its statement."""
+    """A key for one error, in any test and on any release. An assertion is known by its statement."""
     if signature.text.startswith("AssertionError") and signature.where:
         return f"AssertionError at {signature.where}"
     return re.sub(r"(?<![A-Za-z_\d])\d+", "", signature.text)
@@ -28,7 +28,7 @@ def fails_alike(one: Signature, other: Signature) -> bool:
 
 
 def by_error(failures: Iterable[tuple[str, Signature]]) -> list[FailingTests]:
-    """From each test and its failure. The error of the most tests comes first."""
+    """Groups pairs of a test and its failure. The error of the most tests comes first."""
     alike: dict[str, list[tuple[str, Signature]]] = {}
     for test, signature in failures:
         alike.setdefault(error_key(signature), []).append((test, signature))

@@ -37,7 +37,7 @@ def function_of(test: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _family_of(test: str) -> str:
-    """The same for the cases of one function, and for functions whose names hold a version."""
+    """A key that the cases of one function share, as do functions whose names differ only in a version."""
     file, colons, rest = function_of(test).partition("::")
     return file + colons + _NUMBER.sub("#", rest)
 
@@ -52,14 +52,11 @@ class Attendance:
 
     @classmethod
     def of(cls, outcome: Outcome, project: Project) -> "Attendance":
-        """Of a command that runs unittest, only the tests that pass are known."""
+        """For a command that runs unittest, only the tests that pass are known."""
         tests = outcome.tests or [TestResult(name, "passed") for name in outcome.passed_tests]
         why = "" if tests else outcome.skip or outcome.idle
-        return cls(
-            {test.id: test for test in tests},
-            why or "",
-            project.command is not None and bool(signatures_of(outcome)),
-        )
+        may_have_stopped = project.command is not None and bool(signatures_of(outcome))
+        return cls({test.id: test for test in tests}, why or "", may_have_stopped)
 
     @cached_property
     def ran(self) -> frozenset[str]:
@@ -142,7 +139,7 @@ def is_void(result: Result) -> bool:
 
 
 def gap_of(losses: Sequence[Loss], size: int, where: str, *, stop: bool = False, extent: str = "") -> Gap:
-    """`size` is that of the suite. With `stop`, the tests still ran on the version before."""
+    """`size` is the number of tests in the suite. With `stop`, the tests still ran on the version before."""
     number = sum(each.number for each in losses)
     verb = ("stop running", "stops running") if stop else ("do not run", "does not run")
     sentences = [
@@ -161,12 +158,12 @@ def _reasons(losses: Sequence[Loss]) -> list[str]:
     sentences = []
     for (is_skipped, reason), tests in sorted(alike.items(), key=lambda item: -len(item[1])):
         verb = "is" if len(tests) == 1 else "are"
-        what = (
-            f"{listing(list(tests), 1)} {verb} {'skipped' if is_skipped else 'deselected or not collected'}"
-        )
+        state = "skipped" if is_skipped else "deselected or not collected"
+        what = f"{listing(list(tests), 1)} {verb} {state}"
         sentences.append(f"{what}: {reason}" if reason else what)
-    more = len(sentences) - _MOST_REASONS
-    return sentences[:_MOST_REASONS] + ([f"And {count(more, 'more reason')}"] if more > 0 else [])
+    if len(sentences) > _MOST_REASONS:
+        sentences[_MOST_REASONS:] = [f"And {count(len(sentences) - _MOST_REASONS, 'more reason')}"]
+    return sentences
 
 
 def optional_package_gaps(outcome: Outcome, project: Project, installed: Collection[str]) -> list[Gap]:

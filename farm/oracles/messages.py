@@ -61,18 +61,18 @@ _WORDING_STEMS = frozenset(map(_stem, _WORDING.split()))
 
 
 @dataclass(frozen=True)
-class _Words:
+class _MessageWords:
     every: frozenset[str]
     names: frozenset[str]
 
 
 @lru_cache(maxsize=4096)
-def _words(message: str) -> _Words:
+def _words(message: str) -> _MessageWords:
     text = _CONTRACTION.sub(" not", _CHOICES.sub("", _SOURCE_FILE.sub("", message)))
     text = re.sub(r"\b(?:length|size)-1\b", "dimension", _PUBLIC_NAME.sub(r"\1_\2", text))
     quoted = {_stem(found[1] or found[2]) for found in _QUOTED.finditer(text)}
     every = frozenset(map(_stem, _WORD.findall(text))) - _FILLER_STEMS | quoted
-    return _Words(every, every - _WORDING_STEMS | quoted)
+    return _MessageWords(every, every - _WORDING_STEMS | quoted)
 
 
 def names_conflict(one: str, other: str) -> bool:

@@ -73,11 +73,8 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
     if signature.kind == "exit":
         reads_arguments = any("argv" in line for line in source.lines)
         shows_usage = _USAGE.search(f"{signature.text}\n{output}")
-        guards = (
-            node
-            for node in source.statements
-            if isinstance(node, ast.If) and "len(sys.argv)" in ast.unparse(node.test)
-        )
+        tests = (node for node in source.statements if isinstance(node, ast.If))
+        guards = (node for node in tests if "len(sys.argv)" in ast.unparse(node.test))
         is_guarded = any(signature.where == source.text_of(node.body[-1].lineno) for node in guards)
         lacks = bool(_NO_ARGUMENT.search(output) or (reads_arguments and shows_usage) or is_guarded)
     else:
@@ -92,9 +89,8 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
 
 def _input(signature: Signature, source: Source) -> str | None:
     has_input = any("sys.stdin =" in line for line in source.lines)
-    if signature.text.startswith("EOFError: EOF when reading a line") or (
-        "sys.stdin" in signature.where and not has_input
-    ):
+    reads_stdin = "sys.stdin" in signature.where and not has_input
+    if reads_stdin or signature.text.startswith("EOFError: EOF when reading a line"):
         return (
             "the script waits for input, and farm gives it none:"
             ' add `import io, sys; sys.stdin = io.StringIO("ANSWER\\n")` at its top'

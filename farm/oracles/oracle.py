@@ -47,12 +47,6 @@ def matching_line(pattern: Pattern, outcome: Outcome, *texts: str) -> str | None
     return None
 
 
-def matchable_text(pattern: Pattern, signature: Signature) -> str:
-    """The text of an exception with no message quotes the script. A match in that quote does not count."""
-    quotes_a_match = signature.text.endswith(f"`{signature.where}`") and pattern.line_in(signature.where)
-    return "" if quotes_a_match else signature.text
-
-
 def quotable(line: str) -> str:
     """The source code in this line of output, if it can be a quote, else "". A quote is always indented."""
     return line.lstrip(" \t>|").strip() if line.startswith((" ", "\t", ">")) else ""

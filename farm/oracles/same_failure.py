@@ -17,23 +17,19 @@ _CORRUPTION = re.compile(
     r"SIG(?:SEGV|BUS)\b|SIGABRT$|pure virtual|terminate called without|double free|corrupted |stack smashing"
     r"|(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\):|malloc\.c|pthread_mutex"
 )
-_MISSING = re.compile(
-    "|".join(
-        (
-            r"No module named '?(?:\w+\.)*(\w+)",
-            r"cannot import name '?(\w+)",
-            r"has no attribute '?(\w+)",
-            r"(?:unexpected keyword argument|invalid keyword argument) '(\w+)",
-            r"'(\w+)' is an invalid keyword argument",
-            r"(\w+)\(\) (?:takes .* positional arguments? but|missing \d+ required)",
-            *UNKNOWN_NAMES,
-        )
-    )
+_MISSING_NAMES = (
+    r"No module named '?(?:\w+\.)*(\w+)",
+    r"cannot import name '?(\w+)",
+    r"has no attribute '?(\w+)",
+    r"(?:unexpected keyword argument|invalid keyword argument) '(\w+)",
+    r"'(\w+)' is an invalid keyword argument",
+    r"(\w+)\(\) (?:takes .* positional arguments? but|missing \d+ required)",
 )
+_MISSING = re.compile("|".join((*_MISSING_NAMES, *UNKNOWN_NAMES)))
 _BUILT_IN_OWNER = re.compile(r"'(\w+)' object has no attribute")
 _FAILED_CHECK = re.compile(r"Check failed: (.+?)(?: \([^()]* vs\. .*)?$")
-Failures = Sequence[Signature]  # those of one run
-MOST_CANDIDATES = 20  # of one run
+Failures = Sequence[Signature]  # the failures of one run
+MOST_CANDIDATES = 20  # how many failures of one run can become the symptom
 _LONG_MESSAGE = 20  # words
 
 
@@ -146,9 +142,8 @@ def same_statement(one: Signature, other: Signature) -> bool:
     """Whether one statement of the script raised both. If not, one of them may hide the other."""
     if not one.where or one.where != other.where or not _same_path(one, other):
         return False
-    return ";" not in one.where or all(
-        ";" in step for each in (one, other) for step in each.path[-1:] or [""]
-    )
+    # If the line has several statements, both paths must say which of them it is.
+    return ";" not in one.where or all(each.path and ";" in each.path[-1] for each in (one, other))
 
 
 def _missing_name(text: str) -> str | None:
@@ -172,11 +167,8 @@ def _corrupts(signature: Signature) -> bool:
 
 def may_be_a_race(signature: Signature) -> bool:
     """A hang, or a crash that gave no reason."""
-    return (
-        signature.kind == "timeout"
-        or _corrupts(signature)
-        or (signature.kind == "crash" and ":" not in signature.text)
-    )
+    is_silent_crash = signature.kind == "crash" and ":" not in signature.text
+    return signature.kind == "timeout" or is_silent_crash or _corrupts(signature)
 
 
 def lacks_api(signature: Signature, code: str) -> bool:
@@ -190,7 +182,9 @@ def lacks_api(signature: Signature, code: str) -> bool:
         return False
     # None or a list instead of a tensor is a wrong result. But an old Python's str can lack a method.
     owner = _BUILT_IN_OWNER.search(signature.text)
-    plain = owner and (type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None))
+    if not owner:
+        return True
+    plain = type(None) if owner[1] == "NoneType" else getattr(builtins, owner[1], None)
     return not isinstance(plain, type) or hasattr(plain, name)
 
 

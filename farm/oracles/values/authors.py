@@ -31,18 +31,15 @@ class Authors:
         self._own = {stream: noted(stream, "logged") for stream in ("stdout", "stderr")}
         self._library = noted("library")
         self._written_by_the_script = self._own["stdout"] | self._own["stderr"]
-        source, in_notes = source_of(code), set()
+        tree = source_of(code).tree
+        in_notes: set[ast.AST] = set()
         if any(name.startswith(NOTED) for name in saved):  # what these calls write needs no guess
-            calls = (
-                each
-                for each in find_all(ast.Call, source.tree)
-                if _NOTED_CALL.fullmatch(ast.unparse(each.func))
-            )
-            in_notes = set(find_all(ast.Constant, *calls))
-        strings = (each.value for each in find_all(ast.Constant, source.tree) if each not in in_notes)
-        self._looks_own = _looks_own(
-            [re.split(r"[{%]", text)[0].strip() for text in strings if isinstance(text, str)]
-        )
+            for call in find_all(ast.Call, tree):
+                if _NOTED_CALL.fullmatch(ast.unparse(call.func)):
+                    in_notes.update(find_all(ast.Constant, call))
+        strings = (each.value for each in find_all(ast.Constant, tree) if each not in in_notes)
+        labels = [re.split(r"[{%]", text)[0].strip() for text in strings if isinstance(text, str)]
+        self._looks_own = _looks_own(labels)
 
     def split(self, name: str, text: str) -> tuple[str, list[str]]:
         """The script's own text in a stream or a file, and the lines of the libraries."""

@@ -1,6 +1,7 @@
 """Compares files whose format farm does not know. Their bytes get no tolerance."""
 
 import re
+from itertools import product
 
 import numpy as np
 
@@ -9,15 +10,16 @@ from farm.model.values import Distance
 from farm.oracles.values.clock import without_the_present
 from farm.oracles.values.names import without_names
 from farm.oracles.values.reading import Values
-from farm.oracles.values.spelling import Versions, without_farms_paths
+from farm.oracles.values.spelling import VersionStamps, without_farms_paths
 
 _TEXT = re.compile(r"[ -~]{8,}")
 _LENGTH = re.compile(r"[\x01-\x1f](\x00{0,7}[ -~]{0,30}<version>)")  # formats store a text after its length
 _SCHEMA_IN_BASE64 = re.compile(r"(?s)(ARROW:schema).{1,4}[A-Za-z0-9+/=]+")  # Parquet repeats its stamps there
+_PACKED_TIMES = (("f8", 1), ("u4", 1), ("u8", 1e3), ("u8", 1e6), ("u8", 1e9))  # a type, and units in a second
 _MOST_SEARCHED = 1 << 20  # bytes. In more, some number would look like the present time by chance
 
 
-def compare_bytes(name: str, before: Values, after: Values, versions: Versions) -> tuple[Distance, bool]:
+def compare_bytes(name: str, before: Values, after: Values, versions: VersionStamps) -> tuple[Distance, bool]:
     """Also returns whether a version stamp was left out."""
     if before.binary[name] == after.binary[name]:
         return Distance(name), False
@@ -49,31 +51,29 @@ def may_be_rounding(before: bytes, after: bytes, rtol: float) -> bool:
 
 
 def _without_noise(name: str, values: Values) -> str:
-    """With one character for each byte."""
+    """The file without its paths, generated names and times, as text with one character for each byte."""
     runs = [run for run in (values, *values.others) if name in run.binary][:2]
     texts = [_without_packed_times(run.binary[name], run).decode("latin-1") for run in runs]
     strings = [_TEXT.findall(text) for text in texts]
     steady = strings[0]
     if len({len(each) for each in strings}) == 1:
         steady = [without_names(alike, values.code)[0] for alike in zip(*strings, strict=True)]
-    cleaned = (without_the_present(values.sample(without_farms_paths(text))) for text in steady)
+    cleaned = (without_the_present(values.timed(without_farms_paths(text))) for text in steady)
     return _TEXT.sub(lambda _: next(cleaned), texts[0])
 
 
 def _without_packed_times(content: bytes, run: Values) -> bytes:
-    """The present time as a float or a whole number, in seconds or in a smaller unit."""
+    """Puts zeros in place of each binary number that could be the time of the run."""
     if len(content) > _MOST_SEARCHED or not run.started:
         return content
     masked = bytearray(content)
-    first, last = run.sample("").window
-    for kind, units in (("f8", [1]), ("u4", [1]), ("u8", [1e3, 1e6, 1e9])):
-        for dtype in (np.dtype(f"<{kind}"), np.dtype(f">{kind}")):
-            size = dtype.itemsize
-            if len(content) >= size:
-                numbers = np.ndarray(len(content) - size + 1, dtype, content, strides=(1,))
-                for unit in units:
-                    with np.errstate(invalid="ignore"):
-                        places = np.flatnonzero((numbers >= first * unit) & (numbers <= last * unit))
-                    for place in places:
-                        masked[place : place + size] = bytes(size)
+    first, last = run.timed("").window
+    for (kind, unit), order in product(_PACKED_TIMES, "<>"):
+        dtype = np.dtype(order + kind)
+        size = dtype.itemsize
+        if len(content) >= size:
+            numbers = np.ndarray(len(content) - size + 1, dtype, content, strides=(1,))
+            with np.errstate(invalid="ignore"):
+                for place in np.flatnonzero((numbers >= first * unit) & (numbers <= last * unit)):
+                    masked[place : place + size] = bytes(size)
     return bytes(masked)

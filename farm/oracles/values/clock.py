@@ -20,7 +20,7 @@ _UNITS = {"ns": 1e-9, "nano": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "micro
 _UNITS |= {"milli": 1e-3, "min": 60, "s": 1}
 _UNIT = r"(?:[mnuµμ]?s(?:ecs?)?|(?:milli|micro|nano)?seconds?|millis|min(?:ute)?s?)"
 _GROUPED = rf"\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?= ?(?:{_UNIT}|[A-Za-z]*/s|[A-Za-z]*/sec)\b)"
-_READING = re.compile(
+_FIGURE = re.compile(
     rf"(?<!\d)(?:(?:{_MOMENT}|(?P<time>\d\d?:\d\d(?::\d\d{_FRACTION})?))(?!\d)"
     rf"|(?P<number>{_GROUPED}|\d+(?:\.\d+)?(?:e[-+]\d+)?)(?: ?(?P<unit>{_UNIT})\b)?)"
 )
@@ -35,14 +35,14 @@ _UNIT_IN_A_LABEL = re.compile(rf"(?<![a-z]){_UNIT}(?<!min)(?![a-z])")
 _RATE = re.compile(r" ?[A-Za-z]*(?:/s|/sec| per second)\b")
 _DRAWS_NUMBERS = re.compile(r"random|\brandn?\b")
 _READS_A_CLOCK = re.compile(r"\b(?:time|now|utcnow|today|strftime|[a-z]+time)\(|asctime")
+_LABEL_WORD = re.compile(r"(?<![^\s\"'{])[A-Za-z_]+(?![^\s\"':=])")
 _LONGEST_ROW = 2000  # characters of a table's row
 _LABEL = 40  # characters before a number
-# "doubtful": it is left out, but it could be a result.
-_Judgement = Literal["time", "doubtful", "value"]
+_Meaning = Literal["time", "doubtful", "value"]  # "doubtful" is left out, but it could be a result
 
 
 @dataclass(frozen=True)
-class Sample:
+class RunText:
     """A line of one run, and when that run took place."""
 
     text: str
@@ -56,41 +56,36 @@ class Sample:
         return self.started - 1, self.started + self.seconds + _SANDBOX_START
 
 
-_Reading = tuple[re.Match[str], Sample]
+# A number, a date or a time at one place in a line, as each run of an environment printed it.
+_Figures = Sequence[tuple[re.Match[str], RunText]]
 
 
-def without_times(before: Sequence[Sample], after: Sequence[Sample], code: str) -> tuple[str, str, str]:
+def without_times(before: Sequence[RunText], after: Sequence[RunText], code: str) -> tuple[str, str, str]:
     """The first line of each side, and the label of a number that was left out but could be a result.
 
     The other lines of a side are the same line in the other runs of its environment.
     """
-    texts = before[0].text, after[0].text
-    before, after = (
-        [replace(each, text=_AS_A_CALL.sub(_as_iso, each.text)) for each in side] for side in (before, after)
-    )
-    old, new = _readings(before), _readings(after)
+    old, new = _figures(before), _figures(after)
     if len(old) != len(new):
-        return *texts, ""
-    judged = [
-        (ours[0][0], theirs[0][0], _judge(ours, theirs, code))
-        for ours, theirs in zip(old, new, strict=True)
-        if ours[0][0][0] != theirs[0][0][0]
-    ]
-    times = [each for each in judged if each[2] != "value"]
-    if not times:
-        return *texts, ""
-    return (
-        _masked(before[0].text, [each[0] for each in times]),
-        _masked(after[0].text, [each[1] for each in times]),
-        next((_words_of(_label(each[0], before[0])) for each in times if each[2] == "doubtful"), ""),
-    )
+        return before[0].text, after[0].text, ""
+    old_times, new_times, doubtful = [], [], ""
+    for ours, theirs in zip(old, new, strict=True):
+        (match, line), (other, _) = ours[0], theirs[0]
+        meaning = "value" if match[0] == other[0] else _meaning(ours, theirs, code)
+        if meaning != "value":
+            old_times.append(match)
+            new_times.append(other)
+        if meaning == "doubtful" and not doubtful:
+            doubtful = " ".join([*_LABEL_WORD.findall(_label(match, line))[-2:], "…"])
+    if not old_times:
+        return before[0].text, after[0].text, ""
+    return _masked(old_times[0].string, old_times), _masked(new_times[0].string, new_times), doubtful
 
 
-def without_the_present(sample: Sample) -> str:
+def without_the_present(line: RunText) -> str:
     """For text that has no partner in other runs, as a file's name: the times within the run are left out."""
-    readings = ((match, _offsets([(match, sample)])) for match in _READING.finditer(sample.text))
-    present = [match for match, offsets in readings if offsets and offsets[0] <= 0 <= offsets[1]]
-    return _masked(sample.text, [match for match in present if match["hour"] or not match["date"]])
+    times = (match for match in _FIGURE.finditer(line.text) if match["hour"] or not match["date"])
+    return _masked(line.text, [match for match in times if _follows_the_clock([(match, line)])])
 
 
 def depends_on_the_day(code: str, output: str, day: str) -> bool:
@@ -103,9 +98,10 @@ def _as_iso(match: re.Match[str]) -> str:
     return "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}.{:0>6}".format(*numbers, "0", "0")
 
 
-def _readings(samples: Sequence[Sample]) -> list[tuple[_Reading, ...]]:
-    """For each number or time in the line, what each run has in its place."""
-    found = [[(match, each) for match in _READING.finditer(each.text)] for each in samples]
+def _figures(lines: Sequence[RunText]) -> list[_Figures]:
+    """A run that has another number of figures than the first one is left out."""
+    lines = [replace(each, text=_AS_A_CALL.sub(_as_iso, each.text)) for each in lines]
+    found = [[(match, each) for match in _FIGURE.finditer(each.text)] for each in lines]
     return list(zip(*(each for each in found if len(each) == len(found[0])), strict=True))
 
 
@@ -114,18 +110,18 @@ def _masked(text: str, matches: Sequence[re.Match[str]]) -> str:
     return "<time>".join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
 
-def _judge(old: Sequence[_Reading], new: Sequence[_Reading], code: str) -> _Judgement:
+def _meaning(old: _Figures, new: _Figures, code: str) -> _Meaning:
     varies = any(len({match[0] for match, _ in side}) > 1 for side in (old, new))
     both = [*old, *new]
-    if (offsets := _offsets(both)) and (varies or offsets[0] <= 0 <= offsets[1]):
+    if _follows_the_clock(both, may_be_shifted=varies):
         return "time"
-    match, sample = old[0]
+    match, line = old[0]
     if match["date"]:
         return "value"
-    printed = timed_prints(code).at(sample.text, match.start())
-    if printed == "labelled" or (varies and _RATE.match(sample.text, match.end())):
+    printed = timed_prints(code).at(line.text, match.start())
+    if printed == "labelled" or (varies and _RATE.match(line.text, match.end())):
         return "time"
-    label = _label(match, sample)
+    label = _label(match, line)
     has_unit = bool(match["unit"] or match["time"])
     is_measured = printed == "bare" or bool(_MEASURED.search(label))
     if not (is_measured or (varies and (printed or has_unit or _ABOUT_TIME.search(label)))):
@@ -140,19 +136,15 @@ def _judge(old: Sequence[_Reading], new: Sequence[_Reading], code: str) -> _Judg
     return "time" if is_clear else "doubtful"
 
 
-def _label(match: re.Match[str], sample: Sample) -> str:
+def _label(match: re.Match[str], line: RunText) -> str:
     """The words between the number and the one before it, or else the heading of its column."""
-    before = sample.text[max(0, match.start() - _LABEL) : match.start()]
+    before = line.text[max(0, match.start() - _LABEL) : match.start()]
     label = re.split(r"[,;]|(?<!\w)\d", before)[-1]
-    if re.search(r"[^\W\d]", label) or len(sample.text) > _LONGEST_ROW:
+    if re.search(r"[^\W\d]", label) or len(line.text) > _LONGEST_ROW:
         return label
-    if not 0 < sample.text.count(",") == sample.heading.count(","):
+    if not 0 < line.text.count(",") == line.heading.count(","):
         return label
-    return sample.heading.split(",")[sample.text.count(",", 0, match.start())]
-
-
-def _words_of(label: str) -> str:
-    return " ".join([*re.findall(r"(?<![^\s\"'{])[A-Za-z_]+(?![^\s\"':=])", label)[-2:], "…"])
+    return line.heading.split(",")[line.text.count(",", 0, match.start())]
 
 
 def _seconds(match: re.Match[str], label: str) -> float:
@@ -166,22 +158,21 @@ def _seconds(match: re.Match[str], label: str) -> float:
     return float(match["number"].replace(",", "")) * size
 
 
-def _offsets(readings: Sequence[_Reading]) -> tuple[float, float] | None:
-    """The least and the most by which they all can be ahead of the clock. None if they do not follow it."""
-    low, high, reference = -math.inf, math.inf, None
-    if len({(bool(match["date"]), re.sub(r"[\d.,]", "", match[0])) for match, _ in readings}) > 1:
-        return None
-    for match, sample in readings:
-        if not (moment := _moment(match, sample.started)):
-            return None
+def _follows_the_clock(figures: _Figures, *, may_be_shifted: bool = False) -> bool:
+    """Whether each shows the time of its run. With `may_be_shifted`, they may all add one amount to it."""
+    if len({(bool(match["date"]), re.sub(r"[\d.,]", "", match[0])) for match, _ in figures}) > 1:
+        return False
+    least, most, shift = -math.inf, math.inf, 0.0  # by how much they are ahead of the clock
+    for match, line in figures:
+        if not (moment := _moment(match, line.started)):
+            return False
         shown, step = moment
         if match["time"]:  # it has no date, so take the nearest day
-            expected = sample.started + (reference or 0)
-            shown += round((expected - shown) / _DAY) * _DAY
-            reference = shown - sample.started
-        first, last = sample.window
-        low, high = max(low, shown - last // step * step), min(high, shown - first // step * step)
-    return (low, high) if low <= high else None
+            shown += round((line.started + shift - shown) / _DAY) * _DAY
+            shift = shown - line.started
+        first, last = line.window
+        least, most = max(least, shown - last // step * step), min(most, shown - first // step * step)
+    return least <= most if may_be_shifted else least <= 0 <= most
 
 
 def _moment(match: re.Match[str], near: float) -> tuple[float, int] | None:

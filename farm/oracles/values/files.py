@@ -20,11 +20,12 @@ from typing import IO
 from farm.model.errors import Untestable
 from farm.model.run import MAX_SAVED, MAX_SAVED_FILES
 from farm.model.units import MIB, format_size
-from farm.oracles.values.arrays import Array, arrays_in
 from farm.oracles.values.authors import NOTED
+from farm.oracles.values.numbers import Array, arrays_in
 
 MOST_TEXT = 4 * MIB  # of one file. Reading its numbers takes about a hundred times that in memory
 OTHER_FILES = f"{NOTED}others"  # describes the files that were removed, are not plain or are too large
+_Stream = IO[bytes] | io.BufferedIOBase
 _DEEPEST = 4  # archives in archives
 _ARRAYS = (".npy", ".npz")
 _TOO_LARGE = (
@@ -54,13 +55,17 @@ class Files:
         try:
             if name.endswith(".npy") or content.startswith(b"\x93NUMPY"):
                 self.arrays |= arrays_in(name.removesuffix(".npy") if depth else name, content)
-            elif depth < _DEEPEST and (members := self._members(name, content)) is not None:
+            elif depth < _DEEPEST and (members := self._members(name, content)):
                 for member, data in members.items():
                     self.add(member, data, depth + 1)
             else:
                 self._add_plain(name, content)
         except Untestable as reason:
-            self.unread[name] = str(reason), None if name.endswith(_ARRAYS) else _digest(content)
+            self.add_unread(name, str(reason), hashlib.sha256(content).hexdigest())
+
+    def add_unread(self, name: str, reason: str, digest: str) -> None:
+        """An array that cannot be read is always a gap, even if its bytes do not change."""
+        self.unread[name] = reason, None if name.endswith(_ARRAYS) else digest
 
     def _add_plain(self, name: str, content: bytes) -> None:
         if content.startswith(b"\x80") and content.endswith(b"."):
@@ -69,18 +74,21 @@ class Files:
                 self.binary |= {f"{name}:{place}": block for place, block in enumerate(blocks)}
         elif content.startswith(b"%PDF-"):
             content = _LAYOUT_OF_A_PDF.sub(b"", content)
-        text = _text(content)
-        if text is None:
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            text = None
+        if text is None or _CONTROL.search(text):
             self.binary[name] = content
         elif len(text) > MOST_TEXT:
             raise Untestable(f"it has over {format_size(MOST_TEXT)} of text. Write less, or use `np.save`")
         else:
             self.texts[name] = text
 
-    def _members(self, name: str, content: bytes) -> dict[str, bytes] | None:
-        """None if it is no archive. The times and the order of the members are no values."""
+    def _members(self, name: str, content: bytes) -> dict[str, bytes]:
+        """It is empty if the file is no archive. The times and the order of the members are no values."""
         try:
-            return dict(self._unpacked(name, content)) or None
+            return dict(self._unpacked(name, content))
         except _DAMAGED_ARCHIVE as error:
             raise Untestable(f"it cannot be read as an archive ({error})") from None
 
@@ -107,7 +115,7 @@ class Files:
         elif content.startswith(b"\x89PNG\r\n\x1a\n"):
             yield from self._parts_of_an_image(name, content)
 
-    def _read(self, file: IO[bytes] | io.BufferedIOBase) -> bytes:
+    def _read(self, file: _Stream) -> bytes:
         with file:
             return self._counted(file.read(max(self._room, 0) + 1))
 
@@ -128,10 +136,8 @@ class Files:
         pixels = zlib.decompressobj().decompress(b"".join(parts.pop(b"IDAT", [])), max(self._room, 0) + 1)
         parts.pop(b"tIME", None)
         yield f"{name}:text", b"\n".join(parts.pop(b"tEXt", [])).replace(b"\0", b": ")
-        yield (
-            f"{name}:image",
-            b"".join([*(kind + b"".join(data) for kind, data in parts.items()), self._counted(pixels)]),
-        )
+        settings = b"".join(kind + b"".join(data) for kind, data in parts.items())
+        yield f"{name}:image", settings + self._counted(pixels)
 
 
 def files_in(saved: Mapping[str, bytes]) -> Files:
@@ -142,17 +148,15 @@ def files_in(saved: Mapping[str, bytes]) -> Files:
     for name, state in json.loads(saved.get(OTHER_FILES, b"{}")).items():
         kind, _, digest = state.partition(" ")
         if kind == "large":
-            files.unread[name] = _TOO_LARGE, None if name.endswith(_ARRAYS) else digest
+            files.add_unread(name, _TOO_LARGE, digest)
         elif kind != "removed" and name.endswith(_ARRAYS):
-            files.unread[name] = f"{name} is a link or a special file. Save the array itself", None
+            files.add_unread(name, f"{name} is a link or a special file. Save the array itself", digest)
         else:
             files.texts[name] = f"({state})"
     return files
 
 
-def _opened(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo, content: bytes
-) -> IO[bytes] | io.BufferedIOBase:
+def _opened(archive: zipfile.ZipFile, member: zipfile.ZipInfo, content: bytes) -> _Stream:
     """With bzip2 and LZMA, zipfile unpacks all that it has read at once, however large that is."""
     if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         return archive.open(member)
@@ -160,13 +164,6 @@ def _opened(
         raise ValueError("farm does not unpack this kind of compression")
     start = member.header_offset + 30 + sum(struct.unpack_from("<HH", content, member.header_offset + 26))
     return bz2.BZ2File(io.BytesIO(content[start : start + member.compress_size]))
-
-
-def _text(content: bytes) -> str | None:
-    with suppress(UnicodeDecodeError):
-        text = content.decode()
-        return None if _CONTROL.search(text) else text
-    return None
 
 
 def _in_a_pickle(content: bytes) -> tuple[bytes, list[bytes]]:
@@ -184,7 +181,3 @@ def _in_a_pickle(content: bytes) -> tuple[bytes, list[bytes]]:
     if end < len(content):
         raise ValueError("something follows the pickle")
     return " ".join(words).encode(), blocks
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

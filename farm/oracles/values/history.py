@@ -61,10 +61,8 @@ def observe(
         if comparison.apart:
             ids.insert(1, ids.pop(place))  # the first two runs are those that differ
             is_chance = any(not apart(*pair, tolerance) for pair in combinations(every[:8], 2))
-            unstable = VersionValues(
-                version, "unstable", tuple(ids), is_chance=is_chance, distances=comparison.apart
-            )
-            return Observed(unstable, first, gaps)
+            unstable = VersionValues(version, "unstable", tuple(ids), distances=comparison.apart)
+            return Observed(replace(unstable, is_chance=is_chance), first, gaps)
     steady = VersionValues(version, "steady", tuple(ids), ran_between=(min(starts), max(starts)))
     return Observed(steady, first, gaps)
 
@@ -84,14 +82,14 @@ def history_of(
     if all(each.values.is_empty for each in observed if each.values):
         skipped = (_as_skipped(each.summary) if each.values else each.summary for each in observed)
         return replace(blank, versions=tuple(skipped), notes=(*blank.notes, *_on_bars(observed)))
-    tolerance, was_seeded = blank.tolerance, blank.seed is not None
-    steady = {each.summary.version: each.values for each in observed if each.values and _is_steady(each)}
+    agreed = (each for each in observed if each.summary.state == "steady")
+    steady = {each.summary.version: each.values for each in agreed if each.values}
     oldest: list[str] = []  # of each group
     group: dict[str, int] = {}
 
     @cache
     def compared(before: str, after: str) -> Comparison:
-        return Comparison(steady[before], steady[after], tolerance)
+        return Comparison(steady[before], steady[after], blank.tolerance)
 
     for version in steady:
         neighbours = list(group.values())[-1:]
@@ -119,23 +117,21 @@ def history_of(
         if before in group and after in group and group[before] != group[after]
     )
     # A version that starts a group is compared with the reference, and any other with its group.
-    looked_at = [
-        (oldest[0] if version in oldest else oldest[group[version]], version) for version in list(steady)[1:]
-    ]
-    comparisons = {pair: compared(*pair) for pair in looked_at}
-    notes = [*_on_uncounted(comparisons), *_on_logs(steady), *_on_bars(observed)]
+    comparisons = {}
+    for version in list(steady)[1:]:
+        start = oldest[0 if version in oldest else group[version]]
+        comparisons[start, version] = compared(start, version)
+    notes = [*blank.notes, *_on_uncounted(comparisons), *_on_logs(steady), *_on_bars(observed)]
+    if blank.seed is not None and len(oldest) > 1:
+        notes.append(_SEEDED)
     return replace(
         blank,
         versions=tuple(summary(each.summary) for each in observed),
         changes=tuple(change(*pair) for pair in changed),
         reference=next(iter(oldest), None),
-        notes=(*blank.notes, *notes, *([_SEEDED] if was_seeded and len(oldest) > 1 else [])),
+        notes=tuple(notes),
         gaps=distinct(*(each.gaps for each in observed), *(each.gaps for each in comparisons.values())),
     )
-
-
-def _is_steady(observed: Observed) -> bool:
-    return observed.summary.state == "steady"
 
 
 def _as_skipped(summary: VersionValues) -> VersionValues:
@@ -148,7 +144,7 @@ def _on_uncounted(comparisons: Mapping[tuple[str, str], Comparison]) -> Iterator
     for versions, comparison in reversed([*comparisons.items()]):
         examples |= {kind: (*versions, *sides) for kind, sides in comparison.uncounted.items()}
     for kind, (before, after, old, new) in examples.items():
-        shown = f"{_quoted(old)} on {before}, and {_quoted(new)} on {after}"
+        shown = f"`{excerpt(old)}` on {before}, and `{excerpt(new)}` on {after}"
         where = f"in {old}, between {before} and {after}" if old == new else shown
         yield f"Not counted as a change: {_UNCOUNTED[kind]} differs ({where})."
 
@@ -159,7 +155,7 @@ def _on_logs(steady: Mapping[str, Values]) -> Iterator[str]:
             if line := _only_in(steady[version], steady[other]):
                 yield (
                     f"Not counted as a change: the libraries' own logs and warnings differ between {before}"
-                    f" and {after}. Only {version} has {_quoted(line)}."
+                    f" and {after}. Only {version} has `{excerpt(line)}`."
                 )
                 return
 
@@ -167,22 +163,16 @@ def _on_logs(steady: Mapping[str, Values]) -> Iterator[str]:
 def _only_in(values: Values, other: Values) -> str | None:
     """A line of the logs that every run of one side has, and no run of the other."""
 
-    def without_times(line: str) -> str:
-        return re.sub(r"^[\W\dIWEFT]{12,}|\d+m?s\b", "", line)
+    def timeless(lines: Iterable[str]) -> list[str]:
+        return [re.sub(r"^[\W\dIWEFT]{12,}|\d+m?s\b", "", line) for line in lines]
 
-    known = {without_times(line) for run in (other, *other.others) for line in run.logs}
-    again = [set(map(without_times, run.logs)) for run in values.others]
-    for line in values.logs:
-        if without_times(line) not in known and all(without_times(line) in each for each in again):
-            return line
-    return None
+    own = timeless(values.logs)
+    only_here = set(own).intersection(*(timeless(run.logs) for run in values.others))
+    only_here.difference_update(*(timeless(run.logs) for run in (other, *other.others)))
+    return next((line for line, form in zip(values.logs, own, strict=True) if form in only_here), None)
 
 
 def _on_bars(observed: Sequence[Observed]) -> Iterator[str]:
     logs = (line for each in observed if each.values for line in each.values.logs)
     if any(is_progress(line) and _NAMED_NUMBER.search(line) for line in logs):
         yield "Numbers in progress bars, such as a loss, are not compared. Print those that matter."
-
-
-def _quoted(text: str) -> str:
-    return f"`{excerpt(text)}`"

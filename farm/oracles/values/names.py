@@ -18,7 +18,6 @@ _AFTER_AN_ID = re.compile(
     rf"|addr|address|ptr|pointer|at){_END}"
 )
 _OF_AN_ELEMENT = re.compile(r"""(?:\sid=["']|href=["']#|url\(#)$""")  # in SVG or HTML
-_IN_A_PATH = re.compile(r"/$")
 _IN_THE_TEMPORARY_FOLDER = re.compile(r"/tmp/(?!work/)\S*$")
 _MAKES_NAMES = re.compile(r"\b(?:uuid|secrets)\b")
 _MAKES_DIGESTS = re.compile(r"hashlib|digest")
@@ -31,22 +30,22 @@ def without_names(texts: Sequence[str], code: str, *, are_paths: bool = False) -
         return list(texts)
     parts = [set(_PART.findall(text)) for text in texts]
     steady = set.intersection(*parts)
-    steady_starts = set.intersection(
-        *({start for part in each for start in _starts(part, code)} for each in parts)
-    )
+    starts = [{start for part in each for start in _starts(part, code)} for each in parts]
+    steady_starts = set.intersection(*starts)
 
     def masked(match: re.Match[str]) -> str:
-        if match[0] in steady or _is_in_a_fraction(match):
-            return match[0]
-        kept = max(
-            (start for start in _starts(match[0], code) if start in steady_starts), key=len, default=""
-        )
-        before = match.string[max(0, match.start() - _CONTEXT) : match.start()]
-        is_path = are_paths or bool(_IN_A_PATH.search(before) or _has_a_suffix(match))
-        name = match[0].removeprefix(kept)
+        part, text = match[0], match.string
+        before = text[max(0, match.start() - _CONTEXT) : match.start()]
+        after = text[match.end() : match.end() + 2]
+        is_in_a_fraction = re.fullmatch(r"\d\.", before[-2:]) or re.fullmatch(r"\.\d", after)
+        if part in steady or (is_in_a_fraction and _NUMBER.fullmatch(part)):
+            return part
+        kept = max(steady_starts.intersection(_starts(part, code)), key=len, default="")
+        is_path = are_paths or before.endswith("/") or bool(re.match(r"[./][a-z]", after))
+        name = part.removeprefix(kept)
         if _is_address(name, before + kept):
             return f"{kept}<address>"
-        return f"{kept}<name>" if _is_generated(name, before + kept, code, is_path=is_path) else match[0]
+        return f"{kept}<name>" if _is_generated(name, before + kept, code, is_path=is_path) else part
 
     return [_PART.sub(masked, text) for text in texts]
 
@@ -56,20 +55,6 @@ def _starts(part: str, code: str) -> list[str]:
     starts = (part[: match.end()] for match in re.finditer(r"(?<=[^\W_])[_-]", part[:200]))
     may_be_temporary = part.startswith("tmp") or "tempfile" in code
     return [start for start in starts if not may_be_temporary or len(part) - len(start) >= 8]
-
-
-def _is_in_a_fraction(match: re.Match[str]) -> bool:
-    before, after = (
-        match.string[max(0, match.start() - 2) : match.start()],
-        match.string[match.end() : match.end() + 2],
-    )
-    return bool(
-        _NUMBER.fullmatch(match[0]) and (re.fullmatch(r"\d\.", before) or re.fullmatch(r"\.\d", after))
-    )
-
-
-def _has_a_suffix(match: re.Match[str]) -> bool:
-    return bool(re.match(r"\.[a-z]|/[a-z]", match.string[match.end() : match.end() + 2]))
 
 
 def _is_address(part: str, before: str) -> bool:
@@ -93,9 +78,7 @@ def _is_generated(part: str, before: str, code: str, *, is_path: bool) -> bool:
     is_labelled = is_path or bool(_AFTER_AN_ID.search(before))
     if _NUMBER.fullmatch(part):
         return makes_names and (is_labelled or (len(part) == 8 and "random" not in code))
-    looks_random = bool(
-        re.fullmatch(r"[0-9a-f]+", part) or re.search(r"\d[A-Za-z]|(?:[a-z][A-Z].*){3}", part)
-    )
+    looks_random = bool(re.search(r"^[0-9a-f]+$|\d[A-Za-z]|(?:[a-z][A-Z].*){3}", part))
     if makes_names:
         return looks_random or (is_labelled and len(part) >= 8)
     return looks_random and is_labelled and not _MAKES_DIGESTS.search(code)

@@ -1,23 +1,47 @@
-"""Compares numbers, and the arrays that a script saved, within a tolerance."""
+"""Reads the arrays that a script saved, and compares arrays and numbers within a tolerance."""
 
+import io
 from dataclasses import replace
+from tokenize import TokenError
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import ArrayLike, NDArray
 
+from farm.model.errors import Untestable
 from farm.model.values import Distance, Tolerance
-from farm.oracles.values.arrays import Array
 
+Array = NDArray[Any]
 # Beside larger numbers, a number near 0 is mostly their rounding error. These are parts of the largest one.
 _UP_TO_ONE = 1e-8
 _ABOVE_ONE = 1e-12  # less, so that a count of 1e9 does not hide a change from 1.0 to 5.0
-SINGLE_PRECISION = 2.4e-7  # two steps of a float32
+_SINGLE_PRECISION = 2.4e-7  # two steps of a float32
 
 
-def atol_in_an_array(numbers: Array, tolerance: Tolerance, precision: float = 0) -> float:
+def arrays_in(name: str, content: bytes) -> dict[str, Array]:
+    """Each field of a record array is an array of its own, so that its numbers get the tolerance."""
+    file = io.BytesIO(content)
+    try:  # `np.load` is not used, because it reserves as much memory as the file's header asks for
+        is_first_format = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_format else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        if dtype.hasobject:
+            raise Untestable("it holds Python objects, which farm never unpickles. Save an array of numbers")
+        flat = np.frombuffer(content, dtype, offset=file.tell())
+        array = flat.reshape(shape, order="F" if is_fortran else "C")
+    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError, EOFError) as error:
+        raise Untestable(f"it cannot be read as NumPy's format ({error})") from None
+    return {f"{name}:{field}": array[field] for field in array.dtype.names or ()} or {name: array}
+
+
+def atol_in_an_array(numbers: ArrayLike, tolerance: Tolerance, *, is_single: bool = False) -> float:
+    """`is_single` says that the numbers have the precision of a float32, or less."""
     if not tolerance.scales:
         return tolerance.atol
     largest = _largest_finite(np.abs(numbers)) or 0
-    return max(tolerance.atol, _UP_TO_ONE * min(largest, 1), max(_ABOVE_ONE, precision) * largest)
+    part = _SINGLE_PRECISION if is_single else _ABOVE_ONE
+    return max(tolerance.atol, _UP_TO_ONE * min(largest, 1), part * largest)
 
 
 def are_other_dates(before: Array, after: Array) -> Array:
@@ -40,8 +64,8 @@ def compare_arrays(name: str, before: Array | None, after: Array | None, toleran
             return Distance(name)
         return replace(other_kind, after=f"{other_kind.after}, with other content")
 
-    precision = SINGLE_PRECISION if before.dtype.name in ("float16", "float32", "complex64") else 0
-    atol = atol_in_an_array(before, tolerance, precision)
+    is_single = before.dtype.name in ("float16", "float32", "complex64")
+    atol = atol_in_an_array(before, tolerance, is_single=is_single)
     distance, outside = measure(name, before.ravel(), after.ravel(), tolerance.rtol, atol)
     if tolerance.exact_integers and before.dtype.kind in "biu" and after.dtype.kind in "biu":
         outside = (before != after).ravel()
@@ -68,12 +92,13 @@ def measure(
     with np.errstate(all="ignore"):
         outside = ~np.isclose(after, before, rtol, atol, equal_nan=True)
         gap, size = np.abs(after - before), np.abs(before)
-        allowed = atol + rtol * size
-        max_abs, max_rel, tolerances = (
-            _largest_finite(each) for each in (gap, np.where(gap == 0, 0, gap / size), gap / allowed)
+        distance = Distance(
+            name,
+            max_abs=_largest_finite(gap),
+            max_rel=_largest_finite(np.where(gap == 0, 0, gap / size)),
+            tolerances=_largest_finite(gap / (atol + rtol * size)),
+            not_finite=int((outside & ~np.isfinite(gap)).sum()),
         )
-    not_finite = int((outside & ~np.isfinite(gap)).sum())
-    distance = Distance(name, max_abs=max_abs, max_rel=max_rel, tolerances=tolerances, not_finite=not_finite)
     return distance, outside
 
 

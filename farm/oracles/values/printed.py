@@ -75,6 +75,9 @@ class Line:
             return "[" in self.text and bool(_SHORTENED.search(self.text))
         return ("Length: " in self.text or "rows x" in self.text) and bool(_SHORTENED.search(self.text))
 
+    def with_text(self, text: str) -> "Line":
+        return self if text == self.text else Line(text, self.commas)
+
     @cached_property
     def _parts(self) -> tuple[tuple[str, ...], tuple[Number, ...]]:
         words, numbers = [], []
@@ -104,7 +107,7 @@ class Line:
                 yield token
 
     def _has_thousands(self, token: re.Match[str]) -> bool:
-        """`1,234.5` is one number or two fields. With no sign of the first, the stricter reading is taken."""
+        """Whether `1,234.5` is one number. In doubt it is two fields, which is the stricter reading."""
         before, after = self.text[max(0, token.start() - 3) : token.start()], self.text[token.end() :][:1]
         is_quoted = before[-1:] == after and after in ("'", '"')
         if is_quoted or self.commas == "table":
@@ -143,13 +146,12 @@ def _is_layout(token: re.Match[str], *, in_brackets: bool) -> bool:
     following = token.string[token.end() : token.end() + 2]
     if following.lstrip(" ").startswith(","):
         return False
-    return in_brackets or (
-        following[:1] in (" ", "\n")
-        and token.string[max(0, token.start() - 2) : token.start()].strip(" ,") != ""
-    )
+    follows_a_value = token.string[max(0, token.start() - 2) : token.start()].strip(" ,") != ""
+    return in_brackets or (follows_a_value and following[:1] in (" ", "\n"))
 
 
 def _spacing(quoted: str) -> str:
+    """The spaces and commas of a quoted text, such as `_, _` for `'a, b'`."""
     if "[" in quoted or not re.search(r"[ ,]", re.sub(r"\d,\d", "", quoted)):
         return ""
     return re.sub(r"(?:[^ ,]|(?<=\d),(?=\d))+", "_", quoted[1:-1])

@@ -10,11 +10,11 @@ from farm.model.cell import Lock
 from farm.model.gaps import Gap
 from farm.model.run import Outcome, Run
 from farm.model.text import without_decoration
-from farm.oracles.values.arrays import Array
 from farm.oracles.values.authors import Authors
-from farm.oracles.values.clock import Sample, without_the_present
-from farm.oracles.values.files import Files, files_in
+from farm.oracles.values.clock import RunText, without_the_present
+from farm.oracles.values.files import files_in
 from farm.oracles.values.names import without_names
+from farm.oracles.values.numbers import Array
 from farm.oracles.values.printed import Commas, Line, lines_of
 from farm.oracles.values.spelling import Spelling, respelled, without_farms_paths
 
@@ -25,7 +25,12 @@ _PRINTS_THOUSANDS = re.compile(
     r"""[:"'][<>^+ ]?\d*(?:,(?:\.\d+[fg%]|[dfg])[}"']|,\}|n\})|thousands|grouping"""
 )
 _PRINTS_FIELDS = re.compile(r"""csv|["'],["']|\},\{|[dfgs],%""")
-_Item = TypeVar("_Item")
+_Content = TypeVar("_Content")
+_WAS_CUT = "The middle of {} was cut, and not compared. Raise --output, or print less."
+_WAS_SHORTENED = (
+    "In {}, `...` hides a part of an array, which was not compared."
+    " Print it with `.tolist()` or `.to_string()`, or save it with `np.save`."
+)
 
 
 @dataclass(frozen=True)
@@ -46,18 +51,22 @@ class Values:
     others: tuple["Values", ...] = ()  # the other runs of the environment, which show what varies
 
     @property
+    def names(self) -> list[str]:
+        """The names of its streams, files and arrays."""
+        return [*self.printed, *self.arrays, *self.binary, *self.unread]
+
+    @property
     def is_empty(self) -> bool:
-        return not (self.printed or self.arrays or self.binary or self.unread or self.gaps)
+        return not (self.names or self.gaps)
 
-    def sample(self, text: str, heading: str = "") -> Sample:
-        return Sample(text, self.started, self.seconds, heading)
+    def timed(self, text: str, heading: str = "") -> RunText:
+        return RunText(text, self.started, self.seconds, heading)
 
-    def samples(self, name: str, index: int) -> list[Sample]:
-        """A line of this run, and then the same line of the others."""
-        alike = (
-            run for run in (self, *self.others) if len(run.printed.get(name, ())) == len(self.printed[name])
-        )
-        return [run.sample(run.printed[name][index].text, run.printed[name][0].text) for run in alike]
+    def in_each_run(self, name: str, index: int) -> list[RunText]:
+        """A line of this run, and then the same line of each other run that has as many lines."""
+        size = len(self.printed[name])
+        alike = (run for run in (self, *self.others) if len(run.printed.get(name, ())) == size)
+        return [run.timed(run.printed[name][index].text, run.printed[name][0].text) for run in alike]
 
 
 def read_runs(runs: Sequence[Run], code: str, lock: Lock | None = None) -> list[Values]:
@@ -70,42 +79,33 @@ def read_runs(runs: Sequence[Run], code: str, lock: Lock | None = None) -> list[
         stated = {f"{subject.module} ": subject.version} if subject and subject.version else {}
         started = datetime.fromisoformat(run.started).timestamp()
         every.append(replace(values_of(run.outcome, code, started), versions=versions | stated))
-    every = _without_varying_names(every, code)
+    every = _with_steady_file_names(every, code)
+    _mask_varying_names(every, code)
     return [replace(each, others=(*every[:place], *every[place + 1 :])) for place, each in enumerate(every)]
 
 
 def values_of(outcome: Outcome, code: str, started: float = 0) -> Values:
-    """Of one run alone, so nothing is known yet of what varies."""
+    """The values of one run alone. Only `read_runs` can leave out what varies between runs."""
     authors, files = Authors(outcome.saved, code), files_in(outcome.saved)
-    streams = {"stdout": without_decoration(outcome.stdout), "stderr": without_decoration(outcome.stderr)}
+    texts = {"stdout": without_decoration(outcome.stdout), "stderr": without_decoration(outcome.stderr)}
+    texts |= {f"./{name}" if name in STREAMS else name: text for name, text in files.texts.items()}
     printed, logs, spellings = {}, [], []
     gaps = [Gap("unread_file", f"No file was compared: {outcome.unsaved}.")] if outcome.unsaved else []
-    for name, whole in [*streams.items(), *_texts(files).items()]:
+    for name, whole in texts.items():
         own = []
-        for part in _CUT.split(whole, 1) if name in streams and outcome.dropped else [whole]:
+        for part in _CUT.split(whole, 1) if name in STREAMS and outcome.dropped else [whole]:
             text, of_libraries = authors.split(name, part)
             text, spelled = respelled(text)
             own.append(without_farms_paths(text))
             logs += of_libraries
             spellings += spelled
         if len(own) > 1:
-            gaps.append(
-                Gap(
-                    "output",
-                    f"The middle of {name} was cut, and not compared. Raise --output, or print less.",
-                )
-            )
+            gaps.append(Gap("output", _WAS_CUT.format(name)))
         text = f"\n{CUT}\n".join(own)
-        if text.strip() or not (name in streams or name in authors.log_files):
-            printed[name] = lines_of(text, _commas(name, code), keeps_empty=name not in streams)
+        if text.strip() or not (name in STREAMS or name in authors.log_files):
+            printed[name] = lines_of(text, _commas(name, code), keeps_empty=name not in STREAMS)
         if any(line.is_shortened for line in printed.get(name, ())):
-            remedy = "Print it with `.tolist()` or `.to_string()`, or save it with `np.save`."
-            gaps.append(
-                Gap(
-                    "shortened",
-                    f"In {name}, `...` hides a part of an array, which was not compared. {remedy}",
-                )
-            )
+            gaps.append(Gap("shortened", _WAS_SHORTENED.format(name)))
     return Values(
         printed,
         files.arrays,
@@ -120,10 +120,6 @@ def values_of(outcome: Outcome, code: str, started: float = 0) -> Values:
     )
 
 
-def _texts(files: Files) -> dict[str, str]:
-    return {f"./{name}" if name in STREAMS else name: text for name, text in files.texts.items()}
-
-
 def _commas(name: str, code: str) -> Commas:
     has_thousands = bool(_PRINTS_THOUSANDS.search(code))
     if re.search(r"\.csv\b", name):
@@ -133,41 +129,31 @@ def _commas(name: str, code: str) -> Commas:
     return "thousands" if has_thousands else "fields"
 
 
-def _without_varying_names(runs: list[Values], code: str) -> list[Values]:
-    runs = _with_steady_file_names(runs, code)
+def _mask_varying_names(runs: list[Values], code: str) -> None:
+    """It changes the lines of the runs in place."""
     for name in runs[0].printed:
         sources = [run.printed.get(name, []) for run in runs]
         if len({len(lines) for lines in sources}) > 1:
             continue
         for index, alike in enumerate(zip(*sources, strict=True)):
             for lines, text in zip(sources, without_names([line.text for line in alike], code), strict=True):
-                if text != lines[index].text:
-                    lines[index] = replace(lines[index], text=text)
-    return runs
+                lines[index] = lines[index].with_text(text)
 
 
 def _with_steady_file_names(runs: list[Values], code: str) -> list[Values]:
-    names = [[*run.printed, *run.arrays, *run.binary, *run.unread] for run in runs]
-    listed = [
-        "\0".join(without_the_present(run.sample(name)) for name in each)
-        for run, each in zip(runs, names, strict=True)
-    ]
-    steady = without_names(listed, code, are_paths=True)
-    return [
-        with_names(run, dict(zip(old, new.split("\0"), strict=False)))
-        for run, old, new in zip(runs, names, steady, strict=True)
-    ]
+    listed = ["\0".join(without_the_present(run.timed(name)) for name in run.names) for run in runs]
+    steady = (names.split("\0") for names in without_names(listed, code, are_paths=True))
+    return [with_names(run, dict(zip(run.names, next(steady), strict=False))) for run in runs]
 
 
 def with_names(values: Values, names: Mapping[str, str]) -> Values:
     """Files that get the same name are numbered in the order of their content."""
 
-    def renamed(sources: dict[str, _Item]) -> dict[str, _Item]:
+    def renamed(sources: dict[str, _Content]) -> dict[str, _Content]:
         result = {name: item for name, item in sources.items() if names.get(name, name) == name}
-        for name in sorted(
-            sources.keys() - result.keys(), key=lambda name: (names[name], repr(sources[name]))
-        ):
-            result[f"{names[name]} ({len(result)})" if names[name] in result else names[name]] = sources[name]
+        changed = [(names[name], item) for name, item in sources.items() if name not in result]
+        for name, item in sorted(changed, key=lambda pair: (pair[0], repr(pair[1]))):
+            result[f"{name} ({len(result)})" if name in result else name] = item
         return result
 
     return replace(

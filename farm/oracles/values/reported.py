@@ -14,6 +14,7 @@ from farm.oracles.values.authors import own_lines
 from farm.oracles.values.noise import clean
 from farm.oracles.values.printed import NUMBER, Line, Number, lines_of
 
+_Tokens = list[Number | str]
 _ANY_PROCESSOR = 1e-5  # another processor can change a result by this part of it
 _ROUNDED_FROM = 3  # digits. A shorter number, such as 0.5, is taken to be exact
 _FLOAT32 = 1e-7  # 0.3 as a float32 is printed as 0.30000001192092896 by `tolist`
@@ -73,12 +74,11 @@ def _places(wanted: list[Line], printed: list[Line], *, digits_only: bool) -> It
 
 def _has_more_rows(printed: list[Line], found: list[int]) -> bool:
     """Whether the lines are only a part of a table. A missing row may be what the report is about."""
-    others = {each for index in found for each in (index - 1, index + 1)} - set(found)
+    beside = ((index, index + step) for index in found for step in (-1, 1))
     return any(
         _columns(printed[other]) == _columns(printed[index]) > 0
-        for other in others
-        for index in (other - 1, other + 1)
-        if index in found and 0 <= other < len(printed)
+        for index, other in beside
+        if other not in found and 0 <= other < len(printed)
     )
 
 
@@ -107,14 +107,12 @@ def _holds(line: Line, wanted: Line, *, digits_only: bool) -> bool:
     return True
 
 
-def _parts_of(line: Line) -> list[Number | str]:
+def _parts_of(line: Line) -> _Tokens:
     numbers = iter(line.numbers)
     return [next(numbers) if word == NUMBER else word for word in line.words]
 
 
-def _end_of(
-    piece: list[Number | str], printed: list[Number | str], *, in_array: bool, digits_only: bool
-) -> int | None:
+def _end_of(piece: _Tokens, printed: _Tokens, *, in_array: bool, digits_only: bool) -> int | None:
     """Where the first occurrence of a piece ends."""
 
     def same(pasted: Number | str, shown: Number | str) -> bool:
@@ -138,9 +136,7 @@ def _end_of(
         end = start + size
         if same(first, printed[start]) and all(map(same, piece, printed[start:end])):
             edges = (printed[max(start - 1, 0) : start + 1], printed[end - 1 : end + 1])
-            cuts_a_row = any(
-                len(edge) == 2 and all(isinstance(each, Number) for each in edge) for edge in edges
-            )
+            cuts_a_row = any([type(each) for each in edge] == [Number, Number] for edge in edges)
             if is_open or not cuts_a_row:
                 return end
     return None

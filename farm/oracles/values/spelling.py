@@ -15,21 +15,16 @@ _SPELLINGS = tuple(
         (r"<(?:\w+\.)+(?=\w+ object at 0x)", "<"),  # releases move a class from one module to another
         (r"\bnumpy\._core\b", "numpy.core"),
         (r"(?m)[\u2500-\u257f]|^[_=]{20,}$", " "),  # the borders of a table
-        (
-            r"\(\w+, \w{3} +\d+ \d{4}, [\d:]+\) ?\n?|\| packaged by [\w-]+ \| |\[GCC [\d.]+\]",
-            "",
-        ),  # sys.version
+        # The date of the build and the compiler in `sys.version`:
+        (r"\(\w+, \w{3} +\d+ \d{4}, [\d:]+\) ?\n?|\| packaged by [\w-]+ \| |\[GCC [\d.]+\]", ""),
     )
 )
-_PUT_THERE = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<![\w/.+-])(?:/[\w.+-]+)*/(lib|bin|include)/python3?[\d.]*[mt]?\b", r"<python>/\1"),
-        (r"\.cpython-3\d+[mt]?\b", ".cpython"),
-        (r"(?<![\w/.+-])(?:/[\w.+-]+)*/farm-run-\w+", "/tmp"),  # the scratch space where there is no sandbox
-        (r"(?<= at )0x[0-9a-fA-F]+(?=[>,;])", "<address>"),  # some are fixed for each build of Python
-    )
-)
+_PUT_THERE = {  # by farm
+    r"(?<![\w/.+-])(?:/[\w.+-]+)*/(lib|bin|include)/python3?[\d.]*[mt]?\b": r"<python>/\1",
+    r"\.cpython-3\d+[mt]?\b": ".cpython",
+    r"(?<![\w/.+-])(?:/[\w.+-]+)*/farm-run-\w+": "/tmp",  # the scratch space where there is no sandbox
+    r"(?<= at )0x[0-9a-fA-F]+(?=[>,;])": "<address>",  # some are fixed for each build of Python
+}
 _SCALAR_TYPE = re.compile(r"np\.(\w+)\(")
 _PRINTS_A_VERSION = re.compile(r"(?:print|write)\([\w.]*(?:__version__|version\([^()]*\))\)")
 
@@ -57,12 +52,12 @@ def respelled(text: str) -> tuple[str, list[Spelling]]:
 
 
 def without_farms_paths(text: str) -> str:
-    for pattern, replacement in _PUT_THERE:
-        text = pattern.sub(replacement, text)
+    for pattern, replacement in _PUT_THERE.items():
+        text = re.sub(pattern, replacement, text)
     return text
 
 
-class Versions:
+class VersionStamps:
     """The versions that differ between two environments. Each side maps a package to its version."""
 
     def __init__(self, before: Mapping[str, str], after: Mapping[str, str], code: str) -> None:

@@ -35,6 +35,8 @@ Certainty = Literal["labelled", "bare", "unclear"]
 
 
 class _Hole(Enum):
+    """A place in a printed text that the script fills in, with the pattern for what can stand there."""
+
     TIME = f"({_TIME})"
     OTHER = r"(\S.*?)"
 
@@ -136,9 +138,8 @@ class TimedPrints:
             case ast.FormattedValue(value):
                 return self._parts(value)
             case ast.BinOp(ast.Constant(str(text)), ast.Mod(), right):
-                return self._filled(
-                    _PERCENT.split(text), right.elts if isinstance(right, ast.Tuple) else [right]
-                )
+                values = right.elts if isinstance(right, ast.Tuple) else [right]
+                return self._filled(_PERCENT.split(text), values)
             case ast.BinOp(left, ast.Add(), right):
                 parts = [*self._parts(left), *self._parts(right)]
                 if any(isinstance(part, str) for part in parts):
@@ -181,9 +182,8 @@ def _variable(node: ast.AST) -> str:
 
 def _imported(tree: ast.AST) -> dict[str, str]:
     """The full name of what each name was imported as."""
-    names = {
-        each.asname or each.name: each.name for node in find_all(ast.Import, tree) for each in node.names
-    }
+    modules = (each for node in find_all(ast.Import, tree) for each in node.names)
+    names = {each.asname or each.name: each.name for each in modules}
     for node in find_all(ast.ImportFrom, tree):
         names |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
     return names
@@ -213,9 +213,9 @@ def _given(node: ast.AST, calls: Sequence[ast.Call]) -> Iterator[tuple[ast.AST, 
             yield from ((target, value) for target in targets)
         case ast.AugAssign(target, _, value) | ast.For(target, value) | ast.comprehension(target, value):
             yield target, value
-        case ast.AnnAssign(target, _, ast.expr() as value) | ast.Call(
-            ast.Attribute(target, "append"), [value]
-        ):
+        case ast.AnnAssign(target, _, ast.expr() as value):
+            yield target, value
+        case ast.Call(ast.Attribute(target, "append"), [value]):
             yield target, value
         case ast.FunctionDef(name, arguments):
             own = [call for call in calls if isinstance(call.func, ast.Name) and call.func.id == name]
@@ -242,10 +242,10 @@ def _keyed_values(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _lines(parts: _Parts) -> Iterator[_Parts]:
-    """Those that have a hole."""
-    pieces = (
-        each for part in parts for each in (re.split("(\n)", part) if isinstance(part, str) else [part])
-    )
+    """Splits a text into lines, and gives those that have a hole."""
+    pieces: _Parts = []
+    for part in parts:
+        pieces += re.split("(\n)", part) if isinstance(part, str) else [part]
     for _, group in groupby(pieces, lambda piece: piece == "\n"):
         line = list(group)
         if any(isinstance(part, _Hole) for part in line):
