@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test test-all test-quick record hosts gpu-check lint bench setup lock
+.PHONY: matrix images publish test test-all test-quick record hosts gpu-check lint bench screenshot setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
@@ -40,6 +40,9 @@ lint: .venv/dev.done
 
 bench: .venv/dev.done
 	$(BIN)/python -m benchmarks $(ARGS)
+
+screenshot: .venv/dev.done
+	$(BIN)/python docs/screenshot.py
 
 setup: .venv/setup.done
 

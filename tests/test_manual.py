@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from farm.scenario.header import parse_scenario
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs/tutorial.md"]  # first, as the other pages use their results
 PAGES += sorted(set(ROOT.glob("docs/**/*.md")) - set(PAGES))
+PAGES += [ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 # These download TensorFlow, or another large package, unless they are about `packaging`.
@@ -51,6 +53,20 @@ def parse(line):
     return command.make_parser(command.context_class(command)).parse_args(words)
 
 
+def run_python(farm, code):
+    argv = [sys.executable, "-c", code]
+    done = subprocess.run(argv, cwd=farm.folder, env=farm.env, capture_output=True, text=True)
+    assert done.returncode == 0, f"{code}\n{done.stderr}"
+    return done.stdout
+
+
+@each_page
+def test_python_compiles(page):
+    if page.name != "CONTRIBUTING.md":  # it quotes parts of files
+        for code in blocks(page, "python"):
+            compile(code, page, "exec")
+
+
 @each_page
 def test_commands_parse(page):
     for line, _ in commands(page):
@@ -58,7 +74,7 @@ def test_commands_parse(page):
         assert extra == [], line
 
 
-def test_commands_run_and_print_what_is_shown(fresh_farm):
+def test_commands_and_python_run_and_print_what_is_shown(fresh_farm):
     del fresh_farm.env["FARM_INDEX"]  # the real index, as for a reader
     (fresh_farm.folder / "examples").symlink_to(ROOT / "examples")
     for git in (
@@ -78,6 +94,9 @@ def test_commands_run_and_print_what_is_shown(fresh_farm):
             assert done.code == 0, f"{line}\n{done.out}{done.err}"
             printed = [each.rstrip() for each in done.out.splitlines()]
             assert [each for each in shown if each not in printed] == [], f"{line}\n{done.out}"
+        for code in blocks(page, "python"):
+            if code.startswith("import farm\n"):  # any other block is a scenario, or a part of farm's source
+                assert run_python(fresh_farm, code), f"this example prints nothing:\n{code}"
 
 
 def test_the_examples_in_help_parse():
@@ -101,8 +120,15 @@ def test_links_lead_somewhere(page):
             ]
 
 
-def test_the_design_page_quotes_the_source():
-    for block in blocks(ROOT / "docs/design.md", "python"):
+def test_pages_that_other_files_name_exist():
+    for pattern in ("farm/**/*.py", "farm/**/*.html", "examples/*.yml", "*.toml"):
+        for path in ROOT.glob(pattern):
+            for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", path.read_text()):
+                assert (ROOT / page).exists(), f"{path} names {page}"
+
+
+def test_the_guide_for_contributors_quotes_the_source():
+    for block in blocks(ROOT / "CONTRIBUTING.md", "python"):
         for path, code in re.findall(r"^# (farm/\S+)\n((?:(?!# farm/).*\n)*)", block, re.MULTILINE):
             assert code.strip() in (ROOT / path).read_text(), path
 
