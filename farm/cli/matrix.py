@@ -55,7 +55,7 @@ def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bo
     from farm.report.document import as_terminal
     from farm.report.matrix import matrix_document, news_document
     from farm.session import open_session
-    from farm.store.news import new_failures
+    from farm.store.news import MatrixNews
 
     with showing_progress() as progress, open_session(flags, progress, several=several) as session:
         done = run_matrix(
@@ -67,7 +67,7 @@ def _matrix(flags: Mapping[str, Any], *, check: bool, as_json: bool, several: bo
             **session.own,
         )
         page = session.update_site()
-        news = new_failures(session.store) if check_new else None
+        news = MatrixNews(session.store).failures() if check_new else None
         progress.close()
         if as_json:
             print_json(done.to_json())

@@ -1,5 +1,6 @@
 """Finds where stored runs disagree with a stored search, so that a page never shows two answers."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from farm.model.finding import Finding
@@ -74,16 +75,23 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
     return "skip" if is_unknown else "pass"
 
 
-def searched_verdicts(evidence: Evidence) -> dict[str, Verdict]:
-    """By run, the verdict of the main search where it did not count a failure as its symptom."""
+def as_searched(evidence: Evidence) -> Evidence:
+    """A failure that the main search did not count as its symptom gets the verdict of that search."""
     if not evidence.current or evidence.scenario.rule.symptom:
-        return {}
+        return evidence
     lead = evidence.current[0]
     if lead.value.metric or disagreements(lead, evidence).newer:
-        return {}
-    points = (point for point in lead.value.points if point.verdict in ("other", "skip"))
-    return {run: point.verdict for point in points for run in point.runs}
+        return evidence
+    verdicts = {
+        (result.run.key, result.judgement.signature): point.verdict
+        for point in lead.value.points
+        for run in point.runs
+        for result in evidence.by_run.get(run, ())
+        if result.verdict == "fail" and point.verdict in ("other", "skip")
+    }
 
+    def judged(result: Result) -> Result:
+        verdict = verdicts.get((result.run.key, result.judgement.signature), result.verdict)
+        return replace(result, judgement=replace(result.judgement, verdict=verdict))
 
-def verdict_shown(result: Result, searched: dict[str, Verdict]) -> Verdict:
-    return searched.get(result.run.id, "fail") if result.verdict == "fail" else result.verdict
+    return replace(evidence, results=list(map(judged, evidence.results))) if verdicts else evidence

@@ -2,7 +2,7 @@
 
 import re
 from itertools import groupby
-from textwrap import wrap
+from textwrap import TextWrapper
 
 from farm.model.finding import Finding, Point
 from farm.model.scenario import SCRIPT_NAME, Scenario
@@ -144,13 +144,9 @@ def closing(finding: Finding, is_outdated: bool = False) -> list[Block]:
 def _context(finding: Finding) -> list[str]:
     """Whether it still fails, where the symptom came from, and what was held fixed."""
     releases = [point for point in finding.points if point.line != "nightly"]
+    ends_failing = releases and releases[-1].verdict == "fail"
     lines = []
-    if (
-        finding.transitions
-        and not (finding.suite or finding.metric)
-        and releases
-        and releases[-1].verdict == "fail"
-    ):
+    if finding.transitions and ends_failing and not (finding.suite or finding.metric):
         lines.append(f"It still fails at the end of the range, {releases[-1].version}.")
     if finding.symptom_origin:
         lines.append(f"The symptom was {finding.symptom_origin}.")
@@ -192,12 +188,11 @@ def _by_verdict(finding: Finding) -> list[Span]:
     rows: dict[str, list[str]] = {verdict: [] for verdict in VERDICTS}
     for point in finding.points if finding.metric is None else ():
         rows.setdefault(_result(finding, point), []).append(point.version)
-    width, lines = max(map(len, rows)) + 3, []
+    width = max(map(len, rows)) + 3
+    wrapper, lines = TextWrapper(100, subsequent_indent=" " * width, break_on_hyphens=False), []
     for label, versions in rows.items():
-        first, later = f"  {label}".ljust(width), " " * width
-        lines += wrap(
-            " ".join(versions), 100, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
-        )
+        wrapper.initial_indent = f"  {label}".ljust(width)
+        lines += wrapper.wrap(" ".join(versions))
     return list(map(in_terminal, lines))
 
 

@@ -15,7 +15,7 @@ from farm.report.public import Public
 from farm.report.summary import summary_markdown
 from farm.report.text import one_line
 from farm.store.database import Store
-from farm.store.news import matrix_news
+from farm.store.news import MatrixNews
 from farm.store.overview import every_script, metric_names, value_columns, values_by_run
 
 
@@ -53,7 +53,7 @@ class Export:
         elif form == "junit":
             out.write(junit(self._evidence(), self._public))
         elif form == "markdown":
-            text = summary_markdown(self._evidence(), matrix_news(self._store), self._public)
+            text = summary_markdown(self._evidence(), MatrixNews(self._store), self._public)
             out.write(text.encode(errors="replace"))
         elif form == "csv":
             self._csv(out)

@@ -70,7 +70,6 @@ class Square:
 
 @dataclass(frozen=True)
 class Grid:
-    versions: tuple[str, ...]  # the columns, in order
     rows: dict[GridRow, dict[str, Square]]  # a row lacks the versions that it was not run on
 
     @property
@@ -114,7 +113,7 @@ def grid_of(results: Iterable[Result]) -> Grid:
     for row, version in sorted(groups, key=lambda where: version_key(where[1])):
         samples = groups[row, version]
         rows[row][version] = Square(current(samples), row, labels(samples[0].cell))
-    return Grid(tuple(sorted({version for _, version in groups}, key=version_key)), rows)
+    return Grid(rows)
 
 
 def current(samples: Sequence[Result]) -> tuple[Result, ...]:

@@ -30,7 +30,7 @@ class Mark:
     sign: str = ""
 
 
-def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, ...]:
+def finding_marks(finding: Finding, *, nightlies: bool = False) -> list[Mark]:
     """The releases of a search's range, or its nightlies."""
     points = {point.version: point for point in finding.points}
     versions = list(finding.versions) if finding.commits else in_order([*finding.versions, *points])
@@ -57,7 +57,7 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> tuple[Mark, .
             marks.append(Mark(version, verdict, None, f"{verdict} (inferred, not tested)"))
         else:
             marks.append(Mark(version))
-    return tuple(marks)
+    return marks
 
 
 def _without_unknown_patches(versions: list[str], known: set[str]) -> list[str]:
@@ -70,6 +70,7 @@ def _without_unknown_patches(versions: list[str], known: set[str]) -> list[str]:
 
 
 def with_values(marks: Iterable[Mark], history: ValueHistory) -> Iterator[Mark]:
+    """Each version shows its group of values. An inferred one shows that of the version before it."""
     tested = {each.version: each for each in history.versions}
     turns = {change.after for change in history.changes}
     last = Mark("")
@@ -82,10 +83,9 @@ def with_values(marks: Iterable[Mark], history: ValueHistory) -> Iterator[Mark]:
         turn = mark.turn or mark.version in turns
         last = Mark(mark.version, VERDICTS[values.state], values.runs[0], values.state, turn=turn)
         if values.group is not None:
-            sign = str(values.group + 1) if len(history.groups) > 1 else "="
-            last = replace(
-                last, text=f"group {values.group + 1}", look=f"group-{values.group % 6}", sign=sign
-            )
+            number = values.group + 1
+            sign = str(number) if len(history.groups) > 1 else "="
+            last = replace(last, text=f"group {number}", look=f"group-{values.group % 6}", sign=sign)
         elif values.state == "unstable":
             last = replace(last, look="unstable", sign="~")
         yield last

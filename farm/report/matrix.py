@@ -90,11 +90,9 @@ def _medians(
         values = list(filter(None, (metric.read(run.outcome).value for run in runs)))
         return format_value(median(values), metric.unit) if values else "no value"
 
+    timed = [each for each in results if each.scenario in metrics and each.run.outcome.wall_s is not None]
     rows = {}
-    timed = grid_of(
-        each for each in results if each.scenario in metrics and each.run.outcome.wall_s is not None
-    )
-    for row, squares in timed.rows.items():
+    for row, squares in grid_of(timed).rows.items():
         variant = ", ".join(filter(None, (metrics[row.scenario].name, row.variant)))
         rows[row._replace(variant=variant)] = squares
     caveat = Paragraph("These are medians. --baseline, or farm bisect, tests for a difference.")
@@ -112,9 +110,8 @@ def _reasons(grid: Grid, scenario: Scenario) -> list[Block]:
     bullets = []
     for (verdict, reason), labels in places.items():
         where = "" if len(labels) == len(squares) else f" on {one_line(listing(labels, 4), 300)}"
-        bullets.append(
-            Bullet((Span(verdict, tone=verdict), f"{where}: ", Span(one_line(reason, 400), "code")))
-        )
+        said = Span(one_line(reason, 400), "code")
+        bullets.append(Bullet((Span(verdict, tone=verdict), f"{where}: ", said)))
     if scenario.reduction and any(s.row.device == "cpu" and s.shown.run.outcome.wall_s for s in squares):
         bullets.append(Bullet(f"note: {one_line(reduction_notice(scenario.reduction), 450)}"))
     return [Heading(one_line(scenario.name, 100)), Indented(bullets)] if bullets else []
@@ -136,9 +133,8 @@ def news_document(news: Sequence[NewFailure] | None) -> list[Block]:
         return [Paragraph("There is no earlier matrix, so no failure counts as new.")]
     if not news:
         return [Paragraph("No failure is new.")]
-    bullets = [
-        Bullet(one_line(f"{each.scenario} {new_failure(each)}", 400)) for each in news[:MOST_DIFFERENCES]
-    ]
+    lines = [one_line(f"{each.scenario} {new_failure(each)}", 400) for each in news[:MOST_DIFFERENCES]]
+    bullets = list(map(Bullet, lines))
     return [Paragraph(f"{count(len(news), 'new failure')} since the previous matrix:"), Indented(bullets)]
 
 
@@ -159,13 +155,13 @@ def _contrast(contrast: Contrast) -> Iterator[Block]:
         f"{here.scenario}: {here.verdict} here, {clean.verdict} in a clean {clean.cell.label}",
         f"Here is {here.cell.here}",
     )
-    shared_first = sorted(
-        contrast.packages.items(), key=lambda item: (item[1][1] is None, item[1][0] is None)
-    )
-    for what, changes in (("package", shared_first), ("loaded library", list(contrast.libraries.items()))):
-        rows = [
-            [one_line(text or "-", 60) for text in (name, *pair)] for name, pair in changes[:MOST_DIFFERENCES]
-        ]
+    packages = list(contrast.packages.items())
+    packages.sort(
+        key=lambda item: (item[1][1] is None, item[1][0] is None)
+    )  # those that both have come first
+    for what, changes in (("package", packages), ("loaded library", list(contrast.libraries.items()))):
+        shown = changes[:MOST_DIFFERENCES]
+        rows = [[one_line(text or "-", 60) for text in (name, *pair)] for name, pair in shown]
         yield Table([what, "here", "clean"], rows) if rows else Paragraph(f"No {what} differs.")
         if len(changes) > len(rows):
             yield Paragraph(f"and {len(changes) - len(rows)} more, which --json lists")

@@ -1,6 +1,6 @@
 """The current state of a scenario: one sentence, a few words for its badge, and its strip of versions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
 
@@ -11,6 +11,7 @@ from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
 from farm.model.units import listing
 from farm.model.values import ValueHistory
+from farm.model.verdict import Verdict
 from farm.model.versions import version_key
 from farm.report.agreement import disagreements, line_of
 from farm.report.answer import headline
@@ -31,15 +32,15 @@ STATES: tuple[ScenarioState, ...] = get_args(ScenarioState)
 _MOST_NAMED = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class ScenarioStatus:
     state: ScenarioState
     sentence: str
     badge: str
     axis: str = ""
-    marks: tuple[Mark, ...] = ()
+    marks: list[Mark] = field(default_factory=list)
     basis: str = ""  # what the sentence is based on
-    caveats: tuple[str, ...] = ()
+    caveats: list[str] = field(default_factory=list)
     searched: bool = False  # whether the sentence is that of the first search
     values_id: int | None = None  # if it is about the values: the id of that search or comparison
 
@@ -58,12 +59,14 @@ def status_of(evidence: Evidence) -> ScenarioStatus:
         status = _sampled(evidence.line, evidence)
     else:
         return ScenarioStatus("skipped", "has not been run since the script changed", "not run")
-    status = _with_gaps(_with_baseline(_with_comparison(status, evidence), evidence), evidence)
-    marks = tuple(replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks)
-    return replace(status, marks=marks, caveats=(*status.caveats, *_circumstances(status, evidence)))
+    status = _with_baseline(_with_comparison(status, evidence), evidence)
+    _add_gaps(status, evidence)
+    status.marks = [replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks]
+    status.caveats += _circumstances(status, evidence)
+    return status
 
 
-def _with_gaps(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
+def _add_gaps(status: ScenarioStatus, evidence: Evidence) -> None:
     """A scenario is not called passing while something could hide its symptom."""
     results = [result for square in evidence.grid.squares for result in square.results]
     if status.searched:
@@ -74,9 +77,9 @@ def _with_gaps(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
         compared = (each.value.gaps for each in evidence.comparisons if each.id == status.values_id)
         gaps = distinct(*compared, *(result.judgement.gaps for result in results))
     if gaps and status.state in ("passing", "newest passes"):
-        sentence = f"{status.sentence}, but farm could not look at everything"
-        status = replace(status, state="unclear", sentence=sentence, badge="inconclusive")
-    return replace(status, caveats=(*gap_lines(gaps), *status.caveats))
+        status.state, status.badge = "unclear", "inconclusive"
+        status.sentence += ", but farm could not look at everything"
+    status.caveats[:0] = gap_lines(gaps)
 
 
 def _circumstances(status: ScenarioStatus, evidence: Evidence) -> list[str]:
@@ -97,36 +100,56 @@ def _searched(stored: Stored[Finding], evidence: Evidence) -> ScenarioStatus:
     old, later = disagreements(stored, evidence)
     if later and (line := line_of(finding, evidence)):
         return _outdated(line, later, evidence)
+    basis = f"Bisected: {sum(point.verdict in RAN for point in finding.points)} tested"
+    if finding.metric:
+        basis += f", by {finding.metric}"
+    elif inferred := finding.inferred.keys() - {point.version for point in finding.points}:
+        basis += f", {len(inferred)} inferred"
+    if finding.device == "gpu":
+        basis += ", on the GPU"
     marks = finding_marks(finding)
-    newest = next((mark for mark in reversed(marks) if mark.run and mark.verdict in RAN), None)
-    state, badge = _outcome(finding, newest, any(mark.verdict in ("fail", "other") for mark in marks))
-    sentence = headline(finding)
-    if (
-        state == "failing"
-        and newest
-        and finding.transitions
-        and finding.transitions[-1].after != newest.version
-    ):
-        sentence += f"; still {badge}"
-    tested = sum(point.verdict in RAN for point in finding.points)
-    inferred = finding.inferred.keys() - {point.version for point in finding.points}
-    basis = [f"Bisected: {tested} tested"]
-    basis += [f"{len(inferred)} inferred"] if inferred and not finding.metric else []
-    basis += [f"by {finding.metric}"] if finding.metric else []
-    basis += ["on the GPU"] if finding.device == "gpu" else []
-    caveats: tuple[str, ...] = ()
+    status = ScenarioStatus("unclear", headline(finding), "inconclusive", finding.axis, marks, basis)
+    status.searched = True
+    if finding.conclusion != "inconclusive":
+        _conclude(status, finding)
     if old:
-        marks = tuple(
-            Mark(mark.version, text="not tested by the search") if mark.version in old else mark
-            for mark in marks
-        )
-        caveats = (
+        status.marks = [
+            Mark(m.version, text="not tested by the search") if m.version in old else m for m in marks
+        ]
+        status.caveats.append(
             f"In older runs that the search could not reuse, it {_in_words(old)}. "
-            "The search inferred a different result. Run those versions again to check.",
+            "The search inferred a different result. Run those versions again to check."
         )
-    return ScenarioStatus(
-        state, sentence, badge, finding.axis, marks, ", ".join(basis), caveats, searched=True
-    )
+    return status
+
+
+def _conclude(status: ScenarioStatus, finding: Finding) -> None:
+    """Sets the state and the badge."""
+    steps = finding.main_transitions
+    last = steps[-1] if steps else None
+    change = f"{last.change} {'by' if last.untestable else 'in'} {named(finding, last.after)}" if last else ""
+    ran = [mark for mark in status.marks if mark.run and mark.verdict in RAN]
+    if finding.metric:
+        status.state = "fixed" if any(step.change == "slower" for step in steps) else "passing"
+        status.badge = change or "no change found"
+        if last and finding.is_slow_from[last.after]:
+            status.state = "slower"
+    elif ran:
+        newest = ran[-1]
+        status.badge = f"{RAN[str(newest.verdict)]} on {named(finding, newest.version)}"
+        status.state = _state(newest.verdict, any(mark.verdict in ("fail", "other") for mark in status.marks))
+        if last and newest.verdict == "fail" and finding.transitions[-1].after != newest.version:
+            status.sentence += f"; still {status.badge}"
+        if last and newest.verdict == "pass" and last.change == "fixed":
+            status.state, status.badge = "fixed", change
+        elif last and newest.verdict == "pass" and (finding.values or finding.passes_differ):
+            status.state, status.badge = "changed", change  # nothing says which result is the right one
+
+
+def _state(newest: Verdict | None, has_failed: bool) -> ScenarioState:
+    if newest == "pass":
+        return "newest passes" if has_failed else "passing"
+    return "failing" if newest == "fail" else "unclear"
 
 
 def _in_words(squares: dict[str, Square]) -> str:
@@ -142,34 +165,9 @@ def _outdated(line: GridLine, later: dict[str, Square], evidence: Evidence) -> S
     status = _sampled(line, evidence, "not bisected again")
     said = _in_words(later)
     caveat = f"In runs that the search did not use, it {said}. Run farm bisect again for a new answer."
-    status = replace(status, caveats=(caveat, *status.caveats))
+    status.caveats.insert(0, caveat)
     newest = [at for at, square in line.squares.items() if square.verdict in RAN][-1]
     return status if newest in later else replace(status, state="unclear", badge="bisect again")
-
-
-def _outcome(finding: Finding, newest: Mark | None, has_failed: bool) -> tuple[ScenarioState, str]:
-    """The state and the badge. `newest` is the newest release on which the script ran."""
-    if finding.conclusion == "inconclusive":
-        return "unclear", "inconclusive"
-    steps = finding.main_transitions
-    last = steps[-1] if steps else None
-    change = f"{last.change} {'by' if last.untestable else 'in'} {named(finding, last.after)}" if last else ""
-    if finding.metric:
-        if last and finding.is_slow_from[last.after]:
-            return "slower", change
-        return "fixed" if any(
-            step.change == "slower" for step in steps
-        ) else "passing", change or "no change found"
-    if newest is None:
-        return "unclear", "inconclusive"
-    badge = f"{RAN[str(newest.verdict)]} on {named(finding, newest.version)}"
-    if newest.verdict != "pass":
-        return "failing" if newest.verdict == "fail" else "unclear", badge
-    if last and last.change == "fixed":
-        return "fixed", change
-    if last and (finding.values or finding.passes_differ):  # nothing says which result is the right one
-        return "changed", change
-    return "newest passes" if has_failed else "passing", badge
 
 
 # From a comparison with a baseline, which can find a slowdown although every run passes
@@ -187,20 +185,18 @@ def _with_baseline(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus
     caveats = [f"{sentence}." for sentence in sentences]
     quiet = ("passing", "newest passes", "fixed")
     if status.state not in quiet and (status.state != "unclear" or first.standing != "slower"):
-        return replace(status, caveats=(*caveats, *status.caveats))
+        return replace(status, caveats=caveats + status.caveats)
     state: ScenarioState = "slower" if first.standing == "slower" else "unclear"
     badge = f"slower on {evidence.label(first.cell)}" if state == "slower" else "inconclusive"
     if state == "slower" and _is_overtaken(first, evidence):
         state, badge = "newest passes", f"was {badge}"
     slow = {each.cell.on(status.axis) for each in open_checks if each.standing == "slower"}
-    marks = (
+    marks = [
         replace(mark, text="slower", look="slower", sign="▲", turn=True) if mark.version in slow else mark
         for mark in status.marks
-    )
+    ]
     basis = f"Compared with {evidence.label(first.baseline)}"
-    return ScenarioStatus(
-        state, sentences[0], badge, status.axis, tuple(marks), basis, (*caveats[1:], *status.caveats)
-    )
+    return ScenarioStatus(state, sentences[0], badge, status.axis, marks, basis, caveats[1:] + status.caveats)
 
 
 def _check_in_words(check: BaselineResult, evidence: Evidence) -> str:
@@ -251,9 +247,8 @@ def _of_values(history: ValueHistory, search: Finding | None) -> ScenarioStatus:
     basis = f"{'Bisected' if search else 'Compared'}: {len(history.having('steady', 'unstable'))} gave values"
     basis += ", numbered by group" if len(history.groups) > 1 else ""
     sentence = headline(search) if search else comparison_headline(history)
-    return ScenarioStatus(
-        state, sentence, badge, history.axis or "", tuple(with_values(marks, history)), basis
-    )
+    marks = list(with_values(marks, history))
+    return ScenarioStatus(state, sentence, badge, history.axis or "", marks, basis)
 
 
 # From a matrix alone, which says nothing of the versions in between
@@ -263,7 +258,7 @@ def _sampled(line: GridLine, evidence: Evidence, search: str = "not bisected") -
     squares = line.squares
     ran = {version: square for version, square in squares.items() if square.verdict in RAN}
     turns = {after for before, after in pairwise(ran) if ran[before].verdict != ran[after].verdict}
-    marks = tuple(Mark(at, s.verdict, s.shown.run.id, s.text, turn=at in turns) for at, s in squares.items())
+    marks = [Mark(at, s.verdict, s.shown.run.id, s.text, turn=at in turns) for at, s in squares.items()]
     if not ran:
         errors = [square for square in squares.values() if square.verdict == "error"]
         result = (errors[0] if errors else list(squares.values())[-1]).shown
@@ -276,7 +271,6 @@ def _sampled(line: GridLine, evidence: Evidence, search: str = "not bisected") -
 
     newest, square = list(ran.items())[-1]
     failed = any(square.verdict != "pass" for square in ran.values())
-    states: dict[str, ScenarioState] = {"fail": "failing", "pass": "newest passes" if failed else "passing"}
     badge = f"{RAN[square.verdict]} on {on_axis(newest, line.axis, square.cell.package)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, {search}", line.fixed)))
     on_line = {id(square) for square in squares.values()}
@@ -287,8 +281,8 @@ def _sampled(line: GridLine, evidence: Evidence, search: str = "not bisected") -
     if elsewhere and square.verdict != "fail":
         labels = listing([s.label for s in elsewhere], _MOST_NAMED)
         caveats.append(f"It {'also ' if failed else ''}fails on {labels}.")
-    state = "unclear" if elsewhere and not failed else states.get(square.verdict, "unclear")
-    return ScenarioStatus(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, tuple(caveats))
+    state = "unclear" if elsewhere and not failed else _state(square.verdict, failed)
+    return ScenarioStatus(state, _sentence(line.axis, ran), badge, line.axis, marks, basis, caveats)
 
 
 def _sentence(axis: str, ran: dict[str, Square]) -> str:
@@ -303,15 +297,11 @@ def _sentence(axis: str, ran: dict[str, Square]) -> str:
             every = "both" if len(ran) == 2 else f"all {len(ran)}"
             return f"passes on {every} versions tested, {first} to {newest}"
         return f"{verb} on every version tested, from {first} to the newest, {newest}"
-    before = dict(older)
-    clauses = [
-        f"{RAN[verdict]} on {on_axis(where, axis, package)}"
-        for verdict in (("fail", "other") if square.verdict == "pass" else RAN)
-        if verdict != square.verdict and (where := _stretches(before, verdict))
-    ]
-    if square.verdict != "pass" and (where := _stretches(before, square.verdict)):
-        return "; ".join([*clauses, f"{verb} on {where}, and on the newest version tested, {newest}"])
-    return "; ".join([*clauses, f"{verb} on the newest version tested, {newest}"])
+    places = {verdict: _stretches(dict(older), verdict) for verdict in RAN}
+    alike = places.pop(square.verdict)
+    clauses = [f"{RAN[verdict]} on {on_axis(at, axis, package)}" for verdict, at in places.items() if at]
+    also = f" {alike}, and on" if alike and square.verdict != "pass" else ""
+    return "; ".join([*clauses, f"{verb} on{also} the newest version tested, {newest}"])
 
 
 def _stretches(ran: dict[str, Square], verdict: str) -> str:

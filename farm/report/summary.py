@@ -15,14 +15,13 @@ MOST_LISTED = 50
 MOST_BYTES = 1_000_000  # GitHub drops a job summary of over 1 MiB
 
 
-def summary_markdown(scenarios: Iterable[Evidence], news: MatrixNews | None, public: Public) -> str:
+def summary_markdown(scenarios: Iterable[Evidence], news: MatrixNews, public: Public) -> str:
     answers, rows, names = [], {}, set()
     tests: list[Block] = []
     for evidence in scenarios:
         status, name = status_of(evidence), Span(evidence.scenario.name, "code")
-        answers.append(
-            (name, status.state, " ".join([f"{status.sentence}{_basis(status)}.", *status.caveats]))
-        )
+        answer = " ".join([f"{status.sentence}{_basis(status)}.", *status.caveats])
+        answers.append((name, status.state, answer))
         rows.update(evidence.grid.rows)
         names.add(evidence.stored_name)
         if failing := SuiteGrid(evidence.results).blocks(evidence.label, MOST_LISTED):
@@ -30,10 +29,9 @@ def summary_markdown(scenarios: Iterable[Evidence], news: MatrixNews | None, pub
     title = Heading("farm results", 2)
     if not answers:
         return as_markdown([title, Paragraph("Nothing has been run yet: start with `farm matrix`.")])
-    changes = _news(news, names, public) if news else []
-    text = as_markdown(
-        [title, Table(["Scenario", "State", "Answer"], answers), *changes, *grid_tables(rows), *tests]
-    )
+    changes = _news(news, names, public) if news.older else []
+    table = Table(["Scenario", "State", "Answer"], answers)
+    text = as_markdown([title, table, *changes, *grid_tables(rows), *tests])
     data = text.encode(errors="replace")
     if len(data) > MOST_BYTES:
         return data[: data.rindex(b"\n", 0, MOST_BYTES)].decode() + "\n\nSee the site for the rest.\n"
@@ -52,19 +50,18 @@ def _basis(status: ScenarioStatus) -> str:
 
 def _news(news: MatrixNews, names: Collection[str], public: Public) -> list[Block]:
     """Of the scenarios with these names."""
-    label = Labels(entry.cell for entry in news.matrix.value)
+    label = Labels(entry.cell for entry in news.entries)
     failures, verdicts = [], []
-    for failure in news.failures or ():
+    for failure in news.failures() or ():
         if failure.scenario in names:
             failure = public.of(failure.scenario).value(failure)
             failures.append(Bullet((Span(failure.scenario, "code"), f" {new_failure(failure)}")))
-    for change in news.verdicts:
+    for change in news.verdicts():
         if change.now.scenario in names:
-            name, place = public.text(change.now.scenario), public.text(label(change.now.cell))
-            before = f"{change.before.verdict} → " if change.before else "new, "
-            verdicts.append(
-                Bullet((Span(name, "code"), f" on {place}: {before}", Span(change.now.verdict, "bold")))
-            )
+            name = Span(public.text(change.now.scenario), "code")
+            before = f"{change.before.verdict} →" if change.before else "new,"
+            words = f" on {public.text(label(change.now.cell))}: {before} "
+            verdicts.append(Bullet((name, words, Span(change.now.verdict, "bold"))))
     for bullets in (failures, verdicts):
         if len(bullets) > MOST_LISTED:
             bullets[MOST_LISTED:] = [Bullet(f"and {len(bullets) - MOST_LISTED:,} more")]

@@ -58,10 +58,8 @@ def grid_tables(
             for row, squares in own.items()
         ]
         corner = Span(axis_title(package), brief="" if len(packages) == 1 else None)
-        blocks += [
-            Table([corner, *(one_line(version, 40) for version in versions)], body, is_grid=True),
-            Blank(),
-        ]
+        head: list[Phrase] = [corner, *(one_line(version, 40) for version in versions)]
+        blocks += [Table(head, body, is_grid=True), Blank()]
     return blocks[:-1]
 
 
@@ -78,10 +76,8 @@ class SuiteGrid:
         kinds = {_kind(each.cell) for each in with_tests if not each.cell.mixed}
         shown = [each for each in with_tests if _kind(each.cell) in kinds]
         ran = [test for each in shown for test in each.run.outcome.tests]
-        tests, broken = (
-            {test.id for test in ran if not test.is_group},
-            {test.id for test in ran if test.failed},
-        )
+        tests = {test.id for test in ran if not test.is_group}
+        broken = {test.id for test in ran if test.failed}
         names = sorted({test for test in tests if not broken.isdisjoint(with_its_groups(test))} | broken)
         tiles = {name: defaultdict[Cell, list[Tile]](list) for name in names}
         for result in shown:
@@ -94,9 +90,7 @@ class SuiteGrid:
                     tiles[name][cell].append(Tile(_LOOKS[test.outcome], test.outcome, result.run.id, reason))
         rows = {name: {cell: _worst(runs) for cell, runs in row.items()} for name, row in tiles.items()}
         # Only the tests that fail somewhere. Those that also pass somewhere come first.
-        self.rows = sorted(
-            rows.items(), key=lambda row: all(tile.verdict != "pass" for tile in row[1].values())
-        )
+        self.rows = sorted(rows.items(), key=lambda row: "pass" not in [t.verdict for t in row[1].values()])
         self.quiet = len(tests - rows.keys())  # the number of other tests
         self.columns = sorted(
             {replace(each.cell, mixed=False) for each in shown},
@@ -110,11 +104,8 @@ class SuiteGrid:
             brief = one_line(name if len(name) <= 80 else f"…{name[-79:]}")
             first: Phrase = Span(name, "code", brief=brief)
             rows.append([first, *(tiles.get(cell, "") for cell in self.columns)])
-        head = [
-            Span("Test", brief=""),
-            *(Span(label(cell), brief=one_line(label(cell), 40)) for cell in self.columns),
-        ]
-        blocks: list[Block] = [Table(head, rows, is_grid=True)] if rows else []
+        head = [Span(label(cell), brief=one_line(label(cell), 40)) for cell in self.columns]
+        blocks: list[Block] = [Table([Span("Test", brief=""), *head], rows, is_grid=True)] if rows else []
         if rest := self.rows[most:]:
             blocks.append(Paragraph(f"and {count(len(rest), 'more failing test')}, which {source} lists"))
         return blocks

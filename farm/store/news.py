@@ -9,7 +9,7 @@ from farm.model.signature import Signature
 from farm.model.versions import is_nightly, version_key
 from farm.oracles.same_failure import shows
 from farm.oracles.signatures import signature_of_test, signatures_of
-from farm.store.database import Entry, Store, Stored
+from farm.store.database import Entry, Store
 
 LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
 _ANSWERS = ("pass", "fail", "other")
@@ -31,40 +31,37 @@ class NewVerdict:
     since: str  # when `before` was found
 
 
-@dataclass(frozen=True)
 class MatrixNews:
-    matrix: Stored[list[Entry]]
-    verdicts: list[NewVerdict]  # those that changed come first, and among them the failures
-    failures: list[NewFailure] | None  # None: no earlier matrix has anything to compare with
+    """The last matrix, compared with those before it."""
 
+    def __init__(self, store: Store) -> None:
+        matrices = store.matrices(LOOK_BACK + 1)
+        self._store, self.older = store, matrices[1:]
+        self.entries, self.created = (matrices[0].value, matrices[0].created) if matrices else ([], "")
 
-def matrix_news(store: Store) -> MatrixNews | None:
-    """None until there are two matrices."""
-    matrices = store.matrices(LOOK_BACK + 1)
-    if len(matrices) < 2:
-        return None
-    newest, *older = matrices
-    known = {_place(entry): (entry, matrix.created) for matrix in reversed(older) for entry in matrix.value}
-    verdicts, failures, is_compared = [], [], False
-    for entry in newest.value:
-        before, since = known.get(_place(entry), (None, ""))
-        if not before or before.verdict != entry.verdict:
-            verdicts.append(NewVerdict(entry, before, since))
-        if other := counterpart(entry, [matrix.value for matrix in older]):
-            new = _new(entry, other, store) if entry.verdict in ("fail", "other") else []
-            failures += [
-                NewFailure(entry.scenario, entry.cell, other.cell, *each) for each in (*new, *entry.news)
+    def verdicts(self) -> list[NewVerdict]:
+        """Those that changed come before those of new environments, and failures first among them."""
+        known = {_place(each): (each, old.created) for old in reversed(self.older) for each in old.value}
+        found = []
+        for entry in sorted(
+            self.entries, key=lambda each: (each.verdict != "fail", each.scenario, _age(each))
+        ):
+            before, since = known.get(_place(entry), (None, ""))
+            if not before or before.verdict != entry.verdict:
+                found.append(NewVerdict(entry, before, since))
+        return sorted(found, key=lambda each: not each.before)
+
+    def failures(self) -> list[NewFailure] | None:
+        """None if no earlier matrix has anything to compare with."""
+        older = [matrix.value for matrix in self.older]
+        pairs = [(entry, before) for entry in self.entries if (before := counterpart(entry, older))]
+        found = []
+        for entry, before in pairs:
+            new = _new(entry, before, self._store) if entry.verdict in ("fail", "other") else []
+            found += [
+                NewFailure(entry.scenario, entry.cell, before.cell, *each) for each in (*new, *entry.news)
             ]
-            is_compared = True
-    verdicts.sort(
-        key=lambda each: (not each.before, each.now.verdict != "fail", each.now.scenario, _age(each.now))
-    )
-    return MatrixNews(newest, verdicts, failures if is_compared else None)
-
-
-def new_failures(store: Store) -> list[NewFailure] | None:
-    news = matrix_news(store)
-    return news.failures if news else None
+        return found if pairs else None
 
 
 def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
@@ -77,9 +74,7 @@ def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
         if same:  # there are several if only their CUDA stacks differ
             return next((each for each in same if _place(each) == _place(entry)), same[0])
         nightlies = [each for each in alike if is_nightly(each.cell.version) == is_nightly(cell.version)]
-        earlier = [
-            each for each in nightlies or alike if version_key(each.cell.version) <= version_key(cell.version)
-        ]
+        earlier = [each for each in nightlies or alike if _age(each)[0] <= _age(entry)[0]]
         if alike:
             return earlier[-1] if earlier else alike[0]
     return None

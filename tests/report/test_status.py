@@ -13,7 +13,7 @@ from farm.report.charts.plots import usage_plots
 from farm.report.evidence import gather
 from farm.report.public import Public
 from farm.report.status import status_of
-from farm.store.news import matrix_news, new_failures
+from farm.store.news import MatrixNews
 from tests.support import showcase
 from tests.support.made_up import PLACE, add, finding_of, outcome_of
 
@@ -166,10 +166,10 @@ def test_a_chart_has_a_series_for_each_stack_and_owns_up_to_untimed_runs(store):
 
 def test_changes_look_past_a_matrix_of_other_scenarios(store):
     store.add_matrix(showcase.entries(history(store, "pp")))
-    assert matrix_news(store) is None
+    assert MatrixNews(store).failures() is None
     store.add_matrix(showcase.entries([add(store, Scenario("t", "t"), "2.8.0", outcome_of(False))]))
     store.add_matrix(showcase.entries(history(store, "pff")))
-    changes = matrix_news(store).verdicts
+    changes = MatrixNews(store).verdicts()
     assert [(c.now.cell.version, c.before and c.before.verdict, c.now.verdict) for c in changes] == [
         ("2.9.0", "pass", "fail"),
         ("2.10.0", None, "fail"),
@@ -181,4 +181,4 @@ def test_a_new_failure_on_one_cuda_stack_is_not_hidden_by_an_old_one_on_another(
         cells = (Cell("2.9.0", cuda=cuda) for cuda in ("11.2", "11.8"))
         results = [add(store, SCENARIO, cell, outcome_of(cell.cuda in failing)) for cell in cells]
         store.add_matrix(showcase.entries(results))
-    assert [each.cell.cuda for each in new_failures(store)] == ["11.8"]
+    assert [each.cell.cuda for each in MatrixNews(store).failures()] == ["11.8"]

@@ -3,7 +3,7 @@
 Only `draw` imports matplotlib, which is slow.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from farm.model.finding import Transition
@@ -46,15 +46,15 @@ class Scale:
     tolerance: str = ""  # the label of a dashed line at height 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plot:
     title: str
     axis: str
-    caption: str
     versions: list[str]
-    dots: list[Dot]
-    curves: list[Curve]
-    steps: list[Transition]
+    caption: str = ""
+    dots: list[Dot] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+    steps: list[Transition] = field(default_factory=list)
     scale: Scale | None = None
     unit: str = ""  # if there is no scale
     height: float = 230  # of the axes, in points

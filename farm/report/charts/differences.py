@@ -36,11 +36,9 @@ def differences_plot(
     }
     dots = []
     for each in sorted(history.versions, key=lambda each: (each.group is None, each.group)):
-        text = (
-            "the reference" if each.version == history.reference else one_line(distance_in_words(each), 200)
-        )
-        run = each.runs[0] if each.runs else None
-        dots += [Dot(each.version, y, _look(each, history), text, run) for y in heights[each.version]]
+        text = "the reference" if each.version == history.reference else distance_in_words(each)
+        look, run = _look(each, history), next(iter(each.runs), None)
+        dots += [Dot(each.version, y, look, one_line(text, 200), run) for y in heights[each.version]]
     # The line stops at a version that was not compared with the reference.
     curves = [
         Curve("muted", [(each.version, heights[each.version][0]) for each in stretch])
@@ -57,7 +55,7 @@ def differences_plot(
     title = f"Difference from {history.reference}" if history.reference else "Difference between runs"
     axis = axis_title(history.axis) if history.axis else "Environment"
     steps = [step for step in steps if len(steps) <= MOST_STEPS]
-    return Plot(title, axis, caption, shown, dots, curves, steps, scale, wide=len(shown) > MOST_NARROW)
+    return Plot(title, axis, shown, caption, dots, curves, steps, scale, wide=len(shown) > MOST_NARROW)
 
 
 def places_of(values: VersionValues, is_exact: bool) -> list[float | str]:

@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
@@ -31,16 +31,18 @@ COLOURS = {
     "other": "#a15c00",
     "skip": "#6e7781",
     "error": "#8250df",
-    **dict(
-        zip(SERIES_COLOURS, ("#1f63c6", "#c2570c", "#0f8b8d", "#a03ab4", "#7a7310", "#c43a79"), strict=True)
-    ),
 }
+COLOURS |= zip(
+    SERIES_COLOURS, ("#1f63c6", "#c2570c", "#0f8b8d", "#a03ab4", "#7a7310", "#c43a79"), strict=True
+)
 _CHANGE_COLOURS = {"introduced": "fail", "slower": "fail", "fixed": "pass", "faster": "pass"}
 _STYLE = {
     "font.size": 11,
     "text.parse_math": False,
     "text.hinting": "no_hinting",
     "svg.fonttype": "none",
+    "figure.titlesize": 14,
+    "figure.titleweight": "bold",
     "legend.frameon": False,
     "grid.color": COLOURS["line"],
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), COLOURS["muted"]),
@@ -52,8 +54,8 @@ _ROW, _CHARACTER = 18, 6.8
 _STEP_ROWS = 4
 
 
-def draw(plot: Plot, href: Callable[[str], str | None]) -> tuple[str, bytes]:
-    """`href` gives the address of a run's page."""
+def draw(plot: Plot, pages: Mapping[str, str]) -> tuple[str, bytes]:
+    """`pages` has the address of each run's page."""
     # The look is the same whatever the user's matplotlibrc says.
     style: Any = {**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": digest(plot)}
     with matplotlib.rc_context(style), warnings.catch_warnings():
@@ -61,7 +63,7 @@ def draw(plot: Plot, href: Callable[[str], str | None]) -> tuple[str, bytes]:
         figure, svg, png = _figure(plot), io.StringIO(), io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         figure.savefig(png, format="png", dpi=108, pil_kwargs={"compress_level": 3})
-    return _for_a_page(svg.getvalue(), plot, href), png.getvalue()
+    return _for_a_page(svg.getvalue(), plot, pages), png.getvalue()
 
 
 def _figure(plot: Plot) -> Figure:
@@ -87,9 +89,7 @@ def _figure(plot: Plot) -> Figure:
     figure.set_size_inches(width / 72, height / 72)
     axes.set_position((_LEFT / width, bottom / height, 1 - (_LEFT + _RIGHT) / width, plot.height / height))
     title = one_line(plot.title + (", log scale" if axes.get_yscale() == "log" else ""), width // 9)
-    figure.suptitle(
-        title, x=12 / width, y=1 - 10 / height, ha="left", size=14, weight="bold", c=COLOURS["ink"]
-    )
+    figure.suptitle(title, x=12 / width, y=1 - 10 / height, ha="left", color=COLOURS["ink"])
     return figure
 
 
@@ -101,18 +101,15 @@ def _own_scale(axes: Axes, scale: Scale) -> None:
         axes.axhspan(low, high, color=COLOURS[colour], alpha=0.09, linewidth=0, zorder=0)
     if scale.tolerance:
         axes.axhline(0, color=COLOURS["pass"], linewidth=1.3, linestyle="--")
-        axes.annotate(
-            scale.tolerance, (1, 0), (-4, 4), axes.get_yaxis_transform(), "offset points", ha="right"
-        )
+        _write(axes, scale.tolerance, (axes.get_xlim()[1], 0), (-4, 4), ha="right")
 
 
 def _value_scale(axes: Axes, plot: Plot) -> None:
     """A linear axis starts at zero, so that noise looks small."""
     estimates = [dot.y for dot in plot.dots if dot.y]
-    spread = [
-        value for dot in plot.dots for value in (*dot.samples, *(dot.interval or ())) if 0 < value < math.inf
-    ]
-    low, high = min(estimates + spread), max(estimates + spread)
+    spread = (value for dot in plot.dots for value in (*dot.samples, *(dot.interval or ())))
+    values = estimates + [value for value in spread if 0 < value < math.inf]
+    low, high = min(values), max(values)
     if max(estimates) / min(estimates) >= LOG_FROM:
         margin = (high / low) ** 0.12
         axes.set(yscale="log", ylim=(low / margin, high * margin))
@@ -121,9 +118,7 @@ def _value_scale(axes: Axes, plot: Plot) -> None:
         axes.yaxis.set_minor_locator(NullLocator())
     else:
         unit = 1024 ** min(int(math.log(max(high, 1), 1024)), 3) if plot.unit == "B" else 1
-        axes.set_yticks(
-            [tick * unit for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, high / unit)]
-        )
+        axes.set_yticks([tick * unit for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, high / unit)])
         axes.set_ylim(-high / 100, high * 1.18)
     axes.yaxis.set_major_formatter(lambda value, _: format_value(value, plot.unit) if value else "0")
     axes.yaxis.grid(True)
@@ -142,14 +137,11 @@ def _draw_values(axes: Axes, plot: Plot, pitch: float) -> None:
             beside = [x + min(7 / pitch, 0.4)] * len(dot.samples)
             axes.plot(beside, dot.samples, ".", color=colour, alpha=0.4, markersize=5, markeredgewidth=0)
         if dot.order and dot.y:
-            axes.annotate(
-                str(dot.order),
-                (x, dot.y),
-                (-7, -3 if plot.scale else 6),
-                textcoords="offset points",
-                ha="right",
-                size=10,
-            )
+            _write(axes, str(dot.order), (x, dot.y), (-7, -3 if plot.scale else 6), ha="right", size=10)
+
+
+def _write(axes: Axes, text: str, at: tuple[float, float], shift: tuple[float, float], **look: Any) -> None:
+    axes.annotate(text, at, shift, textcoords="offset points", annotation_clip=False, **look)
 
 
 def _draw_dots(axes: Axes, plot: Plot, pitch: float) -> None:
@@ -184,8 +176,8 @@ def _draw_steps(axes: Axes, plot: Plot, pitch: float) -> None:
         label = _step_label(step)
         has_room = (len(plot.versions) - middle) * pitch > len(label) * _CHARACTER * 1.2
         side, shift = ("left", 5) if has_room else ("right", -5)
-        look: Any = {"ha": side, "va": "top", "color": colour, "weight": "bold", "size": 12}
-        axes.annotate(label, (middle, top), (shift, 0), above, "offset points", **look)
+        look = {"ha": side, "va": "top", "color": colour, "weight": "bold", "size": 12}
+        _write(axes, label, (middle, top), (shift, 0), xycoords=above, **look)
 
 
 def _step_label(step: Transition) -> str:
@@ -222,7 +214,7 @@ def _label_versions(axes: Axes, plot: Plot, pitch: float) -> float:
     return height
 
 
-def _for_a_page(svg: str, plot: Plot, href: Callable[[str], str | None]) -> str:
+def _for_a_page(svg: str, plot: Plot, pages: Mapping[str, str]) -> str:
     """Adds what matplotlib cannot write: the page's colours and font, and tooltips."""
     drawn = ElementTree.fromstring(svg)
     for element in drawn.iter():
@@ -231,23 +223,21 @@ def _for_a_page(svg: str, plot: Plot, href: Callable[[str], str | None]) -> str:
         if style := element.get("style"):
             for name, colour in COLOURS.items():
                 style = style.replace(colour, f"var(--{name}, {colour})")
-            element.set(
-                "style", style + ("; font-family: system-ui, sans-serif" if element.tag == "text" else "")
-            )
+            font = "; font-family: system-ui, sans-serif" if element.tag == "text" else ""
+            element.set("style", style + font)
         if element.tag == "g":
             element.attrib.pop("id", None)  # every chart has the same ones
     for link in drawn.findall(".//a"):
         dot = plot.dots[int(link.attrib["href"])]
-        target = dot.run and href(dot.run)
+        target = pages.get(dot.run or "")
         link.attrib = {"href": target, "tabindex": "-1"} if target else {}
         ElementTree.SubElement(link, "title").text = f"{dot.version}: {dot.text}"
     # Only the figure is kept. The style rule before it would apply to the whole page.
     drawn.remove(drawn[0])
-    box, label = drawn.attrib["viewBox"], f"{plot.title}, by {plot.axis}"
     drawn.attrib = {
         "xmlns": "http://www.w3.org/2000/svg",
-        "viewBox": box,
+        "viewBox": drawn.attrib["viewBox"],
         "role": "group",
-        "aria-label": label,
     }
+    drawn.set("aria-label", f"{plot.title}, by {plot.axis}")
     return ElementTree.tostring(drawn, encoding="unicode")

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from farm.model.units import count, format_size
 from farm.oracles.timing import format_value
-from farm.report.document import MARKS, CodeBlock, HtmlWriter
+from farm.report.document import MARKS, CodeBlock, HtmlWriter, Tile
 from farm.report.marks import Mark
 from farm.report.public import Public, to_supply
 from farm.report.site.folder import run_page
@@ -34,6 +34,9 @@ class Templates:
             if type(value) is str:
                 return clean(value)
             return "" if value is None else value
+
+        def tile(square: Tile, base: str) -> Markup:
+            return Markup(HtmlWriter(clean, lambda run: f"{base}{run_page(run)}").line(square))
 
         writer = HtmlWriter(clean, run_page)
         self._jinja = Environment(
@@ -60,9 +63,7 @@ class Templates:
             emphasis=lambda text: _emphasis(clean(text)),
             document=lambda document: Markup(writer.write(document)),
             phrase=lambda phrase: Markup(writer.line(phrase)),
-            tile=lambda tile, base: Markup(
-                HtmlWriter(clean, lambda run: f"{base}{run_page(run)}").line(tile)
-            ),
+            tile=tile,
             compared_with=compared_with,
             comparison_headline=comparison_headline,
             size_in_words=size_in_words,

@@ -17,10 +17,10 @@ from farm.report.site.html import HERE, Templates
 from farm.report.site.lost_results import lost_results
 from farm.report.site.run_page import RunPages, is_inline
 from farm.report.site.scenario_folder import write_scenario
-from farm.report.site.tables import Summary, site_grids
+from farm.report.site.summary import Summary, site_grids
 from farm.report.status import STATES
 from farm.store.database import Entry, Store
-from farm.store.news import matrix_news
+from farm.store.news import MatrixNews
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
 MOST_CHARTS = 4
@@ -59,9 +59,8 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
     for scenario in stale:
         folder = folders[scenario.name]
         folder.begin()
-        summaries[scenario.name] = write_scenario(
-            folder, gather(store, scenario, pages.public), pages.of(scenario)
-        )
+        evidence = gather(store, scenario, pages.public)
+        summaries[scenario.name] = write_scenario(folder, evidence, pages.of(scenario))
         folder.finish(revisions[scenario.name], summaries[scenario.name])
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
@@ -82,14 +81,14 @@ def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path
         page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
         return page if (out / page).exists() else None
 
-    states, news = Counter(summary.status.state for summary in summaries), matrix_news(store)
+    states, news = Counter(summary.status.state for summary in summaries), MatrixNews(store)
     return html.render(
         "overview.html",
         summaries=summaries,
         states={state: states[state] for state in STATES if states[state]},
         tables=site_grids(summaries, MOST_ROWS),
         news=news,
-        label=Labels(entry.cell for entry in news.matrix.value) if news else None,
+        label=Labels(entry.cell for entry in news.entries),
         page_of=page_of,
         charts=_charts(summaries, out),
         slug=slug,

@@ -9,16 +9,15 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from farm.model.digest import digest
-from farm.model.finding import Finding
+from farm.model.finding import Finding, Transition
 from farm.model.scenario import SCRIPT_NAME
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
-from farm.oracles.timing import format_value
 from farm.report import answer, records, values
 from farm.report.advice import advice
-from farm.report.agreement import disagreements, searched_verdicts, verdict_shown
+from farm.report.agreement import as_searched, disagreements
 from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
 from farm.report.charts.plots import finding_plots, usage_plots
@@ -27,22 +26,19 @@ from farm.report.evidence import Evidence, verdicts_of
 from farm.report.marks import finding_marks
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page
-from farm.report.site.outputs import BothOutputs, OutputReader, farthest
-from farm.report.site.run_page import RunPages, is_inline, scenario_flags
+from farm.report.site.outputs import OutputReader, farthest
+from farm.report.site.run_page import RunPages, scenario_flags
 from farm.report.site.side_by_side import SideBySide, compare, unsearched
-from farm.report.site.tables import Summary, UsageChart, site_grids, tile_rows
-from farm.report.status import ScenarioStatus, status_of
+from farm.report.site.summary import Summary, site_grids, summary_of
 from farm.report.stored import document_of
 from farm.report.summary import scenario_markdown
 from farm.report.tables import SuiteGrid
 from farm.report.text import one_line
 from farm.report.transitions import Described, describe
-from farm.report.words import RAN, axis_title, reduction_notice
 from farm.store.contents import Answer
 from farm.store.database import Stored
 from farm.store.overview import value_columns, values_by_run
 
-MOST_COMPARED = 12  # transitions of one finding whose logs are shown
 _BADGE_COLOURS = {
     "failing": "#cf222e",
     **dict.fromkeys(("slower", "changed", "unstable"), "#bc4c00"),
@@ -59,9 +55,10 @@ class Chart(NamedTuple):
 def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
     scenario, render = evidence.scenario, pages.templates.render
     pages.write(folder, evidence)
-    page, usage = ScenarioPage(folder, evidence, pages), usage_plots(evidence, pages.store.with_output)
+    page, judged = ScenarioPage(folder, evidence, pages), as_searched(evidence)
+    usage = usage_plots(judged, pages.store.with_output)
     columns = _write_data(folder, evidence, values_by_run(pages.store, scenario.name))
-    summary = _summary(folder.path.name, evidence, usage, columns)
+    summary = summary_of(folder.path.name, evidence, judged.grid, usage, columns)
     in_findings = [step.blame for stored in evidence.findings for step in stored.value.transitions]
     html = render(
         "scenario.html",
@@ -75,9 +72,8 @@ def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summa
         usage=[page.chart(plot, f"usage-{number}") for number, plot in enumerate(usage, 1)],
         tests=SuiteGrid(evidence.results),
         tables=list(site_grids([summary])),
-        signatures=_signatures(evidence),
-        searched=searched_verdicts(evidence),
-        verdict_shown=verdict_shown,
+        signatures=_signatures(judged),
+        searched=judged is not evidence,
         document_of=document_of,
         answer=answer,
         script_name=SCRIPT_NAME,
@@ -113,21 +109,11 @@ class ScenarioPage:
             return "contradicted"
         return "outdated" if newer else "current"
 
-    def transitions(
-        self, stored: Stored[Finding]
-    ) -> Iterator[tuple[Described, SideBySide | None, BothOutputs | None]]:
-        finding = stored.value
-        for number, step in enumerate(finding.transitions):
-            logs = outputs = None
-            if number < MOST_COMPARED:
-                logs = compare(
-                    finding.point(step.before), finding.point(step.after), self.evidence, self.pages
-                )
-            if (
-                logs and finding.values and stored in self.evidence.current
-            ):  # reading needs the script that ran
-                outputs = self.reader(finding.values).at(step.before, step.after)
-            yield describe(finding, step), logs, outputs
+    def transitions(self, finding: Finding) -> list[Described]:
+        return [describe(finding, step) for step in finding.transitions]
+
+    def logs(self, finding: Finding, step: Transition) -> SideBySide:
+        return compare(finding.point(step.before), finding.point(step.after), self.evidence, self.pages)
 
     def reader(self, history: ValueHistory) -> OutputReader:
         return OutputReader(history, self.evidence, self.pages)
@@ -154,9 +140,8 @@ class ScenarioPage:
         if not (folder.fresh(f"{name}.svg", fingerprint) and folder.fresh(f"{name}.png", fingerprint)):
             from farm.report.charts.draw import draw
 
-            stored = self.evidence.by_run
             svg, png = draw(
-                self.pages.public.value(plot), lambda run: run_page(run) if run in stored else None
+                self.pages.public.value(plot), {run: run_page(run) for run in self.evidence.by_run}
             )
             folder.write(f"{name}.svg", svg, fingerprint)
             folder.write(f"{name}.png", png, fingerprint)
@@ -169,9 +154,8 @@ class ScenarioPage:
             words += ["--axis", line.axis]
         if scenario.seed is not None:
             words += ["--seed", str(scenario.seed)]
-        return self.pages.public.command(
-            shlex.join([*words, *(scenario.project.last_words if scenario.project else ())])
-        )
+        words += scenario.project.last_words if scenario.project else ()
+        return self.pages.public.command(shlex.join(words))
 
 
 def _badge_width(text: str) -> int:
@@ -179,46 +163,6 @@ def _badge_width(text: str) -> int:
     narrow = sum(character in " .,:;!|'ijltf" for character in text)
     wide = sum(character in "mwMW" or character > "\u2e7f" for character in text)
     return round(6.9 * len(text) - 3 * narrow + 3.1 * wide) + 14
-
-
-def _summary(slug: str, evidence: Evidence, usage: list[Plot], columns: list[str]) -> Summary:
-    scenario, status = evidence.scenario, status_of(evidence)
-    title = one_line(scenario.title or "", 300)
-    if not title and is_inline(scenario):
-        title = one_line(scenario.code, 80)
-    is_reduced = any(
-        s.cell.stack and s.row.device == "cpu" and s.verdict in RAN for s in evidence.grid.squares
-    )
-    return Summary(
-        scenario.name,
-        slug,
-        title,
-        status,
-        list(_notes(evidence, status, usage)),
-        tile_rows(evidence),
-        len(evidence.by_run),
-        max((results[0].run.started for results in evidence.by_run.values()), default=""),
-        columns,
-        reduction_notice(scenario.reduction) if scenario.reduction and is_reduced else None,
-        UsageChart(usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
-    )
-
-
-def _notes(evidence: Evidence, status: ScenarioStatus, usage: list[Plot]) -> Iterator[str]:
-    found = [stored.value for stored in evidence.current if not disagreements(stored, evidence).newer]
-    if found and status.searched and not found[0].metric:
-        yield f"Symptom: {one_line(answer.subject_line(found[0]), 120)}"
-    others = [finding for finding in found[status.searched :] if answer.headline(finding) != status.sentence]
-    for finding in others[:2]:
-        yield f"By {finding.metric or axis_title(finding.axis)}: {answer.headline(finding)}"
-    if evidence.comparisons and not status.values_id:
-        yield f"By values: {values.comparison_headline(evidence.comparisons[0].value)}"
-    # The verdict of a benchmark says little, so its oldest and newest values are given.
-    if evidence.scenario.timed and not found and usage and len(points := usage[0].curves[0].points) > 1:
-        ends = (
-            f"{format_value(value, usage[0].unit)} on {version}" for version, value in (points[0], points[-1])
-        )
-        yield f"{usage[0].title}: {', '.join(ends)} (medians, not tested for a difference)"
 
 
 def _write_data(folder: Folder, evidence: Evidence, by_run: dict[str, records.Record]) -> list[str]:

@@ -84,7 +84,8 @@ def test_each_kind_of_difference_has_its_place_in_the_chart(store, printed, size
     ],
 )
 def test_the_chart_is_drawn_for_extreme_values(store, printed, tolerance, labels):
-    svg, png = draw(differences_plot(compare(store, *printed, tolerance=tolerance)), lambda run: run)
+    plot = differences_plot(compare(store, *printed, tolerance=tolerance))
+    svg, png = draw(plot, {dot.run: dot.run for dot in plot.dots})
     chart = BeautifulSoup(svg, "html.parser")
     assert labels <= {text.text for text in chart.select("text")} and png.startswith(b"\x89PNG")
     assert len({link["href"] for link in chart.select("a[href]")}) == len(printed)
