@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from farm.model.exchange import Exchange
 from farm.model.units import listing
-from farm.report.document import Blank, Block, Bullet, Paragraph, Table, Tile
+from farm.report.document import Blank, Block, Bullet, Paragraph, Span, Table, Tile
 from farm.report.words import as_headline, axis_title, gap_blocks, labelled_code, note_blocks
 
 # The verdict whose mark and colour a state is shown with.
@@ -47,7 +47,7 @@ def exchange_document(exchange: Exchange) -> list[Block]:
         for writer in exchange.versions
     ]
     return [
-        Paragraph((f"{exchange.scenario}: ", as_headline(sentence, sentence))),
+        Paragraph((Span(exchange.scenario, "code"), ": ", as_headline(sentence, sentence))),
         *gap_blocks(exchange.gaps),
         Blank(),
         Table(["written by \\ read by", *exchange.versions], rows, is_grid=True),

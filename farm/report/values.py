@@ -93,7 +93,7 @@ def state_details(values: VersionValues) -> list[Phrase]:
     """Why a version is not steady."""
     if values.state == "unstable":
         return differences(values.distances[:1], "one run", "another")
-    return [Span(values.reason, "code")] if values.reason else []
+    return [Span(values.reason, "" if values.state == "skip" else "code")] if values.reason else []
 
 
 def differences(distances: Sequence[Distance], before: str, after: str) -> list[Phrase]:
