@@ -12,25 +12,11 @@ from collections.abc import Sequence
 from statistics import median
 
 from benchmarks.timing_noise import DATA, recordings
-from farm.model.finding import Finding
-from farm.oracles.timing import DEFAULT_THRESHOLD, Metric
-from farm.search.timings.finding import fill
-from farm.search.timings.rounds import Budget
-from farm.search.timings.steps import search_steps
 from tests.support.replay import Replay
 
 VERSIONS = tuple(f"2.{minor}.0" for minor in range(23))
 STEP = 1.3
-SECONDS_PER_SAMPLE = 5  # what the budget is charged, as for a script that imports TensorFlow
 ASV_SAMPLES = 8
-
-
-def farm_rule(probe: Replay) -> Finding:
-    def spent() -> float:
-        return probe.taken * SECONDS_PER_SAMPLE
-
-    found = search_steps({"main": VERSIONS}, probe, spent, DEFAULT_THRESHOLD, Budget())
-    return fill(Finding("", "tensorflow", "cpu", "", "inconclusive", VERSIONS, ()), Metric("rest"), *found)
 
 
 def asv_rule(probe: Replay) -> str:
@@ -57,7 +43,7 @@ def trial(name: str, noise: Sequence[float], histories: int) -> bool:
         stepped = flat | dict.fromkeys(VERSIONS[at:], STEP)
         replay = (noise[:: rng.choice((1, -1))], rng.randrange(len(noise)), rng.randint(1, 4))
         for kind, history in (("flat", flat), ("step", stepped)):
-            finding = farm_rule(Replay(history, *replay))
+            finding = Replay(history, *replay).search()
             each[kind].append(median(len(point.runs) for point in finding.points))
             placed = [(step.before, step.after, step.change) for step in finding.transitions]
             if kind == "flat":

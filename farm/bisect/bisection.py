@@ -27,10 +27,8 @@ from farm.search.axis import Axis, Survey
 from farm.search.gaps import finding_with_gaps
 from farm.search.locate import locate
 from farm.search.measure import Measure, judge_for
-from farm.search.suites.judge import goes_by_tests
-from farm.search.suites.runs import search_as_one, search_suite, with_lost_tests
-from farm.search.values.printed import with_printed_values
-from farm.search.verdicts.judge import VerdictJudge
+from farm.search.suites.judge import SuiteJudge, goes_by_tests
+from farm.search.verdicts.absence import ruled_out_note
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
@@ -96,19 +94,16 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
     axis = (
         commits.axis if commits else lay_out(runner.environments, options.axis, nightlies=options.nightlies)
     )
+    axis = replace(axis, survey=survey or None)
     executed_before, made_before = runner.ledger.executed, runner.ledger.made
     progress = runner.progress
-    with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.lines.main).bit_length()):
-        has_tests = scenario.project and isinstance(judge, VerdictJudge)
+    with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.main).bit_length()):
         if commits:
-            finding = commits.search(judge, survey or None)
-            finding = with_lost_tests(finding, runner, axis) if has_tests else finding
-        elif goes_by_tests(scenario, judge):
-            finding = search_suite(runner, axis, survey or None)
-        elif has_tests:
-            finding = search_as_one(runner, axis, judge, survey or None)
+            finding = judge.complete(commits.search(judge, axis.survey), axis)
+        elif goes_by_tests(judge):
+            finding = locate(axis, SuiteJudge(runner))
         else:
-            finding = locate(axis, judge, survey or None)
+            finding = judge.complete(locate(axis, judge), axis)
         # If the script does not use the subject, only blame can say what a change is about.
         finding = replace(finding, subject_unused=axis.is_subject and runner.subject_unused)
         blame = options.blame or (finding.subject_unused and not finding.metric)
@@ -123,14 +118,13 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
         explainer = Explainer(judge, clone)
         transitions = tuple(_explained(step, finding, axis, explainer) for step in transitions)
     finding = replace(finding, transitions=transitions)
-    finding = finding if scenario.project else with_printed_values(finding, axis, runner)
-    transitions = finding.transitions
     if finding.subject_unused and not all(step.blame and step.blame.culprits for step in transitions):
         finding = replace(finding, conclusion="inconclusive")
-    finding = with_remedy(finding_with_gaps(finding, runner), axis, judge, runner)
+    finding = finding_with_gaps(with_remedy(finding, axis, judge, runner), runner)
 
     notes = (
         *finding.notes,
+        *([ruled_out_note(finding.ruled_out)] if finding.ruled_out else []),
         *axis.notes,
         *_notes_on_the_gpu(scenario, finding),
         *runner.notes_on_hosts(),

@@ -14,10 +14,9 @@ from farm.model.finding import Finding, Transition
 from farm.model.gaps import Gap
 from farm.oracles.same_failure import same_failure
 from farm.preparation.axes import fixed_cell, selector_flag
-from farm.search.axis import Axis, Survey, single_line
+from farm.search.axis import Axis, Survey
 from farm.search.judge import Judge
 from farm.search.locate import locate
-from farm.search.values.judge import ValueJudge
 from farm.system.git import Clone
 
 _SHOWN = 10  # digits of a hash. The JSON has all of them
@@ -54,7 +53,7 @@ class CommitSearch:
                 version, partial(self._builder.build, commit.sha, version)
             )
         self._commits |= line
-        return Axis(self._base.package, self._base, single_line(list(line)))
+        return Axis.line(self._base.package, self._base, list(line))
 
     def search(self, judge: Judge, survey: Survey | None) -> Finding:
         start = self._other_branch and locate(self._line(self._other_branch), judge)
@@ -68,8 +67,7 @@ class CommitSearch:
             finding, step = self._into_the_merge(judge, finding, step)
             transitions.append(step)
         shown = {version: self._commits[version] for version in finding.versions}
-        finding = replace(finding, transitions=tuple(transitions), commits=shown, cell=None)
-        return judge.with_all_points(finding, self.axis) if isinstance(judge, ValueJudge) else finding
+        return replace(finding, transitions=tuple(transitions), commits=shown, cell=None)
 
     def _differs_from_the_base(self, start: Finding) -> InputError:
         (first, last), base = self._names, start.versions[0]

@@ -11,8 +11,8 @@ from farm.model.finding import Blame, Culprit, FailingTests, Finding, Transition
 from farm.model.project import ANY_CASE
 from farm.model.versions import in_order
 from farm.search.axis import Axis
+from farm.search.suites.evidence import compare_suites, suite_run
 from farm.search.suites.judge import judge_for_test, with_only
-from farm.search.suites.runs import compare_suites, suite_run
 from farm.system.git import Clone
 
 MOST_CAUSES = 8  # of one transition

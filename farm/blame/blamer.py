@@ -15,7 +15,7 @@ from farm.model.finding import Blame, Culprit, Transition
 from farm.model.units import listing
 from farm.model.verdict import Likeness
 from farm.model.versions import in_order, version_key
-from farm.search.axis import Axis, release_tree, single_line
+from farm.search.axis import Axis, first_of_each_minor
 from farm.search.judge import Difference, Judge, NoDifference
 from farm.search.locate import locate
 from farm.search.timings.rounds import BudgetSpent
@@ -235,7 +235,7 @@ class Blamer:
         low, high = in_order([str(culprit.good), str(culprit.bad)])
         offered = self.environments.releases(culprit.package, cell)
         if culprit.package == cell.package and subject_named(cell.package).backports:
-            main = release_tree(offered).main
+            main = first_of_each_minor(offered)
             if any(version_key(low) < version_key(version) <= version_key(high) for version in main):
                 offered = main
         return [low, *(v for v in offered if version_key(low) < version_key(v) < version_key(high)), high]
@@ -243,7 +243,9 @@ class Blamer:
     def _find_change(self, culprit: Culprit, cell: Cell) -> Transition | None:
         """The change that is nearest to the good version, or the largest step of a timing."""
         versions = self._releases(culprit, cell)
-        finding = locate(Axis(culprit.package, cell, single_line(versions), culprit.bad), self.judge)
+        finding = locate(
+            replace(Axis.line(culprit.package, cell, versions), reported=culprit.bad), self.judge
+        )
         if finding.conclusion != "changes" or not finding.transitions:
             return None
         if finding.metric:

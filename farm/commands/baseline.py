@@ -13,8 +13,8 @@ from farm.oracles.timing import Metric, metric_of
 from farm.preparation.selection import one_version
 from farm.search.measure import Measure
 from farm.search.timings.finding import direction, in_words, with_interval
-from farm.search.timings.judge import Sampler, new_series
 from farm.search.timings.rounds import Budget, Pair, Rounds, settle
+from farm.search.timings.sampler import Sampler, new_series
 from farm.search.timings.statistics import Comparison
 
 

@@ -14,9 +14,10 @@ from farm.model.scenario import Scenario
 from farm.model.values import ValueHistory
 from farm.model.versions import in_order, version_key
 from farm.preparation.axes import check_syntax, selector_flag
+from farm.search.axis import Axis
+from farm.search.locate import search
 from farm.search.measure import Measure
-from farm.search.values.observer import Observer
-from farm.search.values.steps import compare_all
+from farm.search.values.judge import ValueJudge
 from farm.store.database import Store
 from farm.system.control import Control
 
@@ -35,9 +36,12 @@ def run_compare(
         confirm_size(len(cells), settings, control.progress)
         check_syntax(runner.environments, [cell for cell in cells if not cell.here])
         axis, named = named_cells(cells)
-        observer = Observer(runner, tolerance, list(named), named.__getitem__, axis)
-        history = compare_all(list(named), observer)
-        notes = [*history.notes, *observer.advice(history), *runner.notes_on_hosts()]
+        evidence = ValueJudge(runner, tolerance).evidence(
+            Axis.between(axis or "", Cell("", settings.package), named)
+        )
+        search(evidence)
+        history = evidence.history()
+        notes = [*history.notes, *evidence.advice(), *runner.notes_on_hosts()]
     if axis == settings.package and runner.subject_unused:
         title = settings.subject.title
         notes.insert(0, f"The script never imported {title}: name its package with --package.")

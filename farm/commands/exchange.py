@@ -22,7 +22,7 @@ from farm.preparation.axes import selector_flag
 from farm.privacy.scenarios import written_secrets
 from farm.scenario.files import find_scenario
 from farm.search.measure import Measure
-from farm.search.values.observer import comparable_results, observed_in
+from farm.search.values.runs import comparable_results, observed_in
 from farm.store.database import Store
 from farm.system.control import Control
 

@@ -9,9 +9,9 @@ from farm.model.signature import Signature
 from farm.oracles.failing_tests import fails_alike
 from farm.oracles.lost_tests import Attendance, LossesByRun
 from farm.oracles.signatures import signature_of_test
+from farm.search.suites.evidence import compare_suites
 from farm.search.suites.history import History
 from farm.search.suites.judge import with_only
-from farm.search.suites.runs import compare_suites
 from farm.store.database import Entry
 from farm.store.news import LOOK_BACK, counterpart
 

@@ -20,7 +20,7 @@ from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.preparation.selection import cells_of
 from farm.search.measure import Measure
-from farm.search.timings.judge import new_series
+from farm.search.timings.sampler import new_series
 from farm.store.database import Entry, Store
 from farm.system.control import Control, Progress
 

@@ -173,9 +173,9 @@ class Runner:
             (results,) = self.sample([(target, min(most, len(results) + self.width))])
         return results
 
-    def known(self, cell: Cell, only: tuple[str, ...] | None = None, *, forked: bool = False) -> list[Result]:
+    def known(self, target: Cell | Lock, only: tuple[str, ...] | None = None) -> list[Result]:
         """The stored results that `run` would reuse. This resolves and runs nothing."""
-        plan = self._known_plan(Request(self.scenario, cell, only=only, most_children=int(forked)))
+        plan = self._known_plan(Request(self.scenario, target, only=only))
         return [_brief(self._judged(plan, run)) for run in self._reusable(plan)] if plan else []
 
     def newest_series(self, cell: Cell, prefix: str) -> str | None:
@@ -184,20 +184,18 @@ class Runner:
         runs = self._stored(plan) if plan and not self.environments.settings.rerun else ()
         return next((run.series for run in reversed(runs) if (run.series or "").startswith(prefix)), None)
 
-    def is_built(self, cell: Cell) -> bool:
-        plan = self._known_plan(Request(self.scenario, cell))
+    def is_built(self, target: Cell | Lock) -> bool:
+        plan = self._known_plan(Request(self.scenario, target))
         return bool(plan and plan.image and self.environments.pool.has(plan.image))
 
-    def prefetch(self, cell: Cell) -> None:
-        """Resolve the cell and build its image in the background, for runs that will follow."""
-        environments, scenario = self.environments, self.scenario
-        environments.pool.build_ahead(
-            lambda: plan_of(Request(scenario, environments.lock(cell)), environments).image
-        )
+    def prefetch(self, target: Cell | Lock) -> None:
+        """Resolve a cell and build its image in the background, for runs that will follow."""
+        request = Request(self.scenario, target)
+        self.environments.pool.build_ahead(lambda: plan_of(request, self.environments).image)
 
-    def spare(self, cell: Cell) -> None:
+    def spare(self, target: Cell | Lock) -> None:
         """The cell's image will be needed again, so the cache should evict others first."""
-        plan = self._known_plan(Request(self.scenario, cell))
+        plan = self._known_plan(Request(self.scenario, target))
         if plan and plan.image:
             self.environments.pool.spare(plan.image)
 
@@ -239,7 +237,9 @@ class Runner:
 
     def _known_plan(self, request: Request) -> Plan | None:
         environments = self.environments
-        lock = environments.catalog.known_lock(environments.with_stack(request.cell), self.scenario)
+        lock: Cell | Lock | None = request.target
+        if isinstance(lock, Cell):
+            lock = environments.catalog.known_lock(environments.with_stack(lock), self.scenario)
         plan = lock and plan_of(replace(request, target=lock), environments)
         return plan if plan and not plan.obstacle else None
 

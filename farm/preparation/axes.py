@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import PurePosixPath
 
@@ -23,7 +24,7 @@ from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.preparation.selection import one_version
 from farm.scenario.files import syntax_error
-from farm.search.axis import Axis, release_tree, single_line
+from farm.search.axis import Axis
 from farm.subjects.packages import PACKAGE_OF
 from farm.subjects.subject import Subject
 
@@ -119,9 +120,9 @@ def lay_out(environments: Environments, asked: str | None, *, nightlies: bool = 
         notes.append(f"It was reported on {reported}, which is not among the versions that were searched.")
     if reported and start and not f"{start}.".startswith(f"{reported}."):
         notes.append(f"It was reported on {reported}, so the search started at the nearest release, {start}.")
-    lines = release_tree(versions) if name == subject.name and subject.backports else single_line(versions)
-    axis = Axis(name, base, lines, start or None, tuple(notes))
-    check_syntax(environments, [axis.cell(version) for version in (versions[0], *lines.main[-3:])])
+    arrange = Axis.tree if name == subject.name and subject.backports else Axis.line
+    axis = replace(arrange(name, base, versions), reported=start or None, notes=tuple(notes))
+    check_syntax(environments, [axis.cell(version) for version in (versions[0], *axis.main[-3:])])
     check_used(environments, name, base)
     return axis
 

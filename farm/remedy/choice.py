@@ -17,13 +17,12 @@ from farm.remedy.trials import (
     Objection,
     RemedyTrials,
     limits_from,
-    objection_after,
+    unless_it_passes,
 )
 from farm.search.axis import Axis
 from farm.search.judge import Judge
+from farm.search.readings import ReadingJudge
 from farm.search.suites.judge import goes_by_tests, why_suite_fails
-from farm.search.values.judge import ValueJudge
-from farm.search.verdicts.odds import Odds
 
 _USUAL_RUNS = 6  # for the display of progress
 
@@ -47,7 +46,7 @@ def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, judge: Judge, runner:
 
 
 def _along(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy | None:
-    found = good_range(finding, axis.lines)
+    found = good_range(finding, axis)
     if not found or _is_not_a_release(found.newest):
         return None
     steps = [step for step in finding.transitions if step.line == "main"] or finding.transitions
@@ -56,24 +55,11 @@ def _along(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy
         return None  # a wrong value came or went, and the right one is not known
     good, bad = (runner.environments.lock(axis.cell(version)) for version in (found.newest, found.bad))
     objection: Objection = LikeTheGoodSide(judge, good, bad)
-    if runs := _passes_against_a_steady_symptom(finding):
-        objection = partial(objection_after, runs, runner)
+    if like := judge.likeness_after(finding):
+        objection = unless_it_passes(like)
     trials = _trials(good, {axis.name}, judge, runner, objection)
     ranges = _loose_and_tight(axis.name + found.specifier, found.newest)
     return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, runner))
-
-
-def _passes_against_a_steady_symptom(finding: Finding) -> int | None:
-    """None if the symptom needs a closer look: it is flaky, a race, a test, a value or a timing."""
-    failing = [point for point in finding.points if point.verdict == "fail"]
-    if finding.metric or finding.values or not failing:
-        return None
-    signatures = [point.signature for point in failing if point.signature]
-    counts = [(point.failures, len(point.runs) - point.failures) for point in failing]
-    odds = Odds.from_counts(counts, signatures)
-    if odds.flaky or odds.highest_rate < 1 or any(each.test for each in signatures):
-        return None
-    return odds.passes_needed()
 
 
 def _for_a_suite(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Finding:
@@ -118,7 +104,7 @@ def _around_the_culprits(blame: Blame, good: Lock, bad: Lock, judge: Judge, runn
     ):
         return None
     objection: Objection = LikeTheGoodSide(judge, good, bad)
-    if goes_by_tests(runner.scenario, judge):
+    if goes_by_tests(judge):
         objection = partial(why_suite_fails, runner, good)
     varied = {
         name
@@ -131,7 +117,7 @@ def _around_the_culprits(blame: Blame, good: Lock, bad: Lock, judge: Judge, runn
         each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
     )
     purpose: Purpose = "fix" if is_a_fix else "avoid"
-    if isinstance(judge, ValueJudge):
+    if isinstance(judge, ReadingJudge):
         purpose = "usual values" if is_a_fix else "earlier values"
     if blame.at_fault == ["python"]:
         trials.base = replace(trials.base, python=minor_of(str(named[0].good)))

@@ -12,7 +12,7 @@ from packaging.version import Version
 from farm.model.finding import Culprit, Finding
 from farm.model.remedy import Purpose
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
-from farm.search.axis import Lines
+from farm.search.axis import Axis
 
 Requirements = tuple[str, ...]
 _MOST_EXCLUDED = 3  # with more `!=` than this, a bound is easier to read
@@ -29,7 +29,7 @@ class GoodRange:
     bad: str  # the bad release that is nearest to the range
 
 
-def good_range(finding: Finding, lines: Lines) -> GoodRange | None:
+def good_range(finding: Finding, axis: Axis) -> GoodRange | None:
     """None unless the search has both good and bad releases."""
     is_good = _judged(finding)
     good, bad = ([version for version in is_good if is_good[version] == wanted] for wanted in (True, False))
@@ -39,14 +39,14 @@ def good_range(finding: Finding, lines: Lines) -> GoodRange | None:
     earlier = [version for version in bad if version_key(version) < version_key(newest)]
     later = bad[len(earlier) :]
     clauses = []
-    odd = _odd_releases(is_good, lines.releases, newest)
+    odd = _odd_releases(is_good, axis.releases, newest)
     if earlier and finding.by_values and is_good[next(iter(is_good))] and len(odd) <= _MOST_EXCLUDED:
         clauses += [f"!={version}" for version in odd]
     elif earlier:
         clauses.append(f">={_first_after(earlier[-1], good)}")
     if later:
         # A patch that was not tested is taken to be like its minor. The run of the remedy checks that.
-        clauses.append(_below(_first_after(newest, in_order([*lines.main, *later])), newest))
+        clauses.append(_below(_first_after(newest, in_order([*axis.main, *later])), newest))
     purpose: Purpose = "avoid" if later else "fix"
     if finding.by_values:
         purpose = "usual values" if earlier else "earlier values"

@@ -15,9 +15,10 @@ from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
 from farm.model.finding import Blame, Culprit
 from farm.model.remedy import Purpose, Remedy
+from farm.model.verdict import Likeness
 from farm.remedy.installed_today import installed_today
 from farm.remedy.ranges import Requirements, merged, ways_around
-from farm.search.axis import release_tree
+from farm.search.axis import first_of_each_minor
 from farm.search.judge import Difference, Judge, NoDifference
 from farm.search.suites.judge import focus_on_one_test
 from farm.search.timings.rounds import BudgetSpent
@@ -52,10 +53,8 @@ class LikeTheGoodSide:
         return _NOT_GOOD.get(self._difference.surely_like(lock))
 
 
-def objection_after(runs: int, runner: Runner, lock: Lock) -> str | None:
-    """For a symptom of which the search already knows how many passes rule it out."""
-    results = runner.until(lock, runs, lambda result: result.verdict != "pass")
-    return next((_NOT_GOOD[result.verdict] for result in results if result.verdict != "pass"), None)
+def unless_it_passes(like: Callable[[Lock], Likeness]) -> Objection:
+    return lambda lock: _NOT_GOOD.get(like(lock))
 
 
 @dataclass
@@ -156,7 +155,7 @@ def _releases(culprit: Culprit, cell: Cell, runner: Runner) -> Sequence[str]:
     releases = runner.environments.releases(culprit.package, cell)
     if not subject_named(culprit.package).backports:
         return releases
-    return [*release_tree(releases).main, *filter(None, [culprit.after])]
+    return [*first_of_each_minor(releases), *filter(None, [culprit.after])]
 
 
 def _is_on_the_index(runner: Runner, package: str, version: str | None) -> bool:

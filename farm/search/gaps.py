@@ -5,7 +5,6 @@ from dataclasses import replace
 from farm.execution.runner import Runner
 from farm.model.finding import Blame, Finding
 from farm.model.gaps import distinct
-from farm.search.verdicts.absence import ruled_out_note
 
 
 def finding_with_gaps(finding: Finding, runner: Runner) -> Finding:
@@ -13,9 +12,7 @@ def finding_with_gaps(finding: Finding, runner: Runner) -> Finding:
     finding = replace(finding, gaps=distinct(finding.gaps, of_values, runner.gaps))
     if not finding.gaps or finding.conclusion not in ("never", "always"):
         return finding
-    rates = finding.ruled_out and ruled_out_note(finding.ruled_out)
-    notes = tuple(note for note in finding.notes if note != rates)
-    return replace(finding, conclusion="inconclusive", ruled_out=None, notes=notes)
+    return replace(finding, conclusion="inconclusive", ruled_out=None)
 
 
 def blame_with_gaps(blame: Blame, runner: Runner) -> Blame:

@@ -1,15 +1,19 @@
-"""How bisect and blame tell environments apart: by their verdicts, a measurement or their values."""
+"""A judge says whether environments are alike, different, or in need of more runs.
 
+Any judge works on any axis. `locate` asks its `Evidence`, and blame and explain ask its `compare`.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.finding import Finding
 from farm.model.gaps import Gap
 from farm.model.verdict import Likeness
-from farm.search.axis import Axis, Survey
+from farm.search.axis import Axis
+from farm.search.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,22 @@ class NoDifference:
     notes: tuple[str, ...] = ()
 
 
-class Judge(Protocol):
-    @property
-    def runner(self) -> Runner: ...
+@dataclass(frozen=True)
+class Judge(ABC):
+    runner: Runner
 
-    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        """A finding with its points, and with transitions that are not explained yet."""
+    @abstractmethod
+    def evidence(self, axis: Axis) -> Evidence:
+        """The start of one search along this axis."""
 
+    @abstractmethod
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         """With `any_failure`, the bad lock may fail in another way than the symptom."""
+
+    def complete(self, finding: Finding, axis: Axis) -> Finding:
+        """What an answer for the user needs beyond the search. It may make more runs."""
+        return finding
+
+    def likeness_after(self, finding: Finding) -> Callable[[Lock], Likeness] | None:
+        """A way to judge a lock from what a search has learnt, which saves the runs of `compare`."""
+        return None

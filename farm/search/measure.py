@@ -10,9 +10,10 @@ from farm.model.units import parse_duration
 from farm.model.values import Tolerance
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
 from farm.search.judge import Judge
+from farm.search.suites.judge import OneResultJudge
 from farm.search.timings.judge import TimingJudge
 from farm.search.timings.rounds import Budget
-from farm.search.values.judge import ValueJudge, keeping_arrays
+from farm.search.values.judge import ValueJudge
 from farm.search.verdicts.judge import VerdictJudge
 
 
@@ -59,7 +60,7 @@ def judge_for(runner: Runner, measure: Measure) -> Judge:
         timing = replace(measure, values=False, rtol=None, atol=None).flags
         if other := "--match" if settings.match else next(iter(timing), None):
             raise InputError(f"--values compares what the script prints, so it cannot be used with {other}")
-        return ValueJudge(keeping_arrays(runner), measure.tolerance)
+        return ValueJudge(runner.of(replace(scenario, keeps_arrays=True)), measure.tolerance)
     if measure.rtol is not None or measure.atol is not None:
         raise InputError("--rtol and --atol are tolerances for values", "add --values")
     if measure.metric is not None and settings.match:
@@ -67,7 +68,7 @@ def judge_for(runner: Runner, measure: Measure) -> Judge:
     if measure.metric is None and (settings.match or not scenario.timed):
         if measure.flags:
             raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
-        return VerdictJudge(runner)
+        return OneResultJudge(runner) if scenario.project else VerdictJudge(runner)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
     metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
     return TimingJudge(runner, metric, threshold, budget)

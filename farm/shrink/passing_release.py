@@ -30,7 +30,7 @@ def passing_releases(runner: Runner, bad: Cell) -> Iterator[Cell]:
         axis = lay_out(runner.environments, bad.package)
     except InputError:  # such as a package with one release
         return
-    with runner.progress.phase("searching", len(axis.lines.main)):
+    with runner.progress.phase("searching", len(axis.main)):
         finding = locate(axis, VerdictJudge(runner))
         if len(finding.versions) <= _FEW_RELEASES and all(each.verdict != "pass" for each in finding.points):
             finding = locate(axis, VerdictJudge(runner), "all")

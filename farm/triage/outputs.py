@@ -10,7 +10,7 @@ from farm.model.verdict import Result
 from farm.oracles.values.history import Observed, apart, observe
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import shows_the_expected, times_printed
-from farm.search.values.steps import RUNS
+from farm.search.readings import RUNS
 from farm.triage.environment import asked_for
 
 _SHOWN = 140  # characters of a line

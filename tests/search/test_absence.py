@@ -4,22 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from farm.model.finding import Finding
-from farm.model.scenario import Scenario
-from farm.oracles.timing import metric_of
 from farm.report.stored import in_full
-from farm.search.axis import single_line
-from farm.search.probe import Sample
-from farm.search.timings.finding import fill
-from farm.search.timings.rounds import Budget
-from farm.search.timings.steps import search_steps
-from tests.support.histories import History, changes
+from farm.search.timings.rounds import Sample
+from farm.search.verdicts.absence import ruled_out_note
+from tests.support.histories import History, changes, line
+from tests.support.replay import Replay
 from tests.support.simulation import FAMILIES, SEARCHES, Setup, score
 
 
-@pytest.mark.parametrize("letter", "sa")
-def test_nothing_is_inferred_from_a_skip(letter):
-    finding = History.of_minors(letter * 14 + "....FFFFF").search()
+def test_nothing_is_inferred_from_a_skip():
+    finding = History.of_minors("a" * 14 + "....FFFFF").search()
     untested = {f"2.{minor}.0" for minor in range(14)} - {point.version for point in finding.points}
     assert untested and not untested & finding.to_json()["inferred"].keys()
     assert f"{len(untested)} not looked at" in in_full(finding)
@@ -27,7 +21,7 @@ def test_nothing_is_inferred_from_a_skip(letter):
 
 def test_only_what_was_tried_is_called_untestable():
     history = History.of_minors("." + "s" * 100 + "F")
-    (step,) = history.search(single_line(list(history.letters))).transitions
+    (step,) = history.search(line(list(history.letters))).transitions
     assert set(step.untestable) <= set(history.stored) and not set(step.untried) & set(history.stored)
     assert len(step.untestable) + len(step.untried) == 100
     assert f"{len(step.untried)} versions between them that farm did not try" in step.notes[0]
@@ -40,14 +34,11 @@ def test_a_search_that_could_test_nothing_says_why():
 
 
 def test_a_timing_search_that_could_test_nothing_says_why():
-    versions = tuple(f"2.{minor}.0" for minor in range(23))
+    class WithoutAGpu(Replay):
+        def sample(self, version):
+            return Sample("skip", reason="needs a GPU")
 
-    def take(wanted):
-        return {version: [Sample("skip", reason="needs a GPU")] for version in wanted}
-
-    found = search_steps({"main": versions}, take, lambda: 0, 0.1, Budget())
-    blank = Finding("x", "tensorflow", "gpu", "", "inconclusive", versions, ())
-    finding = fill(blank, metric_of(Scenario("x", "pass"), "rest", None), *found)
+    finding = WithoutAGpu({f"2.{minor}.0": 1 for minor in range(23)}, [1]).search()
     assert (finding.conclusion, finding.notes[0]) == ("inconclusive", "Nothing could be tested: needs a GPU.")
     assert not any("would be missed" in note for note in finding.notes)
 
@@ -79,8 +70,10 @@ def test_never_says_what_its_runs_rule_out_and_a_repeat_is_free():
         runs = len(history.stored[version])
         assert (1 - rate) ** runs <= 0.01 < (1 - rate + 0.001) ** runs
     assert (found["stretch"], found["on_a_stretch"]) == (4, 0.135)
-    assert "44% or more on each of the other 21 versions that passed" in finding.notes[-1]
-    assert "at least 4 of these versions in a row, they rule out 14% or more" in finding.notes[-1]
+    assert "44% or more on each of the other 21 versions that passed" in ruled_out_note(finding.ruled_out)
+    assert "at least 4 of these versions in a row, they rule out 14% or more" in ruled_out_note(
+        finding.ruled_out
+    )
     assert history.runs == 192
     assert history.search().ruled_out == finding.ruled_out and history.runs == 192
 
@@ -93,7 +86,8 @@ def test_never_claims_little_for_a_version_that_ran_once_and_nothing_for_a_skip(
 def test_versions_that_share_their_runs_count_them_once():
     class OneLock(History):
         def _run(self, version, number):
-            return replace(super()._run(version, number), run=str(number))
+            result = super()._run(version, number)
+            return replace(result, run=replace(result.run, id=str(number)))
 
     history = OneLock.of_minors("." * 6)
     found = history.search().ruled_out

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.model.errors import HostError
-from farm.search.axis import single_line
-from tests.support.histories import CRASH, History, changes
+from farm.system.control import Progress
+from tests.support.histories import BUG, CRASH, History, changes, line
 from tests.support.simulation import FAMILIES, SEARCHES, score
 
 quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
@@ -219,7 +219,7 @@ def test_a_long_axis_is_sampled_not_scanned():
         for day in range(1, 29)
     ]
     history = History({day: ".F"["2022-05-26" <= day < "2022-09-01"] for day in days})
-    assert [after for _, _, after in changes(history.search(single_line(days)))] == [
+    assert [after for _, _, after in changes(history.search(line(days)))] == [
         "2022-05-26",
         "2022-09-01",
     ]
@@ -255,10 +255,36 @@ def test_the_patches_of_several_minors_are_probed_in_one_round():
     rounds = []
 
     class Watched(History):
-        def __call__(self, wanted, forks=None):
+        def __call__(self, wanted):
             rounds.append(set(wanted))
             return super().__call__(wanted)
 
     letters = {"2.0.0": "F", "2.0.1": "F", "2.1.0": ".", "2.1.1": ".", "2.2.0": ".", "2.2.1": "."}
     assert changes(Watched(letters, width=2).search()) == [("fixed", "2.0.0", "2.1.0")]
     assert rounds[-1] == {"2.0.1", "2.1.1", "2.2.1"}
+
+
+def test_the_main_line_is_announced_before_the_search_ends():
+    history, announced = History.of_minors(".....FFFFFFFF..........", width=2), []
+
+    class Listening(Progress):
+        def settled(self, finding):
+            announced.append((changes(finding), len(history.built)))
+
+    history.progress = Listening()
+    history.search()
+    ((found, built),) = announced
+    assert found == history.scanned() and built < len(history.built) - 3
+
+
+@pytest.mark.parametrize("bug", [BUG, CRASH])
+def test_idle_cores_build_only_what_the_search_goes_on_to_run(bug):
+    letters = {f"2.{minor}.{patch}": "F."[minor > 2] for minor in range(6) for patch in range(2)}
+    history = History(letters, width=16, bug=bug)
+    history.search()
+    assert history.prefetched and set(history.prefetched) <= set(history.stored)
+
+
+def test_a_change_between_two_releases_that_cannot_be_tested_is_found():
+    history = History.of_minors("...FFFFsFF.s..........s")
+    assert changes(history.search()) == history.scanned()

@@ -10,10 +10,10 @@ from farm.model.project import TestResult as Outcome
 from farm.model.project import with_its_groups
 from farm.model.signature import Signature
 from farm.oracles.lost_tests import Attendance
-from farm.search.axis import release_tree
 from farm.search.suites.finding import conclude, specifier_of
 from farm.search.suites.planner import SuitePlanner
 from farm.search.suites.table import SuiteRun, Table
+from tests.support.histories import tree
 
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(3)]
 SKIP = "skipped"
@@ -38,7 +38,7 @@ class Simulation:
         self.tests, self.untestable, self.runs, self.ids = tests, untestable, {}, count()
         for _ in range(200):
             self.table = Table(VERSIONS, self.runs)
-            if not (wanted := SuitePlanner(self.table, release_tree(VERSIONS).landmarks).wanted()):
+            if not (wanted := SuitePlanner(self.table, tree(VERSIONS).landmarks).wanted()):
                 break
             for version, only in wanted.items():
                 self.runs.setdefault(version, []).append(self.run(version, only))

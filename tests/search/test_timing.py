@@ -6,13 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farm.model.finding import Finding
 from farm.model.signature import Signature
-from farm.oracles.timing import Metric
-from farm.search.probe import Sample
-from farm.search.timings.finding import fill
-from farm.search.timings.rounds import Budget, Rounds, likeness, quick_likeness, settle
-from farm.search.timings.steps import search_steps
+from farm.search.timings.rounds import Budget, Rounds, Sample, likeness, quick_likeness, settle
+from tests.support.histories import tree
 from tests.support.replay import Replay
 
 MISSING = Sample("fail", Signature("exception", "AttributeError: no API"), "AttributeError: no API")
@@ -38,19 +34,6 @@ class World(Replay):
     def sample(self, version):
         height = self.history[version]
         return height if isinstance(height, Sample) else super().sample(version)
-
-    def search(self, lines=None, budget=None, higher=False, threshold=0.1, **options):
-        versions = tuple(self.history)
-        found = search_steps(
-            lines or {"main": versions},
-            self,
-            lambda: 5 * self.taken,
-            threshold,
-            budget or Budget(),
-            **options,
-        )
-        blank = Finding("s", "tensorflow", "cpu", "", "inconclusive", versions, ())
-        return fill(blank, Metric("rest", higher), *found)
 
 
 def steps(finding):
@@ -152,19 +135,18 @@ def test_one_crash_does_not_rule_a_version_out():
 
 
 def test_patches_beside_a_step_are_searched():
-    heights = {"1.0": 1, "1.1": 1, "2.0": 1, "2.1": 1, "3.0": 9, "3.1": 9, "3.2": 1, "4.0": 9}
-    lines = {
-        "main": ["1.0", "2.0", "3.0", "4.0"],
-        "1": ["1.0", "1.1"],
-        "2": ["2.0", "2.1"],
-        "3": ["3.0", "3.1", "3.2"],
-    }
-    finding = World(heights).search(lines)
+    heights = {"1.0.0": 1, "1.0.1": 1, "2.0.0": 1, "2.0.1": 1, "3.0.0": 9, "3.0.1": 9, "3.0.2": 1, "4.0.0": 9}
+    finding = World(heights).search(tree(heights))
     assert [(t.line, t.after, t.change) for t in finding.transitions] == [
-        ("main", "3.0", "slower"),
-        ("3", "3.2", "faster"),
+        ("main", "3.0.0", "slower"),
+        ("3.0", "3.0.2", "faster"),
     ]
-    assert "1.1" not in [point.version for point in finding.points]
+    assert "1.0.1" not in [point.version for point in finding.points]
+
+
+def test_a_slowdown_in_the_newest_patch_is_found():
+    heights = {f"2.{minor}.0": 1 for minor in range(9)} | {"2.8.1": 1, "2.8.2": 2}
+    assert steps(World(heights).search(tree(heights))) == [("2.8.1", "2.8.2", "slower")]
 
 
 def test_a_second_search_over_the_same_samples_takes_no_more():
@@ -181,7 +163,7 @@ def test_a_full_survey_agrees_with_a_linear_scan(heights):
     expected = [
         (a, b, "slower" if new > old else "faster") for (a, old), (b, new) in pairwise(usable) if new != old
     ]
-    assert steps(World(heights).search(budget=Budget(math.inf), everything=True)) == expected
+    assert steps(World(heights).search(budget=Budget(math.inf), survey="all")) == expected
 
 
 @pytest.mark.parametrize("bad", [1.4, 30, 0.2])

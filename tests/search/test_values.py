@@ -6,31 +6,32 @@ from itertools import pairwise
 import pytest
 
 from farm.model.run import Outcome
-from farm.model.values import Tolerance, ValueHistory, VersionValues
-from farm.oracles.values.history import Observed, history_of
+from farm.model.values import Tolerance, VersionValues
+from farm.oracles.values.history import Observed
 from farm.oracles.values.reading import values_of
-from farm.search.axis import release_tree
-from farm.search.values.steps import search_values, transitions_in
+from farm.search.locate import locate
+from farm.search.readings import Reading
+from farm.search.values.judge import ValueJudge
+from tests.support.histories import MadeUpRunner, tree
 
 VERSIONS = [f"2.{minor}.0" for minor in range(23)]
 
 
 def changes_found(printed):
     """`printed` has a number for each version, or None where it cannot be tested."""
-    seen = {}
 
-    def observe(wanted):
-        for version, runs in wanted.items():
-            number = printed[VERSIONS.index(version)]
-            summary = VersionValues(version, "skip" if number is None else "steady", ("id",) * runs)
-            seen[version] = Observed(
-                summary, None if number is None else values_of(Outcome(stdout=str(number)), "")
-            )
-        return history_of(ValueHistory("case", Tolerance(), ()), [seen[v] for v in VERSIONS if v in seen])
+    class Printing(ValueJudge):
+        def read(self, wanted):
+            return {version: reading(version, runs) for version, (_, runs) in wanted.items()}
 
-    lines = release_tree(VERSIONS)
-    steps = transitions_in(lines, search_values(lines, observe, None, None))
-    return [(step.before, step.after) for step in steps], len(seen)
+    def reading(version, runs):
+        number = printed[VERSIONS.index(version)]
+        summary = VersionValues(version, "skip" if number is None else "steady", ("id",) * runs)
+        values = None if number is None else values_of(Outcome(stdout=str(number)), "")
+        return Reading(summary, Observed(summary, values))
+
+    finding = locate(tree(VERSIONS), Printing(MadeUpRunner(), Tolerance()))
+    return [(step.before, step.after) for step in finding.transitions], len(finding.points)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -46,7 +47,7 @@ def test_steps_and_gaps_are_found_as_a_scan_finds_them(seed):
 
 
 def test_one_step_takes_few_versions_and_a_window_is_not_missed():
-    assert changes_found([1.0] * 9 + [2.0] * 14) == ([("2.8.0", "2.9.0")], 6)
+    assert changes_found([1.0] * 9 + [2.0] * 14) == ([("2.8.0", "2.9.0")], 7)
     assert changes_found([1.0] * 5 + [2.0] + [1.0] * 17)[0] == [("2.4.0", "2.5.0"), ("2.5.0", "2.6.0")]
 
 

@@ -1,20 +1,27 @@
-"""Made-up release histories with known answers, behind the search's probe."""
+"""Made-up release histories with known answers, in the place of a runner."""
 
 import random
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count, pairwise
+from itertools import pairwise
+from types import SimpleNamespace
 
+from farm.execution.runner import Runner
+from farm.model.cell import Cell
+from farm.model.errors import could_not_run
 from farm.model.finding import Finding
+from farm.model.run import Outcome, Run
+from farm.model.scenario import Scenario
 from farm.model.signature import Signature
-from farm.search.axis import Lines, release_tree
-from farm.search.bisection import search
-from farm.search.probe import Sample
-from farm.search.step import Question
+from farm.model.verdict import Judgement, Pattern, Result, Rule
+from farm.search.axis import Axis
+from farm.search.locate import locate
+from farm.search.verdicts.judge import VerdictJudge
+from farm.system.control import Progress
 
 BUG = Signature("exception", "ValueError: the shapes do not agree", "model.fit(x)")
 CRASH = Signature("crash", "SIGSEGV")
+NOTHING = Outcome()
 FAILURES = {
     "v": Signature("exception", "KeyError: 'second'", BUG.where),
     "o": Signature("exception", "OSError: cannot open a library", "import tensorflow"),
@@ -22,8 +29,40 @@ FAILURES = {
 }
 
 
+class MadeUpRunner:
+    """What a search needs of a runner, apart from the runs."""
+
+    width, repeat, progress, until = 1, 1, Progress(), Runner.until
+    scenario = Scenario("made_up", "tf.fresh()")
+    environments = SimpleNamespace(device="cpu", settings=SimpleNamespace(cluster=None))
+
+    def is_built(self, cell):
+        return False
+
+    def prefetch(self, cell):
+        pass
+
+    def spare(self, cell):
+        pass
+
+
+def tree(versions):
+    return Axis.tree("tensorflow", Cell(""), list(versions))
+
+
+def line(versions):
+    return Axis.line("tensorflow", Cell(""), list(versions))
+
+
+def made_up_result(run, verdict, signature=None, reason="", outcome=NOTHING):
+    judgement = Judgement(verdict, reason, signature, signatures=(signature,) if signature else ())
+    return Result(
+        "made_up", Cell(run.partition("#")[0]), Run(run, "", "", None, "cpu", None, None, outcome), judgement
+    )
+
+
 @dataclass
-class History:
+class History(MadeUpRunner):
     """A letter for each version: . passes, F has the bug, s cannot be installed, o fails for an unrelated
     reason, v fails another way in the bug's own statement, a lacks the API, and e is the host failing."""
 
@@ -34,77 +73,56 @@ class History:
     width: int = 1
     seed: int = 0
     built: set[str] = field(default_factory=set)
-    stored: dict[str, list[Sample]] = field(default_factory=dict)
-    runs: int = 0  # fresh ones
-    # How often a forked run shows the bug, from its version and the rate of fresh runs. None: no forks.
-    fork_rate: Callable[[str, float], float] | None = None
-    luck_in_imports: bool = False  # as with a hash seed, all children of a parent end alike
-    forked: dict[str, list[Sample]] = field(default_factory=dict)
-    forks: int = 0
-    parents: int = 0
-    turns: list[tuple[int, ...]] = field(default_factory=list)  # the runs, parents, forks and builds of each
+    stored: dict[str, list[Result]] = field(default_factory=dict)
+    runs: int = 0
+    turns: list[tuple[int, int]] = field(default_factory=list)  # the runs and the builds of each
+    prefetched: list[str] = field(default_factory=list)
 
     @classmethod
     def of_minors(cls, letters: str, **options: object) -> "History":
-        return cls({f"2.{minor}.0": letter for minor, letter in enumerate(letters)}, **options)  # type: ignore[arg-type]
+        return cls({f"2.{minor}.0": letter for minor, letter in enumerate(letters)}, **options)
 
-    def __call__(self, wanted, forks=None) -> Mapping[str, Sequence[Sample]]:
-        found, before = {}, (self.runs, self.parents, self.forks, len(self.built))
+    def __call__(self, wanted):
+        found, runs, built = {}, self.runs, len(self.built)
         for version, number in wanted.items():
-            samples = self.stored.setdefault(version, [])
-            while len(samples) < (1 if self.letters[version] == "s" else number):
-                samples.append(self._run(version, len(samples)))
-            found[version] = list(samples)
-        for version, order in (forks or {}).items():
-            self._fork(version, order)
-            found[version] = [*found.get(version, ()), *self.forked[version]]
-        after = (self.runs, self.parents, self.forks, len(self.built))
-        self.turns.append(tuple(new - old for old, new in zip(before, after, strict=True)))
+            results = self.stored.setdefault(version, [])
+            while len(results) < (1 if self.letters[version] == "s" else number):
+                results.append(self._run(version, len(results)))
+            found[version] = list(results)
+        self.turns.append((self.runs - runs, len(self.built) - built))
         return found
 
-    def _fork(self, version, order):
-        """As on a real host, runs that go side by side have different parents, which stay for later."""
-        samples = self.forked.setdefault(version, [])
-        while len(samples) < order.total:
-            children = Counter(each.parent for each in samples)
-            names = (f"{version}/{number}" for number in count(len(samples) % self.width, self.width))
-            parent = next(name for name in names if children[name] < order.most_children)
-            self.parents, self.forks = self.parents + (not children[parent]), self.forks + 1
-            run = f"{version}#fork{len(samples)}"
-            rate = self.fork_rate(version, self._rate(version))
-            shows = random.Random(f"{self.seed} {parent if self.luck_in_imports else run}").random() < rate
-            sample = Sample("fail", self.bug, self.bug.text, run) if shows else Sample("pass", run=run)
-            samples.append(replace(sample, parent=parent))
+    def sample(self, wanted):
+        return list(self({cell.version: runs for cell, runs in wanted}).values())
 
-    def _rate(self, version):
-        rate = self.rate.get(version, 1.0) if isinstance(self.rate, Mapping) else self.rate
-        return rate if self.letters[version] == "F" else 0
-
-    def _run(self, version: str, number: int) -> Sample:
+    def _run(self, version: str, number: int) -> Result:
         letter, run = self.letters[version], f"{version}#{number}"
-        if letter in "se":
-            return Sample("skip" if letter == "s" else "error", reason="no wheel", run=run)
+        if letter == "e":
+            raise could_not_run(version, "the disk is full")
+        if letter == "s":
+            return made_up_result(run, "skip", reason="no wheel")
         self.runs += 1
         self.built.add(version)
-        rate = self._rate(version)
+        rate = self.rate.get(version, 1.0) if isinstance(self.rate, Mapping) else self.rate
         if letter == "F" and (rate == 1 or random.Random(f"{self.seed} {run}").random() < rate):
-            return Sample("fail", self.bug, self.bug.text, run)
+            return made_up_result(run, "fail", self.bug, self.bug.text)
         if failure := FAILURES.get(letter):
-            return Sample(
-                "other" if self.named else "fail", failure, failure.text, run, lacks_api=letter == "a"
-            )
-        return Sample("pass", reason="exit 0", run=run)
+            return made_up_result(run, "other" if self.named else "fail", failure, failure.text)
+        return made_up_result(run, "pass", reason="exit 0")
 
-    def known(self, version: str) -> Sequence[Sample]:
-        return [*self.stored.get(version, ()), *self.forked.get(version, ())]
+    def known(self, cell):
+        return list(self.stored.get(cell.version, ()))
 
-    def ready(self, version: str) -> bool:
-        return version in self.built
+    def is_built(self, cell):
+        return cell.version in self.built
 
-    def search(self, lines: Lines | None = None, **question: object) -> Finding:
-        blank = Finding("made_up", "tensorflow", "cpu", "the bug", "inconclusive", (), ())
-        asked = Question(learn=not self.named, forks=bool(self.fork_rate), **question)  # type: ignore[arg-type]
-        return search(blank, lines or release_tree(list(self.letters)), self, asked)
+    def prefetch(self, cell):
+        self.prefetched.append(cell.version)
+
+    def search(self, axis=None, *, reported=None, survey=None, repeat=1) -> Finding:
+        rule = Rule((Pattern("exception", "the shapes"),)) if self.named else Rule()
+        self.scenario, self.repeat = replace(self.scenario, rule=rule), repeat
+        return locate(replace(axis or tree(self.letters), reported=reported), VerdictJudge(self), survey)
 
     def scanned(self) -> list[tuple[str, str, str]]:
         """What a linear scan that never misses finds: each change, with the versions on either side."""

@@ -138,7 +138,7 @@ def score(
     rows = []
     for seed in range(setup.first_seed, setup.first_seed + histories):
         drawn, reported = family.draw(seed, setup)
-        history = replace(drawn, stored={}, built=set(), forked={}, turns=[])
+        history = replace(drawn, stored={}, built=set(), turns=[], prefetched=[])
         answer = search(history, reported)
         # With no change to place, the answer is still wrong if it missed that the bug is there at all.
         seen = any(run.verdict == "fail" for runs in history.stored.values() for run in runs)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from farm.model.finding import Change, Conclusion, FailingTests, Finding, Point, Suite, Transition
-from farm.model.gaps import Gap
+from farm.model.gaps import Gap, distinct
 from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Verdict
@@ -48,7 +48,7 @@ def conclude(blank: Finding, table: Table) -> Finding:
         transitions=tuple(transitions),
         inferred=inferred,
         suite=suite,
-        notes=(*_obstacles(table), *blank.notes),
+        notes=tuple(_obstacles(table)),
         gaps=gaps,
     )
 
@@ -121,7 +121,7 @@ def _point(version: str, order: int, table: Table, failing: Sequence[History]) -
     if version in table.obstacles:
         return Point(version, "skip", order=order, reason=table.obstacles[version], runs=ids)
     if not failing:
-        return unless_tests_are_lost(Point(version, "pass", order=order, runs=ids), table)
+        return _unless_tests_are_lost(Point(version, "pass", order=order, runs=ids), table)
     shown = [each for each in failing if version in each.runs]
     first = (shown or failing)[0]
     failures = (first.failure(each) for each in (version, *reversed(first.runs)))
@@ -131,7 +131,7 @@ def _point(version: str, order: int, table: Table, failing: Sequence[History]) -
     return Point(version, "fail", order=order, reason=reason, signature=signature, runs=ids, failures=number)
 
 
-def unless_tests_are_lost(point: Point, table: Table) -> Point:
+def _unless_tests_are_lost(point: Point, table: Table) -> Point:
     if point.verdict == "pass" and (lost := table.losses.failing.get(point.version)):
         return replace(point, verdict="skip", reason=f"some tests do not run, such as {lost[0].test}")
     return point
@@ -169,3 +169,30 @@ def _excluded(versions: Sequence[str], passing: Sequence[str]) -> list[str]:
         each if minor_of(each) in minors else f"{minor_of(each)}.*" for each in span if each not in passing
     )
     return [f"!={hole}" for hole in dict.fromkeys(holes)]
+
+
+def with_losses(finding: Finding, table: Table) -> Finding:
+    """A version that passed only without some tests is no pass."""
+    if not (gaps := gaps_of(table)):
+        return finding
+    lost, signatures = table.losses.failing, {each.version: each.signature for each in finding.points}
+
+    def may_be_a_skip(step: Transition) -> bool:
+        """If the symptom is in a test, the search has seen that test pass."""
+        symptom = signatures.get(step.before)
+        return step.change == "fixed" and bool(lost.get(step.after)) and not (symptom and symptom.test)
+
+    steps = tuple(step for step in finding.transitions if not may_be_a_skip(step))
+    sides = {version for step in steps for version in (step.before, step.after)}
+    return replace(
+        finding,
+        conclusion="inconclusive" if finding.transitions and not steps else finding.conclusion,
+        transitions=steps,
+        points=tuple(
+            each if each.version in sides else _unless_tests_are_lost(each, table) for each in finding.points
+        ),
+        inferred={
+            at: verdict for at, verdict in finding.inferred.items() if verdict != "pass" or not lost.get(at)
+        },
+        gaps=distinct(gaps, finding.gaps),
+    )

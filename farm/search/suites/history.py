@@ -22,7 +22,7 @@ LIKELY_LUCK = 0.05  # above this chance, its failures are not bisected, nor coun
 
 
 @dataclass
-class Seen:
+class TestRuns:
     """One test on one version."""
 
     in_the_suite: Runs
@@ -50,7 +50,7 @@ def _distinct(failures: Iterable[Signature]) -> list[Signature]:
 class History:
     test: str
     seconds: float  # its longest run
-    seen: dict[str, Seen]  # in the order of the versions
+    seen: dict[str, TestRuns]  # in the order of the versions
     cannot_run_alone: bool = False
 
     @cached_property
@@ -84,7 +84,7 @@ class History:
         """The versions on which it gave one result in the suite and another alone."""
         return [version for version, seen in self.seen.items() if self._differs_alone(seen)]
 
-    def _differs_alone(self, seen: Seen) -> bool:
+    def _differs_alone(self, seen: TestRuns) -> bool:
         if not (seen.in_the_suite and seen.alone) or seen.flaky_failures:
             return False
         one, other = (list(filter(None, runs)) for runs in (seen.in_the_suite, seen.alone))

@@ -8,28 +8,24 @@ from farm.model.cell import Lock
 from farm.model.finding import FailingTests, Finding
 from farm.model.gaps import Gap
 from farm.model.project import ANY_CASE
-from farm.model.scenario import Scenario
 from farm.model.units import count
-from farm.model.verdict import Likeness
+from farm.model.verdict import Likeness, Result
 from farm.oracles.failing_tests import by_error
-from farm.search.axis import Axis, Survey
+from farm.oracles.judge import judge as judge_run
+from farm.search.axis import Axis
+from farm.search.evidence import Evidence
 from farm.search.judge import Difference, Judge, NoDifference
-from farm.search.suites.finding import gaps_of, transitions_of
-from farm.search.suites.planner import SuitePlanner
-from farm.search.suites.runs import compare_suites, search_suite
+from farm.search.locate import locate, search
+from farm.search.suites.evidence import SuiteEvidence, compare_suites
+from farm.search.suites.finding import gaps_of, transitions_of, with_losses
 from farm.search.suites.table import Table
 from farm.search.verdicts.judge import VerdictJudge
 
 
-def goes_by_tests(scenario: Scenario, judge: Judge) -> bool:
+def goes_by_tests(judge: Judge) -> bool:
     """One named test is searched like a script, which also finds a failure that shows only now and then."""
-    project = scenario.project
-    if (
-        not project
-        or project.command is not None
-        or scenario.rule.symptom
-        or not isinstance(judge, VerdictJudge)
-    ):
+    project, rule = judge.runner.scenario.project, judge.runner.scenario.rule
+    if not isinstance(judge, VerdictJudge) or not project or project.command is not None or rule.symptom:
         return False
     return not (len(project.tests) == 1 and "::" in project.tests[0])
 
@@ -53,16 +49,34 @@ def why_suite_fails(runner: Runner, good: Lock, other: Lock) -> str | None:
     return f"does not run {lost[0].test}" if lost else None
 
 
-@dataclass(frozen=True)
-class NewFailureJudge:
-    """The judge for one test that is flaky, or fails anyway, in the good environment."""
+class OneResultJudge(VerdictJudge):
+    """For a project whose run has one result: a command, one test, a named symptom, or any on commits."""
 
-    runner: Runner  # with only that test
+    def complete(self, finding: Finding, axis: Axis) -> Finding:
+        """A version on which tests stop running is no pass, so those versions are searched for too."""
+        runner, scenario = self.runner, self.runner.scenario
+        known = {}
+        for point in finding.points:
+            runs, cell = filter(None, map(runner.store.run, point.runs)), axis.cell(point.version)
+            known[point.version] = [Result(scenario.name, cell, r, judge_run(r, scenario.rule)) for r in runs]
+        evidence = SuiteEvidence(runner, axis, known, only_losses=True)
+        executed = runner.ledger.executed
+        if not finding.commits:
+            search(evidence)
+        if runner.ledger.executed > executed:  # the first search must take the new runs into account
+            finding = locate(axis, self)
+        return with_losses(finding, evidence.table)
 
-    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        return search_suite(self.runner, axis, survey)
+
+class SuiteJudge(Judge):
+    """It follows each test by itself, and sets apart those that are flaky or that fail everywhere."""
+
+    def evidence(self, axis: Axis) -> Evidence:
+        known = {version: self.runner.known(axis.target(version), only=()) for version in axis.versions}
+        return SuiteEvidence(self.runner, axis, known)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
+        """For one test that is flaky, or fails anyway, in the good environment."""
         table = compare_suites(self.runner, good, bad)
         last = table.versions[-1]
         history = next((each for each in table.failing.get(last, ()) if each.changes), None)
@@ -82,9 +96,9 @@ class NewFailureJudge:
         return Difference(symptom.text, like, like, cured="no longer has the new failure")
 
 
-def judge_for_test(runner: Runner, test: str, *, is_set_apart: bool) -> NewFailureJudge | VerdictJudge:
+def judge_for_test(runner: Runner, test: str, *, is_set_apart: bool) -> Judge:
     narrow = with_only(runner, test)
-    return NewFailureJudge(narrow) if is_set_apart else VerdictJudge(narrow)
+    return SuiteJudge(narrow) if is_set_apart else VerdictJudge(narrow)
 
 
 @dataclass(frozen=True)
@@ -99,10 +113,8 @@ def focus_on_one_test(runner: Runner, judge: Judge, good: Lock, bad: Lock) -> Fo
     """Blame and explain follow one failure. Of a suite, they take the error that breaks the most tests."""
     if not runner.scenario.project or not isinstance(judge, VerdictJudge):
         return Focus(runner, judge)
-    if not goes_by_tests(runner.scenario, judge):
-        return Focus(
-            runner, judge, gaps=gaps_of(compare_suites(runner, good, bad, SuitePlanner.for_the_losses))
-        )
+    if not goes_by_tests(judge):
+        return Focus(runner, judge, gaps=gaps_of(compare_suites(runner, good, bad, only_losses=True)))
     table = compare_suites(runner, good, bad)
     if not (errors := _new_errors(table)):
         return Focus(runner, judge, gaps=gaps_of(table))

@@ -13,7 +13,7 @@ from farm.oracles.failing_tests import error_key
 from farm.search.suites.history import LIKELY_LUCK, MOST_LUCK, History
 from farm.search.suites.table import Table
 
-Wanted = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
+TestsToRun = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
 _RUNS_BESIDE_A_CHANGE = 3  # on each side
 _ALONE_AGAIN, _WHOLE_AGAIN = 4, 3  # the runs that tell a flaky test from one that depends on others
 _RUNS_TO_SET_APART = 5  # on the oldest version, since a flaky test can seem to fail everywhere
@@ -28,7 +28,7 @@ class SuitePlanner:
     repeat: int = 1
     width: int = 2  # how many runs can go at once
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> TestsToRun:
         """Empty when the search is over."""
         usable = self.table.usable
         first = [*usable[:1], *usable[-1:], *(each for each in usable if each in self.surveyed)]
@@ -45,30 +45,30 @@ class SuitePlanner:
             or self._inside()
         )
 
-    def for_the_losses(self) -> Wanted:
+    def for_the_losses(self) -> TestsToRun:
         """The runs that find where tests stop running, or start to."""
         losses = self.table.losses
         sides = [version for each in losses.counted for change in each.changes for version in change]
         return replace(self, table=losses)._for_the_groups() or self._whole(sides)
 
-    def _inside(self) -> Wanted:
+    def _inside(self) -> TestsToRun:
         """A suite can break for a few minors and then pass again, so a passing range is checked in each."""
         passing = (each for stretch in self.table.passing_stretches for each in stretch)
         unseen = list(self._whole([each for each in passing if each in self.landmarks]))
         spread = (len(unseen) * part // (self.width + 1) for part in range(1, self.width + 1))
         return dict.fromkeys(unseen[place] for place in spread) if unseen else {}
 
-    def _whole(self, versions: Sequence[str]) -> Wanted:
+    def _whole(self, versions: Sequence[str]) -> TestsToRun:
         return dict.fromkeys(each for each in versions if len(self.table.whole_runs(each)) < self.repeat)
 
-    def _for_the_groups(self) -> Wanted:
+    def _for_the_groups(self) -> TestsToRun:
         needs: list[tuple[History, str, bool]] = []
         groups = self._groups()
         for leader, *others in groups:
             own = [(leader, *need) for need in self._needs(leader, None)]
             needs += own or [(each, *need) for each in others for need in self._needs(each, leader)]
         whole = {version for _, version, needs_the_suite in needs if needs_the_suite}
-        wanted: Wanted = {}
+        wanted: TestsToRun = {}
         for version in (each for each in self.table.usable if any(need[1] == each for need in needs)):
             tests = {history.test for history, where, _ in needs if where == version}
             only = frozenset(test.removesuffix(ANY_CASE) for test in (*tests, *_along(groups, version)))

@@ -10,7 +10,7 @@ from farm.model.signature import Signature
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import Attendance, Loss, function_of, is_void, left_out_tests, without_repeats
 from farm.oracles.signatures import signature_of_test
-from farm.search.suites.history import History, Seen
+from farm.search.suites.history import History, TestRuns
 
 _NOT_RUN = Signature("skip", "did not run")
 
@@ -144,10 +144,10 @@ class Table:
         return [self._history(test) for test in (*tests, *(name for name in files if name not in opened))]
 
     def _history(self, test: str) -> History:
-        seen: dict[str, Seen] = {}
+        seen: dict[str, TestRuns] = {}
         for version, run in self._usable_runs:
             if run.has(test):
-                runs = seen.setdefault(version, Seen([], []))
+                runs = seen.setdefault(version, TestRuns([], []))
                 (runs.in_the_suite if run.only is None else runs.alone).append(run.failure(test))
                 runs.has_run |= self._has_run(run, test)
         return History(test, self.seconds.get(test, 0), seen, self.is_whole_only)
@@ -242,10 +242,10 @@ class _Losses(Table):
         ]
 
     def _history(self, test: str) -> History:
-        seen: dict[str, Seen] = {}
+        seen: dict[str, TestRuns] = {}
         for version in self.usable:
             for run in (run for run in self.runs.get(version, ()) if run.has(test)):
-                runs = seen.setdefault(version, Seen([], [], has_run=True))
+                runs = seen.setdefault(version, TestRuns([], [], has_run=True))
                 loss = _NOT_RUN if test in self.of.lost[run.id] else None
                 (runs.in_the_suite if run.only is None else runs.alone).append(loss)
         return History(test, self.of.seconds.get(test, 0), seen, self.is_whole_only)

@@ -1,7 +1,7 @@
 """Writes the finding of a timing search."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median
@@ -16,10 +16,10 @@ from farm.search.timings.steps import Shape
 _NAMED = 3
 
 
-def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Shape]) -> Finding:
+def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Sequence[tuple[str, Shape]]) -> Finding:
     """`blank` says what was searched, and the result adds what was found."""
     points: dict[str, Point] = {}
-    for name, shape in lines.items():
+    for name, shape in lines:
         points = _points(name, shape, rounds) | points  # a branch starts at a point of the main line
     transitions = tuple(
         Transition(
@@ -31,11 +31,11 @@ def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Mapping[str, Sha
             interval=seen.interval,
             confidence=CONFIDENCE,
         )
-        for name, shape in lines.items()
+        for name, shape in lines
         for pair, seen in shape.located.items()
     )
     ordered = tuple(points[version] for version in blank.versions if version in points)
-    shapes = list(lines.values())
+    shapes = [shape for _, shape in lines]
     conclusion = _conclusion(shapes, ordered)
     obstacle = replace(blank, points=ordered).obstacle
     notes = [

@@ -1,120 +1,36 @@
-"""Telling environments apart by a measurement."""
+"""The judge that tells environments apart by a measurement."""
 
-import secrets
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from farm.execution.plans import Request
-from farm.execution.runner import Runner
-from farm.model.cell import Cell, Lock
+from farm.model.cell import Lock
 from farm.model.digest import digest
-from farm.model.errors import FarmError, could_not_run
+from farm.model.errors import could_not_run
 from farm.model.finding import Finding
 from farm.model.units import count
-from farm.model.verdict import Likeness, Result
+from farm.model.verdict import Likeness
 from farm.oracles.timing import Metric
-from farm.search.axis import Axis, Survey
-from farm.search.judge import Difference, NoDifference
-from farm.search.probe import Sample
-from farm.search.timings.finding import fill, in_words, with_interval
+from farm.search.axis import Axis
+from farm.search.evidence import Boundary, Evidence, Line, Need, State
+from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.timings.finding import direction, fill, in_words, with_interval
 from farm.search.timings.rounds import (
     Budget,
     Rounds,
-    Take,
+    Sample,
     are_far_apart,
     likeness,
     nearest_end,
     quick_likeness,
     settle,
 )
+from farm.search.timings.sampler import START_SECONDS, Sampler, interrupted_series, new_series
 from farm.search.timings.statistics import FEWEST_ROUNDS
-from farm.search.timings.steps import search_steps
+from farm.search.timings.steps import SURVEY_SIZES, Shape, is_answered, next_round, shape_of, spaced
 
-RESUME_WITHIN = timedelta(minutes=15)
-START_SECONDS = 0.5  # what a run costs beyond its own wall time
 _ENDS = ("good", "bad")
-
-
-def new_series(kind: str) -> str:
-    return f"{kind}-{secrets.token_hex(4)}"
-
-
-def _interrupted_series(runner: Runner, kind: str) -> str | None:
-    """The series of this kind that was interrupted a moment ago, if there is one."""
-    store, scenario = runner.store, runner.scenario
-    runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
-    last = next((run for run in runs if (run.series or "").startswith(kind)), None)
-    if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
-        return None
-    finished = any(finding.created >= last.started for finding in store.findings(scenario.name))
-    return None if finished else last.series
-
-
-class Sampler:
-    """Runs some named environments in one series. Several metrics can read the same runs."""
-
-    def __init__(self, runner: Runner, target: Callable[[str], Cell | Lock], series: str) -> None:
-        self._runner, self._target, self._series = runner, target, series
-        self._results: dict[str, list[Result]] = {}
-        self._identities: dict[str, str] = {}
-        self._used = Counter[str]()
-        self.seconds = 0.0
-
-    @property
-    def names(self) -> list[str]:
-        """Those that have run."""
-        return list(self._results)
-
-    def take(self, metric: Metric) -> Take:
-        samples: dict[str, list[Sample]] = {}
-
-        def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
-            while short := [name for name in wanted if len(self._results.get(name, ())) < wanted[name]]:
-                self._run(short)
-            for name in wanted:
-                own = samples.setdefault(name, [])
-                own += [self.sample(result, metric) for result in self._results[name][len(own) :]]
-            return samples
-
-        return take
-
-    def _run(self, names: Sequence[str]) -> None:
-        """One more result for each. Cells with one lock share runs, so the count is kept by lock."""
-        identities = [self._identity(name) for name in names]
-        requests = [
-            Request(self._runner.scenario, self._target(name), self._used[identity] + 1, self._series)
-            for name, identity in zip(names, identities, strict=True)
-        ]
-        found = self._runner.run(requests)
-        latest = [results[: request.samples][-1] for request, results in zip(requests, found, strict=True)]
-        for name, result in zip(names, latest, strict=True):
-            self._results.setdefault(name, []).append(result)
-        for identity, result in dict(zip(identities, latest, strict=True)).items():
-            self._used[identity] += result.verdict != "error"  # an error is not reused
-            if result.run.outcome.wall_s is not None:
-                self.seconds += result.run.outcome.wall_s + START_SECONDS
-
-    def _identity(self, name: str) -> str:
-        if name not in self._identities:
-            target = self._target(name)
-            try:
-                lock = target if isinstance(target, Lock) else self._runner.environments.lock(target)
-            except FarmError:
-                return name  # the probe will say why
-            self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
-        return self._identities[name]
-
-    def sample(self, result: Result, metric: Metric) -> Sample:
-        run, judgement = result.run, result.judgement
-        if result.verdict in ("skip", "error"):
-            return Sample(result.verdict, None, judgement.reason, run.id)
-        # A failure's signature can come from its output too.
-        needs_output = metric.printed or run.outcome.exit_code != 0
-        reading = metric.read((self._runner.store.with_output(run) if needs_output else run).outcome)
-        return Sample(result.verdict, judgement.signature, reading.reason, run.id, reading.value)
 
 
 def _rough_answer(rounds: Rounds, sample: Sample) -> Likeness | None:
@@ -124,43 +40,18 @@ def _rough_answer(rounds: Rounds, sample: Sample) -> Likeness | None:
 
 
 @dataclass(frozen=True)
-class TimingJudge:
-    runner: Runner
+class TimingJudge(Judge):
     metric: Metric
     threshold: float
     budget: Budget
 
-    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        runner, lines = self.runner, axis.lines
-        key = digest(self.metric.name, self.threshold, axis.name, axis.base, lines.versions, survey)
+    def evidence(self, axis: Axis) -> Evidence:
+        runner = self.runner
+        key = digest(self.metric.name, self.threshold, axis.name, axis.base, axis.versions, axis.survey)
         kind = f"bisect-{key[:8]}"
-        series = None if runner.environments.settings.rerun else _interrupted_series(runner, kind)
-        sampler = Sampler(runner, axis.cell, series or new_series(kind))
-        sample = sampler.take(self.metric)
-
-        def take(wanted: Mapping[str, int]) -> Mapping[str, Sequence[Sample]]:
-            runner.progress.foresee(axis.phase_of(wanted, sampler.names))
-            versions = ", ".join(version for version in lines.versions if version in wanted)
-            with runner.progress.doing(f"timing {versions} ({sampler.seconds:.0f} s so far)"):
-                return sample(wanted)
-
-        named = {"main": lines.main, **lines.patches, "nightly": lines.nightlies}
-        found = search_steps(
-            {name: line for name, line in named.items() if line},
-            take,
-            lambda: sampler.seconds,
-            self.threshold,
-            self.budget,
-            everything=survey == "all",
-            hints=[*(lines.landmarks if survey else ()), *filter(None, [axis.reported])],
-        )
-        device = runner.environments.device
-        empty = axis.empty_finding(runner.scenario.name, device, self._symptom)
-        finding = fill(replace(empty, versions=lines.versions), self.metric, *found)
-        for point in finding.points:
-            if point.verdict == "error":
-                raise could_not_run(point.version, point.reason)
-        return finding
+        series = None if runner.environments.settings.rerun else interrupted_series(runner, kind)
+        sampler = Sampler(runner, axis.target, series or new_series(kind))
+        return TimingEvidence(self, axis, sampler)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         locks = {"good": good, "bad": bad}
@@ -207,7 +98,7 @@ class TimingJudge:
             so_far = f"{in_words(seen, self.metric)} in {count(seen.rounds, 'round')}"
             return NoDifference(f"the bad environment was {so_far}, which needs more samples: raise --budget")
         return Difference(
-            f"{self._symptom}: {with_interval(seen, self.metric)}",
+            f"{self.symptom}: {with_interval(seen, self.metric)}",
             like,
             like,
             graded=True,
@@ -218,5 +109,81 @@ class TimingJudge:
         )
 
     @property
-    def _symptom(self) -> str:
+    def symptom(self) -> str:
         return f"{self.metric.name}{', where higher is better' if self.metric.higher_is_better else ''}"
+
+
+class TimingEvidence(Evidence):
+    """A need is one round: one more sample of each of its versions."""
+
+    def __init__(self, judge: TimingJudge, axis: Axis, sampler: Sampler) -> None:
+        super().__init__(judge.runner, axis, judge.symptom)
+        self._judge, self._sampler, self.fewest_runs = judge, sampler, 1
+        self._rounds = Rounds(sampler.take(judge.metric), judge.threshold, len(axis.versions) - 1)
+        self._shapes: dict[tuple[str, ...], Shape] = {}  # of the lines, since the last round
+        is_short = len(axis.versions) <= SURVEY_SIZES[0]
+        self._required = {*axis.starts, *(axis.versions if is_short or axis.survey == "all" else ())}
+
+    def gather(self, need: Need) -> None:
+        versions = sorted(need.runs, key=self.axis.place.__getitem__)
+        with self.runner.progress.doing(
+            f"timing {', '.join(versions)} ({self._sampler.seconds:.0f} s so far)"
+        ):
+            self._rounds.play(versions)
+        self._shapes.clear()
+
+    def runs(self, version: str) -> int:
+        return len(self._rounds.samples.get(version, ()))
+
+    def state(self, version: str) -> State | None:
+        if not self.runs(version):
+            return None
+        return "pass" if self._rounds.values(version) and not self._rounds.untestable(version) else "skip"
+
+    def _shape(self, line: Sequence[str]) -> Shape:
+        if tuple(line) not in self._shapes:
+            self._shapes[tuple(line)] = shape_of(line, self._rounds)
+        return self._shapes[tuple(line)]
+
+    def boundaries(self, line: Sequence[str]) -> list[Boundary]:
+        return [
+            Boundary(line.index(before), line.index(after), direction(seen, self._judge.metric))
+            for (before, after), seen in self._shape(line).steps.items()
+        ]
+
+    def must_search(self, patches: Sequence[str]) -> bool:
+        return not self._required.isdisjoint(patches[1:])
+
+    def first_needs(self) -> Iterator[Need]:
+        """Two versions are compared only within a round, so each line makes its own start."""
+        yield from ()
+
+    def needs(self, line: Line) -> Iterator[Need]:
+        versions, shape = line.versions, self._shape(line.versions)
+        first = {versions[0], versions[-1], *self._required.intersection(versions)}
+        if line.landmarks or line.name == "nightly":
+            first.update(spaced(versions))
+        if all(map(self.runs, first)) or (line.name == "main" and shape.tested):
+            wanted, is_required = next_round(shape, self._rounds), False
+        else:
+            # Only the patches beside a step that was found are left out when the budget is spent.
+            wanted, is_required = (
+                first,
+                bool(line.landmarks) or line.name == "nightly" or self.must_search(versions),
+            )
+        if is_required or self._can_afford(len(wanted)):
+            yield Need("narrowing", {version: self.runs(version) + 1 for version in wanted})
+
+    def _can_afford(self, samples: int) -> bool:
+        """A round can take a minute, so it is counted in advance."""
+        total = self._rounds.total
+        seconds = self._sampler.seconds * (1 + samples / max(total, 1))
+        return self._judge.budget.allows(seconds, total, answered=is_answered(list(self._shapes.values())))
+
+    def finding(self, lines: Sequence[Line]) -> Finding:
+        shapes = [(line.name, self._shape(line.versions)) for line in lines]
+        finding = fill(self.blank, self._judge.metric, self._rounds, shapes)
+        for point in finding.points:
+            if point.verdict == "error":
+                raise could_not_run(point.version, point.reason)
+        return finding

@@ -6,8 +6,8 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from farm.model.verdict import Likeness
-from farm.search.probe import Sample
+from farm.model.signature import Signature
+from farm.model.verdict import Likeness, Verdict
 from farm.search.timings.statistics import (
     BEYOND_LOAD,
     MOST_ROUNDS,
@@ -21,7 +21,20 @@ from farm.search.timings.statistics import (
 _NEAR = 0.8  # a share of the change between two ends
 Pair = tuple[str, str]
 Compared = dict[Pair, Comparison]
-# A probe's call. It must run the versions in the order given.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One timed run."""
+
+    verdict: Verdict
+    signature: Signature | None = None
+    reason: str = ""
+    run: str = ""
+    value: float | None = None  # of the metric. If it is None, `reason` says why
+
+
+# Runs each version, in the order given, until it has so many samples. Returns all of them.
 Take = Callable[[Mapping[str, int]], Mapping[str, Sequence[Sample]]]
 
 

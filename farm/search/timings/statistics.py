@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from statistics import fmean, median
 from typing import Literal
 
-Answer = Literal["different", "same", "unknown"]
+Decision = Literal["different", "same", "unknown"]
 
 FALSE_ALARMS = 0.01  # for a whole search, divided among its comparisons and their rounds
 CONFIDENCE = 0.95  # of the intervals that are shown
@@ -39,7 +39,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Comparison:
-    answer: Answer
+    answer: Decision
     rounds: int
     change: float  # the log of after over before
     margin: float  # around `change`, at 95%, not corrected for repeated tests
@@ -87,7 +87,7 @@ def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterabl
     corrected = error * _critical(freedom, FALSE_ALARMS / (comparisons * looks))
     margin = error * _critical(freedom, 1 - CONFIDENCE)
     size, limit = abs(own.centre), math.log1p(threshold)
-    answer: Answer = "unknown"
+    answer: Decision = "unknown"
     if size <= limit:
         if size + error * _critical(freedom, _SAME) < 2 * limit:
             answer = "same"

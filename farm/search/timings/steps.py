@@ -1,16 +1,16 @@
-"""The search for steps in a metric: which versions to sample next, and when to stop.
+"""The steps of a metric on one line, and which of its versions to sample next.
 
 It surveys the line, compares each tested version with the next, and looks between those that differ.
 Both ends of a range can be fast with a slow stretch between, so the ends alone never settle anything.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from farm.search.timings.rounds import Budget, Compared, Pair, Rounds, Take
-from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Answer, Comparison
+from farm.search.timings.rounds import Compared, Pair, Rounds
+from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Comparison, Decision
 
 SURVEY_STRIDE = 3
 SURVEY_SIZES = (7, 13)  # the fewest and the most versions to test at first
@@ -18,6 +18,8 @@ SURVEY_SIZES = (7, 13)  # the fewest and the most versions to test at first
 
 @dataclass(frozen=True)
 class Shape:
+    """What the samples show of one line."""
+
     line: tuple[str, ...]
     tested: tuple[str, ...]
     usable: tuple[str, ...]  # the tested versions that give values
@@ -70,7 +72,7 @@ class Shape:
         return stretches
 
 
-def _having(answer: Answer, compared: Compared) -> Compared:
+def _having(answer: Decision, compared: Compared) -> Compared:
     return {pair: seen for pair, seen in compared.items() if seen.answer == answer}
 
 
@@ -102,69 +104,21 @@ def _span(stretch: Sequence[str], inner: Sequence[Comparison], limit: float) -> 
     return stretch[0], stretch[-1]
 
 
-def search_steps(
-    lines: Mapping[str, Sequence[str]],
-    take: Take,
-    spent: Callable[[], float],
-    threshold: float,
-    budget: Budget,
-    *,
-    everything: bool = False,
-    hints: Sequence[str] = (),
-) -> tuple[Rounds, dict[str, Shape]]:
-    """Search the first of `lines`, then the others. A branch of it is searched only next to a step.
-
-    `hints` join the survey, and `everything` tests all of every line. `spent` gives the seconds of runs.
-    """
-    (name, main), *others = lines.items()
-    versions = {version for line in lines.values() for version in line}
-    everything = everything or len(versions) <= SURVEY_SIZES[0]
-    rounds = Rounds(take, threshold, len(versions) - 1)
-    found: dict[str, Shape] = {}
-
-    def more(current: Shape, samples: int) -> bool:
-        seconds = spent() * (1 + samples / rounds.total)  # a round can take a minute, so count it in advance
-        return budget.allows(seconds, rounds.total, answered=_answered([current, *found.values()]))
-
-    def survey(line: Sequence[str]) -> Sequence[str]:
-        return line if everything else [*_spaced(line), *hints]
-
-    found[name] = _search_line(main, survey(main), rounds, more)
-    beside = {version for pair in found[name].steps for version in pair}
-    for other, line in others:
-        if everything or len(main) == 1 or line[0] not in main or set(hints) & set(line[1:]):
-            found[other] = _search_line(line, survey(line), rounds, more)
-        elif line[0] in beside and more(found[name], 2):
-            found[other] = _search_line(line, (line[0], line[-1]), rounds, more)
-    return rounds, found
-
-
-def _answered(lines: Sequence[Shape]) -> bool:
+def is_answered(lines: Sequence[Shape]) -> bool:
     """Whether a step is located and no change of a similar size is still undecided."""
     located = [abs(seen.change) for shape in lines for seen in shape.located.values()]
     pending = [abs(seen.change) for each in lines for seen in (each.undecided | each.unlocated).values()]
     return bool(located) and max(pending, default=0) < min(BEYOND_LOAD, max(located) / 2)
 
 
-def _spaced(line: Sequence[str]) -> list[str]:
+def spaced(line: Sequence[str]) -> list[str]:
+    """The versions that are tested first."""
     fewest, most = SURVEY_SIZES
     size = min(len(line), max(fewest, min(most, math.ceil((len(line) - 1) / SURVEY_STRIDE) + 1)))
     return [line[index * (len(line) - 1) // max(1, size - 1)] for index in range(size)]
 
 
-def _search_line(
-    line: Sequence[str], start: Sequence[str], rounds: Rounds, more: Callable[[Shape, int], bool]
-) -> Shape:
-    wanted = set(start)
-    while True:
-        rounds.play([version for version in line if version in wanted])
-        shape = shape_of(line, rounds)
-        wanted = _next_round(shape, rounds)
-        if not wanted or not more(shape, len(wanted)):
-            return shape
-
-
-def _next_round(shape: Shape, rounds: Rounds) -> set[str]:
+def next_round(shape: Shape, rounds: Rounds) -> set[str]:
     """The versions to sample next. The budget may end at any round, so the largest changes go first."""
     if unsure := {v for v in shape.tested if not rounds.values(v) and not rounds.untestable(v)}:
         return unsure

@@ -1,134 +1,126 @@
-"""Telling environments apart by what the script prints, logs and writes."""
+"""The judge that tells environments apart by what the script prints, logs and writes."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from farm.execution.runner import Runner
-from farm.model.cell import Lock
+from farm.execution.plans import Request
+from farm.model.cell import Cell, Lock
+from farm.model.errors import SetupError, could_not_run
 from farm.model.finding import Finding
-from farm.model.values import Tolerance, ValueHistory
-from farm.model.verdict import Likeness
+from farm.model.units import listing
+from farm.model.values import Tolerance, ValueHistory, VersionValues
 from farm.oracles.values.history import NO_VALUES, Observed, apart, history_of
-from farm.search.axis import Axis, Survey
-from farm.search.judge import Difference, NoDifference
-from farm.search.values.observer import Observer, observe_all
-from farm.search.values.steps import (
-    RUNS,
-    RUNS_AGAINST_CHANCE,
-    RUNS_BESIDE_A_CHANGE,
-    VERDICTS,
-    conclude,
-    search_values,
-    transitions_in,
+from farm.search.axis import Axis
+from farm.search.evidence import Line, Need
+from farm.search.judge import NoDifference
+from farm.search.readings import RUNS_BESIDE_A_CHANGE, Reading, ReadingEvidence, ReadingJudge
+from farm.search.values.runs import comparable_results, observed_in
+from farm.subjects import SUBJECTS
+
+_SEED_CALLS = (
+    *(call for subject in SUBJECTS.values() for call in subject.seed_calls),
+    (r"(?m)^\s*(?:import|from) random\b", "random.seed(0)"),
 )
 
 
-def keeping_arrays(runner: Runner) -> Runner:
-    return runner.of(replace(runner.scenario, keeps_arrays=True))
-
-
 @dataclass(frozen=True)
-class ValueJudge:
-    runner: Runner
+class ValueJudge(ReadingJudge):
+    """It reads all the runs of an environment together, because what differs between them is noise."""
+
     tolerance: Tolerance
 
-    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        runner, lines = self.runner, axis.lines
-        observer = Observer(runner, self.tolerance, lines.versions, axis.cell, axis.name)
+    @property
+    def symptom(self) -> str:
+        return f"a change of the values ({self.tolerance})"
 
-        def observe(wanted: Mapping[str, int]) -> ValueHistory:
-            runner.progress.foresee(axis.phase_of(wanted, observer.seen))
-            so_far = observer(wanted)
-            verdicts = {each.version: VERDICTS[each.state] for each in so_far.versions}
-            runner.progress.searching(axis.named_lines, verdicts)
-            return so_far
+    def read(self, wanted: Mapping[str, tuple[Cell | Lock, int]]) -> dict[str, Reading]:
+        runner, scenario = self.runner, self.runner.scenario
+        requests = [Request(scenario, target, max(runs, runner.repeat)) for target, runs in wanted.values()]
+        readings, needs = {}, []
+        for name, results in zip(wanted, comparable_results(runner, requests), strict=True):
+            last = results[-1]
+            if last.verdict == "error":
+                raise could_not_run(last.cell.label, last.judgement.reason)
+            observed = observed_in(runner, name, results, scenario.code, self.tolerance)
+            readings[name] = Reading(observed.summary, observed)
+            needs.append(last.run.outcome.unmet_need if last.verdict != "pass" else None)
+        if len(needs) > 1 and all(needs):
+            raise SetupError(needs[-1])
+        return readings
 
-        steps = transitions_in(lines, search_values(lines, observe, axis.reported, survey))
-        history = observer.history([(step.before, step.after) for step in steps])
-        history = replace(history, notes=(*history.notes, *observer.advice(history)))
-        scenario = runner.scenario
-        blank = axis.empty_finding(scenario.name, runner.environments.device, self._symptom)
-        return conclude(blank, lines, history, list(observer.seen))
+    def agree(self, one: Observed, other: Observed) -> bool:
+        assert one.values and other.values
+        return not apart(one.values, other.values, self.tolerance)
 
-    def with_all_points(self, finding: Finding, axis: Axis) -> Finding:
-        """For a finding that was joined from several searches, each of which had its own groups."""
-        observer = Observer(self.runner, self.tolerance, finding.versions, axis.cell, axis.name)
-        observer({point.version: len(point.runs) for point in finding.points})
-        history = observer.history([(step.before, step.after) for step in finding.transitions])
-        return replace(finding, values=history)
+    def evidence(self, axis: Axis) -> "ValueEvidence":
+        return ValueEvidence(self, axis)
 
-    def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
-        first, second = self._observe(RUNS_BESIDE_A_CHANGE, good, bad)
-        if first.summary.is_chance or second.summary.is_chance:
-            first, second = self._observe(RUNS_AGAINST_CHANCE, good, bad)
-        if reason := self._no_difference(first, second):
-            return reason
-        runs = len(first.summary.runs) if first.summary.is_chance or second.summary.is_chance else RUNS
-
-        def side_of(lock: Lock, runs: int) -> Likeness:
-            """Any values other than the good ones are bad, because several packages may each change them."""
-            (seen,) = self._observe(runs, lock)
-            if self._alike(first, seen):
-                return "pass"
-            if seen.summary.state == second.summary.state:
-                return "fail"
-            return "skip" if seen.summary.state == "skip" else "other"
-
-        fewest = 1 if runs == RUNS and {first.summary.state, second.summary.state} == {"steady"} else runs
-
-        def quickly_like(lock: Lock) -> Likeness:
-            """One run is enough if it gives exactly the values of a side, and both sides are steady."""
-            (seen,) = self._observe(fewest, lock)
-            if self._alike(first, seen):
-                return "pass"
-            return "fail" if self._alike(second, seen) else side_of(lock, runs)
-
-        most = max(runs, RUNS_BESIDE_A_CHANGE)
-
-        def prepare(first: Sequence[Lock], surely: Sequence[Lock]) -> None:
-            wanted = [*((lock, fewest) for lock in first), *((lock, most) for lock in surely)]
-            self.runner.sample(wanted)
-
-        return Difference(
-            self._symptom,
-            lambda lock: side_of(lock, runs),
-            lambda lock: side_of(lock, most),
-            cured="gives the values of the good one",
-            prepare=prepare,
-            width=self.runner.width,
-            quickly_like=quickly_like,
+    def with_history(self, finding: Finding, axis: Axis, runs: Mapping[str, int]) -> Finding:
+        """Adds the values of these versions to a finding that has none of its own."""
+        evidence = self.evidence(replace(axis, versions=finding.versions))
+        evidence.gather(Need("further", dict(runs)))
+        return replace(
+            finding, values=evidence.history((step.before, step.after) for step in finding.transitions)
         )
 
-    def _no_difference(self, good: Observed, bad: Observed) -> NoDifference | None:
-        for side, seen in (("good", good.summary), ("bad", bad.summary)):
-            if seen.state == "skip":
-                return NoDifference(f"the {side} environment cannot be tested: {seen.reason}")
-        if not good.values and not bad.values:
-            return NoDifference(f"the script fails in both, so it gives no values: {bad.summary.reason}")
-        if good.values and bad.values and good.values.is_empty and bad.values.is_empty:
+    def complete(self, finding: Finding, axis: Axis) -> Finding:
+        """A finding about commits is joined from several searches, each of which had its own groups."""
+        if not finding.commits:
+            return finding
+        return self.with_history(finding, axis, {point.version: len(point.runs) for point in finding.points})
+
+    def no_difference(self, good: Reading, bad: Reading) -> NoDifference | None:
+        sides: list[Observed] = [good.value, bad.value]
+        if all(side.values and side.values.is_empty for side in sides):
             return NoDifference(NO_VALUES)
-        if not self._alike(good, bad):
-            return None
-        if good.summary.state == "unstable":
-            return NoDifference("in both, the values differ from run to run: add --seed 0")
-        sides = [
-            replace(seen, summary=replace(seen.summary, version=f"the {side} side"))
-            for side, seen in (("good", good), ("bad", bad))
-        ]
+        found = super().no_difference(good, bad)
+        if not (found and found.proven):
+            return found
         both = history_of(ValueHistory(self.runner.scenario.name, self.tolerance, ()), sides)
         where = ", where they could be compared" if both.gaps else ""
         reason = f"both give the same values ({self.tolerance}){where}"
         return NoDifference(reason, proven=not both.gaps, gaps=both.gaps, notes=both.notes)
 
-    def _alike(self, one: Observed, other: Observed) -> bool:
-        if one.summary.state == other.summary.state == "steady" and one.values and other.values:
-            return not apart(one.values, other.values, self.tolerance)
-        return one.summary.state == other.summary.state
 
-    def _observe(self, runs: int, *locks: Lock) -> list[Observed]:
-        wanted = {str(place): (lock, runs) for place, lock in enumerate(locks)}
-        return list(observe_all(self.runner, self.tolerance, wanted).values())
+class ValueEvidence(ReadingEvidence):
+    judge: ValueJudge
 
-    @property
-    def _symptom(self) -> str:
-        return f"a change of the values ({self.tolerance})"
+    def history(self, pairs: Iterable[tuple[str, str]] | None = None) -> ValueHistory:
+        """Its changes are between `pairs`, or else between neighbours."""
+        scenario, axis = self.runner.scenario, self.axis
+        blank = ValueHistory(scenario.name, self.judge.tolerance, (), package=axis.base.package)
+        observed = [self.readings[each].value for each in axis.versions if each in self.readings]
+        return history_of(replace(blank, axis=axis.name or None, seed=scenario.seed), observed, pairs)
+
+    def grouped(self) -> Sequence[VersionValues]:
+        summaries = self.history().versions
+        self.is_hopeless = any(each.has_nothing for each in summaries)
+        return summaries
+
+    def finding(self, lines: Sequence[Line]) -> Finding:
+        finding = super().finding(lines)
+        history = self.history((step.before, step.after) for step in finding.transitions)
+        history = replace(history, notes=(*history.notes, *self.advice()))
+        if history.gaps and not finding.transitions:
+            finding = replace(finding, conclusion="inconclusive")
+        return replace(finding, values=history, notes=(*history.notes, *finding.notes), gaps=history.gaps)
+
+    def advice(self) -> Iterator[str]:
+        """How to make an unstable script steady. A seed is advised only after it was seen to help."""
+        unstable = [each.version for each in self.summaries.values() if each.state == "unstable"]
+        if not unstable:
+            return
+        scenario, newest = self.runner.scenario, unstable[-1]
+        if scenario.seed is None:
+            seeded = replace(self.judge, runner=self.runner.of(replace(scenario, seed=0)))
+            tried = seeded.read({newest: (self.axis.target(newest), RUNS_BESIDE_A_CHANGE)})
+            if tried[newest].summary.state == "steady":
+                calls = [f"`{call}`" for use, call in _SEED_CALLS if re.search(use, scenario.code)]
+                in_script = f", or make the script call {listing(calls)} first" if calls else ""
+                yield f"With `--seed 0`, {newest} is the same in every run. Add that flag{in_script}."
+                return
+        yield (
+            f"{newest} is unstable even with `--seed {scenario.seed or 0}`. Look for threads, or for"
+            " a source of chance that takes no seed. If only the last digits differ, raise --rtol."
+        )

@@ -13,13 +13,12 @@ from farm.oracles.values.history import apart
 from farm.oracles.values.reading import Values, read_runs
 from farm.oracles.values.reported import shows_the_expected
 from farm.search.axis import Axis
-from farm.search.values.observer import Observer, comparable_results
-from farm.search.values.steps import RUNS
+from farm.search.readings import RUNS
+from farm.search.values.judge import ValueJudge
+from farm.search.values.runs import comparable_results
 
 
 def with_printed_values(finding: Finding, axis: Axis, runner: Runner) -> Finding:
-    if finding.metric or finding.values:
-        return finding
     if runner.scenario.rule.wrong_values:
         return _about_a_wrong_value(finding, axis, runner) if finding.transitions else finding
     if finding.conclusion != "never":
@@ -93,16 +92,12 @@ def _about_a_wrong_value(finding: Finding, axis: Axis, runner: Runner) -> Findin
         if step.change == "changed":
             return step
         wrong, other = (_outcome(sides[verdict].runs[0], runner) for verdict in ("fail", "pass"))
-        return (
-            step
-            if shows_the_expected(runner.scenario.rule, other, wrong)
-            else replace(step, change="changed")
-        )
+        if shows_the_expected(runner.scenario.rule, other, wrong):
+            return step
+        return replace(step, change="changed")
 
-    observer = Observer(runner, Tolerance(), axis.lines.versions, axis.cell, axis.name)
-    observer(dict.fromkeys(points, RUNS))
-    history = observer.history([(step.before, step.after) for step in finding.transitions])
-    return replace(finding, transitions=tuple(map(named, finding.transitions)), values=history)
+    finding = ValueJudge(runner, Tolerance()).with_history(finding, axis, dict.fromkeys(points, RUNS))
+    return replace(finding, transitions=tuple(map(named, finding.transitions)))
 
 
 def _outcome(run_id: str, runner: Runner) -> Outcome:

@@ -1,7 +1,7 @@
 """For a symptom that was never seen: how many runs to make, and which failure rates they rule out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import groupby, pairwise
 from statistics import fmean
@@ -9,7 +9,6 @@ from statistics import fmean
 from farm.model.finding import RuledOut
 from farm.model.units import count
 from farm.search.axis import MOST_LANDMARKS
-from farm.search.verdicts.evidence import View
 from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 
 _MISS = 0.005  # the chance of missing a flaky failure altogether, on average over where it may be
@@ -20,31 +19,17 @@ _MORE_AT_THE_ENDS = 4
 _MOST_GROUPS = 3  # of versions with equal runs, in the note
 
 
-def second_look(view: View, width: int, ready: Callable[[str], bool]) -> Iterator[dict[str, int]]:
-    """Requests for more runs of every version that passed, each about `width` runs large.
-
-    One version is finished before the next begins, so a small cache builds no image more than twice.
-    """
-    passing = view.having("pass")
+def second_look(passing: Sequence[str]) -> dict[str, int]:
+    """How many runs each version that passed should have, with the likeliest places of a failure first."""
     if not passing:
-        return
-    runs = runs_for_each(min(len(passing), MOST_LANDMARKS))
-    targets = dict.fromkeys((passing[-1], passing[0]), runs + _MORE_AT_THE_ENDS)
-    targets |= dict.fromkeys(spread(passing[1:-1]), runs)
-    lacking = [version for version, target in targets.items() if view.runs(version) < target]
-    wanted, room = {}, width
-    for version in sorted(lacking, key=lambda version: not ready(version)):
-        more = min(targets[version] - view.runs(version), room)
-        wanted[version] = view.runs(version) + more
-        room -= more
-        if not room:
-            yield wanted
-            wanted, room = {}, width
-    yield wanted
+        return {}
+    runs = _runs_for_each(min(len(passing), MOST_LANDMARKS))
+    ends = dict.fromkeys((passing[-1], passing[0]), runs + _MORE_AT_THE_ENDS)
+    return ends | dict.fromkeys(_spread(passing[1:-1]), runs)
 
 
 @cache
-def runs_for_each(versions: int) -> int:
+def _runs_for_each(versions: int) -> int:
     """The fewest runs of each version after which a flaky failure is missed with a chance of `_MISS` at most.
 
     A short line needs more for each, since a failure there is more often in one version only.
@@ -64,7 +49,7 @@ def _all_pass(runs: int) -> float:
     return fmean((1 - rate) ** runs for rate in _RATES)
 
 
-def spread(versions: Sequence[str]) -> list[str]:
+def _spread(versions: Sequence[str]) -> list[str]:
     """The middle first, then the middles of the halves, so that a wide range of failures is found early."""
     order, parts = [], [versions]
     while parts := [part for part in parts if part]:
@@ -73,17 +58,8 @@ def spread(versions: Sequence[str]) -> list[str]:
     return order
 
 
-def ruled_out(view: View) -> RuledOut:
-    """At least one version must have passed, and none may have shown the symptom."""
-    # Dates that resolve to the same files share their runs, which count once in a stretch.
-    passes = {
-        version: {
-            sample.run or f"{version} {number}"
-            for number, sample in enumerate(view.seen[version].samples)
-            if sample.verdict == "pass"
-        }
-        for version in view.having("pass")
-    }
+def ruled_out(passes: dict[str, set[str]]) -> RuledOut:
+    """`passes` has the ids of the runs of each version that passed. Dates with one lock share their runs."""
     runs = list(passes.values())
     stretches, length = runs, 1
     while (fewest := min(map(len, stretches))) < RUNS_TO_RULE_OUT and length < len(runs):

@@ -1,238 +1,182 @@
-"""The samples that a search has, and what they say of each version."""
+"""A search by verdicts: how many runs it takes to be sure, when the symptom may not show every time."""
 
-from collections.abc import Collection, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from farm.model.errors import SetupError, could_not_run
-from farm.model.signature import Signature
-from farm.oracles.judge import did_not_run
-from farm.oracles.same_failure import (
-    learn_symptom,
-    same_but_for_its_message,
-    same_failure,
-    same_statement,
-    shows,
+from farm.execution.runner import Runner
+from farm.model.finding import Change, Finding, Point
+from farm.oracles.same_failure import same_failure
+from farm.search.axis import Axis
+from farm.search.bisecting import Bisecting
+from farm.search.evidence import DECISIVE, VERDICT_OF, Boundary, Line, Need, State, Wanted
+from farm.search.verdicts.absence import second_look
+from farm.search.verdicts.finding import concluded, why_absent
+from farm.search.verdicts.odds import (
+    DOUBT,
+    DOUBT_WITHOUT_A_REPORT,
+    FAILURES_TO_RATE,
+    FAILURES_TO_TRUST,
+    MOST_RUNS,
+    RUNS_TO_RULE_OUT,
+    RUNS_TO_SHOW,
 )
-from farm.search.axis import Lines
-from farm.search.probe import Probe, Sample
-from farm.search.verdicts.forks import Fork, Forks, Order, Tally
-from farm.search.verdicts.odds import NO_FORKS, Forked, Odds
+from farm.search.verdicts.states import States
 
-# variant: another failure, and the symptom's statement fails differently or the symptom's test passes.
-# other: an unrelated failure, which may hide the symptom. absent: too old for the script.
-State = Literal["fail", "pass", "variant", "other", "absent", "skip"]
-DECISIVE: tuple[State, ...] = ("fail", "pass", "variant")
-_PRECEDENCE: tuple[State, ...] = (*DECISIVE, "other", "absent", "skip")
-_Read = tuple[State, Sample]
+_AIM = 0.6  # a run tells most at a version with this chance of being affected
+_CHANGES: dict[tuple[State | None, State | None], Change] = {
+    ("pass", "fail"): "introduced",
+    ("fail", "pass"): "fixed",
+}
 
 
-@dataclass(frozen=True)
-class Seen:
-    state: State
-    shown: Sample  # one that is in that state
-    samples: Sequence[Sample]  # the fresh ones, and then the forked ones if they count
-    failures: int
-    tally: Tally
+class VerdictEvidence(Bisecting):
+    def __init__(self, runner: Runner, axis: Axis) -> None:
+        super().__init__(runner, axis, str(runner.scenario.rule))
+        self._results = {version: runner.known(axis.target(version)) for version in axis.versions}
+        self._update()
 
+    def gather(self, need: Need) -> None:
+        found = self.runner.sample((self.axis.target(version), runs) for version, runs in need.runs.items())
+        self._results.update(zip(need.runs, found, strict=True))
+        self._update()
 
-@dataclass(frozen=True)
-class View:
-    """What the samples show so far. A later sample can change the symptom, and with it every state."""
-
-    seen: dict[str, Seen]
-    forks: Forks
-    learned: Signature | None
-    learned_at: str | None
-    reported: str | None
-
-    @property
-    def odds(self) -> Odds:
-        return self.forks.odds
-
-    def passes(self, version: str) -> tuple[int, Forked]:
-        """The fresh ones, and the forked ones that count."""
-        tally = self.seen[version].tally if version in self.seen else Tally()
-        return tally.passes, tally.forked_passes if self.forks.counts(tally) else NO_FORKS
-
-    def state(self, version: str) -> State | None:
-        return self.seen[version].state if version in self.seen else None
+    def _update(self) -> None:
+        self._states = States(self._results, self.axis, self.runner.scenario)
+        self._odds = self._states.odds
+        self.is_flaky = self._odds.flaky
 
     def runs(self, version: str) -> int:
-        return len(self.seen[version].samples) if version in self.seen else 0
+        return len(self._results[version])
 
-    def having(self, *states: State) -> list[str]:
-        return [version for version, seen in self.seen.items() if seen.state in states]
+    def state(self, version: str) -> State | None:
+        return self._states.of[version].state if self._results[version] else None
 
+    def alike(self, one: str, other: str) -> bool:
+        first, second = self._states.of[one], self._states.of[other]
+        if first.state == second.state and first.state in ("other", "variant"):
+            return same_failure(first.shown.signature, second.shown.signature)
+        return first.state == second.state
 
-class Evidence:
-    """With `learn`, samples arrive with any failure as `fail`, and one failure is taken as the symptom."""
+    def change(self, before: str, after: str) -> Change | None:
+        return _CHANGES.get((self.state(before), self.state(after))) or super().change(before, after)
 
-    def __init__(self, probe: Probe, lines: Lines, *, learn: bool, reported: str | None) -> None:
-        self._probe, self._lines, self._learn, self._reported = probe, lines, learn, reported
-        self._versions = lines.versions
-        self._asked: dict[str, int] = {}
-        self.samples: dict[str, Sequence[Sample]] = {}  # the fresh ones
-        self._forks: dict[str, Sequence[Sample]] = {}
-        for version in self._versions:
-            self._add(version, probe.known(version))
+    def first_needs(self) -> Iterator[Need]:
+        yield from super().first_needs()
+        yield Need(
+            "narrowing", dict.fromkeys(self.having(*DECISIVE, "other"), 1)
+        )  # --repeat, for stored runs
+        # The report is the best evidence of the symptom, so its version is repeated before any other.
+        if self._states.learned:
+            yield Need("narrowing", self._reported_again(RUNS_TO_RULE_OUT))
+        elif not self._odds.failures:
+            yield Need("narrowing", self._reported_again(RUNS_TO_SHOW))
 
-    def _add(self, version: str, samples: Sequence[Sample]) -> None:
-        if fresh := [each for each in samples if not each.parent]:
-            self.samples[version] = fresh
-        if forked := [each for each in samples if each.parent]:
-            self._forks[version] = forked
+    def last_needs(self) -> Iterator[Need]:
+        if self._odds.failures:
+            return
+        if wanted := self._reported_again(RUNS_TO_RULE_OUT):
+            yield Need("further", wanted)
+            return
+        # No report says where to look, so a flaky failure could be anywhere.
+        targets = second_look(self.having("pass"))
+        lacking = [version for version in targets if self.runs(version) < targets[version]]
+        # One version is finished before the next begins, so a small cache builds no image more than twice.
+        lacking.sort(key=lambda version: not self.runner.is_built(self.axis.target(version)))
+        wanted, room = {}, self.runner.width
+        for version in lacking:
+            wanted[version] = min(targets[version], self.runs(version) + room)
+            room -= wanted[version] - self.runs(version)
+            if not room:
+                yield Need("further", wanted)
+                wanted, room = {}, self.runner.width
+        yield Need("further", wanted)
 
-    def with_stored(self, versions: Collection[str]) -> "Evidence":
-        """A copy that has what is stored of these versions by now."""
-        newer = copy(self)
-        newer.samples, newer._forks = dict(self.samples), dict(self._forks)
-        newer._asked = {version: runs for version, runs in self._asked.items() if version not in versions}
-        for version in versions:
-            newer._add(version, self._probe.known(version))
-        return newer
+    def _reported_again(self, most: int) -> Wanted:
+        reported = self.axis.reported
+        if not reported or self.state(reported) != "pass":
+            return {}
+        return {reported: min(self.runs(reported) + self.runner.width, most)}
+
+    def repeats(self, line: Sequence[str], boundary: Boundary) -> Wanted:
+        sides, odds = [line[boundary.low], line[boundary.high]], self._odds
+        if boundary.change == "changed":
+            return dict.fromkeys(sides, 2)
+        failing, passing = sides if boundary.change == "fixed" else sides[::-1]
+        runs = self.runs(failing)
+        if odds.flaky and odds.failures < FAILURES_TO_RATE and runs < MOST_RUNS // 2:
+            return {failing: min(runs + self.runner.width, MOST_RUNS // 2)}
+        if odds.flaky:
+            return self._repeats_if_flaky(self._chances(line, boundary))
+        # For a crash or a hang the passing side decides, and each failing run may cost the timeout.
+        short = FAILURES_TO_TRUST - odds.failures if odds.highest_rate == 1 else 0
+        if short > 0 or runs < 2:
+            return {failing: min(runs + max(short, 1), MOST_RUNS), passing: 2}
+        chance = self._chances(line, boundary)[passing]
+        return {passing: self._more(passing, chance) if chance > self._doubt else 2}
+
+    @property
+    def _doubt(self) -> float:
+        return DOUBT_WITHOUT_A_REPORT if self.is_flaky and not self.axis.reported else DOUBT
+
+    def _repeats_if_flaky(self, chances: dict[str, float]) -> Wanted:
+        """Run where the outcome is least certain, until the nearest passing version is certain."""
+        nearest = next(iter(chances))
+        if self.runs(nearest) and (chances[nearest] <= self._doubt or self.runs(nearest) >= MOST_RUNS):
+            return {nearest: 2}
+        # A version that was tested has its image built, so it wins a near tie.
+        version = min(chances, key=lambda each: abs(chances[each] - _AIM) + (0 if self.runs(each) else 0.15))
+        if chances[nearest] < _AIM or self.runs(version) >= MOST_RUNS:
+            version = nearest
+        return {version: self._more(version, chances[version])}
+
+    def _more(self, version: str, chance: float) -> int:
+        """Adds as many runs as can go at once, or fewer if they should remove the doubt."""
+        runs, miss, more = self.runs(version), self._odds.miss, 1
+        while more < self.runner.width and chance * miss(runs + more) > self._doubt * miss(runs):
+            more += 1
+        return min(runs + more, MOST_RUNS)
+
+    def _chances(self, line: Sequence[str], boundary: Boundary) -> dict[str, float]:
+        """The chance that each version on the passing side is affected after all, nearest first."""
+        side = line[boundary.low + 1 :] if boundary.change == "fixed" else line[: boundary.high][::-1]
+        stretch, enclosed = [], False
+        for version in side:
+            state = self.state(version)
+            if state in ("fail", "variant"):
+                enclosed = state == "fail"
+                break
+            if state in ("pass", None):
+                stretch.append(version)
+        while not self.runs(stretch[-1]):
+            stretch.pop()
+        passes = [len(self._states.of[version].passes) if self.runs(version) else 0 for version in stretch]
+        return dict(zip(stretch, self._odds.affected(passes, enclosed=enclosed), strict=True))
+
+    def confidence(self, line: Sequence[str], boundary: Boundary) -> float | None:
+        if boundary.change == "changed":
+            return None
+        passing = line[boundary.high if boundary.change == "fixed" else boundary.low]
+        return 1 - self._chances(line, boundary)[passing]
+
+    def point(self, version: str) -> Point:
+        seen, reason = self._states.of[version], self._states.of[version].shown.reason
+        if seen.state == "absent":
+            reason = f"{why_absent(version, self._states)}: {reason}"
+        point = Point(version, VERDICT_OF[seen.state], reason=reason, signature=seen.shown.signature)
+        return replace(point, runs=seen.runs, failures=seen.failures)
 
     @property
     def order(self) -> list[str]:
-        """The versions as they were first looked at, which a repeat of the search must not change."""
-        return sorted(self.samples, key=lambda each: (each != self._reported, self.samples[each][0].started))
-
-    def lacking(self, wanted: Mapping[str, int]) -> dict[str, int]:
-        """The part of a request for fresh runs that would bring something new. Nothing is asked for twice."""
-        return {
-            version: number
-            for version, number in wanted.items()
-            if number > max(self._asked.get(version, 0), len(self.samples.get(version, ())))
-        }
-
-    def gather(self, wanted: Mapping[str, int], forks: Mapping[str, Order] | None = None) -> None:
-        self._asked.update(wanted)
-        found = self._probe(wanted, forks)
-        for version in {**wanted, **(forks or {})}:
-            for sample in found[version]:
-                if sample.verdict == "error" and not sample.parent:
-                    raise could_not_run(version, sample.reason)
-            self._add(version, found[version])
-
-    def view(self) -> View:
-        tested = {version: self.samples[version] for version in self._versions if self.samples.get(version)}
-        self._refuse_unmet_need(tested)
-        too_old = self._too_old(tested)
-        learned_at, learned = self._symptom(tested, too_old) if self._learn else (None, None)
-
-        # A message that changes from run to run of one version holds something random, such as a name.
-        message_varies = learned is not None and any(
-            same_but_for_its_message(learned, each) and not shows(sample.failures, learned)
-            for sample in tested[str(learned_at)]
-            for each in sample.failures
+        """By the times of the runs, so that a repeat of the search gives the same order."""
+        return sorted(
+            self.tested, key=lambda each: (each != self.axis.reported, self._results[each][0].run.started)
         )
-        is_same = same_but_for_its_message if message_varies else same_failure
 
-        def symptoms_in(version: str, sample: Sample) -> list[Signature]:
-            if sample.verdict != "fail" or (self._learn and version in too_old):
-                return []
-            failures = sample.failures
-            return [each for each in failures if not self._learn or (learned and is_same(learned, each))]
+    def finding(self, lines: Sequence[Line]) -> Finding:
+        return concluded(super().finding(lines), self._states, self.axis.reported)
 
-        shown = {version: [symptoms_in(version, each) for each in tested[version]] for version in tested}
-        every = (signature for samples in shown.values() for found in samples for signature in found)
-        symptoms = list({(each, each.where, each.path): each for each in every}.values())
-
-        def read(version: str, samples: Sequence[Sample], found: Sequence[list[Signature]]) -> list[_Read]:
-            pairs = zip(samples, found, strict=True)
-            return [_read(sample, own, symptoms, too_old=version in too_old) for sample, own in pairs]
-
-        fresh = {version: read(version, samples, shown[version]) for version, samples in tested.items()}
-        forked = {
-            version: read(version, samples, [symptoms_in(version, each) for each in samples])
-            for version, samples in self._forks.items()
-        }
-        tallies = {version: _tally(fresh[version], forked.get(version, ())) for version in tested}
-        # Dates that resolve to one lock share their runs, which count once.
-        fullest_last = sorted(tested, key=lambda each: (len(tallies[each].forks), len(tested[each])))
-        distinct = {tested[version][0].run or version: tallies[version] for version in fullest_last}
-        forks = Forks(list(distinct.values()), symptoms)
-        seen = {
-            version: _seen(
-                [*fresh[version], *(forked.get(version, ()) if forks.counts(tally) else ())], tally
-            )
-            for version, tally in tallies.items()
-        }
-        return View(seen, forks, learned, learned_at, self._reported)
-
-    def _refuse_unmet_need(self, tested: Mapping[str, Sequence[Sample]]) -> None:
-        """Stop if the script lacks a module, file or input, unless a version passes or is only too old."""
-        if not self._lines.main or self._lines.main[-1] not in tested:
-            return
-        ran = [version for version, samples in tested.items() if samples[0].verdict != "skip"]
-        if any(sample.verdict == "pass" for version in ran for sample in tested[version]):
-            return
-        for version in reversed(ran):
-            first = tested[version][0]
-            may_be_too_old = first.lacks_api and version not in (ran[-1], self._reported)
-            if all(sample.unmet_need for sample in tested[version]) and not may_be_too_old:
-                raise SetupError.of(first.unmet_need)
-
-    def _too_old(self, tested: Mapping[str, Sequence[Sample]]) -> set[str]:
-        """The versions before the first pass that lack the API. After a pass, a missing API is a bug."""
-        lacking = set()
-        for version, samples in tested.items():
-            if any(sample.verdict == "pass" for sample in samples):
-                break
-            if all(sample.lacks_api for sample in samples):
-                lacking.add(version)
-        if self._learn and self._reported in lacking:  # the report is about that very name
-            reported = tested[self._reported][0].signature
-            return {each for each in lacking if not same_failure(reported, tested[each][0].signature)}
-        return lacking
-
-    def _symptom(
-        self, tested: Mapping[str, Sequence[Sample]], too_old: set[str]
-    ) -> tuple[str | None, Signature | None]:
-        """The reported version's failure, else the newest release's, else the newest nightly's."""
-        nightlies = set(self._lines.nightlies)
-        ranked = sorted(tested, key=lambda each: (each == self._reported, each not in nightlies))
-        for version in reversed(ranked):
-            failing = [sample for sample in tested[version] if sample.verdict == "fail" and sample.failures]
-            if failing and version not in too_old:
-                firsts = (samples[0] for samples in tested.values())
-                ran = (each for each in firsts if each.verdict != "skip" and not each.lacks_api)
-                elsewhere = [each.failures for each in ran]
-                return version, learn_symptom([sample.failures for sample in failing], elsewhere)
-        return None, None
-
-
-def _tally(fresh: Sequence[_Read], forked: Sequence[_Read]) -> Tally:
-    states = [state for state, _ in fresh]
-    forks = (Fork(sample.parent, {"fail": True, "pass": False}.get(state)) for state, sample in forked)
-    return Tally(states.count("fail"), states.count("pass"), tuple(forks))
-
-
-def _seen(read: Sequence[_Read], tally: Tally) -> Seen:
-    states, samples = zip(*read, strict=True)
-    state = next(state for state in _PRECEDENCE if state in states)
-    return Seen(state, samples[states.index(state)], samples, states.count("fail"), tally)
-
-
-def _read(
-    sample: Sample, found: Sequence[Signature], symptoms: Sequence[Signature], *, too_old: bool
-) -> _Read:
-    """The state of one run, and the run as the answer should describe it. `found` is the symptom in it."""
-    if found:
-        if found[0] is not sample.failures[0]:
-            sample = replace(sample, signature=found[0], reason=found[0].with_origin)
-        return "fail", sample
-    if sample.verdict == "skip":
-        return "skip", sample
-    tests = {symptom.test for symptom in symptoms}
-    left_out = sorted(tests - {"", *sample.passed_tests})
-    if sample.verdict == "pass":
-        if left_out and not sample.signature:  # with a signature, the test ran and its failure was accepted
-            return "skip", replace(sample, verdict="skip", reason=did_not_run(left_out[0]))
-        return "pass", sample
-    if too_old:
-        return "absent", sample
-    its_tests_passed = bool(tests) and "" not in tests and not left_out
-    in_its_place = any(same_statement(each, symptom) for each in sample.failures for symptom in symptoms)
-    return "variant" if its_tests_passed or in_its_place else "other", sample
+    def early_finding(self, main: Line) -> Finding | None:
+        """A seeming fix may still turn out to be a test that stopped running, or another wrong value."""
+        scenario, finding = self.runner.scenario, self.finding([main])
+        may_change = scenario.project or scenario.rule.wrong_values
+        return finding if finding.conclusion == "changes" and not may_change else None

@@ -1,124 +1,30 @@
-"""Telling environments apart by their verdicts."""
+"""The judge that tells environments apart by their verdicts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-from farm.execution.plans import Request
 from farm.execution.runner import Runner
 from farm.model.cell import Lock
 from farm.model.errors import SetupError
 from farm.model.finding import Finding
-from farm.model.scenario import Scenario
+from farm.model.signature import Signature
 from farm.model.units import count
-from farm.model.verdict import Result
-from farm.oracles.same_failure import lacks_api, learn_symptom
-from farm.search.axis import Axis, Survey
-from farm.search.bisection import Standing, search
-from farm.search.judge import Difference, NoDifference
-from farm.search.probe import Sample
-from farm.search.step import Question
-from farm.search.verdicts.finding import verdicts_so_far
-from farm.search.verdicts.forks import Order
-from farm.search.verdicts.symptom import SymptomJudge
-
-_RUNS_TO_SHOW = 12  # how often the bad environment must pass before farm accepts that it passes
+from farm.model.verdict import Likeness, Result
+from farm.oracles.same_failure import learn_symptom, shows
+from farm.search.axis import Axis
+from farm.search.evidence import Evidence
+from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.values.printed import with_printed_values
+from farm.search.verdicts.evidence import VerdictEvidence
+from farm.search.verdicts.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, RUNS_TO_SHOW, Odds
+from farm.search.verdicts.states import unmet_need
 
 
-@dataclass
-class AxisProbe:
-    """The probe of a search, which names environments by their version on the axis."""
+class VerdictJudge(Judge):
+    def evidence(self, axis: Axis) -> Evidence:
+        return VerdictEvidence(self.runner, axis)
 
-    runner: Runner
-    scenario: Scenario
-    axis: Axis
-    needed_anyway: Callable[[], list[str]] = list  # see `Standing`
-
-    @property
-    def width(self) -> int:
-        return self.runner.width
-
-    def __call__(
-        self, wanted: Mapping[str, int], forks: Mapping[str, Order] | None = None
-    ) -> dict[str, list[Sample]]:
-        orders = [*((version, Order(runs, 0)) for version, runs in wanted.items()), *(forks or {}).items()]
-        requests = [
-            Request(self.scenario, self.axis.cell(version), order.total, most_children=order.most_children)
-            for version, order in orders
-        ]
-        found: dict[str, list[Sample]] = {}
-        every = self.runner.run(requests)
-        for (version, _), results in zip(orders, every, strict=True):
-            found.setdefault(version, []).extend(self._samples(results))
-        return found
-
-    def build_ahead(self, versions: Iterable[str]) -> None:
-        for version in versions:
-            self.runner.prefetch(self.axis.cell(version))
-
-    def known(self, version: str) -> list[Sample]:
-        cell = self.axis.cell(version)
-        forked = self.runner.known(cell, forked=True) if self.runner.can_fork else []
-        return self._samples([*self.runner.known(cell), *forked])
-
-    def ready(self, version: str) -> bool:
-        return self.runner.is_built(self.axis.cell(version))
-
-    def _samples(self, results: Sequence[Result]) -> list[Sample]:
-        return [
-            Sample(
-                result.verdict,
-                result.judgement.signature,
-                result.judgement.reason,
-                result.run.id,
-                lacks_api=_lacks_api(result, self.scenario),
-                started=result.run.started,
-                signatures=result.judgement.signatures,
-                passed_tests=result.run.outcome.passed_tests,
-                unmet_need=_unmet_need(result, self.scenario),
-                parent=result.run.parent or "",
-            )
-            for result in results
-        ]
-
-
-def _lacks_api(result: Result, scenario: Scenario) -> bool:
-    modules = (content for name, content in scenario.files.items() if name.endswith(".py"))
-    code = "\n".join([scenario.code, *(content.decode(errors="replace") for content in modules)])
-    failures = result.judgement.signatures
-    return bool(failures) and all(lacks_api(each, code) for each in failures)
-
-
-def _unmet_need(result: Result, scenario: Scenario) -> str | None:
-    """None if the user said that this very failure is the symptom, or accepted it."""
-    is_named = result.verdict == "fail" and any(pattern.match for pattern in scenario.rule.symptom)
-    return None if is_named or result.verdict == "pass" else result.run.outcome.unmet_need
-
-
-@dataclass(frozen=True)
-class VerdictJudge:
-    runner: Runner
-
-    def search(self, axis: Axis, survey: Survey | None = None) -> Finding:
-        scenario, settings = self.runner.scenario, self.runner.environments.settings
-        rule, runner, progress = scenario.rule, self.runner, self.runner.progress
-        repeat = settings.repeat or 1
-        forks = runner.can_fork
-        question = Question(not rule.symptom, axis.reported, survey, repeat, not settings.cluster, forks)
-        blank = axis.empty_finding(scenario.name, runner.environments.device, str(rule))
-        probe = AxisProbe(runner, scenario, axis)
-
-        def watch(standing: Standing) -> None:
-            progress.searching(axis.named_lines, verdicts_so_far(standing.view))
-            progress.foresee(standing.phase, sum(standing.forecast.values()) if standing.view.seen else None)
-            if standing.is_settled:
-                progress.settled(standing.so_far)
-            sides = (side for step in standing.so_far.transitions for side in (step.before, step.after))
-            for version in {*standing.forecast, *sides}:
-                runner.spare(axis.cell(version))
-            probe.build_ahead(standing.to_build)
-            probe.needed_anyway = standing.needed_anyway
-
-        return search(blank, axis.lines, probe, question, watch)
+    def complete(self, finding: Finding, axis: Axis) -> Finding:
+        return with_printed_values(finding, axis, self.runner)
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         runner, scenario = self.runner, self.runner.scenario
@@ -126,39 +32,109 @@ class VerdictJudge:
         for result in (first, second):
             if result.verdict == "skip":
                 return NoDifference(f"{result.cell.label} cannot be tested: {result.judgement.reason}")
-        if (need := _unmet_need(first, scenario)) and _unmet_need(second, scenario):
+        if (need := unmet_need(first, scenario)) and unmet_need(second, scenario):
             raise SetupError.of(need)
         counted = ("fail", "other") if any_failure else ("fail",)
-        most = _RUNS_TO_SHOW if first.verdict == "pass" else 1
-        bad_runs = runner.until(bad, most, lambda result: result.verdict != "pass")
+        bad_runs = runner.until(bad, RUNS_TO_SHOW if first.verdict == "pass" else 1, _does_not_pass)
         shown = next((result for result in bad_runs if result.verdict in counted), None)
         if shown is None or shown.judgement.signature is None:
             return _no_symptom(first, bad_runs)
-        named = shown.verdict == "fail" and bool(scenario.rule.symptom)
-        elsewhere = [] if named else [first.judgement.signatures]
+        is_named = shown.verdict == "fail" and bool(scenario.rule.symptom)
+        elsewhere = [] if is_named else [first.judgement.signatures]
         signature = learn_symptom([shown.judgement.signatures], elsewhere)
-        judge = SymptomJudge(runner, signature, named, bad)
-        side = judge.surely_like(good)
+        symptom = KnownSymptom(runner, signature, bad, is_named=is_named)
+        side = symptom.surely_like(good)
         if side == "fail":
             return NoDifference(f"both show it: {shown.judgement.reason}", proven=True)
         if side != "pass":
             return NoDifference(f"the good environment does not pass: {first.judgement.reason}")
-        symptom = str(scenario.rule) if named else signature.text
         return Difference(
-            symptom,
-            judge.like,
-            judge.surely_like,
+            str(scenario.rule) if is_named else signature.text,
+            symptom.like,
+            symptom.surely_like,
             broken="fails",
-            prepare=judge.prepare,
+            prepare=symptom.prepare,
             width=runner.width,
-            error=shown.judgement.reason if named else "",
+            error=shown.judgement.reason if is_named else "",
         )
+
+    def likeness_after(self, finding: Finding) -> Callable[[Lock], Likeness] | None:
+        """None if the symptom needs a closer look: it is flaky, a race, a test or a value."""
+        failing = [point for point in finding.points if point.verdict == "fail"]
+        signatures = [point.signature for point in failing if point.signature]
+        counts = [(point.failures, len(point.runs) - point.failures) for point in failing]
+        odds = Odds.from_counts(counts, signatures)
+        if not failing or finding.values or odds.flaky or odds.highest_rate < 1:
+            return None
+        if any(each.test for each in signatures):
+            return None
+
+        def like(lock: Lock) -> Likeness:
+            verdicts = {
+                each.verdict for each in self.runner.until(lock, odds.passes_needed(), _does_not_pass)
+            }
+            worst_first: tuple[Likeness, ...] = ("fail", "other", "skip")
+            return next((each for each in worst_first if each in verdicts), "pass")
+
+        return like
+
+
+def _does_not_pass(result: Result) -> bool:
+    return result.verdict != "pass"
 
 
 def _no_symptom(good: Result, bad: Sequence[Result]) -> NoDifference:
-    if other := next((result for result in bad if result.verdict != "pass"), None):
+    if other := next(filter(_does_not_pass, bad), None):
         reason = other.judgement.reason
         return NoDifference(f"the bad environment does not show the symptom, but fails with {reason}")
     if good.verdict == "pass":
         return NoDifference(f"both pass, the bad one in {count(len(bad), 'run')}", proven=True)
     return NoDifference("the good environment fails and the bad one passes: swap --good and --bad")
+
+
+class KnownSymptom:
+    """Says whether an environment shows a symptom, with as many runs as its failure rate needs."""
+
+    def __init__(self, runner: Runner, signature: Signature, bad: Lock, *, is_named: bool) -> None:
+        """It learns how often `bad` shows it. With `is_named`, the scenario says what the symptom is."""
+        self._runner, self._signature, self._is_named = runner, signature, is_named
+        # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
+        runs = 2 if Odds.from_counts([], [signature]).highest_rate < 1 else FAILURES_TO_TRUST
+        results = runner.until(bad, runs, self._shows, runs)
+        if not all(map(self._shows, results)):
+            results = runner.until(bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE)
+        counts = sum(map(self._shows, results)), sum(each.verdict == "pass" for each in results)
+        self._odds = Odds.from_counts([counts], [signature])
+
+    def _shows(self, result: Result) -> bool:
+        if self._is_named:
+            return result.verdict == "fail"
+        return shows(result.judgement.signatures, self._signature)
+
+    def _passes(self, result: Result) -> bool:
+        """A run that left out the test which shows the symptom proves nothing."""
+        ran_it = self._signature.test in ("", *result.run.outcome.passed_tests)
+        return result.verdict == "pass" and (ran_it or result.judgement.signature is not None)
+
+    def prepare(self, first: Sequence[Lock], surely: Sequence[Lock]) -> None:
+        """A long series is left to `surely_like`, which can stop early."""
+        passes = self._odds.passes_needed()
+        runs = passes if passes <= FAILURES_TO_TRUST else 1
+        self._runner.sample([*((lock, 1) for lock in first), *((lock, runs) for lock in surely)])
+
+    def like(self, lock: Lock) -> Likeness:
+        """Uses few runs unless the symptom is flaky. `surely_like` checks the final result with more."""
+        if self._odds.flaky:
+            return self.surely_like(lock)
+        return self._classify(lock, 1 if self._odds.highest_rate == 1 else 4)
+
+    def surely_like(self, lock: Lock) -> Likeness:
+        return self._classify(lock, self._odds.passes_needed())
+
+    def _classify(self, lock: Lock, passes: int) -> Likeness:
+        results = self._runner.until(lock, passes, _does_not_pass)
+        if any(map(self._shows, results)):
+            return "fail"
+        if any(result.verdict == "skip" for result in results):
+            return "skip"
+        return "pass" if all(map(self._passes, results)) else "other"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple, Self
+from typing import Self
 
 from farm.model.signature import Signature
 from farm.oracles.same_failure import may_be_a_race
@@ -21,6 +21,7 @@ FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every tim
 FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used
 # A failure that shows in 15% of runs gives this many passes in a row about 1 time in 100.
 RUNS_TO_RULE_OUT = 28
+RUNS_TO_SHOW = 12  # how often an environment that should fail must pass, before farm looks elsewhere
 
 # A race that fails every time on one release can fail once in seven on the next. So for these the
 # rate seen elsewhere is not trusted.
@@ -31,30 +32,11 @@ _CRASH_RATE = 0.4
 _PRIOR = {0.05: 0.2, **{step / 20: 1.0 for step in range(2, 20)}, 1.0: 10.0}
 
 
-class Forked(NamedTuple):
-    """Forked runs that passed."""
-
-    runs: int = 0
-    parents: int = 0
-
-
-class ForkRate(NamedTuple):
-    """How the forked runs of affected versions ended."""
-
-    failures: int
-    passes: int
-    parents: int | None  # None if the children of one parent differ, so that each is a chance of its own
-
-
-NO_FORKS = Forked()
-
-
 @dataclass(frozen=True)
 class Odds:
-    failures: int = 0  # of fresh runs
+    failures: int = 0
     passes: int = 0  # on versions that have also failed
     highest_rate: float = 1.0
-    forks: ForkRate | None = None  # None: forked runs do not count
 
     @classmethod
     def from_counts(cls, counts: Iterable[tuple[int, int]], signatures: Iterable[Signature]) -> Self:
@@ -69,43 +51,25 @@ class Odds:
     def flaky(self) -> bool:
         return self.passes > 0
 
-    @property
-    def all_failures(self) -> int:
-        return self.failures + (self.forks.failures if self.forks else 0)
-
-    def miss(self, passes: int, forked: Forked = NO_FORKS) -> float:
+    def miss(self, passes: int) -> float:
         """The chance that an affected version passes this many times in a row."""
-        return max(self._by_rates(passes, forked), (1 - self.highest_rate) ** (passes + forked.runs) / 2)
-
-    def _by_rates(self, passes: int, forked: Forked) -> float:
-        fresh, forks = _predicted(self.failures, self.passes, passes), self.forks
-        if not forks:
-            return fresh
-        apart = fresh * _predicted(forks.failures, forks.passes, forked.runs)
-        if forks.parents is None:
-            return max(apart, _predicted(self.all_failures, self.passes + forks.passes, passes + forked.runs))
-        # The chance may lie in the imports, as in the hash seed. All children of a parent are then one run.
-        return max(apart, _predicted(self.failures + forks.parents, self.passes, passes + forked.parents))
+        return max(_predicted(self.failures, self.passes, passes), (1 - self.highest_rate) ** passes / 2)
 
     def passes_needed(self) -> int:
         """How many passes show that a version is not affected."""
         return next((runs for runs in range(2, MOST_RUNS) if self.miss(runs) <= DOUBT), MOST_RUNS)
 
-    def affected(self, passes: Sequence[tuple[int, Forked]], *, enclosed: bool) -> list[float]:
+    def affected(self, passes: Sequence[int], *, enclosed: bool) -> list[float]:
         """The chance that each version is affected too, in order of distance from one that failed.
 
-        `passes` has the fresh and the forked passes of each. It is `enclosed` if a failure lies beyond too.
+        `passes` has the passing runs of each. It is `enclosed` if a failure lies beyond too.
         """
-        weights = [1.0, *(self._by_rates(*total) for total in accumulate(passes, _together))]
-        weights[1] = self.miss(*passes[0])
+        weights = [1.0, *(_predicted(self.failures, self.passes, total) for total in accumulate(passes))]
+        weights[1] = self.miss(passes[0])
         # No boundary at all is likelier than one at any given place, and a gap in a flaky bug is rarely real.
         weights[-1] *= (100 if enclosed else 8) if self.flaky else 4
         whole = sum(weights)
         return [sum(weights[place:]) / whole for place in range(1, len(weights))]
-
-
-def _together(one: tuple[int, Forked], other: tuple[int, Forked]) -> tuple[int, Forked]:
-    return one[0] + other[0], Forked(one[1].runs + other[1].runs, one[1].parents + other[1].parents)
 
 
 def _highest_rate(signature: Signature) -> float:
