@@ -1,8 +1,9 @@
 """The objects that `--json` prints and the Python functions return. A key may be added, but never removed."""
 
-from typing import Any, NotRequired, TypedDict, TypeVar, cast
+from dataclasses import asdict, is_dataclass
+from typing import Any, NotRequired, TypedDict, TypeVar, cast, get_args, is_typeddict
 
-_Shape = TypeVar("_Shape")
+_Json = TypeVar("_Json")
 
 CellJson = TypedDict(  # written as a call because `with` is a reserved word
     "CellJson",
@@ -320,14 +321,22 @@ class TriageJson(TypedDict):
     reports: list[dict[str, Any]]
 
 
-def json_of(value: object, shape: type[_Shape], **given: object) -> _Shape:
+def json_of(value: object, shape: type[_Json], **given: object) -> _Json:
     """Each key of `shape` that is not `given` gets the attribute of `value` with the same name."""
-    keys = shape.__annotations__
-    found = {key: given[key] if key in given else _plain(getattr(value, key)) for key in keys}
-    return cast(_Shape, found)
+    found = {}
+    for key, declared in shape.__annotations__.items():
+        found[key] = _plain(given[key] if key in given else getattr(value, key), declared)
+    return cast(_Json, found)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_plain(each) for each in value]
-    return value.to_json() if hasattr(value, "to_json") else value
+def _plain(value: Any, declared: Any) -> Any:
+    """A record needs a `to_json` only if some of its keys are not simply its attributes."""
+    if isinstance(value, tuple | list):
+        return [_plain(each, declared) for each in value]
+    if hasattr(value, "to_json"):
+        return value.to_json()
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    while get_args(declared):  # from `list[PointJson] | None` to `PointJson`
+        declared = get_args(declared)[0]
+    return json_of(value, declared) if is_typeddict(declared) else asdict(value)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from farm.model.answers import ExchangeJson, ReadingJson, json_of
+from farm.model.answers import ExchangeJson, json_of
 from farm.model.gaps import Gap
 
 # "reads": it ran, but there are no values to compare. "not written": the writer failed.
@@ -19,9 +19,6 @@ class Reading:
     run: str = ""
     max_abs: float | None = None  # from what the writer's own release reads
     max_rel: float | None = None
-
-    def to_json(self) -> ReadingJson:
-        return json_of(self, ReadingJson)
 
 
 @dataclass(frozen=True)

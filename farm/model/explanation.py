@@ -1,6 +1,6 @@
 """The answer below a release: the changed code that makes the difference, and its commit."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from farm.model.answers import ExplainJson, json_of
@@ -54,10 +54,7 @@ class Explanation:
     broken: str = "behaves like the bad one"  # what the good side does if `breaks_good`
 
     def to_json(self) -> ExplainJson:
-        lists = ("functions", "needed", "commits", "touched_by")
-        return json_of(
-            self, ExplainJson, schema=1, **{key: [*map(asdict, getattr(self, key))] for key in lists}
-        )
+        return json_of(self, ExplainJson, schema=1)
 
 
 def noted(explanation: Explanation, *notes: str) -> Explanation:

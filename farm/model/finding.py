@@ -1,19 +1,10 @@
 """The results of searches."""
 
 import math
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from farm.model.answers import (
-    BlameJson,
-    CulpritJson,
-    FailingTestsJson,
-    FindingJson,
-    PointJson,
-    SuiteJson,
-    TransitionJson,
-    json_of,
-)
+from farm.model.answers import BlameJson, FindingJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
 from farm.model.gaps import Gap
@@ -47,9 +38,6 @@ class Point:
     interval: tuple[float, float] | None = None
     level: float | None = None  # the value that the fitted steps give this version
 
-    def to_json(self) -> PointJson:
-        return json_of(self, PointJson)
-
 
 @dataclass(frozen=True)
 class Culprit:
@@ -59,9 +47,6 @@ class Culprit:
     before: str | None = None  # the older and the newer release between which the change lies
     after: str | None = None
     tied: bool = False  # it can only change together with another culprit, so it was not tested alone
-
-    def to_json(self) -> CulpritJson:
-        return json_of(self, CulpritJson)
 
 
 @dataclass(frozen=True)
@@ -104,9 +89,6 @@ class FailingTests:
     is_another_cause: bool = False  # putting back the searched package alone does not undo the change
     is_set_apart: bool = False  # on the other side, these tests are flaky or fail in another way
 
-    def to_json(self) -> FailingTestsJson:
-        return json_of(self, FailingTestsJson)
-
 
 @dataclass(frozen=True)
 class Suite:
@@ -121,9 +103,6 @@ class Suite:
     declared: str | None = None  # the project's own, or "". None: the axis has no specifiers
     install: tuple[str, ...] = ()  # that range as it passed today, with the limits that it needs on others
     is_never_whole: bool = False  # each version leaves out a test that another one runs
-
-    def to_json(self) -> SuiteJson:
-        return json_of(self, SuiteJson)
 
 
 @dataclass(frozen=True)
@@ -145,9 +124,6 @@ class Transition:
     untried: tuple[str, ...] = ()  # between the two as well, and never run: the change may be in these too
     explain: Explanation | None = None
     reasons: tuple[FailingTests, ...] = ()  # in the search of a suite
-
-    def to_json(self) -> TransitionJson:
-        return json_of(self, TransitionJson)
 
 
 @dataclass(frozen=True)
@@ -254,20 +230,12 @@ class Finding:
         return [point.version for point in self.points if point.verdict != "skip" or point.signature]
 
     def to_json(self) -> FindingJson:
-        shown = self._with_full_hashes() if self.commits else self
-        ruled_out, subjects = (
-            self.ruled_out and asdict(self.ruled_out),
-            {c.sha: c.subject for c in self.commits.values()},
-        )
-        changed = {step.after: subjects[step.after] for step in shown.transitions} if self.commits else None
-        return json_of(
-            shown,
-            FindingJson,
-            schema=1,
-            ruled_out=ruled_out,
-            subjects=changed,
-            no_remedy=why_none(self.remedy),
-        )
+        shown, subjects = self, None
+        if self.commits:
+            shown = self._with_full_hashes()
+            changed = (self.commits[step.after] for step in self.transitions)
+            subjects = {commit.sha: commit.subject for commit in changed}
+        return json_of(shown, FindingJson, schema=1, subjects=subjects, no_remedy=why_none(self.remedy))
 
     def _with_full_hashes(self) -> "Finding":
         def full(*versions: str) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from farm.model.answers import SignatureJson
 from farm.model.run import Origin
 
 Kind = str  # a key of `farm.oracles.ORACLES`
@@ -29,9 +28,6 @@ class Signature:
     ops: tuple[str, ...] = field(default=(), compare=False)  # those that the whole message names
     next_line: str = field(default="", compare=False)  # of the message, after the one in `text`
     cause: "Signature | None" = field(default=None, compare=False)
-
-    def to_json(self) -> SignatureJson:
-        return {"kind": self.kind, "text": self.text}
 
     @property
     def with_origin(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from farm.model.answers import CompareJson, ValueChangeJson, VersionValuesJson, json_of
+from farm.model.answers import CompareJson, ValueChangeJson, json_of
 from farm.model.cell import FIRST_PACKAGE
 from farm.model.gaps import Gap
 
@@ -83,9 +83,6 @@ class VersionValues:
     def behaves_like(self, other: "VersionValues") -> bool:
         return (self.state, self.group) == (other.state, other.group)
 
-    def to_json(self) -> VersionValuesJson:
-        return json_of(self, VersionValuesJson)
-
 
 def _largest(sizes: Iterable[float | None]) -> float | None:
     return max((size for size in sizes if size is not None), default=None)
@@ -102,19 +99,9 @@ class ValueChange:
     distances: tuple[Distance, ...]  # those that differ
 
     def to_json(self) -> list[ValueChangeJson]:
+        versions = {"before": self.before, "after": self.after, "measured_from": self.measured_from}
         return [
-            {
-                "before": self.before,
-                "after": self.after,
-                "name": each.name,
-                "max_abs": each.max_abs,
-                "max_rel": each.max_rel,
-                "measured_from": self.measured_from,
-                "numbers": each.numbers,
-                "text": each.text,
-                "before_shows": each.before,
-                "after_shows": each.after,
-            }
+            json_of(each, ValueChangeJson, **versions, before_shows=each.before, after_shows=each.after)
             for each in self.distances
         ]
 

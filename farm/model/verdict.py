@@ -143,8 +143,9 @@ class Result:
         return [*mixed_installations(self.run.outcome.libraries), *self.run.outcome.notes]
 
     def to_json(self) -> RunJson:
-        run, outcome, signature = self.run, self.run.outcome, self.judgement.signature
+        run, outcome, judgement = self.run, self.run.outcome, self.judgement
         subject, gpu = outcome.subject, outcome.gpu
+        reasons = {each.test: each.text for each in reversed(judgement.failures)}
         return json_of(
             outcome,
             RunJson,
@@ -153,24 +154,18 @@ class Result:
             lock=run.lock,
             device=run.device,
             verdict=self.verdict,
-            reason=self.judgement.reason,
-            cell=self.cell.to_json(),
-            signature=signature and signature.to_json(),
-            failures=[json_of(each, FailureJson, test=each.test or None) for each in self.judgement.failures],
+            reason=judgement.reason,
+            cell=self.cell,
+            signature=judgement.signature,
+            failures=[json_of(each, FailureJson, test=each.test or None) for each in judgement.failures],
             imported=subject and {"module": subject.module, "version": subject.version},
             metrics=outcome.all_metrics,
             reused=self.reused,
             forked=run.parent is not None,
             runtime=run.place.runtime,
-            uncontained=list(run.place.uncontained),
+            uncontained=run.place.uncontained,
             gpu=gpu and {"name": gpu.name, "driver": gpu.driver},
-            libraries=[vars(library) for library in outcome.libraries],
             notes=self.notes,
-            tests=self._tests(),
-            gaps=[gap.to_json() for gap in self.judgement.gaps],
+            tests=[json_of(test, TestJson, reason=reasons.get(test.id)) for test in outcome.tests],
+            gaps=judgement.gaps,
         )
-
-    def _tests(self) -> list[TestJson]:
-        outcome = self.run.outcome
-        reasons = {each.test: each.text for each in reversed(self.judgement.failures)}
-        return [json_of(test, TestJson, reason=reasons.get(test.id)) for test in outcome.tests]
