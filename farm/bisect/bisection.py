@@ -95,7 +95,7 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
         commits.axis if commits else lay_out(runner.environments, options.axis, nightlies=options.nightlies)
     )
     axis = replace(axis, survey=survey or None)
-    executed_before, made_before = runner.ledger.executed, runner.ledger.made
+    executed_before, made_before = runner.ledger.executed, set(runner.ledger.made)
     progress = runner.progress
     with progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.main).bit_length()):
         if commits:
