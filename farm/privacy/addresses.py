@@ -24,32 +24,15 @@ PUBLIC_HOST = re.compile(
     r"|(pypi|pythonhosted|python|tensorflow|pytorch|numpy|scipy|pydata|scikit-learn|pytest|w3)\.org"
     r"|(keras|readthedocs)\.io)$"
 )
-_EVERYWHERE = (
-    "",
-    "/",
-    "/tmp",
-    "/tmp/work",
-    "/var/tmp",
-    "/opt",
-    "/usr",
-    "/usr/local",
-)  # a sandbox has these folders too
-_SECRETS = (  # (a cheap test, the pattern, its replacement): logs are long, and most hold none of these
-    ("://", CREDENTIALS, ""),
-    (
-        "://",
-        re.compile(r"(?i)([?&][\w-]{0,30}(?:token|key|secret|password|sig|signature)=)[^&\s\"']+"),
-        r"\1…",
-    ),
-    (
-        "://",
-        re.compile(r"(--[a-z-]{0,20}(?:index|index-url|channel|mirror)[ =]['\"]?)\w+://[^\s'\"]+"),
-        r"\1INDEX",
-    ),
-    ("/home/", re.compile(r"(?<![\w.~-])/home/[\w.@-]+"), "~"),
-    # A library that finds no GPU logs the host name, which may be that of another machine.
-    ("host", re.compile(r"(information for host: |\] hostname: |running on this host \()[\w.-]+"), r"\1HOST"),
-)
+# A sandbox has these folders too, so they say nothing about the host.
+_EVERYWHERE = ("", "/", "/tmp", "/tmp/work", "/var/tmp", "/opt", "/usr", "/usr/local")
+_TOKEN_IN_A_QUERY = re.compile(r"(?i)([?&][\w-]{0,30}(?:token|key|secret|password|sig|signature)=)[^&\s\"']+")
+_INDEX_FLAG = re.compile(r"(--[a-z-]{0,20}(?:index|index-url|channel|mirror)[ =]['\"]?)\w+://[^\s'\"]+")
+_ANY_HOME = re.compile(r"(?<![\w.~-])/home/[\w.@-]+")
+# A library that finds no GPU logs the host name, which may be that of another machine.
+_LOGGED_HOST = re.compile(r"(information for host: |\] hostname: |running on this host \()[\w.-]+")
+# A text that must be there, a pattern and its replacement. Logs are long, and the text is found faster.
+_Replacement = tuple[str, re.Pattern[str], str]
 # A host with such a name reveals nothing, and replacing the word would change what a page says.
 _COMMON_NAMES = frozenset(
     {*SUBJECTS, "localhost", "farm", "python", "cuda", "cudnn", "cpu", "gpu", "docker", "local", "linux"}
@@ -62,7 +45,7 @@ class Scrubber:
     """Removes the home path, the host name, credentials, and the address of each known package index."""
 
     def __init__(self, indexes: Iterable[str] = (), folders: Iterable[str] = ()) -> None:
-        """`folders` are the absolute ones of a project or a script."""
+        """`folders` are the absolute paths of the folders that a project or a script came from."""
         configured = (value for name, value in os.environ.items() if _ADDRESS_VARIABLE.fullmatch(name))
         found = (url for value in (*indexes, *configured) for url in re.findall(r"\w+://[^\s,]+", value))
         hosts, secrets = set(), set()
@@ -75,7 +58,9 @@ class Scrubber:
                 secret = parts.password or parts.username or ""
                 secrets |= set(filter(_is_a_token, parts.path.split("/")))
                 secrets |= {form for form in (secret, unquote(secret)) if len(form) >= 6}
-        self._rules = [(secret, re.compile(re.escape(secret)), "…") for secret in sorted(secrets)]
+        self._rules: list[_Replacement] = [("://", CREDENTIALS, "")]
+        self._rules += [("://", _TOKEN_IN_A_QUERY, r"\1…"), ("://", _INDEX_FLAG, r"\1INDEX")]
+        self._rules += [(secret, re.compile(re.escape(secret)), "…") for secret in sorted(secrets)]
         for host in sorted(hosts - {"", "github.com"}, key=lambda host: (-len(host), host)):
             name = rf"{re.escape(host)}(?![\w-]|\.\w)"
             bare = rf"|(?<![\w.-]){name}" if "." in host else rf"|(?<=host='){name}"
@@ -88,9 +73,10 @@ class Scrubber:
         for name in dict.fromkeys((full, full.partition(".")[0])):
             if len(name) > 2 and not name.isdigit() and name.lower() not in _COMMON_NAMES:
                 self._rules.append((name, re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"), "HOST"))
+        self._rules += [("/home/", _ANY_HOME, "~"), ("host", _LOGGED_HOST, r"\1HOST")]
 
     def __call__(self, text: str) -> str:
-        for hint, pattern, replacement in (*_SECRETS[:3], *self._rules, *_SECRETS[3:]):
+        for hint, pattern, replacement in self._rules:
             if hint in text:
                 text = pattern.sub(replacement, text)
         return _WITH_A_PATH.sub(_without_tokens, text) if "://" in text or "url: " in text else text
@@ -113,7 +99,7 @@ def _without_tokens(address: re.Match[str]) -> str:
 
 
 def _is_a_token(part: str) -> bool:
-    """A name such as resnet50-v2 or python3.11 is none."""
+    """A name such as resnet50-v2 or python3.11 is not a token."""
     if re.fullmatch(
         r"(?i:.*(secret|token)[_-].{4,}|(tok|key|sk)[_-].{8,})|(?=.*[a-z].*[A-Z])[A-Za-z]{20,}", part
     ):
@@ -123,7 +109,7 @@ def _is_a_token(part: str) -> bool:
     return len(part) >= 10 and looks_random(part) and not is_a_name
 
 
-def _folder_rules(folders: Iterable[str]) -> list[tuple[str, re.Pattern[str], str]]:
+def _folder_rules(folders: Iterable[str]) -> list[_Replacement]:
     """A path inside one of these folders, or beside it, becomes relative to it."""
     names = dict.fromkeys(folders, ".")
     names = {os.path.dirname(folder): ".." for folder in names if folder.count("/") > 2} | names

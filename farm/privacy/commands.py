@@ -25,6 +25,7 @@ _PATH_FLAGS = ("--scenario", "--project", "--requirements", "--data", "--version
 _SWITCH = re.compile(r"-[qxvslefihbBEIS]+")  # these mostly take no value
 _NAME = re.compile(r"[a-z_]+\d|.*/[a-z_]+|(.*/)?python[\d.]*")
 _IN_SINGLE_QUOTES = re.compile(rf""""[^"]*"|'(?P<placeholder>{PLACEHOLDER.pattern})'|'[^']*'""")
+_NAMES_A_VARIABLE = re.compile(r"\$|([A-Za-z: -]* )?\$\{?[A-Z_][A-Z\d_]*\}?([/:].*)?")
 _ARGUMENT = "--argument"  # the label of a word that follows no flag
 
 
@@ -39,12 +40,8 @@ def settings_in_command(command: str) -> Iterator[Setting]:
 
 
 def settings_in_words(words: Sequence[str]) -> Iterator[Setting]:
-    """Without those whose value only names a variable."""
-    return (
-        each
-        for each in _settings(words)
-        if not re.fullmatch(r"\$|([A-Za-z: -]* )?\$\{?[A-Z_][A-Z\d_]*\}?([/:].*)?", each[1])
-    )
+    """A setting whose value only names a variable, such as $TOKEN, is left out."""
+    return (each for each in _settings(words) if not _NAMES_A_VARIABLE.fullmatch(each[1]))
 
 
 def _settings(words: Sequence[str]) -> Iterator[Setting]:
@@ -57,16 +54,17 @@ def _settings(words: Sequence[str]) -> Iterator[Setting]:
             yield flag, word
         elif flag == "-c":  # Python's code, or pytest's settings
             quoted = re.findall(r"""(?:(\w+)["']?\]?\s*[=:,]\s*)?["']([^"']+)["']""", word)
-            yield from (
-                (name or _ARGUMENT, v) for name, v in quoted if names_a_secret(name) or looks_random(v)
-            )
+            for name, value in quoted:
+                if names_a_secret(name) or looks_random(value):
+                    yield name or _ARGUMENT, value
         elif named := re.fullmatch(r"(?s)(-{0,2}[A-Za-z_][\w.-]*)=(.*)", word):
             if not _KNOWN_FLAG.fullmatch(named[1]):
                 yield named[1], named[2]
         elif _KNOWN_FLAG.fullmatch(flag) or _TESTS.fullmatch(word) or re.fullmatch(r"--.*|[();<>|&]+", word):
             continue
         elif word.startswith("-"):
-            yield from [(word[:2], word[2:])] if looks_random(word[2:]) else ()
+            if looks_random(word[2:]):
+                yield word[:2], word[2:]
         elif flag.startswith("--") or (flag and re.search(r"(?<!^no):", word)):
             yield flag, word
         elif "://" in word or (looks_random(word) and not _NAME.fullmatch(word)):
@@ -76,7 +74,7 @@ def _settings(words: Sequence[str]) -> Iterator[Setting]:
 
 
 def public_path(path: str) -> str:
-    """Without the folders that lead to it, unless it is given from the working folder."""
+    """Only the last part of the path, unless it starts in the working folder or just above it."""
     parts = PurePath(path).parts
     is_far = os.path.isabs(path) or (".." in parts and len(parts) - parts.count("..") > 1)
     return (PurePath(path).name or ".") if is_far else path
@@ -100,9 +98,8 @@ def public_command(command: str, hider: Hider, scrub: Scrubber, needed: Collecti
         used = [name for name in PLACEHOLDER.findall(word) if name in names]
         if used and flag in ("--command", "-c"):  # these are read inside the sandbox
             passed += used
-            written.append(
-                shlex.quote(_IN_SINGLE_QUOTES.sub(_in_double_quotes, word) if flag == "--command" else word)
-            )
+            text = _IN_SINGLE_QUOTES.sub(_in_double_quotes, word) if flag == "--command" else word
+            written.append(shlex.quote(text))
         else:
             written.append(_expanding(word) if used else shlex.quote(word))
     given = {word for flag, word in _after_each(words) if flag == "--env"}

@@ -5,7 +5,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
@@ -31,7 +31,9 @@ IDENTIFIERS = frozenset(
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Occurrence:
+    """A part of a text that is a private value, or a piece of one."""
+
     start: int
     end: int
     secret: Secret
@@ -44,22 +46,22 @@ class Hider:
         self.secrets = {secret: order for order, secret in enumerate(dict.fromkeys(secrets))}
 
     def hide(self, text: str) -> str:
-        """With ${NAME} in place of each value."""
+        """The text with ${NAME} in place of each value."""
         return self._replaced(text, lambda place: place.secret.placeholder)
 
     def hide_words(self, words: Sequence[str]) -> list[str]:
-        """Of a command, where a flag tells what the next word is."""
+        """Hides the values in the words of a command, where a flag tells what the next word is."""
         return self.hide("\0".join(words)).split("\0") if words else []
 
     def hide_in(self, value: T) -> T:
-        """In a stored answer, whose command has no private values from the start."""
+        """Hides the values in an answer. Its command is left alone, because it is made without them."""
         kept = {*IDENTIFIERS, "command"}
         return mapped(value, lambda text, _: self.hide(text), kept) if self.secrets else value
 
     def mark(self, text: str) -> str:
-        """With a mark in place of each value, which `restore` can undo if it knows the value."""
+        """Puts a mark in place of each value, which `restore` can undo if it knows the value."""
 
-        def mark(place: _Place) -> str:
+        def mark(place: _Occurrence) -> str:
             where = f"{place.offset} {place.end - place.start}"
             return f"{MARK}{place.secret.name} {_label(place.form)} {where}{MARK}"
 
@@ -84,7 +86,7 @@ class Hider:
 
     @cached_property
     def _blocks(self) -> dict[str, list[tuple[Secret, str, int]]]:
-        """Each piece that is worth hiding has one of these in it, at a known offset in its form."""
+        """Short pieces of the values, with their offsets. Each piece that must be hidden holds one."""
         blocks: dict[str, list[tuple[Secret, str, int]]] = {}
         for secret, form in self._forms:
             if not secret.is_common:
@@ -93,7 +95,7 @@ class Hider:
                     blocks.setdefault(form[offset : offset + BLOCK], []).append((secret, form, offset))
         return blocks
 
-    def _replaced(self, text: str, replacement: Callable[[_Place], str]) -> str:
+    def _replaced(self, text: str, replacement: Callable[[_Occurrence], str]) -> str:
         if not self.secrets:
             return text
         places = sorted([*self._distinct(text), *self._common(text)], key=self._rank)
@@ -102,23 +104,21 @@ class Hider:
         for place in places:
             if place.end > done and not any(start < place.start and place.end < end for start, end in taken):
                 overlap = max(0, done - place.start)
-                rest = _Place(
-                    place.start + overlap, place.end, place.secret, place.form, place.offset + overlap
-                )
+                rest = replace(place, start=place.start + overlap, offset=place.offset + overlap)
                 pieces += [text[done : rest.start], replacement(rest)]
                 done = place.end
         return "".join([*pieces, text[done:]]) if pieces else text
 
-    def _rank(self, place: _Place) -> tuple[int, int, bool, int]:
+    def _rank(self, place: _Occurrence) -> tuple[int, int, bool, int]:
         """Of two values at one place, the longer wins, then the whole one, and then the earlier one."""
         is_a_piece = place.end - place.start < len(place.form)
         return place.start, -place.end, is_a_piece, self.secrets[place.secret]
 
-    def _distinct(self, text: str) -> Iterator[_Place]:
+    def _distinct(self, text: str) -> Iterator[_Occurrence]:
         blocks: Iterable[str] = self._blocks
         if len(text) < len(self._blocks):
             blocks = self._blocks.keys() & {text[at : at + BLOCK] for at in range(len(text))}
-        reached: dict[tuple[Secret, str, int], _Place] = {}
+        reached: dict[tuple[Secret, str, int], _Occurrence] = {}
         for block in blocks:
             at = text.find(block)
             while at >= 0:
@@ -131,8 +131,8 @@ class Hider:
                             yield place
                 at = text.find(block, at + 1)
 
-    def _common(self, text: str) -> Iterator[_Place]:
-        """A common word is the value only beside its name. A password also is where it stands alone."""
+    def _common(self, text: str) -> Iterator[_Occurrence]:
+        """A common word counts only beside its name. A password also counts where it stands alone."""
         for secret, form in self._forms:
             if secret.is_common and form in text:
                 value, label = re.escape(form), re.escape(secret.label)
@@ -141,7 +141,9 @@ class Hider:
                 if names_a_secret(secret.label):
                     patterns += [rf"""(?<=["'\[])({value})(?=["'\]])""", rf"(?m)^({value})\n"]
                 for pattern in patterns:
-                    yield from (_Place(*found.span(1), secret, form) for found in re.finditer(pattern, text))
+                    yield from (
+                        _Occurrence(*found.span(1), secret, form) for found in re.finditer(pattern, text)
+                    )
 
 
 def _label(form: str) -> str:
@@ -167,22 +169,22 @@ def _forms_of(secret: Secret) -> list[str]:
 
 
 def _is_a_key(secret: Secret) -> bool:
-    """Then any long piece of it is private too. An address or a path shares its pieces with others."""
+    """Any long piece of a key is private too. The pieces of an address or a path are not."""
     if "://" in secret.value:
         return False
     return names_a_secret(secret.label) or (looks_random(secret.value) and not secret.value.startswith("/"))
 
 
-def _widened(text: str, at: int, secret: Secret, form: str, offset: int) -> _Place:
+def _widened(text: str, at: int, secret: Secret, form: str, offset: int) -> _Occurrence:
     start, end, shift = at, at + BLOCK, at - offset
     while start > max(0, shift) and text[start - 1] == form[start - 1 - shift]:
         start -= 1
     while end < min(len(text), shift + len(form)) and text[end] == form[end - shift]:
         end += 1
-    return _Place(start, end, secret, form, start - shift)
+    return _Occurrence(start, end, secret, form, start - shift)
 
 
-def _is_the_value(text: str, place: _Place) -> bool:
+def _is_the_value(text: str, place: _Occurrence) -> bool:
     piece = text[place.start : place.end]
     before, after = text[max(0, place.start - 12) : place.start], text[place.end : place.end + 3]
     starts_a_word = not (piece[0].isalnum() and before[-1:].isalnum()) or bool(_ESCAPE.search(before))

@@ -8,11 +8,11 @@ from farm.model.scenario import Scenario
 from farm.model.secret import Secret
 from farm.privacy.commands import settings_in_command, settings_in_words
 from farm.privacy.settings_files import read_settings, settings_in_file
-from farm.privacy.variables import Setting, secrets_in
+from farm.privacy.variables import secrets_in
 
 
 def written_secrets(scenario: Scenario) -> list[Secret]:
-    """Those that are a part of the scenario itself: its header, its files and its command."""
+    """The values that are a part of the scenario itself: its header, its files and its command."""
     settings = list(scenario.env.items())
     if project := scenario.project:
         settings += settings_in_command(project.command or "")
@@ -25,13 +25,10 @@ def written_secrets(scenario: Scenario) -> list[Secret]:
 def secrets_on_the_host(
     scenario: Scenario, project: Path | None, package: str = ""
 ) -> tuple[list[Secret], float]:
-    """Those of --env, the project's folder and --data, and the time when those files last changed."""
+    """The values from --env, the project's folder and --data, and when those files last changed."""
     found = [read_settings(Path(data.path), is_a_project=False) for data in scenario.data]
     found += [read_settings(project, is_a_project=True)] if project else []
-    settings: list[Setting] = [
-        *scenario.passed_values.items(),
-        *(one for each in found for one in each.settings),
-    ]
+    settings = [*scenario.passed_values.items(), *(one for each in found for one in each.settings)]
     names = {package, *public_names(scenario)}
     if project:  # the names of tests and tracebacks hold the project's own paths
         names |= {value.lower() for _, value in settings if _is_a_path_in(project, value)}

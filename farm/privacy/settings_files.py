@@ -17,7 +17,7 @@ from farm.privacy.variables import Setting, names_a_secret
 from farm.privacy.words import looks_random
 from farm.system.git import git
 
-MOST_FILES = 50_000  # to look at, the nearest first
+MOST_FILES = 50_000  # that are looked at, the nearest first
 LARGEST_PRIVATE = MIB
 LARGEST_OTHER = 32_000  # a larger file is data, and not settings
 
@@ -47,7 +47,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\n": ""}
 
 
 @dataclass
-class Found:
+class FolderSettings:
     settings: list[Setting] = field(default_factory=list)
     changed: float = 0  # when a file that was read last changed, or any file was added or removed
 
@@ -59,9 +59,9 @@ def is_private_file(name: str) -> bool:
     return bool(is_named_so) and (is_text or path.name.startswith((".env", "env.")) or "token" in path.suffix)
 
 
-def read_settings(top: Path, *, is_a_project: bool) -> Found:
-    """`top` may be one file. Of data, only the names of the files tell which are private."""
-    found = Found()
+def read_settings(top: Path, *, is_a_project: bool) -> FolderSettings:
+    """`top` may be one file. In a project, the files that git does not track may be private too."""
+    found = FolderSettings()
     tracked = _tracked(top) if is_a_project else None
     for path in _paths(top):
         with suppress(OSError):
@@ -120,11 +120,8 @@ def _most_to_read(path: PurePath, is_untracked: bool) -> int:
     if is_private_file(path.name):
         return LARGEST_PRIVATE if "env" in path.name else LARGEST_OTHER
     is_text = path.suffix in ("", ".txt", ".py", ".sh")
-    return (
-        LARGEST_OTHER
-        if path.suffix in _FORMATS or _is_for_settings(path) or (is_untracked and is_text)
-        else -1
-    )
+    may_hold_settings = path.suffix in _FORMATS or _is_for_settings(path) or (is_untracked and is_text)
+    return LARGEST_OTHER if may_hold_settings else -1
 
 
 def _settings(text: str, path: PurePath) -> Iterator[Setting]:
@@ -133,9 +130,8 @@ def _settings(text: str, path: PurePath) -> Iterator[Setting]:
             yield from _leaves(path.stem, json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
             return
     if path.suffix in (".yaml", ".yml"):
-        yield from (
-            (path.stem, item) for item in re.findall(r"""(?m)^\s*- +["']?([^\s"']+[^\s"':])["']?$""", text)
-        )
+        for item in re.findall(r"""(?m)^\s*- +["']?([^\s"']+[^\s"':])["']?$""", text):
+            yield path.stem, item
     if path.name == ".netrc":
         yield from re.findall(r"\b(login|password|account|machine)\s+(\S+)", text)
     for found in _ASSIGNMENT.finditer(text):
@@ -147,10 +143,8 @@ def _settings(text: str, path: PurePath) -> Iterator[Setting]:
             yield label, quoted
             yield label, re.sub(r"(?s)\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), quoted)
         elif path.suffix == ".py":
-            yield from [(label, line)] if line.isdigit() else ()
-            yield from (
-                (label, each) for each in re.findall(r"""["']([^"']+)["']""", line) if looks_random(each)
-            )
+            texts = filter(looks_random, re.findall(r"""["']([^"']+)["']""", line))
+            yield from ((label, each) for each in ([line] if line.isdigit() else texts))
         elif re.fullmatch(r"[|>][-+]?", line) or line.endswith("\\"):  # the value is in the next lines
             more = re.match(r".*\n((?:[ \t]+.*\n?)+|(?:.*\\\n)*.*)", text[found.start("line") :])
             yield label, "\n".join(each.strip(" \t\\|>") for each in more[0].splitlines()) if more else line

@@ -51,9 +51,7 @@ class KnownWords:
             return True
         if word.startswith("--"):
             return common_words().issuperset(word[2:].split("-"))
-        return word[:1].lower() + word[1:] in common_words() or (
-            word.isupper() and word.lower() in common_words()
-        )
+        return (word.lower() if word.isupper() else word[:1].lower() + word[1:]) in common_words()
 
     def _placeholder(self, text: str) -> str:
         """Numbered, so that two tests or two outputs that differ still do."""

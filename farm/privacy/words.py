@@ -4,34 +4,21 @@ import re
 from functools import cache
 from pathlib import Path
 
-_SOURCES = (
-    *("bisect", "blame", "commands", "explain", "model", "oracles", "preparation", "remedy", "report"),
-    *("search", "shrink", "subjects"),
-)
-_IN_LOGS = (
-    "localhost 127.0.0.1 0.0.0.0 ::1 /tmp /dev/null utf-8 utf8 ascii linux debian ubuntu docker worker "
-    "server train debug info warn warning critical session starts platform rootdir configfile plugins pluggy "
-    "collected items summary short traceback recent captured setup teardown attribute object module"
-)
+_SHORT_VERSION = re.compile(r"v?\d{1,4}(\.\d{1,2}){1,2}")
 
 
 @cache
 def common_words() -> frozenset[str]:
-    """In lower case. They are the words that farm itself can write, and the usual ones of a log."""
-    farm = Path(__file__).parents[1]
-    paths = (
-        path for name in _SOURCES for path in (farm / name).rglob("*") if path.suffix in (".py", ".html")
-    )
-    source = "\n".join(path.read_text(encoding="utf-8") for path in paths).lower()
-    return frozenset((*re.findall(r"[a-z]+", source), *_IN_LOGS.split()))
+    """The words of farm's own sentences and the usual ones of a log, in lower case.
+
+    A private value that equals one of them is hidden only beside its name. So add a word only if farm
+    writes it. tests/privacy/test_words.py names those that are missing.
+    """
+    return frozenset(Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").split())
 
 
 def is_common(value: str) -> bool:
-    if (
-        len(value) < 4
-        or not any(map(str.isalnum, value))
-        or re.fullmatch(r"v?\d{1,4}(\.\d{1,2}){1,2}", value)
-    ):
+    if len(value) < 4 or not any(map(str.isalnum, value)) or _SHORT_VERSION.fullmatch(value):
         return True
     return len(value) < 16 and value.lower() in common_words()
 
