@@ -53,10 +53,7 @@ def _settings(words: Sequence[str]) -> Iterator[Setting]:
         elif flag and names_a_secret(flag) and not word.startswith("--"):
             yield flag, word
         elif flag == "-c":  # Python's code, or pytest's settings
-            quoted = re.findall(r"""(?:(\w+)["']?\]?\s*[=:,]\s*)?["']([^"']+)["']""", word)
-            for name, value in quoted:
-                if names_a_secret(name) or looks_random(value):
-                    yield name or _ARGUMENT, value
+            yield from _settings_in_code(word)
         elif named := re.fullmatch(r"(?s)(-{0,2}[A-Za-z_][\w.-]*)=(.*)", word):
             if not _KNOWN_FLAG.fullmatch(named[1]):
                 yield named[1], named[2]
@@ -71,6 +68,12 @@ def _settings(words: Sequence[str]) -> Iterator[Setting]:
             yield flag or _ARGUMENT, word
         elif flag and not {"pytest", "py.test"} & set(words) and not os.path.splitext(word)[1]:
             yield flag, word
+
+
+def _settings_in_code(code: str) -> Iterator[Setting]:
+    for name, value in re.findall(r"""(?:(\w+)["']?\]?\s*[=:,]\s*)?["']([^"']+)["']""", code):
+        if names_a_secret(name) or looks_random(value):
+            yield name or _ARGUMENT, value
 
 
 def public_path(path: str) -> str:

@@ -141,9 +141,8 @@ class Hider:
                 if names_a_secret(secret.label):
                     patterns += [rf"""(?<=["'\[])({value})(?=["'\]])""", rf"(?m)^({value})\n"]
                 for pattern in patterns:
-                    yield from (
-                        _Occurrence(*found.span(1), secret, form) for found in re.finditer(pattern, text)
-                    )
+                    for found in re.finditer(pattern, text):
+                        yield _Occurrence(*found.span(1), secret, form)
 
 
 def _label(form: str) -> str:
