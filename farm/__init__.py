@@ -16,6 +16,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from farm.config import options as _table
+from farm.config.option import options_of
 from farm.model.errors import FarmError
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def triage(report: _NameOrPath, **options: Unpack[_table.TriageKeywords]) -> ans
     from farm.session import triage_reports
     from farm.system.control import Progress
 
-    flags = _table.every_flag(_table.options_of(_table.TriageKeywords), options)
+    flags = _table.every_flag(options_of(_table.TriageKeywords), options)
     triages, public, _ = triage_reports(str(report), flags, Progress(), _warn)
     found: answers.TriageJson = {"schema": 1, "reports": list(map(to_json, triages, public))}
     return _plain(found)
@@ -150,7 +151,7 @@ def _flags(keywords: type, options: Mapping[str, Any], scenario: object) -> dict
     """Each of these functions accepts every setting, as it would from farm.toml."""
     from farm.config.values import several
 
-    flags = _table.every_flag(_table.OPTIONS | _table.options_of(keywords), options)
+    flags = _table.every_flag(_table.OPTIONS | options_of(keywords), options)
     return flags | {"scenarios": None if scenario is None else several(str)(scenario)}
 
 

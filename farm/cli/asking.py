@@ -15,6 +15,7 @@ from farm.cli.progress import LiveProgress, PlainProgress
 from farm.config.settings import Settings, load_settings
 from farm.model.errors import ExitCode
 from farm.store.contents import Answer
+from farm.store.database import Store
 from farm.system.control import Control, Progress
 
 A = TypeVar("A", bound=Answer)
@@ -56,6 +57,14 @@ def working(flags: Mapping[str, Any] | None = None) -> Iterator[tuple[Settings, 
     """For a command that needs no scenario. Print its answer after the block."""
     with showing_progress() as progress:
         yield load_settings(flags), Control(progress)
+
+
+@contextmanager
+def reading() -> Iterator[tuple[Store, Settings]]:
+    """For a command that only reads the store."""
+    settings = load_settings()
+    with Store(settings.results, only_read=True) as store:
+        yield store, settings
 
 
 @contextmanager

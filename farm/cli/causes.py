@@ -3,11 +3,11 @@
 import typer
 
 from farm.cli.flags import Json, Markdown, takes
-from farm.cli.output import exit_with, print_json
+from farm.cli.output import exit_with, print_json, print_lines
 from farm.config.options import BlameKeywords, ExplainKeywords, ShrinkKeywords
 from farm.model.errors import Interrupted
 from farm.model.units import count
-from farm.report.text import one_line, terminal
+from farm.report.text import terminal
 
 
 @takes("scenarios", BlameKeywords)
@@ -83,4 +83,5 @@ def shrink(context: typer.Context, as_json: Json = False) -> None:
         *(gap.text for gap in done.gaps),
         *(f"Note: {note}" for note in done.notes),
     ]
-    typer.echo("\n".join([terminal(done.code), *map(one_line, lines)]))
+    typer.echo(terminal(done.code))
+    print_lines(*lines)

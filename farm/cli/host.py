@@ -1,12 +1,15 @@
 """The commands that run no scenario: init, shell, doctor, scenarios and versions."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from farm.cli.flags import ENVIRONMENT, Json, takes
-from farm.cli.output import exit_with, print_json, table
-from farm.config.options import CodeKeyword, ProjectSettings, options_of
+from farm.cli.output import exit_with, print_json, print_lines, print_table
+from farm.config.option import options_of
+from farm.config.options import CodeKeyword, ProjectSettings
+from farm.model.units import listing
 from farm.report.text import one_line
 
 _SHELL_LIMITS = ("memory", "cpus", "processes", "scratch")
@@ -30,8 +33,20 @@ def init(context: typer.Context) -> None:
     from farm.commands.init import set_up
 
     with working(context.obj) as (settings, control):
-        lines = set_up(settings, control)
-    typer.echo("\n".join(map(one_line, lines)))
+        done = set_up(settings, control)
+    if done.old_settings:
+        print_lines(f"{done.old_settings} already has farm's settings, so it stays as it is.")
+    else:
+        versions = listing(done.versions)
+        print_lines(f"This project is set up to be tested against {done.subject.title}: {versions}.")
+    for path, is_new in done.written.items():
+        shown = os.path.relpath(path)
+        print_lines(f"Wrote {shown}." if is_new else f"{shown} exists, so it stays as it is.")
+    test = "`farm matrix --project .`" if done.old_settings else "`farm matrix`"
+    print_lines(
+        "On GitHub, set the variable FARM_REPOSITORY to the repository that holds farm.",
+        f"Next: {test} runs the tests on those releases, and `farm bisect` finds where they break.",
+    )
 
 
 @takes("scenarios", CodeKeyword, ProjectSettings, *ENVIRONMENT, *_SHELL_INPUTS, *_SHELL_LIMITS, *_SANDBOX)
@@ -108,8 +123,7 @@ def scenarios(as_json: Json = False) -> None:
         (one.name, "benchmark" if one.timed else "repro", "" if one.gpu == "no" else one.gpu, one.title)
         for one in found
     ]
-    shown = ([one_line(text, 100) for text in row] for row in rows)
-    typer.echo(table([("scenario", "kind", "GPU", "title"), *shown]))
+    print_table(("scenario", "kind", "GPU", "title"), rows)
 
 
 @takes("tf", "package", "versions")
@@ -138,4 +152,4 @@ def versions(
         print_json({"versions": rows})
     elif rows:
         columns = [name for name in rows[0] if any(row[name] for row in rows)]
-        typer.echo(table([columns, *([row[name] or "" for name in columns] for row in rows)]))
+        print_table(columns, ([row[name] for name in columns] for row in rows))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from farm.cli.flags import ENVIRONMENT, Json, takes
-from farm.cli.output import exit_with, print_json, table
+from farm.cli.output import exit_with, minute_of, print_json, print_table
 from farm.config.values import named
 from farm.model.units import count, format_size, parse_size
 
@@ -38,12 +38,11 @@ def list_(as_json: Json = False) -> None:
     if as_json:
         print_json(asdict(found))
         return
-    rows = [
-        (one.name, one.kind, format_size(one.size), (one.used or "")[:16].replace("T", " "))
-        for one in found.images
-    ]
-    heading = ("image", "kind", "size", "last used (UTC)")
-    typer.echo(table([heading, *rows]) if rows else "There are no images yet.")
+    if found.images:
+        rows = [(one.name, one.kind, format_size(one.size), minute_of(one.used)) for one in found.images]
+        print_table(("image", "kind", "size", "last used (UTC)"), rows, most=1000)
+    else:
+        typer.echo("There are no images yet.")
     typer.echo(
         f"The cache holds {format_size(found.cache_bytes)} of at most {format_size(found.limit_bytes)},"
         f" in {settings.cache}."

@@ -1,20 +1,33 @@
 """What the commands print, and their exit codes."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
 from farm.model.errors import ExitCode, InputError
+from farm.report.text import one_line
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the heading."""
+def print_lines(*lines: str, err: bool = False) -> None:
+    """Print text that may come from a script or a report, so without its control characters."""
+    for line in lines:
+        typer.echo(one_line(line), err=err)
+
+
+def print_table(head: Sequence[str], rows: Iterable[Iterable[object]], most: int = 100) -> None:
+    """Each cell is cut to `most` characters."""
     from farm.report.document import Table, as_terminal
 
-    return as_terminal([Table(rows[0], rows[1:])])
+    cells = [["" if cell is None else one_line(str(cell), most) for cell in row] for row in rows]
+    typer.echo(as_terminal([Table(head, cells)]))
+
+
+def minute_of(time: str | None) -> str:
+    """An ISO time, as a table shows it."""
+    return (time or "")[:16].replace("T", " ")
 
 
 def check_format(as_json: bool, as_markdown: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.output import shown_path
+from farm.cli.output import print_lines, shown_path
 from farm.model.errors import InputError, suggestion
 from farm.model.units import count
 from farm.report.text import one_line
@@ -35,23 +35,20 @@ def report(
       farm report --out public
       farm report --serve
     """
-    from farm.config.settings import load_settings
+    from farm.cli.asking import reading
     from farm.report.site import write_site
-    from farm.store.database import Store
 
     if port is not None and not (serve and 0 <= port < 65536):
         raise InputError("--port goes with --serve, and is a number from 0 to 65535")
-    settings = load_settings()
-    folder = out.expanduser() if out else settings.results / "site"
-    with Store(settings.results, only_read=True) as store:
-        index = write_site(store, folder, indexes=settings.private_addresses, repair=True)
-        typer.echo(one_line(shown_path(index)))
+    with reading() as (store, settings):
+        folder = out.expanduser() if out else settings.results / "site"
+        refresh = partial(write_site, store, folder, indexes=settings.private_addresses)
+        print_lines(shown_path(refresh(repair=True)))
         if not store.revisions():
             typer.echo("No results are stored yet: run `farm matrix` first.", err=True)
         if serve:
             from farm.report.site.serve import server_for
 
-            refresh = partial(write_site, store, folder, indexes=settings.private_addresses)
             with server_for(folder, port, refresh) as server:
                 address = f"http://127.0.0.1:{server.server_port}/"
                 typer.echo(f"Serving {address} until Ctrl-C. Reload it for new runs.")
@@ -123,15 +120,15 @@ def publish(
             store=None if replace else store,
         )
     if done.changed:
-        typer.echo(one_line(f"Committed {count(done.files, 'file')} to {branch} as {done.commit[:10]}."))
+        print_lines(f"Committed {count(done.files, 'file')} to {branch} as {done.commit[:10]}.")
     else:
-        typer.echo(one_line(f"{branch} already has these results, at {done.commit[:10]}."))
+        print_lines(f"{branch} already has these results, at {done.commit[:10]}.")
     if not push:
         typer.echo("Nothing was pushed: add --push to do that.")
     elif done.address:
-        typer.echo(one_line(f"Pushed. If GitHub Pages serves {branch}, the site is at {done.address}"))
+        print_lines(f"Pushed. If GitHub Pages serves {branch}, the site is at {done.address}")
     else:
-        typer.echo(one_line(f"Pushed to {remote}."))
+        print_lines(f"Pushed to {remote}.")
 
 
 def _to_be_published(store: "Store") -> str:
@@ -165,17 +162,15 @@ def export(
       farm export --out runs.parquet
       farm export --format junit --last > junit.xml
     """
+    from farm.cli.asking import reading
     from farm.cli.destination import destination
-    from farm.config.settings import load_settings
     from farm.report.export import Export
-    from farm.store.database import Store
 
     out = None if out is None or str(out) == "-" else out.expanduser()
     chosen = _format(form, out)
     if chosen == "parquet" and out is None and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with --out runs.parquet")
-    settings = load_settings()
-    with Store(settings.results, only_read=True) as store:
+    with reading() as (store, settings):
         job = Export(store, scenarios or (), last=last, indexes=settings.private_addresses)
         with destination(out, store, force=force) as file:
             job.write(chosen, file)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.flags import Json, takes
-from farm.cli.output import exit_with, print_json, shown_path, table
+from farm.cli.output import exit_with, print_json, print_table, shown_path
 from farm.config.options import TriageKeywords
 from farm.model.errors import ExitCode
 from farm.report.text import one_line
@@ -55,7 +55,8 @@ def triage(
         for done, shown in zip(triages, public, strict=True):
             if done.scenario:
                 typer.echo(f"==> {one_line(done.report)}\n\n{comment(shown)}")
-        typer.echo(table(overview(triages)))
+        head, *rows = overview(triages)
+        print_table(head, rows, most=1000)
     else:
         typer.echo(comment(public[0]), nl=False)
     statuses = {triage.status for triage in triages}

@@ -1,10 +1,10 @@
 """farm init: the settings and the CI workflow for the project in the working folder."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -32,8 +32,15 @@ lift_pins = true  # also test the releases that the project's requirements rule 
 """
 
 
-def set_up(settings: Settings, control: Control) -> list[str]:
-    """Returns what to tell the user."""
+@dataclass(frozen=True)
+class Initialised:
+    subject: Subject
+    versions: list[str]
+    old_settings: Path | None  # the file that had farm's settings already
+    written: dict[Path, bool]  # False for a file that existed, and was left as it is
+
+
+def set_up(settings: Settings, control: Control) -> Initialised:
     results = settings.results.resolve()
     members = read_project(Path.cwd(), lambda path: path == results).members
     if not any(name.endswith(".py") for name in members):
@@ -43,24 +50,19 @@ def set_up(settings: Settings, control: Control) -> list[str]:
     with open_catalog(settings, control) as catalog:
         releases = [each.version for each in catalog.releases(subject.name) if each.final]
         allowed = list(declared.get(subject.name, SpecifierSet()).filter(releases))
-        in_use = catalog.select(subject.name, named) if (named := settings.select.get(subject.name)) else None
-    versions = [*(in_use or (each for each in allowed[-1:] if each != releases[-1])), "latest", "next"]
-    text = _SETTINGS.format(package=json.dumps(subject.name), versions=json.dumps(versions))
-    lines = [f"This project is set up to be tested against {subject.title}: {listing(versions)}."]
-    if existing := settings_file():
-        lines = [f"{existing} already has farm's settings, so it stays as it is."]
-    else:
-        lines.append(_write(Path("farm.toml"), text))
-    repository = next(
-        (each for each in (Path.cwd(), *Path.cwd().parents) if (each / ".git").exists()), Path.cwd()
-    )
-    lines.append(_write(repository / _WORKFLOW, _workflow(subject, Path.cwd().relative_to(repository))))
-    test = "`farm matrix`" if not existing else "`farm matrix --project .`"
-    return [
-        *lines,
-        "On GitHub, set the variable FARM_REPOSITORY to the repository that holds farm.",
-        f"Next: {test} runs the tests on those releases, and `farm bisect` finds where they break.",
-    ]
+        in_use = [each for each in allowed[-1:] if each != releases[-1]]
+        if subject.name in settings.select:
+            in_use = catalog.select(subject.name, settings.select[subject.name])
+    versions = [*in_use, "latest", "next"]
+
+    here, old_settings, files = Path.cwd(), settings_file(), {}
+    if not old_settings:
+        text = _SETTINGS.format(package=json.dumps(subject.name), versions=json.dumps(versions))
+        files[here / "farm.toml"] = text
+    repository = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+    files[repository / _WORKFLOW] = _workflow(subject, here.relative_to(repository))
+    written = {path: _write_if_new(path, text) for path, text in files.items()}
+    return Initialised(subject, versions, old_settings, written)
 
 
 def _declared(members: Mapping[str, Member]) -> dict[str, SpecifierSet]:
@@ -73,14 +75,16 @@ def _declared(members: Mapping[str, Member]) -> dict[str, SpecifierSet]:
 
 
 def _likeliest(declared: Mapping[str, SpecifierSet], members: Mapping[str, Member]) -> Subject:
-    """NumPy comes last, since all the others use it."""
+    """The package that the project is most likely about. NumPy comes last, since all the others use it."""
     code = b"\n".join(each.content for name, each in members.items() if name.endswith(".py"))
     imported = {name.decode() for name in re.findall(rb"(?m)^(?:import|from) +(\w+)", code)}
     subjects = sorted(SUBJECTS.values(), key=lambda each: each.name == "numpy")
     used = [each for each in subjects if each.name in declared]
     used += [each for each in subjects if each.modules[0] in imported]
-    if used or len(declared) == 1:
-        return used[0] if used else subject_named(next(iter(declared)))
+    if used:
+        return used[0]
+    if len(declared) == 1:
+        return subject_named(*declared)
     choices = f": it requires {listing(sorted(declared), 8)}" if declared else ""
     raise InputError(
         f"farm cannot tell which package this project should be tested against{choices}",
@@ -102,12 +106,11 @@ def _workflow(subject: Subject, folder: Path) -> str:
     )
 
 
-def _write(path: Path, text: str) -> str:
-    shown = os.path.relpath(path)
+def _write_if_new(path: Path, text: str) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        return f"{shown} exists, so it stays as it is."
-    return f"Wrote {shown}."
+        return False
+    return True

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, Required, TypedDict
 
 from farm.config import values
-from farm.config.option import Option, Topic, Where, flag_of
-from farm.config.option import options_of as options_of
+from farm.config.option import Option, Topic, Where, flag_of, options_of
 from farm.config.sandboxes import SANDBOXES
 from farm.model.errors import InputError, suggestion
 from farm.model.units import parse_size

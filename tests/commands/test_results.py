@@ -40,6 +40,14 @@ def test_answers_and_logs_are_shown_again_with_nothing_run(used):
     assert used("results", "show", "kpet").refused(2, "did you mean kept?")
 
 
+def test_an_answer_that_is_shown_again_hides_the_addresses_of_the_settings(farm):
+    script = farm.script("import tensorflow as tf\nassert tf.V < (2, 16), 'ask wheels.corp.example'")
+    assert "corp.example" in farm("bisect", script, "--tf", "2.15.0,2.16.1").out
+    (farm.folder / "farm.toml").write_text('extra_index = "https://wheels.corp.example/simple"')
+    comment = farm("results", "show", script, "--markdown").out
+    assert "ask INDEX" in comment and "corp.example" not in comment
+
+
 def test_forget_asks_first(used):
     assert used("results", "forget", "private").refused(2, "--yes")
     for reply, left in ((b"n\n", ["kept", "private"]), (b"y\n", ["kept"])):
