@@ -11,7 +11,7 @@ from farm.execution.plans import Request
 from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell
 from farm.model.errors import InputError, SetupError, could_not_run
-from farm.model.exchange import Exchange, Reading, ReadingState
+from farm.model.exchange import Exchange, ExchangeReading, ReadingState
 from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.values import Tolerance
@@ -92,7 +92,7 @@ class _Exchanger:
     tolerance: Tolerance
     gaps: list[Gap] = field(default_factory=list)
 
-    def readings(self) -> Iterator[Reading]:
+    def readings(self) -> Iterator[ExchangeReading]:
         scenario = self.runner.scenario
         writer = replace(_in_role(scenario, "write"), keeps_files=True)
         requests = [
@@ -108,7 +108,7 @@ class _Exchanger:
                 continue
             why = result.detail or next(iter(result.notes), "it wrote no file in its working folder")
             state: ReadingState = "skip" if result.verdict == "skip" else "not written"
-            yield from (Reading(name, reader, state, why, result.run.id) for reader in self.cells)
+            yield from (ExchangeReading(name, reader, state, why, result.run.id) for reader in self.cells)
 
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
         found = comparable_results(self.runner, requests)
@@ -130,7 +130,7 @@ class _Exchanger:
             for name, results in zip(runs, self._run(requests), strict=True)
         }
 
-    def _read(self, writer: str, files: dict[str, bytes]) -> list[Reading]:
+    def _read(self, writer: str, files: dict[str, bytes]) -> list[ExchangeReading]:
         """Compare each reader with the writer's own release. A reader that differs runs a second time."""
         seen = self._observe(writer, files, dict.fromkeys(self.cells, 1))
         reference = next((name for name in (writer, *self.cells) if seen[name].values), writer)
@@ -142,9 +142,11 @@ class _Exchanger:
         self.gaps.extend(gap for _, gaps in final for gap in gaps)
         return [reading for reading, _ in final]
 
-    def _reading(self, writer: str, seen: Observed, reference: Observed) -> tuple[Reading, tuple[Gap, ...]]:
+    def _reading(
+        self, writer: str, seen: Observed, reference: Observed
+    ) -> tuple[ExchangeReading, tuple[Gap, ...]]:
         summary = seen.summary
-        reading = Reading(writer, summary.version, "same", summary.reason, summary.runs[0])
+        reading = ExchangeReading(writer, summary.version, "same", summary.reason, summary.runs[0])
         if not seen.values or not reference.values:
             return replace(reading, state="skip" if summary.state == "skip" else "fails"), ()
         if "unstable" in (summary.state, reference.summary.state):

@@ -3,7 +3,7 @@
 from dataclasses import asdict, is_dataclass
 from typing import Any, NotRequired, TypedDict, TypeVar, cast, get_args, is_typeddict
 
-_Json = TypeVar("_Json")
+_Declared = TypeVar("_Declared")
 
 CellJson = TypedDict(  # written as a call because `with` is a reserved word
     "CellJson",
@@ -321,12 +321,12 @@ class TriageJson(TypedDict):
     reports: list[dict[str, Any]]
 
 
-def json_of(value: object, shape: type[_Json], **given: object) -> _Json:
+def json_of(value: object, shape: type[_Declared], **given: object) -> _Declared:
     """Each key of `shape` that is not `given` gets the attribute of `value` with the same name."""
     found = {}
     for key, declared in shape.__annotations__.items():
         found[key] = _plain(given[key] if key in given else getattr(value, key), declared)
-    return cast(_Json, found)
+    return cast(_Declared, found)
 
 
 def _plain(value: Any, declared: Any) -> Any:

@@ -11,7 +11,7 @@ ReadingState = Literal["same", "reads", "differs", "unstable", "fails", "not wri
 
 
 @dataclass(frozen=True)
-class Reading:
+class ExchangeReading:
     writer: str
     reader: str
     state: ReadingState
@@ -26,7 +26,7 @@ class Exchange:
     scenario: str
     package: str
     versions: tuple[str, ...]
-    readings: tuple[Reading, ...]  # by writer, and then by reader
+    readings: tuple[ExchangeReading, ...]  # by writer, and then by reader
     rtol: float
     atol: float
     executed: int = 0
@@ -43,7 +43,7 @@ class Exchange:
         )
         return "compatible" if crossed and "unstable" not in states and not self.gaps else "inconclusive"
 
-    def row(self, writer: str) -> list[Reading]:
+    def row(self, writer: str) -> list[ExchangeReading]:
         return [each for each in self.readings if each.writer == writer]
 
     def to_json(self) -> ExchangeJson:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from farm.model.run import Origin
 
-Kind = str  # a key of `farm.oracles.ORACLES`
+FailureKind = str  # a key of `farm.oracles.ORACLES`
 
 _PLACES: dict[Origin, str] = {
     "thread": "in a thread",
@@ -19,7 +19,7 @@ _PLACES: dict[Origin, str] = {
 class Signature:
     """`farm.oracles.same_failure` says whether two are one failure. Equality only compares what is shown."""
 
-    kind: Kind
+    kind: FailureKind
     text: str
     where: str = field(default="", compare=False)  # the script's line that raised, if known
     path: tuple[str, ...] = field(default=(), compare=False)  # as in `Raised`

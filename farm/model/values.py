@@ -12,7 +12,7 @@ from farm.model.gaps import Gap
 # steady: all its runs agree. unstable: they do not. fails: the script ended with a failure.
 # too old: the script failed because the release lacks something that it uses.
 # skip: there is nothing to compare.
-State = Literal["steady", "unstable", "fails", "too old", "skip"]
+ValueState = Literal["steady", "unstable", "fails", "too old", "skip"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class VersionValues:
     """What the runs of one version showed."""
 
     version: str
-    state: State
+    state: ValueState
     runs: tuple[str, ...]  # ids
     group: int | None = None  # of a steady version. Those that agree share a number, and the oldest has 0
     reason: str = ""  # of a version that gave no values
@@ -126,7 +126,7 @@ class ValueHistory:
     def of(self, version: str) -> VersionValues:
         return next(each for each in self.versions if each.version == version)
 
-    def having(self, *states: State) -> list[str]:
+    def having(self, *states: ValueState) -> list[str]:
         return [each.version for each in self.versions if each.state in states]
 
     def change_at(self, before: str, after: str) -> ValueChange | None:

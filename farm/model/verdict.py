@@ -11,7 +11,7 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError, Reason
 from farm.model.gaps import Gap
 from farm.model.run import Run, mixed_installations
-from farm.model.signature import Kind, Signature
+from farm.model.signature import FailureKind, Signature
 from farm.model.units import parse_size
 
 Verdict = Literal["error", "skip", "fail", "pass", "other"]
@@ -45,7 +45,7 @@ class Pattern:
     For "growth", it is the least slope, such as "30 MiB/s".
     """
 
-    kind: Kind | None = None
+    kind: FailureKind | None = None
     match: str | None = None
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from farm.model.project import TestResult
 from farm.model.run import Failure, Origin, Outcome, Raised
-from farm.model.signature import Kind, Signature
+from farm.model.signature import FailureKind, Signature
 from farm.model.text import without_decoration
 from farm.oracles.logs import is_frame, printed_tracebacks
 from farm.subjects import ERROR_LABEL, ERROR_PREAMBLE, ERROR_WRAPPING, LOG_LINE, OP_IN_ERROR
@@ -104,7 +104,7 @@ def signature_for(raised: Raised, failure: Failure) -> Signature:
     lines = filter(None, _useful_lines(raised.message))
     first, second = next(lines, ""), next(lines, "")
     where = raised.line.strip()[:MAX_TEXT]
-    kind: Kind = "exception"
+    kind: FailureKind = "exception"
     if raised.type == "SystemExit":
         kind, name = "exit", f"exit code {failure.exit_code or 1}"
     else:

@@ -26,7 +26,7 @@ _PERCENT = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)\s*(%?)")
 
 
 @dataclass(frozen=True)
-class Reading:
+class MetricValue:
     """A finite value above zero, or the reason why there is none."""
 
     value: float | None
@@ -52,31 +52,31 @@ class Metric:
             return ""
         return BUILT_IN.get(self.name) or _FUNCTION_UNITS.get(self.name.partition("_")[0], "")
 
-    def read(self, outcome: Outcome) -> Reading:
+    def read(self, outcome: Outcome) -> MetricValue:
         if reason := outcome.error or outcome.skip or outcome.metric_problems.get(self.name):
-            return Reading(None, reason)
+            return MetricValue(None, reason)
         # A run that failed stopped early, so its time is wrong. A function that finished is still valid.
         finished = self.name in outcome.metrics and self.name not in BUILT_IN
         if not finished and (failure := signature_of(outcome)):
             if failure.kind == "timeout":
-                return Reading(None, "timed out, and may be far slower: raise --timeout")
-            return Reading(None, failure.text)
+                return MetricValue(None, "timed out, and may be far slower: raise --timeout")
+            return MetricValue(None, failure.text)
         if outcome.idle:
-            return Reading(None, outcome.idle)
+            return MetricValue(None, outcome.idle)
         if self.printed:
             return self._from_output(outcome)
         if (value := outcome.all_metrics.get(self.name)) is None:
-            return Reading(None, f"the run did not report {self.name}")
+            return MetricValue(None, f"the run did not report {self.name}")
         return _usable(value, self.name)
 
-    def _from_output(self, outcome: Outcome) -> Reading:
+    def _from_output(self, outcome: Outcome) -> MetricValue:
         """The last match on stdout, else on stderr: earlier ones tend to be progress or warm-up."""
         for text in (outcome.stdout, outcome.stderr):
             matches = list(matches_of(self.name, text))
             if found := next((match for match in reversed(matches) if match[1] is not None), None):
                 return _number(_whole(text, found))
         cut = f" (of which {format_size(outcome.dropped)} was cut)" if outcome.dropped else ""
-        return Reading(None, f"nothing in the output{cut} matches {self.name}")
+        return MetricValue(None, f"nothing in the output{cut} matches {self.name}")
 
 
 def _whole(text: str, found: regex.Match[str]) -> str:
@@ -89,21 +89,21 @@ def _whole(text: str, found: regex.Match[str]) -> str:
     return found[1]
 
 
-def _number(text: str) -> Reading:
+def _number(text: str) -> MetricValue:
     digits = text.strip().rstrip(".,")
     try:
         value = float(digits.replace(",", "") if _GROUPED.fullmatch(digits) else digits)
     except ValueError:
-        return Reading(None, f"the script printed {text[:40]!r}, which is not a number")
+        return MetricValue(None, f"the script printed {text[:40]!r}, which is not a number")
     return _usable(value, "the printed value")
 
 
-def _usable(value: float, what: str) -> Reading:
+def _usable(value: float, what: str) -> MetricValue:
     if math.isnan(value):
-        return Reading(None, f"{what} is NaN")
+        return MetricValue(None, f"{what} is NaN")
     if not 1e-100 < value < 1e100:  # so that any two have a finite ratio
-        return Reading(None, f"{what} is {value:g}, and a ratio needs a finite number above zero")
-    return Reading(value)
+        return MetricValue(None, f"{what} is {value:g}, and a ratio needs a finite number above zero")
+    return MetricValue(value)
 
 
 def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bool | None = None) -> Metric:

@@ -7,7 +7,7 @@ import pandas as pd
 from msgspec import json
 
 from farm.model.project import TestOutcome
-from farm.model.values import State
+from farm.model.values import ValueState
 from farm.model.verdict import VERDICTS
 from farm.model.versions import in_order
 from farm.oracles import ORACLES
@@ -29,7 +29,7 @@ _STORED: dict[str, Any] = {
 }
 _VALUES: dict[str, Any] = {
     "comparison": "Int64",
-    "state": pd.CategoricalDtype(list(get_args(State))),
+    "state": pd.CategoricalDtype(list(get_args(ValueState))),
     "group": "Int64",
     "reference": "string",
     "differs": "boolean",

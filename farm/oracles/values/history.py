@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 
 from farm.model.cell import Lock
 from farm.model.gaps import Gap, distinct
-from farm.model.values import Distance, State, Tolerance, ValueChange, ValueHistory, VersionValues
+from farm.model.values import Distance, Tolerance, ValueChange, ValueHistory, ValueState, VersionValues
 from farm.model.verdict import Result
 from farm.oracles.same_failure import lacks_api
 from farm.oracles.values.authors import is_progress
@@ -39,7 +39,7 @@ def observe(
 ) -> Observed:
     """The runs of `results` need their output."""
 
-    def without_values(state: State, reason: str, shown: Result) -> Observed:
+    def without_values(state: ValueState, reason: str, shown: Result) -> Observed:
         others = (result.run.id for result in results if result is not shown)
         return Observed(VersionValues(version, state, (shown.run.id, *others), reason=reason))
 
@@ -48,7 +48,7 @@ def observe(
             return without_values("skip", result.judgement.reason, result)
     if failed := [result for result in results if result.judgement.failures and result.verdict != "pass"]:
         failures = failed[0].judgement.failures
-        state: State = "too old" if all(lacks_api(each, code) for each in failures) else "fails"
+        state: ValueState = "too old" if all(lacks_api(each, code) for each in failures) else "fails"
         share = f" (in {len(failed)} of {len(results)} runs)" if len(failed) < len(results) else ""
         return without_values(state, failures[0].with_origin + share, failed[0])
     first, *later = every = read_runs([result.run for result in results], code, lock)
