@@ -39,7 +39,8 @@ from farm.triage.partner import (
     with_newest_partner,
 )
 from farm.triage.reading import Imported
-from farm.triage.reading.symptom import CATCHES, REFUSAL
+from farm.triage.reading.messages import CATCHES
+from farm.triage.reading.symptom import REFUSAL
 from farm.triage.releases import ReportedReleases, releases_meant
 from farm.triage.rules import SWALLOWED, confirmed_by_search, rule_on
 from farm.triage.slowdown import about_a_slowdown, timing_range

@@ -9,7 +9,7 @@ from farm.oracles.same_failure import lacks_api
 from farm.oracles.signatures import failures_of, members_of
 from farm.subjects import SUBJECTS
 from farm.triage.reading import Imported
-from farm.triage.reading.statements import parse
+from farm.triage.reading.syntax import parse
 
 _OWN_MODULES = "|".join(re.escape(f"{name}.") for each in SUBJECTS.values() for name in each.modules)
 # How a script fails when it lacks something that only the reporter's machine had.

@@ -9,8 +9,8 @@ from farm.oracles.values.reported import times_printed
 from farm.triage.evidence import surely_the_bug
 from farm.triage.hidden_error import signs_of_a_hidden_error
 from farm.triage.reading.expectations import Expectation
+from farm.triage.reading.messages import CATCHES
 from farm.triage.reading.prints import is_print
-from farm.triage.reading.symptom import CATCHES
 from farm.triage.reading.wishes import Want
 from farm.triage.results import Results, text_of, texts_at
 from farm.triage.same_value import is_the_value, quoted

@@ -47,7 +47,7 @@ _SECTIONS: tuple[tuple[Section, re.Pattern[str]], ...] = (
 
 
 @dataclass
-class Block:
+class TextBlock:
     section: Section
     fenced: bool = False
     label: str = ""
@@ -56,7 +56,7 @@ class Block:
     has_code: bool = False  # `lines` is what was left of it without its statements
 
 
-def blocks_of(post: str) -> list[Block]:
+def blocks_of(post: str) -> list[TextBlock]:
     splitter = _Splitter()
     for line in textwrap.dedent(post).split("\n"):
         splitter.take(line)
@@ -65,7 +65,7 @@ def blocks_of(post: str) -> list[Block]:
 
 class _Splitter:
     def __init__(self) -> None:
-        self.blocks = [Block("other")]
+        self.blocks = [TextBlock("other")]
         self.mark = ""  # of the open fence
         self.indent = 0
         self.quoted = False  # the open fence is inside a block quote
@@ -84,7 +84,7 @@ class _Splitter:
 
     def _start(self, mark: str = "", label: str = "", section: Section | None = None) -> None:
         self.mark = mark
-        self.blocks.append(Block(section or self.blocks[-1].section, bool(mark), label, self.lead))
+        self.blocks.append(TextBlock(section or self.blocks[-1].section, bool(mark), label, self.lead))
         if mark:
             self.lead = ""
 
@@ -158,9 +158,8 @@ class _Splitter:
 
 
 def names_a_section(word: str) -> bool:
-    return _section(word) != "other" or bool(
-        _PLAIN.fullmatch(word) or re.match(r"(?i)actual|bug|steps|notes?$", word)
-    )
+    is_plain = _PLAIN.fullmatch(word) or re.match(r"(?i)actual|bug|steps|notes?$", word)
+    return bool(is_plain) or _section(word) != "other"
 
 
 def _heading(line: str) -> str | None:
@@ -171,9 +170,7 @@ def _heading(line: str) -> str | None:
     bare = line.strip().removeprefix("# ").strip("*?: ")
     if _FORM.fullmatch(bare) or (line[:1].isupper() and _PLAIN.fullmatch(bare)):
         return bare
-    # The older templates put instructions after the heading, on its line.
-    bold = re.match(r"\*\*([^*]+)\*\*", line)
-    return bold[1] if bold and _FORM.fullmatch(bold[1]) and not re.search(r"\d|`", line) else None
+    return None
 
 
 def _section(heading: str) -> Section:

@@ -4,35 +4,29 @@ import ast
 import re
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import NamedTuple
 
-Place = tuple[int, int]  # a line and a column, as a tree counts them
-
-
-class Edit(NamedTuple):
-    start: Place
-    end: Place
-    text: str
+Position = tuple[int, int]  # a line and a column, as a syntax tree counts them
+TextEdit = tuple[Position, Position, str]  # a start, an end, and the text to put between them
 
 
-def start_of(node: ast.stmt | ast.expr) -> Place:
+def start_of(node: ast.stmt | ast.expr) -> Position:
     return node.lineno, node.col_offset
 
 
-def end_of(node: ast.stmt | ast.expr) -> Place:
+def end_of(node: ast.stmt | ast.expr) -> Position:
     return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 
-def insertion(place: Place, text: str) -> Edit:
-    return Edit(place, place, text)
+def insertion(place: Position, text: str) -> TextEdit:
+    return place, place, text
 
 
-def edited(script: str, edits: Iterable[Edit]) -> str:
+def edited(script: str, edits: Iterable[TextEdit]) -> str:
     """The edits must not overlap."""
     data = script.encode()
     line_starts = [0, 0, *accumulate(len(line) + 1 for line in data.split(b"\n"))]
     parts, done = [], 0
-    for start, end, text in sorted(edits, key=lambda edit: edit.start):
+    for start, end, text in sorted(edits, key=lambda edit: edit[0]):
         parts += [data[done : line_starts[start[0]] + start[1]], text.encode()]
         done = line_starts[end[0]] + end[1]
     return b"".join([*parts, data[done:]]).decode()

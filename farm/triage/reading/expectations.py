@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from farm.triage.reading.blocks import Block
+from farm.oracles.logs import EXCEPTION, starts_log
+from farm.triage.reading.blocks import TextBlock
 from farm.triage.reading.flow import statements_in
-from farm.triage.reading.logs import EXCEPTION, starts_log
-from farm.triage.reading.printed import Pasted
-from farm.triage.reading.remarks import comments_in
-from farm.triage.reading.sentences import Reader
-from farm.triage.reading.snippets import Post
+from farm.triage.reading.outputs import OUT, SENTENCE, comments_in
+from farm.triage.reading.posts import Post
+from farm.triage.reading.sentences import ValueReader
+from farm.triage.reading.statements import Pasted
 from farm.triage.reading.syntax import parse
 from farm.triage.reading.wishes import Want, Wish, literal_at_start, wishes_in
 
@@ -34,20 +34,17 @@ class Expectation:
     is_shared: bool = False  # it may be about another script of the report
 
 
-def expectations_in_prose(post: Post, reader: Reader) -> Iterator[Expectation]:
+def wishes_in_post(post: Post, reader: ValueReader) -> Iterator[Wish]:
     for block in post.passages[:_MOST_PARAGRAPHS]:
         if block.fenced and is_expected(block.lead, block.section, reader):
-            yield from map(Expectation, _wishes_in_output(block))
+            yield from _wishes_in_output(block)
         elif block.section != "log":
-            yield from map(Expectation, _wishes_in_prose(block))
-            yield from (
-                Expectation(wish)
-                for line in block.lines[:_MOST_PARAGRAPHS]
-                for wish in _objections(line, reader)
-            )
+            yield from _wishes_in_prose(block)
+            for line in block.lines[:_MOST_PARAGRAPHS]:
+                yield from _objections(line, reader)
 
 
-def is_expected(lead: str, section: str, reader: Reader) -> bool:
+def is_expected(lead: str, section: str, reader: ValueReader) -> bool:
     says_so = _SAYS_EXPECTED.search(lead) and reader.role_of(lead) == "expected"
     is_an_introduction = lead.rstrip("* ").endswith(":") or len(lead.split()) < 4
     if section == "expected":
@@ -55,43 +52,37 @@ def is_expected(lead: str, section: str, reader: Reader) -> bool:
     return bool(says_so and is_an_introduction)
 
 
-def _wishes_in_prose(block: Block) -> Iterator[Wish]:
+def _wishes_in_prose(block: TextBlock) -> Iterator[Wish]:
     lines = takewhile(lambda line: not (block.fenced and starts_log(line)), block.lines)
     kept = ("" if starts_log(line) or _FIELD.match(line) or line.startswith("#") else line for line in lines)
     # A paragraph may be wrapped, and a value may stand below the words that introduce it.
     text = re.sub(r"(?<=:)\s*\n\s*|(?<=[^\n])\n(?=[a-z`])", " ", "\n".join(kept).strip())
-    is_first = block.section == "expected" and block.lead != "" and _starts_its_section(block)
+    # Under "Expected behavior", the first paragraph and the items of a list need no word such as "should".
+    is_first = "expect" in block.lead.lower() and not block.lead.endswith(".")
     for line in text.split("\n")[:_MOST_PARAGRAPHS]:
         is_first &= bool(line)
         item = _ITEM.match(line)
-        is_answer = is_first or bool(item and block.section == "expected")
-        if not line.startswith("    "):
-            yield from wishes_in(
-                line[item.end() if item else 0 :], is_answer=is_answer and bool(line.strip())
-            )
+        is_answer = block.section == "expected" and (is_first or bool(item))
+        if line[:4].strip():
+            yield from wishes_in(line[item.end() :] if item else line, is_answer=is_answer)
 
 
-def _objections(line: str, reader: Reader) -> Iterator[Wish]:
+def _objections(line: str, reader: ValueReader) -> Iterator[Wish]:
     """To call a result wrong is to expect another, even in a report whose symptom is an error."""
     if _CALLS_IT_WRONG.search(line) and not starts_log(line):
-        stated = reader.stated_in(line, is_comment=True)
+        stated = reader.stated_in([line], are_comments=True)
         if not stated.expected:
             want = Want("not", stated.seen[0]) if stated.seen else Want("correct")
             yield Wish(line.strip(), (want,))
 
 
-def _starts_its_section(block: Block) -> bool:
-    return bool(re.search(r"(?i)expect", block.lead)) and not block.lead.endswith(".")
-
-
-def _wishes_in_output(block: Block) -> Iterator[Wish]:
+def _wishes_in_output(block: TextBlock) -> Iterator[Wish]:
     text = "\n".join(block.lines).strip("\n")
     if block.has_code or not text.strip():
         return  # what a prompt printed belongs to its statement
-    if re.search(r"\b[A-Za-z']+ [a-z']+ [a-z']+\b|(?i:no error)", text) and not any(
-        map(starts_log, block.lines)
-    ):
-        yield from wishes_in(" ".join(text.split()), is_answer=True)  # a form puts prose in a fence too
+    is_prose = SENTENCE.search(text) or "no error" in text.lower()  # a form puts prose in a fence too
+    if is_prose and not any(map(starts_log, block.lines)):
+        yield from wishes_in(" ".join(text.split()), is_answer=True)
     else:
         yield _as_output(text)
 
@@ -104,7 +95,7 @@ def _as_output(text: str) -> Wish:
     return Wish(text, (Want("warns", warned[0]) if warned else Want("value", text.strip()),))
 
 
-def expectations_in_code(script: str, pasted: list[Pasted], reader: Reader) -> Iterator[Expectation]:
+def expectations_in_code(script: str, pasted: list[Pasted], reader: ValueReader) -> Iterator[Expectation]:
     statements = [each for each in statements_in(parse(script) or []) if not hasattr(each, "body")]
     texts = {each.end_lineno: ast.unparse(each) for each in statements}
     lines, own = script.split("\n"), set(texts.values())
@@ -119,22 +110,18 @@ def expectations_in_code(script: str, pasted: list[Pasted], reader: Reader) -> I
             continue
         says_so = is_expected(each.lead, each.section, reader)
         if text.startswith("#"):  # the comments at the end of a block are not in the script
-            yield from _in_comment(
-                " ".join(line.lstrip("# ") for line in text.split("\n")), each.after, reader
-            )
+            comment = " ".join(line.lstrip("# ") for line in text.split("\n"))
+            yield from _in_comment(comment, each.after, reader)
         elif each.is_echo and (says_so or not any(map(starts_log, each.lines))):
-            value, _, comment = re.sub(r"^Out ?\[\d*\]: ?", "", text).partition("  #")
+            value, _, comment = OUT.sub("", text).partition("  #")
             yield Expectation(_as_output(value), each.after, is_bare=not says_so)
             yield from _in_comment(comment.strip(), each.after, reader)
 
 
-def _in_comment(comment: str, statement: str, reader: Reader) -> Iterator[Expectation]:
+def _in_comment(comment: str, statement: str, reader: ValueReader) -> Iterator[Expectation]:
     wishes = [*wishes_in(comment), *_objections(comment, reader)]
     yield from (Expectation(wish, statement) for wish in wishes)
     bare = literal_at_start(re.sub(r"(?i)^(?:[-=]*>|==?|(?:prints|returns|gives|output)\b:?) *", "", comment))
-    if (
-        bare
-        and statement
-        and not any(want.kind in ("value", "not") for wish in wishes for want in wish.wants)
-    ):
+    has_a_value = any(want.kind in ("value", "not") for wish in wishes for want in wish.wants)
+    if bare and statement and not has_a_value:
         yield Expectation(Wish(comment, (Want("value", bare),)), statement, is_bare=True)

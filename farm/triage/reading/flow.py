@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from farm.model.source import FUNCTIONS, find_all
 
 _BLOCKS = (ast.stmt, ast.ExceptHandler, ast.match_case)
+_CHANGES_ITS_OWNER = ("add", "append", "extend", "assign", "fit", "set_tensor")
 
 
 def statements_in(nodes: list[ast.stmt]) -> list[ast.stmt]:
@@ -21,21 +22,19 @@ def own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
             yield from ast.walk(child)
 
 
-def names_read(statement: ast.stmt) -> set[str]:
-    return {n.id for n in own_nodes(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-
-
 def reached_from(is_source: Callable[[ast.AST], bool], nodes: list[ast.stmt]) -> set[ast.stmt]:
     """The statements that hold a source, or that read a name whose value came from one."""
     reached: set[ast.stmt] = set()
     names: set[str] = set()
     gives = _definitions_that_give(nodes)
     for statement in statements_in(nodes):
+        own = list(own_nodes(statement))
+        read = {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
         if isinstance(statement, ast.Import) and is_source(statement):  # it may import other modules too
             reached.add(statement)
             parts = (ast.Import([alias]) for alias in statement.names)
             names.update(*(_names_changed(part) for part in parts if is_source(part)))
-        elif names & names_read(statement) or any(map(is_source, own_nodes(statement))):
+        elif names & read or any(map(is_source, own)):
             reached.add(statement)
             names |= _names_changed(statement) | gives.get(statement, set())
         elif isinstance(statement, ast.Assign):
@@ -67,9 +66,7 @@ def _names_changed(statement: ast.stmt) -> set[str]:
         elif isinstance(getattr(node, "ctx", None), ast.Store):
             names.add(root_name(node))
     match statement:
-        case ast.Expr(
-            ast.Call(ast.Attribute(owner, "add" | "append" | "extend" | "assign" | "fit" | "set_tensor"))
-        ):
+        case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _CHANGES_ITS_OWNER:
             names.add(root_name(owner))
     return names - {""}
 
@@ -80,9 +77,7 @@ def _definitions_that_give(nodes: list[ast.stmt]) -> dict[ast.stmt, set[str]]:
     for definition in statements_in(nodes):
         if isinstance(definition, (*FUNCTIONS, ast.ClassDef)):
             for inner in find_all(ast.stmt, definition):
-                returns = isinstance(inner, ast.Return) or isinstance(
-                    getattr(inner, "value", None), ast.Yield
-                )
-                if returns or isinstance(definition, ast.ClassDef):
+                yields = isinstance(getattr(inner, "value", None), ast.Yield)
+                if yields or isinstance(inner, ast.Return) or isinstance(definition, ast.ClassDef):
                     gives.setdefault(inner, set()).add(definition.name)
     return gives

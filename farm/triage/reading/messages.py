@@ -1,122 +1,245 @@
-"""Symptoms that are a line of text: a warning, a logged error, or an error pasted without its type."""
+"""Finds the failure in pasted text: a crash, an exception, a warning or a logged error."""
 
 import ast
 import re
+from itertools import pairwise
+from typing import NamedTuple
 
 from farm.model.source import find_all
 from farm.model.verdict import Pattern
-from farm.triage.reading.logs import EXCEPTION, TRACEBACK, logged
-from farm.triage.reading.phrases import escape, phrase_of
+from farm.oracles.logs import EXCEPTION, FRAME, TRACEBACK, logged
+from farm.triage.reading.phrases import check_of, phrase_of
 from farm.triage.reading.prints import label_of
 from farm.triage.reading.syntax import parse
+from farm.triage.reading.wording import asserted
 
-Found = tuple[list[Pattern], str]  # the patterns of a symptom, and the line that showed it
-
-# Harmless lines that TensorFlow logs when it starts, each with the words that a report about it would use.
-_NOISE = tuple(
-    (re.compile(line), re.compile(words, re.IGNORECASE))
-    for line, words in (
-        (
-            r"Unable to register cu\w+ factory",
-            r"factor(?:y|ies)|unable to register|already (?:been )?registered",
-        ),
-        (r"computation placer already registered", r"computation placer"),
-        (r"TF-TRT|TensorRT|libnvinfer", r"TF-TRT|TensorRT|libnvinfer"),
-        (r"oneDNN", r"oneDNN (?:message|log|warning)"),
-        (r"cuInit|CUDA_ERROR_NO_DEVICE", r"cuInit"),
-        (
-            r"Could not (?:load dynamic library|find cuda drivers)|Cannot dlopen",
-            r"dynamic library|dlopen|dlerror",
-        ),
-        (r"NUMA", r"(?!)"),
-        (r"is deprecated|absl::InitializeLog|cpu_feature_guard|All log messages", r"deprecat"),
-    )
+CATCHES = re.compile(r"(?m)^[ \t]*except\b")
+_CRASH = re.compile(
+    r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|[Cc]ore dumped|Abort trap"
+    r"|^\W*Aborted\W*$|Fatal Python error|terminate called|double free"
+    r"|\bSIG(?:SEGV|ABRT|FPE|BUS|ILL)\b"
+    r"|(?:[Ee]xit|return)(?:(?:s|ed) with)?[ _]?(?:code|status)\W{0,3}"
+    r"(?:13[4569]|-(?:6|8|11)|-107374\d+)\b"
+    r"|Speicherzugriffsfehler|Speicherabzug|Erreur de segmentation|`core' generado"
+    r"|AddressSanitizer|zsh: (?:abort|segmentation)|Windows fatal exception"
+)
+_KILLED = re.compile(
+    r"(?:^\W*|\d +|zsh: )[Kk]illed(?:\W*$|: 9|\s{2,}| +python)"
+    r"|OOMKilled|oom-kill|Out of memory: Kill|\bSIGKILL\b"
+    r"|(?i:exit|return)(?:s|ed)?(?: with)?[ _]?(?i:code|status)?\W{0,3}137\b"
+)
+# Colab's log also holds the errors of its own server. When the kernel restarts, it does not say why.
+_NOTEBOOK_SERVER = re.compile(r'"type":"jupyter"|\b(?:tornado|zmq)\.')
+_KERNEL_RESTARTED = re.compile(r"KernelRestarter: restarting kernel")
+# An exception whose name does not end in "Error", such as torch._dynamo.exc.Unsupported.
+_OTHER_EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*(?P<type>[A-Z][a-z]\w+): +(?P<message>\S.*)")
+# Messages that only announce the real one, further down.
+_WRAPPER = re.compile(
+    r"(?:in (?:user|converted) code|Graph execution error|Exception encountered when calling.*"
+    r"|\d+ root error\(s\) found|Detected at node.*|Traceback.*|)[.:]?"
+)
+# Harmless lines that TensorFlow logs when it starts.
+_NOISE = re.compile(
+    r"Unable to register cu\w+ factory|computation placer already registered|TF-TRT|TensorRT|libnvinfer"
+    r"|oneDNN|cuInit|CUDA_ERROR_NO_DEVICE|Could not (?:load dynamic library|find cuda drivers)|Cannot dlopen"
+    r"|NUMA|is deprecated|absl::InitializeLog|cpu_feature_guard|All log messages"
 )
 _ABOUT_A_MESSAGE = re.compile(r"(?i)\b(?:warn\w*|log(?:s|ged|ging)?|messages?|errors?|spam\w*|stderr)\b")
+_ONLY_A_WARNING = re.compile(
+    r"(?i)\bwarn(?:s|ings?)\b[^.]{0,40}\b(?:traceback|stack ?trace)|\b(?:only|just) a warning"
+)
 _STATUS = re.compile(r"\b(?:INVALID_ARGUMENT|OUT_OF_RANGE|INTERNAL|Invalid argument|Out of range): ")
 _OP_ERROR = re.compile(r"\{\{function_node .*|^(?!.*\{\{function_node ).*\[Op:\w+\].*")
 _SOUNDS_LIKE_AN_ERROR = re.compile(
-    r"(?:(?:Error|ERROR): ?)?(?P<message>(?:Could ?not|Cannot|Can't|Failed to|Unable to"
+    r"(?:(?:Error|ERROR): ?)?((?:Could ?not|Cannot|Can't|Failed to|Unable to"
     r"|Invalid|Unknown|Unsupported|Incompatible|\{\{function_node) .*|.*\[Op:\w+\].*)"
 )
 _BARE_WARNING = re.compile(r"\W*(?:[A-Z]\w+)Warning: (.*)")
 
 
-def logged_message(lines: list[str], prose: str, code: str, *, quoted_only: bool) -> Found | None:
+class Sighting(NamedTuple):
+    patterns: list[Pattern]
+    line: str  # the text that showed them
+
+
+def crash_in(lines: list[str]) -> Sighting | None:
+    for line in lines:
+        level, text = logged(line) or ("", "")
+        # Newer releases turn some failed checks into exceptions that quote them.
+        if level == "F" or (not level and "Check failed: " in line and not EXCEPTION.search(line)):
+            match = check_of(line) or phrase_of(text.split(" status:")[0]) or None
+            return Sighting([Pattern("crash", match)], text or line)
+    if killed := asserted(_KILLED, *lines):
+        return Sighting([Pattern("oom")], killed[0])
+    # A crash that a sentence mentions may be another bug, so a pasted traceback is preferred.
+    pasted = any(map(TRACEBACK.search, lines))
+    for line in lines:
+        found = asserted(_CRASH, line)
+        if found and not (pasted and len(line[: found.start()].split()) > 5):
+            return Sighting([Pattern("crash")], found[0])
+    if restarted := asserted(_KERNEL_RESTARTED, *lines):
+        return Sighting([Pattern("crash"), Pattern("oom")], restarted[0])
+    return None
+
+
+def exception_in(lines: list[str], code: str) -> Sighting | None:
+    raised = _exceptions(lines)
+    catches = CATCHES.search(code)
+    if not raised:
+        return _caught_error(lines, code) if catches else None
+    if raised[-1][0] == "KeyboardInterrupt":
+        return Sighting([Pattern("timeout")], "KeyboardInterrupt")
+    patterns = []
+    for kind, message in raised:
+        phrase = phrase_of(message)
+        patterns.append(Pattern("exception", f"(?s){kind}.*{phrase}" if phrase else kind))
+        if catches:  # the script may print it, and end with another error
+            patterns.append(Pattern("output", phrase if len(phrase) > 12 else f"{kind}: .*{phrase}"))
+    return Sighting(patterns, ": ".join(filter(None, raised[0])))
+
+
+def _exceptions(lines: list[str]) -> list[tuple[str, str]]:
+    """The type and message that end each chain. One that a sentence quotes counts only if none was pasted."""
+    pasted: list[tuple[str, str]] = []
+    quoted: list[tuple[str, str]] = []
+    ignored = False
+    for index, line in enumerate(lines):
+        if re.match(r"\s*(?:During handling of the above|The above exception was the direct)", line):
+            del pasted[-1:]
+        ignored |= line.startswith("Exception ignored")
+        line = line[1:].partition("` ")[0] if re.match(r"`[\w.]+: ", line) else line
+        above = lines[max(0, index - 4) : index]
+        found = _exception_at(line, above)
+        if not found or found["type"] == "Error":
+            continue
+        before = line[: found.start()].strip(" \t>`*#\"'")
+        # A bare name such as `AssertionError` may be a sentence's last word.
+        ends_a_log = not before and (not lines[index - 1] or any(map(FRAME.match, above)))
+        if ignored or (found["message"] is None and not ends_a_log):
+            ignored = False
+        elif before in ("", "E"):  # E is pytest's mark
+            pasted.append(
+                (found["type"], _real_message(found["message"] or "", lines[index + 1 : index + 200]))
+            )
+        elif not re.search(r"\b(?:raise|except)\b", before):
+            message = re.split(r" (?:when|while|after|if|on|since) |, ", found["message"])[0]
+            closing = line[found.start() - 1]
+            quoted.append(
+                (found["type"], found["message"].partition(closing)[0] if closing in '`"' else message)
+            )
+        if len(pasted) + len(quoted) > 40:
+            break
+    typos = [one for one in pasted if one[0] in ("NameError", "SyntaxError")]  # typed at a prompt
+    raised = [one for one in dict.fromkeys(pasted or quoted[:1]) if one not in typos][:3] or typos[:1]
+    with_words = {kind for kind, message in raised if phrase_of(message)}
+    return [(kind, message) for kind, message in raised if phrase_of(message) or kind not in with_words]
+
+
+def _exception_at(line: str, above: list[str]) -> re.Match[str] | None:
+    if FRAME.match(line) or logged(line) or _NOTEBOOK_SERVER.search(line):
+        return None
+    if found := asserted(EXCEPTION, line):
+        return found
+    is_a_type = re.match(r"(?!\S*Warning:)(?:\w+\.|[A-Z][a-z]+[A-Z])", line)  # not a word, as in "Node: a"
+    ends_frames = any(map(FRAME.match, above[-3:])) and above[-1].startswith("  ")
+    return _OTHER_EXCEPTION.match(line) if is_a_type and ends_frames else None
+
+
+def _real_message(message: str, below: list[str]) -> str:
+    message = message.strip()
+    if not _WRAPPER.fullmatch(message):
+        return message
+    for above, line in pairwise(["", *below]):
+        text = re.sub(r"^\(\d+\) [A-Za-z_ ]+: +", "", line.strip())
+        if FRAME.match(line) or (FRAME.match(above) and line.startswith("  ")) or text.startswith("Node: "):
+            continue
+        if inner := EXCEPTION.match(text):
+            text = inner["message"] or ""
+        if not _WRAPPER.fullmatch(text):
+            # With no message of its own, an exception may be followed by anything, such as prose.
+            continues = line is below[0] and re.match(r"\s|Not equal|Arrays|Items", line)
+            return text if message or continues else ""
+    return ""
+
+
+def _caught_error(lines: list[str], code: str) -> Sighting | None:
+    """An error that an `except` block printed without its type, as a rule after a label of its own."""
+    labels = [
+        label_of(statement)
+        for handler in find_all(ast.ExceptHandler, *parse(code) or ())
+        for statement in handler.body
+        if any(name.id == handler.name for name in find_all(ast.Name, statement))
+    ]
+    labels = sorted(filter(None, labels), key=len, reverse=True)[:20]
+    for index, line in enumerate(lines):
+        printed = [line.removeprefix(label) for label in labels if line.startswith(label)]
+        if not logged(line):
+            printed += _OP_ERROR.findall(line)
+        if printed:
+            message = _real_message(printed[0].lstrip("['\": "), lines[index + 1 : index + 50])
+            phrase = phrase_of(message)
+            patterns = [Pattern("exception", phrase), Pattern("output", phrase)]
+            return Sighting(patterns, message) if len(phrase) > 12 else None
+    return None
+
+
+def warning_with_traceback(lines: list[str], prose: str) -> Sighting | None:
+    """A warning that the report is about, if the pasted traceback is only a part of its text."""
+    starts = [index for index, line in enumerate(lines) if TRACEBACK.search(line)]
+    if not starts:
+        return None
+    if lines[starts[0] - 1].startswith("Exception ignored"):
+        raised = next(filter(None, map(EXCEPTION.match, lines[starts[0] :])), None)
+        return _in_output(raised["message"] or "", raised[0]) if raised and len(starts) == 1 else None
+    says_so = "warn" in prose.partition("\n")[0].lower() or _ONLY_A_WARNING.search(prose)
+    for level, text in filter(None, map(logged, lines[max(0, starts[0] - 4) : starts[0] + 1])):
+        if level == "W" and not _NOISE.search(text) and (says_so or "AutoGraph could not" in text):
+            return _in_output(TRACEBACK.split(text)[0], text)
+    return None
+
+
+def _in_output(message: str, line: str) -> Sighting | None:
+    phrase = phrase_of(message)
+    return Sighting([Pattern("output", phrase)], line) if phrase else None
+
+
+def logged_message(lines: list[str], prose: str, code: str, *, quoted_only: bool) -> Sighting | None:
     """A line logged by a script that exits 0. Logs are full of lines that the report is not about."""
     only_starts_up = not re.search(r"\b(?!print|list_\w+_devices|len|is_gpu_available)\w+\(", code)
     quoted_only &= not only_starts_up  # such a script has no value to get wrong
-    about_message = bool(_ABOUT_A_MESSAGE.search(prose))
-    said = prose.lower()
-    best_rank, message = 0, ""
-    for level, text in list(dict.fromkeys(filter(None, map(logged, lines))))[:200]:
+    about_message, said = bool(_ABOUT_A_MESSAGE.search(prose)), prose.lower()
+
+    def rank(entry: tuple[str, str]) -> int:
+        level, text = entry
         words = re.findall(r"[a-z]+", text.lower())[:30]
         quoted = any(" ".join(words[i : i + 4]) in said for i in range(len(words) - 3))
-        if noise := next((meant for line, meant in _NOISE if line.search(text)), None):
-            meant = quoted or noise.search(prose) or (only_starts_up and about_message and level == "E")
-            rank = 1 + ("cuDNN" in text) if meant and not quoted_only and (only_starts_up or quoted) else 0
-        else:
-            rank = 4 if quoted else 0 if quoted_only else {"E": 3, "W": about_message}.get(level, 0)
-        if rank > best_rank and phrase_of(text):
-            best_rank, message = rank, text
-    if not best_rank:
+        if noise := _NOISE.search(text):
+            is_meant = quoted or (
+                only_starts_up and (noise[0].lower() in said or (about_message and level == "E"))
+            )
+            return 1 + ("cuDNN" in text) if is_meant and not quoted_only else 0
+        if quoted:
+            return 4
+        return 0 if quoted_only else {"E": 3, "W": int(about_message)}.get(level, 0)
+
+    entries = list(dict.fromkeys(filter(None, map(logged, lines))))[:200]
+    best = max((each for each in entries if rank(each) and phrase_of(each[1])), key=rank, default=None)
+    if best is None:
         return None
-    factory = re.search(r"Unable to register \w+ factory", message)
+    message = best[1]
+    line = next(line for line in lines if message in line)
     # The executor puts its own words before an op's error, and they change more often.
-    tail = _STATUS.split(message)[-1]
-    match = escape(factory[0]) if factory else phrase_of(tail) or phrase_of(message)
-    return [Pattern("output", match)], next(line for line in lines if message in line)
+    return _in_output(_STATUS.split(message)[-1], line) or _in_output(message, line)
 
 
-def warning_with_traceback(lines: list[str], prose: str) -> Found | None:
-    """A warning that the report is about, if the pasted traceback is only a part of its text."""
-    start = next((index for index, line in enumerate(lines) if TRACEBACK.search(line)), None)
-    if start is None:
-        return None
-    if lines[start - 1].startswith("Exception ignored"):
-        raised = list(filter(None, map(EXCEPTION.match, lines[start:])))
-        only_this = sum(bool(TRACEBACK.search(line)) for line in lines) == 1
-        phrase = phrase_of(raised[0]["message"] or "") if raised and only_this else ""
-        return ([Pattern("output", phrase)], raised[0][0]) if phrase else None
-    warnings = [
-        found[1] for found in map(logged, lines[max(0, start - 4) : start + 1]) if found and found[0] == "W"
-    ]
-    warnings = [text for text in warnings if not any(noise.search(text) for noise, _ in _NOISE)]
-    in_the_title = re.search(r"(?i)warn", prose.partition("\n")[0])
-    says_so = re.search(
-        r"(?i)\bwarn(?:s|ings?)\b[^.]{0,40}\b(?:traceback|stack ?trace)|\b(?:only|just) a warning", prose
-    )
-    if warnings and (in_the_title or says_so or "AutoGraph could not" in warnings[0]):
-        phrase = phrase_of(TRACEBACK.split(warnings[0])[0])
-        return ([Pattern("output", phrase)], warnings[0]) if phrase else None
-    return None
-
-
-def caught_message(lines: list[str], code: str) -> list[str] | None:
-    """The message that an `except` block printed after its own label, and the lines below it."""
-    handlers = [each for each in find_all(ast.ExceptHandler, *parse(code) or ()) if each.name]
-    printing = [
-        s for each in handlers for s in each.body if any(n.id == each.name for n in find_all(ast.Name, s))
-    ]
-    labels = sorted(filter(None, map(label_of, printing)), key=len, reverse=True)[:20]
-    for index, line in enumerate(lines):
-        label = next((each for each in labels if line.startswith(each)), None)
-        op_error = _OP_ERROR.search(line) if "Op:" in line or "{{" in line else None
-        if label or (op_error and not logged(line)):
-            message = op_error[0] if op_error and not label else line.removeprefix(label or "")
-            return [message.lstrip("['\": "), *lines[index + 1 : index + 50]]
-    return None
-
-
-def unlabelled_error(lines: list[str], prose: str) -> Found | None:
+def unlabelled_error(lines: list[str], prose: str) -> Sighting | None:
     """A pasted message with neither an exception's type nor the marks of a log."""
     written = set(prose.split("\n")[1:])
     for line in lines:
-        warning = _BARE_WARNING.match(line)
-        error = _SOUNDS_LIKE_AN_ERROR.match(line)
-        is_pasted = line not in written or not re.search(r"\b(?:I|my|we)\b|\?$", line)
-        is_noise = any(noise.search(line) for noise, _ in _NOISE)
-        message = warning[1] if warning else error["message"] if error and is_pasted and not is_noise else ""
-        if len(phrase := phrase_of(message)) > 20:
-            return [Pattern("output", phrase)], line
+        found = _BARE_WARNING.match(line)
+        is_a_sentence = line in written and re.search(r"\b(?:I|my|we)\b|\?$", line)
+        if not (found or is_a_sentence or _NOISE.search(line)):
+            found = _SOUNDS_LIKE_AN_ERROR.match(line)
+        if found and len(phrase_of(found[1])) > 20:
+            return _in_output(found[1], line)
     return None

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from farm.model.source import find_all
+from farm.model.source import FUNCTIONS, find_all
 
 _BUILT_IN = frozenset(dir(builtins)) - {"_"} | {"__file__", "__class__"}
 
@@ -109,7 +109,7 @@ def names_in(nodes: Iterable[ast.stmt]) -> Names:
         assigned = {target.id for target in targets if isinstance(target, ast.Name)}
         names.needed |= read - (bound - assigned) - names.defined - _BUILT_IN  # `x = f(x)` needs an earlier x
         names.starred |= "*" in bound
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
             shared = (node.names for node in find_all(ast.Global, statement))
             bound = {statement.name}.union(*shared)  # its other names are local
         names.defined |= bound
@@ -122,6 +122,10 @@ def aliases_of(module: str) -> list[str]:
 
 def third_party(modules: Iterable[str]) -> set[str]:
     return set(modules) - sys.stdlib_module_names
+
+
+def module_of(import_line: str) -> str:
+    return import_line.split()[1].partition(".")[0]
 
 
 def usual_imports(modules: set[str]) -> dict[str, str]:

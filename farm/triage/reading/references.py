@@ -5,16 +5,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from farm.model.source import FUNCTIONS, find_all
-from farm.triage.reading.edits import Edit, edited, end_of, start_of
-from farm.triage.reading.flow import (
-    imports_one_of,
-    names_read,
-    own_nodes,
-    reached_from,
-    root_name,
-    statements_in,
-)
+from farm.model.source import find_all
+from farm.triage.reading.edits import end_of
+from farm.triage.reading.flow import imports_one_of, own_nodes, reached_from, root_name, statements_in
 from farm.triage.reading.names import names_in
 from farm.triage.reading.prints import is_print, label_of, prints_in
 from farm.triage.reading.syntax import parse
@@ -35,14 +28,12 @@ class References:
     sentences: list[str] = field(default_factory=list)  # what was done with each library
     left_out: list[str] = field(default_factory=list)  # packages
     installed: list[str] = field(default_factory=list)
-    labels: set[str] = field(default_factory=set)  # of the prints that were left out
-    forms: list[str] = field(default_factory=list)  # how the arrays of those libraries are printed
-    statements: set[str] = field(default_factory=set)  # that were left out
+    statements: list[ast.stmt] = field(default_factory=list)  # those that were left out
+    forms: list[str] = field(default_factory=list)  # how the arrays of their libraries are printed
 
-    def applied_to(self, dependencies: tuple[str, ...]) -> tuple[str, ...]:
-        names = [re.split(r"[^\w.-]", each)[0] for each in dependencies]
-        kept = (each for each, name in zip(dependencies, names, strict=True) if name not in self.left_out)
-        return *kept, *(name for name in self.installed if name not in names)
+    @property
+    def labels(self) -> set[str]:
+        return set(filter(None, map(label_of, self.statements)))
 
     def printed(self, line: str, other_label: str) -> bool:
         """Whether the line is from a print that was left out. `other_label` is of a print that stays."""
@@ -55,39 +46,23 @@ def without_references(script: str, subject: Collection[str], log: str) -> Refer
     """`subject` holds the modules of the package under test, and `log` is what the reporter pasted."""
     found = References(script)
     for module, (packages, form, build) in _LIBRARIES.items():
-        if module in subject or module not in script:
+        if module in subject or module not in script or f"site-packages/{module}/" in log:
             continue
-        separated = _with_separate_imports(found.script, module)
-        nodes = parse(separated) or []
+        nodes = parse(found.script) or []
         theirs = reached_from(imports_one_of([module]), nodes)
-        is_needed = f"site-packages/{module}/" in log
-        if not theirs or is_needed:
-            continue
         ours = reached_from(imports_one_of(subject), nodes)
-        if not ours - theirs or _feeds_the_subject(theirs, nodes, subject):
+        if not theirs or not ours - theirs or _feeds_the_subject(theirs, nodes, subject):
             continue
-        shorter = _without(theirs, separated, nodes)
-        if _can_go(theirs, ours, nodes, subject) and _is_whole(shorter, nodes):
+        if shorter := _without(theirs, ours, found.script, nodes):
             found.script = shorter
             found.left_out += packages
-            found.labels |= set(filter(None, map(label_of, theirs)))
+            found.statements += theirs
             found.forms.append(form)
-            found.statements |= set(map(ast.unparse, theirs))
             found.sentences.append(f"{module} is only a reference in the script, so its lines were left out")
         else:
             found.installed += packages
             found.sentences.append(f"{module} is only a reference in the script, and is installed in {build}")
     return found
-
-
-def _with_separate_imports(script: str, module: str) -> str:
-    """`import a, b` as one statement for each module, if one of them is this module."""
-    imports = [node for node in parse(script) or () if isinstance(node, ast.Import) and node.names[1:]]
-    edits = (
-        Edit(start_of(node), end_of(node), "\n".join(f"import {ast.unparse(alias)}" for alias in node.names))
-        for node in filter(imports_one_of([module]), imports)
-    )
-    return edited(script, edits)
 
 
 def _feeds_the_subject(theirs: set[ast.stmt], nodes: list[ast.stmt], subject: Collection[str]) -> bool:
@@ -99,54 +74,24 @@ def _feeds_the_subject(theirs: set[ast.stmt], nodes: list[ast.stmt], subject: Co
     return any(root_name(call) in names for call in calls)
 
 
-def _can_go(
-    theirs: set[ast.stmt], ours: set[ast.stmt], nodes: list[ast.stmt], subject: Collection[str]
-) -> bool:
-    """Whether the script still shows the same of the package under test, and its output can be told apart."""
-    prints = prints_in(nodes, subject)
-    staying = [each.statement for each in prints if each.uses_subject and each.statement not in theirs]
-    shown = {
-        name
-        for each in staying
-        if not re.search(r"\.(?:shape|dtype)", ast.unparse(each))
-        for name in names_read(each)
-    }
+def _without(theirs: set[ast.stmt], ours: set[ast.stmt], script: str, nodes: list[ast.stmt]) -> str | None:
+    """The script without the library's statements, or None if it needs them."""
+    if len(names_in(theirs).modules) > 1:
+        return None  # as in `import numpy, torch`
+    prints = prints_in(nodes, ())
+    shown = names_in(each.statement for each in prints if each.statement not in theirs and not each.is_shape)
     computed = names_in(each for each in ours - theirs if isinstance(each, ast.Assign)).defined
-    for statement in theirs & ours:  # it compares the two results
-        results = names_read(statement) & computed
-        checks = "assert" in ast.unparse(statement) or not isinstance(statement, ast.Assign | ast.Expr)
-        if checks or not staying or not results <= shown:
-            return False
-        if not label_of(statement) and is_print(statement):
-            return False
-    has_unlabelled = any(each.statement in theirs and not each.label for each in prints)
-    others_have_labels = all(each.label for each in prints if each.statement not in theirs)
-    is_plain = any(_BECOMES_PLAIN.search(ast.unparse(each)) for each in theirs)
-    return not (has_unlabelled and is_plain) or others_have_labels
-
-
-def _without(gone: set[ast.stmt], script: str, nodes: list[ast.stmt]) -> str:
-    """A statement in a block becomes `pass`, since the block may hold nothing else."""
-    lines = script.split("\n")
-    edits: list[Edit] = []
-    for node in statements_in(nodes):
-        is_theirs = isinstance(node, FUNCTIONS) and gone.intersection(find_all(ast.Return, node))
-        if not (node in gone or is_theirs) or (edits and start_of(node) < edits[-1].end):
-            continue
-        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-        line, column = end_of(node)
-        rest = lines[line - 1].encode()[column:].strip()
-        if node.col_offset == 0 and (not rest or rest.startswith(b"#")):
-            edits.append(Edit((first, 0), (line + 1, 0), ""))
-        else:
-            edits.append(Edit((first, node.col_offset), (line, column), "pass"))
-    return edited(script, edits)
-
-
-def _is_whole(shorter: str, nodes: list[ast.stmt]) -> bool:
-    """Whether the shorter script still defines every name that it uses."""
-    left = parse(shorter)
-    if not left:
-        return False
-    before, after = names_in(nodes), names_in(left)
-    return after.needed - after.defined <= before.needed - before.defined
+    # A comparison of the two results can go only if the script still shows its own.
+    for statement in ours.intersection(find_all(ast.stmt, *theirs)):
+        is_no_check = isinstance(statement, ast.Assign) or label_of(statement)
+        if not (is_no_check and shown.needed and names_in([statement]).needed & computed <= shown.needed):
+            return None
+    unlabelled = [each for each in prints if not each.label]
+    is_mixed = {each.statement in theirs for each in unlabelled} == {True, False}
+    if is_mixed and any(_BECOMES_PLAIN.search(ast.unparse(each)) for each in theirs):
+        return None  # the pasted lines of the two libraries could not be told apart
+    gone = {number for each in theirs for number in range(each.lineno, end_of(each)[0] + 1)}
+    shorter = "\n".join(line for number, line in enumerate(script.split("\n"), 1) if number not in gone)
+    # Nothing else may change, as it would if a statement shares its line, or is a part of a function.
+    staying = [ast.dump(node) for node in nodes if node not in theirs]
+    return shorter if list(map(ast.dump, parse(shorter) or [])) == staying else None

@@ -8,12 +8,13 @@ from typing import Any
 
 from farm.model.errors import InputError
 from farm.model.text import without_decoration
-from farm.triage.reading.thread import REPORTER, posts_in
+from farm.triage.reading.blocks import names_a_section
 
 MAX_BYTES = 5_000_000
 CUT = "\v"  # stands on a line of its own where `_thin` left text out
 CELL, OUTPUT = "farm-cell", "farm-output"  # the fence labels of a notebook's parts
 _NEXT_POST = "\n\f\n"
+_REPORTER = "reporter"  # the author's name where a page gives only this role
 
 _LOST_ESCAPE = re.compile(r"\ufffd(?=\[[0-9;:?]{0,40}[A-Za-z]|\(B)")  # how GitHub stores that character
 _SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
@@ -23,23 +24,28 @@ _INVISIBLE = re.compile(
 _NAMED_TITLE = re.compile(r"[Tt]itle:\s*(.+)|(?:# )?(.{12,}?)(?: · Issue)? ?#\d{2,6}(?: · \S+)?")
 _CODE_OR_MARKUP = re.compile(r"[#*<>~$!%-]|```|import |from |pip |python|\S+ = ")
 _FIELD = re.compile(r"(?i)version\W+v?\d|^\W*(?:tf|tensorflow|docker)\b.{0,30}\d\.\d|[\d.]{3}$|^OS\b")
-_KEYWORDS = (  # what to read in the middle of a huge text: (words, how many places, lines at each)
-    (
-        (
-            "import tensorflow",
-            "from tensorflow",
-            "import keras",
-            "import torch",
-            "import jax",
-            "o reproduce",
-            "o Reproduce",
-            "Reproducible Example",
-        ),
-        2,
-        1000,
-    ),
+# What to read in the middle of a huge text: the words, at how many places, and how many lines at each.
+_KEYWORDS = (
+    (("import tensorflow", "from tensorflow", "import keras", "import torch", "import jax"), 2, 1000),
+    (("o reproduce", "o Reproduce", "Reproducible Example"), 2, 1000),
     (("Traceback (most", "Check failed", "Error: ", "low version", "low Version"), 1, 150),
 )
+# The line with which a copied page starts a comment.
+_HEADING = re.compile(
+    r"[#*> -]{0,8}(?:@?(?P<name>[\w\[\]-]{1,40})\**(?: \(\w{1,20}\))?\** (?:commented|replied|wrote)\b"
+    r"(?:\W{0,3}|.{0,30}(?:\d|ago|yesterday|last \w+).{0,40})"
+    r"|(?:(?:Follow-up )?[Cc]omment|Reply|Follow-up)(?: \d+)? (?:by|from) "
+    r"(?:the )?\W{0,3}(?P<by>[\w-]+).{0,40}"
+    r"|author:\t(?P<login>.*)|on [A-Z][a-z]{2} \d\d?, 20\d\d|(?P<first>[\w-]{1,40}) · comment · .*)"
+)
+# Code and output can look like these, so they count only outside a fence and after an empty line.
+_SHORT_HEADING = re.compile(
+    r"[#* ]{0,8}(?:\[(?!(?i:nan|inf|true|false|none)\])(?P<name>@?[A-Za-z][\w-]{1,40})\]"
+    r"|@(?P<by>[\w-]{1,40})\**(?: \(\w{1,20}\))?\**:|Comments?(?: #?\d+)?)[*: ]{0,4}"
+)
+_OPENED = re.compile(r"(?m)^[#*> ]{0,8}@?([\w-]{1,40})\** opened (?:this|on|\d|last|yesterday)")
+_IS_REPORTER = re.compile(r"(?i)(?:\W*|.*\()(?:(?:issue )?author|reporter|OP)(?:\W*|\).*)")
+_SUBSTANCE = re.compile(r"import |```|~~~|\btf\.\w+\(|[Vv]ersion|Traceback|https?://colab")
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Report:
     authors: tuple[str, ...] = ()  # of each post, or "" if that is not known
 
     def is_by_reporter(self, post: int) -> bool:
-        return post == 0 or self.authors[post] in (REPORTER, self.authors[0] or REPORTER)
+        return post == 0 or self.authors[post] in (_REPORTER, self.authors[0] or _REPORTER)
 
     def is_by_a_stranger(self, post: int) -> bool:
         """If a name is missing, a post is neither by the reporter nor by a stranger."""
@@ -70,7 +76,7 @@ def report_from_text(text: str, name: str) -> Report:
     if re.match(r'\s*\{\s*"', text) or name.endswith(".ipynb"):
         return _from_json(text.replace("\u00a0", " "), name)
     text, thinned = _clean(text)
-    posts, authors = posts_in(text)
+    posts, authors = _posts_in(text)
     return Report(_title(posts[0]), tuple(posts), thinned=thinned, authors=tuple(authors))
 
 
@@ -92,6 +98,39 @@ def author_of(post: dict[str, Any]) -> str:
     """GitHub's API calls the author `user`, and the `gh` program calls it `author`."""
     person = post.get("user") or post.get("author") or {}
     return str(person.get("login") or "") if isinstance(person, dict) else str(person)
+
+
+def _posts_in(text: str) -> tuple[list[str], list[str]]:
+    """The posts of a copied page, and the name of each one's author, which is "" if the page lacks it."""
+    posts, authors = [""], [""]
+    fenced, above = False, ""
+    for line in text.split("\n"):
+        heading = _HEADING.fullmatch(line)
+        if not (heading or fenced or above.strip("-_* ")):
+            heading = _SHORT_HEADING.fullmatch(line)
+        if heading and not (heading.re is _SHORT_HEADING and names_a_section(heading["name"] or "")):
+            posts.append("\n")
+            authors.append(_author(heading))
+            fenced = False
+        elif line == "Author" and len(posts) > 1 and posts[-1].count("\n") < 5:  # GitHub's badge
+            authors[-1] = _REPORTER
+        else:
+            posts[-1] += f"{line}\n"
+            fenced ^= line.count("```") == 1
+        above = line
+    if opened := _OPENED.search(posts[0][:3000]):
+        authors[0] = opened[1].lower()
+    # GitHub's older pages head the opening post with "commented" too.
+    if len(posts) > 1 and not _SUBSTANCE.search(posts[0]):
+        posts[:2], authors[:2] = [posts[0] + posts[1]], [authors[0] or authors[1]]
+    return posts, authors
+
+
+def _author(heading: re.Match[str]) -> str:
+    name = next(filter(None, heading.groupdict().values()), "")
+    if _IS_REPORTER.fullmatch(name) or _IS_REPORTER.fullmatch(heading[0]):
+        return _REPORTER
+    return name.strip("@[] ").lower()
 
 
 def _clean(text: str) -> tuple[str, bool]:

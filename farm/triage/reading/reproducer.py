@@ -1,14 +1,15 @@
-"""Chooses the snippets that make up the reproducer, and joins them."""
+"""Joins the snippets of a post into scripts, and chooses the reproducer among them."""
 
 import ast
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from farm.model.source import find_all
-from farm.triage.reading.names import Names, imports_for, third_party, usual_imports
+from farm.triage.reading.names import Names, imports_for, module_of, third_party, usual_imports
+from farm.triage.reading.posts import FAILS, RAISES_RIGHTLY, WORKAROUND, WORKS, Post
 from farm.triage.reading.report import Report
-from farm.triage.reading.snippets import FAILS, WORKAROUND, WORKS, Post
-from farm.triage.reading.statements import Snippet, Statement
+from farm.triage.reading.statements import REMOVED_PROMPTS, Snippet, Statement
 
 _ONLY_VERSION = re.compile(r"(?:print\(.*)?(?:__version__|VERSION)\)*$")
 _MAX_SNIPPETS = 400
@@ -65,7 +66,20 @@ class Reproducer(Names):
     @property
     def all_modules(self) -> set[str]:
         """`modules`, and those of the added imports."""
-        return self.modules | {line.split()[1].partition(".")[0] for line in self.imports}
+        return self.modules | set(map(module_of, self.imports))
+
+    @property
+    def shows_something(self) -> bool:
+        """Whether it does more than print a version."""
+        return any(each.acts and not _ONLY_VERSION.search(each.text[-200:]) for each in self.statements)
+
+    @property
+    def actions(self) -> set[str]:
+        """Its definitions and calls. With `print` around it, a call is the same one."""
+        nodes = [node for node in self.nodes if not isinstance(node, ast.Import | ast.ImportFrom)]
+        calls = (call for call in find_all(ast.Call, *nodes) if ast.unparse(call.func) != "print")
+        others = (node for node in nodes if not (isinstance(node, ast.Expr) and find_all(ast.Call, node)))
+        return set(map(ast.unparse, (*others, *calls)))
 
     @property
     def entry_points(self) -> list[str]:
@@ -106,42 +120,91 @@ def find_reproducer(posts: list[Post], subject: frozenset[str], report: Report) 
     best, highest = None, (False, False, 0)
     for number, post in enumerate(posts):
         quoted = {line.strip() for line in post.output}
-        for candidate in candidates_in(post, number, subject):
-            score = score_of(candidate, quoted, subject)
-            is_own = report.is_by_reporter(number) and _is_whole(candidate, subject)
-            if score and (rank := (is_own and number == 0, is_own, score)) > highest:
+        for candidate in _candidates(post, number, subject):
+            score = _score(candidate, quoted, subject)
+            is_own = report.is_by_reporter(number) and _is_whole(candidate) and candidate.uses(subject)
+            rank = (is_own and number == 0, is_own, score)
+            if score and rank > highest:
                 best, highest = candidate, rank
     return best
 
 
-def _is_whole(candidate: Reproducer, subject: frozenset[str]) -> bool:
+def _is_whole(candidate: Reproducer) -> bool:
     """Whether it is a script that can show a bug as it stands."""
-    shows = any(each.acts and not _ONLY_VERSION.search(each.text[-200:]) for each in candidate.statements)
     in_blocks = all(not each.inline and each.section != "log" for each in candidate.snippets)
-    stands = in_blocks and bool(candidate.modules) and candidate.claim >= 0 and not candidate.undefined
-    return stands and shows and candidate.uses(subject)
+    is_complete = bool(candidate.modules) and not candidate.undefined
+    return in_blocks and is_complete and candidate.claim >= 0 and candidate.shows_something
 
 
-def find_other_script(post: Post) -> Reproducer | None:
+def find_any_script(post: Post) -> Reproducer | None:
     """If no script uses the likely package: the first whole script that uses another package."""
-    for candidate in candidates_in(post, 0, frozenset()):
+    for candidate in _candidates(post, 0, frozenset()):
         in_blocks = all(not snippet.inline and snippet.claim >= 0 for snippet in candidate.snippets)
         if third_party(candidate.all_modules) and candidate.acts and in_blocks and not candidate.undefined:
             return candidate
     return None
 
 
-def joined(snippets: list[Snippet], post: int) -> Reproducer:
+def other_scripts(posts: list[Post], chosen: Reproducer, subject: frozenset[str]) -> Iterator[Reproducer]:
+    """Each script that uses the package and does something that the reproducer does not."""
+    taken, seen = set(map(id, chosen.snippets)), [chosen.actions]
+    bodies: set[str] = set()
+    for number, post in enumerate(posts):
+        for candidate in _candidates(post, number, subject):
+            # A script may have been given another one's block, for the names that it defines.
+            own = [each for each in candidate.snippets if id(each) not in taken and each.section != "log"]
+            if not own:
+                continue
+            script = _with_setup(_joined(own, number), chosen)
+            if script.body in bodies or not _is_a_script(script, own[-1], subject):
+                continue
+            bodies.add(script.body)
+            # A copy of a script may show its right result, in a comment or at a prompt.
+            may_expect = "#" in script.body or REMOVED_PROMPTS in script.changes
+            actions = script.actions
+            if may_expect or not any(actions <= earlier for earlier in seen):
+                seen.append(actions)
+                yield script
+
+
+def _is_a_script(script: Reproducer, last: Snippet, subject: frozenset[str]) -> bool:
+    """Reports also quote the library's source, and name calls in passing."""
+    acts = any(statement.acts for statement in last.statements) or script.entry_points
+    if not (acts and script.uses(subject) and _score(script, set(), subject)) or RAISES_RIGHTLY.search(
+        last.lead
+    ):
+        return False
+    if last.inline:
+        return last.claim == FAILS and not script.undefined
+    return not script.undefined or any(statement.names.modules for statement in last.statements)
+
+
+def _with_setup(script: Reproducer, chosen: Reproducer) -> Reproducer:
+    """Adds the reproducer's statements that define the names which this script lacks."""
+    missing = script.needed - script.defined
+    setup: list[Statement] = []
+    for statement in reversed(chosen.statements):
+        if statement.names.defined & missing or (statement.names.starred and missing):
+            setup.insert(0, statement)
+            missing = missing - statement.names.defined | statement.names.needed
+    if setup:
+        last = script.snippets[-1]
+        script.add(replace(last, statements=setup, damaged=[], changes=[]), first=True)
+    return script
+
+
+def _joined(snippets: list[Snippet], post: int) -> Reproducer:
     group = Reproducer(post=post)
     for snippet in snippets:
         group.add(snippet)
     return group
 
 
-def candidates_in(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
+def _candidates(post: Post, number: int, subject: frozenset[str]) -> list[Reproducer]:
     if cells := [snippet for snippet in post.snippets if snippet.cell]:
-        return [joined(cells, number)]
+        return [_joined(cells, number)]
 
+    # In a huge post, the snippets that import something are kept first.
     likely = sorted(post.snippets, key=lambda s: not any(t.names.modules for t in s.statements))
     kept = set(map(id, likely[:_MAX_SNIPPETS]))
     snippets = [snippet for snippet in post.snippets if id(snippet) in kept]
@@ -154,7 +217,7 @@ def _groups(snippets: list[Snippet], number: int, subject: frozenset[str]) -> li
     current: Reproducer | None = None
     last_failing = max((index for index, each in enumerate(snippets) if each.claim == FAILS), default=0)
     for index, snippet in enumerate(snippets):
-        alone = joined([snippet], number)
+        alone = _joined([snippet], number)
         if current and _continues(current, alone, subject, before_failure=index < last_failing):
             current.add(snippet)
             continue
@@ -167,34 +230,31 @@ def _groups(snippets: list[Snippet], number: int, subject: frozenset[str]) -> li
     definers = {name: group for group in reversed(groups) for name in group.defined}
     for group in groups[:20]:
         for _ in range(4):
-            if not (source := next((definers[n] for n in sorted(group.undefined) if n in definers), None)):
-                break
-            for snippet in reversed(source.snippets):
+            names = group.undefined & definers.keys()
+            for snippet in reversed(definers[min(names)].snippets) if names else ():
                 if not any(snippet is own for own in group.snippets):
                     group.add(snippet, first=True)
     return groups
 
 
-def _continues(
-    group: Reproducer, alone: Reproducer, subject: frozenset[str], *, before_failure: bool
-) -> bool:
+def _continues(group: Reproducer, alone: Reproducer, subject: frozenset[str], before_failure: bool) -> bool:
     """`before_failure` is true if a later block is said to fail. It may depend on a block that works."""
     snippet, last = alone.snippets[0], group.snippets[-1]
     same_section = snippet.section == last.section
-    uses_group = bool(alone.undefined & group.defined)
     complete = not alone.undefined - group.defined or group.starred
     if not snippet.statements:
         return same_section  # it has only damaged lines, and the user must be told about them
-    if not group.acts and not alone.modules & group.modules and not group.undefined:
-        uses_definitions = complete and bool(alone.needed & group.defined)
-        return uses_definitions or (same_section and last.fenced == snippet.fenced)
+    if not (group.acts or group.undefined or alone.modules & group.modules):  # it only imports and defines
+        return bool(complete and alone.needed & group.defined) or (
+            same_section and last.fenced == snippet.fenced
+        )
     aside = snippet.claim == WORKAROUND or (snippet.claim == WORKS and not before_failure)
     if aside and last.claim >= 0 and group.acts:
         return False
-    if uses_group:
+    if alone.undefined & group.defined:
         if snippet.section in ("log", "expected") and not same_section:
             return False
-        return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
+        return complete or (same_section and snippet.section == "reproduce")
     if alone.modules & subject & group.modules or not same_section or group.undefined:
         return False
     if snippet.claim > 0 > last.claim and alone.modules:
@@ -203,23 +263,20 @@ def _continues(
     return (complete or snippet.section == "reproduce") and (snippet.fenced or not last.fenced)
 
 
-def score_of(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
+def _score(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -> int:
     """0 means that it is not a reproducer. `quoted` holds the lines of the post's logs and prose."""
     snippets, statements = candidate.snippets, candidate.statements
     complete = not candidate.undefined
     in_place = any(snippet.section == "reproduce" for snippet in snippets)
-    claim = candidate.claim
     if not statements or not (candidate.uses(subject) or (candidate.modules and in_place)):
         return 0
-    if not candidate.modules:
-        calls = find_all(ast.Call, *candidate.nodes)
-        if not any(call.args or call.keywords for call in calls) and not (in_place and complete):
+    if not candidate.modules and not (in_place and complete):
+        has_arguments = any(call.args or call.keywords for call in find_all(ast.Call, *candidate.nodes))
+        is_a_quotation = not complete and not in_place and len(statements) < 3  # from a larger program
+        is_a_mention = snippets[0].inline and not (complete and candidate.claim == FAILS)
+        if is_a_quotation or is_a_mention or not has_arguments:
             return 0
-        if not complete and not in_place and len(statements) < 3:
-            return 0  # a line quoted from a larger program
-        if snippets[0].inline and not (complete and (in_place or claim > 0)):
-            return 0
-    acting = [statement.text.strip() for statement in statements if statement.acts]
+    acting = [line.strip() for each in statements if each.acts for line in each.text.split("\n")]
     return max(
         1,
         10
@@ -227,10 +284,10 @@ def score_of(candidate: Reproducer, quoted: set[str], subject: frozenset[str]) -
         + 5 * (candidate.post == 0)
         + 4 * in_place
         + 3 * candidate.uses(subject)
-        + 3 * bool(candidate.entry_points or not all(map(_ONLY_VERSION.search, (t[-200:] for t in acting))))
-        + 2 * any(line.strip() in quoted for text in acting for line in text.split("\n") if "(" in line)
+        + 3 * bool(candidate.entry_points or candidate.shows_something)
+        + 2 * any(line in quoted for line in acting if "(" in line)
         + 2 * bool(candidate.modules)
-        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[claim]
+        + {FAILS: 1, 0: 0, WORKS: -7, WORKAROUND: -7}[candidate.claim]
         - 5 * all(snippet.section in ("log", "environment", "expected") for snippet in snippets)
         - 4 * snippets[0].inline,
     )

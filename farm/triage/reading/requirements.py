@@ -34,7 +34,7 @@ _LISTED = re.compile(r"(?m)^(?:\[pip3?\] )?([A-Za-z][\w.-]{1,60})(?:==| {2,60})\
 
 
 @dataclass
-class Requirements:
+class ReportedRequirements:
     installed: dict[str, str] = field(default_factory=dict)  # name to requirement, from pip lines
     inferred: list[str] = field(default_factory=list)  # from imports
     refused: list[str] = field(default_factory=list)  # addresses, paths and options
@@ -45,9 +45,9 @@ class Requirements:
 
 def requirements_of(
     installs: Iterable[str], modules: Iterable[str], text: str = "", *, with_tensorflow: bool = True
-) -> Requirements:
+) -> ReportedRequirements:
     """`text` is the report, in which the reporter may have pasted a list of the installed packages."""
-    found = Requirements()
+    found = ReportedRequirements()
     for arguments in installs:
         _read_install(arguments[:2000], found)
     listed = {canonicalize_name(name) for name in _LISTED.findall(text)}
@@ -67,13 +67,13 @@ def requirements_of(
     return found
 
 
-def distribution_of(module: str, requirements: Requirements) -> str | None:
+def distribution_of(module: str, requirements: ReportedRequirements) -> str | None:
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
     return PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
 
 
-def _read_install(arguments: str, found: Requirements) -> None:
+def _read_install(arguments: str, found: ReportedRequirements) -> None:
     arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
     try:
         words = iter(shlex.split(arguments.replace(" @ ", "@"), comments=True))
@@ -102,7 +102,7 @@ def _read_install(arguments: str, found: Requirements) -> None:
             break
 
 
-def _add(requirement: Requirement, found: Requirements) -> None:
+def _add(requirement: Requirement, found: ReportedRequirements) -> None:
     name = name_of(requirement)
     if _TENSORFLOW.fullmatch(name):
         found.tensorflow = f"{name}{requirement.specifier}"

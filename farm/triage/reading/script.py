@@ -1,45 +1,44 @@
 """Writes an imported scenario. Text from the report goes into the header only as quoted values."""
 
+import ast
 import re
 from collections.abc import Iterable, Mapping
 
-from farm.model.verdict import Pattern
-from farm.triage.reading.symptom import Symptom
-from farm.triage.reading.syntax import python_needed
+from farm.model.source import find_all, last_name
+from farm.model.verdict import Pattern, Rule
+from farm.triage.reading.edits import edited, end_of, insertion, start_of, with_opening
+from farm.triage.reading.syntax import parse, python_needed
 
 _BLOCK_MARK = re.compile(r"(?m)^([ \t]*#[ \t]*)///")
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n"}
 _FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+$\n?")
+_BROAD = re.compile(r"\b(?:Base)?Exception\b|\bOpError\b")
+# A `try` block of such statements guards an optional import or a setting of the devices.
+_OPTIONAL = re.compile(r"import |from |.*(?:set_memory_growth|set_visible_devices|ClusterResolver)")
+_OPENING = """import sys
+import traceback
+
+_caught = []
 
 
-def with_header(
-    script: str,
-    title: str,
-    source: str | None,
-    packages: Iterable[str],
-    reported: Mapping[str, str],
-    symptom: Symptom,
-    gpu: str,
-) -> str:
-    rule, python = symptom.rule, python_needed(script)
-    settings = {
-        "title": title and _string(title),
-        "source": source and _string(source),
-        "imported": "true",
-        "reported": reported and _table(reported),
-        "symptom": rule.symptom and _patterns(rule.symptom),
-        "accept": rule.accept and _patterns(rule.accept),
-        "expected": rule.expected and _string(rule.expected),
-        "metric": symptom.says_slow and _string("rest"),
-        "gpu": _string(gpu),
-    }
+def _keep_error():
+    traceback.print_exc()
+    _caught.append(sys.exc_info()[1])
+
+"""
+_ENDING = "\nif _caught:\n    raise _caught[0]\n"
+
+
+def with_header(script: str, packages: Iterable[str], settings: Mapping[str, object]) -> str:
+    """`settings` go below `[tool.farm]`, except those that are empty."""
+    python = python_needed(script)
     lines = [
         "/// script",
-        *([f"requires-python = {_string(python)}"] if python else []),
-        f"dependencies = [{', '.join(map(_string, packages))}]",
+        *([f"requires-python = {_toml(python)}"] if python else []),
+        f"dependencies = {_toml(tuple(packages))}",
         "",
         "[tool.farm]",
-        *(f"{key} = {value}" for key, value in settings.items() if value),
+        *(f"{key} = {_toml(value)}" for key, value in settings.items() if value),
         "///",
     ]
     return "".join(f"# {line}".rstrip() + "\n" for line in lines) + f"\n{script}"
@@ -47,7 +46,23 @@ def with_header(
 
 def with_symptom(code: str, old: Iterable[Pattern], new: Iterable[Pattern]) -> str:
     """The code that `with_header` wrote, with another symptom."""
-    return code.replace(f"# symptom = {_patterns(old)}\n", f"# symptom = {_patterns(new)}\n", 1)
+    return code.replace(f"# symptom = {_toml(tuple(old))}\n", f"# symptom = {_toml(tuple(new))}\n", 1)
+
+
+def _toml(value: object) -> str:
+    if value is True:
+        return "true"
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, Pattern):
+        value = vars(value)
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items() if each)} }}"
+    text = str(value)
+    if "\\" in text and "'" not in text and text.isprintable():
+        return f"'{text}'"  # a literal string, in which a regular expression stays readable
+    escaped = (_ESCAPES.get(c) or (c if c.isprintable() else f"\\U{ord(c):08x}") for c in text)
+    return f'"{"".join(escaped)}"'
 
 
 def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[str]) -> str:
@@ -64,16 +79,40 @@ def program(body: str, imports: list[str], env: Mapping[str, str], calls: list[s
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _patterns(patterns: Iterable[Pattern]) -> str:
-    return f"[{', '.join(_table({k: v for k, v in vars(p).items() if v}) for p in patterns)}]"
+def with_errors_raised(script: str, rule: Rule) -> tuple[str, list[str]]:
+    """A script that fails if it caught the reported exception, and what was changed.
+
+    Otherwise a release that only words the error differently would seem to pass.
+    """
+    raised = " ".join(pattern.match or "" for pattern in rule.symptom if pattern.kind == "exception")
+    nodes = parse(script) if raised and "except" in script else None
+    if not nodes:
+        return script, []
+    hiding = [handler for handler in find_all(ast.ExceptHandler, *nodes) if _hides(handler, raised)]
+    for block in find_all(ast.Try, *nodes):
+        if block is not nodes[-1] and all(_OPTIONAL.match(ast.unparse(each)) for each in block.body):
+            hiding = [handler for handler in hiding if handler not in block.handlers]
+    if not hiding:
+        return script, []
+    at_the_end = isinstance(nodes[-1], ast.Try) and set(hiding) <= set(nodes[-1].handlers)
+    lines, edits = script.encode().split(b"\n"), []
+    for handler in hiding:
+        first = handler.body[0]
+        before = lines[first.lineno - 1][: first.col_offset].decode()
+        separator = "; " if before.strip() else f"\n{before}"  # the block may be on the line of its `except`
+        if at_the_end:  # here `raise` cannot skip any code
+            line, column = end_of(handler.body[-1])
+            past_comment = column if before.strip() else len(lines[line - 1])
+            edits.append(insertion((line, past_comment), f"{separator}raise"))
+        else:
+            edits.append(insertion(start_of(first), f"_keep_error(){separator}"))
+    if at_the_end:
+        return edited(script, edits), ["added `raise` to the last `except` block, which hid the error"]
+    changed = with_opening(edited(script, edits), _OPENING) + _ENDING
+    return changed, ["made the script show the errors that it catches, and raise the first one at its end"]
 
 
-def _table(values: Mapping[str, str]) -> str:
-    return f"{{ {', '.join(f'{key} = {_string(value)}' for key, value in values.items())} }}"
-
-
-def _string(text: str) -> str:
-    if "\\" in text and "'" not in text and text.isprintable():
-        return f"'{text}'"  # a literal string, in which a regular expression stays readable
-    escaped = (_ESCAPES.get(c) or (c if c.isprintable() else f"\\U{ord(c):08x}") for c in text)
-    return f'"{"".join(escaped)}"'
+def _hides(handler: ast.ExceptHandler, raised: str) -> bool:
+    caught = [last_name(node) for node in ast.walk(handler.type)] if handler.type else ["Exception"]
+    catches = any(_BROAD.search(name) or (name.endswith("Error") and name in raised) for name in caught)
+    return catches and not find_all(ast.Raise, *handler.body)

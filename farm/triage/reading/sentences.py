@@ -1,15 +1,15 @@
 """The values that sentences and comments state, and whether each is the wrong one or the right one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 import regex
 
-from farm.triage.reading.complaints import is_hypothetical
+from farm.triage.reading.wording import NOT, is_hypothetical
 
-Role = Literal["seen", "expected", "other"]  # "other" is what another library or release gives
+ValueRole = Literal["seen", "expected", "other"]  # "other" is what another library or release gives
 
 DTYPE = r"(?:b?float|u?int|complex)\d+"
 _NUMBER = r"[-+]?(?:\d+\.\d+|\d+\.(?=[\s,\]]*[,\]])|\d+)(?:[eE][-+]?\d+)?"
@@ -76,77 +76,69 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Reader:
-    """Reads for a report about one package."""
+class ValueReader:
+    """Reads the sentences of a report about one package."""
 
     modules: Collection[str]  # of that package
     releases: Collection[str]  # the versions of anything that the reporter has
 
-    def role_of(self, words: str) -> Role:
+    def role_of(self, words: str) -> ValueRole:
         """What the words that introduce a value say about it. Their last clause points at the value."""
         clause = next((each for each in reversed(_CLAUSE_END.split(words[-300:])) if each.strip(" ,:*")), "")
         if IS_WRONG.search(clause) or (_SEES.search(clause) and not _EXPECTS.search(clause)):
             return "seen"
-        if self.is_about_another(clause) or _ENDS_WITH_INPUT.search(clause):
+        if (
+            self._names_other_releases(clause)
+            or self.names_another_library(clause)
+            or _ENDS_WITH_INPUT.search(clause)
+        ):
             return "other"
-        return "expected" if _EXPECTS.search(clause) else "other" if _IS_FINE.search(clause) else "seen"
+        if _EXPECTS.search(clause):
+            return "expected"
+        return "other" if _IS_FINE.search(clause) else "seen"
 
-    def is_about_another(self, words: str) -> bool:
-        """Whether the words name only other libraries, or only other releases."""
-        releases = _RELEASE.findall(re.sub(r"(?i)python ?[\d.]+|\([^()]*[,=][^()]*\)|\w\(.*?\)", "", words))
-        if releases and self.releases and re.search(r"(?i)[a-z]", words):
-            known = [".".join(each.split(".")[:2]) for each in self.releases]
-            majors = {each.split(".")[0] for each in known} | {"1", "2"}
-            if all(each not in known and each.split(".")[0] in majors for each in releases):
-                return True
-        return self.names_another_library(words)
+    def _names_other_releases(self, words: str) -> bool:
+        named = _RELEASE.findall(re.sub(r"(?i)python ?[\d.]+|\([^()]*[,=][^()]*\)|\w\(.*?\)", "", words))
+        known = [".".join(each.split(".")[:2]) for each in self.releases]
+        majors = {each.split(".")[0] for each in known} | {"1", "2"}
+        are_others = all(each not in known and each.split(".")[0] in majors for each in named)
+        return bool(named and known and are_others and re.search(r"(?i)[a-z]", words))
 
     def names_another_library(self, words: str) -> bool:
-        words = re.sub(r"(?i)python ?\d[\d.]*|\w\(.*\)", "", words.replace("_", " "))
-        named = {_SHORT_NAMES.get(name.lower(), name.lower()) for name in _LIBRARY.findall(words)}
-        own = {*self.modules, *re.findall(r"(?i)jnp|keras|xla", words.lower())}
-        return bool(named) and not any(name in words.lower() or name in named for name in own)
+        words = re.sub(r"python ?\d[\d.]*|\w\(.*\)", "", words.lower().replace("_", " "))
+        named = {_SHORT_NAMES.get(name, name) for name in _LIBRARY.findall(words)}
+        own = (*self.modules, "jnp", "keras", "xla")
+        return bool(named) and not any(name in words or name in named for name in own)
 
-    def stated_in(self, sentence: str, *, is_comment: bool = False) -> Stated:
+    def stated_in(self, sentences: Iterable[str], *, are_comments: bool = False) -> Stated:
         """A comment may start with the value, with no words before it."""
         stated = Stated()
-        sentence = sentence.replace("\u2212", "-")
-        for found in _VALUE.finditer(sentence):
-            before, after = _CLAUSE_END.split(sentence[: found.start()][-200:])[-1], sentence[found.end() :]
-            if found[0][-1].isdigit() and not _AFTER_A_NUMBER.match(after):
-                continue
-            starts = is_comment and not sentence[: found.start()].strip(" `:=>-")
-            role = self._role_of_value(before, _CLAUSE_END.split(after)[0], starts_a_comment=starts)
-            if role != "other":
-                (stated.seen if role == "seen" else stated.expected).append(_as_printed(found[0]))
-        stated.is_emphasised = bool(stated.expected or IS_WRONG.search(sentence) or _IS_ODD.search(sentence))
+        for sentence in (each.replace("\u2212", "-") for each in sentences):
+            stated.is_emphasised |= bool(IS_WRONG.search(sentence) or _IS_ODD.search(sentence))
+            for found in filter(_is_no_count, _VALUE.finditer(sentence)):
+                before, after = sentence[: found.start()], _CLAUSE_END.split(sentence[found.end() :])[0]
+                if are_comments and not before.strip(" `:=>-"):
+                    role = "expected" if re.fullmatch(r"\W*(?:is )?expected\W*", after) else "seen"
+                else:
+                    role = self._role_of_value(_CLAUSE_END.split(before[-200:])[-1], after)
+                if role != "other" and not re.match(r"`? or\b", after):
+                    (stated.seen if role == "seen" else stated.expected).append(_as_printed(found[0]))
+        stated.is_emphasised |= bool(stated.expected)
         return stated
 
-    def _role_of_value(self, before: str, after: str, *, starts_a_comment: bool) -> Role:
-        if re.match(r"`? or\b", after):
-            return "other"
+    def _role_of_value(self, before: str, after: str) -> ValueRole:
         if _BEFORE_EXPECTED.search(before[-80:]):
-            is_about_input = re.search(
-                r"(?i)\b(?:inputs?|arguments?|parameters?) (?:\w+ )?(?:should|must)", before
-            )
-            return "other" if is_about_input or re.search(r"(?i)(?:not|n't) expect", before) else "expected"
-        if starts_a_comment:
-            return "expected" if re.fullmatch(r"\W*(?:is )?expected\W*", after) else "seen"
+            is_no_wish = rf"(?i)\b(?:inputs?|arguments?|parameters?) (?:\w+ )?(?:should|must)|{NOT} expect"
+            return "other" if re.search(is_no_wish, before) else "expected"
         verb = _BEFORE_SEEN.search(before[-80:])
         if not verb and not re.search(r"(?i)\b(?:when|if|where|given|inputs?|arguments?)\b", before):
             verb = re.search(r"\b(?:is|are) `$", before)
-        if not verb:
+        if not verb or re.match(r"\W*as expected", after):
             return "other"
-        subject = before[: len(before) - len(verb[0])]
+        subject = before.removesuffix(verb[0])
         remark = re.split(r"(?i),|\b(?:and|instead|rather|unlike|expected|should)\b", after)[0]
-        says_expected = re.match(r"\W*as expected", after)
-        if says_expected or is_hypothetical(re.split(r", (?:and )?", subject)[-1]):
-            return "other"
-        return (
-            "seen"
-            if self.role_of(f"{re.split(', and | and it ', subject)[-1]} {remark}") == "seen"
-            else "other"
-        )
+        is_seen = self.role_of(f"{re.split(', and | and it ', subject)[-1]} {remark}") == "seen"
+        return "seen" if is_seen and not is_hypothetical(subject.rpartition(", ")[2]) else "other"
 
 
 def is_a_value(text: str) -> bool:
@@ -155,9 +147,11 @@ def is_a_value(text: str) -> bool:
 
 def value_at_start(text: str) -> str | None:
     found = _VALUE.match(text)
-    if not found or (found[0][-1].isdigit() and not _AFTER_A_NUMBER.match(text[found.end() :])):
-        return None
-    return _as_printed(found[0])
+    return _as_printed(found[0]) if found and _is_no_count(found) else None
+
+
+def _is_no_count(value: regex.Match[str]) -> bool:
+    return not value[0][-1].isdigit() or bool(_AFTER_A_NUMBER.match(value.string, value.end()))
 
 
 def _as_printed(value: str) -> str:

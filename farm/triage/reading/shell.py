@@ -125,12 +125,10 @@ def _unwrap(argument: str, following: list[str], found: Commands) -> tuple[list[
     if _TEMPLATE.search(code):
         return [], 0
     found.changes.append("took the code out of `python -c`")
-    if text.startswith("$'"):
-        return code[1:].replace("\\n", "\n").split("\n"), code.count("\n")
     return code.split("\n"), code.count("\n")
 
 
 def _set(found: Commands, name: str, value: str) -> None:
-    """Keeps a plain setting that a script can make itself. `unset_variables` names the others."""
+    """Keeps a plain setting that a script can make itself. Any other becomes a doubt."""
     if not _NOT_FOR_A_SCRIPT.fullmatch(name) and re.fullmatch(r"[\w=,. -]{0,200}", value, re.ASCII):
         found.env[name] = value

@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from farm.model.source import find_all
+from farm.oracles.logs import FRAME, starts_log
 from farm.triage.reading.blocks import Section
-from farm.triage.reading.logs import FRAME, starts_log
 from farm.triage.reading.names import IMPORTS, Names, names_in
-from farm.triage.reading.printed import REPR, Pasted, is_printed_line, labels_in
-from farm.triage.reading.repairs import CLAUSE, repairs_of
+from farm.triage.reading.repairs import repairs_of
 from farm.triage.reading.report import CUT
 from farm.triage.reading.shell import indent_of, triple_quotes
-from farm.triage.reading.syntax import parse as parse
-from farm.triage.reading.syntax import type_parameters
+from farm.triage.reading.syntax import parse, type_parameters
 
+REMOVED_PROMPTS = "removed prompts"
 _PROMPT = re.compile(r"\s*(?:>>>|>>(?= )|In ?\[[\d ]*\]:|\(Pdb\)|ipdb>) ?")
 _CONTINUATION = re.compile(r"\s*(?:\.{3,}:|\.\.\.(?= |$)|\u2026) ?")
 _TOKEN = re.compile(r"""#.*|\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[()\[\]{}]""")
 _OPENER = re.compile(
     r"(?:async +)?(?:def|class|if|elif|else|for|while|with|try|except|finally)\b|match .*:(?: *#.*)?$"
 )
+_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _JAVA_IMPORT = re.compile(r"import (?:javax?|org|com|android|androidx)\.")
 # A line that starts like this and does not parse is damaged code, and not prose.
 _CODE_LIKE = re.compile(
@@ -31,6 +31,14 @@ _CODE_LIKE = re.compile(
 )
 _DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 _FOR_FUNCTIONS = (ast.Return, ast.Break, ast.Continue, ast.Global, ast.Nonlocal)
+# How libraries print their objects. Such output parses as a call.
+_REPR = re.compile(
+    r"(?:Device|masked_)?[Aa]rray|tensor|(?:tf\.|Keras|Sparse)?Tensor|Tensor(?:Shape|Spec)|\w+calDevice|dtype"
+    r"|\w*Index|Time(?:stamp|delta)|matrix"
+)
+_LABEL = re.compile(r"""\bprint\( ?f?["']([A-Za-z_][^"'{%\\\n]{0,60})""")
+# Code has a space on both sides of a minus or on neither, and none before a subscript.
+_LABEL_AND_VALUE = re.compile(r"([A-Za-z_][\w.]*) +(?:[-+](?:\.?\d|inf\b|nan\b)|\[(?:[-\d.\[\]]|nan|inf))")
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,18 @@ class Snippet:
     claim: int = 0  # what `lead` says about it: FAILS, WORKS, WORKAROUND, or 0 for nothing
 
 
+@dataclass
+class Pasted:
+    """Lines of a block that stand together and are not code."""
+
+    lead: str  # the words that introduce them
+    after: str = ""  # the last statement before them in the post, as `ast.unparse` writes it
+    is_echo: bool = False  # that statement printed them, at a prompt or in a notebook
+    lines: list[str] = field(default_factory=list)
+    section: Section = "other"
+    fenced: bool = False
+
+
 class Scanner:
     """Reads one block. `known` holds the names that the post has defined so far, and grows."""
 
@@ -71,7 +91,7 @@ class Scanner:
         self.snippets = [Snippet(lead)]
         self.rest: list[str] = []  # prose and output
         self.pasted: list[Pasted] = []  # the same lines, split at each statement
-        self.code: list[str] = []  # the statements, as `ast.unparse` writes them
+        self.last = ""  # the latest statement, as `ast.unparse` writes it
         self._lead, self._prompted_last, self._is_after_code = lead, False, True
         self.labels: set[str] = set()  # the first words of what this block's `print` calls print
         self._comments: list[str] = []
@@ -122,23 +142,24 @@ class Scanner:
                 continue
             names = names_in(nodes)
             names.needed -= type_parameters(text)
-            if not self._is_code(nodes[0], names, text):
+            is_typed = index in self.prompted
+            if not self._is_code(nodes[0], names, text) or (
+                not is_typed and self._is_printed(nodes[0], text)
+            ):
                 return None
-            if index not in self.prompted and is_printed_line(nodes[0], text, self.labels):
-                return None
-            if self._was_a_typo(index, end):
+            if is_typed and self._was_a_typo(end):
                 return end
             if not self.fenced and not snippet.statements:
                 self._flush_comments()  # above code in running text, they may be headings
-            snippet.in_log |= self._in_output and not snippet.statements and index not in self.prompted
+            snippet.in_log |= self._in_output and not snippet.statements and not is_typed
             snippet.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
-            snippet.changes += filter(None, (change, "removed prompts" if index in self.prompted else ""))
-            self.code.append(_plain_text(nodes[-1]))
-            self._prompted_last, self._is_after_code = index in self.prompted, True
+            snippet.changes += filter(None, (change, REMOVED_PROMPTS if is_typed else ""))
+            self.last = _plain_text(nodes[-1])
+            self._prompted_last, self._is_after_code = is_typed, True
             self.known |= names.defined
-            self.labels |= labels_in(text)
+            self.labels |= {label.rstrip() for label in _LABEL.findall(text)}
             self._comments = []
-            self._in_output, self._log_indent = index in self.prompted, indent_of(self.lines[index])
+            self._in_output, self._log_indent = is_typed, indent_of(self.lines[index])
             return end
         return None
 
@@ -149,7 +170,7 @@ class Scanner:
         text = "\n".join(line.removeprefix(margin) for line in self.lines[index:end])
         yield end, text, ""
         if self._allowance > 0:
-            has_body = text.endswith(":") or text.startswith(("@", "try:"))
+            has_body = text.endswith(":") or text.startswith("@")
             following = self.lines[end : end + 200] if has_body else []
             for more, repaired, change in repairs_of(text, [line.removeprefix(margin) for line in following]):
                 yield end + more, repaired, change
@@ -167,7 +188,7 @@ class Scanner:
             if not text or text.startswith("#"):
                 index += 1
                 continue
-            if indent_of(lines[index]) <= margin and not decorating and not CLAUSE.match(text):
+            if indent_of(lines[index]) <= margin and not decorating and not _CLAUSE.match(text):
                 break
             if decorating and not re.match(r"@|def |class |async ", text):
                 break
@@ -193,27 +214,25 @@ class Scanner:
                 depth += (token[0] in "([{") - (token[0] in ")]}")
             if not quote and depth <= 0 and not line.endswith("\\"):
                 return index + 1
-            if self._allowance <= 0 or (not quote and depth > 200):
+            if self._allowance <= 0 or (depth > 200 and not quote):
                 break
         return start + 1
 
     def _is_code(self, node: ast.stmt, names: Names, text: str) -> bool:
         """Whether something that parses was meant as code: `Note: x`, `Killed` and `[1, 2]` parse too."""
-        if isinstance(node, _FOR_FUNCTIONS) or (isinstance(node, ast.AnnAssign) and not node.value):
-            return False
-        if _JAVA_IMPORT.match(text):
+        if isinstance(node, _FOR_FUNCTIONS) or _JAVA_IMPORT.match(text):
             return False
         after_code = bool(self.snippets[-1].statements)
         familiar = all(name in self.known or name in IMPORTS for name in names.needed)
         if isinstance(node, ast.AnnAssign):
-            return familiar
+            return familiar and node.value is not None
         if isinstance(node, ast.Assign) and not find_all(ast.Call, node):
             return familiar or self.fenced or after_code
         if not isinstance(node, ast.Expr):
             return True
         if isinstance(node.value, ast.Call):
             called = text.partition("(")[0]
-            if REPR.fullmatch(called) and called not in self.known:
+            if _REPR.fullmatch(called) and called not in self.known:
                 return called == "tf.Tensor" and "shape=" not in text and familiar
             return familiar or not called.endswith(" ")
         if isinstance(node.value, ast.Constant):
@@ -222,10 +241,17 @@ class Scanner:
             return False
         return bool(names.needed) and familiar and not re.match(r"- |\* |\[?\w+\(name=", text)
 
-    def _was_a_typo(self, index: int, end: int) -> bool:
-        """Whether this was typed at a prompt, raised NameError, and was followed by another prompt."""
-        if index not in self.prompted:
+    def _is_printed(self, node: ast.stmt, text: str) -> bool:
+        """Whether a statement is really a printed label and its value: `numpy -1.0`, or `shape (2, 3)`."""
+        if not isinstance(node, ast.Expr):
             return False
+        labelled = re.fullmatch(r"(\w+) \([-\d., ]*\)", text)
+        if labelled:
+            return labelled[1] in self.labels
+        return bool(_LABEL_AND_VALUE.match(text)) and not does_work(node)
+
+    def _was_a_typo(self, end: int) -> bool:
+        """Whether the statement that ends here raised NameError, and was followed by another prompt."""
         for later in range(end, min(end + 8, len(self.lines))):
             if later in self.prompted:
                 return any(line.startswith("NameError") for line in self.lines[end:later])
@@ -256,8 +282,7 @@ class Scanner:
     def _keep(self, lines: list[str]) -> None:
         self.rest += lines
         if self._is_after_code and any(lines):
-            after = self.code[-1] if self.code else ""
-            self.pasted.append(Pasted(self._lead, after, self.code, is_echo=self._prompted_last))
+            self.pasted.append(Pasted(self._lead, self.last, is_echo=self._prompted_last))
             self._is_after_code = False
         if not self._is_after_code:
             self.pasted[-1].lines += lines
@@ -268,7 +293,16 @@ class Scanner:
             self.snippets.append(Snippet(""))
 
 
-def _plain_text(node: ast.stmt) -> str:
+def does_work(statement: ast.stmt) -> bool:
+    """Whether it imports, defines, branches or calls. Printed values that parse as Python do not."""
+    if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
+        return True
+    scalar = re.compile(r"np\.(?:float|u?int|complex)\d+|torch\.Size")  # as NumPy 2 and PyTorch print them
+    called = (_plain_text(call.func) for call in find_all(ast.Call, statement))
+    return not all(_REPR.fullmatch(name) or scalar.fullmatch(name) for name in called)
+
+
+def _plain_text(node: ast.AST) -> str:
     try:
         return ast.unparse(node)
     except RecursionError:

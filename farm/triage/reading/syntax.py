@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from contextlib import suppress
 
 import regex
 
@@ -34,20 +35,12 @@ def type_parameters(code: str) -> set[str]:
 
 def python_needed(code: str) -> str | None:
     """A value for `requires-python`, or None if every Python that farm uses has the code's syntax."""
-    if _parses_on(code, _OLDEST):
-        return None
-    newer = range(_OLDEST + 1, _NEWEST_THAT_FARM_PARSES + 1)
-    minor = next((each for each in newer if _parses_on(code, each)), _NEWEST_THAT_FARM_PARSES + 1)
-    return f">=3.{minor}"
-
-
-def _parses_on(code: str, minor: int) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(code, feature_version=(3, minor))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
+    for minor in range(_OLDEST, _NEWEST_THAT_FARM_PARSES + 1):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(code, feature_version=(3, minor))
+            return None if minor == _OLDEST else f">=3.{minor}"
+    return f">=3.{_NEWEST_THAT_FARM_PARSES + 1}"
 
 
 def _without_python_312(code: str) -> str:

@@ -9,8 +9,9 @@ from typing import Literal
 import regex
 
 from farm.triage.reading.sentences import is_a_value, value_at_start
+from farm.triage.reading.wording import NOT
 
-Kind = Literal[
+WantKind = Literal[
     "runs",  # with no exception
     "survives",  # with no crash. A clean exception is allowed
     "value",
@@ -30,7 +31,7 @@ _QUOTED = regex.compile(
 )
 _SHOULD = re.compile(
     r"(?i)\b(?:should|ought to|supposed to|(?<!as )(?<!than )expect(?:ed|ing|s|ation)?|desired"
-    r"|(?:correct|right) (?:result|value|answer|output))(?:n't)?\b"
+    rf"|(?:correct|right) (?:result|value|answer|output)){NOT}?\b"
 )
 # These words also describe the input or what the reporter was doing, so they count only before a value.
 _WEAKLY = re.compile(
@@ -47,7 +48,7 @@ _ABOUT_THE_REPORT = re.compile(
 )
 _SURPRISE = re.compile(
     r"(?i)(?:\bis (?:this|that|it)|\b(?:this|that|it) is(?: not|n't)?)(?: the)? expected(?: behaviou?r)?\W*$"
-    r"|(?:\bnot|n't) expect (?:this|that)\W*$"
+    rf"|{NOT} expect (?:this|that)\W*$"
 )
 _NAMES_A_RESULT = re.compile(r"(?i)\b(?:return|give|print|output|result|value|also)")
 _JOINS = re.compile(
@@ -55,9 +56,9 @@ _JOINS = re.compile(
 )
 _WHAT_HAPPENS = re.compile(r"(?i)\b(?:but|while|whereas|however|yet|got|I get|actual\w*|instead|currently)\b")
 _ASIDE = re.compile(r"(?i) (?:instead|rather than|because|since|so that)\b")
-_NO_WARNING = re.compile(r"(?i)(?:\b(?:no|not|never|without)|n't)(?: \w+){0,4} `?\w*warn\w*`?")
+_NO_WARNING = re.compile(rf"(?i)(?:{NOT}|\bno|\bwithout)(?: \w+){{0,4}} `?\w*warn\w*`?")
 _NO_ERROR = re.compile(
-    r"(?i)(?:\b(?:no|not|never|without|nothing)|n't)(?: \w+){0,3} `?"
+    rf"(?i)(?:{NOT}|\b(?:no|without|nothing))(?: \w+){{0,3}} `?"
     r"(?:(?P<dies>crash|abort|seg|hang)|rais|throw|[\w.]*(?:error|exception)|fail|problem|issue|happen|occur"
     r"|traceback).*"
 )
@@ -76,7 +77,7 @@ _IS_PLAIN_WORK = re.compile(
     r"(?:e|e?s|ed)?(?: it| (?:the|my|this) \w+)?(?: correctly| properly)?\W*$"
     r"|\b(?:exits? (?:cleanly|normally|(?:with )?code 0)|go(?:es)? through)\W*$"
 )
-_HAS_MORE = re.compile(r"(?i)\b(?:not|never|only|be|is|are|return|keep|leave|stay|remain)s?\b|n't")
+_HAS_MORE = re.compile(rf"(?i){NOT}|\b(?:only|be|is|are|return|keep|leave|stay|remain)s?\b")
 _OF_A_RESULT = re.compile(
     r"(?i)\b(?:(?:return|give|print|produce|yield|output|equal|contain|keep|stay|remain|leave|preserve|match"
     r"|show|write)s?|same|unchanged|sorted|is|are|be|has|have)\b(?! *(?:normally|$))"
@@ -88,11 +89,9 @@ _BEFORE_A_VALUE = re.compile(
     re.IGNORECASE,
 )
 _EMPTY = {"list": "[]", "string": "''", "dict": "{}", "tuple": "()"}
-_A_TYPE = re.compile(
-    r"(?i)\b(?:returns?|gives?|be|get) an? (?P<empty>empty )?`?(?:\w+\.)*(?P<type>\w+)`?\W*$"
-)
+_A_TYPE = re.compile(r"(?i)\b(?:returns?|gives?|be|get) an? (empty )?`?(?:\w+\.)*(\w+)`?\W*$")
 _ANY_RESULT = re.compile(
-    r"(?i)(?:(?:not|n't) \w+ `?None`?|\b(?:return|print|give)s? (?:the|a) (?:result|value))\W*$"
+    rf"(?i)(?:{NOT} \w+ `?None`?|\b(?:return|print|give)s? (?:the|a) (?:result|value))\W*$"
 )
 _AS_BEFORE = re.compile(
     r"(?i)\b(?:as|like)(?: \w+){0,3} (?:before|earlier|previous|used to|(?:in|on) (?:\w+ )?v?\d+\.\d)"
@@ -101,7 +100,7 @@ _AS_BEFORE = re.compile(
 
 @dataclass(frozen=True)
 class Want:
-    kind: Kind
+    kind: WantKind
     value: str = ""  # as the report spells it. For "raises" and "warns", the names of the classes
 
 
@@ -190,8 +189,9 @@ def _want(subject: str, words: str) -> Want:
     if _ANY_RESULT.search(words):
         return Want("result")
     if typed := _A_TYPE.search(words):
-        empty = typed["empty"] and _EMPTY.get(typed["type"])
-        return Want("value", empty) if empty else Want("unknown" if typed["empty"] else "type", typed["type"])
+        if not typed[1]:
+            return Want("type", typed[2])
+        return Want("value", _EMPTY[typed[2]]) if typed[2] in _EMPTY else Want("unknown", typed[2])
     done = _IS_DONE.search(bare)
     work = done if done and (no_error or done["well"]) else _IS_PLAIN_WORK.search(bare)
     if work and not _HAS_MORE.search(bare[: work.start()]):
@@ -208,7 +208,7 @@ def _want(subject: str, words: str) -> Want:
 
 def _value_in(words: str) -> str | None:
     for lead in _BEFORE_A_VALUE.finditer(_masked(words)):
-        if re.search(r"(?:\bnot|n't|\bnever)\b", words[: lead.end()]):
+        if re.search(NOT, words[: lead.end()]):
             return None
         if value := literal_at_start(words[lead.end() :]):
             return value
@@ -219,9 +219,7 @@ def literal_at_start(text: str) -> str | None:
     """A value as Python prints it. Between backticks it may be any text that is not code."""
     quoted = _QUOTED.match(text)
     inner = quoted[0].strip("`") if quoted else ""
-    is_text = (
-        text.startswith("`") and not re.search(r"[(=]|\w\.\w", inner) and text.rstrip(".") == f"`{inner}`"
-    )
+    is_text = text.rstrip(".") == f"`{inner}`" and not re.search(r"[(=]|\w\.\w", inner)
     if inner and (is_text or is_a_value(inner) or is_literal(inner)):
         return inner
     return value_at_start(text)

@@ -50,10 +50,6 @@ def fence(code):
             "from __future__ import annotations\n{TF}tf.ones(2)",
         ),
         (
-            fence("try:\n  x = 1\ntf.abs(x)\nexcept OSError:\n  pass"),
-            "{TF}try: x = 1; tf.abs(x)\nexcept OSError: pass",
-        ),
-        (
             fence("x = tf.Variable(1)")
             + "This works:\n"
             + fence("x.assign(0)")
@@ -81,6 +77,7 @@ def test_the_script_is_what_the_reporter_ran(text, script):
         ("x = tf.ones(1)\n...\ntf.abs(x)", "left out `...`"),
         ("tf.keras.datasets.mnist.load_data()", "downloads"),
         ("def f(x):\n    return tf.abs(x)", "calls none"),
+        ("try:\n  x = 1\ntf.abs(1)\nexcept OSError:\n  pass", "left out `try:`"),
         ("import helpers", "`helpers`"),
     ],
 )

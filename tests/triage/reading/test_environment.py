@@ -61,6 +61,9 @@ def test_a_version_is_reported_only_where_the_bug_shows(text, reported):
         ("The script works on Linux and crashes on Windows 11.", ("Windows",)),
         ("Works fine on Ubuntu, fails on my MacBook M2.", ("macOS", "ARM")),
         ("It works on Linux and Windows 11.", ()),
+        ("It no longer works on Windows.", ("Windows",)),
+        ("It never worked on macOS.", ("macOS",)),
+        ("It doesn\u2019t work on Windows.", ("Windows",)),
     ],
 )
 def test_systems_and_processors(text, found):

@@ -175,3 +175,8 @@ def test_a_failing_call_that_the_script_lacks(frame):
     [doubt] = imported(script + log).doubts
     assert LOAD in doubt
     assert imported(fence(f"{TF}tf.saved_model.load(__file__)") + log).doubts == ()
+
+
+def test_a_denied_wish_is_read_with_a_curly_apostrophe_too():
+    [expectation] = imported(f"{CODE}{LOG}It shouldn\u2019t return 0.").expectations
+    assert [want.kind for want in expectation.wish.wants] == ["unknown"]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from farm.triage.importing import import_report
 from tests.triage.reading.reading import CODE
 
 FORM = """transpose rejects my permutation
@@ -53,10 +54,11 @@ KeyError: 'another bug'
 
 
 @pytest.fixture
-def read(farm):
+def read(tmp_path):
     def run(text):
-        done = farm("import", "-", "--out", "repro.py", "--force", "--json", stdin=text)
-        return {**done.json, "code": (farm.folder / "repro.py").read_text()}
+        (tmp_path / "report.md").write_text(text)
+        done = import_report(str(tmp_path / "report.md"))
+        return {**done.to_json(), "code": done.scenario.code}
 
     return run
 

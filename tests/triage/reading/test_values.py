@@ -40,6 +40,7 @@ def values(text):
         (fence("Output:\n[1.5 2.5]\n\nExpected output:\n[1.5 4. ]"), "[1.5 4. ]"),
         (fence("[1.5 2.5]  <-- should be [1.5 4. ]"), "[1.5 4. ]"),
         ("**Actual:** `[1.5 2.5]`\n**Expected:** `[1.5 4. ]`", "[1.5 4. ]"),
+        (fence("TF: [1.5 2.5]\nNumPy: [1.5 4. ]"), None),
         ("It returns [1.5 2.5] instead of [1.5 4. ].", "[1.5 4. ]"),
         ("I expected `[1.5 4. ]`, but got `[1.5 2.5]`.", "[1.5 4. ]"),
         ("NumPy returns [1.5 4. ], while TensorFlow returns [1.5 2.5].", None),
@@ -58,7 +59,6 @@ def test_the_wrong_value_is_told_from_the_others(after, expected):
     [
         ("print(tf.sign(2.0))  # prints nan, expected 1.0", ("nan", "1.0")),
         ("print(tf.sign(2.0))\n# Output: 0.0", ("0.0", None)),
-        ('print(tf.sign(2.0).numpy())\n"""\n0.0\n"""', ("0.0", None)),
         ("y = tf.sign(2.0)  # returns None, and should be 1.0", ("None", "1.0")),
         ('print("a", tf.sign(0.0))\nprint("b", tf.sign(2.0))  # 0.0 is wrong', ("b ... 0.0", None)),
     ],
@@ -184,8 +184,17 @@ def test_a_reference_library_is_left_out_with_what_it_printed():
     assert (account.dependencies, len(account.references)) == (("tensorflow",), 1)
 
 
-def test_a_reference_that_the_check_needs_is_installed():
-    code = "import jax.numpy as jnp\na = tf.floor(2.5)\nnp.testing.assert_allclose(a, jnp.floor(2.5))"
+@pytest.mark.parametrize(
+    "check",
+    [
+        "np.testing.assert_allclose(a, jnp.floor(2.5))",
+        "import json, jax\nprint(json.dumps(1))",
+        "b = 1; jnp.floor(2.5)",
+        "def f():\n    return jnp.floor(2.5)\nprint('theirs', f())",
+    ],
+)
+def test_a_reference_that_cannot_be_taken_out_is_installed(check):
+    code = f"import jax.numpy as jnp\na = tf.floor(2.5)\n{check}"
     account = imported(report(code))
     assert tree(account.code) == tree(TF + code)
     assert (account.dependencies, len(account.references)) == (("tensorflow", "jax", "jaxlib"), 1)

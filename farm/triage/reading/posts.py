@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
 
-from farm.triage.reading.blocks import Block, Section, blocks_of
-from farm.triage.reading.fields import says_it_is_broken
-from farm.triage.reading.logs import MAX_LINE, starts_log
-from farm.triage.reading.printed import Pasted, is_printed_block
+from farm.oracles.logs import MAX_LINE, starts_log
+from farm.triage.reading.blocks import Section, TextBlock
 from farm.triage.reading.report import CELL, OUTPUT
 from farm.triage.reading.shell import Commands, without_commands
-from farm.triage.reading.statements import Scanner, Snippet
+from farm.triage.reading.statements import Pasted, Scanner, Snippet, does_work
+from farm.triage.reading.wording import NOT, says_it_is_broken
 
+# What the words before a snippet claim about it. Code with a negative claim is not meant to show the bug.
 FAILS, WORKS, WORKAROUND = 1, -1, -2
 
 _NOT_PYTHON = re.compile(rf"c|cc|cpp|c\+\+|java|kotlin|swift|diff|patch|mlir|llvm|hlo|proto|{OUTPUT}")
@@ -20,27 +21,24 @@ _SPAN = re.compile(r"(?<!`)(`{1,2})([^`]{3,500})\1(?!`)")
 # A name or an option that a sentence talks about: `tf.function(jit_compile=True)`, `axis=1`, `f(...)`.
 _MENTION = re.compile(r"@?[\w.]+\((?:\w+=[\w.]+(?:, ?)?)*\)|\w+=\S+|.*\.\.\.[,)].*")
 _LIST_MARK = re.compile(r" {0,3}(?:[-*\u2022]|\d{1,2}[.)]) +")
-_LABELLED = re.compile(
-    r"[^`:]{0,60}(?:command|code|run|reproduce)[^`:]{0,30}:\** +(?=import |python|from )", re.I
-)
 _FIX = re.compile(
     r"work(?:ed|s)?.?around|\bfix(?:es|ed)?\b|\bsolution|\bsolved?\b|\bresolve[sd]\b"
     r"|\bavoid|downgrad|\btry (?:this|\w+ing)",
     re.I,
 )
 _FINE = re.compile(
-    r"\bwork(?:s|ed|ing)\b|\bfine\b|\bsucce(?:ed|ss)|\bpasses\b|\bno (?:error|problem|crash)", re.I
+    r"(?i)\bwork(?:s|ed|ing)\b|\bfine\b|\bsucce(?:ed|ss)|\bpasses\b|\bno (?:error|problem|crash)"
 )
-_FAILS = re.compile(
-    r"(?:\bnot|n't|never|no longer) +work|\bfail|crash|\berror|\braise|\bthrow|\babort|segfault"
-    r"|\bhang|\brepro|\bbreak|\bbroken|\btrigger|\bbug\b|\bwrong|(?:\bnot|n't)\W*$",
-    re.I,
-)
+_FAILS = re.compile(rf"(?i)\bthrow|segfault|\bhang|\brepro|\bbreak|\btrigger|\bbug\b|\bwrong|{NOT}\W*$")
 RAISES_RIGHTLY = re.compile(
     r"(?i)(?<!not )\b(?:correctly|rightly) rais|\brais[^.]{0,60}\bas (?:expected|it should)"
 )
 _EXPECTED = re.compile(
     r"(?i)^\W*(?:I )?expect(?!.*(?:\bbut\b|instead|\bgot\b|actual))|should (?:be|raise|give):?$"
+)
+_ANNOUNCES_OUTPUT = re.compile(
+    r"(?i)(?:\b(?:outputs?|prints?|printed|gets?|got|gives?|returns?|shows?|see|yields?|produces?|results?"
+    r"|actual|observed|expect(?:ed)?)(?: (?:is|was|are|this|instead|the following))*)\W{0,4}$"
 )
 # The instructions and questions of issue templates, which say nothing about this bug.
 _BOILERPLATE = re.compile(
@@ -61,9 +59,9 @@ class Post:
     labels: set[str] = field(default_factory=set)  # the first words of what its code prints
     known: set[str] = field(default_factory=set)  # the names that its code defines
     pasted: list[Pasted] = field(default_factory=list)  # what may be the output of its code
-    code: list[str] = field(default_factory=list)  # the statements of the latest block that had any
-    blocks: list[Block] = field(default_factory=list)
-    passages: list[Block] = field(default_factory=list)  # the blocks without their code, except workarounds
+    last: str = ""  # the latest statement
+    blocks: list[TextBlock] = field(default_factory=list)
+    passages: list[TextBlock] = field(default_factory=list)  # the blocks without code, except workarounds
 
     def add(self, snippet: Snippet, section: Section, commands: Commands) -> None:
         snippet.section, snippet.claim = section, _claim(snippet.lead, section)
@@ -71,33 +69,24 @@ class Post:
         snippet.changes[:0] = commands.changes
         self.snippets.append(snippet)
 
-    def keep(self, block: Block, pasted: list[Pasted]) -> None:
-        for each in pasted if block.section not in ("workaround", "environment") else ():
-            each.section, each.fenced = block.section, block.fenced
-            if not each.after and self.code:
-                each.after, each.code = self.code[-1], self.code
-            self.pasted.append(each)
-
-    def keep_whole(self, block: Block, lines: list[str]) -> None:
-        self.keep(block, [Pasted(block.lead, "", [], is_echo=block.label == OUTPUT, lines=lines)])
+    def keep(self, block: TextBlock, pasted: Pasted) -> None:
+        if block.section not in ("workaround", "environment"):
+            after = pasted.after or self.last
+            self.pasted.append(replace(pasted, after=after, section=block.section, fenced=block.fenced))
 
     def follow(self, commands: Commands) -> None:
         self.setup.installs += commands.installs
         self.setup.env |= commands.env
 
 
-def read_post(text: str) -> Post:
-    return read_blocks(blocks_of(text))
-
-
-def read_blocks(blocks: list[Block], known: Iterable[str] = ()) -> Post:
+def read_post(blocks: list[TextBlock], known: Iterable[str] = ()) -> Post:
     """`known` holds the names that code before these blocks defines."""
     post = Post(known=set(known))
     for block in blocks:
         post.blocks.append(block)
         snippets = len(post.snippets)
         if block.label == OUTPUT:
-            post.keep_whole(block, block.lines)
+            post.keep(block, Pasted(block.lead, is_echo=True, lines=block.lines))
         rest = block.lines if _NOT_PYTHON.fullmatch(block.label) else _read_code(block, post)
         rest = [line[:MAX_LINE] for line in rest if not _BOILERPLATE.search(line[:300])]
         if block.section in ("workaround", "environment") and not any(map(starts_log, rest)):
@@ -106,21 +95,24 @@ def read_blocks(blocks: list[Block], known: Iterable[str] = ()) -> Post:
         if block.section != "expected" and not (block.fenced and _EXPECTED.search(block.lead)):
             post.output += [*rest, ""]
         if block.section != "log" and block.label != OUTPUT:
-            post.prose += _prose(rest, fenced=block.fenced)
+            if block.fenced:  # here a log continues to the end
+                rest = list(takewhile(lambda line: not starts_log(line), rest))
+            post.prose += [line for line in rest if line[:4].strip() and not starts_log(line)]
     return post
 
 
-def _read_code(block: Block, post: Post) -> list[str]:
+def _read_code(block: TextBlock, post: Post) -> list[str]:
     """Adds the block's snippets and commands to the post, and returns its other lines."""
     commands = Commands()
-    lines = without_commands(block.lines if block.fenced else _unmarked(block.lines), commands)
+    lines = without_commands(block.lines if block.fenced else list(map(_unmarked, block.lines)), commands)
     scanner = Scanner(lines, post.known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
     if post.snippets and not cell and _is_output(block, scanner, post.labels):
-        post.keep_whole(block, lines)
+        post.keep(block, Pasted(block.lead, lines=lines))
         return lines
-    post.keep(block, scanner.pasted)
-    post.code = scanner.code or post.code
+    for pasted in scanner.pasted:
+        post.keep(block, pasted)
+    post.last = scanner.last or post.last
     post.labels |= scanner.labels
     for snippet in scanner.snippets:
         snippet.fenced, snippet.cell = block.fenced, cell
@@ -135,12 +127,19 @@ def _read_code(block: Block, post: Post) -> list[str]:
     return scanner.rest
 
 
-def _is_output(block: Block, scanner: Scanner, labels: set[str]) -> bool:
+def _is_output(block: TextBlock, scanner: Scanner, labels: set[str]) -> bool:
+    """Whether a block that follows the script is its output, although it parses as Python."""
     nodes = [node for each in scanner.snippets for statement in each.statements for node in statement.nodes]
-    if not nodes or scanner.prompted:
+    if not nodes or scanner.prompted or any(map(does_work, nodes)):
         return False
-    lead = "output" if block.section in ("log", "expected") else scanner.snippets[0].lead
-    return is_printed_block(nodes, block.lines, lead, labels)
+    if block.section in ("log", "expected") or _ANNOUNCES_OUTPUT.search(scanner.snippets[0].lead[-80:]):
+        return True
+    # After a label, an operator between spaces continues an expression: `x + y`.
+    return any(
+        line.startswith(label) and re.match(r"(?: *[=:])? +(?![-+*/@%<>=!]+ )|=", line[len(label) :])
+        for label in islice(labels, 200)
+        for line in block.lines[:50]
+    )
 
 
 def _read_spans(lines: list[str], section: Section, post: Post) -> None:
@@ -161,22 +160,12 @@ def _read_spans(lines: list[str], section: Section, post: Post) -> None:
             post.follow(commands)
 
 
-def _unmarked(lines: list[str]) -> list[str]:
-    """Removes the list marks, labels and backticks around code that is not in a fence."""
-    bare = []
-    for line in lines:
-        mark = _LABELLED.match(line[:120]) or _LIST_MARK.match(line)
-        if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
-            line = line[mark.end() :]
-        text = line.strip()
-        inner = text.strip("`")
-        if inner != text and "`" not in inner:
-            line = line.replace("`", "")
-        elif opened := re.fullmatch(r"([^`]*:) *`((?:import|from) [^`]*)", line[:500]):
-            bare.append(opened[1])
-            line = opened[2]
-        bare.append(line)
-    return bare
+def _unmarked(line: str) -> str:
+    """Removes the list mark and the backticks around code that is not in a fence."""
+    mark = _LIST_MARK.match(line)
+    if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
+        line = line[mark.end() :]
+    return line if "`" in line.strip().strip("`") else line.replace("`", "")
 
 
 def _claim(lead: str, section: Section) -> int:
@@ -184,25 +173,14 @@ def _claim(lead: str, section: Section) -> int:
         return WORKAROUND
     # The last clause is the one that points at the code: "This works with 2.9, but now it fails:".
     for clause in reversed(re.split(r"[.;!?] |, (?=but|while|whereas)| but ", lead)):
-        not_a_fix = re.search(r"(?i)\bnot\b|n't|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause)
+        not_a_fix = re.search(rf"(?i){NOT}|\bstill\b|fixed[ -](?:size|seed|len|shape)", clause)
         if _FIX.search(clause) and not not_a_fix:
             return WORKAROUND
-        affirmed = re.sub(r"(?i)\b(?:no|without(?: an?y?)?|not|n't) (?:error|crash|fail|raise)", "", clause)
         if RAISES_RIGHTLY.search(clause):
             return WORKS
+        affirmed = re.sub(rf"(?i)(?:\bno|\bwithout(?: an?y?)?|{NOT}) (?:error|crash|fail|raise)", "", clause)
         if _FAILS.search(affirmed) or says_it_is_broken(affirmed):
             return FAILS
         if _FINE.search(clause):
             return 0 if " but " in lead or re.search(r"\d\.\d|used to|[CG]PU", clause) else WORKS
     return 0
-
-
-def _prose(lines: list[str], *, fenced: bool) -> list[str]:
-    """The lines that a person wrote. Inside a fence, a log continues to the end."""
-    prose = []
-    for line in lines:
-        if not starts_log(line):
-            prose.append(line)
-        elif fenced:
-            break
-    return [line for line in prose if line.strip() and not line.startswith("    ")]
