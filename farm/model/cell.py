@@ -107,7 +107,7 @@ class File:
 
     @property
     def is_own_build(self) -> bool:
-        """It is a wheel on this host, and not a release from an index."""
+        """Whether it is a wheel on this host, and not a release from an index."""
         return self.url.startswith("file:")
 
 

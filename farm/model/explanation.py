@@ -35,13 +35,13 @@ class Explanation:
     conclusion: Literal["found", "native", "inconclusive"] = "inconclusive"
     symptom: str = ""
     package: str | None = None
-    good_version: str | None = None  # of `package`
+    good_version: str | None = None  # the version of `package` on the good side
     bad_version: str | None = None
     functions: tuple[ChangedCode, ...] = ()
     needed: tuple[ChangedCode, ...] = ()  # new definitions that the functions use, and that came with them
     cured: str = "passes"  # what the bad side does with the good side's functions
     breaks_good: bool | None = None  # with the bad side's functions. None: that could not run
-    op: str | None = None  # of native code
+    op: str | None = None  # the op that fails, if the change is in native code
     source: str | None = None  # the file of the native code
     history: str | None = None  # a link to the commits of `source`
     commits: tuple[Commit, ...] = ()  # the one that matters if `commit_verified`, and otherwise candidates

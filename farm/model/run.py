@@ -73,7 +73,7 @@ class Raised:
     line: str = ""  # the script's own innermost line in the traceback
     path: tuple[str, ...] = ()  # the script's statements that led to it, outermost first: "scenario.py:12"
     cause: "Raised | None" = None
-    members: tuple["Raised", ...] = ()  # of an exception group
+    members: tuple["Raised", ...] = ()  # the exceptions in an exception group
 
 
 # "cleanup" is an exit handler or a finalizer.
@@ -166,7 +166,7 @@ class Outcome:
     unsaved: str | None = None  # why they could not be kept
     growth: Growth | None = None  # only measured if it is the symptom
     seed: int | None = None  # from --seed
-    tests: tuple[TestResult, ...] = ()  # of a project
+    tests: tuple[TestResult, ...] = ()  # empty unless it is a project
     only: tuple[str, ...] | None = None  # the tests that were asked for, if not all were
     written: dict[str, bytes] = field(default_factory=dict)  # all its plain files, if asked for. Not stored
 

@@ -55,7 +55,7 @@ class Scenario:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that the script gets from its header and from --env."""
+        """The variables that the script gets from its header and from --env."""
         return self.env | self.passed_values
 
     @cached_property

@@ -8,7 +8,7 @@ PLACEHOLDER = re.compile(r"\$\{([A-Za-z_]\w*)\}")  # what is shown in place of o
 
 @dataclass(frozen=True)
 class Secret:
-    name: str  # of a variable. A reader sees ${NAME} in place of the value
+    name: str  # a variable's name. A reader sees ${NAME} in place of the value
     value: str = field(repr=False)
     label: str  # what stands before the value where it is set, such as API_KEY or --token
     is_common: bool = False  # a word such as "test", which mostly means something else where it appears

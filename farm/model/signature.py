@@ -26,7 +26,7 @@ class Signature:
     origin: Origin = field(default="main", compare=False)
     test: str = field(default="", compare=False)
     ops: tuple[str, ...] = field(default=(), compare=False)  # those that the whole message names
-    next_line: str = field(default="", compare=False)  # of the message, after the one in `text`
+    next_line: str = field(default="", compare=False)  # the message's line after the one in `text`
     cause: "Signature | None" = field(default=None, compare=False)
 
     @property

@@ -70,7 +70,7 @@ class Triage:
     notes: tuple[str, ...] = ()
     differences: tuple[str, ...] = ()  # from the report's environment, where `why` starts with them
     package: str | None = None  # whose releases were tried
-    explanation: Explanation | None = None  # of `blame`
+    explanation: Explanation | None = None  # the changed code behind `blame`
     gaps: tuple[Gap, ...] = ()
     is_qualified: bool = False  # the search alone would mislead, so the answer starts with `why`
     fixed_in: str | None = None  # set if the expected result comes later than the end of the symptom

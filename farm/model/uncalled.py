@@ -92,7 +92,7 @@ def only_defines(source: Source) -> bool:
 
 
 def _looks_up_functions(source: Source) -> bool:
-    """Such a script may call a function that it never names."""
+    """Whether it uses `globals` or the like. Then it may call a function that it never names."""
     calls = (call for call in find_all(ast.Call, source.tree) if last_name(call.func) in _LOOK_UPS)
     return any(ast.unparse(call.func) in _LOOK_UPS for call in calls)
 

@@ -20,7 +20,7 @@ class Tolerance:
     """Two numbers agree if `abs(new - old) <= atol + rtol * abs(old)`."""
 
     rtol: float = 1e-5
-    atol: float = 1e-14  # of a number alone
+    atol: float = 1e-14  # for a number that is in no array
     exact_integers: bool = True  # whole numbers must be equal, because the user gave no tolerance
     is_atol_given: bool = False
 
@@ -60,13 +60,13 @@ class VersionValues:
     version: str
     state: ValueState
     runs: tuple[str, ...]  # ids
-    group: int | None = None  # of a steady version. Those that agree share a number, and the oldest has 0
-    reason: str = ""  # of a version that gave no values
+    group: int | None = None  # steady versions that agree share a number, and the oldest has 0
+    reason: str = ""  # why it gave no values
     has_nothing: bool = False  # it was skipped because the script gives no values on any version
     is_chance: bool = False  # it is unstable, and some of its runs agree, so others may agree by chance
-    # From the reference. For an unstable version, between two of its own runs.
+    # They are measured from the reference, or for an unstable version between two of its own runs.
     distances: tuple[Distance, ...] = ()
-    ran_between: tuple[float, float] = (0, 0)  # of a steady version: when its first and last runs started
+    ran_between: tuple[float, float] = (0, 0)  # when the first and last runs of a steady version started
 
     @property
     def max_abs(self) -> float | None:

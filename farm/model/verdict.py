@@ -53,7 +53,7 @@ class Pattern:
             compiled(self.match or "")
 
     def least_slope(self) -> int:
-        """In bytes for each second."""
+        """The slowest growth of memory that counts, in bytes for each second."""
         if self.match and not self.match.endswith("/s"):
             raise InputError(
                 f"{self.match!r} is not a slope of memory", 'write it like "30 MiB/s", or remove `match`'

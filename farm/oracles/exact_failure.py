@@ -16,7 +16,7 @@ class ExactFailure:
     """Numbers in a message do not count, because they follow the sizes in the script."""
 
     kind: str
-    texts: tuple[str, ...]  # of the failure, and of each of its causes
+    texts: tuple[str, ...]  # the failure's text, and then that of each cause
     ops: tuple[str, ...]
     origin: str
     place: tuple[str, ...]  # the innermost file and function of a library, if a traceback shows them

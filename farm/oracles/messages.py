@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-# Of a dotted name only the end counts, since modules move.
+# Only the last part of a dotted name counts, since modules move.
 _WORD = re.compile(r"(?<!\w)(?:[A-Za-z_]\w*\.)*([A-Za-z_]\w*)")
 _SOURCE_FILE = re.compile(r"\S+\.(?:cc|h|cpp|c):")
 # A list of what is allowed, which grows with each release.
@@ -85,7 +85,7 @@ def names_conflict(one: str, other: str) -> bool:
 
 
 def mostly_the_same_words(one: str, other: str) -> bool:
-    """Also true if one message is the other one plus a hint."""
+    """It is also true if one message is the other one plus a hint."""
     first, second = _words(one), _words(other)
     if len(first.names) >= 2 and first.names == second.names:
         return True

@@ -36,7 +36,7 @@ def secrets_on_the_host(
 
 
 def public_names(scenario: Scenario) -> set[str]:
-    """In lower case: its own name, and those of its packages."""
+    """The names of the scenario and of its packages, in lower case."""
     names = [scenario.name, scenario.plain_name, Path(scenario.path or "").stem, *scenario.reported]
     names += [scenario.plain_name.removesuffix(scenario.project.suffix)] if scenario.project else []
     names += [re.split(r"[^\w.-]", each)[0] for each in scenario.dependencies]

@@ -180,7 +180,7 @@ def _belongs_to_a_tool(path: Path) -> bool:
 
 
 def _tracked(folder: Path) -> set[Path] | None:
-    """None if git tracks nothing here."""
+    """The files that git tracks in this folder, or None if there are none."""
     if not (shutil.which("git") and folder.is_dir()):
         return None
     listed = git(folder, "ls-files", "-z", "--recurse-submodules").stdout.split(b"\0")

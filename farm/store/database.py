@@ -221,7 +221,7 @@ class Store(Database):
         return run
 
     def with_output(self, run: Run) -> Run:
-        """With what it printed, and the arrays that it saved."""
+        """The run with what it printed and the files that it saved."""
         ((seq, *logs),) = self.query(
             "SELECT seq, stdout, stderr FROM logs JOIN runs ON run = seq WHERE id = ?", run.id
         )
@@ -287,7 +287,7 @@ class Store(Database):
         self._add_answer("values", history, scenario, runs)
 
     def value_histories(self, scenario: str) -> list[Stored[ValueHistory]]:
-        """From `farm compare`, and from the searches that compared values."""
+        """The answers of `farm compare`, and the comparisons that searches for values made."""
         return self.documents("values", ValueHistory, scenario)
 
     def add_baseline(self, scenario: Scenario, results: Sequence[BaselineResult]) -> None:

@@ -32,7 +32,7 @@ def run_ids(store: Store) -> list[str]:
 
 
 def finding_ids(store: Store) -> set[int]:
-    """Of the searches, and of the comparisons of values."""
+    """The ids of the searches and of the comparisons of values."""
     return set(store.column("SELECT id FROM documents WHERE kind IN ('finding', 'values')"))
 
 

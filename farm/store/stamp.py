@@ -19,7 +19,7 @@ def state_of(path: Path) -> bytes:
 
 
 def read(database: Path) -> bytes | None:
-    """None unless farm wrote the file."""
+    """The content of farm.lock, or None if farm did not write it."""
     path = database.with_name(FILE_NAME)
     with suppress(OSError):
         if path.is_file() and not path.is_symlink():

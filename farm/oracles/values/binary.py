@@ -20,7 +20,7 @@ _MOST_SEARCHED = 1 << 20  # bytes. In more, some number would look like the pres
 
 
 def compare_bytes(name: str, before: Values, after: Values, versions: VersionStamps) -> tuple[Distance, bool]:
-    """Also returns whether a version stamp was left out."""
+    """The distance between two files, and whether a version stamp was left out."""
     if before.binary[name] == after.binary[name]:
         return Distance(name), False
     texts = _without_noise(name, before), _without_noise(name, after)

@@ -126,7 +126,7 @@ def _meaning(old: _Figures, new: _Figures, code: str) -> _Meaning:
     is_measured = printed == "bare" or bool(_MEASURED.search(label))
     if not (is_measured or (varies and (printed or has_unit or _ABOUT_TIME.search(label)))):
         return "value"
-    if any(_seconds(each, label) > run.seconds for each, run in both):
+    if any(_seconds(each, label) > run.seconds for each, run in both):  # too long to have been measured
         if not (is_measured and varies):
             return "value"
         return "time" if printed == "bare" else "doubtful"
@@ -176,7 +176,7 @@ def _follows_the_clock(figures: _Figures, *, may_be_shifted: bool = False) -> bo
 
 
 def _moment(match: re.Match[str], near: float) -> tuple[float, int] | None:
-    """In seconds since 1970, or since midnight. With it, the seconds from one such reading to the next."""
+    """The seconds since 1970, or since midnight, and how precise that is: 60 if it shows only minutes."""
     if match["time"]:
         hours, minutes, *seconds = map(int, re.findall(r"\d+", match["time"])[:3])
         return hours * 3600 + minutes * 60 + sum(seconds), 1 if seconds else 60

@@ -66,7 +66,7 @@ class Comparison:
         return tuple(each for each in self.distances if each.differs)
 
     def _with_common_names(self, before: Values, after: Values) -> tuple[Values, Values]:
-        """The name of a file may hold a version."""
+        """Masks the versions in the names of files, so that `a-1.0.txt` is compared with `a-2.0.txt`."""
         old, new = {*before.names} - {*after.names}, {*after.names} - {*before.names}
         if not old or not new:
             return before, after
@@ -151,7 +151,7 @@ class Comparison:
         ]
 
     def _row(self, name: str, old: int | None, new: int | None) -> Row:
-        """Without the times and the versions in which its two sides differ."""
+        """Pairs two lines, and masks the times and the versions in which they differ."""
         before = None if old is None else self._before.printed[name][old]
         after = None if new is None else self._after.printed[name][new]
         if old is None or new is None or not before or not after or before.text == after.text:

@@ -23,7 +23,7 @@ from farm.model.units import MIB, format_size
 from farm.oracles.values.authors import NOTED
 from farm.oracles.values.numbers import Array, arrays_in
 
-MOST_TEXT = 4 * MIB  # of one file. Reading its numbers takes about a hundred times that in memory
+MOST_TEXT = 4 * MIB  # in one file. Reading its numbers takes about a hundred times that in memory
 OTHER_FILES = f"{NOTED}others"  # describes the files that were removed, are not plain or are too large
 _Stream = IO[bytes] | io.BufferedIOBase
 _DEEPEST = 4  # archives in archives

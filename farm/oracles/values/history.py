@@ -30,14 +30,14 @@ class Observed:
     """One version, compared only with itself so far."""
 
     summary: VersionValues
-    values: Values | None = None  # of its first run, unless the script gave none
+    values: Values | None = None  # from its first run. None if the script failed or was skipped
     gaps: tuple[Gap, ...] = ()
 
 
 def observe(
     version: str, results: Sequence[Result], code: str, tolerance: Tolerance, lock: Lock | None = None
 ) -> Observed:
-    """The runs of `results` need their output."""
+    """Compares the runs of one version with each other. They must come with their output."""
 
     def without_values(state: ValueState, reason: str, shown: Result) -> Observed:
         others = (result.run.id for result in results if result is not shown)
@@ -84,7 +84,7 @@ def history_of(
         return replace(blank, versions=tuple(skipped), notes=(*blank.notes, *_on_bars(observed)))
     agreed = (each for each in observed if each.summary.state == "steady")
     steady = {each.summary.version: each.values for each in agreed if each.values}
-    oldest: list[str] = []  # of each group
+    oldest: list[str] = []  # the oldest version of each group
     group: dict[str, int] = {}
 
     @cache
@@ -139,7 +139,7 @@ def _as_skipped(summary: VersionValues) -> VersionValues:
 
 
 def _on_uncounted(comparisons: Mapping[tuple[str, str], Comparison]) -> Iterator[str]:
-    """One example of each kind."""
+    """A note with one example for each kind of difference that is not a change."""
     examples: dict[Uncounted, tuple[str, str, str, str]] = {}
     for versions, comparison in reversed([*comparisons.items()]):
         examples |= {kind: (*versions, *sides) for kind, sides in comparison.uncounted.items()}

@@ -86,7 +86,7 @@ def _kind_of(array: Array | None) -> str:
 def measure(
     name: str, before: Array, after: Array, rtol: float, atol: float | Array
 ) -> tuple[Distance, Array]:
-    """Also returns which numbers are not within the tolerance. NaN equals NaN, and an infinity itself."""
+    """The distance, and which numbers are outside the tolerance. NaN equals NaN, and inf equals inf."""
     wide = np.result_type(before.dtype, after.dtype, np.float64)
     before, after = before.astype(wide), after.astype(wide)
     with np.errstate(all="ignore"):

@@ -61,7 +61,7 @@ class Line:
 
     @property
     def words(self) -> tuple[str, ...]:
-        """With NUMBER in the place of each number."""
+        """Its words and signs, with NUMBER in the place of each number."""
         return self._parts[0]
 
     @property

@@ -45,7 +45,7 @@ class Values:
     logs: tuple[str, ...] = ()  # the lines of the libraries
     spellings: tuple[Spelling, ...] = ()
     code: str = ""
-    versions: Mapping[str, str] = field(default_factory=dict)  # of Python and of each package
+    versions: Mapping[str, str] = field(default_factory=dict)  # for Python and for each package
     started: float = 0
     seconds: float = 0
     others: tuple["Values", ...] = ()  # the other runs of the environment, which show what varies
@@ -70,7 +70,7 @@ class Values:
 
 
 def read_runs(runs: Sequence[Run], code: str, lock: Lock | None = None) -> list[Values]:
-    """The runs are of one environment, and need their output."""
+    """Reads the runs of one environment, which must come with their output."""
     versions = {file.name: file.version for file in lock.files} if lock else {}
     every = []
     for run in runs:

@@ -30,7 +30,7 @@ _LOGS = {"debug", "info", "warning", "error", "critical", "exception"}
 _PERCENT = re.compile(r"%[-+ #0]*\d*(?:\.\d+)?[sdfgeri]")
 _TIME = r"\[[^\]]*\]|-?\d[\d.:]*(?:,\d{3}(?![\d,]*\d{4}))*?[\d.]*(?:e[-+]\d+)?"
 _AROUND = 200  # characters on each side of a number
-# "labelled": by words of the script. "bare": by no words. "unclear": another print could be the source.
+# "labelled": words stand beside the time. "bare": none do. "unclear": another print could be its source.
 Certainty = Literal["labelled", "bare", "unclear"]
 
 
@@ -163,7 +163,7 @@ class TimedPrints:
         return parts
 
     def _keyed(self, key: str, value: ast.AST) -> _Template:
-        """As in a printed dictionary or in JSON."""
+        """The template for `key: value`, as in a printed dictionary or in JSON."""
         pattern = regex.compile(rf"""\b{regex.escape(key)}['"]?\s*[:=]\s*({_TIME})""")
         return _Template(pattern, [_Hole.TIME if self._is_time(value) else _Hole.OTHER], key)
 
@@ -172,7 +172,7 @@ timed_prints = lru_cache(maxsize=8)(TimedPrints)
 
 
 def _is_empty(node: ast.AST) -> bool:
-    """Such a first value says nothing of what a variable is for."""
+    """A first value such as 0 or [] does not show what a variable is for."""
     return isinstance(node, ast.Constant | ast.List | ast.Dict) and ast.unparse(node) in _EMPTY
 
 
