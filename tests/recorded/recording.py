@@ -21,6 +21,7 @@ MARKS = {
     r"\+own\.[0-9a-f]+": "+own.<id>",
     r"\b(3\.(?:9|1\d))\.\d+\b": r"\1.<patch>",
     r'("(?:wall|wall_s|cpu|cpu_s|peak_rss|peak_rss_bytes|seconds|import|rest)": )[\d.e-]+': r'\1"<measured>"',
+    r'"order": \d+': '"order": "<order>"',  # the versions of one turn can come in any order
     r" in [\d.]+ s\b": " in <measured> s",
     r"\d+\.\d{10,}": lambda number: str(round(float(number[0]), 6)),
 }
