@@ -43,6 +43,9 @@ _STYLE = {
     "svg.fonttype": "none",
     "figure.titlesize": 14,
     "figure.titleweight": "bold",
+    "axes.titley": 1,
+    "xtick.bottom": False,
+    "ytick.left": False,
     "legend.frameon": False,
     "grid.color": COLOURS["line"],
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), COLOURS["muted"]),
@@ -71,7 +74,7 @@ def _figure(plot: Plot) -> Figure:
     pitch = (width - _LEFT - _RIGHT) / len(plot.versions)
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.5, len(plot.versions) - 0.5), frameon=False, axisbelow=True)
-    axes.tick_params(length=0, pad=7)
+    axes.yaxis.set_label_coords(0, 0)  # or matplotlib measures every tick to place the empty label
     if plot.scale:
         _own_scale(axes, plot.scale)
     else:
@@ -129,15 +132,16 @@ def _draw_values(axes: Axes, plot: Plot, pitch: float) -> None:
     for curve in plot.curves:
         across = [plot.versions.index(version) for version, _ in curve.points]
         axes.plot(across, [y for _, y in curve.points], color=COLOURS[curve.colour], alpha=0.5, linewidth=1.3)
+    for look in dict.fromkeys(dot.look for dot in plot.dots if dot.samples):
+        dots = [(plot.versions.index(dot.version), dot) for dot in plot.dots if dot.look == look]
+        if spans := [(x, *dot.interval) for x, dot in dots if dot.interval]:
+            axes.vlines(*zip(*spans, strict=True), color=COLOURS[look.colour])
+        beside = [(x + min(7 / pitch, 0.4), value) for x, dot in dots for value in dot.samples]
+        axes.plot(*zip(*beside, strict=True), ".", color=COLOURS[look.colour], alpha=0.4, markeredgewidth=0)
     for dot in plot.dots:
-        x, colour = plot.versions.index(dot.version), COLOURS[dot.look.colour]
-        if dot.interval:
-            axes.plot([x, x], dot.interval, color=colour)
-        if dot.samples:
-            beside = [x + min(7 / pitch, 0.4)] * len(dot.samples)
-            axes.plot(beside, dot.samples, ".", color=colour, alpha=0.4, markersize=5, markeredgewidth=0)
         if dot.order and dot.y:
-            _write(axes, str(dot.order), (x, dot.y), (-7, -3 if plot.scale else 6), ha="right", size=10)
+            at = (plot.versions.index(dot.version), dot.y)
+            _write(axes, str(dot.order), at, (-7, -3 if plot.scale else 6), ha="right", size=10)
 
 
 def _write(axes: Axes, text: str, at: tuple[float, float], shift: tuple[float, float], **look: Any) -> None:
