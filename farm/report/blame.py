@@ -62,7 +62,7 @@ def blame_evidence(blame: Blame) -> list[Block]:
         if each.before and {each.before, each.after} != {each.good, each.bad}
     ]
     if blame.changes:
-        details.append(Bullet(Span("changes", link=blame.changes, brief=f"changes: {blame.changes}")))
+        details.append(Bullet(Span("the changes", link=blame.changes, brief=f"changes: {blame.changes}")))
     cause, notes = blame_headline(blame), list(blame.notes)
     if blame.conclusion == "found":
         cause = f"cause: {cause}"

@@ -72,10 +72,10 @@ class Export:
                         yield scenario.digest, result
 
     @cached_property
-    def _values(self) -> dict[str, dict[str, records.Record]]:
+    def _values(self) -> dict[str, dict[str, records.RunRecord]]:
         return {name: values_by_run(self._store, name) for name in self._scenarios}
 
-    def _records(self) -> Iterator[records.Record]:
+    def _records(self) -> Iterator[records.RunRecord]:
         for script, result in self._results():
             values = self._values[result.scenario].get(result.run.id)
             yield records.record(self._public.of(result.scenario).result(result), script, values)

@@ -10,9 +10,9 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
-from farm.search.values.steps import VERDICTS
 
 MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
+_VERDICTS: dict[str, Verdict] = {"steady": "pass", "unstable": "pass", "fails": "fail"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ def with_values(marks: Iterable[Mark], history: ValueHistory) -> Iterator[Mark]:
             yield replace(mark, text=text, look=look, sign=last.sign) if is_inferred else mark
             continue
         turn = mark.turn or mark.version in turns
-        last = Mark(mark.version, VERDICTS[values.state], values.runs[0], values.state, turn=turn)
+        last = Mark(
+            mark.version, _VERDICTS.get(values.state, "skip"), values.runs[0], values.state, turn=turn
+        )
         if values.group is not None:
             number = values.group + 1
             sign = str(number) if len(history.groups) > 1 else "="

@@ -9,7 +9,7 @@ from msgspec import json
 from farm.model.verdict import Result
 from farm.report.text import spreadsheet
 
-Record = dict[str, Any]
+RunRecord = dict[str, Any]
 
 # The columns of farm.results(), in its order. A metric_NAME column follows for each metric.
 COLUMNS = (
@@ -22,7 +22,7 @@ _USAGE = ("wall", "cpu", "peak_rss")  # these have columns of their own
 JSON_START, JSON_END = b'{"schema": 1, "runs": [\n', b"\n]}\n"
 
 
-def record(result: Result, script: str, values: Record | None = None) -> Record:
+def record(result: Result, script: str, values: RunRecord | None = None) -> RunRecord:
     """A run as `--json` gives it, with the extra fields of a stored run."""
     run = result.run
     found = result.to_json()
@@ -39,7 +39,7 @@ def json_chunks(runs: Iterable[bytes]) -> Iterator[bytes]:
     yield JSON_END
 
 
-def as_json(records: Iterable[Record]) -> Iterator[bytes]:
+def as_json(records: Iterable[RunRecord]) -> Iterator[bytes]:
     return json_chunks(map(json.encode, records))
 
 
@@ -47,7 +47,7 @@ def metric_columns(metrics: Iterable[str]) -> list[str]:
     return sorted({f"metric_{name}" for name in metrics if name not in _USAGE})
 
 
-def write_csv(records: Iterable[Record], metrics: Sequence[str], out: IO[str]) -> None:
+def write_csv(records: Iterable[RunRecord], metrics: Sequence[str], out: IO[str]) -> None:
     """`metrics` are the columns after COLUMNS. Text that a spreadsheet would run gets an apostrophe."""
     writer = csv.writer(out)
     columns = (*COLUMNS, *metrics)

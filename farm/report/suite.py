@@ -79,6 +79,8 @@ def ranges(finding: Finding, suite: Suite) -> Paragraph:
     if not suite.whole or suite.declared is None:
         return Paragraph()
     passing = " ".join(suite.install) or suite.specifier
+    if not passing and finding.remedy and finding.remedy.failure:  # it did pass with older dependencies
+        passing = "no range that could be confirmed today"
     if finding.gaps and not passing:
         label = "All tests run and pass on"
     elif suite.always_failing or suite.flaky:

@@ -53,7 +53,7 @@ class Described:
         if not step.reasons:
             blocks += cause_blocks(step.explain)
         if step.compare:
-            label = brief = "changes"
+            label, brief = "compare the commits", "changes"
             if step.approximate:
                 label += " (approximate: the releases are on different branches)"
                 brief += " (approximate)"

@@ -13,9 +13,8 @@ from farm.remedy.ranges import good_range
 from farm.report.advice import advice
 from farm.report.stored import in_full
 from farm.report.triage import comment
-from farm.search.axis import release_tree
 from tests.report.test_answer import markdown
-from tests.support.histories import History
+from tests.support.histories import History, tree
 
 
 def searched(letters, *blames, confounders=("numpy",), **options):
@@ -75,7 +74,7 @@ def test_headlines_come_with_no_remedy_that_was_not_run(finding, headline):
 
 
 def range_of(finding):
-    found = good_range(finding, release_tree(finding.versions))
+    found = good_range(finding, tree(finding.versions))
     return found and (found.purpose, found.specifier)
 
 

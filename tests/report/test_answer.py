@@ -4,7 +4,8 @@ import pytest
 
 from farm.cli.strip import strip
 from farm.model.cell import Cell
-from farm.model.finding import Blame, Culprit, Finding, Point, Transition
+from farm.model.finding import Blame, Culprit, Finding, Point, Suite, Transition
+from farm.model.remedy import Remedy
 from farm.model.scenario import Scenario
 from farm.preparation.axes import nearest
 from farm.report.answer import finding_document, headline
@@ -114,3 +115,10 @@ def test_versions_that_could_not_be_tested_are_named():
 def test_a_dependency_that_was_fixed_later_is_named_with_both_versions():
     blame = Blame("x", Cell("2.1.0"), Cell("2.0.0"), "found", (Culprit("numpy", "2.4.2", "2.4.1"),))
     assert "cause: numpy 2.4.1, fixed in numpy 2.4.2" in in_full(blame)
+
+
+def test_a_range_that_could_not_be_run_today_is_not_called_empty():
+    finding = replace(History.of_minors("..").search(), suite=Suite(3, ("2.0.0", "2.1.0"), declared=""))
+    failed = replace(finding, remedy=Remedy("avoid", "2026-05-01", failure="the index did not answer"))
+    assert "The suite passes on:     no version" in in_full(finding)
+    assert "no range that could be confirmed today" in in_full(failed) and "no version" not in in_full(failed)

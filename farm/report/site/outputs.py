@@ -14,7 +14,7 @@ from farm.oracles.values.printed import Line
 from farm.oracles.values.reading import STREAMS, Values, read_runs
 from farm.report.evidence import Evidence
 from farm.report.site.run_page import RunPages
-from farm.search.values.steps import RUNS_BESIDE_A_CHANGE
+from farm.search.readings import RUNS_BESIDE_A_CHANGE
 
 MOST_ROWS = 40  # of one stream. The run's own page has all of them
 MOST_ARRAYS = 20

@@ -9,7 +9,7 @@ from functools import lru_cache
 from markupsafe import Markup, escape
 from msgspec import json
 
-from farm.model.cell import Cell
+from farm.config.options import flag_words
 from farm.model.digest import digest
 from farm.model.run import Run, mixed_installations
 from farm.model.scenario import SCRIPT_NAME, Scenario
@@ -82,7 +82,7 @@ class RunPages:
             metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
             lock=self.lock(run.lock),
             lock_file=lock_file(run.lock or ""),
-            command=None if earlier else self.public.command(run_command(scenario, result) or ""),
+            command=None if earlier else self.public.command(_run_command(scenario, result)),
         )
 
     def _encode_lock(self, name: str) -> str | None:
@@ -117,46 +117,42 @@ def _ending(run: Run) -> str:
     return ", ".join(filter(None, (ending, limit and f"at the {limit} limit")))
 
 
-def run_command(scenario: Scenario, result: Result) -> str | None:
-    """The command that repeats this run, if flags can describe its environment."""
-    cell = result.cell
-    if cell.mixed or cell.here:
-        return None
-    words = ["farm", "run", *scenario_flags(scenario), *selectors(cell)]
-    if (result.run.device == "gpu") != (scenario.gpu != "no") and result.verdict != "skip":
-        words += ["--gpus", "1" if result.run.device == "gpu" else "none"]
-    if result.run.outcome.seed is not None:
-        words += ["--seed", str(result.run.outcome.seed)]
-    return shlex.join([*words, *(scenario.project.last_words if scenario.project else ())])
-
-
 def is_inline(scenario: Scenario) -> bool:
     """Given with -c, so that only the site's copy of it has a file name."""
     return scenario.path is None and scenario.name.startswith("inline_")
 
 
-def scenario_flags(scenario: Scenario) -> list[str]:
-    """The flags that choose this scenario and its symptom, which may have come from --match."""
-    words = ["--scenario", scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)]
-    words = scenario.project.words(scenario.path or ".") if scenario.project else words
-    words += [word for data in scenario.data for word in ("--data", data.names[-1])]
-    words += [word for name in scenario.passed for word in ("--env", name)]
-    words += ["--allow-downloads"] if scenario.downloads else []
-    symptom = scenario.rule.symptom
-    if len(symptom) == 1 and symptom[0].match and (scenario.match or "symptom" not in scenario.code):
-        words += ["--match", symptom[0].match]
-    return words
-
-
-def selectors(cell: Cell) -> list[str]:
-    flags = {
-        "--package": None if cell.package == DEFAULT_SUBJECT.name else cell.package,
-        f"--{subject_named(cell.package).selector}": cell.version,
-        "--python": None if cell.own_python else cell.python,
-        "--cuda": cell.cuda,
-        "--cudnn": cell.cudnn,
-        "--as-of": cell.as_of,
-        "--gpu-type": cell.gpu_type,
+def _run_command(scenario: Scenario, result: Result) -> str:
+    """The command that repeats this run, or "" if flags cannot describe its environment."""
+    cell, on_a_gpu = result.cell, result.run.device == "gpu"
+    if cell.mixed or cell.here:
+        return ""
+    options: dict[str, object] = {
+        subject_named(cell.package).selector: cell.version,
+        "python": None if cell.own_python else cell.python,
+        "cuda": cell.cuda,
+        "cudnn": cell.cudnn,
+        "as_of": cell.as_of,
+        "gpu_type": cell.gpu_type,
+        "with": [f"{name}={version}" for name, version in cell.pins],
     }
-    pins = (word for name, version in cell.pins for word in ("--with", f"{name}={version}"))
-    return [*(word for flag, value in flags.items() if value for word in (flag, value)), *pins]
+    if on_a_gpu != (scenario.gpu != "no") and result.verdict != "skip":
+        options["gpus"] = "1" if on_a_gpu else "none"
+    return command_for("run", scenario, cell.package, **options, seed=result.run.outcome.seed)
+
+
+def command_for(command: str, scenario: Scenario, package: str, **options: object) -> str:
+    """With the flags that choose this scenario and its symptom, which may have come from --match."""
+    project, symptom = scenario.project, scenario.rule.symptom
+    script = scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)
+    words = project.words(scenario.path or ".") if project else ["--scenario", script]
+    has_match = len(symptom) == 1 and (scenario.match or "symptom" not in scenario.code)
+    own = {
+        "data": [data.names[-1] for data in scenario.data],
+        "env": list(scenario.passed),
+        "allow_downloads": bool(scenario.downloads),
+        "match": symptom[0].match if has_match else None,
+        "package": None if package == DEFAULT_SUBJECT.name else package,
+    }
+    words += flag_words(own | options)
+    return shlex.join(["farm", command, *words, *(project.last_words if project else ())])

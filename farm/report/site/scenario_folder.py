@@ -1,7 +1,6 @@
 """Everything in one scenario's folder: its page, charts, list of runs, data and badge."""
 
 import io
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,12 +21,12 @@ from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
 from farm.report.charts.plots import finding_plots, usage_plots
 from farm.report.document import as_markdown
-from farm.report.evidence import Evidence, verdicts_of
+from farm.report.evidence import Evidence, GridLine, verdicts_of
 from farm.report.marks import finding_marks
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page
 from farm.report.site.outputs import OutputReader, farthest
-from farm.report.site.run_page import RunPages, scenario_flags
+from farm.report.site.run_page import RunPages, command_for
 from farm.report.site.side_by_side import SideBySide, compare, unsearched
 from farm.report.site.summary import Summary, site_grids, summary_of
 from farm.report.stored import document_of
@@ -147,15 +146,11 @@ class ScenarioPage:
             folder.write(f"{name}.png", png, fingerprint)
         return Chart(name, Markup((folder.path / f"{name}.svg").read_text(encoding="utf-8")), plot)
 
-    def bisect_command(self) -> str:
-        scenario, line = self.evidence.scenario, self.evidence.line
-        words = ["farm", "bisect", *scenario_flags(scenario)]
-        if line and line.axis != (scenario.axis or self.evidence.results[0].cell.package):
-            words += ["--axis", line.axis]
-        if scenario.seed is not None:
-            words += ["--seed", str(scenario.seed)]
-        words += scenario.project.last_words if scenario.project else ()
-        return self.pages.public.command(shlex.join(words))
+    def bisect_command(self, line: GridLine) -> str:
+        scenario, package = self.evidence.scenario, next(iter(line.squares.values())).cell.package
+        axis = None if line.axis == (scenario.axis or package) else line.axis
+        command = command_for("bisect", scenario, package, axis=axis, seed=scenario.seed)
+        return self.pages.public.command(command)
 
 
 def _badge_width(text: str) -> int:
@@ -165,7 +160,7 @@ def _badge_width(text: str) -> int:
     return round(6.9 * len(text) - 3 * narrow + 3.1 * wide) + 14
 
 
-def _write_data(folder: Folder, evidence: Evidence, by_run: dict[str, records.Record]) -> list[str]:
+def _write_data(folder: Folder, evidence: Evidence, by_run: dict[str, records.RunRecord]) -> list[str]:
     """Returns the columns of its metrics and its values."""
     found = [records.record(each, evidence.script, by_run.get(each.run.id)) for each in evidence.results]
     metrics = records.metric_columns(name for record in found for name in record["metrics"])

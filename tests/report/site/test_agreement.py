@@ -107,3 +107,12 @@ def test_the_finding_of_an_unknown_judge_reads_well_in_every_form(store, page):
         assert all(fact in text for fact in ("the size of model.bin", "2.8.0: 10 MiB", "2.9.0: 25 MiB"))
         assert "stops passing" not in text
     assert "| 2.10.0 | pass | 0 of 1 | `25 MiB` |" in as_markdown(document)
+
+
+def test_the_commands_name_the_package_and_the_pins(store, page, tmp_path):
+    for version in ("1.26.4", "2.0.0"):
+        cell = Cell(version, package="numpy", pins=(("dep", "1.0"),))
+        run = add(store, SCENARIO, cell, outcome_of(version == "2.0.0")).run.id
+    assert page().select_one("#command-bisect").text == "farm bisect --scenario s --package numpy"
+    again = "farm run --scenario s --package numpy --versions 2.0.0 --with dep=1.0"
+    assert again in (tmp_path / f"site/s/runs/{run}.html").read_text()
