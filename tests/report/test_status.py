@@ -127,7 +127,7 @@ def test_a_failure_off_the_main_line_is_not_hidden(store):
     history(store, "pp")
     add(store, SCENARIO, Cell("2.9.0", pins=(("numpy", "2.4.1"),)), outcome_of(True))
     status = status_of(evidence(store))
-    assert (status.state, status.caveats) == ("unclear", ("It fails on 2.9.0 (numpy 2.4.1).",))
+    assert (status.state, status.caveats) == ("unclear", ["It fails on 2.9.0 (numpy 2.4.1)."])
 
 
 def test_gpu_releases_on_their_own_stacks_make_one_strip(store):

@@ -67,6 +67,8 @@ def test_a_skip_still_means_that_a_gpu_is_needed(released):
 def test_the_site_is_redrawn_with_every_page_and_answer(released):
     site = released.results / "site"
     before = set(site.rglob("*"))
+    assert "move that folder away" in released("report").err  # it has no checksums
+    site.rename(released.folder / "old site")
     done = released("report")
     assert done.code == 0, done.err
     assert before <= set(site.rglob("*"))
@@ -74,7 +76,7 @@ def test_the_site_is_redrawn_with_every_page_and_answer(released):
     def text(name):
         return BeautifulSoup((site / name / "index.html").read_text(), "html.parser").text
 
-    assert "Introduced in dep 2.0" in text("case") and "Cause: dep 1.1 -> 2.0" in text("case")
+    assert "Introduced in dep 2.0" in text("case") and "cause: dep 1.1 -> 2.0" in text("case")
     assert "50 times worse in 2.14.0" in text("timed")
     assert "Fails on every version" in text("report")
     assert "needs a GPU" in (site / "on_gpu/badge.svg").read_text()

@@ -116,6 +116,10 @@ class Folder:
         """Refuses a folder that is not yet farm's if it has any of these names (by default, any file)."""
         if names is None and (self.path.is_symlink() or (self.path.exists() and not self.path.is_dir())):
             raise _in_the_way(self.path)
+        if self.files and not self._sums:  # the first release kept none, so any file may have been edited
+            raise InputError(
+                f"an earlier farm wrote {self.path}", "move that folder away, and run farm report"
+            )
         if self._claimed or not self.path.exists():
             return
         for name in os.listdir(self.path) if names is None else (*names, STATE):

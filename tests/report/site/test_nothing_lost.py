@@ -98,10 +98,10 @@ def test_a_file_without_a_checksum_is_not_taken_for_farms_own(store, site):
         state = json.loads(path.read_text())
         path.write_text(json.dumps({key: state[key] for key in ("version", "files", "children", "summary")}))
     add(store, replace(ONE, code="edited"), "2.9.0", SKIP)
-    before = {path: data for path, data in contents(site).items() if path.name != ".farm.json"}
-    with pytest.raises(InputError, match="in the way"):
+    before = contents(site)
+    with pytest.raises(InputError, match="move that folder"):
         write_site(store, site)
-    assert before.items() <= contents(site).items()
+    assert contents(site) == before
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet", "junit", "markdown"])
