@@ -5,11 +5,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import typer
 
-from farm.cli.estimate import Estimate
 from farm.model.finding import Finding, Phase
 from farm.model.verdict import Result, Verdict
 from farm.report.text import one_line
@@ -20,11 +20,35 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 MOST_ACTIVITIES = 8
+_FEWEST_TO_TIME = 3  # runs
+
+
+@dataclass
+class Estimate:
+    """How far one piece of work has come, such as a search. A matrix has no phase, and its total is exact."""
+
+    phase: Phase | None = None
+    guess: int = 0  # how many runs it will probably take
+    done: int = 0
+    begun: int = 0  # this includes the runs that are done
+    started: float = field(default_factory=time.monotonic)
+
+    def __str__(self) -> str:
+        if not self.phase:
+            return f"{self.done}/{self.begun}"
+        if self.begun > self.guess:
+            return f"{self.phase}, run {self.done}"
+        words = f"{self.phase}, run {self.done} of about {self.guess}"
+        if not _FEWEST_TO_TIME <= self.done < self.guess:
+            return words
+        left = (time.monotonic() - self.started) / self.done * (self.guess - self.done)
+        rounded = f"{round(left / 60)} min" if left > 90 else f"{max(5, 5 * round(left / 5))} s"
+        return f"{words}, {rounded} left"
 
 
 class PlainProgress(Progress):
     def __init__(self) -> None:
-        self._turn = threading.RLock()
+        self._printing = threading.RLock()
         # The reports of a folder each have a thread, and each thread its own pieces of work.
         self._estimates: dict[int, list[Estimate]] = {}
         self._environments: dict[tuple[str, str], list[str | None]] = {}  # the locks that have each label
@@ -46,9 +70,9 @@ class PlainProgress(Progress):
         """Blame, explain and a remedy make searches of their own, which are part of their phase."""
         return self._under_way[-1].phase not in (None, "blame", "explain", "remedy")
 
-    def foresee(self, phase: Phase, later: int | None = None) -> None:
+    def foresee(self, phase: Phase) -> None:
         if self._is_in_a_search:
-            self._under_way[-1].phase, self._under_way[-1].later = phase, later
+            self._under_way[-1].phase = phase
 
     def settled(self, finding: Finding) -> None:
         from farm.report.answer import headline
@@ -59,7 +83,7 @@ class PlainProgress(Progress):
             self.say(message)
 
     def say(self, message: str) -> None:
-        with self._turn:
+        with self._printing:
             print(one_line(message, 1000), file=sys.stderr, flush=True)
 
     def expect(self, runs: int) -> None:
@@ -75,8 +99,10 @@ class PlainProgress(Progress):
     def _summary(self, result: Result) -> str:
         label, wall = result.cell.label, result.run.outcome.wall_s
         locks = self._environments.setdefault((result.scenario, label), [])
-        locks += [] if result.run.lock in locks else [result.run.lock]
-        number = f", environment {place + 1}" if (place := locks.index(result.run.lock)) else ""
+        if result.run.lock not in locks:
+            locks.append(result.run.lock)
+        place = locks.index(result.run.lock)
+        number = f", environment {place + 1}" if place else ""
         took = "" if wall is None else f" in {wall:.1f} s"
         why = f": {one_line(result.detail, 120)}" if result.detail else ""
         return f"{result.scenario} on {label}{number}: {result.verdict}{took}{why}"
@@ -94,7 +120,7 @@ class LiveProgress(PlainProgress):
 
     def _start(self) -> None:
         """Called only when there is something to show, because rich is slow to import."""
-        with self._turn:
+        with self._printing:
             if self._live is None and not self._closed:
                 from rich.console import Console
                 from rich.live import Live
@@ -114,10 +140,11 @@ class LiveProgress(PlainProgress):
         now, parts = time.monotonic(), list["RenderableType"]()
         if self._status:
             parts.append(self._status)
-        if (shown := self._shown).begun:
+        shown = self._shown
+        if shown.begun:
             bar = Table.grid(padding=(0, 1))
             counted = Text(str(shown) if shown.phase else f"{shown} runs", no_wrap=True)
-            bar.add_row(ProgressBar(shown.total, shown.done, width=24), counted)
+            bar.add_row(ProgressBar(max(shown.begun, shown.guess), shown.done, width=24), counted)
             parts += [bar, Text(self._last, "dim", no_wrap=True, overflow="ellipsis")]
         spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 4) % 10]
         for activity, since in list(self._activities.values())[:MOST_ACTIVITIES]:

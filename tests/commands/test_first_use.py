@@ -52,8 +52,9 @@ def test_pyproject_has_the_settings_where_there_is_no_farm_toml(farm):
     assert farm("versions").code == 0
 
 
-def test_a_script_without_tensorflow_is_refused_before_any_download(fresh_farm, own_index):
-    done = fresh_farm("bisect", fresh_farm.script("import numpy, sklearn.svm"))
+@pytest.mark.parametrize("words", ["bisect", "matrix --json", "blame --good 1.26 --bad 2.0"])
+def test_a_script_without_tensorflow_is_refused_before_any_download(fresh_farm, own_index, words):
+    done = fresh_farm(*words.split(), fresh_farm.script("import numpy, sklearn.svm"))
     assert (
         done.refused(2, "nothing that needs TensorFlow", "--package scikit-learn") and not own_index.requests
     )

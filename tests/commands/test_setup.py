@@ -56,7 +56,8 @@ def test_no_answer_blames_a_subject_that_the_script_never_imports(fresh_farm, ow
         own_index.add("dep", version, day)
         own_index.add("tensorflow", f"2.1{version[0]}.0", day, requires=[f"dep=={version}"])
     script = fresh_farm.script("import dep\nassert dep.V < (2,)")
-    found = fresh_farm("bisect", "-s", script, "--json").json
+    anyway = ("--package", "tensorflow")
+    found = fresh_farm("bisect", "-s", script, *anyway, "--json").json
     (step,) = found["transitions"]
     assert found["subject_unused"] and [each["package"] for each in step["blame"]["culprits"]] == ["dep"]
     assert fresh_farm("bisect", "-s", script, "--tf", "..", "--markdown").out.startswith(
@@ -65,7 +66,7 @@ def test_no_answer_blames_a_subject_that_the_script_never_imports(fresh_farm, ow
     assert "never imported TensorFlow" in fresh_farm("run", "-s", script, "--tf", "latest").out
     assert (
         "never imported TensorFlow"
-        in fresh_farm("blame", "-s", script, "--good", "2.11", "--bad", "2.12").out
+        in fresh_farm("blame", "-s", script, *anyway, "--good", "2.11", "--bad", "2.12").out
     )
 
 

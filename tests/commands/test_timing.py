@@ -51,7 +51,7 @@ def test_an_interrupted_search_resumes_and_a_finished_one_measures_again(farm):
 
 
 def test_blame_names_the_dependency_behind_a_slowdown(farm):
-    script = farm.script("import dep\nprint('cost=%d' % (9 if dep.V >= (2,) else 1))")
+    script = farm.script("import tensorflow, dep\nprint('cost=%d' % (9 if dep.V >= (2,) else 1))")
     found = farm("blame", "--scenario", script, "--good", "2.15.0", "--bad", "2.16.1", *COST, "--json").json
     assert (found["conclusion"], [each["package"] for each in found["culprits"]]) == ("found", ["dep"])
 

@@ -205,7 +205,14 @@ def test_a_bisection_goes_wide_and_says_that_hosts_differ(driver):
 
 def test_blame_needs_no_runtime_on_the_driver(driver):
     done = driver(
-        "blame", "-c", "import dep\nassert dep.V < (2,)", "--good", "2.15.0", "--bad", "2.16.1", "--json"
+        "blame",
+        "-c",
+        "import tensorflow, dep\nassert dep.V < (2,)",
+        "--good",
+        "2.15.0",
+        "--bad",
+        "2.16.1",
+        "--json",
     )
     assert [culprit["package"] for culprit in done.json["culprits"]] == ["dep"]
 
