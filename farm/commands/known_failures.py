@@ -12,11 +12,11 @@ from farm.oracles.signatures import signature_of_test
 from farm.search.suites.evidence import compare_suites
 from farm.search.suites.history import History
 from farm.search.suites.judge import with_only
-from farm.store.database import Entry
+from farm.store.database import MatrixEntry
 from farm.store.news import LOOK_BACK, counterpart
 
 
-def with_news_of_tests(entry: Entry, runner: Runner, lost: LossesByRun) -> Entry:
+def with_news_of_tests(entry: MatrixEntry, runner: Runner, lost: LossesByRun) -> MatrixEntry:
     store, project = runner.store, runner.scenario.project
     before = counterpart(entry, [matrix.value for matrix in store.matrices(LOOK_BACK)])
     if not project or not before or before.run == entry.run:

@@ -21,7 +21,7 @@ from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.preparation.selection import cells_of
 from farm.search.measure import Measure
 from farm.search.timings.sampler import new_series
-from farm.store.database import Entry, Store
+from farm.store.database import MatrixEntry, Store
 from farm.system.control import Control, Progress
 
 TIMED_SAMPLES = 3
@@ -83,7 +83,7 @@ def run_matrix(
         plans = plan_baseline(cells, baseline, measure, runner.environments.catalog) if baseline else []
         confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
         squares = _run_squares(runner, [request for pair in cells for request in _requests(*pair)])
-        entries: list[Entry] = []
+        entries: list[MatrixEntry] = []
         for own, _ in cells:
             entries += _review(own, squares[own.scenario.name], checks_new)
         store.add_matrix(entries, even_if_the_same=checks_new)
@@ -101,7 +101,7 @@ def _run_squares(runner: Runner, requests: list[Request]) -> dict[str, dict[Cell
     return squares
 
 
-def _review(runner: Runner, squares: dict[Cell, list[Result]], checks_new: bool) -> Iterator[Entry]:
+def _review(runner: Runner, squares: dict[Cell, list[Result]], checks_new: bool) -> Iterator[MatrixEntry]:
     """Mark the tests that stopped running in one scenario's `squares`, and give the entry of each."""
     scenario, name = runner.scenario, runner.store.name_of(runner.scenario)
     stored = runner.store.results(name, scenario.digest) if scenario.project else []
@@ -109,7 +109,7 @@ def _review(runner: Runner, squares: dict[Cell, list[Result]], checks_new: bool)
     for cell, samples in squares.items():
         squares[cell] = with_lost_tests(samples, lost)
         shown = next((result for result in samples if result.verdict == "fail"), samples[-1])
-        entry = Entry(name, shown.cell, shown.verdict, shown.run.id)
+        entry = MatrixEntry(name, shown.cell, shown.verdict, shown.run.id)
         yield with_news_of_tests(entry, runner, lost) if checks_new else entry
 
 

@@ -43,7 +43,7 @@ class Stored(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Entry:
+class MatrixEntry:
     """One square of a matrix, as it was when the matrix ended."""
 
     scenario: str
@@ -130,7 +130,7 @@ class Store(Database):
         where, old = "WHERE scenario = ? AND script = ?", (scenario.name, scenario.digest)
         runs = set(self.column(f"SELECT id FROM results JOIN runs ON run = seq {where}", *old))
 
-        def moved(entry: Entry) -> Entry:
+        def moved(entry: MatrixEntry) -> MatrixEntry:
             is_moved = entry.scenario == scenario.name and entry.run in runs
             return replace(entry, scenario=name) if is_moved else entry
 
@@ -299,15 +299,15 @@ class Store(Database):
     def baselines(self, scenario: str) -> list[Stored[list[BaselineResult]]]:
         return self.documents("baseline", list[BaselineResult], scenario)
 
-    def add_matrix(self, entries: Sequence[Entry], *, even_if_the_same: bool = False) -> None:
+    def add_matrix(self, entries: Sequence[MatrixEntry], *, even_if_the_same: bool = False) -> None:
         with self.transaction():
             if even_if_the_same or not self._is_newest("matrix", list(entries)):
                 self.insert("matrix", list(entries))
 
-    def matrices(self, most: int) -> list[Stored[list[Entry]]]:
-        return self.documents("matrix", list[Entry], most=most)
+    def matrices(self, most: int) -> list[Stored[list[MatrixEntry]]]:
+        return self.documents("matrix", list[MatrixEntry], most=most)
 
-    def change_matrices(self, change: Callable[[list[Entry]], list[Entry]]) -> None:
+    def change_matrices(self, change: Callable[[list[MatrixEntry]], list[MatrixEntry]]) -> None:
         """A matrix that is left with no entry is removed."""
         for matrix in self.matrices(-1):
             entries = change(matrix.value)

@@ -9,7 +9,7 @@ from farm.model.signature import Signature
 from farm.model.versions import is_nightly, version_key
 from farm.oracles.same_failure import shows
 from farm.oracles.signatures import signature_of_test, signatures_of
-from farm.store.database import Entry, Store
+from farm.store.database import MatrixEntry, Store
 
 LOOK_BACK = 20  # matrices: the one just before may have covered other scenarios
 _ANSWERS = ("pass", "fail", "other")
@@ -26,8 +26,8 @@ class NewFailure:
 
 @dataclass(frozen=True)
 class NewVerdict:
-    now: Entry
-    before: Entry | None  # None: this environment is new
+    now: MatrixEntry
+    before: MatrixEntry | None  # None: this environment is new
     since: str  # when `before` was found
 
 
@@ -64,7 +64,7 @@ class MatrixNews:
         return found if pairs else None
 
 
-def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
+def counterpart(entry: MatrixEntry, older: list[list[MatrixEntry]]) -> MatrixEntry | None:
     """The same environment. For a new release or nightly, the nearest older one that the matrix had."""
     cell = entry.cell
     for matrix in older:
@@ -80,11 +80,11 @@ def counterpart(entry: Entry, older: list[list[Entry]]) -> Entry | None:
     return None
 
 
-def _age(entry: Entry) -> list[Any]:
+def _age(entry: MatrixEntry) -> list[Any]:
     return [version_key(entry.cell.version), *(version_key(version) for _, version in entry.cell.pins)]
 
 
-def _place(entry: Entry) -> tuple[str | None, ...]:
+def _place(entry: MatrixEntry) -> tuple[str | None, ...]:
     """`--as-of today` counts as the same environment every night, so that a change in it is reported."""
     cell = entry.cell.at("date", "any") if entry.cell.as_of else entry.cell
     return entry.scenario, cell.package, cell.label, cell.here
@@ -104,7 +104,7 @@ def _row(cell: Cell) -> Cell:
     )
 
 
-def _new(entry: Entry, before: Entry, store: Store) -> list[tuple[str | None, str]]:
+def _new(entry: MatrixEntry, before: MatrixEntry, store: Store) -> list[tuple[str | None, str]]:
     run, earlier = store.run(entry.run), store.run(before.run)
     assert run and earlier
     if failed := [test for test in run.outcome.tests if test.failed]:

@@ -12,7 +12,7 @@ from farm.model.scenario import Scenario
 from farm.preparation.scenarios import open_store_for
 from farm.preparation.selection import chosen_scenarios, with_match
 from farm.report.site import write_site
-from farm.store.database import Entry, Store
+from farm.store.database import MatrixEntry, Store
 from farm.system.control import Progress
 from tests.support.made_up import add, finding_of
 
@@ -71,7 +71,9 @@ def test_a_match_has_results_of_its_own(tmp_path, match_first):
     with Store(tmp_path) as store:
         for scenario in (matched, plain) if match_first else (plain, matched):
             result = add(store, scenario, "2.8.0", WARNS)
-            store.add_matrix([Entry(store.name_of(scenario), result.cell, result.verdict, result.run.id)])
+            store.add_matrix(
+                [MatrixEntry(store.name_of(scenario), result.cell, result.verdict, result.run.id)]
+            )
             site = write_site(store, tmp_path / "site").parent
         add(store, replace(matched, code="edited"), "2.9.0", WARNS)
         entries = {(entry.scenario, entry.verdict) for each in store.matrices(2) for entry in each.value}

@@ -8,7 +8,7 @@ from farm.model.finding import Blame, Culprit, Finding, Point, Transition
 from farm.model.run import Failure, Library, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
-from farm.store.database import Entry
+from farm.store.database import MatrixEntry
 from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, history_from, outcome_of, raising
 
 FIVE = ("2.9.3", "2.14.0", "2.16.1", "2.17.0", "2.21.0")
@@ -20,7 +20,7 @@ NASTY = "</script><img src=x onerror=alert(1)> $\\frac{$ `|` ]]> \x1b[31m\x00 &a
 
 
 def entries(results):
-    return [Entry(r.scenario, r.cell, r.verdict, r.run.id) for r in results]
+    return [MatrixEntry(r.scenario, r.cell, r.verdict, r.run.id) for r in results]
 
 
 def sampled(store):

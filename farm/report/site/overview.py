@@ -19,7 +19,7 @@ from farm.report.site.run_page import RunPages, is_inline
 from farm.report.site.scenario_folder import write_scenario
 from farm.report.site.summary import Summary, site_grids
 from farm.report.status import STATES
-from farm.store.database import Entry, Store
+from farm.store.database import MatrixEntry, Store
 from farm.store.news import MatrixNews
 
 MOST_ROWS = 6  # of one scenario in the overview's grids
@@ -76,7 +76,7 @@ def _saved_summary(folder: Folder, revision: str) -> Summary | None:
 
 
 def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path) -> str:
-    def page_of(entry: Entry) -> str | None:
+    def page_of(entry: MatrixEntry) -> str | None:
         """None for a run of an earlier script."""
         page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
         return page if (out / page).exists() else None
