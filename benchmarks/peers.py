@@ -21,9 +21,9 @@ from farm.config.settings import load_settings
 from farm.execution.opening import open_worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
+from farm.model.installation import PREFIX
 from farm.model.run import Limits, Outcome, Run
 from farm.oracles.judge import judge
-from farm.sandbox.interface import PREFIX
 from farm.scenario.files import read_scenario
 from farm.system.control import Control
 from tests.support.driver import Farm

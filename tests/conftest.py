@@ -49,7 +49,7 @@ def pytest_runtest_makereport(item, call):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("engine"):
-        from farm.sandbox.engine import Engine
+        from farm.images.engine import Engine
 
         try:
             Engine.connect().api.close()

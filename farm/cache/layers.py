@@ -20,8 +20,8 @@ from farm.config.settings import Settings
 from farm.model.cell import File, Lock
 from farm.model.digest import digest
 from farm.model.errors import FarmError
+from farm.model.installation import PREFIX
 from farm.model.units import format_size
-from farm.sandbox.interface import PREFIX
 from farm.subjects import subject_named
 from farm.subjects.subject import Subject
 from farm.system.control import Control, Stopped

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from farm.model.cell import Cell, File, Lock
 from farm.model.errors import InputError
-from farm.sandbox.interface import Environment
+from farm.model.installation import Installation
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -24,7 +24,7 @@ _KEPT = re.compile(
 @dataclass(frozen=True)
 class Existing:
     lock: Lock
-    environment: Environment
+    environment: Installation
 
 
 def inspect_environment(python: str, subject: Subject, control: Control) -> Existing:
@@ -51,7 +51,7 @@ def inspect_environment(python: str, subject: Subject, control: Control) -> Exis
     env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
     if user_site := next((path for path in paths if "/.local/lib/" in path), None):
         env["PYTHONUSERBASE"] = user_site.rpartition("/lib/")[0]  # the sandbox has another HOME
-    environment = Environment(
+    environment = Installation(
         env=env,
         python=executable,
         visible=_visible([*paths, *_library_folders(env, control)]),

@@ -11,13 +11,13 @@ from farm.config.settings import Settings
 from farm.execution.opening import open_catalog, open_worker
 from farm.images.bake import baked_images, own_tags
 from farm.images.dockerfile import dockerfile_of
+from farm.images.engine import Engine, engine_errors
 from farm.images.image import Image
 from farm.images.registry import check_repository, push
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.units import listing
 from farm.preparation.selection import cells_of, chosen_scenarios
-from farm.sandbox.engine import Engine, engine_errors
 from farm.system.control import Control
 
 
@@ -94,7 +94,7 @@ def bake_images(settings: Settings, control: Control, *, named: bool, headers: b
     """Returns the lock of each image, by its tag."""
     with open_worker(settings, control) as (catalog, worker):
         locks = _selected_locks(settings, catalog, control, named=named)
-        if not (baker := worker.baker):
+        if not (baker := worker.runtime.baker):
             raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
         images = [Image(lock, headers) for lock in locks]
         worker.announce(image for image in images if not baker.find(image))

@@ -3,8 +3,8 @@
 # From the name to a module with an `open_runtime` function, which `farm.sandbox.interface` describes.
 # `--runtime auto` takes the first that is installed. `local` always is, so any after it must be named.
 SANDBOXES = {
-    "docker": "farm.images.docker",
+    "docker": "farm.sandbox.docker",
     "local": "farm.sandbox.local",
-    "podman": "farm.images.podman",
-    "apptainer": "farm.images.apptainer",
+    "podman": "farm.sandbox.podman",
+    "apptainer": "farm.sandbox.apptainer",
 }

@@ -12,10 +12,11 @@ from farm.cache.layers import Layer
 from farm.execution.worker import Task, Worker
 from farm.images.image import Image
 from farm.model.errors import FarmError, InputError, Untestable
+from farm.model.installation import Installation
 from farm.model.run import Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.sandbox import gpus
-from farm.sandbox.interface import UNSANDBOXED, Environment, host_memory, usable_cores
+from farm.sandbox.interface import UNSANDBOXED, host_memory, usable_cores
 from farm.sandbox.local import missing_sandbox
 from farm.system.control import Control, Stopped
 
@@ -194,7 +195,7 @@ class LocalPool:
             for task in tasks:
                 yield self._run(task, leases[task.image.key])
 
-    def _lease(self, task: Task, stack: ExitStack) -> Environment | Outcome:
+    def _lease(self, task: Task, stack: ExitStack) -> Installation | Outcome:
         try:
             return task.existing or stack.enter_context(self._worker.lease(task.image))
         except FarmError as error:
@@ -202,7 +203,7 @@ class LocalPool:
         finally:
             self._announced.discard(task.image.key)
 
-    def _run(self, task: Task, environment: Environment | Outcome) -> Run:
+    def _run(self, task: Task, environment: Installation | Outcome) -> Run:
         if isinstance(environment, Outcome):
             return task.ended(environment, self._worker.runtime.place)
         with (

@@ -57,12 +57,12 @@ class Preflights:
     @contextmanager
     def check(self, runtime: Runtime, sandbox: Sandbox, image: str, label: str) -> Iterator[Checked]:
         """`image` identifies the environment. Raises Untestable if the first step fails."""
-        gpu, place, environment = sandbox.gpu, runtime.place, sandbox.environment
+        gpu, place, installation = sandbox.gpu, runtime.place, sandbox.installation
         assert gpu
         kind = (gpu.name, gpu.driver, place.runtime, place.base)
-        key = f"kernels-{digest(image, environment.env, kind, self._steps)}"
+        key = f"kernels-{digest(image, installation.env, kind, self._steps)}"
         # Nothing of the scenario takes part, so a script cannot change what later runs load.
-        bare = Sandbox(environment, LIMITS, gpu)
+        bare = Sandbox(installation, LIMITS, gpu)
         label = f"{label} on {gpu.name}"
 
         def fill(folder: Path, _: Path) -> Entry:

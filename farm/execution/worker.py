@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from farm.cache.layers import Layers
 from farm.config.sandboxes import SANDBOXES
@@ -16,19 +15,17 @@ from farm.execution.parents import Parents
 from farm.execution.preflight import Preflights
 from farm.images.image import Image, Images
 from farm.model.errors import HostError, InputError, Untestable
+from farm.model.installation import Installation
 from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
 from farm.sandbox.forks import Parent, forkable_preamble
 from farm.sandbox.gpus import find_gpus
-from farm.sandbox.interface import Environment, NotInstalled, Runtime, Sandbox, usable_cores
+from farm.sandbox.interface import NotInstalled, Runtime, Sandbox, usable_cores
 from farm.sandbox.request import mounts_of
 from farm.sandbox.supervise import execute
 from farm.store.database import now
-
-if TYPE_CHECKING:
-    from farm.images.bake import Baker
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Task:
     limits: Limits
     gpus: tuple[Gpu, ...] = ()  # the run takes one of these, or the CPU if there are none
     series: str | None = None
-    existing: Environment | None = None  # from --here, and used in place of the image
+    existing: Installation | None = None  # from --here, and used in place of the image
     stack_is_chosen: bool = False  # whether its CUDA libraries are not the release's own
     most_children: int = 0  # if set, the run is forked from a parent that gives at most so many
 
@@ -87,18 +84,13 @@ class Worker:
             self.control.say_once(f"Note: {problem}.")
         return () if is_out_of_reach else self.host_gpus
 
-    @property
-    def baker(self) -> "Baker | None":
-        """Only a runtime that can run baked images has one."""
-        return getattr(self.runtime, "baker", None)
-
     def runtime_for(self, *, here: bool) -> Runtime:
         """An existing environment depends on this host's libraries, so it cannot run in a container."""
         name = "local" if here else self.settings.runtime
         with self._opening:
             if name not in self._opened:
                 runtime = self._first_installed() if name == "auto" else self._open(name)
-                if self.settings.bake and not here and not hasattr(runtime, "baker"):
+                if self.settings.bake and not here and not runtime.baker:
                     runtime.close()
                     raise InputError("--bake needs a Docker engine", f"drop it, or drop --runtime {name}")
                 self.control.say_once(f"Running {runtime.description}.")
@@ -120,7 +112,8 @@ class Worker:
         return runtime
 
     def has(self, image: Image) -> bool:
-        baked = self.baker and self.baker.always and self.baker.find(image)
+        baker = self.runtime.baker
+        baked = baker and baker.always and baker.find(image)
         return bool(baked) or self.images.cache.has(image.key)
 
     def announce(self, images: Iterable[Image]) -> None:
@@ -131,19 +124,20 @@ class Worker:
             what = new[0].lock.cell.label if len(new) == 1 else count(len(new), "image")
             self.control.progress.say(f"Downloading {format_size(size)} for {what}.")
 
-    def lease(self, image: Image) -> AbstractContextManager[Environment]:
-        if self.baker and self.baker.always:
-            return nullcontext(self.baker.bake(image))
+    def lease(self, image: Image) -> AbstractContextManager[Installation]:
+        baker = self.runtime.baker
+        if baker and baker.always:
+            return nullcontext(baker.bake(image))
         return self.images.lease(image)
 
-    def run(self, task: Task, environment: Environment, gpu: Gpu | None = None) -> Run:
+    def run(self, task: Task, installation: Installation, gpu: Gpu | None = None) -> Run:
         """Execute a task in a leased image, on a GPU that the caller has leased."""
         runtime = self.runtime_for(here=task.existing is not None)
         # A timed run gets the last cores, since the first one handles most interrupts.
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
         mounts, overlay = mounts_of(task.scenario), task.image.lock.overlay
-        sandbox = Sandbox(environment, task.limits, gpu, cpuset, overlay, mounts, task.scenario.has_network)
-        for note in environment.notes:
+        sandbox = Sandbox(installation, task.limits, gpu, cpuset, overlay, mounts, task.scenario.has_network)
+        for note in installation.notes:
             self.control.say_once(f"Note: {note}.")
         with (
             self.images.cache.busy(alone=task.series is not None),
@@ -155,7 +149,11 @@ class Worker:
                     outcome, parent = self._fork(runtime, sandbox, task)
                 else:
                     outcome = self._execute(runtime, sandbox, task)
-                if signature_of(outcome) and environment.root and not self.images.cache.sound(task.image.key):
+                if (
+                    signature_of(outcome)
+                    and installation.root
+                    and not self.images.cache.sound(task.image.key)
+                ):
                     raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:
                 outcome = Outcome(error=str(error))

@@ -17,11 +17,11 @@ import msgspec
 
 from farm.cache.entries import STAMP, walk
 from farm.cache.layers import Layer
+from farm.images.engine import Engine, engine_errors
 from farm.images.image import Image, Images
 from farm.model.digest import digest
 from farm.model.errors import HostError
-from farm.sandbox.engine import Engine, engine_errors
-from farm.sandbox.interface import PREFIX, Environment
+from farm.model.installation import PREFIX, Installation
 from farm.subjects import subject_named
 
 LABEL = "farm.environment"
@@ -38,7 +38,7 @@ def own_tags(engine: Engine) -> list[str]:
     tags = []
     for image in baked_images(engine):
         with suppress(msgspec.DecodeError):
-            tag = msgspec.json.decode(image["Labels"][LABEL], type=Environment).tag
+            tag = msgspec.json.decode(image["Labels"][LABEL], type=Installation).tag
             # Podman puts "localhost/" before a tag.
             names = [name.removeprefix("localhost/") for name in image.get("RepoTags") or ()]
             if tag and tag in names and not _derived(engine, tag):
@@ -66,14 +66,14 @@ class Baker:
     images: Images
     always: bool  # whether runs use baked images in place of mounted ones
 
-    def find(self, image: Image) -> Environment | None:
+    def find(self, image: Image) -> Installation | None:
         tag = self._tag(image)
         if not (found := self.engine.inspect(tag)):
             return None
         labels = found["Config"].get("Labels") or {}
         if LABEL not in labels or _derived(self.engine, tag):
             raise HostError(f"farm did not make the image that is tagged {tag}", "give it another tag")
-        return msgspec.json.decode(labels[LABEL], type=Environment)
+        return msgspec.json.decode(labels[LABEL], type=Installation)
 
     def _tag(self, image: Image) -> str:
         """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
@@ -83,7 +83,7 @@ class Baker:
         name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
         return f"farm/{cell.package}:{name}-{digest(image.key, self.base['Id'])[:8]}"
 
-    def bake(self, image: Image) -> Environment:
+    def bake(self, image: Image) -> Installation:
         if found := self.find(image):
             return found
         cache, tag = self.images.cache, self._tag(image)
@@ -91,12 +91,12 @@ class Baker:
         with self.images.lease(image) as mounted, cache.lock("bake"):
             if found := self.find(image):
                 return found
-            baked = Environment(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
+            baked = Installation(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
             with cache.busy(), self.images.control.progress.doing(f"baking {tag}"):
                 self._load(image, baked)
         return baked
 
-    def _load(self, image: Image, baked: Environment) -> None:
+    def _load(self, image: Image, baked: Installation) -> None:
         base_ids = list(self.base["RootFS"]["Layers"])
         groups = self._groups(image)
         sums = [self._sum(members) for members in groups]
@@ -163,7 +163,7 @@ class Baker:
                     yield from _member(path, status.st_size, chunks, mode=status.st_mode & 0o777)
         yield bytes(1024)
 
-    def _config(self, image: Image, baked: Environment, ids: list[str]) -> dict[str, Any]:
+    def _config(self, image: Image, baked: Installation, ids: list[str]) -> dict[str, Any]:
         cell = image.lock.cell
         env = {"LANG": "C.UTF-8", **dict(subject_named(cell.package).env), **baked.env}
         labels = {

@@ -12,8 +12,8 @@ from farm.cache.entries import Cache
 from farm.config.settings import data_folder
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.installation import NOBODY, PREFIX, TRACE
 from farm.model.text import last_line
-from farm.sandbox.interface import NOBODY, PREFIX, TRACE
 from farm.system.control import Control
 
 _UNUSED = re.compile(r"usr/share/(doc|man|info|locale|lintian)")
@@ -43,7 +43,7 @@ class ImageStore(Protocol):
 
 
 def own_name() -> str:
-    """That of the assembled base."""
+    """The name of the base that farm assembles."""
     return f"farm/base:{digest(recipe()['packages'], _FILES)[:12]}"
 
 

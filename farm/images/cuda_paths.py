@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from farm.model.cell import Lock
-from farm.sandbox.interface import PREFIX
+from farm.model.installation import PREFIX
 
 Finder = Callable[[str], Iterable[str]]  # gives the paths in an image that match a glob pattern
 # Files that must be where NVIDIA's toolkit has them. Each is a link to its first match.

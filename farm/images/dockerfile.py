@@ -11,7 +11,7 @@ from farm.config.settings import data_folder
 from farm.images import cuda_paths
 from farm.images.base import recipe
 from farm.model.cell import File, Lock
-from farm.sandbox.interface import PREFIX
+from farm.model.installation import PREFIX
 from farm.subjects import subject_named
 
 

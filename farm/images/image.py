@@ -15,8 +15,8 @@ from farm.images.subject_files import SubjectFiles
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.installation import PREFIX, Installation
 from farm.model.text import last_line
-from farm.sandbox.interface import PREFIX, Environment
 from farm.subjects import subject_named
 
 FORMAT = 2  # raise it when the same layers would be put together differently
@@ -56,7 +56,7 @@ class Images:
         self._turns: dict[str, threading.Lock] = {}  # so that a second thread repeats no part of a build
 
     @contextmanager
-    def lease(self, image: Image) -> Iterator[Environment]:
+    def lease(self, image: Image) -> Iterator[Installation]:
         """Build what is missing, and keep all of it from eviction during the block."""
         built = not self.cache.has(image.key)
         with ExitStack() as pins:
@@ -65,7 +65,7 @@ class Images:
             with self._turns.setdefault(image.key, threading.Lock()):
                 entry = self.cache.sound(image.key) or self._build(image)
             root = self.cache.files(image.key)
-            yield Environment(entry.env, root=root, origins=entry.origins, notes=entry.notes)
+            yield Installation(entry.env, root=root, origins=entry.origins, notes=entry.notes)
         if built:
             self.cache.trim()
 

@@ -2,8 +2,8 @@
 
 import re
 
+from farm.images.engine import Engine, engine_errors
 from farm.model.errors import HostError, InputError
-from farm.sandbox.engine import Engine, engine_errors
 
 _HOST = r"(localhost(:\d+)?|[\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+)"
 _PART = r"[a-z0-9]+([._-]+[a-z0-9]+)*"

@@ -4,85 +4,95 @@ import math
 import os
 import shutil
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from farm.cache.entries import Cache, Entry
+from farm.config.settings import Settings
+from farm.images.base import assemble, own_name, recipe
+from farm.images.image import Images
+from farm.model.digest import digest
 from farm.model.errors import HostError
 from farm.model.run import Gpu
 from farm.model.text import last_line
-from farm.sandbox import remedies
-from farm.sandbox.interface import SCRATCH, Channel, Mount, NotInstalled, Sandbox, this_place
-from farm.sandbox.process import (
-    AFFINITY,
-    POLLED,
-    hosts_file,
-    most_processes,
-    mount_option,
-    own_uid,
-    piped,
-)
+from farm.sandbox.interface import SCRATCH, Channel, Mount, NotInstalled, Runtime, Sandbox, this_place
+from farm.sandbox.process import AFFINITY, POLLED, hosts_file, most_processes, mount_option, own_uid, piped
 from farm.system.control import Control
 
 DRIVER_FOLDER = "/.singularity.d/libs"
 _ON_DISK = "the scratch space is a folder on disk, and its size is polled"
 _OTHER_GPUS = "the host's other GPUs, which only CUDA_VISIBLE_DEVICES hides"
+_MOUNT_POINTS = ("dev", "proc", "sys", "tmp")
+_SET_UP = (
+    "ask the administrator to allow user and network namespaces (sysctl user.max_user_namespaces and"
+    " user.max_net_namespaces), or to install apptainer-suid"
+)
 
 
-class Apptainer:
-    def __init__(self, control: Control) -> None:
-        if not (path := shutil.which("apptainer")):
+def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, control: Control) -> Runtime:
+    return ApptainerRuntime(settings.base, gpus, images.cache, control)
+
+
+class ApptainerRuntime(Runtime):
+    """Its base image is a folder in the cache."""
+
+    title = "Apptainer"
+    loose_limits = (POLLED, AFFINITY, _ON_DISK)
+    limits_remedy = "ask the cluster's scheduler for a memory limit too, as with `srun --mem`"
+    gpu_remedy = (
+        "check that `ldconfig -p` lists libcuda.so.1, and that `apptainer exec --nv` works on this node"
+    )
+
+    def __init__(self, base: str | None, gpus: tuple[Gpu, ...], cache: Cache, control: Control) -> None:
+        path = shutil.which("apptainer")
+        if not path:
             remedy = "install it or load its module, or choose another --runtime"
             raise NotInstalled("Apptainer is not installed", remedy)
-        self.path, self._control = path, control
-        self.version = control.command([path, "--version"]).stdout.strip().rpartition(" ")[2]
-
-    def unpack(self, image: str, folder: Path, spare: Path) -> None:
-        """Make a folder from an image's name or address, or from a SIF file."""
-        source = image if "://" in image or os.path.exists(image) else f"docker://{image}"
-        command = [self.path, "build", "--sandbox", "--fix-perms", "--disable-cache", "--tmpdir", str(spare)]
-        if (done := self._control.command([*command, "--", folder, source])).returncode:
-            raise HostError(last_line(done.stderr))
-
-    def check(self, base: Path) -> None:
-        done = self._control.command([*self.command(has_network=False), base, "true"], env=_environment())
-        if done.returncode:
-            raise HostError(
-                f"Apptainer cannot start a container ({last_line(done.stderr)})", remedies.APPTAINER
-            )
-
-    def command(self, *, has_network: bool) -> list[str]:
-        flags = ["--contain", "--no-home", "--no-mount", "tmp,cwd,hostfs,bind-paths", "--pwd", "/"]
-        flags += ["--pid", "--no-init", "--ipc", "--hostname", "farm", "--cleanenv", "--no-eval"]
-        flags += [] if has_network else ["--net", "--network", "none"]
-        if os.geteuid() == 0:  # the supervisor needs these two to stop being root
-            flags += ["--no-privs", "--add-caps", "CAP_SETUID,CAP_SETGID"]
-        return [self.path, "--quiet", "exec", *flags]
-
-
-class ApptainerRuntime:
-    title = "Apptainer"
-    is_on_this_host = True
-    loose_limits: tuple[str, ...] = (POLLED, AFFINITY, _ON_DISK)
-    limits_remedy = remedies.JOB_LIMITS
-    gpu_remedy = remedies.APPTAINER_GPU
-
-    def __init__(
-        self, apptainer: Apptainer, base: Path, hold: AbstractContextManager[object], gpus: tuple[Gpu, ...]
-    ) -> None:
-        """`hold` keeps the base folder in the cache, and is left when the runtime is closed."""
-        self._apptainer, self._base, self._hold = apptainer, base, hold
+        self._path, self._control = path, control
+        changed = base and os.path.exists(base) and (os.path.abspath(base), os.stat(base).st_mtime_ns)
+        key = f"base-{digest(base or own_name(), changed)}"
+        self._base = cache.files(key)
+        with ExitStack() as pins:
+            pins.enter_context(cache.pin(key))
+            cache.ensure(key, partial(self._make_base, base))
+            done = control.command([*self._exec(has_network=False), self._base, "true"], env=_environment())
+            if done.returncode:
+                raise HostError(f"Apptainer cannot start a container ({last_line(done.stderr)})", _SET_UP)
+            self._pins = pins.pop_all()
         uncontained = (*self.loose_limits, *([_OTHER_GPUS] if gpus else []))
-        self.place = this_place("apptainer", base.parent.name, gpus, uncontained)
-        self.description = "; ".join([f"in Apptainer {apptainer.version}", *self.loose_limits])
+        self.place = this_place("apptainer", self._base.parent.name, gpus, uncontained)
+        version = control.command([path, "--version"]).stdout.strip().rpartition(" ")[2]
+        self.description = "; ".join([f"in Apptainer {version}", *self.loose_limits])
+
+    def _make_base(self, wanted: str | None, folder: Path, spare: Path) -> Entry:
+        """`wanted` is an image's name or address, or a SIF file."""
+        image = wanted or recipe()["image"]
+        source = image if "://" in image or os.path.exists(image) else f"docker://{image}"
+        command = [self._path, "build", "--sandbox", "--fix-perms", "--disable-cache", "--tmpdir", str(spare)]
+        with self._control.progress.doing(f"unpacking {image}"):
+            done = self._control.command([*command, "--", spare / "pulled", source])
+        if not done.returncode:
+            (spare / "pulled").replace(folder)
+        elif wanted:
+            cause = f"Apptainer cannot get {wanted} ({last_line(done.stderr)})"
+            raise HostError(cause, "check or drop --base")
+        else:
+            with tarfile.open(assemble(spare, self._control)) as archive:
+                archive.extractall(folder, filter="tar")
+        for name in _MOUNT_POINTS:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        return Entry("the base for Apptainer")
 
     @contextmanager
     def start(self, sandbox: Sandbox, argv: list[str]) -> Iterator[Channel]:
         with self._command(sandbox, argv) as command, piped(command, _environment()) as (channel, pid):
             # An installation with setuid gives a run no user namespace, so its processes have no own count.
-            has_own_count = os.geteuid() == 0 or not _is_setuid(self._apptainer.path)
+            has_own_count = os.geteuid() == 0 or not _is_setuid(self._path)
             yield replace(
                 channel,
                 trace=f"{SCRATCH}/.trace",
@@ -94,12 +104,12 @@ class ApptainerRuntime:
                 nproc=most_processes(sandbox.limits) if has_own_count else 0,
             )
 
-    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
-        with self._command(sandbox.showing(files), argv) as command:
+    def shell(self, sandbox: Sandbox, argv: list[str]) -> int:
+        with self._command(sandbox, argv) as command:
             return subprocess.call(command, env=_environment())
 
     def close(self) -> None:
-        self._hold.__exit__(None, None, None)
+        self._pins.close()
 
     @contextmanager
     def _command(self, sandbox: Sandbox, argv: list[str]) -> Iterator[list[str]]:
@@ -113,12 +123,20 @@ class ApptainerRuntime:
                 f"--mount={mount_option(mount)}" for mount in (*own, hosts_file(sandbox), *sandbox.all_mounts)
             ]
             flags += ["--nv"] if sandbox.gpu else []
-            start = self._apptainer.command(has_network=sandbox.has_network)
-            yield [*start, *flags, str(self._base), sandbox.environment.python, *argv]
+            start = self._exec(has_network=sandbox.has_network)
+            yield [*start, *flags, str(self._base), sandbox.installation.python, *argv]
+
+    def _exec(self, *, has_network: bool) -> list[str]:
+        flags = ["--contain", "--no-home", "--no-mount", "tmp,cwd,hostfs,bind-paths", "--pwd", "/"]
+        flags += ["--pid", "--no-init", "--ipc", "--hostname", "farm", "--cleanenv", "--no-eval"]
+        flags += [] if has_network else ["--net", "--network", "none"]
+        if os.geteuid() == 0:  # the supervisor needs these two to stop being root
+            flags += ["--no-privs", "--add-caps", "CAP_SETUID,CAP_SETGID"]
+        return [self._path, "--quiet", "exec", *flags]
 
 
 def _environment() -> dict[str, str]:
-    """Without the APPTAINER_ variables, with which a cluster mounts its shared folders everywhere."""
+    """It leaves out the APPTAINER_ variables, with which a cluster mounts its shared folders everywhere."""
     return {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
 
 

@@ -14,23 +14,51 @@ from docker.errors import APIError
 from docker.types import DeviceRequest, LogConfig, Mount
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
+from farm.config.settings import Settings
+from farm.images.bake import Baker
+from farm.images.base import base_image
+from farm.images.engine import TOOLKIT, Engine, engine_errors, engine_expected
+from farm.images.image import Images
 from farm.model.digest import digest
 from farm.model.errors import HostError
+from farm.model.installation import NOBODY
 from farm.model.run import Gpu
-from farm.sandbox import remedies
-from farm.sandbox.engine import Engine, engine_errors
-from farm.sandbox.interface import NOBODY, Channel, Sandbox, cores_under_a_quota, this_place, tmpfs_options
+from farm.sandbox.interface import (
+    DELEGATE_CGROUPS,
+    Channel,
+    NotInstalled,
+    Runtime,
+    Sandbox,
+    cores_under_a_quota,
+    this_place,
+    tmpfs_options,
+)
+from farm.system.control import Control
 
 OWNER = "farm.owner"
 
 
-class DockerRuntime:
-    title = "Docker"
-    limits_remedy = remedies.DELEGATE_CGROUPS
-    gpu_remedy = remedies.TOOLKIT
+def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, control: Control) -> Runtime:
+    try:
+        engine = Engine.connect()
+    except HostError:
+        if settings.runtime != "auto" or settings.bake or engine_expected():
+            raise
+        raise NotInstalled("there is no Docker engine") from None
+    base = base_image(engine, settings.base, images.cache, control)
+    baker = Baker(engine, base, images, always=settings.bake or engine.remote)
+    return DockerRuntime(engine, base["Id"], gpus, baker)
 
-    def __init__(self, engine: Engine, base_id: str, gpus: tuple[Gpu, ...]) -> None:
-        self._engine, self._api, self._base = engine, engine.api, base_id
+
+class DockerRuntime(Runtime):
+    title = "Docker"
+    limits_remedy = DELEGATE_CGROUPS
+    gpu_remedy = TOOLKIT
+
+    def __init__(
+        self, engine: Engine, base_id: str, gpus: tuple[Gpu, ...], baker: Baker | None = None
+    ) -> None:
+        self._engine, self._api, self._base, self.baker = engine, engine.api, base_id, baker
         info = engine.info
         self._cgroup = bool(info.get("MemoryLimit") and info.get("PidsLimit"))
         self._cores = int(info["NCPU"])
@@ -40,6 +68,8 @@ class DockerRuntime:
             "CPU time is not limited": not info.get("CpuCfsQuota"),
         }
         self.loose_limits = tuple(what for what, lacks in lacking.items() if lacks)
+        version, how = info.get("ServerVersion", ""), "baked" if baker and baker.always else "mounted"
+        self.description = "; ".join([f"in Docker {version}, with {how} images", *self.loose_limits])
         self.place = this_place("docker", base_id, gpus, self.loose_limits)
         if engine.remote:
             cpu = f"remote engine {digest(info.get('ID'))[:8]}"
@@ -52,7 +82,6 @@ class DockerRuntime:
 
     @contextmanager
     def start(self, sandbox: Sandbox, argv: list[str]) -> Iterator[Channel]:
-        self._started = True
         with engine_errors():
             container = self._create(sandbox, argv)
             attach = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
@@ -82,28 +111,28 @@ class DockerRuntime:
                 response.close()
                 raw.close()
 
-    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
+    def shell(self, sandbox: Sandbox, argv: list[str]) -> int:
         client = shutil.which("docker")
         if not client:
             raise HostError(
                 "a shell in a container needs the docker command", "install it, or use --runtime local"
             )
-        self._started = True
         with engine_errors():
-            container = self._create(sandbox, argv, files)
+            container = self._create(sandbox, argv, has_terminal=os.isatty(0))
         return subprocess.call([client, "start", "--attach", "--interactive", container])
 
-    def _create(self, sandbox: Sandbox, argv: list[str], files: Path | None = None) -> str:
-        limits, environment, info = sandbox.limits, sandbox.environment, self._engine.info
+    def _create(self, sandbox: Sandbox, argv: list[str], *, has_terminal: bool = False) -> str:
+        self._started = True
+        limits, installation, info = sandbox.limits, sandbox.installation, self._engine.info
         if self._engine.remote and sandbox.mounts:
             raise HostError("a remote engine cannot see this host's data", "use an engine on this host")
-        binds = (sandbox.showing(files) if files and not self._engine.remote else sandbox).all_mounts
         cpuset = self._cpuset(sandbox)
         quota = limits.cpus < self._cores and not cpuset and info.get("CpuCfsQuota")
         config = self._api.create_host_config(
             # `mounts` fails on a missing source, but `volumes` would run the script on an empty folder.
             mounts=[
-                Mount(bind.target, bind.source, "bind", read_only=not bind.is_writable) for bind in binds
+                Mount(bind.target, bind.source, "bind", read_only=not bind.is_writable)
+                for bind in sandbox.all_mounts
             ],
             tmpfs=tmpfs_options(limits),
             shm_size=limits.scratch,
@@ -122,8 +151,8 @@ class DockerRuntime:
             device_requests=[gpu_request(sandbox.gpu, info)] if sandbox.gpu else None,
         )
         created = self._api.create_container(
-            environment.tag or self._base,
-            entrypoint=[environment.python],
+            installation.tag or self._base,
+            entrypoint=[installation.python],
             command=argv,
             user=f"{self._user(sandbox)}:{NOBODY}",
             hostname="farm",
@@ -131,7 +160,7 @@ class DockerRuntime:
             # Without this, a CUDA base image gets every GPU where nvidia is the default runtime.
             environment={} if sandbox.gpu else {"NVIDIA_VISIBLE_DEVICES": "void"},
             stdin_open=True,
-            tty=files is not None and os.isatty(0),
+            tty=has_terminal,
             labels={OWNER: self._owner},
             host_config=config,
             use_config_proxy=False,
@@ -139,7 +168,7 @@ class DockerRuntime:
         return str(created["Id"])
 
     def _cpuset(self, sandbox: Sandbox) -> tuple[int, ...]:
-        """On another machine, as many of its last cores."""
+        """An engine on another machine has other cores, so it gets the same number of its last ones."""
         if self.is_on_this_host or not sandbox.cpuset:
             return sandbox.cpuset
         return tuple(range(self._cores))[-len(sandbox.cpuset) :]
@@ -182,7 +211,7 @@ class DockerRuntime:
 
 
 def gpu_request(gpu: Gpu, info: dict[str, Any]) -> DeviceRequest:
-    """CDI where the engine has this GPU as a CDI device, else the nvidia driver's request."""
+    """Ask for the GPU as a CDI device if the engine lists it as one, and else through the nvidia driver."""
     name = f"nvidia.com/gpu={gpu.uuid}"
     if "DiscoveredDevices" in info:
         has_cdi = any(device.get("ID") == name for device in info["DiscoveredDevices"] or ())

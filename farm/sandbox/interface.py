@@ -8,40 +8,33 @@ import math
 import os
 import platform
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from farm.model.errors import HostError
+from farm.model.installation import PREFIX, TRACE, Installation
 from farm.model.overlay import Overlay
 from farm.model.run import Gpu, Limits, Place
 from farm.model.units import GIB
 
-PREFIX = "/opt/farm"  # where an image's files are, mounted or baked
+if TYPE_CHECKING:
+    from farm.images.bake import Baker
+
 SCRATCH = "/tmp"
 SCRIPT = "scenario.py"
-TRACE = "/var/trace"  # apart from the scratch space, which a script may fill
 TRACE_SIZE = 16 << 20
 KERNELS = "/mnt/farm/kernels"
-NOBODY = 65534
 CORES_SEEN = 8
 UNSANDBOXED = "local-unsandboxed"  # the `runtime` of a place that has no sandbox
-
-
-@dataclass(frozen=True)
-class Environment:
-    """An image, or an existing environment, as a runtime needs to know it."""
-
-    env: dict[str, str]
-    python: str = f"{PREFIX}/bin/python"
-    root: Path | None = None  # mounted at PREFIX
-    tag: str | None = None  # a baked image, in place of `root`
-    visible: tuple[str, ...] = ()  # host paths that an existing environment needs
-    origins: dict[str, tuple[str, str]] = field(default_factory=dict)  # library path to package and version
-    notes: tuple[str, ...] = ()
+DELEGATE_CGROUPS = (
+    "boot with cgroup v2. Without root, also put `Delegate=cpu memory pids` under [Service] in"
+    " /etc/systemd/system/user@.service.d/delegate.conf, and log in again"
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +46,9 @@ class Mount:
 
 @dataclass(frozen=True)
 class Sandbox:
-    environment: Environment
+    """What one run may see and use."""
+
+    installation: Installation
     limits: Limits
     gpu: Gpu | None = None
     cpuset: tuple[int, ...] = ()
@@ -61,17 +56,13 @@ class Sandbox:
     mounts: tuple[Mount, ...] = ()
     has_network: bool = False
     kernels: Path | None = None  # the folder with what the GPU's driver has compiled for this image
-    fills_kernels: bool = False  # only the preflight may
+    fills_kernels: bool = False  # whether that folder is writable, as it is only for the preflight
 
     @property
     def all_mounts(self) -> tuple[Mount, ...]:
-        """With the image and the kernels."""
-        own = ((self.environment.root, PREFIX, False), (self.kernels, KERNELS, self.fills_kernels))
+        """`mounts`, with those of the image and of the kernels."""
+        own = ((self.installation.root, PREFIX, False), (self.kernels, KERNELS, self.fills_kernels))
         return (*(Mount(str(source), to, writable) for source, to, writable in own if source), *self.mounts)
-
-    def showing(self, folder: Path) -> "Sandbox":
-        """With a folder of the host visible at its own path."""
-        return replace(self, mounts=(*self.mounts, Mount(str(folder), str(folder))))
 
 
 @dataclass(frozen=True)
@@ -98,22 +89,26 @@ class NotInstalled(HostError):
     """From `open_runtime`: this host has no such sandbox, so `--runtime auto` tries the next one."""
 
 
-class Runtime(Protocol):
+class Runtime(ABC):
     title: str  # the name of the program that makes the sandbox
     description: str  # completes the sentence "Running ..."
     place: Place
-    is_on_this_host: bool  # False for an engine on another host or in a virtual machine
+    is_on_this_host = True  # False for an engine on another host or in a virtual machine
+    baker: "Baker | None" = None  # only a runtime that can run baked images has one
     loose_limits: tuple[str, ...]  # the sentences of `place.uncontained` that are about limits
     limits_remedy: str  # how to get exact limits
     gpu_remedy: str  # what to do if a GPU does not work inside
 
+    @abstractmethod
     def start(self, sandbox: Sandbox, argv: list[str]) -> AbstractContextManager[Channel]:
         """Start `python ARGV` in a fresh sandbox, which is gone after the block."""
 
-    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
-        """Run `python ARGV` on the user's terminal, with the folder `files` visible at its own path."""
+    @abstractmethod
+    def shell(self, sandbox: Sandbox, argv: list[str]) -> int:
+        """Run `python ARGV` on the user's terminal, and return its exit code."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Release what the runtime holds between runs."""
 
 
 @cache
@@ -135,7 +130,7 @@ def cores_under_a_quota(limits: Limits) -> int:
 
 
 def tmpfs_options(limits: Limits) -> dict[str, str]:
-    """For a container engine, by the folder."""
+    """A container engine's options for each folder that is kept in memory."""
     return {
         SCRATCH: f"rw,exec,nosuid,nodev,mode=1777,size={limits.scratch}",
         TRACE: f"rw,mode=1777,size={TRACE_SIZE}",

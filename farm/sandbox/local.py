@@ -14,21 +14,11 @@ from functools import cache
 from pathlib import Path
 
 from farm.model.errors import HostError
+from farm.model.installation import PREFIX, TRACE, Installation
 from farm.model.run import Gpu, Limits
 from farm.model.text import last_line
-from farm.sandbox import remedies
 from farm.sandbox.gpus import device_nodes
-from farm.sandbox.interface import (
-    PREFIX,
-    SCRATCH,
-    TRACE,
-    TRACE_SIZE,
-    UNSANDBOXED,
-    Channel,
-    Environment,
-    Sandbox,
-    this_place,
-)
+from farm.sandbox.interface import SCRATCH, TRACE_SIZE, UNSANDBOXED, Channel, Runtime, Sandbox, this_place
 from farm.sandbox.process import AFFINITY, POLLED, hosts_file, most_processes, own_uid, piped
 
 _POLLED = (POLLED, AFFINITY)
@@ -36,18 +26,22 @@ _OPEN = ("the network", "the user's files and processes", "the image, which a sc
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/sys")
 _NAME_LOOKUP = ("/etc/resolv.conf", "/etc/nsswitch.conf")
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR = (
+    "AppArmor forbids user namespaces, as on Ubuntu 24.04. Install apparmor-profiles, and run"
+    " `sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`"
+)
+_USER_NAMESPACES = "allow user namespaces (sysctl user.max_user_namespaces), and use bubblewrap 0.7 or later"
 
 
 def open_runtime(gpus: tuple[Gpu, ...], **_: object) -> "LocalRuntime":
     return LocalRuntime(gpus)
 
 
-class LocalRuntime:
+class LocalRuntime(Runtime):
     title = "bubblewrap"
-    is_on_this_host = True
-    loose_limits: tuple[str, ...] = _POLLED
-    limits_remedy = remedies.ENGINE_LIMITS
-    gpu_remedy = remedies.LOCAL_GPU
+    loose_limits = _POLLED
+    limits_remedy = "use Docker or Podman, which set limits with cgroups"
+    gpu_remedy = "check that `ldconfig -p` lists libcuda.so.1 below /usr, and that you can open /dev/nvidia*"
 
     def __init__(self, gpus: tuple[Gpu, ...]) -> None:
         self._bwrap = bubblewrap()
@@ -65,37 +59,33 @@ class LocalRuntime:
             channel = replace(channel, cpuset=sandbox.cpuset, most_cores=math.ceil(sandbox.limits.cpus))
             yield self._placed(channel, sandbox, pid)
 
-    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
-        environment = replace(sandbox.environment, visible=(*sandbox.environment.visible, str(files)))
-        return subprocess.call(self._command(replace(sandbox, environment=environment), argv), env={})
-
-    def close(self) -> None:
-        pass
+    def shell(self, sandbox: Sandbox, argv: list[str]) -> int:
+        return subprocess.call(self._command(sandbox, argv), env={})
 
     def _command(self, sandbox: Sandbox, argv: list[str]) -> list[str]:
-        python = sandbox.environment.python
+        python = sandbox.installation.python
         if self._bwrap:
             return [self._bwrap, *_isolation(sandbox), python, *argv]
-        return [python.replace(PREFIX, str(sandbox.environment.root or PREFIX)), *argv]
+        return [python.replace(PREFIX, str(sandbox.installation.root or PREFIX)), *argv]
 
     def _placed(self, channel: Channel, sandbox: Sandbox, pid: int) -> Channel:
         if self._bwrap:
             return replace(channel, uid=own_uid(pid), nproc=most_processes(sandbox.limits))
         scratch = f"{tempfile.gettempdir()}/farm-run-{secrets.token_hex(8)}"
-        prefix = str(sandbox.environment.root or PREFIX)
+        prefix = str(sandbox.installation.root or PREFIX)
         trace = f"{scratch}/.trace"
         return replace(channel, prefix=prefix, scratch=scratch, trace=trace, tmpfs=False, has_mounts=False)
 
 
 def bubblewrap() -> str | None:
-    """Its path, if it is installed and this kernel lets it make the sandbox."""
+    """The path of bubblewrap, if it is installed and this kernel lets it make the sandbox."""
     path = shutil.which("bwrap")
     return path if path and not _complaint_of(path) else None
 
 
 @cache
 def _complaint_of(bwrap: str) -> str | None:
-    trial = _isolation(Sandbox(Environment({}), Limits()))
+    trial = _isolation(Sandbox(Installation({}), Limits()))
     done = subprocess.run([bwrap, *trial, "true"], capture_output=True, text=True, errors="replace")
     return last_line(done.stderr) if done.returncode else None
 
@@ -106,13 +96,13 @@ def missing_sandbox() -> HostError:
     if path := shutil.which("bwrap"):
         is_forbidden = APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text().strip() == "1"
         cause = f"bubblewrap does not work here ({_complaint_of(path)})"
-        remedy = remedies.APPARMOR if is_forbidden else remedies.USER_NAMESPACES
+        remedy = _APPARMOR if is_forbidden else _USER_NAMESPACES
     others = (f", or use --runtime {name}" for name in ("podman", "apptainer") if shutil.which(name))
     return HostError(cause, remedy + "".join(others))
 
 
 def _isolation(sandbox: Sandbox) -> list[str]:
-    environment, scratch = sandbox.environment, sandbox.limits.scratch
+    installation, scratch = sandbox.installation, sandbox.limits.scratch
     flags = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--hostname", "farm"]
     flags += [] if sandbox.has_network else ["--unshare-net"]
     flags += ["--as-pid-1", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
@@ -122,7 +112,7 @@ def _isolation(sandbox: Sandbox) -> list[str]:
         flags += ["--unshare-user"]
     for target, size in ((SCRATCH, scratch), ("/dev/shm", scratch), (TRACE, TRACE_SIZE)):
         flags += [*_parents(target), "--perms", "1777", "--size", str(size), "--tmpfs", target]
-    for path in (*_SYSTEM, *environment.visible, *(_NAME_LOOKUP if sandbox.has_network else ())):
+    for path in (*_SYSTEM, *installation.visible, *(_NAME_LOOKUP if sandbox.has_network else ())):
         flags += [*_parents(path), "--ro-bind-try", path, path]
     for mount in (hosts_file(sandbox), *sandbox.all_mounts):
         flags += [*_parents(mount.target), "--bind" if mount.is_writable else "--ro-bind"]

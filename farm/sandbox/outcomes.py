@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
 from farm.model.errors import HostError, Reason
+from farm.model.installation import PREFIX, Installation
 from farm.model.run import MAX_KEPT, MAX_SAVED_FILES, Library, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
@@ -15,7 +16,7 @@ from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
 from farm.sandbox.hook_reports import HookReports
-from farm.sandbox.interface import PREFIX, Channel, Environment, Sandbox
+from farm.sandbox.interface import Channel, Sandbox
 from farm.sandbox.suite_reports import with_tests
 from farm.sandbox.told import Told, read_told
 from farm.subjects.subject import Subject
@@ -86,10 +87,10 @@ def outcome_in(
     loaded = (line.replace(channel.prefix, PREFIX) for line in record.loaded)
     outcome = replace(
         outcome,
-        libraries=_cuda_libraries(loaded, sandbox.environment),
+        libraries=_cuda_libraries(loaded, sandbox.installation),
         gpu=sandbox.gpu,
         seed=scenario.seed,
-        notes=(*sandbox.environment.notes, *outcome.notes),
+        notes=(*sandbox.installation.notes, *outcome.notes),
     )
     outcome = _checked(outcome, scenario, subject, release)
     return _with_gpu_use(outcome, told) if sandbox.gpu else outcome
@@ -137,12 +138,12 @@ def _checked(outcome: Outcome, scenario: Scenario, subject: Subject, release: st
     return replace(outcome, unmet_need=need, notes=tuple(dict.fromkeys(notes))[:MOST_NOTES], skip=skip)
 
 
-def _cuda_libraries(loaded: Iterable[str], environment: Environment) -> tuple[Library, ...]:
+def _cuda_libraries(loaded: Iterable[str], installation: Installation) -> tuple[Library, ...]:
     found = set()
     for item in loaded:
         real, _, opened = item.partition("\n")
         if named := _CUDA_LIBRARY.fullmatch(basename(opened)):
-            origin, version = environment.origins.get(real) or (f"system ({dirname(real)})", _version(real))
+            origin, version = installation.origins.get(real) or (f"system ({dirname(real)})", _version(real))
             family = "driver" if named[1] == "cuda" else named[1].lower()
             found.add(Library(named[0], family, version, origin, behind=real.startswith(f"{PREFIX}/behind")))
     return tuple(sorted(found, key=lambda library: (library.name, library.origin)))

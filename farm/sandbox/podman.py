@@ -11,14 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from farm.cache.entries import Cache
+from farm.config.settings import Settings
+from farm.images.base import base_image
+from farm.images.image import Images
 from farm.model.errors import HostError
+from farm.model.installation import NOBODY
 from farm.model.run import Gpu
 from farm.model.text import last_line
-from farm.sandbox import remedies
 from farm.sandbox.interface import (
-    NOBODY,
+    DELEGATE_CGROUPS,
     Channel,
     NotInstalled,
+    Runtime,
     Sandbox,
     cores_under_a_quota,
     this_place,
@@ -28,50 +33,40 @@ from farm.sandbox.interface import (
 from farm.sandbox.process import AFFINITY, POLLED, most_processes, mount_option, piped
 from farm.system.control import Control
 
+_SET_UP = (
+    "use Podman 4.3 or later. Without root it needs the package uidmap, and a range for your user in"
+    " /etc/subuid and /etc/subgid; run `podman system migrate` after you add one"
+)
 
-class Podman:
-    """The program, and the images that it holds."""
 
-    def __init__(self, control: Control) -> None:
-        if not (path := shutil.which("podman")):
+def open_runtime(settings: Settings, gpus: tuple[Gpu, ...], images: Images, control: Control) -> Runtime:
+    return PodmanRuntime(settings.base, gpus, images.cache, control)
+
+
+class PodmanRuntime(Runtime):
+    """It is also the `ImageStore` that holds its base image."""
+
+    title = "Podman"
+    limits_remedy = DELEGATE_CGROUPS
+    gpu_remedy = (
+        "install the NVIDIA Container Toolkit, and run `sudo nvidia-ctk cdi generate"
+        " --output=/etc/cdi/nvidia.yaml`, also after each driver update"
+    )
+
+    def __init__(self, base: str | None, gpus: tuple[Gpu, ...], cache: Cache, control: Control) -> None:
+        path = shutil.which("podman")
+        if not path:
             raise NotInstalled("Podman is not installed", "install it, or choose another --runtime")
-        self.path, self._control = path, control
+        self._path, self._control = path, control
         done = self._call("info", "--format", "json")
         if done.returncode:
-            raise HostError(f"Podman does not start ({last_line(done.stderr)})", remedies.PODMAN)
-        self.info: dict[str, Any] = json.loads(done.stdout)
-        if self.info["host"].get("serviceIsRemote"):
-            raise HostError("this Podman runs containers on another machine", remedies.REMOTE_PODMAN)
-
-    def _call(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return self._control.command([self.path, *arguments])
-
-    def inspect(self, image: str) -> dict[str, Any] | None:
-        done = self._call("image", "inspect", "--", image)
-        return None if done.returncode else dict(json.loads(done.stdout)[0])
-
-    def pull(self, image: str) -> None:
-        # Podman has no default registry, and would ask which one a short name means.
-        is_short = "/" not in image
-        if (done := self._call("pull", "--", f"docker.io/library/{image}" if is_short else image)).returncode:
-            raise HostError(last_line(done.stderr))
-
-    def add(self, archive: Path, name: str) -> None:
-        if (done := self._call("import", "--change", "CMD=/bin/sh", archive, name)).returncode:
-            raise HostError(
-                f"Podman did not accept the base image ({last_line(done.stderr)})", remedies.PODMAN
-            )
-
-
-class PodmanRuntime:
-    title = "Podman"
-    is_on_this_host = True
-    limits_remedy = remedies.DELEGATE_CGROUPS
-    gpu_remedy = remedies.CDI
-
-    def __init__(self, podman: Podman, base_id: str, gpus: tuple[Gpu, ...]) -> None:
-        host = podman.info["host"]
-        self._path, self._base = podman.path, base_id
+            raise HostError(f"Podman does not start ({last_line(done.stderr)})", _SET_UP)
+        info = json.loads(done.stdout)
+        host = info["host"]
+        if host.get("serviceIsRemote"):
+            remedy = "set DOCKER_HOST to its socket, and use --runtime docker --bake"
+            raise HostError("this Podman runs containers on another machine", remedy)
+        self._base = base_image(self, base, cache, control)["Id"]
         self._is_rootless = bool(host["security"]["rootless"])
         controllers = set(host.get("cgroupControllers") or ())
         # Without root, only the user's own systemd can make a cgroup. A batch job or su has none.
@@ -80,8 +75,8 @@ class PodmanRuntime:
         self._cgroup, self._has_quota = {"memory", "pids"} <= controllers, "cpu" in controllers
         lacking = {POLLED: not self._cgroup, AFFINITY: not self._has_quota}
         self.loose_limits = tuple(what for what, lacks in lacking.items() if lacks)
-        self.place = this_place("podman", base_id, gpus, self.loose_limits)
-        where = f"in {'rootless ' if self._is_rootless else ''}Podman {podman.info['version']['Version']}"
+        self.place = this_place("podman", self._base, gpus, self.loose_limits)
+        where = f"in {'rootless ' if self._is_rootless else ''}Podman {info['version']['Version']}"
         self.description = "; ".join([where, *self.loose_limits])
 
     @contextmanager
@@ -97,12 +92,9 @@ class PodmanRuntime:
                 nproc=most_processes(limits) if self._is_rootless and not self._cgroup else 0,
             )
 
-    def shell(self, sandbox: Sandbox, files: Path, argv: list[str]) -> int:
+    def shell(self, sandbox: Sandbox, argv: list[str]) -> int:
         terminal = ["--tty"] if os.isatty(0) else []
-        return subprocess.call(self._command(sandbox.showing(files), argv, *terminal))
-
-    def close(self) -> None:
-        pass
+        return subprocess.call(self._command(sandbox, argv, *terminal))
 
     def _command(self, sandbox: Sandbox, argv: list[str], *more: str) -> list[str]:
         flags = ["--rm", "--interactive", "--pull=never", "--log-driver=none", "--init=false", "--workdir=/"]
@@ -119,7 +111,7 @@ class PodmanRuntime:
         flags += [f"--mount={mount_option(mount)}" for mount in sandbox.all_mounts]
         flags += [f"--device=nvidia.com/gpu={sandbox.gpu.uuid}"] if sandbox.gpu else []
         flags += [] if sandbox.gpu else ["--env=NVIDIA_VISIBLE_DEVICES=void"]
-        entry = f"--entrypoint={sandbox.environment.python}"
+        entry = f"--entrypoint={sandbox.installation.python}"
         return [self._path, "run", *flags, *self._limit_flags(sandbox), *more, entry, self._base, *argv]
 
     def _limit_flags(self, sandbox: Sandbox) -> list[str]:
@@ -130,3 +122,20 @@ class PodmanRuntime:
         if self._has_quota and limits.cpus < len(usable_cores()) and not sandbox.cpuset:
             flags.append(f"--cpus={limits.cpus}")
         return flags
+
+    def _call(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        return self._control.command([self._path, *arguments])
+
+    def inspect(self, image: str) -> dict[str, Any] | None:
+        done = self._call("image", "inspect", "--", image)
+        return None if done.returncode else dict(json.loads(done.stdout)[0])
+
+    def pull(self, image: str) -> None:
+        # Podman has no default registry, and would ask which one a short name means.
+        is_short = "/" not in image
+        if (done := self._call("pull", "--", f"docker.io/library/{image}" if is_short else image)).returncode:
+            raise HostError(last_line(done.stderr))
+
+    def add(self, archive: Path, name: str) -> None:
+        if (done := self._call("import", "--change", "CMD=/bin/sh", archive, name)).returncode:
+            raise HostError(f"Podman did not accept the base image ({last_line(done.stderr)})", _SET_UP)

@@ -11,22 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from farm.model.digest import digest
+from farm.model.installation import PREFIX, Installation
 from farm.model.overlay import Overlay
 from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Limits
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import GIB, MIB
-from farm.sandbox.interface import (
-    KERNELS,
-    PREFIX,
-    SCRATCH,
-    SCRIPT,
-    Channel,
-    Environment,
-    Mount,
-    Sandbox,
-    guest,
-)
+from farm.sandbox.interface import KERNELS, SCRATCH, SCRIPT, Channel, Mount, Sandbox, guest
 from farm.subjects import SUBJECTS
 from farm.subjects.subject import Subject
 
@@ -60,7 +51,7 @@ def request_for(
     env["PYTEST_PLUGINS"] = ",".join(filter(None, (plugin, env.get("PYTEST_PLUGINS"))))
     env["FARM_MAIN"] = "1"
 
-    python = sandbox.environment.python.replace(PREFIX, channel.prefix)
+    python = sandbox.installation.python.replace(PREFIX, channel.prefix)
     if scenario.project:
         argv = project_starter(python, channel.scratch)
     elif scenario.benchmarks:
@@ -93,7 +84,7 @@ def supervisor_digest(
     scenario: Scenario, subject: Subject, overlay: Overlay | None, *, gpu: bool, timed: bool
 ) -> str:
     """Changes with all that farm puts around this script: its code, its variables and the preflight."""
-    sandbox = Sandbox(Environment({}), Limits(), cpuset=(0,) if timed else ())
+    sandbox = Sandbox(Installation({}), Limits(), cpuset=(0,) if timed else ())
     return digest(
         guest("supervisor"),
         _hook_files(scenario, subject, overlay, gpu),
@@ -203,10 +194,10 @@ def script_env(sandbox: Sandbox, scenario: Scenario, subject: Subject, scratch: 
         "MPLBACKEND": "Agg",
         **dict(subject.env),
         **threads,
-        **sandbox.environment.env,
+        **sandbox.installation.env,
         **({"HF_HUB_OFFLINE": "1"} if scenario.downloads and not scenario.has_network else {}),
         **scenario.variables,
-        **_joined_variables(sandbox.environment.env, scenario.variables),
+        **_joined_variables(sandbox.installation.env, scenario.variables),
         **({} if scenario.seed is None else {"PYTHONHASHSEED": str(scenario.seed)}),
         "CUDA_VISIBLE_DEVICES": sandbox.gpu.uuid if sandbox.gpu else "",
     }

@@ -10,11 +10,12 @@ from typing import Any
 import msgspec
 
 from farm.model.errors import HostError
+from farm.model.installation import NOBODY, PREFIX
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.model.text import last_line
 from farm.sandbox.gpus import watch_memory
-from farm.sandbox.interface import NOBODY, PREFIX, SCRATCH, UNSANDBOXED, Channel, Runtime, Sandbox, guest
+from farm.sandbox.interface import SCRATCH, UNSANDBOXED, Channel, Mount, Runtime, Sandbox, guest
 from farm.sandbox.outcomes import Record, outcome_in
 from farm.sandbox.request import (
     MOST_GIVEN_BACK,
@@ -83,10 +84,10 @@ def run_shell(
     folder.mkdir()
     scratch, prefix, uid = SCRATCH, PREFIX, NOBODY
     if runtime.place.runtime == UNSANDBOXED:
-        scratch, prefix, uid = str(folder), str(sandbox.environment.root), 0
+        scratch, prefix, uid = str(folder), str(sandbox.installation.root), 0
     env = script_env(sandbox, scenario, subject, scratch)
     env = {name: value.replace(PREFIX, prefix) for name, value in env.items()}
-    python = sandbox.environment.python.replace(PREFIX, prefix)
+    python = sandbox.installation.python.replace(PREFIX, prefix)
     request = {
         "scratch": scratch,
         "uid": uid,
@@ -99,4 +100,5 @@ def run_shell(
     path.write_bytes(msgspec.json.encode(request))
     for each in (folder, path):
         each.chmod(0o755)
-    return runtime.shell(sandbox, folder, [*supervisor_argv(), str(path)])
+    sandbox = replace(sandbox, mounts=(*sandbox.mounts, Mount(str(folder), str(folder))))
+    return runtime.shell(sandbox, [*supervisor_argv(), str(path)])

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from farm.images.bake import own_tags
+from farm.images.engine import Engine
 from farm.sandbox.docker import OWNER, DockerRuntime, _identity
-from farm.sandbox.engine import Engine
 
 pytestmark = pytest.mark.engine
 

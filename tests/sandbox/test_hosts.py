@@ -13,12 +13,13 @@ import pytest
 
 from farm.cache.entries import Cache
 from farm.images.base import base_image
+from farm.images.engine import Engine
+from farm.model.installation import Installation
 from farm.model.run import Limits
 from farm.sandbox import local
 from farm.sandbox.docker import DockerRuntime
-from farm.sandbox.engine import Engine
 from farm.sandbox.guest.supervisor import some_cores
-from farm.sandbox.interface import Environment, Mount, Sandbox
+from farm.sandbox.interface import Mount, Sandbox
 from farm.system.control import Control
 from tests.support.driver import processes_named, wait_for
 
@@ -33,8 +34,8 @@ def container_on(tmp_path):
         engine = Engine.connect()
         base = base_image(engine, None, Cache(tmp_path, None, Control()), Control())["Id"]
         runtime = DockerRuntime(replace(engine, info=engine.info | facts), base, ())
-        sandbox = sandbox or Sandbox(Environment({}), Limits())
-        sandbox = replace(sandbox, environment=Environment({}, python="/bin/cat"))
+        sandbox = sandbox or Sandbox(Installation({}), Limits())
+        sandbox = replace(sandbox, installation=Installation({}, python="/bin/cat"))
         try:
             with runtime.start(sandbox, []) as channel:
                 (found,) = engine.api.containers(filters={"label": f"farm.owner={runtime._owner}"})
@@ -60,14 +61,14 @@ def test_selinux_and_snap_get_options_that_they_accept(container_on, facts, opti
 
 @pytest.mark.engine
 def test_an_engine_in_a_virtual_machine_gets_its_own_cores_and_no_gpu(container_on):
-    timed = Sandbox(Environment({}), Limits(), cpuset=(63,))
+    timed = Sandbox(Installation({}), Limits(), cpuset=(63,))
     runtime, _, container = container_on(timed, KernelVersion="6.10.14-linuxkit", NCPU=1, CPUSet=True)
     assert (container["HostConfig"]["CpusetCpus"], runtime.is_on_this_host) == ("0", False)
 
 
 @pytest.mark.engine
 def test_a_rootless_engine_writes_as_the_user(container_on, tmp_path):
-    writes = Sandbox(Environment({}), Limits(), mounts=(Mount(str(tmp_path), "/mnt", is_writable=True),))
+    writes = Sandbox(Installation({}), Limits(), mounts=(Mount(str(tmp_path), "/mnt", is_writable=True),))
     users = [
         container_on(each, SecurityOptions=["name=rootless"])[2]["Config"]["User"] for each in (writes, None)
     ]

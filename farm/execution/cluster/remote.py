@@ -14,9 +14,9 @@ from farm.execution.pool import outcome_of
 from farm.execution.worker import Task, Worker
 from farm.images.image import Image
 from farm.model.errors import FarmError, HostError
+from farm.model.installation import Installation
 from farm.model.run import Gpu, Place, Run
 from farm.sandbox import gpus
-from farm.sandbox.interface import Environment
 from farm.system.control import Control, Progress
 
 
@@ -87,9 +87,9 @@ class _Process:
         settings, self.messages = job.over(load_settings()), _Messages()
         self.worker = Worker(settings, Layers(settings, Control(self.messages)))
         self._lease = ExitStack()
-        self._leased: dict[str, Environment] = {}
+        self._leased: dict[str, Installation] = {}
 
-    def environment(self, image: Image) -> Environment:
+    def environment(self, image: Image) -> Installation:
         """The last image stays leased, since a lease checks every file and runs come in groups."""
         if image.key not in self._leased:
             self.release()

@@ -15,9 +15,13 @@ from docker.context import ContextAPI
 from docker.context.config import get_current_context_name
 from docker.errors import APIError, DockerException, NotFound
 
+from farm.images.tunnel import Tunnel
 from farm.model.errors import HostError
-from farm.sandbox import remedies
-from farm.sandbox.tunnel import Tunnel
+
+TOOLKIT = (
+    "install the NVIDIA Container Toolkit (the package nvidia-container-toolkit), run"
+    " `sudo nvidia-ctk runtime configure --runtime=docker` and restart Docker; or use --runtime local"
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ def engine_errors() -> Iterator[None]:
 def _explain(message: str) -> HostError:
     message = " ".join(message.split())
     if "could not select device driver" in message or "CDI device" in message:
-        return HostError(f"Docker cannot pass a GPU through ({message})", remedies.TOOLKIT)
+        return HostError(f"Docker cannot pass a GPU through ({message})", TOOLKIT)
     if "nvidia-container-cli" in message:
         return HostError(f"the NVIDIA Container Toolkit failed ({message})", "check that nvidia-smi works")
     if "bind source path does not exist" in message:
