@@ -121,7 +121,7 @@ class Peers:
         import certifi
 
         worker, context = self.worker, self.folder / "context"
-        python = worker.baker.bake(Image(Lock(Cell("3", "python", "3.11"), self.python))).tag
+        python = worker.runtime.baker.bake(Image(Lock(Cell("3", "python", "3.11"), self.python))).tag
         context.mkdir()
         shutil.copy(os.environ.get("SSL_CERT_FILE") or certifi.where(), context / "authorities.pem")
         images = {}

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from typing import Literal, Protocol
+from typing import Protocol
 
 from farm.cache.layers import Layer
 from farm.execution.worker import Task, Worker
@@ -19,8 +19,6 @@ from farm.sandbox import gpus
 from farm.sandbox.interface import UNSANDBOXED, host_memory, usable_cores
 from farm.sandbox.local import missing_sandbox
 from farm.system.control import Control, Stopped
-
-_Event = Run | BaseException | Literal["leased"]
 
 
 class Pool(Protocol):
@@ -63,8 +61,8 @@ def outcome_of(error: FarmError) -> Outcome:
     return Outcome(error=str(error))
 
 
-class _Budget:
-    """Cores and memory. A run that asks for more than there is gets all of it."""
+class _Capacity:
+    """The cores and the memory that runs share. A run that asks for more than there is gets all of it."""
 
     def __init__(self, cores: int, memory: int, control: Control) -> None:
         self._total, self._control = (cores, memory), control
@@ -90,13 +88,12 @@ class LocalPool:
     def __init__(self, worker: Worker, jobs: int | None) -> None:
         self._worker, self._control = worker, worker.control
         self.width = jobs or len(usable_cores())
-        self._budget = _Budget(self.width, int(host_memory() * 0.8), worker.control)
+        self._capacity = _Capacity(self.width, int(host_memory() * 0.8), worker.control)
         # One more image than there are slots, so that the next builds while these run.
         self._images = ThreadPoolExecutor(self.width + 1, "image")
         self._runs = ThreadPoolExecutor(self.width + len(worker.host_gpus), "run")
         self._early = ThreadPoolExecutor(self.width + 1, "early")
         self._expected: set[str] = set()
-        self._seconds: dict[str, float] = {}  # of the last fresh run in each image
         self._announced: set[str] = set()  # images that no task has used since
 
     @property
@@ -154,34 +151,23 @@ class LocalPool:
         for task in tasks:
             if not task.series:
                 groups.setdefault(task.image.key, []).append(task)
-        events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
+        finished: queue.SimpleQueue[Run | BaseException] = queue.SimpleQueue()
         # Cached images go first, so that their runs use the cores while the others download.
-        # Slow runs go first too, so that no core waits for one at the end.
-        slowest_first = sorted(groups, key=lambda key: -self._seconds.get(key, 0))
-        for group in sorted(
-            map(groups.__getitem__, slowest_first), key=lambda each: not self.has(each[0].image)
-        ):
-            self._images.submit(self._run_group, group, events.put)
-        images, runs = len(groups), sum(map(len, groups.values()))
-        while runs:
-            if not images and runs < self.width:
-                self._control.progress.idle()
-            event = events.get()
-            if isinstance(event, BaseException):
-                raise event
-            if isinstance(event, Run):
-                runs -= 1
-                yield event
-            else:
-                images -= 1
+        for group in sorted(groups.values(), key=lambda each: not self.has(each[0].image)):
+            self._images.submit(self._run_group, group, finished.put)
+        for _ in range(sum(map(len, groups.values()))):
+            run = finished.get()
+            if isinstance(run, BaseException):
+                raise run
+            yield run
         yield from self._run_timed([task for task in tasks if task.series])
 
-    def _run_group(self, tasks: list[Task], report: Callable[[_Event], None]) -> None:
+    def _run_group(self, tasks: list[Task], report: Callable[[Run | BaseException], None]) -> None:
+        """Run the tasks of one image, which stays leased until the last of them ends."""
         try:
             with ExitStack() as stack:
-                environment = self._lease(tasks[0], stack)
-                report("leased")
-                futures = [self._runs.submit(lambda t: report(self._run(t, environment)), t) for t in tasks]
+                installation = self._lease(tasks[0], stack)
+                futures = [self._runs.submit(lambda t: report(self._run(t, installation)), t) for t in tasks]
                 for future in futures:
                     future.result()
         except BaseException as error:
@@ -190,8 +176,8 @@ class LocalPool:
     def _run_timed(self, tasks: list[Task]) -> Iterator[Run]:
         with ExitStack() as stack:
             by_image = {task.image.key: task for task in tasks}
-            environments = self._images.map(lambda task: self._lease(task, stack), by_image.values())
-            leases = dict(zip(by_image, environments, strict=True))
+            installations = self._images.map(lambda task: self._lease(task, stack), by_image.values())
+            leases = dict(zip(by_image, installations, strict=True))
             for task in tasks:
                 yield self._run(task, leases[task.image.key])
 
@@ -203,17 +189,14 @@ class LocalPool:
         finally:
             self._announced.discard(task.image.key)
 
-    def _run(self, task: Task, environment: Installation | Outcome) -> Run:
-        if isinstance(environment, Outcome):
-            return task.ended(environment, self._worker.runtime.place)
+    def _run(self, task: Task, installation: Installation | Outcome) -> Run:
+        if isinstance(installation, Outcome):
+            return task.ended(installation, self._worker.runtime.place)
         with (
             gpus.lease(task.gpus, self._control) if task.gpus else nullcontext() as gpu,
-            self._budget.take(task.limits),
+            self._capacity.take(task.limits),
         ):
-            run = self._worker.run(task, task.existing or environment, gpu)
-        if not run.parent:
-            self._seconds[task.image.key] = run.outcome.wall_s or 0
-        return run
+            return self._worker.run(task, installation, gpu)
 
     def close(self) -> None:
         self._control.stop()  # so that the remaining threads end soon

@@ -28,7 +28,7 @@ LIMITS = Limits(memory=8 * GIB, timeout=3600)
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedSandbox:
     sandbox: Sandbox  # with the compiled kernels
     faults: tuple[str, ...] = ()  # of the steps after the first. A script that avoids them can still pass
 
@@ -55,7 +55,7 @@ class Preflights:
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @contextmanager
-    def check(self, runtime: Runtime, sandbox: Sandbox, image: str, label: str) -> Iterator[Checked]:
+    def check(self, runtime: Runtime, sandbox: Sandbox, image: str, label: str) -> Iterator[CheckedSandbox]:
         """`image` identifies the environment. Raises Untestable if the first step fails."""
         gpu, place, installation = sandbox.gpu, runtime.place, sandbox.installation
         assert gpu
@@ -78,7 +78,7 @@ class Preflights:
                     raise Untestable(self._refusals[key])
                 if self._cache.ensure(key, fill).notes and key not in self._faults:
                     self._try(key, label, runtime, replace(bare, kernels=kernels))
-            yield Checked(replace(sandbox, kernels=kernels), self._faults.get(key, ()))
+            yield CheckedSandbox(replace(sandbox, kernels=kernels), self._faults.get(key, ()))
 
     def _try(self, key: str, label: str, runtime: Runtime, sandbox: Sandbox) -> None:
         faults = []

@@ -11,7 +11,6 @@ from importlib import import_module
 from farm.cache.layers import Layers
 from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
-from farm.execution.parents import Parents
 from farm.execution.preflight import Preflights
 from farm.images.image import Image, Images
 from farm.model.errors import HostError, InputError, Untestable
@@ -20,7 +19,7 @@ from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
-from farm.sandbox.forks import Parent, forkable_preamble
+from farm.sandbox.forks import IdleParents, Parent, forkable_preamble
 from farm.sandbox.gpus import find_gpus
 from farm.sandbox.interface import NotInstalled, Runtime, Sandbox, usable_cores
 from farm.sandbox.request import mounts_of
@@ -68,7 +67,7 @@ class Worker:
         self.preflights = Preflights(settings.subject, layers.cache, self.control)
         self._opened: dict[str, Runtime] = {}
         self._opening = threading.Lock()
-        self._parents = Parents()
+        self._parents = IdleParents()
 
     @property
     def runtime(self) -> Runtime:
@@ -76,7 +75,7 @@ class Worker:
 
     @cached_property
     def gpus(self) -> tuple[Gpu, ...]:
-        """Those that a run can have."""
+        """The GPUs that a run can have."""
         is_out_of_reach = self.host_gpus and not self.runtime.is_on_this_host
         if is_out_of_reach:
             self.gpu_problems.append("the engine runs on another machine, so it cannot use this host's GPUs")
@@ -149,11 +148,8 @@ class Worker:
                     outcome, parent = self._fork(runtime, sandbox, task)
                 else:
                     outcome = self._execute(runtime, sandbox, task)
-                if (
-                    signature_of(outcome)
-                    and installation.root
-                    and not self.images.cache.sound(task.image.key)
-                ):
+                is_mounted = installation.root is not None
+                if signature_of(outcome) and is_mounted and not self.images.cache.sound(task.image.key):
                     raise HostError("the image was changed during the run", "run again to rebuild it")
             except HostError as error:
                 outcome = Outcome(error=str(error))

@@ -1,7 +1,9 @@
 """farm's side of forked runs: a sandbox that stays open, with a process that has made the imports."""
 
 import secrets
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePosixPath
 
 from farm.model.preamble import preamble_of
@@ -14,9 +16,11 @@ from farm.sandbox.supervise import exchange, supervisor_argv
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
+MOST_IDLE = 6  # parents. Each holds the memory of its imports
+
 
 def forkable_preamble(scenario: Scenario) -> str | None:
-    """None if its runs cannot be forked, as when they need a seed, a measurement or their files kept."""
+    """The imports that a parent can make for this scenario. None if its runs cannot be forked."""
     if scenario.project or scenario.benchmarks or scenario.seed is not None or scenario.rule.seeks_growth:
         return None
     if scenario.keeps_arrays or scenario.keeps_files or scenario.has_network:
@@ -26,22 +30,52 @@ def forkable_preamble(scenario: Scenario) -> str | None:
 
 
 class Parent:
-    """Its first run takes as long as a fresh one. It serves the scripts that have the same preamble."""
+    """Forks the runs of scripts that have the same preamble. Its first run takes as long as a fresh one."""
 
     def __init__(self, runtime: Runtime, sandbox: Sandbox, opened: ExitStack) -> None:
-        """It takes over what `opened` holds."""
+        """What `opened` holds is closed with the parent."""
         self.id, self.children, self.is_spent = secrets.token_hex(4), 0, False
-        self._sandbox, self._channel = (
-            sandbox,
-            opened.enter_context(runtime.start(sandbox, supervisor_argv())),
-        )
+        self._sandbox = sandbox
+        self._channel = opened.enter_context(runtime.start(sandbox, supervisor_argv()))
         self.close = opened.pop_all().close
 
     def run(self, scenario: Scenario, subject: Subject, control: Control, release: str | None) -> Outcome:
-        request = request_for(
-            self._sandbox, self._channel, scenario, subject, str(forkable_preamble(scenario))
-        )
+        preamble = str(forkable_preamble(scenario))
+        request = request_for(self._sandbox, self._channel, scenario, subject, preamble)
         self.children, self.is_spent = self.children + 1, True
         record = exchange(self._channel, request, control)
         self.is_spent = record.is_last
         return outcome_in(record, self._sandbox, self._channel, scenario, subject, release)
+
+
+class IdleParents:
+    """The parents that one host keeps open between runs."""
+
+    def __init__(self) -> None:
+        self._idle: list[tuple[Hashable, Parent]] = []  # least recently used first
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def lend(self, kind: Hashable, most_children: int, start: Callable[[], Parent]) -> Iterator[Parent]:
+        """Gives an idle parent of this kind that has had fewer children, or else a new one."""
+        with self._turn:
+            fitting = [each for each in self._idle if each[0] == kind and each[1].children < most_children]
+            if fitting:
+                self._idle.remove(fitting[0])
+        parent = fitting[0][1] if fitting else start()
+        try:
+            yield parent
+        finally:
+            if parent.is_spent or parent.children >= most_children:
+                parent.close()
+            else:
+                with self._turn:
+                    self._idle.append((kind, parent))
+                self.close(keep=MOST_IDLE)
+
+    def close(self, keep: int = 0) -> None:
+        with self._turn:
+            surplus = max(0, len(self._idle) - keep)
+            closing, self._idle = self._idle[:surplus], self._idle[surplus:]
+        for _, parent in closing:
+            parent.close()

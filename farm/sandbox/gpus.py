@@ -20,7 +20,7 @@ from farm.system.control import Control
 
 
 @dataclass
-class Inventory:
+class HostGpus:
     # By the number that nvidia-smi gives a card. A card in MIG mode has its parts in place of itself.
     cards: dict[int, tuple[Gpu, ...]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # why a GPU is left out
@@ -30,7 +30,7 @@ class Inventory:
         return tuple(chain(*self.cards.values()))
 
     def named(self, name: str) -> tuple[Gpu, ...]:
-        """By a card's number, or by the start of a UUID."""
+        """The GPUs that a card's number or the start of a UUID names."""
         name = name.strip()
         if name.isdecimal():
             return self.cards.get(int(name), ())
@@ -38,7 +38,7 @@ class Inventory:
         return matching if name.startswith(("GPU-", "MIG-")) and len(matching) == 1 else ()
 
     def visible(self, listed: str) -> tuple[Gpu, ...]:
-        """Those that a value of CUDA_VISIBLE_DEVICES allows. As in CUDA, an unknown name ends the list."""
+        """The GPUs that a value of CUDA_VISIBLE_DEVICES allows. As in CUDA, an unknown name ends it."""
         names = [name.strip() for name in listed.split(",")]
         is_mixed = len({gpu.name for gpu in self.gpus}) > 1 and len(self.cards) > 1
         if is_mixed and any(map(str.isdecimal, names)) and os.getenv("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
@@ -66,12 +66,12 @@ def _nvml() -> Any:
     return pynvml
 
 
-def inventory() -> Inventory:
-    found = Inventory()
+def inventory() -> HostGpus:
+    found = HostGpus()
     try:
         nvml = _nvml()
     except HostError as error:
-        return Inventory(problems=[str(error)])
+        return HostGpus(problems=[str(error)])
     for number in range(nvml.nvmlDeviceGetCount() if nvml else 0):
         try:
             found.cards[number] = _card(nvml, nvml.nvmlDeviceGetHandleByIndex(number))
@@ -105,7 +105,7 @@ def find_gpus(choice: str, visible: str | None) -> tuple[tuple[Gpu, ...], list[s
 
     `visible` is the host's CUDA_VISIBLE_DEVICES. It limits every choice that does not name its GPUs.
     """
-    found = Inventory() if choice == "none" else inventory()
+    found = HostGpus() if choice == "none" else inventory()
     if choice in ("auto", "all") or choice.isdigit():
         gpus = found.gpus if visible is None else found.visible(visible)
         gpus = gpus[: int(choice)] if choice.isdigit() else gpus

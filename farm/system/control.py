@@ -64,9 +64,6 @@ class Progress:
     def searching(self, lines: Mapping[str, Sequence[str]], verdicts: Mapping[str, Verdict]) -> None:
         """A search has these verdicts so far. `lines` has the versions of each line, the main one first."""
 
-    def idle(self) -> None:
-        """The last runs leave a core free, which the caller may use to prepare its output."""
-
     def confirm(self, question: str) -> bool:
         return False
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from textwrap import dedent
 
@@ -14,14 +15,16 @@ import pytest
 
 from farm.catalog.here import inspect_environment
 from farm.model.errors import HostError
+from farm.model.installation import Installation
 from farm.model.run import Limits, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.oracles.judge import judge
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
+from farm.sandbox.forks import Parent
 from farm.sandbox.interface import Sandbox
-from farm.sandbox.local import LocalRuntime
+from farm.sandbox.local import LocalRuntime, bubblewrap
 from farm.sandbox.request import supervisor_digest
 from farm.sandbox.supervise import execute
 from farm.subjects import subject_named
@@ -398,6 +401,17 @@ def test_a_kill_from_outside_is_no_verdict(run):
     threading.Thread(target=end_it).start()
     with pytest.raises(HostError, match="killed from outside"):
         run(f"import os; os.execv('/bin/sleep', [{token!r}, '30'])")
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="nothing is forked without bubblewrap")
+def test_a_forked_run_asks_for_what_a_fresh_one_does(run):
+    code, files = "import os; os.listdir()", {"input.txt": b""}
+    sandbox = Sandbox(
+        Installation({}, os.path.realpath(sys.executable), visible=(sys.base_prefix,)), Limits()
+    )
+    with closing(Parent(LocalRuntime(()), sandbox, ExitStack())) as parent:
+        forked = parent.run(Scenario("case", code, files=files), SUBJECT, Control(), None)
+    assert forked.asked.paths and forked.asked == run(code, files=files).outcome.asked
 
 
 def test_a_runs_key_covers_its_variables_and_the_preflight():

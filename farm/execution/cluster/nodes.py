@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from farm.execution.cluster import remote, stamp
-from farm.execution.cluster.remote import Job, Node
+from farm.execution.cluster.remote import ClusterJob, ClusterNode
 from farm.model.errors import FarmError, HostError, InputError
 from farm.system.control import Control
 
@@ -81,14 +81,14 @@ def _no_stderr() -> Iterator[None]:
 class Nodes:
     """The nodes that can run farm's work. One that joins is added, and one that dies is dropped."""
 
-    def __init__(self, address: str, job: Job, control: Control) -> None:
+    def __init__(self, address: str, job: ClusterJob, control: Control) -> None:
         _check_address(address)
         try:
             self.ray: Any = import_module("ray")
         except ImportError:
             raise InputError("--cluster needs Ray", "run `pip install 'repro-farm[ray]'`") from None
         self._address, self.job, self._control = address, job, control
-        self.known: dict[str, Node] = {}  # with those that were lost
+        self.known: dict[str, ClusterNode] = {}  # with those that were lost
         self._alive: set[str] = set()
         self._surveys: dict[str, Future[None]] = {}
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -98,7 +98,7 @@ class Nodes:
         self.taken = 0.0  # the CPUs that others held at the start
 
     @property
-    def live(self) -> list[Node]:
+    def live(self) -> list[ClusterNode]:
         return [node for node in list(self.known.values()) if node.id in self._alive]
 
     @property

@@ -11,7 +11,7 @@ from farm.cache.layers import Layer
 from farm.config.settings import Settings
 from farm.execution.cluster import remote
 from farm.execution.cluster.nodes import Nodes, cause_of
-from farm.execution.cluster.remote import Job, Node, Reply
+from farm.execution.cluster.remote import ClusterJob, ClusterNode, Reply
 from farm.execution.pool import cores_of
 from farm.execution.worker import Task
 from farm.images.image import Image
@@ -38,7 +38,7 @@ class _Demand:
     sandbox: bool = False
     avoid: str | None = None  # the node on which the run has just had an error
 
-    def slots(self, node: Node) -> int:
+    def slots(self, node: ClusterNode) -> int:
         if node.id == self.avoid or (self.sandbox and node.place.runtime == UNSANDBOXED):
             return 0
         # Ray may assign any of a node's GPUs, so all of them must suit the run.
@@ -58,10 +58,10 @@ class ClusterPool:
         if not settings.gpus.isdigit() and settings.gpus not in ("auto", "all", "none"):
             raise InputError("on a cluster Ray assigns the GPUs", "pick a kind with --gpu-type, not --gpus")
         self._settings, self._control = settings, control
-        self._nodes = Nodes(str(settings.cluster), Job.of(settings), control)
+        self._nodes = Nodes(str(settings.cluster), ClusterJob.of(settings), control)
         self._ray = self._nodes.ray
         self._sent: dict[Any, _Sent] = {}
-        self._timers: dict[tuple[str, str], Node] = {}
+        self._timers: dict[tuple[str, str], ClusterNode] = {}
 
     def open(self) -> None:
         self._nodes.open()
@@ -83,7 +83,7 @@ class ClusterPool:
 
     @property
     def gpus(self) -> Sequence[Gpu]:
-        """In an order that does not depend on the nodes', since the first kind that suits is the default."""
+        """They are sorted, since the first kind that suits is the default, whichever node joined first."""
         found = {gpu for node in list(self._nodes.known.values()) for gpu in node.gpus}
         return sorted(found, key=lambda gpu: (gpu.name, gpu.uuid))
 
@@ -102,7 +102,7 @@ class ClusterPool:
             )
         return sorted(places, key=lambda place: place.digest)
 
-    def _timer(self, scenario: Scenario, gpus: Sequence[Gpu]) -> Node | None:
+    def _timer(self, scenario: Scenario, gpus: Sequence[Gpu]) -> ClusterNode | None:
         """The node for all of a scenario's timed runs on one kind of GPU, and the same one next time."""
         kind = gpus[0].name if gpus else ""
         if (scenario.digest, kind) not in self._timers:
@@ -112,7 +112,7 @@ class ClusterPool:
             if not nodes:
                 return None
 
-            def preference(node: Node) -> tuple[object, ...]:
+            def preference(node: ClusterNode) -> tuple[object, ...]:
                 # The newest driver runs the most releases, and a CPU's timing should leave GPUs free.
                 suits = Version(node.gpus[0].driver) if kind else not node.gpus
                 return suits, digest(scenario.digest, node.id)
@@ -157,7 +157,7 @@ class ClusterPool:
     def _demand(self, scenario: Scenario, limits: Limits, gpus: Sequence[Gpu] = ()) -> _Demand:
         return _Demand(cores_of(limits), limits.memory, frozenset(gpus), self._needs_sandbox(scenario))
 
-    def _able(self, demand: _Demand) -> list[Node]:
+    def _able(self, demand: _Demand) -> list[ClusterNode]:
         return [node for node in self._nodes.live if demand.slots(node)]
 
     def _hand_over(self, demand: _Demand, queue: deque[Task]) -> Iterator[Run]:
@@ -176,7 +176,7 @@ class ClusterPool:
         for _ in range(min(room, len(queue))):
             self._send(queue.popleft(), demand, nodes, demand.cpus, int(bool(demand.gpus)))
 
-    def _send(self, task: Task, demand: _Demand, nodes: list[Node], cpus: float, gpus: int) -> None:
+    def _send(self, task: Task, demand: _Demand, nodes: list[ClusterNode], cpus: float, gpus: int) -> None:
         strategies = self._ray.util.scheduling_strategies
         able = sorted(node.id for node in nodes)
         holders = sorted(node.id for node in nodes if task.image.key in node.images)
@@ -270,5 +270,5 @@ class ClusterPool:
         self._nodes.close()
 
 
-def _timed_place(node: Node) -> Place:
+def _timed_place(node: ClusterNode) -> Place:
     return replace(node.place, node=digest(node.id)[:8])

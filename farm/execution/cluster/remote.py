@@ -21,7 +21,7 @@ from farm.system.control import Control, Progress
 
 
 @dataclass(frozen=True)
-class Job:
+class ClusterJob:
     """What the driver decides for every node. The rest of a node's settings are its own."""
 
     stamp: str
@@ -34,7 +34,7 @@ class Job:
     gpus: bool
 
     @classmethod
-    def of(cls, settings: Settings) -> "Job":
+    def of(cls, settings: Settings) -> "ClusterJob":
         sandbox = (settings.runtime, settings.base, settings.bake, settings.gpus != "none")
         return cls(stamp(), settings.package, settings.index, settings.channel, *sandbox)
 
@@ -52,7 +52,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Node:
+class ClusterNode:
     id: str
     cpus: float
     memory: float
@@ -81,7 +81,7 @@ class _Messages(Progress):
 
 
 class _Process:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ClusterJob) -> None:
         if stamp() != job.stamp:
             raise HostError("farm was changed on the node during the job", "run the command again")
         settings, self.messages = job.over(load_settings()), _Messages()
@@ -89,7 +89,7 @@ class _Process:
         self._lease = ExitStack()
         self._leased: dict[str, Installation] = {}
 
-    def environment(self, image: Image) -> Installation:
+    def installation(self, image: Image) -> Installation:
         """The last image stays leased, since a lease checks every file and runs come in groups."""
         if image.key not in self._leased:
             self.release()
@@ -105,7 +105,7 @@ class _Process:
 _process = cache(_Process)
 
 
-def survey(job: Job, node_id: str, has: dict[str, float]) -> tuple[Node, list[str]]:
+def survey(job: ClusterJob, node_id: str, has: dict[str, float]) -> tuple[ClusterNode, list[str]]:
     """`has` is what Ray lists as the node's resources. Also returns the messages for the user."""
     process, gpu_count = _process(job), int(has.get("GPU", 0))
     worker, usable = process.worker, tuple[Gpu, ...]()
@@ -115,7 +115,7 @@ def survey(job: Job, node_id: str, has: dict[str, float]) -> tuple[Node, list[st
         except FarmError as error:
             process.messages.say(f"A node's GPUs are left out: {error}.")
     images = {entry.key for entry in worker.images.cache.entries() if entry.parents}
-    node = Node(node_id, has["CPU"], has.get("memory", 0), worker.runtime.place, usable, images)
+    node = ClusterNode(node_id, has["CPU"], has.get("memory", 0), worker.runtime.place, usable, images)
     return node, process.messages.take()
 
 
@@ -140,7 +140,7 @@ def _gpu_named(name: str) -> Gpu:
     raise HostError(f"Ray assigns GPU {name}, which NVML does not list", "check `nvidia-smi -L`")
 
 
-def run(job: Job, task: Task) -> Reply:
+def run(job: ClusterJob, task: Task) -> Reply:
     import ray
 
     process = _process(job)
@@ -149,10 +149,10 @@ def run(job: Job, task: Task) -> Reply:
     try:
         # A timed run is given all of a node's GPUs, and always takes the same one.
         given = sorted(map(str, ray.get_gpu_ids()))[:1] if task.gpus else []
-        environment = process.environment(task.image)
+        installation = process.installation(task.image)
         # Ray knows only of its own tasks, and the lease also keeps out a farm that runs here by itself.
         with gpus.lease([_gpu_named(given[0])], process.worker.control) if given else nullcontext() as gpu:
-            done = process.worker.run(task, environment, gpu)
+            done = process.worker.run(task, installation, gpu)
     except FarmError as error:
         done = task.ended(outcome_of(error), process.worker.runtime.place)
     if done.outcome.error:

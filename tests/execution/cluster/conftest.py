@@ -24,6 +24,8 @@ def nvmlDeviceGetName(index): return f"Fake {_KINDS[index]}"
 def nvmlDeviceGetCudaComputeCapability(index): return 8, 0
 def nvmlDeviceGetMemoryInfo(index): return types.SimpleNamespace(total=1 << 34, used=0)
 """
+# There is no driver. A preflight passes only if it is seen to use the GPU, so this one says that it did.
+FAKE_PREFLIGHT = "from _farm_base import tell; tell(gpu_used=True)"
 
 
 def fake_gpus(cluster, kinds):
@@ -42,7 +44,7 @@ def cluster(tmp_path_factory, toy_index, toy_cache):
     try:
         with Cluster(tmp_path_factory.mktemp("cluster"), toy_cache) as cluster:
             cluster.serve(toy_index)
-            (cluster.source / "farm/sandbox/guest/preflight.py").write_text("pass")  # there is no driver
+            (cluster.source / "farm/sandbox/guest/preflight.py").write_text(FAKE_PREFLIGHT)
             # Of the first node's three GPUs, Ray has the two of one kind.
             t4s = {**fake_gpus(cluster, "H100,T4,T4"), "CUDA_VISIBLE_DEVICES": "2,1"}
             cluster.workers = [

@@ -60,7 +60,7 @@ class Auditor:
 
     def baked(self, image):
         """The engine keeps only the last image, whose lower layers the next one may share."""
-        environment = self._worker.baker.bake(image)
+        environment = self._worker.runtime.baker.bake(image)
         if self._last_baked:
             self._engine.docker("rmi", "--force", self._last_baked)
         self._last_baked = environment.tag
