@@ -31,6 +31,7 @@ def opened(fresh_farm, own_index, monkeypatch):
 
 
 def build_ahead(runner, cell):
+    runner.environments.pool.expect = lambda _: None  # it could add its work after the shutdown
     runner.prefetch(cell)
     runner.environments.pool._early.shutdown()  # waits for it
 
