@@ -70,7 +70,7 @@ class PlainProgress(Progress):
         """Blame, explain and a remedy make searches of their own, which are part of their phase."""
         return self._under_way[-1].phase not in (None, "blame", "explain", "remedy")
 
-    def foresee(self, phase: Phase, later: int | None = None) -> None:
+    def foresee(self, phase: Phase) -> None:
         if self._is_in_a_search:
             self._under_way[-1].phase = phase
 

@@ -97,7 +97,7 @@ class Builder:
         return products
 
     def with_older_tools_too(self, label: str, archive: bytes, recipe: Recipe, time: str) -> dict[str, bytes]:
-        """Newer build tools refuse some old projects."""
+        """Like `build`, but it falls back on older build tools, since newer ones refuse some old projects."""
         try:
             return self.build(label, archive, recipe, max(time, _OLDEST_TOOLS))
         except Untestable:
@@ -129,7 +129,7 @@ class Builder:
         return products
 
     def dependency(self, name: str, release: Release, python: str) -> OwnBuild:
-        """A package that the index has only as source. Its wheel is kept for as long as locks name it."""
+        """Build a package that the index has only as source. Its wheel is kept while locks name it."""
         layers, upload = self.catalog.layers, release.uploads[0]
         label = f"{name} {release.version}"
 

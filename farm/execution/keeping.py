@@ -1,7 +1,6 @@
 """--keep: copies out the files that runs wrote. Each run gets a new folder, so nothing is overwritten."""
 
 import re
-from itertools import count
 from pathlib import Path, PurePosixPath
 
 from farm.model.errors import HostError
@@ -27,11 +26,11 @@ def keep_files(top: Path, result: Result) -> Path:
 
 
 def _new_folder(wanted: Path) -> Path:
-    for number in count(1):
-        folder = wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}")
+    folder, number = wanted, 1
+    while True:
         try:
             folder.mkdir()
+            return folder
         except FileExistsError:
-            continue
-        break
-    return folder
+            number += 1
+            folder = wanted.with_name(f"{wanted.name}-{number}")

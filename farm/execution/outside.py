@@ -36,7 +36,7 @@ _STDIN_GAP = Gap(
 
 
 class Outside:
-    """It looks at each path once, so make one for each command."""
+    """Finds those gaps. It remembers what it saw at each path, so make a new one for each command."""
 
     def __init__(self, settings: Settings) -> None:
         self._farms_own = [
@@ -114,7 +114,7 @@ class Outside:
 
 
 def _starts_of_variables(scenario: Scenario) -> Iterator[str]:
-    """Of the script, and of the modules beside it."""
+    """The prefixes of variables that the script, or a module beside it, looks for."""
     modules = (code.decode(errors="replace") for name, code in scenario.files.items() if name.endswith(".py"))
     for code in (scenario.code, *modules):
         if "environ" in code:
@@ -131,7 +131,7 @@ def _is_given_input() -> bool:
 
 
 def _folders(scenario: Scenario, asked: AskedPath) -> Iterator[tuple[Path, str | None]]:
-    """What the working folder may stand for, each with how to type it, if that reveals no private path."""
+    """The host's folders that the script may have meant, each with how to type it unless that is private."""
     if scenario.path:
         own = Path(scenario.path) if scenario.project else Path(scenario.path).parent
         if own.resolve() == Path.cwd():
@@ -185,7 +185,7 @@ def _file_gap(scenario: Scenario, folder: Path, typed: str | None, wanted: list[
 
 
 def _absolute_gap(scenario: Scenario, path: Path) -> Gap:
-    """The folders above it may be private."""
+    """The gap names only the last part of the path, since the folders above it may be private."""
     remedy = f"Bring it in with `--data PATH`, and read it as {path.name} in the working folder"
     return _gap_for(scenario, [f".../{path.name}/" if path.is_dir() else f".../{path.name}"], remedy)
 

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -168,9 +168,7 @@ class Worker:
 
     def _fork(self, runtime: Runtime, sandbox: Sandbox, task: Task) -> tuple[Outcome, str]:
         def start() -> Parent:
-            with ExitStack() as opened:
-                opened.enter_context(self.images.cache.pin(task.image.key))
-                return Parent(runtime, sandbox, opened)
+            return Parent(runtime, sandbox, self.images.cache.pin(task.image.key))
 
         scenario = task.scenario
         imports = replace(scenario, code=str(forkable_preamble(scenario))).digest

@@ -76,7 +76,7 @@ class Baker:
         return msgspec.json.decode(labels[LABEL], type=Installation)
 
     def _tag(self, image: Image) -> str:
-        """Such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
+        """A tag such as farm/PACKAGE:2.14.0-py3.11-cuda11.8-cudnn8.7.0.84-1a2b3c4d."""
         cell = image.lock.cell
         cuda = (cell.cuda and f"cuda{cell.cuda}", cell.cudnn and f"cudnn{cell.cudnn}")
         parts = (cell.version, f"py{cell.python}", *cuda)
@@ -182,7 +182,7 @@ class Baker:
         }
 
     def _known_layers(self, ids: list[str]) -> int:
-        """How many of these, from the bottom, the engine has: only a common prefix is shared."""
+        """How many of these layers the engine has. It can share only a run of them from the bottom."""
         others = filter(None, (self.engine.inspect(other["Id"]) for other in baked_images(self.engine)))
         stacks = [other["RootFS"]["Layers"] for other in others]
         return max(n for n in range(len(ids) + 1) if not n or any(stack[:n] == ids[:n] for stack in stacks))

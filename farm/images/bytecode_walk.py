@@ -64,7 +64,7 @@ def aliases(module: str) -> Iterator[str]:
 
 
 def read_unchanged(path: str) -> bytes | None:
-    """None for a file that was written to, since its bytecode is then of something else."""
+    """The file's content, or None if it was written to, since its bytecode is then out of date."""
     with open(path, "rb") as file:
         return file.read() if os.fstat(file.fileno()).st_mtime == STAMP else None
 

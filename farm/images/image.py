@@ -97,7 +97,7 @@ class Images:
             return self.cache.ensure(image.key, assemble)
 
     def _subject_files(self, image: Image) -> SubjectFiles:
-        """The image's layers must be built."""
+        """Call this only after the image's layers are built."""
 
         def installed(layer: Layer) -> dict[str, str]:
             return {

@@ -1,4 +1,4 @@
-"""From what `guest/_farm_reads.py` told to what the run asked for as its input."""
+"""Works out which files and variables a run asked for, from what `guest/_farm_reads.py` told and its code."""
 
 import ast
 import posixpath
@@ -70,7 +70,7 @@ def _read_from_a_copy(source: Source) -> set[str]:
 
 
 def starts_of_variables(source: Source) -> set[str]:
-    """Such as `APP_`, if the script goes through all variables to read those that start with it."""
+    """The prefixes, such as `APP_`, that the script looks for when it goes through all variables."""
     starts = set()
     for node in source.nodes:
         if isinstance(node, ast.For):

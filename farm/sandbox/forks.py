@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import PurePosixPath
 
 from farm.model.preamble import preamble_of
@@ -32,12 +32,14 @@ def forkable_preamble(scenario: Scenario) -> str | None:
 class Parent:
     """Forks the runs of scripts that have the same preamble. Its first run takes as long as a fresh one."""
 
-    def __init__(self, runtime: Runtime, sandbox: Sandbox, opened: ExitStack) -> None:
-        """What `opened` holds is closed with the parent."""
+    def __init__(self, runtime: Runtime, sandbox: Sandbox, pin: AbstractContextManager[object]) -> None:
+        """`pin` keeps the image in the cache until the parent is closed."""
         self.id, self.children, self.is_spent = secrets.token_hex(4), 0, False
         self._sandbox = sandbox
-        self._channel = opened.enter_context(runtime.start(sandbox, supervisor_argv()))
-        self.close = opened.pop_all().close
+        with ExitStack() as opened:
+            opened.enter_context(pin)
+            self._channel = opened.enter_context(runtime.start(sandbox, supervisor_argv()))
+            self.close = opened.pop_all().close
 
     def run(self, scenario: Scenario, subject: Subject, control: Control, release: str | None) -> Outcome:
         preamble = str(forkable_preamble(scenario))

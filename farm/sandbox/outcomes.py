@@ -150,7 +150,7 @@ def _cuda_libraries(loaded: Iterable[str], installation: Installation) -> tuple[
 
 
 def _version(path: str) -> str | None:
-    """From a name like libcudnn.so.9.22.0. A soname alone, like libcudnn.so.9, gives no version."""
+    """The version in a name like libcudnn.so.9.22.0. A soname alone, like libcudnn.so.9, has none."""
     found = re.search(r"\.so\.(\d+(?:\.\d+)+)$", path)
     return found[1] if found else None
 
@@ -177,7 +177,7 @@ def _with_gpu_use(outcome: Outcome, told: Told) -> Outcome:
 
 
 def why_it_failed(outcome: Outcome) -> str:
-    """For a run that was to try the GPU."""
+    """The most useful words on why a run that was to try the GPU failed."""
     signature = signature_of(outcome)
     hints = [line for line in outcome.stderr.splitlines() if "dlerror" in line or "cuInit" in line]
     hints = [line for line in hints if "libnvinfer" not in line]  # TensorRT is optional

@@ -1,4 +1,4 @@
-"""What the sandboxes share that farm starts as a child process."""
+"""What bubblewrap, Podman and Apptainer have in common: farm starts each as a child process."""
 
 import csv
 import io

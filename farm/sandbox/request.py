@@ -36,7 +36,7 @@ _turns = itertools.count(os.getpid())
 def request_for(
     sandbox: Sandbox, channel: Channel, scenario: Scenario, subject: Subject, preamble: str | None = None
 ) -> dict[str, Any]:
-    """With a `preamble`, the run is forked from a process that has run that."""
+    """If there is a `preamble`, the run is forked from a process that has already run that code."""
     limits, hooks = sandbox.limits, f"{channel.scratch}/.farm"
     files = own_files(scenario, limits)
     for name, text in _hook_files(scenario, subject, sandbox.overlay, bool(sandbox.gpu), preamble).items():
@@ -211,7 +211,7 @@ def _joined_variables(image: dict[str, str], header: dict[str, str]) -> dict[str
 
 
 def _largest_file(sandbox: Sandbox, channel: Channel) -> int:
-    """0 for no limit: a tmpfs needs none, and a download or a compiled kernel may be of any size."""
+    """The limit on a file's size, or 0. A tmpfs needs none, and a download or a kernel may have any size."""
     has_no_limit = channel.tmpfs or any(mount.is_writable for mount in sandbox.all_mounts)
     inherited = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
     return 0 if has_no_limit or 0 <= inherited <= sandbox.limits.scratch else sandbox.limits.scratch
@@ -295,7 +295,7 @@ def _collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
 
 
 def _named_in_the_temporary_folder(code: str) -> list[str]:
-    """How the script's own names there start. The rest is the scratch space of libraries and `tempfile`."""
+    """The prefixes of the names that the script uses in /tmp. Libraries and `tempfile` wrote the rest."""
     strings = source_of(code).strings
     is_joined = "gettempdir" in code or not {"/tmp", "/tmp/", ".."}.isdisjoint(strings)
     pattern = r"(?:/tmp/|\.\./)([\w.-]+)" + (r"|/?(\w[\w.-]{2,})" if is_joined else "")

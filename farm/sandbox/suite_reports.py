@@ -39,7 +39,7 @@ class _TestEvent:
 
 
 def with_tests(outcome: Outcome, lines: bytes, project: Project) -> Outcome:
-    """What the tests catch or expect in threads and children is no failure, so only their outcomes count."""
+    """Add the tests' outcomes. They replace the hooks' failures, which a test may have expected or caught."""
     events = list(_valid(lines))
     results: dict[str, _TestEvent] = {}
     for event in (each for each in events if each.outcome):

@@ -40,7 +40,7 @@ def execute(
     control: Control,
     release: str | None = None,
 ) -> Outcome:
-    """`release` is the version of the subject that the script must get, if farm installed it."""
+    """Make one fresh run. `release` is the subject's version that the script must get, if that is known."""
     with watch_memory(sandbox.gpu) as gpu_memory, runtime.start(sandbox, supervisor_argv()) as channel:
         record = exchange(channel, request_for(sandbox, channel, scenario, subject), control)
     record.outcome = replace(record.outcome, peak_gpu_bytes=gpu_memory())

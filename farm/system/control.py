@@ -49,8 +49,8 @@ class Progress:
         """A piece of work that will take about so many runs."""
         yield
 
-    def foresee(self, phase: Phase, later: int | None = None) -> None:
-        """A search is in this phase, and will probably make so many more runs after its next ones."""
+    def foresee(self, phase: Phase) -> None:
+        """A search is in this phase."""
 
     def settled(self, finding: Finding) -> None:
         """These transitions are confirmed, and farm goes on working."""

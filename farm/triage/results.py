@@ -16,7 +16,7 @@ from farm.triage.reading.expectations import Expectation
 from farm.triage.reading.flow import root_name
 from farm.triage.reading.syntax import parse
 from farm.triage.reading.wishes import Want
-from farm.triage.watching import Place, Record, Watched, places_in, watch
+from farm.triage.watching import Place, Watched, WatchRecord, places_in, watch
 
 _LONG_RUNNING = ("timeout", "growth", "oom")
 
@@ -120,5 +120,5 @@ def texts_at(watched: Watched, place: int) -> list[str]:
     return [re.sub(r" at 0x\w+", "", each.get("plain") or each.get("repr", "")) for each in forms]
 
 
-def text_of(record: Record) -> str:
+def text_of(record: WatchRecord) -> str:
     return f"{record.types[0]}: {record.forms.get('str', '')}"

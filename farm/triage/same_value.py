@@ -6,7 +6,7 @@ from farm.model.run import Outcome
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import times_printed
 from farm.triage.reading.wishes import is_literal
-from farm.triage.watching import Record
+from farm.triage.watching import WatchRecord
 
 _SHOWN = 140  # characters
 _ASPECTS = {"shape": "shape", "dtype": "dtype", "length": "len"}  # a form, and the word that asks for it
@@ -17,7 +17,7 @@ def quoted(text: str) -> str:
     return f"`{line}`" if line else "nothing"
 
 
-def is_the_value(expected: str, record: Record, words: str) -> bool:
+def is_the_value(expected: str, record: WatchRecord, words: str) -> bool:
     """`words` is the sentence that states it, which may be about the shape, the dtype or the length."""
     names = ["repr", "str", "plain", *(name for name, word in _ASPECTS.items() if word in words.lower())]
     if expected.startswith("(") and "plain" in record.forms:

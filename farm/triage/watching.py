@@ -30,7 +30,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Record:
+class WatchRecord:
     place: int  # -1: outside any
     event: str  # "start", "value", "warning" or "error"
     types: list[str]  # the class and its bases
@@ -39,10 +39,10 @@ class Record:
 
 @dataclass(frozen=True)
 class Watched:
-    records: tuple[Record, ...] = ()
+    records: tuple[WatchRecord, ...] = ()
     exit_code: int | None = None
 
-    def of(self, event: str, places: Collection[int] | None = None) -> list[Record]:
+    def of(self, event: str, places: Collection[int] | None = None) -> list[WatchRecord]:
         return [r for r in self.records if r.event == event and (places is None or r.place in places)]
 
     @property
@@ -96,10 +96,10 @@ def watch(runner: Runner, cell: Cell, places: Sequence[Place], asked: Sequence[s
     return Watched(tuple(_records_in(run.outcome.stdout)), run.outcome.exit_code)
 
 
-def _records_in(output: str) -> Iterator[Record]:
+def _records_in(output: str) -> Iterator[WatchRecord]:
     for line in output.split("\n"):
         try:
             if line.startswith(MARK):
-                yield json.decode(line.removeprefix(MARK), type=Record)
+                yield json.decode(line.removeprefix(MARK), type=WatchRecord)
         except DecodeError:  # the middle of a long output is cut out
             continue

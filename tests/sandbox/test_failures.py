@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from textwrap import dedent
 
@@ -409,7 +409,7 @@ def test_a_forked_run_asks_for_what_a_fresh_one_does(run):
     sandbox = Sandbox(
         Installation({}, os.path.realpath(sys.executable), visible=(sys.base_prefix,)), Limits()
     )
-    with closing(Parent(LocalRuntime(()), sandbox, ExitStack())) as parent:
+    with closing(Parent(LocalRuntime(()), sandbox, nullcontext())) as parent:
         forked = parent.run(Scenario("case", code, files=files), SUBJECT, Control(), None)
     assert forked.asked.paths and forked.asked == run(code, files=files).outcome.asked
 

@@ -134,7 +134,7 @@ def _usable_gpus(allowed: Sequence[Gpu], count: int) -> tuple[Gpu, ...]:
 
 @cache
 def _gpu_named(name: str) -> Gpu:
-    """By Ray's id for it: an index as nvidia-smi counts, or the start of a UUID."""
+    """`name` is Ray's id for the GPU: an index as nvidia-smi counts, or the start of a UUID."""
     for gpu in gpus.inventory().named(name):
         return gpu
     raise HostError(f"Ray assigns GPU {name}, which NVML does not list", "check `nvidia-smi -L`")
