@@ -33,8 +33,27 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
     stack = lock.having("cuda", "behind")
     if scenario.seed is not None or scenario.project or any(file.format != "wheel" for file in stack):
         return None
+    values = {name: shlex.quote(value) for name, value in scenario.env.items()}
+    values |= {name: f'"${{{name}}}"' for name in scenario.passed}
+    variables = [f"{name}={value}" for name, value in values.items()]
+    lines, folders = [], []
+    for files in filter(None, (lock.having("cuda"), lock.having("behind"))):
+        folder = f"{files[0].role}-{digest([file.sha256 for file in files])[:6]}"
+        wheels = (f"{file.name}=={file.version}" for file in files)
+        lines.append(shlex.join(["uv", "pip", "install", "--no-deps", "--target", folder, *wheels]))
+        folders.append(f'"$PWD"/{folder}/nvidia/*/lib')
+    if folders:
+        variables.append(f"LD_LIBRARY_PATH=$(printf %s: {' '.join(folders)})")
+    command = " ".join([*variables, shlex.join(_uv_run(lock))])
+    if lock.cell.python == "3.7":
+        command += "  # uv cannot download Python 3.7: have one on PATH"
+    return _public("\n".join([*lines, command]), scenario)
+
+
+def _uv_run(lock: Lock) -> list[str]:
     named = [file for file in lock.files if file.role == "subject" or file.name in lock.requested]
-    named += [lock.supplied] if lock.supplied else []  # uv's environments come without setuptools
+    if lock.supplied:  # uv's environments come without setuptools
+        named.append(lock.supplied)
     words = ["uv", "run", "--no-project", "--isolated", "--python", str(lock.cell.python)]
     if lock.cutoff:
         words += ["--exclude-newer", lock.cutoff]
@@ -43,23 +62,12 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
         late = [f for f in lock.having("dependency") if f in named or f.name.startswith(companion)]
         # A wheel with a build number, which is a sixth part of its name, may have come after release day.
         late += [f for f in lock.having("subject") if lock.cell.as_of or f.filename.count("-") == 5]
-        words += [word for file in late for word in ("--exclude-newer-package", f"{file.name}=false")]
-    for file in (file for file in named if file not in stack):
-        words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]
-    values = {name: shlex.quote(value) for name, value in scenario.env.items()}
-    values |= {name: f'"${{{name}}}"' for name in scenario.passed}
-    lines, variables = [], [f"{name}={value}" for name, value in values.items()]
-    if stack:
-        folders = []
-        for files in filter(None, (lock.having("cuda"), lock.having("behind"))):
-            folders.append(f"{files[0].role}-{digest([file.sha256 for file in files])[:6]}")
-            wheels = (f"{file.name}=={file.version}" for file in files)
-            lines.append(shlex.join(["uv", "pip", "install", "--no-deps", "--target", folders[-1], *wheels]))
-        globs = " ".join(f'"$PWD"/{folder}/nvidia/*/lib' for folder in folders)
-        variables.append(f"LD_LIBRARY_PATH=$(printf %s: {globs})")
-    command = " ".join([*variables, shlex.join([*words, "python", SCRIPT_NAME])])
-    unavailable = "  # uv cannot download Python 3.7: have one on PATH" if lock.cell.python == "3.7" else ""
-    return _public("\n".join([*lines, command + unavailable]), scenario)
+        for file in late:
+            words += ["--exclude-newer-package", f"{file.name}=false"]
+    for file in named:
+        if file not in lock.having("cuda", "behind"):
+            words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]
+    return [*words, "python", SCRIPT_NAME]
 
 
 def farm_command(settings: Settings, scenario: Scenario, own: list[str], command: str = "bisect") -> str:
@@ -73,8 +81,10 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         words += scenario.project.words(_from_here(scenario.path or "."))
     elif scenario.path or scenario.name in named_scenarios():
         words += ["--scenario", _from_here(scenario.path or scenario.name)]
+    elif len(scenario.code) < 300:
+        words += ["-c", scenario.code]
     else:
-        words += ["-c", scenario.code] if len(scenario.code) < 300 else ["--scenario", SCRIPT_NAME]
+        words += ["--scenario", SCRIPT_NAME]
     if settings.named_release and settings.package not in settings.select:
         words += ["--package", f"{settings.package}=={settings.named_release}"]
     elif settings.package != Settings.package or _would_be_refused(settings, scenario):
@@ -118,7 +128,7 @@ def _from_here(path: str) -> str:
 
 
 def _would_be_refused(settings: Settings, scenario: Scenario) -> bool:
-    """Without the --package that named the default one."""
+    """Whether farm would refuse the script if the command left out a --package that names the default."""
     is_only_named = settings.names_a_package and settings.package not in settings.select
     return is_only_named and bool(missing_package(scenario, replace(settings, names_a_package=False)))
 

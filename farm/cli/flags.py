@@ -1,4 +1,4 @@
-"""Gives Typer's commands their flags from the table of options, and has the flags that only print."""
+"""Gives Typer's commands their flags from the table of options, and has the flags that choose what is printed."""
 
 import inspect
 import logging
@@ -51,7 +51,7 @@ def takes(*parts: type | str, without: tuple[str, ...] = ()) -> Callable[[F], F]
 
 
 class FarmCommand(TyperCommand):
-    """It has the parameters of its function, the options that it `takes`, and --verbose."""
+    """A command with the parameters of its function, the options that it `takes`, and --verbose."""
 
     @cached_property
     def options(self) -> dict[str, Option]:
@@ -60,7 +60,7 @@ class FarmCommand(TyperCommand):
 
     @cached_property
     def _added(self) -> list[Any]:
-        """They are made only for the command that is used, so that farm starts quickly."""
+        """These parameters are made only for the command that is used, so that farm starts quickly."""
         return [*map(_parameter_of, self.options.values()), _parameter("verbose", Verbose, False)]
 
     def get_params(self, ctx: Any) -> list[Any]:

@@ -94,7 +94,9 @@ def _unmeasured(rounds: Rounds, pair: Pair) -> tuple[Standing, str] | None:
             reason = f"{whose}no value: {last.reason}"
             if last.verdict == "error":
                 return "error", reason
-            return "skip" if last.verdict == "skip" and not whose else "inconclusive", reason
+            if last.verdict == "skip" and name == pair[1]:
+                return "skip", reason
+            return "inconclusive", reason
     return None
 
 
