@@ -1,4 +1,4 @@
-"""Gives Typer's commands their flags from the table of options, and has the flags that choose what is printed."""
+"""Gives Typer's commands their flags: those of the table of options, and those that only print."""
 
 import inspect
 import logging
