@@ -154,9 +154,8 @@ def _showing(symptom: Symptom, script: str, value: WrongValue | None) -> tuple[s
     if value and symptom.rule.wrong_values and value.script != script:
         return value.script, ["made the script print the values that the report shows"]
     if NO_ERROR in symptom.rule.symptom:
-        return f'{script}\nprint("{NO_ERROR.match}")\n', [
-            "added a last line that prints if the script raised no error"
-        ]
+        script += f'\nprint("{NO_ERROR.match}")\n'
+        return script, ["added a last line that prints if the script raised no error"]
     script, changes = with_errors_raised(script, symptom.rule)
     if _HIDDEN_WARNING.search(symptom.evidence):
         script = with_opening(script, 'import warnings\n\nwarnings.simplefilter("default")\n')
@@ -176,8 +175,10 @@ def _reader(environment: ReportedEnvironment, script: str) -> ValueReader:
 
 
 def _origin(reproducer: Reproducer) -> str:
-    place, parts = "a later comment" if reproducer.post else "the opening post", "blocks"
-    if reproducer.snippets[0].cell:
+    place, parts = "the opening post", "blocks"
+    if reproducer.post:
+        place = "a later comment"
+    elif reproducer.snippets[0].cell:
         place, parts = "the notebook", "cells"
     lines = len([line for line in reproducer.body.split("\n") if line.strip()])
     joined = f", joined from {len(reproducer.snippets)} {parts}" if len(reproducer.snippets) > 1 else ""
