@@ -10,8 +10,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 DOCS = Path(__file__).parent
-SEARCH = ["bisect", "examples/repro.py", "--tf", "2.17..", "--blame"]
-WINDOW = {"width": 1000, "height": 1200}
+SEARCH = ["bisect", "examples/repro.py", "--tf", "2.15..", "--blame"]
+WINDOW = {"width": 1000, "height": 1024}
 
 
 def main():
