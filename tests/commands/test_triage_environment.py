@@ -7,6 +7,7 @@ from farm.execution.runner import open_runner
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
 from farm.system.control import Control
+from farm.triage import case, rules
 from farm.triage import workflow as triage
 from farm.triage.environment import as_reported
 from tests.commands.test_import_and_triage import ERROR, RAISE, report
@@ -29,8 +30,8 @@ def settings(fresh_farm, toy_index):
 @pytest.fixture
 def answer(settings, store, tmp_path, monkeypatch):
     """Triage in this process, with fewer runs for a pass."""
-    monkeypatch.setattr("farm.triage.case.RUNS_TO_RULE_OUT", 2)
-    monkeypatch.setattr("farm.triage.rules.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(case, "RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(rules, "RUNS_TO_RULE_OUT", 2)
 
     def run(text):
         (path := tmp_path / "report.md").write_text(text)
@@ -108,7 +109,7 @@ def test_a_script_that_lacks_something_is_not_still_broken(answer, monkeypatch):
     def refuse(*_, **__):
         raise SetupError("the script needs a file")
 
-    monkeypatch.setattr("farm.triage.case.bisect_in", refuse)
+    monkeypatch.setattr(case, "bisect_in", refuse)
     done = answer(report(RAISE))
     assert (done.status, done.why) == ("cannot tell", "the script needs a file")
 

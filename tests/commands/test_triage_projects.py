@@ -4,6 +4,7 @@ import pytest
 
 import farm as api
 from farm.model.errors import InputError
+from farm.triage import case, rules
 from tests.commands.test_import_and_triage import ERROR, RAISE
 
 
@@ -14,8 +15,8 @@ def triage(fresh_farm, own_index, monkeypatch):
         if name.startswith("FARM_"):
             monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(fresh_farm.folder)
-    monkeypatch.setattr("farm.triage.case.RUNS_TO_RULE_OUT", 2)
-    monkeypatch.setattr("farm.triage.rules.RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(case, "RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(rules, "RUNS_TO_RULE_OUT", 2)
     (folder := fresh_farm.folder / "reports").mkdir()
 
     def run(*texts, **options):
