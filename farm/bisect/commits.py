@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from farm.bisect.commit_builds import CommitBuilder
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
 from farm.model.errors import InputError
 from farm.model.explanation import Commit
 from farm.model.finding import Finding, Transition
@@ -23,8 +23,8 @@ _SHOWN = 10  # digits of a hash. The JSON has all of them
 
 
 class CommitSearch:
-    def __init__(self, runner: Runner, clone: Clone, commits: str, pins: ExitStack) -> None:
-        self._runner, self._clone, settings = runner, clone, runner.environments.settings
+    def __init__(self, environments: Environments, clone: Clone, commits: str, pins: ExitStack) -> None:
+        self._environments, self._clone, settings = environments, clone, environments.settings
         if settings.cluster:
             raise InputError("--commits builds wheels on this host", "drop --cluster")
         if settings.package in settings.select:
@@ -33,8 +33,8 @@ class CommitSearch:
         self._names = _names(commits)
         first, base, last = _ends(clone, *self._names)
         time = datetime.fromisoformat(clone.time_of(last)).astimezone(UTC).isoformat()
-        self._builder = CommitBuilder(runner.environments, clone, time, pins)
-        self._base = replace(fixed_cell(runner.environments, settings.package), mixed=True)
+        self._builder = CommitBuilder(environments, clone, time, pins)
+        self._base = replace(fixed_cell(environments, settings.package), mixed=True)
         self._commits: dict[str, Commit] = {}
         line = clone.descent(base, last)
         self.axis = self._line(line)
@@ -49,7 +49,7 @@ class CommitSearch:
     def _line(self, commits: Sequence[Commit]) -> Axis:
         line = {commit.sha[:_SHOWN]: commit for commit in commits}
         for version, commit in line.items():
-            self._runner.environments.catalog.own.add_later(
+            self._environments.catalog.own.add_later(
                 version, partial(self._builder.build, commit.sha, version)
             )
         self._commits |= line
@@ -145,8 +145,8 @@ def _same_change(outer: Finding, step: Transition, inner: Finding) -> Transition
     if inner.values and inner.values.versions[0].behaves_like(inner.values.versions[-1]):
         return None  # the branch changes the values, and changes them back
     for ours, theirs in ((step.before, inside.before), (step.after, inside.after)):
-        one = next(point for point in outer.points if point.version == ours)
-        other = next(point for point in inner.points if point.version == theirs)
+        one = outer.point(ours)
+        other = inner.point(theirs)
         is_named = outer.symptom == inner.symptom and one.verdict == other.verdict == "fail"
         if one.signature and not is_named and not same_failure(one.signature, other.signature):
             return None

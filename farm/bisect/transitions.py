@@ -1,17 +1,16 @@
 """What can be said of a transition that a search found: what else changed there, and the cause."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from farm.bisect.notes import run_notes
 from farm.bisect.reproduce import uv_command
 from farm.blame.blamer import Blamer
 from farm.blame.mixes import on_one_python
 from farm.catalog.wheel_facts import commit_of
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Lock, differences
 from farm.model.errors import HostError
-from farm.model.finding import Finding, Point, Transition
-from farm.model.run import mixed_installations
+from farm.model.finding import Finding, Transition
 from farm.model.units import listing
 from farm.model.versions import is_nightly, minor_of
 from farm.search.axis import Axis
@@ -21,31 +20,21 @@ _RUNS_ON_ONE_PYTHON = 5
 _Changes = dict[str, tuple[str | None, str | None]]  # by package: its version before, and after
 
 
-def run_notes(finding: Finding, points: Sequence[Point], runner: Runner) -> list[str]:
-    """What the runs themselves warn of, such as a mixed installation."""
-    versions: dict[str, list[str]] = {}
-    for point in points:
-        is_too_old = point.verdict == "skip" and point.signature  # the search's own note says so
-        if point.runs and not is_too_old and (run := runner.store.run(point.runs[0])):
-            for note in (*mixed_installations(run.outcome.libraries), *run.outcome.notes):
-                versions.setdefault(note, []).append(point.version)
-    if finding.subject_unused:  # the answer starts with that
-        versions.pop(runner.environments.settings.subject.unused_note, None)
-    return [f"{listing(where, 3)}: {note}" for note, where in versions.items()]
-
-
 @dataclass(frozen=True)
 class Describer:
     finding: Finding
     axis: Axis
     judge: Judge
-    runner: Runner
     blame: bool
+
+    @property
+    def _environments(self) -> Environments:
+        return self.judge.runner.environments
 
     def describe(self, step: Transition) -> Transition:
         before, after = self._lock(step.before), self._lock(step.after)
-        old, new = (uv_command(lock, self.runner.scenario) for lock in (before, after))
-        points = [point for point in self.finding.points if point.version in (step.before, step.after)]
+        old, new = (uv_command(lock, self.judge.runner.scenario) for lock in (before, after))
+        points = [self.finding.point(step.before), self.finding.point(step.after)]
         changed = self._changes(step, before, after)
         step = replace(
             step,
@@ -53,31 +42,33 @@ class Describer:
             reproduce=(old, new) if old and new and not self.finding.commits else None,
             notes=(
                 *step.notes,
-                *run_notes(self.finding, points, self.runner),
+                *run_notes(self.finding, points, self.judge.runner),
                 *self._new_uploads(changed),
             ),
         )
         step = self._with_link(step, before, after)
         step = step if self.finding.suite else self._with_cause(step)
-        hosts = [{run.place for run in map(self.runner.store.run, point.runs) if run} for point in points]
+        hosts = [
+            {run.place for run in map(self.judge.runner.store.run, point.runs) if run} for point in points
+        ]
         if all(hosts) and not set.intersection(*hosts):
             return replace(step, confounders=(*step.confounders, "the kind of host"))
         return step
 
     def _lock(self, version: str) -> Lock:
-        return self.runner.environments.lock(self.axis.cell(version))
+        return self._environments.lock(self.axis.cell(version))
 
     def _is_the_axis(self, package: str) -> bool:
         if self.axis.is_subject:
-            return package in self.runner.environments.settings.subject.aliases
+            return package in self._environments.settings.subject.aliases
         if self.axis.name == "cuda":
             return package.startswith(("nvidia-", "cudatoolkit")) and "cudnn" not in package
         return package == self.axis.name or (self.axis.name == "cudnn" and "cudnn" in package)
 
     def _changes(self, step: Transition, before: Lock, after: Lock) -> _Changes:
         """A setuptools that nothing requires is left out, if the runs on both sides never imported it."""
-        points = [point for point in self.finding.points if point.version in (step.before, step.after)]
-        runs = [self.runner.store.run(point.runs[0]) for point in points if point.runs]
+        points = [self.finding.point(step.before), self.finding.point(step.after)]
+        runs = [self.judge.runner.store.run(point.runs[0]) for point in points if point.runs]
         is_used = any(run and run.outcome.setuptools_sought for run in runs)
         is_required = any("setuptools" in lock.packages and not lock.supplied for lock in (before, after))
         changed = differences(before.packages, after.packages)
@@ -88,7 +79,7 @@ class Describer:
     def _beside_the_axis(self, changed: _Changes) -> tuple[str, ...]:
         """The likeliest causes come first."""
         names = (name for name in changed if not self._is_the_axis(name))
-        likeliest = ("python", *self.runner.environments.settings.subject.usual_suspects)
+        likeliest = ("python", *self._environments.settings.subject.usual_suspects)
         return tuple(sorted(names, key=lambda name: (*likeliest, name).index(name)))
 
     def _new_uploads(self, changed: _Changes) -> list[str]:
@@ -97,11 +88,11 @@ class Describer:
         return [f"new on the index: {listing(moves)}"] if moves and self.axis.name == "date" else []
 
     def _with_link(self, step: Transition, before: Lock, after: Lock) -> Transition:
-        catalog = self.runner.environments.catalog
+        catalog = self._environments.catalog
         if self.finding.subject_unused or self.finding.commits or self.axis.name in BUILT_IN_AXES:
             return step
         if not (self.axis.is_subject and catalog.subject.commit_members):
-            link = self.runner.environments.changes_of(self.axis.name, (step.before, step.after), after)
+            link = self._environments.changes_of(self.axis.name, (step.before, step.after), after)
             return replace(step, compare=link)
         try:
             old, new = (commit_of(catalog, lock.having("subject")[0]) for lock in (before, after))
@@ -121,12 +112,11 @@ class Describer:
         needs_blame = self.blame
         # Timings take minutes to repeat, and Python alone seldom makes a threefold difference.
         if "python" in step.confounders and not self.blame and 1 / 3 < (step.ratio or 1) < 3:
-            with self.runner.progress.phase("confirming", _RUNS_ON_ONE_PYTHON):
+            with self.judge.runner.progress.phase("confirming", _RUNS_ON_ONE_PYTHON):
                 step, needs_blame = self._check_on_one_python(step, good, bad)
         if not needs_blame:
             return step
-        blamer = Blamer(self.judge, step.change == "changed")
-        blame = blamer.between(good, bad)
+        blame = Blamer(self.judge, any_failure=step.change == "changed").between(good, bad)
         if blame.conclusion != "found":
             return replace(step, blame=blame)
         causes = tuple(each.package for each in blame.culprits if not self._is_the_axis(each.package))
@@ -136,7 +126,7 @@ class Describer:
 
     def _check_on_one_python(self, step: Transition, good: Lock, bad: Lock) -> tuple[Transition, bool]:
         """Also returns whether the change goes away when both sides use one Python."""
-        shared, goes_away = on_one_python(self.runner.environments, good, bad), False
+        shared, goes_away = on_one_python(self._environments, good, bad), False
         if shared is None:
             note = "Python changes here too, and no Python version can install both releases"
         else:

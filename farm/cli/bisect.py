@@ -29,11 +29,10 @@ def bisect(
       farm bisect repro.py --axis numpy --tf 2.20.0
       farm bisect -c "import tensorflow" --axis date --tf 2.8.0
     """
-    from farm.bisect.bisection import run_bisect
     from farm.cli.asking import ask
+    from farm.commands.bisect import run_bisect
 
     finding = ask(run_bisect, context.obj, as_json, as_markdown, link="Chart and logs")
     failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
-    slower = any(step.change == "slower" for step in finding.transitions)
-    is_bad = failed or slower or (context.obj["values"] and bool(finding.transitions))
+    is_bad = failed or any(step.change in ("slower", "changed") for step in finding.transitions)
     exit_with(check_failed=check and is_bad, inconclusive=finding.conclusion == "inconclusive")

@@ -7,14 +7,13 @@ from farm.blame.listed_environments import install_lists
 from farm.blame.listed_gaps import with_what_was_left_out
 from farm.blame.listed_packages import SavedList, read_lists
 from farm.config.settings import Settings
-from farm.execution.runner import Runner, open_runner
+from farm.execution.runner import open_runner
 from farm.model.cell import Cell, Lock
 from farm.model.errors import InputError, Untestable
 from farm.model.finding import Blame
 from farm.model.scenario import Scenario
 from farm.preparation.axes import selector_flag, two_cells
 from farm.remedy.choice import blame_with_remedy
-from farm.search.gaps import blame_with_gaps
 from farm.search.judge import Judge
 from farm.search.measure import Measure, judge_for
 from farm.search.suites.judge import focus_on_one_test
@@ -48,32 +47,25 @@ def run_blame(
         raise InputError("give both --good and --bad, or both --good-env and --bad-env")
     with open_runner(scenario, settings, store, control) as runner:
         judge = judge_for(runner, measure)
-        blame = (
-            _between_lists(runner, judge, *lists)
-            if lists
-            else _between_versions(runner, judge, axis, str(good), str(bad))
-        )
+        if lists:
+            blame = _between_lists(judge, *lists)
+        else:
+            blame = _between_versions(judge, axis, str(good), str(bad))
     blame = replace(blame, executed=runner.ledger.executed, notes=(*blame.notes, *runner.notes_on_hosts()))
     store.adopt(scenario)
     store.add_blame(scenario, blame)
     return blame
 
 
-def _between_versions(runner: Runner, judge: Judge, asked: str | None, good: str, bad: str) -> Blame:
-    settings = runner.environments.settings
+def _between_versions(judge: Judge, asked: str | None, good: str, bad: str) -> Blame:
+    runner, settings = judge.runner, judge.runner.environments.settings
     axis, good_cell, bad_cell = two_cells(runner.environments, asked, good, bad)
     try:
         locks = runner.environments.lock(good_cell), runner.environments.lock(bad_cell)
     except Untestable as reason:
-        blame = Blame(
-            runner.scenario.name,
-            good_cell,
-            bad_cell,
-            "inconclusive",
-            notes=(f"Cannot be tested: {reason}.",),
-        )
+        blame = _untestable(runner.scenario, good_cell, bad_cell, reason)
     else:
-        blame = _between_locks(runner, judge, *locks)
+        blame = _between_locks(judge, *locks)
     if axis == settings.package and runner.subject_unused:
         blame = noted(blame, f"The script never imported {settings.subject.title}.")
     if axis in settings.select:
@@ -82,29 +74,25 @@ def _between_versions(runner: Runner, judge: Judge, asked: str | None, good: str
     return blame
 
 
-def _between_lists(runner: Runner, judge: Judge, good: SavedList, bad: SavedList) -> Blame:
-    files = good.file, bad.file
+def _between_lists(judge: Judge, good: SavedList, bad: SavedList) -> Blame:
+    runner, files = judge.runner, (good.file, bad.file)
     try:
         first, second = install_lists(runner.environments, good, bad)
     except Untestable as reason:
         cell = Cell("", runner.environments.settings.package)
-        return Blame(
-            runner.scenario.name,
-            cell,
-            cell,
-            "inconclusive",
-            notes=(f"Cannot be tested: {reason}.",),
-            files=files,
-        )
-    blame = _between_locks(runner, judge, first.lock, second.lock)
+        return replace(_untestable(runner.scenario, cell, cell, reason), files=files)
+    blame = _between_locks(judge, first.lock, second.lock)
     return replace(with_what_was_left_out(runner, blame, first, second), files=files)
 
 
-def _between_locks(runner: Runner, judge: Judge, good: Lock, bad: Lock) -> Blame:
-    focus = focus_on_one_test(runner, judge, good, bad)
+def _untestable(scenario: Scenario, good: Cell, bad: Cell, reason: Untestable) -> Blame:
+    return Blame(scenario.name, good, bad, "inconclusive", notes=(f"Cannot be tested: {reason}.",))
+
+
+def _between_locks(judge: Judge, good: Lock, bad: Lock) -> Blame:
+    runner, focus = judge.runner, focus_on_one_test(judge, good, bad)
     blame = Blamer(focus.judge).between(good, bad)
     if isinstance(judge, VerdictJudge) and not runner.scenario.project:
         blame = unless_numbers_differ(blame, good, bad, runner)
-    blame = replace(blame, notes=(*blame.notes, *focus.notes), gaps=(*blame.gaps, *focus.gaps))
-    blame = blame_with_gaps(blame, runner)
-    return blame_with_remedy(blame, good, bad, judge, runner)
+    blame = blame_with_remedy(replace(blame, notes=(*blame.notes, *focus.notes)), good, bad, judge)
+    return blame.with_gaps([*focus.gaps, *runner.gaps])

@@ -40,7 +40,7 @@ def run_explain(
         except Untestable as reason:
             found = Explanation(scenario.name, good_cell, bad_cell, notes=(f"Cannot be tested: {reason}.",))
         else:
-            focus = focus_on_one_test(runner, judge, *locks)
+            focus = focus_on_one_test(judge, *locks)
             found = noted(Explainer(focus.judge, clone).between(*locks), *focus.notes)
             found = replace(found, gaps=distinct(found.gaps, focus.gaps, runner.gaps))
     found = noted(replace(found, executed=runner.ledger.executed), *runner.notes_on_hosts())

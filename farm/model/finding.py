@@ -1,18 +1,20 @@
 """The results of searches."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from farm.model.answers import BlameJson, FindingJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
-from farm.model.gaps import Gap
+from farm.model.gaps import Gap, distinct
 from farm.model.remedy import Remedy, why_none
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
+from farm.model.versions import version_key
 
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
@@ -72,6 +74,21 @@ class Blame:
     @property
     def at_fault(self) -> list[str]:
         return [self.alone] if self.alone else [each.package for each in self.culprits]
+
+    @property
+    def is_a_fix(self) -> bool:
+        """Whether the good version of each package at fault is the newer one."""
+        named = (each for each in self.culprits if each.package in self.at_fault)
+        return all(
+            each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
+        )
+
+    def with_gaps(self, gaps: Iterable[Gap]) -> "Blame":
+        """That no difference was seen means nothing if the runs could not look at everything."""
+        blame = replace(self, gaps=distinct(self.gaps, gaps))
+        if blame.gaps and blame.conclusion == "no-difference":
+            return replace(blame, conclusion="inconclusive")
+        return blame
 
     def to_json(self) -> BlameJson:
         return json_of(self, BlameJson, schema=1, no_remedy=why_none(self.remedy))
@@ -197,6 +214,14 @@ class Finding:
         """Whether the judge told versions apart that both pass, and not by a metric."""
         changed = (step for step in self.transitions if step.change == "changed")
         return any(self.point(s.before).verdict == self.point(s.after).verdict == "pass" for s in changed)
+
+    def with_gaps(self, gaps: Iterable[Gap]) -> "Finding":
+        """That no change was seen means nothing if the runs could not look at everything."""
+        of_values = self.values.gaps if self.values and self.by_values else ()
+        finding = replace(self, gaps=distinct(self.gaps, of_values, gaps))
+        if finding.gaps and finding.conclusion in ("never", "always"):
+            return replace(finding, conclusion="inconclusive", ruled_out=None)
+        return finding
 
     def good_and_bad(self, step: Transition) -> tuple[str, str] | None:
         """A transition's good version and its bad one, or None if neither is good."""

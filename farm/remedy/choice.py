@@ -6,7 +6,7 @@ from functools import partial
 
 from packaging.requirements import Requirement
 
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Lock
 from farm.model.finding import Blame, Finding, Transition
 from farm.model.remedy import Purpose, Remedy
@@ -27,54 +27,55 @@ from farm.search.suites.judge import goes_by_tests, why_suite_fails
 _USUAL_RUNS = 6  # for the display of progress
 
 
-def with_remedy(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Finding:
+def with_remedy(finding: Finding, axis: Axis, judge: Judge) -> Finding:
     if finding.commits or finding.subject_unused or axis.name in ("cuda", "cudnn"):
         return finding
-    with runner.progress.phase("remedy", _USUAL_RUNS):
+    with judge.runner.progress.phase("remedy", _USUAL_RUNS):
         if finding.suite and finding.suite.specifier and axis.name not in BUILT_IN_AXES:
-            return _for_a_suite(finding, axis, judge, runner)
+            return _for_a_suite(finding, axis, judge)
         if finding.conclusion != "changes":
             return finding
         if axis.name in BUILT_IN_AXES:
-            return replace(finding, remedy=_from_the_last_blame(finding, axis, judge, runner))
-        return finding if finding.suite else replace(finding, remedy=_along(finding, axis, judge, runner))
+            return replace(finding, remedy=_from_the_last_blame(finding, axis, judge))
+        return finding if finding.suite else replace(finding, remedy=_along(finding, axis, judge))
 
 
-def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, judge: Judge, runner: Runner) -> Blame:
-    with runner.progress.phase("remedy", _USUAL_RUNS):
-        return replace(blame, remedy=_around_the_culprits(blame, good, bad, judge, runner))
+def blame_with_remedy(blame: Blame, good: Lock, bad: Lock, judge: Judge) -> Blame:
+    with judge.runner.progress.phase("remedy", _USUAL_RUNS):
+        return replace(blame, remedy=_around_the_culprits(blame, good, bad, judge))
 
 
-def _along(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy | None:
+def _along(finding: Finding, axis: Axis, judge: Judge) -> Remedy | None:
     found = good_range(finding, axis)
     if not found or _is_not_a_release(found.newest):
         return None
-    steps = [step for step in finding.transitions if step.line == "main"] or finding.transitions
-    deciding = [step for step in steps if finding.good_and_bad(step)][-1:]
-    if runner.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
+    deciding = [step for step in finding.main_transitions if finding.good_and_bad(step)][-1:]
+    if judge.runner.scenario.rule.wrong_values and any(step.change == "changed" for step in deciding):
         return None  # a wrong value came or went, and the right one is not known
-    good, bad = (runner.environments.lock(axis.cell(version)) for version in (found.newest, found.bad))
+    good, bad = (judge.runner.environments.lock(axis.cell(version)) for version in (found.newest, found.bad))
     objection: Objection = LikeTheGoodSide(judge, good, bad)
     if like := judge.likeness_after(finding):
         objection = unless_it_passes(like)
-    trials = _trials(good, {axis.name}, judge, runner, objection)
+    trials = _trials(good, {axis.name}, judge, objection)
     ranges = _loose_and_tight(axis.name + found.specifier, found.newest)
-    return trials.loosest(found.purpose, [(), *ranges], _other_culprits(deciding, axis, runner))
+    return trials.loosest(
+        found.purpose, [(), *ranges], _other_culprits(deciding, axis, judge.runner.environments)
+    )
 
 
-def _for_a_suite(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Finding:
+def _for_a_suite(finding: Finding, axis: Axis, judge: Judge) -> Finding:
     """The range to paste is run too, even if no release breaks the suite."""
     suite = finding.suite
     assert suite and suite.specifier
     passing = list(Requirement(suite.specifier).specifier.filter(suite.whole))
     if not passing:
         return finding
-    good = runner.environments.lock(axis.cell(passing[-1]))
-    trials = _trials(good, {axis.name}, judge, runner, partial(why_suite_fails, runner, good))
+    good = judge.runner.environments.lock(axis.cell(passing[-1]))
+    trials = _trials(good, {axis.name}, judge, partial(why_suite_fails, judge.runner, good))
     ranges = _loose_and_tight(suite.specifier, passing[-1])
     breaks = [step for step in finding.transitions if version_key(step.after) > version_key(passing[-1])]
     purpose: Purpose = "fix" if finding.transitions and not breaks else "avoid"
-    pasted = trials.loosest(purpose, ranges, _other_culprits(breaks[:1], axis, runner))
+    pasted = trials.loosest(purpose, ranges, _other_culprits(breaks[:1], axis, judge.runner.environments))
     own = [each for each in pasted.install if Requirement(each).name == axis.name]
     limits = tuple(each for each in pasted.install if each not in (*own, *trials.held))
     remedy: Remedy | None = pasted
@@ -86,66 +87,48 @@ def _for_a_suite(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> 
     return replace(finding, suite=suite, remedy=remedy)
 
 
-def _from_the_last_blame(finding: Finding, axis: Axis, judge: Judge, runner: Runner) -> Remedy | None:
+def _from_the_last_blame(finding: Finding, axis: Axis, judge: Judge) -> Remedy | None:
     """A date or a Python is nothing to install, so only blame can name a package."""
     for step in reversed(finding.transitions):
         if step.blame and (versions := finding.good_and_bad(step)):
-            good, bad = (runner.environments.lock(axis.cell(version)) for version in versions)
-            return _around_the_culprits(step.blame, good, bad, judge, runner)
+            good, bad = (judge.runner.environments.lock(axis.cell(version)) for version in versions)
+            return _around_the_culprits(step.blame, good, bad, judge)
     return None
 
 
-def _around_the_culprits(blame: Blame, good: Lock, bad: Lock, judge: Judge, runner: Runner) -> Remedy | None:
+def _around_the_culprits(blame: Blame, good: Lock, bad: Lock, judge: Judge) -> Remedy | None:
     stack = {file.name for lock in (good, bad) for file in lock.having("cuda")}
-    if (
-        blame.conclusion != "found"
-        or not stack.isdisjoint(blame.at_fault)
-        or _is_not_a_release(good.cell.version)
-    ):
+    if blame.conclusion != "found" or stack & {*blame.at_fault} or _is_not_a_release(good.cell.version):
         return None
     objection: Objection = LikeTheGoodSide(judge, good, bad)
     if goes_by_tests(judge):
-        objection = partial(why_suite_fails, runner, good)
-    varied = {
-        name
-        for name in (good.cell.package, *runner.environments.selection)
-        if good.cell.on(name) != bad.cell.on(name)
-    }
-    trials = _trials(good, varied, judge, runner, objection)
-    named = [each for each in blame.culprits if each.package in blame.at_fault]
-    is_a_fix = all(
-        each.good and each.bad and version_key(each.good) > version_key(each.bad) for each in named
-    )
-    purpose: Purpose = "fix" if is_a_fix else "avoid"
+        objection = partial(why_suite_fails, judge.runner, good)
+    selected = (good.cell.package, *judge.runner.environments.selection)
+    varied = {name for name in selected if good.cell.on(name) != bad.cell.on(name)}
+    trials = _trials(good, varied, judge, objection)
+    purpose: Purpose = "fix" if blame.is_a_fix else "avoid"
     if isinstance(judge, ReadingJudge):
-        purpose = "usual values" if is_a_fix else "earlier values"
+        purpose = "usual values" if blame.is_a_fix else "earlier values"
     if blame.at_fault == ["python"]:
-        trials.base = replace(trials.base, python=minor_of(str(named[0].good)))
+        trials.base = replace(trials.base, python=minor_of(str(blame.culprits[0].good)))
         return replace(trials.loosest(purpose, [()]), needs_that_python=True)
-    if not (known := limits_from(blame, runner)):
+    if not (known := limits_from(blame, judge.runner.environments)):
         return None
     sides = reversed(in_order([good.cell.version, bad.cell.version]))
     ranges = [(f"{good.cell.package}<={each}",) for each in sides if not _is_not_a_release(each)]
     return trials.loosest(purpose, [(), *ranges], known)
 
 
-def _trials(good: Lock, varied: set[str], judge: Judge, runner: Runner, objection: Objection) -> RemedyTrials:
+def _trials(good: Lock, varied: set[str], judge: Judge, objection: Objection) -> RemedyTrials:
     """What the user has fixed stays fixed. What was `varied`, and all else, is as new as it can be."""
-    cell, subject = good.cell, good.cell.package
-    held = [
-        f"{name}=={v}"
-        for name, v in cell.pins
-        if name in runner.environments.selection and name not in varied
-    ]
-    is_one_release = subject not in varied
-    if is_one_release and cell.version != runner.environments.catalog.select(subject, ["latest"])[-1]:
+    cell, subject, environments = good.cell, good.cell.package, judge.runner.environments
+    held = [f"{name}=={v}" for name, v in cell.pins if name in environments.selection and name not in varied]
+    base = cell
+    if subject not in varied and cell.version != environments.catalog.select(subject, ["latest"])[-1]:
         held.insert(0, f"{subject}=={cell.version}")
-    base = (
-        cell
-        if is_one_release or runner.environments.settings.good_env
-        else runner.environments.without_defaults(cell)
-    )
-    return RemedyTrials(runner, judge, good, objection, base, tuple(held))
+    elif subject in varied and not environments.settings.good_env:
+        base = environments.without_defaults(cell)
+    return RemedyTrials(judge, good, objection, base, tuple(held))
 
 
 def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
@@ -153,13 +136,15 @@ def _loose_and_tight(requirement: str, newest_good: str) -> list[Requirements]:
     return [(requirement,), merged([requirement, f"{Requirement(requirement).name}<={newest_good}"])]
 
 
-def _other_culprits(steps: Iterable[Transition], axis: Axis, runner: Runner) -> list[Requirements]:
+def _other_culprits(
+    steps: Iterable[Transition], axis: Axis, environments: Environments
+) -> list[Requirements]:
     """No limit at all, and then those on the packages that blame has named besides the searched one."""
     blames = (each.blame for step in steps for each in step.reasons or [step])
     others = (
         blame for blame in blames if blame and all(each.package != axis.name for each in blame.culprits)
     )
-    ways = [limits_from(blame, runner) for blame in others]
+    ways = [limits_from(blame, environments) for blame in others]
     ways = list(filter(None, ways))
     limits = ways[0] if len(ways) == 1 else [merged(*(own[-1] for own in ways))]
     return list(dict.fromkeys([(), *limits]))

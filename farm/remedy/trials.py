@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 
 from farm.blame.blamer import Blamer
 from farm.catalog.selectors import today
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
 from farm.model.finding import Blame, Culprit
@@ -59,7 +59,6 @@ def unless_it_passes(like: Callable[[Lock], Likeness]) -> Objection:
 
 @dataclass
 class RemedyTrials:
-    runner: Runner
     judge: Judge
     good: Lock
     objection: Objection
@@ -125,42 +124,44 @@ class RemedyTrials:
         return replace(blank, install=install, python=lock.cell.python, installed=installed)
 
     def _blame(self, broken: Lock) -> list[Requirements]:
-        focus = focus_on_one_test(self.runner, self.judge, self.good, broken)
+        focus = focus_on_one_test(self.judge, self.good, broken)
         blamer = Blamer(focus.judge, any_failure=True)
-        return limits_from(blamer.between(self.good, broken), self.runner)
+        return limits_from(blamer.between(self.good, broken), self.judge.runner.environments)
 
     def _installed(self, install: Requirements) -> Lock | None:
         if install not in self._locks:
             self._locks[install] = installed_today(
-                install, self.base, self.good.cell.python, self.runner.environments
+                install, self.base, self.good.cell.python, self.judge.runner.environments
             )
         return self._locks[install]
 
 
-def limits_from(blame: Blame, runner: Runner) -> list[Requirements]:
+def limits_from(blame: Blame, environments: Environments) -> list[Requirements]:
     """Ways to keep the culprits' bad versions away, the loosest first. Empty if pip cannot do that."""
     culprits, subject = list(blame.culprits), blame.bad.package
     if any(each.package == subject for each in culprits):  # it brings along those that are tied to it
         culprits = [each for each in culprits if each.package == subject or not each.tied]
-    if blame.conclusion != "found" or not all(_is_on_the_index(runner, e.package, e.good) for e in culprits):
+    if blame.conclusion != "found" or not all(
+        _is_on_the_index(environments, e.package, e.good) for e in culprits
+    ):
         return []
-    ways = [ways_around(each, _releases(each, blame.bad, runner)) for each in culprits]
+    ways = [ways_around(each, _releases(each, blame.bad, environments)) for each in culprits]
     singles = [(way,) for own in ways for way in own] if blame.together else []
     all_at_once = [tuple(own[-1] for own in ways)] if all(ways) else []
     return list(dict.fromkeys([*singles, *all_at_once]))
 
 
-def _releases(culprit: Culprit, cell: Cell, runner: Runner) -> Sequence[str]:
+def _releases(culprit: Culprit, cell: Cell, environments: Environments) -> Sequence[str]:
     """A patch that only carries backports is taken to be like its minor."""
-    releases = runner.environments.releases(culprit.package, cell)
+    releases = environments.releases(culprit.package, cell)
     if not subject_named(culprit.package).backports:
         return releases
     return [*first_of_each_minor(releases), *filter(None, [culprit.after])]
 
 
-def _is_on_the_index(runner: Runner, package: str, version: str | None) -> bool:
+def _is_on_the_index(environments: Environments, package: str, version: str | None) -> bool:
     """Python, a nightly, a wheel of the user's own and a second copy of a CUDA library are not."""
     if package == "python" or " " in package or not version:
         return False
-    release = runner.environments.catalog.index.release(package, version)
+    release = environments.catalog.index.release(package, version)
     return bool(release and release.final)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from farm.bisect.bisection import flags_without_effect
+from farm.bisect.notes import flags_without_effect
 from farm.config.settings import Settings
 from farm.model.scenario import Scenario
 from farm.preparation.axes import asks_for

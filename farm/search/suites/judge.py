@@ -1,4 +1,4 @@
-"""Telling environments apart by the outcome of each test of a project."""
+"""The judges that tell environments apart by the tests of a project."""
 
 import shlex
 from dataclasses import dataclass, replace
@@ -103,28 +103,29 @@ def judge_for_test(runner: Runner, test: str, *, is_set_apart: bool) -> Judge:
 
 @dataclass(frozen=True)
 class Focus:
-    runner: Runner
     judge: Judge
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
 
-def focus_on_one_test(runner: Runner, judge: Judge, good: Lock, bad: Lock) -> Focus:
+def focus_on_one_test(judge: Judge, good: Lock, bad: Lock) -> Focus:
     """Blame and explain follow one failure. Of a suite, they take the error that breaks the most tests."""
+    runner = judge.runner
     if not runner.scenario.project or not isinstance(judge, VerdictJudge):
-        return Focus(runner, judge)
+        return Focus(judge)
     if not goes_by_tests(judge):
-        return Focus(runner, judge, gaps=gaps_of(compare_suites(runner, good, bad, only_losses=True)))
+        return Focus(judge, gaps=gaps_of(compare_suites(runner, good, bad, only_losses=True)))
     table = compare_suites(runner, good, bad)
     if not (errors := _new_errors(table)):
-        return Focus(runner, judge, gaps=gaps_of(table))
+        return Focus(judge, gaps=gaps_of(table))
     first, *others = errors
     test = min(first.tests, key=lambda each: (table.seconds.get(each, 0) > 1, each))
     alike = f", one of {len(first.tests):,} tests that fail alike" if len(first.tests) > 1 else ""
     notes = [f"This is about {test}{alike}.", *map(_other_error, others[:5])]
-    notes += [f"There are {len(others) - 5} more errors: farm bisect lists them."] if len(others) > 5 else []
+    if len(others) > 5:
+        notes.append(f"There are {len(others) - 5} more errors: farm bisect lists them.")
     narrow = judge_for_test(runner, test, is_set_apart=first.is_set_apart)
-    return Focus(narrow.runner, narrow, tuple(notes), gaps_of(table))
+    return Focus(narrow, tuple(notes), gaps_of(table))
 
 
 def _new_errors(table: Table) -> list[FailingTests]:
