@@ -130,9 +130,15 @@ class _Gaps:
 
     def to_narrow(self) -> list[str]:
         gaps = [gap for gap in self._gaps if self._may_hold_a_change(*gap)]
-        if len(gaps) == 1:
-            return self._cuts(*gaps[0])
-        return [self._middle(*gap) for gap in gaps[: self._width]]
+        wanted = (
+            self._cuts(*gaps[0]) if len(gaps) == 1 else [self._middle(*gap) for gap in gaps[: self._width]]
+        )
+        if wanted and len(self._landmarks) <= 2 * (self._width - len(wanted)):
+            # With so many idle cores, the landmarks whose images are built cost no time.
+            built = [each for each in self._line if each in self._landmarks and self._is_built(each)]
+            if 2 * len(built) >= len(self._landmarks):  # a few would only take the place of better checks
+                wanted += built
+        return wanted
 
     def to_look_further(self) -> list[str]:
         """Versions between others that agree, since a change can be undone."""

@@ -10,6 +10,7 @@ from farm.model.units import parse_duration
 from farm.model.values import Tolerance
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
 from farm.search.judge import Judge
+from farm.search.readings import keeping_files
 from farm.search.suites.judge import OneResultJudge
 from farm.search.timings.judge import TimingJudge
 from farm.search.timings.rounds import Budget
@@ -60,7 +61,7 @@ def judge_for(runner: Runner, measure: Measure) -> Judge:
         timing = replace(measure, values=False, rtol=None, atol=None).flags
         if other := "--match" if settings.match else next(iter(timing), None):
             raise InputError(f"--values compares what the script prints, so it cannot be used with {other}")
-        return ValueJudge(runner.of(replace(scenario, keeps_arrays=True)), measure.tolerance)
+        return ValueJudge(keeping_files(runner), measure.tolerance)
     if measure.rtol is not None or measure.atol is not None:
         raise InputError("--rtol and --atol are tolerances for values", "add --values")
     if measure.metric is not None and settings.match:

@@ -3,10 +3,12 @@
 A subclass needs only `symptom` and `value_of`. It then works on every axis, and in blame and explain.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding, Point
 from farm.model.values import VersionValues
@@ -32,11 +34,16 @@ class Reading:
     value: Any = None  # of the first run
 
 
+def keeping_files(runner: Runner) -> Runner:
+    """Its runs keep the small files that the script writes, in `outcome.saved`."""
+    return runner.of(replace(runner.scenario, keeps_arrays=True))
+
+
 class ReadingJudge(Judge):
     @property
+    @abstractmethod
     def symptom(self) -> str:
         """What the search looks for, such as "a change of the size of model.bin"."""
-        raise NotImplementedError
 
     def value_of(self, result: Result) -> Any:
         """The value of a run that passed, or None if it has none. The run comes with its output."""

@@ -288,3 +288,9 @@ def test_idle_cores_build_only_what_the_search_goes_on_to_run(bug):
 def test_a_change_between_two_releases_that_cannot_be_tested_is_found():
     history = History.of_minors("...FFFFsFF.s..........s")
     assert changes(history.search()) == history.scanned()
+
+
+def test_many_cores_test_the_built_releases_side_by_side():
+    history = History.of_minors(".....FFFFFFFF.FF.......", width=16)
+    history.built = set(history.letters)
+    assert changes(history.search(reported="2.6.0")) == history.scanned() and len(history.turns) <= 4

@@ -1,0 +1,72 @@
+"""The judge of CONTRIBUTING.md works on every shape of axis, and between two locks."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import pytest
+
+from farm.model.cell import Cell
+from farm.model.run import Outcome
+from farm.search.judge import NoDifference
+from farm.search.locate import locate
+from farm.search.readings import ReadingJudge
+from tests.support.histories import History, line, made_up_result, tree
+
+
+class SizeJudge(ReadingJudge):
+    symptom = "a change of the size of model.bin"
+
+    def value_of(self, result):
+        content = result.run.outcome.saved.get("model.bin")
+        return None if content is None else f"{len(content)} bytes"
+
+
+@dataclass
+class Saving(History):
+    """A digit is the size of the file, n writes none, and ? another size in each run."""
+
+    store = SimpleNamespace(with_output=lambda run: run)
+
+    def _run(self, version, number):
+        letter = self.letters[version]
+        if letter in "sFa":
+            return super()._run(version, number)
+        saved = {} if letter == "n" else {"model.bin": bytes(number if letter == "?" else int(letter))}
+        return made_up_result(f"{version}#{number}", "pass", outcome=Outcome(saved=saved))
+
+
+def found(letters, arrange=line):
+    finding = locate(arrange(letters), SizeJudge(Saving(letters)))
+    return [(step.line, step.after) for step in finding.transitions] or finding.conclusion
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        [f"3.{minor}" for minor in range(7, 15)],
+        [f"2023-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)],
+        ["f00dcafe12", "0123456789", "abcdef0123", "1e10000000", "deadbeef00", "0000000001"],
+    ],
+    ids=["pythons", "dates", "commits"],
+)
+def test_on_one_line(versions):
+    assert found({each: "12"[place >= 3] for place, each in enumerate(versions)}) == [("main", versions[3])]
+
+
+def test_on_releases_with_patches_and_nightlies():
+    letters = {"2.0.0": "1", "2.0.1": "2", "2.1.0.dev1": "1", "2.1.0.dev2": "2", "2.1.0": "2"}
+    assert found(letters, tree) == [("main", "2.1.0"), ("2.0", "2.0.1"), ("nightly", "2.1.0.dev2")]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "conclusion"), [("111", "never"), ("nnn", "inconclusive"), ("???", "inconclusive")]
+)
+def test_never_needs_steady_values(sizes, conclusion):
+    assert found({f"2.{minor}.0": size for minor, size in enumerate(sizes)}) == conclusion
+
+
+def test_between_two_locks():
+    judge = SizeJudge(Saving({"good": "1", "same": "1", "bad": "2", "broken": "s"}))
+    difference = judge.compare(Cell("good"), Cell("bad"))
+    assert [difference.like(Cell(each)) for each in ("same", "bad", "broken")] == ["pass", "fail", "skip"]
+    assert judge.compare(Cell("good"), Cell("same")) == NoDifference("both give 1 bytes", proven=True)
