@@ -65,7 +65,7 @@ def bisect(
     scenario: _NameOrPath | None = None, **options: Unpack[_table.BisectKeywords]
 ) -> answers.FindingJson:
     """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
-    from farm.bisect.bisection import run_bisect
+    from farm.commands.bisect import run_bisect
 
     return _plain(_ask(run_bisect, _table.BisectKeywords, options, scenario).to_json())
 

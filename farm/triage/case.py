@@ -20,7 +20,6 @@ from farm.model.verdict import Pattern
 from farm.model.versions import minor_of
 from farm.oracles.same_failure import learn_symptom
 from farm.remedy.choice import blame_with_remedy
-from farm.search.gaps import blame_with_gaps
 from farm.search.measure import Measure
 from farm.search.verdicts.judge import VerdictJudge
 from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
@@ -151,7 +150,7 @@ class Case:
         runner = self.runner
         good, bad = (runner.environments.lock(trial.result.cell) for trial in pair)
         blame = Blamer(VerdictJudge(runner)).between(good, bad)
-        blame = blame_with_remedy(blame_with_gaps(blame, runner), good, bad, VerdictJudge(runner), runner)
+        blame = blame_with_remedy(blame, good, bad, VerdictJudge(runner)).with_gaps(runner.gaps)
         runner.store.add_blame(runner.scenario, blame)
         if not self.explain:
             return blame, None
