@@ -74,8 +74,8 @@ def triage_reports(
     report: str, flags: Mapping[str, Any], progress: Progress, warn: Callable[[str], None] | None = None
 ) -> tuple[list[Triage], list[Triage], Path | None]:
     """Returns the answers, the same without private values, and the site's first page."""
+    from farm.commands.triage import reports_in, run_triage, triage_settings
     from farm.report.public import Public
-    from farm.triage.workflow import reports_in, run_triage, triage_settings
 
     several = os.path.isdir(report)
     reports = reports_in(Path(report)) if several else [report]

@@ -14,9 +14,9 @@ from farm.model.signature import Signature
 from farm.model.source import called_name
 from farm.model.verdict import Result
 from farm.oracles.exact_failure import exact_failure, lines_of
+from farm.search.verdicts.odds import RUNS_TO_SHOW
 from farm.shrink.script import Draft
 
-_RUNS_TO_SHOW = 12
 _MOST_TRIES = 12  # of each trial, if the symptom does not show in every run
 _MOST_CHILDREN = 100
 _SLOW_KINDS = ("timeout", "growth", "oom")
@@ -49,7 +49,7 @@ class ShrinkTrials:
         results = self._on_both(script, max(2, self._runner.repeat))
         if self.good and (passing := results.pop()).verdict != "pass":
             raise Untestable(f"--good {self.good.cell.label} does not pass: {passing.judgement.reason}")
-        while all(each.verdict == "pass" for each in results) and len(results) < _RUNS_TO_SHOW:
+        while all(each.verdict == "pass" for each in results) and len(results) < RUNS_TO_SHOW:
             results += self._run([(self._bad, script, self.width)])
         shown = next((each for each in results if each.verdict == "fail"), None)
         if not shown:

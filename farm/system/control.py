@@ -26,6 +26,8 @@ class Stopped(BaseException):
 class Progress:
     """Receives progress events and only logs them. The subclasses in `farm.cli` display them."""
 
+    announces_fixes = True  # False: an early answer may not say "fixed", because later checks can overrule it
+
     @cached_property
     def said(self) -> set[str]:
         """The messages that are given only once."""

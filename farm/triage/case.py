@@ -1,7 +1,8 @@
 """The work on one report: the runs that give the facts, and the search that follows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from farm.bisect.bisection import BisectOptions, bisect_in
@@ -16,6 +17,7 @@ from farm.model.finding import Blame, Finding
 from farm.model.gaps import distinct
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage, Trial
+from farm.model.units import format_size
 from farm.model.verdict import Pattern
 from farm.model.versions import minor_of
 from farm.oracles.same_failure import learn_symptom
@@ -23,75 +25,49 @@ from farm.remedy.choice import blame_with_remedy
 from farm.search.measure import Measure
 from farm.search.verdicts.judge import VerdictJudge
 from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
-from farm.subjects.subject import Subject
 from farm.system.git import Clone
 from farm.triage.environment import as_reported, asked_for, machine_differences, on_reported_python
 from farm.triage.evidence import is_the_bug
-from farm.triage.facts import Facts, Ruling
-from farm.triage.growth import ANY_GROWTH, with_least_slope
-from farm.triage.onset import onset_of
-from farm.triage.outputs import Outputs, outputs_of
-from farm.triage.partner import (
-    PartnerSearch,
-    partner_of,
-    partner_search,
-    with_newest_partner,
-)
+from farm.triage.facts import Facts, PrintedPair, outputs_of, two_ways_of
+from farm.triage.partner import Partner, PartnerSearch
 from farm.triage.reading import Imported
 from farm.triage.reading.messages import CATCHES
+from farm.triage.reading.script import with_symptom
 from farm.triage.reading.symptom import REFUSAL
-from farm.triage.releases import ReportedReleases, releases_meant
-from farm.triage.rules import SWALLOWED, confirmed_by_search, rule_on
+from farm.triage.releases import releases_meant
+from farm.triage.rules import SWALLOWED, Ruling, confirmed_by_search, rule_on
 from farm.triage.slowdown import about_a_slowdown, timing_range
-from farm.triage.two_ways import two_ways_of
 
 _FEW_PINS = 2  # more than these make the name of an environment hard to read
 _FEW_RUNS = 2
+_SHARE_OF_THE_LEAK = 0.1  # a busy host changes its slope by much less than this
 
 
 @dataclass
 class Case:
-    """The work on one report."""
-
     report: str
     account: Imported
     runner: Runner
-    named: bool  # the symptom came from the report or from --match
     newest: str  # the newest release in the range
     is_latest: bool  # whether that is also the newest on the index
-    releases: ReportedReleases
     explain: bool = False
     repo: Path | None = None
-    notes: list[str] = field(default_factory=list)
-    along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
 
-    def about(self, account: Imported, scenario: Scenario) -> "Case":
-        """The work on another script of the same report."""
-        runner = self.runner.of(scenario)
-        package = runner.environments.settings.package
-        releases = releases_meant(
-            runner, account, runner.environments.catalog.candidates(package, Cell("", package))
-        )
-        named = bool(scenario.rule.symptom)
-        return replace(
-            self,
-            account=account,
-            runner=runner,
-            named=named,
-            releases=releases,
-            notes=[],
-            along_partner=None,
-        )
-
-    def try_once(self, version: str) -> Trial:
-        return self._try(Cell(version, self.runner.environments.settings.package), enough=1)
+    def __post_init__(self) -> None:
+        self.environments, self.package = self.runner.environments, self.runner.environments.settings.package
+        self.named = bool(self.runner.scenario.rule.symptom)  # by the report or by --match, and not learned
+        self.releases = releases_meant(self.environments, self.account)
+        self.partner = Partner.of(self.environments, self.account)
+        self.along_partner: PartnerSearch | None = None  # set if the partner alone makes the difference
+        self.notes: list[str] = []
 
     def answer(self) -> Triage:
-        if self.runner.scenario.rule.symptom == ANY_GROWTH and (reported := self._try_as_reported()[0]):
-            self.runner = self.runner.of(with_least_slope(self.runner.scenario, reported))
+        is_any_leak = self.runner.scenario.rule.symptom == (Pattern("growth"),)
+        if is_any_leak and (reported := self._try_as_reported()[0]):
+            self.runner = self.runner.of(_with_least_slope(self.runner.scenario, reported))
         facts = self._gather()
         ruling, finding, blame, explanation = rule_on(facts), None, None, None
-        if ruling.search and not self.named and (facts.reported or facts.newest).verdict == "pass":
+        if ruling.search and not self.named and facts.first.verdict == "pass":
             ruling, finding = self._search_without_a_symptom(facts, ruling)
         elif ruling.search and (finding := self._bisect(facts)):
             if facts.reported is None and not self.along_partner:
@@ -102,8 +78,7 @@ class Case:
             seen = facts.reported and facts.reported.result.cell.version
             dated = bool(seen and self.releases.is_covered_by(seen))
             ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
-            if onset := onset_of(finding, self.runner, partner_of(self.runner, self.account)):
-                ruling = replace(ruling, why=f"{ruling.why}. {onset}")
+            ruling = replace(ruling, why=ruling.why + _onset(finding, self.partner))
         elif ruling.status == "caused by a dependency":
             blame, explanation = self._blame(facts)
 
@@ -126,14 +101,12 @@ class Case:
 
     def _search_without_a_symptom(self, facts: Facts, ruling: Ruling) -> tuple[Ruling, Finding | None]:
         """The script passes, so the search is for a change in its time or in its values."""
-        start = (facts.reported or facts.newest).result.cell
+        start = facts.first.result.cell
         if not self.account.symptom.says_slow:
-            runner = _from(self.runner, start, f"{minor_of(start.version)}..")
-            return ruling, self._search(
-                runner, BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
-            )
-        releases = self.runner.environments.catalog.candidates(start.package, start)
-        finding = self._search(_from(self.runner, start, timing_range(facts, releases)), BisectOptions())
+            options = BisectOptions(blame=True, is_typed=False, measure=Measure(values=True))
+            return ruling, self._search(_from(self.runner, start, f"{minor_of(start.version)}.."), options)
+        selector = timing_range(facts, self.environments.releases(start.package, start))
+        finding = self._search(_from(self.runner, start, selector), BisectOptions())
         return about_a_slowdown(facts, finding) if finding else ruling, finding
 
     def _search(self, runner: Runner, options: BisectOptions) -> Finding | None:
@@ -147,15 +120,13 @@ class Case:
 
     def _blame(self, facts: Facts) -> tuple[Blame, Explanation | None]:
         pair = (trial for trial in (facts.unpinned, facts.reported, facts.today) if trial)
-        runner = self.runner
+        runner, judge = self.runner, VerdictJudge(self.runner)
         good, bad = (runner.environments.lock(trial.result.cell) for trial in pair)
-        blame = Blamer(VerdictJudge(runner)).between(good, bad)
-        blame = blame_with_remedy(blame, good, bad, VerdictJudge(runner)).with_gaps(runner.gaps)
+        blame = blame_with_remedy(Blamer(judge).between(good, bad), good, bad, judge).with_gaps(runner.gaps)
         runner.store.add_blame(runner.scenario, blame)
         if not self.explain:
             return blame, None
-        explainer = Explainer(VerdictJudge(runner), Clone(self.repo) if self.repo else None)
-        explanation = explainer.between(good, bad, blame)
+        explanation = Explainer(judge, Clone(self.repo) if self.repo else None).between(good, bad, blame)
         runner.store.add_explanation(runner.scenario, explanation)
         return blame, explanation
 
@@ -169,58 +140,49 @@ class Case:
             )
         scenario = replace(
             self.runner.scenario,
-            reported={self.runner.environments.settings.package: failing[0].result.cell.version}
-            if failing
-            else {},
+            reported={self.package: failing[0].result.cell.version} if failing else {},
             select={"python": (facts.python,)} if facts.python else {},
             rule=replace(self.runner.scenario.rule, learned=None),
         )
-        runner, options = self.runner.of(scenario), BisectOptions(blame=True, is_typed=False)
-        if self.along_partner:
-            runner, options = (
-                self.along_partner.applied_to(runner, failing),
-                BisectOptions(self.along_partner.partner.name),
-            )
-        if not (finding := self._search(runner, options)):
-            return None
-        if self.along_partner:
-            self.notes.append(self.along_partner.note)
-        if self.along_partner or not facts.python:
+        runner, along = self.runner.of(scenario), self.along_partner
+        if along:
+            finding = self._search(along.applied_to(runner, failing), BisectOptions(along.partner.name))
+            self.notes += [along.note] if finding else []
             return finding
-        self.notes.append(
-            f"The search ran on Python {facts.python}, as the usual one did not show the symptom."
-        )
-        return replace(finding, command=f"{finding.command} --python {facts.python}")
+        finding, python = self._search(runner, BisectOptions(blame=True, is_typed=False)), facts.python
+        if not (finding and python):
+            return finding
+        self.notes.append(f"The search ran on Python {python}, as the usual one did not show the symptom.")
+        return replace(finding, command=f"{finding.command} --python {python}")
 
     def _needs_its_pins(self, trial: Trial) -> bool:
         cell = asked_for(trial)
-        return bool(cell.pins) and self._try(replace(cell, pins=()), _FEW_RUNS).verdict == "pass"
+        return bool(cell.pins) and self.trial(replace(cell, pins=()), _FEW_RUNS).verdict == "pass"
 
     def _gather(self) -> Facts:
         reported, also, unmatched = self._try_as_reported()
         if reported and not self.named and is_the_bug(self.account, reported):
             self.runner = self.runner.of(_learn(self.runner.scenario, reported))
-        partner = partner_of(self.runner, self.account)
         has_symptom = self.named or self.runner.scenario.rule.learned is not None
         enough = self._enough_after(reported)
-        last, python = self._try_newest(partner if self.is_latest else None, enough, has_symptom=has_symptom)
+        last, python = self._try_newest(enough, has_symptom=has_symptom)
         unpinned, as_of_today = None, None
         if reported and reported.verdict == "fail" and has_symptom:
             # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
             cell = asked_for(reported)
             if cell.pins and last.verdict != "fail":
-                unpinned = self._try(replace(cell, pins=()))
-            if cell.python and self._try(replace(cell, python=None)).verdict != "fail":
+                unpinned = self.trial(replace(cell, pins=()))
+            if cell.python and self.trial(replace(cell, python=None)).verdict != "fail":
                 python = cell.python
         elif self.named and reported and reported.verdict == "pass" and last.verdict != "fail":
             # The reporter installed the release later than its day, and got newer dependencies with it.
-            as_of_today = self._try(replace(asked_for(reported), as_of=today().isoformat()), enough)
-        if partner and has_symptom:
+            as_of_today = self.trial(replace(asked_for(reported), as_of=today().isoformat()), enough)
+        if self.partner and has_symptom:
             # While the newest release fails as it came out, a search along the subject sees the failure.
             pinned = [last, reported] if reported and last.verdict == "pass" else [last]
-            self.along_partner = partner_search(self.runner, partner, pinned, self._try)
+            self.along_partner = self.partner.search_for(pinned, self.trial)
             unpinned = None if self.along_partner else unpinned
-        first, title = reported or last, self.runner.environments.settings.subject.title
+        first, title = reported or last, self.environments.settings.subject.title
         used = f"{title} {first.result.cell.version}"
         return Facts(
             self.account,
@@ -246,7 +208,7 @@ class Case:
         symptom = self.account.symptom
         return symptom.may_be_right and self.runner.scenario.rule.symptom == symptom.rule.symptom
 
-    def _outputs(self, first: Trial, newest: Trial) -> Outputs | None:
+    def _outputs(self, first: Trial, newest: Trial) -> PrintedPair | None:
         if self.named:
             about_values = bool(self.runner.scenario.rule.wrong_values)
         else:
@@ -254,23 +216,21 @@ class Case:
         has_run = {first.verdict, newest.verdict}.isdisjoint(("skip", "error"))
         return outputs_of(self.runner, first, newest) if about_values and has_run else None
 
-    def _try_newest(
-        self, partner: Subject | None, enough: int | None, *, has_symptom: bool
-    ) -> tuple[Trial, str | None]:
+    def _try_newest(self, enough: int | None, *, has_symptom: bool) -> tuple[Trial, str | None]:
         """Its trial, and the report's Python if the symptom shows only there."""
 
         def with_partner(cell: Cell) -> Cell:
-            return with_newest_partner(self.runner, partner, cell) if partner else cell
+            return self.partner.as_of_today(cell) if self.partner and self.is_latest else cell
 
-        usual = with_partner(Cell(self.newest, self.runner.environments.settings.package))
-        reported = on_reported_python(self.runner, self.account, self.newest).cell
+        usual = with_partner(Cell(self.newest, self.package))
+        reported = on_reported_python(self.environments, self.account, self.newest).cell
         if not (has_symptom and reported.python):
-            return self._try(usual, enough), None
+            return self.trial(usual, enough), None
         # The many runs that rule out a rare symptom are made on the report's Python only.
-        if (first := self._try(usual, enough=1)).verdict == "fail":
+        if (first := self.trial(usual, enough=1)).verdict == "fail":
             return first, None
-        last = self._try(with_partner(reported) if usual.pins else reported, enough)
-        is_the_python = last.verdict == "fail" and self._try(usual).verdict != "fail"
+        last = self.trial(with_partner(reported) if usual.pins else reported, enough)
+        is_the_python = last.verdict == "fail" and self.trial(usual).verdict != "fail"
         return last, reported.python if is_the_python else None
 
     def _try_as_reported(self) -> tuple[Trial | None, tuple[Trial, ...], tuple[str, ...]]:
@@ -278,14 +238,14 @@ class Case:
         trials: list[Trial] = []
         unmatched: list[str] = []
         for version in self.releases.versions[: None if self.named else 1]:
-            nearest_to_report = as_reported(self.runner, self.account, version)
-            trial = self._try(nearest_to_report.cell, self._enough_after(next(iter(trials), None)))
+            nearest = as_reported(self.environments, self.account, version)
+            trial = self.trial(nearest.cell, self._enough_after(next(iter(trials), None)))
             if trial.verdict == "fail":
-                if len(nearest_to_report.cell.pins) > _FEW_PINS:
-                    plain = self._try(replace(nearest_to_report.cell, pins=()))
+                if len(nearest.cell.pins) > _FEW_PINS:
+                    plain = self.trial(replace(nearest.cell, pins=()))
                     trial = plain if plain.verdict == "fail" and self.named else trial
-                return trial, (), nearest_to_report.unmatched
-            unmatched += nearest_to_report.unmatched
+                return trial, (), nearest.unmatched
+            unmatched += nearest.unmatched
             trials.append(trial)
         return next(iter(trials), None), tuple(trials[1:]), tuple(dict.fromkeys(unmatched))
 
@@ -299,17 +259,15 @@ class Case:
         is_open = lacks_a_gpu or lacks_the_right_value or self.account.doubts or self.releases.missing
         return _FEW_RUNS if is_open else None
 
-    def _try(self, cell: Cell, enough: int | None = None) -> Trial:
+    def trial(self, cell: Cell, enough: int | None = None) -> Trial:
         """Runs until one does not pass, or until enough have passed to rule out a rare symptom."""
-        scenario, runner = self.runner.scenario, self.runner
-        rule, runs = scenario.rule, self.runner.repeat
-        while True:
-            [results] = runner.results([cell], runs)
-            trial = Trial(tuple(results))
-            matters = (rule.symptom or rule.learned) and not trial.result.run.outcome.subject_unused
-            if trial.verdict != "pass" or not matters or len(results) >= (enough or RUNS_TO_RULE_OUT):
-                return trial
-            runs = min(enough or RUNS_TO_RULE_OUT, max(2 * len(results), len(results) + runner.width))
+        (results,) = self.runner.results([cell], self.runner.repeat)
+        rule, trial = self.runner.scenario.rule, Trial(tuple(results))
+        has_symptom = rule.symptom or rule.learned
+        if trial.verdict != "pass" or not has_symptom or trial.result.run.outcome.subject_unused:
+            return trial
+        results = self.runner.until(cell, enough or RUNS_TO_RULE_OUT, lambda each: each.verdict != "pass")
+        return Trial(tuple(results))
 
     def _swallowed(self, trial: Trial) -> str | None:
         if trial.verdict != "pass" or not CATCHES.search(self.runner.scenario.code):
@@ -333,10 +291,44 @@ def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
     yield from (f"{each[0].upper()}{each[1:]}." for each in remarks if each not in ruling.why)
 
 
+def _onset(finding: Finding, partner: Partner | None) -> str:
+    """Where the symptom starts, if the search names no change because the release before fails too."""
+    if finding.axis != finding.package or finding.conclusion == "inconclusive":
+        return ""
+    points = [point for point in finding.points if point.line == "main"]
+    pair = next((pair for pair in pairwise(points) if pair[1].verdict == "fail"), None)
+    if pair is None or pair[0].verdict != "other" or points[0].verdict == "fail":
+        return ""
+    before, after = (point.version for point in pair)
+    between = finding.versions[finding.versions.index(before) : finding.versions.index(after)]
+    is_told = any(step.after == after for step in finding.transitions)
+    if is_told or set(map(minor_of, between)) != {minor_of(before)}:
+        return ""
+    brings = ""
+    if partner:
+        old, new = (partner.version_in(Cell(version, finding.package)) for version in (before, after))
+        if old and new and old.split(".")[0] != new.split(".")[0]:
+            brings = f", which brings {partner.subject.title} {new} in place of {old}"
+    return f". The symptom shows from {after}{brings}. On {before} the script fails in another way"
+
+
+def _with_least_slope(scenario: Scenario, reported: Trial) -> Scenario:
+    """A far slower leak often remains after the reported one is fixed, and must not count as the symptom.
+
+    The limit goes into the header too, so that the script in the answer repeats the same search.
+    """
+    growth = reported.result.run.outcome.growth
+    if reported.verdict != "fail" or not growth:
+        return scenario
+    symptom = (Pattern("growth", f"{format_size(growth.bytes_per_s * _SHARE_OF_THE_LEAK)}/s"),)
+    code = with_symptom(scenario.code, scenario.rule.symptom, symptom)
+    return replace(scenario, code=code, rule=replace(scenario.rule, symptom=symptom))
+
+
 def _learn(scenario: Scenario, reported: Trial) -> Scenario:
     """The report names no symptom, so use the failure at its version as the symptom."""
     signature = learn_symptom(
-        [result.judgement.signatures for result in reported.results if result.verdict == "fail"]
+        [each.judgement.signatures for each in reported.results if each.verdict == "fail"]
     )
     rule = scenario.rule
     if signature.kind == "crash":

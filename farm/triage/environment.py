@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.model.triage import Trial
@@ -23,66 +23,54 @@ class Nearest:
     unmatched: tuple[str, ...] = ()  # each is "what farm used (what the report has)"
 
 
-def on_reported_python(runner: Runner, account: Imported, version: str) -> Nearest:
+def on_reported_python(environments: Environments, account: Imported, version: str) -> Nearest:
     """A release on the report's Python if it can be installed there, else on its usual one."""
-    plain, python = (
-        Cell(version, runner.environments.settings.package),
-        account.versions.reported.get("python"),
-    )
+    plain, python = Cell(version, environments.settings.package), account.versions.reported.get("python")
     if python is None:
         return Nearest(plain)
     try:
-        offered = runner.environments.pythons(plain)
+        offered = environments.pythons(plain)
     except Untestable:
         return Nearest(plain)  # its run is skipped, and gives the reason
     if python in offered[:1]:
         return Nearest(plain)
-    if python in offered and lock_of(runner, cell := replace(plain, python=python)):
+    cell = replace(plain, python=python)
+    if python in offered and lock_of(environments, cell):
         return Nearest(cell)
     used = f"Python {offered[0]}" if offered else "another Python"
     return Nearest(plain, (f"{used} (the report has {python}, on which farm cannot install {version})",))
 
 
-def as_reported(runner: Runner, account: Imported, version: str) -> Nearest:
+def as_reported(environments: Environments, account: Imported, version: str) -> Nearest:
     """A release on the report's Python, with the versions that the report names of the packages in use."""
-    start = on_reported_python(runner, account, version)
+    start = on_reported_python(environments, account, version)
     unmatched = [*start.unmatched, *(f"no `{word}` (the report installs it)" for word in account.unmet)]
     cell, named = start.cell, _named_packages(account)
-    lock = lock_of(runner, cell) if named else None
+    lock = lock_of(environments, cell) if named else None
     if lock is None:
         return Nearest(cell, tuple(unmatched))
     named = {name: written for name, written in named.items() if installed(lock, name)}
-    pins = {
-        name: release
-        for name, written in named.items()
-        if not _means(written, installed(lock, name)) and (release := release_meant(runner, name, written))
-    }
+    other = {name: written for name, written in named.items() if not _means(written, installed(lock, name))}
+    meant = {name: release_meant(environments, name, written) for name, written in other.items()}
+    pins = {name: release for name, release in meant.items() if release}
     # Some packages can only move together. If not all can be had, take those that can.
     for group in [pins, *({name: release} for name, release in pins.items())] if pins else ():
         wider = cell.with_pins(group)
-        if wider != cell and (found := lock_of(runner, wider)):
+        if wider != cell and (found := lock_of(environments, wider)):
             cell, lock = wider, found
-    unmatched += [
-        f"{name} {installed(lock, name) or 'not installed'}"
-        f" (the report has {written}, which farm cannot install with {version})"
-        for name, written in named.items()
-        if not _means(written, installed(lock, name))
-    ]
+    for name, written in named.items():
+        if not _means(written, installed(lock, name)):
+            used = f"{name} {installed(lock, name) or 'not installed'}"
+            unmatched.append(f"{used} (the report has {written}, which farm cannot install with {version})")
     return Nearest(cell, tuple(unmatched))
 
 
 def _named_packages(account: Imported) -> dict[str, str]:
     """Without those that a `pip install` line pins, which every run has already."""
-    pinned = {
-        requirement.name
-        for requirement in map(Requirement, account.dependencies)
-        if any(specifier.operator == "==" for specifier in requirement.specifier)
-    }
-    return {
-        name: version
-        for name, version in account.versions.packages.items()
-        if name not in pinned and not name.startswith(_NO_EFFECT)
-    }
+    requirements = map(Requirement, account.dependencies)
+    pinned = {each.name for each in requirements if any(spec.operator == "==" for spec in each.specifier)}
+    named = account.versions.packages
+    return {name: named[name] for name in named if name not in pinned and not name.startswith(_NO_EFFECT)}
 
 
 def asked_for(trial: Trial) -> Cell:
@@ -91,9 +79,9 @@ def asked_for(trial: Trial) -> Cell:
     return Cell(cell.version, cell.package, python=None if cell.own_python else cell.python, pins=cell.pins)
 
 
-def lock_of(runner: Runner, cell: Cell) -> Lock | None:
+def lock_of(environments: Environments, cell: Cell) -> Lock | None:
     with suppress(Untestable):
-        return runner.environments.lock(cell)
+        return environments.lock(cell)
     return None
 
 
@@ -109,9 +97,9 @@ def _means(written: str, version: str | None) -> bool:
     return f"{version}.".startswith(f"{written}.") or version_key(written)[0] == version_key(version)[0]
 
 
-def release_meant(runner: Runner, name: str, written: str) -> str | None:
-    """The newest that the report can mean."""
-    releases = runner.environments.catalog.index.releases(name)
+def release_meant(environments: Environments, name: str, written: str) -> str | None:
+    """The newest release that the report can mean."""
+    releases = environments.catalog.index.releases(name)
     meant = [r.version for r in releases if r.version == written or (r.final and _means(written, r.version))]
     return max(meant, key=version_key, default=None)
 

@@ -12,8 +12,7 @@ from farm.triage.reading.expectations import Expectation
 from farm.triage.reading.messages import CATCHES
 from farm.triage.reading.prints import is_print
 from farm.triage.reading.wishes import Want
-from farm.triage.results import Results, text_of, texts_at
-from farm.triage.same_value import is_the_value, quoted
+from farm.triage.results import Results, is_the_value, quoted
 
 _TYPES = {"string": "str", "integer": "int", "dictionary": "dict", "boolean": "bool", "array": "ndarray"}
 _AGREES = re.compile(r"(?i)\b(?:same|equal|match|consistent|correct|agree|close|identical)")
@@ -29,17 +28,8 @@ class Miss:
     is_sure: bool = True
 
 
-@dataclass(frozen=True)
-class Checked:
-    unmet: tuple[str, ...] = ()  # clauses that follow the release's name
-    gaps: tuple[Gap, ...] = ()
-
-    @property
-    def holds(self) -> bool:
-        return not (self.unmet or self.gaps)
-
-
-def check(results: Results) -> Checked:
+def check(results: Results) -> tuple[list[str], list[Gap]]:
+    """What surely differs from the report's wishes, as clauses after "the script", and what is not known."""
     unmet, gaps = [], []
     for expectation in results.account.expectations:
         wish = expectation.wish
@@ -58,13 +48,12 @@ def check(results: Results) -> Checked:
             gaps.append(Gap("expectation", f"{text} Check it yourself, or add an assert to the script."))
     if results.failing and not unmet:
         gaps += signs_of_a_hidden_error(results, results.failing)
-    return Checked(tuple(dict.fromkeys(unmet)), tuple(dict.fromkeys(gaps)))
+    return list(dict.fromkeys(unmet)), list(dict.fromkeys(gaps))
 
 
 def _miss(results: Results, expectation: Expectation, want: Want) -> Miss | None:
     """None if it holds."""
-    refusal = results.trial.result.judgement.signature
-    raises = Miss(f"raises {quoted(refusal.text)}") if refusal else None
+    raises = Miss(f"raises {quoted(results.refusal.text)}") if results.refusal else None
     if expectation.is_bare and not _was_out_of_reach(results, expectation):
         return None
     match want.kind:
@@ -81,12 +70,10 @@ def _miss(results: Results, expectation: Expectation, want: Want) -> Miss | None
         case "not" | "correct" if _is_about_a_result(results):
             return None
         case "correct":
-            wants = (each for other in results.account.expectations for each in other.wish.wants)
-            return None if any(each.kind == "value" for each in wants) else Miss()
+            return None if any(each.kind == "value" for each in results.wants) else Miss()
         case "not":
-            values = results.now.of("value", results.meant(expectation))
-            is_the_same = any(is_the_value(want.value, each, "") for each in values)
-            if is_the_same:
+            values = results.values(expectation)
+            if any(is_the_value(want.value, each, "") for each in values):
                 return Miss(f"still gives {quoted(want.value)}")
             return Miss(f"gives {quoted(values[-1].forms.get('repr', ''))}", False) if values else Miss()
         case "unknown":
@@ -98,16 +85,14 @@ def _miss(results: Results, expectation: Expectation, want: Want) -> Miss | None
 def _was_out_of_reach(results: Results, expectation: Expectation) -> bool:
     """If the reported release failed before it got there, the value is not one that the reporter saw."""
     has_a_place = any(ast.unparse(place.statement) == expectation.statement for place in results.places)
-    return (
-        has_a_place
-        and bool(results.then.records)
-        and not results.then.of("value", results.meant(expectation))
-    )
+    if not (has_a_place and results.then.records):
+        return False
+    return not results.then.of("value", results.meant(expectation))
 
 
 def _is_covered(results: Results, expectation: Expectation) -> bool:
     """Whether the symptom itself is the check for what these words ask."""
-    rule, words = results.runner.scenario.rule, expectation.wish.words
+    rule, words = results.scenario.rule, expectation.wish.words
     if rule.seeks_growth:
         return bool(_OF_MEMORY.search(words))
     unknown = [each for each in results.account.expectations if Want("unknown") in each.wish.wants]
@@ -121,18 +106,18 @@ def _fails_an_assertion(results: Results) -> bool:
 
 
 def _is_about_a_result(results: Results) -> bool:
-    return _fails_an_assertion(results) or bool(results.runner.scenario.rule.wrong_values)
+    return _fails_an_assertion(results) or bool(results.scenario.rule.wrong_values)
 
 
 def _miss_of_a_value(results: Results, expectation: Expectation, want: Want) -> Miss | None:
-    words, rule = expectation.wish.words, results.runner.scenario.rule
+    words, rule = expectation.wish.words, results.scenario.rule
     is_asserted = re.search(rf"(?:==|is|,) {re.escape(want.value)}(?:$|[,)])", results.assertions, re.M)
     is_searched = f"\n{rule.expected}".endswith((f"\n{want.value}", f" ... {want.value}"))
     meant = results.meant(expectation) if not (is_asserted or is_searched) or expectation.wish.code else []
     if want.kind == "value" and (is_asserted or is_searched) and max(meant, default=-1) < len(results.places):
         return None
     for error in results.now.of("error", meant):
-        return Miss() if "NameError" in error.types else Miss(f"raises {quoted(text_of(error))}")
+        return Miss() if "NameError" in error.types else Miss(f"raises {quoted(error.text)}")
     values = results.now.of("value", meant)
     if want.kind == "runs":
         return None if values else Miss()
@@ -145,13 +130,9 @@ def _miss_of_a_value(results: Results, expectation: Expectation, want: Want) -> 
         matches = [is_the_value(want.value, each, words) for each in values]
     if values and (all if _EVERY.search(words) else any)(matches):
         # The words may be about another of the results.
-        printed = (
-            each
-            for each in values
-            if each.place < len(results.places) and is_print(results.places[each.place].statement)
-        )
-        has_none = any("NoneType" in each.types for each in printed) and not results.expects_none
-        return Miss("also prints `None`", is_sure=False) if has_none else None
+        printed = [n for n in meant if n < len(results.places) and is_print(results.places[n].statement)]
+        has_none = any("NoneType" in each.types for each in results.now.of("value", printed))
+        return Miss("also prints `None`", is_sure=False) if has_none and not results.expects_none else None
     if want.kind == "value" and not any(matches) and _is_printed(results, expectation, want.value):
         return None
     wrong = [each for each, matched in zip(values, matches, strict=True) if not matched]
@@ -182,19 +163,19 @@ def _is_about_more(results: Results, expectation: Expectation) -> bool:
 
 
 def _miss_of_an_error(results: Results, expectation: Expectation, want: Want) -> Miss | None:
-    names, refusal = want.value.split(), results.trial.result.judgement.signature
+    names, refusal = want.value.split(), results.refusal
     if results.expression(expectation) in results.asked and not refusal:
         errors = results.now.of("error", results.meant(expectation))
         if errors and "NameError" not in errors[0].types:
             is_right = not names or not set(names).isdisjoint(errors[0].types)
-            return None if is_right else Miss(f"raises {quoted(text_of(errors[0]))}")
-        return Miss("raises no error") if results.now.of("value", results.meant(expectation)) else Miss()
+            return None if is_right else Miss(f"raises {quoted(errors[0].text)}")
+        return Miss("raises no error") if results.values(expectation) else Miss()
     if refusal:
         is_right = not names or refusal.text.startswith(tuple(names))
         return None if is_right else Miss(f"raises {quoted(refusal.text)}")
     if re.search(rf"[Rr]aises\w*\([\w.]*(?:{'|'.join(names)})", results.assertions):
         return None
-    if CATCHES.search(results.runner.scenario.code):
+    if CATCHES.search(results.scenario.code):
         return None if any(name in results.outcome.stdout for name in names) else Miss()
     return Miss("raises no error", not _is_about_more(results, expectation))
 
@@ -204,13 +185,13 @@ def _miss_of_a_warning(results: Results, want: Want) -> Miss | None:
         return Miss()
     warnings = [each for each in results.now.of("warning") if each.place >= 0]
     if want.kind == "quiet":
-        return Miss(f"warns {quoted(text_of(warnings[0]))}") if warnings else None
+        return Miss(f"warns {quoted(warnings[0].text)}") if warnings else None
     names = set(want.value.split())
     if any(not names or names & set(each.types) for each in warnings) or "warns(" in results.assertions:
         return None
     if warnings:
-        return Miss(f"warns {quoted(text_of(warnings[0]))}")
-    may_be_logged = results.outcome.stderr.strip() or "catch_warnings" in results.runner.scenario.code
+        return Miss(f"warns {quoted(warnings[0].text)}")
+    may_be_logged = results.outcome.stderr.strip() or "catch_warnings" in results.scenario.code
     return Miss("gives no warning", not may_be_logged)
 
 
@@ -219,7 +200,7 @@ def _miss_of_earlier_values(results: Results, expectation: Expectation) -> Miss 
     if not (results.now.of("value", meant) and results.before_the_bug.of("value", meant)):
         return Miss()
     for place in meant:
-        now, before = texts_at(results.now, place), texts_at(results.before_the_bug, place)
+        now, before = results.now.texts_at(place), results.before_the_bug.texts_at(place)
         if now and before and now != before:
             return Miss(f"gives {quoted(now[-1])} in place of {quoted(before[-1])}", now[-1] == "None")
     return None

@@ -8,29 +8,27 @@ from farm.model.source import find_all
 from farm.model.triage import Trial
 from farm.oracles.exact_failure import lines_of
 from farm.triage.reading.flow import reached_from
-from farm.triage.results import Results, text_of, texts_at
-from farm.triage.same_value import quoted
+from farm.triage.results import Results, quoted
 
 _ROUTINE = {"DeprecationWarning", "PendingDeprecationWarning", "FutureWarning", "ResourceWarning"}
 
 
 def signs_of_a_hidden_error(results: Results, failing: Trial) -> Iterator[Gap]:
     """The error may have become a warning, a log line or a None, or may end the script early."""
-    label, wanted = results.trial.label, [w for each in results.account.expectations for w in each.wish.wants]
+    label = results.trial.label
     if line := _first_call_not_made(results):
         text = f"On {label} the script ends with an exception, so {quoted(line)} did not run."
         yield Gap("script", f"{text} Give that call a script of its own.")
-    if results.is_long_running or results.trial.result.judgement.signature:
+    if results.is_long_running or results.refusal:
         return
-    if not any(want.kind in ("warns", "raises") for want in wanted) and (
-        said := _complaint(results, failing)
-    ):
+    expects_a_complaint = any(want.kind in ("warns", "raises") for want in results.wants)
+    if not expects_a_complaint and (said := _complaint(results, failing)):
         text = f"The reported symptom may only have changed its form: {label} says {quoted(said)}."
         yield Gap("hidden_error", f"{text} Check whether that is meant.")
     nones = [each.place for each in results.now.of("value") if each.types[0] == "NoneType"]
     if nones and results.earlier and not results.expects_none:
         for place in results.then.unfinished.intersection(nones):
-            if (before := texts_at(results.before_the_bug, place)) and "None" not in before:
+            if (before := results.before_the_bug.texts_at(place)) and "None" not in before:
                 text = f"On {label} the call that failed gives `None`, and on {results.earlier.label} it gave"
                 yield Gap("hidden_error", f"{text} {quoted(before[-1])}. Check whether that is meant.")
 
@@ -43,8 +41,8 @@ def _complaint(results: Results, failing: Trial) -> str | None:
     mark = message if " " in message else f"{kind}: {message}"  # one word can be anywhere
     said = [*results.outcome.stdout.split("\n"), *results.outcome.stderr.split("\n")]
     warnings = results.now.of("warning")
-    for line in [*said, *map(text_of, warnings)]:
-        if is_raised and message and mark in line and line not in results.runner.scenario.code:
+    for line in [*said, *(each.text for each in warnings)]:
+        if is_raised and message and mark in line and line not in results.scenario.code:
             return line
     if not any(each.place >= 0 for each in warnings):
         return None
@@ -54,14 +52,13 @@ def _complaint(results: Results, failing: Trial) -> str | None:
         was_there = any(old.place == each.place and old.types == each.types for old in then)
         is_new = each.place in results.then.unfinished and not was_there and _ROUTINE.isdisjoint(each.types)
         if is_new or (is_a_warning and was_there and each.place >= 0 and each not in then):
-            return text_of(each)
+            return each.text
     return None
 
 
 def _first_call_not_made(results: Results) -> str | None:
-    """One that comes after the exception which counts as the fix, and does not need its result."""
-    refusal = results.trial.result.judgement.signature
-    lines = lines_of(refusal, results.outcome) if refusal else []
+    """A call that comes after the exception which counts as the fix, and does not need its result."""
+    lines = lines_of(results.refusal, results.outcome) if results.refusal else []
     raising = next((node for node in reversed(results.nodes) if lines and node.lineno <= lines[0]), None)
     if raising is None:
         return None

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from farm.execution.runner import Runner
+from farm.execution.environments import Environments
+from farm.model.cell import Cell
 from farm.model.versions import minor_of, version_key
 from farm.preparation.axes import nearest
-from farm.subjects import subject_named
-from farm.triage.partner import release_for_partner
+from farm.triage.partner import Partner
 from farm.triage.reading import Imported
 
 
@@ -24,24 +24,24 @@ class ReportedReleases:
         return self.oldest is not None and Version(failing) >= Version(self.oldest)
 
 
-def releases_meant(runner: Runner, account: Imported, releases: list[str]) -> ReportedReleases:
-    named, subject = account.versions, runner.environments.catalog.subject
-    for_partner = release_for_partner(runner, account, releases)
-    if not (written := named.reported.get(subject.name)):
-        if not for_partner:
+def releases_meant(environments: Environments, account: Imported) -> ReportedReleases:
+    named, subject = account.versions, environments.catalog.subject
+    releases = environments.catalog.candidates(subject.name, Cell("", subject.name))
+    partner = Partner.of(environments, account)
+    for_partner = partner.likeliest_release(account, releases) if partner else None
+    written = named.reported.get(subject.name)
+    if not written:
+        if not (partner and for_partner):
             return ReportedReleases([])
-        partner = subject_named(str(subject.partner)).title
         note = f"The report names no version of {subject.title}, so farm used {for_partner}"
-        note += f", which goes with its {partner}."
+        note += f", which goes with its {partner.subject.title}."
         return ReportedReleases([for_partner], for_partner, notes=(note,))
 
     release, missing = _nearest(written, releases), None
     oldest = minor_of(max([written, *named.also], key=version_key))
     patches = [each for each in releases if minor_of(each) == written]  # "2.16" may mean any of them
     versions = [release, *reversed(patches), *(_nearest(other, releases) for other in named.also)]
-    if named.nightly and any(
-        nightly.version == named.nightly for nightly in runner.environments.catalog.nightlies()
-    ):
+    if named.nightly and named.nightly in (each.version for each in environments.catalog.nightlies()):
         versions.insert(0, named.nightly)
         oldest = named.nightly
     elif named.approximate:

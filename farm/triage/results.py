@@ -10,15 +10,19 @@ from farm.model.cell import Cell
 from farm.model.run import Outcome
 from farm.model.source import called_name, find_all
 from farm.model.triage import Trial
+from farm.oracles.values.printed import lines_of
+from farm.oracles.values.reported import times_printed
 from farm.triage.environment import asked_for
 from farm.triage.reading import Imported
 from farm.triage.reading.expectations import Expectation
 from farm.triage.reading.flow import root_name
 from farm.triage.reading.syntax import parse
-from farm.triage.reading.wishes import Want
-from farm.triage.watching import Place, Watched, WatchRecord, places_in, watch
+from farm.triage.reading.wishes import Want, is_literal
+from farm.triage.watching import WatchRecord, Spot, Watched, places_in, watch
 
 _LONG_RUNNING = ("timeout", "growth", "oom")
+_SHOWN = 140  # characters
+_ASPECTS = {"shape": "shape", "dtype": "dtype", "length": "len"}  # a form, and the word that asks for it
 
 
 @dataclass
@@ -31,16 +35,19 @@ class Results:
     failing: Trial | None  # shows the symptom
     earlier: Cell | None = None  # passes, and is older than the bug
 
-    @cached_property
-    def places(self) -> list[Place]:
-        return places_in(self.runner.scenario.code, self.account.reader.modules)
+    def __post_init__(self) -> None:
+        self.scenario, self.nodes = self.runner.scenario, parse(self.runner.scenario.code) or []
+        self.refusal = self.trial.result.judgement.signature  # an exception that counts as the fix
+        self.wants = [want for each in self.account.expectations for want in each.wish.wants]
+        self.expects_none = Want("value", "None") in self.wants
 
     @cached_property
-    def nodes(self) -> list[ast.stmt]:
-        return parse(self.runner.scenario.code) or []
+    def places(self) -> list[Spot]:
+        return places_in(self.scenario.code, self.account.reader.modules)
 
     @cached_property
     def asked(self) -> list[str]:
+        """The expressions that the report quotes, and that the script does not have."""
         texts = (self.expression(each) for each in self.account.expectations)
         own = {ast.unparse(place.expression) for place in self.places}
         return [text for text in dict.fromkeys(texts) if text and text not in own]
@@ -72,9 +79,8 @@ class Results:
 
     @cached_property
     def assertions(self) -> str:
-        calls = [
-            c for c in find_all(ast.Call, *self.nodes) if re.match(r"assert|raises|warns", called_name(c))
-        ]
+        calls = find_all(ast.Call, *self.nodes)
+        calls = [each for each in calls if called_name(each).startswith(("assert", "raises", "warns"))]
         return "\n".join(map(ast.unparse, [*find_all(ast.Assert, *self.nodes), *calls]))
 
     # Which expressions an expectation is about
@@ -102,23 +108,40 @@ class Results:
             return own
         words = set(re.findall(r"\w+", expectation.wish.words))
         results = [n for n, place in places.items() if place.uses_subject]
-        named = [
-            n for n in results if words & set(map(called_name, find_all(ast.Call, places[n].expression)))
-        ]
+        called = {n: set(map(called_name, find_all(ast.Call, places[n].expression))) for n in results}
+        named = [n for n in results if words & called[n]]
         # What was right on the reported release already is not what the report asks for.
-        new = [n for n in results if texts_at(self.now, n) != texts_at(self.then, n)]
+        new = [n for n in results if self.now.texts_at(n) != self.then.texts_at(n)]
         return [n for n in named if n in new] or named or new or results
 
-    @property
-    def expects_none(self) -> bool:
-        return any(Want("value", "None") in each.wish.wants for each in self.account.expectations)
+    def values(self, expectation: Expectation) -> list[WatchRecord]:
+        return self.now.of("value", self.meant(expectation))
 
 
-def texts_at(watched: Watched, place: int) -> list[str]:
-    """Without the addresses in the default `repr` of an object."""
-    forms = (each.forms for each in watched.of("value", [place]))
-    return [re.sub(r" at 0x\w+", "", each.get("plain") or each.get("repr", "")) for each in forms]
+def quoted(text: str) -> str:
+    line = " ".join(text.replace("`", "'").split())[:_SHOWN]
+    return f"`{line}`" if line else "nothing"
 
 
-def text_of(record: WatchRecord) -> str:
-    return f"{record.types[0]}: {record.forms.get('str', '')}"
+def is_the_value(expected: str, record: WatchRecord, words: str) -> bool:
+    """`words` is the sentence that states it, which may be about the shape, the dtype or the length."""
+    names = ["repr", "str", "plain", *(name for name, word in _ASPECTS.items() if word in words.lower())]
+    if expected.startswith("(") and "plain" in record.forms:
+        names.append("shape")
+    forms = [record.forms[name] for name in names if name in record.forms]
+    if "str" in record.types:  # it may be a line with a label, such as "total: 6"
+        text = record.forms["str"]
+        is_quoted = is_literal(expected) and ast.literal_eval(expected) == text
+        if is_literal(expected) and "return" in words:
+            return is_quoted
+        return is_quoted or expected in (text, *(text.rpartition(mark)[2].strip() for mark in ":="))
+    return any(_agree(expected, form) for form in forms)
+
+
+def _agree(expected: str, form: str) -> bool:
+    """As whole values, with the tolerance that pasted numbers get."""
+    if is_literal(expected) and is_literal(form) and ast.literal_eval(expected) == ast.literal_eval(form):
+        return (expected in ("True", "False")) == (form in ("True", "False"))
+    wanted, given = ([word for line in lines_of(text) for word in line.words] for text in (expected, form))
+    is_whole = wanted == given or "..." in wanted
+    return is_whole and times_printed(expected, Outcome(stdout=form)) > 0

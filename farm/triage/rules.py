@@ -1,26 +1,18 @@
 """What the runs of an imported script allow farm to say. Each rule guards against one wrong answer."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from farm.model.errors import Reason
 from farm.model.finding import Finding
-from farm.model.triage import Trial
-from farm.model.units import count
+from farm.model.triage import Status, Trial
+from farm.model.units import count, listing
 from farm.model.versions import version_key
 from farm.oracles.same_failure import nearly_the_same_exception, same_failure
 from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.triage.evidence import OWN_FAULT, is_the_bug, surely_the_bug
-from farm.triage.facts import Facts, Ruling, with_differences
-from farm.triage.outputs import Outputs
-from farm.triage.two_ways import TwoWays
-from farm.triage.wrong_value import (
-    after_the_wrong_value,
-    is_refusal,
-    prints_another_value,
-    with_no_pasted_value,
-    without_the_wrong_value,
-)
+from farm.triage.facts import Facts, PrintedPair, TwoWays
+from farm.triage.reading.symptom import REFUSAL
 
 _NO_GPU = re.compile(r"(?i)\bgpu\b|\bcuda\b|NCHW|channels_first")
 # In the output of a script that catches everything: it may never have reached the bug.
@@ -29,17 +21,34 @@ SWALLOWED = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Ruling:
+    status: Status
+    why: str
+    can_close: bool = False
+    search: bool = False  # a bisection would add to it
+    differences: tuple[str, ...] = ()  # from the report's environment. `why` starts with them
+
+
+def with_differences(facts: Facts, ruling: Ruling) -> Ruling:
+    """Start the answer with the differences from the report's environment, so that nobody misses them."""
+    if not (differences := facts.differences):
+        return ruling
+    used = listing(differences, len(differences))
+    return replace(ruling, why=f"farm used {used}, and there {ruling.why}", differences=differences)
+
+
 def about_an_unknown_package(package: str | None) -> Ruling:
     """Installing a subject may build its dependencies on this host, so a report alone cannot choose any."""
-    seems = f"the report seems to be about `{package}`, which farm does not know"
-    why = seems if package else "farm could not tell which package the report is about"
-    return Ruling(
-        "cannot tell", f"{why}. To test a package that you trust, add `--package {package or 'NAME'}`"
-    )
+    why = "farm could not tell which package the report is about"
+    if package:
+        why = f"the report seems to be about `{package}`, which farm does not know"
+    advice = f"To test a package that you trust, add `--package {package or 'NAME'}`"
+    return Ruling("cannot tell", f"{why}. {advice}")
 
 
 def rule_on(facts: Facts) -> Ruling:
-    first = facts.reported or facts.newest
+    first = facts.first
     for trial in (first, facts.newest):
         if trial.verdict == "error":
             return Ruling("error", f"farm could not run {trial.label}: {trial.reason}")
@@ -60,7 +69,7 @@ def rule_on(facts: Facts) -> Ruling:
         return Ruling("still broken", why, search=True)
     if first.verdict == "skip":
         return Ruling("cannot tell", f"{first.label} could not be tried: {first.reason}")
-    if first.verdict != "pass" and not prints_another_value(first):
+    if first.verdict != "pass" and not _prints_another_value(first):
         return _failed_otherwise(facts, first)
     return _not_seen(facts, first) if facts.named else _passed_with_no_symptom(facts, first)
 
@@ -70,11 +79,8 @@ def _without_the_subject(facts: Facts, trial: Trial) -> Ruling:
         why = f"the script fails for its own reasons on {trial.label}, before it imports {facts.subject}"
         return Ruling("cannot tell", f"{why}: {trial.reason}")
     ended = "" if trial.verdict == "pass" else f" and ended with {trial.reason}"
-    return Ruling(
-        "cannot tell",
-        f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}."
-        " To test another package, add `--package NAME`",
-    )
+    why = f"the script does not use {facts.subject}: on {trial.label} it never imported it{ended}"
+    return Ruling("cannot tell", f"{why}. To test another package, add `--package NAME`")
 
 
 def _about_two_ways(facts: Facts, first: Trial, ways: TwoWays) -> Ruling | None:
@@ -82,7 +88,7 @@ def _about_two_ways(facts: Facts, first: Trial, ways: TwoWays) -> Ruling | None:
     newest, about = facts.newest, "the report says that only one way to run the code raises an error"
     if first.verdict not in ("pass", "fail"):
         return None
-    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+    if facts.may_need_a_gpu:
         return Ruling("needs a GPU", f"{about}, and {facts.account.gpu_reason}")
     advice = "To decide, make the script run both ways and assert that they agree"
     if first.verdict == "pass":
@@ -105,7 +111,7 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     unsure = "" if sure else "; the report names no error, so check that this failure is the one it means"
     outputs = facts.outputs if facts.named else None
     if newest.verdict == "fail" and outputs and outputs.is_partly_wrong:
-        return after_the_wrong_value(facts, outputs, seen)
+        return _after_the_wrong_value(facts, outputs, seen)
     if newest.verdict == "fail":
         also = "" if newest.label == first.label else f" and on {newest.label}"
         why = f"{seen}{also}, {facts.the_newest}{unsure}{_with_the_next_error(facts, first)}"
@@ -116,14 +122,13 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     if version_key(first.result.cell.version) > version_key(newest.result.cell.version):
         why = f"{seen}, which is newer than {newest.label}, {facts.the_newest}{unsure}"
         return Ruling("still broken" if facts.is_latest else "cannot tell", why, search=True)
-    if outputs and (prints_another_value(newest) or is_refusal(newest)):
-        return after_the_wrong_value(facts, outputs, seen)
+    if outputs and (_prints_another_value(newest) or _is_refusal(newest)):
+        return _after_the_wrong_value(facts, outputs, seen)
     if newest.verdict == "other":
         return _with_another_failure(facts, first, seen)
     if newest.verdict == "skip":
-        return Ruling(
-            "cannot tell", f"{seen}, but {newest.label} could not be tried: {newest.reason}", search=True
-        )
+        why = f"{seen}, but {newest.label} could not be tried: {newest.reason}"
+        return Ruling("cannot tell", why, search=True)
     if facts.swallowed:
         why = f"{seen}; on {newest.label} the script catches an error that may hide it: {facts.swallowed}"
         return Ruling("cannot tell", why, search=True)
@@ -132,13 +137,16 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
         return Ruling("cannot tell", f"{why}, so its passes do not show a fix", search=True)
 
     if outputs and not outputs.is_right:
-        return after_the_wrong_value(facts, outputs, seen)
+        return _after_the_wrong_value(facts, outputs, seen)
 
     refusal = _refusal(newest)
     gone = f"{seen}, and {newest.label}, {facts.the_newest}, "
-    gone += f"raises an exception in its place ({refusal})" if refusal else _passes(outputs)
+    if refusal:
+        gone += f"raises an exception in its place ({refusal})"
+    else:
+        gone += "prints the value that the report expects" if outputs else "passes"
     gone += f" in {count(len(newest.results), 'run')}"
-    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+    if facts.may_need_a_gpu:
         return Ruling("needs a GPU", f"on the CPU, {gone}; but {facts.account.gpu_reason}", search=True)
     if len(newest.results) < RUNS_TO_RULE_OUT:
         return Ruling("cannot tell", f"{gone}, which is too few to rule out a rare failure", search=True)
@@ -151,16 +159,12 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
 
 def _with_the_next_error(facts: Facts, first: Trial) -> str:
     """A script with several failing calls shows only the first error that is still there."""
-    reasons = (first.reason, facts.newest.reason)
-    shown = [
-        [bool(each.line_in(reason)) for each in facts.account.symptom.rule.symptom if each.match]
-        for reason in reasons
-    ]
-    if shown[0] == shown[1] or not all(map(any, shown)):
+    old, new = first.reason, facts.newest.reason
+    patterns = [each for each in facts.account.symptom.rule.symptom if each.match]
+    before, after = ([each for each in patterns if each.line_in(reason)] for reason in (old, new))
+    if before == after or not (before and after):
         return ""
-    return (
-        f". There it no longer fails with `{reasons[0]}`, but with the report's other error, `{reasons[1]}`"
-    )
+    return f". There it no longer fails with `{old}`, but with the report's other error, `{new}`"
 
 
 def _with_another_failure(facts: Facts, first: Trial, seen: str) -> Ruling:
@@ -168,7 +172,7 @@ def _with_another_failure(facts: Facts, first: Trial, seen: str) -> Ruling:
     if _is_reworded(first, newest):
         why = f"{seen}, and {newest.label}, {facts.the_newest}, raises the same error in other words"
         return Ruling("still broken", f"{why}: {newest.reason}", search=True)
-    if _grows(first) and _grows(newest):
+    if _kind(first) == _kind(newest) == "growth":
         slopes = f"{first.reason}, but on {newest.label}, {facts.the_newest}, {newest.reason}"
         why = f"on {first.label}, {slopes}. The reported leak may be fixed, with a much smaller one left"
     else:
@@ -183,17 +187,13 @@ def _is_reworded(first: Trial, newest: Trial) -> bool:
     return same_failure(old, new) or nearly_the_same_exception(old, new)
 
 
-def _grows(trial: Trial) -> bool:
+def _kind(trial: Trial) -> str | None:
     signature = trial.result.judgement.signature
-    return signature is not None and signature.kind == "growth"
-
-
-def _passes(outputs: Outputs | None) -> str:
-    return "prints the value that the report expects" if outputs else "passes"
+    return signature.kind if signature else None
 
 
 def _refusal(trial: Trial) -> str | None:
-    """The exception that a passing run raised in place of the crash."""
+    """The exception that a run raised in place of the crash or the wrong value."""
     signature = trial.result.judgement.signature
     return signature.text if signature else None
 
@@ -201,13 +201,12 @@ def _refusal(trial: Trial) -> str | None:
 def _failed_otherwise(facts: Facts, first: Trial) -> Ruling:
     if OWN_FAULT.search(first.reason) or facts.account.doubts:
         return Ruling("cannot tell", f"the script fails for its own reasons on {first.label}: {first.reason}")
-    if facts.lacked_a_gpu(first) or (first.result.run.device == "cpu" and _NO_GPU.search(first.reason)):
+    if facts.lacked_a_gpu or (first.result.run.device == "cpu" and _NO_GPU.search(first.reason)):
         why = f"on the CPU, {first.label} fails in a way that the report does not show: {first.reason}"
         return Ruling("needs a GPU", why)
     if not facts.named:
-        return Ruling(
-            "cannot tell", f"{_no_symptom(facts)}; on {first.label} the script fails: {first.reason}"
-        )
+        why = f"{_no_symptom(facts)}; on {first.label} the script fails: {first.reason}"
+        return Ruling("cannot tell", why)
     return Ruling("fails differently", f"{first.label} fails, but not as the report shows: {first.reason}")
 
 
@@ -221,10 +220,10 @@ def _passed_with_no_symptom(facts: Facts, first: Trial) -> Ruling:
     account = facts.account
     if account.symptom.says_slow:
         return Ruling("cannot tell", "the report is about speed, and nothing was timed", search=True)
-    if facts.outputs and facts.lacked_a_gpu(first) and not account.only_owns_gpu:
+    if facts.outputs and facts.may_need_a_gpu:
         why = f"the report does not show the wrong value, and {account.gpu_reason}"
         return Ruling("needs a GPU", f"{why}, so the values from a CPU say nothing of it")
-    if facts.outputs and (ruling := with_no_pasted_value(facts, first, facts.outputs)):
+    if facts.outputs and (ruling := _with_no_pasted_value(facts, first, facts.outputs)):
         return ruling
     why = f"{_no_symptom(facts)}. The script exits 0 on {first.label}, which proves nothing"
     return Ruling("cannot tell", f"{why}: add an assert for the right behaviour, or give --match")
@@ -235,15 +234,14 @@ def _not_seen(facts: Facts, first: Trial) -> Ruling:
     if facts.today and facts.today.verdict == "fail":
         why = f"{first.label} passes with the dependencies of its release day, and fails with today's"
         return Ruling("caused by a dependency", why)
-    if facts.lacked_a_gpu(first):
-        return Ruling(
-            "needs a GPU", f"it is not seen on the CPU with {first.label}, but {account.gpu_reason}"
-        )
+    if facts.lacked_a_gpu:
+        why = f"it is not seen on the CPU with {first.label}, but {account.gpu_reason}"
+        return Ruling("needs a GPU", why)
     if doubt := facts.swallowed or next(iter(account.doubts), None):
         catches = "the script catches an error that may hide it: " if facts.swallowed else ""
         return Ruling("cannot tell", f"it is not seen on {first.label}, but {catches}{doubt}")
     if facts.outputs and not facts.outputs.was_only_right:
-        return with_differences(facts, without_the_wrong_value(first, facts.outputs))
+        return with_differences(facts, _without_the_wrong_value(first, facts.outputs))
     if facts.reported is None:
         why = f"the report names no release, and it is not seen on {first.label}, {facts.the_newest}"
         return Ruling("cannot tell", why, search=True)
@@ -288,3 +286,65 @@ def confirmed_by_search(ruling: Ruling, finding: Finding, *, dated: bool) -> Rul
         why = f"{ruling.why}; the report may be about a later build than the one that failed here"
         return replace(ruling, why=why, can_close=False)
     return ruling
+
+
+# Reports about a wrong value. A value that changed is not a value that was fixed.
+
+
+def _quoted(line: str) -> str:
+    return "`" + line.replace("`", "'") + "`" if line else "nothing"
+
+
+def _prints_another_value(trial: Trial) -> bool:
+    """Whether it ended well, with neither the wrong value nor the expected one."""
+    return trial.verdict == "other" and _kind(trial) == "value"
+
+
+def _is_refusal(trial: Trial) -> bool:
+    """Whether it rejects the input with an exception, which is a usual way to fix a wrong value."""
+    return trial.verdict == "other" and REFUSAL.line_in(_refusal(trial) or "") is not None
+
+
+def _after_the_wrong_value(facts: Facts, outputs: PrintedPair, seen: str) -> Ruling:
+    """The reported release printed the wrong value, and the newest is not known to print the right one."""
+    newest, signature = facts.newest, facts.newest.result.judgement.signature
+    if signature and signature.kind != "value":
+        now = f"raises an exception in its place ({signature.text})"
+    elif outputs.is_partly_wrong:
+        now = f"prints the wrong value in fewer places: {_quoted(outputs.newest)}"
+    else:
+        now = f"prints {_quoted(outputs.newest)}"
+        now += f" in place of {_quoted(outputs.reported)}" if outputs.differ else ""
+    if _prints_another_value(newest):
+        unknown = f"That is not the value that the report expects, {_quoted(outputs.expected)}"
+    else:
+        unknown = "farm cannot know whether that is right"
+    why = f"{seen}, and {newest.label}, {facts.the_newest}, {now}. {unknown}"
+    return Ruling("output changed", why, search=True)
+
+
+def _without_the_wrong_value(first: Trial, outputs: PrintedPair) -> Ruling:
+    """Such a script may have other input than the reporter's, so it disproves nothing."""
+    why = f"{first.label} does not print the reported value. Its output ends with {_quoted(outputs.reported)}"
+    if not outputs.is_steady:
+        why += ", and differs from run to run"
+    return Ruling("cannot tell", why)
+
+
+def _with_no_pasted_value(facts: Facts, first: Trial, outputs: PrintedPair) -> Ruling | None:
+    """None if a comparison of the two releases says nothing."""
+    newest = facts.newest
+    unknown = "The report does not show the wrong value, so farm cannot"
+    if not outputs.is_steady:
+        why = f"the output differs from run to run. {unknown} compare it: give the script fixed input"
+        return Ruling("cannot tell", why)
+    if newest.verdict != "pass" or newest.label == first.label:
+        return None
+    if outputs.differ:
+        why = f"{first.label} prints {_quoted(outputs.reported)}, and {newest.label} prints"
+        why += f" {_quoted(outputs.newest)}. {unknown} say whether this is the bug, or whether it is fixed"
+        return Ruling("output changed", why, search=True)
+    if not outputs.reported:
+        return None
+    why = f"{first.label} and {newest.label} print the same, which ends with {_quoted(outputs.reported)}"
+    return Ruling("cannot tell", f"{why}. {unknown} recognise it. If it is in that output, it is not fixed")

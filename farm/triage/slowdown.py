@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from farm.model.finding import Finding, Transition
 from farm.model.units import factor
 from farm.model.versions import minor_of, version_key
-from farm.triage.facts import Facts, Ruling, with_differences
+from farm.triage.facts import Facts
+from farm.triage.rules import Ruling, with_differences
 
 _LEAST_SLOWDOWN = 1.25  # a smaller one is not what people report, and a step back to within this is a fix
 
 
 def timing_range(facts: Facts, releases: Sequence[str]) -> str:
     """A selector that starts at the version which the report calls fast, or else one minor earlier."""
-    reported = (facts.reported or facts.newest).result.cell.version
+    reported = facts.first.result.cell.version
     minor = minor_of(reported)
     earlier = [minor_of(each) for each in releases if version_key(each)[0] < version_key(minor)[0]]
     return f"{_worked(facts, reported) or next(reversed(earlier), minor)}.."
@@ -25,8 +26,7 @@ def _worked(facts: Facts, reported: str) -> str | None:
 
 
 def about_a_slowdown(facts: Facts, finding: Finding) -> Ruling:
-    first = facts.reported or facts.newest
-    reported = first.result.cell.version
+    reported = facts.first.result.cell.version
     worked = _worked(facts, reported)
     steps = [step for step in finding.transitions if step.line == "main" and step.ratio]
     before = [step for step in steps if _is_in_reach(step, worked, reported)]
@@ -43,7 +43,7 @@ def about_a_slowdown(facts: Facts, finding: Finding) -> Ruling:
     if left >= _LEAST_SLOWDOWN:
         return Ruling("still broken", f"{why}, and {factor(left)} times on {newest.version}")
     why += f", and is back to about that speed on {newest.version}, {facts.the_newest}"
-    if facts.lacked_a_gpu(first) and not facts.account.only_owns_gpu:
+    if facts.may_need_a_gpu:
         return Ruling("needs a GPU", f"on the CPU, {why}; but {facts.account.gpu_reason}")
     return with_differences(facts, Ruling("fixed", why))
 
@@ -65,7 +65,7 @@ def _not_found(facts: Facts, worked: str | None, reported: str) -> Ruling:
     """The slow part may be a small share of the script's time, so this never says "does not reproduce"."""
     since = worked or "the release before it"
     why = f"the timing search did not find that the script is slower on {reported} than on {since}"
-    if facts.lacked_a_gpu(facts.reported or facts.newest):
+    if facts.lacked_a_gpu:
         return Ruling("needs a GPU", f"on the CPU, {why}, but {facts.account.gpu_reason}")
     advice = "farm timed the whole script. To time a part of it, use `farm import` and `farm bisect --metric`"
     return Ruling("cannot tell", f"{why}. {advice}")

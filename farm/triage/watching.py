@@ -1,11 +1,14 @@
 """One run of a report's script that shows what each of its calls gives, printed or not. It is not stored."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from msgspec import DecodeError, json
 
+from farm.execution.plans import Request
 from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.errors import could_not_run
@@ -21,7 +24,7 @@ MARK = "farm-watch "  # that module starts each record with this
 
 
 @dataclass(frozen=True)
-class Place:
+class Spot:
     """An expression whose value is recorded."""
 
     expression: ast.expr
@@ -36,6 +39,11 @@ class WatchRecord:
     types: list[str]  # the class and its bases
     forms: dict[str, str] = field(default_factory=dict)  # the ways to write the value
 
+    @property
+    def text(self) -> str:
+        """The class and the message of a warning or an error."""
+        return f"{self.types[0]}: {self.forms.get('str', '')}"
+
 
 @dataclass(frozen=True)
 class Watched:
@@ -45,6 +53,11 @@ class Watched:
     def of(self, event: str, places: Collection[int] | None = None) -> list[WatchRecord]:
         return [r for r in self.records if r.event == event and (places is None or r.place in places)]
 
+    def texts_at(self, place: int) -> list[str]:
+        """The values at one place, without the addresses in the default `repr` of an object."""
+        forms = (each.forms for each in self.of("value", [place]))
+        return [re.sub(r" at 0x\w+", "", each.get("plain") or each.get("repr", "")) for each in forms]
+
     @property
     def unfinished(self) -> set[int]:
         """The places at which the script failed."""
@@ -52,14 +65,14 @@ class Watched:
         return {each for each in places if len(self.of("start", [each])) > len(self.of("value", [each]))}
 
 
-def places_in(code: str, modules: Collection[str]) -> list[Place]:
+def places_in(code: str, modules: Collection[str]) -> list[Spot]:
     nodes = parse(code) or []
     of_subject = reached_from(imports_one_of(modules), nodes)
     # A decorator may compile its function from the source, as tf.function does.
     compiled = (node for node in statements_in(nodes) if isinstance(node, FUNCTIONS) and node.decorator_list)
     left_alone = set(find_all(ast.stmt, *compiled, *find_all(ast.ClassDef, *nodes)))
     return [
-        Place(expression, statement, statement in of_subject or not of_subject)
+        Spot(expression, statement, statement in of_subject or not of_subject)
         for statement in statements_in(nodes)
         if statement not in left_alone
         for expression in _expressions(statement)
@@ -75,7 +88,7 @@ def _expressions(statement: ast.stmt) -> Iterator[ast.expr]:
             yield value
 
 
-def watch(runner: Runner, cell: Cell, places: Sequence[Place], asked: Sequence[str]) -> Watched:
+def watch(runner: Runner, cell: Cell, places: Sequence[Spot], asked: Sequence[str]) -> Watched:
     """The expressions in `asked` are evaluated after the last line. Their numbers follow `places`."""
     edits = []
     for number, place in enumerate(places):
@@ -83,23 +96,17 @@ def watch(runner: Runner, cell: Cell, places: Sequence[Place], asked: Sequence[s
         edits.append(insertion(end_of(place.expression), "))"))
     code = edited(runner.scenario.code, edits)
     code += "".join(f"\n{_MODULE}.ask({n}, lambda: ({text}))" for n, text in enumerate(asked, len(places)))
-    task = runner.task(cell)
-    files = {**task.scenario.files, f"{_MODULE}.py": guest(_MODULE).encode()}
+    files = {**runner.scenario.files, f"{_MODULE}.py": guest(_MODULE).encode()}
     # The header's comments go, so that `from __future__` imports are found at the start.
     body = code.partition("# ///\n\n")[2] or code
     script = with_opening(body, f"import {_MODULE}; {_MODULE}.start()")
-    (run,) = runner.environments.pool.run(
-        [replace(task, scenario=replace(task.scenario, code=script, files=files))]
-    )
-    if run.outcome.error:
-        raise could_not_run(cell.label, run.outcome.error)
-    return Watched(tuple(_records_in(run.outcome.stdout)), run.outcome.exit_code)
-
-
-def _records_in(output: str) -> Iterator[WatchRecord]:
-    for line in output.split("\n"):
-        try:
+    scenario = replace(runner.scenario, code=script, files=files)
+    ((result,),) = runner.run([Request(scenario, cell, is_stored=False)])
+    outcome, records = result.run.outcome, []
+    if outcome.error:
+        raise could_not_run(cell.label, outcome.error)
+    for line in outcome.stdout.split("\n"):
+        with suppress(DecodeError):  # the middle of a long output is cut out
             if line.startswith(MARK):
-                yield json.decode(line.removeprefix(MARK), type=WatchRecord)
-        except DecodeError:  # the middle of a long output is cut out
-            continue
+                records.append(json.decode(line.removeprefix(MARK), type=WatchRecord))
+    return Watched(tuple(records), outcome.exit_code)

@@ -24,7 +24,7 @@ from farm.triage.reading import Imported, OtherScript
 from farm.triage.reading.symptom import NO_ERROR
 from farm.triage.results import Results
 
-MOST_SCRIPTS = 8  # beside the reproducer
+_MOST_SCRIPTS = 8  # beside the reproducer
 _ALL_CLEAR: tuple[Status, ...] = ("fixed", "does not reproduce")
 _STILL_WRONG: tuple[Status, ...] = ("still broken", "output changed", "fails differently")
 
@@ -35,35 +35,30 @@ def answer_report(case: Case, scenarios: Sequence[Scenario]) -> Triage:
     if main.status in ("error", "needs a GPU"):
         return main
     answers, gaps = [], []
-    for other, scenario in list(zip(case.account.others, scenarios, strict=True))[:MOST_SCRIPTS]:
-        own = case.about(other.account, scenario)
+    for other, scenario in list(zip(case.account.others, scenarios, strict=True))[:_MOST_SCRIPTS]:
+        own = replace(case, account=other.account, runner=case.runner.of(scenario))
         is_a_check = other.account.is_a_check and main.status in _ALL_CLEAR
         is_a_bug = not other.only_shows_a_result and (other.is_said_to_fail or _shows_a_bug(own, other, main))
         if not (is_a_bug or is_a_check):
             continue
         answer = _answer_script(own, is_alone=False)
         if other.only_shows_a_result and answer.status in _STILL_WRONG:
-            main = replace(
-                main, status=answer.status, why=answer.why, can_close=False, is_qualified=True, differences=()
-            )
+            main = replace(_qualified(main, answer.status, answer.why), differences=())
             main = _without_a_fix(main, case.runner)
         elif is_a_bug or answer.status not in _ALL_CLEAR or _fixed_in(answer) not in (None, _fixed_in(main)):
             answers.append(replace(answer, label=other.label))
         if answer.status not in (*_ALL_CLEAR, *_STILL_WRONG) and not answer.gaps:
             gaps.append(Gap("script", f"farm could not decide about {other.label}: {answer.why}."))
-    if left := case.account.others[MOST_SCRIPTS:]:
+    if left := case.account.others[_MOST_SCRIPTS:]:
         gaps.append(Gap("script", f"farm did not run {count(len(left), 'more script')} of the report."))
     if answers:
         main = _combined(replace(main, label=case.account.label), answers)
-    return _with_its_differences(_with_gaps(main, gaps))
-
-
-def _with_its_differences(answer: Triage) -> Triage:
-    """The answer stands, since its first sentence names them. But a program must see them as gaps too."""
-    if answer.status != "does not reproduce":
-        return answer
-    gaps = (Gap("environment", f"farm used {each}.") for each in answer.differences)
-    return replace(answer, gaps=distinct(answer.gaps, gaps))
+    main = _with_gaps(main, gaps)
+    if main.status == "does not reproduce":
+        # The answer stands, since its first sentence names them. But a program must see them as gaps too.
+        differences = (Gap("environment", f"farm used {each}.") for each in main.differences)
+        main = replace(main, gaps=distinct(main.gaps, differences))
+    return main
 
 
 def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
@@ -71,14 +66,14 @@ def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
     if main.status not in _ALL_CLEAR:
         return False
     if other.may_be_a_bug and main.reported:
-        reported = case.try_once(main.reported)
+        reported = case.trial(Cell(main.reported, case.package), 1)
         if reported.verdict == "fail" and not OWN_FAULT.search(reported.reason):
             return True
     rule = main.scenario.rule if main.scenario else Rule()
     # Another script prints other things, so a value or farm's own last line is no symptom in it.
     if not rule.symptom or rule.wrong_values or NO_ERROR in rule.symptom:
         return False
-    newest = case.runner.store.with_output(case.try_once(case.newest).result.run)
+    newest = case.runner.store.with_output(case.trial(Cell(case.newest, case.package), 1).result.run)
     return judge(newest, rule).verdict == "fail"
 
 
@@ -94,38 +89,34 @@ def _answer_script(case: Case, *, is_alone: bool = True) -> Triage:
             answer = _with_expectations(answer, runner, account, newest)
         if only_expects and answer.status == "cannot tell" and not answer.gaps:
             answer = replace(answer, status="does not reproduce", why=f"it passes on {newest.label}")
-    if answer.status == "fixed":
+    gaps = []
+    if answer.status == "fixed" and account.damaged:
         lines = listing([f"`{line}`" for line in account.damaged], 2)
         text = f"farm left out {lines}, which is not valid Python. Correct the script, and try it again."
-        answer = _with_gaps(answer, [Gap("script", text)] if lines else [])
-    answer = _with_gaps(answer, [])
+        gaps.append(Gap("script", text))
+    answer = _with_gaps(answer, gaps)
     return answer if answer.status == "fixed" else _without_a_fix(answer, runner)
 
 
 def _with_expectations(answer: Triage, runner: Runner, account: Imported, newest: Trial) -> Triage:
     failing = next((each for each in answer.trials if each.verdict == "fail"), None)
-    fix, start = _last(answer.finding, "fixed"), _last(answer.finding, "introduced")
-    is_along_releases = bool(answer.finding and answer.finding.axis == answer.finding.package)
-    earlier = (
-        Cell(start.before, runner.environments.settings.package) if start and is_along_releases else None
-    )
+    fix, start = _last_release(answer, "fixed"), _last_release(answer, "introduced")
+    earlier = Cell(start.before, newest.result.cell.package) if start else None
     results = Results(runner, account, newest, failing, earlier)
-    checked = check(results)
+    unmet, unknown = check(results)
     gone = f"it reproduces on {failing.label}. The symptom is gone" if failing else "the symptom is not seen"
-    gone += f" from {fix.after}" if fix and is_along_releases else ""
-    if checked.unmet:
-        why = f"{gone}, but on {newest.label} the script {'; and it '.join(checked.unmet)}"
+    gone += f" from {fix.after}" if fix else ""
+    if unmet:
+        why = f"{gone}, but on {newest.label} the script {'; and it '.join(unmet)}"
         status: Status = "output changed" if failing else "cannot tell"
-        gaps = distinct(answer.gaps, checked.gaps)
+        gaps = distinct(answer.gaps, unknown)
         if not failing:
-            gaps += (Gap("expectation", f"On {newest.label} the script {checked.unmet[0]}."),)
-        return replace(
-            answer, status=status, why=why, can_close=False, gaps=gaps, differences=(), is_qualified=True
-        )
+            gaps += (Gap("expectation", f"On {newest.label} the script {unmet[0]}."),)
+        return replace(_qualified(answer, status, why), gaps=gaps, differences=())
     if answer.status == "does not reproduce":
         return answer
-    if checked.gaps or not (answer.finding and fix and is_along_releases):
-        return _with_gaps(answer, checked.gaps)
+    if unknown or not (answer.finding and fix):
+        return _with_gaps(answer, unknown)
     first = _first_right(results, [v for v in answer.finding.versions if _is_from(v, fix.after)])
     if first == fix.after:
         return answer
@@ -147,7 +138,7 @@ def _first_right(results: Results, versions: list[str]) -> str:
         cell = replace(asked_for(results.trial), version=version, pins=())
         [runs] = results.runner.results([cell])
         trial = Trial(tuple(runs))
-        return trial.verdict != "pass" or not check(replace(results, trial=trial)).unmet
+        return trial.verdict != "pass" or not check(replace(results, trial=trial))[0]
 
     if kinds <= {"runs", "survives", "correct", "unknown"} or len(versions) < 2 or is_right(versions[0]):
         return versions[0]
@@ -170,11 +161,21 @@ def _last(finding: Finding | None, change: str) -> Transition | None:
     return next((step for step in steps if step.line == "main" and step.change == change), None)
 
 
-def _as_a_change(finding: Finding) -> Finding:
-    """Without the blame of a fix, which would name the release that fixed it."""
-    steps = (
-        replace(s, change="changed", blame=None) if s.change == "fixed" else s for s in finding.transitions
+def _last_release(answer: Triage, change: str) -> Transition | None:
+    """The same, if the search went along the releases of the subject."""
+    return (
+        _last(answer.finding, change)
+        if answer.finding and answer.finding.axis == answer.finding.package
+        else None
     )
+
+
+def _as_a_change(finding: Finding) -> Finding:
+    """Each fix is only called a change. Its blame goes too, since that would speak of a fix."""
+    steps = list(finding.transitions)
+    steps = [
+        replace(step, change="changed", blame=None) if step.change == "fixed" else step for step in steps
+    ]
     return replace(finding, transitions=tuple(steps), remedy=None)
 
 
@@ -188,19 +189,22 @@ def _without_a_fix(answer: Triage, runner: Runner) -> Triage:
     return replace(answer, finding=finding)
 
 
+def _qualified(answer: Triage, status: Status, why: str) -> Triage:
+    return replace(answer, status=status, why=why, can_close=False, is_qualified=True)
+
+
 def _with_gaps(answer: Triage, gaps: Sequence[Gap]) -> Triage:
     answer = replace(answer, gaps=distinct(answer.gaps, gaps))
     if not answer.gaps or answer.status not in _ALL_CLEAR:
         return answer
     why = f"{answer.why}, but farm could not check everything"
     finding = answer.finding and replace(answer.finding, remedy=None)
-    return replace(answer, status="cannot tell", why=why, can_close=False, finding=finding, is_qualified=True)
+    return replace(_qualified(answer, "cannot tell", why), finding=finding)
 
 
 def _fixed_in(answer: Triage) -> str | None:
-    fix = _last(answer.finding, "fixed")
-    is_a_release = answer.finding and answer.finding.axis == answer.finding.package
-    return answer.fixed_in or (fix.after if fix and is_a_release and answer.status == "fixed" else None)
+    fix = _last_release(answer, "fixed")
+    return answer.fixed_in or (fix.after if fix and answer.status == "fixed" else None)
 
 
 def _combined(main: Triage, others: list[Triage]) -> Triage:

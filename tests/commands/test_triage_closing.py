@@ -1,5 +1,7 @@
 """A report is "fixed" only if every script and every expectation holds on the newest release."""
 
+import re
+
 import pytest
 
 # All but `second` raise TypeError up to 1.1.0.
@@ -64,6 +66,7 @@ def answer(fresh_farm, own_index):
 
     def run(text):
         done = fresh_farm("triage", "-", "--package", "toyreport", "--no-sandbox", "--json", stdin=text)
+        assert not re.search("So far.*fixed", done.err)  # the expectations are checked after the search
         return done.json["reports"][0]
 
     return run

@@ -2,13 +2,13 @@
 
 import pytest
 
+from farm.commands import triage
 from farm.config.settings import Settings
 from farm.execution.runner import open_runner
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
 from farm.system.control import Control
 from farm.triage import case, rules
-from farm.triage import workflow as triage
 from farm.triage.environment import as_reported
 from tests.commands.test_import_and_triage import ERROR, RAISE, report
 from tests.triage.reading.reading import imported, scenario
@@ -35,7 +35,9 @@ def answer(settings, store, tmp_path, monkeypatch):
 
     def run(text):
         (path := tmp_path / "report.md").write_text(text)
-        [done] = triage.run_triage([str(path)], settings, store, Control(), several=False)
+        [done] = triage.run_triage(
+            [str(path)], settings, store, Control(), several=False, options=triage.TriageOptions()
+        )
         return done
 
     return run
@@ -55,7 +57,7 @@ def test_the_environment_nearest_to_the_report(settings, store, says, pins, unma
     text = report("tf.ones(1)", says=says)
     control = Control()
     with open_runner(scenario(text), settings, store, control) as runner:
-        nearest = as_reported(runner, imported(text), "2.14.0")
+        nearest = as_reported(runner.environments, imported(text), "2.14.0")
     assert nearest.cell == Cell("2.14.0", pins=pins)
     assert [each[: len(unmatched)] for each in nearest.unmatched] == [unmatched] * bool(unmatched)
 

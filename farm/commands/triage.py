@@ -29,7 +29,6 @@ from farm.system.git import Clone
 from farm.triage.case import Case
 from farm.triage.environment import as_reported
 from farm.triage.importing import Import, import_report, name_of
-from farm.triage.releases import releases_meant
 from farm.triage.rules import about_an_unknown_package
 from farm.triage.whole_report import answer_report
 
@@ -41,7 +40,8 @@ def reports_in(folder: Path) -> list[str]:
         paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from None
-    if not (reports := [str(path) for path in paths if path.suffix.lower() in _SUFFIXES]):
+    reports = [str(path) for path in paths if path.suffix.lower() in _SUFFIXES]
+    if not reports:
         raise InputError(f"{folder} holds no reports: save each as a .md, .txt or .ipynb file in it")
     return reports
 
@@ -80,10 +80,11 @@ def run_triage(
     control: Control,
     *,
     several: bool,
-    options: TriageOptions | None = None,
+    options: TriageOptions,
 ) -> Iterator[Triage]:
     """One answer for each report. Among `several`, a report that cannot be imported gets an answer too."""
-    options = options or TriageOptions()
+    # A search knows only the symptom. The report's expectations decide later whether its end is a fix.
+    control.progress.announces_fixes = False
     by_package: dict[str, list[tuple[str, Import]]] = {}
     names: set[str] = set()
     for report in reports:
@@ -136,24 +137,19 @@ def _triage_one_package(
         releases = catalog.candidates(axis, Cell("", axis))
         newest = catalog.select(axis, settings.select.get(axis, ("latest",)))[-1]
         is_latest = version_key(newest) >= version_key(releases[-1])
-        cases = []
         others = {report: _other_scenarios(done, settings, store) for report, done in imports}
-        for report, done in imports:
-            runner = runner.of(done.scenario)
-            named, meant = bool(done.scenario.rule.symptom), releases_meant(runner, done.account, releases)
-            cases.append(
-                Case(
-                    report,
-                    done.account,
-                    runner,
-                    named,
-                    newest,
-                    is_latest,
-                    meant,
-                    options.explain,
-                    options.repo,
-                )
+        cases = [
+            Case(
+                report,
+                done.account,
+                runner.of(done.scenario),
+                newest,
+                is_latest,
+                options.explain,
+                options.repo,
             )
+            for report, done in imports
+        ]
         _make_first_runs(cases, runner)
 
         def answer(case: Case, wait_for: WaitFor) -> Triage:
@@ -187,13 +183,10 @@ def _other_scenarios(done: Import, settings: Settings, store: Store) -> list[Sce
 
 
 def _make_first_runs(cases: Sequence[Case], runner: Runner) -> None:
-    """All together, so that the reports share each image while it is in the cache."""
-    requests = [
-        Request(case.runner.scenario, Cell(case.newest, case.runner.environments.settings.package))
-        for case in cases
-    ]
+    """They are made together, so that the reports share each image while it is in the cache."""
+    requests = [Request(case.runner.scenario, Cell(case.newest, case.package)) for case in cases]
     for case in (case for case in cases if case.releases.versions):
         with suppress(HostError):  # it is raised again when this report is answered
-            found = as_reported(case.runner, case.account, case.releases.versions[0])
+            found = as_reported(case.environments, case.account, case.releases.versions[0])
             requests.append(Request(case.runner.scenario, found.cell))
     runner.run(sorted(requests, key=lambda request: str(request.target)))
