@@ -133,9 +133,8 @@ class CodeDiff:
             matcher.set_seqs(old, new)
         for group in matcher.get_grouped_opcodes():
             steps = [(tag, range(*ends[:2]), range(*ends[2:])) for tag, *ends in group]
-            if all(
-                tag == "equal" or ({*gone} <= old_doc and {*added} <= new_doc) for tag, gone, added in steps
-            ):
+            edits = [(gone, added) for tag, gone, added in steps if tag != "equal"]
+            if all({*gone} <= old_doc and {*added} <= new_doc for gone, added in edits):
                 continue
             (_, first, _, new_first, _), (_, _, last, _, new_last) = group[0], group[-1]
             lines.append(f"@@ -{_place(old_start, first, last)} +{_place(new_start, new_first, new_last)} @@")
@@ -178,14 +177,12 @@ def _stands_alone(unit: Unit, other: Module) -> bool:
 def _bare(node: ast.AST, is_header: bool) -> ast.AST:
     """A copy without docstrings. A header also loses the definitions inside it, and a class all its body."""
     bare = copy.copy(node)
+    left_out: tuple[type, ...] = ()
+    if is_header:
+        left_out = (ast.stmt,) if isinstance(node, ast.ClassDef) else DEFINITIONS
     for name, body in _bodies(node):
-        if is_header:
-            body = [
-                each
-                for each in body
-                if not isinstance(node, ast.ClassDef) and not isinstance(each, DEFINITIONS)
-            ]
-        setattr(bare, name, [_bare(each, is_header) for each in body if not is_docstring(each)])
+        kept = (each for each in body if not (is_docstring(each) or isinstance(each, left_out)))
+        setattr(bare, name, [_bare(each, is_header) for each in kept])
     return bare
 
 

@@ -186,9 +186,8 @@ class Suspects:
         on_the_way = len({*re.split(r"[/.]", change.bad), unit.scope} & self._script_words)
         in_symptom = unit.short_name in self._symptom_words
         if unit.kind != "function" or not self._ran(change):
-            score = (
-                4 * self.is_in_the_failure(change) + 3 * self._is_read(change) + 0.5 * (unit.kind != "import")
-            )
+            score = 0.5 * (unit.kind != "import")
+            score += 4 * self.is_in_the_failure(change) + 3 * self._is_read(change)
             score += 7 * (unit.kind == "statement" and self._adds_or_drops_a_quoted_name(change))
             if named:
                 score += 1 + in_symptom + 0.5 * on_the_way + 8 * self._is_what_the_script_imports(change)
@@ -244,10 +243,8 @@ class Suspects:
 
     def _is_read(self, change: Delta) -> bool:
         """Whether a function that ran in its file uses a member, or a value that both sides define."""
-        unit, words = (
-            change.unit,
-            self._words_that_ran("good", change.good) | self._words_that_ran("bad", change.bad),
-        )
+        unit = change.unit
+        words = self._words_that_ran("good", change.good) | self._words_that_ran("bad", change.bad)
         if len(change.units) < 2 or unit.kind == "import":
             return bool(unit.scope) and unit.short_name in words
         return bool(_names(unit) & words) or (change.is_header and self._ran(change))

@@ -85,10 +85,9 @@ class Module:
         for group in groups:
             start, end = first_line(group[0]) - 1, group[-1].end_lineno or 0
             indent = self.lines[start].removesuffix(self.lines[start].lstrip())
-            for node in (
-                single for each in group if not is_docstring(each) for single in _one_name_each(each)
-            ):
-                self._add(Fragment(node, start, end, indent), scope, parent)
+            for statement in (each for each in group if not is_docstring(each)):
+                for node in _one_name_each(statement):
+                    self._add(Fragment(node, start, end, indent), scope, parent)
 
     def _add(self, piece: Fragment, scope: str, parent: Unit | None) -> None:
         node = piece.node
@@ -132,9 +131,8 @@ def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
     if isinstance(node, ast.Import):
         return [ast.copy_location(ast.Import([each]), node) for each in node.names]
     if isinstance(node, ast.ImportFrom):
-        return [
-            ast.copy_location(ast.ImportFrom(node.module, [each], node.level), node) for each in node.names
-        ]
+        singles = (ast.ImportFrom(node.module, [each], node.level) for each in node.names)
+        return [ast.copy_location(single, node) for single in singles]
     return [node]
 
 

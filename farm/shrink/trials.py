@@ -125,9 +125,8 @@ class ShrinkTrials:
         found = []
         for request, results in zip(requests, self._runner.run(requests), strict=True):
             self.executed += len(results)
-            if (
-                results[-1].verdict == "error" and request.most_children
-            ):  # its imports fail, so it cannot fork
+            # A script whose imports fail cannot be forked.
+            if results[-1].verdict == "error" and request.most_children:
                 (results,) = self._runner.run([replace(request, most_children=0)])
                 self.executed += len(results)
             for result in results:

@@ -163,19 +163,15 @@ def _last(finding: Finding | None, change: str) -> Transition | None:
 
 def _last_release(answer: Triage, change: str) -> Transition | None:
     """The same, if the search went along the releases of the subject."""
-    return (
-        _last(answer.finding, change)
-        if answer.finding and answer.finding.axis == answer.finding.package
-        else None
-    )
+    finding = answer.finding
+    return _last(finding, change) if finding and finding.axis == finding.package else None
 
 
 def _as_a_change(finding: Finding) -> Finding:
     """Each fix is only called a change. Its blame goes too, since that would speak of a fix."""
-    steps = list(finding.transitions)
-    steps = [
-        replace(step, change="changed", blame=None) if step.change == "fixed" else step for step in steps
-    ]
+    steps = []
+    for step in finding.transitions:
+        steps.append(replace(step, change="changed", blame=None) if step.change == "fixed" else step)
     return replace(finding, transitions=tuple(steps), remedy=None)
 
 
