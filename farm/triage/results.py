@@ -18,7 +18,7 @@ from farm.triage.reading.expectations import Expectation
 from farm.triage.reading.flow import root_name
 from farm.triage.reading.syntax import parse
 from farm.triage.reading.wishes import Want, is_literal
-from farm.triage.watching import WatchRecord, Spot, Watched, places_in, watch
+from farm.triage.watching import Spot, Watched, WatchRecord, places_in, watch
 
 _LONG_RUNNING = ("timeout", "growth", "oom")
 _SHOWN = 140  # characters
