@@ -15,7 +15,7 @@ from farm.search.measure import Measure
 from farm.search.timings.finding import direction, in_words, with_interval
 from farm.search.timings.rounds import Budget, Pair, Rounds, settle
 from farm.search.timings.sampler import Sampler, new_series
-from farm.search.timings.statistics import Comparison
+from farm.search.timings.statistics import Ratio
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _unmeasured(rounds: Rounds, pair: Pair) -> tuple[Standing, str] | None:
     return None
 
 
-def _measured(seen: Comparison, metric: Metric, threshold: float) -> tuple[Standing, str]:
+def _measured(seen: Ratio, metric: Metric, threshold: float) -> tuple[Standing, str]:
     if seen.answer == "same":
         return "same", f"within {threshold * 100:g}%"
     if seen.answer == "unknown":

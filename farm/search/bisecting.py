@@ -14,7 +14,7 @@ from farm.model.versions import minor_of
 from farm.search.axis import MOST_LANDMARKS
 from farm.search.evidence import DECISIVE, VERDICT_OF, Boundary, Evidence, Line, Need, State, Wanted
 
-_Span = tuple[int, int]  # two tested positions with only untested ones between them
+_Stretch = tuple[int, int]  # two tested positions with only untested ones between them
 
 
 class Bisecting(Evidence):
@@ -195,7 +195,7 @@ class _Gaps:
                 return self._line[place]
         return self._line[middle]
 
-    def _untested_landmarks(self, gap: _Span) -> list[str]:
+    def _untested_landmarks(self, gap: _Stretch) -> list[str]:
         return [version for version in self._line[gap[0] + 1 : gap[1]] if version in self._landmarks]
 
     def _scan(self) -> list[str]:

@@ -12,7 +12,7 @@ from farm.model.signature import Signature
 from farm.oracles.lost_tests import Attendance
 from farm.search.suites.finding import conclude, specifier_of
 from farm.search.suites.planner import SuitePlanner
-from farm.search.suites.table import SuiteRun, Table
+from farm.search.suites.table import SuiteRun, SuiteTable
 from tests.support.histories import tree
 
 VERSIONS = [f"2.{minor}.{patch}" for minor in range(20) for patch in range(3)]
@@ -37,7 +37,7 @@ class Simulation:
     def __init__(self, tests, untestable=()):
         self.tests, self.untestable, self.runs, self.ids = tests, untestable, {}, count()
         for _ in range(200):
-            self.table = Table(VERSIONS, self.runs)
+            self.table = SuiteTable(VERSIONS, self.runs)
             if not (wanted := SuitePlanner(self.table, tree(VERSIONS).landmarks).wanted()):
                 break
             for version, only in wanted.items():

@@ -16,7 +16,7 @@ from farm.search.evidence import Evidence, Line, Need, State
 from farm.search.locate import search
 from farm.search.suites.finding import conclude, specifier_of
 from farm.search.suites.planner import SuitePlanner
-from farm.search.suites.table import SuiteRun, Table
+from farm.search.suites.table import SuiteRun, SuiteTable
 
 
 def suite_run(result: Result, runner: Runner) -> SuiteRun:
@@ -48,7 +48,7 @@ class SuiteEvidence(Evidence):
                 suite_run(r, self.runner) for r in found[version] if r.run.id not in known
             ]
         is_whole_only = project.command is not None or project.only is not None
-        self.table = Table(self.axis.versions, self._runs, is_whole_only)
+        self.table = SuiteTable(self.axis.versions, self._runs, is_whole_only)
 
     def gather(self, need: Need) -> None:
         requests = []
@@ -113,7 +113,7 @@ class SuiteEvidence(Evidence):
         return ",".join(sorted(map(str, pin), reverse=True))
 
 
-def compare_suites(runner: Runner, first: Lock, second: Lock, *, only_losses: bool = False) -> Table:
+def compare_suites(runner: Runner, first: Lock, second: Lock, *, only_losses: bool = False) -> SuiteTable:
     """The search on an axis of two environments. Its two versions are their labels."""
     labels = [first.cell.label, second.cell.label]
     if labels[0] == labels[1]:

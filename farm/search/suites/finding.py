@@ -13,10 +13,10 @@ from farm.model.versions import minor_of
 from farm.oracles.failing_tests import by_error
 from farm.oracles.lost_tests import gap_of
 from farm.search.suites.history import History
-from farm.search.suites.table import Table
+from farm.search.suites.table import SuiteTable
 
 
-def conclude(blank: Finding, table: Table) -> Finding:
+def conclude(blank: Finding, table: SuiteTable) -> Finding:
     transitions, gaps = transitions_of(table), gaps_of(table)
     always = [each for each in table.histories if each.usual_failure and not each.is_flaky]
     conclusion: Conclusion = "changes" if transitions else "always" if always else "never"
@@ -66,7 +66,7 @@ def _changes(history: History) -> Iterator[tuple[str, str, Change, Signature]]:
             yield before, after, "changed" if history.usual_failure else "fixed", failure
 
 
-def transitions_of(table: Table) -> list[Transition]:
+def transitions_of(table: SuiteTable) -> list[Transition]:
     found: dict[tuple[str, str, Change], list[tuple[History, Signature]]] = {}
     for history in table.counted:
         for before, after, change, failure in _changes(history):
@@ -91,7 +91,7 @@ def _reasons(failures: Sequence[tuple[History, Signature]]) -> Iterator[FailingT
         yield from (replace(reason, is_set_apart=is_set_apart) for reason in by_error(own))
 
 
-def gaps_of(table: Table) -> tuple[Gap, ...]:
+def gaps_of(table: SuiteTable) -> tuple[Gap, ...]:
     """One for each stretch of versions on which some tests do not run."""
     usable, stretches = table.usable, dict[tuple[str, str], list[str]]()
     for history in table.losses.counted:
@@ -115,7 +115,7 @@ def gaps_of(table: Table) -> tuple[Gap, ...]:
     return tuple(gaps)
 
 
-def _point(version: str, order: int, table: Table, failing: Sequence[History]) -> Point:
+def _point(version: str, order: int, table: SuiteTable, failing: Sequence[History]) -> Point:
     runs = sorted(table.runs[version], key=lambda run: run.only is not None)
     ids = tuple(run.id for run in runs)
     if version in table.obstacles:
@@ -131,13 +131,13 @@ def _point(version: str, order: int, table: Table, failing: Sequence[History]) -
     return Point(version, "fail", order=order, reason=reason, signature=signature, runs=ids, failures=number)
 
 
-def _unless_tests_are_lost(point: Point, table: Table) -> Point:
+def _unless_tests_are_lost(point: Point, table: SuiteTable) -> Point:
     if point.verdict == "pass" and (lost := table.losses.failing.get(point.version)):
         return replace(point, verdict="skip", reason=f"some tests do not run, such as {lost[0].test}")
     return point
 
 
-def _obstacles(table: Table) -> Iterator[str]:
+def _obstacles(table: SuiteTable) -> Iterator[str]:
     def kind(version: str) -> str | None:
         return table.obstacles[version].replace(version, "") if version in table.obstacles else None
 
@@ -147,7 +147,7 @@ def _obstacles(table: Table) -> Iterator[str]:
         yield f"Could not be tested: {span} ({table.obstacles[versions[-1]].rstrip('.')})."
 
 
-def specifier_of(table: Table, *, ends_at_the_newest: bool) -> str | None:
+def specifier_of(table: SuiteTable, *, ends_at_the_newest: bool) -> str | None:
     """The versions that pass. One that could not be tested is left out."""
     if not (passing := table.passing):
         return None
@@ -171,7 +171,7 @@ def _excluded(versions: Sequence[str], passing: Sequence[str]) -> list[str]:
     return [f"!={hole}" for hole in dict.fromkeys(holes)]
 
 
-def with_losses(finding: Finding, table: Table) -> Finding:
+def with_losses(finding: Finding, table: SuiteTable) -> Finding:
     """A version that passed only without some tests is no pass."""
     if not (gaps := gaps_of(table)):
         return finding

@@ -18,7 +18,7 @@ from farm.search.judge import Difference, Judge, NoDifference
 from farm.search.locate import locate, search
 from farm.search.suites.evidence import SuiteEvidence, compare_suites
 from farm.search.suites.finding import gaps_of, transitions_of, with_losses
-from farm.search.suites.table import Table
+from farm.search.suites.table import SuiteTable
 from farm.search.verdicts.judge import VerdictJudge
 
 
@@ -128,7 +128,7 @@ def focus_on_one_test(judge: Judge, good: Lock, bad: Lock) -> Focus:
     return Focus(narrow, tuple(notes), gaps_of(table))
 
 
-def _new_errors(table: Table) -> list[FailingTests]:
+def _new_errors(table: SuiteTable) -> list[FailingTests]:
     """If there is no other, that of a test which is flaky only in the second environment."""
     if table.obstacles:
         return []

@@ -11,7 +11,7 @@ from itertools import pairwise
 from farm.model.project import ANY_CASE
 from farm.oracles.failing_tests import error_key
 from farm.search.suites.history import LIKELY_LUCK, MOST_LUCK, History
-from farm.search.suites.table import Table
+from farm.search.suites.table import SuiteTable
 
 TestsToRun = dict[str, frozenset[str] | None]  # one more run on each version, of these tests. None: of all
 _RUNS_BESIDE_A_CHANGE = 3  # on each side
@@ -22,7 +22,7 @@ _SPARE_SECONDS = 1.0  # for which a run also takes other groups along, since its
 
 @dataclass(frozen=True)
 class SuitePlanner:
-    table: Table
+    table: SuiteTable
     landmarks: Collection[str]  # where changes are likeliest, such as the first release of each minor
     surveyed: Collection[str] = ()  # where the whole suite must run
     repeat: int = 1

@@ -72,7 +72,7 @@ class SuiteRun:
 
 
 @dataclass(frozen=True)
-class Table:
+class SuiteTable:
     versions: Sequence[str]
     runs: dict[str, list[SuiteRun]]
     is_whole_only: bool = False  # a few of its tests cannot be run alone
@@ -105,7 +105,7 @@ class Table:
         }
 
     @cached_property
-    def losses(self) -> "Table":
+    def losses(self) -> "SuiteTable":
         return _Losses(self.versions, self.runs, self.is_whole_only, of=self)
 
     @cached_property
@@ -229,10 +229,10 @@ class Table:
 
 
 @dataclass(frozen=True)
-class _Losses(Table):
+class _Losses(SuiteTable):
     """The same runs, with "did not run" in place of "failed". So one search finds both kinds of change."""
 
-    of: Table = field(kw_only=True)
+    of: SuiteTable = field(kw_only=True)
 
     @cached_property
     def histories(self) -> list[History]:

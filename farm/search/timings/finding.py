@@ -10,7 +10,7 @@ from farm.model.finding import Change, Conclusion, Finding, Point, Transition
 from farm.model.units import count, factor
 from farm.oracles.timing import Metric
 from farm.search.timings.rounds import Compared, Pair, Rounds
-from farm.search.timings.statistics import CONFIDENCE, Comparison, summarize
+from farm.search.timings.statistics import CONFIDENCE, Ratio, summarize
 from farm.search.timings.steps import Shape
 
 _NAMED = 3
@@ -56,17 +56,17 @@ def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Sequence[tuple[s
     )
 
 
-def direction(seen: Comparison, metric: Metric) -> Change:
+def direction(seen: Ratio, metric: Metric) -> Change:
     return "slower" if (seen.change > 0) != metric.higher_is_better else "faster"
 
 
-def in_words(seen: Comparison, metric: Metric) -> str:
+def in_words(seen: Ratio, metric: Metric) -> str:
     """Such as "1.42 times slower"."""
     up, down = ("slower", "faster") if metric.unit == "s" else ("higher", "lower")
     return f"{factor(math.exp(abs(seen.change)))} times {up if seen.change > 0 else down}"
 
 
-def with_interval(seen: Comparison, metric: Metric) -> str:
+def with_interval(seen: Ratio, metric: Metric) -> str:
     low, high = (factor(math.exp(abs(seen.change) + side * seen.margin)) for side in (-1, 1))
     return f"{in_words(seen, metric)} (interval {low} to {high})"
 
@@ -128,7 +128,7 @@ def _unfinished(lines: Sequence[Shape], metric: Metric, threshold: float) -> Ite
         yield f"Needs more samples: {', '.join(named)}{rest}. Raise --budget, or narrow the range."
 
 
-def _so_far(pair: Pair, seen: Comparison, metric: Metric) -> str:
+def _so_far(pair: Pair, seen: Ratio, metric: Metric) -> str:
     evidence = f"{in_words(seen, metric)} in {count(seen.rounds, 'round')}" if seen.rounds else "not compared"
     return f"{pair[0]} to {pair[1]} ({evidence})"
 

@@ -38,7 +38,9 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Ratio:
+    """How one version compares with another."""
+
     answer: Decision
     rounds: int
     change: float  # the log of after over before
@@ -73,14 +75,14 @@ def spread_of(changes: tuple[float, ...]) -> Spread:
     return Spread(rounds, fmean(kept), squares * rounds / (len(kept) * (len(kept) - 1)), len(kept) - 1)
 
 
-def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterable[Spread] = ()) -> Comparison:
+def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterable[Spread] = ()) -> Ratio:
     """Judge one of at most `comparisons` pairs. It is safe to ask again after every round.
 
     No number of samples can tell 9.9% from 10.1%. So the estimate is compared with the threshold, and
     `different` must also rule out half the threshold, while `same` must rule out twice the threshold.
     """
     if own.rounds < FEWEST_ROUNDS:
-        return Comparison("unknown", own.rounds, own.centre, math.inf)
+        return Ratio("unknown", own.rounds, own.centre, math.inf)
     variance, freedom = _moderated(own, [other for other in others if other.rounds >= FEWEST_ROUNDS])
     error = math.sqrt(variance / own.rounds)
     looks = MOST_ROUNDS - FEWEST_ROUNDS + 1
@@ -95,7 +97,7 @@ def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterabl
         significant = own.rounds >= ROUNDS_WITHIN_LOAD and size > corrected
         if significant or size - margin > BEYOND_LOAD:
             answer = "different"
-    return Comparison(answer, own.rounds, own.centre, margin)
+    return Ratio(answer, own.rounds, own.centre, margin)
 
 
 def _moderated(own: Spread, others: Sequence[Spread]) -> tuple[float, int]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from farm.search.timings.rounds import Compared, Pair, Rounds
-from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Comparison, Decision
+from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Decision, Ratio
 
 SURVEY_STRIDE = 3
 SURVEY_SIZES = (7, 13)  # the fewest and the most versions to test at first
@@ -94,7 +94,7 @@ def shape_of(line: Sequence[str], rounds: Rounds) -> Shape:
     return replace(shape, spans=spans)
 
 
-def _span(stretch: Sequence[str], inner: Sequence[Comparison], limit: float) -> Pair:
+def _span(stretch: Sequence[str], inner: Sequence[Ratio], limit: float) -> Pair:
     """Where to look for drift in a stretch with no step: at its ends, or at its extremes if it turns back."""
     heights = [0.0, *accumulate(seen.change for seen in inner)]
     first, last = sorted((heights.index(min(heights)), heights.index(max(heights))))
@@ -144,7 +144,7 @@ def next_round(shape: Shape, rounds: Rounds) -> set[str]:
     return at_least(max(2 * limit, largest / 2)) or at_least(0)
 
 
-def _promising(comparison: Comparison, limit: float) -> bool:
+def _promising(comparison: Ratio, limit: float) -> bool:
     """Whether to look between two versions. This needs less evidence than reporting a step."""
     size = abs(comparison.change)
     if comparison.answer != "unknown":
