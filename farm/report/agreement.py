@@ -7,13 +7,13 @@ from farm.model.finding import Finding
 from farm.model.project import ANY_CASE, with_its_groups
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
-from farm.report.evidence import Evidence, GridLine, lines_along, verdicts_of
+from farm.report.evidence import GridLine, Records, lines_along, verdicts_of
 from farm.report.grid import Square
 from farm.report.words import RAN
 from farm.store.database import Stored
 
 
-def line_of(finding: Finding, evidence: Evidence) -> GridLine | None:
+def line_of(finding: Finding, evidence: Records) -> GridLine | None:
     """The line of the grid that holds most of the search's runs."""
     cited = {run for point in finding.points for run in point.runs}
     ran = {(r.cell, r.run.device) for run in cited for r in evidence.by_run.get(run, ())}
@@ -33,7 +33,7 @@ class Disagreements(NamedTuple):
     newer: dict[str, Square]  # those that a new search would take into account
 
 
-def disagreements(stored: Stored[Finding], evidence: Evidence) -> Disagreements:
+def disagreements(stored: Stored[Finding], evidence: Records) -> Disagreements:
     """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
     finding = stored.value
     line = line_of(finding, evidence) if stored in evidence.current else None
@@ -75,7 +75,7 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
     return "skip" if is_unknown else "pass"
 
 
-def as_searched(evidence: Evidence) -> Evidence:
+def as_searched(evidence: Records) -> Records:
     """A failure that the main search did not count as its symptom gets the verdict of that search."""
     if not evidence.current or evidence.scenario.rule.symptom:
         return evidence

@@ -37,7 +37,7 @@ class GridLine:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Records:
     scenario: Scenario
     stored_name: str  # never publish it: the name in `scenario` is the public one
     script: str  # the current script's digest
@@ -80,7 +80,7 @@ class Evidence:
         return [stored for stored in self.findings if stored.script == self.script]
 
 
-def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
+def gather(store: Store, scenario: Scenario, public: Public) -> Records:
     name, script = scenario.name, scenario.digest
     public = public.of(name)
 
@@ -101,7 +101,7 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Evidence:
         cited = {run for point in findings[0].value.points for run in point.runs}
         earlier = [result for result in store.results(name, findings[0].script) if result.run.id in cited]
     results = store.results(name, script)
-    return Evidence(
+    return Records(
         public.scenario(scenario),
         name,
         script,

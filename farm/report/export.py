@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 from farm.model.errors import InputError, suggestion
 from farm.model.verdict import Result
 from farm.report import records
-from farm.report.evidence import Evidence, gather
+from farm.report.evidence import Records, gather
 from farm.report.junit import junit
 from farm.report.public import Public
 from farm.report.summary import summary_markdown
@@ -80,7 +80,7 @@ class Export:
             values = self._values[result.scenario].get(result.run.id)
             yield records.record(self._public.of(result.scenario).result(result), script, values)
 
-    def _evidence(self) -> Iterator[Evidence]:
+    def _evidence(self) -> Iterator[Records]:
         for name, scenario in self._scenarios.items():
             evidence = gather(self._store, scenario, self._public)
             wanted = [result for result in evidence.results if self._wanted(name, result)]

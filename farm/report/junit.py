@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.oracles.signatures import signature_of_test
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.grid import Square
 from farm.report.public import Public
 from farm.report.text import one_line, terminal
@@ -16,7 +16,7 @@ _TAGS = {"fail": "failure", "other": "failure", "error": "error", "skip": "skipp
 _STANDING_TAGS = {"slower": "failure", "inconclusive": "error", "error": "error", "skip": "skipped"}
 
 
-def junit(scenarios: Iterable[Evidence], public: Public) -> bytes:
+def junit(scenarios: Iterable[Records], public: Public) -> bytes:
     root = Element("testsuites", name="farm")
     for evidence in scenarios:
         if squares := evidence.grid.squares:
@@ -53,7 +53,7 @@ def _add_outcome(case: Element, tag: str | None, message: str, kind: str = "", *
             outcome.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
 
 
-def _add_square(suite: Element, square: Square, evidence: Evidence, public: Public) -> None:
+def _add_square(suite: Element, square: Square, evidence: Records, public: Public) -> None:
     run, judgement = square.shown.run, square.shown.judgement
     environment = f"{axis_title(square.cell.package)} {square.label}{', GPU' if run.device == 'gpu' else ''}"
     has_failed_tests = False
@@ -74,7 +74,7 @@ def _add_square(suite: Element, square: Square, evidence: Evidence, public: Publ
         _add_outcome(_add_case(suite, f"{environment}: gap {number} ({gap.kind})"), "skipped", gap.text)
 
 
-def _add_run(case: Element, square: Square, evidence: Evidence, public: Public) -> None:
+def _add_run(case: Element, square: Square, evidence: Records, public: Public) -> None:
     run, judgement, tag = square.shown.run, square.shown.judgement, _TAGS.get(square.verdict)
     kind = f"{square.verdict}: {judgement.signature.kind}" if judgement.signature else square.verdict
     lines = [f"{square.text}: {judgement.reason}", judgement.line, *square.shown.notes]

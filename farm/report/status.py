@@ -15,7 +15,7 @@ from farm.model.verdict import Verdict
 from farm.model.versions import version_key
 from farm.report.agreement import disagreements, line_of
 from farm.report.answer import headline
-from farm.report.evidence import Evidence, GridLine
+from farm.report.evidence import GridLine, Records
 from farm.report.exchange import exchange_headline
 from farm.report.grid import Square
 from farm.report.marks import Mark, finding_marks, with_values
@@ -45,7 +45,7 @@ class ScenarioStatus:
     values_id: int | None = None  # if it is about the values: the id of that search or comparison
 
 
-def status_of(evidence: Evidence) -> ScenarioStatus:
+def status_of(evidence: Records) -> ScenarioStatus:
     current = evidence.current
     # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
@@ -66,7 +66,7 @@ def status_of(evidence: Evidence) -> ScenarioStatus:
     return status
 
 
-def _add_gaps(status: ScenarioStatus, evidence: Evidence) -> None:
+def _add_gaps(status: ScenarioStatus, evidence: Records) -> None:
     """A scenario is not called passing while something could hide its symptom."""
     results = [result for square in evidence.grid.squares for result in square.results]
     if status.searched:
@@ -82,7 +82,7 @@ def _add_gaps(status: ScenarioStatus, evidence: Evidence) -> None:
     status.caveats[:0] = gap_lines(gaps)
 
 
-def _circumstances(status: ScenarioStatus, evidence: Evidence) -> list[str]:
+def _circumstances(status: ScenarioStatus, evidence: Records) -> list[str]:
     shown = [result for mark in status.marks if mark.run and (result := evidence.result([mark.run]))]
     ran = [result for result in shown if result.verdict in RAN]
     caveats = []
@@ -95,7 +95,7 @@ def _circumstances(status: ScenarioStatus, evidence: Evidence) -> list[str]:
 # From a search
 
 
-def _searched(stored: Stored[Finding], evidence: Evidence) -> ScenarioStatus:
+def _searched(stored: Stored[Finding], evidence: Records) -> ScenarioStatus:
     finding = stored.value
     old, later = disagreements(stored, evidence)
     if later and (line := line_of(finding, evidence)):
@@ -160,7 +160,7 @@ def _in_words(squares: dict[str, Square]) -> str:
     return " and ".join(clauses)
 
 
-def _outdated(line: GridLine, later: dict[str, Square], evidence: Evidence) -> ScenarioStatus:
+def _outdated(line: GridLine, later: dict[str, Square], evidence: Records) -> ScenarioStatus:
     """Other runs have changed the answer, so the status comes from the runs and not from the search."""
     status = _sampled(line, evidence, "not bisected again")
     said = _in_words(later)
@@ -173,7 +173,7 @@ def _outdated(line: GridLine, later: dict[str, Square], evidence: Evidence) -> S
 # From a comparison with a baseline, which can find a slowdown although every run passes
 
 
-def _with_baseline(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
+def _with_baseline(status: ScenarioStatus, evidence: Records) -> ScenarioStatus:
     """A failure, or what a search found to be wrong, stays the answer."""
     open_checks = [each for each in evidence.baseline if each.standing in ("slower", "inconclusive", "error")]
     if not open_checks:
@@ -199,14 +199,14 @@ def _with_baseline(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus
     return ScenarioStatus(state, sentences[0], badge, status.axis, marks, basis, caveats[1:] + status.caveats)
 
 
-def _check_in_words(check: BaselineResult, evidence: Evidence) -> str:
+def _check_in_words(check: BaselineResult, evidence: Records) -> str:
     cell, baseline = evidence.label(check.cell), evidence.label(check.baseline)
     if check.standing == "slower":
         return f"{check.metric} is worse on {cell} than on {baseline}: {check.reason}"
     return f"{check.metric} on {cell} could not be compared with {baseline}: {check.reason}"
 
 
-def _is_overtaken(check: BaselineResult, evidence: Evidence) -> bool:
+def _is_overtaken(check: BaselineResult, evidence: Records) -> bool:
     """Whether a newer version is as fast as the same baseline again."""
     return any(
         (other.metric, other.baseline) == (check.metric, check.baseline)
@@ -219,7 +219,7 @@ def _is_overtaken(check: BaselineResult, evidence: Evidence) -> bool:
 # From values, which can change although every run passes
 
 
-def _with_comparison(status: ScenarioStatus, evidence: Evidence) -> ScenarioStatus:
+def _with_comparison(status: ScenarioStatus, evidence: Records) -> ScenarioStatus:
     """A failure stays the answer. Otherwise the newest comparison of values is."""
     lead = evidence.current[0].value if status.searched else None
     is_quiet = status.state in ("passing", "newest passes") and not (lead and lead.transitions)
@@ -254,7 +254,7 @@ def _of_values(history: ValueHistory, search: Finding | None) -> ScenarioStatus:
 # From a matrix alone, which says nothing of the versions in between
 
 
-def _sampled(line: GridLine, evidence: Evidence, search: str = "not bisected") -> ScenarioStatus:
+def _sampled(line: GridLine, evidence: Records, search: str = "not bisected") -> ScenarioStatus:
     squares = line.squares
     ran = {version: square for version, square in squares.items() if square.verdict in RAN}
     turns = {after for before, after in pairwise(ran) if ran[before].verdict != ran[after].verdict}

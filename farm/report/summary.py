@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from farm.report.document import Block, Bullet, Heading, Paragraph, Span, Table, as_markdown
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.grid import Labels
 from farm.report.public import Public
 from farm.report.status import ScenarioStatus, status_of
@@ -15,7 +15,7 @@ MOST_LISTED = 50
 MOST_BYTES = 1_000_000  # GitHub drops a job summary of over 1 MiB
 
 
-def summary_markdown(scenarios: Iterable[Evidence], news: MatrixNews, public: Public) -> str:
+def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Public) -> str:
     answers, rows, names = [], {}, set()
     tests: list[Block] = []
     for evidence in scenarios:
@@ -38,7 +38,7 @@ def summary_markdown(scenarios: Iterable[Evidence], news: MatrixNews, public: Pu
     return text
 
 
-def scenario_markdown(evidence: Evidence, status: ScenarioStatus) -> str:
+def scenario_markdown(evidence: Records, status: ScenarioStatus) -> str:
     """One scenario's sentence and grid, for a comment."""
     lead = (Span(evidence.scenario.name, "code"), ": ", Span(status.sentence, "bold"), _basis(status))
     return as_markdown([Paragraph(lead), *map(Paragraph, status.caveats), *grid_tables(evidence.grid.rows)])

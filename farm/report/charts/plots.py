@@ -14,7 +14,7 @@ from farm.model.versions import in_order, is_nightly
 from farm.oracles.timing import WARMUP, Metric, metric_of
 from farm.report.answer import measurement
 from farm.report.charts import MARKERS, SERIES_COLOURS, Curve, Dot, Look, Plot, Scale
-from farm.report.evidence import Evidence, lines_along
+from farm.report.evidence import Records, lines_along
 from farm.report.marks import Mark, finding_marks
 from farm.report.words import RAN, axis_title
 
@@ -33,7 +33,7 @@ _TITLES = {
 }
 
 
-def finding_plots(finding: Finding, evidence: Evidence) -> list[Plot]:
+def finding_plots(finding: Finding, evidence: Records) -> list[Plot]:
     """One for the releases, and one for the nightlies if the search went on into them."""
     if finding.by_values:  # its verdicts say nothing
         return []
@@ -79,7 +79,7 @@ def _add_verdicts(plot: Plot, finding: Finding, marks: list[Mark]) -> None:
             plot.curves.append(Curve("line", [(mark.version, 14), (mark.version, y)]))
 
 
-def _add_estimates(plot: Plot, finding: Finding, marks: list[Mark], evidence: Evidence) -> None:
+def _add_estimates(plot: Plot, finding: Finding, marks: list[Mark], evidence: Records) -> None:
     plot.title, plot.unit = _title(finding.metric or "", finding.higher_is_better), finding.unit
     plot.caption = (
         "Each point is the estimate for one version, with its interval and its samples, and links to a run. "
@@ -109,7 +109,7 @@ def _title(metric: str, higher_is_better: bool) -> str:
     return _TITLES.get(metric, metric) + (" (higher is better)" if higher_is_better else "")
 
 
-def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[Plot]:
+def usage_plots(evidence: Records, with_output: Callable[[Run], Run]) -> list[Plot]:
     """Time, memory and the script's own metrics, from the runs that can be compared."""
     if evidence.line is None:
         return []
@@ -139,7 +139,7 @@ def usage_plots(evidence: Evidence, with_output: Callable[[Run], Run]) -> list[P
     return [plot for plot in plots if plot.dots]
 
 
-def _comparable(evidence: Evidence, axis: str) -> tuple[_Samples, str]:
+def _comparable(evidence: Records, axis: str) -> tuple[_Samples, str]:
     """Only runs of one host and one series can be compared. Takes the newest such set of several points."""
     timed = [
         ((line.fixed, version), result)
@@ -167,7 +167,7 @@ def _comparable(evidence: Evidence, axis: str) -> tuple[_Samples, str]:
     return sets[best], caption
 
 
-def _metrics(evidence: Evidence) -> list[Metric]:
+def _metrics(evidence: Records) -> list[Metric]:
     scenario = evidence.scenario
     metrics = {}
     with suppress(InputError):  # only a search reports an invalid metric

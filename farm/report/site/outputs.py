@@ -12,7 +12,7 @@ from farm.oracles.values.distance import Comparison, Row
 from farm.oracles.values.files import OTHER_FILES
 from farm.oracles.values.printed import Line
 from farm.oracles.values.reading import STREAMS, Values, read_runs
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.site.run_page import RunPages
 from farm.search.readings import RUNS_BESIDE_A_CHANGE
 
@@ -65,7 +65,7 @@ class OutputReader:
     """Reads the runs of a comparison again, to show what they printed."""
 
     history: ValueHistory
-    evidence: Evidence
+    evidence: Records
     pages: RunPages
 
     def at(self, before: str, after: str) -> BothOutputs | None:

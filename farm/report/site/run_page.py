@@ -15,7 +15,7 @@ from farm.model.run import Run, mixed_installations
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.public import Public
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page, slug
@@ -44,7 +44,7 @@ class RunPages:
     def lines(self, run: Run) -> dict[str, list[str]]:
         return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
 
-    def write(self, folder: Folder, evidence: Evidence) -> None:
+    def write(self, folder: Folder, evidence: Records) -> None:
         scenario, program = evidence.scenario, program_checksum()
         shared = digest(
             program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path, evidence.script

@@ -21,7 +21,7 @@ from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
 from farm.report.charts.plots import finding_plots, usage_plots
 from farm.report.document import as_markdown
-from farm.report.evidence import Evidence, GridLine, verdicts_of
+from farm.report.evidence import GridLine, Records, verdicts_of
 from farm.report.marks import finding_marks
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page
@@ -51,7 +51,7 @@ class Chart(NamedTuple):
     plot: Plot
 
 
-def write_scenario(folder: Folder, evidence: Evidence, pages: RunPages) -> Summary:
+def write_scenario(folder: Folder, evidence: Records, pages: RunPages) -> Summary:
     scenario, render = evidence.scenario, pages.templates.render
     pages.write(folder, evidence)
     page, judged = ScenarioPage(folder, evidence, pages), as_searched(evidence)
@@ -93,7 +93,7 @@ class ScenarioPage:
     """The parts that the template asks for, since only it knows which ones are shown."""
 
     folder: Folder
-    evidence: Evidence
+    evidence: Records
     pages: RunPages
 
     def markdown(self, stored: Stored[Answer]) -> str:
@@ -160,7 +160,7 @@ def _badge_width(text: str) -> int:
     return round(6.9 * len(text) - 3 * narrow + 3.1 * wide) + 14
 
 
-def _write_data(folder: Folder, evidence: Evidence, by_run: dict[str, records.RunRecord]) -> list[str]:
+def _write_data(folder: Folder, evidence: Records, by_run: dict[str, records.RunRecord]) -> list[str]:
     """Returns the columns of its metrics and its values."""
     found = [records.record(each, evidence.script, by_run.get(each.run.id)) for each in evidence.results]
     metrics = records.metric_columns(name for record in found for name in record["metrics"])
@@ -172,7 +172,7 @@ def _write_data(folder: Folder, evidence: Evidence, by_run: dict[str, records.Ru
     return metrics
 
 
-def _signatures(evidence: Evidence) -> list[tuple[Signature, int, list[Result]]]:
+def _signatures(evidence: Records) -> list[tuple[Signature, int, list[Result]]]:
     """Each with its number of runs and the newest run in each environment, the most common first."""
     found: dict[Signature, list[Result]] = {}
     for result in evidence.results:

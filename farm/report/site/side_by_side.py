@@ -7,7 +7,7 @@ from farm.model.cell import differences
 from farm.model.finding import Point
 from farm.model.run import mixed_installations
 from farm.model.verdict import Result
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.site.logs import LogPart, fold, marked_line, plain_forms
 from farm.report.site.run_page import RunPages
 from farm.report.words import RAN
@@ -31,7 +31,7 @@ class SideBySide:
     libraries: _Differing
 
 
-def compare(before: Point, after: Point, evidence: Evidence, pages: RunPages) -> SideBySide:
+def compare(before: Point, after: Point, evidence: Records, pages: RunPages) -> SideBySide:
     points = (before, after)
     results = [evidence.result(point.runs) for point in points]
     logs = [pages.lines(result.run) if result else {} for result in results]
@@ -61,7 +61,7 @@ def _libraries(result: Result | None) -> dict[str, str]:
     }
 
 
-def unsearched(evidence: Evidence, pages: RunPages) -> list[SideBySide]:
+def unsearched(evidence: Records, pages: RunPages) -> list[SideBySide]:
     """The newest changes of verdict between neighbours in the grid, where no search has looked."""
     line = evidence.line
     if line is None or any(s.value.axis == line.axis and not s.value.metric for s in evidence.current):

@@ -10,7 +10,7 @@ from farm.report.agreement import disagreements
 from farm.report.answer import headline, subject_line
 from farm.report.charts import Plot
 from farm.report.document import Tile
-from farm.report.evidence import Evidence
+from farm.report.evidence import Records
 from farm.report.grid import Grid
 from farm.report.site.run_page import is_inline
 from farm.report.status import ScenarioStatus, status_of
@@ -57,7 +57,7 @@ class SiteGrid(NamedTuple):
     classes: set[str]  # of all its tiles
 
 
-def summary_of(slug: str, evidence: Evidence, grid: Grid, usage: list[Plot], columns: list[str]) -> Summary:
+def summary_of(slug: str, evidence: Records, grid: Grid, usage: list[Plot], columns: list[str]) -> Summary:
     scenario, status = evidence.scenario, status_of(evidence)
     title = one_line(scenario.title or "", 300)
     if not title and is_inline(scenario):
@@ -84,7 +84,7 @@ def summary_of(slug: str, evidence: Evidence, grid: Grid, usage: list[Plot], col
     )
 
 
-def _notes(evidence: Evidence, status: ScenarioStatus, usage: list[Plot]) -> Iterator[str]:
+def _notes(evidence: Records, status: ScenarioStatus, usage: list[Plot]) -> Iterator[str]:
     found = [stored.value for stored in evidence.current if not disagreements(stored, evidence).newer]
     if found and status.searched and not found[0].metric:
         yield f"Symptom: {one_line(subject_line(found[0]), 120)}"

@@ -12,7 +12,7 @@ from farm.search.timings.statistics import (
     BEYOND_LOAD,
     MOST_ROUNDS,
     ROUNDS_WITHIN_LOAD,
-    Comparison,
+    Ratio,
     Spread,
     compare,
     spread_of,
@@ -20,7 +20,7 @@ from farm.search.timings.statistics import (
 
 _NEAR = 0.8  # a share of the change between two ends
 Pair = tuple[str, str]
-Compared = dict[Pair, Comparison]
+Compared = dict[Pair, Ratio]
 
 
 @dataclass(frozen=True)
