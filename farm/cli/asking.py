@@ -14,8 +14,8 @@ from farm.cli.output import check_format, print_json, shown_path
 from farm.cli.progress import LiveProgress, PlainProgress
 from farm.config.settings import Settings, load_settings
 from farm.model.errors import ExitCode
-from farm.store.contents import Answer
 from farm.store.database import Store
+from farm.store.overview import Answer
 from farm.system.control import Control, Progress
 
 A = TypeVar("A", bound=Answer)

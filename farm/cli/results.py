@@ -55,7 +55,7 @@ def list_(
     """
     from farm.cli.asking import reading
     from farm.report.stored import in_brief
-    from farm.store.contents import answers_of, listed_scenarios, stored_name
+    from farm.store.overview import answers_of, listed_scenarios, stored_name
 
     with reading() as (store, _):
         wanted = name and stored_name(store, name)

@@ -90,10 +90,9 @@ def publish(
     from farm.config.settings import load_settings
     from farm.report.site import publish as job
     from farm.report.site import write_site
-    from farm.store.contents import stored_name
     from farm.store.database import Store
     from farm.store.forgetting import copy_with_only, forgotten
-    from farm.store.overview import index_addresses
+    from farm.store.overview import index_addresses, stored_name
 
     settings = load_settings()
     with ExitStack() as opened:
@@ -132,7 +131,7 @@ def publish(
 
 
 def _to_be_published(store: "Store") -> str:
-    from farm.store.contents import listed_scenarios
+    from farm.store.overview import listed_scenarios
 
     lines = [one_line(f"{each.name}: {count(each.runs, 'run')}") for each in listed_scenarios(store)]
     if not lines:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
 from farm.execution.runner import Runner
-from farm.model.baseline import BaselineResult, Standing
 from farm.model.cell import Cell
 from farm.model.errors import InputError
+from farm.model.finding import BaselineResult, Standing
 from farm.model.scenario import Scenario
 from farm.oracles.timing import Metric, metric_of
 from farm.preparation.selection import one_version

@@ -16,7 +16,7 @@ from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.values import Tolerance
 from farm.model.verdict import Result, Rule
-from farm.oracles.values.distance import Comparison
+from farm.oracles.values.distance import ValueComparison
 from farm.oracles.values.history import Observed
 from farm.preparation.axes import selector_flag
 from farm.privacy.scenarios import written_secrets
@@ -154,7 +154,7 @@ class _Exchanger:
             return replace(reading, state="unstable", reason=reason), ()
         if seen.values.is_empty and reference.values.is_empty:
             return replace(reading, state="reads"), ()
-        comparison = Comparison(reference.values, seen.values, self.tolerance)
+        comparison = ValueComparison(reference.values, seen.values, self.tolerance)
         distances, gaps = comparison.apart, distinct(seen.gaps, comparison.gaps)
         if not distances:
             return replace(reading, state="reads" if gaps else "same"), gaps

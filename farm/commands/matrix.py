@@ -10,10 +10,10 @@ from farm.config.settings import Settings
 from farm.execution.plans import Request
 from farm.execution.runner import Runner, open_runner
 from farm.model.answers import MatrixJson
-from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, differences
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
+from farm.model.finding import BaselineResult
 from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result

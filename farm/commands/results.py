@@ -10,9 +10,8 @@ from farm.model.units import count, listing
 from farm.model.verdict import Result
 from farm.preparation.copies import remove_copies
 from farm.store import forgetting
-from farm.store.contents import Answer, answer_numbered, answers_of, stored_name
 from farm.store.database import Store
-from farm.store.overview import every_script
+from farm.store.overview import Answer, answer_numbered, answers_of, every_script, stored_name
 
 
 def stored_scenario(store: Store, typed: str) -> Scenario:

@@ -10,10 +10,9 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from farm.config.settings import Settings
-from farm.model.asked import AskedPath
 from farm.model.gaps import Gap, distinct
 from farm.model.project import NEAR
-from farm.model.run import Outcome
+from farm.model.run import AskedPath, Outcome
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import listing

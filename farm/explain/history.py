@@ -10,8 +10,8 @@ from farm.explain.changes import OTHER, SIDES, CodeDiff, Delta, Side, fingerprin
 from farm.explain.swaps import Swap
 from farm.explain.trees import Codebase, Crossing, public_path
 from farm.explain.units import Module
+from farm.model.cell import Overlay
 from farm.model.explanation import Commit, Explanation, noted
-from farm.model.overlay import Overlay
 from farm.model.units import count, listing
 from farm.model.verdict import Likeness
 from farm.model.versions import version_key

@@ -12,10 +12,9 @@ from farm.explain.sources import version_of
 from farm.explain.suspects import Suspects
 from farm.explain.swaps import Swap
 from farm.explain.trace import Trace
-from farm.model.cell import Lock
+from farm.model.cell import Lock, Overlay
 from farm.model.errors import could_not_run
 from farm.model.explanation import ChangedCode, Explanation, noted
-from farm.model.overlay import Overlay
 from farm.model.units import count, listing
 from farm.model.verdict import Likeness, Result
 from farm.model.versions import version_key

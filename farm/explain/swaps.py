@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from farm.explain.changes import OTHER, CodeDiff, Delta, Side
 from farm.explain.trees import imported_from, module_name
 from farm.explain.units import Fragment, Module, Unit
-from farm.model.overlay import Edit, Overlay
+from farm.model.cell import Edit, Overlay
 from farm.model.source import FUNCTIONS, IMPORTS, bound_names, find_all, is_docstring, is_future_import
 
 MOST_ADDED_FILES = 40

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 
 from farm.model.answers import CellJson, json_of
 from farm.model.digest import digest
-from farm.model.overlay import Overlay
 
 _AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
 BUILT_IN_AXES = tuple(_AXIS_FIELDS)
@@ -109,6 +108,24 @@ class File:
     def is_own_build(self) -> bool:
         """Whether it is a wheel on this host, and not a release from an index."""
         return self.url.startswith("file:")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`text` takes the place of the lines from `start` up to `end`, counted from 0."""
+
+    file: str  # the path below site-packages. A file that does not exist is created
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Changes that one run sees in the Python files of its image. The image itself stays as it is."""
+
+    edits: tuple[Edit, ...] = ()  # in the order of their lines, and none overlaps another
+    traces: bool = False  # the run records which code of the installed packages it used
 
 
 @dataclass(frozen=True)

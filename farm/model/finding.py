@@ -1,15 +1,14 @@
-"""The results of searches."""
+"""The results of searches, with their remedies, and the results of timing against a baseline."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
-from farm.model.answers import BlameJson, FindingJson, json_of
+from farm.model.answers import BlameJson, FindingJson, RemedyJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
 from farm.model.gaps import Gap, distinct
-from farm.model.remedy import Remedy, why_none
 from farm.model.run import Device
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
@@ -20,6 +19,8 @@ Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
 Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "remedy", "shrinking"]
 RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
+Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
+Purpose = Literal["fix", "avoid", "earlier values", "usual values"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,28 @@ class Culprit:
     before: str | None = None  # the older and the newer release between which the change lies
     after: str | None = None
     tied: bool = False  # it can only change together with another culprit, so it was not tested alone
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """Requirements that farm installed with that day's dependencies, and then ran."""
+
+    purpose: Purpose
+    day: str
+    install: tuple[str, ...] = ()  # for `pip install`
+    python: str | None = None  # on which it was run
+    needs_that_python: bool = False
+    installed: tuple[tuple[str, str], ...] = ()  # the versions that the subject and the named packages got
+    failure: str = ""  # if nothing worked: what was tried, and what came of it
+
+    def to_json(self) -> RemedyJson | None:
+        if self.failure or not self.install:
+            return None
+        return json_of(self, RemedyJson, installed=dict(self.installed))
+
+
+def why_none(remedy: Remedy | None) -> str | None:
+    return remedy.failure if remedy and remedy.failure else None
 
 
 @dataclass(frozen=True)
@@ -279,3 +302,20 @@ class Finding:
         points = tuple(replace(point, version=full(point.version)[0]) for point in self.points)
         inferred = dict(zip(full(*self.inferred), self.inferred.values(), strict=True))
         return replace(self, points=points, transitions=tuple(steps), inferred=inferred)
+
+
+@dataclass(frozen=True)
+class BaselineResult:
+    """For `matrix --baseline`: one metric in one environment, against that environment at the baseline."""
+
+    scenario: str
+    metric: str
+    baseline: Cell
+    cell: Cell
+    standing: Standing
+    reason: str
+    ratio: float | None = None  # this environment's value divided by the baseline's
+    interval: tuple[float, float] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "baseline": self.baseline.to_json(), "cell": self.cell.to_json()}

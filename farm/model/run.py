@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
 
-from farm.model.asked import Asked
 from farm.model.digest import digest
 from farm.model.errors import Reason
 from farm.model.project import TestResult
@@ -128,6 +127,26 @@ class Growth:
 
     def __str__(self) -> str:
         return f"{round(self.bytes_per_s / MIB, 2) or 0:g} MiB/s over {self.seconds:.1f} s"
+
+
+@dataclass(frozen=True)
+class AskedPath:
+    path: str  # from the working folder, so it may start with ".."
+    pattern: str = ""  # what was sought in that folder, as for `glob`. A listing is "*"
+    missing: int = 0  # how many of the last parts of `path` were not in the sandbox
+    absolute: str | None = None  # if it was asked for by an absolute path outside the working folder
+    may_be_in_home: bool = False  # in the sandbox, the home folder is the working folder
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What a run's own code asked for and may not have found, apart from what it made, set or removed.
+
+    Only the host can see if that exists outside. Never publish it: a path may be private.
+    """
+
+    paths: tuple[AskedPath, ...] = ()
+    variables: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

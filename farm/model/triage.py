@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from farm.model.explanation import Explanation
-from farm.model.finding import Blame, Finding
+from farm.model.finding import Blame, Finding, Remedy
 from farm.model.gaps import Gap
-from farm.model.remedy import Remedy
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 

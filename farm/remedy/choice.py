@@ -8,8 +8,7 @@ from packaging.requirements import Requirement
 
 from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Lock
-from farm.model.finding import Blame, Finding, Transition
-from farm.model.remedy import Purpose, Remedy
+from farm.model.finding import Blame, Finding, Purpose, Remedy, Transition
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.remedy.ranges import Requirements, good_range, merged
 from farm.remedy.trials import (

@@ -9,8 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import Specifier
 from packaging.version import Version
 
-from farm.model.finding import Culprit, Finding
-from farm.model.remedy import Purpose
+from farm.model.finding import Culprit, Finding, Purpose
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.search.axis import Axis
 

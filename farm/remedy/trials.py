@@ -13,8 +13,7 @@ from farm.catalog.selectors import today
 from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
-from farm.model.finding import Blame, Culprit
-from farm.model.remedy import Purpose, Remedy
+from farm.model.finding import Blame, Culprit, Purpose, Remedy
 from farm.model.verdict import Likeness
 from farm.remedy.installed_today import installed_today
 from farm.remedy.ranges import Requirements, merged, ways_around

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
-from farm.model.finding import Blame, Finding
+from farm.model.finding import BaselineResult, Blame, Finding
 from farm.model.run import Device
 from farm.model.scenario import Scenario
 from farm.model.values import ValueHistory

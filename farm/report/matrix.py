@@ -6,8 +6,8 @@ from contextlib import suppress
 from statistics import median
 
 from farm.commands.matrix import Contrast, Matrix
-from farm.model.baseline import BaselineResult
 from farm.model.errors import InputError
+from farm.model.finding import BaselineResult
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, listing

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
 
-from farm.model.baseline import BaselineResult
 from farm.model.errors import Reason
-from farm.model.finding import Finding
+from farm.model.finding import BaselineResult, Finding
 from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
 from farm.model.units import listing

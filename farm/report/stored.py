@@ -13,8 +13,8 @@ from farm.report.exchange import exchange_document, exchange_headline
 from farm.report.explanation import cause_of, explanation_document
 from farm.report.public import Public
 from farm.report.values import comparison_document, comparison_headline
-from farm.store.contents import Answer
 from farm.store.database import Store
+from farm.store.overview import Answer
 
 
 def in_brief(found: Answer) -> tuple[str, str]:

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from farm.model.finding import Remedy
 from farm.model.gaps import Gap
-from farm.model.remedy import Remedy
 from farm.model.units import count, listing
 from farm.report.document import Blank, Block, Bullet, Indented, Paragraph, Span, in_terminal
 from farm.report.text import one_line

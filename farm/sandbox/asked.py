@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from farm.model.asked import Asked, AskedPath
+from farm.model.run import Asked, AskedPath
 from farm.model.scenario import Scenario
 from farm.model.source import Source, find_all, last_name, source_of
 from farm.oracles.needs import is_written

@@ -16,9 +16,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from farm.model.cell import Overlay
 from farm.model.errors import HostError
 from farm.model.installation import PREFIX, TRACE, Installation
-from farm.model.overlay import Overlay
 from farm.model.run import Gpu, Limits, Place
 from farm.model.units import GIB
 

@@ -10,9 +10,9 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
+from farm.model.cell import Overlay
 from farm.model.digest import digest
 from farm.model.installation import PREFIX, Installation
-from farm.model.overlay import Overlay
 from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Limits
 from farm.model.scenario import Scenario
 from farm.model.source import source_of

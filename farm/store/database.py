@@ -12,11 +12,10 @@ from typing import Generic, TypeVar
 
 from msgspec import json
 
-from farm.model.baseline import BaselineResult
 from farm.model.cell import Cell, Lock
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
-from farm.model.finding import Blame, Finding
+from farm.model.finding import BaselineResult, Blame, Finding
 from farm.model.gaps import Gap, distinct
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario

@@ -14,7 +14,7 @@ import pytest
 
 from farm.model.run import MAX_SAVED, Outcome
 from farm.model.values import Tolerance
-from farm.oracles.values.distance import Comparison
+from farm.oracles.values.distance import ValueComparison
 from farm.oracles.values.history import apart
 from farm.oracles.values.names import without_names
 from farm.oracles.values.reading import values_of
@@ -236,7 +236,7 @@ def test_what_cannot_be_compared_is_a_gap():
         ({"stdout": "1\n[farm cut 2 MiB]\n2", "dropped": 2 << 20}, "Raise --output"),
     ):
         values = values_of(Outcome(**outcome), "")
-        (gap,) = Comparison(values, values, Tolerance()).gaps
+        (gap,) = ValueComparison(values, values, Tolerance()).gaps
         assert words in gap.text
 
 

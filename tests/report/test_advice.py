@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from farm.model.cell import Cell
-from farm.model.finding import Blame, Culprit
-from farm.model.remedy import Remedy
+from farm.model.finding import Blame, Culprit, Remedy
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
 from farm.remedy.ranges import good_range

@@ -4,8 +4,7 @@ import pytest
 
 from farm.cli.strip import strip
 from farm.model.cell import Cell
-from farm.model.finding import Blame, Culprit, Finding, Point, Suite, Transition
-from farm.model.remedy import Remedy
+from farm.model.finding import Blame, Culprit, Finding, Point, Remedy, Suite, Transition
 from farm.model.scenario import Scenario
 from farm.preparation.axes import nearest
 from farm.report.answer import finding_document, headline

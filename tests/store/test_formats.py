@@ -15,10 +15,9 @@ from farm.model.errors import HostError, Reason
 from farm.model.verdict import Pattern, Rule
 from farm.report.site import write_site
 from farm.store import schema
-from farm.store.contents import answers_of
 from farm.store.database import FILE_NAME, Store
 from farm.store.names import name_for
-from farm.store.overview import every_script
+from farm.store.overview import answers_of, every_script
 from farm.store.schema import MIGRATIONS
 from tests.store.test_released_store import assert_kept
 

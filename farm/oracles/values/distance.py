@@ -14,7 +14,7 @@ from farm.model.values import Distance, Tolerance
 from farm.oracles.values.binary import compare_bytes, may_be_rounding
 from farm.oracles.values.clock import without_times
 from farm.oracles.values.numbers import are_other_dates, atol_in_an_array, compare_arrays, measure
-from farm.oracles.values.printed import NUMBER, Line, Number, excerpt
+from farm.oracles.values.printed import NUMBER, Number, PrintedLine, excerpt
 from farm.oracles.values.reading import CUT, STREAMS, Values, with_names
 from farm.oracles.values.spelling import VersionStamps
 
@@ -35,8 +35,8 @@ Uncounted = Literal["version", "spelling"]
 class Row:
     """A line of each of two outputs. A side is None if only the other one has the line."""
 
-    before: Line | None
-    after: Line | None
+    before: PrintedLine | None
+    after: PrintedLine | None
     differing: list[int] = field(default_factory=list)  # the indexes of the numbers outside the tolerance
     has_other_spaces: bool = False  # and no number or array explains that
 
@@ -47,7 +47,7 @@ class Row:
         return self.before.text != self.after.text and self.before.words != self.after.words
 
 
-class Comparison:
+class ValueComparison:
     """Compares two runs. `distances` has one for each stream, file and array, whether it differs or not."""
 
     def __init__(self, before: Values, after: Values, tolerance: Tolerance) -> None:
@@ -227,7 +227,7 @@ def _only_on_one_side(name: str, is_before: bool) -> Distance:
     return Distance(name, text=True, before=before, after=after)
 
 
-def _digits(line: Line) -> list[str]:
+def _digits(line: PrintedLine) -> list[str]:
     return [number.text for number in line.numbers]
 
 
@@ -235,7 +235,9 @@ def _first_difference(before: str, after: str) -> int:
     return next((place for place, (old, new) in enumerate(zip_longest(before, after)) if old != new), 0)
 
 
-def _seen_on_both_sides(before: Sequence[Line], after: Sequence[Line]) -> tuple[list[int], list[int]]:
+def _seen_on_both_sides(
+    before: Sequence[PrintedLine], after: Sequence[PrintedLine]
+) -> tuple[list[int], list[int]]:
     """The indexes of the lines to compare. If a side was cut, they are those of a start and of an end."""
     cuts = [(side, place) for side in (before, after) for place, line in enumerate(side) if line.text == CUT]
     if not cuts:
@@ -247,7 +249,7 @@ def _seen_on_both_sides(before: Sequence[Line], after: Sequence[Line]) -> tuple[
     return [*old[:start], *old[max(len(old) - end, 0) :]], [*new[:start], *new[max(len(new) - end, 0) :]]
 
 
-def _atols(line: Line, tolerance: Tolerance, alone: float) -> list[float]:
+def _atols(line: PrintedLine, tolerance: Tolerance, alone: float) -> list[float]:
     """The absolute tolerance for each number of the line. `alone` is for those that are in no array."""
     arrays: dict[int | None, list[float]] = {}
     for number in line.numbers:
@@ -258,7 +260,7 @@ def _atols(line: Line, tolerance: Tolerance, alone: float) -> list[float]:
     return [atols.get(number.array, alone) for number in line.numbers]
 
 
-def _shown(line: Line | None, row: Row) -> str:
+def _shown(line: PrintedLine | None, row: Row) -> str:
     """A long line is cut to the part around its first difference."""
     if line is None:
         return "(no such line)"

@@ -12,7 +12,7 @@ from farm.model.values import Distance, Tolerance, ValueChange, ValueHistory, Va
 from farm.model.verdict import Result
 from farm.oracles.same_failure import lacks_api
 from farm.oracles.values.authors import is_progress
-from farm.oracles.values.distance import Comparison, Uncounted
+from farm.oracles.values.distance import Uncounted, ValueComparison
 from farm.oracles.values.printed import excerpt
 from farm.oracles.values.reading import Values, read_runs
 
@@ -56,7 +56,7 @@ def observe(
     ids, gaps = [result.run.id for result in results], first.gaps
     starts = [each.started for each in every]
     for place, values in enumerate(later, start=1):
-        comparison = Comparison(first, values, tolerance)
+        comparison = ValueComparison(first, values, tolerance)
         gaps = distinct(gaps, comparison.gaps)
         if comparison.apart:
             ids.insert(1, ids.pop(place))  # the first two runs are those that differ
@@ -69,7 +69,7 @@ def observe(
 
 def apart(before: Values, after: Values, tolerance: Tolerance) -> tuple[Distance, ...]:
     """Only the distances that are not within the tolerance."""
-    return Comparison(before, after, tolerance).apart
+    return ValueComparison(before, after, tolerance).apart
 
 
 def history_of(
@@ -88,8 +88,8 @@ def history_of(
     group: dict[str, int] = {}
 
     @cache
-    def compared(before: str, after: str) -> Comparison:
-        return Comparison(steady[before], steady[after], blank.tolerance)
+    def compared(before: str, after: str) -> ValueComparison:
+        return ValueComparison(steady[before], steady[after], blank.tolerance)
 
     for version in steady:
         neighbours = list(group.values())[-1:]
@@ -138,7 +138,7 @@ def _as_skipped(summary: VersionValues) -> VersionValues:
     return replace(summary, state="skip", reason=NO_VALUES, has_nothing=True)
 
 
-def _on_uncounted(comparisons: Mapping[tuple[str, str], Comparison]) -> Iterator[str]:
+def _on_uncounted(comparisons: Mapping[tuple[str, str], ValueComparison]) -> Iterator[str]:
     """A note with one example for each kind of difference that is not a change."""
     examples: dict[Uncounted, tuple[str, str, str, str]] = {}
     for versions, comparison in reversed([*comparisons.items()]):

@@ -53,7 +53,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Line:
+class PrintedLine:
     """A line of output, with the lines over which an array in it continues."""
 
     text: str
@@ -75,8 +75,8 @@ class Line:
             return "[" in self.text and bool(_SHORTENED.search(self.text))
         return ("Length: " in self.text or "rows x" in self.text) and bool(_SHORTENED.search(self.text))
 
-    def with_text(self, text: str) -> "Line":
-        return self if text == self.text else Line(text, self.commas)
+    def with_text(self, text: str) -> "PrintedLine":
+        return self if text == self.text else PrintedLine(text, self.commas)
 
     @cached_property
     def _parts(self) -> tuple[tuple[str, ...], tuple[Number, ...]]:
@@ -167,7 +167,7 @@ def excerpt(text: str, start: int = 0, size: int = 140) -> str:
     return " ".join(part.replace("\t", "\\t").replace("\r", "\\r").split())
 
 
-def lines_of(text: str, commas: Commas = "pasted", *, keeps_empty: bool = False) -> list[Line]:
+def lines_of(text: str, commas: Commas = "pasted", *, keeps_empty: bool = False) -> list[PrintedLine]:
     joined: list[list[str]] = []
     depth = 0
     for line in text.split("\n") if keeps_empty else filter(str.strip, text.split("\n")):
@@ -183,5 +183,5 @@ def lines_of(text: str, commas: Commas = "pasted", *, keeps_empty: bool = False)
     for text in ("\n".join(parts) for parts in joined):
         if commas != "pasted" and _HEADINGS.fullmatch(text):
             columns = text.count(",")
-        lines.append(Line(text, "table" if columns == text.count(",") > 0 else commas))
+        lines.append(PrintedLine(text, "table" if columns == text.count(",") > 0 else commas))
     return lines

@@ -15,7 +15,7 @@ from farm.oracles.values.clock import RunText, without_the_present
 from farm.oracles.values.files import files_in
 from farm.oracles.values.names import without_names
 from farm.oracles.values.numbers import Array
-from farm.oracles.values.printed import Commas, Line, lines_of
+from farm.oracles.values.printed import Commas, PrintedLine, lines_of
 from farm.oracles.values.spelling import Spelling, respelled, without_farms_paths
 
 STREAMS = ("stdout", "stderr")
@@ -37,7 +37,7 @@ _WAS_SHORTENED = (
 class Values:
     """All the values of one run."""
 
-    printed: dict[str, list[Line]]  # by stream or text file. A stream with nothing in it is left out
+    printed: dict[str, list[PrintedLine]]  # by stream or text file. A stream with nothing in it is left out
     arrays: dict[str, Array] = field(default_factory=dict)
     binary: dict[str, bytes] = field(default_factory=dict)
     unread: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # as in `Files`

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby, pairwise
 
+import regex
+
 from farm.model.run import Outcome
 from farm.model.signature import Signature
+from farm.model.text import without_decoration
 from farm.model.verdict import Judgement, Pattern, Rule
 from farm.oracles.oracle import Match, Oracle
-from farm.oracles.values.authors import own_lines
-from farm.oracles.values.noise import clean
-from farm.oracles.values.printed import NUMBER, Line, Number, lines_of
+from farm.oracles.values.authors import is_log_or_progress, own_lines
+from farm.oracles.values.printed import NUMBER, Number, PrintedLine, lines_of
+from farm.oracles.values.spelling import respelled
 
 _Tokens = list[Number | str]
 _ANY_PROCESSOR = 1e-5  # another processor can change a result by this part of it
@@ -20,6 +23,12 @@ _ROUNDED_FROM = 3  # digits. A shorter number, such as 0.5, is taken to be exact
 _FLOAT32 = 1e-7  # 0.3 as a float32 is printed as 0.30000001192092896 by `tolist`
 _GAP = "..."
 _NOT_A_VALUE = re.compile(r"shape=\([\d, ]*\)|:\d+'")  # a bare number must not be found in these
+_MASKS = {
+    r"(?<=\bat )0x[0-9a-fA-F]+\b|\b0x(?:0000)?[5-7][0-9a-f]{11}\b": "<address>",
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b": "<id>",
+    r"(?<![\w/.])/(?:tmp|opt|usr|root|home|var|work)\b(?:/[\w.+-]+)*/?": "<path>",
+    r"(?<![\w.])v?\d+\.\d+\.\d+(?![\d.]*\.\d+\.)(?:[-+.]?[A-Za-z0-9]+)*": "<version>",
+}
 
 
 class ReportedValue(Oracle):
@@ -61,7 +70,16 @@ def places_of(pasted: str, outcome: Outcome) -> Iterator[str]:
     return iter(max(places, key=len) if wanted else ())
 
 
-def _places(wanted: list[Line], printed: list[Line], *, digits_only: bool) -> Iterator[str]:
+def clean(text: str) -> str:
+    """Masks what may be noise. A report shows only one run, so its noise cannot be measured."""
+    lines = without_decoration(text).split("\n")
+    text, _ = respelled("\n".join(line.rstrip() for line in lines if not is_log_or_progress(line)))
+    for pattern, replacement in _MASKS.items():
+        text = regex.sub(pattern, replacement, text)
+    return text
+
+
+def _places(wanted: list[PrintedLine], printed: list[PrintedLine], *, digits_only: bool) -> Iterator[str]:
     found: list[int] = []
     for index, line in enumerate(printed):
         if _holds(line, wanted[len(found)], digits_only=digits_only):
@@ -72,7 +90,7 @@ def _places(wanted: list[Line], printed: list[Line], *, digits_only: bool) -> It
             found = []
 
 
-def _has_more_rows(printed: list[Line], found: list[int]) -> bool:
+def _has_more_rows(printed: list[PrintedLine], found: list[int]) -> bool:
     """Whether the lines are only a part of a table. A missing row may be what the report is about."""
     beside = ((index, index + step) for index in found for step in (-1, 1))
     return any(
@@ -82,13 +100,13 @@ def _has_more_rows(printed: list[Line], found: list[int]) -> bool:
     )
 
 
-def _columns(line: Line) -> int:
+def _columns(line: PrintedLine) -> int:
     """0 if the line is not a row of a table."""
     is_a_row = re.match(r"\S[^:=\[]*  [^\[]*$", line.text)
     return len(line.text.split()) if is_a_row else 0
 
 
-def _holds(line: Line, wanted: Line, *, digits_only: bool) -> bool:
+def _holds(line: PrintedLine, wanted: PrintedLine, *, digits_only: bool) -> bool:
     """Whether `wanted` is the whole line, or a whole value in it. In `wanted`, `...` stands for anything."""
     if _columns(wanted) and _columns(line) > _columns(wanted):
         return False
@@ -107,7 +125,7 @@ def _holds(line: Line, wanted: Line, *, digits_only: bool) -> bool:
     return True
 
 
-def _parts_of(line: Line) -> _Tokens:
+def _parts_of(line: PrintedLine) -> _Tokens:
     numbers = iter(line.numbers)
     return [next(numbers) if word == NUMBER else word for word in line.words]
 

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from farm.model.values import Distance, ValueHistory, VersionValues
 from farm.oracles.values.authors import NOTED
-from farm.oracles.values.distance import Comparison, Row
+from farm.oracles.values.distance import Row, ValueComparison
 from farm.oracles.values.files import OTHER_FILES
-from farm.oracles.values.printed import Line
+from farm.oracles.values.printed import PrintedLine
 from farm.oracles.values.reading import STREAMS, Values, read_runs
 from farm.report.evidence import Records
 from farm.report.site.run_page import RunPages
@@ -108,7 +108,7 @@ class OutputReader:
 
     def _both(self, old: VersionValues, new: VersionValues, distances: Sequence[Distance]) -> BothOutputs:
         """The first run of each side is shown. Of a file or an array, `distances` has all that is public."""
-        comparison = Comparison(self._printed(old), self._printed(new), self.history.tolerance)
+        comparison = ValueComparison(self._printed(old), self._printed(new), self.history.tolerance)
         sources = [
             _stream(each, comparison.rows[each.name]) for each in comparison.distances if each.name in STREAMS
         ]
@@ -175,7 +175,7 @@ def _near(row: Row) -> set[int]:
 
 
 def _pair(row: Row) -> LinePair:
-    def side(line: Line | None, other: Line | None) -> list[Marked] | None:
+    def side(line: PrintedLine | None, other: PrintedLine | None) -> list[Marked] | None:
         if line is None:
             return None
         differing = set(row.differing)
@@ -191,7 +191,7 @@ def _pair(row: Row) -> LinePair:
 
 
 def _pieces(
-    line: Line, differing: Collection[int], near: Collection[int], other_words: Collection[str]
+    line: PrintedLine, differing: Collection[int], near: Collection[int], other_words: Collection[str]
 ) -> Iterator[Marked]:
     def words(text: str) -> Iterator[Marked]:
         for place, part in enumerate(re.split(r"(\w+)", text, flags=re.ASCII)):

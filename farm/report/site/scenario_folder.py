@@ -34,9 +34,8 @@ from farm.report.summary import scenario_markdown
 from farm.report.tables import SuiteGrid
 from farm.report.text import one_line
 from farm.report.transitions import Described, describe
-from farm.store.contents import Answer
 from farm.store.database import Stored
-from farm.store.overview import value_columns, values_by_run
+from farm.store.overview import Answer, value_columns, values_by_run
 
 _BADGE_COLOURS = {
     "failing": "#cf222e",

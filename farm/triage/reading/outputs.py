@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile
 
 from farm.model.source import find_all
 from farm.oracles.logs import FRAME, MAX_LINE, TRACEBACK, logged, starts_log
-from farm.oracles.values.noise import clean
+from farm.oracles.values.reported import clean
 from farm.triage.reading.edits import TextEdit, edited, end_of, insertion
 from farm.triage.reading.flow import statements_in
 from farm.triage.reading.names import names_in

@@ -13,8 +13,8 @@ from itertools import permutations
 from farm.model.source import called_name, find_all
 from farm.model.verdict import Pattern, Rule
 from farm.oracles.logs import TRACEBACK
-from farm.oracles.values.noise import clean
 from farm.oracles.values.printed import lines_of
+from farm.oracles.values.reported import clean
 from farm.triage.reading.outputs import OutputFinder, PastedOutput, remarks_on, with_results_printed
 from farm.triage.reading.prints import Print, prints_in, shown_as_in_a_repl
 from farm.triage.reading.references import References
