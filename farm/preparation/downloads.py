@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farm.cache.entries import DOWNLOADS, Cache, Entry, walk
 from farm.config.settings import Settings
+from farm.execution.plans import Request
 from farm.execution.runner import open_runner
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError, Untestable
@@ -42,10 +43,8 @@ def with_downloads(
     label, start = downloads_label(scenario.name), f"{DOWNLOADS}{digest(scenario.digest, settings.package)}"
     earlier = [entry for entry in cache.entries() if entry.label == label]
     # An entry with notes comes from a run that failed, and so it may lack something.
-    whole = [
-        each.key for each in earlier if each.key.startswith(start) and not each.notes and not settings.rerun
-    ]
-    key = whole[-1] if whole else f"{start}-{secrets.token_hex(4)}"
+    whole = [each.key for each in earlier if each.key.startswith(start) and not each.notes]
+    key = whole[-1] if whole and not settings.rerun else f"{start}-{secrets.token_hex(4)}"
 
     def fill(target: Path, spare: Path) -> Entry:
         for entry in earlier[-1:]:
@@ -59,10 +58,12 @@ def with_downloads(
                 path.chmod(0o777)
         failure = _first_run(scenario, target, settings, store, progress)
         for path in (target / name for name in _NOT_DOWNLOADS):
-            if path.parent.resolve() == target.resolve() / path.parent.relative_to(target):
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(
-                    missing_ok=True
-                )
+            if path.parent.resolve() != target.resolve() / path.parent.relative_to(target):
+                continue  # the run made a link, which may lead to the user's own files
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
         return Entry(label, notes=(failure,) if failure else ())
 
     stack.enter_context(cache.pin(key))
@@ -72,20 +73,18 @@ def with_downloads(
         for each in walk(folder)
         if each.is_file(follow_symlinks=False)
     ]
-    doubt = (
-        f" The run that fetched them ended with {entry.notes[0]}, so some may be missing."
-        if entry.notes
-        else ""
-    )
     total = format_size(sum(size for _, size in files))
-    progress.say(f"{scenario.name} gets {total} of downloads, and no network.{doubt}")
+    message = f"{scenario.name} gets {total} of downloads, and no network."
+    if entry.notes:
+        message += f" The run that fetched them ended with {entry.notes[0]}, so some may be missing."
+    progress.say(message)
     return replace(scenario, downloads=Data(CACHES, str(folder), digest(files)))
 
 
 def _first_run(
     scenario: Scenario, folder: Path, settings: Settings, store: Store, progress: Progress
 ) -> str | None:
-    """On the newest selected release that can be installed. Returns its failure, and stores nothing."""
+    """Run on the newest selected release that can be installed. Returns its failure, if it has one."""
     control, (env, files) = Control(progress), _connection(scenario)
     online = replace(
         scenario,
@@ -96,11 +95,8 @@ def _first_run(
         keeps_files=False,
     )
     with open_runner(online, settings, store, control) as runner:
-        catalog = runner.environments.catalog
-        reasons = []
-        for cell in reversed(
-            cells_of({settings.package: ("..",), **runner.environments.selection}, settings, catalog)
-        ):
+        selection, reasons = {settings.package: ("..",), **runner.environments.selection}, []
+        for cell in reversed(cells_of(selection, settings, runner.environments.catalog)):
             try:
                 task = runner.task(cell)
             except Untestable as reason:
@@ -108,7 +104,7 @@ def _first_run(
                 continue
             progress.say(f"{scenario.name} runs once on {task.image.lock.cell.label} with the network.")
             limits = replace(task.limits, timeout=max(task.limits.timeout, DOWNLOAD_SECONDS))
-            (run,) = runner.environments.pool.run([replace(task, limits=limits)])
+            run = runner.run([Request(online, cell, is_stored=False, limits=limits)])[0][-1].run
             if run.outcome.error:
                 raise HostError(run.outcome.error)
             signature = signature_of(run.outcome)

@@ -8,7 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from farm.cache.web import NoAnswer, retrying
 from farm.model.errors import HostError, InputError
+from farm.system.control import Control
 from farm.triage.reading.report import Report, author_of, check_size, report_from_posts
 
 API = "https://api.github.com"
@@ -63,25 +65,27 @@ def _get(url: str, token: str, name: str, size: int) -> tuple[Any, int]:
     if token:
         headers["Authorization"] = f"Bearer {token}"  # requests drops it on a redirect to another host
     logging.getLogger(__name__).debug("asking GitHub for %s", name)
-    body = bytearray()
     trusted = os.environ.get("SSL_CERT_FILE") or True  # requests reads only its own variables
-    try:
+
+    def attempt() -> bytearray:
+        body = bytearray()
         with requests.get(url, headers=headers, timeout=20, stream=True, verify=trusted) as response:
-            _check_status(response.status_code, response.headers, name, bool(token))
+            _explain_refusal(response.status_code, response.headers, name, bool(token))
+            response.raise_for_status()
             for chunk in response.iter_content(1 << 16):
                 body += chunk
                 check_size(size + len(body), name)
-    except requests.RequestException as error:
-        raise HostError(
-            f"could not reach GitHub for {name} ({type(error).__name__})",
-            "check the network, or copy the issue into a file and give that",
-        ) from None
+        return body
+
+    try:
+        body = retrying(Control(), name, attempt)
+    except NoAnswer as why:
+        remedy = "check the network and try again, or copy the issue into a file and give that"
+        raise HostError(f"could not get {name} from GitHub ({why})", remedy) from None
     return json.loads(body), size + len(body)
 
 
-def _check_status(status: int, headers: Mapping[str, str], name: str, has_token: bool) -> None:
-    if status == 200:
-        return
+def _explain_refusal(status: int, headers: Mapping[str, str], name: str, has_token: bool) -> None:
     limited = headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in headers
     if status == 429 or (status == 403 and limited):
         remedy = "" if has_token else ", or set GITHUB_TOKEN for a higher limit"
@@ -94,7 +98,6 @@ def _check_status(status: int, headers: Mapping[str, str], name: str, has_token:
             f"GitHub did not find {name} or will not show it ({status})",
             f"check the address, and if the repository is private, {remedy}",
         )
-    raise HostError(f"GitHub answered {status} for {name}", "try again later")
 
 
 def _when(headers: Mapping[str, str]) -> str:

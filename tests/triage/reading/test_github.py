@@ -35,6 +35,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def serve(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("farm.system.control.Control.sleep", lambda *_: None)
     servers = []
 
     def start(answers):
@@ -91,6 +92,7 @@ def test_a_refusal_is_explained(serve, status, headers, error, message):
     api = serve({PATH: (status, {"X-RateLimit-Reset": str(int(time.time()) + 600), **headers}, [])})
     with pytest.raises(error, match=message):
         fetch_issue(ISSUE, api.env)
+    assert len(api.seen) == (4 if status == 502 else 1)  # only a server's failure is worth another try
 
 
 def test_an_address_that_is_no_issue_is_not_fetched(serve):
