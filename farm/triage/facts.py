@@ -8,7 +8,7 @@ from farm.model.run import Outcome
 from farm.model.triage import Trial
 from farm.model.values import Tolerance
 from farm.model.verdict import Result
-from farm.oracles.tracebacks import printed_tracebacks
+from farm.oracles.logs import printed_tracebacks
 from farm.oracles.values.history import Observed, apart, observe
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import shows_the_expected, times_printed
