@@ -35,10 +35,10 @@ def test_a_gpu_run_gets_its_stack_and_records_the_gpu(gpu_farm):
 
 
 def test_the_gpus_memory_shows_the_use_if_the_script_skips_its_exit_handlers(gpu_farm):
-    gpu_farm.one(USES_GPU, tf="2.18.0")  # the preflight is then done
+    gpu_farm.one(USES_GPU, header=REQUIRE, tf="2.18.0")  # the preflight is then done
     gpu_farm.env["STANDIN_RISES_AFTER"] = "3"
     run = gpu_farm.one(USES_GPU + "time.sleep(0.3); os._exit(0)", header=REQUIRE, tf="2.18.0")
-    assert run["verdict"] == "pass"
+    assert run["verdict"] == "pass", run["reason"]
 
 
 def test_a_cpu_cell_sees_no_gpu(gpu_farm):
