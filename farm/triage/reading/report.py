@@ -16,7 +16,6 @@ CELL, OUTPUT = "farm-cell", "farm-output"  # the fence labels of a notebook's pa
 _NEXT_POST = "\n\f\n"
 _REPORTER = "reporter"  # the author's name where a page gives only this role
 
-_LOST_ESCAPE = re.compile(r"\ufffd(?=\[[0-9;:?]{0,40}[A-Za-z]|\(B)")  # how GitHub stores that character
 _SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
@@ -135,7 +134,7 @@ def _author(heading: re.Match[str]) -> str:
 
 def _clean(text: str) -> tuple[str, bool]:
     text, thinned = _thin(text.replace(CUT, "").replace("\r\n", "\n").replace("\r", "\n"))
-    text = without_decoration(_LOST_ESCAPE.sub("\x1b", text))
+    text = without_decoration(text, is_pasted=True)
     parts = (_INVISIBLE.sub("", _SPACE.sub(" ", part)) for part in text.split(CUT))
     return "\n".join(line.rstrip(" \t") for line in CUT.join(parts).split("\n")), thinned
 
