@@ -10,8 +10,6 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import PurePosixPath
 
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from farm.catalog.catalog import Catalog
@@ -19,6 +17,7 @@ from farm.config import values
 from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
@@ -67,7 +66,7 @@ def check_used(environments: Environments, name: str, base: Cell) -> None:
 
 def asks_for(scenario: Scenario, package: str) -> bool:
     """Whether a scenario itself names a package, in its header or in an import."""
-    if any(canonicalize_name(Requirement(text).name) == package for text in scenario.dependencies):
+    if any(name_of(text) == package for text in scenario.dependencies):
         return True
     beside = {PurePosixPath(name).parts[0].removesuffix(".py") for name in scenario.files}
     files = (code.decode(errors="replace") for name, code in scenario.files.items() if name.endswith(".py"))
@@ -209,11 +208,10 @@ def _has_nightly(versions: Sequence[str]) -> bool:
 def check_syntax(environments: Environments, cells: Sequence[Cell]) -> None:
     """Refuse a script that not even the newest Python of these cells can compile."""
     scenario = environments.scenario
-    allowed, pythons = SpecifierSet(scenario.requires_python or ""), []
+    pythons: list[str] = []
     for cell in cells:
         with suppress(Untestable):
-            usable = [python for python in environments.pythons(cell) if allowed.contains(f"{python}.99")]
-            pythons += [cell.python] if cell.python else usable[:1]
+            pythons += [cell.python] if cell.python else environments.pythons(cell)[:1]
     if not pythons:
         return
     newest = in_order(pythons)[-1]

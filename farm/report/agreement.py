@@ -7,21 +7,21 @@ from farm.model.finding import Finding
 from farm.model.project import ANY_CASE, with_its_groups
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
-from farm.report.evidence import GridLine, Records, lines_along, verdicts_of
 from farm.report.grid import Square
+from farm.report.records import GridLine, Records, lines_along, verdicts_of
 from farm.report.words import RAN
 from farm.store.database import Stored
 
 
-def line_of(finding: Finding, evidence: Records) -> GridLine | None:
+def line_of(finding: Finding, records: Records) -> GridLine | None:
     """The line of the grid that holds most of the search's runs."""
     cited = {run for point in finding.points for run in point.runs}
-    ran = {(r.cell, r.run.device) for run in cited for r in evidence.by_run.get(run, ())}
+    ran = {(r.cell, r.run.device) for run in cited for r in records.by_run.get(run, ())}
 
     def overlap(line: GridLine) -> int:
         return sum((square.cell, square.row.device) in ran for square in line.squares.values())
 
-    lines = [*lines_along(evidence.grid.squares, finding.axis), *filter(None, [evidence.line])]
+    lines = [*lines_along(records.grid.squares, finding.axis), *filter(None, [records.line])]
     line = max((line for line in lines if line.axis == finding.axis), key=overlap, default=None)
     return line if line and overlap(line) else None
 
@@ -33,16 +33,16 @@ class Disagreements(NamedTuple):
     newer: dict[str, Square]  # those that a new search would take into account
 
 
-def disagreements(stored: Stored[Finding], evidence: Records) -> Disagreements:
+def disagreements(stored: Stored[Finding], records: Records) -> Disagreements:
     """Verdicts on the search's own line that contradict it, or that lie past its end and differ from it."""
     finding = stored.value
-    line = line_of(finding, evidence) if stored in evidence.current else None
+    line = line_of(finding, records) if stored in records.current else None
     said = verdicts_of(finding)
     decided = in_order(version for version, verdict in said.items() if verdict in ("pass", "fail"))
     cited = {run for point in finding.points for run in point.runs}
     inferred = finding.inferred.keys() - {point.version for point in finding.points}
     # A search without a named symptom tells failures apart that are all stored as `fail`.
-    learned = not evidence.scenario.rule.symptom
+    learned = not records.scenario.rule.symptom
     has_own_judge = finding.suite or finding.metric or finding.by_values
     found = Disagreements({}, {})
     for version, square in line.squares.items() if line else ():
@@ -75,18 +75,18 @@ def _verdict(square: Square, finding: Finding) -> Verdict:
     return "skip" if is_unknown else "pass"
 
 
-def as_searched(evidence: Records) -> Records:
+def as_searched(records: Records) -> Records:
     """A failure that the main search did not count as its symptom gets the verdict of that search."""
-    if not evidence.current or evidence.scenario.rule.symptom:
-        return evidence
-    lead = evidence.current[0]
-    if lead.value.metric or disagreements(lead, evidence).newer:
-        return evidence
+    if not records.current or records.scenario.rule.symptom:
+        return records
+    lead = records.current[0]
+    if lead.value.metric or disagreements(lead, records).newer:
+        return records
     verdicts = {
         (result.run.key, result.judgement.signature): point.verdict
         for point in lead.value.points
         for run in point.runs
-        for result in evidence.by_run.get(run, ())
+        for result in records.by_run.get(run, ())
         if result.verdict == "fail" and point.verdict in ("other", "skip")
     }
 
@@ -94,4 +94,4 @@ def as_searched(evidence: Records) -> Records:
         verdict = verdicts.get((result.run.key, result.judgement.signature), result.verdict)
         return replace(result, judgement=replace(result.judgement, verdict=verdict))
 
-    return replace(evidence, results=list(map(judged, evidence.results))) if verdicts else evidence
+    return replace(records, results=list(map(judged, records.results))) if verdicts else records

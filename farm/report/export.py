@@ -8,10 +8,10 @@ from typing import IO, Any, cast
 
 from farm.model.errors import InputError, suggestion
 from farm.model.verdict import Result
-from farm.report import records
-from farm.report.evidence import Records, gather
+from farm.report import rows
 from farm.report.junit import junit
 from farm.report.public import Public
+from farm.report.records import Records, gather
 from farm.report.summary import summary_markdown
 from farm.report.text import one_line
 from farm.store.database import Store
@@ -49,11 +49,11 @@ class Export:
 
     def write(self, form: str, out: IO[bytes]) -> None:
         if form == "json":
-            out.writelines(records.as_json(self._records()))
+            out.writelines(rows.as_json(self._records()))
         elif form == "junit":
-            out.write(junit(self._evidence(), self._public))
+            out.write(junit(self._each_scenario(), self._public))
         elif form == "markdown":
-            text = summary_markdown(self._evidence(), MatrixNews(self._store), self._public)
+            text = summary_markdown(self._each_scenario(), MatrixNews(self._store), self._public)
             out.write(text.encode(errors="replace"))
         elif form == "csv":
             self._csv(out)
@@ -72,20 +72,20 @@ class Export:
                         yield scenario.digest, result
 
     @cached_property
-    def _values(self) -> dict[str, dict[str, records.RunRecord]]:
+    def _values(self) -> dict[str, dict[str, rows.RunRecord]]:
         return {name: values_by_run(self._store, name) for name in self._scenarios}
 
-    def _records(self) -> Iterator[records.RunRecord]:
+    def _records(self) -> Iterator[rows.RunRecord]:
         for script, result in self._results():
             values = self._values[result.scenario].get(result.run.id)
-            yield records.record(self._public.of(result.scenario).result(result), script, values)
+            yield rows.record(self._public.of(result.scenario).result(result), script, values)
 
-    def _evidence(self) -> Iterator[Records]:
+    def _each_scenario(self) -> Iterator[Records]:
         for name, scenario in self._scenarios.items():
-            evidence = gather(self._store, scenario, self._public)
-            wanted = [result for result in evidence.results if self._wanted(name, result)]
-            rest = [result for result in evidence.results if not self._wanted(name, result)]
-            yield replace(evidence, results=wanted, earlier=[*evidence.earlier, *rest])
+            records = gather(self._store, scenario, self._public)
+            wanted = [result for result in records.results if self._wanted(name, result)]
+            rest = [result for result in records.results if not self._wanted(name, result)]
+            yield replace(records, results=wanted, earlier=[*records.earlier, *rest])
 
     def _csv(self, out: IO[bytes]) -> None:
         names = [
@@ -94,9 +94,9 @@ class Export:
             for metric in metric_names(self._store, name)
         ]
         text = cast(IO[str], codecs.getwriter("utf-8")(out, "replace"))
-        columns = records.metric_columns(names)
+        columns = rows.metric_columns(names)
         columns += max(map(value_columns, self._values.values()), default=[])
-        records.write_csv(self._records(), columns, text)
+        rows.write_csv(self._records(), columns, text)
 
     def _parquet(self, out: IO[bytes]) -> None:
         import pandas as pd

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.oracles.signatures import signature_of_test
-from farm.report.evidence import Records
 from farm.report.grid import Square
 from farm.report.public import Public
+from farm.report.records import Records
 from farm.report.text import one_line, terminal
 from farm.report.words import axis_title, reduction_notice
 
@@ -18,16 +18,16 @@ _STANDING_TAGS = {"slower": "failure", "inconclusive": "error", "error": "error"
 
 def junit(scenarios: Iterable[Records], public: Public) -> bytes:
     root = Element("testsuites", name="farm")
-    for evidence in scenarios:
-        if squares := evidence.grid.squares:
+    for records in scenarios:
+        if squares := records.grid.squares:
             started = min(square.shown.run.started for square in squares)
             suite = SubElement(
-                root, "testsuite", name=one_line(evidence.scenario.name), timestamp=started[:19]
+                root, "testsuite", name=one_line(records.scenario.name), timestamp=started[:19]
             )
             for square in squares:
-                _add_square(suite, square, evidence, public)
-            for check in evidence.baseline:
-                cell, baseline = evidence.label(check.cell), evidence.label(check.baseline)
+                _add_square(suite, square, records, public)
+            for check in records.baseline:
+                cell, baseline = records.label(check.cell), records.label(check.baseline)
                 name = f"{check.metric} on {axis_title(check.cell.package)} {cell} against {baseline}"
                 _add_outcome(
                     _add_case(suite, name), _STANDING_TAGS.get(check.standing), check.reason, check.standing
@@ -53,7 +53,7 @@ def _add_outcome(case: Element, tag: str | None, message: str, kind: str = "", *
             outcome.text = terminal("\n".join(filter(None, lines)))[:MOST_OUTPUT]
 
 
-def _add_square(suite: Element, square: Square, evidence: Records, public: Public) -> None:
+def _add_square(suite: Element, square: Square, records: Records, public: Public) -> None:
     run, judgement = square.shown.run, square.shown.judgement
     environment = f"{axis_title(square.cell.package)} {square.label}{', GPU' if run.device == 'gpu' else ''}"
     has_failed_tests = False
@@ -68,20 +68,20 @@ def _add_square(suite: Element, square: Square, evidence: Records, public: Publi
             _add_outcome(case, "skipped", test.reason or "")
     # A run can also fail, or be skipped, for a reason that no test has.
     if not run.outcome.tests or (square.verdict != "pass" and not has_failed_tests):
-        _add_run(_add_case(suite, environment, run.outcome.wall_s or 0), square, evidence, public)
+        _add_run(_add_case(suite, environment, run.outcome.wall_s or 0), square, records, public)
     # Each gap is a skipped case of its own, since a test that was not collected has none.
     for number, gap in enumerate(judgement.gaps, 1):
         _add_outcome(_add_case(suite, f"{environment}: gap {number} ({gap.kind})"), "skipped", gap.text)
 
 
-def _add_run(case: Element, square: Square, evidence: Records, public: Public) -> None:
+def _add_run(case: Element, square: Square, records: Records, public: Public) -> None:
     run, judgement, tag = square.shown.run, square.shown.judgement, _TAGS.get(square.verdict)
     kind = f"{square.verdict}: {judgement.signature.kind}" if judgement.signature else square.verdict
     lines = [f"{square.text}: {judgement.reason}", judgement.line, *square.shown.notes]
-    if evidence.scenario.reduction and run.device == "cpu" and tag == "failure":
-        lines.append(reduction_notice(evidence.scenario.reduction))
+    if records.scenario.reduction and run.device == "cpu" and tag == "failure":
+        lines.append(reduction_notice(records.scenario.reduction))
     _add_outcome(case, tag, judgement.reason, kind, *lines)
-    streams = public.of(evidence.stored_name).output(run) if tag in ("failure", "error") else {}
+    streams = public.of(records.stored_name).output(run) if tag in ("failure", "error") else {}
     for stream, element in (("stdout", "system-out"), ("stderr", "system-err")):
         if text := streams.get(stream):
             SubElement(case, element).text = text if len(text) <= MOST_OUTPUT else "…" + text[-MOST_OUTPUT:]

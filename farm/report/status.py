@@ -14,10 +14,10 @@ from farm.model.verdict import Verdict
 from farm.model.versions import version_key
 from farm.report.agreement import disagreements, line_of
 from farm.report.answer import headline
-from farm.report.evidence import GridLine, Records
 from farm.report.exchange import exchange_headline
 from farm.report.grid import Square
 from farm.report.marks import Mark, finding_marks, with_values
+from farm.report.records import GridLine, Records
 from farm.report.text import one_line
 from farm.report.transitions import named
 from farm.report.values import comparison_headline
@@ -44,36 +44,36 @@ class ScenarioStatus:
     values_id: int | None = None  # if it is about the values: the id of that search or comparison
 
 
-def status_of(evidence: Records) -> ScenarioStatus:
-    current = evidence.current
+def status_of(records: Records) -> ScenarioStatus:
+    current = records.current
     # If the search could test nothing, the reason for that is more useful than its answer.
-    if current and not (evidence.line and all(p.verdict == "skip" for p in current[0].value.points)):
-        status = _searched(current[0], evidence)
-    elif evidence.exchange:
-        found = evidence.exchange.value
+    if current and not (records.line and all(p.verdict == "skip" for p in current[0].value.points)):
+        status = _searched(current[0], records)
+    elif records.exchange:
+        found = records.exchange.value
         states: dict[str, ScenarioState] = {"compatible": "passing", "incompatible": "failing"}
         state = states.get(found.conclusion, "unclear")
         return ScenarioStatus(state, exchange_headline(found), found.conclusion, basis="Writers by readers")
-    elif evidence.line:
-        status = _sampled(evidence.line, evidence)
+    elif records.line:
+        status = _sampled(records.line, records)
     else:
         return ScenarioStatus("skipped", "has not been run since the script changed", "not run")
-    status = _with_baseline(_with_comparison(status, evidence), evidence)
-    _add_gaps(status, evidence)
-    status.marks = [replace(mark, linked=mark.run in evidence.by_run) for mark in status.marks]
-    status.caveats += _circumstances(status, evidence)
+    status = _with_baseline(_with_comparison(status, records), records)
+    _add_gaps(status, records)
+    status.marks = [replace(mark, linked=mark.run in records.by_run) for mark in status.marks]
+    status.caveats += _circumstances(status, records)
     return status
 
 
-def _add_gaps(status: ScenarioStatus, evidence: Records) -> None:
+def _add_gaps(status: ScenarioStatus, records: Records) -> None:
     """A scenario is not called passing while something could hide its symptom."""
-    results = [result for square in evidence.grid.squares for result in square.results]
+    results = [result for square in records.grid.squares for result in square.results]
     if status.searched:
-        search = evidence.current[0]
+        search = records.current[0]
         later = (result.judgement.gaps for result in results if result.run.started > search.created)
         gaps = distinct(search.value.gaps, *later)
     else:
-        compared = (each.value.gaps for each in evidence.comparisons if each.id == status.values_id)
+        compared = (each.value.gaps for each in records.comparisons if each.id == status.values_id)
         gaps = distinct(*compared, *(result.judgement.gaps for result in results))
     if gaps and status.state in ("passing", "newest passes"):
         status.state, status.badge = "unclear", "inconclusive"
@@ -81,12 +81,12 @@ def _add_gaps(status: ScenarioStatus, evidence: Records) -> None:
     status.caveats[:0] = gap_lines(gaps)
 
 
-def _circumstances(status: ScenarioStatus, evidence: Records) -> list[str]:
-    shown = [result for mark in status.marks if mark.run and (result := evidence.result([mark.run]))]
+def _circumstances(status: ScenarioStatus, records: Records) -> list[str]:
+    shown = [result for mark in status.marks if mark.run and (result := records.result([mark.run]))]
     ran = [result for result in shown if result.verdict in RAN]
     caveats = []
-    if evidence.scenario.reduction and any(result.run.device == "cpu" for result in ran):
-        caveats.append(reduction_notice(evidence.scenario.reduction))
+    if records.scenario.reduction and any(result.run.device == "cpu" for result in ran):
+        caveats.append(reduction_notice(records.scenario.reduction))
     mixed = (s for r in ran if r.verdict == "fail" for s in mixed_installations(r.run.outcome.libraries))
     return [*caveats, *(f"{capital(text)}." for text in list(dict.fromkeys(mixed))[:2])]
 
@@ -94,11 +94,11 @@ def _circumstances(status: ScenarioStatus, evidence: Records) -> list[str]:
 # From a search
 
 
-def _searched(stored: Stored[Finding], evidence: Records) -> ScenarioStatus:
+def _searched(stored: Stored[Finding], records: Records) -> ScenarioStatus:
     finding = stored.value
-    old, later = disagreements(stored, evidence)
-    if later and (line := line_of(finding, evidence)):
-        return _outdated(line, later, evidence)
+    old, later = disagreements(stored, records)
+    if later and (line := line_of(finding, records)):
+        return _outdated(line, later, records)
     basis = f"Bisected: {sum(point.verdict in RAN for point in finding.points)} tested"
     if finding.metric:
         basis += f", by {finding.metric}"
@@ -159,9 +159,9 @@ def _in_words(squares: dict[str, Square]) -> str:
     return " and ".join(clauses)
 
 
-def _outdated(line: GridLine, later: dict[str, Square], evidence: Records) -> ScenarioStatus:
+def _outdated(line: GridLine, later: dict[str, Square], records: Records) -> ScenarioStatus:
     """Other runs have changed the answer, so the status comes from the runs and not from the search."""
-    status = _sampled(line, evidence, "not bisected again")
+    status = _sampled(line, records, "not bisected again")
     said = _in_words(later)
     caveat = f"In runs that the search did not use, it {said}. Run farm bisect again for a new answer."
     status.caveats.insert(0, caveat)
@@ -172,13 +172,13 @@ def _outdated(line: GridLine, later: dict[str, Square], evidence: Records) -> Sc
 # From a comparison with a baseline, which can find a slowdown although every run passes
 
 
-def _with_baseline(status: ScenarioStatus, evidence: Records) -> ScenarioStatus:
+def _with_baseline(status: ScenarioStatus, records: Records) -> ScenarioStatus:
     """A failure, or what a search found to be wrong, stays the answer."""
-    open_checks = [each for each in evidence.baseline if each.standing in ("slower", "inconclusive", "error")]
+    open_checks = [each for each in records.baseline if each.standing in ("slower", "inconclusive", "error")]
     if not open_checks:
         return status
-    open_checks.sort(key=lambda each: (_is_overtaken(each, evidence), each.standing != "slower"))
-    first, sentences = open_checks[0], [_check_in_words(each, evidence) for each in open_checks]
+    open_checks.sort(key=lambda each: (_is_overtaken(each, records), each.standing != "slower"))
+    first, sentences = open_checks[0], [_check_in_words(each, records) for each in open_checks]
     if len(sentences) > _MOST_NAMED + 1:
         sentences[_MOST_NAMED:] = [f"{len(sentences) - _MOST_NAMED} more comparisons are slower or undecided"]
     caveats = [f"{sentence}." for sentence in sentences]
@@ -186,45 +186,45 @@ def _with_baseline(status: ScenarioStatus, evidence: Records) -> ScenarioStatus:
     if status.state not in quiet and (status.state != "unclear" or first.standing != "slower"):
         return replace(status, caveats=caveats + status.caveats)
     state: ScenarioState = "slower" if first.standing == "slower" else "unclear"
-    badge = f"slower on {evidence.label(first.cell)}" if state == "slower" else "inconclusive"
-    if state == "slower" and _is_overtaken(first, evidence):
+    badge = f"slower on {records.label(first.cell)}" if state == "slower" else "inconclusive"
+    if state == "slower" and _is_overtaken(first, records):
         state, badge = "newest passes", f"was {badge}"
     slow = {each.cell.on(status.axis) for each in open_checks if each.standing == "slower"}
     marks = [
         replace(mark, text="slower", look="slower", sign="▲", turn=True) if mark.version in slow else mark
         for mark in status.marks
     ]
-    basis = f"Compared with {evidence.label(first.baseline)}"
+    basis = f"Compared with {records.label(first.baseline)}"
     return ScenarioStatus(state, sentences[0], badge, status.axis, marks, basis, caveats[1:] + status.caveats)
 
 
-def _check_in_words(check: BaselineResult, evidence: Records) -> str:
-    cell, baseline = evidence.label(check.cell), evidence.label(check.baseline)
+def _check_in_words(check: BaselineResult, records: Records) -> str:
+    cell, baseline = records.label(check.cell), records.label(check.baseline)
     if check.standing == "slower":
         return f"{check.metric} is worse on {cell} than on {baseline}: {check.reason}"
     return f"{check.metric} on {cell} could not be compared with {baseline}: {check.reason}"
 
 
-def _is_overtaken(check: BaselineResult, evidence: Records) -> bool:
+def _is_overtaken(check: BaselineResult, records: Records) -> bool:
     """Whether a newer version is as fast as the same baseline again."""
     return any(
         (other.metric, other.baseline) == (check.metric, check.baseline)
         and other.standing in ("same", "faster")
         and version_key(other.cell.version) > version_key(check.cell.version)
-        for other in evidence.baseline
+        for other in records.baseline
     )
 
 
 # From values, which can change although every run passes
 
 
-def _with_comparison(status: ScenarioStatus, evidence: Records) -> ScenarioStatus:
+def _with_comparison(status: ScenarioStatus, records: Records) -> ScenarioStatus:
     """A failure stays the answer. Otherwise the newest comparison of values is."""
-    lead = evidence.current[0].value if status.searched else None
+    lead = records.current[0].value if status.searched else None
     is_quiet = status.state in ("passing", "newest passes") and not (lead and lead.transitions)
-    searches = [s for s in evidence.current if s.value.by_values and not disagreements(s, evidence).newer]
+    searches = [s for s in records.current if s.value.by_values and not disagreements(s, records).newer]
     answers = [(s.id, s.value.values, s.value) for s in searches if s.value.values]
-    compared = [(s.id, s.value, None) for s in evidence.comparisons]
+    compared = [(s.id, s.value, None) for s in records.comparisons]
     if not (answers or compared) or not (is_quiet or (lead and lead.by_values)):
         return status
     number, history, search = max((*answers, *compared), key=lambda answer: answer[0])
@@ -253,7 +253,7 @@ def _of_values(history: ValueHistory, search: Finding | None) -> ScenarioStatus:
 # From a matrix alone, which says nothing of the versions in between
 
 
-def _sampled(line: GridLine, evidence: Records, search: str = "not bisected") -> ScenarioStatus:
+def _sampled(line: GridLine, records: Records, search: str = "not bisected") -> ScenarioStatus:
     squares = line.squares
     ran = {version: square for version, square in squares.items() if square.verdict in RAN}
     turns = {after for before, after in pairwise(ran) if ran[before].verdict != ran[after].verdict}
@@ -273,7 +273,7 @@ def _sampled(line: GridLine, evidence: Records, search: str = "not bisected") ->
     badge = f"{RAN[square.verdict]} on {on_axis(newest, line.axis, square.cell.package)}"
     basis = ", ".join(filter(None, (f"{len(ran)} tested, {search}", line.fixed)))
     on_line = {id(square) for square in squares.values()}
-    elsewhere = [s for s in evidence.grid.squares if id(s) not in on_line and s.verdict == "fail"]
+    elsewhere = [s for s in records.grid.squares if id(s) not in on_line and s.verdict == "fail"]
     caveats = []
     if flaky := [f"{at} ({s.text})" for at, s in ran.items() if s.disagree]:
         caveats.append(f"Repeated runs disagree on {listing(flaky, _MOST_NAMED)}.")

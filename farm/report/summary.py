@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from farm.report.document import Block, Bullet, Heading, Paragraph, Span, Table, as_markdown
-from farm.report.evidence import Records
 from farm.report.grid import Labels
 from farm.report.public import Public
+from farm.report.records import Records
 from farm.report.status import ScenarioStatus, status_of
 from farm.report.tables import SuiteGrid, grid_tables
 from farm.report.words import new_failure
@@ -18,13 +18,13 @@ MOST_BYTES = 1_000_000  # GitHub drops a job summary of over 1 MiB
 def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Public) -> str:
     answers, rows, names = [], {}, set()
     tests: list[Block] = []
-    for evidence in scenarios:
-        status, name = status_of(evidence), Span(evidence.scenario.name, "code")
+    for records in scenarios:
+        status, name = status_of(records), Span(records.scenario.name, "code")
         answer = " ".join([f"{status.sentence}{_basis(status)}.", *status.caveats])
         answers.append((name, status.state, answer))
-        rows.update(evidence.grid.rows)
-        names.add(evidence.stored_name)
-        if failing := SuiteGrid(evidence.results).blocks(evidence.label, MOST_LISTED):
+        rows.update(records.grid.rows)
+        names.add(records.stored_name)
+        if failing := SuiteGrid(records.results).blocks(records.label, MOST_LISTED):
             tests += [Heading(("Failing tests of ", name)), *failing]
     title = Heading("farm results", 2)
     if not answers:
@@ -38,10 +38,10 @@ def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Pub
     return text
 
 
-def scenario_markdown(evidence: Records, status: ScenarioStatus) -> str:
+def scenario_markdown(records: Records, status: ScenarioStatus) -> str:
     """One scenario's sentence and grid, for a comment."""
-    lead = (Span(evidence.scenario.name, "code"), ": ", Span(status.sentence, "bold"), _basis(status))
-    return as_markdown([Paragraph(lead), *map(Paragraph, status.caveats), *grid_tables(evidence.grid.rows)])
+    lead = (Span(records.scenario.name, "code"), ": ", Span(status.sentence, "bold"), _basis(status))
+    return as_markdown([Paragraph(lead), *map(Paragraph, status.caveats), *grid_tables(records.grid.rows)])
 
 
 def _basis(status: ScenarioStatus) -> str:

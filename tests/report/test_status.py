@@ -10,8 +10,8 @@ from farm.model.finding import Blame, Culprit, Transition
 from farm.model.run import Outcome
 from farm.model.scenario import Scenario
 from farm.report.charts.plots import usage_plots
-from farm.report.evidence import gather
 from farm.report.public import Public
+from farm.report.records import gather
 from farm.report.status import status_of
 from farm.store.news import MatrixNews
 from tests.support import showcase
@@ -22,7 +22,7 @@ VERSIONS = [f"2.{minor}.0" for minor in range(8, 16)]
 LATER = "2999-01-01T00:00:00.000+00:00"
 
 
-def evidence(store, name="s"):
+def records(store, name="s"):
     (scenario,) = [each for each in store.scenarios() if each.name == name]
     return gather(store, scenario, Public(store))
 
@@ -57,13 +57,13 @@ def history(store, letters):
 )
 def test_a_matrix_never_says_introduced_or_fixed(store, letters, state, sentence):
     history(store, letters)
-    status = status_of(evidence(store))
+    status = status_of(records(store))
     assert (status.state, status.sentence) == (state, sentence)
 
 
 def test_a_search_does_and_tells_tested_from_inferred(store):
     store.add_finding(SCENARIO, finding_of(history(store, "p pffp"), VERSIONS[:7]))
-    status = status_of(evidence(store))
+    status = status_of(records(store))
     assert (status.state, status.sentence) == ("fixed", "introduced in 2.11.0, fixed in 2.13.0")
     assert status.badge == "fixed in 2.13.0"
     marks = [(mark.verdict, bool(mark.run)) for mark in status.marks]
@@ -74,7 +74,7 @@ def test_a_search_does_and_tells_tested_from_inferred(store):
 def test_a_later_run_that_contradicts_the_search_withdraws_fixed(store, version, state):
     store.add_finding(SCENARIO, finding_of(history(store, "pfp p"), VERSIONS[:5]))
     add(store, SCENARIO, version, outcome_of(True), started=LATER)
-    status = status_of(evidence(store))
+    status = status_of(records(store))
     assert status.state == state and "fixed" not in status.badge
     assert f"fails on {version}" in status.caveats[0]
 
@@ -82,7 +82,7 @@ def test_a_later_run_that_contradicts_the_search_withdraws_fixed(store, version,
 def test_a_search_of_an_earlier_script_is_not_the_answer(store):
     store.add_finding(SCENARIO, finding_of(history(store, "pfp"), VERSIONS[:3]))
     add(store, replace(SCENARIO, code="edited"), "2.10.0", outcome_of(True))
-    found = evidence(store)
+    found = records(store)
     assert status_of(found).sentence == "fails on 2.10.0, the only version tested"
     assert len(found.earlier) == 3 and found.findings and not found.current
 
@@ -92,23 +92,23 @@ def test_a_blame_run_apart_joins_its_transition_only_for_the_same_symptom(store)
     store.add_finding(SCENARIO, finding_of(results, ["2.8.0", "2.8.1", "2.9.0", "2.10.0"]))
     blame = Blame("s", results[0].cell, results[1].cell, "found", (Culprit("numpy", "2.3.5", "2.4.1"),))
     store.add_blame(SCENARIO, replace(blame, symptom="something else"))
-    assert status_of(evidence(store)).sentence == "introduced in 2.9.0; still fails on 2.10.0"
+    assert status_of(records(store)).sentence == "introduced in 2.9.0; still fails on 2.10.0"
     store.add_blame(SCENARIO, replace(blame, symptom="SIGABRT"))
-    status = status_of(evidence(store))
+    status = status_of(records(store))
     assert "the cause is numpy" in status.sentence
     assert [mark.version for mark in status.marks] == VERSIONS[:3]
 
 
 def test_a_search_that_could_run_nothing_gives_the_reason(store):
     store.add_finding(SCENARIO, finding_of(history(store, "ss"), VERSIONS[:2], conclusion="inconclusive"))
-    assert status_of(evidence(store)).sentence == "needs a GPU"
+    assert status_of(records(store)).sentence == "needs a GPU"
 
 
 def test_a_narrow_search_does_not_hide_a_wider_one(store):
     results = history(store, "pffpp")
     store.add_finding(SCENARIO, finding_of(results, VERSIONS[:5]))
     store.add_finding(SCENARIO, finding_of(results[3:], VERSIONS[3:5], conclusion="never"))
-    assert status_of(evidence(store)).sentence == "introduced in 2.9.0, fixed in 2.11.0"
+    assert status_of(records(store)).sentence == "introduced in 2.9.0, fixed in 2.11.0"
 
 
 @pytest.mark.parametrize(("gain", "state"), [(1 / 1.5, "slower"), (1 / 15, "fixed")])
@@ -120,26 +120,24 @@ def test_a_small_gain_does_not_fix_a_large_slowdown(store, gain, state):
     store.add_finding(
         SCENARIO, finding_of(history(store, "ppp"), VERSIONS[:3], metric="rest", transitions=steps)
     )
-    assert status_of(evidence(store)).state == state
+    assert status_of(records(store)).state == state
 
 
 def test_a_failure_off_the_main_line_is_not_hidden(store):
     history(store, "pp")
     add(store, SCENARIO, Cell("2.9.0", pins=(("numpy", "2.4.1"),)), outcome_of(True))
-    status = status_of(evidence(store))
+    status = status_of(records(store))
     assert (status.state, status.caveats) == ("unclear", ["It fails on 2.9.0 (numpy 2.4.1)."])
 
 
 def test_gpu_releases_on_their_own_stacks_make_one_strip(store):
     for version, cuda in (("2.9.0", "11.2"), ("2.15.0", "12.2")):
         add(store, SCENARIO, Cell(version, cuda=cuda), outcome_of(cuda == "12.2"), device="gpu")
-    assert (
-        status_of(evidence(store)).sentence == "passes on 2.9.0; fails on the newest version tested, 2.15.0"
-    )
+    assert status_of(records(store)).sentence == "passes on 2.9.0; fails on the newest version tested, 2.15.0"
 
 
 def test_a_reduction_and_a_mixed_installation_are_said(full_store):
-    status = status_of(evidence(full_store, "sobel"))
+    status = status_of(records(full_store, "sobel"))
     assert status.sentence.startswith("fails on cuDNN 9.20.0.48")
     assert "With no GPU, a reduced test ran" in status.caveats[0]
     assert "libcudnn_engines_tensor_ir.so.9 came from the other copy" in status.caveats[1]
@@ -150,7 +148,7 @@ def test_a_chart_never_mixes_series_or_hosts(store):
         for version in VERSIONS[:2]:
             add(store, SCENARIO, version, outcome_of(False, wall), series=series)
     add(store, SCENARIO, VERSIONS[2], outcome_of(False, 50.0), series="new", place=replace(PLACE, cores=1))
-    plot = usage_plots(evidence(store), store.with_output)[0]
+    plot = usage_plots(records(store), store.with_output)[0]
     assert [dot.y for dot in plot.dots] == [2.0, 2.0]
     assert "Left out: 3 runs" in plot.caption
 
@@ -159,7 +157,7 @@ def test_a_chart_has_a_series_for_each_stack_and_owns_up_to_untimed_runs(store):
     for version in VERSIONS[:3]:
         for cuda in ("11.2", "11.8"):
             add(store, SCENARIO, Cell(version, cuda=cuda), outcome_of(False))
-    plot = usage_plots(evidence(store), store.with_output)[0]
+    plot = usage_plots(records(store), store.with_output)[0]
     assert [dot.look.label for dot in plot.dots] == ["CUDA 11.2"] * 3 + ["CUDA 11.8"] * 3
     assert not plot.alone and "not timed alone" in plot.caption
 

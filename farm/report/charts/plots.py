@@ -14,8 +14,8 @@ from farm.model.versions import in_order, is_nightly
 from farm.oracles.timing import WARMUP, Metric, metric_of
 from farm.report.answer import measurement
 from farm.report.charts import MARKERS, SERIES_COLOURS, Curve, Dot, Look, Plot, Scale
-from farm.report.evidence import Records, lines_along
 from farm.report.marks import Mark, finding_marks
+from farm.report.records import Records, lines_along
 from farm.report.words import RAN, axis_title
 
 MOST_METRICS = 6
@@ -33,7 +33,7 @@ _TITLES = {
 }
 
 
-def finding_plots(finding: Finding, evidence: Records) -> list[Plot]:
+def finding_plots(finding: Finding, records: Records) -> list[Plot]:
     """One for the releases, and one for the nightlies if the search went on into them."""
     if finding.by_values:  # its verdicts say nothing
         return []
@@ -44,10 +44,10 @@ def finding_plots(finding: Finding, evidence: Records) -> list[Plot]:
             continue
         versions = [mark.version for mark in marks]
         axis = axis_title(finding.axis) + (" nightly" if is_nightly(versions[0]) else "")
-        plot = Plot(f"Bisection of {evidence.scenario.name}", axis, versions)
+        plot = Plot(f"Bisection of {records.scenario.name}", axis, versions)
         plot.steps = [step for step in finding.transitions if {step.before, step.after} <= set(versions)]
         if finding.metric:
-            _add_estimates(plot, finding, marks, evidence)
+            _add_estimates(plot, finding, marks, records)
         else:
             _add_verdicts(plot, finding, marks)
         plots.append(plot)
@@ -79,7 +79,7 @@ def _add_verdicts(plot: Plot, finding: Finding, marks: list[Mark]) -> None:
             plot.curves.append(Curve("line", [(mark.version, 14), (mark.version, y)]))
 
 
-def _add_estimates(plot: Plot, finding: Finding, marks: list[Mark], evidence: Records) -> None:
+def _add_estimates(plot: Plot, finding: Finding, marks: list[Mark], records: Records) -> None:
     plot.title, plot.unit = _title(finding.metric or "", finding.higher_is_better), finding.unit
     plot.caption = (
         "Each point is the estimate for one version, with its interval and its samples, and links to a run. "
@@ -91,7 +91,7 @@ def _add_estimates(plot: Plot, finding: Finding, marks: list[Mark], evidence: Re
     looks: dict[str, Look] = {}
     for mark, point in zip(marks, points, strict=True):
         if point.estimate:
-            result = evidence.result(point.runs)
+            result = records.result(point.runs)
             stack = result.cell.stack if result and finding.axis not in ("cuda", "cudnn") else ""
             look = looks.setdefault(stack, _series_look(stack, len(looks)))
             text = measurement(point.estimate, point.interval, finding.unit)
@@ -109,11 +109,11 @@ def _title(metric: str, higher_is_better: bool) -> str:
     return _TITLES.get(metric, metric) + (" (higher is better)" if higher_is_better else "")
 
 
-def usage_plots(evidence: Records, with_output: Callable[[Run], Run]) -> list[Plot]:
+def usage_plots(records: Records, with_output: Callable[[Run], Run]) -> list[Plot]:
     """Time, memory and the script's own metrics, from the runs that can be compared."""
-    if evidence.line is None:
+    if records.line is None:
         return []
-    chosen, caption = _comparable(evidence, evidence.line.axis)
+    chosen, caption = _comparable(records, records.line.axis)
     if sum(map(len, chosen.values())) < 2:  # one dot shows nothing, and matplotlib is slow to import
         return []
     sizes = Counter(label for label, _ in chosen)
@@ -123,8 +123,8 @@ def usage_plots(evidence: Records, with_output: Callable[[Run], Run]) -> list[Pl
         chosen = {key: runs for key, runs in chosen.items() if key[0] in sizes}
     alone = all(result.run.series for results in chosen.values() for result in results)
     plots = []
-    for metric in _metrics(evidence):
-        plot = Plot(_title(metric.name, metric.higher_is_better), axis_title(evidence.line.axis), [], caption)
+    for metric in _metrics(records):
+        plot = Plot(_title(metric.name, metric.higher_is_better), axis_title(records.line.axis), [], caption)
         curves: dict[str, Curve] = {}
         for (label, version), results in chosen.items():
             look = _series_look(label or ("no CUDA" if len(sizes) > 1 else ""), list(sizes).index(label))
@@ -139,11 +139,11 @@ def usage_plots(evidence: Records, with_output: Callable[[Run], Run]) -> list[Pl
     return [plot for plot in plots if plot.dots]
 
 
-def _comparable(evidence: Records, axis: str) -> tuple[_Samples, str]:
+def _comparable(records: Records, axis: str) -> tuple[_Samples, str]:
     """Only runs of one host and one series can be compared. Takes the newest such set of several points."""
     timed = [
         ((line.fixed, version), result)
-        for line in lines_along(evidence.grid.squares, axis)
+        for line in lines_along(records.grid.squares, axis)
         for version, square in line.squares.items()
         for result in square.results
         if result.run.outcome.wall_s and result.verdict in RAN
@@ -167,8 +167,8 @@ def _comparable(evidence: Records, axis: str) -> tuple[_Samples, str]:
     return sets[best], caption
 
 
-def _metrics(evidence: Records) -> list[Metric]:
-    scenario = evidence.scenario
+def _metrics(records: Records) -> list[Metric]:
+    scenario = records.scenario
     metrics = {}
     with suppress(InputError):  # only a search reports an invalid metric
         if scenario.timed:

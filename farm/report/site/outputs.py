@@ -12,7 +12,7 @@ from farm.oracles.values.distance import Row, ValueComparison
 from farm.oracles.values.files import OTHER_FILES
 from farm.oracles.values.printed import PrintedLine
 from farm.oracles.values.reading import STREAMS, Values, read_runs
-from farm.report.evidence import Records
+from farm.report.records import Records
 from farm.report.site.run_page import RunPages
 from farm.search.readings import RUNS_BESIDE_A_CHANGE
 
@@ -65,7 +65,7 @@ class OutputReader:
     """Reads the runs of a comparison again, to show what they printed."""
 
     history: ValueHistory
-    evidence: Records
+    records: Records
     pages: RunPages
 
     def at(self, before: str, after: str) -> BothOutputs | None:
@@ -125,7 +125,7 @@ class OutputReader:
         """The text is scrubbed first, because a secret that is cut into pieces could not be found."""
         public, runs = self.pages.public, []
         for result in filter(
-            None, (self.evidence.result([run]) for run in values.runs[:RUNS_BESIDE_A_CHANGE])
+            None, (self.records.result([run]) for run in values.runs[:RUNS_BESIDE_A_CHANGE])
         ):
             noted = {
                 name: public.text(content.decode(errors="replace")).encode()
@@ -136,7 +136,7 @@ class OutputReader:
             runs.append(replace(run, outcome=replace(run.outcome, saved=noted)))
         if not runs:
             return Values({})
-        return read_runs(runs, self.evidence.scenario.code, self.pages.lock(runs[0].lock))[0]
+        return read_runs(runs, self.records.scenario.code, self.pages.lock(runs[0].lock))[0]
 
 
 def farthest(versions: Sequence[VersionValues]) -> VersionValues:

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from msgspec import DecodeError, json
 
 from farm.model.errors import HostError
-from farm.report import records
-from farm.report.evidence import gather
+from farm.report import rows
 from farm.report.grid import Labels
+from farm.report.records import gather
 from farm.report.site.folder import STATE, Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
 from farm.report.site.lost_results import lost_results
@@ -59,8 +59,8 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
     for scenario in stale:
         folder = folders[scenario.name]
         folder.begin()
-        evidence = gather(store, scenario, pages.public)
-        summaries[scenario.name] = write_scenario(folder, evidence, pages.of(scenario))
+        records = gather(store, scenario, pages.public)
+        summaries[scenario.name] = write_scenario(folder, records, pages.of(scenario))
         folder.finish(revisions[scenario.name], summaries[scenario.name])
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
@@ -111,13 +111,13 @@ def _charts(summaries: list[Summary], out: Path) -> list[tuple[Summary, Markup]]
 def _write_data(top: Folder, summaries: list[Summary]) -> None:
     """Joined from the scenarios' own files, so that one more run does not read the whole store."""
     paths = [top.path / summary.slug for summary in summaries]
-    inside = slice(len(records.JSON_START), -len(records.JSON_END))
+    inside = slice(len(rows.JSON_START), -len(rows.JSON_END))
     batches = ((path / "runs.json").read_bytes()[inside] for path in paths)
     with top.open("runs.json", "wb") as file:
-        file.writelines(records.json_chunks(batches))
+        file.writelines(rows.json_chunks(batches))
     metrics = sorted({name for summary in summaries for name in summary.metrics})
     with top.open("runs.csv", "w") as file:
-        records.merge_csv(map(_csv_lines, paths), metrics, file)
+        rows.merge_csv(map(_csv_lines, paths), metrics, file)
 
 
 def _csv_lines(folder: Path) -> Iterator[str]:

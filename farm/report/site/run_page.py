@@ -15,8 +15,8 @@ from farm.model.run import Run, mixed_installations
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.verdict import Result
 from farm.oracles.timing import Metric
-from farm.report.evidence import Records
 from farm.report.public import Public
+from farm.report.records import Records
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page, slug
 from farm.report.site.html import Templates
@@ -44,19 +44,19 @@ class RunPages:
     def lines(self, run: Run) -> dict[str, list[str]]:
         return {name: text.rstrip("\n").split("\n") for name, text in self.public.output(run).items()}
 
-    def write(self, folder: Folder, evidence: Records) -> None:
-        scenario, program = evidence.scenario, program_checksum()
+    def write(self, folder: Folder, records: Records) -> None:
+        scenario, program = records.scenario, program_checksum()
         shared = digest(
-            program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path, evidence.script
+            program, scenario.name, str(scenario.rule), scenario.reduction, scenario.path, records.script
         )
-        earlier = {result.run.id for result in evidence.earlier}
-        for run, results in evidence.by_run.items():
+        earlier = {result.run.id for result in records.earlier}
+        for run, results in records.by_run.items():
             # A run never changes, but its verdict can, and so can the environments that share it.
-            labels = [evidence.label(result.cell) for result in results]
+            labels = [records.label(result.cell) for result in results]
             fingerprint = digest(shared, run in earlier, results[0].judgement, labels, results[0].cell)
             if not folder.fresh(name := run_page(run), fingerprint):
                 folder.write(name, self._page(scenario, results[0], labels, run in earlier), fingerprint)
-        for lock in filter(None, {results[0].run.lock for results in evidence.by_run.values()}):
+        for lock in filter(None, {results[0].run.lock for results in records.by_run.values()}):
             if not folder.fresh(lock_file(lock), program) and (text := self._encode_lock(lock)):
                 folder.write(lock_file(lock), text, program)
 

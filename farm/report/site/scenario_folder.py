@@ -14,15 +14,15 @@ from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
-from farm.report import answer, records, values
+from farm.report import answer, values
 from farm.report.advice import advice
 from farm.report.agreement import as_searched, disagreements
 from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
 from farm.report.charts.plots import finding_plots, usage_plots
 from farm.report.document import as_markdown
-from farm.report.evidence import GridLine, Records, verdicts_of
 from farm.report.marks import finding_marks
+from farm.report.records import GridLine, Records, verdicts_of
 from farm.report.site import program_checksum
 from farm.report.site.folder import Folder, run_page
 from farm.report.site.outputs import OutputReader, farthest
@@ -50,35 +50,35 @@ class Chart(NamedTuple):
     plot: Plot
 
 
-def write_scenario(folder: Folder, evidence: Records, pages: RunPages) -> Summary:
-    scenario, render = evidence.scenario, pages.templates.render
-    pages.write(folder, evidence)
-    page, judged = ScenarioPage(folder, evidence, pages), as_searched(evidence)
+def write_scenario(folder: Folder, records: Records, pages: RunPages) -> Summary:
+    scenario, render = records.scenario, pages.templates.render
+    pages.write(folder, records)
+    page, judged = ScenarioPage(folder, records, pages), as_searched(records)
     usage = usage_plots(judged, pages.store.with_output)
-    columns = _write_data(folder, evidence, values_by_run(pages.store, scenario.name))
-    summary = summary_of(folder.path.name, evidence, judged.grid, usage, columns)
-    in_findings = [step.blame for stored in evidence.findings for step in stored.value.transitions]
+    columns = _write_data(folder, records, values_by_run(pages.store, scenario.name))
+    summary = summary_of(folder.path.name, records, judged.grid, usage, columns)
+    in_findings = [step.blame for stored in records.findings for step in stored.value.transitions]
     html = render(
         "scenario.html",
         page=page,
-        evidence=evidence,
+        records=records,
         summary=summary,
-        advice=advice(evidence.current[0].value) if summary.status.searched else None,
-        markdown=scenario_markdown(evidence, summary.status),
-        unsearched=unsearched(evidence, pages),
-        blames=[stored for stored in evidence.blames if stored.value not in in_findings],
+        advice=advice(records.current[0].value) if summary.status.searched else None,
+        markdown=scenario_markdown(records, summary.status),
+        unsearched=unsearched(records, pages),
+        blames=[stored for stored in records.blames if stored.value not in in_findings],
         usage=[page.chart(plot, f"usage-{number}") for number, plot in enumerate(usage, 1)],
-        tests=SuiteGrid(evidence.results),
+        tests=SuiteGrid(records.results),
         tables=list(site_grids([summary])),
         signatures=_signatures(judged),
-        searched=judged is not evidence,
+        searched=judged is not records,
         document_of=document_of,
         answer=answer,
         script_name=SCRIPT_NAME,
     )
     folder.write("index.html", html)
-    listed = sorted(evidence.results, key=lambda result: version_key(result.cell.version))[::-1]
-    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed, label=evidence.label))
+    listed = sorted(records.results, key=lambda result: version_key(result.cell.version))[::-1]
+    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed, label=records.label))
     folder.write(SCRIPT_NAME, scenario.code)
     label, message = one_line(scenario.name, 40), one_line(summary.status.badge, 60)
     colour = _BADGE_COLOURS.get(summary.status.state, "#17803d")
@@ -92,17 +92,17 @@ class ScenarioPage:
     """The parts that the template asks for, since only it knows which ones are shown."""
 
     folder: Folder
-    evidence: Records
+    records: Records
     pages: RunPages
 
     def markdown(self, stored: Stored[Answer]) -> str:
-        return as_markdown(document_of(stored.value, self.evidence.scenario))
+        return as_markdown(document_of(stored.value, self.records.scenario))
 
     def standing(self, stored: Stored[Finding]) -> str:
         """Whether an edit of the script, or other runs, have overtaken a search."""
-        if stored not in self.evidence.current:
+        if stored not in self.records.current:
             return "edited"
-        newer = disagreements(stored, self.evidence).newer
+        newer = disagreements(stored, self.records).newer
         if newer.keys() & verdicts_of(stored.value).keys():
             return "contradicted"
         return "outdated" if newer else "current"
@@ -111,10 +111,10 @@ class ScenarioPage:
         return [describe(finding, step) for step in finding.transitions]
 
     def logs(self, finding: Finding, step: Transition) -> SideBySide:
-        return compare(finding.point(step.before), finding.point(step.after), self.evidence, self.pages)
+        return compare(finding.point(step.before), finding.point(step.after), self.records, self.pages)
 
     def reader(self, history: ValueHistory) -> OutputReader:
-        return OutputReader(history, self.evidence, self.pages)
+        return OutputReader(history, self.records, self.pages)
 
     def groups(self, history: ValueHistory) -> Iterator[tuple[object, str]]:
         """Neighbouring versions with one result, and that result in words."""
@@ -126,7 +126,7 @@ class ScenarioPage:
 
     def search_charts(self, stored: Stored[Finding]) -> list[Chart]:
         name = f"{'regression' if stored.value.metric else 'bisection'}-{stored.id}"
-        return list(map(self.chart, finding_plots(stored.value, self.evidence), (name, f"{name}-nightly")))
+        return list(map(self.chart, finding_plots(stored.value, self.records), (name, f"{name}-nightly")))
 
     def values_chart(self, number: int, history: ValueHistory, search: Finding | None) -> Chart | None:
         versions = [mark.version for mark in finding_marks(search)] if search else []
@@ -139,14 +139,14 @@ class ScenarioPage:
             from farm.report.charts.draw import draw
 
             svg, png = draw(
-                self.pages.public.value(plot), {run: run_page(run) for run in self.evidence.by_run}
+                self.pages.public.value(plot), {run: run_page(run) for run in self.records.by_run}
             )
             folder.write(f"{name}.svg", svg, fingerprint)
             folder.write(f"{name}.png", png, fingerprint)
         return Chart(name, Markup((folder.path / f"{name}.svg").read_text(encoding="utf-8")), plot)
 
     def bisect_command(self, line: GridLine) -> str:
-        scenario, package = self.evidence.scenario, next(iter(line.squares.values())).cell.package
+        scenario, package = self.records.scenario, next(iter(line.squares.values())).cell.package
         axis = None if line.axis == (scenario.axis or package) else line.axis
         command = command_for("bisect", scenario, package, axis=axis, seed=scenario.seed)
         return self.pages.public.command(command)
@@ -159,27 +159,27 @@ def _badge_width(text: str) -> int:
     return round(6.9 * len(text) - 3 * narrow + 3.1 * wide) + 14
 
 
-def _write_data(folder: Folder, evidence: Records, by_run: dict[str, records.RunRecord]) -> list[str]:
+def _write_data(folder: Folder, records: Records, by_run: dict[str, rows.RunRecord]) -> list[str]:
     """Returns the columns of its metrics and its values."""
-    found = [records.record(each, evidence.script, by_run.get(each.run.id)) for each in evidence.results]
-    metrics = records.metric_columns(name for record in found for name in record["metrics"])
+    found = [rows.record(each, records.script, by_run.get(each.run.id)) for each in records.results]
+    metrics = rows.metric_columns(name for record in found for name in record["metrics"])
     metrics += value_columns(by_run)
     table = io.StringIO()
-    records.write_csv(found, metrics, table)
+    rows.write_csv(found, metrics, table)
     folder.write("runs.csv", table.getvalue())
-    folder.write("runs.json", b"".join(records.as_json(found)))
+    folder.write("runs.json", b"".join(rows.as_json(found)))
     return metrics
 
 
-def _signatures(evidence: Records) -> list[tuple[Signature, int, list[Result]]]:
+def _signatures(records: Records) -> list[tuple[Signature, int, list[Result]]]:
     """Each with its number of runs and the newest run in each environment, the most common first."""
     found: dict[Signature, list[Result]] = {}
-    for result in evidence.results:
+    for result in records.results:
         if result.judgement.signature and not result.cell.mixed:
             found.setdefault(result.judgement.signature, []).append(result)
     listed = []
     for signature, results in sorted(found.items(), key=lambda item: -len(item[1])):
-        cells = {evidence.label(result.cell): result for result in results}
+        cells = {records.label(result.cell): result for result in results}
         ordered = sorted(cells.values(), key=lambda result: version_key(result.cell.version))
         listed.append((signature, len({result.run.id for result in results}), ordered))
     return listed

@@ -7,7 +7,7 @@ from farm.model.cell import differences
 from farm.model.finding import Point
 from farm.model.run import mixed_installations
 from farm.model.verdict import Result
-from farm.report.evidence import Records
+from farm.report.records import Records
 from farm.report.site.logs import LogPart, fold, marked_line, plain_forms
 from farm.report.site.run_page import RunPages
 from farm.report.words import RAN
@@ -31,9 +31,9 @@ class SideBySide:
     libraries: _Differing
 
 
-def compare(before: Point, after: Point, evidence: Records, pages: RunPages) -> SideBySide:
+def compare(before: Point, after: Point, records: Records, pages: RunPages) -> SideBySide:
     points = (before, after)
-    results = [evidence.result(point.runs) for point in points]
+    results = [records.result(point.runs) for point in points]
     logs = [pages.lines(result.run) if result else {} for result in results]
     sides = []
     for point, result, own, other in zip(points, results, logs, reversed(logs), strict=True):
@@ -61,10 +61,10 @@ def _libraries(result: Result | None) -> dict[str, str]:
     }
 
 
-def unsearched(evidence: Records, pages: RunPages) -> list[SideBySide]:
+def unsearched(records: Records, pages: RunPages) -> list[SideBySide]:
     """The newest changes of verdict between neighbours in the grid, where no search has looked."""
-    line = evidence.line
-    if line is None or any(s.value.axis == line.axis and not s.value.metric for s in evidence.current):
+    line = records.line
+    if line is None or any(s.value.axis == line.axis and not s.value.metric for s in records.current):
         return []
     points = []
     for version, square in line.squares.items():
@@ -74,4 +74,4 @@ def unsearched(evidence: Records, pages: RunPages) -> list[SideBySide]:
                 Point(version, said.verdict, reason=said.reason, signature=said.signature, runs=(run,))
             )
     changes = [(one, other) for one, other in pairwise(points) if one.verdict != other.verdict]
-    return [compare(one, other, evidence, pages) for one, other in changes[-MOST_UNSEARCHED:]]
+    return [compare(one, other, records, pages) for one, other in changes[-MOST_UNSEARCHED:]]

@@ -10,8 +10,8 @@ from farm.report.agreement import disagreements
 from farm.report.answer import headline, subject_line
 from farm.report.charts import Plot
 from farm.report.document import Tile
-from farm.report.evidence import Records
 from farm.report.grid import Grid
+from farm.report.records import Records
 from farm.report.site.run_page import is_inline
 from farm.report.status import ScenarioStatus, status_of
 from farm.report.tables import tile_of
@@ -57,8 +57,8 @@ class SiteGrid(NamedTuple):
     classes: set[str]  # of all its tiles
 
 
-def summary_of(slug: str, evidence: Records, grid: Grid, usage: list[Plot], columns: list[str]) -> Summary:
-    scenario, status = evidence.scenario, status_of(evidence)
+def summary_of(slug: str, records: Records, grid: Grid, usage: list[Plot], columns: list[str]) -> Summary:
+    scenario, status = records.scenario, status_of(records)
     title = one_line(scenario.title or "", 300)
     if not title and is_inline(scenario):
         title = one_line(scenario.code, 80)
@@ -74,28 +74,28 @@ def summary_of(slug: str, evidence: Records, grid: Grid, usage: list[Plot], colu
         slug,
         title,
         status,
-        list(_notes(evidence, status, usage)),
+        list(_notes(records, status, usage)),
         rows,
-        len(evidence.by_run),
-        max((results[0].run.started for results in evidence.by_run.values()), default=""),
+        len(records.by_run),
+        max((results[0].run.started for results in records.by_run.values()), default=""),
         columns,
         reduction_notice(scenario.reduction) if scenario.reduction and is_reduced else None,
         UsageChart(usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
     )
 
 
-def _notes(evidence: Records, status: ScenarioStatus, usage: list[Plot]) -> Iterator[str]:
-    found = [stored.value for stored in evidence.current if not disagreements(stored, evidence).newer]
+def _notes(records: Records, status: ScenarioStatus, usage: list[Plot]) -> Iterator[str]:
+    found = [stored.value for stored in records.current if not disagreements(stored, records).newer]
     if found and status.searched and not found[0].metric:
         yield f"Symptom: {one_line(subject_line(found[0]), 120)}"
     others = [finding for finding in found[status.searched :] if headline(finding) != status.sentence]
     for finding in others[:2]:
         yield f"By {finding.metric or axis_title(finding.axis)}: {headline(finding)}"
-    if evidence.comparisons and not status.values_id:
-        yield f"By values: {comparison_headline(evidence.comparisons[0].value)}"
+    if records.comparisons and not status.values_id:
+        yield f"By values: {comparison_headline(records.comparisons[0].value)}"
     # The verdict of a benchmark says little, so its oldest and newest values are given.
     points = usage[0].curves[0].points if usage else []
-    if evidence.scenario.timed and not found and len(points) > 1:
+    if records.scenario.timed and not found and len(points) > 1:
         ends = (f"{format_value(value, usage[0].unit)} on {at}" for at, value in (points[0], points[-1]))
         yield f"{usage[0].title}: {', '.join(ends)} (medians, not tested for a difference)"
 

@@ -14,10 +14,10 @@ from farm.model.scenario import Scenario
 from farm.model.values import Distance, Tolerance
 from farm.report.charts.differences import differences_plot, places_of
 from farm.report.charts.draw import draw
-from farm.report.evidence import gather
 from farm.report.export import Export
 from farm.report.public import Public
-from farm.report.records import COLUMNS
+from farm.report.records import gather
+from farm.report.rows import COLUMNS
 from farm.report.site import scenario_page, write_site
 from farm.report.site.outputs import MOST_CHARACTERS, MOST_ROWS
 from farm.report.status import status_of
