@@ -62,6 +62,9 @@ class Evidence(ABC):
     """Each choice depends on the runs so far alone. So a search that was interrupted carries on."""
 
     is_flaky = False  # whether one run proves little, because the symptom does not show every time
+    # Whether two versions can be compared only if they ran together. The lines are then searched one after
+    # another, and no patch takes the place of a main release, since that would drop a comparison.
+    goes_in_rounds = False
     is_hopeless = False  # whether no further run can give an answer
 
     def __init__(self, runner: Runner, axis: Axis, symptom: str) -> None:
@@ -130,13 +133,13 @@ class Evidence(ABC):
         changes = ((low, high, self.change(line[low], line[high])) for low, high in pairwise(places))
         return [Boundary(low, high, change) for low, high, change in changes if change]
 
-    def must_search(self, patches: Sequence[str]) -> bool:
-        """Whether a patch is the reported version, or has a result that the main line does not imply."""
+    def must_search(self, branch: Sequence[str]) -> bool:
+        """Whether these patches or nightlies have the reported version, or differ from the main line."""
         axis = self.axis
-        for patch in patches[1:]:
-            if self.state(patch) in DECISIVE:
-                older = [each for each in axis.main if axis.place[each] < axis.place[patch]]
+        for version in branch:
+            if self.state(version) in DECISIVE:
+                older = [each for each in axis.main if axis.place[each] < axis.place[version]]
                 known = [each for each in older if self.state(each) in DECISIVE]
-                if patch == axis.reported or not known or self.change(known[-1], patch):
+                if version == axis.reported or not known or self.change(known[-1], version):
                     return True
         return False

@@ -66,7 +66,8 @@ def _needs(
         yield "confirming" if need.stage == "confirming" else "searching", need
     # No minor's patches depend on another's, so they run side by side.
     firsts = (need for line in patches for need in islice(unmet(evidence.needs(line)), 1))
-    if runs := {version: number for need in firsts for version, number in need.runs.items()}:
+    together = islice(firsts, 1) if evidence.goes_in_rounds else firsts
+    if runs := {version: number for need in together for version, number in need.runs.items()}:
         yield "patches", Need("further", runs)
     for line in nightlies:
         for need in unmet(evidence.needs(line)):
@@ -79,7 +80,7 @@ def _main_line(evidence: Evidence) -> Line:
     """If the first release of a minor gives no answer, its first patch that gives one is added."""
     axis, versions = evidence.axis, set(evidence.axis.main)
     for first, *patches in axis.patches.values():
-        if evidence.state(first) not in (None, *DECISIVE):
+        if evidence.state(first) not in (None, *DECISIVE) and not evidence.goes_in_rounds:
             versions.add(next((each for each in patches if evidence.state(each) in DECISIVE), first))
     return Line("main", sorted(versions, key=axis.place.__getitem__), frozenset(axis.landmarks))
 
@@ -88,7 +89,7 @@ def _patch_lines(evidence: Evidence, main: Line, changes: list[Boundary]) -> lis
     """The minors around each change, the newest one, and those whose own results ask for it."""
     patches = evidence.axis.patches
     minors = [evidence.axis.branch.get(version, "") for version in main.versions]
-    wanted = {*minors[-1:], *(minor for minor in patches if evidence.must_search(patches[minor]))}
+    wanted = {*minors[-1:], *(minor for minor in patches if evidence.must_search(patches[minor][1:]))}
     for change in changes:
         wanted.update(minors[change.low : change.high + 1])
         # A fix that was backported to one minor may have gone further back.
@@ -100,23 +101,29 @@ def _patch_lines(evidence: Evidence, main: Line, changes: list[Boundary]) -> lis
 
 
 def _nightly_lines(evidence: Evidence, main: Line, changes: list[Boundary]) -> list[Line]:
-    """The nightlies before each change, and those after the newest release."""
+    """The nightlies before each change, those after the newest usable release, and any that ask for it."""
     axis, nightlies = evidence.axis, evidence.axis.nightlies
-    if not main.versions:
-        return [Line("nightly", nightlies)]
-    lines = []
-    for change in changes:
-        if between := axis.nightlies_between(main.versions[change.low], main.versions[change.high]):
+    changed = {main.versions[change.high] for change in changes}
+    usable = [each for each in main.versions if evidence.state(each) in DECISIVE or each in changed]
+    lines, left = [], list(nightlies)
+    for place, release in enumerate(usable):
+        between = [each for each in left if axis.place[each] < axis.place[release]]
+        left = left[len(between) :]
+        if between and release in changed:
             # It starts with the last nightly from before the older release's branch was cut.
             earlier = nightlies[: nightlies.index(between[0])]
             lines.append(Line("nightly", [*earlier[-1:], *between]))
-    if later := axis.versions[axis.place[axis.releases[-1]] + 1 :]:
-        lines.append(Line("nightly", [main.versions[-1], *later]))
+        elif evidence.must_search(between):
+            lines.append(Line("nightly", [*usable[:place][-1:], *between, release]))
+    if left:
+        lines.append(Line("nightly", [*usable[-1:], *left]))
     return lines
 
 
 def _show(evidence: Evidence, phase: Phase) -> None:
     axis, progress = evidence.axis, evidence.runner.progress
+    if not axis.name:  # a few environments that are compared as a part of other work
+        return
     verdicts = {version: VERDICT_OF[state] for version in axis.versions if (state := evidence.state(version))}
     progress.searching({axis.name: axis.main, **axis.patches, "nightly": axis.nightlies}, verdicts)
     progress.foresee(phase)

@@ -4,12 +4,13 @@ A subclass needs only `symptom` and `value_of`. It then works on every axis, and
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
+from farm.model.errors import SetupError
 from farm.model.finding import Finding, Point
 from farm.model.values import VersionValues
 from farm.model.verdict import Likeness, Result
@@ -32,6 +33,14 @@ class Reading:
 
     summary: VersionValues  # its state is steady, unstable, fails, too old or skip
     value: Any = None  # of the first run
+    unmet_need: str | None = None  # what the script lacked, such as a module, and how to add it
+
+
+def _refuse_unmet_need(readings: Iterable[Reading]) -> None:
+    """If the script lacks something in every environment so far, it is the script's fault."""
+    needs = [each.unmet_need for each in readings]
+    if len(needs) > 1 and all(needs):
+        raise SetupError(needs[-1])
 
 
 def keeping_files(runner: Runner) -> Runner:
@@ -60,11 +69,13 @@ class ReadingJudge(Judge):
 
     def _reading(self, name: str, results: Sequence[Result]) -> Reading:
         blank = VersionValues(name, "skip", tuple(result.run.id for result in results))
-        for judgement in (result.judgement for result in results if result.verdict != "pass"):
-            if judgement.failures:
-                is_too_old = all(lacks_api(each, self.runner.scenario.code) for each in judgement.failures)
+        if failed := next((result for result in results if result.verdict != "pass"), None):
+            judgement = failed.judgement
+            if failed.verdict != "skip":
+                lacking = [lacks_api(each, self.runner.scenario.code) for each in judgement.failures]
+                is_too_old = bool(lacking) and all(lacking)
                 blank = replace(blank, state="too old" if is_too_old else "fails")
-            return Reading(replace(blank, reason=judgement.reason))
+            return Reading(replace(blank, reason=judgement.reason), unmet_need=failed.run.outcome.unmet_need)
         values = [
             self.value_of(replace(each, run=self.runner.store.with_output(each.run))) for each in results
         ]
@@ -88,6 +99,7 @@ class ReadingJudge(Judge):
             return list(self.read({"the good side": (good, runs), "the bad side": (bad, runs)}).values())
 
         first, second = read_both(RUNS_BESIDE_A_CHANGE)
+        _refuse_unmet_need([first, second])
         quick, usual, sure = RUNS, RUNS, RUNS_BESIDE_A_CHANGE
         if first.summary.is_chance or second.summary.is_chance:
             first, second = read_both(_RUNS_AGAINST_CHANCE)
@@ -143,6 +155,7 @@ class ReadingEvidence(Bisecting):
 
     def gather(self, need: Need) -> None:
         self.readings |= self.judge.read({v: (self.axis.target(v), runs) for v, runs in need.runs.items()})
+        _refuse_unmet_need(self.readings.values())
         self.summaries = {each.version: each for each in self.grouped()}
 
     def grouped(self) -> Sequence[VersionValues]:

@@ -294,3 +294,11 @@ def test_many_cores_test_the_built_releases_side_by_side():
     history = History.of_minors(".....FFFFFFFF.FF.......", width=16)
     history.built = set(history.letters)
     assert changes(history.search(reported="2.6.0")) == history.scanned() and len(history.turns) <= 4
+
+
+def test_a_reported_nightly_is_searched_although_all_releases_pass():
+    letters = {"2.0.0": ".", "2.1.0.dev1": ".", "2.1.0.dev2": "F", "2.1.0.dev3": ".", "2.1.0": "."}
+    assert [after for *_, after in steps(History(letters).search(reported="2.1.0.dev2"))] == [
+        "2.1.0.dev2",
+        "2.1.0.dev3",
+    ]

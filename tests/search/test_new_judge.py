@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from farm.model.cell import Cell
+from farm.model.errors import SetupError
 from farm.model.run import Outcome
 from farm.search.judge import NoDifference
 from farm.search.locate import locate
 from farm.search.readings import ReadingJudge
-from tests.support.histories import History, line, made_up_result, tree
+from tests.support.histories import BUG, History, line, made_up_result, tree
 
 
 class SizeJudge(ReadingJudge):
@@ -23,12 +24,14 @@ class SizeJudge(ReadingJudge):
 
 @dataclass
 class Saving(History):
-    """A digit is the size of the file, n writes none, and ? another size in each run."""
+    """A digit is the size of the file, n writes none, m lacks a module, and ? another size in each run."""
 
     store = SimpleNamespace(with_output=lambda run: run)
 
     def _run(self, version, number):
         letter = self.letters[version]
+        if letter == "m":
+            return made_up_result(f"{version}#{number}", "fail", BUG, outcome=Outcome(unmet_need="add six"))
         if letter in "sFa":
             return super()._run(version, number)
         saved = {} if letter == "n" else {"model.bin": bytes(number if letter == "?" else int(letter))}
@@ -70,3 +73,15 @@ def test_between_two_locks():
     difference = judge.compare(Cell("good"), Cell("bad"))
     assert [difference.like(Cell(each)) for each in ("same", "bad", "broken")] == ["pass", "fail", "skip"]
     assert judge.compare(Cell("good"), Cell("same")) == NoDifference("both give 1 bytes", proven=True)
+
+
+@pytest.mark.parametrize("first", range(1, 20))
+def test_a_module_that_only_some_releases_lack_is_a_change(first):
+    letters = {f"2.{minor}.0": "1m"[minor >= first] for minor in range(20)}
+    (step,) = locate(line(letters), SizeJudge(Saving(letters, width=4))).transitions
+    assert step.after == f"2.{first}.0"
+
+
+def test_a_module_that_all_releases_lack_is_an_error():
+    with pytest.raises(SetupError, match="add six"):
+        found({"2.0.0": "m", "2.1.0": "m"})

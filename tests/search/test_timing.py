@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -183,3 +184,35 @@ def test_one_sample_is_enough_only_for_a_change_that_no_load_explains(bad, is_on
     mixes = ("clean", "guilty", "half")
     assert [quick_likeness(rounds, ends, mix) for mix in mixes] == ["pass", "fail", "other"]
     assert [len(rounds.values(mix)) == 1 for mix in mixes] == [is_one_sample, is_one_sample, False]
+
+
+RELEASES = {f"2.{minor}.0": 1 for minor in range(9)}
+
+
+@pytest.mark.parametrize("newest", [1, Sample("skip", reason="no wheel")])
+def test_nightlies_are_timed_although_the_releases_agree(newest):
+    heights = RELEASES | {"2.8.0": newest} | {f"2.8.0.dev{day}": h for day, h in enumerate([1, 1, 3, 3, 1])}
+    assert [after for _, after, _ in steps(World(heights).search(tree(heights)))] == [
+        "2.8.0.dev2",
+        "2.8.0.dev4",
+    ]
+
+
+def test_a_reported_nightly_is_compared_with_the_releases_beside_it():
+    heights = RELEASES | {"2.5.0.dev1": 3}
+    finding = World(heights).search(replace(tree(heights), reported="2.5.0.dev1"))
+    assert steps(finding) == [("2.4.0", "2.5.0.dev1", "slower"), ("2.5.0.dev1", "2.5.0", "faster")]
+
+
+@pytest.mark.parametrize("seconds", [200, 250, 300, math.inf])
+def test_no_patch_is_named_for_a_step_at_a_release_that_cannot_be_installed(seconds):
+    heights = {f"2.{minor}.{patch}": 1 + (minor >= 4) for minor in range(16) for patch in range(3)}
+    heights["2.4.0"] = Sample("skip", reason="no wheel")
+    finding = World(heights).search(tree(heights), budget=Budget(seconds))
+    assert steps(finding) == [("2.3.0", "2.5.0", "slower")]
+
+
+def test_the_newest_patches_do_not_overrun_a_budget():
+    world = World({f"2.{minor}.{patch}": 1 for minor in range(6) for patch in range(6)})
+    finding = world.search(tree(world.history), budget=Budget(30, samples=0))
+    assert world.seconds <= 30 and "before 2.5.5 was timed" in finding.notes[-1]

@@ -14,7 +14,7 @@ from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Result
 from farm.model.versions import version_key
-from farm.report import answer, values
+from farm.report import answer, rows, values
 from farm.report.advice import advice
 from farm.report.agreement import as_searched, disagreements
 from farm.report.charts import Plot

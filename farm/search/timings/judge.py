@@ -1,7 +1,7 @@
 """The judge that tells environments apart by a measurement."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from farm.execution.plans import Request
@@ -116,13 +116,18 @@ class TimingJudge(Judge):
 class TimingEvidence(Evidence):
     """A need is one round: one more sample of each of its versions."""
 
+    goes_in_rounds = True
+
     def __init__(self, judge: TimingJudge, axis: Axis, sampler: Sampler) -> None:
         super().__init__(judge.runner, axis, judge.symptom)
         self._judge, self._sampler, self.fewest_runs = judge, sampler, 1
         self._rounds = Rounds(sampler.take(judge.metric), judge.threshold, len(axis.versions) - 1)
         self._shapes: dict[tuple[str, ...], Shape] = {}  # of the lines, since the last round
         is_short = len(axis.versions) <= SURVEY_SIZES[0]
-        self._required = {*axis.starts, *(axis.versions if is_short or axis.survey == "all" else ())}
+        # The versions that are timed whatever the others show, and whatever the budget is.
+        self._required = {*axis.starts, *spaced(axis.nightlies)}
+        if is_short or axis.survey == "all":
+            self._required.update(axis.versions)
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)
@@ -151,8 +156,8 @@ class TimingEvidence(Evidence):
             for (before, after), seen in self._shape(line).steps.items()
         ]
 
-    def must_search(self, patches: Sequence[str]) -> bool:
-        return not self._required.isdisjoint(patches[1:])
+    def must_search(self, branch: Sequence[str]) -> bool:
+        return not self._required.isdisjoint(branch)
 
     def first_needs(self) -> Iterator[Need]:
         """Two versions are compared only within a round, so each line makes its own start."""
@@ -161,16 +166,13 @@ class TimingEvidence(Evidence):
     def needs(self, line: Line) -> Iterator[Need]:
         versions, shape = line.versions, self._shape(line.versions)
         first = {versions[0], versions[-1], *self._required.intersection(versions)}
-        if line.landmarks or line.name == "nightly":
+        if line.landmarks:
             first.update(spaced(versions))
         if all(map(self.runs, first)) or (line.name == "main" and shape.tested):
             wanted, is_required = next_round(shape, self._rounds), False
         else:
-            # Only the patches beside a step that was found are left out when the budget is spent.
-            wanted, is_required = (
-                first,
-                bool(line.landmarks) or line.name == "nightly" or self.must_search(versions),
-            )
+            wanted = first
+            is_required = not all(map(self.runs, first & self._required))
         if is_required or self._can_afford(len(wanted)):
             yield Need("narrowing", {version: self.runs(version) + 1 for version in wanted})
 
@@ -186,4 +188,6 @@ class TimingEvidence(Evidence):
         for point in finding.points:
             if point.verdict == "error":
                 raise could_not_run(point.version, point.reason)
-        return finding
+        untimed = [line.versions[-1] for line in lines if not self.runs(line.versions[-1])]
+        notes = (f"The budget ended before {version} was timed: raise --budget." for version in untimed)
+        return replace(finding, notes=(*finding.notes, *notes))

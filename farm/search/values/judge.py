@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
-from farm.model.errors import SetupError, could_not_run
+from farm.model.errors import could_not_run
 from farm.model.finding import Finding
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory, VersionValues
@@ -37,16 +37,14 @@ class ValueJudge(ReadingJudge):
     def read(self, wanted: Mapping[str, tuple[Cell | Lock, int]]) -> dict[str, Reading]:
         runner, scenario = self.runner, self.runner.scenario
         requests = [Request(scenario, target, max(runs, runner.repeat)) for target, runs in wanted.values()]
-        readings, needs = {}, []
+        readings = {}
         for name, results in zip(wanted, comparable_results(runner, requests), strict=True):
             last = results[-1]
             if last.verdict == "error":
                 raise could_not_run(last.cell.label, last.judgement.reason)
             observed = observed_in(runner, name, results, scenario.code, self.tolerance)
-            readings[name] = Reading(observed.summary, observed)
-            needs.append(last.run.outcome.unmet_need if last.verdict != "pass" else None)
-        if len(needs) > 1 and all(needs):
-            raise SetupError(needs[-1])
+            need = last.run.outcome.unmet_need if last.verdict != "pass" else None
+            readings[name] = Reading(observed.summary, observed, need)
         return readings
 
     def agree(self, one: Observed, other: Observed) -> bool:
