@@ -170,7 +170,9 @@ def _heading(line: str) -> str | None:
     bare = line.strip().removeprefix("# ").strip("*?: ")
     if _FORM.fullmatch(bare) or (line[:1].isupper() and _PLAIN.fullmatch(bare)):
         return bare
-    return None
+    # The older templates put instructions after the heading, on its line.
+    bold = re.match(r"\*\*([^*]+)\*\*", line)
+    return bold[1] if bold and _FORM.fullmatch(bold[1]) and not re.search(r"\d|`", line) else None
 
 
 def _section(heading: str) -> Section:

@@ -22,19 +22,22 @@ def own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
             yield from ast.walk(child)
 
 
+def names_read(statement: ast.stmt) -> set[str]:
+    names = (node for node in own_nodes(statement) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+
+
 def reached_from(is_source: Callable[[ast.AST], bool], nodes: list[ast.stmt]) -> set[ast.stmt]:
     """The statements that hold a source, or that read a name whose value came from one."""
     reached: set[ast.stmt] = set()
     names: set[str] = set()
     gives = _definitions_that_give(nodes)
     for statement in statements_in(nodes):
-        own = list(own_nodes(statement))
-        read = {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
         if isinstance(statement, ast.Import) and is_source(statement):  # it may import other modules too
             reached.add(statement)
             parts = (ast.Import([alias]) for alias in statement.names)
             names.update(*(_names_changed(part) for part in parts if is_source(part)))
-        elif names & read or any(map(is_source, own)):
+        elif names & names_read(statement) or any(map(is_source, own_nodes(statement))):
             reached.add(statement)
             names |= _names_changed(statement) | gives.get(statement, set())
         elif isinstance(statement, ast.Assign):

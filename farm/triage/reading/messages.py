@@ -38,12 +38,18 @@ _WRAPPER = re.compile(
     r"(?:in (?:user|converted) code|Graph execution error|Exception encountered when calling.*"
     r"|\d+ root error\(s\) found|Detected at node.*|Traceback.*|)[.:]?"
 )
-# Harmless lines that TensorFlow logs when it starts.
-_NOISE = re.compile(
-    r"Unable to register cu\w+ factory|computation placer already registered|TF-TRT|TensorRT|libnvinfer"
-    r"|oneDNN|cuInit|CUDA_ERROR_NO_DEVICE|Could not (?:load dynamic library|find cuda drivers)|Cannot dlopen"
-    r"|NUMA|is deprecated|absl::InitializeLog|cpu_feature_guard|All log messages"
-)
+# Harmless lines that TensorFlow logs when it starts, each with the words that a report about it would use.
+_ROUTINE = {
+    r"Unable to register cu\w+ factory": r"factor(?:y|ies)|unable to register|already (?:been )?registered",
+    r"computation placer already registered": r"computation placer",
+    r"TF-TRT|TensorRT|libnvinfer": r"TF-TRT|TensorRT|libnvinfer",
+    r"oneDNN": r"oneDNN (?:message|log|warning)",
+    r"cuInit|CUDA_ERROR_NO_DEVICE": r"cuInit",
+    r"Could not (?:load dynamic library|find cuda drivers)|Cannot dlopen": r"dynamic library|dlopen|dlerror",
+    r"NUMA": r"(?!)",  # it counts only if the report quotes it
+    r"is deprecated|absl::InitializeLog|cpu_feature_guard|All log messages": r"deprecat",
+}
+_NOISE = re.compile("|".join(_ROUTINE))
 _ABOUT_A_MESSAGE = re.compile(r"(?i)\b(?:warn\w*|log(?:s|ged|ging)?|messages?|errors?|spam\w*|stderr)\b")
 _ONLY_A_WARNING = re.compile(
     r"(?i)\bwarn(?:s|ings?)\b[^.]{0,40}\b(?:traceback|stack ?trace)|\b(?:only|just) a warning"
@@ -108,19 +114,20 @@ def _exceptions(lines: list[str]) -> list[tuple[str, str]]:
             del pasted[-1:]
         ignored |= line.startswith("Exception ignored")
         line = line[1:].partition("` ")[0] if re.match(r"`[\w.]+: ", line) else line
-        above = lines[max(0, index - 4) : index]
+        above = lines[max(0, index - 300) : index]
         found = _exception_at(line, above)
         if not found or found["type"] == "Error":
             continue
         before = line[: found.start()].strip(" \t>`*#\"'")
         # A bare name such as `AssertionError` may be a sentence's last word.
-        ends_a_log = not before and (not lines[index - 1] or any(map(FRAME.match, above)))
+        ends_a_log = not before and (not lines[index - 1] or any(map(FRAME.match, above[-4:])))
         if ignored or (found["message"] is None and not ends_a_log):
             ignored = False
         elif before in ("", "E"):  # E is pytest's mark
-            pasted.append(
-                (found["type"], _real_message(found["message"] or "", lines[index + 1 : index + 200]))
-            )
+            if line[:1] in " \t" and pasted and pasted[-1][0] == found["type"]:
+                pasted.pop()  # AutoGraph repeats the type before the real message
+            message = _real_message(found["message"] or "", lines[index + 1 : index + 200])
+            pasted.append((found["type"], message))
         elif not re.search(r"\b(?:raise|except)\b", before):
             message = re.split(r" (?:when|while|after|if|on|since) |, ", found["message"])[0]
             closing = line[found.start() - 1]
@@ -140,9 +147,14 @@ def _exception_at(line: str, above: list[str]) -> re.Match[str] | None:
         return None
     if found := asserted(EXCEPTION, line):
         return found
-    is_a_type = re.match(r"(?!\S*Warning:)(?:\w+\.|[A-Z][a-z]+[A-Z])", line)  # not a word, as in "Node: a"
+    other = _OTHER_EXCEPTION.match(line)
+    if not other or other["type"].endswith("Warning"):
+        return None
+    if any(each.startswith(f"{other['type']}  ") for each in above):
+        return other  # IPython heads a traceback with the type's name
+    is_a_type = re.match(r"\w+\.|[A-Z][a-z]+[A-Z]", line)  # and not a word, as in "Node: a"
     ends_frames = any(map(FRAME.match, above[-3:])) and above[-1].startswith("  ")
-    return _OTHER_EXCEPTION.match(line) if is_a_type and ends_frames else None
+    return other if is_a_type and ends_frames else None
 
 
 def _real_message(message: str, below: list[str]) -> str:
@@ -193,8 +205,9 @@ def warning_with_traceback(lines: list[str], prose: str) -> Sighting | None:
         return _in_output(raised["message"] or "", raised[0]) if raised and len(starts) == 1 else None
     says_so = "warn" in prose.partition("\n")[0].lower() or _ONLY_A_WARNING.search(prose)
     for level, text in filter(None, map(logged, lines[max(0, starts[0] - 4) : starts[0] + 1])):
-        if level == "W" and not _NOISE.search(text) and (says_so or "AutoGraph could not" in text):
-            return _in_output(TRACEBACK.split(text)[0], text)
+        if level == "W" and not _NOISE.search(text):
+            is_meant = says_so or "AutoGraph could not" in text
+            return _in_output(TRACEBACK.split(text)[0], text) if is_meant else None
     return None
 
 
@@ -213,10 +226,9 @@ def logged_message(lines: list[str], prose: str, code: str, *, quoted_only: bool
         level, text = entry
         words = re.findall(r"[a-z]+", text.lower())[:30]
         quoted = any(" ".join(words[i : i + 4]) in said for i in range(len(words) - 3))
-        if noise := _NOISE.search(text):
-            is_meant = quoted or (
-                only_starts_up and (noise[0].lower() in said or (about_message and level == "E"))
-            )
+        if names := next((words for line, words in _ROUTINE.items() if re.search(line, text)), None):
+            is_named = re.search(names, prose, re.IGNORECASE) or (about_message and level == "E")
+            is_meant = quoted or (only_starts_up and is_named)
             return 1 + ("cuDNN" in text) if is_meant and not quoted_only else 0
         if quoted:
             return 4
@@ -228,6 +240,8 @@ def logged_message(lines: list[str], prose: str, code: str, *, quoted_only: bool
         return None
     message = best[1]
     line = next(line for line in lines if message in line)
+    if factory := re.search(r"Unable to register \w+ factory", message):
+        return Sighting([Pattern("output", factory[0])], line)
     # The executor puts its own words before an op's error, and they change more often.
     return _in_output(_STATUS.split(message)[-1], line) or _in_output(message, line)
 

@@ -76,8 +76,7 @@ class OutputFinder:
                 outputs += [own, PastedOutput(outputs[-1].role, outputs[-1].lead, pasted)]
                 continue
             is_sure = self._is_printed(item, pasted)
-            is_a_row = re.search(r"\S  +\S", item) and not SENTENCE.search(item)
-            if is_sure or (pasted.fenced and (item.startswith(self.labels) or is_a_row)):
+            if is_sure or (pasted.fenced and self._may_be_printed(item)):
                 outputs[-1].lines.append(item.strip("`"))
                 outputs[-1].is_sure |= is_sure and (pasted.is_echo or bool(_HAS_A_VALUE.search(item)))
                 continue
@@ -118,6 +117,21 @@ class OutputFinder:
         starts_right = is_labelled or is_a_value(item) or pasted.is_echo
         return starts_right and is_known and bool(_HAS_A_VALUE.search(item))
 
+    def _may_be_printed(self, item: str) -> bool:
+        """Whether it starts with a print's label, is a row of a table, or ends in brackets."""
+        if item.startswith("#"):
+            return False
+        looks_like_data = re.search(r"(?s)\S  +\S|[\[({].*[\])}]>?$", item) and not SENTENCE.search(item)
+        return item.startswith(self.labels) or bool(looks_like_data)
+
+
+def strings_as_output(nodes: list[ast.stmt]) -> Iterator[Pasted]:
+    """People also paste the output into a long string below the code."""
+    for above, node in pairwise(nodes):
+        match node:
+            case ast.Expr(ast.Constant(str(text))):
+                yield Pasted("", ast.unparse(above), lines=text.split("\n"), fenced=True)
+
 
 def _items(lines: list[str]) -> Iterator[str]:
     """The lines before any traceback, without logs. The lines of one array are joined."""
@@ -126,13 +140,16 @@ def _items(lines: list[str]) -> Iterator[str]:
     for above, line in pairwise(["", *lines]):
         if TRACEBACK.search(line) or FRAME.match(line):
             break
-        is_quoted_source = "Warning: " in above and line.startswith("  ")
+        is_quoted_source = "Warning: " in above and line.startswith("  ") and logged(above)
         if is_quoted_source or starts_log(line) or logged(line):
             continue
         if item and not (depth > 0 and re.match(r"$|[\s\[\]\d-]|array\(", line)):
             yield "\n".join(item).rstrip()
             item, depth = [], 0
-        item.append(OUT.sub("", line[:MAX_LINE]))
+        line = OUT.sub("", line[:MAX_LINE])
+        if len(line) >= MAX_LINE:
+            line = f"{line.rpartition(' ')[0]} ..."  # its end was cut off, perhaps inside a number
+        item.append(line)
         depth += sum(map(line.count, ("(", "[", "<tf."))) - sum(map(line.count, (")", "]", ")>")))
     yield "\n".join(item).rstrip()
 

@@ -1,7 +1,7 @@
 """Sorts the lines of a post into code, logs and prose."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 
@@ -21,6 +21,9 @@ _SPAN = re.compile(r"(?<!`)(`{1,2})([^`]{3,500})\1(?!`)")
 # A name or an option that a sentence talks about: `tf.function(jit_compile=True)`, `axis=1`, `f(...)`.
 _MENTION = re.compile(r"@?[\w.]+\((?:\w+=[\w.]+(?:, ?)?)*\)|\w+=\S+|.*\.\.\.[,)].*")
 _LIST_MARK = re.compile(r" {0,3}(?:[-*\u2022]|\d{1,2}[.)]) +")
+_LABEL_OF_CODE = re.compile(
+    r"(?i)[^`:]{0,60}(?:command|code|run|reproduce)[^`:]{0,30}:\** +(?=import |python|from )"
+)
 _FIX = re.compile(
     r"work(?:ed|s)?.?around|\bfix(?:es|ed)?\b|\bsolution|\bsolved?\b|\bresolve[sd]\b"
     r"|\bavoid|downgrad|\btry (?:this|\w+ing)",
@@ -59,7 +62,7 @@ class Post:
     labels: set[str] = field(default_factory=set)  # the first words of what its code prints
     known: set[str] = field(default_factory=set)  # the names that its code defines
     pasted: list[Pasted] = field(default_factory=list)  # what may be the output of its code
-    last: str = ""  # the latest statement
+    code: list[str] = field(default_factory=list)  # the statements of the latest block that had any
     blocks: list[TextBlock] = field(default_factory=list)
     passages: list[TextBlock] = field(default_factory=list)  # the blocks without code, except workarounds
 
@@ -70,9 +73,11 @@ class Post:
         self.snippets.append(snippet)
 
     def keep(self, block: TextBlock, pasted: Pasted) -> None:
-        if block.section not in ("workaround", "environment"):
-            after = pasted.after or self.last
-            self.pasted.append(replace(pasted, after=after, section=block.section, fenced=block.fenced))
+        if block.section in ("workaround", "environment"):
+            return
+        if self.code and not pasted.after:
+            pasted = replace(pasted, after=self.code[-1], code=self.code)
+        self.pasted.append(replace(pasted, section=block.section, fenced=block.fenced))
 
     def follow(self, commands: Commands) -> None:
         self.setup.installs += commands.installs
@@ -104,7 +109,7 @@ def read_post(blocks: list[TextBlock], known: Iterable[str] = ()) -> Post:
 def _read_code(block: TextBlock, post: Post) -> list[str]:
     """Adds the block's snippets and commands to the post, and returns its other lines."""
     commands = Commands()
-    lines = without_commands(block.lines if block.fenced else list(map(_unmarked, block.lines)), commands)
+    lines = without_commands(block.lines if block.fenced else list(_unmarked(block.lines)), commands)
     scanner = Scanner(lines, post.known, fenced=block.fenced, lead=block.lead)
     cell = block.label == CELL
     if post.snippets and not cell and _is_output(block, scanner, post.labels):
@@ -112,7 +117,7 @@ def _read_code(block: TextBlock, post: Post) -> list[str]:
         return lines
     for pasted in scanner.pasted:
         post.keep(block, pasted)
-    post.last = scanner.last or post.last
+    post.code = scanner.code or post.code
     post.labels |= scanner.labels
     for snippet in scanner.snippets:
         snippet.fenced, snippet.cell = block.fenced, cell
@@ -160,12 +165,18 @@ def _read_spans(lines: list[str], section: Section, post: Post) -> None:
             post.follow(commands)
 
 
-def _unmarked(line: str) -> str:
-    """Removes the list mark and the backticks around code that is not in a fence."""
-    mark = _LIST_MARK.match(line)
-    if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
-        line = line[mark.end() :]
-    return line if "`" in line.strip().strip("`") else line.replace("`", "")
+def _unmarked(lines: list[str]) -> Iterator[str]:
+    """Removes the list marks, labels and backticks around code that is not in a fence."""
+    for line in lines:
+        mark = _LABEL_OF_CODE.match(line[:120]) or _LIST_MARK.match(line)
+        if mark and re.match(r"`|import |from |pip3? |python|[\w.]+(?:\(| = )", line[mark.end() :]):
+            line = line[mark.end() :]
+        if "`" not in line.strip().strip("`"):
+            yield line.replace("`", "")
+        elif opened := re.fullmatch(r"([^`]*:) *`((?:import|from) [^`]*)", line[:500]):
+            yield from opened.groups()  # the backtick is closed on a later line
+        else:
+            yield line
 
 
 def _claim(lead: str, section: Section) -> int:

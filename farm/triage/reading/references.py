@@ -5,9 +5,16 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from farm.model.source import find_all
-from farm.triage.reading.edits import end_of
-from farm.triage.reading.flow import imports_one_of, own_nodes, reached_from, root_name, statements_in
+from farm.model.source import FUNCTIONS, find_all
+from farm.triage.reading.edits import TextEdit, edited, end_of, start_of
+from farm.triage.reading.flow import (
+    imports_one_of,
+    names_read,
+    own_nodes,
+    reached_from,
+    root_name,
+    statements_in,
+)
 from farm.triage.reading.names import names_in
 from farm.triage.reading.prints import is_print, label_of, prints_in
 from farm.triage.reading.syntax import parse
@@ -48,12 +55,14 @@ def without_references(script: str, subject: Collection[str], log: str) -> Refer
     for module, (packages, form, build) in _LIBRARIES.items():
         if module in subject or module not in script or f"site-packages/{module}/" in log:
             continue
-        nodes = parse(found.script) or []
+        separated = _with_separate_imports(found.script, module)
+        nodes = parse(separated) or []
         theirs = reached_from(imports_one_of([module]), nodes)
         ours = reached_from(imports_one_of(subject), nodes)
         if not theirs or not ours - theirs or _feeds_the_subject(theirs, nodes, subject):
             continue
-        if shorter := _without(theirs, ours, found.script, nodes):
+        shorter = _without(theirs, separated, nodes)
+        if _can_go(theirs, ours, nodes, subject) and _is_whole(shorter, nodes):
             found.script = shorter
             found.left_out += packages
             found.statements += theirs
@@ -65,6 +74,16 @@ def without_references(script: str, subject: Collection[str], log: str) -> Refer
     return found
 
 
+def _with_separate_imports(script: str, module: str) -> str:
+    """`import a, b` as one statement for each module, if one of them is this module."""
+    edits = []
+    for node in filter(imports_one_of([module]), parse(script) or []):
+        if isinstance(node, ast.Import) and node.names[1:]:
+            lines = "\n".join(f"import {ast.unparse(alias)}" for alias in node.names)
+            edits.append((start_of(node), end_of(node), lines))
+    return edited(script, edits)
+
+
 def _feeds_the_subject(theirs: set[ast.stmt], nodes: list[ast.stmt], subject: Collection[str]) -> bool:
     """Whether the library's values or functions go into a call of the package under test."""
     imports = list(filter(imports_one_of(subject), statements_in(nodes)))
@@ -74,24 +93,48 @@ def _feeds_the_subject(theirs: set[ast.stmt], nodes: list[ast.stmt], subject: Co
     return any(root_name(call) in names for call in calls)
 
 
-def _without(theirs: set[ast.stmt], ours: set[ast.stmt], script: str, nodes: list[ast.stmt]) -> str | None:
-    """The script without the library's statements, or None if it needs them."""
-    if len(names_in(theirs).modules) > 1:
-        return None  # as in `import numpy, torch`
-    prints = prints_in(nodes, ())
-    shown = names_in(each.statement for each in prints if each.statement not in theirs and not each.is_shape)
+def _can_go(
+    theirs: set[ast.stmt], ours: set[ast.stmt], nodes: list[ast.stmt], subject: Collection[str]
+) -> bool:
+    """Whether the script still shows the same of the package under test, and its output can be told apart."""
+    prints = prints_in(nodes, subject)
+    staying = [each.statement for each in prints if each.uses_subject and each.statement not in theirs]
+    of_values = (each for each in staying if not re.search(r"\.(?:shape|dtype)", ast.unparse(each)))
+    shown = {name for each in of_values for name in names_read(each)}
     computed = names_in(each for each in ours - theirs if isinstance(each, ast.Assign)).defined
-    # A comparison of the two results can go only if the script still shows its own.
-    for statement in ours.intersection(find_all(ast.stmt, *theirs)):
-        is_no_check = isinstance(statement, ast.Assign) or label_of(statement)
-        if not (is_no_check and shown.needed and names_in([statement]).needed & computed <= shown.needed):
-            return None
+    for statement in theirs & ours:  # it compares the two results
+        is_a_check = "assert" in ast.unparse(statement) or not isinstance(statement, ast.Assign | ast.Expr)
+        if is_a_check or (is_print(statement) and not label_of(statement)):
+            return False
+        if not staying or (names_read(statement) & computed) - shown:
+            return False
     unlabelled = [each for each in prints if not each.label]
     is_mixed = {each.statement in theirs for each in unlabelled} == {True, False}
-    if is_mixed and any(_BECOMES_PLAIN.search(ast.unparse(each)) for each in theirs):
-        return None  # the pasted lines of the two libraries could not be told apart
-    gone = {number for each in theirs for number in range(each.lineno, end_of(each)[0] + 1)}
-    shorter = "\n".join(line for number, line in enumerate(script.split("\n"), 1) if number not in gone)
-    # Nothing else may change, as it would if a statement shares its line, or is a part of a function.
-    staying = [ast.dump(node) for node in nodes if node not in theirs]
-    return shorter if list(map(ast.dump, parse(shorter) or [])) == staying else None
+    return not (is_mixed and any(_BECOMES_PLAIN.search(ast.unparse(each)) for each in theirs))
+
+
+def _without(theirs: set[ast.stmt], script: str, nodes: list[ast.stmt]) -> str:
+    """A statement in a block becomes `pass`, since the block may hold nothing else."""
+    lines, done = script.split("\n"), (0, 0)
+    edits: list[TextEdit] = []
+    for node in statements_in(nodes):
+        returns_theirs = isinstance(node, FUNCTIONS) and theirs.intersection(find_all(ast.Return, node))
+        if start_of(node) < done or not (node in theirs or returns_theirs):
+            continue
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        line, column = done = end_of(node)
+        rest = lines[line - 1].encode()[column:].strip()
+        if node.col_offset == 0 and (not rest or rest.startswith(b"#")):
+            edits.append(((first, 0), (line + 1, 0), ""))
+        else:
+            edits.append(((first, node.col_offset), done, "pass"))
+    return edited(script, edits)
+
+
+def _is_whole(shorter: str, nodes: list[ast.stmt]) -> bool:
+    """Whether the shorter script still defines every name that it uses."""
+    left = parse(shorter)
+    if not left:
+        return False
+    before, after = names_in(nodes), names_in(left)
+    return after.needed - after.defined <= before.needed - before.defined

@@ -3,10 +3,12 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from farm.triage.reading.shell import straighten
+from farm.triage.reading.shell import indent_of, straighten
 
 REINDENTED = "guessed the indentation, which the report had lost"
+CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _PRINT = re.compile(r"(?m)^([ \t]*)print +([^(=\s].*)$")
 _REMARK = re.compile(r"(?<=[)\]]) +(?://|<-+|<=+|-+>|=>|\u2190) ")
 _METHOD = re.compile(r"@|def \w+\((?:self|cls)")
@@ -17,6 +19,8 @@ def repairs_of(text: str, following: list[str]) -> Iterator[tuple[int, str, str]
     for repair, change in (
         (straighten, "straightened curly quotes"),
         (_unescape, "undid Markdown and HTML escapes"),
+        (lambda code: code.expandtabs(4), "turned tabs into spaces"),
+        (lambda code: code.replace("\u2212", "-").replace("\u2026", "..."), "replaced typographic signs"),
         (lambda code: _PRINT.sub(r"\1print(\2)", code), "turned Python 2's print into calls"),
         (lambda code: _REMARK.sub("  # ", code), "turned a remark after the code into a comment"),
     ):
@@ -24,9 +28,16 @@ def repairs_of(text: str, following: list[str]) -> Iterator[tuple[int, str, str]
             text = repaired
             yield 0, text, change
     head = text.split("\n")
-    lines = _reindent([*head, *map(straighten, following)]) if following else []
-    if len(lines) > len(head):
-        yield len(lines) - len(head), "\n".join(lines), REINDENTED
+    if head[0] == "try:" and len(head) > 1:
+        if following[1:] and following[1].startswith("except"):  # one line stands before the `except`
+            indent = head[1][: indent_of(head[1])]
+            handler = list(takewhile(lambda line: line.startswith((" ", "\t", "except")), following[1:]))
+            repaired = "\n".join([*head, indent + following[0], *handler])
+            yield 1 + len(handler), repaired, "indented a line of a `try` block"
+    elif following:
+        lines = _reindent([*head, *map(straighten, following)])
+        if len(lines) > len(head):
+            yield len(lines) - len(head), "\n".join(lines), REINDENTED
 
 
 def _unescape(code: str) -> str:
@@ -51,6 +62,8 @@ def _reindent(lines: list[str]) -> list[str]:
             continue
         if in_class and _METHOD.match(line):
             del open_blocks[1:]
+        elif CLAUSE.match(line) and open_blocks:
+            open_blocks.pop()
         elif out and not out[-1].lstrip().startswith("@") and open_blocks in ([], ["class", "ended"]):
             break
         restored = re.sub(r"(def |\)\.)(?:\*\*)?init(?:\*\*)?\(", r"\1__init__(", line)  # shown as bold text

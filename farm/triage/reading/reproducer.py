@@ -170,9 +170,9 @@ def other_scripts(posts: list[Post], chosen: Reproducer, subject: frozenset[str]
 def _is_a_script(script: Reproducer, last: Snippet, subject: frozenset[str]) -> bool:
     """Reports also quote the library's source, and name calls in passing."""
     acts = any(statement.acts for statement in last.statements) or script.entry_points
-    if not (acts and script.uses(subject) and _score(script, set(), subject)) or RAISES_RIGHTLY.search(
-        last.lead
-    ):
+    if not (acts and script.uses(subject) and _score(script, set(), subject)):
+        return False
+    if RAISES_RIGHTLY.search(last.lead):
         return False
     if last.inline:
         return last.claim == FAILS and not script.undefined
@@ -254,7 +254,7 @@ def _continues(group: Reproducer, alone: Reproducer, subject: frozenset[str], be
     if alone.undefined & group.defined:
         if snippet.section in ("log", "expected") and not same_section:
             return False
-        return complete or (same_section and snippet.section == "reproduce")
+        return complete or (same_section and (snippet.section == "reproduce" or not snippet.fenced))
     if alone.modules & subject & group.modules or not same_section or group.undefined:
         return False
     if snippet.claim > 0 > last.claim and alone.modules:

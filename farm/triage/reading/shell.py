@@ -125,6 +125,8 @@ def _unwrap(argument: str, following: list[str], found: Commands) -> tuple[list[
     if _TEMPLATE.search(code):
         return [], 0
     found.changes.append("took the code out of `python -c`")
+    if text.startswith("$'"):  # in such a string, the shell turns \n into a new line
+        return code[1:].replace("\\n", "\n").split("\n"), code.count("\n")
     return code.split("\n"), code.count("\n")
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from farm.model.source import find_all
 from farm.oracles.logs import FRAME, starts_log
 from farm.triage.reading.blocks import Section
+from farm.triage.reading.edits import end_of
 from farm.triage.reading.names import IMPORTS, Names, names_in
-from farm.triage.reading.repairs import repairs_of
+from farm.triage.reading.repairs import CLAUSE, repairs_of
 from farm.triage.reading.report import CUT
 from farm.triage.reading.shell import indent_of, triple_quotes
 from farm.triage.reading.syntax import parse, type_parameters
@@ -21,7 +22,6 @@ _TOKEN = re.compile(r"""#.*|\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[
 _OPENER = re.compile(
     r"(?:async +)?(?:def|class|if|elif|else|for|while|with|try|except|finally)\b|match .*:(?: *#.*)?$"
 )
-_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _JAVA_IMPORT = re.compile(r"import (?:javax?|org|com|android|androidx)\.")
 # A line that starts like this and does not parse is damaged code, and not prose.
 _CODE_LIKE = re.compile(
@@ -76,6 +76,7 @@ class Pasted:
 
     lead: str  # the words that introduce them
     after: str = ""  # the last statement before them in the post, as `ast.unparse` writes it
+    code: list[str] = field(default_factory=list)  # all the statements of that statement's block
     is_echo: bool = False  # that statement printed them, at a prompt or in a notebook
     lines: list[str] = field(default_factory=list)
     section: Section = "other"
@@ -91,7 +92,7 @@ class Scanner:
         self.snippets = [Snippet(lead)]
         self.rest: list[str] = []  # prose and output
         self.pasted: list[Pasted] = []  # the same lines, split at each statement
-        self.last = ""  # the latest statement, as `ast.unparse` writes it
+        self.code: list[str] = []  # the statements, as `ast.unparse` writes them
         self._lead, self._prompted_last, self._is_after_code = lead, False, True
         self.labels: set[str] = set()  # the first words of what this block's `print` calls print
         self._comments: list[str] = []
@@ -154,7 +155,7 @@ class Scanner:
             snippet.in_log |= self._in_output and not snippet.statements and not is_typed
             snippet.statements.append(Statement("\n".join([*self._comments, text]), nodes, names))
             snippet.changes += filter(None, (change, REMOVED_PROMPTS if is_typed else ""))
-            self.last = _plain_text(nodes[-1])
+            self.code.append(_plain_text(nodes[-1]))
             self._prompted_last, self._is_after_code = is_typed, True
             self.known |= names.defined
             self.labels |= {label.rstrip() for label in _LABEL.findall(text)}
@@ -170,7 +171,7 @@ class Scanner:
         text = "\n".join(line.removeprefix(margin) for line in self.lines[index:end])
         yield end, text, ""
         if self._allowance > 0:
-            has_body = text.endswith(":") or text.startswith("@")
+            has_body = text.endswith(":") or text.startswith(("@", "try:"))
             following = self.lines[end : end + 200] if has_body else []
             for more, repaired, change in repairs_of(text, [line.removeprefix(margin) for line in following]):
                 yield end + more, repaired, change
@@ -188,7 +189,7 @@ class Scanner:
             if not text or text.startswith("#"):
                 index += 1
                 continue
-            if indent_of(lines[index]) <= margin and not decorating and not _CLAUSE.match(text):
+            if indent_of(lines[index]) <= margin and not decorating and not CLAUSE.match(text):
                 break
             if decorating and not re.match(r"@|def |class |async ", text):
                 break
@@ -243,12 +244,10 @@ class Scanner:
 
     def _is_printed(self, node: ast.stmt, text: str) -> bool:
         """Whether a statement is really a printed label and its value: `numpy -1.0`, or `shape (2, 3)`."""
-        if not isinstance(node, ast.Expr):
+        if not isinstance(node, ast.Expr) or does_work(node):
             return False
-        labelled = re.fullmatch(r"(\w+) \([-\d., ]*\)", text)
-        if labelled:
-            return labelled[1] in self.labels
-        return bool(_LABEL_AND_VALUE.match(text)) and not does_work(node)
+        label, spaced, _ = text.partition(" (")
+        return bool(_LABEL_AND_VALUE.match(text) or (spaced and label in self.labels))
 
     def _was_a_typo(self, end: int) -> bool:
         """Whether the statement that ends here raised NameError, and was followed by another prompt."""
@@ -282,7 +281,8 @@ class Scanner:
     def _keep(self, lines: list[str]) -> None:
         self.rest += lines
         if self._is_after_code and any(lines):
-            self.pasted.append(Pasted(self._lead, self.last, is_echo=self._prompted_last))
+            after = self.code[-1] if self.code else ""
+            self.pasted.append(Pasted(self._lead, after, self.code, is_echo=self._prompted_last))
             self._is_after_code = False
         if not self._is_after_code:
             self.pasted[-1].lines += lines
@@ -297,9 +297,17 @@ def does_work(statement: ast.stmt) -> bool:
     """Whether it imports, defines, branches or calls. Printed values that parse as Python do not."""
     if not isinstance(statement, ast.Expr | ast.Assign | ast.AnnAssign):
         return True
-    scalar = re.compile(r"np\.(?:float|u?int|complex)\d+|torch\.Size")  # as NumPy 2 and PyTorch print them
-    called = (_plain_text(call.func) for call in find_all(ast.Call, statement))
-    return not all(_REPR.fullmatch(name) or scalar.fullmatch(name) for name in called)
+    return not all(map(_looks_printed, find_all(ast.Call, statement)))
+
+
+def _looks_printed(call: ast.Call) -> bool:
+    name = _plain_text(call.func)
+    if _REPR.fullmatch(name) or re.fullmatch(r"np\.(?:float|u?int|complex)\d+|torch\.Size", name):
+        return True
+    # In `shape (2, 3)`, a space stands between the label and the bracket.
+    is_spaced = call.args and call.args[0].col_offset > end_of(call.func)[1] + 1
+    has_only_numbers = all(isinstance(each, ast.Constant | ast.UnaryOp) for each in call.args)
+    return bool(is_spaced and has_only_numbers and name.isidentifier() and name != "print")
 
 
 def _plain_text(node: ast.AST) -> str:

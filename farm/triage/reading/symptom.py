@@ -136,12 +136,7 @@ def _described(
         return _symptom(*found, FROM_LOG)
     if value and _is_the_complaint(value, complaint):
         return Symptom(replace(value.rule, accept=_REFUSALS if no_error else ()), value.origin)
-    # Keras shows the loss in its progress lines, which are not compared as values.
-    if (
-        ".fit(" in code
-        and not re.search(r"verbose ?= ?(?:0|False)", code)
-        and asserted(_SAYS_NAN_LOSS, *lines)
-    ):
+    if _shows_a_nan_loss(output, prose, code):
         return _symptom([Pattern("output", "loss: nan")], "loss: nan", _FROM_WORDS)
     if no_error and not (_has_exception(output) or Complaint.FAILS in complaint or CATCHES.search(code)):
         return Symptom(Rule((NO_ERROR,), _REFUSALS), _FROM_WORDS)
@@ -149,6 +144,14 @@ def _described(
     if Complaint.TWO_WAYS in complaint and CATCHES.search(code) and (found := exception_in(output, code)):
         return _symptom(*found, FROM_LOG)
     return None
+
+
+def _shows_a_nan_loss(output: list[str], prose: str, code: str) -> bool:
+    """Keras shows the loss in its progress lines, which are not compared as values."""
+    if ".fit(" not in code or re.search(r"verbose ?= ?(?:0|False)", code):
+        return False
+    is_pasted = "nan" in prose.lower() and any("loss: nan" in line for line in output)
+    return is_pasted or bool(asserted(_SAYS_NAN_LOSS, *prose.split("\n")))
 
 
 def _said_failure(lines: list[str]) -> Sighting | None:

@@ -15,7 +15,13 @@ from farm.model.verdict import Pattern, Rule
 from farm.oracles.logs import TRACEBACK
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import clean
-from farm.triage.reading.outputs import OutputFinder, PastedOutput, remarks_on, with_results_printed
+from farm.triage.reading.outputs import (
+    OutputFinder,
+    PastedOutput,
+    remarks_on,
+    strings_as_output,
+    with_results_printed,
+)
 from farm.triage.reading.prints import Print, prints_in, shown_as_in_a_repl
 from farm.triage.reading.references import References
 from farm.triage.reading.sentences import DTYPE, IS_WRONG, Stated, ValueReader
@@ -54,6 +60,7 @@ def wrong_value_in(
     if not chooser.results or len(chooser.prints) > _MAX_PRINTS:
         return None
     finder = OutputFinder(chooser.nodes, {each.label for each in chooser.prints} | references.labels, reader)
+    pasted = [*pasted, *strings_as_output(chooser.nodes)]
     outputs = [each for block in pasted if chooser.belongs(block) for each in finder.outputs_in(block)]
     stated = reader.stated_in([*prose.split("\n"), *finder.remarks][:500])
     remarks = remarks_on(chooser.results, script, pasted, reader)
@@ -95,9 +102,11 @@ class _ValueChooser:
             return True
         if pasted.is_echo:
             return f"print({pasted.after})" in self.statements
-        return pasted.section in ("log", "expected") or pasted.after in map(
-            ast.unparse, self.references.statements
-        )
+        if pasted.section in ("log", "expected"):
+            return True
+        # Below a block that only the reference library runs, the output is that library's right value.
+        shares_a_call = any(each in self.statements for each in pasted.code[-50:] if "(" in each)
+        return shares_a_call and pasted.after in map(ast.unparse, self.references.statements)
 
     def from_outputs(self, outputs: list[PastedOutput]) -> _Choice | None:
         run = self._one_run(outputs)

@@ -50,6 +50,28 @@ def fence(code):
             "from __future__ import annotations\n{TF}tf.ones(2)",
         ),
         (
+            fence("try:\n  x = 1\ntf.abs(x)\nexcept OSError:\n  pass"),
+            "{TF}try: x = 1; tf.abs(x)\nexcept OSError: pass",
+        ),
+        (fence(f"{TF}if tf.ones(1):\n    x = 1\n\ty = 2"), "{TF}if tf.ones(1): x = 1; y = 2"),
+        (fence(f"{TF}tf.ones(2)[\u2026, \u22121]"), "{TF}tf.ones(2)[..., -1]"),
+        (fence(f"{TF}if tf.ones(1):\nx = 1\nelse:\nx = 2"), "{TF}if tf.ones(1): x = 1\nelse: x = 2"),
+        ("Command: python -c 'import tensorflow as tf; tf.ones(2)'", "{TF}tf.ones(2)"),
+        (
+            "I ran: `from os import sep\nimport tensorflow as tf\ntf.abs(sep)`",
+            "from os import sep\n{TF}tf.abs(sep)",
+        ),
+        ("python -c $'import tensorflow as tf\\ntf.ones(2)'", "{TF}tf.ones(2)"),
+        (
+            fence(f"{TF}tf.zeros(2)") + "**Code to reproduce the issue** Keep it short.\n" + CODE,
+            "{TF}tf.ones([-1])",
+        ),
+        (f"{TF}x = tf.ones(2)\nand then\ntf.add(x, y)", "{TF}x = tf.ones(2)\ntf.add(x, y)"),
+        (
+            fence(f'{TF}x = tf.ones([2, 3])\nprint("x", x.shape)') + fence("x (2, 3)"),
+            '{TF}x = tf.ones([2, 3])\nprint("x", x.shape)',
+        ),
+        (
             fence("x = tf.Variable(1)")
             + "This works:\n"
             + fence("x.assign(0)")
@@ -77,7 +99,7 @@ def test_the_script_is_what_the_reporter_ran(text, script):
         ("x = tf.ones(1)\n...\ntf.abs(x)", "left out `...`"),
         ("tf.keras.datasets.mnist.load_data()", "downloads"),
         ("def f(x):\n    return tf.abs(x)", "calls none"),
-        ("try:\n  x = 1\ntf.abs(1)\nexcept OSError:\n  pass", "left out `try:`"),
+        ("if tf.ones(1):\nx = 1\nelse:\nx = 2", "guessed the indentation"),
         ("import helpers", "`helpers`"),
     ],
 )

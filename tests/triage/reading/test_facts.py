@@ -92,6 +92,15 @@ def test_cuda_versions(written, cuda, cudnn):
             '```\n  File "a.py", line 2, in f\n    g()\ntorch._dynamo.exc.Unsupported: no such rule\n```',
             'exception matching "(?s)Unsupported.*no such rule"',
         ),
+        (
+            "```\nUnsupported    Traceback (most recent call last)\n"
+            "----> 1 g()\n\nUnsupported: no such rule\n```",
+            'exception matching "(?s)Unsupported.*no such rule"',
+        ),
+        (
+            "```\nValueError: while tracing the model\n    ValueError: the rank is too low\n```",
+            'exception matching "(?s)ValueError.*the rank is too low"',
+        ),
         ("It exits with code 139.", "crash"),
         ("It should raise an error instead of a crash.\n```\n[1. 1.]\n```", "crash"),
         ("The process is killed.", "oom"),
@@ -121,6 +130,11 @@ def test_cuda_versions(written, cuda, cudnn):
 )
 def test_symptoms(text, symptom):
     assert str(imported(CODE + text).symptom.rule) == symptom
+
+
+def test_routine_logging_counts_if_the_report_names_it_in_its_own_words():
+    rule = imported(f"Why are the factories there twice?\n```\nimport tensorflow\n```\n{NOISE}").symptom.rule
+    assert str(rule) == '"Unable to register cuDNN factory" in the output'
 
 
 def test_an_error_that_the_script_catches_is_looked_for_in_its_output():

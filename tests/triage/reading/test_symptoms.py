@@ -107,8 +107,11 @@ def test_the_error_that_the_reporter_wants_is_not_the_symptom():
     assert scenario(f"# XLA does not raise an error\n{CODE}Without XLA:\n{LOG}").rule.symptom == ()
 
 
-def test_a_loss_of_nan_is_read_from_the_progress_lines():
-    rule = scenario(fence(f"{TF}tf.keras.Model().fit(1)") + "The loss becomes NaN.").rule
+@pytest.mark.parametrize(
+    "words", ["The loss becomes NaN.", f"Training gives NaN.\n{fence('Epoch 1/2 - 0s - loss: nan')}"]
+)
+def test_a_loss_of_nan_is_read_from_the_progress_lines(words):
+    rule = scenario(fence(f"{TF}tf.keras.Model().fit(1)") + words).rule
     assert rule.symptom[0].line_in("1/1 - 0s - loss: nan")
 
 

@@ -59,6 +59,7 @@ def test_the_wrong_value_is_told_from_the_others(after, expected):
     [
         ("print(tf.sign(2.0))  # prints nan, expected 1.0", ("nan", "1.0")),
         ("print(tf.sign(2.0))\n# Output: 0.0", ("0.0", None)),
+        ('print(tf.sign(2.0).numpy())\n"""\n0.0\n"""', ("0.0", None)),
         ("y = tf.sign(2.0)  # returns None, and should be 1.0", ("None", "1.0")),
         ('print("a", tf.sign(0.0))\nprint("b", tf.sign(2.0))  # 0.0 is wrong', ("b ... 0.0", None)),
     ],
@@ -185,16 +186,39 @@ def test_a_reference_library_is_left_out_with_what_it_printed():
 
 
 @pytest.mark.parametrize(
-    "check",
+    ("code", "left"),
     [
-        "np.testing.assert_allclose(a, jnp.floor(2.5))",
-        "import json, jax\nprint(json.dumps(1))",
-        "b = 1; jnp.floor(2.5)",
-        "def f():\n    return jnp.floor(2.5)\nprint('theirs', f())",
+        ("import json, torch\nprint(json.dumps(1))", "import json\nprint(json.dumps(1))"),
+        ("import torch\nb = 1; torch.ones(b)", "b = 1; pass"),
+        ("import torch\ndef f():\n    return torch.ones(1)\nprint('theirs', f())", ""),
+        ("import torch\nif tf.ones(1):\n    print('theirs', torch.ones(1))", "if tf.ones(1): pass"),
     ],
 )
-def test_a_reference_that_cannot_be_taken_out_is_installed(check):
-    code = f"import jax.numpy as jnp\na = tf.floor(2.5)\n{check}"
+def test_a_reference_is_taken_out_wherever_it_stands(code, left):
+    account = imported(report(f"{code}\n{ONE_PRINT}"))
+    assert tree(account.code) == tree(f"{TF}{left}\n{ONE_PRINT}")
+    assert account.dependencies == ("tensorflow",)
+
+
+def test_the_output_of_a_block_with_only_the_reference_is_not_the_wrong_value():
+    theirs = fence("import torch\nprint('sum', torch.cumsum(torch.tensor(x), 0).numpy())")
+    code = "x = [1.5, 2.5]\nprint(tf.cumsum(x).numpy())"
+    account = imported(report(code, f"{theirs}{fence('[1.5 4. ]')}"))
+    assert (account.dependencies, account.symptom.rule.symptom) == (("tensorflow",), ())
+
+
+def test_a_very_long_line_is_cut_between_two_numbers():
+    match, _ = values(report(ONE_PRINT, fence(f"[{' '.join(['0.123456'] * 200)}]")))
+    assert match.endswith(" 0.123456 ...")
+
+
+def test_a_line_of_unknown_words_that_ends_in_brackets_is_a_part_of_the_output():
+    pasted = "[1.5 2.5]\n<Summary [1.5]>"
+    assert values(report(f"{ONE_PRINT}\nprint(tf.describe(1))", fence(pasted))) == (pasted, None)
+
+
+def test_a_reference_that_the_check_needs_is_installed():
+    code = "import jax.numpy as jnp\na = tf.floor(2.5)\nnp.testing.assert_allclose(a, jnp.floor(2.5))"
     account = imported(report(code))
     assert tree(account.code) == tree(TF + code)
     assert (account.dependencies, len(account.references)) == (("tensorflow", "jax", "jaxlib"), 1)
