@@ -302,8 +302,10 @@ def does_work(statement: ast.stmt) -> bool:
 
 def _looks_printed(call: ast.Call) -> bool:
     name = _plain_text(call.func)
-    if _REPR.fullmatch(name) or re.fullmatch(r"np\.(?:float|u?int|complex)\d+|torch\.Size", name):
+    if _REPR.fullmatch(name.removeprefix("tf.")):
         return True
+    if re.fullmatch(r"np\.(?:float|u?int|complex)\d+|torch\.Size", name):
+        return True  # how NumPy 2 prints a scalar, and PyTorch a shape
     # In `shape (2, 3)`, a space stands between the label and the bracket.
     is_spaced = call.args and call.args[0].col_offset > end_of(call.func)[1] + 1
     has_only_numbers = all(isinstance(each, ast.Constant | ast.UnaryOp) for each in call.args)

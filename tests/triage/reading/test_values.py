@@ -207,6 +207,11 @@ def test_the_output_of_a_block_with_only_the_reference_is_not_the_wrong_value():
     assert (account.dependencies, account.symptom.rule.symptom) == (("tensorflow",), ())
 
 
+def test_output_that_reads_like_a_call_of_tensorflow_is_a_value():
+    after = f"It gives:\n{fence('tf.TensorShape([3])')}"
+    assert values(report("print(tf.ones([2]).shape)", after)) == ("tf.TensorShape([3])", None)
+
+
 def test_a_very_long_line_is_cut_between_two_numbers():
     match, _ = values(report(ONE_PRINT, fence(f"[{' '.join(['0.123456'] * 200)}]")))
     assert match.endswith(" 0.123456 ...")
