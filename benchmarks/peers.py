@@ -23,7 +23,7 @@ from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.installation import PREFIX
 from farm.model.run import Limits, Outcome, Run
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.scenario.files import read_scenario
 from farm.system.control import Control
 from tests.support.driver import Farm
@@ -101,7 +101,7 @@ class Peers:
         killed = -code if code < 0 else code - 128 if code > 128 else None
         outcome = Outcome(None if killed else code, killed, stderr=stderr)
         run = Run("", "", "", None, "cpu", Limits(), self.worker.runtime.place, outcome)
-        return judge(run, read_scenario(script).rule).verdict
+        return judgement_of(run, read_scenario(script).rule).verdict
 
     def nox(self):
         with self.catalog.layers.interpreter(self.locks[RELEASES[0]].cell.python) as python:

@@ -26,7 +26,7 @@ def run_compare(
     scenario: Scenario, settings: Settings, store: Store, control: Control, *, measure: Measure
 ) -> ValueHistory:
     tolerance = measure.tolerance
-    with open_runner(replace(scenario, keeps_arrays=True), settings, store, control) as runner:
+    with open_runner(replace(scenario, keeps_values=True), settings, store, control) as runner:
         cells = list(dict.fromkeys(selected_cells(runner)))
         if len(cells) < 2:
             flag = selector_flag(settings.package, settings.subject)

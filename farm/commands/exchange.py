@@ -57,7 +57,7 @@ def run_exchange(
             flag = selector_flag(settings.package, settings.subject)
             raise InputError("there is only one environment", f"give more, as in {flag}FIRST,LAST")
         confirm_size(len(cells) ** 2, settings, control.progress)
-        reading = replace(_in_role(reading, "read"), keeps_arrays=True, keeps_files=False)
+        reading = replace(_in_role(reading, "read"), keeps_values=True, keeps_files=False)
         exchanger = _Exchanger(runner, reading, cells, tolerance)
         readings = tuple(exchanger.readings())
     notes = [*runner.notes_on_hosts()]

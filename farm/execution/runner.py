@@ -21,7 +21,7 @@ from farm.model.run import Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
 from farm.model.units import count
 from farm.model.verdict import Result
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.oracles.lost_tests import optional_package_gaps
 from farm.sandbox.forks import forkable_preamble
 from farm.store.database import Store, now
@@ -283,7 +283,7 @@ class Runner:
             cell = replace(cell.with_pins(dict(request.mark)), mixed=True)
         if run.parent:
             cell = replace(cell, mixed=True, forked=True)
-        judgement = judge(run, request.running.rule)
+        judgement = judgement_of(run, request.running.rule)
         gaps = [*judgement.gaps, *ledger.outside.gaps(request.running, run.outcome)]
         if scenario.project and plan.image:
             gaps += optional_package_gaps(run.outcome, scenario.project, plan.image.lock.packages)

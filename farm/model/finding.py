@@ -35,6 +35,7 @@ class Point:
     signature: Signature | None = None
     runs: tuple[str, ...] = ()  # ids, with one that shows the verdict first
     failures: int = 0  # how many of the runs showed the symptom
+    group: int | None = None  # in a search by values: versions with the same number gave the same values
     # Of a timing search:
     values: tuple[float, ...] = ()  # one for each usable run
     estimate: float | None = None

@@ -181,7 +181,9 @@ class Outcome:
     asked: Asked = field(default_factory=Asked)
     subject_unused: bool = False  # it is known that the script never imported the package under test
     setuptools_sought: bool = False  # something tried to import one of its modules
-    saved: dict[str, bytes] = field(default_factory=dict)  # its .npy and .npz files, if they were asked for
+    saved: dict[str, bytes] = field(
+        default_factory=dict
+    )  # the small files that it wrote, if they were asked for
     unsaved: str | None = None  # why they could not be kept
     growth: Growth | None = None  # only measured if it is the symptom
     seed: int | None = None  # from --seed

@@ -39,7 +39,7 @@ class Scenario:
     match: str | None = None  # the --match that took the place of the header's symptom
     asked_metric: str | None = None  # set if a flag asks to measure it: --metric, or "" for --baseline alone
     seed: int | None = None  # from --seed
-    keeps_arrays: bool = False  # its values are compared, so each run keeps the arrays that it saved
+    keeps_values: bool = False  # its values are compared, so each run keeps the arrays that it saved
     builds_a_wheel: bool = False  # it is farm's own script, and the run keeps the wheel that it made
     keeps_files: bool = False  # each run gives back the plain files that it wrote
     project: Project | None = None  # if set, `code` only describes it, and `path` is its folder

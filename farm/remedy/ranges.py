@@ -31,6 +31,7 @@ class GoodRange:
 def good_range(finding: Finding, axis: Axis) -> GoodRange | None:
     """None unless the search has both good and bad releases."""
     is_good = _judged(finding)
+    by_values = any(point.group is not None for point in finding.points)
     good, bad = ([version for version in is_good if is_good[version] == wanted] for wanted in (True, False))
     if not good or not bad:
         return None
@@ -39,7 +40,7 @@ def good_range(finding: Finding, axis: Axis) -> GoodRange | None:
     later = bad[len(earlier) :]
     clauses = []
     odd = _odd_releases(is_good, axis.releases, newest)
-    if earlier and finding.by_values and is_good[next(iter(is_good))] and len(odd) <= _MOST_EXCLUDED:
+    if earlier and by_values and is_good[next(iter(is_good))] and len(odd) <= _MOST_EXCLUDED:
         clauses += [f"!={version}" for version in odd]
     elif earlier:
         clauses.append(f">={_first_after(earlier[-1], good)}")
@@ -47,7 +48,7 @@ def good_range(finding: Finding, axis: Axis) -> GoodRange | None:
         # A patch that was not tested is taken to be like its minor. The run of the remedy checks that.
         clauses.append(_below(_first_after(newest, in_order([*axis.main, *later])), newest))
     purpose: Purpose = "avoid" if later else "fix"
-    if finding.by_values:
+    if by_values:
         purpose = "usual values" if earlier else "earlier values"
     return GoodRange(purpose, ",".join(clauses), newest, later[0] if later else earlier[-1])
 
@@ -57,8 +58,8 @@ def _judged(finding: Finding) -> dict[str, bool]:
     points = [each for each in finding.points if each.verdict != "skip" and not is_nightly(each.version)]
     if finding.metric:
         return _by_speed(finding, [point.version for point in points if point.estimate is not None])
-    if finding.values and finding.by_values:
-        groups = {point.version: finding.values.of(point.version).group for point in points}
+    groups = {point.version: point.group for point in points}
+    if any(group is not None for group in groups.values()):
         usual = _usual_group(groups, finding.versions)
         return {version: group is not None and group == usual for version, group in groups.items()}
     return {point.version: point.verdict == "pass" for point in points}

@@ -23,7 +23,7 @@ def forkable_preamble(scenario: Scenario) -> str | None:
     """The imports that a parent can make for this scenario. None if its runs cannot be forked."""
     if scenario.project or scenario.benchmarks or scenario.seed is not None or scenario.rule.seeks_growth:
         return None
-    if scenario.keeps_arrays or scenario.keeps_files or scenario.has_network:
+    if scenario.keeps_values or scenario.keeps_files or scenario.has_network:
         return None
     names = (*scenario.files, *(name for each in scenario.data for name in each.names))
     return preamble_of(scenario.code, frozenset(PurePosixPath(name).parts[0].split(".")[0] for name in names))

@@ -122,7 +122,7 @@ def _hook_files(
         "_farm_marks": scenario.rule.seeks_growth,
         "_farm_overlay": overlay and overlay.edits,
         "_farm_trace": overlay and overlay.traces,
-        "_farm_authors": scenario.keeps_arrays,
+        "_farm_authors": scenario.keeps_values,
     }
     hooks = [name for name in is_needed if is_needed[name]]  # `sitecustomize` starts them in this order
     modules = ["sitecustomize", "_farm_base", "_farm_failures", "_farm_pytest", *hooks]
@@ -164,7 +164,7 @@ def _project_files(scenario: Scenario, limits: Limits) -> dict[str, str]:
         return {}
     # With "sys", what native code writes before a crash is not lost in pytest's own file.
     arguments = ["--continue-on-collection-errors", "--capture=sys", "--tb=short"]
-    if scenario.keeps_arrays or scenario.rule.symptom or scenario.asked_metric:
+    if scenario.keeps_values or scenario.rule.symptom or scenario.asked_metric:
         # What the tests print is wanted, and pytest's own durations are not.
         arguments += ["--capture=no", "--verbosity=-2", "--disable-warnings"]
     arguments += [*project.arguments, "--maxfail=0", *project.tests]
@@ -283,7 +283,7 @@ def _collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
         parts["saved"] = _part("files", "products", suffix=".built", most_bytes=MAX_BUILT)
     elif overlay and overlay.traces:
         parts["saved"] = _part("files", "products", suffix=".trace", most_bytes=MAX_SAVED)
-    elif scenario.keeps_arrays:
+    elif scenario.keeps_values:
         named = re.findall(r"(?<![\w.])\.\w[\w.-]*", " ".join(source_of(scenario.code).strings))
         beside = _named_in_the_temporary_folder(scenario.code)
         parts["saved"] = _part(

@@ -10,7 +10,7 @@ from farm.model.units import parse_duration
 from farm.model.values import Tolerance
 from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
 from farm.search.judge import Judge
-from farm.search.readings import keeping_files
+from farm.search.readings import keeping_values
 from farm.search.suites.judge import OneResultJudge
 from farm.search.timings.judge import TimingJudge
 from farm.search.timings.rounds import Budget
@@ -55,13 +55,13 @@ class Measure:
 
 
 def judge_for(runner: Runner, measure: Measure) -> Judge:
-    """Search by a metric if --metric is given, or if the scenario is a benchmark and --match is not."""
+    """The judge that the flags ask for. A benchmark is judged by its timings, unless --match is given."""
     scenario, settings = runner.scenario, runner.environments.settings
     if measure.values:
         timing = replace(measure, values=False, rtol=None, atol=None).flags
         if other := "--match" if settings.match else next(iter(timing), None):
             raise InputError(f"--values compares what the script prints, so it cannot be used with {other}")
-        return ValueJudge(keeping_files(runner), measure.tolerance)
+        return ValueJudge(keeping_values(runner), measure.tolerance)
     if measure.rtol is not None or measure.atol is not None:
         raise InputError("--rtol and --atol are tolerances for values", "add --values")
     if measure.metric is not None and settings.match:

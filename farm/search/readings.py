@@ -6,12 +6,14 @@ A subclass needs only `symptom` and `value_of`. It then works on every axis, and
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.errors import SetupError
-from farm.model.finding import Finding, Point
+from farm.model.finding import Finding, Point, Transition
+from farm.model.units import listing
 from farm.model.values import VersionValues
 from farm.model.verdict import Likeness, Result
 from farm.oracles.same_failure import lacks_api
@@ -43,19 +45,21 @@ def _refuse_unmet_need(readings: Iterable[Reading]) -> None:
         raise SetupError(needs[-1])
 
 
-def keeping_files(runner: Runner) -> Runner:
+def keeping_values(runner: Runner) -> Runner:
     """Its runs keep the small files that the script writes, in `outcome.saved`."""
-    return runner.of(replace(runner.scenario, keeps_arrays=True))
+    return runner.of(replace(runner.scenario, keeps_values=True))
 
 
 class ReadingJudge(Judge):
+    no_value = "no value"  # how an answer describes a run for which `value_of` gives None
+
     @property
     @abstractmethod
     def symptom(self) -> str:
         """What the search looks for, such as "a change of the size of model.bin"."""
 
     def value_of(self, result: Result) -> Any:
-        """The value of a run that passed, or None if it has none. The run comes with its output."""
+        """The value of a run that passed. None means that it has none, which differs from every value."""
         raise NotImplementedError
 
     def agree(self, one: Any, other: Any) -> bool:
@@ -79,16 +83,21 @@ class ReadingJudge(Judge):
         values = [
             self.value_of(replace(each, run=self.runner.store.with_output(each.run))) for each in results
         ]
-        if any(value is None for value in values):
-            return Reading(replace(blank, reason="a run gave no value"))
-        if all(self.agree(values[0], value) for value in values):
-            return Reading(replace(blank, state="steady", reason=str(values[0])), values[0])
-        is_chance = any(self.agree(value, other) for n, value in enumerate(values) for other in values[:n])
-        return Reading(replace(blank, state="unstable", reason="it varies", is_chance=is_chance), values[0])
+        agreeing = [self._agree(*pair) for pair in combinations(values, 2)]
+        if all(agreeing):
+            reason = self.no_value if values[0] is None else str(values[0])
+            return Reading(replace(blank, state="steady", reason=reason), values[0])
+        reason = "the value differs from run to run"
+        return Reading(replace(blank, state="unstable", reason=reason, is_chance=any(agreeing)), values[0])
+
+    def _agree(self, one: Any, other: Any) -> bool:
+        if one is None or other is None:
+            return one is other
+        return self.agree(one, other)
 
     def alike(self, one: Reading, other: Reading) -> bool:
         if one.summary.state == other.summary.state == "steady":
-            return self.agree(one.value, other.value)
+            return self._agree(one.value, other.value)
         return one.summary.state == other.summary.state
 
     def evidence(self, axis: Axis) -> Evidence:
@@ -143,7 +152,10 @@ class ReadingJudge(Judge):
             return None
         if good.summary.state == "unstable":
             return NoDifference("in both, the values differ from run to run: add --seed 0")
-        return NoDifference(f"both give {good.value}", proven=True)
+        if good.value is None:
+            return NoDifference(f"both give {self.no_value}")
+        shown = listing(list(dict.fromkeys([good.summary.reason, bad.summary.reason])))
+        return NoDifference(f"the two agree: {shown}", proven=True)
 
 
 class ReadingEvidence(Bisecting):
@@ -159,13 +171,17 @@ class ReadingEvidence(Bisecting):
         self.summaries = {each.version: each for each in self.grouped()}
 
     def grouped(self) -> Sequence[VersionValues]:
-        """A version is compared with the oldest of each group, so that a slow drift shows."""
-        oldest, summaries = list[Reading](), []
+        """A version joins a group if it agrees with all its versions, so that a slow drift shows."""
+        groups, summaries = list[list[Reading]](), []
         for reading in (self.readings[each] for each in self.axis.versions if each in self.readings):
-            group = next((n for n, each in enumerate(oldest) if self.judge.alike(each, reading)), len(oldest))
-            if group == len(oldest):
-                oldest.append(reading)
-            summaries.append(replace(reading.summary, group=group))
+            if reading.summary.state != "steady":
+                summaries.append(reading.summary)
+                continue
+            agreeing = (group for group in groups if all(self.judge.alike(each, reading) for each in group))
+            if not (group := next(agreeing, [])):
+                groups.append(group)
+            group.append(reading)
+            summaries.append(replace(reading.summary, group=groups.index(group)))
         return summaries
 
     @property
@@ -220,21 +236,48 @@ class ReadingEvidence(Bisecting):
     def point(self, version: str) -> Point:
         summary, verdict = self.summaries[version], VERDICT_OF[self.state(version) or "skip"]
         failures = len(summary.runs) if verdict == "fail" else 0
-        return Point(version, verdict, reason=summary.reason, runs=summary.runs, failures=failures)
+        return Point(
+            version, verdict, reason=summary.reason, runs=summary.runs, failures=failures, group=summary.group
+        )
 
     def finding(self, lines: Sequence[Line]) -> Finding:
         finding = super().finding(lines)
+        finding = replace(
+            finding, transitions=tuple(map(self.described, finding.transitions)), notes=tuple(self.notes())
+        )
         if finding.transitions:
             return replace(finding, conclusion="changes")
         given = [each for each in self.summaries.values() if each.state not in ("skip", "too old")]
-        if len(given) < 2 or not all(
-            each.state == "steady" and each.group == given[0].group for each in given
+        if len(given) < 2 or any(
+            each.group != 0 or self.readings[each.version].value is None for each in given
         ):
             return finding
-        notes = []
         if untested := {*self.axis.releases} - {*self.summaries}:
-            notes.append(
+            note = (
                 f"{len(untested)} of the {len(self.axis.releases)} versions were not run, and a value can"
                 " change and change back between those that were. Add --survey all to run them all."
             )
-        return replace(finding, conclusion="never", notes=tuple(notes))
+            finding = replace(finding, notes=(*finding.notes, note))
+        return replace(finding, conclusion="never")
+
+    def described(self, step: Transition) -> Transition:
+        """If the two sides agree with each other, the change is a drift from an older version."""
+        after, group = self.readings[step.after], self.summaries[step.before].group
+        if not self.judge.alike(self.readings[step.before], after):
+            return step
+        older = (self.readings[each.version] for each in self.summaries.values() if each.group == group)
+        start = next((each.summary for each in older if not self.judge.alike(each, after)), None)
+        if start is None:
+            return step
+        return replace(
+            step, notes=(*step.notes, f"small changes add up from {start.version}: {start.reason}")
+        )
+
+    def notes(self) -> Iterator[str]:
+        """Why versions have no steady value."""
+        by_reason: dict[str, list[str]] = {}
+        for version, summary in self.summaries.items():
+            if summary.state in ("skip", "unstable") or summary.reason == self.judge.no_value:
+                by_reason.setdefault(summary.reason, []).append(version)
+        for reason, versions in by_reason.items():
+            yield f"On {listing(versions, 3)}: {reason}."

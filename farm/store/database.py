@@ -23,7 +23,7 @@ from farm.model.secret import Secret
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Judgement, Result, Verdict
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.oracles.signatures import signatures_of
 from farm.privacy.hiding import MARK, Hider, mapped
 from farm.store.connection import Database
@@ -114,7 +114,7 @@ class Store(Database):
 
     def _judge_again(self, scenario: Scenario, cell: Cell, run: Run, gaps: Iterable[Gap]) -> None:
         """The gaps stay, because they depend on what the host had when the script ran."""
-        judgement = judge(run, scenario.rule)
+        judgement = judgement_of(run, scenario.rule)
         judgement = replace(judgement, gaps=distinct(gaps, judgement.gaps))
         self.add(scenario, Result(scenario.name, cell, run, judgement))
 

@@ -15,7 +15,7 @@ from farm.model.triage import Status, Triage, Trial
 from farm.model.units import count, listing
 from farm.model.verdict import Rule
 from farm.model.versions import version_key
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.triage.case import Case
 from farm.triage.environment import asked_for
 from farm.triage.evidence import OWN_FAULT
@@ -74,7 +74,7 @@ def _shows_a_bug(case: Case, other: OtherScript, main: Triage) -> bool:
     if not rule.symptom or rule.wrong_values or NO_ERROR in rule.symptom:
         return False
     newest = case.runner.store.with_output(case.trial(Cell(case.newest, case.package), 1).result.run)
-    return judge(newest, rule).verdict == "fail"
+    return judgement_of(newest, rule).verdict == "fail"
 
 
 def _answer_script(case: Case, *, is_alone: bool = True) -> Triage:

@@ -9,7 +9,7 @@ from farm.model.finding import Finding, Point
 from farm.model.run import Failure, Limits, Outcome, Place, Raised, Run
 from farm.model.triage import Triage, Trial
 from farm.model.verdict import Result
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.report.triage import comment
 from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.triage.facts import Facts
@@ -46,7 +46,7 @@ def facts(text, at_reported, at_newest, runs=RUNS_TO_RULE_OUT, **changes):
 
     def trial(version, outcome):
         run = Run("id", "key", "", None, "cpu", Limits(), Place("local", "", "", 1, 1, 0), outcome)
-        return Trial((Result("report", Cell(version), run, judge(run, rule)),) * runs)
+        return Trial((Result("report", Cell(version), run, judgement_of(run, rule)),) * runs)
 
     trials = at_reported and trial("2.14.0", at_reported), trial("2.18.0", at_newest)
     return replace(

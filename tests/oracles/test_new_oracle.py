@@ -11,7 +11,7 @@ from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.units import GIB
 from farm.oracles import ORACLES
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.oracles.oracle import Match, Oracle
 from farm.scenario.header import parse_scenario
 
@@ -32,6 +32,6 @@ def test_a_header_can_name_a_new_oracle(monkeypatch):
 
     place = Place("local", "libc", "cpu", 2, GIB, 0)
     small = Run("id", "key", "2026-01-01", None, "cpu", Limits(), place, Outcome(0, peak_rss_bytes=GIB))
-    large = judge(replace(small, outcome=Outcome(0, peak_rss_bytes=2 * GIB)), rule)
-    assert judge(small, rule).verdict == "pass"
+    large = judgement_of(replace(small, outcome=Outcome(0, peak_rss_bytes=2 * GIB)), rule)
+    assert judgement_of(small, rule).verdict == "pass"
     assert (large.verdict, large.reason, large.signature.kind) == ("fail", "used over 1 GiB", "large")

@@ -19,7 +19,7 @@ from farm.model.installation import Installation
 from farm.model.run import Limits, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.oracles.same_failure import same_failure
 from farm.oracles.signatures import signatures_of
 from farm.sandbox.forks import Parent
@@ -183,8 +183,8 @@ def test_a_failure_counts_wherever_it_happens(run, name):
     done = run(with_bug(code))
     found = [(each.text, each.origin) for each in signatures_of(done.outcome)]
     assert found == [("ValueError: the bug", origin)], done.outcome.stderr
-    assert judge(done, Rule((Pattern("exception", "ValueError: the bug"),))).verdict == "fail"
-    assert judge(done, Rule(accept=(Pattern("exception", "ValueError"),))).verdict == "pass"
+    assert judgement_of(done, Rule((Pattern("exception", "ValueError: the bug"),))).verdict == "fail"
+    assert judgement_of(done, Rule(accept=(Pattern("exception", "ValueError"),))).verdict == "pass"
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_failure_counts_wherever_it_happens(run, name):
     ],
 )
 def test_a_childs_crash_counts(run, start):
-    judgement = judge(run(CRASH + start), Rule())
+    judgement = judgement_of(run(CRASH + start), Rule())
     assert (judgement.verdict, judgement.reason) == ("fail", "SIGSEGV (in a child process)")
 
 
@@ -235,15 +235,15 @@ PASSES = {
 @pytest.mark.parametrize("name", PASSES)
 def test_what_the_script_deals_with_is_no_failure(run, name):
     done = run(with_bug(PASSES[name]))
-    assert judge(done, Rule()).verdict == "pass", done.outcome
+    assert judgement_of(done, Rule()).verdict == "pass", done.outcome
 
 
 def test_a_librarys_noise_is_only_a_note(run):
     library = "class A:\n def __del__(self): 1 / 0\nkept = A()\nimport threading\nthreading.Thread(target=[].pop).start()"
     done = run(f"exec(compile({library!r}, '/opt/library.py', 'exec'), {{}})")
-    assert judge(done, Rule()).verdict == "pass"
-    assert judge(done, Rule((Pattern("exception", "ZeroDivisionError"),))).verdict == "pass"
-    assert judge(done, Rule((Pattern("exception", "pop from empty"),))).verdict == "fail"
+    assert judgement_of(done, Rule()).verdict == "pass"
+    assert judgement_of(done, Rule((Pattern("exception", "ZeroDivisionError"),))).verdict == "pass"
+    assert judgement_of(done, Rule((Pattern("exception", "pop from empty"),))).verdict == "fail"
     assert sum("not counted" in note for note in done.outcome.notes) == 2
 
 
@@ -260,15 +260,15 @@ def test_a_librarys_noise_is_only_a_note(run):
     ],
 )
 def test_a_run_in_which_nothing_ran_is_no_pass(run, code, why):
-    judgement = judge(run(code), Rule())
+    judgement = judgement_of(run(code), Rule())
     assert judgement.verdict == "skip" and why in judgement.reason
 
 
 def test_a_later_failure_does_not_hide_the_symptom(run):
     rule = Rule((Pattern("exception", "the bug"),), (Pattern("exception", "TypeError"),))
-    assert judge(run(with_bug("try:\n    bug()\nfinally:\n    len(1)")), rule).verdict == "fail"
+    assert judgement_of(run(with_bug("try:\n    bug()\nfinally:\n    len(1)")), rule).verdict == "fail"
     both = run("def test_a(): len(1)\ndef test_b(): [].pop()")
-    assert judge(both, rule).reason == "IndexError: pop from empty list (in test_b)"
+    assert judgement_of(both, rule).reason == "IndexError: pop from empty list (in test_b)"
 
 
 TWINS = {
@@ -324,7 +324,7 @@ def test_one_failure_in_two_forms(run, code):
 )
 def test_a_pattern_sees_the_output_as_it_is_shown_and_never_the_source(run, code, verdict):
     assert (
-        judge(run(code), Rule((Pattern(match="ERROR: layer failed$|ERROR: layer failed'"),))).verdict
+        judgement_of(run(code), Rule((Pattern(match="ERROR: layer failed$|ERROR: layer failed'"),))).verdict
         == verdict
     )
 
@@ -386,9 +386,9 @@ def test_a_run_on_another_release_than_the_one_named_is_no_verdict(run):
     strict = Subject("packaging", "packaging", ("packaging",), states_its_version=True)
     assert (
         "although 1.2.3 is installed"
-        in judge(run("import packaging", subject=strict, release="1.2.3"), Rule()).reason
+        in judgement_of(run("import packaging", subject=strict, release="1.2.3"), Rule()).reason
     )
-    assert judge(run("import packaging", files={"packaging.py": b""}), Rule()).verdict == "skip"
+    assert judgement_of(run("import packaging", files={"packaging.py": b""}), Rule()).verdict == "skip"
 
 
 def test_a_kill_from_outside_is_no_verdict(run):

@@ -8,7 +8,7 @@ import pytest
 
 from farm.model.errors import Reason
 from farm.model.verdict import Pattern, Rule
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.sandbox.guest.growth import MIB, trend_of
 from farm.store.database import Store
 
@@ -89,10 +89,10 @@ def test_an_endless_leak_is_ended_early_and_its_slope_is_stated(any_farm):
         stored = store.run(run["id"])
     assert 20 * MIB < stored.outcome.growth.bytes_per_s < 60 * MIB
     for slope, verdict in (("10 MiB/s", "fail"), ("1GB/s", "other")):
-        assert judge(stored, Rule((Pattern("growth", slope),))).verdict == verdict
-    assert judge(stored, Rule()).verdict == "skip"  # it never reached its end
+        assert judgement_of(stored, Rule((Pattern("growth", slope),))).verdict == verdict
+    assert judgement_of(stored, Rule()).verdict == "skip"  # it never reached its end
     unmeasured = replace(stored, outcome=replace(stored.outcome, growth=None))
-    assert judge(unmeasured, Rule((Pattern("growth"),))).verdict == "skip"
+    assert judgement_of(unmeasured, Rule((Pattern("growth"),))).verdict == "skip"
 
 
 def test_planted_scripts(farm):

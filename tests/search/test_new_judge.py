@@ -8,6 +8,7 @@ import pytest
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
 from farm.model.run import Outcome
+from farm.remedy.ranges import good_range
 from farm.search.judge import NoDifference
 from farm.search.locate import locate
 from farm.search.readings import ReadingJudge
@@ -72,7 +73,7 @@ def test_between_two_locks():
     judge = SizeJudge(Saving({"good": "1", "same": "1", "bad": "2", "broken": "s"}))
     difference = judge.compare(Cell("good"), Cell("bad"))
     assert [difference.like(Cell(each)) for each in ("same", "bad", "broken")] == ["pass", "fail", "skip"]
-    assert judge.compare(Cell("good"), Cell("same")) == NoDifference("both give 1 bytes", proven=True)
+    assert judge.compare(Cell("good"), Cell("same")) == NoDifference("the two agree: 1 bytes", proven=True)
 
 
 @pytest.mark.parametrize("first", range(1, 20))
@@ -85,3 +86,25 @@ def test_a_module_that_only_some_releases_lack_is_a_change(first):
 def test_a_module_that_all_releases_lack_is_an_error():
     with pytest.raises(SetupError, match="add six"):
         found({"2.0.0": "m", "2.1.0": "m"})
+
+
+def test_a_file_that_stops_being_written_is_a_change():
+    assert found({"2.0.0": "1", "2.1.0": "1", "2.2.0": "n"}) == [("main", "2.2.0")]
+
+
+def test_the_range_with_the_earlier_value_is_proposed():
+    letters = {"2.0.0": "1", "2.1.0": "1", "2.2.0": "2"}
+    assert good_range(locate(line(letters), SizeJudge(Saving(letters))), line(letters)).specifier == "<2.2"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "notes"), [("564", ()), ("456", ("small changes add up from 2.0.0: 4 bytes",))]
+)
+def test_with_a_tolerance(sizes, notes):
+    class WithinOne(SizeJudge):
+        def agree(self, one, other):
+            return abs(int(one[0]) - int(other[0])) <= 1
+
+    letters = {f"2.{minor}.0": size for minor, size in enumerate(sizes)}
+    (step,) = locate(line(letters), WithinOne(Saving(letters))).transitions
+    assert (step.after, step.notes) == ("2.2.0", notes)

@@ -10,7 +10,7 @@ from farm.model.gaps import Gap
 from farm.model.run import Limits, Outcome, Place, Run
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Result, Rule
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.store import schema
 from farm.store.database import Store, now
 
@@ -21,7 +21,7 @@ SCENARIO = Scenario("case", "print()")
 def add(store, run_id, place=PLACE, **outcome):
     run = Run(run_id, "key", now(), None, "cpu", Limits(), place, Outcome(**outcome))
     store.adopt(SCENARIO)
-    store.add(SCENARIO, Result("case", Cell("2.14.0"), run, judge(run, SCENARIO.rule)))
+    store.add(SCENARIO, Result("case", Cell("2.14.0"), run, judgement_of(run, SCENARIO.rule)))
     return run
 
 

@@ -13,7 +13,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import GIB, MIB
 from farm.model.values import Tolerance, ValueHistory
 from farm.model.verdict import Result
-from farm.oracles.judge import judge
+from farm.oracles.judgement import judgement_of
 from farm.oracles.values.history import history_of, observe
 
 PLACE = Place("docker", "sha256:" + "0" * 64, "A made-up processor", 2, 16 * GIB, 0)
@@ -56,7 +56,7 @@ def result_of(scenario, cell, outcome, lock=None, **more):
     key = digest(scenario.digest, cell)
     run = Run(digest(serial, key)[:16], key, started, lock, "cpu", Limits(), PLACE, outcome)
     run = replace(run, **more)
-    return Result(scenario.name, cell, run, judge(run, scenario.rule))
+    return Result(scenario.name, cell, run, judgement_of(run, scenario.rule))
 
 
 def raising(raised, **more):

@@ -11,7 +11,7 @@ from farm.model.project import ANY_CASE
 from farm.model.units import count
 from farm.model.verdict import Likeness, Result
 from farm.oracles.failing_tests import by_error
-from farm.oracles.judge import judge as judge_run
+from farm.oracles.judgement import judgement_of
 from farm.search.axis import Axis
 from farm.search.evidence import Evidence
 from farm.search.judge import Difference, Judge, NoDifference
@@ -58,7 +58,9 @@ class OneResultJudge(VerdictJudge):
         known = {}
         for point in finding.points:
             runs, cell = filter(None, map(runner.store.run, point.runs)), axis.cell(point.version)
-            known[point.version] = [Result(scenario.name, cell, r, judge_run(r, scenario.rule)) for r in runs]
+            known[point.version] = [
+                Result(scenario.name, cell, r, judgement_of(r, scenario.rule)) for r in runs
+            ]
         evidence = SuiteEvidence(runner, axis, known, only_losses=True)
         executed = runner.ledger.executed
         if not finding.commits:

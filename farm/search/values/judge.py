@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
 from farm.model.errors import could_not_run
-from farm.model.finding import Finding
+from farm.model.finding import Finding, Transition
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory, VersionValues
 from farm.oracles.values.history import NO_VALUES, Observed, apart, history_of
@@ -95,6 +95,14 @@ class ValueEvidence(ReadingEvidence):
         summaries = self.history().versions
         self.is_hopeless = any(each.has_nothing for each in summaries)
         return summaries
+
+    def described(self, step: Transition) -> Transition:
+        """The history has the distances, and the version that they are measured from."""
+        return step
+
+    def notes(self) -> Iterator[str]:
+        """The history has them."""
+        yield from ()
 
     def finding(self, lines: Sequence[Line]) -> Finding:
         finding = super().finding(lines)

@@ -7,7 +7,7 @@ from farm.model.errors import SetupError
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.verdict import Judgement, Result
-from farm.oracles.judge import did_not_run
+from farm.oracles.judgement import did_not_run
 from farm.oracles.same_failure import (
     lacks_api,
     learn_symptom,

@@ -15,7 +15,7 @@ from farm.oracles.signatures import signatures_of
 from farm.oracles.values.reported import without_the_wrong_value
 
 
-def judge(run: Run, rule: Rule) -> Judgement:
+def judgement_of(run: Run, rule: Rule) -> Judgement:
     """The symptom shows if any of the run's failures matches it. A pass needs all of them accepted."""
     signatures = signatures_of(run.outcome)
     judgement = _judge(run, rule, signatures)
