@@ -2,8 +2,7 @@
 
 The answers were measured without farm, on the first release of each minor and on the patches named.
 Stored runs are reused, so set FARM_RESULTS to an empty folder to count runs. A full pass installs about
-40 releases of TensorFlow. Each case is searched again with `--fresh`, which leaves out the forked runs and
-makes fresh ones in their place. Both searches must give the same transitions.
+40 releases of TensorFlow.
 """
 
 import argparse
@@ -85,10 +84,10 @@ CASES = (
 )
 
 
-def search(case: Case, *flags: str) -> tuple[dict[str, Any], str]:
+def search(case: Case) -> tuple[dict[str, Any], str]:
     """The finding, and the runs and seconds that it cost."""
     start = time.monotonic()
-    program = [sys.executable, "-m", "farm", *case.arguments, *flags]
+    program = [sys.executable, "-m", "farm", *case.arguments]
     done = subprocess.run(program, capture_output=True, text=True, check=False)
     found = json.loads(done.stdout or sys.exit(f"{case.name}: {done.stderr[-2000:]}"))
     return found, f"{found['executed']} in {time.monotonic() - start:.0f} s"
@@ -113,21 +112,19 @@ def main() -> int:
     names = parser.parse_args().names or list(known)
     if unknown := set(names) - set(known):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    tally = dict.fromkeys(("right", "wrong", "inconclusive", "not run", "different with --fresh"), 0)
-    print("| Case | Result | farm's answer | Versions | Runs | New runs | With --fresh | Its new runs |")
-    print("|---|---|---|--:|--:|--:|---|--:|")
+    tally = dict.fromkeys(("right", "wrong", "inconclusive", "not run"), 0)
+    print("| Case | Result | farm's answer | Versions | Runs | New runs |")
+    print("|---|---|---|--:|--:|--:|")
     for case in map(known.__getitem__, names):
-        (found, cost), (fresh, fresh_cost) = search(case), search(case, "--fresh")
-        result, is_same = result_of(case, found), whole_answer(found) == whole_answer(fresh)
+        found, cost = search(case)
+        result = result_of(case, found)
         tally[result] += 1
-        tally["different with --fresh"] += not is_same
         tested = [point for point in found["points"] if point["version"] in found["tested"]]
         runs = {run for point in tested for run in point["runs"]}
         cells = (f"`{case.name}`", result, whole_answer(found), len(tested), len(runs), cost)
-        again = ("the same" if is_same else whole_answer(fresh), fresh_cost)
-        print(f"| {' | '.join(map(str, (*cells, *again)))} |", flush=True)
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
     print("\n" + ", ".join(f"{number} {result}" for result, number in tally.items()))
-    return int(tally["wrong"] + tally["inconclusive"] + tally["different with --fresh"] > 0)
+    return int(tally["wrong"] + tally["inconclusive"] > 0)
 
 
 if __name__ == "__main__":

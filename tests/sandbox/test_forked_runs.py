@@ -1,5 +1,8 @@
 """Runs that are forked after the script's imports, in every sandbox."""
 
+import subprocess
+import sys
+
 import pytest
 
 from farm.model.preamble import preamble_of
@@ -7,12 +10,20 @@ from farm.sandbox.local import bubblewrap
 
 needs_a_sandbox = pytest.mark.skipif(not bubblewrap(), reason="nothing is forked without bubblewrap")
 
-# It crashes before 2.16, so that the runs which confirm 2.16.1 are forked. They fail if `check` does.
-SCRIPT = """
-import os, random, tensorflow as tf
-if tf.V < (2, 16):
-    os.abort()
-{check}
+# Asks the runner for ten forked runs of case.py, from at least two parents.
+FORKING = """
+from pathlib import Path
+from farm.config.settings import load_settings
+from farm.execution.plans import Request
+from farm.execution.runner import open_runner
+from farm.model.cell import Cell
+from farm.scenario.files import read_scenario
+from farm.store.database import Store
+from farm.system.control import Control
+
+scenario, settings = read_scenario(Path("case.py")), load_settings({})
+with Store(settings.results) as store, open_runner(scenario, settings, store, Control()) as runner:
+    runner.run([Request(scenario, Cell("2.16.1"), 10, most_children=5 * runner.can_fork)])
 """
 # Each check looks for what an earlier run left, and then leaves the same.
 LEAVES_NOTHING = """
@@ -50,37 +61,33 @@ for other in others:
 """
 
 
-def search(farm, check, *flags):
-    done = farm(
-        "bisect", "-s", farm.script(SCRIPT.format(check=check)), "--tf", "2.15.0,2.16.1", "--json", *flags
-    )
-    assert [step["after"] for step in done.json["transitions"]] == ["2.16.1"], done.err
-    runs = farm("export", "--format", "json").runs
-    return [run for run in runs if run["cell"]["version"] == "2.16.1"]
+def forked_runs(farm, check, **env):
+    farm.script(f"import os, random, tensorflow as tf\n{check}")
+    argv = [*farm.prefix, sys.executable, "-c", FORKING]
+    subprocess.run(argv, cwd=farm.folder, env=farm.env | env, check=True, timeout=600)
+    return farm("export", "--format", "json").runs
 
 
 def test_a_forked_run_sees_nothing_that_another_left(sandboxed_farm):
-    runs = search(sandboxed_farm, LEAVES_NOTHING, "--jobs", "2")
-    assert {run["verdict"] for run in runs} == {"pass"}
-    assert sum(run["forked"] for run in runs) >= 8 and not runs[0]["forked"]
+    runs = forked_runs(sandboxed_farm, LEAVES_NOTHING, FARM_JOBS="2")
+    assert [(run["verdict"], run["forked"]) for run in runs] == [("pass", True)] * 10
 
 
 @needs_a_sandbox
 def test_forked_runs_differ_in_their_random_numbers_and_hash_seeds(farm):
-    runs = [run for run in search(farm, "print(random.random(), hash('text'))", "-j", "1") if run["forked"]]
+    runs = forked_runs(farm, "print(random.random(), hash('text'))", FARM_JOBS="1")
     logs = [farm("results", "show", run["id"], "--json").json["stdout"].split() for run in runs]
-    assert len({number for number, _ in logs}) == len(runs) and len({seed for _, seed in logs}) >= 2
+    assert len({number for number, _ in logs}) == 10 and len({seed for _, seed in logs}) == 2
 
 
 def test_fresh_turns_forking_off(farm):
-    runs = search(farm, "pass", "--fresh")
-    assert len(runs) >= 9 and not any(run["forked"] for run in runs)
+    assert [run["forked"] for run in forked_runs(farm, "pass", FARM_FRESH="1")] == [False] * 10
 
 
 @needs_a_sandbox
-def test_a_run_that_ends_its_parent_changes_no_answer(farm):
-    runs = search(farm, ENDS_ITS_PARENT, "--jobs", "2")
-    assert {run["verdict"] for run in runs} == {"pass"} and any(run["forked"] for run in runs)
+def test_a_run_that_ends_its_parent_gives_no_wrong_verdict(farm):
+    runs = forked_runs(farm, ENDS_ITS_PARENT, FARM_JOBS="2")
+    assert {(run["verdict"], run["forked"]) for run in runs} == {("pass", True)}
 
 
 @pytest.mark.parametrize(
