@@ -7,7 +7,7 @@ from farm.model.text import without_decoration
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"  # bidi overrides too
 )
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\w):(?=//)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*\[\]<|~&#$]|(?<! -)>|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\w):(?=//)|(?<=www)\.")
 
 
 def terminal(text: str) -> str:
