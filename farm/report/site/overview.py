@@ -11,12 +11,11 @@ from msgspec import DecodeError, json
 from farm.model.errors import HostError
 from farm.report import rows
 from farm.report.grid import Labels
-from farm.report.records import gather
 from farm.report.site.folder import STATE, Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
 from farm.report.site.lost_results import lost_results
+from farm.report.site.redraw import redraw
 from farm.report.site.run_page import RunPages, is_inline
-from farm.report.site.scenario_folder import write_scenario
 from farm.report.site.summary import Summary, site_grids
 from farm.report.status import STATES
 from farm.store.database import MatrixEntry, Store
@@ -52,16 +51,14 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
 
     for folder in gone:
         folder.remove()
+    indexes = list(indexes)
     pages = RunPages(store, indexes)
     top.begin()
     for name in _STATIC:
         top.write(name, (HERE / "static" / name).read_bytes())
-    for scenario in stale:
-        folder = folders[scenario.name]
-        folder.begin()
-        records = gather(store, scenario, pages.public)
-        summaries[scenario.name] = write_scenario(folder, records, pages.of(scenario))
-        folder.finish(revisions[scenario.name], summaries[scenario.name])
+    redraw(pages, indexes, top.path, {scenario.name: revisions[scenario.name] for scenario in stale})
+    for name in (scenario.name for scenario in stale):
+        summaries[name] = _saved_summary(Folder(folders[name].path), revisions[name])
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
     top.write("index.html", _overview(store, pages.templates, listed, top.path))

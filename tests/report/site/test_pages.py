@@ -19,7 +19,7 @@ from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.report.export import Export
-from farm.report.site import scenario_page, site_files, write_site
+from farm.report.site import redraw, scenario_page, site_files, write_site
 from tests.support.made_up import add, finding_of, lock_of, outcome_of, raising, result_of
 
 ONE, TWO = Scenario("one", "1"), Scenario("two", "2")
@@ -250,3 +250,16 @@ def test_any_name_gets_its_own_folder_inside_the_site(store, tmp_path):
     out = write_site(store, tmp_path / "site").parent
     found = {scenario_page(out, name) for name in names}
     assert len(found) == len(names) and all(page.is_file() and page.parent.parent == out for page in found)
+
+
+@pytest.mark.parametrize("python", [sys.executable, "/bin/false"], ids=["helpers", "helpers that fail"])
+def test_shared_work_gives_the_same_site(store, tmp_path, monkeypatch, python):
+    for number in range(4):
+        add(store, Scenario(f"s{number}", str(number)), "2.8.0", SKIP)
+    alone = write_site(store, tmp_path / "alone").parent
+    monkeypatch.setattr(redraw, "SCENARIOS_PER_PROCESS", 2)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(sys, "executable", python)
+    shared = write_site(store, tmp_path / "shared").parent
+    assert site_files(shared) == site_files(alone)
+    assert all((shared / name).read_bytes() == (alone / name).read_bytes() for name in site_files(alone))
