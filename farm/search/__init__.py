@@ -1,1 +1,1 @@
-"""Pure searches, which see the world only through a probe."""
+"""The two searches, `locate` and `minimise`, with their axes and judges."""

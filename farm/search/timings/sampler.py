@@ -81,7 +81,7 @@ class Sampler:
             try:
                 lock = target if isinstance(target, Lock) else self._runner.environments.lock(target)
             except FarmError:
-                return name  # the probe will say why
+                return name  # its run will be a skip that says why
             self._identities[name] = digest(lock.digest, lock.cell.gpu_type, lock.cell.here)
         return self._identities[name]
 
