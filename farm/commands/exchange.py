@@ -10,7 +10,7 @@ from farm.config.settings import Settings
 from farm.execution.plans import Request
 from farm.execution.runner import Runner, open_runner
 from farm.model.cell import Cell
-from farm.model.errors import InputError, SetupError, could_not_run
+from farm.model.errors import InputError, SetupError
 from farm.model.exchange import Exchange, ExchangeReading, ReadingState
 from farm.model.gaps import Gap, distinct
 from farm.model.scenario import Scenario
@@ -113,8 +113,7 @@ class _Exchanger:
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
         found = comparable_results(self.runner, requests)
         for *_, last in found:
-            if last.verdict == "error":
-                raise could_not_run(last.cell.label, last.judgement.reason)
+            last.raise_if_error()
         return found
 
     def _observe(self, writer: str, files: dict[str, bytes], runs: Mapping[str, int]) -> dict[str, Observed]:

@@ -15,7 +15,7 @@ from farm.execution.plans import Plan, Request, new_id, plan_of
 from farm.execution.turns import WaitFor
 from farm.execution.worker import Task
 from farm.model.cell import Cell, Lock
-from farm.model.errors import HostError, Untestable, could_not_run
+from farm.model.errors import HostError, Untestable
 from farm.model.gaps import Gap, distinct
 from farm.model.run import Place, Run, mixed_hosts
 from farm.model.scenario import Scenario
@@ -41,6 +41,7 @@ class Ledger:
     hosts: set[Place] = field(default_factory=set)
     subject_unused: dict[str, bool] = field(default_factory=dict)  # by the digest of a scenario
     gaps: dict[str, tuple[Gap, ...]] = field(default_factory=dict)  # by the digest of a scenario
+    prefetched: set[tuple[str, Cell]] = field(default_factory=set)  # with the digest of the scenario
     kept: set[tuple[str, Cell]] = field(default_factory=set)  # the cells whose files --keep has copied
 
 
@@ -160,8 +161,7 @@ class Runner:
         found = self.run([Request(self.scenario, target, max(runs, self.repeat)) for target, runs in wanted])
         for results in found:
             for result in results:
-                if result.verdict == "error":
-                    raise could_not_run(result.cell.label, result.judgement.reason)
+                result.raise_if_error()
         return found
 
     def until(
@@ -191,7 +191,9 @@ class Runner:
     def prefetch(self, target: Cell | Lock) -> None:
         """Resolve a cell and build its image in the background, for runs that will follow."""
         request = Request(self.scenario, target)
-        self.environments.pool.build_ahead(lambda: plan_of(request, self.environments).image)
+        if (key := (self.scenario.digest, request.cell)) not in self.ledger.prefetched:
+            self.ledger.prefetched.add(key)
+            self.environments.pool.build_ahead(lambda: plan_of(request, self.environments).image)
 
     def spare(self, target: Cell | Lock) -> None:
         """The cell's image will be needed again, so the cache should evict others first."""

@@ -8,7 +8,7 @@ import regex
 
 from farm.model.answers import FailureJson, RunJson, TestJson, json_of
 from farm.model.cell import Cell
-from farm.model.errors import InputError, Reason
+from farm.model.errors import InputError, Reason, could_not_run
 from farm.model.gaps import Gap
 from farm.model.run import Run, mixed_installations
 from farm.model.signature import FailureKind, Signature
@@ -127,6 +127,11 @@ class Result:
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict
+
+    def raise_if_error(self) -> None:
+        """A failure of farm or of the host says nothing about the script, so no answer may rest on it."""
+        if self.verdict == "error":
+            raise could_not_run(self.cell.label, self.judgement.reason)
 
     @property
     def reason_code(self) -> Reason | None:

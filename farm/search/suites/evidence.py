@@ -8,7 +8,7 @@ from farm.catalog.project_locks import pin_of
 from farm.execution.plans import Request
 from farm.execution.runner import Runner
 from farm.model.cell import Lock
-from farm.model.errors import InputError, could_not_run
+from farm.model.errors import InputError
 from farm.model.finding import Finding
 from farm.model.verdict import Result
 from farm.search.axis import Axis
@@ -21,8 +21,7 @@ from farm.search.suites.table import SuiteRun, SuiteTable
 
 def suite_run(result: Result, runner: Runner) -> SuiteRun:
     assert runner.scenario.project
-    if result.verdict == "error":
-        raise could_not_run(result.cell.label, result.judgement.reason)
+    result.raise_if_error()
     return SuiteRun.of(result, runner.scenario.project)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
-from farm.model.errors import could_not_run
 from farm.model.finding import Finding, Transition
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory, VersionValues
@@ -40,8 +39,7 @@ class ValueJudge(ReadingJudge):
         readings = {}
         for name, results in zip(wanted, comparable_results(runner, requests), strict=True):
             last = results[-1]
-            if last.verdict == "error":
-                raise could_not_run(last.cell.label, last.judgement.reason)
+            last.raise_if_error()
             observed = observed_in(runner, name, results, scenario.code, self.tolerance)
             need = last.run.outcome.unmet_need if last.verdict != "pass" else None
             readings[name] = Reading(observed.summary, observed, need)
