@@ -37,8 +37,12 @@ for _ in range(30):
     assert (run["verdict"], processes_named(token)) == ("pass", [])
 
 
-def test_many_children_hit_the_limit(sandboxed_farm):
-    code = "import os, time\nall(os.fork() for _ in range(400))\ntime.sleep(20)"
+@pytest.mark.parametrize(
+    "start", ["os.fork() or time.sleep(20)", "Thread(target=time.sleep, args=[20], daemon=True).start()"]
+)
+def test_many_children_hit_the_limit(sandboxed_farm, start):
+    """The script can be refused a process, and end, before the supervisor has counted them."""
+    code = f"import os, time\nfrom threading import Thread\nfor _ in range(400): {start}\ntime.sleep(20)"
     run = sandboxed_farm.one(code, "--processes", "50")
     assert run["verdict"] == "skip" and "50 processes" in run["reason"]
 

@@ -98,6 +98,17 @@ def descendants() -> dict[int, list[str]]:
     return found
 
 
+def threads_of(processes: dict[int, list[str]]) -> int:
+    return sum(int(fields[17]) for fields in processes.values())
+
+
+def was_refused_a_process(stderr: str, most: int) -> bool:
+    """The kernel keeps no count of refusals. The newest id in the sandbox says whether one was possible."""
+    signs = ("can't start new thread", "Resource temporarily unavailable")
+    newest = read("/proc/loadavg").rpartition(" ")[2]
+    return any(sign in stderr for sign in signs) and int(newest or 0) >= most
+
+
 def private_memory(pid: int, fields: list[str]) -> int:
     """Mapped libraries are left out, as a cgroup would drop their pages before it killed."""
     pages = read(f"/proc/{pid}/statm").split()
@@ -227,10 +238,10 @@ class Supervisor:
 
     def over_limit(self) -> str | None:
         """Check by hand the limits that no cgroup or tmpfs enforces."""
-        processes = descendants().items()
-        if sum(int(fields[17]) for _, fields in processes) > self.limits["processes"]:
+        found = descendants()
+        if threads_of(found) > self.limits["processes"]:
             return "processes"
-        measures = (private_memory, shared_out_memory)
+        processes, measures = found.items(), (private_memory, shared_out_memory)
         if all(
             sum(measure(*process) for process in processes) > self.limits["memory"] for measure in measures
         ):
@@ -295,6 +306,8 @@ class Supervisor:
         streams = dict(zip(sources, (stdout, stderr)))
         status, usage, limit = self.watch(pid, streams, timeout)
         wall = time.monotonic() - started
+        if self.polling and not limit and threads_of(descendants()) >= self.limits["processes"]:
+            limit = "processes"  # it passed the limit and ended between two polls
         self.end_leftovers()
         for source, stream in streams.items():
             for data in iter(lambda source=source: os.read(source, 1 << 16), b""):  # type: ignore[misc]
@@ -332,6 +345,8 @@ class Supervisor:
         if self.request["cgroup"] and counter("max", "pids.events", "pids/pids.events"):
             return "processes"
         # The script may have cleaned up on its way out, so the error's own words count too.
+        if self.request["nproc"] and was_refused_a_process(stderr, self.request["nproc"]):
+            return "processes"
         if self.request["tmpfs"] and (
             "No space left on device" in stderr or not os.statvfs(self.scratch).f_bavail
         ):
