@@ -316,6 +316,51 @@ class ExchangeJson(TypedDict):
     gaps: list[GapJson]
 
 
+class BenchmarkJson(TypedDict):
+    name: str
+    unit: str
+    variant: str
+    higher_is_better: bool
+    values: dict[str, float | None]
+    intervals: dict[str, list[float] | None]
+    problems: dict[str, str]
+
+
+class BenchChangeJson(TypedDict):
+    name: str
+    change: str
+    before: str
+    after: str
+    ratio: float | None
+    interval: list[float] | None
+    variant: str
+    recovered_in: str | None
+    is_drift: bool
+    untestable: list[str]
+    reason: str
+    confounders: list[str]
+    blame: BlameJson | None
+    explain: ExplainJson | None
+    notes: list[str]
+
+
+class BenchJson(TypedDict):
+    schema: int
+    scenario: str
+    package: str
+    axis: str
+    versions: list[str]
+    conclusion: str
+    benchmarks: list[BenchmarkJson]
+    changes: list[BenchChangeJson]
+    conditions: dict[str, Any]
+    threshold: float
+    executed: int
+    command: str
+    notes: list[str]
+    gaps: list[GapJson]
+
+
 class TriageJson(TypedDict):
     schema: int
     reports: list[dict[str, Any]]

@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 from msgspec import json
 
+from farm.model.bench import BenchReport
 from farm.model.cell import Cell, Lock
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -280,6 +281,12 @@ class Store(Database):
 
     def exchanges(self, scenario: str) -> list[Stored[Exchange]]:
         return self.documents("exchange", Exchange, scenario, most=1)
+
+    def add_bench(self, scenario: Scenario, report: BenchReport) -> None:
+        self._add_answer("bench", report, scenario)
+
+    def benches(self, scenario: str) -> list[Stored[BenchReport]]:
+        return self.documents("bench", BenchReport, scenario)
 
     def add_values(self, scenario: Scenario, history: ValueHistory) -> None:
         runs = (run for version in history.versions for run in version.runs)
