@@ -216,3 +216,14 @@ def test_the_newest_patches_do_not_overrun_a_budget():
     world = World({f"2.{minor}.{patch}": 1 for minor in range(6) for patch in range(6)})
     finding = world.search(tree(world.history), budget=Budget(30, samples=0))
     assert world.seconds <= 30 and "before 2.5.5 was timed" in finding.notes[-1]
+
+
+def test_a_budget_that_ends_before_the_newest_patches_never_says_never():
+    heights = {f"2.{minor}.{patch}": 1 for minor in range(3) for patch in range(3)} | {"2.2.2": 3}
+    found = [
+        World(heights, [1.0]).search(tree(heights), budget=Budget(seconds, samples=0))
+        for seconds in range(10, 300, 5)
+    ]
+    cut_short = [each for each in found if any("before 2.2.2 was timed" in note for note in each.notes)]
+    assert any("Each tested version" in note for each in cut_short for note in each.notes)
+    assert {each.conclusion for each in cut_short} == {"inconclusive"}

@@ -17,7 +17,7 @@ from tests.support.histories import MadeUpRunner, tree
 VERSIONS = [f"2.{minor}.0" for minor in range(23)]
 
 
-def changes_found(printed):
+def search(printed):
     """`printed` has a number for each version, or None where it cannot be tested."""
 
     class Printing(ValueJudge):
@@ -25,12 +25,16 @@ def changes_found(printed):
             return {version: reading(version, runs) for version, (_, runs) in wanted.items()}
 
     def reading(version, runs):
-        number = printed[VERSIONS.index(version)]
+        number = printed[version]
         summary = VersionValues(version, "skip" if number is None else "steady", ("id",) * runs)
         values = None if number is None else values_of(Outcome(stdout=str(number)), "")
         return Reading(summary, Observed(summary, values))
 
-    finding = locate(tree(VERSIONS), Printing(MadeUpRunner(), Tolerance()))
+    return locate(tree(list(printed)), Printing(MadeUpRunner(), Tolerance()))
+
+
+def changes_found(printed):
+    finding = search(dict(zip(VERSIONS, printed, strict=True)))
     return [(step.before, step.after) for step in finding.transitions], len(finding.points)
 
 
@@ -54,3 +58,20 @@ def test_one_step_takes_few_versions_and_a_window_is_not_missed():
 def test_a_drift_that_no_neighbour_shows_is_found():
     changes, _ = changes_found([1 + 0.6e-6 * minor for minor in range(23)])
     assert changes == [("2.16.0", "2.17.0")]
+
+
+def with_nightlies(*printed):
+    nightlies = {f"2.1.0.dev{day}": number for day, number in enumerate(printed)}
+    return search({"2.0.0": 1.0, **nightlies, "2.1.0": 1.0, "2.2.0": 1.0})
+
+
+def test_nightlies_between_releases_that_agree_are_searched():
+    found = with_nightlies(1.0, 1.0, 2.0, 2.0, 2.0)
+    assert [step.after for step in found.transitions] == ["2.1.0.dev2", "2.1.0"]
+
+
+def test_never_says_how_many_nightlies_were_not_run():
+    found = with_nightlies(1.0, 1.0, 1.0, 1.0, 1.0)
+    assert found.conclusion == "never"
+    assert {"2.1.0.dev0", "2.1.0.dev4"} <= {point.version for point in found.points}
+    assert "3 of the 5 nightlies were not run" in found.notes[-1]

@@ -189,5 +189,7 @@ class TimingEvidence(Evidence):
             if point.verdict == "error":
                 raise could_not_run(point.version, point.reason)
         untimed = [line.versions[-1] for line in lines if not self.runs(line.versions[-1])]
+        if untimed and finding.conclusion == "never":
+            finding = replace(finding, conclusion="inconclusive")
         notes = (f"The budget ended before {version} was timed: raise --budget." for version in untimed)
         return replace(finding, notes=(*finding.notes, *notes))

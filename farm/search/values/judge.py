@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding, Transition
 from farm.model.units import listing
 from farm.model.values import Tolerance, ValueHistory, VersionValues
+from farm.model.versions import minor_of
 from farm.oracles.values.history import NO_VALUES, Observed, apart, history_of
 from farm.search.axis import Axis
 from farm.search.evidence import Line, Need
@@ -102,13 +104,28 @@ class ValueEvidence(ReadingEvidence):
         """The history has them."""
         yield from ()
 
+    def last_needs(self) -> Iterator[Need]:
+        """A value can also change in the nightlies, and change back before the release."""
+        yield from super().last_needs()
+        if not self.boundaries(self.axis.main):
+            for _, nightlies in groupby(self.axis.nightlies, minor_of):
+                first, *others = nightlies
+                yield Need("further", dict.fromkeys((first, *others[-1:]), 1))
+
     def finding(self, lines: Sequence[Line]) -> Finding:
         finding = super().finding(lines)
         history = self.history((step.before, step.after) for step in finding.transitions)
         history = replace(history, notes=(*history.notes, *self.advice()))
         if history.gaps and not finding.transitions:
             finding = replace(finding, conclusion="inconclusive")
-        return replace(finding, values=history, notes=(*history.notes, *finding.notes), gaps=history.gaps)
+        notes = [*history.notes, *finding.notes]
+        untested = [each for each in self.axis.nightlies if not self.runs(each)]
+        if untested and finding.conclusion == "never":
+            notes.append(
+                f"{len(untested)} of the {len(self.axis.nightlies)} nightlies were not run, and a value can"
+                " change and change back between those that were."
+            )
+        return replace(finding, values=history, notes=tuple(notes), gaps=history.gaps)
 
     def advice(self) -> Iterator[str]:
         """How to make an unstable script steady. A seed is advised only after it was seen to help."""
