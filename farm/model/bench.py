@@ -83,6 +83,7 @@ class Conditions:
     place: Place | None  # None if nothing ran
     gpu: str | None = None
     pythons: tuple[str, ...] = ()
+    host: str = ""  # from `host_token`. Empty if it is not known, and then no history joins these timings
 
 
 @dataclass(frozen=True)

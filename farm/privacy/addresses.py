@@ -5,8 +5,10 @@ import re
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from farm.model.digest import digest
 from farm.model.text import CREDENTIALS
 from farm.privacy.words import is_common, looks_random
 from farm.subjects import SUBJECTS
@@ -39,6 +41,15 @@ _COMMON_NAMES = frozenset(
     | {"debian", "ubuntu", "main", "test", "host", "build", "run", "pass", "fail", "other", "skip", "error"}
     | {"keras", "numpy", "nightly", "latest", "model", "data", "train", "worker", "server", "default"}
 )
+
+
+def host_token(salt: str) -> str:
+    """Tells this machine from others of its kind. Without the store's salt, nobody can guess its name.
+
+    The name counts too, because copies of one virtual machine can have the same machine-id.
+    """
+    machine = Path("/etc/machine-id")
+    return digest(salt, socket.gethostname(), machine.read_bytes() if os.access(machine, os.R_OK) else "")[:8]
 
 
 class Scrubber:
