@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := UV_SYSTEM_CERTS=1 $(if $(PIP_INDEX_URL),UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$$PIP_INDEX_URL}") $(BIN)/uv
 
-.PHONY: matrix images publish test test-all test-quick record hosts gpu-check lint bench screenshot setup lock
+.PHONY: matrix tf-bench images publish test test-all test-quick record hosts gpu-check lint bench screenshot setup lock
 
 matrix: setup
 	@$(BIN)/farm matrix $(ARGS)
+
+tf-bench: setup
+	@$(BIN)/farm bench scenarios/tf_bench --tf 2.13.1,2.14.0,2.16.1,2.17.0,2.19.0,2.21.0 $(ARGS)
 
 images: setup
 	@$(BIN)/farm images build $(ARGS)
