@@ -1,0 +1,116 @@
+"""`farm bench` beside asv, each from an empty cache. Target: twice as fast, with no confirmed step missed.
+
+Both have the same Pythons and pins. A step that both report counts as confirmed. One that only one side
+reports is timed again in plain virtual environments. With no arguments, it is the shipped TensorFlow suite.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks.cpu_profile import allowed
+from benchmarks.peers import ROOT, Cost, timed
+from benchmarks.plain_asv import Plain
+from farm.config.settings import load_settings
+from farm.execution.opening import open_catalog
+from farm.model.cell import Cell
+from farm.system.control import Control
+from tests.support.driver import Farm
+
+RELEASES = "2.13.1,2.14.0,2.16.1,2.17.0,2.19.0,2.21.0"
+TARGET = 2
+
+
+def farms_side(farm, suite, given):
+    flags = ["--package", given.package, "--versions", given.releases, "--json"]
+    flags += ["--bench", given.bench] if given.bench else []
+    cost, (out, err) = timed(lambda: farm.start("bench", suite, *flags).communicate())
+    answer = json.loads(out or sys.exit(err))
+    measured = {
+        each["name"]: sum(value is not None for value in each["values"].values())
+        for each in answer["benchmarks"]
+    }
+    changes = [each for each in answer["changes"] if each["change"] != "fails"]
+    return {
+        "wall": cost.wall,
+        "cpu": cost.cpu,
+        "ids": [name for name, count in measured.items() if count],
+        "values": sum(measured.values()),
+        "steps": [[each[key] for key in ("name", "before", "after", "change")] for each in changes],
+    }
+
+
+def asvs_side(plain, given):
+    if given.keep_asv and given.keep_asv.exists():
+        print(f"asv's side is reused from {given.keep_asv}, so the two were not measured side by side.")
+        return json.loads(given.keep_asv.read_text())
+    side = plain.asv(given.bench)
+    if given.keep_asv:
+        given.keep_asv.write_text(json.dumps(side))
+    return side
+
+
+def shown(name, side):
+    counts = f"{len(side['ids'])} benchmarks, {side['values']} values, {len(side['steps'])} steps"
+    print(f"{name}: {Cost(side['wall'], side['cpu'])}, {counts}", flush=True)
+    return side
+
+
+def compare_steps(plain, sides, rounds):
+    """The number of confirmed steps that farm missed."""
+    steps = {name: set(map(tuple, side["steps"])) for name, side in sides.items()}
+    confirmed = steps["farm"] & steps["asv"]
+    disputed = sorted(steps["farm"] ^ steps["asv"])
+    print(f"Both report {len(confirmed)} steps. The referee times the other {len(disputed)}.", flush=True)
+    for step, (ratio, is_clear) in plain.referee(disputed, sides["asv"]["ids"], rounds).items():
+        side = "farm" if step in steps["farm"] else "asv"
+        print(f"  only {side}:", *step, f"{ratio:.2f}", "confirmed" if is_clear else "unconfirmed")
+        if is_clear:
+            confirmed.add(step)
+    for name, own in steps.items():
+        counts = len(own & confirmed), len(confirmed - own), len(own - confirmed)
+        print("{}: {} confirmed, {} missed, {} unconfirmed".format(name, *counts))
+    return len(confirmed - steps["farm"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", nargs="?", type=Path, default=ROOT / "scenarios/tf_bench")
+    parser.add_argument("--package", default="tensorflow")
+    parser.add_argument("--releases", default=RELEASES, help="exact versions, in order, with commas")
+    parser.add_argument("--bench", metavar="REGEX", help="it must choose the same benchmarks in both tools")
+    parser.add_argument("--rounds", type=int, default=10, help="of the referee: 5 or more")
+    parser.add_argument("--keep-asv", type=Path, metavar="FILE", help="save asv's side there, or reuse it")
+    given = parser.parse_args()
+    if given.rounds < 5:
+        parser.error("the referee cannot confirm a step in under 5 rounds")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-asv-", dir="/var/tmp")))
+        suite = shutil.copytree(given.suite, folder / "suite" / given.suite.resolve().name)
+        settings = load_settings({"cache": folder / "pythons", "package": given.package})
+        catalog = stack.enter_context(open_catalog(settings, Control()))
+        locks = {each: catalog.lock(Cell(each, given.package)) for each in given.releases.split(",")}
+        pythons = {}
+        for release, lock in locks.items():
+            with catalog.layers.interpreter(lock.cell.python) as python:
+                pythons[release] = python
+        plain = Plain(folder / "plain", suite, locks, pythons)
+        farm = Farm(folder / "farm", FARM_CACHE=folder / "farm/cache", FARM_CACHE_SIZE="40GiB")
+        # asv goes second, so any mirror that the first side has warmed helps asv.
+        own = shown("farm", farms_side(farm, suite, given))
+        shutil.rmtree(farm.cache)
+        other = shown("asv", asvs_side(plain, given))
+        if differing := set(own["ids"]) ^ set(other["ids"]):
+            sys.exit(f"Only one side measured these: {sorted(differing)}")
+        ratio = other["wall"] / own["wall"]
+        print(f"farm is {ratio:.2f} times as fast (target: {TARGET});", allowed(other["wall"], TARGET))
+        missed = compare_steps(plain, {"farm": own, "asv": other}, given.rounds)
+    sys.exit("A target was missed" if missed or ratio < TARGET else 0)
+
+
+if __name__ == "__main__":
+    main()
