@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FarmError",
+    "bench",
     "bisect",
     "blame",
     "compare",
@@ -37,9 +38,9 @@ __all__ = [
     "triage",
 ]
 
-# Five functions have the name of a package. Python binds that name when it first imports the package,
+# Six functions have the name of a package. Python binds that name when it first imports the package,
 # so the packages, which are empty, are imported before the functions are defined.
-for _package in ("bisect", "blame", "explain", "shrink", "triage"):
+for _package in ("bench", "bisect", "blame", "explain", "shrink", "triage"):
     import_module(f"farm.{_package}")
 
 _NameOrPath = str | PathLike[str]
@@ -68,6 +69,13 @@ def bisect(
     from farm.commands.bisect import run_bisect
 
     return _plain(_ask(run_bisect, _table.BisectKeywords, options, scenario).to_json())
+
+
+def bench(path: _NameOrPath, **options: Unpack[_table.BenchKeywords]) -> answers.BenchJson:
+    """Find every change in a file or a folder of benchmarks, across the selected versions."""
+    from farm.commands.bench import run_bench
+
+    return _plain(_ask(run_bench, _table.BenchKeywords, options, path).to_json())
 
 
 def blame(scenario: _NameOrPath | None = None, **options: Unpack[_table.BlameKeywords]) -> answers.BlameJson:

@@ -16,7 +16,7 @@ from farm.model.scenario import Scenario
 from farm.model.triage import Triage
 from farm.preparation.default_package import missing_package
 from farm.preparation.scenarios import open_store_for
-from farm.preparation.selection import chosen_scenarios, one_scenario
+from farm.preparation.selection import chosen_scenarios, chosen_suite, one_scenario
 from farm.report.site import update_site
 from farm.search.measure import Measure
 from farm.store.database import Store
@@ -46,7 +46,9 @@ def open_session(flags: Mapping[str, Any], progress: Progress, *, several: bool 
     """Read the settings, choose one scenario or `several`, and open the store."""
     code = flags.get("code")
     settings = load_settings(flags)
-    if several and code is None:
+    if "bench" in flags:
+        chosen, settings = chosen_suite(settings, flags["scenarios"] or ())
+    elif several and code is None:
         chosen = chosen_scenarios(settings)
     else:
         chosen = [one_scenario(settings, code, flags["scenarios"] or ())]
@@ -57,7 +59,7 @@ def open_session(flags: Mapping[str, Any], progress: Progress, *, several: bool 
         progress.say(f"Note: {complaints[0]}.")  # code with no import only tries out an environment
 
     metric = flags.get("metric")
-    if flags.get("baseline"):
+    if flags.get("baseline") or "bench" in flags:
         metric = metric or ""  # each scenario is timed, by its own metric
     with open_store_for(chosen, settings, progress, metric) as (store, scenarios):
         yield Session(scenarios, settings, store, Control(progress), _own_arguments(flags))

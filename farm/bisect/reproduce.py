@@ -9,7 +9,7 @@ from pathlib import Path
 
 from farm.config import values
 from farm.config.options import flag_words
-from farm.config.settings import Settings
+from farm.config.settings import Settings, data_folder
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.scenario import SCRIPT_NAME, Scenario
@@ -77,7 +77,9 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     --no-sandbox, which each person must choose for themselves.
     """
     words = ["farm", command]
-    if scenario.project:
+    if command == "bench":
+        words += [_from_here(_place_of_benchmarks(scenario))]
+    elif scenario.project:
         words += scenario.project.words(_from_here(scenario.path or "."))
     elif scenario.path or scenario.name in named_scenarios():
         words += ["--scenario", _from_here(scenario.path or scenario.name)]
@@ -122,6 +124,11 @@ def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> 
     return public_command(command, Hider(written_secrets(scenario)), Scrubber(addresses, folders))
 
 
+def _place_of_benchmarks(scenario: Scenario) -> str:
+    path = Path(scenario.path or scenario.name, *(scenario.project.tests if scenario.project else ()))
+    return path.name if path.parent == data_folder("scenarios") else str(path)
+
+
 def _from_here(path: str) -> str:
     """A path below the working folder stays whole, so that the command still works there."""
     return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
@@ -137,10 +144,9 @@ def _limits(settings: Settings, scenario: Scenario) -> dict[str, str]:
     """The flags that bring the same limits into force where there is no farm.toml."""
     flags = dict(settings.limits)
     for name in values.LIMITS:  # memory comes first, and the default scratch space follows from it
-        for timed in (False, True):
-            here = getattr(settings.limits_for(scenario, timed=timed), name)
-            if here != getattr(Settings(limits=flags).limits_for(scenario, timed=timed), name):
-                flags[name] = here
+        here = getattr(settings.limits_for(scenario), name)
+        if here != getattr(Settings(limits=flags).limits_for(scenario), name):
+            flags[name] = here
     return {name: _exact(amount, size=name in _SIZES) for name, amount in flags.items()}
 
 

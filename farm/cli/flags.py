@@ -74,14 +74,15 @@ class FarmCommand(TyperCommand):
         typed = {name: ctx.params.pop(name) for name in self.options}
         given = {name: value for name, value in typed.items() if value not in (None, False, [], ())}
         if "scenarios" in self.options:
-            given |= _sort_arguments(given, has_projects="project" in self.options)
+            given |= _sort_arguments(given, self.options)
         ctx.obj = every_flag(self.options, given)
         return super().invoke(ctx)
 
 
-def _sort_arguments(given: dict[str, Any], *, has_projects: bool) -> dict[str, Any]:
+def _sort_arguments(given: dict[str, Any], options: dict[str, Option]) -> dict[str, Any]:
     """The arguments before `--` are scripts, or a project's folder. With --project, all are for pytest."""
-    if "project" in given:
+    has_projects = "project" in options and "bench" not in options  # bench finds the project of its folder
+    if "project" in given and has_projects:
         return {}
     words = list(given.get("pytest_args", ()))
     for_pytest = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0

@@ -96,7 +96,7 @@ def run_shrink(
 def _parsed(scenario: Scenario) -> Draft:
     if problem := syntax_error(scenario):
         raise InputError(f"{scenario.name} does not compile on the Python that runs farm ({problem})")
-    if scenario.benchmarks:
+    if scenario.has_benchmarks:
         raise InputError(
             f"{scenario.name} is a benchmark, and shrink needs a failure", "assert a time limit in a script"
         )

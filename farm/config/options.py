@@ -272,15 +272,18 @@ class _ToleranceKeywords(TypedDict, total=False):
     atol: Annotated[_Amount, _tolerance("A", "Absolute tolerance. Default: 1e-14, and more in an array.")]
 
 
-class _TimingKeywords(TypedDict, total=False):
-    metric: Annotated[
-        _OneText,
-        _timing("M", "wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group."),
-    ]
+class _ComparisonKeywords(TypedDict, total=False):
     threshold: Annotated[_Amount, _timing("PERCENT", "The smallest change that counts. Default: 10%.")]
     higher_is_better: Annotated[_OnOrOff, _switch(Topic.TIMING, "The metric is a rate or a score.")]
     budget: Annotated[
         _Amount, _timing("TIME", "Time for timed runs. Default: 200s, and more until there is an answer.")
+    ]
+
+
+class _TimingKeywords(_ComparisonKeywords, total=False):
+    metric: Annotated[
+        _OneText,
+        _timing("M", "wall, cpu, peak_rss, import, rest, a benchmark function, or a regex with one group."),
     ]
 
 
@@ -334,6 +337,12 @@ class BisectKeywords(_SearchKeywords, total=False):
     explain: Annotated[_OnOrOff, _EXPLAIN]
     repo: Annotated[_OnePath, _REPO]
     commits: Annotated[_OneText, _own(str, "A..B", "Build and search these commits of --repo.")]
+
+
+class BenchKeywords(_MatrixSettings, ProjectSettings, _ComparisonKeywords, total=False):
+    bench: Annotated[_OneText, _own(str, "REGEX", "Only the benchmarks with a match in their name.")]
+    blame: Annotated[_OnOrOff, _switch(Topic.OWN, "Find the package that causes each slowdown.")]
+    explain: Annotated[_OnOrOff, _switch(Topic.OWN, "Find the functions that take the new time.")]
 
 
 class BlameKeywords(_SearchKeywords, _ListSettings, total=False):

@@ -115,8 +115,8 @@ class Settings:
             if asked > ceiling[name] and name not in self.limits
         }
 
-    def limits_for(self, scenario: Scenario, *, timed: bool = False) -> Limits:
-        chosen: dict[str, Any] = {**vars(Limits()), **({"cpus": 1} if timed else {}), **self.file_limits}
+    def limits_for(self, scenario: Scenario) -> Limits:
+        chosen: dict[str, Any] = {**vars(Limits()), **self.file_limits}
         chosen |= {**scenario.limits, **self.capped(scenario), **self.limits}
         # Scratch space counts as memory. It must fill up before the run is killed for lack of memory.
         chosen["scratch"] = min(chosen["scratch"], chosen["memory"] // 2)

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -30,7 +31,7 @@ class Request:
     target: Cell | Lock
     samples: int = 1  # how many runs, with those that are stored
     series: str | None = None  # makes the runs timed: alone, on fixed cores, and reused only in this series
-    only: tuple[str, ...] | None = None  # for a project: any run that had these tests will do
+    only: tuple[str, ...] | None = None  # any run that had these tests or benchmarks will do
     variant: Scenario | None = None  # what runs in the scenario's place. No grid shows its results
     mark: tuple[tuple[str, str], ...] = ()  # tells the variant's results apart, like pins
     most_children: int = 0  # asks for forked runs, and for at most so many of one parent
@@ -61,7 +62,9 @@ class Plan:
         """One more run, as it is handed to a worker."""
         assert self.image
         request, cell, scenario = self.request, self.cell, self.request.running
-        if scenario.project and request.only is not None:
+        if scenario.has_benchmarks and request.only is not None:
+            scenario = replace(scenario, choice=replace(scenario.choice, only=request.only))
+        elif scenario.project and request.only is not None:
             scenario = replace(scenario, project=replace(scenario.project, only=request.only))
         existing = catalog.existing(cell.here).environment if cell.here else None
         task = Task(
@@ -75,6 +78,13 @@ class Plan:
         return replace(task, stack_is_chosen=not is_default)
 
 
+def covers(ran: Sequence[str] | None, wanted: Sequence[str] | None) -> bool:
+    """Whether a run of some tests or benchmarks can stand for another. None is all, and () a list of all."""
+    if ran is None or wanted is None:
+        return ran is None
+    return set(wanted) <= set(ran) if wanted else not ran
+
+
 def new_id() -> str:
     return secrets.token_hex(6)
 
@@ -83,7 +93,7 @@ def plan_of(request: Request, environments: Environments) -> Plan:
     """Resolves the request's cell. What cannot be tried gives a plan with an obstacle."""
     scenario, is_timed = request.running, request.series is not None
     environments = replace(environments, scenario=scenario)
-    limits = request.limits or environments.settings.limits_for(scenario, timed=is_timed)
+    limits = request.limits or environments.settings.limits_for(scenario)
     plan = Plan(request, request.cell, environments.device, limits)
     try:
         lock = _resolve(plan, environments)

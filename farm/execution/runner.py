@@ -11,7 +11,7 @@ from farm.execution.environments import Environments
 from farm.execution.keeping import keep_files
 from farm.execution.opening import open_pool
 from farm.execution.outside import Outside
-from farm.execution.plans import Plan, Request, new_id, plan_of
+from farm.execution.plans import Plan, Request, covers, new_id, plan_of
 from farm.execution.turns import WaitFor
 from farm.execution.worker import Task
 from farm.model.cell import Cell, Lock
@@ -259,9 +259,11 @@ class Runner:
         # The files that a run wrote are not stored.
         request, project = plan.request, plan.request.running.project
         anew = self.environments.settings.rerun or plan.cell.here or request.running.keeps_files
-        wanted = project.only if project and request.only is None else request.only
+        wanted = request.only
+        if wanted is None:
+            wanted = project.only if project and project.only is not None else request.running.choice.only
         for run in self._stored(plan):
-            if run.outcome.only is not None and (wanted is None or not set(wanted) <= set(run.outcome.only)):
+            if not covers(run.outcome.only, wanted):
                 continue
             if run.series == request.series and (
                 run.id in self.ledger.made or not (anew or run.outcome.skip)

@@ -9,6 +9,7 @@ from farm.model.explanation import Explanation
 from farm.model.finding import Blame
 from farm.model.gaps import Gap
 from farm.model.run import Device, Place
+from farm.model.units import factor
 
 # "absent": the suite does not define it there. "untestable": the version could not be installed or run.
 TimingState = Literal["measured", "fails", "skipped", "absent", "untestable"]
@@ -62,6 +63,14 @@ class BenchChange:
         return self.change != "faster"
 
     @property
+    def in_brief(self) -> str:
+        """A sentence."""
+        if self.change == "fails":
+            return f"{self.name} fails from {self.after}: {self.reason.rstrip('.')}."
+        times = f"{factor(math.exp(self.size))} times " if self.ratio else ""
+        return f"{self.name} is {times}{'worse' if self.is_regression else 'better'} from {self.after}."
+
+    @property
     def size(self) -> float:
         """For sorting. A change that has no ratio is the largest."""
         return abs(math.log(self.ratio)) if self.ratio else math.inf
@@ -103,6 +112,7 @@ class BenchReport:
     notes: tuple[str, ...] = ()
     command: str = ""  # the farm command that repeats it
     executed: int = 0
+    runs: tuple[str, ...] = ()  # the ids of its timed runs, and of all others that it made
 
     @property
     def regressions(self) -> list[BenchChange]:

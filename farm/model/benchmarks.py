@@ -1,4 +1,4 @@
-"""Which `time_`, `peakmem_` and `track_` functions of a script are benchmarks.
+"""Where a scenario's benchmarks are, and which functions and methods of a script are benchmarks.
 
 A reproducer may have a callback with such a name. If farm took it for a benchmark, it would not run as the
 main program, and its failure would be lost. So the name alone is never enough.
@@ -8,29 +8,65 @@ import ast
 import builtins
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from farm.model import source
 from farm.model.source import FUNCTIONS, called_name, find_all, last_name, names_in
 
-_NAME = r"(?:time|peakmem|track)_\w+"
-_DEFINITION = re.compile(rf"^def\s+({_NAME})\s*\(\s*\)", re.MULTILINE)
-_HOOKS = ("setup", "teardown")
+WARMUP = ".warmup"  # after the name of a time_ function: the time of its first call
+_NAME = r"(?:(?:time|timeraw|mem|peakmem|track)_\w+|(?:Time|Timeraw|Mem|PeakMem|Track)[A-Z_]\w+)"
+ASV_DEFINITION = re.compile(rf"^[ \t]*def\s+({_NAME})\s*\(|\.benchmark_name\s*=", re.MULTILINE)
+PYTEST_DEFINITION = re.compile(r"\bdef\s+\w+\s*\((?:[^()]*,)?\s*benchmark(?:_weave)?\s*[,:)]")
+_HOOKS = ("setup", "teardown", "setup_cache")
+_PARAMETERS = ("params", "setup_cache", "parameterize")  # what can give a benchmark its arguments
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
 _COMPILERS = ("function", "jit", "compile", "no_grad", "inference_mode")  # decorators that register nothing
+_MARKS = ("parameterize", "skip_for_params", "skip_params_if", "skip_benchmark", "skip_benchmark_if")
 _HARMLESS_CALLS = ("sys", "time", "statistics", *_TIMERS)  # in a main block, beside the built-in ones
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+@dataclass(frozen=True)
+class BenchSuite:
+    """Benchmarks that are found when they are imported."""
+
+    form: Literal["asv", "pytest"]
+    root: str = ""  # for asv: their folder, from that of the project
+    package: str = ""  # the name under which that folder is imported. Empty for a script
+    modules: tuple[str, ...] = ()  # dotted names below `root`, or pytest's files. Empty: all
+    arguments: tuple[str, ...] = ()  # for pytest
+    sizes_objects: bool = False  # whether it has a mem_ benchmark
+    requirements: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BenchChoice:
+    pattern: str = ""  # from --bench
+    modules: tuple[str, ...] | None = None  # only these are imported
+    only: tuple[str, ...] | None = None  # these are measured. Empty: all are listed, and none is measured
+
+
+def only_has_pytest_benchmarks(code: str) -> bool:
+    """Whether the script has tests, and each of them takes pytest-benchmark's fixture."""
+    if not PYTEST_DEFINITION.search(code):
+        return False
+    functions = find_all(ast.FunctionDef, *(source.parse(code) or ()))
+    tests = [each for each in functions if each.name.startswith("test")]
+    return bool(tests) and all("benchmark" in (one.arg for one in each.args.args) for each in tests)
 
 
 @lru_cache(maxsize=64)
 def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
     """`metric` is None unless a header or a flag asks for a measurement. It is "" if none is named."""
-    written = _DEFINITION.findall(code)
+    written = ASV_DEFINITION.findall(code)
     if not written:
         return ()
-    named = (metric or "").partition(".")[0]
+    named = re.split(r"[.(]", metric or "")[0]
     if (statements := source.parse(code)) is None:  # it may be for a newer Python
-        return (named,) if named in written else ()
+        return (named,) if named and named in written else ()
     script = _BenchmarkScript(statements)
     if named in script.candidates:
         helpers = script.used_outside_main - {named}
@@ -38,7 +74,7 @@ def benchmark_functions(code: str, metric: str | None) -> tuple[str, ...]:
         helpers = script.used_outside_main | script.used_in_main
     else:
         return ()
-    return tuple(name for name in script.candidates if name not in helpers)
+    return tuple(each for name, own in script.candidates.items() if name not in helpers for each in own)
 
 
 class _BenchmarkScript:
@@ -51,20 +87,44 @@ class _BenchmarkScript:
             else:
                 self._rest.append(each)
         self._defined = {each.name: each for each in self._rest if isinstance(each, _DEFINITIONS)}
-        self.candidates = {
-            name: each
-            for name, each in self._defined.items()
-            if isinstance(each, ast.FunctionDef)
-            and re.fullmatch(_NAME, name)
-            and not find_all(ast.arg, each.args)
-        }
+        attributes = (node.attr for node in find_all(ast.Attribute, *self._rest))
+        self._has_parameters = not {*names_in(*self._rest), *attributes, *self._defined}.isdisjoint(
+            _PARAMETERS
+        )
+        self.candidates: dict[str, list[str]] = {}  # each function or class, and its benchmarks
+        for name, each in self._defined.items():
+            if benchmarks := self._benchmarks_of(each):
+                self.candidates[name] = benchmarks
         self.used_in_main = set(_uses(self._main))
         self.used_outside_main = set(_uses(self._rest))
+
+    def _benchmarks_of(self, definition: ast.stmt) -> list[str]:
+        if isinstance(definition, ast.FunctionDef):
+            return [definition.name] if self._has_the_form(definition, 0) else []
+        if not isinstance(definition, ast.ClassDef) or definition.name.startswith("_"):
+            return []
+        return [f"{definition.name}.{name}" for name in dict.fromkeys(self._methods(definition))]
+
+    def _methods(self, owner: ast.ClassDef) -> Iterator[str]:
+        for base in (self._defined.get(last_name(each)) for each in owner.bases):
+            if isinstance(base, ast.ClassDef) and base.lineno < owner.lineno:
+                yield from self._methods(base)
+        functions = [each for each in owner.body if isinstance(each, ast.FunctionDef)]
+        has_cache = any(each.name == "setup_cache" for each in functions)
+        is_inherited = bool(owner.bases) and any(each.name == "setup" for each in functions)
+        yield from (each.name for each in functions if self._has_the_form(each, 1, has_cache or is_inherited))
+
+    def _has_the_form(
+        self, function: ast.FunctionDef, own_arguments: int, may_take_more: bool = False
+    ) -> bool:
+        needed = len(function.args.args) - len(function.args.defaults)
+        can_be_called = needed <= own_arguments or may_take_more or self._has_parameters
+        return can_be_called and bool(re.fullmatch(_NAME, function.name))
 
     def only_defines(self) -> bool:
         """Whether the script is its benchmark functions and what they need, with nothing else to run."""
         used = self.used_in_main | self.used_outside_main
-        free = [each for name, each in self.candidates.items() if name not in used]
+        free = [self._defined[name] for name in self.candidates if name not in used]
         if not free or any(map(_is_test, self._defined.values())):
             return False
         hooks = [self._defined[name] for name in _HOOKS if name in self._defined]
@@ -79,11 +139,11 @@ class _BenchmarkScript:
         stops = any(isinstance(each, ast.Raise) for each in self._rest)
         return not stops and _only_builds(after, data | builders)
 
-    def _main_can_be_skipped(self, free: list[ast.FunctionDef], work: list[ast.stmt]) -> bool:
+    def _main_can_be_skipped(self, free: list[_Definition], work: list[ast.stmt]) -> bool:
         """A benchmark's main block is never run, so it may only print, time, and repeat their `work`."""
         reached = self._reached(self._main)
         decorators = (each for function in free for each in function.decorator_list)
-        if any((called_name(each) or last_name(each)) not in _COMPILERS for each in decorators):
+        if any((called_name(each) or last_name(each)) not in (*_COMPILERS, *_MARKS) for each in decorators):
             return False  # a decorator may hand the function to what the main block runs
         if find_all(ast.Assert, *reached):
             return False
@@ -119,8 +179,16 @@ def _uses(statements: Iterable[ast.stmt], ignored: Iterable[ast.AST] = ()) -> It
     harmless = set(ignored)
     for node in find_all(ast.AST, *statements):  # a node comes before its children
         match node:
+            case ast.ClassDef(bases=bases):
+                harmless.update(bases)
             case ast.Attribute(value=ast.Name() as name, attr=attribute, ctx=context):
-                if isinstance(context, ast.Store) or attribute in (*_HOOKS, "__name__", "__doc__"):
+                if isinstance(context, ast.Store) or attribute in (
+                    *_HOOKS,
+                    "params",
+                    "param_names",
+                    "__name__",
+                    "__doc__",
+                ):
                     harmless.add(name)
             case ast.Call(args=arguments, keywords=keywords) if called_name(node) in _TIMERS:
                 harmless.update(arguments, (keyword.value for keyword in keywords))
@@ -149,7 +217,7 @@ def _only_builds(statements: list[ast.stmt], builders: set[str]) -> bool:
     return True
 
 
-def _is_test(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+def _is_test(definition: _Definition) -> bool:
     if isinstance(definition, ast.ClassDef):
         return any(last_name(base).endswith("TestCase") for base in definition.bases)
     return definition.name.startswith("test") and bool(find_all(ast.Assert, definition))

@@ -130,6 +130,21 @@ class Growth:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """What one run found of one benchmark. With no name, it is about a module that gave no benchmarks."""
+
+    name: str
+    module: str
+    state: Literal["listed", "started", "measured", "no value", "skipped", "failed", "crashed", "timed out"]
+    unit: str = ""  # "s", "B", or what a track_ function says
+    value: float | None = None
+    first_call: float | None = None  # its seconds
+    problem: str = ""
+    signal: int | None = None
+    is_forked: bool = True  # if not, its peak memory includes the libraries' files
+
+
+@dataclass(frozen=True)
 class AskedPath:
     path: str  # from the working folder, so it may start with ".."
     pattern: str = ""  # what was sought in that folder, as for `glob`. A listing is "*"
@@ -188,7 +203,8 @@ class Outcome:
     growth: Growth | None = None  # only measured if it is the symptom
     seed: int | None = None  # from --seed
     tests: tuple[TestResult, ...] = ()  # empty unless it is a project
-    only: tuple[str, ...] | None = None  # the tests that were asked for, if not all were
+    benchmarks: tuple[Measured, ...] = ()
+    only: tuple[str, ...] | None = None  # the tests or benchmarks that were asked for, if not all were
     written: dict[str, bytes] = field(default_factory=dict)  # all its plain files, if asked for. Not stored
 
     @property

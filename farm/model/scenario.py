@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from farm.model.benchmarks import benchmark_functions
+from farm.model.benchmarks import BenchChoice, BenchSuite, benchmark_functions
 from farm.model.digest import digest
 from farm.model.project import Data, Project
 from farm.model.secret import Secret
@@ -43,6 +43,8 @@ class Scenario:
     builds_a_wheel: bool = False  # it is farm's own script, and the run keeps the wheel that it made
     keeps_files: bool = False  # each run gives back the plain files that it wrote
     project: Project | None = None  # if set, `code` only describes it, and `path` is its folder
+    bench: BenchSuite | None = None  # set unless `benchmarks` says which benchmarks there are
+    choice: BenchChoice = field(default_factory=BenchChoice)  # the benchmarks that a run measures. Not stored
     data: tuple[Data, ...] = ()
     downloads: Data | None = None  # the caches that a run with the network filled
     has_network: bool = False  # this is the run that fills `downloads`
@@ -62,7 +64,7 @@ class Scenario:
     def digest(self) -> str:
         """Changes when the code, its files, its variables or its data do."""
         data = [(each.names, each.digest) for each in (*self.data, self.downloads) if each]
-        optional = (self.project and self.project.identity, data, self.passed)
+        optional = (self.project and self.project.identity, data, self.passed, self.bench)
         return digest(self.code, self.files, self.env, *filter(None, optional))
 
     @property
@@ -80,11 +82,15 @@ class Scenario:
 
     @cached_property
     def benchmarks(self) -> list[str]:
-        """The asv-style functions, if the script is a benchmark."""
+        """The asv-style functions and methods, without parameters, if the script is a benchmark."""
         metrics = [each for each in (self.metric, self.asked_metric) if each is not None] or (None,)
         return list(dict.fromkeys(name for each in metrics for name in benchmark_functions(self.code, each)))
 
     @property
+    def has_benchmarks(self) -> bool:
+        return bool(self.bench or self.benchmarks)
+
+    @property
     def timed(self) -> bool:
         """Whether its runs are measurements, which need the machine to themselves."""
-        return bool(self.metric or self.benchmarks)
+        return bool(self.metric or self.has_benchmarks)

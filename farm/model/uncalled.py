@@ -32,10 +32,11 @@ def uncalled_benchmarks(source: Source, measured: Sequence[str]) -> list[str]:
     stored = (each for each in source.nodes if isinstance(getattr(each, "ctx", None), ast.Store))
     is_parametrised = "params" in map(last_name, stored)
     used_anywhere = _used_names(source.tree.body)
+    inherited = {each.partition(".")[2] for each in measured}
     found = []
     for owner, function in _definitions(running):
         name = function.name
-        if name in used or (name in measured and not owner):
+        if name in used or _name(owner, function) in measured or (owner and name in inherited):
             continue
         if owner and _is_handed_on(owner, source, used):
             continue

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import regex
 
+from farm.model.benchmarks import WARMUP as WARMUP
 from farm.model.errors import InputError, suggestion
-from farm.model.run import Outcome
+from farm.model.run import Measured, Outcome
 from farm.model.scenario import Scenario
 from farm.model.units import format_size
 from farm.model.verdict import compiled, matches_of
@@ -15,11 +16,12 @@ from farm.oracles.signatures import signature_of
 
 DEFAULT_THRESHOLD = 0.1
 BUILT_IN = {"wall": "s", "cpu": "s", "peak_rss": "B", "import": "s", "rest": "s"}
-WARMUP = ".warmup"  # after the name of a time_ function: the time of its first call
 
 _JSON_NAMES = {"wall_s": "wall", "cpu_s": "cpu", "peak_rss_bytes": "peak_rss"}
-_FUNCTION_UNITS = {"time": "s", "peakmem": "B", "track": ""}
+_FUNCTION_UNITS = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 _NAME = re.compile(r"[\w.-]*")
+_HAS_PARAMETERS = re.compile(r"\bparams\b|\bparameterize\b|\bbenchmark_name\b")
+_RATE = re.compile(r"(?i)(?:/ ?|per )(?:s|sec|second|min|minute|h|hour)$|^(?:[kmgt]?(?:flops|hz)|[qf]ps)$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _LONG_NUMBER = re.compile(rf"(?<![\d.,])(?:[\d.]+[eE][-+]?\d+|{_GROUPED.pattern}(?!,?\d))")
 _PERCENT = re.compile(r"(\d{1,6}(?:\.\d*)?|\.\d+)\s*(%?)")
@@ -39,18 +41,27 @@ class Metric:
 
     name: str
     higher_is_better: bool = False
+    benchmark_unit: str | None = None  # set for a benchmark that a run has found, whatever its name is
+
+    @classmethod
+    def of(cls, benchmark: Measured, higher_is_better: bool = False) -> "Metric":
+        """As in asv, lower is better. But a rate is not, and the user can say so of any track_ function."""
+        is_a_cost = benchmark.unit in ("s", "B")
+        is_a_rate = bool(_RATE.search(benchmark.unit))
+        return cls(benchmark.name, not is_a_cost and (higher_is_better or is_a_rate), benchmark.unit)
 
     @property
     def printed(self) -> bool:
         """Whether it is read from the output, which `Store.results` leaves out until asked."""
-        return not _NAME.fullmatch(self.name)
+        return self.benchmark_unit is None and not _NAME.fullmatch(self.name)
 
     @property
     def unit(self) -> str:
         """Seconds are "s" and bytes are "B". A number that the script chose has none."""
-        if self.printed:
-            return ""
-        return BUILT_IN.get(self.name) or _FUNCTION_UNITS.get(self.name.partition("_")[0], "")
+        if self.benchmark_unit is not None or self.printed:
+            return self.benchmark_unit or ""
+        function = self.name.removesuffix(WARMUP).rpartition(".")[2]
+        return BUILT_IN.get(self.name) or _FUNCTION_UNITS.get(function.partition("_")[0], "")
 
     def read(self, outcome: Outcome) -> MetricValue:
         if reason := outcome.error or outcome.skip or outcome.metric_problems.get(self.name):
@@ -106,6 +117,19 @@ def _usable(value: float, what: str) -> MetricValue:
     return MetricValue(value)
 
 
+def benchmarks_asked_for(scenario: Scenario, asked: str | None) -> str | None:
+    """A pattern for their names, if only a run can list them. None if one metric is meant."""
+    name = asked if asked is not None else scenario.metric
+    is_open = bool(scenario.bench) or bool(_HAS_PARAMETERS.search(scenario.code))
+    if not name:
+        return "" if len(scenario.benchmarks) > 1 or (is_open and scenario.has_benchmarks) else None
+    function = re.split(r"[(\[]", name)[0]
+    is_a_test = scenario.bench and f"def {function.rpartition('::')[2]}(" in scenario.code
+    if is_open and (function in scenario.benchmarks or is_a_test):
+        return rf"^{re.escape(name)}(?:$|[(\[])"
+    return None
+
+
 def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bool | None = None) -> Metric:
     """The metric asked for, else the header's, else the first benchmark function, else `rest`."""
     functions = scenario.benchmarks
@@ -115,7 +139,7 @@ def metric_of(scenario: Scenario, asked: str | None = None, higher_is_better: bo
         header_metric = scenario.metric or next(iter(functions), name)
         higher_is_better = scenario.higher_is_better and name == header_metric
     metric = Metric(name, higher_is_better)
-    timers = [function for function in functions if function.startswith("time_")]
+    timers = [function for function in functions if Metric(function).unit == "s"]
     known = [*BUILT_IN, *functions, *(timer + WARMUP for timer in timers)]
     if metric.printed:
         if (groups := compiled(name, "the metric ").groups) != 1:
@@ -148,11 +172,11 @@ def parse_threshold(value: object) -> float:
 def format_value(value: float, unit: str) -> str:
     if unit == "B":
         return format_size(value)
-    if unit == "s":
+    if unit == "s" and value > 0:
         scales = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"))
         scale, name = next((pair for pair in scales if value >= pair[0]), (1e-9, "ns"))
         return f"{_three_digits(value / scale)} {name}"
-    return _three_digits(value)
+    return f"{_three_digits(value)} {unit}".rstrip()
 
 
 def _three_digits(value: float) -> str:

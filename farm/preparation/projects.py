@@ -53,10 +53,10 @@ def describe_project(settings: Settings) -> Scenario:
         "", settings.command, settings.pytest_args, settings.test, settings.lift_pins, tuple(flags)
     )
     code = "".join(f"# {line}\n" for line in project.command_line.splitlines())
-    return Scenario(_name_of(settings.project), code, path=str(settings.project), project=project)
+    return Scenario(name_for_a_folder(settings.project), code, path=str(settings.project), project=project)
 
 
-def _name_of(folder: Path) -> str:
+def name_for_a_folder(folder: Path) -> str:
     return re.sub(r"[^\w.-]+", "_", folder.resolve().name).strip("._") or "project"
 
 
@@ -75,13 +75,14 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
             f"the project is {settings.package} itself, so it would hide the release under test",
             "name one of its dependencies with --package, or search its commits with --repo and --commits",
         )
+    suite = scenario.bench
     needs = needs_of(
         partial(text_of, members),
         metadata,
         extras=settings.extra,
         files=[str(path if path.exists() else folder / path) for path in settings.requirements],
         likely_extras=[settings.package],
-        runs_pytest=settings.command is None or "pytest" in settings.command.split(),
+        runs_pytest=suite.form == "pytest" if suite else "pytest" in (settings.command or "pytest").split(),
         pytest_settings=contents.pytest_settings,
         code=contents.code,
     )
@@ -101,8 +102,10 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
         constraints=needs.constraints,
         optional=needs.optional,
     )
+    dependencies = tuple(dict.fromkeys((*needs.requirements, *(suite.requirements if suite else ()))))
+    python = python or scenario.requires_python
     return replace(
-        scenario, project=project, payload=payload, dependencies=needs.requirements, requires_python=python
+        scenario, project=project, payload=payload, dependencies=dependencies, requires_python=python
     )
 
 
@@ -146,7 +149,10 @@ def _built(
 ) -> dict[str, bytes]:
     """What the build adds to the files, and the name and the metadata of the wheel. They are cached."""
     assert settings.project
-    cache, name = Cache(settings.cache, settings.cache_size, Control(progress)), _name_of(settings.project)
+    cache, name = (
+        Cache(settings.cache, settings.cache_size, Control(progress)),
+        name_for_a_folder(settings.project),
+    )
     key = f"{BUILD}{digest(name, os.getuid(), digest_of(members), recipe, guest('build_wheel'))}"
 
     def build(target: Path, spare: Path) -> Entry:

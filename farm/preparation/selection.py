@@ -11,6 +11,7 @@ from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
 from farm.preparation.projects import describe_project
+from farm.preparation.suites import suite_at
 from farm.scenario.files import find_scenario, inline_scenario, named_scenarios
 
 
@@ -33,6 +34,14 @@ def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) 
     if len(named) + (code is not None) + bool(settings.project) != 1:
         raise InputError("give one script, or -c CODE, or --project DIR", "`farm scenarios` lists the names")
     return chosen_scenarios(settings, code)[0]
+
+
+def chosen_suite(settings: Settings, named: Sequence[object]) -> tuple[list[Scenario], Settings]:
+    """For `farm bench`. The settings that it returns name the folder that comes into the sandbox."""
+    if len(named) != 1:
+        raise InputError("give one file or folder of benchmarks", "as in `farm bench benchmarks`")
+    scenario, settings = suite_at(str(named[0]), settings)
+    return [replace(scenario, seed=settings.seed)], settings
 
 
 def _check_project_flags(settings: Settings, code: str | None) -> None:

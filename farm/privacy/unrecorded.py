@@ -15,7 +15,7 @@ from farm.privacy.words import common_words
 PRINTED_FIELDS = frozenset(
     {"message", "said", "reason", "text", "next_line", "line", "notes", "symptom", "error", "errors", "cured"}
     | {"id", "test", "tests", "passed_tests", "only", "flaky", "dependent", "before", "after", "path"}
-    | {"skip", "idle", "unmet_need", "quoted_lines", "metric_problems"}
+    | {"skip", "idle", "unmet_need", "quoted_lines", "metric_problems", "problem"}
 )
 _WORD = r"""[^\s"'`()\[\]{}<>=,;:]+"""
 _PIECE = re.compile(rf"""\$\{{\w+\}}|(?:(?<![\w"'])|(?<=\bb))(["'])(?P<quoted>.+?)\1|{_WORD}""")

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from farm.model.bench import BenchReport
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
 from farm.report.answer import finding_document, headline
+from farm.report.bench import bench_document, bench_headline
 from farm.report.blame import blame_document, blame_headline
 from farm.report.document import Document, as_markdown, as_terminal
 from farm.report.exchange import exchange_document, exchange_headline
@@ -20,6 +22,8 @@ from farm.store.overview import Answer
 def in_brief(found: Answer) -> tuple[str, str]:
     """Its command, and a few words."""
     match found:
+        case BenchReport():
+            return "bench", bench_headline(found)
         case Finding():
             return "bisect", headline(found)
         case Blame():
@@ -33,6 +37,8 @@ def in_brief(found: Answer) -> tuple[str, str]:
 
 def document_of(found: Answer, scenario: Scenario | None = None) -> Document:
     match found:
+        case BenchReport():
+            return bench_document(found, is_brief=scenario is not None)
         case Finding():
             return finding_document(found, scenario)
         case Blame():

@@ -21,7 +21,7 @@ MOST_IDLE = 6  # parents. Each holds the memory of its imports
 
 def forkable_preamble(scenario: Scenario) -> str | None:
     """The imports that a parent can make for this scenario. None if its runs cannot be forked."""
-    if scenario.project or scenario.benchmarks or scenario.seed is not None or scenario.rule.seeks_growth:
+    if scenario.project or scenario.has_benchmarks or scenario.seed is not None or scenario.rule.seeks_growth:
         return None
     if scenario.keeps_values or scenario.keeps_files or scenario.has_network:
         return None

@@ -60,7 +60,6 @@ class HookReports:
             subject_unused=bool(told.subject_watched) and not may_be_used,
             setuptools_sought=bool(told.setuptools_sought),
             metrics=metrics,
-            metric_problems={name: why for each in told.metric_problems for name, why in each.items()},
             idle=next(filter(None, told.idle), None) or self._why_nothing_ran(),
             uncalled=self._uncalled,
             asked=asked_in(told, self._scenario),
@@ -68,15 +67,13 @@ class HookReports:
         )
 
     def _why_nothing_ran(self) -> str | None:
-        if self._passed:
+        if self._passed or self._scenario.has_benchmarks:
             return None
         raised = (each.raised for each in self._failures if each.origin == "main" and each.raised)
         reasons = [*self._told.skipped_test, *(each.message for each in raised if each.type in _SKIPS)]
         if reasons:
             return f"no test ran, because every test was skipped ({reasons[0]})"
-        source, measured = self._source(SCRIPT), self._scenario.benchmarks
-        if measured:
-            return None if set(measured) - set(self._uncalled) else "`setup` skipped every benchmark"
+        source = self._source(SCRIPT)
         if self._left_out and only_defines(source):
             return f"nothing ran, because farm cannot call {listing(self._left_out, 3)}: {HOW_TO_BE_CALLED}"
         names = source.never_called
@@ -85,7 +82,7 @@ class HookReports:
     @cached_property
     def _left_out(self) -> list[str]:
         """The tests and benchmarks that farm has no way to call."""
-        if self._scenario.project:
+        if self._scenario.project or self._scenario.bench:
             return []
         benchmarks = uncalled_benchmarks(self._source(SCRIPT), self._scenario.benchmarks)
         return list(dict.fromkeys([*benchmarks, *self._told.uncalled]))
@@ -93,7 +90,7 @@ class HookReports:
     @cached_property
     def _uncalled(self) -> tuple[str, ...]:
         had_tests = self._passed or self._told.skipped_test or any(f.origin == "test" for f in self._failures)
-        if self._left_out or had_tests or self._scenario.benchmarks:
+        if self._left_out or had_tests or self._scenario.has_benchmarks:
             return tuple(self._left_out)
         return tuple(uncalled_functions(self._source(SCRIPT)))
 

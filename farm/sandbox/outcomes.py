@@ -15,6 +15,7 @@ from farm.model.units import MIB, format_size
 from farm.model.versions import same_release
 from farm.oracles.needs import unmet_need
 from farm.oracles.signatures import normalise, signature_of, signatures_in, signatures_of
+from farm.sandbox.benchmarks import with_benchmarks
 from farm.sandbox.hook_reports import HookReports
 from farm.sandbox.interface import Channel, Sandbox
 from farm.sandbox.suite_reports import with_tests
@@ -71,10 +72,14 @@ def outcome_in(
     told = read_told(record.told)
     outcome = HookReports(told, scenario, f"{channel.scratch}/work").complete(record.outcome)
     outcome = _with_files(_with_trend(outcome), record.saved, record.written)
-    if scenario.project and not record.found_no_gpu:
+    if scenario.has_benchmarks and not record.found_no_gpu:
+        outcome = with_benchmarks(outcome, told, scenario, sandbox.limits)
+    elif scenario.project and not record.found_no_gpu:
         outcome = with_tests(outcome, b"".join(record.tests.files.values()), scenario.project)
     was_killed = outcome.signal == signal.SIGKILL and not source_of(scenario.code).sends_kill_signals
-    child_was_killed = any(failure.signal == signal.SIGKILL for failure in told.failure)
+    child_was_killed = signal.SIGKILL in [each.signal for each in told.failure] + [
+        each.signal for each in told.benchmark
+    ]
     if not outcome.limit and (was_killed or (child_was_killed and record.host_out_of_memory)):
         raise HostError(
             "the run was killed from outside, most likely because the host ran out of memory:"

@@ -17,6 +17,7 @@ from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Limi
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import GIB, MIB
+from farm.sandbox.benchmarks import harness_files, harness_request
 from farm.sandbox.interface import KERNELS, SCRATCH, SCRIPT, Channel, Mount, Sandbox, guest
 from farm.subjects import SUBJECTS
 from farm.subjects.subject import Subject
@@ -48,17 +49,17 @@ def request_for(
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), channel.driver_folder)))
     env["PYTHONPATH"] = ":".join(filter(None, (hooks, env.get("PYTHONPATH"))))
     plugin = "_farm_suite" if scenario.project else "_farm_pytest"
-    env["PYTEST_PLUGINS"] = ",".join(filter(None, (plugin, env.get("PYTEST_PLUGINS"))))
+    if not scenario.has_benchmarks:
+        env["PYTEST_PLUGINS"] = ",".join(filter(None, (plugin, env.get("PYTEST_PLUGINS"))))
     env["FARM_MAIN"] = "1"
 
     python = sandbox.installation.python.replace(PREFIX, channel.prefix)
-    if scenario.project:
-        argv = project_starter(python, channel.scratch)
-    elif scenario.benchmarks:
-        argv = [python, f"{hooks}/harness.py", SCRIPT, *scenario.benchmarks]
-    else:
-        argv = [python, f"{hooks}/_farm_launch.py", SCRIPT]
-    runs_pytest = scenario.project is not None and scenario.project.command is None
+    argv = project_starter(python, channel.scratch) if scenario.project else []
+    if scenario.has_benchmarks:
+        argv += [python, f"{hooks}/harness.py"]
+        files[".farm/benchmarks.json"] = harness_request(scenario, limits).encode()
+    argv = argv or [python, f"{hooks}/_farm_launch.py", SCRIPT]
+    has_parts = scenario.has_benchmarks or (scenario.project is not None and scenario.project.command is None)
     of_the_sandbox = ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "most_cores", "uid", "nproc")
     return {
         "argv": argv,
@@ -67,9 +68,9 @@ def request_for(
         "most_given_back": MOST_GIVEN_BACK,
         "env": {name: value.replace(PREFIX, channel.prefix) for name, value in env.items()},
         "files": files,
-        # With pytest, the time limit is for each test.
-        "limits": replace(limits, timeout=max(limits.timeout, SUITE_SECONDS)) if runs_pytest else limits,
-        "outlives_tests": runs_pytest,
+        # The time limit is for each test or benchmark.
+        "limits": replace(limits, timeout=max(limits.timeout, SUITE_SECONDS)) if has_parts else limits,
+        "outlives_tests": has_parts,
         "largest_file": _largest_file(sandbox, channel),
         "turn": next(_turns),
         "preparations": [*data_links(scenario, limits), *kernel_copies],
@@ -94,6 +95,7 @@ def supervisor_digest(
         _growth_watch(scenario, Limits()),
         data_links(scenario, Limits()),
         _collectors(scenario, overlay),
+        *([scenario.benchmarks, replace(scenario.choice, only=None)] if scenario.has_benchmarks else []),
     )
 
 
@@ -126,7 +128,7 @@ def _hook_files(
     }
     hooks = [name for name in is_needed if is_needed[name]]  # `sitecustomize` starts them in this order
     modules = ["sitecustomize", "_farm_base", "_farm_failures", "_farm_pytest", *hooks]
-    modules += ["harness"] if scenario.benchmarks else ["_farm_launch", "_farm_tests"]
+    modules += [] if scenario.has_benchmarks else ["_farm_launch", "_farm_tests"]
     sources = {"watch.src": subject.watcher, "synchronize.src": subject.synchronize if has_gpu else None}
     settings = {
         "hooks": hooks,
@@ -146,6 +148,7 @@ def _hook_files(
         modules.append("_farm_fork")
         settings |= {"preamble": preamble, "reseeders": _reseeders()}
     files = {f"{name}.py": guest(name) for name in modules}
+    files |= harness_files(scenario, subject.name) if scenario.has_benchmarks else {}
     files |= {name: code for name, code in sources.items() if code}
     return {**files, "settings": ascii(settings)}
 

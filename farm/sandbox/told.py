@@ -11,9 +11,9 @@ from contextlib import suppress
 from msgspec import MsgspecError, Struct
 from msgspec.json import decode
 
-from farm.model.run import LoadedSubject, Origin
+from farm.model.run import LoadedSubject, Measured, Origin
 
-MOST_LINES = 50_000
+MOST_LINES = 100_000
 _NONSENSE = (ValueError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError, MsgspecError)
 
 # A file, a line, a column, whether it was leaving a `with` block, and what its loop variables held.
@@ -56,13 +56,13 @@ class Told(Struct):
     passed_test: list[str] = []
     skipped_test: list[str] = []  # the reason
     ran_uncalled_tests: list[bool] = []
-    uncalled: list[str] = []  # a test or a benchmark that farm could not call
+    uncalled: list[str] = []  # a test that farm could not call
     subject_watched: list[bool] = []
     subject_sought: list[bool] = []
     setuptools_sought: list[bool] = []
     subject: list[LoadedSubject] = []
     metrics: list[dict[str, float]] = []
-    metric_problems: list[dict[str, str]] = []
+    benchmark: list[Measured] = []
     idle: list[str] = []
     unseeded: list[str] = []  # a module
     gpu_used: list[bool] = []

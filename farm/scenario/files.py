@@ -11,6 +11,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from farm.config.settings import data_folder
+from farm.model.benchmarks import BenchSuite, only_has_pytest_benchmarks
 from farm.model.digest import digest
 from farm.model.errors import InputError
 from farm.model.requirements import name_of
@@ -64,6 +65,8 @@ def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
         # The script is run as UTF-8, whatever it was saved as.
         code = _CODING.sub(r"\1utf-8", _decode_script(path.read_bytes()))
         scenario = replace(parse_scenario(code, path.stem, path.parent), path=str(path))
+        if only_has_pytest_benchmarks(code) and not scenario.rule.symptom:
+            scenario = with_pytest_benchmark(scenario)
         if scenario.imported:  # a stranger's script must not be able to pick files from this machine
             return scenario
         installed = {*scenario.reported, *DEFAULT_SUBJECT.modules, *subject_named(package).modules}
@@ -73,6 +76,13 @@ def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error.cause}", error.remedy) from None
+
+
+def with_pytest_benchmark(script: Scenario) -> Scenario:
+    dependencies = script.dependencies
+    if "pytest-benchmark" not in map(name_of, dependencies):
+        dependencies += ("pytest-benchmark",)
+    return replace(script, bench=BenchSuite("pytest"), dependencies=dependencies)
 
 
 def _decode_script(data: bytes) -> str:

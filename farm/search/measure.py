@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 from farm.config.options import flag_words
 from farm.config.values import named, tolerance
 from farm.execution.runner import Runner
+from farm.model.benchmarks import BenchChoice
 from farm.model.errors import InputError
+from farm.model.scenario import Scenario
 from farm.model.units import parse_duration
 from farm.model.values import Tolerance
-from farm.oracles.timing import DEFAULT_THRESHOLD, metric_of, parse_threshold
+from farm.oracles.timing import DEFAULT_THRESHOLD, benchmarks_asked_for, metric_of, parse_threshold
+from farm.search.benchmarks.evidence import BenchRules
+from farm.search.benchmarks.judge import BenchJudge, judge_of_one
 from farm.search.judge import Judge
 from farm.search.readings import keeping_values
 from farm.search.suites.judge import OneResultJudge
@@ -49,6 +53,10 @@ class Measure:
             return Budget()
         return Budget(named("--budget", parse_duration, self.budget), samples=0)
 
+    def bench_rules(self, scenario: Scenario) -> BenchRules:
+        seconds = None if self.budget is None else self.parsed_budget.seconds
+        return BenchRules(self.parsed_threshold, seconds, self.higher_is_better or scenario.higher_is_better)
+
     @property
     def flags(self) -> list[str]:
         return flag_words(vars(self))
@@ -71,5 +79,10 @@ def judge_for(runner: Runner, measure: Measure) -> Judge:
             raise InputError(f"{measure.flags[0]} needs a metric: add --metric, such as --metric rest")
         return OneResultJudge(runner) if scenario.project else VerdictJudge(runner)
     threshold, budget = measure.parsed_threshold, measure.parsed_budget
+    if (pattern := benchmarks_asked_for(scenario, measure.metric)) is not None:
+        own = runner.of(replace(scenario, choice=BenchChoice(pattern)))
+        return BenchJudge(own, measure.bench_rules(scenario), budget)
     metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
+    if metric.name in scenario.benchmarks and len(scenario.benchmarks) > 1:
+        return judge_of_one(runner, metric, threshold, budget)
     return TimingJudge(runner, metric, threshold, budget)

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from msgspec import json
 
 from farm.model.bench import BenchReport
+from farm.model.benchmarks import BenchChoice
 from farm.model.cell import Cell, Lock
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -372,7 +373,9 @@ def _without_private_parts(scenario: Scenario) -> Scenario:
     text = f"{scenario.code}\n{scenario.rule}"
     quoted = tuple(each for each in scenario.secrets if not each.is_common and each.value in text)
     project = scenario.project and replace(scenario.project, only=None)  # it stands for the whole suite
-    return replace(scenario, project=project, payload={}, passed_values={}, secrets=quoted)
+    return replace(
+        scenario, project=project, payload={}, passed_values={}, secrets=quoted, choice=BenchChoice()
+    )
 
 
 def _with_texts_changed(outcome: Outcome, change: Callable[[str], str]) -> Outcome:

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from farm.model.bench import BenchReport
 from farm.model.finding import Finding
 from farm.model.values import ValueHistory
 from farm.store.database import FILE_NAME, Store, Stored
 
-ANSWERS = ("finding", "blame", "explanation", "values", "exchange")  # kinds of document
+ANSWERS = ("finding", "blame", "explanation", "values", "exchange", "bench")  # kinds of document
 _UNUSED = (
     "DELETE FROM logs WHERE run NOT IN (SELECT run FROM results)",
     "DELETE FROM saved WHERE run NOT IN (SELECT run FROM results)",
@@ -49,14 +51,18 @@ def what_to_forget(store: Store, scenario: str, search: int | None = None) -> Fo
     if not used and not any(kind in ANSWERS for number, kind in documents.items() if number not in ids):
         return whole
     used |= {reading.run for each in store.exchanges(scenario) for reading in each.value.readings}
-    answers: list[Stored[Finding] | Stored[ValueHistory]] = [*findings, *histories]
+    answers: list[Stored[Any]] = [*findings, *histories, *store.benches(scenario)]
     used |= {run for each in answers if each.id not in ids for run in _runs_of(each.value)}
     own = {run for each in answers if each.id in ids for run in _runs_of(each.value)}
     unused = sorted(own.intersection(runs) - used)
     return Forgotten(scenario, tuple(unused), tuple(sorted(ids)), is_whole=False)
 
 
-def _runs_of(answer: Finding | ValueHistory) -> Iterator[str]:
+def _runs_of(answer: Finding | ValueHistory | BenchReport) -> Iterator[str]:
+    if isinstance(answer, BenchReport):
+        yield from answer.runs
+        yield from (timing.run for each in answer.benchmarks for timing in each.timings)
+        return
     for each in answer.points if isinstance(answer, Finding) else answer.versions:
         yield from each.runs
     if isinstance(answer, Finding):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from farm.model.bench import BenchReport
 from farm.model.errors import InputError, suggestion
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -15,13 +16,25 @@ from farm.store.database import Store, Stored
 from farm.store.names import name_at
 
 _ORIGIN = re.compile(rb'"url":"(\w+://[^/"\\]+)')
-Answer = Finding | Blame | Explanation | ValueHistory | Exchange
+Answer = BenchReport | Finding | Blame | Explanation | ValueHistory | Exchange
 
 
 def newest_matrix(store: Store) -> str:
     """A token that changes when a matrix is stored, without decoding one."""
     rows = store.query("SELECT id, created FROM documents WHERE kind = 'matrix' ORDER BY id DESC LIMIT 1")
     return " ".join(map(str, rows[0])) if rows else ""
+
+
+def newest_series(store: Store, scenario: Scenario, prefix: str) -> tuple[str, str, str]:
+    """Its name, when its last run started, and when the scenario's last answer was stored. Each may be ""."""
+    runs = store.query(
+        "SELECT series, started FROM results JOIN runs ON run = seq"
+        " WHERE scenario = ? AND script = ? AND instr(series, ?) = 1 ORDER BY seq DESC LIMIT 1",
+        *(scenario.name, scenario.digest, prefix),
+    )
+    (answered,) = store.column("SELECT max(created) FROM documents WHERE scenario = ?", scenario.name)
+    series, started = runs[0] if runs else ("", "")
+    return series, started, answered or ""
 
 
 def every_script(store: Store) -> list[Scenario]:
@@ -119,7 +132,7 @@ def answers_of(store: Store, name: str) -> list[Stored[Answer]]:
     searched = [each.value.values for each in findings]
     comparisons = [each for each in store.value_histories(name) if each.value not in searched]
     answers: list[Stored[Any]] = [*findings, *comparisons, *store.blames(name), *store.explanations(name)]
-    answers += store.exchanges(name)
+    answers += [*store.exchanges(name), *store.benches(name)]
     return sorted(answers, key=lambda each: -each.id)
 
 

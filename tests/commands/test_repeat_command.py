@@ -45,7 +45,7 @@ def parsed(command):
 
 def in_force(settings):
     names = ("package", "gpu_type", "gpus", "base", "runtime", "bake", "repeat", "match", "select")
-    limits = [settings.limits_for(SCENARIO, timed=timed) for timed in (False, True)]
+    limits = settings.limits_for(SCENARIO)
     return {name: getattr(settings, name) for name in names}, limits
 
 

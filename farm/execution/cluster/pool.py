@@ -106,7 +106,7 @@ class ClusterPool:
         """The node for all of a scenario's timed runs on one kind of GPU, and the same one next time."""
         kind = gpus[0].name if gpus else ""
         if (scenario.digest, kind) not in self._timers:
-            limits = self._settings.limits_for(scenario, timed=True)
+            limits = self._settings.limits_for(scenario)
             demand = self._demand(scenario, limits, [gpu for gpu in self.gpus if gpu.name == kind])
             nodes = self._able(demand)
             if not nodes:

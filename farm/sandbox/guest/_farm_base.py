@@ -28,6 +28,9 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 MAIN_PID = getpid() if os.environ.pop("FARM_MAIN", None) else None
 SETTINGS: dict[str, Any] = {}  # `farm.sandbox.request` writes them
 AFTER_IMPORT: dict[str, list[Callable[[Any], None]]] = {}  # `sitecustomize` calls these with the module
+# A benchmark's process skips the exit handlers, and calls these. Each may say why its run proves nothing.
+LAST_CHECKS: list[Callable[[], object]] = []
+_OBSERVED: list[tuple[Any, str, Any]] = []
 now = time.monotonic
 
 
@@ -183,11 +186,24 @@ def observe(module: Any, name: str, action: Callable[..., object]) -> None:
     original = getattr(module, name)
     stand_in = observed(original, action)
     stand_in.__module__ = module.__name__  # pickle looks for it there
-    setattr(module, name, stand_in)
+    replace(module, name, stand_in)
     for each in ("supports_dir_fd", "supports_fd", "supports_follow_symlinks", "supports_effective_ids"):
         functions = getattr(os, each)
         if original in functions:
             functions.add(stand_in)
+
+
+def replace(owner: Any, name: str, stand_in: Any) -> None:
+    _OBSERVED.append((owner, name, getattr(owner, name)))
+    setattr(owner, name, stand_in)
+
+
+def stop_observing() -> None:
+    """Put the originals back, since a benchmark must not time the stand-ins."""
+    while _OBSERVED:
+        owner, name, original = _OBSERVED.pop()
+        if isinstance(getattr(owner, name), _StandIn):  # or the script has replaced it in turn
+            setattr(owner, name, original)
 
 
 start_run()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 
-from _farm_base import tell
+from _farm_base import LAST_CHECKS, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,3 +48,4 @@ def start() -> None:
 
     environment_type.__setitem__ = set_adjusted
     atexit.register(tell_use)
+    LAST_CHECKS.append(tell_use)

@@ -14,7 +14,19 @@ import sys
 from os.path import dirname, join, normpath  # bound now, since a script may replace them with mocks
 from posix import F_OK, access, getcwd, scandir, stat
 
-from _farm_base import FOLDER, SETTINGS, TOLD_FD, WORK, after_import, observe, observed, stack, tell
+from _farm_base import (
+    FOLDER,
+    LAST_CHECKS,
+    SETTINGS,
+    TOLD_FD,
+    WORK,
+    after_import,
+    observe,
+    observed,
+    replace,
+    stack,
+    tell,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -365,7 +377,7 @@ def start() -> None:
         sys.addaudithook(on_event)
     else:
         observe(io, "open", on_open)
-        vars(builtins)["open"] = io.open
+        replace(builtins, "open", io.open)
         observe(os, "open", lambda path, flags, *_, **__: on_open(path, None, flags))
         observe(os, "listdir", on_listing)
         observe(os, "scandir", on_listing)
@@ -383,8 +395,9 @@ def start() -> None:
     }
     for name, action in actions.items():
         observe(os, name, action)
-    os.environ.encodekey = observed(os.environ.encodekey, on_variable)
+    replace(os.environ, "encodekey", observed(os.environ.encodekey, on_variable))
     after_import("glob", lambda glob: observe(glob, "iglob", on_glob))  # glob.glob calls it
     after_import("pathlib", hook_pathlib)
     sys.meta_path.append(MissingModules())
     atexit.register(tell_what_appeared)
+    LAST_CHECKS.append(tell_what_appeared)

@@ -1,159 +1,134 @@
-"""Runs a script's asv-style functions in the sandbox: `python harness.py SCRIPT NAME...`.
+"""Measures the benchmarks that `benchmarks.json` asks for, and tells farm of each.
 
-One process gives one value for each function, because the timings inside a process are not independent.
+One process imports the suite, and forks another for each benchmark. So the import is paid for once, and
+nothing that a benchmark leaves behind can change the next one's time. A run gives one value for each
+benchmark, because the timings inside a process are not independent.
 """
 
 from __future__ import annotations
 
 import json
-import math
 import os
-import resource
+import shutil
 import sys
-import time
-import types
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import Any
 
-from _farm_base import run_source, tell
+import _farm_base
+from _farm_base import FOLDER, WORK
+from _farm_cases import Case, Child, Job, in_child, report
 
-WARMUP_SECONDS = 0.1
-BATCH_SECONDS = 0.02  # long enough to dwarf the clock and the wait for the GPU
-MEASURE_SECONDS = 0.5
-FEWEST_BATCHES = 3
-SLOW_SECONDS = 3.0  # past this, fewer batches will do
+LEAST_SECONDS_TO_IMPORT = 60
 
-synchronize = run_source("synchronize.src").get("synchronize", lambda: None)  # it waits for the GPU
-
-
-def load(path: str) -> types.ModuleType:
-    """Import the script under a name other than `__main__`, so that its block for plain use stays out."""
-    module = types.ModuleType("__benchmark__")
-    module.__file__ = path
-    sys.modules[module.__name__] = module
-    with open(path, "rb") as source:
-        code = compile(source.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(module))
-    return module
+with open(FOLDER + "/benchmarks.json") as _file:
+    REQUEST: dict[str, Any] = json.load(_file)
+IMPORT_SECONDS = max(REQUEST["timeout"], LEAST_SECONDS_TO_IMPORT)
+load: Callable[[dict[str, Any], Child, Callable[[list[Case]], None]], None]
+load = import_module(REQUEST["loader"]).load
 
 
-def _batch(function: Callable[[], object], calls: int) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        function()
-    synchronize()
-    return time.perf_counter() - start
+def can_fork() -> bool:
+    """A child has none of its parent's threads, and would wait for them for ever.
+
+    TensorFlow starts its threads at the first op. OpenBLAS ends its own before a fork, so one is made first.
+    """
+    in_child(lambda child: None)
+    return len(os.listdir("/proc/self/task")) == 1
 
 
-def _time(name: str, function: Callable[[], object]) -> dict[str, float]:
-    synchronize()  # what setup left on the GPU is not this function's
-    first = _batch(function, 1)
-    calls, warmed = 1, 0.0
-    while warmed < WARMUP_SECONDS and first < SLOW_SECONDS * 3:
-        took = _batch(function, calls)
-        warmed += took
-        calls = max(1, min(calls * 10, math.ceil(calls * BATCH_SECONDS / max(took, 1e-9))))
-    batches: list[float] = []
-    while sum(batches) < (MEASURE_SECONDS if len(batches) >= FEWEST_BATCHES else SLOW_SECONDS):
-        batches.append(_batch(function, calls))
-    return {name: sorted(batches)[(len(batches) - 1) // 2] / calls, name + ".warmup": first}
+def files_here() -> set[str]:
+    return {entry.path for folder in (WORK, os.path.dirname(FOLDER)) for entry in os.scandir(folder)}
 
 
-def _peak_memory(name: str, function: Callable[[], object]) -> dict[str, float]:
-    _batch(function, 1)
-    with open("/proc/self/status") as status:  # ru_maxrss starts at the peak of the parent process
-        peaks = [int(line.split()[1]) for line in status if line.startswith("VmHWM:")]
-    return {name: 1024.0 * (peaks[0] if peaks else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)}
-
-
-def _track(name: str, function: Callable[[], Any]) -> dict[str, float] | str:
-    result = function()
-    try:
-        value = float(result)
-    except (TypeError, ValueError, OverflowError):
-        return f"{name} returned {result!r:.40}, which is not a number"
-    return {name: value} if math.isfinite(value) else f"{name} returned {value}"
-
-
-def _call(hook: str, *owners: object) -> None:
-    for owner in owners:
-        if callable(getattr(owner, hook, None)):
-            getattr(owner, hook)()
-
-
-def measure(module: types.ModuleType, name: str) -> dict[str, float] | str:
-    """The function's values, or why it has none."""
-    function = getattr(module, name)
-    try:
-        _call("setup", module, function)
-    except NotImplementedError as error:  # asv's way to skip
-        tell(uncalled=name)
-        return f"setup skipped it: {error}".rstrip(": ")
-    try:
-        if name.startswith("track_"):
-            return _track(name, function)
-        return (_time if name.startswith("time_") else _peak_memory)(name, function)
-    finally:
-        _call("teardown", function, module)
-
-
-def _describe(error: BaseException) -> str:
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:200]}" if lines else type(error).__name__
-
-
-def _measure_apart(path: str, name: str) -> dict[str, float] | str:
-    """Measure in a process of its own. Forking is safe only because the script is not yet imported."""
-    reader, writer = os.pipe()
-    child = os.fork()
-    if not child:
-        status = 1
-        try:
-            os.write(writer, json.dumps(measure(load(path), name)).encode())
-            status = 0
-        except Exception as error:
-            sys.excepthook(type(error), error, error.__traceback__)
-            os.write(writer, json.dumps(_describe(error)).encode())
-        finally:
-            sys.stdout.flush()
-            os._exit(status)
-    os.close(writer)
-    failed = os.waitpid(child, 0)[1]
-    os.set_blocking(reader, False)  # a process that the script left behind may hold the other end
-    with open(reader, "rb") as pipe:
-        result: dict[str, float] | str = json.loads(pipe.read() or '"its process ended early"')
-    if failed:
-        raise ChildProcessError(f"{name}: {result}")
-    return result
-
-
-def main(path: str, names: list[str]) -> None:
-    sys.argv = [path]
-    sys.path[0] = os.path.dirname(os.path.abspath(path))
-    errors: list[Exception] = []
-
-    def report(name: str, how: Callable[[Any, str], dict[str, float] | str], source: object) -> None:
-        try:
-            result = how(source, name)
-        except Exception as error:
-            errors.append(error)
-            result = _describe(error)
-        if isinstance(result, str):
-            tell(metric_problems={name: result})
+def remove_all_but(kept: set[str]) -> None:
+    for path in () if REQUEST["keeps_files"] else files_here() - kept:
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path, ignore_errors=True)
         else:
-            tell(metrics=result)
-        print(f"{name}: {result if isinstance(result, str) else format(result[name], '.6g')}", flush=True)
+            os.remove(path)
 
-    # A peak never falls, so only one function can have this process's, and it must go first.
-    peaks = [name for name in names if name.startswith("peakmem_")]
-    for name in peaks[1:]:
-        report(name, _measure_apart, path)
-    module = load(path)
-    for name in peaks[:1] + [name for name in names if name not in peaks]:
-        report(name, measure, module)
-    if errors:
-        raise errors[0]
+
+def serve(
+    jobs: list[Job], with_case: Callable[[str, Callable[[Case, Child], object], Child], object]
+) -> None:
+    """Run each job in a child. `with_case` finds a job's case in that child, and passes it to the action."""
+    at_first = files_here()
+    for cache in dict.fromkeys(job["cache"] for job in jobs):
+        group = [job for job in jobs if job["cache"] == cache]
+        if cache:
+            prepare = partial(Case.prepare, jobs=group)
+            if not in_child(partial(with_case, group[0]["name"], prepare)).get("is_prepared"):
+                group = []
+        prepared = files_here()
+        for job in group:
+            in_child(partial(with_case, job["name"], Case.measure))
+            remove_all_but(prepared)
+        remove_all_but(at_first)
+
+
+def import_and_serve(broken: list[str], child: Child) -> None:
+    _farm_base.MAIN_PID = os.getpid()  # this process tells how long the import takes
+
+    def use(cases: list[Case]) -> None:
+        jobs, by_name = [case.job for case in cases], {case.job["name"]: case for case in cases}
+        if REQUEST["only"] == []:
+            for job in jobs:
+                report(job, "listed")
+        elif can_fork():
+            serve(jobs, lambda name, action, own: action(by_name[name], own))
+        elif len(jobs) == 1 and not jobs[0]["cache"] and not jobs[0]["is_a_peak"]:
+            cases[0].measure(child)
+        else:
+            child.send(unserved=jobs, variables=dict(os.environ))
+
+    load({**REQUEST, "broken": broken, "import_seconds": IMPORT_SECONDS}, child, use)
+
+
+def serve_unimported(jobs: list[Job], *, is_forked: bool) -> None:
+    """For a suite whose import starts threads. Each child imports it again."""
+    modules = {job["name"]: job["module"] for job in jobs}
+
+    def with_case(name: str, action: Callable[[Case, Child], object], child: Child) -> None:
+        def use(cases: list[Case]) -> None:
+            for case in cases:
+                case.job["is_forked"] = is_forked
+                action(case, child)
+
+        own = {"only": [name], "modules": [modules[name]], "broken": [], "import_seconds": IMPORT_SECONDS}
+        load({**REQUEST, **own}, child, use)
+
+    serve(jobs, with_case)
+
+
+def import_the_subject_and_serve(jobs: list[Job], variables: dict[str, str], child: Child) -> None:
+    """The package under test is most of the import, and seldom starts threads by itself."""
+    os.environ.update(variables)
+    child.send(seconds=IMPORT_SECONDS)
+    for name in import_module("sitecustomize").subject_modules():
+        with suppress(ImportError):
+            import_module(name)
+    if can_fork():
+        child.send(seconds=None, is_served=True)
+        serve_unimported(jobs, is_forked=True)
+
+
+def main() -> None:
+    sys.path[0] = WORK
+    sys.path.append(FOLDER)
+    broken: list[str] = []
+    while True:  # an import that crashes or hangs costs only the benchmarks of that module
+        said = in_child(partial(import_and_serve, broken))
+        ended = said.get("jobs")
+        if not ended or ended[0]["name"] or ended[0]["module"] in broken:
+            break
+        broken.append(ended[0]["module"])
+    jobs = said.get("unserved")
+    if jobs and not in_child(partial(import_the_subject_and_serve, jobs, said["variables"])).get("is_served"):
+        serve_unimported(jobs, is_forked=False)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:])
+    main()

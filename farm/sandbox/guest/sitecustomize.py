@@ -10,7 +10,7 @@ import os
 import sys
 import time
 
-from _farm_base import AFTER_IMPORT, SETTINGS, WORK, in_main_process, run_source, tell
+from _farm_base import AFTER_IMPORT, LAST_CHECKS, SETTINGS, WORK, in_main_process, run_source, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def on_subject_imported(module: ModuleType, name: str, seconds: float | None) ->
     except (AttributeError, KeyError):  # a release that the watcher does not know
         return
     if idle:
+        LAST_CHECKS.append(idle)
         atexit.register(lambda: tell(idle=idle()) if in_main_process() else None)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median
+from typing import Literal
 
-from farm.model.finding import Change, Conclusion, Finding, Point, Transition
+from farm.model.finding import Conclusion, Finding, Point, Transition
 from farm.model.units import count, factor
 from farm.oracles.timing import Metric
 from farm.search.timings.rounds import Compared, Pair, Rounds
@@ -56,7 +57,7 @@ def fill(blank: Finding, metric: Metric, rounds: Rounds, lines: Sequence[tuple[s
     )
 
 
-def direction(seen: Ratio, metric: Metric) -> Change:
+def direction(seen: Ratio, metric: Metric) -> Literal["slower", "faster"]:
     return "slower" if (seen.change > 0) != metric.higher_is_better else "faster"
 
 

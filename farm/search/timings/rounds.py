@@ -53,7 +53,7 @@ class Budget:
 class Rounds:
     """The same calls give the same requests, so stored samples are paired as they were at first."""
 
-    def __init__(self, take: Take, threshold: float, comparisons: int) -> None:
+    def __init__(self, take: Take | None, threshold: float, comparisons: int) -> None:
         self.threshold = threshold
         self.samples: dict[str, dict[int, Sample]] = {}  # by version, in order of first sight, then round
         self.total = 0
@@ -64,14 +64,19 @@ class Rounds:
 
     def play(self, versions: Sequence[str]) -> None:
         """One more sample of each. They run in order, from an end that is chosen at random."""
+        assert self._take
         order = versions if self._count == 0 or self._random.random() < 0.5 else versions[::-1]
         wanted = {version: len(self.samples.get(version, ())) + 1 for version in order}
         taken = self._take(wanted)
-        for version, number in wanted.items():
-            # Stored samples may go further, and a version that cannot be tried has just its one skip.
-            self.samples.setdefault(version, {})[self._count] = taken[version][:number][-1]
+        # Stored samples may go further, and a version that cannot be tried has just its one skip.
+        self.add({version: taken[version][:number][-1] for version, number in wanted.items()})
+
+    def add(self, samples: Mapping[str, Sample]) -> None:
+        """A round that was taken elsewhere."""
+        for version, sample in samples.items():
+            self.samples.setdefault(version, {})[self._count] = sample
         self._count += 1
-        self.total += len(wanted)
+        self.total += len(samples)
 
     def values(self, version: str) -> list[float]:
         return [s.value for s in self.samples.get(version, {}).values() if s.value is not None]

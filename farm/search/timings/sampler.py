@@ -16,6 +16,7 @@ from farm.search.timings.rounds import (
     Sample,
     Take,
 )
+from farm.store.overview import newest_series
 
 RESUME_WITHIN = timedelta(minutes=15)
 START_SECONDS = 0.5  # what a run costs beyond its own wall time
@@ -28,12 +29,10 @@ def new_series(kind: str) -> str:
 def interrupted_series(runner: Runner, kind: str) -> str | None:
     """The series of this kind that was interrupted a moment ago, if there is one."""
     store, scenario = runner.store, runner.scenario
-    runs = (result.run for result in reversed(store.results(scenario.name, scenario.digest)))
-    last = next((run for run in runs if (run.series or "").startswith(kind)), None)
-    if not last or datetime.now(UTC) - datetime.fromisoformat(last.started) >= RESUME_WITHIN:
+    series, started, answered = newest_series(store, scenario, kind)
+    if not series or datetime.now(UTC) - datetime.fromisoformat(started) >= RESUME_WITHIN:
         return None
-    finished = any(finding.created >= last.started for finding in store.findings(scenario.name))
-    return None if finished else last.series
+    return None if answered >= started else series
 
 
 class Sampler:

@@ -1,0 +1,1 @@
+"""What `farm bench` needs beyond its search."""

@@ -1,0 +1,1 @@
+"""Telling environments apart by many benchmarks at once."""
