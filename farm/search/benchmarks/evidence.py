@@ -1,5 +1,6 @@
 """The samples of all the benchmarks of a suite. One run gives a sample of each that still needs one."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,16 +14,17 @@ from farm.oracles.timing import Metric
 from farm.search.axis import Axis
 from farm.search.benchmarks.gaps import gaps_of
 from farm.search.benchmarks.history import BenchHistory
+from farm.search.benchmarks.rounds import FIRST_ROUNDS, SuiteNoise, SuiteRounds
 from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.evidence import Boundary, Evidence, Line, Need, State
 from farm.search.timings.finding import fill
-from farm.search.timings.rounds import Rounds
 from farm.search.timings.sampler import interrupted_series, new_series
 from farm.search.timings.steps import SURVEY_SIZES, spaced
 
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
-LEAST_SECONDS = 200
-FURTHER_SHARE = 2  # by default, the open questions get so many times as long as the first rounds took
+LEAST_SECONDS = 600  # of the default budget
+BUDGET_IN_FIRST_ROUNDS = 6  # or, for a large suite, so many times as long as its first rounds took
+_CLEAR = 1.5  # times the threshold
 _MOST_NOTES = 10
 
 
@@ -41,7 +43,7 @@ class BenchEvidence(Evidence):
 
     def __init__(self, runner: Runner, axis: Axis, rules: BenchRules) -> None:
         super().__init__(runner, axis, "a change of a benchmark")
-        self._rules, self._fewest, self.fewest_runs = rules, max(runner.repeat, 2), 1
+        self._rules, self._fewest, self.fewest_runs = rules, max(runner.repeat, FIRST_ROUNDS), 1
         key = digest(
             runner.scenario.choice, rules.threshold, axis.name, axis.base, axis.versions, axis.survey
         )
@@ -49,8 +51,9 @@ class BenchEvidence(Evidence):
         series = None if runner.environments.settings.rerun else interrupted_series(runner, kind)
         self.suite = SuiteRuns(runner, axis.target, series or new_series(kind))
         self.histories: dict[str, BenchHistory] = {}
+        self._noise = SuiteNoise()
         self._turns: dict[str, int] = {}
-        self._required_seconds = 0.0
+        self._first_seconds = 0.0  # what the rounds took that no budget limits, once they are done
         self._random = random.Random(0)
         self._required = {*axis.starts, *spaced(axis.nightlies)}
         if len(axis.versions) <= SURVEY_SIZES[0] or axis.survey == "all":
@@ -94,12 +97,14 @@ class BenchEvidence(Evidence):
         required = {
             name: own.unsampled(versions, first, self._fewest) for name, own in self.histories.items()
         }
-        is_required = any(required.values())
-        if is_required:
-            self._required_seconds = 0
-        elif not self._can_afford():
-            return
-        wanted = {name: required[name] or own.undecided(versions) for name, own in self.histories.items()}
+        if any(required.values()):
+            self._first_seconds = 0
+        else:
+            self._first_seconds = self._first_seconds or self.suite.seconds
+        smallest = self._smallest_to_afford()
+        wanted = {
+            name: required[name] or own.undecided(versions, smallest) for name, own in self.histories.items()
+        }
         names = [name for name in wanted if wanted[name]]
         names.sort(key=lambda name: (not required[name], self.histories[name].rounds.total // len(first)))
         only: dict[str, set[str]] = {}
@@ -110,10 +115,13 @@ class BenchEvidence(Evidence):
             runs = {version: self.runs(version) + 1 for version in only}
             yield Need("narrowing", runs, {version: frozenset(own) for version, own in only.items()})
 
-    def _can_afford(self) -> bool:
-        self._required_seconds = self._required_seconds or self.suite.seconds
-        default = max(LEAST_SECONDS, self._required_seconds * (1 + FURTHER_SHARE))
-        return self.suite.seconds < (self._rules.seconds or default)
+    def _smallest_to_afford(self) -> float:
+        """The second half of the budget goes only to what seems to be a clear change."""
+        first = self._first_seconds or self.suite.seconds
+        budget = self._rules.seconds or max(LEAST_SECONDS, first * BUDGET_IN_FIRST_ROUNDS)
+        if self.suite.seconds >= budget:
+            return math.inf
+        return 0 if self.suite.seconds < budget / 2 else _CLEAR * math.log1p(self._rules.threshold)
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)
@@ -141,6 +149,7 @@ class BenchEvidence(Evidence):
                     samples[version] |= taken
         for name in names:
             self.histories[name].add({version: own[name] for version, own in samples.items() if name in own})
+        self._noise.learn(each.rounds for each in self.histories.values())
 
     def _list(self, versions: Sequence[str]) -> None:
         self.suite.list_benchmarks(versions)
@@ -151,9 +160,10 @@ class BenchEvidence(Evidence):
             for name, each in own.benchmarks.items()
             if name not in self.histories
         }
-        comparisons = len(self.histories.keys() | new) * (len(self.axis.versions) - 1) * self._rules.lines
+        pairs = max(1, len(self.axis.versions) - 1) * self._rules.lines
+        self._noise.comparisons = len(self.histories.keys() | new) * pairs
         for name, measured in new.items():
-            rounds = Rounds(None, self._rules.threshold, comparisons)
+            rounds = SuiteRounds(self._rules.threshold, self._noise, measured.unit)
             self.histories[name] = BenchHistory(
                 measured, Metric.of(measured, self._rules.higher_is_better), rounds
             )

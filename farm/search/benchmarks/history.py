@@ -9,15 +9,16 @@ from statistics import median
 from farm.model.bench import BenchChange, Benchmark, Timing
 from farm.model.run import Measured
 from farm.oracles.timing import Metric
+from farm.search.benchmarks.rounds import SuiteRounds
 from farm.search.benchmarks.runs import BenchSample
 from farm.search.timings.finding import direction
-from farm.search.timings.rounds import Compared, Pair, Rounds
+from farm.search.timings.rounds import Compared, Pair
 from farm.search.timings.statistics import FEWEST_ROUNDS, summarize
 from farm.search.timings.steps import Shape, next_round, shape_of
 
 
 class BenchHistory:
-    def __init__(self, measured: Measured, metric: Metric, rounds: Rounds) -> None:
+    def __init__(self, measured: Measured, metric: Metric, rounds: SuiteRounds) -> None:
         self.measured, self.metric, self.rounds = measured, metric, rounds
         self._samples: dict[str, list[BenchSample]] = {}
         self._shapes: dict[tuple[str, ...], Shape] = {}
@@ -58,12 +59,18 @@ class BenchHistory:
                 wanted.add(version)
         return wanted
 
-    def undecided(self, line: Sequence[str]) -> set[str]:
-        """The versions that would decide what is still open, or locate a change."""
+    def undecided(self, line: Sequence[str], smallest: float = 0) -> set[str]:
+        """The versions that would locate a change, or decide one that seems to be over `smallest`."""
         shape = self.shape(line)
-        if len(shape.tested) < len(line):
+        compared = (shape.pairs | shape.spans).items()
+        pairs = [pair for pair, seen in compared if seen.open and abs(seen.change) >= smallest]
+        if (
+            len(shape.tested) < len(line)
+            and smallest < math.inf
+            and (pairs or shape.unlocated or not smallest)
+        ):
             return next_round(shape, self.rounds)
-        return {each for pair, seen in (shape.pairs | shape.spans).items() if seen.open for each in pair}
+        return {version for pair in pairs for version in pair}
 
     def benchmark(self, line: Sequence[str]) -> Benchmark:
         name, timings = self.measured.name, tuple(map(self.timing, line))

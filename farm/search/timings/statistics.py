@@ -75,18 +75,28 @@ def spread_of(changes: tuple[float, ...]) -> Spread:
     return Spread(rounds, fmean(kept), squares * rounds / (len(kept) * (len(kept) - 1)), len(kept) - 1)
 
 
-def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterable[Spread] = ()) -> Ratio:
+def compare(
+    own: Spread,
+    threshold: float,
+    comparisons: int = 1,
+    others: Iterable[Spread] = (),
+    *,
+    error_rate: float | None = None,
+    fewest: int = ROUNDS_WITHIN_LOAD,
+) -> Ratio:
     """Judge one of at most `comparisons` pairs. It is safe to ask again after every round.
 
     No number of samples can tell 9.9% from 10.1%. So the estimate is compared with the threshold, and
     `different` must also rule out half the threshold, while `same` must rule out twice the threshold.
+    `error_rate` is that of this one look, and holds for any size. By default, all the looks at all the pairs
+    get an equal share, and a change beyond any load needs no such test.
     """
     if own.rounds < FEWEST_ROUNDS:
         return Ratio("unknown", own.rounds, own.centre, math.inf)
     variance, freedom = _moderated(own, [other for other in others if other.rounds >= FEWEST_ROUNDS])
     error = math.sqrt(variance / own.rounds)
     looks = MOST_ROUNDS - FEWEST_ROUNDS + 1
-    corrected = error * _critical(freedom, FALSE_ALARMS / (comparisons * looks))
+    corrected = error * _critical(freedom, error_rate or FALSE_ALARMS / (comparisons * looks))
     margin = error * _critical(freedom, 1 - CONFIDENCE)
     size, limit = abs(own.centre), math.log1p(threshold)
     answer: Decision = "unknown"
@@ -94,8 +104,8 @@ def compare(own: Spread, threshold: float, comparisons: int = 1, others: Iterabl
         if size + error * _critical(freedom, _SAME) < 2 * limit:
             answer = "same"
     elif size - margin > limit / 2:
-        significant = own.rounds >= ROUNDS_WITHIN_LOAD and size > corrected
-        if significant or size - margin > BEYOND_LOAD:
+        significant = own.rounds >= fewest and size > corrected
+        if significant or (size - margin > BEYOND_LOAD and not error_rate):
             answer = "different"
     return Ratio(answer, own.rounds, own.centre, margin)
 
