@@ -1,6 +1,7 @@
 """How long the site takes to write, whole and after one more run: python -m benchmarks.site_speed [--large]
 
 Each figure is of a fresh process, so imports count. `--large` adds ten times the runs, and takes minutes.
+`--benchmarks` measures only the site of `farm bench`.
 """
 
 import os
@@ -8,13 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from farm.model.units import MIB
 from farm.store.database import Store
-from tests.support import made_up
+from tests.support import bench_reports, made_up
 
 SCENARIOS, RUNS = 50, 10_000
+SUITES, MOST_GROWTH, NIGHTS = (50, 500, 5000), 12, 365
 WRITE = """
 import sys
 from pathlib import Path
@@ -61,7 +66,42 @@ def measure(runs):
     return figures["whole"], share
 
 
-def main():
+def fill_suite(folder, size, nights):
+    with Store(Path(folder)) as store:
+        for night in range(nights):
+            day = date(2025, 1, 1) + timedelta(night)
+            report = bench_reports.large_report(size, [f"2.19.0.dev{day:%Y%m%d}"], seed=night)
+            bench_reports.store_report(store, report, day)
+        bench_reports.store_with_runs(store, bench_reports.large_report(size))
+
+
+def measure_suite(size, nights=0):
+    with tempfile.TemporaryDirectory() as folder:
+        # A child's peak memory starts at that of its parent, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(fill_suite, folder, size, nights).result()
+        wall, cpu, memory = write(folder)
+        sizes = [path.stat().st_size / MIB for path in stamps(folder)]
+    history = f" and {nights} nights" if nights else ""
+    print(
+        f"{size:,} benchmarks{history}: {wall:.2f} s, {cpu:.2f} s of CPU, {memory:.0f} MiB;"
+        f" {len(sizes):,} files of {sum(sizes):.1f} MiB"
+    )
+    return cpu, memory
+
+
+def missed_by_suites():
+    figures = {size: measure_suite(size) for size in SUITES}
+    missed = []
+    for small, large in pairwise(SUITES):
+        cpu, memory = (new / old for old, new in zip(figures[small], figures[large], strict=True))
+        print(f"  from {small:,} to {large:,}: {cpu:.1f} times the CPU, {memory:.1f} times the memory")
+        missed += [f"grows too fast up to {large:,} benchmarks"] * (max(cpu, memory) > MOST_GROWTH)
+    measure_suite(500, NIGHTS)
+    return missed
+
+
+def missed_by_runs():
     (_, cpu, memory), share = measure(RUNS)
     missed = ["one more run costs over a fifth of the whole"] * (share > 0.2)
     missed += ["over 500 MB of memory"] * (memory * MIB > 500e6)
@@ -71,6 +111,11 @@ def main():
             f"Ten times the runs: {large_cpu / cpu:.1f} times the CPU, {large_memory / memory:.1f} the memory"
         )
         missed += ["grows faster than the runs"] * (max(large_cpu / cpu, large_memory / memory) > 10)
+    return missed
+
+
+def main():
+    missed = missed_by_suites() + ([] if "--benchmarks" in sys.argv else missed_by_runs())
     if missed:
         sys.exit(f"Missed: {'; '.join(missed)}")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farm.oracles.signatures import signature_of_test
+from farm.report.bench_records import BenchRecords
 from farm.report.grid import Square
 from farm.report.public import Public
 from farm.report.records import Records
@@ -33,10 +34,32 @@ def junit(scenarios: Iterable[Records], public: Public) -> bytes:
                     _add_case(suite, name), _STANDING_TAGS.get(check.standing), check.reason, check.standing
                 )
             suite.attrib |= _totals(suite)
+        if records.benches and records.benches.is_current:
+            _add_benchmarks(root, records.scenario.name, records.benches)
     root.attrib |= _totals(root)
     del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
     indent(root)
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode").encode() + b"\n"
+
+
+def _add_benchmarks(root: Element, scenario: str, benches: BenchRecords) -> None:
+    """A case for each benchmark, which fails while it has an open regression."""
+    lead = benches.lead
+    suite = SubElement(
+        root, "testsuite", name=one_line(f"{scenario} benchmarks"), timestamp=lead.created[:19]
+    )
+    failures = dict.fromkeys(benches.failing, "It fails on the newest version tested.")
+    failures |= {each.change.name: each.change.in_brief for each in reversed(benches.open)}
+    benchmarks = [each for stored in benches.reports for each in stored.value.benchmarks]
+    measured = {each.name for each in benchmarks if any(one.state == "measured" for one in each.timings)}
+    for name in dict.fromkeys(each.name for each in benchmarks):
+        if name in failures:
+            _add_outcome(_add_case(suite, name), "failure", failures[name], "regression")
+        else:
+            _add_outcome(_add_case(suite, name), None if name in measured else "skipped", "It has no value.")
+    for number, gap in enumerate(lead.value.gaps, 1):
+        _add_outcome(_add_case(suite, f"gap {number} ({gap.kind})"), "skipped", gap.text)
+    suite.attrib |= _totals(suite)
 
 
 def _add_case(suite: Element, name: str, seconds: float = 0, group: str = "") -> Element:

@@ -1,17 +1,21 @@
 """The strip of versions, in which each version has a mark."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from farm.model.finding import Finding
+from farm.model.bench import BenchReport
+from farm.model.finding import Finding, Point
 from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.oracles.timing import format_value
+from farm.report.bench_records import versions_of
 
 MOST_MARKS = 120  # of a longer range, such as years of dates, only some untested versions are drawn
+_CHANGE_LOOKS = {"slower": ("slower", "▲"), "fails": ("fail", "✗"), "faster": ("faster", "▼")}
 _VERDICTS: dict[str, Verdict] = {"steady": "pass", "unstable": "pass", "fails": "fail"}
 
 
@@ -57,6 +61,42 @@ def finding_marks(finding: Finding, *, nightlies: bool = False) -> list[Mark]:
             marks.append(Mark(version, verdict, None, f"{verdict} (inferred, not tested)"))
         else:
             marks.append(Mark(version))
+    return marks if finding.values else list(_with_groups(marks, points))
+
+
+def _with_groups(marks: Iterable[Mark], points: dict[str, Point]) -> Iterator[Mark]:
+    """Where a judge reads a value, every run may pass. So the marks show which versions gave the same one."""
+    last = None
+    for mark in marks:
+        point = points.get(mark.version)
+        if point and point.group is not None:
+            last = replace(
+                mark, text=point.reason, look=f"group-{point.group % 6}", sign=str(point.group + 1)
+            )
+            yield last
+        elif last and not point and mark.verdict == "pass":
+            text = f"{last.text} (inferred, not tested)"
+            yield replace(mark, text=text, look=f"{last.look} inferred", sign=last.sign)
+        else:
+            yield mark
+
+
+def bench_marks(report: BenchReport) -> list[Mark]:
+    """Each version shows how many benchmarks change there. No mark is green for the lack of a change."""
+    measured = {one.version for each in report.benchmarks for one in each.timings if one.state == "measured"}
+    marks = []
+    for version in versions_of(report):
+        kinds = Counter[str](each.change for each in report.changes if each.after == version)
+        found = [(kind, kinds[kind]) for kind in _CHANGE_LOOKS if kinds[kind]]
+        if found:
+            look = _CHANGE_LOOKS[found[0][0]][0]
+            sign = " ".join(f"{_CHANGE_LOOKS[kind][1]}{number}" for kind, number in found)
+            text = ", ".join(f"{kind}: {number}" for kind, number in found)
+            marks.append(Mark(version, text=text, turn=True, linked=False, look=look, sign=sign))
+        elif version in measured:
+            marks.append(Mark(version, text="no change found", linked=False, look="measured"))
+        else:
+            marks.append(Mark(version, "skip", text="nothing was measured", linked=False, look="skip"))
     return marks
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from farm.model.bench import BenchReport, Timing
 from farm.model.finding import Finding, Point
 from farm.model.run import Run
 from farm.model.scenario import Scenario
@@ -27,7 +28,7 @@ from farm.store.names import place_of
 from farm.store.overview import index_addresses, scripts_of
 
 T = TypeVar("T")
-_Reasoned = TypeVar("_Reasoned", Judgement, Point, VersionValues)
+_Reasoned = TypeVar("_Reasoned", Judgement, Point, Timing, VersionValues)
 _COMMANDS = ("command", "reproduce")  # the fields of an answer that repeat it
 _default = cache(Scrubber)
 
@@ -126,7 +127,7 @@ class Public:
 
     def value(self, value: T) -> T:
         """A copy of a model value or a container, with every string in it cleaned."""
-        return mapped(value, self._field)
+        return mapped(value, cache(self._field))
 
     def with_public_commands(self, answer: T) -> T:
         """For the user's own eyes, where only the commands are meant to be passed on."""
@@ -160,10 +161,16 @@ class Public:
             return replace(
                 found, versions=tuple(self._with_reason(each, each.state) for each in found.versions)
             )
+        if isinstance(found, BenchReport):
+            benchmarks = (
+                replace(each, timings=tuple(self._with_reason(one, one.state) for one in each.timings))
+                for each in found.benchmarks
+            )
+            return replace(found, benchmarks=tuple(benchmarks))
         return found
 
     def _with_reason(self, record: _Reasoned, verdict: str) -> _Reasoned:
-        if verdict not in ("skip", "error"):
+        if verdict not in ("skip", "error", "untestable"):
             return record
         return replace(record, reason=self._scrub.message(terminal(record.reason)))
 

@@ -1,10 +1,11 @@
 """Everything that is stored about one scenario, read once and scrubbed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
+from farm.model.bench import BenchReport
 from farm.model.cell import Cell
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -15,15 +16,18 @@ from farm.model.values import ValueHistory
 from farm.model.verdict import Result, Verdict
 from farm.model.versions import in_order, version_key
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
+from farm.report.bench_records import BenchRecords, bench_records
 from farm.report.grid import Grid, Labels, Square, grid_of
 from farm.report.public import Public
 from farm.report.words import RAN, axis_title
 from farm.store.database import Store, Stored
+from farm.store.overview import series_by_run
 
 T = TypeVar("T")
 _TwoSided = TypeVar("_TwoSided", Blame, Explanation)
 MOST_FINDINGS = 8
 MOST_COMPARISONS = 3
+_BENCH_SERIES = "bench-"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Records:
     explanations: list[Stored[Explanation]]  # from farm explain, the newest for each pair of environments
     exchange: Stored[Exchange] | None  # the newest, if it is of the current script
     baseline: list[BaselineResult]  # the newest for each metric and pair of environments
+    benches: BenchRecords | None = None
+    # Each run of farm bench has only some benchmarks, so its verdict says nothing. It is not in `results`.
+    bench_results: list[Result] = field(default_factory=list)  # the few of them that get a page
+    unlisted_runs: int = 0  # the number of the others
 
     @cached_property
     def grid(self) -> Grid:
@@ -57,7 +65,7 @@ class Records:
     def by_run(self) -> dict[str, list[Result]]:
         """Environments that resolve to one lock share a run."""
         found: dict[str, list[Result]] = {}
-        for result in (*self.results, *self.earlier):
+        for result in (*self.results, *self.earlier, *self.bench_results):
             found.setdefault(result.run.id, []).append(result)
         return found
 
@@ -99,7 +107,10 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Records:
         findings = every_search[:1]
         cited = {run for point in findings[0].value.points for run in point.runs}
         earlier = [result for result in store.results(name, findings[0].script) if result.run.id in cited]
-    results = store.results(name, script)
+    reports = store.benches(name)
+    benches = bench_records(reports, script, public)
+    results, of_benches = _without_bench_runs(store, scenario, reports)
+    with_pages = _bench_runs_with_pages(of_benches, benches, findings)
     return Records(
         public.scenario(scenario),
         name,
@@ -115,7 +126,35 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Records:
             replace(each, metric=public.text(each.metric), reason=public.reason("error", each.reason))
             for each in _newest_checks(current(store.baselines(name)), searches)
         ],
+        benches,
+        [public.result(each) for each in store.results(name, script, with_pages)] if with_pages else [],
+        len(of_benches) - len(with_pages),
     )
+
+
+def _without_bench_runs(
+    store: Store, scenario: Scenario, reports: list[Stored[BenchReport]]
+) -> tuple[list[Result], dict[str, str]]:
+    """The other results, and the series of each run of farm bench. Those are too many to read."""
+    series = series_by_run(store, scenario.name, scenario.digest)
+    made = {run for stored in reports for run in stored.value.runs}
+    others = [run for run in series if run not in made and not series[run].startswith(_BENCH_SERIES)]
+    results = store.results(scenario.name, scenario.digest, others)
+    if scenario.has_benchmarks:  # a run that only lists them is in no series
+        results = [each for each in results if each.run.outcome.only != ()]
+    kept = {each.run.id for each in results}
+    return results, {run: series[run] for run in series if run not in kept}
+
+
+def _bench_runs_with_pages(
+    series: dict[str, str], benches: BenchRecords | None, findings: list[Stored[Finding]]
+) -> list[str]:
+    """Those that a page links to, and the first of each series, by which `lost_results` knows the series."""
+    runs = {*{each: run for run, each in reversed(series.items())}.values()}
+    runs.update(run for stored in findings for point in stored.value.points for run in point.runs[:1])
+    for stored in benches.reports if benches else ():
+        runs.update(one.run for each in stored.value.benchmarks for one in each.timings if one.reason)
+    return [run for run in series if run in runs]
 
 
 def _newest_by_sides(answers: list[Stored[_TwoSided]]) -> list[Stored[_TwoSided]]:

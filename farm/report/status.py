@@ -8,15 +8,17 @@ from farm.model.errors import Reason
 from farm.model.finding import BaselineResult, Finding
 from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
-from farm.model.units import listing
+from farm.model.units import count, listing
 from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
 from farm.model.versions import version_key
 from farm.report.agreement import disagreements, line_of
 from farm.report.answer import headline
+from farm.report.bench import bench_headline
+from farm.report.bench_records import BenchRecords
 from farm.report.exchange import exchange_headline
 from farm.report.grid import Square
-from farm.report.marks import Mark, finding_marks, with_values
+from farm.report.marks import Mark, bench_marks, finding_marks, with_values
 from farm.report.records import GridLine, Records
 from farm.report.text import one_line
 from farm.report.transitions import named
@@ -25,9 +27,19 @@ from farm.report.words import RAN, capital, gap_lines, on_axis, reduction_notice
 from farm.store.database import Stored
 
 ScenarioState = Literal[
-    "failing", "slower", "changed", "unstable", "fixed", "newest passes", "passing", "unclear", "skipped"
+    "failing",
+    "slower",
+    "changed",
+    "unstable",
+    "fixed",
+    "newest passes",
+    "passing",
+    "measured",
+    "unclear",
+    "skipped",
 ]
 STATES: tuple[ScenarioState, ...] = get_args(ScenarioState)
+_BAD = ("failing", "slower", "changed", "unstable")
 _MOST_NAMED = 3
 
 
@@ -42,9 +54,24 @@ class ScenarioStatus:
     caveats: list[str] = field(default_factory=list)
     searched: bool = False  # whether the sentence is that of the first search
     values_id: int | None = None  # if it is about the values: the id of that search or comparison
+    bench_id: int | None = None  # if it is about the benchmarks: the id of the leading report
 
 
 def status_of(records: Records) -> ScenarioStatus:
+    status = _of_runs(records)
+    if not (records.benches and records.benches.is_current):
+        return status
+    timed = _benchmarked(records.benches)
+    # One bad answer must not be hidden by a better one to another question.
+    first, second = timed, status
+    if status.state in _BAD and timed.state not in _BAD:
+        first, second = status, timed
+    if second.state in _BAD:
+        first.caveats.append(f"In other runs: {second.sentence}.")
+    return first
+
+
+def _of_runs(records: Records) -> ScenarioStatus:
     current = records.current
     # If the search could test nothing, the reason for that is more useful than its answer.
     if current and not (records.line and all(p.verdict == "skip" for p in current[0].value.points)):
@@ -56,6 +83,8 @@ def status_of(records: Records) -> ScenarioStatus:
         return ScenarioStatus(state, exchange_headline(found), found.conclusion, basis="Writers by readers")
     elif records.line:
         status = _sampled(records.line, records)
+    elif records.bench_results:
+        return ScenarioStatus("unclear", "farm bench was started, but it gave no answer", "no answer")
     else:
         return ScenarioStatus("skipped", "has not been run since the script changed", "not run")
     status = _with_baseline(_with_comparison(status, records), records)
@@ -89,6 +118,39 @@ def _circumstances(status: ScenarioStatus, records: Records) -> list[str]:
         caveats.append(reduction_notice(records.scenario.reduction))
     mixed = (s for r in ran if r.verdict == "fail" for s in mixed_installations(r.run.outcome.libraries))
     return [*caveats, *(f"{capital(text)}." for text in list(dict.fromkeys(mixed))[:2])]
+
+
+# From farm bench
+
+
+def _benchmarked(benches: BenchRecords) -> ScenarioStatus:
+    report = benches.lead.value
+    basis = count(len({each.name for each in report.benchmarks}), "benchmark")
+    basis += f", timed on {count(report.conditions.cores, 'core')}" if report.conditions.place else ""
+    basis += ", on the GPU" if report.conditions.device == "gpu" else ""
+    status = ScenarioStatus("unclear", bench_headline(report).rstrip("."), "inconclusive", report.axis)
+    status.basis, status.bench_id, status.caveats = basis, benches.lead.id, gap_lines(report.gaps)
+    status.marks = bench_marks(report)
+    slower = {each.change.name for each in benches.open if each.change.change == "slower"}
+    failing = benches.failing
+    if slower:
+        status.state, status.badge = "slower", f"{len(slower)} slower"
+    elif failing:
+        status.state, status.badge = "failing", f"{len(failing)} failing"
+    elif report.conclusion == "measured":
+        status.state, status.badge = "measured", "not compared"
+    elif report.conclusion != "inconclusive" and not report.gaps:
+        status.state, status.badge = "fixed" if benches.regressions else "passing", "no open regression"
+    if report.regressions and not benches.open:
+        status.sentence += ". Every regression has recovered"
+    if others := slower - {each.name for each in report.regressions}:
+        status.sentence = (
+            f"Other runs found {count(len(others), 'slower benchmark')}. In the newest: {status.sentence}"
+        )
+    if failing:
+        verb = "fails" if len(failing) == 1 else "fail"
+        status.caveats.append(f"{listing(failing, _MOST_NAMED)} {verb} on the newest version tested.")
+    return status
 
 
 # From a search

@@ -234,12 +234,13 @@ class Store(Database):
         texts = [stdout, stderr, *map(str.encode, saved), *saved.values()]
         return self._restored(replace(run, outcome=outcome), texts)
 
-    def results(self, scenario: str, script: str) -> list[Result]:
-        """Every result of one script, oldest first. Their runs lack output: see `with_output`."""
+    def results(self, scenario: str, script: str, runs: Sequence[str] | None = None) -> list[Result]:
+        """The results of one script, or of these runs of it, oldest first. See `with_output` for the logs."""
         rows = self.query(
             f"SELECT cell, body, {_JUDGEMENT} FROM results JOIN runs ON run = seq"
-            " WHERE scenario = ? AND script = ? ORDER BY seq, cell",
-            *(scenario, script),
+            " WHERE scenario = ? AND script = ? AND (? OR id IN (SELECT value FROM json_each(?)))"
+            " ORDER BY seq, cell",
+            *(scenario, script, runs is None, json.encode(runs).decode()),
         )
         results = []
         for cell, body, verdict, reason, kind, text, line, stored_gaps in rows:

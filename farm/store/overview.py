@@ -53,6 +53,12 @@ def run_ids(store: Store) -> list[str]:
     return store.column("SELECT id FROM runs")
 
 
+def series_by_run(store: Store, scenario: str, script: str) -> dict[str, str]:
+    """The oldest run first. A run that was not timed has the series ""."""
+    find = "SELECT id, ifnull(series, '') FROM results JOIN runs ON run = seq"
+    return dict(store.query(f"{find} WHERE scenario = ? AND script = ? ORDER BY seq", scenario, script))
+
+
 def finding_ids(store: Store) -> set[int]:
     """The ids of the searches and of the comparisons of values."""
     return set(store.column("SELECT id FROM documents WHERE kind IN ('finding', 'values')"))

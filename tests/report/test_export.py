@@ -108,7 +108,7 @@ def test_markdown_keeps_its_tables_and_a_scripts_text(full_store):
     page = BeautifulSoup(html, "html.parser")
     assert not page.select("img, script")
     answers = {row.td.text: row.select("td")[2].text for row in page.table.select("tbody tr")}
-    assert len(answers) == 8 and answers["window"].startswith("introduced in 2.6.0, fixed in 2.13.0")
+    assert len(answers) == 10 and answers["window"].startswith("introduced in 2.6.0, fixed in 2.13.0")
     assert "flaky on 2.21.0: pass → fail" in page.text
 
 

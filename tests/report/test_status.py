@@ -180,3 +180,17 @@ def test_a_new_failure_on_one_cuda_stack_is_not_hidden_by_an_old_one_on_another(
         results = [add(store, SCENARIO, cell, outcome_of(cell.cuda in failing)) for cell in cells]
         store.add_matrix(showcase.entries(results))
     assert [each.cell.cuda for each in MatrixNews(store).failures()] == ["11.8"]
+
+
+def test_a_judge_that_reads_values_gets_groups_in_place_of_green_marks(store):
+    scenario, versions = Scenario("sizes", "1"), ["2.0.0", "2.1.0", "2.2.0", "2.3.0"]
+    finding = finding_of(
+        [add(store, scenario, versions[at], outcome_of(False)) for at in (0, 2, 3)], versions
+    )
+    points = (
+        replace(p, group=n, reason=f"{n} bytes") for p, n in zip(finding.points, (0, 0, 1), strict=True)
+    )
+    store.add_finding(scenario, replace(finding, points=tuple(points)))
+    marks = status_of(gather(store, scenario, Public(store))).marks
+    assert [mark.look for mark in marks] == ["group-0", "group-0 inferred", "group-0", "group-1"]
+    assert marks[-1].text == "1 bytes"

@@ -9,6 +9,7 @@ from farm.model.run import Failure, Library, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.verdict import Pattern, Rule
 from farm.store.database import MatrixEntry
+from tests.support.bench_reports import SUITE, benchmark, cuda_report, report_of, small_report, store_report
 from tests.support.made_up import CHATTER, VERSIONS, add, finding_of, history_from, outcome_of, raising
 
 FIVE = ("2.9.3", "2.14.0", "2.16.1", "2.17.0", "2.21.0")
@@ -97,6 +98,14 @@ def compared(store):
         "2.21.0": f"{NASTY} 2.5\n{list(range(1, 501))}",
     }
     store.add_values(scenario, replace(history_from(store, scenario, printed), notes=(NASTY,)))
+
+
+def benchmarked(store):
+    odd = benchmark(f"{NASTY}({NASTY})", [1, 2, f"fails: {NASTY}"], FIVE[:3], unit=NASTY)
+    store_report(store, report_of(odd, notes=(NASTY,)), "2025-01-01")
+    store_report(store, report_of(odd), "2025-01-02")
+    store_report(store, small_report(), "2025-01-03")
+    store_report(store, cuda_report(), "2025-01-04", replace(SUITE, name="gpu_suite"))
 
 
 def nasty(store):

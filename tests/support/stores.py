@@ -16,6 +16,7 @@ def full_store(tmp_path_factory):
     """Shared, so only to be read."""
     with Store(tmp_path_factory.mktemp("showcase")) as opened:
         showcase.fill(opened)
+        showcase.benchmarked(opened)
         showcase.nasty(opened)
         yield opened
 

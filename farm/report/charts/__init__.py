@@ -9,6 +9,7 @@ from typing import NamedTuple
 from farm.model.finding import Transition
 
 SERIES_COLOURS = "abcdef"  # names in `draw.COLOURS`
+LOG_FROM = 8  # a scale is logarithmic from this ratio of the largest value to the smallest
 MARKERS = {"pass": "o", "fail": "X", "other": "D", "skip": "s", "error": "^"}
 
 

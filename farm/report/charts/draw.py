@@ -16,7 +16,7 @@ from farm.model.digest import digest
 from farm.model.finding import Transition
 from farm.model.units import count, factor
 from farm.oracles.timing import format_value
-from farm.report.charts import SERIES_COLOURS, Plot, Scale
+from farm.report.charts import LOG_FROM, SERIES_COLOURS, Plot, Scale
 from farm.report.suite import tests_of
 from farm.report.text import one_line
 
@@ -50,7 +50,6 @@ _STYLE = {
     "grid.color": COLOURS["line"],
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), COLOURS["muted"]),
 }
-LOG_FROM = 8  # the ratio of the largest value to the smallest
 # Sizes are in points, which the page shows as pixels. They are fixed, since measuring text is slow.
 _WIDE, _NARROW, _LEFT, _RIGHT = 1000, 490, 88, 16
 _ROW, _CHARACTER = 18, 6.8

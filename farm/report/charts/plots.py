@@ -11,14 +11,14 @@ from farm.model.run import Outcome, Run
 from farm.model.units import count
 from farm.model.verdict import Result
 from farm.model.versions import in_order, is_nightly
-from farm.oracles.timing import WARMUP, Metric, metric_of
+from farm.oracles.timing import Metric, metric_of
 from farm.report.answer import measurement
 from farm.report.charts import MARKERS, SERIES_COLOURS, Curve, Dot, Look, Plot, Scale
+from farm.report.charts.lines import ChartPoint, ChartSeries, LineChart
 from farm.report.marks import Mark, finding_marks
 from farm.report.records import Records, lines_along
 from farm.report.words import RAN, axis_title
 
-MOST_METRICS = 6
 MOST_SERIES = 6
 MOST_SAMPLES = 20  # drawn for one version. The median and the range are of all of them
 _NO_VALUE = Look("no value", "skip", "s")
@@ -72,6 +72,9 @@ def _add_verdicts(plot: Plot, finding: Finding, marks: list[Mark]) -> None:
         if mark.verdict:
             label = mark.verdict if mark.run else f"{mark.verdict}, inferred"
             look = Look(label, mark.verdict, MARKERS[mark.verdict], is_hollow=not mark.run)
+        if mark.sign:  # the number of its group of values
+            look = _series_look(f"result {mark.sign}" if mark.run else "", int(mark.sign) - 1)
+            look = look._replace(is_hollow=not mark.run)
         plot.dots.append(Dot(mark.version, 0, look, mark.text, mark.run))
         if order := finding.point(mark.version).order:
             y = top - gap * (orders.index(order) + 1)
@@ -139,6 +142,22 @@ def usage_plots(records: Records, with_output: Callable[[Run], Run]) -> list[Plo
     return [plot for plot in plots if plot.dots]
 
 
+def as_lines(plot: Plot) -> LineChart:
+    """For a plot of `usage_plots`, where there are too many for matplotlib."""
+    places = {version: (at + 0.5) / len(plot.versions) for at, version in enumerate(plot.versions)}
+    ticks = [(x, version) for version, x in reversed(places.items())]
+    chart = LineChart(plot.title, ticks, plot.unit)
+    dots = {(dot.version, dot.y): dot for dot in plot.dots}
+    for colour, curve in enumerate(plot.curves):
+        own = (dots[point] for point in curve.points)
+        points = [
+            ChartPoint(places[d.version], d.y, d.interval, f"{d.version} {d.look.label}: {d.text}")
+            for d in own
+        ]
+        chart.series.append(ChartSeries(colour % MOST_SERIES, points))
+    return chart
+
+
 def _comparable(records: Records, axis: str) -> tuple[_Samples, str]:
     """Only runs of one host and one series can be compared. Takes the newest such set of several points."""
     timed = [
@@ -169,15 +188,17 @@ def _comparable(records: Records, axis: str) -> tuple[_Samples, str]:
 
 def _metrics(records: Records) -> list[Metric]:
     scenario = records.scenario
+    # The runs know each benchmark with its parameters. Those of an earlier farm have only the functions.
+    found = {
+        each.name: each for result in records.results for each in result.run.outcome.benchmarks if each.name
+    }
     metrics = {}
     with suppress(InputError):  # only a search reports an invalid metric
         if scenario.timed:
             own = metric_of(scenario)
-            metrics[own.name] = own
-    names = [name for name in scenario.benchmarks if not name.endswith(WARMUP)] + (
-        [] if metrics else ["wall"]
-    )
-    names = list(dict.fromkeys([*metrics, *names]))[:MOST_METRICS]
+            metrics[own.name] = Metric.of(found[own.name], own.higher_is_better) if own.name in found else own
+    names = [*metrics, *(found or scenario.benchmarks)] or ["wall"]
+    metrics = {name: Metric.of(each) for name, each in found.items()} | metrics
     return [metrics.get(name) or Metric(name) for name in dict.fromkeys([*names, "peak_rss", "peak_gpu"])]
 
 
@@ -187,8 +208,10 @@ def _measured(
     # A failing run may stop early, so its values are never mixed with those of passing runs.
     verdict = min((result.verdict for result in results), key=("fail", "other", "pass").index)
     runs = [result.run for result in results if result.verdict == verdict]
+    if metric.benchmark_unit is not None:  # but a benchmark's value holds even if another one failed
+        verdict, runs = "pass", [result.run for result in results]
     runs = list(map(with_output, runs)) if metric.printed else runs
-    readings = {run.id: value for run in runs if (value := _read(metric, run.outcome))}
+    readings = {run.id: value for run in runs if (value := _read(metric, run.outcome)) is not None}
     if not readings:
         return None
     values = tuple(readings.values())
@@ -207,7 +230,9 @@ def _unit(metric: Metric) -> str:
 
 def _read(metric: Metric, outcome: Outcome) -> float | None:
     usage = {"wall": outcome.wall_s, "peak_rss": outcome.peak_rss_bytes, "peak_gpu": outcome.peak_gpu_bytes}
+    if metric.benchmark_unit is not None:  # reading it in the usual way takes as long as reading them all
+        return outcome.metrics.get(metric.name)
     try:
-        return usage[metric.name] if metric.name in usage else metric.read(outcome).value
+        return (usage[metric.name] or None) if metric.name in usage else metric.read(outcome).value
     except InputError:  # an expression too slow to match
         return None

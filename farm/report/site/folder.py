@@ -19,7 +19,7 @@ from farm.system.locks import locked
 STATE = ".farm.json"
 
 _SLUG = re.compile(r"[A-Za-z0-9][\w-]{0,79}", re.ASCII)  # no dot, so never the name of a file at the top
-_OWN_FILE = re.compile(r"(?:runs/|locks/)?\.?\w[\w.-]*", re.ASCII)
+_OWN_FILE = re.compile(r"(?:runs/|locks/|benchmarks/)?\.?\w[\w.-]*", re.ASCII)
 _DRAFT = re.compile(r"\.farm-[0-9a-f]{16}\.tmp")
 
 
@@ -45,6 +45,10 @@ def slug(name: str) -> str:
 
 def run_page(run: str) -> str:
     return f"runs/{run if _SLUG.fullmatch(run) else digest(run)}.html"
+
+
+def benchmark_page(function: str) -> str:
+    return f"benchmarks/{slug(function)}.html"
 
 
 @contextmanager
@@ -187,7 +191,7 @@ class Folder:
         self.begin()
         self.finish("")
         (self.path / STATE).unlink()
-        for folder in (self.path / "runs", self.path / "locks", self.path):
+        for folder in (self.path / "runs", self.path / "locks", self.path / "benchmarks", self.path):
             with suppress(OSError):
                 folder.rmdir()
 

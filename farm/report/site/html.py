@@ -12,10 +12,12 @@ from markupsafe import Markup, escape
 
 from farm.model.units import count, format_size
 from farm.oracles.timing import format_value
+from farm.report.bench import bench_headline, conditions_in_words
+from farm.report.charts.benchmarks import parameters_of
 from farm.report.document import MARKS, CodeBlock, HtmlWriter, Tile
 from farm.report.marks import Mark
 from farm.report.public import Public, to_supply
-from farm.report.site.folder import run_page
+from farm.report.site.folder import benchmark_page, run_page
 from farm.report.text import one_line, web_link
 from farm.report.values import compared_with, comparison_headline, size_in_words
 from farm.report.words import axis_title, capital
@@ -52,6 +54,10 @@ class Templates:
         self._jinja.filters.update(
             url=escape,  # farm's own addresses, which scrubbing could only break
             run_page=lambda run: escape(run_page(run)),
+            benchmark_page=lambda function: escape(benchmark_page(function)),
+            bench_headline=bench_headline,
+            conditions_in_words=conditions_in_words,
+            parameters_of=parameters_of,
             web_link=web_link,
             when=_when,
             size=format_size,

@@ -15,6 +15,7 @@ from farm.report.site.folder import STATE, Folder, run_page, slug
 from farm.report.site.html import HERE, Templates
 from farm.report.site.lost_results import lost_results
 from farm.report.site.redraw import redraw
+from farm.report.site.regressions import FEED, PAGE, ListedRegression, atom_feed, by_size
 from farm.report.site.run_page import RunPages, is_inline
 from farm.report.site.summary import Summary, site_grids
 from farm.report.status import STATES
@@ -61,7 +62,12 @@ def build(store: Store, top: Folder, version: str, revisions: dict[str, str], in
         summaries[name] = _saved_summary(Folder(folders[name].path), revisions[name])
     listed = list(filter(None, summaries.values()))
     _write_data(top, listed)
-    top.write("index.html", _overview(store, pages.templates, listed, top.path))
+    regressions = by_size(each for summary in listed for each in summary.regressions)
+    if benchmarked := max((summary.benchmarked for summary in listed), default=""):
+        top.write(PAGE, pages.templates.render(PAGE, regressions=regressions))
+        salt = "".join(each.value for each in store.documents("salt", str))  # only its hash is published
+        top.write(FEED, atom_feed(regressions, salt, benchmarked))
+    top.write("index.html", _overview(store, pages.templates, listed, regressions, top.path))
     top.finish(version, children=(summary.slug for summary in listed))
 
 
@@ -72,7 +78,9 @@ def _saved_summary(folder: Folder, revision: str) -> Summary | None:
     return None
 
 
-def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path) -> str:
+def _overview(
+    store: Store, html: Templates, summaries: list[Summary], regressions: list[ListedRegression], out: Path
+) -> str:
     def page_of(entry: MatrixEntry) -> str | None:
         """None for a run of an earlier script."""
         page = f"{slug(entry.scenario)}/{run_page(entry.run)}"
@@ -82,6 +90,7 @@ def _overview(store: Store, html: Templates, summaries: list[Summary], out: Path
     return html.render(
         "overview.html",
         summaries=summaries,
+        open_regressions=[each for each in regressions if each.is_open],
         states={state: states[state] for state in STATES if states[state]},
         tables=site_grids(summaries, MOST_ROWS),
         news=news,

@@ -64,6 +64,8 @@ class RunPages:
         run, judgement = result.run, result.judgement
         reduced = run.device == "cpu" and result.verdict in RAN
         streams = self.lines(run)
+        is_partial = scenario.has_benchmarks and run.outcome.only is not None
+        units = {each.name: each.unit for each in run.outcome.benchmarks}
         marked = marked_line(streams, judgement.line, judgement.signature)
         return self.templates.render(
             "run.html",
@@ -79,10 +81,14 @@ class RunPages:
             ending=_ending(run),
             reduction=reduced and scenario.reduction and reduction_notice(scenario.reduction),
             mixed=mixed_installations(run.outcome.libraries),
-            metrics=[(name, value, Metric(name).unit) for name, value in run.outcome.metrics.items()],
+            metrics=[
+                (name, value, units.get(name) or Metric(name).unit)
+                for name, value in run.outcome.metrics.items()
+            ],
             lock=self.lock(run.lock),
             lock_file=lock_file(run.lock or ""),
-            command=None if earlier else self.public.command(_run_command(scenario, result)),
+            is_partial=is_partial,
+            command=None if earlier or is_partial else self.public.command(_run_command(scenario, result)),
         )
 
     def _encode_lock(self, name: str) -> str | None:

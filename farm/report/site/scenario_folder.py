@@ -19,11 +19,13 @@ from farm.report.advice import advice
 from farm.report.agreement import as_searched, disagreements
 from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
-from farm.report.charts.plots import finding_plots, usage_plots
+from farm.report.charts.lines import as_svg
+from farm.report.charts.plots import as_lines, finding_plots, usage_plots
 from farm.report.document import as_markdown
 from farm.report.marks import finding_marks
 from farm.report.records import GridLine, Records, verdicts_of
 from farm.report.site import program_checksum
+from farm.report.site.benchmark_pages import BenchmarkPages
 from farm.report.site.folder import Folder, run_page
 from farm.report.site.outputs import OutputReader, farthest
 from farm.report.site.run_page import RunPages, command_for
@@ -37,10 +39,11 @@ from farm.report.transitions import Described, describe
 from farm.store.database import Stored
 from farm.store.overview import Answer, value_columns, values_by_run
 
+MOST_DRAWN = 8  # charts of time and memory that matplotlib draws. The others are plainer
 _BADGE_COLOURS = {
     "failing": "#cf222e",
     **dict.fromkeys(("slower", "changed", "unstable"), "#bc4c00"),
-    **dict.fromkeys(("unclear", "skipped"), "#656d76"),
+    **dict.fromkeys(("measured", "unclear", "skipped"), "#656d76"),
 }
 
 
@@ -54,13 +57,19 @@ def write_scenario(folder: Folder, records: Records, pages: RunPages) -> Summary
     scenario, render = records.scenario, pages.templates.render
     pages.write(folder, records)
     page, judged = ScenarioPage(folder, records, pages), as_searched(records)
-    usage = usage_plots(judged, pages.store.with_output)
+    plots = usage_plots(judged, pages.store.with_output)
+    # matplotlib is slow, and its scale has no room for zero or a negative value.
+    usage = [plot for plot in plots if all(dot.y and dot.y > 0 for dot in plot.dots)][:MOST_DRAWN]
     columns = _write_data(folder, records, values_by_run(pages.store, scenario.name))
     summary = summary_of(folder.path.name, records, judged.grid, usage, columns)
     in_findings = [step.blame for stored in records.findings for step in stored.value.transitions]
+    benchmarks = records.benches and BenchmarkPages(records, records.benches)
+    if benchmarks:
+        benchmarks.write(folder, pages.templates)
     html = render(
         "scenario.html",
         page=page,
+        benchmarks=benchmarks,
         records=records,
         summary=summary,
         advice=advice(records.current[0].value) if summary.status.searched else None,
@@ -68,6 +77,7 @@ def write_scenario(folder: Folder, records: Records, pages: RunPages) -> Summary
         unsearched=unsearched(records, pages),
         blames=[stored for stored in records.blames if stored.value not in in_findings],
         usage=[page.chart(plot, f"usage-{number}") for number, plot in enumerate(usage, 1)],
+        more_usage=[(plot, Markup(as_svg(as_lines(plot)))) for plot in plots if plot not in usage],
         tests=SuiteGrid(records.results),
         tables=list(site_grids([summary])),
         signatures=_signatures(judged),
@@ -78,7 +88,7 @@ def write_scenario(folder: Folder, records: Records, pages: RunPages) -> Summary
     )
     folder.write("index.html", html)
     listed = sorted(records.results, key=lambda result: version_key(result.cell.version))[::-1]
-    folder.write("runs.html", render("runs.html", scenario=scenario, results=listed, label=records.label))
+    folder.write("runs.html", render("runs.html", records=records, results=listed))
     folder.write(SCRIPT_NAME, scenario.code)
     label, message = one_line(scenario.name, 40), one_line(summary.status.badge, 60)
     colour = _BADGE_COLOURS.get(summary.status.state, "#17803d")

@@ -34,7 +34,7 @@ def server_for(out: Path, port: int | None, refresh: Callable[[], object]) -> Th
                 return None
             name = unquote(self.path.partition("?")[0]).lstrip("/")
             name += "index.html" if name[-1:] in ("", "/") else ""
-            if name.endswith("index.html"):
+            if name.endswith(("index.html", "regressions.html", "regressions.atom")):
                 try:
                     refresh()
                 except FarmError as error:

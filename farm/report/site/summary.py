@@ -9,9 +9,11 @@ from farm.oracles.timing import format_value
 from farm.report.agreement import disagreements
 from farm.report.answer import headline, subject_line
 from farm.report.charts import Plot
+from farm.report.charts.benchmarks import HeatMap, heat_map
 from farm.report.document import Tile
 from farm.report.grid import Grid
 from farm.report.records import Records
+from farm.report.site.regressions import ListedRegression, listed
 from farm.report.site.run_page import is_inline
 from farm.report.status import ScenarioStatus, status_of
 from farm.report.tables import tile_of
@@ -47,6 +49,9 @@ class Summary:
     metrics: list[str]  # the columns of its CSV, after those that every one has
     reduction: str | None  # set if a reduced test ran in place of the reported op
     timing: UsageChart | None
+    benchmarked: str  # when farm bench last answered for the present suite, or ""
+    regressions: list[ListedRegression]
+    heat_map: HeatMap | None
 
 
 class SiteGrid(NamedTuple):
@@ -69,6 +74,9 @@ def summary_of(slug: str, records: Records, grid: Grid, usage: list[Plot], colum
             TileRow(row.package, any(each.cell.stack for each in squares.values()), row.detail, tiles)
         )
     is_reduced = any(s.cell.stack and s.row.device == "cpu" and s.verdict in RAN for s in grid.squares)
+    benches = records.benches if records.benches and records.benches.is_current else None
+    reports = [each.value for each in benches.reports] if benches else []
+    benchmarked = max(each.created for each in benches.reports) if benches else ""
     return Summary(
         scenario.name,
         slug,
@@ -76,11 +84,14 @@ def summary_of(slug: str, records: Records, grid: Grid, usage: list[Plot], colum
         status,
         list(_notes(records, status, usage)),
         rows,
-        len(records.by_run),
-        max((results[0].run.started for results in records.by_run.values()), default=""),
+        len(records.by_run) + records.unlisted_runs,
+        max([benchmarked, *(results[0].run.started for results in records.by_run.values())]),
         columns,
         reduction_notice(scenario.reduction) if scenario.reduction and is_reduced else None,
         UsageChart(usage[0].wide, usage[0].alone) if usage and len(usage[0].versions) > 1 else None,
+        benchmarked,
+        [listed(each, scenario.name, slug) for each in benches.regressions] if benches else [],
+        next(filter(None, (heat_map(each, each.benchmarks, each.changes) for each in reports)), None),
     )
 
 

@@ -105,6 +105,18 @@ def test_the_list_of_runs_can_be_searched(visit):
     expect(page.locator("tbody tr:visible th")).to_have_text(["2.17.0", "2.14.0"])
 
 
+def test_from_the_regressions_to_a_chart(visit, root):
+    page = visit("regressions.html", root)
+    page.get_by_role("searchbox").fill("time_call")
+    page.get_by_role("button", name="recovered").click()
+    expect(page.locator(".regressions li:visible a")).to_have_text(["Model.time_call(batch=64)"])
+    page.locator(".regressions li:visible a").click()
+    expect(page.locator("svg.lines .series")).to_have_count(3)
+    page.locator(".top").get_by_role("link", name="suite").click()
+    page.get_by_role("button", name="faster").click()
+    expect(page.locator(".timings tbody tr:visible th")).to_have_text(["Model.time_call(batch=512)"])
+
+
 def test_the_keyboard_moves_through_a_grid(visit):
     page = visit("factory/index.html")
     page.locator(".grid a[tabindex='0']").focus()
@@ -128,6 +140,8 @@ def test_every_page_fits_a_phone(visit, full_site):
         full_site / "index.html",
         *full_site.glob("*/index.html"),
         full_site / "sobel/runs.html",
+        full_site / "regressions.html",
+        *full_site.glob("*/benchmarks/*"),
         *firsts,
     ):
         page.goto(path.as_uri())

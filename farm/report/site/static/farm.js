@@ -38,10 +38,11 @@ function setUpCopying() {
   }
 }
 
-// Each item is shown or hidden whole: a scenario's answer with its rows in the grids, or one run.
+// Each item is shown or hidden whole: a scenario's answer with its rows in the grids, or one row.
 function filterItems() {
-  const rows = all(".runs tbody tr");
-  if (rows.length) return rows.map((row) => ({ parts: [row], text: [...row.cells].map((c) => c.textContent).join(" ") }));
+  const textOf = (row) => [...row.children].map((part) => part.textContent).join(" ");
+  const rows = all("[data-item]");
+  if (rows.length) return rows.map((row) => ({ parts: [row], state: row.dataset.state, text: textOf(row) }));
   return all(".answers > li").map((answer) => {
     const parts = all(`[data-scenario="${answer.dataset.scenario}"]`);
     const tips = parts.flatMap((part) => all("a[title]", part)).map((link) => link.title);
