@@ -134,6 +134,7 @@ def triage(report: _NameOrPath, **options: Unpack[_table.TriageKeywords]) -> ans
 def results(folder: _NameOrPath | None = None, *, tests: bool = False) -> pandas.DataFrame:
     """A row for each stored result, or with `tests` for each test of a project in each result.
 
+    A run of `farm bench` has a row for each sample, with the columns benchmark, value, unit and problem.
     `folder` is the results folder, if not the configured one.
     """
     from farm.config.settings import load_settings

@@ -1,19 +1,20 @@
 """`matrix --baseline`: whether a benchmark is slower in any environment than on one version."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from farm.catalog.catalog import Catalog
+from farm.execution.plans import Request
 from farm.execution.runner import Runner
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.finding import BaselineResult, Standing
-from farm.model.scenario import Scenario
-from farm.oracles.timing import Metric, metric_of
+from farm.oracles.timing import Metric, benchmarks_asked_for, metric_of
 from farm.preparation.selection import one_version
 from farm.search.measure import Measure
 from farm.search.timings.finding import direction, in_words, with_interval
-from farm.search.timings.rounds import Budget, Pair, Rounds, settle
+from farm.search.timings.rounds import Pair, Rounds, settle
 from farm.search.timings.sampler import Sampler, new_series
 from farm.search.timings.statistics import Ratio
 
@@ -21,29 +22,23 @@ from farm.search.timings.statistics import Ratio
 @dataclass(frozen=True)
 class BaselinePlan:
     runner: Runner
-    metrics: tuple[Metric, ...]
+    measure: Measure
     pairs: tuple[tuple[Cell, Cell], ...]  # the baseline first
-    threshold: float
-    budget: Budget
 
 
 def plan_baseline(
     cells: Sequence[tuple[Runner, list[Cell]]], baseline: str, measure: Measure, catalog: Catalog
 ) -> list[BaselinePlan]:
-    """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing.
-
-    Without --metric, it measures each scenario's own metric, and its time_ and peakmem_ functions.
-    """
+    """Choose the scenarios that are benchmarks, or all if there is no benchmark. This runs nothing."""
     version = one_version(catalog, catalog.subject.name, "--baseline", baseline)
-    threshold, budget = measure.parsed_threshold, measure.parsed_budget
+    measure.bench_rules(cells[0][0].scenario)  # refuses an invalid --threshold or --budget
     plans = []
     for runner, own_cells in [pair for pair in cells if pair[0].scenario.timed] or cells:
-        scenario = runner.scenario
-        metric = metric_of(scenario, measure.metric, measure.higher_is_better or None)
-        metrics = (metric,) if measure.metric else (metric, *_others(scenario, metric))
+        if benchmarks_asked_for(runner.scenario, measure.metric) is None:
+            metric_of(runner.scenario, measure.metric)  # refuses an unknown one
         pairs = ((_moved(cell, version), cell) for cell in own_cells)
         if distinct := tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-            plans.append(BaselinePlan(runner, metrics, distinct, threshold, budget))
+            plans.append(BaselinePlan(runner, measure, distinct))
     if not plans:  # a check that compares nothing would always pass
         raise InputError(f"there is nothing to compare with {version}", "select another version too")
     return plans
@@ -53,31 +48,52 @@ def _moved(cell: Cell, version: str) -> Cell:
     return Cell(version, cell.package) if cell.here else replace(cell, version=version)
 
 
-def _others(scenario: Scenario, own: Metric) -> list[Metric]:
-    """The other benchmark functions, except track_ ones: farm cannot know if higher is better for those."""
-    names = (name for name in scenario.benchmarks if not name.startswith("track_"))
-    return [Metric(name) for name in names if name != own.name]
+def _metrics(plan: BaselinePlan) -> list[Metric]:
+    """Without --metric: the scenario's own one, and its benchmarks of time and memory.
+
+    A track_ function is left out unless there is no other, since farm cannot know if higher is better.
+    """
+    scenario, measure = plan.runner.scenario, plan.measure
+    pattern = benchmarks_asked_for(scenario, measure.metric)
+    own = (
+        [] if pattern is not None else [metric_of(scenario, measure.metric, measure.higher_is_better or None)]
+    )
+    if not scenario.has_benchmarks or (own and measure.metric):
+        return own
+    cells = dict.fromkeys(cell for pair in plan.pairs for cell in pair)
+    listings = plan.runner.run([Request(scenario, cell, only=()) for cell in cells])
+    found = {
+        each.name: each for results in listings for each in results[-1].run.outcome.benchmarks if each.name
+    }
+    every = [
+        Metric.of(each, measure.higher_is_better or scenario.higher_is_better) for each in found.values()
+    ]
+    named = [each for each in every if pattern and re.search(pattern, each.name)]
+    costs = [each for each in every if each.unit in ("s", "B") and not (measure.metric and named)]
+    metrics = {each.name: each for each in (*named, *costs, *own)}
+    return list(metrics.values()) or every or [Metric("rest")]  # whose runs say why nothing was found
 
 
 def compare_with_baseline(plans: Sequence[BaselinePlan]) -> list[BaselineResult]:
     """It takes new samples, since those that a matrix reuses may be from any day."""
-    comparisons = sum(len(plan.metrics) * len(plan.pairs) for plan in plans)
+    measured = [(plan, _metrics(plan)) for plan in plans]
+    comparisons = sum(len(metrics) * len(plan.pairs) for plan, metrics in measured)
     found = []
-    for plan in plans:
-        results = list(_results(plan, comparisons))
+    for plan, metrics in measured:
+        results = list(_results(plan, metrics, comparisons))
         plan.runner.store.add_baseline(plan.runner.scenario, results)
         found += results
     return found
 
 
-def _results(plan: BaselinePlan, comparisons: int) -> Iterator[BaselineResult]:
-    threshold, budget = plan.threshold, plan.budget
+def _results(plan: BaselinePlan, metrics: Sequence[Metric], comparisons: int) -> Iterator[BaselineResult]:
+    threshold, budget = plan.measure.parsed_threshold, plan.measure.parsed_budget
     cells = {repr(cell): cell for pair in plan.pairs for cell in pair}
     pairs = [(repr(baseline), repr(cell)) for baseline, cell in plan.pairs]
     sampler = Sampler(plan.runner, cells.__getitem__, new_series("baseline"))
-    each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in plan.metrics]
+    each = [Rounds(sampler.take(metric), threshold, comparisons) for metric in metrics]
     answers = settle(each, pairs, lambda: budget.allows(sampler.seconds, each[0].total, answered=False))
-    for metric, rounds, compared in zip(plan.metrics, each, answers, strict=True):
+    for metric, rounds, compared in zip(metrics, each, answers, strict=True):
         for pair, seen in compared.items():
             standing, reason = _unmeasured(rounds, pair) or _measured(seen, metric, threshold)
             name = plan.runner.scenario.name

@@ -11,6 +11,7 @@ from farm.model.gaps import Gap
 from farm.model.run import Device, Place
 from farm.model.units import factor
 
+BENCH_SERIES = "bench-"  # starts the series of its timed runs
 # "absent": the suite does not define it there. "untestable": the version could not be installed or run.
 TimingState = Literal["measured", "fails", "skipped", "absent", "untestable"]
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import regex
@@ -117,6 +118,17 @@ def _usable(value: float, what: str) -> MetricValue:
     return MetricValue(value)
 
 
+def metrics_of(scenario: Scenario, outcomes: Iterable[Outcome]) -> list[Metric]:
+    """The header's metric, and each benchmark that these runs have found."""
+    found = (each for outcome in outcomes for each in outcome.benchmarks if each.name)
+    own = metric_of(scenario) if scenario.metric or not scenario.has_benchmarks else None
+    metrics = {each.name: Metric.of(each, scenario.higher_is_better and not own) for each in found}
+    if own and not any(name.startswith(f"{own.name}(") for name in metrics):
+        metrics.pop(own.name, None)
+        return [own, *metrics.values()]
+    return list(metrics.values())
+
+
 def benchmarks_asked_for(scenario: Scenario, asked: str | None) -> str | None:
     """A pattern for their names, if only a run can list them. None if one metric is meant."""
     name = asked if asked is not None else scenario.metric
@@ -170,7 +182,7 @@ def parse_threshold(value: object) -> float:
 
 
 def format_value(value: float, unit: str) -> str:
-    if unit == "B":
+    if unit == "B" and value >= 0:
         return format_size(value)
     if unit == "s" and value > 0:
         scales = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"))

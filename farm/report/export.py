@@ -112,5 +112,11 @@ class Export:
             rows: list[Any] = list(zip(frame["scenario"], frame["verdict"], frame[column], strict=True))
             clean = {row: public.of(row[0]).reason(*row[1:]) for row in set(rows) if isinstance(row[2], str)}
             frame[column] = pd.array([clean.get(row) for row in rows], dtype="string")
+        for column in frame.columns.intersection(["benchmark", "unit", "problem"]):
+            pairs: list[Any] = list(zip(frame["scenario"], frame[column], strict=True))
+            hidden = {
+                pair: public.of(pair[0]).printed(pair[1]) for pair in set(pairs) if isinstance(pair[1], str)
+            }
+            frame[column] = pd.array([hidden.get(pair) for pair in pairs], dtype="string")
         frame["scenario"] = frame["scenario"].astype(object).map(public.text).astype("category")
         out.write(frame.rename(columns=public.text).to_parquet(index=False))

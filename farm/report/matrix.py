@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from statistics import median
 
 from farm.commands.matrix import Contrast, Matrix
@@ -14,7 +15,7 @@ from farm.model.units import count, listing
 from farm.model.verdict import VERDICTS, Result
 from farm.oracles.failing_tests import by_error
 from farm.oracles.signatures import signature_of_test
-from farm.oracles.timing import Metric, format_value, metric_of
+from farm.oracles.timing import Metric, format_value, metrics_of
 from farm.report.document import (
     Blank,
     Block,
@@ -77,25 +78,32 @@ def runs_document(
 def _medians(
     results: Sequence[Result], scenarios: Sequence[Scenario], with_output: WithOutput
 ) -> list[Block]:
-    """A second grid, with the median of each benchmark's metric."""
-    metrics: dict[str, Metric] = {}
-    for scenario in scenarios:
-        if scenario.timed:
-            with suppress(InputError):  # only bisect, blame and --baseline report an invalid metric
-                metrics[scenario.name] = metric_of(scenario)
+    """A second grid, with the median of each benchmark."""
+    timed = [each for each in results if each.run.outcome.wall_s is not None]
+    metrics: dict[str, list[Metric]] = {}
+    for scenario in (each for each in scenarios if each.timed):
+        with suppress(InputError):  # only bisect, blame and --baseline report an invalid metric
+            own = (each.run.outcome for each in timed if each.scenario == scenario.name)
+            metrics[scenario.name] = metrics_of(scenario, own)
+
+    rows, metric_in = {}, {}
+    for row, squares in grid_of(timed).rows.items():
+        for metric in metrics.get(row.scenario, ()):
+            named = row._replace(variant=", ".join(filter(None, (metric.name, row.variant))))
+            rows[named] = {version: replace(square, row=named) for version, square in squares.items()}
+            metric_in[named] = metric
 
     def value(square: Square) -> str:
-        metric = metrics[square.row.scenario]
-        runs = (with_output(each.run) if metric.printed else each.run for each in square.results)
-        values = list(filter(None, (metric.read(run.outcome).value for run in runs)))
+        metric = metric_in[square.row]
+        runs = [with_output(each.run) if metric.printed else each.run for each in square.results]
+        if metric.benchmark_unit is None:
+            found = [metric.read(run.outcome).value for run in runs]
+        else:  # which can be zero
+            found = [run.outcome.metrics.get(metric.name) for run in runs]
+        values = [each for each in found if each is not None]
         return format_value(median(values), metric.unit) if values else "no value"
 
-    timed = [each for each in results if each.scenario in metrics and each.run.outcome.wall_s is not None]
-    rows = {}
-    for row, squares in grid_of(timed).rows.items():
-        variant = ", ".join(filter(None, (metrics[row.scenario].name, row.variant)))
-        rows[row._replace(variant=variant)] = squares
-    caveat = Paragraph("These are medians. --baseline, or farm bisect, tests for a difference.")
+    caveat = Paragraph("These are medians. --baseline, farm bench and farm bisect test for a difference.")
     return [*grid_tables(rows, value), caveat] if rows else []
 
 

@@ -4,11 +4,13 @@ import json
 import math
 import re
 import signal
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 
 from farm.model.benchmarks import WARMUP, BenchSuite
 from farm.model.run import Failure, Limits, Measured, Outcome, Raised
@@ -59,7 +61,7 @@ def harness_request(scenario: Scenario, limits: Limits) -> str:
 
 def with_benchmarks(outcome: Outcome, told: Told, scenario: Scenario, limits: Limits) -> Outcome:
     """Each benchmark is like a test: its failure is its own, and the others still have their values."""
-    found = list({(each.name, each.module): each for each in told.benchmark}.values())
+    found = _merged(told.benchmark)
     failures, was_killed = list(outcome.failures), False
     for number, each in enumerate(found):
         if failure := _ending(each, outcome):
@@ -83,6 +85,18 @@ def with_benchmarks(outcome: Outcome, told: Told, scenario: Scenario, limits: Li
     if any(each.state != "skipped" for each in found) or scenario.choice.only is not None:
         return outcome
     return replace(outcome, idle="every benchmark was skipped" if found else "no benchmark was found")
+
+
+def _merged(reports: Iterable[Measured]) -> list[Measured]:
+    """A benchmark that had several turns gets their median. Its last report says how it ended."""
+    turns = defaultdict[tuple[str, str], list[Measured]](list)
+    for each in reports:
+        turns[each.name, each.module].append(each)
+    merged = []
+    for *earlier, last in turns.values():
+        values = [each.value for each in (*earlier, last) if each.value is not None]
+        merged.append(last if last.value is None else replace(last, value=median(values)))
+    return merged
 
 
 def _metrics(measured: Measured) -> Iterator[tuple[str, float]]:

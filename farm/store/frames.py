@@ -6,6 +6,7 @@ from typing import Any, get_args
 import pandas as pd
 from msgspec import json
 
+from farm.model.bench import BENCH_SERIES
 from farm.model.project import TestOutcome
 from farm.model.values import ValueState
 from farm.model.verdict import VERDICTS
@@ -41,6 +42,13 @@ _TESTS: dict[str, Any] = {
     "test_s": "float64",
     "error": "string",
 }
+_SAMPLES: dict[str, Any] = {
+    "id": "string",
+    "benchmark": "category",
+    "value": "float64",
+    "unit": "category",
+    "problem": "string",
+}
 _VERSIONS = ("tensorflow", "python", "cuda", "cudnn", "version")
 _FIRST = ["id", "scenario", "tensorflow", "python", "cuda", "cudnn", "with", "as_of", "verdict", "reason"]
 
@@ -54,11 +62,29 @@ def results_frame(store: Store | None) -> pd.DataFrame:
     frame["started"] = pd.to_datetime(raw["started"], utc=True, format="ISO8601").dt.as_unit("us")
     codes, distinct = pd.factorize(raw["cell"])
     frame = frame.join(_cells(distinct).take(codes).reset_index(drop=True))
-    metrics = pd.DataFrame(map(json.decode, raw["metrics"]), index=raw.index, dtype="float64")
+    is_bench = raw["series"].map(lambda series: str(series).startswith(BENCH_SERIES)).astype(bool)
+    wide = map(json.decode, raw["metrics"].where(~is_bench, "{}"))
+    metrics = pd.DataFrame(wide, index=raw.index, dtype="float64")
     frame = frame.join(metrics.sort_index(axis=1).add_prefix("metric_"))
     if store:
         frame = frame.join(_values(store, raw))
+    if store and is_bench.any():
+        frame = _with_samples(frame, store, raw["id"][is_bench])
     return _starting_with(_FIRST, frame)
+
+
+def _with_samples(frame: pd.DataFrame, store: Store, ids: Iterable[str]) -> pd.DataFrame:
+    """A run of `farm bench` becomes one row for each benchmark that it measured."""
+    runs = filter(None, map(store.run, set(ids)))
+    rows = [
+        (run.id, each.name, each.value, each.unit, each.problem or None)
+        for run in runs
+        for each in run.outcome.benchmarks
+        if each.name
+    ]
+    samples = pd.DataFrame(rows, columns=list(_SAMPLES), dtype=object).astype(_SAMPLES)
+    frame = frame.merge(samples, on="id", how="left")
+    return frame.assign(mixed=frame["mixed"] & frame["benchmark"].isna())  # they are the selected environments
 
 
 def _starting_with(names: list[str], frame: pd.DataFrame) -> pd.DataFrame:

@@ -20,9 +20,9 @@ import _farm_failures as failures
 from _farm_base import run_source, tell
 
 # These are shorter than asv's and pytest-benchmark's own. farm takes more runs where it needs more samples.
-WARMUP_SECONDS = 0.008
+WARMUP_SECONDS = 0.005
 SAMPLE_SECONDS = 0.001
-MEASURE_SECONDS = 0.012
+MEASURE_SECONDS = 0.008
 FEWEST_SAMPLES = 3
 
 # A benchmark as JSON: name, module, unit, seconds (its time limit), cache, is_a_peak and is_forked.
@@ -92,6 +92,7 @@ class Case:
             for reason in filter(None, reasons):
                 raise NoValue(reason)
             report(self.job, "measured", value=value, first_call=self.first_call)
+            child.send(is_measured=True)
             print(f"{name}: {value:.6g}")
 
 

@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -22,6 +23,9 @@ from _farm_base import FOLDER, WORK
 from _farm_cases import Case, Child, Job, in_child, report
 
 LEAST_SECONDS_TO_IMPORT = 60
+MOST_TURNS = 3  # of each benchmark in one run
+SANDBOX_SECONDS = 0.4
+STARTED = time.monotonic()
 
 with open(FOLDER + "/benchmarks.json") as _file:
     REQUEST: dict[str, Any] = json.load(_file)
@@ -56,6 +60,8 @@ def serve(
 ) -> None:
     """Run each job in a child. `with_case` finds a job's case in that child, and passes it to the action."""
     at_first = files_here()
+    # A run of a few benchmarks is mostly its start. So they are measured again for about that long.
+    deadline = 2 * time.monotonic() - STARTED + SANDBOX_SECONDS
     for cache in dict.fromkeys(job["cache"] for job in jobs):
         group = [job for job in jobs if job["cache"] == cache]
         if cache:
@@ -63,9 +69,15 @@ def serve(
             if not in_child(partial(with_case, group[0]["name"], prepare)).get("is_prepared"):
                 group = []
         prepared = files_here()
-        for job in group:
-            in_child(partial(with_case, job["name"], Case.measure))
-            remove_all_but(prepared)
+        for _ in range(MOST_TURNS):
+            started, again = time.monotonic(), []
+            for job in group:
+                said = in_child(partial(with_case, job["name"], Case.measure))
+                remove_all_but(prepared)
+                again += [job] if said.get("is_measured") and job["unit"] == "s" else []
+            group = again
+            if 2 * time.monotonic() - started > deadline:
+                break
         remove_all_but(at_first)
 
 

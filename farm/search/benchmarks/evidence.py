@@ -1,12 +1,11 @@
 """The samples of all the benchmarks of a suite. One run gives a sample of each that still needs one."""
 
-import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from farm.execution.runner import Runner
-from farm.model.bench import BenchChange
+from farm.model.bench import BENCH_SERIES, BenchChange
 from farm.model.digest import digest
 from farm.model.finding import Finding
 from farm.model.units import count
@@ -24,7 +23,6 @@ from farm.search.timings.steps import SURVEY_SIZES, spaced
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
 LEAST_SECONDS = 600  # of the default budget
 BUDGET_IN_FIRST_ROUNDS = 6  # or, for a large suite, so many times as long as its first rounds took
-_CLEAR = 1.5  # times the threshold
 _MOST_NOTES = 10
 
 
@@ -47,7 +45,7 @@ class BenchEvidence(Evidence):
         key = digest(
             runner.scenario.choice, rules.threshold, axis.name, axis.base, axis.versions, axis.survey
         )
-        kind = f"bench-{key[:8]}"
+        kind = BENCH_SERIES + key[:8]
         series = None if runner.environments.settings.rerun else interrupted_series(runner, kind)
         self.suite = SuiteRuns(runner, axis.target, series or new_series(kind))
         self.histories: dict[str, BenchHistory] = {}
@@ -101,10 +99,9 @@ class BenchEvidence(Evidence):
             self._first_seconds = 0
         else:
             self._first_seconds = self._first_seconds or self.suite.seconds
-        smallest = self._smallest_to_afford()
-        wanted = {
-            name: required[name] or own.undecided(versions, smallest) for name, own in self.histories.items()
-        }
+        wanted = required
+        if self._can_afford():
+            wanted = {name: required[name] or own.undecided(versions) for name, own in self.histories.items()}
         names = [name for name in wanted if wanted[name]]
         names.sort(key=lambda name: (not required[name], self.histories[name].rounds.total // len(first)))
         only: dict[str, set[str]] = {}
@@ -115,13 +112,11 @@ class BenchEvidence(Evidence):
             runs = {version: self.runs(version) + 1 for version in only}
             yield Need("narrowing", runs, {version: frozenset(own) for version, own in only.items()})
 
-    def _smallest_to_afford(self) -> float:
-        """The second half of the budget goes only to what seems to be a clear change."""
+    def _can_afford(self) -> bool:
         first = self._first_seconds or self.suite.seconds
-        budget = self._rules.seconds or max(LEAST_SECONDS, first * BUDGET_IN_FIRST_ROUNDS)
-        if self.suite.seconds >= budget:
-            return math.inf
-        return 0 if self.suite.seconds < budget / 2 else _CLEAR * math.log1p(self._rules.threshold)
+        return self.suite.seconds < (
+            self._rules.seconds or max(LEAST_SECONDS, first * BUDGET_IN_FIRST_ROUNDS)
+        )
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)

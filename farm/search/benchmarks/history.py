@@ -59,18 +59,17 @@ class BenchHistory:
                 wanted.add(version)
         return wanted
 
-    def undecided(self, line: Sequence[str], smallest: float = 0) -> set[str]:
-        """The versions that would locate a change, or decide one that seems to be over `smallest`."""
+    def undecided(self, line: Sequence[str]) -> set[str]:
+        """The versions that would decide what is still open, or locate a change."""
         shape = self.shape(line)
         compared = (shape.pairs | shape.spans).items()
-        pairs = [pair for pair, seen in compared if seen.open and abs(seen.change) >= smallest]
-        if (
-            len(shape.tested) < len(line)
-            and smallest < math.inf
-            and (pairs or shape.unlocated or not smallest)
-        ):
-            return next_round(shape, self.rounds)
-        return {version for pair in pairs for version in pair}
+        wanted = {
+            version for pair, seen in compared if self.rounds.is_worth_a_round(seen) for version in pair
+        }
+        if len(shape.tested) < len(line):
+            further = next_round(shape, self.rounds)
+            return further if not further.issubset(shape.tested) else wanted
+        return wanted
 
     def benchmark(self, line: Sequence[str]) -> Benchmark:
         name, timings = self.measured.name, tuple(map(self.timing, line))

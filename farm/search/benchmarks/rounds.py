@@ -15,8 +15,10 @@ from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Ratio, Sp
 
 FALSE_ALARMS = 0.05  # for a whole suite, divided among its benchmarks, their comparisons and their rounds
 FIRST_ROUNDS = 2
-ROUNDS_FOR_A_CHANGE = 5  # unless it is too large for any load to explain, or a size in bytes
-ROUNDS_NEAR_THE_THRESHOLD = 6
+ROUNDS_FOR_A_CHANGE = 4  # unless it is too large for any load to explain, or a size in bytes
+ROUNDS_NEAR_THE_THRESHOLD = 5
+ROUNDS_FOR_ANY = 12  # after these, only what seems to be a clear change gets more
+_CLEAR = 1.5  # times the threshold
 _CLEARLY_WITHIN = 0.6  # a share of the threshold
 
 
@@ -51,6 +53,10 @@ class SuiteRounds(Rounds):
                 Spread(FEWEST_ROUNDS, 0, variance, sum(each.freedom for each in spreads)),
             )
         return self._noise[1]
+
+    def is_worth_a_round(self, seen: Ratio) -> bool:
+        is_clear = abs(seen.change) > _CLEAR * math.log1p(self.threshold)
+        return seen.open and (seen.rounds < ROUNDS_FOR_ANY or is_clear)
 
     def compare(self, pairs: Iterable[Pair]) -> Compared:
         return {pair: self._compare(self.spread(pair)) for pair in pairs}
