@@ -4,7 +4,8 @@ Each answer may cover only some benchmarks and versions, so the newest one does 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -73,6 +74,7 @@ class BenchRecords:
     regressions: list[Regression]  # the largest first, and then the failures
     history: list[DatedTimings]  # the oldest first, of every version of the suite
     is_current: bool  # False if the suite was edited and has no report yet
+    runs: set[str]  # the ids of the runs of all the reports
 
     @property
     def lead(self) -> Stored[BenchReport]:
@@ -113,23 +115,32 @@ def _question(line: VersionLine, conditions: Conditions) -> tuple[object, ...]:
     return *line, conditions.cores, conditions.device, conditions.gpu
 
 
-def bench_records(reports: Sequence[Stored[BenchReport]], script: str, public: Public) -> BenchRecords | None:
-    """`reports` are the newest first, and `script` is the digest of the present suite."""
-    if not reports:
+def bench_records(reports: Iterable[Stored[BenchReport]], script: str, public: Public) -> BenchRecords | None:
+    """`reports` are the oldest first, and `script` is the digest of the present suite.
+
+    Only a few of them are kept in memory, because a nightly job stores hundreds.
+    """
+    shown: list[Stored[BenchReport]] = []
+    known: dict[object, list[Regression]] = {}
+    history = deque[list[DatedTimings]](maxlen=MOST_DATES)
+    runs, clean = set[str](), cache(public.text)
+    for stored in reports:
+        _update(known, stored)
+        runs.update(stored.value.runs)
+        if stored.script == script or not shown or shown[0].script != script:
+            shown = _shown([stored, *(each for each in shown if each.script == stored.script)])
+        if stored.value.executed:  # otherwise it only repeats the timings of an earlier day
+            history.append(list(_dated(stored, clean)))
+    if not shown:
         return None
-    is_current = any(each.script == script for each in reports)
-    if not is_current:
-        script = reports[0].script
-    shown = _shown([each for each in reports if each.script == script])
-    regressions = [each for each in _regressions(reports[::-1]) if each.script == script]
+    regressions = [each for found in known.values() for each in found if each.script == shown[0].script]
     regressions.sort(key=lambda each: (each.change.change == "fails", -each.change.size, each.change.name))
-    # A report that ran nothing only repeats the timings of an earlier day.
-    measured = [each for each in reports if each.value.executed][:MOST_DATES]
     return BenchRecords(
         [replace(each, value=public.answer(replace(each.value, runs=()))) for each in shown],
         public.value(regressions),
-        list(_history(measured[::-1], public)),
-        is_current,
+        [each for dated in history for each in dated],
+        shown[0].script == script,
+        runs,
     )
 
 
@@ -137,7 +148,7 @@ def _shown(reports: list[Stored[BenchReport]]) -> list[Stored[BenchReport]]:
     """The reports that have a benchmark on releases that no newer one covers. Comparisons come first."""
     ranges: dict[object, list[set[str]]] = {}
     shown: list[Stored[BenchReport]] = []
-    for stored in sorted(reports, key=lambda each: len(each.value.versions) == 1):
+    for stored in sorted(reports, key=lambda each: (len(each.value.versions) == 1, -each.id)):
         report = stored.value
         # The history has the earlier nightlies, and the reports of a single version.
         releases = {version for version in report.versions if not is_nightly(version)}
@@ -153,22 +164,22 @@ def _shown(reports: list[Stored[BenchReport]]) -> list[Stored[BenchReport]]:
     return shown
 
 
-def _regressions(reports: Sequence[Stored[BenchReport]]) -> Iterator[Regression]:
-    """`reports` are the oldest first. Each confirms, ends or withdraws what the earlier ones found."""
-    known: dict[object, list[Regression]] = {}
-    for stored in reports:
-        report, lines = stored.value, version_lines(stored.value)
-        changes: dict[tuple[str, str], list[BenchChange]] = {}
-        for change in report.regressions:
-            changes.setdefault((change.variant, change.name), []).append(change)
-        for benchmark in report.benchmarks:
-            key = _question(lines[benchmark.variant], report.conditions), benchmark.name
-            earlier, own = known.pop(key, []), changes.get((benchmark.variant, benchmark.name), ())
-            present = [_joined(_found(each, benchmark, stored), earlier) for each in own]
-            present += filter(None, (_rechecked(each, benchmark, stored) for each in earlier))
-            if present:
-                known[key] = present
-    return (each for found in known.values() for each in found)
+def _update(known: dict[object, list[Regression]], stored: Stored[BenchReport]) -> None:
+    """A report confirms, ends or withdraws the regressions that the earlier ones found."""
+    report = stored.value
+    lines = {label: _question(each, report.conditions) for label, each in version_lines(report).items()}
+    changes: dict[tuple[str, str], list[BenchChange]] = {}
+    for change in report.regressions:
+        changes.setdefault((change.variant, change.name), []).append(change)
+    for benchmark in report.benchmarks:
+        key, own = (
+            (lines[benchmark.variant], benchmark.name),
+            changes.get((benchmark.variant, benchmark.name), ()),
+        )
+        if own or key in known:
+            earlier = known.get(key, [])
+            known[key] = [_joined(_found(each, benchmark, stored), earlier) for each in own]
+            known[key] += filter(None, (_rechecked(each, benchmark, stored) for each in earlier))
 
 
 def _found(change: BenchChange, benchmark: Benchmark, stored: Stored[BenchReport]) -> Regression:
@@ -228,20 +239,18 @@ def _rechecked(old: Regression, benchmark: Benchmark, stored: Stored[BenchReport
     return old
 
 
-def _history(reports: Sequence[Stored[BenchReport]], public: Public) -> Iterator[DatedTimings]:
-    clean = cache(public.text)
-    for stored in reports:
-        report = stored.value
-        timings: dict[str, dict[str, Timing]] = {variant.label: {} for variant in report.variants}
-        for benchmark in report.benchmarks:
-            last = benchmark.timings[-1]
-            if last.reason:
-                last = replace(last, reason="")
-            timings[benchmark.variant][clean(benchmark.name)] = last
-        for label, line in version_lines(report).items():
-            if own := timings[label]:
-                facts = public.value((next(iter(own.values())).version, line, conditions_in_words(report)))
-                yield DatedTimings(stored.created, stored.script, *facts, *_machine(stored), own)
+def _dated(stored: Stored[BenchReport], clean: Callable[[str], str]) -> Iterator[DatedTimings]:
+    report = stored.value
+    timings: dict[str, dict[str, Timing]] = {variant.label: {} for variant in report.variants}
+    for benchmark in report.benchmarks:
+        last = benchmark.timings[-1]
+        if last.reason:
+            last = replace(last, reason="")
+        timings[benchmark.variant][clean(benchmark.name)] = last
+    for label, line in version_lines(report).items():
+        if own := timings[label]:
+            facts = clean(next(iter(own.values())).version), line, clean(conditions_in_words(report))
+            yield DatedTimings(stored.created, stored.script, *facts, *_machine(stored), own)
 
 
 def _machine(stored: Stored[BenchReport]) -> tuple[str, str]:

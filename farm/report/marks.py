@@ -89,8 +89,8 @@ def bench_marks(report: BenchReport) -> list[Mark]:
         kinds = Counter[str](each.change for each in report.changes if each.after == version)
         found = [(kind, kinds[kind]) for kind in _CHANGE_LOOKS if kinds[kind]]
         if found:
-            look = _CHANGE_LOOKS[found[0][0]][0]
-            sign = " ".join(f"{_CHANGE_LOOKS[kind][1]}{number}" for kind, number in found)
+            look, arrow = _CHANGE_LOOKS[found[0][0]]
+            sign = f"{arrow} {found[0][1]}"  # only the worst kind has room
             text = ", ".join(f"{kind}: {number}" for kind, number in found)
             marks.append(Mark(version, text=text, turn=True, linked=False, look=look, sign=sign))
         elif version in measured:

@@ -1,11 +1,10 @@
 """Everything that is stored about one scenario, read once and scrubbed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from farm.model.bench import BenchReport
 from farm.model.cell import Cell
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -21,7 +20,7 @@ from farm.report.grid import Grid, Labels, Square, grid_of
 from farm.report.public import Public
 from farm.report.words import RAN, axis_title
 from farm.store.database import Store, Stored
-from farm.store.overview import series_by_run
+from farm.store.overview import each_bench, series_by_run
 
 T = TypeVar("T")
 _TwoSided = TypeVar("_TwoSided", Blame, Explanation)
@@ -107,9 +106,8 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Records:
         findings = every_search[:1]
         cited = {run for point in findings[0].value.points for run in point.runs}
         earlier = [result for result in store.results(name, findings[0].script) if result.run.id in cited]
-    reports = store.benches(name)
-    benches = bench_records(reports, script, public)
-    results, of_benches = _without_bench_runs(store, scenario, reports)
+    benches = bench_records(each_bench(store, name), script, public)
+    results, of_benches = _without_bench_runs(store, scenario, benches.runs if benches else ())
     with_pages = _bench_runs_with_pages(of_benches, benches, findings)
     return Records(
         public.scenario(scenario),
@@ -133,11 +131,10 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Records:
 
 
 def _without_bench_runs(
-    store: Store, scenario: Scenario, reports: list[Stored[BenchReport]]
+    store: Store, scenario: Scenario, made: Collection[str]
 ) -> tuple[list[Result], dict[str, str]]:
     """The other results, and the series of each run of farm bench. Those are too many to read."""
     series = series_by_run(store, scenario.name, scenario.digest)
-    made = {run for stored in reports for run in stored.value.runs}
     others = [run for run in series if run not in made and not series[run].startswith(_BENCH_SERIES)]
     results = store.results(scenario.name, scenario.digest, others)
     if scenario.has_benchmarks:  # a run that only lists them is in no series

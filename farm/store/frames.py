@@ -84,7 +84,9 @@ def _with_samples(frame: pd.DataFrame, store: Store, ids: Iterable[str]) -> pd.D
     ]
     samples = pd.DataFrame(rows, columns=list(_SAMPLES), dtype=object).astype(_SAMPLES)
     frame = frame.merge(samples, on="id", how="left")
-    return frame.assign(mixed=frame["mixed"] & frame["benchmark"].isna())  # they are the selected environments
+    return frame.assign(
+        mixed=frame["mixed"] & frame["benchmark"].isna()
+    )  # they are the selected environments
 
 
 def _starting_with(names: list[str], frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Read-only questions about the whole store, for reports and for `farm results`."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,15 @@ def scripts_of(store: Store, name: str) -> list[tuple[Scenario, str]]:
 
 def run_ids(store: Store) -> list[str]:
     return store.column("SELECT id FROM runs")
+
+
+def each_bench(store: Store, scenario: str) -> Iterator[Stored[BenchReport]]:
+    """The oldest first, and one at a time."""
+    find = "SELECT id FROM documents WHERE kind = 'bench' AND scenario = ? ORDER BY id"
+    read = "SELECT id, created, script, body FROM documents WHERE id = ?"
+    for number in store.column(find, scenario):
+        for id_, created, script, body in store.query(read, number):
+            yield Stored(id_, created, script, store.decode(body, BenchReport))
 
 
 def series_by_run(store: Store, scenario: str, script: str) -> dict[str, str]:

@@ -70,10 +70,13 @@ def chart_by_version(benchmarks: Sequence[Benchmark], changes: Sequence[BenchCha
             for each in benchmark.timings
         }
         chart.series.append(ChartSeries(colour, list(points.values())))
+    together = Counter((each.change, each.before, each.after) for each in changes)
     for change in changes:
         points = by_name[change.name]
         if change.before in points and change.after in points:
             tone, label = "slower" if change.is_regression else "faster", signed_size(change, first)
+            if change.ratio and together[change.change, change.before, change.after] > 1:
+                label = label.replace(" ", " up to ")  # only the largest of them has room for a label
             chart.steps.append(ChartStep(points[change.before], points[change.after], tone, label))
     return chart
 

@@ -14,12 +14,13 @@ from farm.oracles.timing import format_value
 from farm.report.charts import LOG_FROM
 
 SHAPES = "●■▲◆"
-_PATHS = (
-    "m-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0",
-    "m-3-3h6v6h-6z",
-    "m0-4l4 7h-8z",
-    "m0-4l4 4l-4 4l-4-4z",
+_PATHS = (  # of these shapes, with the radius r and the width w
+    "m-{r} 0a{r} {r} 0 1 0 {w} 0a{r} {r} 0 1 0-{w} 0",
+    "m-{r}-{r}h{w}v{w}h-{w}z",
+    "m0-{r}l{r} {w}h-{w}z",
+    "m0-{r}l{r} {r}l-{r} {r}l-{r}-{r}z",
 )
+_CROWDED = 30  # with more points in a series, all points are small
 _CROSS, _DASH = "m-3.5-3.5l7 7m0-7l-7 7", "m-3.5 0h7"
 # Sizes are in pixels at the usual width of a chart.
 _WIDTH, _LEFT, _RIGHT, _TOP, _HEIGHT = 480, 68, 14, 24, 180
@@ -78,9 +79,10 @@ def as_svg(chart: LineChart) -> str:
     if is_log:
         parts.append(_text(_LEFT - 6, 12, "log scale", "end"))
     parts += _changes(chart, y_of, floor)
+    radius = 2 if any(len(each.points) > _CROWDED for each in chart.series) else 3.5
     for series in chart.series:
         lane = lanes.index(series.colour) if series.colour in lanes else 0
-        parts += _series(series, y_of, _TOP + _HEIGHT + 14 + _LANE * lane)
+        parts += _series(series, y_of, _TOP + _HEIGHT + 14 + _LANE * lane, radius)
     parts += _labels([(x, text, "") for x, text in chart.ticks], floor + 18, 0)
     size, title = f"0 0 {_WIDTH} {floor + 26}", escape(chart.title)
     return f'<svg class="lines" viewBox="{size}" role="img" aria-label="{title}">{"".join(parts)}</svg>'
@@ -163,8 +165,10 @@ def _changes(chart: LineChart, y_of: Callable[[float], float], floor: float) -> 
     yield from _labels([*labels, *((x, text, "") for x, text in chart.dividers)], 12, _LEFT)
 
 
-def _series(series: ChartSeries, y_of: Callable[[float], float], lane: float) -> Iterator[str]:
+def _series(series: ChartSeries, y_of: Callable[[float], float], lane: float, radius: float) -> Iterator[str]:
     line, bars, marks = [], [], []
+    shape = _PATHS[series.shape % len(_PATHS)].format(r=radius, w=2 * radius)
+    cap = f"m-{radius} 0h{2 * radius}"
     for _, stretch in groupby(series.points, lambda each: each.value is None):
         move = "M"
         for share, value, interval, tip, fails in stretch:
@@ -174,9 +178,9 @@ def _series(series: ChartSeries, y_of: Callable[[float], float], lane: float) ->
             else:
                 at = f"{x} {y_of(value):.1f}"
                 line.append(move + at)
-                move, mark = "L", f'd="M{at}{_PATHS[series.shape % len(_PATHS)]}"'
+                move, mark = "L", f'd="M{at}{shape}"'
                 if interval:
-                    bars.append(f"M{x} {y_of(interval[0]):.1f}m-3 0h6m-3 0V{y_of(interval[1]):.1f}m-3 0h6")
+                    bars.append(f"M{x} {y_of(interval[0]):.1f}{cap}m-{radius} 0V{y_of(interval[1]):.1f}{cap}")
             marks.append(f"<path {mark}><title>{escape(tip)}</title></path>")
     yield f'<g class="series group-{series.colour}">'
     yield f'<path class="line" d="{"".join(line)}"/><path class="bars" d="{"".join(bars)}"/>'

@@ -92,7 +92,7 @@ def _overview(
         summaries=summaries,
         open_regressions=[each for each in regressions if each.is_open],
         states={state: states[state] for state in STATES if states[state]},
-        tables=site_grids(summaries, MOST_ROWS),
+        tables=list(site_grids(summaries, MOST_ROWS)),
         news=news,
         label=Labels(entry.cell for entry in news.entries),
         page_of=page_of,
@@ -100,7 +100,7 @@ def _overview(
         slug=slug,
         runs=sum(summary.runs for summary in summaries),
         newest=max((summary.newest for summary in summaries), default=""),
-        subjects=list(dict.fromkeys(row.package for summary in summaries for row in summary.rows)),
+        subjects=list(dict.fromkeys(package for summary in summaries for package in summary.packages)),
     )
 
 

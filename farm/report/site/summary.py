@@ -52,6 +52,7 @@ class Summary:
     benchmarked: str  # when farm bench last answered for the present suite, or ""
     regressions: list[ListedRegression]
     heat_map: HeatMap | None
+    packages: list[str]
 
 
 class SiteGrid(NamedTuple):
@@ -92,6 +93,7 @@ def summary_of(slug: str, records: Records, grid: Grid, usage: list[Plot], colum
         benchmarked,
         [listed(each, scenario.name, slug) for each in benches.regressions] if benches else [],
         next(filter(None, (heat_map(each, each.benchmarks, each.changes) for each in reports)), None),
+        [*(row.package for row in rows), *(each.package for each in reports)],
     )
 
 

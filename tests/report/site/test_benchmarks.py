@@ -246,6 +246,13 @@ def test_the_history_starts_anew_after_an_edit_or_with_an_older_version(store):
     assert joined(store) == [2, 3, 1]
 
 
+def test_after_an_edit_the_old_answer_is_shown_but_does_not_count(store):
+    timed(store, [1, 2, 2])
+    store.adopt(replace(SUITE, code=SUITE.code + "# edited\n"))
+    assert state(store) == "skipped" and not page(store, "index.html").select("#slower")
+    assert "before the suite was edited" in function_page(store, "time_a").text
+
+
 def test_unknown_hosts_are_never_joined(store):
     for day in (1, 2):
         timed(store, [day], ["2.0"], f"2025-01-0{day}", conditions=replace(CONDITIONS, host=""))
