@@ -8,6 +8,7 @@ from farm.catalog.wheel_facts import commit_of
 from farm.explain.changes import Delta, Side
 from farm.explain.history import open_history, with_links
 from farm.explain.investigation import Investigation
+from farm.explain.profiles import Profiled, can_be_profiled, compare_profiles
 from farm.explain.sources import open_comparison
 from farm.model.cell import Lock
 from farm.model.explanation import Explanation, noted
@@ -27,23 +28,36 @@ class Explainer:
     clone: Clone | None = None
     any_failure: bool = False
 
-    def between(self, good: Lock, bad: Lock, blame: Blame | None = None) -> Explanation:
-        """`blame` is that of the same two locks, if it is known."""
+    def between(
+        self, good: Lock, bad: Lock, blame: Blame | None = None, profiled: Profiled | None = None
+    ) -> Explanation:
+        """`blame` and `profiled` are those of the same two locks, if they are known."""
         runner = self.judge.runner
         before = runner.ledger.executed
+        blank = Explanation(runner.scenario.name, good.cell, bad.cell)
+        blank = replace(blank, profile=profiled.profile) if profiled else blank
         with runner.progress.phase("explain", _USUAL_RUNS):
-            found = self._between(Explanation(runner.scenario.name, good.cell, bad.cell), good, bad, blame)
+            found = self._between(blank, good, bad, blame, profiled)
         return replace(found, executed=runner.ledger.executed - before)
 
-    def _between(self, blank: Explanation, good: Lock, bad: Lock, blame: Blame | None) -> Explanation:
+    def _between(
+        self, blank: Explanation, good: Lock, bad: Lock, blame: Blame | None, profiled: Profiled | None
+    ) -> Explanation:
         difference = self.judge.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
             return noted(blank, f"There is nothing to explain: {difference.reason.rstrip('.')}.")
         blank = replace(blank, symptom=difference.symptom, error=difference.error)
         blank = replace(blank, cured=difference.cured, broken=difference.broken)
-        with open_comparison(self.judge.runner.environments.catalog, good, bad) as comparison:
+        runner, timed = self.judge.runner, difference.timed
+        if timed:
+            runner = timed.runner
+            if not profiled and can_be_profiled(runner, timed.metric) and timed.ratios[0] > 1:
+                profiled = compare_profiles(runner, timed.metric, good, bad, timed.ratios)
+                blank = replace(blank, profile=profiled.profile)
+        with open_comparison(runner.environments.catalog, good, bad) as comparison:
             try:
-                runs = Investigation(self.judge.runner, difference, {"good": good, "bad": bad}, comparison)
+                hot = profiled.suspects if profiled else {}
+                runs = Investigation(runner, difference, {"good": good, "bad": bad}, comparison, hot)
                 return self._cause(blank, runs, blame)
             except BudgetSpent:
                 note = "The two differ, but finding the cause needs more samples: raise --budget."

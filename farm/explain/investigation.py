@@ -8,6 +8,7 @@ from farm.execution.runner import Runner
 from farm.explain.changes import SIDES, CodeDiff, Delta, Side
 from farm.explain.cure import CureSearch
 from farm.explain.native import changed_data, native_failure, with_other_compiled_code
+from farm.explain.new_time import NewShares
 from farm.explain.sources import version_of
 from farm.explain.suspects import Suspects
 from farm.explain.swaps import Swap
@@ -27,7 +28,12 @@ TRIALS = 40  # for each wider circle of suspects
 
 class Investigation:
     def __init__(
-        self, runner: Runner, difference: Difference, locks: dict[Side, Lock], comparison: CodeDiff
+        self,
+        runner: Runner,
+        difference: Difference,
+        locks: dict[Side, Lock],
+        comparison: CodeDiff,
+        hot: NewShares,
     ) -> None:
         self._runner, self._difference, self.locks, self.comparison = runner, difference, locks, comparison
         self.packages = set(comparison.trees["bad"].packages.values())  # those that differ
@@ -38,7 +44,8 @@ class Investigation:
         }
         signature = self._traced["bad"].judgement.signature
         symptom = f"{difference.symptom} {signature.text if signature else ''}"
-        self._suspects = Suspects(comparison, self._traces, runner.scenario.code, symptom)
+        self._suspects = Suspects(comparison, self._traces, runner.scenario.code, symptom, hot)
+        self._hot_packages = {comparison.trees["bad"].packages.get(path, "") for path, _ in hot}
         self._search = CureSearch(self._ask, self._suspects.related, runner.width)
 
     def _trace(self) -> dict[Side, Result]:
@@ -78,7 +85,7 @@ class Investigation:
     def first_cure(self) -> list[Delta] | None:
         """A cure shows which package it is, so a quick one saves the runs of blame."""
         named = {self.locks["bad"].cell.package, *filter(self._suspects.names_package, self.packages)}
-        return self._cure(self._among(self._suspects.likely(), named), FIRST_TRIALS)
+        return self._cure(self._among(self._suspects.likely(), named | self._hot_packages), FIRST_TRIALS)
 
     def cure_in(self, packages: Collection[str]) -> list[Delta] | None:
         suspects = self._suspects

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 
 from farm.explain.changes import OTHER, SIDES, CodeDiff, Delta, Side
+from farm.explain.new_time import NewShares
 from farm.explain.trace import Trace
 from farm.explain.trees import module_name
 from farm.explain.units import Unit
@@ -18,7 +19,10 @@ _QUOTED = re.compile(r"['\"`](\w{3,})['\"`]")
 
 
 class Suspects:
-    def __init__(self, comparison: CodeDiff, traces: dict[Side, Trace], script: str, symptom: str) -> None:
+    def __init__(
+        self, comparison: CodeDiff, traces: dict[Side, Trace], script: str, symptom: str, hot: NewShares
+    ) -> None:
+        self._hot = hot
         self._comparison, self._trees, self._traces = comparison, comparison.trees, traces
         tree = source_of(script).tree
         imported = (each.name for node in find_all(ast.ImportFrom, tree) for each in node.names)
@@ -202,6 +206,7 @@ class Suspects:
         score += 2 * bool(different & self._called_on_one_side)
         score += min(3, 1.5 * len(different & self._symptom_words))
         score += bool(different & self._script_words) + 6 * self._share_of_the_slowdown(change)
+        score += 12 * self._hot.get((change.bad, unit.short_name), 0)
         # A changed default shows where the two runs took different branches, far from the change.
         attributes = find_all(ast.Attribute, *executed["good"], *executed["bad"])
         stored = {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}

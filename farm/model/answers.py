@@ -129,6 +129,32 @@ class CommitJson(TypedDict):
     subject: str
 
 
+class HotFunctionJson(TypedDict):
+    name: str
+    package: str
+    file: str
+    share: float
+    margin: float
+    is_native: bool
+    spent: str
+    caller: str
+
+
+class PackageShareJson(TypedDict):
+    package: str
+    share: float
+
+
+class ProfileJson(TypedDict):
+    conclusion: str
+    profiler: str
+    functions: list[HotFunctionJson]
+    packages: list[PackageShareJson]
+    samples: int
+    reason: str
+    skips_setup: bool
+
+
 class ExplainJson(TypedDict):
     schema: int
     conclusion: str
@@ -139,6 +165,7 @@ class ExplainJson(TypedDict):
     touched_by: list[CommitJson]
     needed: list[ChangedCodeJson]
     breaks_good: bool | None
+    profile: ProfileJson | None
     op: str | None
     source: str | None
     history: str | None

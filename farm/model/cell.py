@@ -126,6 +126,7 @@ class Overlay:
 
     edits: tuple[Edit, ...] = ()  # in the order of their lines, and none overlaps another
     traces: bool = False  # the run records which code of the installed packages it used
+    profiles: bool = False  # the run records where its benchmark spends its time
 
 
 @dataclass(frozen=True)

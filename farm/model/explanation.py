@@ -28,6 +28,40 @@ class ChangedCode:
 
 
 @dataclass(frozen=True)
+class HotFunction:
+    """A function that takes a part of the new time, with what it calls."""
+
+    name: str
+    package: str  # "python" for the standard library. Empty for the user's own code
+    file: str  # the path below site-packages, on the bad side
+    share: float  # of the new time. It is over 1 if other code got faster
+    margin: float  # the noise of the profiles, around `share`
+    is_native: bool = False
+    # Most of its new time is in its own code, in the functions that it calls, or in waits for other threads.
+    spent: Literal["itself", "calls", "waits"] = "itself"
+    caller: str = ""  # for native code and the standard library: the Python function that led there
+
+
+@dataclass(frozen=True)
+class PackageShare:
+    package: str
+    share: float  # of the new time
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where the new time of a slowdown is. That need not be the code that changed."""
+
+    conclusion: Literal["found", "spread", "not seen"]
+    profiler: str = ""  # "py-spy", or "cProfile", which sees no native code
+    functions: tuple[HotFunction, ...] = ()  # the largest first. No time counts for two of them
+    packages: tuple[PackageShare, ...] = ()
+    samples: int = 0  # of both sides together
+    reason: str = ""  # why it is not seen
+    skips_setup: bool = False  # the benchmark was called several times after each `setup`
+
+
+@dataclass(frozen=True)
 class Explanation:
     scenario: str
     good: Cell
@@ -52,6 +86,7 @@ class Explanation:
     error: str = ""  # what the bad side showed, if `symptom` is only its pattern
     gaps: tuple[Gap, ...] = ()
     broken: str = "behaves like the bad one"  # what the good side does if `breaks_good`
+    profile: Profile | None = None  # only for a benchmark that got slower
 
     def to_json(self) -> ExplainJson:
         return json_of(self, ExplainJson, schema=1)

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from farm.model.bench import BenchChange, Benchmark, BenchReport, Timing
 from farm.model.units import count, factor, listing
 from farm.oracles.timing import format_value
+from farm.report.blame import blame_headline
 from farm.report.document import Blank, Block, Bullet, CodeBlock, Folded, Indented, Paragraph, Span, Table
+from farm.report.explanation import profile_lines, swap_line
 from farm.report.text import one_line
 from farm.report.words import axis_name, gap_blocks, note_blocks, on_axis
 
@@ -88,7 +90,16 @@ def conditions_in_words(report: BenchReport) -> str:
 
 def cause_lines(change: BenchChange) -> list[str]:
     """What --blame and --explain found."""
-    return list(change.notes)
+    lines, blame, explanation = [], change.blame, change.explain
+    if blame and blame.conclusion == "found":
+        lines.append(f"package: {blame_headline(blame)}")
+        lines += blame.notes[-1:] if blame.alone or "python" in blame.at_fault else ()
+    elif blame:
+        lines.append(" ".join(["the package was not found.", *blame.notes]))
+    if explanation:
+        lines += profile_lines(explanation.profile) if explanation.profile else []
+        lines.append(swap_line(explanation))
+    return [*lines, *change.notes]
 
 
 def bench_document(report: BenchReport, *, is_brief: bool = False) -> list[Block]:

@@ -1,9 +1,9 @@
 """An explanation: the changed code that makes the difference, and its commit."""
 
-from farm.model.explanation import ChangedCode, Explanation
+from farm.model.explanation import ChangedCode, Explanation, HotFunction, Profile
 from farm.model.units import count, listing
 from farm.report.document import Block, Bullet, CodeBlock, Indented, Paragraph, Span
-from farm.report.text import web_link
+from farm.report.text import one_line, web_link
 from farm.report.words import as_headline, gap_blocks, two_sides
 from farm.subjects import subject_named
 
@@ -40,9 +40,59 @@ def cause_blocks(explanation: Explanation | None) -> list[Block]:
         return []
     cause = cause_of(explanation)
     blocks: list[Block] = [Paragraph(as_headline(cause, cause), *_swaps(explanation), *explanation.notes)]
+    if explanation.profile:
+        blocks += map(Bullet, profile_lines(explanation.profile))
     if explanation.functions:
         blocks.append(Indented([CodeBlock(_diff(explanation), "diff")]))
     return [*blocks, *map(Bullet, _commits(explanation) or _histories(explanation))]
+
+
+def profile_lines(profile: Profile) -> list[str]:
+    """They say where the time is, and never that it is the cause."""
+    if profile.conclusion == "not seen":
+        return [f"the new time was not seen in a profile: {profile.reason}"]
+    lines = [_hot_line(each) for each in profile.functions]
+    if not lines:
+        lines = ["the new time is spread out, or too small for the profiles: no function stands out"]
+    named = sum(each.share for each in profile.functions if each.spent != "calls")
+    if profile.packages and named < 1 / 2:
+        shares = [f"{_percent(each.share)} in {each.package or 'your code'}" for each in profile.packages]
+        lines.append(f"by package, the new time is {listing(shares)}")
+    if profile.profiler == "cProfile":
+        lines.append("py-spy could not run in this sandbox, so native code counts for its Python caller")
+    return lines
+
+
+def _percent(share: float) -> str:
+    return f"about {5 * round(20 * min(share, 1))}%"
+
+
+def _hot_line(hot: HotFunction) -> str:
+    amount = f"{_percent(hot.share)} of the new time"
+    if hot.share - hot.margin > 1 / 2:
+        amount = f"most of the new time ({_percent(hot.share)})"
+    name = one_line(hot.name, 120) + (" and what it calls" if hot.spent == "calls" else "")
+    owner = {"": "", "python": "in Python's standard library"}.get(hot.package, f"in {hot.package}")
+    parts = ["native code" * hot.is_native, owner]
+    place = f"{name}, {' '.join(filter(None, parts))}".removesuffix(", ")
+    file = hot.file.rpartition("/")[2] if hot.is_native else hot.file
+    line = f"{amount} is in {place} ({file})" + (f", called from {hot.caller}" if hot.caller else "")
+    if hot.spent == "waits":
+        return f"{line}. It waits there for other threads, whose work the profile does not show"
+    return line
+
+
+def swap_line(explanation: Explanation) -> str:
+    """What the swap of functions showed, where there is no room for the diff."""
+    if explanation.conclusion == "inconclusive":
+        return " ".join(["no swap of functions proved a cause.", *explanation.notes])
+    cause = cause_of(explanation)
+    if explanation.conclusion == "native":
+        return f"{cause}, since it stays when the changed Python code is swapped"
+    if explanation.breaks_good:
+        return f"{cause}, proved by a swap in both directions"
+    names = cause.removeprefix("cause: ")
+    return f"it goes away when {names} is put back, but the opposite swap did not bring it about"
 
 
 def _swaps(explanation: Explanation) -> list[str]:

@@ -6,8 +6,10 @@ import re
 import signal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -42,6 +44,15 @@ def _sources(package: str, pattern: str) -> dict[str, str]:
     assert spec and spec.origin
     folder = Path(spec.origin).parent
     return {str(path.relative_to(folder.parent)): path.read_text() for path in sorted(folder.glob(pattern))}
+
+
+def profiler_files() -> dict[str, bytes]:
+    """py-spy is one static program, which also comes from farm's own installation."""
+    with suppress(metadata.PackageNotFoundError):
+        for file in metadata.files("py-spy") or ():
+            if file.name == "py-spy":
+                return {".farm/py-spy": file.read_binary()}
+    return {}
 
 
 def harness_request(scenario: Scenario, limits: Limits) -> str:

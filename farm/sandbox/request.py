@@ -17,7 +17,7 @@ from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Limi
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.units import GIB, MIB
-from farm.sandbox.benchmarks import harness_files, harness_request
+from farm.sandbox.benchmarks import harness_files, harness_request, profiler_files
 from farm.sandbox.interface import KERNELS, SCRATCH, SCRIPT, Channel, Mount, Sandbox, guest
 from farm.subjects import SUBJECTS
 from farm.subjects.subject import Subject
@@ -42,6 +42,8 @@ def request_for(
     files = own_files(scenario, limits)
     for name, text in _hook_files(scenario, subject, sandbox.overlay, bool(sandbox.gpu), preamble).items():
         files[f".farm/{name}"] = text.encode()
+    if sandbox.overlay and sandbox.overlay.profiles:
+        files |= profiler_files()
 
     kernel_env, kernel_copies = _kernel_cache(sandbox, channel)
     env = kernel_env | script_env(sandbox, scenario, subject, channel.scratch)
@@ -124,6 +126,7 @@ def _hook_files(
         "_farm_marks": scenario.rule.seeks_growth,
         "_farm_overlay": overlay and overlay.edits,
         "_farm_trace": overlay and overlay.traces,
+        "_farm_profile": overlay and overlay.profiles,
         "_farm_authors": scenario.keeps_values,
     }
     hooks = [name for name in is_needed if is_needed[name]]  # `sitecustomize` starts them in this order
@@ -286,6 +289,8 @@ def _collectors(scenario: Scenario, overlay: Overlay | None) -> dict[str, Part]:
         parts["saved"] = _part("files", "products", suffix=".built", most_bytes=MAX_BUILT)
     elif overlay and overlay.traces:
         parts["saved"] = _part("files", "products", suffix=".trace", most_bytes=MAX_SAVED)
+    elif overlay and overlay.profiles:
+        parts["saved"] = _part("files", "products", suffix=".profile", most_bytes=MAX_SAVED)
     elif scenario.keeps_values:
         named = re.findall(r"(?<![\w.])\.\w[\w.-]*", " ".join(source_of(scenario.code).strings))
         beside = _named_in_the_temporary_folder(scenario.code)

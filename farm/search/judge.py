@@ -12,8 +12,16 @@ from farm.model.cell import Lock
 from farm.model.finding import Finding
 from farm.model.gaps import Gap
 from farm.model.verdict import Likeness
+from farm.oracles.timing import Metric
 from farm.search.axis import Axis
 from farm.search.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class TimedDifference:
+    runner: Runner  # of the runs that measured it
+    metric: Metric
+    ratios: tuple[float, ...]  # the bad side's value over the good side's, and then its interval
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Difference:
     width: int = 1  # how many runs `prepare` can make at once
     quickly_like: Callable[[Lock], Likeness] | None = None  # takes fewer runs than `like`, for a long search
     error: str = ""  # what the bad lock showed, if `symptom` is only its pattern
+    timed: TimedDifference | None = None
 
     def like_each(self, locks: Sequence[Lock]) -> Iterator[Likeness]:
         """For a long search. The first runs go side by side, and further ones when an answer is read."""

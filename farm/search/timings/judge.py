@@ -14,7 +14,7 @@ from farm.model.verdict import Likeness
 from farm.oracles.timing import Metric
 from farm.search.axis import Axis
 from farm.search.evidence import Boundary, Evidence, Line, Need, State
-from farm.search.judge import Difference, Judge, NoDifference
+from farm.search.judge import Difference, Judge, NoDifference, TimedDifference
 from farm.search.timings.finding import direction, fill, in_words, with_interval
 from farm.search.timings.rounds import (
     Budget,
@@ -106,6 +106,7 @@ class TimingJudge(Judge):
             prepare=side_by_side,
             width=self.runner.width,
             quickly_like=partial(like, quickly=True),
+            timed=TimedDifference(self.runner, self.metric, (seen.ratio, *(seen.interval or ()))),
         )
 
     @property
