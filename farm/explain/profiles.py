@@ -78,7 +78,7 @@ def compared(good: Sequence[Recorded], bad: Sequence[Recorded], ratios: Sequence
         return Profiled(replace(blank, reason="py-spy gave samples in only some of the runs"))
     before, after = (median(each.seconds for each in side) for side in (good, bad))
     if blank.skips_setup and after < before * ratios[0] ** 0.5:
-        reason = "only the first call after `setup` is slower, and it is too short to give enough samples"
+        reason = "one call after `setup` is too short to sample, and further calls do not show the slowdown"
         return Profiled(replace(blank, reason=reason))
     new = NewTime(good, bad, ratios)
     functions = tuple(new.functions())

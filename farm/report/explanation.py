@@ -85,14 +85,14 @@ def _hot_line(hot: HotFunction) -> str:
 def swap_line(explanation: Explanation) -> str:
     """What the swap of functions showed, where there is no room for the diff."""
     if explanation.conclusion == "inconclusive":
-        return " ".join(["no swap of functions proved a cause.", *explanation.notes])
+        return " ".join(["no swap of functions proved a cause.", *explanation.notes[:1]])
     cause = cause_of(explanation)
     if explanation.conclusion == "native":
         return f"{cause}, since it stays when the changed Python code is swapped"
     if explanation.breaks_good:
         return f"{cause}, proved by a swap in both directions"
     names = cause.removeprefix("cause: ")
-    return f"it goes away when {names} is put back, but the opposite swap did not bring it about"
+    return f"it goes away with the good side's {names}, but the opposite swap did not confirm that"
 
 
 def _swaps(explanation: Explanation) -> list[str]:

@@ -20,10 +20,14 @@ def work():
 def prepare(): time.sleep({})
 """
 ASV = "import lib\ndef setup(): lib.prepare()\ndef time_work(): lib.work()"
-PYTEST = {
-    "plain": "import lib\ndef test_work(benchmark):\n    lib.prepare()\n    benchmark(lib.work)",
-    "pedantic": "import lib\ndef test_work(benchmark): benchmark.pedantic(lib.work, setup=lib.prepare, rounds=3)",
-}
+PYTEST = """
+import numpy as np
+values = np.random.RandomState(0).randint(0, 10**6, 50000)
+def test_plain(benchmark):
+    benchmark(np.unique, values)
+def test_pedantic(benchmark):
+    benchmark.pedantic(np.unique, setup=lambda: ((np.sort(values)[::-1].copy(),), {}), rounds=5)
+"""
 
 
 def bench(farm, suite, *flags):
@@ -54,7 +58,7 @@ def test_each_change_gets_its_own_package_from_shared_runs(fresh_farm, two_cause
     }
     assert found == {"track_a": ["lib"], "track_b": ["dep"], "track_c": ["dep"], "track_d": ["dep"]}
     assert [each["confounders"] for each in answer["changes"] if each["name"] == "track_a"] == [[]]
-    assert answer["executed"] <= 26
+    assert answer["executed"] <= 4  # with no shared runs, it takes NNN
 
 
 def test_one_changed_package_takes_no_runs(fresh_farm, own_index):
@@ -90,9 +94,20 @@ def test_the_profile_leaves_out_setup_and_a_swap_finds_the_cause(fresh_farm, slo
 
 @pytest.mark.slow
 def test_explain_uses_cprofile_if_py_spy_cannot_attach(fresh_farm, slower):
-    untraceable = (
-        f"import ctypes\ndef setup(): ctypes.CDLL(None).prctl(4, 0)\n{ASV.replace('def setup', 'def _other')}"
-    )
+    # Its process forbids ptrace, as some sandboxes do.
+    untraceable = "import ctypes
+" + ASV.replace("lib.prepare()", "ctypes.CDLL(None).prctl(4, 0)")
     arguments = ("--package", "lib", "--good", "1.0", "--bad", "2.0", "--metric", "time_work")
     said = " ".join(fresh_farm("explain", fresh_farm.script(untraceable), *arguments).out.split())
     assert "is in pause, in lib (lib/core.py)" in said and "py-spy could not run" in said
+
+
+@pytest.mark.slow
+def test_pytest_benchmarks_in_a_folder_are_profiled_into_native_code(real_farm, tmp_path):
+    """NumPy 2.3 finds unique integers with a hash table, which is several times slower for these."""
+    (folder := tmp_path / "suite").mkdir()
+    (folder / "test_unique.py").write_text(PYTEST)
+    flags = ("--package", "numpy", "--versions", "2.2.6,2.3.4", "--explain", "--budget", "90", "--json")
+    changes = real_farm("bench", folder, *flags).json["changes"]
+    found = [each["explain"]["profile"]["functions"][0] for each in changes]
+    assert [(each["package"], each["is_native"], each["caller"]) for each in found] == [("numpy", True, "_unique1d")] * 2
