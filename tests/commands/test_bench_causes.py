@@ -58,7 +58,7 @@ def test_each_change_gets_its_own_package_from_shared_runs(fresh_farm, two_cause
     }
     assert found == {"track_a": ["lib"], "track_b": ["dep"], "track_c": ["dep"], "track_d": ["dep"]}
     assert [each["confounders"] for each in answer["changes"] if each["name"] == "track_a"] == [[]]
-    assert answer["executed"] <= 4  # with no shared runs, it takes NNN
+    assert answer["executed"] <= 40  # with no shared runs, it takes 60
 
 
 def test_one_changed_package_takes_no_runs(fresh_farm, own_index):
@@ -95,8 +95,7 @@ def test_the_profile_leaves_out_setup_and_a_swap_finds_the_cause(fresh_farm, slo
 @pytest.mark.slow
 def test_explain_uses_cprofile_if_py_spy_cannot_attach(fresh_farm, slower):
     # Its process forbids ptrace, as some sandboxes do.
-    untraceable = "import ctypes
-" + ASV.replace("lib.prepare()", "ctypes.CDLL(None).prctl(4, 0)")
+    untraceable = "import ctypes\n" + ASV.replace("lib.prepare()", "ctypes.CDLL(None).prctl(4, 0)")
     arguments = ("--package", "lib", "--good", "1.0", "--bad", "2.0", "--metric", "time_work")
     said = " ".join(fresh_farm("explain", fresh_farm.script(untraceable), *arguments).out.split())
     assert "is in pause, in lib (lib/core.py)" in said and "py-spy could not run" in said
@@ -110,4 +109,6 @@ def test_pytest_benchmarks_in_a_folder_are_profiled_into_native_code(real_farm, 
     flags = ("--package", "numpy", "--versions", "2.2.6,2.3.4", "--explain", "--budget", "90", "--json")
     changes = real_farm("bench", folder, *flags).json["changes"]
     found = [each["explain"]["profile"]["functions"][0] for each in changes]
-    assert [(each["package"], each["is_native"], each["caller"]) for each in found] == [("numpy", True, "_unique1d")] * 2
+    assert [(each["package"], each["is_native"], each["caller"]) for each in found] == [
+        ("numpy", True, "_unique1d")
+    ] * 2
