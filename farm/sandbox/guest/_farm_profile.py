@@ -23,6 +23,7 @@ from typing import Any, List, Tuple
 
 from _farm_base import FOLDER, STANDARD_LIBRARY, WORK, after_import, before, run_source, stop_observing
 
+RECORD = FOLDER + "/run.profile"
 PR_SET_PTRACER = 0x59616D61
 TRIAL_SECONDS = 0.3
 BATCH_SECONDS = 0.005
@@ -183,7 +184,7 @@ def record(loop: Loop) -> None:
             if samples
         ],
     }
-    with open(FOLDER + "/run.profile", "w") as file:
+    with open(RECORD, "w") as file:
         json.dump(found, file)
 
 
@@ -219,11 +220,23 @@ def _of_pedantic(
     finish()
 
 
+def _profile_before(owner: Any, name: str, profile: Callable[..., None]) -> None:
+    def once(*arguments: Any, **keywords: Any) -> None:
+        if not os.path.exists(RECORD):  # the harness may give a benchmark several turns
+            profile(*arguments, **keywords)
+
+    before(owner, name, once)
+
+
+def _watch_asv(module: Any) -> None:
+    _profile_before(module.TimeBenchmark, "run", _of_asv)
+
+
 def _watch_fixture(module: Any) -> None:
-    before(module.BenchmarkFixture, "__call__", _of_fixture)
-    before(module.BenchmarkFixture, "pedantic", _of_pedantic)
+    _profile_before(module.BenchmarkFixture, "__call__", _of_fixture)
+    _profile_before(module.BenchmarkFixture, "pedantic", _of_pedantic)
 
 
 def start() -> None:
-    after_import("asv_runner.benchmarks.time", lambda module: before(module.TimeBenchmark, "run", _of_asv))
+    after_import("asv_runner.benchmarks.time", _watch_asv)
     after_import("pytest_benchmark.fixture", _watch_fixture)
