@@ -42,7 +42,8 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         path = _configured_folder(path)
         texts = dict(_texts(path))
         suite, top = _find(path, texts, _own_modules(settings))
-        everything = texts if top == path else dict(_texts(top)) | texts
+        everything = texts if top == path else dict(_texts(top))
+        path = path if path.is_relative_to(top) else top
         imports = {name.partition(".")[0] for text in everything.values() for name in _imports(text)}
         project = settings.project.resolve() if settings.project else _project_around(top, imports, settings)
         if script and not project and not _has_neighbours(path):

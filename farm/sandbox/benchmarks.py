@@ -93,9 +93,15 @@ def with_benchmarks(outcome: Outcome, told: Told, scenario: Scenario, limits: Li
         metric_problems={each.name: each.problem for each in found if each.name and each.problem},
         passed_tests=tuple(each.name for each in found if each.state in ("measured", "no value")),
     )
-    if any(each.state != "skipped" for each in found) or scenario.choice.only is not None:
+    if scenario.choice.only is not None:  # the search of a suite judges the skips itself
         return outcome
-    return replace(outcome, idle="every benchmark was skipped" if found else "no benchmark was found")
+    functions = {each.name.partition("(")[0] for each in found if each.state != "skipped"}
+    if not functions:
+        return replace(outcome, idle="every benchmark was skipped" if found else "no benchmark was found")
+    skipped = dict.fromkeys(each.name.partition("(")[0] for each in found)
+    return replace(
+        outcome, uncalled=(*outcome.uncalled, *(name for name in skipped if name not in functions))
+    )
 
 
 def _merged(reports: Iterable[Measured]) -> list[Measured]:

@@ -14,17 +14,17 @@ SMALL = "def time_small():\n    pass\n"
 MAIN = "if __name__ == '__main__':\n    "
 
 
-def test_a_benchmark_class_is_refused(farm):
-    done = farm("matrix", farm.script(TF + SUITE), "--tf", "2.14.0", "--check", "--json")
-    assert (done.code, done.verdicts) == (3, ["skip"])
-    assert "cannot call Suite.time_append" in done.runs[0]["reason"]
+def test_a_benchmark_class_is_run(farm):
+    done = farm("matrix", farm.script(TF + SUITE), "--tf", "2.14.0", "--repeat", 1, "--check", "--json")
+    assert (done.code, done.verdicts) == (1, ["fail"])
+    assert "(in Suite.time_append)" in done.runs[0]["reason"]
 
 
 def test_what_runs_beside_them_has_a_gap(farm):
     others = "def time_sum(n):\n    pass\ntime_sum.params = [1, 2]\ndef mem_list():\n    return []\n"
     others += "def skip():\n    raise NotImplementedError\ndef time_new():\n    pass\ntime_new.setup = skip\n"
     run = farm.one(TF + "def track_one():\n    return 1\n" + others, "--repeat", 1)
-    assert run["verdict"] == "pass" and "time_sum, mem_list and time_new, which" in run["gaps"][0]["text"]
+    assert run["verdict"] == "pass" and "defines time_new, which" in run["gaps"][0]["text"]
 
     tests = "def test_plain():\n    pass\ndef test_speed(benchmark):\n    benchmark(tf.gone)\n"
     tests += "def test_step(x, y):\n    return x\ndef test_case(n):\n    assert n\n"
@@ -35,11 +35,11 @@ def test_what_runs_beside_them_has_a_gap(farm):
 @pytest.mark.parametrize(
     ("code", "names"),
     [
-        (SMALL + SUITE, ["Suite.time_append"]),
-        (SUITE + "class Large(Suite):\n    size = 2\n" + MAIN + "print('use asv')", ["Suite.time_append"]),
+        (SMALL + SUITE + "assert tf.works()", ["time_small", "Suite.time_append"]),
+        (SUITE + "class Large(Suite):\n    size = 2\n" + MAIN + "print('use asv')", []),
         (SUITE + "    def time_other(self): pass\nSuite().time_other()", ["Suite.time_append"]),
-        ("class S:\n    params = [1]\n    def peakmem_a(self, n): model.eval()", ["S.peakmem_a"]),
-        ("def timeraw_import():\n    return 'import tf'", ["timeraw_import"]),
+        ("class S:\n    params = [1]\n    def peakmem_a(self, n): model.eval()", []),
+        ("def timeraw_import():\n    return 'import tf'", []),
         ("async def time_wait(): pass\n" + SMALL, ["time_wait"]),
         (SMALL + "def test_it():\n    tf.check()", ["test_it"]),
         ("@tf.function\ndef step(x):\n    return tf.add(x, x)", ["step"]),

@@ -1,109 +1,135 @@
-import json
-import subprocess
-import sys
-from pathlib import Path
+"""The harness, in a real sandbox. The suites have a clock that only they move, so the timings are exact."""
 
 import pytest
 
-from farm.model.scenario import Scenario
+from tests.support.driver import processes_named
 
-HARNESS = Path(__file__).parents[2] / "farm/sandbox/guest/harness.py"
+CLOCK = """
+import os, sys, time
+import tensorflow
+now = 0.0
+def timer(): return now
+def work(seconds):
+    global now
+    now += seconds
+"""
+EVERY_FORM = """
+from asv_runner.benchmarks.mark import SkipNotImplemented, parameterize, skip_for_params
 
-# Stands in for the guest's, with a clock that only the script moves, so that timings are exact.
-SITE = """
-import json, os, time
-now = queued = 0.0
-time.perf_counter = lambda: now
-def work(seconds, gpu=0.0):
-    global now, queued
-    now, queued = now + seconds, queued + gpu
-def synchronize():
-    global now, queued
-    now, queued = now + queued, 0.0
-def run_source(name):
-    return globals()
-def tell(**told):
-    with open(os.environ["TOLD"], "a") as file:
-        print(json.dumps(told), file=file)
+calls = []
+def time_warm():
+    work(0.001 if calls else 2)
+    calls.append(1)
+
+class Fresh:
+    params = ([1, 2], ["a"])
+    param_names = ["n", "kind"]
+    def setup(self, n, kind):
+        work(100)
+        self.left = [n]
+    def time_pop(self, n, kind):
+        work(self.left.pop())
+
+class Larger(Fresh):
+    params = ([5], ["b"])
+
+class Cached:
+    def setup_cache(self):
+        open("made", "w").write("3")
+        return 4
+    def track_both(self, four):
+        return four * int(open("made").read())
+    track_both.unit = "rows/s"
+
+@skip_for_params([(2,)])
+@parameterize({"n": [1, 2]})
+def track_marked(n): return n - 1
+def track_skipped(): raise SkipNotImplemented("not yet")
+def track_nothing(): pass
+def mem_list(): return [0] * 1000
+def peakmem_large(): b"x" * (80 << 20)
+def peakmem_small(): b"x" * (20 << 20)
+def timeraw_start(): return "pass"
+timeraw_start.repeat, timeraw_start.warmup_time = 1, 0
+if __name__ == "__main__": print("use asv")
+"""
+LEFTOVERS = """
+import glob, subprocess
+state = []
+def left(): return len(state) + len(glob.glob("left*")) + len(glob.glob(os.environ["TMPDIR"] + "/left*"))
+def track_first():
+    state.append(1)
+    open("left", "w").close(), os.mkdir(os.environ["TMPDIR"] + "/left")
+    subprocess.Popen(["sh", "-c", "sleep 100; : harness-leftover"])
+    return left()
+def track_raises(): raise KeyError("gone")
+def track_crashes(): os.abort()
+def track_exits(): os._exit(0)
+def track_hangs(): time.sleep(100)
+track_hangs.timeout = 0.3
+def track_last():
+    commands = [open(path).read() for path in glob.glob("/proc/[0-9]*/cmdline")]
+    return left() + sum("harness-" + "leftover" in each for each in commands)
+"""
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+pool, state = ThreadPoolExecutor(1), []
+pool.submit(int).result()
+def count():
+    state.append(1)
+    return pool.submit(len, state).result(5)
+def track_a(): return count()
 """
 
 
-@pytest.fixture
-def harness(tmp_path):
-    def run(code):
-        (tmp_path / "_farm_base.py").write_text(SITE)
-        (tmp_path / "script.py").write_text("from _farm_base import work\n" + code)
-        told = tmp_path / "told"
-        told.touch()
-        done = subprocess.run(
-            [sys.executable, "-P", HARNESS, tmp_path / "script.py", *Scenario("s", code).benchmarks],
-            env={"PYTHONPATH": str(tmp_path), "TOLD": str(told)},
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
-        metrics, problems = {}, {}
-        for record in map(json.loads, told.read_text().splitlines()):
-            metrics |= record.get("metrics", {})
-            problems |= record.get("metric_problems", {})
-        return done, metrics, problems
-
-    return run
+def run_of(farm, code):
+    run = farm.one(CLOCK + code, "--repeat", 1)
+    return run, {name: value for name, value in run["metrics"].items() if "_" in name and name != "peak_rss"}
 
 
-def test_setup_and_the_first_call_are_kept_out_of_the_time(harness):
-    done, metrics, _ = harness(
-        "calls = []\n"
-        "def setup(): work(100, gpu=50)\n"
-        "def teardown(): print('calls', len(calls))\n"
-        "def time_a():\n    work(0.001 if calls else 2)\n    calls.append(1)\n"
-        "if __name__ == '__main__': raise SystemExit(9)\n"
+def test_each_form_that_asv_has(farm):
+    run, metrics = run_of(farm, EVERY_FORM)
+    assert run["verdict"] == "pass" and "defines track_skipped, which never ran" in run["gaps"][0]["text"]
+    assert metrics.pop("peakmem_large") - metrics.pop("peakmem_small") == pytest.approx(60 << 20, rel=0.15)
+    assert 8000 <= metrics.pop("mem_list") < 8200 and 0 < metrics.pop("timeraw_start") < 0.1
+    assert metrics["time_warm.warmup"] == 2
+    assert {name: value for name, value in metrics.items() if "warmup" not in name} == pytest.approx(
+        {
+            "time_warm": 0.001,
+            "Fresh.time_pop(n=1, kind='a')": 1,
+            "Fresh.time_pop(n=2, kind='a')": 2,
+            "Larger.time_pop(n=5, kind='b')": 5,
+            "Cached.track_both": 12,
+            "track_marked(n=1)": 0,
+        }
     )
-    assert done.returncode == 0
-    assert metrics == pytest.approx({"time_a": 0.001, "time_a.warmup": 2})
-    assert 500 < int(done.stdout.split()[1]) < 900
 
 
-def test_work_queued_on_the_gpu_is_waited_for(harness):
-    assert harness("def time_a(): work(1e-5, gpu=0.01)\n")[1]["time_a"] == pytest.approx(0.01001)
+def test_no_benchmark_costs_another_its_value_or_changes_it(any_farm):
+    run, metrics = run_of(any_farm, LEFTOVERS)
+    assert metrics == {"track_first": 3, "track_last": 0} and not processes_named("harness-leftover")
+    kinds = {each["test"]: each["kind"] for each in run["failures"]}
+    expected = {"track_raises": "exception", "track_crashes": "crash", "track_exits": "exit"}
+    assert (run["verdict"], kinds) == ("fail", expected | {"track_hangs": "timeout"})
 
 
-def test_a_slow_function_is_called_only_twice(harness):
-    done, metrics, _ = harness("def time_a():\n    work(10)\n    print('called')\n")
-    assert (metrics["time_a"], done.stdout.count("called")) == (10, 2)
+@pytest.mark.parametrize("more", ["", "def track_b(): return count()"])
+def test_a_suite_whose_import_starts_threads_is_not_forked(farm, more):
+    run, metrics = run_of(farm, THREADS + more)
+    assert (run["verdict"], set(metrics.values()), len(metrics)) == ("pass", {1}, 1 + bool(more))
 
 
-def test_each_peak_is_that_functions_own(harness):
-    _, metrics, _ = harness(
-        "def time_greedy():\n    work(5)\n    b'x' * (120 << 20)\n"
-        "def peakmem_large(): b'x' * (80 << 20)\n"
-        "def peakmem_small(): b'x' * (20 << 20)\n"
-    )
-    assert metrics["peakmem_large"] - metrics["peakmem_small"] == pytest.approx(60 << 20, rel=0.15)
+def test_work_queued_on_the_gpu_is_waited_for(farm):
+    code = """
+import _farm_cases
+queued = []
+_farm_cases.synchronize = lambda: [work(queued.pop()) for _ in list(queued)]
+def setup(): queued.append(50)
+def time_a(): queued.append(0.01)
+"""
+    assert run_of(farm, code)[1]["time_a"] == pytest.approx(0.01)
 
 
-def test_a_function_without_a_value_does_not_cost_the_others_theirs(harness):
-    done, metrics, problems = harness(
-        "def track_raises(): raise KeyError('gone')\n"
-        "def track_nan(): return float('nan')\n"
-        "def track_nothing(): pass\n"
-        "def track_skipped(): return 1\n"
-        "def too_old(): raise NotImplementedError('too old')\n"
-        "track_skipped.setup = too_old\n"
-        "def track_good(): return 7\n"
-    )
-    assert metrics == {"track_good": 7}
-    assert problems == {
-        "track_raises": "KeyError: 'gone'",
-        "track_nan": "track_nan returned nan",
-        "track_nothing": "track_nothing returned None, which is not a number",
-        "track_skipped": "setup skipped it: too old",
-    }
-    assert done.returncode == 1
-    assert done.stderr.endswith("KeyError: 'gone'\n")
-
-
-def test_a_peak_whose_process_dies_fails_the_run(harness):
-    done, metrics, problems = harness("import os\ndef peakmem_a(): pass\ndef peakmem_b(): os._exit(3)\n")
-    assert (done.returncode, list(metrics)) == (1, ["peakmem_a"])
-    assert "ended early" in problems["peakmem_b"]
+def test_farms_own_hooks_are_not_timed(farm):
+    code = "def time_a(): work(1 if type(os.stat) is type(len) and type(open) is type(len) else 9)"
+    assert run_of(farm, code)[1] == {"time_a": 1, "time_a.warmup": 9}
