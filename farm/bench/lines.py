@@ -1,15 +1,19 @@
 """From the selectors to the lines of versions along which benchmarks are compared."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from farm.execution.environments import Environments
 from farm.model.bench import Variant
 from farm.model.cell import BUILT_IN_AXES, Cell
+from farm.model.errors import Untestable
 from farm.model.versions import in_order, minor_of
 from farm.search.axis import Axis
 
 NEWEST_MINORS = 4
+_RESOLVERS = 4
 
 
 def default_versions(environments: Environments) -> tuple[str, ...] | None:
@@ -22,6 +26,28 @@ def default_versions(environments: Environments) -> tuple[str, ...] | None:
     releases = environments.catalog.releases(settings.package)
     usable = in_order(each.version for each in releases if each.final and each.pythons())
     return tuple({minor_of(version): version for version in usable}.values())[-NEWEST_MINORS:] or None
+
+
+def with_one_python(axis: Axis, environments: Environments) -> Axis:
+    """Python changes timings too. So if farm is to choose it, all versions get the same one, if one fits."""
+    cells = {
+        version: cell for version, cell in axis.targets.items() if isinstance(cell, Cell) and not cell.here
+    }
+    if any(cell.python for cell in cells.values()):
+        return axis
+    offered = {}
+    for version, cell in cells.items():
+        with suppress(Untestable):
+            offered[version] = environments.pythons(cell)
+    offered = {version: pythons for version, pythons in offered.items() if pythons}
+    preferred = in_order({pythons[0] for pythons in offered.values()})
+    for python in preferred if len(preferred) > 1 else ():
+        moved = {version: replace(cells[version], python=python) for version in offered}
+        if all(python in pythons for pythons in offered.values()):
+            with suppress(Untestable), ThreadPoolExecutor(_RESOLVERS) as resolvers:
+                list(resolvers.map(environments.lock, moved.values()))
+                return replace(axis, targets={**axis.targets, **moved})
+    return axis
 
 
 def lines_of(cells: Sequence[Cell]) -> dict[Variant, Axis]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from farm.bench.causes import BenchOptions, with_causes
-from farm.bench.lines import default_versions, lines_of
+from farm.bench.lines import default_versions, lines_of, with_one_python
 from farm.bisect.reproduce import farm_command
 from farm.commands.matrix import confirm_size, selected_cells
 from farm.config.options import flag_words
@@ -41,7 +41,7 @@ def run_bench(
             runner = runner.of(scenario, {settings.package: versions})
         cells = selected_cells(runner)
         confirm_size(len(cells), settings, control.progress)
-        lines = lines_of(cells)
+        lines = {each: with_one_python(axis, runner.environments) for each, axis in lines_of(cells).items()}
         rules = replace(rules, lines=len(lines), seconds=rules.seconds and rules.seconds / len(lines))
         searches = {variant: BenchEvidence(runner, axis, rules) for variant, axis in lines.items()}
         with runner.progress.phase("searching", _USUAL_ROUNDS * len(cells)):

@@ -82,7 +82,7 @@ class _RunSettings(TypedDict, total=False):
     ]
     memory: Annotated[_Amount, _limit("memory", "SIZE", "Memory for each run.", "4GiB")]
     cpus: Annotated[
-        _Amount, _limit("cpus", "N", "Cores for each run. A timed run gets 1 unless this is set.", "2")
+        _Amount, _limit("cpus", "N", "Cores for each run.", "2")
     ]
     timeout: Annotated[
         _Amount, _limit("timeout", "TIME", "Time for each run, or for each test of a project.", "60s")

@@ -1,9 +1,13 @@
 """farm bench on the toy index. The benchmarks return their numbers, so that no test depends on the clock."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import farm as api
+from farm.bench.lines import lines_of, with_one_python
 from farm.config.settings import Settings
+from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.preparation.suites import suite_at
 
@@ -25,7 +29,7 @@ def track_removed():
     "marks/deep/__init__.py": "",
     "marks/deep/new.py": "import os\nfrom ..common import NEW\nNEW or os.abort()\ndef track_new(): return 7",
 }
-TWO = "import tensorflow as tf\ndef track_same(): return 1\ndef track_step(): return 9 if tf.V >= (2, 15) else 1"
+TWO = "import tensorflow as tf\ndef track_same(): return 1\ndef track_step(): return 9 ** (tf.V >= (2, 15))"
 ENDS = ("--tf", "2.14.0,2.15.0")
 
 
@@ -91,6 +95,17 @@ def test_another_selector_can_be_the_axis_or_give_variants(farm):
         "never",
         ["dep 1.1", "dep 2.0"],
     )
+
+
+def test_all_versions_get_one_python_if_one_fits():
+    offered = {"1": ["3.9", "3.10", "3.11"], "2": ["3.10", "3.11"], "3": ["3.11", "3.10"], "4": ["3.12"]}
+    environments = SimpleNamespace(pythons=lambda cell: offered[cell.version], lock=lambda cell: None)
+
+    def pythons(*versions):
+        (axis,) = lines_of([Cell(version) for version in versions]).values()
+        return {cell.python for cell in with_one_python(axis, environments).targets.values()}
+
+    assert (pythons("1", "2", "3"), pythons("3", "4")) == ({"3.10"}, {None})
 
 
 PYTEST_SUITE = {

@@ -23,7 +23,7 @@ from _farm_cases import (
     MEASURE_SECONDS,
     SAMPLE_SECONDS,
     WARMUP_SECONDS,
-    Case,
+    BenchCase,
     Child,
     Skipped,
     is_wanted,
@@ -74,7 +74,7 @@ class _WatchedTimer:
         return seconds
 
 
-class AsvCase(Case):
+class AsvCase(BenchCase):
     def __init__(self, benchmark: Any, number: int, name: str, module: str, timeout: float) -> None:
         unit = _UNITS.get(str(benchmark.unit), str(benchmark.unit)[:40])
         super().__init__(name, module, unit, float(benchmark.timeout or timeout))
@@ -120,8 +120,8 @@ class AsvCase(Case):
         return seconds
 
 
-def load(request: dict[str, Any], child: Child, use: Callable[[list[Case]], None]) -> None:
-    cases: dict[str, Case] = {}
+def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]], None]) -> None:
+    cases: dict[str, BenchCase] = {}
     if request["package"]:
         _add_modules(request, child, request["package"], cases)
     elif SCRIPT not in request["broken"]:
@@ -141,7 +141,7 @@ def _executed(name: str, path: str, **attributes: object) -> ModuleType:
     return module
 
 
-def _add_modules(request: dict[str, Any], child: Child, name: str, cases: dict[str, Case]) -> None:
+def _add_modules(request: dict[str, Any], child: Child, name: str, cases: dict[str, BenchCase]) -> None:
     """A module or a package, with those below it. Its label lacks the name of the whole suite."""
     label, wanted = name.partition(".")[2] or "__init__", request["modules"]
     is_root = "." not in name
@@ -165,7 +165,7 @@ def _add_modules(request: dict[str, Any], child: Child, name: str, cases: dict[s
             _add_modules(request, child, f"{name}.{found.name}", cases)
 
 
-def _add_cases(request: dict[str, Any], module: ModuleType, label: str, cases: dict[str, Case]) -> None:
+def _add_cases(request: dict[str, Any], module: ModuleType, label: str, cases: dict[str, BenchCase]) -> None:
     """A class that cannot be made costs only its own benchmarks."""
     from asv_runner.discovery import _get_benchmark
 

@@ -56,7 +56,7 @@ def module_job(module: str) -> Job:
     return {"name": "", "module": module}
 
 
-class Case:
+class BenchCase:
     def __init__(self, name: str, module: str, unit: str, seconds: float) -> None:
         self.job: Job = {"name": name, "module": module, "unit": unit, "seconds": seconds, "cache": None}
         self.job.update(is_a_peak=False, is_forked=True)

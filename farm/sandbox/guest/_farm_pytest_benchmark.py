@@ -16,7 +16,7 @@ from _farm_cases import (
     FEWEST_SAMPLES,
     MEASURE_SECONDS,
     WARMUP_SECONDS,
-    Case,
+    BenchCase,
     Child,
     Skipped,
     is_wanted,
@@ -33,7 +33,7 @@ def file_of(node: Any) -> str:
     return os.path.relpath(os.path.realpath(str(getattr(node, "path", None) or node.fspath)), WORK)
 
 
-class PytestCase(Case):
+class PytestCase(BenchCase):
     def __init__(self, item: Any, name: str, plugin: Plugin) -> None:
         marker = item.get_closest_marker("timeout")
         seconds = marker.args[0] if marker and marker.args else None
@@ -58,7 +58,7 @@ class PytestCase(Case):
 
 
 class Plugin:
-    def __init__(self, request: dict[str, Any], child: Child, use: Callable[[list[Case]], None]) -> None:
+    def __init__(self, request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]], None]) -> None:
         self.request, self._child, self._use = request, child, use
         self.error: BaseException | None = None  # the first one of the test that runs
 
@@ -91,7 +91,7 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
-        cases: dict[str, Case] = {}
+        cases: dict[str, BenchCase] = {}
         for item in session.items:
             inside = re.sub(r"0x[0-9a-f]{6,}", "0x", item.nodeid.partition("::")[2])
             name = inside if file_of(item) == SCRIPT else f"{file_of(item)}::{inside}"
@@ -107,7 +107,7 @@ def _unwrapped(error: BaseException) -> BaseException:
     return error
 
 
-def load(request: dict[str, Any], child: Child, use: Callable[[list[Case]], None]) -> None:
+def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]], None]) -> None:
     files = [each for each in request["modules"] or [SCRIPT] if each not in request["broken"]]
     if not files or "conftest.py" in request["broken"]:
         return

@@ -20,7 +20,7 @@ from typing import Any
 
 import _farm_base
 from _farm_base import FOLDER, WORK
-from _farm_cases import Case, Child, Job, in_child, report
+from _farm_cases import BenchCase, Child, Job, in_child, report
 
 LEAST_SECONDS_TO_IMPORT = 60
 MOST_TURNS = 3  # of each benchmark in one run
@@ -30,7 +30,7 @@ STARTED = time.monotonic()
 with open(FOLDER + "/benchmarks.json") as _file:
     REQUEST: dict[str, Any] = json.load(_file)
 IMPORT_SECONDS = max(REQUEST["timeout"], LEAST_SECONDS_TO_IMPORT)
-load: Callable[[dict[str, Any], Child, Callable[[list[Case]], None]], None]
+load: Callable[[dict[str, Any], Child, Callable[[list[BenchCase]], None]], None]
 load = import_module(REQUEST["loader"]).load
 
 
@@ -56,7 +56,7 @@ def remove_all_but(kept: set[str]) -> None:
 
 
 def serve(
-    jobs: list[Job], with_case: Callable[[str, Callable[[Case, Child], object], Child], object]
+    jobs: list[Job], with_case: Callable[[str, Callable[[BenchCase, Child], object], Child], object]
 ) -> None:
     """Run each job in a child. `with_case` finds a job's case in that child, and passes it to the action."""
     at_first = files_here()
@@ -65,14 +65,14 @@ def serve(
     for cache in dict.fromkeys(job["cache"] for job in jobs):
         group = [job for job in jobs if job["cache"] == cache]
         if cache:
-            prepare = partial(Case.prepare, jobs=group)
+            prepare = partial(BenchCase.prepare, jobs=group)
             if not in_child(partial(with_case, group[0]["name"], prepare)).get("is_prepared"):
                 group = []
         prepared = files_here()
         for _ in range(MOST_TURNS):
             started, again = time.monotonic(), []
             for job in group:
-                said = in_child(partial(with_case, job["name"], Case.measure))
+                said = in_child(partial(with_case, job["name"], BenchCase.measure))
                 remove_all_but(prepared)
                 again += [job] if said.get("is_measured") and job["unit"] == "s" else []
             group = again
@@ -84,7 +84,7 @@ def serve(
 def import_and_serve(broken: list[str], child: Child) -> None:
     _farm_base.MAIN_PID = os.getpid()  # this process tells how long the import takes
 
-    def use(cases: list[Case]) -> None:
+    def use(cases: list[BenchCase]) -> None:
         jobs, by_name = [case.job for case in cases], {case.job["name"]: case for case in cases}
         if REQUEST["only"] == []:
             for job in jobs:
@@ -103,8 +103,8 @@ def serve_unimported(jobs: list[Job], *, is_forked: bool) -> None:
     """For a suite whose import starts threads. Each child imports it again."""
     modules = {job["name"]: job["module"] for job in jobs}
 
-    def with_case(name: str, action: Callable[[Case, Child], object], child: Child) -> None:
-        def use(cases: list[Case]) -> None:
+    def with_case(name: str, action: Callable[[BenchCase, Child], object], child: Child) -> None:
+        def use(cases: list[BenchCase]) -> None:
             for case in cases:
                 case.job["is_forked"] = is_forked
                 action(case, child)

@@ -1,5 +1,6 @@
 """What a search of benchmarks could not look at."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,6 +9,7 @@ from farm.model.units import count, listing
 from farm.search.benchmarks.history import BenchHistory
 from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.timings.finding import in_words
+from farm.subjects.packages import DISTRIBUTIONS
 
 _NAMED = 3
 
@@ -38,7 +40,9 @@ def _of_modules(suite: SuiteRuns, versions: Sequence[str]) -> Iterator[Gap]:
     for broken in listings[-1].broken if listings else ():
         if all(any(each.module == broken.module for each in own.broken) for own in listings):
             what = broken.module or "The suite"
-            yield Gap("uncalled", f"{what} could not be loaded on any version: {broken.problem.rstrip('.')}.")
+            yield Gap(
+                "uncalled", f"{what} could not be loaded on any version: {_with_advice(broken.problem)}"
+            )
 
 
 def _without_values(
@@ -64,8 +68,18 @@ def _without_values(
             missing["on any version", failures[-1].reason].append(name)
     for (where, reason), names in missing.items():
         yield Gap(
-            "no_value", f"There is no value {where} for {listing(names, _NAMED)}: {reason.rstrip('.')}."
+            "no_value", f"There is no value {where} for {listing(names, _NAMED)}: {_with_advice(reason)}"
         )
+
+
+def _with_advice(problem: str) -> str:
+    missing = re.match(r"ModuleNotFoundError: No module named '(\w+)'", problem)
+    advice = (
+        f" If it is a package, add `--with {DISTRIBUTIONS.get(missing[1], missing[1])}=latest`."
+        if missing
+        else ""
+    )
+    return f"{problem.rstrip('.')}.{advice}"
 
 
 def _undecided(histories: Mapping[str, BenchHistory], line: Sequence[str]) -> Iterator[Gap]:
