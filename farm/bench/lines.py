@@ -17,11 +17,9 @@ _RESOLVERS = 4
 
 
 def default_versions(environments: Environments) -> tuple[str, ...] | None:
-    """If nothing selects any and the package has no default matrix: the last patch of its newest minors."""
+    """If nothing selects a release of the package: the last patch of each of its newest minors."""
     settings, scenario = environments.settings, environments.scenario
-    if settings.select or settings.file_select or scenario.select or settings.here:
-        return None
-    if len(settings.subject.matrix) > 1:
+    if settings.package in (*settings.select, *settings.file_select, *scenario.select) or settings.here:
         return None
     releases = environments.catalog.releases(settings.package)
     usable = in_order(each.version for each in releases if each.final and each.pythons())

@@ -78,7 +78,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
     """
     words = ["farm", command]
     if command == "bench":
-        words += [_from_here(_place_of_benchmarks(scenario))]
+        words += _words_for_benchmarks(scenario)
     elif scenario.project:
         words += scenario.project.words(_from_here(scenario.path or "."))
     elif scenario.path or scenario.name in named_scenarios():
@@ -124,9 +124,13 @@ def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> 
     return public_command(command, Hider(written_secrets(scenario)), Scrubber(addresses, folders))
 
 
-def _place_of_benchmarks(scenario: Scenario) -> str:
-    path = Path(scenario.path or scenario.name, *(scenario.project.tests if scenario.project else ()))
-    return path.name if path.parent == data_folder("scenarios") else str(path)
+def _words_for_benchmarks(scenario: Scenario) -> list[str]:
+    folder, project = Path(scenario.path or scenario.name), scenario.project
+    path = folder.joinpath(*(project.tests if project else ()))
+    words = [path.name if path.parent == data_folder("scenarios") else _from_here(str(path))]
+    if project and project.tests:
+        return [*words, *replace(project, tests=()).words(_from_here(str(folder)))]
+    return [*words, *(project.flags if project else ())]
 
 
 def _from_here(path: str) -> str:

@@ -37,9 +37,10 @@ def run_bench(
     rules = options.measure.bench_rules(scenario)
     scenario = replace(scenario, choice=BenchChoice(_checked(options.bench or "")))
     with open_runner(scenario, settings, store, control) as runner:
-        if versions := default_versions(runner.environments):
-            runner = runner.of(scenario, {settings.package: versions})
         cells = selected_cells(runner)
+        if len(cells) == 1 and (versions := default_versions(runner.environments)):
+            runner = runner.of(scenario, {**settings.select, settings.package: versions})
+            cells = selected_cells(runner)
         confirm_size(len(cells), settings, control.progress)
         lines = {each: with_one_python(axis, runner.environments) for each, axis in lines_of(cells).items()}
         rules = replace(rules, lines=len(lines), seconds=rules.seconds and rules.seconds / len(lines))

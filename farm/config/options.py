@@ -81,9 +81,7 @@ class _RunSettings(TypedDict, total=False):
         _list(Topic.SCRIPT, values.variable, "NAME", "Pass this variable in. Its value is not published."),
     ]
     memory: Annotated[_Amount, _limit("memory", "SIZE", "Memory for each run.", "4GiB")]
-    cpus: Annotated[
-        _Amount, _limit("cpus", "N", "Cores for each run.", "2")
-    ]
+    cpus: Annotated[_Amount, _limit("cpus", "N", "Cores for each run.", "2")]
     timeout: Annotated[
         _Amount, _limit("timeout", "TIME", "Time for each run, or for each test of a project.", "60s")
     ]

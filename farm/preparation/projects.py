@@ -53,10 +53,10 @@ def describe_project(settings: Settings) -> Scenario:
         "", settings.command, settings.pytest_args, settings.test, settings.lift_pins, tuple(flags)
     )
     code = "".join(f"# {line}\n" for line in project.command_line.splitlines())
-    return Scenario(name_for_a_folder(settings.project), code, path=str(settings.project), project=project)
+    return Scenario(_name_of(settings.project), code, path=str(settings.project), project=project)
 
 
-def name_for_a_folder(folder: Path) -> str:
+def _name_of(folder: Path) -> str:
     return re.sub(r"[^\w.-]+", "_", folder.resolve().name).strip("._") or "project"
 
 
@@ -151,7 +151,7 @@ def _built(
     assert settings.project
     cache, name = (
         Cache(settings.cache, settings.cache_size, Control(progress)),
-        name_for_a_folder(settings.project),
+        _name_of(settings.project),
     )
     key = f"{BUILD}{digest(name, os.getuid(), digest_of(members), recipe, guest('build_wheel'))}"
 

@@ -11,12 +11,11 @@ import json5
 from farm.config.settings import Settings, data_folder
 from farm.model.benchmarks import ASV_DEFINITION, PYTEST_DEFINITION, BenchSuite
 from farm.model.errors import InputError
-from farm.model.project import Project
 from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
-from farm.preparation.projects import name_for_a_folder
+from farm.preparation.projects import describe_project
 from farm.sandbox.benchmarks import SIZES_AN_OBJECT
 from farm.scenario.files import MAX_SCRIPT, find_scenario, with_pytest_benchmark
 from farm.scenario.header import parse_scenario
@@ -33,7 +32,7 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
     """The scenario, and the settings with the folder that is its project, if it needs one."""
     path = Path(typed).expanduser()
     if not path.exists() and typed.isidentifier() and (data_folder("scenarios") / typed).is_dir():
-        path = data_folder("scenarios") / typed
+        path, settings = data_folder("scenarios") / typed, replace(settings, project=None)
     script = None if path.is_dir() else find_scenario(typed, settings.package)
     if script and not script.path:
         return _alone(script), replace(settings, project=None)
@@ -46,7 +45,7 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         path = path if path.is_relative_to(top) else top
         imports = {name.partition(".")[0] for text in everything.values() for name in _imports(text)}
         project = settings.project.resolve() if settings.project else _project_around(top, imports, settings)
-        if script and not project and not _has_neighbours(path):
+        if script and not (project or settings.pytest_args or settings.requirements or _has_neighbours(path)):
             return _alone(script), settings
         folder = project or top
         if not top.is_relative_to(folder):
@@ -55,6 +54,8 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         header = parse_scenario(texts.get(header_file, ""), path.stem, header_file.parent)
         requirements = (*header.dependencies, *_configured_requirements(top, imports, settings))
     if suite.form == "asv":
+        if settings.pytest_args:
+            raise InputError(f"{typed} is written for asv, so it takes no arguments after --", "use --bench")
         sizes_objects = any(map(SIZES_AN_OBJECT.search, everything.values()))
         suite = replace(suite, root=str(top.relative_to(folder)), sizes_objects=sizes_objects)
     else:
@@ -62,10 +63,11 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         suite, requirements = replace(suite, modules=files), (*requirements, "pytest-benchmark")
     suite = replace(suite, requirements=requirements, arguments=settings.pytest_args)
     place = str(path.relative_to(folder))
-    own = Project("", tests=() if place == "." else (place,), lifts_pins=settings.lift_pins)
+    settings = replace(settings, project=folder, test=() if place == "." else (place,), command=None)
+    own = describe_project(settings)
     code = f"# The benchmarks in {place if place != '.' else 'this folder'}\n"
-    scenario = replace(header, name=name_for_a_folder(folder), code=code, path=str(folder), files={})
-    return replace(scenario, project=own, bench=suite), replace(settings, project=folder)
+    scenario = replace(header, name=own.name, code=code, path=own.path, files={})
+    return replace(scenario, project=own.project, bench=suite), settings
 
 
 def _alone(script: Scenario) -> Scenario:

@@ -93,6 +93,8 @@ def with_benchmarks(outcome: Outcome, told: Told, scenario: Scenario, limits: Li
         metric_problems={each.name: each.problem for each in found if each.name and each.problem},
         passed_tests=tuple(each.name for each in found if each.state in ("measured", "no value")),
     )
+    if refusal := next((each.problem for each in found if not each.name and each.state == "no value"), None):
+        return replace(outcome, skip=refusal)
     if scenario.choice.only is not None:  # the search of a suite judges the skips itself
         return outcome
     functions = {each.name.partition("(")[0] for each in found if each.state != "skipped"}

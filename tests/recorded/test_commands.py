@@ -85,7 +85,8 @@ COMMANDS = {
 }
 QUICK = ("matrix", "blame", "compare", "explain", "exchange")
 HELP = [
-    *["", "run", "matrix", "compare", "exchange", "init", "shell", "bisect", "blame", "explain", "shrink"],
+    *["", "run", "matrix", "bench", "compare", "exchange", "init", "shell"],
+    *["bisect", "blame", "explain", "shrink"],
     *["triage", "import", "report", "publish", "export", "doctor", "scenarios", "versions"],
     *["results", "results list", "results show", "results forget"],
     *["images", "images list", "images build", "images push", "images prune"],

@@ -52,7 +52,7 @@ def test_noise_that_hides_a_step_is_a_gap():
     ],
 )
 def test_each_kind_of_history(values, changes):
-    suite = MadeUpSuite({"a": values})
+    suite = MadeUpSuite({"a": values, "steady": [1] * 4})
     suite.search()
     assert [(each.change, each.before, each.after, each.recovered_in) for each in suite.changes] == changes
     assert not suite.gaps
@@ -71,6 +71,11 @@ def test_each_kind_of_history(values, changes):
 def test_what_was_not_compared_is_a_gap(values, words):
     suite = MadeUpSuite({"a": values, "b": [1, 1, 1]})
     assert not suite.search() and words in suite.gaps[0].text
+
+
+def test_a_version_on_which_nothing_runs_is_a_gap():
+    suite = MadeUpSuite({"a": ["failed", 1, 1], "b": ["skipped", 1, 1]})
+    assert not suite.search() and suite.gaps[0].text.startswith("No benchmark has a value on 1.0: ValueError")
 
 
 def test_a_rate_that_falls_is_slower():

@@ -20,9 +20,10 @@ from typing import Any
 
 import _farm_base
 from _farm_base import FOLDER, WORK
-from _farm_cases import BenchCase, Child, Job, in_child, report
+from _farm_cases import BenchCase, Child, Job, in_child, module_job, report
 
 LEAST_SECONDS_TO_IMPORT = 60
+MOST_BENCHMARKS = 15_000  # so that their reports fit in what the supervisor reads
 MOST_TURNS = 3  # of each benchmark in one run
 SANDBOX_SECONDS = 0.4
 STARTED = time.monotonic()
@@ -86,7 +87,12 @@ def import_and_serve(broken: list[str], child: Child) -> None:
 
     def use(cases: list[BenchCase]) -> None:
         jobs, by_name = [case.job for case in cases], {case.job["name"]: case for case in cases}
-        if REQUEST["only"] == []:
+        if len(jobs) > MOST_BENCHMARKS:
+            problem = (
+                f"it has {len(jobs):,} benchmarks, and farm takes {MOST_BENCHMARKS:,}: choose with --bench"
+            )
+            report(module_job(""), "no value", problem=problem)
+        elif REQUEST["only"] == []:
             for job in jobs:
                 report(job, "listed")
         elif can_fork():

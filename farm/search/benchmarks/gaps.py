@@ -18,6 +18,7 @@ def gaps_of(histories: Mapping[str, BenchHistory], suite: SuiteRuns, line: Seque
     tested = [version for version in line if version in suite.listings]
     return [
         *_of_versions(suite, tested),
+        *_before_any_value(histories, suite, tested),
         *_of_modules(suite, tested),
         *_without_values(histories, suite, tested),
         *_undecided(histories, line),
@@ -32,6 +33,23 @@ def _of_versions(suite: SuiteRuns, versions: Sequence[str]) -> Iterator[Gap]:
             obstacles[obstacle].append(version)
     for obstacle, own in obstacles.items():
         yield Gap("untestable", f"{listing(own, 6)} could not be tested: {obstacle.rstrip('.')}.")
+
+
+def _before_any_value(
+    histories: Mapping[str, BenchHistory], suite: SuiteRuns, versions: Sequence[str]
+) -> Iterator[Gap]:
+    """Where no benchmark runs yet, nothing fails anew, but nothing is compared either."""
+    empty = []
+    for version in (each for each in versions if not suite.listings[each].obstacle):
+        timings = [history.timing(version) for history in histories.values()]
+        if any(each.value is not None for each in timings):
+            break
+        empty += [(version, each.reason) for each in timings[:1]]
+    else:
+        return  # `_without_values` names those that run nowhere
+    if empty:
+        where = listing([version for version, _ in empty], 6)
+        yield Gap("untestable", f"No benchmark has a value on {where}: {_with_advice(empty[-1][1])}")
 
 
 def _of_modules(suite: SuiteRuns, versions: Sequence[str]) -> Iterator[Gap]:
