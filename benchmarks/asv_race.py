@@ -12,12 +12,12 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.cpu_profile import allowed
+from benchmarks.cpu_profile import allowed, stored_runs
 from benchmarks.peers import ROOT, Cost, timed
 from benchmarks.plain_asv import Plain
 from farm.config.settings import load_settings
 from farm.execution.opening import open_catalog
-from farm.model.cell import Cell
+from farm.store.database import Store
 from farm.system.control import Control
 from tests.support.driver import Farm
 
@@ -44,6 +44,13 @@ def farms_side(farm, suite, given):
     }
 
 
+def locks_used(results, releases):
+    digests = {run.lock for run in stored_runs(results) if run.lock}
+    with Store(results) as store:
+        locks = {lock.cell.version: lock for lock in map(store.lock, digests)}
+    return {release: locks[release] for release in releases}
+
+
 def asvs_side(plain, given):
     if given.keep_asv and given.keep_asv.exists():
         print(f"asv's side is reused from {given.keep_asv}, so the two were not measured side by side.")
@@ -60,13 +67,13 @@ def shown(name, side):
     return side
 
 
-def compare_steps(plain, sides, rounds):
+def compare_steps(plain, sides, seconds):
     """The number of confirmed steps that farm missed."""
     steps = {name: set(map(tuple, side["steps"])) for name, side in sides.items()}
     confirmed = steps["farm"] & steps["asv"]
     disputed = sorted(steps["farm"] ^ steps["asv"])
     print(f"Both report {len(confirmed)} steps. The referee times the other {len(disputed)}.", flush=True)
-    for step, (ratio, is_clear) in plain.referee(disputed, sides["asv"]["ids"], rounds).items():
+    for step, (ratio, is_clear) in plain.referee(disputed, sides["asv"]["ids"], seconds).items():
         side = "farm" if step in steps["farm"] else "asv"
         print(f"  only {side}:", *step, f"{ratio:.2f}", "confirmed" if is_clear else "unconfirmed")
         if is_clear:
@@ -83,32 +90,37 @@ def main():
     parser.add_argument("--package", default="tensorflow")
     parser.add_argument("--releases", default=RELEASES, help="exact versions, in order, with commas")
     parser.add_argument("--bench", metavar="REGEX", help="it must choose the same benchmarks in both tools")
-    parser.add_argument("--rounds", type=int, default=10, help="of the referee: 5 or more")
+    parser.add_argument(
+        "--referee", type=float, default=240, metavar="SECONDS", help="it makes 5 rounds at least"
+    )
     parser.add_argument("--keep-asv", type=Path, metavar="FILE", help="save asv's side there, or reuse it")
+    parser.add_argument("--keep-results", type=Path, metavar="DIR", help="a new folder for farm's results")
     given = parser.parse_args()
-    if given.rounds < 5:
-        parser.error("the referee cannot confirm a step in under 5 rounds")
+    if given.keep_results and given.keep_results.exists():
+        parser.error(f"{given.keep_results} exists")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-asv-", dir="/var/tmp")))
         suite = shutil.copytree(given.suite, folder / "suite" / given.suite.resolve().name)
-        settings = load_settings({"cache": folder / "pythons", "package": given.package})
-        catalog = stack.enter_context(open_catalog(settings, Control()))
-        locks = {each: catalog.lock(Cell(each, given.package)) for each in given.releases.split(",")}
-        pythons = {}
-        for release, lock in locks.items():
-            with catalog.layers.interpreter(lock.cell.python) as python:
-                pythons[release] = python
-        plain = Plain(folder / "plain", suite, locks, pythons)
         farm = Farm(folder / "farm", FARM_CACHE=folder / "farm/cache", FARM_CACHE_SIZE="40GiB")
         # asv goes second, so any mirror that the first side has warmed helps asv.
         own = shown("farm", farms_side(farm, suite, given))
         shutil.rmtree(farm.cache)
+        if given.keep_results:
+            shutil.copytree(farm.results, given.keep_results)
+        locks = locks_used(farm.results, given.releases.split(","))
+        catalog = stack.enter_context(open_catalog(load_settings({"cache": folder / "pythons"}), Control()))
+        pythons = {}
+        for release, lock in locks.items():
+            with catalog.layers.interpreter(lock.cell.python) as python:
+                pythons[release] = python
+        print("Python:", ", ".join(lock.cell.python for lock in locks.values()))
+        plain = Plain(folder / "plain", suite, locks, pythons)
         other = shown("asv", asvs_side(plain, given))
         if differing := set(own["ids"]) ^ set(other["ids"]):
             sys.exit(f"Only one side measured these: {sorted(differing)}")
         ratio = other["wall"] / own["wall"]
         print(f"farm is {ratio:.2f} times as fast (target: {TARGET});", allowed(other["wall"], TARGET))
-        missed = compare_steps(plain, {"farm": own, "asv": other}, given.rounds)
+        missed = compare_steps(plain, {"farm": own, "asv": other}, given.referee)
     sys.exit("A target was missed" if missed or ratio < TARGET else 0)
 
 

@@ -3,12 +3,13 @@
 import json
 import math
 import os
-import statistics
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
+from statistics import median
 
 from uv import find_uv_bin
 
@@ -16,6 +17,7 @@ from benchmarks.peers import ENV, quiet, timed
 
 ASV, RUNNER = "asv==0.6.6", "asv-runner==0.3.2"
 FACTOR = 1.1  # the default of `asv compare`
+FEWEST_ROUNDS, MOST_ROUNDS = 5, 12  # of the referee
 
 # `asv compare` compares commits, so this applies its rule to the results of neighbouring releases.
 COMPARE = """
@@ -140,31 +142,39 @@ class Plain:
         self.run("rm", "-r", "env")
         return {"wall": cost.wall, "cpu": cost.cpu, **answer}
 
-    def referee(self, steps, ids, rounds):
-        """For each step, its ratio in these runs, and whether they show it clearly."""
-        wanted = defaultdict(set)
-        for name, before, after, _ in steps:
-            wanted[before].add(ids[name])
-            wanted[after].add(ids[name])
+    def referee(self, steps, ids, seconds):
+        """For each step, its ratio in these runs, and whether they show it clearly.
+
+        After the fewest rounds, only the steps that are still in doubt get more, and only for `seconds`.
+        """
         pythons = {
             release: self.venv(release, self.interpreters[release], "-r", self.pins_of(release), RUNNER)
             for release in self.locks
-            if release in wanted
+            if any(release in step for step in steps)
         }
-        samples = defaultdict(list)
-        for turn in range(rounds):
-            for release in list(pythons)[:: -1 if turn % 2 else 1]:
-                self.run(pythons[release], "-c", REFEREE, self.suite, *sorted(wanted[release]))
-                for each, value in map(str.split, (self.folder / "values").read_text().splitlines()):
-                    samples[each, release].append(float(value))
-        rulings = {}
-        for step in steps:
-            name, before, after, change = step
-            old, new = samples[ids[name], before], samples[ids[name], after]
-            if min(len(old), len(new)) < rounds:
-                sys.exit(f"The referee could not run {name} on {before} and {after}")
-            is_clear = is_clearly_above(new, old) if change == "slower" else is_clearly_above(old, new)
-            rulings[step] = statistics.median(new) / statistics.median(old), is_clear
+        samples, rulings, deadline = defaultdict(list), {}, time.monotonic() + seconds
+        for done in range(1, MOST_ROUNDS + 1):
+            for release in list(pythons)[:: 1 if done % 2 else -1]:
+                if wanted := sorted({ids[step[0]] for step in steps if release in step}):
+                    self.run(pythons[release], "-c", REFEREE, self.suite, *wanted)
+                    for each, value in map(str.split, (self.folder / "values").read_text().splitlines()):
+                        samples[each, release].append(float(value))
+            if done < FEWEST_ROUNDS:
+                continue
+            doubtful = []
+            for step in steps:
+                name, before, after, change = step
+                old, new = samples[ids[name], before], samples[ids[name], after]
+                if min(len(old), len(new)) < FEWEST_ROUNDS:
+                    sys.exit(f"The referee could not run {name} on {before} and {after}")
+                high, low = (new, old) if change == "slower" else (old, new)
+                rulings[step] = median(new) / median(old), is_clearly_above(high, low)
+                if not rulings[step][1] and median(high) > math.sqrt(FACTOR) * median(low):
+                    doubtful.append(step)
+            steps = doubtful
+            if time.monotonic() > deadline:
+                print(f"The referee's time ended after {done} rounds, with {len(steps)} steps in doubt.")
+                break
         return rulings
 
 
@@ -173,4 +183,4 @@ def is_clearly_above(high, low):
     pairs = len(high) * len(low)
     above = sum((one > other) + (one == other) / 2 for one, other in product(high, low))
     z = (above - pairs / 2) / math.sqrt(pairs * (len(high) + len(low) + 1) / 12)
-    return z > 2.576 and statistics.median(high) > FACTOR * statistics.median(low)
+    return z > 2.576 and median(high) > FACTOR * median(low)
