@@ -84,7 +84,7 @@ def _of_runs(records: Records) -> ScenarioStatus:
     elif records.line:
         status = _sampled(records.line, records)
     elif records.bench_results:
-        return ScenarioStatus("unclear", "farm bench was started, but it gave no answer", "no answer")
+        return ScenarioStatus("unclear", "its benchmarks were started, but there is no answer", "no answer")
     else:
         return ScenarioStatus("skipped", "has not been run since the script changed", "not run")
     status = _with_baseline(_with_comparison(status, records), records)
@@ -133,13 +133,14 @@ def _benchmarked(benches: BenchRecords) -> ScenarioStatus:
     status.marks = bench_marks(report)
     slower = {each.change.name for each in benches.open if each.change.change == "slower"}
     failing = benches.failing
+    unsure = [each for each in benches.reports if each.value.conclusion == "inconclusive" or each.value.gaps]
     if slower:
         status.state, status.badge = "slower", f"{len(slower)} slower"
     elif failing:
         status.state, status.badge = "failing", f"{len(failing)} failing"
     elif report.conclusion == "measured":
         status.state, status.badge = "measured", "not compared"
-    elif report.conclusion != "inconclusive" and not report.gaps:
+    elif not unsure:
         status.state, status.badge = "fixed" if benches.regressions else "passing", "no open regression"
     if report.regressions and not benches.open:
         status.sentence += ". Every regression has recovered"
@@ -147,6 +148,8 @@ def _benchmarked(benches: BenchRecords) -> ScenarioStatus:
         status.sentence = (
             f"Other runs found {count(len(others), 'slower benchmark')}. In the newest: {status.sentence}"
         )
+    if unsure and unsure[0] is not benches.lead:
+        status.caveats.append("Another run, of other benchmarks or versions, could not look at everything.")
     if failing:
         verb = "fails" if len(failing) == 1 else "fail"
         status.caveats.append(f"{listing(failing, _MOST_NAMED)} {verb} on the newest version tested.")

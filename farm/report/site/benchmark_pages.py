@@ -12,7 +12,14 @@ from markupsafe import Markup
 
 from farm.model.bench import BenchChange, Benchmark, BenchReport
 from farm.report.bench import value_in_words
-from farm.report.bench_records import BenchRecords, DatedTimings, Regression, VersionLine, versions_of
+from farm.report.bench_records import (
+    BenchRecords,
+    DatedTimings,
+    Regression,
+    VersionLine,
+    version_lines,
+    versions_of,
+)
 from farm.report.charts import SERIES_COLOURS
 from farm.report.charts.benchmarks import (
     HeatMap,
@@ -166,7 +173,7 @@ class BenchmarkPages:
 
     def write(self, folder: Folder, templates: Templates) -> None:
         for function in dict.fromkeys(name for view in self.views for name in view.by_function):
-            views = [view for view in self.views if function in view.by_function]
+            views = self._views_of(function)
             html = templates.render(
                 "benchmark.html",
                 records=self._records,
@@ -181,6 +188,27 @@ class BenchmarkPages:
             )
             folder.write(benchmark_page(function), html)
         folder.write("benchmarks.csv", self._csv())
+
+    def _views_of(self, function: str) -> list[ReportView]:
+        """Without the reports whose timings of this function were all measured again."""
+        views, seen = [], set[object]()
+        for view in self.views:
+            lines, conditions = version_lines(view.report), view.report.conditions
+            timed = {
+                (
+                    lines[row.benchmark.variant],
+                    conditions.cores,
+                    conditions.gpu,
+                    row.benchmark.name,
+                    one.version,
+                )
+                for row in view.by_function.get(function, ())
+                for one in row.benchmark.timings
+            }
+            if not timed <= seen:
+                views.append(view)
+                seen |= timed
+        return views
 
     def _gains(self, function: str, views: list[ReportView]) -> list[tuple[BenchChange, Benchmark]]:
         found: dict[object, tuple[BenchChange, Benchmark]] = {}

@@ -135,6 +135,22 @@ def test_the_state_of_a_suite(store, values, more, expected):
     assert state(store) == expected
 
 
+def test_a_run_of_one_benchmark_does_not_clear_the_others(store):
+    timed(store, [1, 1, 1], name="time_b", conclusion="inconclusive")
+    timed(store, [1, 1, 1])
+    assert state(store) == "unclear"
+    timed(store, [1, 1, 1], name="time_b")
+    assert state(store) == "passing"
+
+
+def test_a_function_shows_only_its_newest_timings_of_the_same_versions(store):
+    store_report(
+        store, report_of(benchmark("time_a", [1, 1, 1], THREE), benchmark("time_b", [1, 1, 1], THREE))
+    )
+    timed(store, [2, 2, 2])
+    assert texts(function_page(store, "time_a"), ".timings tbody td") == ["2 s"] * 3
+
+
 def test_a_failure_in_other_runs_is_not_hidden_by_quiet_benchmarks(store):
     add(store, SUITE, "3.0", outcome_of(True))
     timed(store, [1, 1, 1])
