@@ -45,7 +45,8 @@ class Explainer:
     ) -> Explanation:
         difference = self.judge.compare(good, bad, any_failure=self.any_failure)
         if isinstance(difference, NoDifference):
-            return noted(blank, f"There is nothing to explain: {difference.reason.rstrip('.')}.")
+            opening = "No swap was tried" if blame or profiled else "There is nothing to explain"
+            return noted(blank, f"{opening}: {difference.reason.rstrip('.')}.")
         blank = replace(blank, symptom=difference.symptom, error=difference.error)
         blank = replace(blank, cured=difference.cured, broken=difference.broken)
         runner, timed = self.judge.runner, difference.timed

@@ -44,23 +44,22 @@ class Loop:
         self.profiler: cProfile.Profile | None = None
         self.run(0)
         stop_observing()
-        self.seconds, share = self.run(TRIAL_SECONDS)
-        batch = max(1, int(BATCH_SECONDS / self.seconds))
+        self.seconds, self.timed_share = self.run(TRIAL_SECONDS)
         self.skips_setup = False
         if not has_setup:
-            self._calls = batch
-        elif share < LEAST_TIMED_SHARE:
-            self._try_without_setup(round(1 / share))
+            self._calls, self.timed_share = max(1, int(BATCH_SECONDS / self.seconds)), 1.0
+        elif self.timed_share < LEAST_TIMED_SHARE:
+            self._try_without_setup(round(1 / self.timed_share))
 
     def _try_without_setup(self, calls: int) -> None:
         """This will do if further calls after one `setup` seem to do the same work as the first."""
         self._calls = calls
         try:
-            seconds = self.run(TRIAL_SECONDS)[0]
+            seconds, share = self.run(TRIAL_SECONDS)
         except Exception:
-            seconds = 0.0
+            seconds = share = 0.0
         if 1 / 5 < seconds / self.seconds < 2:
-            self.seconds, self.skips_setup = seconds, True
+            self.seconds, self.timed_share, self.skips_setup = seconds, share, True
         else:
             self._calls = 1
 
@@ -114,11 +113,14 @@ def with_py_spy(loop: Loop) -> Stacks:
     os.chmod(FOLDER + "/py-spy", 0o700)
     # With Yama, only a process that says so can be traced by its own child.
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
-    high, low = RATES_AND_SECONDS
-    trial = [line for line in _sample(loop, high[0], TRIAL_SECONDS) if __file__ in line]
-    keeps_up = sum(int(line.rpartition(" ")[2]) for line in trial) > high[0] * TRIAL_SECONDS / 2
+    high, (rate, seconds) = RATES_AND_SECONDS
+    if loop.seconds < TRIAL_SECONDS:
+        start = perf_counter()
+        trial = [line for line in _sample(loop, high[0], TRIAL_SECONDS) if __file__ in line]
+        if sum(int(line.rpartition(" ")[2]) for line in trial) > high[0] * (perf_counter() - start) / 2:
+            rate, seconds = high
     stacks: Stacks = []
-    for line in _sample(loop, *(high if keeps_up else low)):
+    for line in _sample(loop, rate, seconds / max(loop.timed_share, 1 / 2)):
         text, _, samples = line.rpartition(" ")
         frames = [(found[1], found[2]) for found in map(_FRAME.fullmatch, text.split(";")) if found]
         for place, (name, path) in enumerate(frames):
