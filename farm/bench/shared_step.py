@@ -162,7 +162,13 @@ class _SharingJudge(TimingJudge):
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         own = self.samples
         if (good.digest, bad.digest) != own.step.ends:
-            return super().compare(good, bad)
+            # Blame found these two by their largest step, which need not be this change.
+            found, ratio = super().compare(good, bad), own.change.ratio
+            if isinstance(found, NoDifference):
+                return found
+            if ratio and found.timed and (found.timed.ratios[0] > 1) == (ratio > 1):
+                return found
+            return NoDifference(f"from {good.cell.label} to {bad.cell.label}, it changes in another way")
         try:
             return own.by_ratio(self.metric) if own.change.ratio else own.by_equality(self.metric)
         except BudgetSpent:
