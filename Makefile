@@ -45,7 +45,7 @@ bench: .venv/dev.done
 	$(BIN)/python -m benchmarks $(ARGS)
 
 screenshot: .venv/dev.done
-	$(BIN)/python docs/screenshot.py
+	$(BIN)/python docs/screenshot.py $(ARGS)
 
 setup: .venv/setup.done
 
