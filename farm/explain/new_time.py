@@ -24,6 +24,7 @@ _WAITING = re.compile(
     r"nsync_\w*(?:wait|semaphore_p)|[Ff]utex|pthread_(?:cond_\w*wait|join)|sem_\w*wait|thread_join"
     r"|Waiter::Wait|condition_variable.*::wait|gomp_\w*wait|^(?:Condition\.wait|Thread\.join)$"
 )
+_WRAPPER = re.compile(r"<locals>|<lambda>|<\w+comp>|<genexpr>|wrappe[rd]|decorated|_handler$")
 _NATIVE_FILE = re.compile(r"\.(?:so(?:\.[\d.]+)?|c|cc|cpp|h|hpp|pyx|pxd|rs|src)$")
 _BUILD_DETAILS = re.compile(r"\.(?:isra|part|constprop|cold|lto_priv|llvm)\b.*| \[clone .*|lts_\d+::")
 
@@ -138,15 +139,15 @@ class NewTime:
 
     def _stacks_of(self, function: Function, named: set[Function]) -> _Test:
         before, after = self._before[function], self._after[function]
-        # That the time is somewhere below the benchmark's entry says nothing.
-        is_entry = min(before, after) > _NEARLY_ALL
+        # That the time is somewhere below the benchmark's entry, or below a decorator, says nothing.
+        only_itself = min(before, after) > _NEARLY_ALL or _WRAPPER.search(self._shown[function].name)
         # A function that is new may only have taken over the work of those that are gone.
         gone = self._gone if self._ratios[0] * after > 10 * before else set()
 
         def has(stack: _CallStack) -> bool:
             if not named.isdisjoint(stack.members):
                 return False
-            if is_entry:
+            if only_itself:
                 return stack.functions[-1:] == (function,)
             return function in stack.members or not gone.isdisjoint(stack.members)
 

@@ -67,8 +67,8 @@ def test_a_function_that_moved_is_the_same_function():
     assert hot.share == pytest.approx(1, abs=0.2)
 
 
-def test_time_that_is_spread_over_what_a_function_calls_names_that_function():
-    good = {f"layer f{number}": 1 for number in range(20)} | {"rest": 20}
+def test_time_that_is_spread_over_what_a_function_calls_names_it_and_not_a_decorator():
+    good = {f"layer dispatch.<locals>.handle f{number}": 1 for number in range(20)} | {"rest": 20}
     (hot,) = profile(good, {stack: 3 if " " in stack else 20 for stack in good}).functions
     assert (hot.name, hot.spent) == ("layer", "calls")
 
