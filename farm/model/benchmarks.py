@@ -18,7 +18,9 @@ from farm.model.source import FUNCTIONS, called_name, find_all, last_name, names
 WARMUP = ".warmup"  # after the name of a time_ function: the time of its first call
 _NAME = r"(?:(?:time|timeraw|mem|peakmem|track)_\w+|(?:Time|Timeraw|Mem|PeakMem|Track)[A-Z_]\w+)"
 ASV_DEFINITION = re.compile(rf"^[ \t]*def\s+({_NAME})\s*\(|\.benchmark_name\s*=", re.MULTILINE)
-PYTEST_DEFINITION = re.compile(r"\bdef\s+\w+\s*\((?:[^()]*,)?\s*benchmark(?:_weave)?\s*[,:)]")
+PYTEST_DEFINITION = re.compile(
+    r"""\bdef\s+\w+\s*\((?:[^()]*,)?\s*benchmark(?:_weave)?\s*[,:)]|getfixturevalue\(\s*["']benchmark["']"""
+)
 _HOOKS = ("setup", "teardown", "setup_cache")
 _PARAMETERS = ("params", "setup_cache", "parameterize")  # what can give a benchmark its arguments
 _TIMERS = ("timeit", "repeat", "Timer")  # of the timeit module
@@ -40,6 +42,7 @@ class BenchSuite:
     arguments: tuple[str, ...] = ()  # for pytest
     sizes_objects: bool = False  # whether it has a mem_ benchmark
     requirements: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # files with benchmarks that cannot run together with these
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,12 @@ class BenchChoice:
     pattern: str = ""  # from --bench
     modules: tuple[str, ...] | None = None  # only these are imported
     only: tuple[str, ...] | None = None  # these are measured. Empty: all are listed, and none is measured
+    turns: int = 8  # how often a run with time to spare measures each one. It takes their median
 
 
 def only_has_pytest_benchmarks(code: str) -> bool:
     """Whether the script has tests, and each of them takes pytest-benchmark's fixture."""
-    if not PYTEST_DEFINITION.search(code):
+    if not PYTEST_DEFINITION.search(code) or benchmark_functions(code, ""):
         return False
     functions = find_all(ast.FunctionDef, *(source.parse(code) or ()))
     tests = [each for each in functions if each.name.startswith("test")]

@@ -76,7 +76,11 @@ def _hit_own_limit(run: Run) -> str | None:
 def _reason(run: Run, signature: Signature) -> str:
     test = f" (in {signature.test})" if signature.test else ""
     if signature.kind == "timeout":
-        return f"still running after {run.limits.timeout:g} s{test}"
+        # A benchmark can have a limit of its own.
+        own = (
+            each.problem for each in run.outcome.benchmarks if (each.name or each.module) == signature.test
+        )
+        return next(own, f"still running after {run.limits.timeout:g} s") + test
     if signature.kind == "oom":
         return f"killed at the memory limit of {format_size(run.limits.memory)}{test}"
     if signature.kind == "growth":

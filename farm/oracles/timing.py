@@ -106,7 +106,9 @@ def _number(text: str) -> MetricValue:
     try:
         value = float(digits.replace(",", "") if _GROUPED.fullmatch(digits) else digits)
     except ValueError:
-        return MetricValue(None, f"the script printed {text[:40]!r}, which is not a number")
+        return MetricValue(
+            None, f"the script printed {text[:40] + '...' * (len(text) > 40)!r}, which is not a number"
+        )
     return _usable(value, "the printed value")
 
 
@@ -192,4 +194,4 @@ def format_value(value: float, unit: str) -> str:
 
 
 def _three_digits(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"

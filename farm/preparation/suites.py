@@ -9,7 +9,7 @@ from pathlib import Path
 import json5
 
 from farm.config.settings import Settings, data_folder
-from farm.model.benchmarks import ASV_DEFINITION, PYTEST_DEFINITION, BenchSuite
+from farm.model.benchmarks import ASV_DEFINITION, PYTEST_DEFINITION, BenchSuite, benchmark_functions
 from farm.model.errors import InputError
 from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
@@ -25,6 +25,7 @@ from farm.system.project_files import MOST_FILES, is_made_by_a_tool, reading_err
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
+_CALLS = re.compile(r"\bdef test|\bbenchmark(?:\.pedantic)?\(|\bpytest\b")
 _MOST_LEVELS = 4  # how far above the benchmarks their project may be
 
 
@@ -45,7 +46,8 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         path = path if path.is_relative_to(top) else top
         imports = {name.partition(".")[0] for text in everything.values() for name in _imports(text)}
         project = settings.project.resolve() if settings.project else _project_around(top, imports, settings)
-        if script and not (project or settings.pytest_args or settings.requirements or _has_neighbours(path)):
+        needs_a_folder = project or settings.pytest_args or settings.requirements or top != path.parent
+        if script and not needs_a_folder and not _has_neighbours(path):
             return _alone(script), settings
         folder = project or top
         if not top.is_relative_to(folder):
@@ -116,10 +118,7 @@ def _own_modules(settings: Settings) -> set[str]:
 
 def _find(path: Path, texts: Mapping[Path, str], own: Collection[str]) -> tuple[BenchSuite, Path]:
     """The suite, and the highest folder that it needs. That is never the package under test itself."""
-    of_pytest = [
-        file for file, text in texts.items() if PYTEST_DEFINITION.search(text) and "def test" in text
-    ]
-    of_pytest = [file for file in of_pytest if file.name != "conftest.py"]
+    of_pytest = _files_for_pytest(texts)
     files = of_pytest or [file for file, text in texts.items() if ASV_DEFINITION.search(text)]
     if not files and path.is_dir():
         raise _none_in(path)
@@ -128,12 +127,34 @@ def _find(path: Path, texts: Mapping[Path, str], own: Collection[str]) -> tuple[
         if not (of_pytest or (top / "__init__.py").exists()) or (of_pytest and _is_a_project(top.parent)):
             break
         top = top.parent
+    # asv does not look into a folder that is no package, and pytest does not run asv's benchmarks.
+    left_out = tuple(
+        str(file.relative_to(path if path.is_dir() else path.parent))
+        for file, text in texts.items()
+        if (of_pytest or not _is_in_the_package(file, top)) and benchmark_functions(text, "")
+    )
     if of_pytest:
-        return BenchSuite("pytest", modules=tuple(str(file.relative_to(top)) for file in files)), top
+        modules = tuple(str(file.relative_to(top)) for file in files)
+        return BenchSuite("pytest", modules=modules, left_out=left_out), top
     is_a_part = path != top and path.is_relative_to(top)
     modules = (".".join(path.relative_to(top).with_suffix("").parts),) if is_a_part else ()
     package = top.name if top.name.isidentifier() and top.name not in own else "benchmarks"
-    return BenchSuite("asv", package=package, modules=modules), top
+    return BenchSuite("asv", package=package, modules=modules, left_out=left_out), top
+
+
+def _files_for_pytest(texts: Mapping[Path, str]) -> list[Path]:
+    """Those that use the fixture, or a fixture of a conftest.py that uses it."""
+    using = [file for file, text in texts.items() if PYTEST_DEFINITION.search(text) and _CALLS.search(text)]
+    shared = (texts[file] for file in using if file.name == "conftest.py")
+    fixtures = [name for text in shared for name in re.findall(r"def (\w+)\([^()]*\bbenchmark\b", text)]
+    named = re.compile(rf"\b(?:{'|'.join(['benchmark', *fixtures])})\b")
+    tests = (file for file, text in texts.items() if using and "def test" in text and named.search(text))
+    return sorted(file for file in {*using, *tests} if file.name != "conftest.py")
+
+
+def _is_in_the_package(file: Path, top: Path) -> bool:
+    between = (folder for folder in file.parents if folder != top and folder.is_relative_to(top))
+    return all((folder / "__init__.py").exists() for folder in between)
 
 
 def _has_neighbours(path: Path) -> bool:

@@ -23,9 +23,10 @@ def bench_headline(report: BenchReport) -> str:
     """A sentence without its full stop."""
     total = len({each.name for each in report.benchmarks})
     first, last = report.versions[0], report.versions[-1]
-    span = f"from {axis_name(report.axis)} {first} to {last}"
+    span = f"between {axis_name(report.axis)} {first} and {last}"
     if report.conclusion == "measured":
-        return f"{count(total, 'benchmark')} measured on {axis_name(report.axis)} {first}"
+        where = f"{axis_name(report.axis)} {first}"
+        return f"{count(total, 'benchmark')} measured on {where}, with nothing to compare"
     if not report.changes:
         if not any(timing.value is not None for each in report.benchmarks for timing in each.timings):
             return "No benchmark could be measured"
@@ -33,17 +34,32 @@ def bench_headline(report: BenchReport) -> str:
             return f"It cannot be said whether a benchmark changed {span}"
         which = "The benchmark did not change" if total == 1 else f"None of {total} benchmarks changed"
         return f"{which} by more than {report.threshold * 100:g}% {span}"
+    return _changes_in_brief(report, total, span)
+
+
+def _changes_in_brief(report: BenchReport, total: int, span: str) -> str:
+    """A gain that only undoes a slowdown is counted as its recovery."""
+    recoveries = {
+        (each.name, each.variant, each.recovered_in) for each in report.changes if each.change == "slower"
+    }
+    own = [each for each in report.changes if (each.name, each.variant, each.after) not in recoveries]
     slower, fail, faster = (
-        len({each.name for each in report.changes if each.change == kind})
-        for kind in ("slower", "fails", "faster")
+        {each.name for each in own if each.change == kind} for kind in ("slower", "fails", "faster")
     )
-    said = f"{slower} of {count(total, 'benchmark')} got slower {span}"
-    if not slower and not report.gaps:
-        said = f"No benchmark of {total} got slower {span}"
-    elif not slower:
-        said = f"No slowdown was confirmed in {count(total, 'benchmark')} {span}"
-    others = [f"{fail} began to fail"] * bool(fail) + [f"{faster} got faster"] * bool(faster)
-    return f"{said}, and {' and '.join(others)}" if others else said
+    is_timed = all(each.unit == "s" for each in report.benchmarks if each.name in slower | faster)
+    worse, better = ("slower", "faster") if is_timed else ("worse", "better")
+    if slower:
+        said = f"{len(slower)} of {count(total, 'benchmark')} got {worse} {span}"
+        still = {each.name for each in own if each.change == "slower" and not each.recovered_in}
+        said += f" ({len(slower - still)} recovered later)" if slower - still else ""
+    elif report.gaps:
+        said = f"No slowdown was confirmed {span}"
+    else:
+        said = f"No benchmark got {worse} {span}"
+    others = [
+        f"{len(names)} {did}" for names, did in ((fail, "began to fail"), (faster, f"got {better}")) if names
+    ]
+    return f"{said}, {'and' if slower else 'but'} {' and '.join(others)}" if others else said
 
 
 def value_in_words(timing: Timing, benchmark: Benchmark) -> str:
@@ -145,7 +161,7 @@ def _title(group: _Group, report: BenchReport) -> tuple[Span, str]:
 
 def _line(change: BenchChange, benchmark: Benchmark, group: _Group) -> Bullet:
     name = one_line(change.name, 200)
-    width = min(60, max(len(each.name) for each in group))
+    width = min(80, max(len(each.name) for each in group))
     said = change_in_words(change, benchmark)
     if change.untestable:
         said += f". The change may be in {listing(change.untestable)}, where it has no value"
@@ -183,8 +199,11 @@ def _cell(timing: Timing, benchmark: Benchmark, changed: Mapping[tuple[str, str,
         changed.get((benchmark.name, benchmark.variant, timing.version)),
     )
     if change in ("slower", "faster"):
-        arrow = "▲" if (change == "slower") != benchmark.higher_is_better else "▼"
-        return Span(f"{text} {arrow}", "bold", "fail" if change == "slower" else "pass")
+        return Span(
+            f"{text} {'(worse)' if change == 'slower' else '(better)'}",
+            "bold",
+            "fail" if change == "slower" else "pass",
+        )
     if timing.state == "measured":
         return Span(text)
     return Span(text, tone="fail" if timing.state == "fails" else "skip")

@@ -97,7 +97,11 @@ def supervisor_digest(
         _growth_watch(scenario, Limits()),
         data_links(scenario, Limits()),
         _collectors(scenario, overlay),
-        *([scenario.benchmarks, replace(scenario.choice, only=None)] if scenario.has_benchmarks else []),
+        *(
+            [scenario.benchmarks, scenario.choice.pattern, scenario.choice.modules]
+            if scenario.has_benchmarks
+            else []
+        ),
     )
 
 

@@ -26,6 +26,7 @@ def track_removed():
     assert not NEW, "gone"
     return 1
 """,
+    "marks/tensorflow.py": "# It must not hide the package.",
     "marks/deep/__init__.py": "",
     "marks/deep/new.py": "import os\nfrom ..common import NEW\nNEW or os.abort()\ndef track_new(): return 7",
 }
@@ -60,7 +61,9 @@ def test_an_asv_suite_gives_each_change_and_each_sample(farm):
     samples = api.results(farm.results).query("benchmark == 'core.Model.track_call(batch=1)'")
     assert samples.groupby("version", observed=True).value.agg(list).tolist() == [[1] * 3, [4] * 3]
     shown = farm("results", "show", "marks", "--markdown").out
-    assert shown.startswith("**1 of 4 benchmarks got slower from TensorFlow 2.14.0 to 2.15.0, and 1 began")
+    assert shown.startswith(
+        "**1 of 4 benchmarks got slower between TensorFlow 2.14.0 and 2.15.0, and 1 began"
+    )
     assert "`core.Model.track_call(batch=1)`: 4.0 times slower (1 s to 4 s)" in shown and " core" in shown
 
 
@@ -161,6 +164,7 @@ PROJECT = {"pyproject.toml": '[project]\nname = "mine"', "src/mine/__init__.py":
             "",
             ("in/test_a.py",),
         ),
+        ({"t/conftest.py": "", "t/in/test_a.py": TEST}, "t/in/test_a.py", "t", "", ("in/test_a.py",)),
         ({**PROJECT, "t/bench_a.py": "import mine\n" + TEST}, "t/bench_a.py", ".", "", ("t/bench_a.py",)),
     ],
 )
@@ -171,6 +175,32 @@ def test_which_folder_comes_along(tmp_path, files, typed, folder, root, modules)
         root,
         modules,
     )
+
+
+def test_no_benchmark_is_left_out_silently(tmp_path):
+    files = {
+        "a/x.py": TIME,
+        "a/test_y.py": TEST,
+        "b/x.py": TIME,
+        "b/plain/y.py": TIME,
+        "both.py": f"{TIME}\n{TEST}",
+    }
+    files |= {
+        "c/conftest.py": "@pytest.fixture\ndef timer(benchmark): pass",
+        "c/in/test_z.py": "def test_z(timer): pass",
+    }
+    files |= {
+        "c/perf_w.py": "def bench_w(benchmark): benchmark(int)",
+        "c/test_plain.py": "def test_it(): pass",
+    }
+    write(tmp_path, files)
+
+    def found(name):
+        return suite_at(str(tmp_path / name), Settings(package="toy"))[0]
+
+    assert (found("a").bench.left_out, found("b").bench.left_out) == (("x.py",), ("plain/y.py",))
+    assert found("c").bench.modules == ("in/test_z.py", "perf_w.py")
+    assert found("both.py").benchmarks == ["time_a"]  # its test is then a gap of each run
 
 
 def test_a_file_alone_takes_nothing_from_its_folder(tmp_path):

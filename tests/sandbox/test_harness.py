@@ -46,6 +46,11 @@ class Cached:
 def track_marked(n): return n - 1
 def track_skipped(): raise SkipNotImplemented("not yet")
 def track_nothing(): pass
+def track_set(names): return len(names)
+track_set.params = [{"c", "a", "b"}]
+def track_twice(): return 5
+def track_again(): return 6
+track_again.benchmark_name = "track_twice"
 def mem_list(): return [0] * 1000
 def peakmem_large(): b"x" * (80 << 20)
 def peakmem_small(): b"x" * (20 << 20)
@@ -100,6 +105,9 @@ def test_each_form_that_asv_has(farm):
             "Fresh.time_pop(n=2, kind='a')": 2,
             "Larger.time_pop(n=5, kind='b')": 5,
             "Cached.track_both": 12,
+            "track_set({'a', 'b', 'c'})": 3,
+            "track_twice": 5,
+            "track_twice #2": 6,
             "track_marked(n=1)": 0,
         }
     )

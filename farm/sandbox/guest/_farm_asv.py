@@ -12,6 +12,7 @@ import re
 import statistics
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
@@ -29,6 +30,7 @@ from _farm_cases import (
     is_wanted,
     module_job,
     report_error,
+    shortened,
     waiting_for_the_gpu,
 )
 
@@ -44,6 +46,7 @@ _NUMPY_SPELLINGS = re.compile(
 _DEFAULTS = SimpleNamespace(
     warmup_time=WARMUP_SECONDS, sample_time=SAMPLE_SECONDS, repeat=(FEWEST_SAMPLES, 200, MEASURE_SECONDS)
 )
+_named: Counter[str] = Counter()
 
 if sys.version_info < (3, 8):  # asv-runner needs this only to find plugins
     sys.modules["importlib.metadata"] = SimpleNamespace(distributions=list)  # type: ignore[assignment]
@@ -76,7 +79,7 @@ class _WatchedTimer:
 
 class AsvCase(BenchCase):
     def __init__(self, benchmark: Any, number: int, name: str, module: str, timeout: float) -> None:
-        unit = _UNITS.get(str(benchmark.unit), str(benchmark.unit)[:40])
+        unit = _UNITS.get(str(benchmark.unit), shortened(str(benchmark.unit), 40))
         super().__init__(name, module, unit, float(benchmark.timeout or timeout))
         self.job.update(cache=benchmark.setup_cache_key, is_a_peak=benchmark.type == "peakmemory")
         self.cache_seconds = float(benchmark.setup_cache_timeout or self.job["seconds"])
@@ -153,8 +156,7 @@ def _add_modules(request: dict[str, Any], child: Child, name: str, cases: dict[s
     with child.doing([module_job(label)], request["import_seconds"]):
         if is_root:
             root = os.path.normpath(os.path.join(WORK, request["root"]))
-            if not os.path.exists(root + "/__init__.py"):  # its modules then import each other by bare names
-                sys.path.insert(0, root)
+            sys.path.append(root)  # the modules of a plain folder import each other by bare names
             module = _executed(name, root + "/__init__.py", __path__=[root], __package__=name)
         else:
             module = import_module(name)
@@ -169,7 +171,7 @@ def _add_cases(request: dict[str, Any], module: ModuleType, label: str, cases: d
     """A class that cannot be made costs only its own benchmarks."""
     from asv_runner.discovery import _get_benchmark
 
-    functions = {name.partition("(")[0] for name in request["only"] or ()}
+    functions = {re.split(r"\(| #", name)[0] for name in request["only"] or ()}
     for attribute, owner, function in _functions(module, request["names"]):
         own = [owner.__name__, attribute] if owner else [function.__name__]
         plain = getattr(function, "benchmark_name", ".".join([*module.__name__.split(".")[1:], *own]))
@@ -181,13 +183,13 @@ def _add_cases(request: dict[str, Any], module: ModuleType, label: str, cases: d
             if is_wanted({**request, "only": None}, plain):
                 report_error(module_job(plain), error)
             continue
-        taken: set[str] = set()
-        for number, values in enumerate(itertools.product(*benchmark.params) if benchmark else ()):
+        for number, values in enumerate(itertools.product(*_written(benchmark)) if benchmark else ()):
             name = _name(benchmark, values)
-            name += f" #{number + 1}" if name in taken else ""  # two lambdas are written alike
-            taken.add(name)
+            _named[name] += 1
+            if _named[name] > 1:  # two lambdas are written alike, and a `benchmark_name` can be given twice
+                name += f" #{_named[name]}"
             if is_wanted(request, name, f"{benchmark.name}({', '.join(values)})" if values else name):
-                cases.setdefault(name, AsvCase(benchmark, number, name, label, request["timeout"]))
+                cases[name] = AsvCase(benchmark, number, name, label, request["timeout"])
 
 
 def _functions(module: ModuleType, names: list[str] | None) -> Iterator[tuple[str, type | None, Any]]:
@@ -202,6 +204,15 @@ def _functions(module: ModuleType, names: list[str] | None) -> Iterator[tuple[st
                 member = getattr(value, attribute, None)
                 if inspect.isfunction(member) or inspect.ismethod(member):
                     yield attribute, value, member
+
+
+def _written(benchmark: Any) -> Iterator[list[str]]:
+    """The values of each parameter as asv writes them. But a set has the same order in every process."""
+    for values, texts in zip(benchmark._params, benchmark.params):
+        yield [
+            "{" + ", ".join(sorted(map(repr, value))) + "}" if isinstance(value, (set, frozenset)) else text
+            for value, text in zip(values, texts)
+        ]
 
 
 def _name(benchmark: Any, values: tuple[str, ...]) -> str:

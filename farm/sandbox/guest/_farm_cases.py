@@ -49,7 +49,14 @@ def waiting_for_the_gpu(clock: Callable[[], float]) -> Callable[[], float]:
 def is_wanted(request: dict[str, Any], name: str, *other_names: str) -> bool:
     if request["only"]:
         return name in request["only"]
-    return any(re.search(request["pattern"], each) for each in (name, *other_names))
+    return name == request["pattern"] or any(
+        re.search(request["pattern"], each) for each in (name, *other_names)
+    )
+
+
+def shortened(text: str, most: int) -> str:
+    """The dots let farm recognise a private value that was cut."""
+    return text if len(text) <= most else text[:most] + "..."
 
 
 def module_job(module: str) -> Job:
@@ -83,7 +90,7 @@ class BenchCase:
             try:
                 value = float(result)
             except (TypeError, ValueError, OverflowError):
-                raise NoValue(f"it returned {result!r:.40}, which is not a number") from None
+                raise NoValue(f"it returned a {type(result).__name__}, and not a number") from None
             if math.isnan(value):  # asv's way to say that there is no result
                 raise Skipped("it returned nan")
             reasons = [check() for check in _farm_base.LAST_CHECKS] + [
@@ -129,15 +136,15 @@ class Child:
 
 
 def report_error(job: Job, error: BaseException) -> None:
-    lines = str(error).strip().splitlines() or [""]
+    text = shortened(next(iter(str(error).strip().splitlines()), ""), 200)
     if isinstance(error, NoValue):
-        report(job, "no value", problem=lines[0][:200])
+        report(job, "no value", problem=text)
     elif type(error).__name__ in ("Skipped", "SkipNotImplemented", "SkipTest"):
-        report(job, "skipped", problem=lines[0][:200])
+        report(job, "skipped", problem=text)
     else:
         traceback.print_exception(type(error), error, error.__traceback__)
         failures.record("test", error, test=job["name"] or job["module"])
-        report(job, "failed", problem=f"{type(error).__name__}: {lines[0][:200]}".rstrip(": "))
+        report(job, "failed", problem=f"{type(error).__name__}: {text}".rstrip(": "))
 
 
 def in_child(work: Callable[[Child], object]) -> dict[str, Any]:

@@ -48,7 +48,8 @@ class PytestCase(BenchCase):
         sys.modules["pytest_benchmark.fixture"].BenchmarkFixture._precisions[timer.target] = CLOCK_PRECISION
         reports = runtestprotocol(self.item, log=False, nextitem=None)
         if any(each.skipped for each in reports):
-            raise Skipped(self._plugin.error or "it is expected to fail")
+            is_expected = any(hasattr(each, "wasxfail") for each in reports)
+            raise Skipped("it is expected to fail" if is_expected else self._plugin.error)
         if self._plugin.error:
             raise self._plugin.error
         timed = [each.stats for each in session.benchmarks if each.stats.data]
@@ -61,6 +62,13 @@ class Plugin:
     def __init__(self, request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]], None]) -> None:
         self.request, self._child, self._use = request, child, use
         self.error: BaseException | None = None  # the first one of the test that runs
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_parse(self) -> Generator[None, Any, None]:
+        ending = yield
+        if ending.excinfo and not self.error:
+            self.error = RuntimeError(str(ending.excinfo[1]).rpartition("error: ")[2])
+            report_error(module_job(""), self.error)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -95,10 +103,16 @@ class Plugin:
         for item in session.items:
             inside = re.sub(r"0x[0-9a-f]{6,}", "0x", item.nodeid.partition("::")[2])
             name = inside if file_of(item) == SCRIPT else f"{file_of(item)}::{inside}"
-            if "benchmark" in getattr(item, "fixturenames", ()) and is_wanted(self.request, name):
+            if _uses_the_fixture(item) and is_wanted(self.request, name):
                 cases.setdefault(name, PytestCase(item, name, self))
         self._use(list(cases.values()))
         os._exit(0)  # the plugin would go on to describe the machine, which takes a second
+
+
+def _uses_the_fixture(item: Any) -> bool:
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    asks_by_name = code and "getfixturevalue" in code.co_names and "benchmark" in code.co_consts
+    return bool(asks_by_name) or "benchmark" in getattr(item, "fixturenames", ())
 
 
 def _unwrapped(error: BaseException) -> BaseException:
@@ -114,7 +128,7 @@ def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]],
     # A project's own options often turn the benchmarks off, or measure coverage, which changes the times.
     arguments = ["-o", "addopts=", "-p", "no:cacheprovider", "-qq", "-s", "--continue-on-collection-errors"]
     arguments += [f"--benchmark-max-time={WARMUP_SECONDS + MEASURE_SECONDS}"]
-    arguments += [f"--benchmark-min-rounds={FEWEST_SAMPLES}", "--benchmark-enable", *request["arguments"]]
+    arguments += [f"--benchmark-min-rounds={FEWEST_SAMPLES}", *request["arguments"]]
     sys.argv = ["pytest"]
     plugin = Plugin(request, child, use)
     code = pytest.main([*arguments, *files], plugins=[plugin])

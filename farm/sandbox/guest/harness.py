@@ -24,8 +24,7 @@ from _farm_cases import BenchCase, Child, Job, in_child, module_job, report
 
 LEAST_SECONDS_TO_IMPORT = 60
 MOST_BENCHMARKS = 15_000  # so that their reports fit in what the supervisor reads
-MOST_TURNS = 3  # of each benchmark in one run
-SANDBOX_SECONDS = 0.4
+SANDBOX_SECONDS = 0.6
 STARTED = time.monotonic()
 
 with open(FOLDER + "/benchmarks.json") as _file:
@@ -70,7 +69,7 @@ def serve(
             if not in_child(partial(with_case, group[0]["name"], prepare)).get("is_prepared"):
                 group = []
         prepared = files_here()
-        for _ in range(MOST_TURNS):
+        for _ in range(REQUEST["turns"]):
             started, again = time.monotonic(), []
             for job in group:
                 said = in_child(partial(with_case, job["name"], BenchCase.measure))
@@ -134,8 +133,8 @@ def import_the_subject_and_serve(jobs: list[Job], variables: dict[str, str], chi
 
 
 def main() -> None:
-    sys.path[0] = WORK
-    sys.path.append(FOLDER)
+    # A script finds the modules beside it first. Those of a suite must not hide installed ones.
+    sys.path.insert(len(sys.path) if REQUEST["modules"] or REQUEST["package"] else 0, WORK)
     broken: list[str] = []
     while True:  # an import that crashes or hangs costs only the benchmarks of that module
         said = in_child(partial(import_and_serve, broken))

@@ -13,7 +13,7 @@ from farm.oracles.timing import Metric
 from farm.search.axis import Axis
 from farm.search.benchmarks.gaps import gaps_of
 from farm.search.benchmarks.history import BenchHistory
-from farm.search.benchmarks.rounds import FIRST_ROUNDS, SuiteNoise, SuiteRounds
+from farm.search.benchmarks.rounds import FIRST_ROUNDS, ROUNDS_FOR_A_CHANGE, SuiteNoise, SuiteRounds
 from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.evidence import Boundary, Evidence, Line, Need, State
 from farm.search.timings.finding import fill
@@ -23,6 +23,7 @@ from farm.search.timings.steps import SURVEY_SIZES, spaced
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
 LEAST_SECONDS = 600  # of the default budget
 BUDGET_IN_FIRST_ROUNDS = 6  # or, for a large suite, so many times as long as its first rounds took
+TURNS_WHEN_NOISY = 12
 _MOST_NOTES = 10
 
 
@@ -136,11 +137,13 @@ class BenchEvidence(Evidence):
             if own := [each for each in wanted if each.name in listing.benchmarks]:
                 present[version] = own
         names = {name for own in need.only.values() for name in own}
+        is_noisy = all(self.histories[name].most_rounds >= ROUNDS_FOR_A_CHANGE for name in names)
+        turns = TURNS_WHEN_NOISY if is_noisy else 1
         if present:
             with self.runner.progress.doing(
                 f"timing {count(len(names), 'benchmark')} on {', '.join(present)}"
             ):
-                for version, taken in self.suite.take(present).items():
+                for version, taken in self.suite.take(present, turns).items():
                     samples[version] |= taken
         for name in names:
             self.histories[name].add({version: own[name] for version, own in samples.items() if name in own})

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from farm.model.gaps import Gap
 from farm.model.units import count, listing
+from farm.sandbox.interface import SCRIPT
 from farm.search.benchmarks.history import BenchHistory
 from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.timings.finding import in_words
@@ -54,10 +55,13 @@ def _before_any_value(
 
 def _of_modules(suite: SuiteRuns, versions: Sequence[str]) -> Iterator[Gap]:
     """The benchmarks of a module that no version can import are not even known by name."""
+    if suite.left_out:
+        names = listing(suite.left_out, _NAMED)
+        yield Gap("uncalled", f"The asv benchmarks in {names} were left out: run `farm bench` on them alone.")
     listings = [suite.listings[version] for version in versions if not suite.listings[version].obstacle]
     for broken in listings[-1].broken if listings else ():
         if all(any(each.module == broken.module for each in own.broken) for own in listings):
-            what = broken.module or "The suite"
+            what = "The suite" if broken.module in ("", SCRIPT) else broken.module
             yield Gap(
                 "uncalled", f"{what} could not be loaded on any version: {_with_advice(broken.problem)}"
             )

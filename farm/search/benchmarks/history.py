@@ -37,6 +37,10 @@ class BenchHistory:
     def count(self, version: str) -> int:
         return len(self._samples.get(version, ()))
 
+    @property
+    def most_rounds(self) -> int:
+        return max(map(len, self._samples.values()), default=0)
+
     def shape(self, line: Sequence[str]) -> Shape:
         if tuple(line) not in self._shapes:
             shape = shape_of(line, self.rounds)
@@ -104,7 +108,7 @@ class BenchHistory:
         if not self._has_ratios:
             return found + list(self._exact_changes(shape))
         for pair, seen in (shape.steps | shape.drifts).items():
-            if not self._is_measured_alike(pair):
+            if self._why_not_alike(pair):
                 continue
             change = BenchChange(
                 self.measured.name, direction(seen, self.metric), *pair, seen.ratio, seen.interval
@@ -123,17 +127,16 @@ class BenchHistory:
         for pair in pairwise(shape.usable):
             if not self._has_ratios and any(len(set(self._values(version))) > 1 for version in pair):
                 yield pair, "the value varies, and is not always above zero"
-            elif not self._is_measured_alike(pair):
-                yield (
-                    pair,
-                    "only one of the two versions can be forked after its import, which changes a peak",
-                )
+            elif why := self._why_not_alike(pair):
+                yield pair, why
 
-    def _is_measured_alike(self, pair: Pair) -> bool:
-        ways = {
-            each.is_forked for version in pair for each in self._samples[version] if each.value is not None
-        }
-        return self.metric.unit != "B" or len(ways) == 1
+    def _why_not_alike(self, pair: Pair) -> str:
+        samples = [each for version in pair for each in self._samples[version] if each.value is not None]
+        if len({each.unit for each in samples}) > 1:
+            return "its unit changes"
+        if self.metric.unit == "B" and len({each.is_forked for each in samples}) > 1:
+            return "only one of the two can be forked after its import, which changes the peak"
+        return ""
 
     def _untestable(self, shape: Shape, pair: Pair) -> tuple[str, ...]:
         return tuple(version for version in shape.between(pair) if version not in shape.usable)

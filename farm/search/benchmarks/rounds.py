@@ -17,8 +17,8 @@ FALSE_ALARMS = 0.05  # for a whole suite, divided among its benchmarks, their co
 FIRST_ROUNDS = 2
 ROUNDS_FOR_A_CHANGE = 4  # unless it is too large for any load to explain, or a size in bytes
 ROUNDS_NEAR_THE_THRESHOLD = 5
-ROUNDS_FOR_ANY = 12  # after these, only what seems to be a clear change gets more
-_CLEAR = 1.5  # times the threshold
+# A difference that seems to be under so many thresholds gets at most so many rounds.
+_MOST_ROUNDS = ((1.5, 10), (2, 20))
 _CLEARLY_WITHIN = 0.6  # a share of the threshold
 
 
@@ -55,8 +55,8 @@ class SuiteRounds(Rounds):
         return self._noise[1]
 
     def is_worth_a_round(self, seen: Ratio) -> bool:
-        is_clear = abs(seen.change) > _CLEAR * math.log1p(self.threshold)
-        return seen.open and (seen.rounds < ROUNDS_FOR_ANY or is_clear)
+        size = abs(seen.change) / math.log1p(self.threshold)
+        return seen.open and not any(size < under and seen.rounds >= most for under, most in _MOST_ROUNDS)
 
     def compare(self, pairs: Iterable[Pair]) -> Compared:
         return {pair: self._compare(self.spread(pair)) for pair in pairs}

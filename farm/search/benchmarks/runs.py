@@ -10,6 +10,7 @@ from farm.model.run import Measured
 from farm.model.scenario import Scenario
 from farm.model.signature import Signature
 from farm.model.verdict import Result
+from farm.sandbox.interface import SCRIPT
 from farm.search.timings.rounds import Sample
 from farm.search.timings.sampler import START_SECONDS
 
@@ -20,6 +21,7 @@ _KINDS = {"failed": "exception", "crashed": "crash", "timed out": "timeout", "no
 class BenchSample(Sample):
     is_absent: bool = False  # the suite does not define it on that version
     is_untestable: bool = False  # because of farm, and not because of the suite
+    unit: str = ""
     is_forked: bool = True
 
 
@@ -62,6 +64,11 @@ class SuiteRuns:
         self.results: dict[str, list[Result]] = {}  # the timed ones, without their benchmarks
         self.seconds = 0.0
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        suite = self._runner.scenario.bench
+        return suite.left_out if suite else ()
+
     def list_benchmarks(self, versions: Sequence[str]) -> None:
         """These runs are not timed, so they go side by side while the other images are built."""
 
@@ -70,7 +77,8 @@ class SuiteRuns:
 
         found = self._run([listed(version, 1) for version in versions])
         for version, results in zip(versions, found, strict=True):
-            if results[0].verdict in ("fail", "other"):  # an import may have failed by chance
+            was_waited_for = any(each.state == "timed out" for each in _broken(results[0]))
+            if results[0].verdict in ("fail", "other") and not was_waited_for:  # it may have failed by chance
                 (results,) = self._run([listed(version, 2)])
             self.listings[version] = max(map(SuiteListing.of, results), key=lambda each: len(each.benchmarks))
         if self._modules is None and self._runner.scenario.bench:
@@ -78,14 +86,18 @@ class SuiteRuns:
             every = (each.module for own in self.listings.values() for each in own.benchmarks.values())
             self._modules = tuple(dict.fromkeys(every))
 
-    def take(self, wanted: Mapping[str, Sequence[Measured]]) -> dict[str, dict[str, BenchSample]]:
+    def take(
+        self, wanted: Mapping[str, Sequence[Measured]], turns: int = 1
+    ) -> dict[str, dict[str, BenchSample]]:
         """One run of each version, in the order given. A benchmark that a run did not reach has no sample."""
         requests = []
         for version, benchmarks in wanted.items():
             only = tuple(each.name for each in benchmarks)
             earlier = sum(covers(each.run.outcome.only, only) for each in self.results.get(version, ()))
             requests.append(
-                Request(self._scenario(version), self._target(version), earlier + 1, self._series, only)
+                Request(
+                    self._scenario(version, turns), self._target(version), earlier + 1, self._series, only
+                )
             )
         samples = {}
         for version, request, results in zip(wanted, requests, self._run(requests), strict=True):
@@ -99,18 +111,22 @@ class SuiteRuns:
             )
         return samples
 
-    def _scenario(self, version: str) -> Scenario:
+    def _scenario(self, version: str, turns: int = 1) -> Scenario:
         scenario, modules = self._runner.scenario, self._modules
         if modules and version in self.listings:  # an import that hangs is not waited for again
             broken = {each.module for each in self.listings[version].broken}
             modules = tuple(each for each in modules if each not in broken)
-        return replace(scenario, choice=replace(scenario.choice, modules=modules))
+        return replace(scenario, choice=replace(scenario.choice, modules=modules, turns=turns))
 
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
         found = self._runner.run(requests)
         for results in found:
             results[-1].raise_if_error()
         return found
+
+
+def _place_of(broken: Measured) -> str:
+    return {"": "the suite", SCRIPT: "the script"}.get(broken.module, broken.module)
 
 
 def _broken(result: Result) -> tuple[Measured, ...]:
@@ -146,14 +162,14 @@ def _samples(result: Result, wanted: Sequence[Measured]) -> Iterator[tuple[str, 
 def _sample(measured: Measured, result: Result) -> BenchSample:
     run = result.run.id
     if measured.state == "measured":
-        return BenchSample("pass", None, "", run, measured.value, is_forked=measured.is_forked)
+        return BenchSample(
+            "pass", None, "", run, measured.value, unit=measured.unit, is_forked=measured.is_forked
+        )
     if measured.state == "skipped":
         return BenchSample("skip", None, f"skipped: {measured.problem}".rstrip(": "), run)
     if measured.state == "started" or result.run.outcome.limit in ("processes", "scratch"):
         return BenchSample("skip", None, result.judgement.reason, run, is_untestable=True)
     problem = (
-        measured.problem
-        if measured.name
-        else f"{measured.problem} (when {measured.module or 'it'} is loaded)"
+        measured.problem if measured.name else f"{measured.problem} (when {_place_of(measured)} is loaded)"
     )
     return BenchSample("fail", Signature(_KINDS[measured.state], measured.problem), problem, run)
