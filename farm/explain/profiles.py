@@ -38,13 +38,13 @@ def compare_profiles(
     sides: tuple[list[Recorded], list[Recorded]] = [], []
     fewest, most = _ROUNDS
     for number in range(1, most + 1):
-        for lock, runs in zip(locks, sides, strict=True):
+        for label, lock, runs in zip((good.cell.label, bad.cell.label), locks, sides, strict=True):
             series, only = new_series("bench-profile"), (metric.name,)
-            with runner.progress.doing(f"profiling {metric.name} on {lock.cell.label}"):
+            with runner.progress.doing(f"profiling {metric.name} on {label}"):
                 ((result,),) = runner.run([Request(runner.scenario, lock, 1, series, only, is_stored=False)])
             recorded = _recorded(result, metric, lock)
             if isinstance(recorded, str):
-                return Profiled(Profile("not seen", reason=f"on {lock.cell.label}, {recorded}"))
+                return Profiled(Profile("not seen", reason=f"on {label}, {recorded}"))
             runs.append(recorded)
         if number == fewest and (found := compared(*sides, ratios)).profile.conclusion != "spread":
             return found
@@ -59,7 +59,7 @@ def _recorded(result: Result, metric: Metric, lock: Lock) -> Recorded | str:
     except msgspec.DecodeError:
         if problem := metric.read(result.run.outcome).reason:
             return f"the benchmark could not be repeated for a profile: {problem}"
-        return "the benchmark is not timed in its own process, so it has no profile"
+        return "the run gave no profile. Only time_ functions and pytest-benchmark's tests have one"
     if recorded.samples < _FEWEST_SAMPLES:
         return "the benchmark is too short beside its `setup` to give enough samples"
     names = {file.name: lock.cell.package for file in lock.having("subject")}  # such as tensorflow-cpu

@@ -112,3 +112,14 @@ def test_pytest_benchmarks_in_a_folder_are_profiled_into_native_code(real_farm, 
     assert [(each["package"], each["is_native"], each["caller"]) for each in found] == [
         ("numpy", True, "_unique1d")
     ] * 2
+
+
+@pytest.mark.slow
+def test_the_oldest_python_is_profiled(real_farm):
+    script = real_farm.script(
+        "import numpy as np\nvalues = np.random.rand(20000)\n"
+        "def time_it(): np.sort(values) if np.__version__ == '1.21.6' else np.cumsum(values)"
+    )
+    flags = ("--package", "numpy", "--good", "1.21.5", "--bad", "1.21.6", "--python", "3.7", "--budget", "10")
+    hot, *_ = real_farm("explain", script, *flags, "--json").json["profile"]["functions"]
+    assert (hot["name"], hot["is_native"]) == ("quicksort_double", True)

@@ -16,10 +16,9 @@ import signal
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
 from functools import partial
 from time import perf_counter
-from typing import Any, List, Tuple
+from typing import Any, Callable, List, Tuple
 
 from _farm_base import FOLDER, STANDARD_LIBRARY, WORK, after_import, before, run_source, stop_observing
 
@@ -230,15 +229,15 @@ def _profile_before(owner: Any, name: str, profile: Callable[..., None]) -> None
     before(owner, name, once)
 
 
-def _watch_asv(module: Any) -> None:
-    _profile_before(module.TimeBenchmark, "run", _of_asv)
-
-
-def _watch_fixture(module: Any) -> None:
-    _profile_before(module.BenchmarkFixture, "__call__", _of_fixture)
-    _profile_before(module.BenchmarkFixture, "pedantic", _of_pedantic)
+def _watch(*_: object) -> None:
+    """`after_import` would miss the plugin, since pytest imports that with a loader of its own."""
+    asv, plugin = sys.modules.get("asv_runner.benchmarks.time"), sys.modules.get("pytest_benchmark.fixture")
+    if asv:
+        _profile_before(asv.TimeBenchmark, "run", _of_asv)
+    if plugin:
+        _profile_before(plugin.BenchmarkFixture, "__call__", _of_fixture)
+        _profile_before(plugin.BenchmarkFixture, "pedantic", _of_pedantic)
 
 
 def start() -> None:
-    after_import("asv_runner.benchmarks.time", _watch_asv)
-    after_import("pytest_benchmark.fixture", _watch_fixture)
+    after_import("_farm_cases", lambda cases: before(cases.BenchCase, "measure", _watch))
