@@ -24,7 +24,7 @@ _WAITING = re.compile(
     r"nsync_\w*(?:wait|semaphore_p)|[Ff]utex|pthread_(?:cond_\w*wait|join)|sem_\w*wait|thread_join"
     r"|Waiter::Wait|condition_variable.*::wait|gomp_\w*wait|^(?:Condition\.wait|Thread\.join)$"
 )
-_WRAPPER = re.compile(r"<locals>|<lambda>|<\w+comp>|<genexpr>|wrappe[rd]|decorated|_handler$")
+_WRAPPER = re.compile(r"<locals>|<lambda>|<\w+comp>|<genexpr>|wrappe[rd]|decorated|dispatcher|_handler$")
 _NATIVE_FILE = re.compile(r"\.(?:so(?:\.[\d.]+)?|c|cc|cpp|h|hpp|pyx|pxd|rs|src)$")
 _BUILD_DETAILS = re.compile(r"\.(?:isra|part|constprop|cold|lto_priv|llvm)\b.*| \[clone .*|lts_\d+::")
 

@@ -41,6 +41,7 @@ class Loop:
         """`prepare` runs the benchmark's `setup`, and returns what is timed."""
         self._prepare, self._stops_gc, self._calls = prepare, stops_gc, 1
         self.profiler: cProfile.Profile | None = None
+        self.elapsed = 0.0  # of the latest `run`
         self.run(0)
         stop_observing()
         self.seconds, self.timed_share = self.run(TRIAL_SECONDS)
@@ -74,8 +75,9 @@ class Loop:
             finally:
                 if collects:
                     gc.enable()
-            if (perf_counter() - start) >= seconds:
-                return statistics.median(batches) / self._calls, sum(batches) / (perf_counter() - start)
+            self.elapsed = perf_counter() - start
+            if self.elapsed >= seconds:
+                return statistics.median(batches) / self._calls, sum(batches) / self.elapsed
 
     def timed_calls(self, call: Call) -> float:
         """Only the samples that have this frame count."""
@@ -114,9 +116,8 @@ def with_py_spy(loop: Loop) -> Stacks:
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
     high, (rate, seconds) = RATES_AND_SECONDS
     if loop.seconds < TRIAL_SECONDS:
-        start = perf_counter()
         trial = [line for line in _sample(loop, high[0], TRIAL_SECONDS) if __file__ in line]
-        if sum(int(line.rpartition(" ")[2]) for line in trial) > high[0] * (perf_counter() - start) / 2:
+        if sum(int(line.rpartition(" ")[2]) for line in trial) > high[0] * loop.elapsed / 2:
             rate, seconds = high
     stacks: Stacks = []
     for line in _sample(loop, rate, seconds / max(loop.timed_share, 1 / 2)):
