@@ -73,3 +73,11 @@ def test_an_installed_copy_runs_the_shipped_scenarios(real_farm, tmp_path, sourc
 def test_the_old_stacks_resolve_on_conda_forge(real_farm):
     text = real_farm("images", "dockerfile", "--tf", "2.0.0", "--cuda", "auto").out
     assert all(part in text for part in ("tensorflow-gpu==2.0.0", "cudatoolkit-10.0.130", "cudnn-7.6.5.32"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["2.13.1", "2.21.0"])
+def test_every_benchmark_of_the_shipped_suite_has_a_value(real_farm, release):
+    answer = real_farm("bench", "tf_bench", "--tf", release, "--json").json
+    assert (answer["conclusion"], answer["gaps"], len(answer["benchmarks"])) == ("measured", [], 22)
+    assert all(each["values"][release] > 0 for each in answer["benchmarks"])
