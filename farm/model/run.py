@@ -141,6 +141,7 @@ class Measured:
     first_call: float | None = None  # its seconds
     problem: str = ""
     signal: int | None = None
+    mapped: int = 0  # of a peak: the bytes that were pages of files, such as libraries
     is_forked: bool = True  # if not, its peak memory includes the libraries' files
 
 

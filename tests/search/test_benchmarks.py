@@ -73,6 +73,14 @@ def test_what_was_not_compared_is_a_gap(values, words):
     assert not suite.search() and words in suite.gaps[0].text
 
 
+@pytest.mark.parametrize("second", [{"unit": "MB"}, {"is_forked": False}, {"mapped": 40}])
+def test_values_that_mean_something_else_are_not_compared(second):
+    suite = MadeUpSuite(
+        {"a": [100, {"value": 150, **second}], "b": [100, {"value": 150, "mapped": 9}]}, unit="B"
+    )
+    assert suite.search() == {("b", "1.0", "1.1", "slower")} and "a was not compared" in suite.gaps[0].text
+
+
 def test_a_version_on_which_nothing_runs_is_a_gap():
     suite = MadeUpSuite({"a": ["failed", 1, 1], "b": ["skipped", 1, 1]})
     assert not suite.search() and suite.gaps[0].text.startswith("No benchmark has a value on 1.0: ValueError")

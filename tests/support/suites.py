@@ -41,6 +41,8 @@ class MadeUpSuite(MadeUpRunner):
 
     def _measured(self, listed, value):
         value = value() if callable(value) else value
+        if isinstance(value, dict):
+            return replace(listed, state="measured", **value)
         if isinstance(value, str):
             return replace(listed, state=value, problem="ValueError: gone")
         return replace(listed, state="measured", value=value * next(self.noise))

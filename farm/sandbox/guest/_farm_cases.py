@@ -59,6 +59,11 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[:most] + "..."
 
 
+def mapped_bytes() -> int:
+    with open("/proc/self/status") as status:
+        return sum(1024 * int(line.split()[1]) for line in status if line.startswith("RssFile:"))
+
+
 def module_job(module: str) -> Job:
     return {"name": "", "module": module}
 
@@ -98,7 +103,8 @@ class BenchCase:
             ]
             for reason in filter(None, reasons):
                 raise NoValue(reason)
-            report(self.job, "measured", value=value, first_call=self.first_call)
+            mapped = mapped_bytes() if self.job["is_a_peak"] else 0
+            report(self.job, "measured", value=value, first_call=self.first_call, mapped=mapped)
             child.send(is_measured=True)
             print(f"{name}: {value:.6g}")
 

@@ -131,11 +131,21 @@ class BenchHistory:
                 yield pair, why
 
     def _why_not_alike(self, pair: Pair) -> str:
-        samples = [each for version in pair for each in self._samples[version] if each.value is not None]
-        if len({each.unit for each in samples}) > 1:
+        old, new = ([each.measured for each in self._samples[version] if each.measured] for version in pair)
+        if len({each.unit for each in (*old, *new)}) > 1:
             return "its unit changes"
-        if self.metric.unit == "B" and len({each.is_forked for each in samples}) > 1:
+        if self.metric.unit != "B":
+            return ""
+        if len({each.is_forked for each in (*old, *new)}) > 1:
             return "only one of the two can be forked after its import, which changes the peak"
+        # The same TensorFlow had 58 or 106 MiB of them, by how its files had come into the page cache.
+        mapped = median(each.mapped for each in new) - median(each.mapped for each in old)
+        before, after = (median(self._values(version)) for version in pair)
+        if (
+            abs(after - before) > self.rounds.threshold * abs(min(before, after))
+            and mapped / (after - before) > 1 / 2
+        ):
+            return "most of the difference is in mapped files, whose share depends on the system's cache"
         return ""
 
     def _untestable(self, shape: Shape, pair: Pair) -> tuple[str, ...]:

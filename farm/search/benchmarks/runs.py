@@ -21,8 +21,7 @@ _KINDS = {"failed": "exception", "crashed": "crash", "timed out": "timeout", "no
 class BenchSample(Sample):
     is_absent: bool = False  # the suite does not define it on that version
     is_untestable: bool = False  # because of farm, and not because of the suite
-    unit: str = ""
-    is_forked: bool = True
+    measured: Measured | None = None  # if it has a value
 
 
 @dataclass(frozen=True)
@@ -162,9 +161,7 @@ def _samples(result: Result, wanted: Sequence[Measured]) -> Iterator[tuple[str, 
 def _sample(measured: Measured, result: Result) -> BenchSample:
     run = result.run.id
     if measured.state == "measured":
-        return BenchSample(
-            "pass", None, "", run, measured.value, unit=measured.unit, is_forked=measured.is_forked
-        )
+        return BenchSample("pass", None, "", run, measured.value, measured=measured)
     if measured.state == "skipped":
         return BenchSample("skip", None, f"skipped: {measured.problem}".rstrip(": "), run)
     if measured.state == "started" or result.run.outcome.limit in ("processes", "scratch"):
