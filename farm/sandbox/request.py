@@ -59,6 +59,8 @@ def request_for(
     argv = project_starter(python, channel.scratch) if scenario.project else []
     if scenario.has_benchmarks:
         argv += [python, f"{hooks}/harness.py"]
+        if scenario.choice.hash_seed is not None:
+            env.setdefault("PYTHONHASHSEED", str(scenario.choice.hash_seed))
         files[".farm/benchmarks.json"] = harness_request(scenario, limits).encode()
     argv = argv or [python, f"{hooks}/_farm_launch.py", SCRIPT]
     has_parts = scenario.has_benchmarks or (scenario.project is not None and scenario.project.command is None)

@@ -77,6 +77,12 @@ def test_no_change_is_said_only_of_what_was_measured(farm):
     assert farm("bench", script, *ENDS, "--bench", "(").refused(2, "not a regular expression")
 
 
+def test_the_runs_of_a_round_share_a_hash_seed(farm):
+    script = farm.script("import tensorflow\ndef track_hash(): return hash('a') % 10**9 + 1")
+    assert farm("bench", script, *ENDS, "--json").json["conclusion"] == "never"
+    assert api.results(farm.results).value.nunique() == 2
+
+
 def test_bisect_and_matrix_look_past_the_first_benchmark(farm):
     script = farm.script(TWO)
     found = farm("bisect", script, *ENDS, "--json").json

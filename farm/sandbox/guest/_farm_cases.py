@@ -6,6 +6,7 @@ import json
 import math
 import os
 import posix  # its `waitpid` has none of farm's hooks
+import random
 import re
 import select
 import signal
@@ -24,6 +25,7 @@ WARMUP_SECONDS = 0.005
 SAMPLE_SECONDS = 0.001
 MEASURE_SECONDS = 0.008
 FEWEST_SAMPLES = 3
+POOL_BYTES, ARENA_BYTES = 16 << 10, 1 << 20  # of Python's allocator
 
 # A benchmark as JSON: name, module, unit, seconds (its time limit), cache, is_a_peak and is_forked.
 Job = Dict[str, Any]
@@ -59,6 +61,18 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[:most] + "..."
 
 
+def random_padding() -> list[bytes]:
+    """Objects that move the benchmark's own to other places in Python's memory pools.
+
+    The state of those pools can change a time by 25%, and is the same in each run of one environment. That
+    would pass for a difference between versions. At random, it is noise, which farm measures.
+    """
+    chance = random.Random()
+    sizes = [size for size in range(8, 480, 16) for _ in range(chance.randrange(POOL_BYTES // (size + 40)))]
+    sizes += [472] * chance.randrange(ARENA_BYTES // 512) + [chance.randrange(1000, 100_000)]
+    return list(map(bytes, sizes))
+
+
 def mapped_bytes() -> int:
     with open("/proc/self/status") as status:
         return sum(1024 * int(line.split()[1]) for line in status if line.startswith("RssFile:"))
@@ -90,6 +104,7 @@ class BenchCase:
     def measure(self, child: Child) -> None:
         name = self.job["name"]
         report(self.job, "started")
+        self._padding = random_padding() if self.job["unit"] == "s" else []
         with child.doing([self.job], self.job["seconds"]):
             result: Any = self.run()
             try:

@@ -1,5 +1,6 @@
 """Makes the runs of a suite of benchmarks, and reads a sample of each benchmark from them."""
 
+import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -62,6 +63,7 @@ class SuiteRuns:
         self.listings: dict[str, SuiteListing] = {}
         self.results: dict[str, list[Result]] = {}  # the timed ones, without their benchmarks
         self.seconds = 0.0
+        self._hash_seed: int | None = None  # of the newest round
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -90,6 +92,7 @@ class SuiteRuns:
     ) -> dict[str, dict[str, BenchSample]]:
         """One run of each version, in the order given. A benchmark that a run did not reach has no sample."""
         requests = []
+        self._hash_seed = secrets.randbelow(1 << 32)
         for version, benchmarks in wanted.items():
             only = tuple(each.name for each in benchmarks)
             earlier = sum(covers(each.run.outcome.only, only) for each in self.results.get(version, ()))
@@ -115,7 +118,9 @@ class SuiteRuns:
         if modules and version in self.listings:  # an import that hangs is not waited for again
             broken = {each.module for each in self.listings[version].broken}
             modules = tuple(each for each in modules if each not in broken)
-        return replace(scenario, choice=replace(scenario.choice, modules=modules, turns=turns))
+        return replace(
+            scenario, choice=replace(scenario.choice, modules=modules, turns=turns, hash_seed=self._hash_seed)
+        )
 
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
         found = self._runner.run(requests)
