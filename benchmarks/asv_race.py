@@ -101,6 +101,8 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-asv-", dir="/var/tmp")))
         suite = shutil.copytree(given.suite, folder / "suite" / given.suite.resolve().name)
+        for settings in given.suite.resolve().parent.glob("asv.conf.json"):  # it names what the suite needs
+            shutil.copy(settings, suite.parent)
         farm = Farm(folder / "farm", FARM_CACHE=folder / "farm/cache", FARM_CACHE_SIZE="40GiB")
         # asv goes second, so any mirror that the first side has warmed helps asv.
         own = shown("farm", farms_side(farm, suite, given))

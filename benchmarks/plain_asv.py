@@ -21,7 +21,7 @@ FEWEST_ROUNDS, MOST_ROUNDS = 5, 12  # of the referee
 
 # `asv compare` compares commits, so this applies its rule to the results of neighbouring releases.
 COMPARE = """
-import itertools, json, pathlib, sys
+import itertools, json, pathlib, re, sys
 from asv.commands.compare import _is_result_better, _isna
 from asv.results import iter_results
 
@@ -35,7 +35,7 @@ for result in iter_results("results"):
         getters = result.get_result_value, result.get_result_stats, result.get_result_samples
         columns = (get(function, params) or itertools.repeat(None) for get in getters)
         for index, (chosen, value, *spread) in enumerate(zip(itertools.product(*params), *columns)):
-            listed = ", ".join(map("=".join, zip(names, chosen)))
+            listed = re.sub(r"\\bparam\\d+=", "", ", ".join(map("=".join, zip(names, chosen))))
             name = f"{function}({listed})" if params else function
             if not _isna(value):
                 ids[name] = f"{function}-{index}" if params else function

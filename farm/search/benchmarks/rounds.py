@@ -47,7 +47,11 @@ class SuiteRounds(Rounds):
         """How much this benchmark's log ratios vary, on all its versions together."""
         if self._noise[0] != self.total:
             spreads = [each for each in map(self.spread, pairwise(self.samples)) if each.freedom]
-            variance = fmean(each.variance for each in spreads) if spreads else 0
+            variance = (
+                fmean([each.variance for each in spreads], [each.freedom for each in spreads])
+                if spreads
+                else 0
+            )
             self._noise = (
                 self.total,
                 Spread(FEWEST_ROUNDS, 0, variance, sum(each.freedom for each in spreads)),
