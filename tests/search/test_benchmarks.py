@@ -94,15 +94,6 @@ def test_a_rate_that_falls_is_slower():
     assert MadeUpSuite({"a": [9, 5]}).search(higher_is_better=True) == {("a", "1.0", "1.1", "faster")}
 
 
-def test_one_call_is_enough_only_where_the_first_was_like_the_later_ones():
-    def slow(first_call):
-        return {"value": 1.0, "first_call": first_call}
-
-    suite = MadeUpSuite({"warm": [slow(1.02), slow(0.99)], "traces": [slow(1), slow(3)]})
-    suite.search()
-    assert [each.starts_warm(suite.versions) for each in suite.evidence.histories.values()] == [True, False]
-
-
 def test_a_large_suite_goes_in_parts():
     suite = MadeUpSuite({f"time_{number}": [1, 1] for number in range(600)})
     assert not suite.search() and suite.samples == 2400

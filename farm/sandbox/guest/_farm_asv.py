@@ -63,16 +63,16 @@ class _Enough(Exception):
 class _WatchedTimer:
     """Stands between asv and its timer, outside of what is timed."""
 
-    def __init__(self, timer: Any, enough: int | None) -> None:
-        self._timer, self._enough = timer, enough  # so many slow calls that agree
+    def __init__(self, timer: Any, may_stop: bool) -> None:
+        self._timer, self._may_stop = timer, may_stop
         self.calls: list[float] = []  # the seconds for one call, in each sample
 
     def timeit(self, number: int) -> float:
         seconds: float = self._timer.timeit(number)
         stop_observing()  # the first call has shown which files it reads
         self.calls.append(seconds / number)
-        last = self.calls[-(self._enough or 0) :]
-        if len(last) == self._enough and SLOW_SECONDS < min(last) > max(last) / 1.25:
+        last = self.calls[-2:]
+        if self._may_stop and len(last) == 2 and SLOW_SECONDS < min(last) > max(last) / 1.25:
             raise _Enough
         return seconds
 
@@ -83,7 +83,7 @@ class AsvCase(BenchCase):
         super().__init__(name, module, unit, float(benchmark.timeout or timeout))
         self.job.update(cache=benchmark.setup_cache_key, is_a_peak=benchmark.type == "peakmemory")
         self.cache_seconds = float(benchmark.setup_cache_timeout or self.job["seconds"])
-        self.benchmark, self._number, self.enough_calls = benchmark, number, 2
+        self.benchmark, self._number = benchmark, number
 
     def fill_cache(self) -> None:
         with open(CACHE, "wb") as file:
@@ -111,9 +111,7 @@ class AsvCase(BenchCase):
         timers = []
 
         def watched_timing(timer: Any, *arguments: Any, **keywords: Any) -> Any:
-            timers.append(
-                _WatchedTimer(timer, self.enough_calls if benchmark.repeat is _DEFAULTS.repeat else None)
-            )
+            timers.append(_WatchedTimer(timer, may_stop=benchmark.repeat is _DEFAULTS.repeat))
             return timing(timers[0], *arguments, **keywords)
 
         benchmark.benchmark_timing = watched_timing
@@ -191,9 +189,7 @@ def _add_cases(request: dict[str, Any], module: ModuleType, label: str, cases: d
             if _named[name] > 1:  # two lambdas are written alike, and a `benchmark_name` can be given twice
                 name += f" #{_named[name]}"
             if is_wanted(request, name, f"{benchmark.name}({', '.join(values)})" if values else name):
-                case = cases[name] = AsvCase(benchmark, number, name, label, request["timeout"])
-                if name in request["warm"]:
-                    case.enough_calls = 1
+                cases[name] = AsvCase(benchmark, number, name, label, request["timeout"])
 
 
 def _functions(module: ModuleType, names: list[str] | None) -> Iterator[tuple[str, type | None, Any]]:

@@ -139,12 +139,11 @@ class BenchEvidence(Evidence):
         names = {name for own in need.only.values() for name in own}
         is_noisy = all(self.histories[name].most_rounds >= ROUNDS_FOR_A_CHANGE for name in names)
         turns = TURNS_WHEN_NOISY if is_noisy else 1
-        warm = tuple(name for name in names if self.histories[name].starts_warm(present))
         if present:
             with self.runner.progress.doing(
                 f"timing {count(len(names), 'benchmark')} on {', '.join(present)}"
             ):
-                for version, taken in self.suite.take(present, turns, warm).items():
+                for version, taken in self.suite.take(present, turns).items():
                     samples[version] |= taken
         for name in names:
             self.histories[name].add({version: own[name] for version, own in samples.items() if name in own})

@@ -1,7 +1,7 @@
 """One benchmark along the versions: which of them it still needs, and what its samples show."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median
@@ -15,8 +15,6 @@ from farm.search.timings.finding import direction
 from farm.search.timings.rounds import Compared, Pair
 from farm.search.timings.statistics import FEWEST_ROUNDS, summarize
 from farm.search.timings.steps import Shape, next_round, shape_of
-
-SLOW_SECONDS = 0.03
 
 
 class BenchHistory:
@@ -42,19 +40,6 @@ class BenchHistory:
     @property
     def most_rounds(self) -> int:
         return max(map(len, self._samples.values()), default=0)
-
-    def starts_warm(self, versions: Iterable[str]) -> bool:
-        """Whether one call is enough on these versions: on each, the first took as long as later ones."""
-        firsts = [[each.measured for each in self._samples.get(version, ())[:1]] for version in versions]
-        return all(
-            own
-            and own[0]
-            and own[0].first_call
-            and own[0].value
-            and own[0].value > SLOW_SECONDS
-            and abs(math.log(own[0].first_call / own[0].value)) < self.rounds.threshold
-            for own in firsts
-        )
 
     def shape(self, line: Sequence[str]) -> Shape:
         if tuple(line) not in self._shapes:

@@ -88,7 +88,7 @@ class SuiteRuns:
             self._modules = tuple(dict.fromkeys(every))
 
     def take(
-        self, wanted: Mapping[str, Sequence[Measured]], turns: int = 1, warm: tuple[str, ...] = ()
+        self, wanted: Mapping[str, Sequence[Measured]], turns: int = 1
     ) -> dict[str, dict[str, BenchSample]]:
         """One run of each version, in the order given. A benchmark that a run did not reach has no sample."""
         requests = []
@@ -98,11 +98,7 @@ class SuiteRuns:
             earlier = sum(covers(each.run.outcome.only, only) for each in self.results.get(version, ()))
             requests.append(
                 Request(
-                    self._scenario(version, turns, warm),
-                    self._target(version),
-                    earlier + 1,
-                    self._series,
-                    only,
+                    self._scenario(version, turns), self._target(version), earlier + 1, self._series, only
                 )
             )
         samples = {}
@@ -117,16 +113,13 @@ class SuiteRuns:
             )
         return samples
 
-    def _scenario(self, version: str, turns: int = 1, warm: tuple[str, ...] = ()) -> Scenario:
+    def _scenario(self, version: str, turns: int = 1) -> Scenario:
         scenario, modules = self._runner.scenario, self._modules
         if modules and version in self.listings:  # an import that hangs is not waited for again
             broken = {each.module for each in self.listings[version].broken}
             modules = tuple(each for each in modules if each not in broken)
         return replace(
-            scenario,
-            choice=replace(
-                scenario.choice, modules=modules, turns=turns, warm=warm, hash_seed=self._hash_seed
-            ),
+            scenario, choice=replace(scenario.choice, modules=modules, turns=turns, hash_seed=self._hash_seed)
         )
 
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
