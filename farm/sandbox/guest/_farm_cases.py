@@ -26,6 +26,7 @@ SAMPLE_SECONDS = 0.001
 MEASURE_SECONDS = 0.008
 FEWEST_SAMPLES = 3
 POOL_BYTES, ARENA_BYTES = 16 << 10, 1 << 20  # of Python's allocator
+BLOCK_BYTES, MOST_BLOCKS = 100_000, 20  # a larger block would not come from the heap
 
 # A benchmark as JSON: name, module, unit, seconds (its time limit), cache, is_a_peak and is_forked.
 Job = Dict[str, Any]
@@ -62,15 +63,18 @@ def shortened(text: str, most: int) -> str:
 
 
 def random_padding() -> list[bytes]:
-    """Objects that move the benchmark's own to other places in Python's memory pools.
+    """Objects that move the benchmark's own to other places in memory.
 
-    The state of those pools can change a time by 25%, and is the same in each run of one environment. That
+    The allocators' state can change a time sixfold, and is the same in each run of one environment. That
     would pass for a difference between versions. At random, it is noise, which farm measures.
     """
     chance = random.Random()
     sizes = [size for size in range(8, 480, 16) for _ in range(chance.randrange(POOL_BYTES // (size + 40)))]
     sizes += [472] * chance.randrange(ARENA_BYTES // 512) + [chance.randrange(1000, 100_000)]
-    return list(map(bytes, sizes))
+    # These fill the holes in C's heap, and then leave one of a random size.
+    blocks = [bytes(BLOCK_BYTES) for _ in range(chance.randrange(MOST_BLOCKS))]
+    padding = list(map(bytes, sizes))
+    return padding + blocks[: chance.randrange(MOST_BLOCKS)] + blocks[-1:]
 
 
 def mapped_bytes() -> int:
