@@ -50,6 +50,7 @@ class BenchChoice:
     pattern: str = ""  # from --bench
     modules: tuple[str, ...] | None = None  # only these are imported
     only: tuple[str, ...] | None = None  # these are measured. Empty: all are listed, and none is measured
+    effort: float = 1  # the share of asv's own time for warming up and for measuring
     hash_seed: int | None = None  # the same in all the runs of one round, since it changes some times
     turns: int = 8  # how often a run with time to spare measures each one. It takes their median
 

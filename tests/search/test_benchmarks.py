@@ -19,6 +19,7 @@ def test_only_what_is_undecided_gets_more_than_two_rounds():
         ("1.1", ("time_step",)),
         ("1.2", ("time_step",)),
     }
+    assert suite.efforts == [0.1] * 8 + [1] * 4  # a change is confirmed with asv's own warm-up
     assert (suite.changes[0].ratio, suite.gaps) == (pytest.approx(2), [])
 
 

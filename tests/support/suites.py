@@ -25,9 +25,11 @@ class MadeUpSuite(MadeUpRunner):
         self.values, self.unit = values, unit
         self.versions = [f"1.{minor}" for minor in range(len(next(iter(values.values()))))]
         self.noise = itertools.islice(itertools.cycle(noise), start, None)
+        self.efforts = []
         self.asked = []  # the version and the names, for each timed run
 
     def run(self, requests):
+        self.efforts += [each.scenario.choice.effort for each in requests if each.only]
         return [[self._run(each.cell.version, each.only)] * each.samples for each in requests]
 
     def _run(self, version, only):

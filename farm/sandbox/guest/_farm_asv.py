@@ -37,15 +37,13 @@ from _farm_cases import (
 CACHE = FOLDER + "/cache.pickle"
 SCRIPT = "scenario.py"
 LONGEST_PARAMETERS = 200
-SLOW_SECONDS = 0.03  # two calls that take this long and agree are enough
+SLOW_SECONDS = 0.03  # two calls that agree are enough, if each takes this long and as long as the warm-up
 _UNITS = {"seconds": "s", "bytes": "B", "unit": ""}
 _NUMPY_SPELLINGS = re.compile(
     r"\bnp\.(?:u?int\d+|float\d+|str_)\(([^()]*)\)|\bnp\.(True|False)_|(numpy\.bool)_"
 )
 # asv reads these after the attributes of the function, the class and the module.
-_DEFAULTS = SimpleNamespace(
-    warmup_time=WARMUP_SECONDS, sample_time=SAMPLE_SECONDS, repeat=(FEWEST_SAMPLES, 200, MEASURE_SECONDS)
-)
+_DEFAULTS = SimpleNamespace()
 _named: Counter[str] = Counter()
 
 if sys.version_info < (3, 8):  # asv-runner needs this only to find plugins
@@ -72,7 +70,8 @@ class _WatchedTimer:
         stop_observing()  # the first call has shown which files it reads
         self.calls.append(seconds / number)
         last = self.calls[-2:]
-        if self._may_stop and len(last) == 2 and SLOW_SECONDS < min(last) > max(last) / 1.25:
+        is_slow = min(last) > max(SLOW_SECONDS, _DEFAULTS.warmup_time)
+        if self._may_stop and is_slow and len(last) == 2 and min(last) > max(last) / 1.25:
             raise _Enough
         return seconds
 
@@ -124,6 +123,9 @@ class AsvCase(BenchCase):
 
 
 def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]], None]) -> None:
+    effort = request["effort"]
+    _DEFAULTS.warmup_time, _DEFAULTS.sample_time = effort * WARMUP_SECONDS, effort * SAMPLE_SECONDS
+    _DEFAULTS.repeat = (FEWEST_SAMPLES, 200, effort * MEASURE_SECONDS)
     cases: dict[str, BenchCase] = {}
     if request["package"]:
         _add_modules(request, child, request["package"], cases)

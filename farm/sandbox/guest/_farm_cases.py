@@ -20,10 +20,10 @@ import _farm_base
 import _farm_failures as failures
 from _farm_base import run_source, tell
 
-# These are shorter than asv's and pytest-benchmark's own. farm takes more runs where it needs more samples.
-WARMUP_SECONDS = 0.005
-SAMPLE_SECONDS = 0.001
-MEASURE_SECONDS = 0.008
+# These are asv's own. A request's `effort` is the share of them that it asks for.
+WARMUP_SECONDS = 0.1
+SAMPLE_SECONDS = 0.01
+MEASURE_SECONDS = 0.05
 FEWEST_SAMPLES = 3
 POOL_BYTES, ARENA_BYTES = 16 << 10, 1 << 20  # of Python's allocator
 BLOCK_BYTES, MOST_BLOCKS = 100_000, 20  # a larger block would not come from the heap

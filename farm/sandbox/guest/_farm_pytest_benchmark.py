@@ -127,7 +127,7 @@ def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]],
         return
     # A project's own options often turn the benchmarks off, or measure coverage, which changes the times.
     arguments = ["-o", "addopts=", "-p", "no:cacheprovider", "-qq", "-s", "--continue-on-collection-errors"]
-    arguments += [f"--benchmark-max-time={WARMUP_SECONDS + MEASURE_SECONDS}"]
+    arguments += [f"--benchmark-max-time={request['effort'] * (WARMUP_SECONDS + MEASURE_SECONDS)}"]
     arguments += [f"--benchmark-min-rounds={FEWEST_SAMPLES}", *request["arguments"]]
     sys.argv = ["pytest"]
     plugin = Plugin(request, child, use)

@@ -93,18 +93,12 @@ class BenchEvidence(Evidence):
         if unlisted := first - self.suite.listings.keys():
             yield Need("narrowing", {version: self.runs(version) + 1 for version in unlisted})
             return
-        required = {
-            name: own.unsampled(versions, first, self._fewest) for name, own in self.histories.items()
-        }
-        if any(required.values()):
+        wanted = {name: own.unsampled(versions, first, self._fewest) for name, own in self.histories.items()}
+        if any(wanted.values()):
             self._first_seconds = 0
-        else:
-            self._first_seconds = self._first_seconds or self.suite.seconds
-        wanted = required
-        if self._can_afford():
-            wanted = {name: required[name] or own.undecided(versions) for name, own in self.histories.items()}
-        names = [name for name in wanted if wanted[name]]
-        names.sort(key=lambda name: (not required[name], self.histories[name].rounds.total // len(first)))
+        elif self._can_afford():
+            wanted = {name: own.undecided(versions) for name, own in self.histories.items()}
+        names = sorted(filter(wanted.get, wanted), key=lambda name: self.histories[name].most_rounds)
         only: dict[str, set[str]] = {}
         for name in names[:MOST_IN_A_RUN]:
             for version in wanted[name]:
@@ -114,7 +108,7 @@ class BenchEvidence(Evidence):
             yield Need("narrowing", runs, {version: frozenset(own) for version, own in only.items()})
 
     def _can_afford(self) -> bool:
-        first = self._first_seconds or self.suite.seconds
+        first = self._first_seconds = self._first_seconds or self.suite.seconds
         return self.suite.seconds < (
             self._rules.seconds or max(LEAST_SECONDS, first * BUDGET_IN_FIRST_ROUNDS)
         )
@@ -137,13 +131,14 @@ class BenchEvidence(Evidence):
             if own := [each for each in wanted if each.name in listing.benchmarks]:
                 present[version] = own
         names = {name for own in need.only.values() for name in own}
-        is_noisy = all(self.histories[name].most_rounds >= ROUNDS_FOR_A_CHANGE for name in names)
-        turns = TURNS_WHEN_NOISY if is_noisy else 1
+        rounds = min((self.histories[name].most_rounds for name in names), default=0)
+        turns = TURNS_WHEN_NOISY if rounds >= ROUNDS_FOR_A_CHANGE else 1
+        is_a_first_look = rounds < FIRST_ROUNDS  # a change is confirmed only with the whole warm-up
         if present:
             with self.runner.progress.doing(
                 f"timing {count(len(names), 'benchmark')} on {', '.join(present)}"
             ):
-                for version, taken in self.suite.take(present, turns).items():
+                for version, taken in self.suite.take(present, turns, is_a_first_look).items():
                     samples[version] |= taken
         for name in names:
             self.histories[name].add({version: own[name] for version, own in samples.items() if name in own})

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from farm.execution.plans import Request, covers
 from farm.execution.runner import Runner
@@ -15,6 +16,8 @@ from farm.sandbox.interface import SCRIPT
 from farm.search.timings.rounds import Sample
 from farm.search.timings.sampler import START_SECONDS
 
+LEAST_EFFORT = 0.1
+SLOW_IMPORT_SECONDS = 2
 _KINDS = {"failed": "exception", "crashed": "crash", "timed out": "timeout", "no value": "output"}
 
 
@@ -70,6 +73,12 @@ class SuiteRuns:
         suite = self._runner.scenario.bench
         return suite.left_out if suite else ()
 
+    @cached_property
+    def _first_effort(self) -> float:
+        """Less saves nothing where the import is slow, and such a package often needs the whole warm-up."""
+        seconds = max(each.result.run.outcome.wall_s or 0 for each in self.listings.values())
+        return min(1, max(LEAST_EFFORT, (seconds / SLOW_IMPORT_SECONDS) ** 2))
+
     def list_benchmarks(self, versions: Sequence[str]) -> None:
         """These runs are not timed, so they go side by side while the other images are built."""
 
@@ -88,17 +97,21 @@ class SuiteRuns:
             self._modules = tuple(dict.fromkeys(every))
 
     def take(
-        self, wanted: Mapping[str, Sequence[Measured]], turns: int = 1
+        self, wanted: Mapping[str, Sequence[Measured]], turns: int = 1, is_a_first_look: bool = False
     ) -> dict[str, dict[str, BenchSample]]:
         """One run of each version, in the order given. A benchmark that a run did not reach has no sample."""
-        requests = []
+        requests, effort = [], self._first_effort if is_a_first_look else 1
         self._hash_seed = secrets.randbelow(1 << 32)
         for version, benchmarks in wanted.items():
             only = tuple(each.name for each in benchmarks)
             earlier = sum(covers(each.run.outcome.only, only) for each in self.results.get(version, ()))
             requests.append(
                 Request(
-                    self._scenario(version, turns), self._target(version), earlier + 1, self._series, only
+                    self._scenario(version, turns, effort),
+                    self._target(version),
+                    earlier + 1,
+                    self._series,
+                    only,
                 )
             )
         samples = {}
@@ -113,13 +126,16 @@ class SuiteRuns:
             )
         return samples
 
-    def _scenario(self, version: str, turns: int = 1) -> Scenario:
+    def _scenario(self, version: str, turns: int = 1, effort: float = 1) -> Scenario:
         scenario, modules = self._runner.scenario, self._modules
         if modules and version in self.listings:  # an import that hangs is not waited for again
             broken = {each.module for each in self.listings[version].broken}
             modules = tuple(each for each in modules if each not in broken)
         return replace(
-            scenario, choice=replace(scenario.choice, modules=modules, turns=turns, hash_seed=self._hash_seed)
+            scenario,
+            choice=replace(
+                scenario.choice, modules=modules, turns=turns, effort=effort, hash_seed=self._hash_seed
+            ),
         )
 
     def _run(self, requests: Sequence[Request]) -> list[list[Result]]:
