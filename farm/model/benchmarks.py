@@ -15,6 +15,8 @@ from typing import Literal
 from farm.model import source
 from farm.model.source import FUNCTIONS, called_name, find_all, last_name, names_in
 
+# py-cpuinfo had no wheel before 9.0.0, so an older day would give a plugin that no longer works with pytest.
+PYTEST_PLUGIN = ("pytest-benchmark>=3.2.3", "py-cpuinfo==9.0.0")
 WARMUP = ".warmup"  # after the name of a time_ function: the time of its first call
 _NAME = r"(?:(?:time|timeraw|mem|peakmem|track)_\w+|(?:Time|Timeraw|Mem|PeakMem|Track)[A-Z_]\w+)"
 ASV_DEFINITION = re.compile(rf"^[ \t]*def\s+({_NAME})\s*\(|\.benchmark_name\s*=", re.MULTILINE)

@@ -34,3 +34,9 @@ def applies_to(requirement: Requirement, python: str) -> bool:
     """Whether its marker holds on this system, with the newest patch of a Python minor."""
     place = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
     return not requirement.marker or requirement.marker.evaluate(place)
+
+
+def with_defaults(requirements: tuple[str, ...], defaults: tuple[str, ...]) -> tuple[str, ...]:
+    """Add each default whose package is not required already."""
+    named = set(map(name_of, requirements))
+    return (*requirements, *(each for each in defaults if name_of(each) not in named))

@@ -19,6 +19,7 @@ from farm.execution.opening import open_pool
 from farm.model.digest import digest
 from farm.model.errors import InputError, Untestable
 from farm.model.project import Project
+from farm.model.requirements import with_defaults
 from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.preparation.copies import build_label
@@ -102,7 +103,7 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
         constraints=needs.constraints,
         optional=needs.optional,
     )
-    dependencies = tuple(dict.fromkeys((*needs.requirements, *(suite.requirements if suite else ()))))
+    dependencies = with_defaults(needs.requirements, suite.requirements if suite else ())
     python = python or scenario.requires_python
     return replace(
         scenario, project=project, payload=payload, dependencies=dependencies, requires_python=python

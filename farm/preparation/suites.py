@@ -9,9 +9,15 @@ from pathlib import Path
 import json5
 
 from farm.config.settings import Settings, data_folder
-from farm.model.benchmarks import ASV_DEFINITION, PYTEST_DEFINITION, BenchSuite, benchmark_functions
+from farm.model.benchmarks import (
+    ASV_DEFINITION,
+    PYTEST_DEFINITION,
+    PYTEST_PLUGIN,
+    BenchSuite,
+    benchmark_functions,
+)
 from farm.model.errors import InputError
-from farm.model.requirements import name_of
+from farm.model.requirements import name_of, with_defaults
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
@@ -62,7 +68,7 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
         suite = replace(suite, root=str(top.relative_to(folder)), sizes_objects=sizes_objects)
     else:
         files = tuple(str((top / each).relative_to(folder)) for each in suite.modules)
-        suite, requirements = replace(suite, modules=files), (*requirements, "pytest-benchmark")
+        suite, requirements = replace(suite, modules=files), with_defaults(requirements, PYTEST_PLUGIN)
     suite = replace(suite, requirements=requirements, arguments=settings.pytest_args)
     place = str(path.relative_to(folder))
     settings = replace(settings, project=folder, test=() if place == "." else (place,), command=None)

@@ -11,10 +11,10 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from farm.config.settings import data_folder
-from farm.model.benchmarks import BenchSuite, only_has_pytest_benchmarks
+from farm.model.benchmarks import PYTEST_PLUGIN, BenchSuite, only_has_pytest_benchmarks
 from farm.model.digest import digest
 from farm.model.errors import InputError
-from farm.model.requirements import name_of
+from farm.model.requirements import name_of, with_defaults
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
@@ -79,9 +79,7 @@ def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
 
 
 def with_pytest_benchmark(script: Scenario) -> Scenario:
-    dependencies = script.dependencies
-    if "pytest-benchmark" not in map(name_of, dependencies):
-        dependencies += ("pytest-benchmark",)
+    dependencies = with_defaults(script.dependencies, PYTEST_PLUGIN)
     return replace(script, bench=BenchSuite("pytest"), dependencies=dependencies)
 
 

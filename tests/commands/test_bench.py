@@ -147,6 +147,19 @@ def test_a_pytest_benchmark_suite(farm):
     assert len(found["benchmarks"]) == 3 and "test_old.py could not be loaded" in found["gaps"][0]["text"]
 
 
+@pytest.mark.slow
+@pytest.mark.network
+def test_pytest_benchmark_runs_on_a_release_from_before_its_dependency_had_wheels(farm):
+    del farm.env["FARM_INDEX"]
+    write(
+        farm.folder / "old", {"test_a.py": "import idna\ndef test_a(benchmark): benchmark(idna.encode, 'a')"}
+    )
+    assert (
+        farm("bench", "old", "--package", "idna", "--versions", "3.3", "--json").json["conclusion"]
+        == "measured"
+    )
+
+
 TIME = "import toy\ndef time_a(): pass"
 TEST = "import toy\ndef test_a(benchmark): pass"
 PROJECT = {"pyproject.toml": '[project]\nname = "mine"', "src/mine/__init__.py": ""}

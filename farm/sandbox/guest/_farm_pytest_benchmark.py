@@ -18,6 +18,7 @@ from _farm_cases import (
     WARMUP_SECONDS,
     BenchCase,
     Child,
+    NoValue,
     Skipped,
     is_wanted,
     module_job,
@@ -132,5 +133,5 @@ def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]],
     sys.argv = ["pytest"]
     plugin = Plugin(request, child, use)
     code = pytest.main([*arguments, *files], plugins=[plugin])
-    if not plugin.error:
-        raise RuntimeError(f"pytest ended with code {int(code)} before it ran a test")
+    if not plugin.error:  # it is no failure of the suite, so the run is a skip
+        raise NoValue(f"pytest ended with code {int(code)} before it ran a test")
