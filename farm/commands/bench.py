@@ -111,7 +111,7 @@ def _report(runner: Runner, searches: Mapping[Variant, BenchEvidence], threshold
         axis.versions,
         "changes",
         tuple(benchmarks),
-        tuple(sorted(changes, key=lambda each: (not each.is_regression, -each.size))),
+        tuple(sorted(changes, key=lambda each: each.rank)),
         _conditions(runner, searches),
         threshold,
         tuple(searches),

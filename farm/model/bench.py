@@ -64,6 +64,11 @@ class BenchChange:
         return self.change != "faster"
 
     @property
+    def rank(self) -> tuple[bool, float]:
+        """Sorts the regressions first, and the largest first."""
+        return not self.is_regression, -self.size
+
+    @property
     def in_brief(self) -> str:
         """A sentence."""
         if self.change == "fails":

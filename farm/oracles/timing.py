@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
-from farm.model.benchmarks import WARMUP as WARMUP
+from farm.model.benchmarks import WARMUP
 from farm.model.errors import InputError, suggestion
 from farm.model.run import Measured, Outcome
 from farm.model.scenario import Scenario

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import json5
+from packaging.utils import canonicalize_name
 
 from farm.config.settings import Settings, data_folder
 from farm.model.benchmarks import (
@@ -17,7 +18,7 @@ from farm.model.benchmarks import (
     benchmark_functions,
 )
 from farm.model.errors import InputError
-from farm.model.requirements import name_of, with_defaults
+from farm.model.requirements import with_defaults
 from farm.model.scenario import Scenario
 from farm.model.source import Source
 from farm.model.text import decode
@@ -189,9 +190,7 @@ def _project_around(top: Path, imports: Collection[str], settings: Settings) -> 
         return decode((folder / name).read_bytes(), name) if (folder / name).is_file() else None
 
     name = str(project_settings(read).get("project", {}).get("name", "-"))
-    if re.sub(r"[-_.]+", "-", name.lower()) in settings.subject.aliases or any(
-        map(has, _own_modules(settings))
-    ):
+    if canonicalize_name(name) in settings.subject.aliases or any(map(has, _own_modules(settings))):
         return None
     return folder if any(map(has, filter(None, imports))) else None
 
@@ -220,6 +219,6 @@ def _configured_requirements(top: Path, imports: Collection[str], settings: Sett
     """Those packages of asv's matrix that the benchmarks import. The others are for building the project."""
     found = next(filter(None, map(_configuration, (top, *top.parents)[:3])), {}).get("matrix")
     matrix = found.get("req", found) if isinstance(found, dict) else {}
-    imported = {name_of(DISTRIBUTIONS.get(each, each)) for each in imports if each[:1].isalpha()}
-    names = (re.sub(r"[-_.]+", "-", str(name).removeprefix("pip+").lower()) for name in matrix)
+    imported = {canonicalize_name(DISTRIBUTIONS.get(each, each)) for each in imports}
+    names = (canonicalize_name(str(name).removeprefix("pip+")) for name in matrix)
     return [name for name in names if name in imported and name not in settings.subject.aliases]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
+from farm.model.bench import BENCH_SERIES
 from farm.model.cell import Cell
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -26,7 +27,6 @@ T = TypeVar("T")
 _TwoSided = TypeVar("_TwoSided", Blame, Explanation)
 MOST_FINDINGS = 8
 MOST_COMPARISONS = 3
-_BENCH_SERIES = "bench-"
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _without_bench_runs(
 ) -> tuple[list[Result], dict[str, str]]:
     """The other results, and the series of each run of farm bench. Those are too many to read."""
     series = series_by_run(store, scenario.name, scenario.digest)
-    others = [run for run in series if run not in made and not series[run].startswith(_BENCH_SERIES)]
+    others = [run for run in series if run not in made and not series[run].startswith(BENCH_SERIES)]
     results = store.results(scenario.name, scenario.digest, others)
     if scenario.has_benchmarks:  # a run that only lists them is in no series
         results = [each for each in results if each.run.outcome.only != ()]

@@ -18,7 +18,7 @@ from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.evidence import Boundary, Evidence, Line, Need, State
 from farm.search.timings.finding import fill
 from farm.search.timings.sampler import interrupted_series, new_series
-from farm.search.timings.steps import SURVEY_SIZES, spaced
+from farm.search.timings.steps import required_versions, spaced
 
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
 LEAST_SECONDS = 600  # of the default budget
@@ -54,9 +54,7 @@ class BenchEvidence(Evidence):
         self._turns: dict[str, int] = {}
         self._first_seconds = 0.0  # what the rounds took that no budget limits, once they are done
         self._random = random.Random(0)
-        self._required = {*axis.starts, *spaced(axis.nightlies)}
-        if len(axis.versions) <= SURVEY_SIZES[0] or axis.survey == "all":
-            self._required.update(axis.versions)
+        self._required = required_versions(axis)
 
     def runs(self, version: str) -> int:
         return self._turns.get(version, 0)
@@ -84,7 +82,7 @@ class BenchEvidence(Evidence):
     def changes(self, line: Sequence[str]) -> list[BenchChange]:
         """The regressions first, and the largest first."""
         found = (change for history in self.histories.values() for change in history.changes(line))
-        return sorted(found, key=lambda each: (not each.is_regression, -each.size))
+        return sorted(found, key=lambda each: each.rank)
 
     def needs(self, line: Line) -> Iterator[Need]:
         versions = line.versions
@@ -164,7 +162,7 @@ class BenchEvidence(Evidence):
     def worst(self, lines: Sequence[Line]) -> BenchHistory | None:
         """The benchmark with the largest slowdown, else with the largest gain, else the first."""
         changes = [each for line in lines for each in self.changes(line.versions) if each.ratio]
-        changes.sort(key=lambda each: (not each.is_regression, -each.size))
+        changes.sort(key=lambda each: each.rank)
         if changes:
             return self.histories[changes[0].name]
         return next(iter(self.histories.values()), None)

@@ -28,7 +28,7 @@ from farm.search.timings.rounds import (
 )
 from farm.search.timings.sampler import START_SECONDS, Sampler, interrupted_series, new_series
 from farm.search.timings.statistics import FEWEST_ROUNDS
-from farm.search.timings.steps import SURVEY_SIZES, Shape, is_answered, next_round, shape_of, spaced
+from farm.search.timings.steps import Shape, is_answered, next_round, required_versions, shape_of, spaced
 
 _ENDS = ("good", "bad")
 
@@ -124,11 +124,7 @@ class TimingEvidence(Evidence):
         self._judge, self._sampler, self.fewest_runs = judge, sampler, 1
         self._rounds = Rounds(sampler.take(judge.metric), judge.threshold, len(axis.versions) - 1)
         self._shapes: dict[tuple[str, ...], Shape] = {}  # of the lines, since the last round
-        is_short = len(axis.versions) <= SURVEY_SIZES[0]
-        # The versions that are timed whatever the others show, and whatever the budget is.
-        self._required = {*axis.starts, *spaced(axis.nightlies)}
-        if is_short or axis.survey == "all":
-            self._required.update(axis.versions)
+        self._required = required_versions(axis)
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)

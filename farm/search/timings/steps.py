@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+from farm.search.axis import Axis
 from farm.search.timings.rounds import Compared, Pair, Rounds
 from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Decision, Ratio
 
@@ -116,6 +117,13 @@ def spaced(line: Sequence[str]) -> list[str]:
     fewest, most = SURVEY_SIZES
     size = min(len(line), max(fewest, min(most, math.ceil((len(line) - 1) / SURVEY_STRIDE) + 1)))
     return [line[index * (len(line) - 1) // max(1, size - 1)] for index in range(size)]
+
+
+def required_versions(axis: Axis) -> set[str]:
+    """The versions that are timed whatever the others show, and whatever the budget is."""
+    if len(axis.versions) <= SURVEY_SIZES[0] or axis.survey == "all":
+        return set(axis.versions)
+    return {*axis.starts, *spaced(axis.nightlies)}
 
 
 def next_round(shape: Shape, rounds: Rounds) -> set[str]:
