@@ -84,9 +84,9 @@ def _with_samples(frame: pd.DataFrame, store: Store, ids: Iterable[str]) -> pd.D
     ]
     samples = pd.DataFrame(rows, columns=list(_SAMPLES), dtype=object).astype(_SAMPLES)
     frame = frame.merge(samples, on="id", how="left")
-    return frame.assign(
-        mixed=frame["mixed"] & frame["benchmark"].isna()
-    )  # they are the selected environments
+    # The search's runs are of the selected environments. Those of --blame and --explain stay marked.
+    is_of_the_search = frame["series"].astype(str).str.match(BENCH_SERIES + r"[0-9a-f]{8}-", na=False)
+    return frame.assign(mixed=frame["mixed"] & ~is_of_the_search)
 
 
 def _starting_with(names: list[str], frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """farm bench on the toy index. The benchmarks return their numbers, so that no test depends on the clock."""
 
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -60,6 +62,10 @@ def test_an_asv_suite_gives_each_change_and_each_sample(farm):
 
     samples = api.results(farm.results).query("benchmark == 'core.Model.track_call(batch=1)'")
     assert samples.groupby("version", observed=True).value.agg(list).tolist() == [[1] * 3, [4] * 3]
+    assert not samples.mixed.any()
+    with closing(sqlite3.connect(farm.results / "farm.db")) as db, db:
+        db.execute("UPDATE runs SET series = 'bench-profile-1a2b3c4d' WHERE id = ?", (samples.id.iloc[0],))
+    assert api.results(farm.results).query(f"id == '{samples.id.iloc[0]}'").mixed.all()
     shown = farm("results", "show", "marks", "--markdown").out
     assert shown.startswith(
         "**1 of 4 benchmarks got slower between TensorFlow 2.14.0 and 2.15.0, and 1 began"
