@@ -6,17 +6,22 @@ reports is timed again in plain virtual environments. With no arguments, it is t
 
 import argparse
 import json
+import math
 import shutil
 import sys
 import tempfile
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.cpu_profile import allowed, stored_runs
+from benchmarks.cpu_profile import stored_runs
 from benchmarks.peers import ROOT, Cost, timed
 from benchmarks.plain_asv import Plain
 from farm.config.settings import load_settings
 from farm.execution.opening import open_catalog
+from farm.search.benchmarks.rounds import FIRST_ROUNDS, ROUNDS_FOR_A_CHANGE
+from farm.search.timings.sampler import START_SECONDS
+from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS
 from farm.store.database import Store
 from farm.system.control import Control
 from tests.support.driver import Farm
@@ -41,7 +46,39 @@ def farms_side(farm, suite, given):
         "ids": [name for name, count in measured.items() if count],
         "values": sum(measured.values()),
         "steps": [[each[key] for key in ("name", "before", "after", "change")] for each in changes],
+        "ratios": [each["ratio"] for each in changes],
     }
+
+
+def profile(results, side, allowance):
+    """Where farm's time went, and the least that its steps would have taken on a machine with no noise."""
+    runs = sorted((run for run in stored_runs(results) if run.outcome.only), key=lambda run: run.started)
+    with Store(results) as store:
+        releases = {digest: store.lock(digest).cell.version for digest in {run.lock for run in runs}}
+    sides = defaultdict(int)  # the fewest samples that each side of a step needs
+    for (name, before, after, _), ratio in zip(side["steps"], side["ratios"], strict=True):
+        fewest = FEWEST_ROUNDS if ratio and abs(math.log(ratio)) > BEYOND_LOAD else ROUNDS_FOR_A_CHANGE
+        for release in (before, after):
+            sides[name, release] = max(sides[name, release], fewest)
+    parts, taken, inside = Counter(), Counter(), 0
+    for run in runs:
+        own = Counter()
+        for each in run.outcome.benchmarks:
+            key = each.name, releases[run.lock]
+            taken[key] += 1
+            if taken[key] <= FIRST_ROUNDS:
+                own[f"round {taken[key]}"] += each.cost
+            else:
+                own["confirming the steps" if taken[key] <= sides[key] else "noise"] += each.cost
+        inside += own.total()
+        own[min(own, key=lambda part: part == "noise")] += run.outcome.wall_s - own.total() + START_SECONDS
+        parts += own
+    parts = {"installing and listing": side["wall"] - parts.total(), **parts}
+    print("farm's time:", "; ".join(f"{part}: {seconds:.0f} s" for part, seconds in parts.items()))
+    print(
+        f"The benchmarks' own setup and calls took {inside:.0f} s. With no noise, farm would need",
+        f"{side['wall'] - parts.get('noise', 0):.0f} s. The goal allows {allowance:.0f} s.",
+    )
 
 
 def locks_used(results, releases):
@@ -121,7 +158,8 @@ def main():
         if differing := set(own["ids"]) ^ set(other["ids"]):
             sys.exit(f"Only one side measured these: {sorted(differing)}")
         ratio = other["wall"] / own["wall"]
-        print(f"farm is {ratio:.2f} times as fast (target: {TARGET});", allowed(other["wall"], TARGET))
+        print(f"farm is {ratio:.2f} times as fast (target: {TARGET}).")
+        profile(farm.results, own, other["wall"] / TARGET)
         missed = compare_steps(plain, {"farm": own, "asv": other}, given.referee)
     sys.exit("A target was missed" if missed or ratio < TARGET else 0)
 

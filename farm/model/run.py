@@ -143,6 +143,7 @@ class Measured:
     signal: int | None = None
     mapped: int = 0  # of a peak: the bytes that were pages of files, such as libraries
     is_forked: bool = True  # if not, its peak memory includes the libraries' files
+    cost: float = 0  # the seconds that it took to get the value, with the setup and the warm-up
 
 
 @dataclass(frozen=True)

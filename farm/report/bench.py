@@ -21,7 +21,20 @@ _Group = list[BenchChange]
 
 def bench_headline(report: BenchReport) -> str:
     """A sentence without its full stop."""
-    total = len({each.name for each in report.benchmarks})
+    names = {each.name for each in report.benchmarks}
+    tried = {each.name for each in report.benchmarks if not _is_always_skipped(each)}
+    said = _headline_of(report, len(tried))
+    if tried and (skipped := len(names - tried)):
+        return f"{said}. The suite skips {skipped} more on every version"
+    return said
+
+
+def _is_always_skipped(benchmark: Benchmark) -> bool:
+    states = {each.state for each in benchmark.timings}
+    return "skipped" in states and states.isdisjoint(("measured", "fails"))
+
+
+def _headline_of(report: BenchReport, total: int) -> str:
     first, last = report.versions[0], report.versions[-1]
     span = f"between {axis_name(report.axis)} {first} and {last}"
     if report.conclusion == "measured":

@@ -114,7 +114,8 @@ def _merged(reports: Iterable[Measured]) -> list[Measured]:
     merged = []
     for *earlier, last in turns.values():
         values = [each.value for each in (*earlier, last) if each.value is not None]
-        merged.append(last if last.value is None else replace(last, value=median(values)))
+        cost = sum(each.cost for each in (*earlier, last))
+        merged.append(last if last.value is None else replace(last, value=median(values), cost=cost))
     return merged
 
 

@@ -83,6 +83,12 @@ def test_no_change_is_said_only_of_what_was_measured(farm):
     assert farm("bench", script, *ENDS, "--bench", "(").refused(2, "not a regular expression")
 
 
+def test_a_benchmark_that_never_runs_is_not_counted_as_unchanged(farm):
+    never = "\nclass Never:\n    def setup(self): raise NotImplementedError\n    def time_it(self): pass"
+    answer = farm("bench", farm.script(TWO + never), *ENDS, "--bench", "same|Never")
+    assert "The benchmark did not change" in answer.out and "skips 1 more on every version." in answer.out
+
+
 def test_the_runs_of_a_round_share_a_hash_seed(farm):
     script = farm.script("import tensorflow\ndef track_hash(): return hash('a') % 10**9 + 1")
     assert farm("bench", script, *ENDS, "--json").json["conclusion"] == "never"

@@ -32,6 +32,20 @@ def test_the_error_rates_hold_for_a_whole_suite():
     assert missed <= 5 and false == 0
 
 
+def test_one_disturbed_sample_costs_one_more_round():
+    suite = MadeUpSuite({"time_a": [1, itertools.chain([2], itertools.repeat(1)).__next__]})
+    assert not suite.search() and not suite.gaps and suite.samples == 6
+
+
+def test_a_budget_of_the_users_is_spent_on_small_differences_too():
+    def samples(**rules):
+        suite = MadeUpSuite({"time_a": [1, itertools.cycle([0.7, 1.8]).__next__]})
+        assert not suite.search(**rules) and suite.gaps
+        return suite.samples
+
+    assert samples() < samples(seconds=600) == 120
+
+
 def test_noise_that_hides_a_step_is_a_gap():
     wild = [CHANCE.lognormvariate(0, 0.6) for _ in range(997)]
     suite = MadeUpSuite({f"time_{number}": [1, 1.25] for number in range(5)}, wild)
@@ -80,6 +94,11 @@ def test_values_that_mean_something_else_are_not_compared(second):
         {"a": [100, {"value": 150, **second}], "b": [100, {"value": 150, "mapped": 9}]}, unit="B"
     )
     assert suite.search() == {("b", "1.0", "1.1", "slower")} and "a was not compared" in suite.gaps[0].text
+
+
+def test_a_new_unit_is_no_change_of_a_value_below_zero():
+    suite = MadeUpSuite({"a": [-1, {"value": -1000, "unit": "ms"}]}, unit="offset")
+    assert not suite.search() and "its unit changes" in suite.gaps[0].text
 
 
 def test_a_version_on_which_nothing_runs_is_a_gap():

@@ -37,7 +37,8 @@ from _farm_cases import (
 CACHE = FOLDER + "/cache.pickle"
 SCRIPT = "scenario.py"
 LONGEST_PARAMETERS = 200
-SLOW_SECONDS = 0.03  # two calls that agree are enough, if each takes this long and as long as the warm-up
+# Two calls that agree are enough, if each takes this long with its setup, and as long as the warm-up.
+SLOW_SECONDS = 0.03
 _UNITS = {"seconds": "s", "bytes": "B", "unit": ""}
 _NUMPY_SPELLINGS = re.compile(
     r"\bnp\.(?:u?int\d+|float\d+|str_)\(([^()]*)\)|\bnp\.(True|False)_|(numpy\.bool)_"
@@ -64,13 +65,16 @@ class _WatchedTimer:
     def __init__(self, timer: Any, may_stop: bool) -> None:
         self._timer, self._may_stop = timer, may_stop
         self.calls: list[float] = []  # the seconds for one call, in each sample
+        self._spent: list[float] = []  # the same with its setup
 
     def timeit(self, number: int) -> float:
+        started = time.monotonic()
         seconds: float = self._timer.timeit(number)
+        self._spent.append((time.monotonic() - started) / number)
         stop_observing()  # the first call has shown which files it reads
         self.calls.append(seconds / number)
         last = self.calls[-2:]
-        is_slow = min(last) > max(SLOW_SECONDS, _DEFAULTS.warmup_time)
+        is_slow = self._spent[-1] > max(SLOW_SECONDS, _DEFAULTS.warmup_time)
         if self._may_stop and is_slow and len(last) == 2 and min(last) > max(last) / 1.25:
             raise _Enough
         return seconds
@@ -117,7 +121,7 @@ class AsvCase(BenchCase):
         try:
             seconds: float = statistics.median(benchmark.do_run()["samples"])
         except _Enough:
-            seconds = timers[0].calls[-1]
+            seconds = min(timers[0].calls[-2:])  # the other one was cold, or disturbed
         self.first_call = timers[0].calls[0]
         return seconds
 

@@ -106,7 +106,7 @@ class BenchCase:
             child.send(is_prepared=True)
 
     def measure(self, child: Child) -> None:
-        name = self.job["name"]
+        name, started = self.job["name"], time.monotonic()
         report(self.job, "started")
         self._padding = random_padding() if self.job["unit"] == "s" else []
         with child.doing([self.job], self.job["seconds"]):
@@ -123,7 +123,8 @@ class BenchCase:
             for reason in filter(None, reasons):
                 raise NoValue(reason)
             mapped = mapped_bytes() if self.job["is_a_peak"] else 0
-            report(self.job, "measured", value=value, first_call=self.first_call, mapped=mapped)
+            cost = time.monotonic() - started
+            report(self.job, "measured", value=value, first_call=self.first_call, mapped=mapped, cost=cost)
             child.send(is_measured=True)
             print(f"{name}: {value:.6g}")
 

@@ -13,7 +13,7 @@ from farm.oracles.timing import Metric
 from farm.search.axis import Axis
 from farm.search.benchmarks.gaps import gaps_of
 from farm.search.benchmarks.history import BenchHistory
-from farm.search.benchmarks.rounds import FIRST_ROUNDS, ROUNDS_FOR_A_CHANGE, SuiteNoise, SuiteRounds
+from farm.search.benchmarks.rounds import FIRST_ROUNDS, ROUNDS_FOR_A_CHANGE, Patience, SuiteNoise, SuiteRounds
 from farm.search.benchmarks.runs import SuiteRuns
 from farm.search.evidence import Boundary, Evidence, Line, Need, State
 from farm.search.timings.finding import fill
@@ -23,6 +23,7 @@ from farm.search.timings.steps import required_versions, spaced
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
 LEAST_SECONDS = 600  # of the default budget
 BUDGET_IN_FIRST_ROUNDS = 6  # or, for a large suite, so many times as long as its first rounds took
+SHARE_FOR_SMALL_DIFFERENCES = 0.4  # of the default budget
 TURNS_WHEN_NOISY = 12
 _MOST_NOTES = 10
 
@@ -94,8 +95,8 @@ class BenchEvidence(Evidence):
         wanted = {name: own.unsampled(versions, first, self._fewest) for name, own in self.histories.items()}
         if any(wanted.values()):
             self._first_seconds = 0
-        elif self._can_afford():
-            wanted = {name: own.undecided(versions) for name, own in self.histories.items()}
+        elif patience := self._patience():
+            wanted = {name: own.undecided(versions, patience) for name, own in self.histories.items()}
         names = sorted(filter(wanted.get, wanted), key=lambda name: self.histories[name].most_rounds)
         only: dict[str, set[str]] = {}
         for name in names[:MOST_IN_A_RUN]:
@@ -105,11 +106,16 @@ class BenchEvidence(Evidence):
             runs = {version: self.runs(version) + 1 for version in only}
             yield Need("narrowing", runs, {version: frozenset(own) for version, own in only.items()})
 
-    def _can_afford(self) -> bool:
-        first = self._first_seconds = self._first_seconds or self.suite.seconds
-        return self.suite.seconds < (
-            self._rules.seconds or max(LEAST_SECONDS, first * BUDGET_IN_FIRST_ROUNDS)
-        )
+    def _patience(self) -> Patience | None:
+        """None once the budget is spent. A user who gives a budget wants it used on whatever is undecided."""
+        spent = self.suite.seconds
+        if self._rules.seconds:
+            return "all" if spent < self._rules.seconds else None
+        self._first_seconds = self._first_seconds or spent
+        budget = max(LEAST_SECONDS, self._first_seconds * BUDGET_IN_FIRST_ROUNDS)
+        if spent >= budget:
+            return None
+        return "by size" if spent < budget * SHARE_FOR_SMALL_DIFFERENCES else "large"
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)

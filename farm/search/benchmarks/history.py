@@ -9,7 +9,7 @@ from statistics import median
 from farm.model.bench import BenchChange, Benchmark, Timing
 from farm.model.run import Measured
 from farm.oracles.timing import Metric
-from farm.search.benchmarks.rounds import SuiteRounds
+from farm.search.benchmarks.rounds import Patience, SuiteRounds
 from farm.search.benchmarks.runs import BenchSample
 from farm.search.timings.finding import direction
 from farm.search.timings.rounds import Compared, Pair
@@ -63,13 +63,12 @@ class BenchHistory:
                 wanted.add(version)
         return wanted
 
-    def undecided(self, line: Sequence[str]) -> set[str]:
+    def undecided(self, line: Sequence[str], patience: Patience) -> set[str]:
         """The versions that would decide what is still open, or locate a change."""
         shape = self.shape(line)
         compared = (shape.pairs | shape.spans).items()
-        wanted = {
-            version for pair, seen in compared if self.rounds.is_worth_a_round(seen) for version in pair
-        }
+        pairs = (pair for pair, seen in compared if self.rounds.is_worth_a_round(seen, patience))
+        wanted = {version for pair in pairs for version in pair}
         if len(shape.tested) < len(line):
             further = next_round(shape, self.rounds)
             return further if not further.issubset(shape.tested) else wanted
@@ -177,7 +176,8 @@ class BenchHistory:
         steady = [(version, min(values)) for version, values in levels if len(values) == 1]
         sign = -1 if self.metric.higher_is_better else 1
         for place, ((before, old), (after, new)) in enumerate(pairwise(steady), 1):
-            if abs(new - old) > self.rounds.threshold * min(abs(old), abs(new)):
+            differs = abs(new - old) > self.rounds.threshold * min(abs(old), abs(new))
+            if differs and not self._why_not_alike((before, after)):
                 change = BenchChange(self.measured.name, "faster", before, after)
                 change = replace(change, ratio=new / old if min(old, new) > 0 else None)
                 if sign * (new - old) > 0:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median
+from typing import Literal
 
 from farm.search.timings.rounds import Compared, Pair, Rounds
 from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS, Ratio, Spread, compare
@@ -20,6 +21,10 @@ ROUNDS_NEAR_THE_THRESHOLD = 5
 # A difference that seems to be under so many thresholds gets at most so many rounds.
 _MOST_ROUNDS = ((1.5, 10), (2, 20))
 _CLEARLY_WITHIN = 0.6  # a share of the threshold
+_CLEARLY_WITHIN_BUT_FOR_OUTLIERS = 0.45
+_LARGE = 2  # thresholds
+# Which undecided comparisons get another round: all, those with few rounds for their size, or large ones.
+Patience = Literal["all", "by size", "large"]
 
 
 @dataclass
@@ -58,12 +63,26 @@ class SuiteRounds(Rounds):
             )
         return self._noise[1]
 
-    def is_worth_a_round(self, seen: Ratio) -> bool:
+    def is_worth_a_round(self, seen: Ratio, patience: Patience) -> bool:
+        if not seen.open or patience == "all":
+            return seen.open
         size = abs(seen.change) / math.log1p(self.threshold)
-        return seen.open and not any(size < under and seen.rounds >= most for under, most in _MOST_ROUNDS)
+        if patience == "large":
+            return size >= _LARGE
+        return not any(size < under and seen.rounds >= most for under, most in _MOST_ROUNDS)
 
     def compare(self, pairs: Iterable[Pair]) -> Compared:
-        return {pair: self._compare(self.spread(pair)) for pair in pairs}
+        return {pair: self._without_outliers(pair, self._compare(self.spread(pair))) for pair in pairs}
+
+    def _without_outliers(self, pair: Pair, seen: Ratio) -> Ratio:
+        """One disturbed sample would widen the interval for many rounds, although the others agree."""
+        if seen.answer != "unknown" or seen.rounds < FEWEST_ROUNDS:
+            return seen
+        kept = sorted(self.log_ratios(pair), key=abs)[: seen.rounds - seen.rounds // 3]
+        limit, centre = math.log1p(self.threshold), fmean(kept)
+        if abs(kept[-1]) < limit and abs(centre) < _CLEARLY_WITHIN_BUT_FOR_OUTLIERS * limit:
+            return replace(seen, answer="same", change=centre)
+        return seen
 
     def _compare(self, own: Spread) -> Ratio:
         limit = math.log1p(self.threshold)

@@ -95,9 +95,12 @@ class Rounds:
         return len(failures) > (len(values) + 2 if values else 1)
 
     def spread(self, pair: Pair) -> Spread:
+        return spread_of(self.log_ratios(pair))
+
+    def log_ratios(self, pair: Pair) -> tuple[float, ...]:
         before, after = (self.samples.get(version, {}) for version in pair)
         shared = ((before[number].value, after[number].value) for number in before if number in after)
-        return spread_of(tuple(math.log(new / old) for old, new in shared if old and new)[:MOST_ROUNDS])
+        return tuple(math.log(new / old) for old, new in shared if old and new)[:MOST_ROUNDS]
 
     def compare(self, pairs: Iterable[Pair]) -> Compared:
         spreads = {pair: self.spread(pair) for pair in pairs}
