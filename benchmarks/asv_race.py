@@ -12,6 +12,8 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import ExitStack
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.cpu_profile import stored_runs
@@ -20,7 +22,6 @@ from benchmarks.plain_asv import Plain
 from farm.config.settings import load_settings
 from farm.execution.opening import open_catalog
 from farm.search.benchmarks.rounds import FIRST_ROUNDS, ROUNDS_FOR_A_CHANGE
-from farm.search.timings.sampler import START_SECONDS
 from farm.search.timings.statistics import BEYOND_LOAD, FEWEST_ROUNDS
 from farm.store.database import Store
 from farm.system.control import Control
@@ -61,7 +62,9 @@ def profile(results, side, allowance):
         for release in (before, after):
             sides[name, release] = max(sides[name, release], fewest)
     parts, taken, inside = Counter(), Counter(), 0
-    for run in runs:
+    starts = [datetime.fromisoformat(run.started).timestamp() for run in runs]
+    spans = [*(later - start for start, later in pairwise(starts)), runs[-1].outcome.wall_s]
+    for run, span in zip(runs, spans, strict=True):
         own = Counter()
         for each in run.outcome.benchmarks:
             key = each.name, releases[run.lock]
@@ -71,7 +74,8 @@ def profile(results, side, allowance):
             else:
                 own["confirming the steps" if taken[key] <= sides[key] else "noise"] += each.cost
         inside += own.total()
-        own[min(own, key=lambda part: part == "noise")] += run.outcome.wall_s - own.total() + START_SECONDS
+        # The sandbox and the import count as noise only if the run had nothing else to do.
+        own[min(own, key=lambda part: part == "noise")] += span - own.total()
         parts += own
     parts = {"installing and listing": side["wall"] - parts.total(), **parts}
     print("farm's time:", "; ".join(f"{part}: {seconds:.0f} s" for part, seconds in parts.items()))
