@@ -14,7 +14,7 @@ from farm.config.options import OPTIONS
 from farm.config.settings import Settings, load_settings
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
-from farm.preparation.default_package import missing_package
+from farm.preparation.default_package import asks_about_all_dependencies, missing_package
 from farm.preparation.scenarios import open_store_for
 from farm.preparation.selection import chosen_scenarios, chosen_suite, one_scenario
 from farm.report.site import update_site
@@ -46,6 +46,8 @@ def open_session(flags: Mapping[str, Any], progress: Progress, *, several: bool 
     """Read the settings, choose one scenario or `several`, and open the store."""
     code = flags.get("code")
     settings = load_settings(flags)
+    if asks_about_all_dependencies(settings, flags):
+        settings = settings.of_all_dependencies()
     if "bench" in flags:
         chosen, settings = chosen_suite(settings, flags["scenarios"] or ())
     elif several and code is None:

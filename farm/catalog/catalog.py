@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from farm.cache.layers import Layers
 from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
+from farm.catalog.dependency_locks import lock_of_dependencies, pythons_of_a_day
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
@@ -25,6 +26,7 @@ from farm.model.requirements import allows_python, name_of
 from farm.model.scenario import Scenario
 from farm.model.versions import in_order, version_key
 from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.packages import DISTRIBUTIONS
 from farm.subjects.subject import Subject
 
@@ -92,6 +94,8 @@ class Catalog:
         """The values that a selector names, in order. For `cuda` they may be "none" and "auto"."""
         if axis == "date":
             return selectors.select_dates(terms)
+        if axis == ALL_DEPENDENCIES.name:
+            return in_order(terms)
         paths, terms = split_wheels(terms)
         if paths:
             own = [self._add_wheel(axis, path) for path in paths]
@@ -162,6 +166,8 @@ class Catalog:
         return True
 
     def pythons(self, cell: Cell) -> list[str]:
+        if cell.package == ALL_DEPENDENCIES.name:
+            return pythons_of_a_day(cell.as_of, None)
         return self.release(cell).pythons()
 
     def _distribution(self, cell: Cell) -> str:
@@ -195,7 +201,7 @@ class Catalog:
     def foreseen(self, cell: Cell, scenario: Scenario) -> File | None:
         """The subject's wheel in a lock that is not yet made, if no requirement could rule that wheel out."""
         wishes = (cell.here, cell.pins, cell.as_of, scenario.requires_python, self._requirements(scenario))
-        if any(wishes) or self.known_lock(cell, scenario):
+        if any(wishes) or cell.package == ALL_DEPENDENCIES.name or self.known_lock(cell, scenario):
             return None
         release = self.release(cell)
         pythons = _pythons_to_try(release, cell.python, SpecifierSet())
@@ -262,6 +268,8 @@ class Catalog:
         return _pythons_to_try(release, None, allowed) or pythons
 
     def _lock(self, cell: Cell, scenario: Scenario | None, build: BuildFromSource | None) -> Lock:
+        if cell.package == ALL_DEPENDENCIES.name and scenario:
+            return lock_of_dependencies(cell, scenario, self._resolver, build)
         cell = self.fill_in(cell)
         if cell.cuda:
             self.cuda.check(cell)

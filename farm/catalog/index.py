@@ -126,13 +126,18 @@ class Release:
         # If it has only source, the resolver will say what it accepts.
         supported = [python for python in PYTHONS if self.wheel(python) or not self.has_wheel]
         compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in self.uploads)
+        return in_order_of_preference(supported, None if compiled else self.date)
 
-        def preference(python: str) -> int:
-            if not compiled and PYTHON_RELEASED[python] > (self.date or "9999"):
-                return len(_PREFERRED) + 1
-            return (*_PREFERRED, python).index(python)
 
-        return sorted(supported, key=preference)
+def in_order_of_preference(pythons: list[str], day: str | None) -> list[str]:
+    """A Python that came out after the day comes last."""
+
+    def preference(python: str) -> int:
+        if PYTHON_RELEASED[python] > (day or "9999"):
+            return len(_PREFERRED) + 1
+        return (*_PREFERRED, python).index(python)
+
+    return sorted(pythons, key=preference)
 
 
 def read_member(wheel: ZipFile, pattern: str) -> bytes:

@@ -197,11 +197,16 @@ def shelf_life(cutoff: str | None) -> float:
     return float("inf") if passed else FRESH_SECONDS
 
 
+def cutoff_of(day: str | None) -> str | None:
+    """The end of that day. None for a day that has not ended."""
+    end = day_after(f"{day}T00:00:00+00:00") if day else None
+    return end if shelf_life(end) > FRESH_SECONDS else None
+
+
 def _cutoffs(name: str, release: Release, python: str, as_of: str | None) -> list[str | None]:
     """The best first. A wheel that was built again may need packages that release day did not have."""
     if as_of:
-        end_of_day = day_after(f"{as_of}T00:00:00+00:00")
-        return [end_of_day if shelf_life(end_of_day) > FRESH_SECONDS else None]
+        return [cutoff_of(as_of)]
     uploaded = release.upload_times(python)
     if not uploaded:
         raise HostError(

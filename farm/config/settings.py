@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from farm.model.text import decode
 from farm.model.units import GIB, MIB
 from farm.model.verdict import Pattern
 from farm.subjects import DEFAULT_SUBJECT, short_names, subject_named
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
 
 # The most that a header may ask for, unless farm.toml says otherwise.
@@ -99,6 +100,11 @@ class Settings:
     def private_addresses(self) -> list[str]:
         """The addresses that must not appear in published results."""
         return [address for address in (self.index, *self.extra_index, self.channel, self.cluster) if address]
+
+    def of_all_dependencies(self) -> "Settings":
+        """For a question about a project that names no package."""
+        select = {axis: terms for axis, terms in self.select.items() if axis != self.package}
+        return replace(self, package=ALL_DEPENDENCIES.name, select=select, file_select={})
 
     def selection(self, scenario: Scenario | None, *, matrix: bool) -> Selection:
         """The selectors that apply. Those of farm.toml describe a matrix, so a search leaves them out."""

@@ -6,6 +6,7 @@ from functools import cache
 from packaging.version import InvalidVersion, Version
 
 _ZERO = Version("0")
+OLDEST, NEWEST = "oldest", "newest"  # of the dependencies that a project allows
 
 
 @cache
@@ -14,7 +15,7 @@ def version_key(value: str) -> tuple[Version, str]:
     try:
         return Version(value), value
     except InvalidVersion:
-        return _ZERO, value
+        return _ZERO, "" if value == OLDEST else value
 
 
 def normal_version(text: str | None) -> str | None:

@@ -27,6 +27,7 @@ from farm.preparation.project_contents import Contents, digest_of
 from farm.sandbox.interface import guest
 from farm.scenario.project_needs import needs_of, project_settings
 from farm.subjects import DEFAULT_SUBJECT
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.system.control import Control, Progress
 from farm.system.git import Clone
 from farm.system.project_files import Member, archive_of, text_of
@@ -66,7 +67,8 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
     folder = settings.project.resolve()
     contents = Contents(folder, settings, progress)
     members, payload = contents.members, contents.archives()
-    _check_uses_the_subject(members, settings)
+    if settings.subject is not ALL_DEPENDENCIES:
+        _check_uses_the_subject(members, settings)
     recipe = _recipe(members, folder, settings)
     if recipe:
         payload |= _built(payload["source.tar.gz"], members, recipe, settings, progress)

@@ -3,6 +3,7 @@
 import regex
 
 from farm.subjects import jax, keras, numpy, pandas, scikit_learn, tensorflow, torch
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
 
 SUBJECTS = {
@@ -22,6 +23,8 @@ DEFAULT_SUBJECT = tensorflow.TENSORFLOW
 
 def subject_named(name: str) -> Subject:
     """A package that is not in the table gets the defaults."""
+    if name == ALL_DEPENDENCIES.name:
+        return ALL_DEPENDENCIES
     return SUBJECTS.get(name) or Subject(name, name, (name.replace("-", "_"),))
 
 
