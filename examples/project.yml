@@ -50,6 +50,7 @@ jobs:
           restore-keys: farm-store-
 
       # For another package, write --package numpy --versions latest,next in place of --tf.
+      # For all your dependencies at once, write only --project project --versions oldest,newest --check-new.
       - name: Test
         run: farm/.venv/bin/farm matrix --project project --tf latest,next,nightly --as-of today --lift-pins --check-new
 

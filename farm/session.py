@@ -14,7 +14,8 @@ from farm.config.options import OPTIONS
 from farm.config.settings import Settings, load_settings
 from farm.model.scenario import Scenario
 from farm.model.triage import Triage
-from farm.preparation.default_package import asks_about_all_dependencies, missing_package
+from farm.preparation.default_package import missing_package
+from farm.preparation.project_folder import with_what_is_meant
 from farm.preparation.scenarios import open_store_for
 from farm.preparation.selection import chosen_scenarios, chosen_suite, one_scenario
 from farm.report.site import update_site
@@ -45,9 +46,7 @@ class Session:
 def open_session(flags: Mapping[str, Any], progress: Progress, *, several: bool = False) -> Iterator[Session]:
     """Read the settings, choose one scenario or `several`, and open the store."""
     code = flags.get("code")
-    settings = load_settings(flags)
-    if asks_about_all_dependencies(settings, flags):
-        settings = settings.of_all_dependencies()
+    settings = with_what_is_meant(load_settings(flags), flags, progress)
     if "bench" in flags:
         chosen, settings = chosen_suite(settings, flags["scenarios"] or ())
     elif several and code is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from farm.bisect.commits import CommitSearch
+from farm.bisect.interrupted import marked_as_incomplete
 from farm.bisect.notes import notes_on
 from farm.bisect.reproduce import farm_command
 from farm.bisect.suite_causes import SuiteCauses
@@ -17,8 +18,9 @@ from farm.model.finding import Finding, Transition
 from farm.preparation.axes import lay_out
 from farm.remedy.choice import with_remedy
 from farm.search.axis import Axis, Survey
+from farm.search.evidence import Evidence
 from farm.search.judge import Judge
-from farm.search.locate import locate
+from farm.search.locate import search
 from farm.search.measure import Measure, judge_for
 from farm.search.suites.judge import SuiteJudge, goes_by_tests
 from farm.system.git import Clone
@@ -65,31 +67,42 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
     )
     axis = replace(axis, survey=survey or None)
 
-    finding = _search(axis, judge, commits)
-    finding = _with_causes(finding, axis, judge, options, clone)
-    finding = with_remedy(finding, axis, judge).with_gaps(runner.gaps)
+    def stored(finding: Finding) -> Finding:
+        finding = replace(
+            finding,
+            command=farm_command(runner.environments.settings, runner.scenario, options.flags),
+            executed=runner.ledger.executed - executed_before,
+            runs=tuple(sorted(runner.ledger.made - made_before)),
+        )
+        runner.store.adopt(runner.scenario)
+        runner.store.add_finding(runner.scenario, finding)
+        return finding
 
-    finding = replace(
-        finding,
-        notes=tuple(notes_on(finding, axis, runner, asked_for_blame=options.blame and options.is_typed)),
-        command=farm_command(runner.environments.settings, runner.scenario, options.flags),
-        executed=runner.ledger.executed - executed_before,
-        runs=tuple(sorted(runner.ledger.made - made_before)),
-    )
-    runner.store.adopt(runner.scenario)
-    runner.store.add_finding(runner.scenario, finding)
-    return finding
+    evidence = None if commits else (SuiteJudge(runner) if goes_by_tests(judge) else judge).evidence(axis)
+    finding = None
+    try:
+        finding = _search(axis, judge, evidence, commits)
+        finding = _with_causes(finding, axis, judge, options, clone)
+        finding = with_remedy(finding, axis, judge).with_gaps(runner.gaps)
+    except KeyboardInterrupt:
+        known = finding or (evidence.so_far() if evidence else None)
+        if known and known.points and options.is_typed:
+            runner.progress.interrupted(stored(marked_as_incomplete(known.with_gaps(runner.gaps))))
+        raise
+    notes = notes_on(finding, axis, runner, asked_for_blame=options.blame and options.is_typed)
+    return stored(replace(finding, notes=tuple(notes)))
 
 
-def _search(axis: Axis, judge: Judge, commits: CommitSearch | None) -> Finding:
+def _search(axis: Axis, judge: Judge, evidence: Evidence | None, commits: CommitSearch | None) -> Finding:
     runner = judge.runner
     with runner.progress.phase("searching", _RUNS_FOR_EACH_HALVING * len(axis.main).bit_length()):
         if commits:
-            finding = judge.complete(commits.search(judge, axis.survey), axis)
-        elif goes_by_tests(judge):
-            finding = locate(axis, SuiteJudge(runner))
+            finding = commits.search(judge, axis.survey)
         else:
-            finding = judge.complete(locate(axis, judge), axis)
+            assert evidence
+            finding = evidence.finding(search(evidence))
+        if not finding.suite:
+            finding = judge.complete(finding, axis)
         finding = replace(finding, subject_unused=axis.is_subject and runner.subject_unused)
         if finding.conclusion == "changes":
             runner.progress.settled(finding)

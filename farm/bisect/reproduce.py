@@ -14,6 +14,7 @@ from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.scenario import SCRIPT_NAME, Scenario
 from farm.model.units import GIB, KIB, MIB
+from farm.model.versions import NEWEST
 from farm.preparation.axes import selector_flag
 from farm.preparation.default_package import missing_package
 from farm.privacy.addresses import Scrubber
@@ -21,6 +22,7 @@ from farm.privacy.commands import public_command
 from farm.privacy.hiding import Hider
 from farm.privacy.scenarios import folders_of, written_secrets
 from farm.scenario.files import named_scenarios
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 
 _SIZES = ("memory", "scratch", "output")
 _PRIVATE_LABELS = frozenset(
@@ -89,6 +91,11 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         words += ["--scenario", SCRIPT_NAME]
     if settings.named_release and settings.package not in settings.select:
         words += ["--package", f"{settings.package}=={settings.named_release}"]
+    elif settings.subject is ALL_DEPENDENCIES:
+        # Without it, a bisect of a project that names TensorFlow would be about TensorFlow.
+        words += (
+            ["--versions", NEWEST] if command == "bisect" and settings.package not in settings.select else []
+        )
     elif settings.package != Settings.package or _would_be_refused(settings, scenario):
         words += ["--package", settings.package]
     for axis, terms in settings.select.items():
@@ -103,6 +110,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
 def _public_settings(settings: Settings, scenario: Scenario) -> dict[str, object]:
     """The other settings that can change the answer, each in a form that may be published."""
     return {
+        "with": settings.added,
         "match": settings.match and settings.match.match,
         **_limits(settings, scenario),
         "seed": settings.seed,

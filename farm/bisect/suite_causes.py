@@ -98,7 +98,7 @@ class SuiteCauses:
     def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
         judge = judge_for_test(self.runner, test, is_set_apart=reason.is_set_apart)
         blame = reason.blame
-        if not blame and (self.blame or reason.is_another_cause):
+        if not blame and self.blame:
             blame = Blamer(judge).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):
                 reason = replace(reason, is_another_cause=False)

@@ -37,18 +37,25 @@ def ask(
 
     check_format(as_json, as_markdown)
     with showing_progress() as progress, open_session(flags, progress) as session:
+        [scenario], store, addresses = session.scenarios, session.store, session.settings.private_addresses
+
+        def show(answer: A) -> None:
+            progress.close()
+            if as_json:
+                print_json(answer.to_json())
+            elif as_markdown:
+                typer.echo(public_markdown(answer, scenario, store, addresses), nl=False)
+            else:
+                typer.echo(in_full(answer))
+
+        progress.show_incomplete = show
         found = session.ask(command)
-        site = session.update_site()
-        progress.close()
-        [scenario], store = session.scenarios, session.store
-        if as_json:
-            print_json(found.to_json())
-        elif as_markdown:
-            typer.echo(public_markdown(found, scenario, store, session.settings.private_addresses), nl=False)
-        else:
-            typer.echo(in_full(found))
-            if site and link:
-                typer.echo(f"{link}: {shown_path(scenario_page(site.parent, store.name_of(scenario)))}")
+        try:
+            site = session.update_site()
+        finally:  # the answer is complete, even if Ctrl-C stops the writing of the site
+            show(found)
+        if site and link and not (as_json or as_markdown):
+            typer.echo(f"{link}: {shown_path(scenario_page(site.parent, store.name_of(scenario)))}")
     return found
 
 

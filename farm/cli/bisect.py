@@ -15,6 +15,7 @@ def bisect(
 
     The selector of the axis, such as --tf, sets the range to search. If neither --match nor the header
     names a symptom, farm uses the failure at the reported version, or else the newest failure.
+    In a project's folder, it searches that project's tests. With no package, it finds which one broke them.
 
     \b
     Examples:

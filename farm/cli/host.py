@@ -21,8 +21,9 @@ _SANDBOX = ("gpus", "runtime", "bake", "base", "no_sandbox")
 def init(context: typer.Context) -> None:
     """Set up the project in this folder, to be tested against upgrades.
 
-    It writes farm.toml, and a GitHub workflow that tests upcoming releases each night. It finds the
-    package in the project's requirements, unless you name one. No existing file is changed.
+    It writes farm.toml, and a GitHub workflow that tests upcoming releases each night. They are about
+    the package that you name, or the one that stands out in the project's requirements, or else all its
+    dependencies. No existing file is changed.
 
     \b
     Examples:
@@ -31,18 +32,19 @@ def init(context: typer.Context) -> None:
     """
     from farm.cli.asking import working
     from farm.commands.init import set_up
+    from farm.subjects.dependencies import ALL_DEPENDENCIES
 
     with working(context.obj) as (settings, control):
         done = set_up(settings, control)
     if done.old_settings:
         print_lines(f"{done.old_settings} already has farm's settings, so it stays as it is.")
     else:
-        versions = listing(done.versions)
-        print_lines(f"This project is set up to be tested against {done.subject.title}: {versions}.")
+        title = "all its dependencies" if done.subject is ALL_DEPENDENCIES else done.subject.title
+        print_lines(f"This project is set up to be tested against {title}: {listing(done.versions)}.")
     for path, is_new in done.written.items():
         shown = os.path.relpath(path)
         print_lines(f"Wrote {shown}." if is_new else f"{shown} exists, so it stays as it is.")
-    test = "`farm matrix --project .`" if done.old_settings else "`farm matrix`"
+    test = "`farm matrix --project .`" if settings.lists_scenarios else "`farm matrix`"
     print_lines(
         "On GitHub, set the variable FARM_REPOSITORY to the repository that holds farm.",
         f"Next: {test} runs the tests on those releases, and `farm bisect` finds where they break.",
@@ -53,7 +55,8 @@ def init(context: typer.Context) -> None:
 def shell(context: typer.Context) -> None:
     """Open a shell in one environment, with the scenario in it.
 
-    Without --tf, it is the release that the scenario was reported on, else the newest.
+    Without --tf, it is the release that the scenario was reported on, else the newest. In a project's
+    folder, it has that project.
 
     \b
     Examples:
@@ -63,11 +66,13 @@ def shell(context: typer.Context) -> None:
     """
     from farm.cli.asking import working
     from farm.commands.shell import open_shell
+    from farm.preparation.project_folder import with_what_is_meant
     from farm.preparation.selection import one_scenario
     from farm.store.database import Store
 
     flags, scenario = context.obj, None
     with working(flags) as (settings, control):
+        settings = with_what_is_meant(settings, flags, control.progress)
         choosing = options_of(CodeKeyword, ProjectSettings)
         if settings.project or any(flags[name] is not None for name in ("scenarios", *choosing)):
             scenario = one_scenario(settings, flags["code"], flags["scenarios"] or ())

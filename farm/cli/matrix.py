@@ -21,7 +21,8 @@ def matrix(
 ) -> None:
     """Run scenarios on every combination of the selectors.
 
-    What is not given comes from farm.toml. Finished runs are reused.
+    What is not given comes from farm.toml. In a project's folder, it runs the tests with the oldest and
+    the newest dependencies that the project allows. Finished runs are reused.
 
     \b
     Examples:

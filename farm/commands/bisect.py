@@ -11,6 +11,7 @@ from farm.execution.runner import open_runner
 from farm.model.errors import InputError
 from farm.model.finding import Finding
 from farm.model.scenario import Scenario
+from farm.preparation.axes import without_a_cap
 from farm.store.database import Store
 from farm.system.control import Control
 from farm.system.git import Clone
@@ -33,6 +34,7 @@ def run_bisect(scenario: Scenario, settings: Settings, store: Store, control: Co
         settings = replace(
             settings, select={a: terms for a, terms in settings.select.items() if a != package}
         )
+    scenario = without_a_cap(scenario, settings, options.axis)
     with open_runner(scenario, settings, store, control) as runner, ExitStack() as builds:
         commits = None
         if options.commits and options.repo:

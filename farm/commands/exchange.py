@@ -43,7 +43,7 @@ def run_exchange(
     tolerance = measure.tolerance
     if reader is not None:
         inputs = {name: getattr(scenario, name) for name in _SHARED_INPUTS}
-        reading = replace(find_scenario(reader, settings.package), **inputs)
+        reading = replace(find_scenario(reader, settings.package), **inputs).adding(settings.added)
         # The reader's header is not stored, so its values must not be either.
         scenario = replace(scenario, secrets=(*scenario.secrets, *written_secrets(reading)))
     elif ROLE in scenario.code:

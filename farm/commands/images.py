@@ -16,6 +16,7 @@ from farm.images.image import Image
 from farm.images.registry import check_repository, push
 from farm.model.cell import Lock
 from farm.model.errors import HostError, InputError, Untestable
+from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.preparation.selection import cells_of, chosen_scenarios
 from farm.system.control import Control
@@ -65,10 +66,11 @@ def list_images(settings: Settings, control: Control) -> ImageList:
 def _selected_locks(settings: Settings, catalog: Catalog, control: Control, *, named: bool) -> list[Lock]:
     """The locks of the selectors: plain, or with what the scenarios need if the user `named` some."""
     locks = {}
-    for scenario in chosen_scenarios(settings) if named else [None]:
+    for chosen in chosen_scenarios(settings) if named else [Scenario("", "")]:
+        scenario = chosen.adding(settings.added)
         for cell in cells_of(settings.selection(scenario, matrix=True), settings, catalog):
             # Keep `auto` even if this host has no GPU, because the image may be meant for another host.
-            default = "auto" if scenario and scenario.behind else None
+            default = "auto" if scenario.behind else None
             stack = None if cell.cuda == "none" else cell.cuda or default
             try:
                 lock = catalog.lock(replace(cell, cuda=stack), scenario)

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,20 +15,27 @@ from farm.config.settings import Settings, data_folder, settings_file
 from farm.execution.opening import open_catalog
 from farm.model.errors import InputError
 from farm.model.requirements import name_of
-from farm.model.units import listing
-from farm.scenario.project_needs import needs_of
+from farm.preparation.project_folder import is_a_home
+from farm.scenario.project_needs import ProjectNeeds, needs_of
 from farm.subjects import SUBJECTS, subject_named
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 from farm.system.project_files import Member, read_project, text_of
 
 _WORKFLOW = Path(".github/workflows/farm.yml")
-_SETTINGS = """\
+_FOR_A_PACKAGE = """\
 # What `farm matrix` and `farm bisect` test in this folder. Versions go in quotes.
 project = "."
 package = {package}
 versions = {versions}
 lift_pins = true  # also test the releases that the project's requirements rule out
+"""
+_FOR_ALL_DEPENDENCIES = """\
+# What `farm matrix` tests in this folder: the oldest and the newest dependencies that the project allows.
+# To follow the releases of one package, add package = "NAME" and write versions = ["latest", "next"].
+project = "."
+versions = {versions}
 """
 
 
@@ -41,66 +48,76 @@ class Initialised:
 
 
 def set_up(settings: Settings, control: Control) -> Initialised:
-    results = settings.results.resolve()
-    members = read_project(Path.cwd(), lambda path: path == results).members
+    """It only reads the project's files, and builds nothing."""
+    here, old_settings, results = Path.cwd(), settings_file(), settings.results.resolve()
+    members = {} if is_a_home(here) else read_project(here, lambda path: path == results).members
     if not any(name.endswith(".py") for name in members):
-        raise InputError("this folder has no Python files", "run farm init in the folder of your project")
-    declared = _declared(members)
-    subject = settings.subject if settings.names_a_package else _likeliest(declared, members)
-    with open_catalog(settings, control) as catalog:
-        releases = [each.version for each in catalog.releases(subject.name) if each.final]
-        allowed = list(declared.get(subject.name, SpecifierSet()).filter(releases))
-        in_use = [each for each in allowed[-1:] if each != releases[-1]]
-        if subject.name in settings.select:
-            in_use = catalog.select(subject.name, settings.select[subject.name])
-    versions = [*in_use, "latest", "next"]
+        cause = "this is a home folder" if is_a_home(here) else "this folder has no Python files"
+        raise InputError(cause, "run farm init in the folder of your project")
+    needs = needs_of(partial(text_of, members))
+    subject = settings.subject if settings.names_a_package else _likeliest(needs, members)
+    if subject is ALL_DEPENDENCIES:
+        versions, text = list(subject.matrix), _FOR_ALL_DEPENDENCIES
+    else:
+        versions, text = [*_in_use(subject, needs, settings, control), "latest", "next"], _FOR_A_PACKAGE
 
-    here, old_settings, files = Path.cwd(), settings_file(), {}
+    files = {}
     if not old_settings:
-        text = _SETTINGS.format(package=json.dumps(subject.name), versions=json.dumps(versions))
-        files[here / "farm.toml"] = text
+        files[here / "farm.toml"] = text.format(
+            package=json.dumps(subject.name), versions=json.dumps(versions)
+        )
     repository = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
     files[repository / _WORKFLOW] = _workflow(subject, here.relative_to(repository))
     written = {path: _write_if_new(path, text) for path, text in files.items()}
     return Initialised(subject, versions, old_settings, written)
 
 
-def _declared(members: Mapping[str, Member]) -> dict[str, SpecifierSet]:
+def _in_use(subject: Subject, needs: ProjectNeeds, settings: Settings, control: Control) -> list[str]:
+    """The newest release that the project allows, unless that is the newest of all."""
+    with open_catalog(settings, control) as catalog:
+        if subject.name in settings.select:
+            return catalog.select(subject.name, settings.select[subject.name])
+        releases = [each.version for each in catalog.releases(subject.name) if each.final]
+    allowed = list(_declared(needs.requirements).get(subject.name, SpecifierSet()).filter(releases))
+    return [each for each in allowed[-1:] if each != releases[-1]]
+
+
+def _declared(requirements: Iterable[str]) -> dict[str, SpecifierSet]:
     declared: dict[str, SpecifierSet] = {}
-    for each in map(Requirement, needs_of(partial(text_of, members)).requirements):
+    for each in map(Requirement, requirements):
         name = name_of(each)
         name = next((subject.name for subject in SUBJECTS.values() if name in subject.aliases), name)
         declared[name] = declared.get(name, SpecifierSet()) & each.specifier
     return declared
 
 
-def _likeliest(declared: Mapping[str, SpecifierSet], members: Mapping[str, Member]) -> Subject:
+def _likeliest(needs: ProjectNeeds, members: Mapping[str, Member]) -> Subject:
     """The package that the project is most likely about. NumPy comes last, since all the others use it."""
     code = b"\n".join(each.content for name, each in members.items() if name.endswith(".py"))
     imported = {name.decode() for name in re.findall(rb"(?m)^(?:import|from) +(\w+)", code)}
     subjects = sorted(SUBJECTS.values(), key=lambda each: each.name == "numpy")
-    used = [each for each in subjects if each.name in declared]
+    used = [each for each in subjects if each.name in _declared(needs.requirements)]
     used += [each for each in subjects if each.modules[0] in imported]
     if used:
         return used[0]
-    if len(declared) == 1:
-        return subject_named(*declared)
-    choices = f": it requires {listing(sorted(declared), 8)}" if declared else ""
-    raise InputError(
-        f"farm cannot tell which package this project should be tested against{choices}",
-        "name one, as in farm init --package numpy",
-    )
+    own = _declared(needs.own).keys() - {"pytest"}
+    return subject_named(*own) if len(own) == 1 else ALL_DEPENDENCIES
 
 
 def _workflow(subject: Subject, folder: Path) -> str:
     example = (data_folder("examples") / "project.yml").read_text()
-    versions = f"--package {subject.name} --versions latest,next{',nightly' if subject.nightly else ''}"
-    text = re.sub(r"(?m)\A(?:#.*\n)+|^ *# For another package.*\n", "", example)
+    flags, what = "--versions oldest,newest", "the oldest and the newest dependencies that it allows"
+    if subject is not ALL_DEPENDENCIES:
+        versions = "latest,next,nightly" if subject.nightly else "latest,next"
+        flags = f"--package {subject.name} --versions {versions} --as-of today --lift-pins"
+        what = f"the newest and the upcoming releases of {subject.title}"
+    text = re.sub(r"(?m)\A(?:#.*\n)+|^ *# For (?:another package|all).*\n", "", example)
     text = text.replace(
-        "project --tf latest,next,nightly", f"{shlex.quote(str('project' / folder))} {versions}"
+        "project --tf latest,next,nightly --as-of today --lift-pins",
+        f"{shlex.quote(str('project' / folder))} {flags}",
     )
     return (
-        f"# Tests this project each night on the newest and the upcoming releases of {subject.title}.\n"
+        f"# Tests this project each night on {what}.\n"
         "# Set the variable FARM_REPOSITORY to the repository that holds farm.\n"
         f"# The job fails only on a failure that the night before did not have.\n{text}"
     )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from farm.commands.baseline import compare_with_baseline, plan_baseline
 from farm.commands.known_failures import with_news_of_tests
@@ -15,6 +15,7 @@ from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.model.finding import BaselineResult
 from farm.model.gaps import Gap, distinct
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
@@ -22,6 +23,7 @@ from farm.preparation.selection import cells_of
 from farm.search.measure import Measure
 from farm.search.timings.sampler import new_series
 from farm.store.database import MatrixEntry, Store
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.system.control import Control, Progress
 
 TIMED_SAMPLES = 3
@@ -42,6 +44,8 @@ class Matrix:
     results: list[Result]
     contrasts: list[Contrast]
     baseline: list[BaselineResult]
+    # With no package under test: the version of Python and of each dependency, by environment.
+    installed: dict[Cell, dict[str, str]] = field(default_factory=dict)
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
@@ -61,6 +65,10 @@ class Matrix:
             answer["differences"] = contrasts
         if self.baseline:
             answer["baseline"] = [each.to_json() for each in self.baseline]
+        if self.installed:
+            answer["installed"] = [
+                {"cell": cell.to_json(), "packages": packages} for cell, packages in self.installed.items()
+            ]
         return answer
 
 
@@ -90,7 +98,18 @@ def run_matrix(
         every = [samples for by_cell in squares.values() for samples in by_cell.values()]
         results = [result for samples in every for result in samples]
         contrasts = _contrasts([samples[-1] for samples in every], store)
-        return Matrix(results, contrasts, compare_with_baseline(plans))
+        installed = _installed(results, scenarios[0], store) if settings.subject is ALL_DEPENDENCIES else {}
+        return Matrix(results, contrasts, compare_with_baseline(plans), installed)
+
+
+def _installed(results: list[Result], scenario: Scenario, store: Store) -> dict[Cell, dict[str, str]]:
+    """Python, what the project itself requires, and whatever else differs between the environments."""
+    locks = ((each.cell, store.lock(each.run.lock or "")) for each in results)
+    found = {cell: lock.packages for cell, lock in locks if lock}
+    own = ["python", *map(name_of, scenario.project.own if scenario.project else ())]
+    first = next(iter(found.values()), {})
+    names = [*own, *sorted(name for packages in found.values() for name in differences(first, packages))]
+    return {cell: {name: each[name] for name in names if name in each} for cell, each in found.items()}
 
 
 def _run_squares(runner: Runner, requests: list[Request]) -> dict[str, dict[Cell, list[Result]]]:

@@ -13,6 +13,7 @@ from farm.execution.worker import Task, Worker
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
+from farm.model.versions import NEWEST
 from farm.preparation.scenarios import prepared
 from farm.preparation.selection import cells_of
 from farm.sandbox import gpus
@@ -20,6 +21,7 @@ from farm.sandbox.interface import SCRIPT, Sandbox
 from farm.sandbox.request import mounts_of
 from farm.sandbox.supervise import run_shell
 from farm.store.database import Store
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
 from farm.system.control import Control
 
@@ -38,7 +40,8 @@ def open_shell(scenario: Scenario | None, settings: Settings, store: Store, cont
 
 
 def _the_cell(scenario: Scenario | None, settings: Settings, catalog: Catalog) -> Cell:
-    selection = {settings.package: ("latest",), **settings.selection(scenario, matrix=False)}
+    newest = NEWEST if settings.subject is ALL_DEPENDENCIES else "latest"
+    selection = {settings.package: (newest,), **settings.selection(scenario, matrix=False)}
     if scenario:  # use the reported version where the user gave no selector
         for axis in (settings.package, scenario.axis or ""):
             if axis in scenario.reported and axis not in settings.select:
@@ -63,5 +66,5 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         hint = " The project is installed, and this is a copy of its folder." if script.project else hint
         control.progress.close()
         control.progress.say(f"This is {cell.label}. Nothing written here is kept.{hint}")
-        prompt = f"farm {cell.package} {cell.version} $ "
+        prompt = f"farm {cell.shown_package} {cell.version} $ "
         return run_shell(worker.runtime, sandbox, script, subject, workspace, prompt)

@@ -162,8 +162,8 @@ class _ScriptSettings(_RunSettings, total=False):
         Mapping[str, _SomePaths] | Sequence[str] | None,
         _releases(
             values.pins,
-            "NAME=VERSIONS",
-            "Pin another package. Each version is tested.",
+            "NAME[=VERSIONS]",
+            "Add a package, or pin it. Each version is tested.",
             where=_NO_VARIABLE,
             many=True,
         ),

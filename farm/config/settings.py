@@ -22,6 +22,7 @@ from farm.model.scenario import Scenario
 from farm.model.text import decode
 from farm.model.units import GIB, MIB
 from farm.model.verdict import Pattern
+from farm.model.versions import NEWEST, OLDEST
 from farm.subjects import DEFAULT_SUBJECT, short_names, subject_named
 from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
@@ -84,6 +85,9 @@ class Settings:
     good_env: Path | None = None
     bad_env: Path | None = None
     names_a_package: bool = False  # otherwise, `package` is only the default
+    lists_scenarios: bool = False  # whether the file does, even if they are for another package
+    file_ends: tuple[str, ...] = ()  # the file's `versions`, if they are `oldest` or `newest`
+    added: tuple[str, ...] = ()  # the packages that --with names without a version
     named_release: str | None = None  # from --package NAME==VERSION
     # A header overrides farm.toml and a flag overrides the header, so these two sources are kept apart.
     select: Selection = field(default_factory=dict)
@@ -103,8 +107,15 @@ class Settings:
 
     def of_all_dependencies(self) -> "Settings":
         """For a question about a project that names no package."""
-        select = {axis: terms for axis, terms in self.select.items() if axis != self.package}
-        return replace(self, package=ALL_DEPENDENCIES.name, select=select, file_select={})
+        if self.subject is ALL_DEPENDENCIES:
+            return self
+        select, file_select = (
+            {axis: terms for axis, terms in each.items() if axis != self.package}
+            for each in (self.select, self.file_select)
+        )
+        for selection, terms in ((select, self.select.get(self.package, ())), (file_select, self.file_ends)):
+            selection.update({ALL_DEPENDENCIES.name: ends_in(terms)} if ends_in(terms) else {})
+        return replace(self, package=ALL_DEPENDENCIES.name, select=select, file_select=file_select)
 
     def selection(self, scenario: Scenario | None, *, matrix: bool) -> Selection:
         """The selectors that apply. Those of farm.toml describe a matrix, so a search leaves them out."""
@@ -145,7 +156,14 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     """A flag overrides a variable, which overrides the file. A flag that was not given may be None."""
     flags, release = _with_the_package_apart(flags or {})
     given, file = _read_variables_and_flags(flags), _read_file()
-    names_a_package = not {"package", "versions", *short_names()}.isdisjoint([*given, *file])
+    facts: dict[str, object] = {
+        "lists_scenarios": bool(file.get("scenarios")),
+        "added": tuple(sorted({*_take_added(given), *_take_added(file)})),
+        "named_release": release,
+    }
+    if "package" not in file and ends_in(file.get("versions", ())):
+        facts["file_ends"] = ends_in(file.pop("versions"))
+    facts["names_a_package"] = not {"package", "versions", *short_names()}.isdisjoint([*given, *file])
     file_package = file.get("package", DEFAULT_SUBJECT.name)
     package = given.get("package", file_package)
     for selector, name in short_names().items():
@@ -172,8 +190,21 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
         merged[name] = merged.get(name, getattr(Settings(), name)).absolute()
         if merged[name].exists() and not merged[name].is_dir():
             raise InputError(f"{merged[name]} is a file", f"set FARM_{name.upper()} to a folder")
-    merged |= {"names_a_package": names_a_package, "named_release": release}
+    merged |= facts
     return Settings(**merged, select=select, file_select=file_select, limits=limits, file_limits=file_limits)
+
+
+def ends_in(selector: tuple[str, ...]) -> tuple[str, ...]:
+    """Its words if they are all `oldest` or `newest`, which select all the dependencies of a project."""
+    words = values.words(selector)
+    return words if {OLDEST, NEWEST}.issuperset(words) else ()
+
+
+def _take_added(layer: dict[str, Any]) -> list[str]:
+    """Remove the packages that `with` names without a version, and return them."""
+    pins = layer.get("with", {})
+    layer["with"] = {name: terms for name, terms in pins.items() if terms}
+    return [name for name in pins if not pins[name]]
 
 
 def _read_variables_and_flags(flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -151,15 +151,20 @@ def axis(value: Any) -> str:
 
 
 def pins(value: Any) -> Selection:
+    """A package that is named without a version has no terms."""
+    from farm.model.cell import BUILT_IN_AXES
+
     if isinstance(value, dict):
         return mapping(axis, selector)(value)
     pinned: Selection = {}
     for item in several(text)(value):
-        found = re.fullmatch(r"\s*([\w.-]+)\s*(?:=(?!=)|(?=[<>~!=]))(.+)", item)
-        if not found:
-            raise InputError(f"{item!r} is not NAME=VERSIONS", "write it like numpy=1.26.4")
+        found = re.fullmatch(r"\s*([\w.-]+)\s*(?:(?:=(?!=)|(?=[<>~!=]))(.+))?", item)
+        if not found or (not found[2] and axis(found[1]) in BUILT_IN_AXES):
+            raise InputError(
+                f"{item!r} is not NAME or NAME=VERSIONS", "write it like pytest, or numpy=1.26.4"
+            )
         name = axis(found[1])
-        pinned[name] = pinned.get(name, ()) + selector(found[2])
+        pinned[name] = pinned.get(name, ()) + (selector(found[2]) if found[2] else ())
     return pinned
 
 

@@ -81,7 +81,7 @@ class Baker:
         cuda = (cell.cuda and f"cuda{cell.cuda}", cell.cudnn and f"cudnn{cell.cudnn}")
         parts = (cell.version, f"py{cell.python}", *cuda)
         name = re.sub(r"[^\w.-]", "_", "-".join(filter(None, parts)))
-        return f"farm/{cell.package}:{name}-{digest(image.key, self.base['Id'])[:8]}"
+        return f"farm/{cell.shown_package}:{name}-{digest(image.key, self.base['Id'])[:8]}"
 
     def bake(self, image: Image) -> Installation:
         if found := self.find(image):
@@ -170,7 +170,7 @@ class Baker:
             LABEL: msgspec.json.encode(baked).decode(),
             "farm.lock": image.lock.digest,
             "farm.cell": json.dumps(cell.to_json()),
-            "org.opencontainers.image.title": f"{cell.package} {cell.label}",
+            "org.opencontainers.image.title": f"{cell.shown_package} {cell.label}",
             "org.opencontainers.image.version": cell.version,
         }
         return {

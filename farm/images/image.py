@@ -74,7 +74,7 @@ class Images:
         return self.cache.has_room(UNPACKED * sum(layer.download for layer in missing))
 
     def _build(self, image: Image) -> Entry:
-        label = f"{image.lock.cell.package} {image.lock.cell.label}"
+        label = f"{image.lock.cell.shown_package} {image.lock.cell.label}"
         with self.cache.busy(), self.control.progress.doing(f"building {label}"):
             largest_first = sorted(image.layers, key=lambda layer: -layer.download)
             built = side_by_side(self.layers.ensure, largest_first)

@@ -14,7 +14,7 @@ CellJson = TypedDict(  # written as a call because `with` is a reserved word
         "cudnn": str | None,
         "with": dict[str, str],
         "as_of": str | None,
-        "package": str,
+        "package": str | None,  # null for all the dependencies of a project
         "version": str,
         "here": bool,
         "gpu_type": str | None,
@@ -86,6 +86,7 @@ class MatrixJson(TypedDict):
     runs: list[RunJson]
     differences: NotRequired[list[dict[str, Any]]]  # only with `here`
     baseline: NotRequired[list[dict[str, Any]]]  # only with --baseline
+    installed: NotRequired[list[dict[str, Any]]]  # only for all the dependencies of a project
     gaps: list[GapJson]
 
 

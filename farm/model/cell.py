@@ -10,6 +10,8 @@ from farm.model.digest import digest
 _AXIS_FIELDS = {"python": "python", "cuda": "cuda", "cudnn": "cudnn", "date": "as_of"}
 BUILT_IN_AXES = tuple(_AXIS_FIELDS)
 FIRST_PACKAGE = "tensorflow"  # it has a JSON key of its own, and a record that names no package means it
+# In place of a package, for all of a project's dependencies. A normalised name never has an underscore.
+NO_PACKAGE = "all_dependencies"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Cell:
         return replace(self, pins=tuple(sorted({**dict(self.pins), **pins}.items())))
 
     @property
+    def shown_package(self) -> str:
+        return "dependencies" if self.package == NO_PACKAGE else self.package
+
+    @property
     def stack(self) -> str:
         """The CUDA stack in words, or "" without one."""
         parts = (("CUDA", self.cuda), ("cuDNN", self.cudnn))
@@ -82,6 +88,7 @@ class Cell:
             self,
             CellJson,
             tensorflow=self.version if self.package == FIRST_PACKAGE else None,
+            package=None if self.package == NO_PACKAGE else self.package,
             cuda=None if self.cuda == "auto" else self.cuda,
             here=self.here is not None,
             **{"with": dict(self.pins)},

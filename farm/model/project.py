@@ -27,6 +27,8 @@ class Project:
     from_above: tuple[str, ...] = ()  # what a run finds in the folders above it, such as ../pytest.ini
     constraints: tuple[str, ...] = ()  # limits on packages that it does not require itself
     optional: tuple[tuple[str, str], ...] = ()  # a package, and its list that was not installed
+    own: tuple[str, ...] = ()  # what it requires itself, without its tests
+    lifted: tuple[str, ...] = ()  # its requirements whose upper limits a search has taken off
 
     @property
     def identity(self) -> object:

@@ -40,3 +40,15 @@ def with_defaults(requirements: tuple[str, ...], defaults: tuple[str, ...]) -> t
     """Add each default whose package is not required already."""
     named = set(map(name_of, requirements))
     return (*requirements, *(each for each in defaults if name_of(each) not in named))
+
+
+def with_no_upper_limit(text: str) -> str:
+    """`numpy>=1.24,<2` and `numpy==1.24.*` both become `numpy>=1.24`."""
+    requirement, clauses = Requirement(text), []
+    for each in requirement.specifier:
+        if each.operator in ("==", "~="):
+            clauses.append(f">={each.version.removesuffix('.*').partition('+')[0]}")
+        elif each.operator[0] != "<":
+            clauses.append(str(each))
+    requirement.specifier = SpecifierSet(",".join(clauses))
+    return str(requirement)

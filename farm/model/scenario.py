@@ -1,12 +1,13 @@
 """A script and what its header says."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from farm.model.benchmarks import BenchChoice, BenchSuite, benchmark_functions
 from farm.model.digest import digest
 from farm.model.project import Data, Project
+from farm.model.requirements import with_defaults
 from farm.model.secret import Secret
 from farm.model.verdict import Rule
 
@@ -39,6 +40,7 @@ class Scenario:
     match: str | None = None  # the --match that took the place of the header's symptom
     asked_metric: str | None = None  # set if a flag asks to measure it: --metric, or "" for --baseline alone
     seed: int | None = None  # from --seed
+    added: tuple[str, ...] = ()  # the packages that --with names without a version
     keeps_values: bool = False  # its values are compared, so each run keeps the arrays that it saved
     builds_a_wheel: bool = False  # it is farm's own script, and the run keeps the wheel that it made
     keeps_files: bool = False  # each run gives back the plain files that it wrote
@@ -54,6 +56,9 @@ class Scenario:
     # From --env and from files of the host. Only those that its own text holds anyway are stored.
     secrets: tuple[Secret, ...] = ()
     is_marked: bool = False  # in all its stored runs, marks stand in place of these values
+
+    def adding(self, packages: tuple[str, ...]) -> "Scenario":
+        return replace(self, added=packages, dependencies=with_defaults(self.dependencies, packages))
 
     @property
     def variables(self) -> dict[str, str]:

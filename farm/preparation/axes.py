@@ -7,17 +7,20 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from pathlib import PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from farm.catalog.catalog import Catalog
+from farm.catalog.index import PYTHONS
+from farm.catalog.project_locks import pin_of
 from farm.config import values
+from farm.config.settings import Settings
 from farm.execution.environments import Environments
 from farm.model.cell import BUILT_IN_AXES, Cell
 from farm.model.errors import InputError, Untestable
-from farm.model.requirements import name_of
+from farm.model.requirements import allows_python, name_of, with_no_upper_limit
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
@@ -182,6 +185,29 @@ def _range(environments: Environments, name: str, base: Cell) -> list[str]:
             return chosen
     if name in BUILT_IN_AXES:
         return catalog.candidates(name, base)
+    scenario, releases = environments.scenario, _releases(environments, name, base)
+    if not scenario.project or name in scenario.reported:
+        return releases
+    pythons = [python for python in PYTHONS if allows_python(scenario.requires_python, python)]
+    declared = [pin_of(scenario, name, subject, python) for python in pythons]
+    return (
+        list(dropwhile(lambda version: not any(version in each for each in declared), releases)) or releases
+    )
+
+
+def without_a_cap(scenario: Scenario, settings: Settings, asked: str | None) -> Scenario:
+    """A search that has no selector also tests the releases that are newer than the project allows."""
+    name = values.axis(asked) if asked else settings.package
+    if not scenario.project or name in settings.select:
+        return scenario
+    names = settings.subject.aliases if name == settings.package else (name,)
+    lifted = tuple(each for each in scenario.dependencies if name_of(each) in names)
+    opened = (with_no_upper_limit(each) if each in lifted else each for each in scenario.dependencies)
+    return replace(scenario, dependencies=tuple(opened), project=replace(scenario.project, lifted=lifted))
+
+
+def _releases(environments: Environments, name: str, base: Cell) -> list[str]:
+    catalog, subject = environments.catalog, environments.settings.subject
     releases = [release for release in catalog.releases(name) if release.final]
     if name != subject.name:
         python = base.python or next(iter(catalog.pythons(base)), "3.11")

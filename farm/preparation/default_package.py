@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Mapping
 
 from farm.config.settings import Settings
 from farm.model.errors import InputError
@@ -14,14 +13,6 @@ from farm.subjects.packages import DISTRIBUTIONS, INDEPENDENT, PACKAGE_OF
 
 _MENTION = re.compile(r"(?i)tensor ?(?:flow|board)|keras|\btf[_.\d]|cudnn|cuda|nvidia")
 _SELECTS_TF = re.compile(r"(?m)^# *(?:select *=.*\b)?tf *=")  # in the header
-_NEED_A_PACKAGE = ("cuda", "cudnn", "good", "bad", "axis", "baseline", "commits", "nightlies")
-
-
-def asks_about_all_dependencies(settings: Settings, flags: Mapping[str, object]) -> bool:
-    """Whether the command is about a project, and about no single package."""
-    if not settings.project or settings.names_a_package or settings.good_env or settings.here:
-        return False
-    return not any(flags.get(name) for name in _NEED_A_PACKAGE) and "bench" not in flags
 
 
 def missing_package(scenario: Scenario, settings: Settings) -> InputError | None:

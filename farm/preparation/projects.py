@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
@@ -15,13 +16,15 @@ from farm.catalog.index import METADATA, read_member
 from farm.catalog.selectors import today
 from farm.config.settings import Settings
 from farm.execution.builds import RECIPE_FILES, Builder, Recipe, recipe_of
-from farm.execution.opening import open_pool
+from farm.execution.opening import open_catalog, open_pool
+from farm.model.cell import Cell
 from farm.model.digest import digest
 from farm.model.errors import InputError, Untestable
 from farm.model.project import Project
 from farm.model.requirements import with_defaults
 from farm.model.scenario import Scenario
 from farm.model.units import listing
+from farm.model.versions import NEWEST
 from farm.preparation.copies import build_label
 from farm.preparation.project_contents import Contents, digest_of
 from farm.sandbox.interface import guest
@@ -67,8 +70,8 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
     folder = settings.project.resolve()
     contents = Contents(folder, settings, progress)
     members, payload = contents.members, contents.archives()
-    if settings.subject is not ALL_DEPENDENCIES:
-        _check_uses_the_subject(members, settings)
+    if not (settings.subject is ALL_DEPENDENCIES or settings.names_a_package or settings.good_env):
+        check_uses_the_default(members, settings)
     recipe = _recipe(members, folder, settings)
     if recipe:
         payload |= _built(payload["source.tar.gz"], members, recipe, settings, progress)
@@ -88,9 +91,15 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
         runs_pytest=suite.form == "pytest" if suite else "pytest" in (settings.command or "pytest").split(),
         pytest_settings=contents.pytest_settings,
         code=contents.code,
+        installed_by=lambda own: _installed_by(own, settings, progress),
     )
     if needs.sources:
         progress.say(f"The project is tested with the packages of {listing(needs.sources)}.")
+    if needs.freed:
+        progress.say(
+            f"The versions that those give for {listing(needs.freed, 6)} are not used, since the project"
+            " itself depends on them. To keep them, name the list with --extra or --requirements."
+        )
     if needs.unusable:
         progress.say(f"These requirements are left out: {'; '.join(needs.unusable)}.")
     python = needs.requires_python
@@ -104,6 +113,7 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
         from_above=contents.from_above,
         constraints=needs.constraints,
         optional=needs.optional,
+        own=needs.own,
     )
     dependencies = with_defaults(needs.requirements, suite.requirements if suite else ())
     python = python or scenario.requires_python
@@ -112,15 +122,29 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
     )
 
 
-def _check_uses_the_subject(members: Mapping[str, Member], settings: Settings) -> None:
-    """The default is large, so do not download it for a project that only lacks a flag."""
-    if settings.names_a_package or settings.good_env:
-        return
+def _installed_by(requirements: Sequence[str], settings: Settings, progress: Progress) -> Collection[str]:
+    """The names of these packages and of all that they need. A day in the past is resolved only once."""
+    asking = Scenario("", "", dependencies=tuple(requirements))
+    with open_catalog(settings.of_all_dependencies(), Control(progress)) as catalog:
+        for day in (str(today().replace(day=1) - timedelta(1)), None):
+            with suppress(Untestable):
+                lock = catalog.lock(Cell(NEWEST, ALL_DEPENDENCIES.name, as_of=day), asking)
+                return lock.supplying(None).packages.keys()
+    return ()
+
+
+def names_the_default(members: Mapping[str, Member]) -> bool:
     names = [name.encode() for name in (DEFAULT_SUBJECT.name, DEFAULT_SUBJECT.partner) if name]
     texts = (members[name].content for name in members if name.endswith((".py", ".toml", ".txt", ".cfg")))
-    if not any(name in text for text in texts for name in names):
+    return any(name in text for text in texts for name in names)
+
+
+def check_uses_the_default(members: Mapping[str, Member], settings: Settings) -> None:
+    """The default package is large, so do not download it for a project that only lacks a flag."""
+    if not names_the_default(members):
         raise InputError(
-            f"nothing in {settings.project} names {DEFAULT_SUBJECT.title}",
+            f"this command tests the releases of one package, and nothing in {settings.project} names"
+            f" {DEFAULT_SUBJECT.title}, the default",
             "say whose releases to test, as in --package numpy",
         )
 

@@ -35,6 +35,7 @@ def prepared(
             check_names(scenario)
             if scenario.project:
                 scenario = built_project(scenario, settings, progress)
+            scenario = scenario.adding(settings.added)
             if settings.allow_downloads:
                 scenario = with_downloads(scenario, settings, store, progress, stack)
             ready.append(scenario)

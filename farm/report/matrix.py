@@ -16,6 +16,7 @@ from farm.model.verdict import VERDICTS, Result
 from farm.oracles.failing_tests import by_error
 from farm.oracles.signatures import signature_of_test
 from farm.oracles.timing import Metric, format_value, metrics_of
+from farm.report.dependencies import dependency_blocks
 from farm.report.document import (
     Blank,
     Block,
@@ -51,6 +52,7 @@ def matrix_document(
     for contrast in done.contrasts:
         blocks += [*_contrast(contrast), Blank()]
     blocks += runs_document(done.results, scenarios, with_output)
+    blocks += dependency_blocks(done, scenarios)
     if done.baseline:
         blocks += [Blank(), _against_the_baseline(done.baseline), Blank()]
     return blocks

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Literal, get_args
 
+from farm.model.cell import NO_PACKAGE
 from farm.model.errors import Reason
 from farm.model.finding import BaselineResult, Finding
 from farm.model.gaps import distinct
@@ -353,6 +354,8 @@ def _sentence(axis: str, ran: dict[str, Square]) -> str:
     *older, (newest, square) = ran.items()
     package = square.cell.package
     verb = RAN[square.verdict]
+    if axis == NO_PACKAGE:
+        return "; ".join(f"{RAN[each.verdict]} with the {end} dependencies" for end, each in ran.items())
     if not older:
         return f"{verb} on {on_axis(newest, axis, package)}, the only version tested"
     if all(earlier.verdict == square.verdict for _, earlier in older):

@@ -106,6 +106,8 @@ def other_causes(finding: Finding) -> list[Block]:
             sentence = f"The change at {step.after} comes from {cause}, and not from {finding.axis}."
             if pins := [_pin(name, good) for name, good in culprits.items() if good]:
                 sentence += f" To search past it, add {' '.join(pins)}."
+            elif not any(reason.blame for reason in step.reasons):
+                sentence += " Add --blame to find the package."
             blocks.append(Paragraph(sentence, tone="caveat"))
     return blocks
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from farm.model.cell import Cell
-from farm.model.project import with_its_groups
+from farm.model.project import EVERY_TEST, with_its_groups
 from farm.model.run import mixed_installations
-from farm.model.units import count
+from farm.model.units import count, listing
 from farm.model.verdict import Result
 from farm.model.versions import in_order, version_key
 from farm.oracles.signatures import signature_of_test
@@ -78,11 +78,14 @@ class SuiteGrid:
         ran = [test for each in shown for test in each.run.outcome.tests]
         tests = {test.id for test in ran if not test.is_group}
         broken = {test.id for test in ran if test.failed}
-        names = sorted({test for test in tests if not broken.isdisjoint(with_its_groups(test))} | broken)
+        names = sorted(broken)  # a file that cannot be imported stands for its tests
         tiles = {name: defaultdict[Cell, list[Tile]](list) for name in names}
         for result in shown:
             cell, outcome = replace(result.cell, mixed=False), result.run.outcome
             by_id = {test.id: test for test in outcome.tests}
+            for each in sorted(outcome.tests, key=lambda each: -list(_LOOKS).index(each.outcome)):
+                for group in broken.intersection(with_its_groups(each.id)):
+                    by_id.setdefault(group, each)  # where a file can be imported, its worst test shows
             for name in names:
                 if test := next((by_id[each] for each in with_its_groups(name) if each in by_id), None):
                     signature = signature_of_test(test, outcome)
@@ -91,7 +94,7 @@ class SuiteGrid:
         rows = {name: {cell: _worst(runs) for cell, runs in row.items()} for name, row in tiles.items()}
         # Only the tests that fail somewhere. Those that also pass somewhere come first.
         self.rows = sorted(rows.items(), key=lambda row: "pass" not in [t.verdict for t in row[1].values()])
-        self.quiet = len(tests - rows.keys())  # the number of other tests
+        self.quiet = sum(broken.isdisjoint(with_its_groups(test)) for test in tests)  # the other tests
         self.columns = sorted(
             {replace(each.cell, mixed=False) for each in shown},
             key=lambda cell: (version_key(cell.version), [version_key(v) for _, v in cell.pins], cell.label),
@@ -99,16 +102,27 @@ class SuiteGrid:
 
     def blocks(self, label: Callable[[Cell], str], most: int, source: str = "the site") -> list[Block]:
         """With at most so many rows. `source` has the rest."""
-        rows = []
-        for name, tiles in self.rows[:most]:
+        rows, named = [], self._shortened(most)
+        for name, tiles in named[:most]:
+            name = "every test" if name == EVERY_TEST else name
             brief = one_line(name if len(name) <= 80 else f"…{name[-79:]}")
             first: Phrase = Span(name, "code", brief=brief)
             rows.append([first, *(tiles.get(cell, "") for cell in self.columns)])
         head = [Span(label(cell), brief=one_line(label(cell), 40)) for cell in self.columns]
         blocks: list[Block] = [Table([Span("Test", brief=""), *head], rows, is_grid=True)] if rows else []
-        if rest := self.rows[most:]:
+        if rest := named[most:]:
             blocks.append(Paragraph(f"and {count(len(rest), 'more failing test')}, which {source} lists"))
         return blocks
+
+    def _shortened(self, most: int) -> list[tuple[str, dict[Cell, Tile]]]:
+        """If there are too many rows, the tests that have one error in the same places share a row."""
+        if len(self.rows) <= most:
+            return self.rows
+        alike: dict[object, list[str]] = {}
+        for name, tiles in self.rows:
+            alike.setdefault(tuple((cell, t.text, t.tip) for cell, t in tiles.items()), []).append(name)
+        by_name = dict(self.rows)
+        return [(listing(names, 1), by_name[names[0]]) for names in alike.values()]
 
 
 def _kind(cell: Cell) -> tuple[tuple[str, ...], bool]:

@@ -85,8 +85,13 @@ def describe(finding: Finding, step: Transition) -> Described:
     return found
 
 
+def _is_open(finding: Finding, step: Transition) -> bool:
+    """Whether the exact version is unknown. A search that was interrupted leaves some versions untried."""
+    return bool(step.untestable or (step.untried and finding.conclusion == "inconclusive"))
+
+
 def _place(finding: Finding, step: Transition) -> str:
-    if step.untestable:
+    if _is_open(finding, step):
         return f"between {named(finding, step.before)} and {step.after}"
     if step.line != "main":
         return f"in the {'nightly' if step.line == 'nightly' else 'patch'} {step.after}"
@@ -211,9 +216,9 @@ def _add_untestable(found: Described, finding: Finding) -> None:
 def _of_a_suite(finding: Finding, step: Transition) -> Described:
     number = tests_of(step.reasons)
     tests, is_one = count(number, "test"), number == 1
-    place = (
-        f"between {step.before} and {step.after}" if step.untestable else f"at {named(finding, step.after)}"
-    )
+    place = f"at {named(finding, step.after)}"
+    if _is_open(finding, step):
+        place = f"between {step.before} and {step.after}"
     contrast = f"failing on {step.before}"
     if step.change == "changed":
         words = f"the new failure of {tests} ends"

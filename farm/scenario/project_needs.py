@@ -1,6 +1,6 @@
 """Which packages a project and its tests need."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from packaging.dependency_groups import DependencyGroupInclude, DependencyGroupResolver
 from packaging.markers import Marker
 from packaging.metadata import parse_email
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from farm.config.toml import parse_toml
@@ -25,6 +26,8 @@ from farm.scenario.requirements import (
     read_from_the_host,
     with_extra,
 )
+from farm.scenario.setup_files import nox_lines, setup_lines
+from farm.scenario.tox import tox_needs
 
 _FOR_TESTS = ("test", "tests", "testing")
 # These are taken only if there is no list for the tests, because they often hold much that no test needs.
@@ -37,6 +40,7 @@ _FILE_FORMS = (
     "requirements/{}.txt",
     "{}/requirements.txt",
 )
+InstalledBy = Callable[[Sequence[str]], Collection[str]]  # from requirements to all the packages they bring
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,10 @@ class ProjectNeeds:
     unusable: tuple[str, ...]
     constraints: tuple[str, ...]
     optional: tuple[tuple[str, str], ...]  # each package that was not taken, and a list that has it
+    own: tuple[str, ...] = ()  # what the project itself requires, without its tests
+    freed: tuple[
+        str, ...
+    ] = ()  # the project's own dependencies whose versions in the tests' lists were dropped
 
 
 @dataclass
@@ -95,6 +103,44 @@ class _Collector:
                     self.add_file(file, self.read)
         return len(self.sources) > before
 
+    def add_lines(self, source: str, lines: Sequence[str]) -> bool:
+        """Add the packages that no other list has. Returns whether there are any lines."""
+        more, known = PackageList(), self.found.names
+        more.add_file(source, lambda name: "\n".join(lines) if name == source else self.read(name))
+        new = [line for line in more.lines if line.name not in known]
+        self.found.lines += new
+        self.found.constraints += more.constraints
+        self.sources += [source] if any(not line.is_the_project for line in new) else []
+        return bool(lines)
+
+    def add_for_the_tests(self) -> None:
+        has_a_list = self.add_lists(*_FOR_TESTS)
+        if not has_a_list:
+            self.add_lines("tests_require", setup_lines(self.read, "tests_require"))
+        if tox := tox_needs(self.read, self.settings):
+            for name in tox.lists:
+                self.add_named(name)
+            has_a_list |= self.add_lines(tox.file, tox.lines) or bool(tox.lists)
+        if not has_a_list and not self.add_lines("noxfile.py", nox_lines(self.read)):
+            self.add_lists(*_FOR_DEVELOPERS)
+
+    def free(self, own: PackageList, installed_by: InstalledBy) -> list[str]:
+        """Drop the versions that were added for the packages which `own` installs, and return their names.
+
+        A lock of the tests' packages would otherwise hold the very dependencies that farm is to vary.
+        """
+        stated = {str(line.requirement) for line in own.lines + own.constraints}
+        added = PackageList(self.found.lines + self.found.constraints).wanted
+        added = [each for each in added if each.specifier and str(each) not in stated]
+        names = own.names
+        others = (each for each in added if name_of(each) not in names)
+        if names and any(clause.operator[0] in "<=~" for each in others for clause in each.specifier):
+            names.update(installed_by(_sorted_texts(own.wanted)))
+        freed = [each for each in added if name_of(each) in names]
+        for each in freed:
+            each.specifier = SpecifierSet()
+        return sorted(set(map(name_of, freed)))
+
     def add_own_extras(self) -> None:
         """An extra or a file can ask for the project itself, with other extras."""
         for line in self.found.lines:  # the list grows during the loop
@@ -127,6 +173,7 @@ def needs_of(
     runs_pytest: bool = False,
     pytest_settings: PytestSettings | None = None,
     code: str = "",
+    installed_by: InstalledBy = lambda requirements: (),
 ) -> ProjectNeeds:
     """`read` gives the project's files, and `metadata` is that of its wheel, if it has one.
 
@@ -141,8 +188,10 @@ def needs_of(
     if not metadata:
         poetry = requirements_of(tool.get("poetry", {}).get("dependencies", {}))
         found.add(*map(str, project.get("dependencies") or poetry))
+        found.add(*setup_lines(read, "install_requires") if not found.lines else ())
     if not found.wanted and not files and read("requirements.txt") is not None:
         collector.add_file("requirements.txt", read)
+    own = PackageList(list(found.lines), list(found.constraints))
     known = [*offered, *_groups(settings)]
     for extra in map(canonicalize_name, extras):
         if extra not in known:
@@ -151,9 +200,10 @@ def needs_of(
         collector.add_named(extra)
     for file in files:
         collector.add_file(file, read_from_the_host)
+    freed = []
     if not extras and not files:
-        if not collector.add_lists(*_FOR_TESTS):
-            collector.add_lists(*_FOR_DEVELOPERS)
+        collector.add_for_the_tests()
+        freed = collector.free(own, installed_by)
         for likely in likely_extras:
             collector.add_named(likely)
     collector.add_own_extras()
@@ -174,6 +224,8 @@ def needs_of(
         unusable=tuple(dict.fromkeys(filter(None, unusable))),
         constraints=_sorted_texts(each for each in constraints if name_of(each) not in names),
         optional=() if extras or files else tuple(collector.optional(names).items()),
+        own=_sorted_texts(each for each in own.wanted if name_of(each) in names),
+        freed=tuple(freed),
     )
 
 
@@ -196,19 +248,25 @@ def _groups(settings: dict[str, Any]) -> dict[str, Sequence[object]]:
     tables = {name: group.get("dependencies", {}) for name, group in poetry.get("group", {}).items()}
     tables["dev"] = {**poetry.get("dev-dependencies", {}), **tables.get("dev", {})}
     groups = {name: requirements_of(table) for name, table in tables.items()}
-    groups["dev"] += tool.get("uv", {}).get("dev-dependencies", [])
     groups |= tool.get("pdm", {}).get("dev-dependencies", {})
     groups |= settings.get("dependency-groups", {})
+    groups["dev"] = groups["dev"] or _for_uv(settings)
     return {canonicalize_name(name): items for name, items in groups.items() if items}
+
+
+def _for_uv(settings: dict[str, Any]) -> list[str]:
+    """uv adds these to the group `dev`."""
+    return list(settings.get("tool", {}).get("uv", {}).get("dev-dependencies", []))
 
 
 def _items_of(group: str, settings: dict[str, Any]) -> Sequence[object]:
     """A standard group must be valid, as for pip and uv. The other tools allow lines such as `-e .` too."""
     standard = settings.get("dependency-groups", {})
+    more = _for_uv(settings) if group == "dev" else []
     if not any(canonicalize_name(name) == group for name in standard):
-        return _groups(settings)[group]
+        return [*_groups(settings)[group], *more]
     try:
-        return DependencyGroupResolver(standard).lookup(group)
+        return [*DependencyGroupResolver(standard).lookup(group), *more]
     except ExceptionGroup as errors:
         why = str(errors.exceptions[0]).splitlines()[0].rstrip(".")
         raise InputError(f"pyproject.toml: the dependency group {group} is not valid ({why})") from None

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 from farm.execution.runner import Runner
-from farm.model.finding import Change, Finding
+from farm.model.finding import Change, Finding, Point, Transition
 from farm.model.verdict import Verdict
 from farm.search.axis import Axis
 
@@ -104,6 +104,19 @@ class Evidence(ABC):
     def early_finding(self, main: Line) -> Finding | None:
         """The answer on the main line, if what the search goes on to check cannot overturn it."""
         return None
+
+    def so_far(self) -> Finding:
+        """What the runs show, for a search that was interrupted. It makes no run."""
+        main = self.axis.main
+        steps, notes = [], []
+        for each in self.boundaries(main):
+            before, *between, after = main[each.low : each.high + 1]
+            if each.change in ("introduced", "fixed"):
+                steps.append(Transition("main", before, after, each.change, untried=tuple(between)))
+            else:
+                notes.append(f"So far, {before} and {after} seem to differ.")
+        points = (Point(each, VERDICT_OF[state]) for each in self.tested if (state := self.state(each)))
+        return replace(self.blank, points=tuple(points), transitions=tuple(steps), notes=tuple(notes))
 
     @property
     def tested(self) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from farm.model.errors import HostError
 from farm.model.finding import Finding, Phase
@@ -27,6 +28,7 @@ class Progress:
     """Receives progress events and only logs them. The subclasses in `farm.cli` display them."""
 
     announces_fixes = True  # False: an early answer may not say "fixed", because later checks can overrule it
+    show_incomplete: Callable[[Any], None] | None = None  # set by a command that prints its answer
 
     @cached_property
     def said(self) -> set[str]:
@@ -56,6 +58,11 @@ class Progress:
 
     def settled(self, finding: Finding) -> None:
         """These transitions are confirmed, and farm goes on working."""
+
+    def interrupted(self, answer: object) -> None:
+        """Ctrl-C came, and this is what is known. It is shown at once, since farm may exit at any moment."""
+        if self.show_incomplete:
+            self.show_incomplete(answer)
 
     def expect(self, runs: int) -> None:
         """Add this number of runs to the expected total."""

@@ -24,6 +24,7 @@ from farm.report.site.logs import marked_line
 from farm.report.words import RAN, reduction_notice
 from farm.store.database import Store
 from farm.subjects import DEFAULT_SUBJECT, subject_named
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 
 _LIMITS = {"timeout": "time", "scratch": "scratch space", "processes": "process"}
 
@@ -158,7 +159,7 @@ def command_for(command: str, scenario: Scenario, package: str, **options: objec
         "env": list(scenario.passed),
         "allow_downloads": bool(scenario.downloads),
         "match": symptom[0].match if has_match else None,
-        "package": None if package == DEFAULT_SUBJECT.name else package,
+        "package": None if package in (DEFAULT_SUBJECT.name, ALL_DEPENDENCIES.name) else package,
     }
-    words += flag_words(own | options)
+    words += flag_words(own | options) + flag_words({"with": scenario.added})
     return shlex.join(["farm", command, *words, *(project.last_words if project else ())])

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from farm.model.cell import NO_PACKAGE
 from farm.model.digest import digest
 from farm.model.finding import Finding, Transition
 from farm.model.scenario import SCRIPT_NAME
 from farm.model.signature import Signature
 from farm.model.values import ValueHistory
 from farm.model.verdict import Result
-from farm.model.versions import version_key
+from farm.model.versions import NEWEST, version_key
 from farm.report import answer, rows, values
 from farm.report.advice import advice
 from farm.report.agreement import as_searched, disagreements
@@ -21,6 +22,7 @@ from farm.report.charts import Plot
 from farm.report.charts.differences import differences_plot
 from farm.report.charts.lines import as_svg
 from farm.report.charts.plots import as_lines, finding_plots, usage_plots
+from farm.report.dependencies import next_command
 from farm.report.document import as_markdown
 from farm.report.marks import finding_marks
 from farm.report.records import GridLine, Records, verdicts_of
@@ -157,8 +159,13 @@ class ScenarioPage:
 
     def bisect_command(self, line: GridLine) -> str:
         scenario, package = self.records.scenario, next(iter(line.squares.values())).cell.package
+        if line.axis == NO_PACKAGE:
+            failing = next((end for end, each in line.squares.items() if each.verdict != "pass"), NEWEST)
+            return self.pages.public.command(next_command(scenario, failing))
         axis = None if line.axis == (scenario.axis or package) else line.axis
         command = command_for("bisect", scenario, package, axis=axis, seed=scenario.seed)
+        if package == NO_PACKAGE:  # a search along any other axis needs a package
+            command = next_command(scenario, NEWEST)
         return self.pages.public.command(command)
 
 

@@ -97,9 +97,7 @@ def _without_values(
 def _with_advice(problem: str) -> str:
     missing = re.match(r"ModuleNotFoundError: No module named '(\w+)'", problem)
     advice = (
-        f" If it is a package, add `--with {DISTRIBUTIONS.get(missing[1], missing[1])}=latest`."
-        if missing
-        else ""
+        f" If it is a package, add `--with {DISTRIBUTIONS.get(missing[1], missing[1])}`." if missing else ""
     )
     return f"{problem.rstrip('.')}.{advice}"
 

@@ -102,12 +102,19 @@ class SuiteEvidence(Evidence):
         )
         return replace(finding, suite=suite)
 
+    def so_far(self) -> Finding:
+        finding = conclude(self.blank, self.table)
+        steps = (replace(step, untestable=(), untried=step.untestable) for step in finding.transitions)
+        return replace(finding, transitions=tuple(steps))
+
     def _declared(self) -> str:
         """The versions of the axis that the project itself allows."""
         environments, scenario, usable = self.runner.environments, self.runner.scenario, self.table.usable
         if self.axis.name == "python":
             return scenario.requires_python or ""
         python = environments.lock(self.axis.cell(usable[-1])).cell.python if usable else None
+        assert scenario.project
+        scenario = replace(scenario, dependencies=scenario.project.lifted or scenario.dependencies)
         pin = pin_of(scenario, self.axis.name, environments.settings.subject, python or "3.11")
         return ",".join(sorted(map(str, pin), reverse=True))
 

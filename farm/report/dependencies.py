@@ -1,0 +1,46 @@
+"""The parts of a matrix that only has the oldest and the newest dependencies of a project."""
+
+import shlex
+from collections.abc import Sequence
+
+from farm.commands.matrix import Matrix
+from farm.model.scenario import Scenario
+from farm.model.versions import NEWEST, OLDEST
+from farm.report.document import Blank, Block, Paragraph, Table
+from farm.report.grid import Labels
+from farm.report.text import one_line
+
+_MOST_PACKAGES, _MOST_COLUMNS = 20, 8
+_PURPOSES = {
+    OLDEST: "To find the lowest releases that pass",
+    NEWEST: "To find the release that broke it",
+}
+
+
+def dependency_blocks(done: Matrix, scenarios: Sequence[Scenario]) -> list[Block]:
+    """Which versions each environment had, and what to ask next."""
+    if not done.installed:
+        return []
+    label, columns = Labels(done.installed), done.installed.values()
+    names = list(dict.fromkeys(name for column in columns for name in column))
+    rows = [[name, *(column.get(name, "-") for column in columns)] for name in names[:_MOST_PACKAGES]]
+    head = ["installed", *(one_line(label(cell), 40) for cell in done.installed)]
+    blocks: list[Block] = [Blank(), Table(head, rows)] if len(columns) <= _MOST_COLUMNS else []
+    if blocks and len(names) > len(rows):
+        blocks.append(Paragraph(f"and {len(names) - len(rows)} more, which --json lists"))
+    failing = {each.cell.version for each in done.results if each.verdict in ("fail", "other")}
+    advice = [
+        f"{_PURPOSES[end]}: `{next_command(scenarios[0], end)}`." for end in _PURPOSES if end in failing
+    ]
+    return [*blocks, Blank(), *map(Paragraph, advice)] if advice else blocks
+
+
+def next_command(scenario: Scenario, failing: str) -> str:
+    """The command that says more about a failure with the oldest dependencies, or with the newest."""
+    project = scenario.project
+    assert project
+    flag, folder, *flags = project.words(scenario.path or ".")
+    place = [folder] if failing == OLDEST else [flag, folder]
+    flags += [word for name in scenario.added for word in ("--with", name)]
+    command = "bounds" if failing == OLDEST else "blame"
+    return shlex.join(["farm", command, *(place if folder != "." else ()), *flags, *project.last_words])
