@@ -352,6 +352,7 @@ class BenchmarkJson(TypedDict):
     values: dict[str, float | None]
     intervals: dict[str, list[float] | None]
     problems: dict[str, str]
+    undecided: list[list[str]]
 
 
 class BenchChangeJson(TypedDict):

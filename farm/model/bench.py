@@ -39,6 +39,7 @@ class Benchmark:
     timings: tuple[Timing, ...]  # one for each version, in order
     higher_is_better: bool = False
     variant: str = ""  # the label of a `Variant`
+    undecided: tuple[tuple[str, str], ...] = ()  # the pairs of versions whose timings vary too much
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ class BenchReport:
                 "higher_is_better": each.higher_is_better,
                 "values": {one.version: one.value for one in each.timings},
                 "intervals": {one.version: one.interval for one in each.timings},
+                "undecided": [list(pair) for pair in each.undecided],
                 "problems": {one.version: one.reason for one in each.timings if one.reason},
             }
             for each in self.benchmarks

@@ -51,6 +51,7 @@ def test_noise_that_hides_a_step_is_a_gap():
     suite = MadeUpSuite({f"time_{number}": [1, 1.25] for number in range(5)}, wild)
     assert not suite.search(seconds=10)
     assert [gap.kind for gap in suite.gaps] == ["undecided"]
+    assert suite.evidence.histories["time_0"].benchmark(suite.versions).undecided == (("1.0", "1.1"),)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,7 @@ def _undecided(histories: Mapping[str, BenchHistory], line: Sequence[str]) -> It
         text = (
             f"The timings vary too much to decide {count(len(named), 'comparison')}: {listing(named, _NAMED)}"
         )
+        text += ", which --json lists" if len(named) > _NAMED else ""
         yield Gap("undecided", f"{text}. Raise --budget, or choose fewer benchmarks with --bench.")
     for history in histories.values():
         for (before, after), why in history.incomparable(line):

@@ -77,7 +77,8 @@ class BenchHistory:
     def benchmark(self, line: Sequence[str]) -> Benchmark:
         name, timings = self.measured.name, tuple(map(self.timing, line))
         function = name.partition("[" if "::" in name or name.startswith("test") else "(")[0]
-        return Benchmark(name, function, self.metric.unit, timings, self.metric.higher_is_better)
+        benchmark = Benchmark(name, function, self.metric.unit, timings, self.metric.higher_is_better)
+        return replace(benchmark, undecided=tuple(self.open_pairs(line)))
 
     def timing(self, version: str) -> Timing:
         samples, values = self._samples.get(version, []), self._values(version)
