@@ -24,7 +24,7 @@ from farm.model.errors import HostError, InputError, Untestable
 from farm.model.gaps import Gap
 from farm.model.requirements import allows_python, name_of
 from farm.model.scenario import Scenario
-from farm.model.versions import in_order, version_key
+from farm.model.versions import OLDEST, in_order, version_key
 from farm.subjects import DEFAULT_SUBJECT, SUBJECTS
 from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.packages import DISTRIBUTIONS
@@ -230,6 +230,7 @@ class Catalog:
             key.append(self.cuda.revision)
         if scenario and scenario.project:
             key += [(scenario.dependencies, scenario.project.lifts_pins), *scenario.project.constraints]
+            key += [scenario.project.own] if cell.version == OLDEST else []
         builds = map(self.own.made, (cell.version, *dict(cell.pins).values()))
         return key + [build.release for build in builds if build]
 

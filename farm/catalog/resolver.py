@@ -42,6 +42,7 @@ class Resolution:
     sources: tuple[str, ...] = ()  # packages that had no wheel by the cut-off
     late: tuple[str, ...] = ()  # packages that the cut-off does not apply to
     excluded: tuple[str, ...] = ()  # packages that are left out, whatever requires them
+    takes_the_oldest: bool = False  # of the packages that are named
 
 
 @dataclass
@@ -147,6 +148,7 @@ class Resolver:
             (folder / "constraints.txt").write_text("\n".join(constraints))
             platform = ["--python", str(python), "--python-platform", f"x86_64-manylinux_2_{GLIBC}"]
             arguments = ["pip", "compile", "-", "--no-header", "-c", "constraints.txt", "-o", output.name]
+            arguments += ["--resolution", "lowest-direct"] if start.takes_the_oldest else []
             if start.excluded:
                 (folder / "excluded.txt").write_text("\n".join(start.excluded))
                 arguments += ["--excludes", "excluded.txt"]

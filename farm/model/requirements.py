@@ -52,3 +52,7 @@ def with_no_upper_limit(text: str) -> str:
             clauses.append(str(each))
     requirement.specifier = SpecifierSet(",".join(clauses))
     return str(requirement)
+
+
+def has_lower_limit(limits: SpecifierSet) -> bool:
+    return any(each.operator[0] in ">=~" for each in limits)
