@@ -5,9 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from farm.execution.environments import Environments
@@ -154,19 +152,8 @@ class Mixer:
         return Installed({name: file.version for name, file in files.items()}, requires)
 
     def _needs(self, lock: Lock, file: File) -> dict[str, SpecifierSet]:
-        python = str(lock.cell.python)
-        full = lock.packages.get("python", python)
-        place = {
-            "python_version": python,
-            "python_full_version": full,
-            "implementation_version": full,
-            "extra": "",
-        }
         needs: dict[str, SpecifierSet] = {}
-        for line in self.environments.requirements(lock, file):
-            with suppress(InvalidRequirement):  # old wheels hold some, and installers ignore them too
-                requirement = Requirement(line)
-                if not requirement.marker or requirement.marker.evaluate(place):
-                    name = self._name(canonicalize_name(requirement.name))
-                    needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+        for distribution, specifier in self.environments.needs(lock, file).items():
+            name = self._name(distribution)
+            needs[name] = needs.get(name, SpecifierSet()) & specifier
         return needs

@@ -6,6 +6,7 @@ from farm.blame.blamer import Blamer, noted
 from farm.blame.listed_environments import install_lists
 from farm.blame.listed_gaps import with_what_was_left_out
 from farm.blame.listed_packages import SavedList, read_lists
+from farm.commands.since import run_since
 from farm.config.settings import Settings
 from farm.execution.runner import open_runner
 from farm.model.cell import Cell, Lock
@@ -20,6 +21,7 @@ from farm.search.suites.judge import focus_on_one_test
 from farm.search.values.printed import unless_numbers_differ
 from farm.search.verdicts.judge import VerdictJudge
 from farm.store.database import Store
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.system.control import Control
 
 
@@ -33,8 +35,18 @@ def run_blame(
     bad: str | None,
     axis: str | None,
     measure: Measure,
+    since: str | None = None,
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
+    if settings.subject is ALL_DEPENDENCIES and (since or not (good or bad)):
+        others = {
+            "good": good,
+            "bad": bad,
+            "axis": axis,
+            "good_env": settings.good_env,
+            "bad_env": settings.bad_env,
+        }
+        return run_since(scenario, settings, store, control, since, measure, others)
     lists, good_env, bad_env = None, settings.good_env, settings.bad_env
     if good_env and bad_env and good is None and bad is None:
         if axis or settings.package in settings.select:

@@ -1,7 +1,11 @@
 """The environments that one scenario can run in: which releases and Pythons there are, and their locks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from farm.catalog.catalog import Catalog
 from farm.catalog.wheel_facts import changes_between, requires_dist
@@ -9,7 +13,7 @@ from farm.config.settings import Selection, Settings
 from farm.execution.builds import Builder
 from farm.execution.pool import Pool
 from farm.model.cell import Cell, File, Lock
-from farm.model.requirements import allows_python
+from farm.model.requirements import allows_python, name_of
 from farm.model.run import Device
 from farm.model.scenario import Scenario
 
@@ -69,6 +73,25 @@ class Environments:
     def requirements(self, lock: Lock, file: File) -> Sequence[str]:
         """The file's Requires-Dist lines."""
         return requires_dist(self.catalog, lock, file)
+
+    def needs(self, lock: Lock, file: File | None) -> dict[str, SpecifierSet]:
+        """What a file asks of other packages on the lock's Python. With None, what the scenario asks."""
+        python = str(lock.cell.python)
+        full = lock.packages.get("python", python)
+        place = {
+            "python_version": python,
+            "python_full_version": full,
+            "implementation_version": full,
+            "extra": "",
+        }
+        needs: dict[str, SpecifierSet] = {}
+        for line in self.requirements(lock, file) if file else self.scenario.dependencies:
+            with suppress(InvalidRequirement):  # old wheels hold some, and installers ignore them too
+                requirement = Requirement(line)
+                if not requirement.marker or requirement.marker.evaluate(place):
+                    name = name_of(requirement)
+                    needs[name] = needs.get(name, SpecifierSet()) & requirement.specifier
+        return needs
 
     def changes_of(self, package: str, versions: tuple[str, str], lock: Lock) -> str | None:
         """A link to what changed between two releases of a package. `lock` has some release of it."""

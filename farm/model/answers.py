@@ -219,6 +219,33 @@ class FailingTestsJson(TypedDict):
     explain: ExplainJson | None
 
 
+class BadReleaseJson(TypedDict):
+    package: str
+    before: str
+    after: str | None
+    released: str | None
+    required_by: list[str]
+    untested: list[str]
+    comes_with: list[str]
+
+
+class BreakJson(TypedDict):
+    releases: list[BadReleaseJson]
+    errors: list[FailingTestsJson]
+
+
+class SinceJson(TypedDict):
+    day: str
+    breaks: list[BreakJson]
+    failing_today: list[FailingTestsJson]
+    failing_then: list[FailingTestsJson]
+    flaky: list[str]
+
+
+class BlameSinceJson(BlameJson):
+    since: SinceJson
+
+
 class SuiteJson(TypedDict):
     tests: int
     whole: list[str]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from farm.model.answers import BlameJson, FindingJson, RemedyJson, json_of
+from farm.model.answers import BlameJson, BlameSinceJson, FindingJson, RemedyJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
 from farm.model.explanation import Commit, Explanation
 from farm.model.gaps import Gap, distinct
@@ -76,6 +76,39 @@ def why_none(remedy: Remedy | None) -> str | None:
 
 
 @dataclass(frozen=True)
+class BadRelease:
+    """The first release of a package with which a project fails."""
+
+    package: str
+    before: str
+    after: str | None  # None: the project needs the package, and nothing installs it any more
+    released: str | None = None  # the day of `after`
+    required_by: tuple[str, ...] = ()  # such as "flask 2.2.5 (>=2.2.2)". The project itself comes first
+    has_no_cap: bool = False  # none of those has an upper bound
+    untested: tuple[str, ...] = ()  # releases between the two that could not be tested
+    comes_with: tuple[str, ...] = ()  # what else changes with it, such as "keras 2.15.0 -> 3.0.5"
+    changes: str | None = None  # a link to them
+
+
+@dataclass(frozen=True)
+class Break:
+    releases: tuple[BadRelease, ...]  # several, if it fails only with all of them
+    errors: tuple["FailingTests", ...]
+    day: str | None = None  # since which pip installs these, if that is the day on which they came out
+
+
+@dataclass(frozen=True)
+class Since:
+    """What a blame between an earlier day and today found, besides the culprits."""
+
+    day: str
+    breaks: tuple[Break, ...] = ()  # the oldest first
+    failing_today: tuple["FailingTests", ...] = ()
+    failing_then: tuple["FailingTests", ...] = ()
+    flaky: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Blame:
     scenario: str
     good: Cell
@@ -94,6 +127,7 @@ class Blame:
     changes: str | None = None  # a link to those of the package at fault
     gaps: tuple[Gap, ...] = ()
     remedy: Remedy | None = None
+    since: Since | None = None
 
     @property
     def at_fault(self) -> list[str]:
@@ -115,7 +149,8 @@ class Blame:
         return blame
 
     def to_json(self) -> BlameJson:
-        return json_of(self, BlameJson, schema=1, no_remedy=why_none(self.remedy))
+        shape = BlameSinceJson if self.since else BlameJson
+        return json_of(self, shape, schema=1, no_remedy=why_none(self.remedy))
 
 
 @dataclass(frozen=True)

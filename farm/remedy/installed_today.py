@@ -11,6 +11,7 @@ from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.preparation.axes import asks_for
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 
 _MOST_RELEASES = 40  # of the subject that are tried, from the newest down
 
@@ -49,6 +50,9 @@ def installed_today(
 def _newest_first(
     base: Cell, allowed: SpecifierSet, usable_python: str | None, environments: Environments
 ) -> Iterator[Cell]:
+    if base.package == ALL_DEPENDENCIES.name:
+        yield replace(base, as_of=str(today()), mixed=True)
+        return
     offered = [each.version for each in environments.catalog.releases(base.package) if each.final]
     for version in list(allowed.filter(reversed(offered)))[:_MOST_RELEASES]:
         cell = replace(base, version=version, pins=(), as_of=str(today()), mixed=True)

@@ -46,7 +46,7 @@ def good_range(finding: Finding, axis: Axis) -> GoodRange | None:
         clauses.append(f">={_first_after(earlier[-1], good)}")
     if later:
         # A patch that was not tested is taken to be like its minor. The run of the remedy checks that.
-        clauses.append(_below(_first_after(newest, in_order([*axis.main, *later])), newest))
+        clauses.append(below(_first_after(newest, in_order([*axis.main, *later])), newest))
     purpose: Purpose = "avoid" if later else "fix"
     if by_values:
         purpose = "usual values" if earlier else "earlier values"
@@ -79,7 +79,7 @@ def _usual_group(groups: dict[str, int | None], versions: Sequence[str]) -> int 
     sizes = Counter(groups.values())
     for low, high in pairwise(groups):
         if groups[low] == groups[high]:
-            sizes[groups[low]] += len(_between(low, high, versions))
+            sizes[groups[low]] += len(between(low, high, versions))
     del sizes[None]
     if not sizes:
         return None
@@ -97,11 +97,11 @@ def _odd_releases(is_good: dict[str, bool], releases: Sequence[str], newest: str
     odd = {version for version in is_good if not is_good[version]}
     for low, high in pairwise(is_good):
         if not (is_good[low] and is_good[high]):
-            odd.update(_between(low, high, releases))
+            odd.update(between(low, high, releases))
     return [version for version in in_order(odd) if version_key(version) < version_key(newest)]
 
 
-def _between(low: str, high: str, versions: Iterable[str]) -> list[str]:
+def between(low: str, high: str, versions: Iterable[str]) -> list[str]:
     return [each for each in versions if version_key(low) < version_key(each) < version_key(high)]
 
 
@@ -109,7 +109,7 @@ def _first_after(version: str, versions: Iterable[str]) -> str:
     return next(each for each in versions if version_key(each) > version_key(version))
 
 
-def _below(release: str, last_good: str) -> str:
+def below(release: str, last_good: str) -> str:
     """The bound as people write it: `<3` for 3.0.0, and `<2.16` if 2.16.1 is the first of its minor."""
     new, old = Version(release), Version(last_good)
     if new.epoch or minor_of(release) == minor_of(last_good):
@@ -130,7 +130,7 @@ def ways_around(culprit: Culprit, releases: Sequence[str]) -> list[str]:
     *suspects, newest = [
         each for each in in_order([*releases, bad]) if version_key(each) > version_key(last_good)
     ]
-    ways = [name + _below(next(iter(suspects), newest), last_good)]
+    ways = [name + below(next(iter(suspects), newest), last_good)]
     if newest != bad:  # the newest release may have a fix
         excluded = ",".join(f"!={each}" for each in suspects)
         ways.insert(0, name + (excluded if len(suspects) <= _MOST_EXCLUDED else f">={newest}"))

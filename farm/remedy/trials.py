@@ -22,6 +22,7 @@ from farm.search.judge import Difference, Judge, NoDifference
 from farm.search.suites.judge import focus_on_one_test
 from farm.search.timings.rounds import BudgetSpent
 from farm.subjects import subject_named
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 
 Objection = Callable[[Lock], str | None]  # why an environment is no remedy, such as "cannot be tested"
 _MOST_BLAMES = 4  # one broken dependency can hide the next
@@ -88,7 +89,7 @@ class RemedyTrials:
         for blames_left in reversed(range(_MOST_BLAMES + 1)):
             last: tuple[Requirements, Lock] | None = None
             for limit, install in self._candidates(ranges, limits):
-                lock = self._installed(install)
+                lock = self.installed(install)
                 if not (objection := self._objection_to(lock)):
                     assert lock
                     return self._remedy(blank, install, lock)
@@ -119,7 +120,10 @@ class RemedyTrials:
     def _remedy(self, blank: Remedy, install: Requirements, lock: Lock) -> Remedy:
         named = {Requirement(each).name for each in install}
         others = [(name, version) for name, version in lock.cell.pins if name in named]
-        installed = ((lock.cell.package, lock.cell.version), *others)
+        subject = (
+            [] if lock.cell.package == ALL_DEPENDENCIES.name else [(lock.cell.package, lock.cell.version)]
+        )
+        installed = (*subject, *others)
         return replace(blank, install=install, python=lock.cell.python, installed=installed)
 
     def _blame(self, broken: Lock) -> list[Requirements]:
@@ -127,7 +131,8 @@ class RemedyTrials:
         blamer = Blamer(focus.judge, any_failure=True)
         return limits_from(blamer.between(self.good, broken), self.judge.runner.environments)
 
-    def _installed(self, install: Requirements) -> Lock | None:
+    def installed(self, install: Requirements) -> Lock | None:
+        """None if these cannot be installed today."""
         if install not in self._locks:
             self._locks[install] = installed_today(
                 install, self.base, self.good.cell.python, self.judge.runner.environments

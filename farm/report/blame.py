@@ -4,11 +4,14 @@ from farm.model.finding import Blame, Culprit
 from farm.model.units import count, listing
 from farm.model.versions import version_key
 from farm.report.document import Block, Bullet, Indented, Paragraph, Span
+from farm.report.since import since_document, since_headline
 from farm.report.words import Advice, axis_name, opening, remedy_in_words, two_sides
 from farm.subjects import subject_named
 
 
 def blame_headline(blame: Blame) -> str:
+    if blame.since:
+        return since_headline(blame, blame.since)
     if blame.conclusion == "no-difference":
         return "no difference between the two environments"
     if blame.conclusion != "found":
@@ -48,6 +51,8 @@ def advice_on_blame(blame: Blame) -> Advice | None:
 
 
 def blame_document(blame: Blame) -> list[Block]:
+    if blame.since:
+        return since_document(blame, blame.since)
     return [*opening(blame.gaps, advice_on_blame(blame)), *blame_evidence(blame)]
 
 

@@ -1,0 +1,1 @@
+"""Which releases broke a project that worked on an earlier day."""

@@ -1,0 +1,63 @@
+"""Describes a break: when its releases came out, who requires them, and which tests fail."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from farm.execution.environments import Environments
+from farm.model.cell import Lock, differences
+from farm.model.errors import Untestable
+from farm.model.finding import BadRelease, Break
+from farm.model.versions import version_key
+from farm.oracles.failing_tests import by_error
+from farm.search.suites.baseline import Baseline
+from farm.since.limits import Step
+
+_CAPS = ("<", "<=", "==", "===", "~=")
+
+
+def break_of(steps: Sequence[Step], baseline: Baseline, today: Lock, *, is_quick: bool = False) -> Break:
+    """The first step is that of the limit, and the others are its partners. `is_quick` resolves nothing."""
+    environments = baseline.runner.environments
+    releases = tuple(_bad_release(step, today, environments) for step in steps)
+    errors = tuple(by_error(baseline.broken(steps[0].bad).items()))
+    return Break(releases, errors, None if is_quick else _first_day(releases, baseline.lock, environments))
+
+
+def _bad_release(step: Step, today: Lock, environments: Environments) -> BadRelease:
+    name, after = step.package, step.after
+    release = environments.catalog.index.release(name, after) if after else None
+    holder = next((lock for lock in (today, step.bad) if name in lock.packages), step.good)
+    itself = "the project" if environments.scenario.project else "the script"
+    asking = {itself: environments.needs(holder, None)}
+    for file in holder.having("dependency"):
+        asking[f"{file.name} {file.version}"] = environments.needs(holder, file)
+    bounds = {who: needs[name] for who, needs in asking.items() if name in needs}
+    others = differences(step.good.packages, step.bad.packages).items()
+    return BadRelease(
+        name,
+        step.before,
+        after,
+        release.date if release else None,
+        tuple(f"{who} ({bound})" if bound else who for who, bound in bounds.items()),
+        not any(clause.operator in _CAPS for bound in bounds.values() for clause in bound),
+        step.untested,
+        tuple(
+            f"{each} {old or 'absent'} -> {new or 'absent'}" for each, (old, new) in others if each != name
+        ),
+        environments.changes_of(name, (step.before, after), step.bad) if after else None,
+    )
+
+
+def _first_day(releases: Sequence[BadRelease], good: Lock, environments: Environments) -> str | None:
+    """Another package's bound may have kept a release away for a while after it came out."""
+    if not all(each.released and not each.untested for each in releases):
+        return None
+    day = max(str(each.released) for each in releases)
+    with suppress(Untestable):
+        if day > str(good.cell.as_of):
+            packages = environments.lock(replace(good.cell, as_of=day)).packages
+            got = ((packages.get(each.package, "0"), str(each.after)) for each in releases)
+            if all(version_key(version) >= version_key(after) for version, after in got):
+                return day
+    return None

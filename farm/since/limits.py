@@ -1,0 +1,228 @@
+"""Finds the loosest limits on today's packages under which the suite does as well as on the good day.
+
+It starts from the fewest packages that must be held at their old versions, and then raises each limit as
+far as it goes. So each limit is needed today, whatever broke and was mended in between, and the release
+just above it is a culprit. Every environment is one that `pip install` gives.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import TypeVar
+
+from farm.blame.blamer import Blamer
+from farm.blame.mixes import Mixer
+from farm.execution.environments import Environments
+from farm.model.cell import Cell, Lock, differences
+from farm.model.errors import Untestable
+from farm.model.verdict import Likeness
+from farm.model.versions import minor_of, version_key
+from farm.remedy.ranges import between
+from farm.remedy.trials import RemedyTrials
+from farm.search.axis import Axis
+from farm.search.locate import locate
+from farm.search.minimise import Answers, minimise
+from farm.search.suites.baseline import Baseline, BaselineJudge
+
+T = TypeVar("T")
+Limits = Mapping[str, str]  # the newest version that is allowed of each package
+_ALL_TRIED = 5  # with at most so many minors each is tried, since a break can be mended and come again
+
+
+class Unconfirmed(Exception):
+    """A repeat disagreed with an earlier run. The search starts again with what that has shown."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two releases of a package, of which the newer one breaks the suite."""
+
+    package: str
+    before: str
+    after: str | None  # None: the suite needs a package that nothing installs any more
+    good: Lock
+    bad: Lock
+    untested: tuple[str, ...] = ()  # the releases between the two
+
+
+@dataclass
+class LimitSearch:
+    baseline: Baseline
+    trials: RemedyTrials  # it installs requirements as of today
+    today: Lock
+    steps: dict[str, Step] = field(default_factory=dict)  # by package, as far as they are known
+    limits: Limits = field(default_factory=dict)
+    _passed_on: set[tuple[str, str]] = field(default_factory=set)  # releases that only bring a culprit
+
+    @property
+    def _environments(self) -> Environments:
+        return self.baseline.runner.environments
+
+    @property
+    def lock(self) -> Lock:
+        """Today's environment within the limits."""
+        return self._install(self.limits)
+
+    def run(self) -> None:
+        """It finds no limits if the suite fails even with every package at its old version."""
+        self.limits = self._fewest(self._old_versions(self.today), {})
+        waiting = list(self.limits)
+        while waiting:
+            name, earlier = waiting.pop(0), self.lock.digest
+            self.limits = self._raised(name)
+            has_changed = self.lock.digest != earlier
+            stale = (each for each in self.limits if each not in self.steps or (has_changed and each != name))
+            waiting += sorted((each for each in stale if each not in waiting), key=name.__eq__)
+
+    def _install(self, limits: Limits, exact: Limits | None = None) -> Lock:
+        wanted = [f"{name}<={version}" for name, version in limits.items()]
+        wanted += [f"{name}=={version}" for name, version in (exact or {}).items()]
+        lock = self.trials.installed((*self.trials.held, *sorted(wanted)))
+        if lock is None or any(map(self._is_too_old, lock.packages.items())):
+            raise Untestable(f"{' '.join(wanted)} cannot be installed today")
+        return lock
+
+    def _is_too_old(self, package: tuple[str, str]) -> bool:
+        """To meet a requirement, a resolver may go back to an ancient release that declares no bounds."""
+        name, version = package
+        ends = [lock.packages.get(name) for lock in (self.baseline.lock, self.today)]
+        return all(end and version_key(version) < version_key(end) for end in ends)
+
+    def _like(self, limits: Limits, exact: Limits | None = None) -> Likeness:
+        try:
+            return self.baseline.like(self._install(limits, exact))
+        except Untestable:
+            return "skip"
+
+    def _old_versions(self, bad: Lock) -> Limits:
+        """A package that can go back alone comes before one that takes others with it."""
+        good = self.baseline.lock
+        swaps = Mixer(self._environments, good, bad).swaps
+        moved = {
+            name: old
+            for name, (old, new) in swaps.changed.items()
+            if old and (not new or version_key(old) < version_key(new))
+        }
+
+        def place(name: str) -> tuple[object, ...]:
+            return name not in bad.packages, len(swaps.dragged_back([name])), name not in good.requested, name
+
+        return {name: moved[name] for name in sorted(moved, key=place)}
+
+    def _fewest(self, offered: Limits, others: Limits, exact: Limits | None = None) -> Limits:
+        """Those of the offered limits that are needed, beside the others, for the suite to pass."""
+
+        def try_all(sets: Sequence[frozenset[str]]) -> Iterable[Likeness]:
+            return (self._like({**others, **{name: offered[name] for name in each}}, exact) for each in sets)
+
+        ask = Answers(try_all, "pass", 1)
+        needed = minimise(list(offered), ask, frozenset)
+        return {name: offered[name] for name in needed} if ask(needed) == "pass" else {}
+
+    def _raised(self, name: str) -> Limits:
+        """The limits with that of one package as high as it can be, or without it."""
+        others, known = _without(self.limits, name), self.steps.get(name)
+        if self._like(others) == "pass":
+            self.steps.pop(name, None)
+            return others
+        if known and known.after and self._like(others, {name: known.after}) == "fail":
+            step = replace(known, good=self.lock, bad=self._install(others, {name: known.after}))
+        else:
+            step = self._step(name, self.limits[name], others, {})
+        if not self.baseline.confirms(step.good, step.bad):
+            raise Unconfirmed
+        if (
+            step.after
+            and (name, step.after) not in self._passed_on
+            and (behind := self._behind(step, others))
+        ):
+            limits = {**others, **behind, name: step.after}
+            if self._like(limits) == "pass":
+                self._passed_on.add((name, step.after))
+                self.steps = {each: own for each, own in self.steps.items() if each not in (name, *behind)}
+                return limits
+        self.steps[name] = step
+        if step.after:
+            self.baseline.runner.control.say_once(f"So far: it fails with {name} {step.after}. farm goes on.")
+        return {**self.limits, name: step.before}
+
+    def _step(self, name: str, low: str, others: Limits, exact: Limits) -> Step:
+        """Searches the last release of each minor, and then the releases of the first minor that fails."""
+        good, bad = self._install({**others, name: low}, exact), self._install(others, exact)
+        high, python = bad.packages.get(name), str(bad.cell.python)
+        if not high or version_key(high) <= version_key(low):
+            return Step(name, low, high, good, bad)
+        offered = self._environments.catalog.index.releases(name)
+        usable = [
+            each.version for each in offered if each.final and (each.wheel(python) or not each.has_wheel)
+        ]
+        locks = {low: good, high: bad}
+
+        def install(cell: Cell) -> Lock:
+            version = str(cell.on(name))
+            return locks.get(version) or self._install(others, {**exact, name: version})
+
+        def narrowed(axis: Axis) -> tuple[str, str]:
+            judge = BaselineJudge(self.baseline.runner, self.baseline, install)
+            points = locate(replace(axis, landmarks=()), judge).points
+            last = max((place for place, each in enumerate(points) if each.verdict == "pass"), default=0)
+            failing = (each.version for each in points[last + 1 :] if each.verdict != "skip")
+            return points[last].version, next(failing, axis.versions[-1])
+
+        minors = [list(each)[-1] for _, each in groupby(between(low, high, usable), minor_of)]
+        minors = [each for each in minors if minor_of(each) != minor_of(high)]
+        axis = Axis.line(name, bad.cell, [low, *minors, high])
+        before, after = narrowed(replace(axis, survey="all" if len(minors) <= _ALL_TRIED else None))
+        patches = between(before, after, usable)
+        axis = Axis.line(name, bad.cell, [before, *patches, after])
+        before, after = narrowed(replace(axis, reported=next(iter(patches), None)))
+        sides = [install(axis.cell(version)) for version in (before, after)]
+        return Step(name, before, after, sides[0], sides[1], tuple(between(before, after, usable)))
+
+    def _behind(self, step: Step, others: Limits) -> Limits:
+        """Limits on the real culprits, if the step's release only brings them along."""
+        changed = _without(differences(step.good.packages, step.bad.packages), step.package)
+        index, exact = self._environments.catalog.index, {step.package: str(step.after)}
+        release = index.release(step.package, str(step.after))
+        day = (release and release.date) or ""
+        # A new dependency may have worked when the release came out, and have broken it later.
+        of_that_day = {
+            name: earlier[-1]
+            for name, (old, new) in changed.items()
+            if new and not old
+            if (earlier := [r.version for r in index.releases(name) if r.final and (r.date or "") <= day])
+            if version_key(earlier[-1]) < version_key(new)
+        }
+        if of_that_day and self._like({**others, **of_that_day}, exact) == "pass":
+            return self._fewest(of_that_day, others, exact)
+        if not any(old and new for old, new in changed.values()):
+            return {}
+        judge = BaselineJudge(self.baseline.runner, self.baseline, self._environments.lock)
+        blame = Blamer(judge, narrows=False).between(step.good, step.bad)
+        if step.package in blame.at_fault:
+            return {}
+        return {
+            each.package: each.good
+            for each in blame.culprits
+            if each.good and each.bad and version_key(each.good) < version_key(each.bad)
+        }
+
+    def partners(self, step: Step) -> list[Step]:
+        """The releases of other packages without which the step's release does no harm."""
+        if not step.after:
+            return []
+        others, exact = _without(self.limits, step.package), {step.package: step.after}
+        forced = Mixer(self._environments, self.baseline.lock, step.bad).swaps.applying([step.package])
+        old = _without(self._old_versions(step.bad), *forced, *others)
+        old = {name: version for name, version in old.items() if name in step.bad.packages}
+        if not old or self._like({**others, **old}, exact) != "pass":
+            return []
+        needed = self._fewest(old, others, exact)
+        found = [
+            self._step(name, needed[name], {**others, **_without(needed, name)}, exact) for name in needed
+        ]
+        return [each for each in found if self.baseline.confirms(each.good, each.bad)]
+
+
+def _without(table: Mapping[str, T], *names: str) -> dict[str, T]:
+    return {name: value for name, value in table.items() if name not in names}
