@@ -64,8 +64,11 @@ def matrix(
 
 def bisect(
     scenario: _NameOrPath | None = None, **options: Unpack[_table.BisectKeywords]
-) -> answers.FindingJson:
-    """Find the releases that brought a symptom or a slowdown, and those that fixed it."""
+) -> answers.FindingJson | answers.BlameJson:
+    """Find the releases that brought a symptom or a slowdown, and those that fixed it.
+
+    With `since`, or for a project with no package, it gives the answer of `blame`.
+    """
     from farm.commands.bisect import run_bisect
 
     return _plain(_ask(run_bisect, _table.BisectKeywords, options, scenario).to_json())
@@ -79,7 +82,7 @@ def bench(path: _NameOrPath, **options: Unpack[_table.BenchKeywords]) -> answers
 
 
 def blame(scenario: _NameOrPath | None = None, **options: Unpack[_table.BlameKeywords]) -> answers.BlameJson:
-    """Find the package that makes the difference between two versions, or two saved environments."""
+    """Find the package that makes the difference between two versions, days or saved environments."""
     from farm.commands.blame import run_blame
 
     return _plain(_ask(run_blame, _table.BlameKeywords, options, scenario).to_json())

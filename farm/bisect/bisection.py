@@ -16,6 +16,7 @@ from farm.execution.runner import Runner
 from farm.explain.explainer import Explainer
 from farm.model.finding import Finding, Transition
 from farm.preparation.axes import lay_out
+from farm.preparation.dates import with_days_between
 from farm.remedy.choice import with_remedy
 from farm.search.axis import Axis, Survey
 from farm.search.evidence import Evidence
@@ -78,10 +79,14 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
         runner.store.add_finding(runner.scenario, finding)
         return finding
 
-    evidence = None if commits else (SuiteJudge(runner) if goes_by_tests(judge) else judge).evidence(axis)
+    searching = SuiteJudge(runner) if goes_by_tests(judge) else judge
+    evidence = None if commits else searching.evidence(axis)
     finding = None
     try:
         finding = _search(axis, judge, evidence, commits)
+        while finer := with_days_between(axis, finding, runner.environments):
+            axis, evidence = finer, searching.evidence(finer)
+            finding = _search(axis, judge, evidence, None)
         finding = _with_causes(finding, axis, judge, options, clone)
         finding = with_remedy(finding, axis, judge).with_gaps(runner.gaps)
     except KeyboardInterrupt:

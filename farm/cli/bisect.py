@@ -32,8 +32,12 @@ def bisect(
     """
     from farm.cli.asking import ask
     from farm.commands.bisect import run_bisect
+    from farm.model.finding import Blame
 
     finding = ask(run_bisect, context.obj, as_json, as_markdown, link="Chart and logs")
+    if isinstance(finding, Blame):
+        fails = bool(finding.since and finding.since.failing_today)
+        exit_with(check_failed=check and fails, inconclusive=finding.conclusion == "inconclusive")
     failed = not finding.metric and any(point.verdict in ("fail", "other") for point in finding.points)
     is_bad = failed or any(step.change in ("slower", "changed") for step in finding.transitions)
     exit_with(check_failed=check and is_bad, inconclusive=finding.conclusion == "inconclusive")

@@ -16,9 +16,11 @@ def blame(context: typer.Context, as_json: Json = False, as_markdown: Markdown =
 
     It swaps the packages that differ until it finds the cause. It checks that the script passes with
     the good version of that package, and then searches the package's releases.
+    With --since, or in a project's folder with no flags, it names each release that has broken the tests.
 
     \b
     Examples:
+      farm blame --project . --since 2022-08-01
       farm blame repro.py --good 2.20.0 --bad 2.21.0
       farm blame repro.py --good-env last-month.txt --bad-env today.txt
       farm blame -c "import tensorflow" --tf 2.8.0 --axis date --good 2022-02-03 --bad today

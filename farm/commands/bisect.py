@@ -6,18 +6,25 @@ from typing import Any
 
 from farm.bisect.bisection import BisectOptions, bisect_in
 from farm.bisect.commits import CommitSearch
+from farm.commands.since import run_since
 from farm.config.settings import Settings
 from farm.execution.runner import open_runner
 from farm.model.errors import InputError
-from farm.model.finding import Finding
+from farm.model.finding import Blame, Finding
 from farm.model.scenario import Scenario
 from farm.preparation.axes import without_a_cap
 from farm.store.database import Store
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.system.control import Control
 from farm.system.git import Clone
 
 
-def run_bisect(scenario: Scenario, settings: Settings, store: Store, control: Control, **own: Any) -> Finding:
+def run_bisect(
+    scenario: Scenario, settings: Settings, store: Store, control: Control, **own: Any
+) -> Finding | Blame:
+    since = own.pop("since", None)
+    if settings.subject is ALL_DEPENDENCIES:
+        return run_since(scenario, settings, store, control, since, own["measure"])
     options, package = BisectOptions(**own), settings.package
     if options.repo and not (options.explain or options.commits):
         raise InputError("--repo has no effect alone", "add --explain, or --commits A..B")

@@ -38,15 +38,8 @@ def run_blame(
     since: str | None = None,
 ) -> Blame:
     """`good` and `bad` each select one version on the axis. Either may be the newer one."""
-    if settings.subject is ALL_DEPENDENCIES and (since or not (good or bad)):
-        others = {
-            "good": good,
-            "bad": bad,
-            "axis": axis,
-            "good_env": settings.good_env,
-            "bad_env": settings.bad_env,
-        }
-        return run_since(scenario, settings, store, control, since, measure, others)
+    if settings.subject is ALL_DEPENDENCIES:
+        return run_since(scenario, settings, store, control, since, measure)
     lists, good_env, bad_env = None, settings.good_env, settings.bad_env
     if good_env and bad_env and good is None and bad is None:
         if axis or settings.package in settings.select:

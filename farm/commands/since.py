@@ -1,6 +1,5 @@
 """farm blame --since, and blame and bisect with no package: which releases broke what worked earlier."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from farm.catalog.selectors import select_dates, today
@@ -12,7 +11,7 @@ from farm.model.errors import InputError
 from farm.model.finding import Blame
 from farm.model.gaps import Gap
 from farm.model.scenario import Scenario
-from farm.model.versions import NEWEST
+from farm.model.versions import NEWEST, OLDEST
 from farm.preparation.axes import fixed_cell
 from farm.search.measure import Measure
 from farm.since.days import days_to_try
@@ -30,21 +29,20 @@ def run_since(
     control: Control,
     since: str | None,
     measure: Measure,
-    others: Mapping[str, object],
 ) -> Blame:
-    """`others` has the command's remaining flags, none of which goes with this question."""
-    unusable = {**others, **vars(measure), "match": settings.match, "as_of": settings.select.get("date")}
+    """With no day, it tries that of the last commit, and then earlier ones."""
+    unusable = {**vars(measure), "match": settings.match, "as_of": settings.select.get("date")}
     for name in filter(unusable.get, unusable):
-        raise InputError(
-            f"{flag_of(name)} does not go with the question of which release broke it since an earlier day",
-            "drop it, or name a package with --package in place of --since",
-        )
+        cause = f"{flag_of(name)} does not go with a search of all the dependencies"
+        raise InputError(cause, "drop it, or name one with --package and give no --since")
+    if OLDEST in settings.select.get(settings.package, ()):
+        raise InputError("this search compares the newest dependencies of two days", "drop --versions")
     if not scenario.project and not scenario.dependencies:
         raise InputError(
             f"{scenario.name} has no dependencies in its header, so no release can have broken it",
             "list them there, or search one package's dependencies with farm bisect --axis date",
         )
-    days = [named("--since", _earlier_day, since)] if since else days_to_try(settings.project)
+    days = days_to_try(settings.project) if since is None else [named("--since", _earlier_day, since)]
     with open_runner(scenario, settings, store, control) as runner:
         base = replace(fixed_cell(runner.environments, "date"), version=NEWEST)
         question = SinceQuestion(runner, base, days)

@@ -298,6 +298,7 @@ class _SearchKeywords(
 
 _GOOD = _own(values.version, "V", "A version that passes. It may be the newer.")
 _BAD = _own(values.version, "V", "A version that shows the symptom.")
+_SINCE = _own(values.version, "DATE", "A day on which it passed. farm names the releases that broke it.")
 _EXPLAIN = _switch(Topic.OWN, "Find the function that causes each change.")
 _REPO = _own(Path, "PATH", "A git clone of the package, to name the commit.")
 
@@ -335,6 +336,7 @@ class BisectKeywords(_SearchKeywords, total=False):
     explain: Annotated[_OnOrOff, _EXPLAIN]
     repo: Annotated[_OnePath, _REPO]
     commits: Annotated[_OneText, _own(str, "A..B", "Build and search these commits of --repo.")]
+    since: Annotated[str | date | None, _SINCE]
 
 
 class BenchKeywords(_MatrixSettings, ProjectSettings, _ComparisonKeywords, total=False):
@@ -346,6 +348,7 @@ class BenchKeywords(_MatrixSettings, ProjectSettings, _ComparisonKeywords, total
 class BlameKeywords(_SearchKeywords, _ListSettings, total=False):
     good: Annotated[_OnePath, _GOOD]
     bad: Annotated[_OnePath, _BAD]
+    since: Annotated[str | date | None, _SINCE]
 
 
 class ExplainKeywords(_SearchKeywords, total=False):

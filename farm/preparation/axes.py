@@ -24,6 +24,7 @@ from farm.model.requirements import allows_python, name_of, with_no_upper_limit
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
+from farm.preparation.dates import days_of_change
 from farm.preparation.selection import one_version
 from farm.scenario.files import syntax_error
 from farm.search.axis import Axis
@@ -110,6 +111,8 @@ def lay_out(environments: Environments, asked: str | None, *, nightlies: bool = 
             "two of the wheels have the same version, so farm cannot tell which is newer",
             "use farm blame or farm explain",
         )
+    if name == "date":
+        versions = in_order([*days_of_change(environments, base, versions), *{reported or ""} & {*versions}])
     notes = []
     if name == subject.name and (nightlies or (reported and is_nightly(reported))):
         offered = [release.version for release in catalog.nightlies()]

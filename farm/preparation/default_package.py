@@ -19,6 +19,8 @@ def missing_package(scenario: Scenario, settings: Settings) -> InputError | None
     """The complaint, if nothing names a package and nothing in the script needs the default one."""
     if settings.names_a_package or settings.here or settings.good_env or scenario.project:
         return None
+    if settings.subject is not DEFAULT_SUBJECT:
+        return None
     if scenario.gpu != "no" or {"cuda", "cudnn"} & {*settings.select, *scenario.select}:
         return None
     texts = [scenario.code, *(content.decode(errors="replace") for content in scenario.files.values())]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from farm.config.option import flag_of
 from farm.config.settings import Settings, ends_in
 from farm.model.errors import InputError
 from farm.preparation.project_contents import Contents
@@ -41,7 +42,11 @@ def with_what_is_meant(settings: Settings, flags: Mapping[str, object], progress
     if not (settings.project or settings.lists_scenarios or flags["scenarios"]) and flags.get("code") is None:
         mark = mark_of_a_project(Path.cwd())
         settings = replace(settings, project=Path() if mark else None)
-    if asks_about_all_dependencies(settings, flags, is_assumed=bool(mark)):
+    if flags.get("since") is not None:
+        for name in filter(flags.get, (*_SELECT_A_PACKAGE, *_NEED_A_PACKAGE)):
+            raise InputError(f"--since searches all the dependencies, so it takes no {flag_of(name)}")
+        settings = settings.of_all_dependencies()
+    elif asks_about_all_dependencies(settings, flags, is_assumed=bool(mark)):
         settings = settings.of_all_dependencies()
     elif _selects_an_end(settings, flags):
         raise _needs_a_package(settings, flags)

@@ -1,4 +1,4 @@
-"""blame --since, on made-up histories. Most cases are scripts, since their runs are quicker than a suite's."""
+"""blame --since, on made-up histories. Most cases are scripts, which run more quickly than a suite."""
 
 import json
 import signal
