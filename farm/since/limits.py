@@ -209,7 +209,7 @@ class LimitSearch:
 
     def partners(self, step: Step) -> list[Step]:
         """The releases of other packages without which the step's release does no harm."""
-        if not step.after:
+        if not step.after or step.package not in self.baseline.lock.packages:
             return []
         others, exact = _without(self.limits, step.package), {step.package: step.after}
         forced = Mixer(self._environments, self.baseline.lock, step.bad).swaps.applying([step.package])

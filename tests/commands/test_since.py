@@ -184,4 +184,4 @@ def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_i
     assert [(step["before"], step["after"]) for step in found["transitions"]] == [
         ("2023-03-04", "2023-03-05")
     ]
-    assert len(found["versions"]) < 15
+    assert len(found["tested"]) < 10
