@@ -46,7 +46,7 @@ def test_a_hidden_break_is_found_and_a_mended_one_is_not_accused(fresh_farm, own
     assert culprits(found) == [("calc", "2.1", "3.0"), ("wire", "1.0", "2.0")]
     assert (sorted(found["remedy"]["install"]), found["gaps"]) == (["calc<3", "wire<2"], [])
     assert found["since"]["breaks"][1]["errors"][0]["tests"] == ["test_a.py::test_sum"]
-    text = fresh_farm("results", "p", "--search", "1").out
+    text = fresh_farm("results", "show", "p").out
     assert "It has failed since 2023-06-01, when wire 2.0 came out." in text
     assert "wire is required by web 1.0 (>=1), with no upper bound." in text
     assert "It is also broken by calc 3.0" in text and "test_a.py::test_hopeless" in text
@@ -169,7 +169,7 @@ def test_ctrl_c_keeps_the_breaks_so_far(fresh_farm, own_index):
     found = json.loads(process.communicate(timeout=30)[0])
     assert (process.returncode, culprits(found)) == (130, [("a", "1.0", "2.0")])
     assert [gap["kind"] for gap in found["gaps"]] == ["interrupted"]
-    assert "broken by a 2.0" in fresh_farm("results", "case").out
+    assert "broken by a 2.0" in fresh_farm("results", "list", "case").out
 
 
 def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_index):
