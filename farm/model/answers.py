@@ -51,6 +51,29 @@ class TestJson(TypedDict):
     reason: str | None
 
 
+class DeprecationJson(TypedDict):
+    category: str
+    message: str
+    package: str
+    where: str
+
+
+class OnsetJson(TypedDict):
+    version: str
+    not_on: str | None
+    is_first: bool
+
+
+class DeprecationHistoryJson(DeprecationJson):
+    scenario: str
+    axis: str
+    warns: OnsetJson
+    last_warns: str
+    fails: OnsetJson | None
+    error: str | None
+    is_new: bool
+
+
 class RunJson(TypedDict):
     id: str
     scenario: str
@@ -77,6 +100,7 @@ class RunJson(TypedDict):
     peak_gpu_bytes: int | None
     libraries: list[dict[str, str | bool | None]]
     tests: list[TestJson]  # empty unless it is a project
+    deprecations: list[DeprecationJson]
     notes: list[str]
     gaps: list[GapJson]
 
@@ -87,6 +111,7 @@ class MatrixJson(TypedDict):
     differences: NotRequired[list[dict[str, Any]]]  # only with `here`
     baseline: NotRequired[list[dict[str, Any]]]  # only with --baseline
     installed: NotRequired[list[dict[str, Any]]]  # only for all the dependencies of a project
+    deprecations: list[DeprecationHistoryJson]
     gaps: list[GapJson]
 
 
@@ -341,6 +366,7 @@ class FindingJson(TypedDict):
     numbers_differ: bool
     subjects: dict[str, str] | None
     suite: SuiteJson | None
+    deprecations: list[DeprecationHistoryJson]
     notes: list[str]
     gaps: list[GapJson]
     remedy: RemedyJson | None

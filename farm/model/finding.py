@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from farm.model.answers import BlameJson, BlameSinceJson, FindingJson, RemedyJson, json_of
 from farm.model.cell import FIRST_PACKAGE, Cell
+from farm.model.deprecations import DeprecationHistory
 from farm.model.explanation import Commit, Explanation
 from farm.model.gaps import Gap, distinct
 from farm.model.run import Device
@@ -243,6 +244,7 @@ class Finding:
     numbers_differ: bool = False  # with `never`: the runs that passed printed different numbers
     commits: dict[str, Commit] = field(default_factory=dict)  # by version, if the versions are commits
     suite: Suite | None = None
+    deprecations: tuple[DeprecationHistory, ...] = ()
     gaps: tuple[Gap, ...] = ()
     remedy: Remedy | None = None
 

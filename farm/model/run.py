@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
 
+from farm.model.deprecations import Deprecation
 from farm.model.digest import digest
 from farm.model.errors import Reason
 from farm.model.project import TestResult
@@ -206,6 +207,8 @@ class Outcome:
     seed: int | None = None  # from --seed
     tests: tuple[TestResult, ...] = ()  # empty unless it is a project
     benchmarks: tuple[Measured, ...] = ()
+    deprecations: tuple[Deprecation, ...] = ()
+    has_all_deprecations: bool = False  # False: there were too many, or an earlier farm made the run
     only: tuple[str, ...] | None = None  # the tests or benchmarks that were asked for, if not all were
     written: dict[str, bytes] = field(default_factory=dict)  # all its plain files, if asked for. Not stored
 

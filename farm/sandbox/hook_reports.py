@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from farm.model.child_processes import lines_that_judge
+from farm.model.deprecations import Deprecation
 from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
-from farm.model.source import Source, source_of
+from farm.model.source import Source, is_docstring, source_of
 from farm.model.text import without_decoration
 from farm.model.uncalled import HOW_TO_BE_CALLED, only_defines, uncalled_benchmarks, uncalled_functions
 from farm.model.units import listing
+from farm.oracles.deprecations import without_values
 from farm.oracles.logs import PrintedException, printed_tracebacks
 from farm.oracles.oracle import quotable
 from farm.sandbox.asked import asked_in
@@ -20,6 +22,7 @@ from farm.sandbox.interface import SCRIPT
 from farm.sandbox.told import Frame, Told, ToldException, ToldFailure
 
 MOST_FAILURES = 200
+MOST_DEPRECATIONS = 400  # more than the hooks tell, but the script can write such lines too
 NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest
 _SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its tests
 # Other signals, such as SIGTERM, are how a parent ends a child on purpose.
@@ -64,7 +67,26 @@ class HookReports:
             uncalled=self._uncalled,
             asked=asked_in(told, self._scenario),
             notes=tuple(notes),
+            deprecations=self._deprecations(),
+            has_all_deprecations=not told.deprecations_cut,
         )
+
+    def _deprecations(self) -> tuple[Deprecation, ...]:
+        found: dict[object, Deprecation] = {}
+        for told in (each for each in self._told.deprecation[:MOST_DEPRECATIONS] if each.frames):
+            lines = [self._line_in_the_script(name, line) for name, line in told.frames]
+            path = tuple(self._path([(name, line, -1, False, {}) for name, line in lines]))
+            where = "{}:{}".format(*lines[-1])
+            deprecation = Deprecation(told.category, told.message, told.package, where, path, told.test)
+            found.setdefault((where, told.package, without_values(told.message)), deprecation)
+        return tuple(found.values())
+
+    def _line_in_the_script(self, name: str, line: int) -> tuple[str, int]:
+        """The parent of a forked run has made the script's first statements, one on each line."""
+        if name != "<preamble>":
+            return name, line
+        starts = [each.lineno for each in self._source(SCRIPT).tree.body if not is_docstring(each)]
+        return SCRIPT, dict(enumerate(starts, 1)).get(line, line)
 
     def _why_nothing_ran(self) -> str | None:
         if self._passed or self._scenario.has_benchmarks:

@@ -127,6 +127,7 @@ def _hook_files(
     is_needed = {
         "_farm_hooks": True,
         "_farm_reads": True,
+        "_farm_warnings": True,
         "_farm_gpu": has_gpu,
         "_farm_seed": scenario.seed is not None,
         "_farm_marks": scenario.rule.seeks_growth,
@@ -137,6 +138,7 @@ def _hook_files(
     }
     hooks = [name for name in is_needed if is_needed[name]]  # `sitecustomize` starts them in this order
     modules = ["sitecustomize", "_farm_base", "_farm_failures", "_farm_pytest", *hooks]
+    modules += ["_farm_deprecations", "_farm_packages"]
     modules += [] if scenario.has_benchmarks else ["_farm_launch", "_farm_tests"]
     sources = {"watch.src": subject.watcher, "synchronize.src": subject.synchronize if has_gpu else None}
     settings = {

@@ -47,6 +47,14 @@ class ToldChild(Struct):
     is_python: bool = False
 
 
+class ToldDeprecation(Struct):
+    category: str
+    message: str
+    package: str
+    test: str
+    frames: list[tuple[str, int]]  # the file and the line of the user's own, outermost first
+
+
 class Told(Struct):
     """All that the hooks told. Each kind of fact has a list of its values."""
 
@@ -65,6 +73,8 @@ class Told(Struct):
     benchmark: list[Measured] = []
     idle: list[str] = []
     unseeded: list[str] = []  # a module
+    deprecation: list[ToldDeprecation] = []
+    deprecations_cut: list[bool] = []
     gpu_used: list[bool] = []
     gpu_hidden: list[bool] = []
     gpu_chosen: list[str] = []  # what the script put in CUDA_VISIBLE_DEVICES

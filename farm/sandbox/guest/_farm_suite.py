@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 
+import _farm_deprecations as deprecations
 import _farm_failures as failures
 from _farm_base import FOLDER, STANDARD_LIBRARY, WORK, own_file
 
@@ -83,6 +84,7 @@ class ImportReporter:
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         if is_a_file(collector):
             tell(start=id_of(collector), is_group=True)
+            deprecations.test = id_of(collector)
         ending = yield
         if not ending.excinfo:
             ending.get_result().farm_id = id_of(collector)
@@ -159,6 +161,7 @@ class Reporter:
         self.result, self.error = {"seconds": 0.0}, None
         os.environ[IN_A_TEST] = "1"
         tell(start=id_of(item))
+        deprecations.test = id_of(item)
         ending = yield
         if ending.excinfo:  # such as KeyboardInterrupt or pytest.exit(), which end the whole session
             self.result["outcome"], self.error = "error", raised(ending.excinfo[1])
@@ -189,6 +192,7 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
     is_nested = IN_A_TEST in os.environ
     if not is_nested:
         tell()  # so that a command whose pytest ends in a conftest.py is known to have run no test
+        deprecations.test = "."
     if not is_nested and "FARM_RUNS_PYTEST" in os.environ:
         # In one process, a crash or a hang belongs to one test. A few tests never reach a coverage goal.
         flags = {"xdist": "-n0", "pytest_cov": "--cov-fail-under=0"}

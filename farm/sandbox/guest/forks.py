@@ -64,7 +64,8 @@ class Forking(supervisor.Supervisor):
         if facts["exit_code"] != 0 or facts["limit"] or self.is_last or "{'failure'" in record["told"]:
             raise OSError("the imports did not end cleanly: " + facts["stderr"].strip().rpartition("\n")[2])
         (self.parent,) = supervisor.descendants()
-        self.told = "".join(line for line in record["told"].splitlines(True) if line.startswith("{'subject"))
+        kept = ("{'subject", "{'deprecation")
+        self.told = "".join(line for line in record["told"].splitlines(True) if line.startswith(kept))
         for path in (path for path in paths_in(self.scratch) if path not in given):
             self.keep(path)
         self.untouched = self.state()
