@@ -134,18 +134,25 @@ def triage(report: _NameOrPath, **options: Unpack[_table.TriageKeywords]) -> ans
     return _plain(found)
 
 
-def results(folder: _NameOrPath | None = None, *, tests: bool = False) -> pandas.DataFrame:
-    """A row for each stored result, or with `tests` for each test of a project in each result.
+def results(
+    folder: _NameOrPath | None = None, *, tests: bool = False, deprecations: bool = False
+) -> pandas.DataFrame:
+    """A row for each stored result, or with `tests` or `deprecations` for each of those in each result.
 
     A run of `farm bench` has a row for each sample, with the columns benchmark, value, unit and problem.
     `folder` is the results folder, if not the configured one.
     """
     from farm.config.settings import load_settings
+    from farm.model.errors import InputError
     from farm.store.database import Store
-    from farm.store.frames import results_frame, tests_frame
+    from farm.store.frames import deprecations_frame, results_frame, tests_frame
 
+    if tests and deprecations:
+        raise InputError("a row is either a test or a deprecation", "pass only one of the two")
     home = load_settings({"results": None if folder is None else str(folder)}).results
     with Store(home, only_read=True) as store:
+        if deprecations:
+            return deprecations_frame(store)
         return tests_frame(store) if tests else results_frame(store)
 
 

@@ -19,6 +19,7 @@ from farm.preparation.axes import lay_out
 from farm.preparation.dates import with_days_between
 from farm.remedy.choice import with_remedy
 from farm.search.axis import Axis, Survey
+from farm.search.deprecations import with_deprecations
 from farm.search.evidence import Evidence
 from farm.search.judge import Judge
 from farm.search.locate import search
@@ -89,6 +90,7 @@ def bisect_in(runner: Runner, options: BisectOptions, commits: CommitSearch | No
             finding = _search(axis, judge, evidence, None)
         finding = _with_causes(finding, axis, judge, options, clone)
         finding = with_remedy(finding, axis, judge).with_gaps(runner.gaps)
+        finding = with_deprecations(finding, axis, judge.runner, may_run=options.is_typed)
     except KeyboardInterrupt:
         known = finding or (evidence.so_far() if evidence else None)
         if known and known.points and options.is_typed:

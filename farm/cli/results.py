@@ -133,9 +133,11 @@ def _show_answer(
     """A scenario that has no answer shows the grid of its runs."""
     from farm.commands.results import plain_results, stored_answer
     from farm.report import document
+    from farm.report.deprecations import deprecation_blocks
     from farm.report.matrix import runs_document
     from farm.report.public import Public
     from farm.report.stored import in_full, public_markdown
+    from farm.store.deprecations import stored_deprecations
 
     public = Public(store, private).of(scenario.name)
     if found := stored_answer(store, scenario, search):
@@ -150,15 +152,17 @@ def _show_answer(
             typer.echo(in_full(public.with_public_commands(answer)).rstrip())
         return
     runs = plain_results(store, scenario)
+    deprecations = stored_deprecations(store, scenario, runs)
     if as_json:
         print_json({"runs": [each.to_json() for each in runs]})
     elif not runs:
         print_lines(f"{scenario.name} has no runs.")
     elif as_markdown:
         grid = runs_document([*map(public.result, runs)], [public.scenario(scenario)], public.with_output)
-        typer.echo(document.as_markdown(grid), nl=False)
+        typer.echo(document.as_markdown(grid + deprecation_blocks(public.value(deprecations))), nl=False)
     else:
-        typer.echo(document.as_terminal(runs_document(runs, [scenario], store.with_output)))
+        grid = runs_document(runs, [scenario], store.with_output)
+        typer.echo(document.as_terminal(grid + deprecation_blocks(deprecations)))
 
 
 def forget(

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from farm.commands.baseline import compare_with_baseline, plan_baseline
 from farm.commands.known_failures import with_news_of_tests
 from farm.config.settings import Settings
 from farm.execution.plans import Request
 from farm.execution.runner import Runner, open_runner
-from farm.model.answers import MatrixJson
+from farm.model.answers import DeprecationHistoryJson, MatrixJson, json_of
 from farm.model.cell import Cell, differences
+from farm.model.deprecations import DeprecationHistory
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.model.finding import BaselineResult
@@ -20,6 +22,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
 from farm.preparation.selection import cells_of
+from farm.search.deprecations import deprecations_of_matrix
 from farm.search.measure import Measure
 from farm.search.timings.sampler import new_series
 from farm.store.database import MatrixEntry, Store
@@ -46,6 +49,7 @@ class Matrix:
     baseline: list[BaselineResult]
     # With no package under test: the version of Python and of each dependency, by environment.
     installed: dict[Cell, dict[str, str]] = field(default_factory=dict)
+    deprecations: list[DeprecationHistory] = field(default_factory=list)
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
@@ -59,6 +63,7 @@ class Matrix:
         answer: MatrixJson = {
             "schema": 1,
             "runs": [result.to_json() for result in self.results],
+            "deprecations": [json_of(each, DeprecationHistoryJson) for each in self.deprecations],
             "gaps": [gap.to_json() for gap in self.gaps],
         }
         if contrasts:
@@ -92,14 +97,16 @@ def run_matrix(
         confirm_size(sum(len(own) for _, own in cells), settings, control.progress)
         squares = _run_squares(runner, [request for pair in cells for request in _requests(*pair)])
         entries: list[MatrixEntry] = []
+        deprecations = []
         for own, _ in cells:
             entries += _review(own, squares[own.scenario.name], checks_new)
+            deprecations += deprecations_of_matrix(own, [*chain(*squares[own.scenario.name].values())])
         store.add_matrix(entries, even_if_the_same=checks_new)
         every = [samples for by_cell in squares.values() for samples in by_cell.values()]
         results = [result for samples in every for result in samples]
         contrasts = _contrasts([samples[-1] for samples in every], store)
         installed = _installed(results, scenarios[0], store) if settings.subject is ALL_DEPENDENCIES else {}
-        return Matrix(results, contrasts, compare_with_baseline(plans), installed)
+        return Matrix(results, contrasts, compare_with_baseline(plans), installed, deprecations)
 
 
 def _installed(results: list[Result], scenario: Scenario, store: Store) -> dict[Cell, dict[str, str]]:

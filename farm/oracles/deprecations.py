@@ -132,10 +132,11 @@ class _Scale:
 
     def onset(self, version: str, without: Iterable[SeenRun]) -> Onset:
         older = [each for each, _ in self.of(without) if self.key(each) < self.key(version)]
-        if not older or self.releases is None:
+        if not older or not self.releases:
             return Onset(version, older[-1] if older else None)
         between = (self.key(older[-1]) < self.key(each) < self.key(version) for each in self.releases)
-        return Onset(version, older[-1], not any(between))
+        is_listed = self.key(older[-1]) <= self.key(self.releases[-1])  # a stored list may be out of date
+        return Onset(version, older[-1], is_listed and not any(between))
 
 
 def histories_of(

@@ -12,6 +12,7 @@ from farm.oracles.timing import format_value
 from farm.report import suite
 from farm.report.advice import advice
 from farm.report.blame import blame_headline
+from farm.report.deprecations import deprecation_blocks
 from farm.report.document import (
     Block,
     Bullet,
@@ -118,6 +119,7 @@ def finding_evidence(finding: Finding, scenario: Scenario | None) -> list[Block]
         symptom_block(finding),
         Indented(listed),
         *closing(finding),
+        *deprecation_blocks(finding.deprecations),
         Folded("Every version tested", [_table(finding)] if finding.points else []),
         Folded("Reproduce it", _recipe(finding, scenario) if scenario else []),
     ]

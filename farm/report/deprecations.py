@@ -26,7 +26,7 @@ def deprecation_blocks(
     groups = list(alike.values())
     listed: list[Block] = [_bullet(group, names_scenarios) for group in groups[:most]]
     if groups[most:]:
-        listed.append(Bullet(f"and {len(groups) - most:,} more, which --json lists"))
+        listed.append(Bullet(f"and {len(groups) - most:,} more, which the JSON lists"))
     new = sum(group[0].is_new for group in groups)
     title = count(len(groups), "deprecation") + (f" ({new:,} new)" if new else "")
     return [Paragraph(f"{title}:"), Indented(listed)] if groups else []
@@ -52,7 +52,11 @@ def _versions(history: DeprecationHistory) -> str:
         return f"{words}, and fails from {_onset(history.fails)}"
     if history.has_ended:
         return f"{words}, and last on {history.last_warns}"
-    return words if history.last_warns == history.warns.version else f"{words}, and still on {history.last_warns}"
+    return (
+        words
+        if history.last_warns == history.warns.version
+        else f"{words}, and still on {history.last_warns}"
+    )
 
 
 def _onset(onset: Onset) -> str:

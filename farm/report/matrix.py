@@ -17,6 +17,7 @@ from farm.oracles.failing_tests import by_error
 from farm.oracles.signatures import signature_of_test
 from farm.oracles.timing import Metric, format_value, metrics_of
 from farm.report.dependencies import dependency_blocks
+from farm.report.deprecations import deprecation_blocks
 from farm.report.document import (
     Blank,
     Block,
@@ -55,6 +56,8 @@ def matrix_document(
     blocks += dependency_blocks(done, scenarios)
     if done.baseline:
         blocks += [Blank(), _against_the_baseline(done.baseline), Blank()]
+    if deprecations := deprecation_blocks(done.deprecations, names_scenarios=len(scenarios) > 1):
+        blocks += [*([] if done.baseline else [Blank()]), *deprecations]
     return blocks
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from farm.model.bench import BENCH_SERIES
 from farm.model.cell import Cell
+from farm.model.deprecations import DeprecationHistory
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import BaselineResult, Blame, Finding
@@ -21,6 +22,7 @@ from farm.report.grid import Grid, Labels, Square, grid_of
 from farm.report.public import Public
 from farm.report.words import RAN, axis_title
 from farm.store.database import Store, Stored
+from farm.store.deprecations import stored_deprecations
 from farm.store.overview import each_bench, series_by_run
 
 T = TypeVar("T")
@@ -55,6 +57,7 @@ class Records:
     # Each run of farm bench has only some benchmarks, so its verdict says nothing. It is not in `results`.
     bench_results: list[Result] = field(default_factory=list)  # the few of them that get a page
     unlisted_runs: int = 0  # the number of the others
+    deprecations: list[DeprecationHistory] = field(default_factory=list)
 
     @cached_property
     def grid(self) -> Grid:
@@ -127,6 +130,7 @@ def gather(store: Store, scenario: Scenario, public: Public) -> Records:
         benches,
         [public.result(each) for each in store.results(name, script, with_pages)] if with_pages else [],
         len(of_benches) - len(with_pages),
+        public.value(stored_deprecations(store, scenario, results)),
     )
 
 

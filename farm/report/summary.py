@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from farm.report.deprecations import deprecation_blocks
 from farm.report.document import Block, Bullet, Heading, Paragraph, Span, Table, as_markdown
 from farm.report.grid import Labels
 from farm.report.public import Public
@@ -18,12 +19,14 @@ MOST_BYTES = 1_000_000  # GitHub drops a job summary of over 1 MiB
 def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Public) -> str:
     answers, rows, names = [], {}, set()
     tests: list[Block] = []
+    deprecations = []
     for records in scenarios:
         status, name = status_of(records), Span(records.scenario.name, "code")
         answer = " ".join([f"{status.sentence}{_basis(status)}.", *status.caveats])
         answers.append((name, status.state, answer))
         rows.update(records.grid.rows)
         names.add(records.stored_name)
+        deprecations += records.deprecations
         if failing := SuiteGrid(records.results).blocks(records.label, MOST_LISTED):
             tests += [Heading(("Failing tests of ", name)), *failing]
     title = Heading("farm results", 2)
@@ -31,7 +34,8 @@ def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Pub
         return as_markdown([title, Paragraph("Nothing has been run yet: start with `farm matrix`.")])
     changes = _news(news, names, public) if news.older else []
     table = Table(["Scenario", "State", "Answer"], answers)
-    text = as_markdown([title, table, *changes, *grid_tables(rows), *tests])
+    warned = deprecation_blocks(deprecations, MOST_LISTED, names_scenarios=len(names) > 1)
+    text = as_markdown([title, table, *changes, *grid_tables(rows), *tests, *warned])
     data = text.encode(errors="replace")
     if len(data) > MOST_BYTES:
         return data[: data.rindex(b"\n", 0, MOST_BYTES)].decode() + "\n\nSee the site for the rest.\n"
@@ -41,7 +45,8 @@ def summary_markdown(scenarios: Iterable[Records], news: MatrixNews, public: Pub
 def scenario_markdown(records: Records, status: ScenarioStatus) -> str:
     """One scenario's sentence and grid, for a comment."""
     lead = (Span(records.scenario.name, "code"), ": ", Span(status.sentence, "bold"), _basis(status))
-    return as_markdown([Paragraph(lead), *map(Paragraph, status.caveats), *grid_tables(records.grid.rows)])
+    blocks = [Paragraph(lead), *map(Paragraph, status.caveats), *grid_tables(records.grid.rows)]
+    return as_markdown([*blocks, *deprecation_blocks(records.deprecations)])
 
 
 def _basis(status: ScenarioStatus) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from farm.execution.runner import Runner
-from farm.model.cell import Cell, Lock
+from farm.model.cell import BUILT_IN_AXES, Cell, Lock
 from farm.model.deprecations import Deprecation, DeprecationHistory
 from farm.model.errors import FarmError
 from farm.model.finding import Finding
@@ -21,6 +21,7 @@ from farm.search.evidence import Evidence, Line, Need
 from farm.search.locate import locate
 from farm.search.readings import Reading, ReadingEvidence, ReadingJudge
 from farm.search.suites.judge import with_only
+from farm.store.deprecations import keep_releases
 from farm.subjects.dependencies import ALL_DEPENDENCIES
 
 MOST_RUNS = 10  # after so many runs only for its deprecations, a bisection starts no more
@@ -76,9 +77,10 @@ def _results_of(finding: Finding, axis: Axis, runner: Runner) -> list[Result]:
 
 def _releases_of(runner: Runner, packages: Iterable[str]) -> dict[str, list[str]]:
     catalog, releases = runner.environments.catalog, {}
-    for name in {*packages, "python"} - {"date", ALL_DEPENDENCIES.name}:
+    for name in ("python", *sorted(set(packages) - {*BUILT_IN_AXES, ALL_DEPENDENCIES.name})):
         with suppress(FarmError):  # the answer then does not say that a release is the first
             releases[name] = [each.version for each in catalog.releases(name) if each.final]
+    keep_releases(runner.store, runner.scenario, releases)
     return releases
 
 

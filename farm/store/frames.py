@@ -42,6 +42,7 @@ _TESTS: dict[str, Any] = {
     "test_s": "float64",
     "error": "string",
 }
+_DEPRECATIONS = dict.fromkeys(("id", "scenario", "category", "message", "warned_by", "where"), "string")
 _SAMPLES: dict[str, Any] = {
     "id": "string",
     "benchmark": "category",
@@ -103,10 +104,25 @@ def tests_frame(store: Store) -> pd.DataFrame:
                 signature = signature_of_test(test, outcome)
                 error = signature and signature.text
                 rows.append((result.run.id, scenario.name, test.id, test.outcome, test.seconds, error))
-    tests = pd.DataFrame(rows, columns=list(_TESTS), dtype=object).drop_duplicates().astype(_TESTS)
+    return _beside_their_runs(rows, _TESTS, store)
+
+
+def deprecations_frame(store: Store) -> pd.DataFrame:
+    """One row for each deprecation of each run, beside the columns of that run."""
+    rows = [
+        (result.run.id, scenario.name, each.category, each.message, each.package, each.where)
+        for scenario in every_script(store)
+        for result in store.results(scenario.name, scenario.digest)
+        for each in result.run.outcome.deprecations
+    ]
+    return _beside_their_runs(rows, _DEPRECATIONS, store)
+
+
+def _beside_their_runs(rows: Iterable[tuple[Any, ...]], types: dict[str, Any], store: Store) -> pd.DataFrame:
+    own = pd.DataFrame(rows, columns=list(types), dtype=object).drop_duplicates().astype(types)
     runs = results_frame(store).astype({"scenario": "string"})
-    frame = runs.merge(tests, on=["id", "scenario"]).astype({"scenario": "category"})
-    return _starting_with(list(_TESTS), frame)
+    frame = runs.merge(own, on=["id", "scenario"]).astype({"scenario": "category"})
+    return _starting_with(list(types), frame)
 
 
 def _values(store: Store, raw: pd.DataFrame) -> pd.DataFrame:

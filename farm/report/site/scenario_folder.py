@@ -23,6 +23,7 @@ from farm.report.charts.differences import differences_plot
 from farm.report.charts.lines import as_svg
 from farm.report.charts.plots import as_lines, finding_plots, usage_plots
 from farm.report.dependencies import next_command
+from farm.report.deprecations import deprecation_blocks
 from farm.report.document import as_markdown
 from farm.report.marks import finding_marks
 from farm.report.records import GridLine, Records, verdicts_of
@@ -42,6 +43,7 @@ from farm.store.database import Stored
 from farm.store.overview import Answer, value_columns, values_by_run
 
 MOST_DRAWN = 8  # charts of time and memory that matplotlib draws. The others are plainer
+MOST_DEPRECATIONS = 100
 _BADGE_COLOURS = {
     "failing": "#cf222e",
     **dict.fromkeys(("slower", "changed", "unstable"), "#bc4c00"),
@@ -80,6 +82,7 @@ def write_scenario(folder: Folder, records: Records, pages: RunPages) -> Summary
         blames=[stored for stored in records.blames if stored.value not in in_findings],
         usage=[page.chart(plot, f"usage-{number}") for number, plot in enumerate(usage, 1)],
         more_usage=[(plot, Markup(as_svg(as_lines(plot)))) for plot in plots if plot not in usage],
+        deprecations=deprecation_blocks(records.deprecations, MOST_DEPRECATIONS),
         tests=SuiteGrid(records.results),
         tables=list(site_grids([summary])),
         signatures=_signatures(judged),

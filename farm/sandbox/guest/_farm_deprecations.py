@@ -77,7 +77,9 @@ def decorated_module(frame: FrameType) -> str | None:
 
 def calls_in(frames: list[FrameType]) -> list[Call]:
     """Without the frames that only pass a call on. The list is empty if the user's own API warns."""
-    calls = [(package_of(each.f_code.co_filename), each) for each in frames if module_of(each) not in WARNINGS]
+    calls = [
+        (package_of(each.f_code.co_filename), each) for each in frames if module_of(each) not in WARNINGS
+    ]
     decorated = decorated_module(frames[0])
     if decorated:
         if own_name(str(getattr(sys.modules.get(decorated), "__file__", "scenario.py"))):

@@ -93,7 +93,9 @@ def silencers(category: type, text: str) -> Iterator[str]:
 
     warnings: Any = sys.modules.get("warnings")
     # From Python 3.14, each thread may have filters of its own.
-    filters = warnings._get_filters() if hasattr(warnings, "_get_filters") else getattr(warnings, "filters", 0)
+    filters = (
+        warnings._get_filters() if hasattr(warnings, "_get_filters") else getattr(warnings, "filters", 0)
+    )
     while isinstance(filters, Filters) and filters.original is not None:
         if first_match(filters) is not first_match(filters.original):
             yield filters.copied_by
