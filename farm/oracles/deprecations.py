@@ -116,7 +116,7 @@ def _grouped(runs: Sequence[SeenRun]) -> list[list[_Sightings]]:
 
 
 @dataclass(frozen=True)
-class _Scale:
+class _Versions:
     """The versions of one package."""
 
     name: str
@@ -150,19 +150,19 @@ def histories_of(
     for on_a_line in _grouped(runs):
         for seen in on_a_line:
             subject = next(iter(seen.by_run)).subject
-            scales = [_Scale(n, releases.get(n), n == commits_of) for n in (seen.package, subject, "python")]
+            scales = [_Versions(n, releases.get(n), n == commits_of) for n in (seen.package, subject, "python")]
             others = [each for each in on_a_line if each is not seen]
             histories.append(_history(scenario, seen, others, runs, scales))
     return sorted(histories, key=lambda each: (not each.fails, not each.is_new, _lines_in([each.where])))
 
 
 def _history(
-    scenario: str, seen: _Sightings, others: list[_Sightings], runs: Sequence[SeenRun], scales: list[_Scale]
+    scenario: str, seen: _Sightings, others: list[_Sightings], runs: Sequence[SeenRun], scales: list[_Versions]
 ) -> DeprecationHistory:
     forms = {(each.path, each.test): each for each in seen.by_run.values()}.values()
     quiet = [run for run in runs if run not in seen.by_run and any(map(run.got_past, forms))]
 
-    def explains(scale: _Scale) -> bool:
+    def explains(scale: _Versions) -> bool:
         """Whether no version both warns and does not."""
         return {each for each, _ in scale.of(seen.by_run)}.isdisjoint(each for each, _ in scale.of(quiet))
 
@@ -207,7 +207,7 @@ def _removal(run: SeenRun, seen: _Sightings, others: list[_Sightings]) -> Signat
     return None if any(map(is_named, others)) and not is_named(seen) else failure
 
 
-def _is_new(scale: _Scale, seen: _Sightings, quiet: Sequence[SeenRun]) -> bool:
+def _is_new(scale: _Versions, seen: _Sightings, quiet: Sequence[SeenRun]) -> bool:
     versions = [each for each, _ in scale.of(seen.by_run)]
     if scale.are_commits or not all(normal_version(v) and version_key(v)[0].is_prerelease for v in versions):
         return False

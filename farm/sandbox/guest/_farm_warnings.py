@@ -12,13 +12,16 @@ from _thread import _local
 from sys import _getframe  # bound now, since a script may replace it with a mock
 
 import _farm_deprecations as deprecations
-from _farm_base import SETTINGS, after_import, partial, tell
+from _farm_base import SETTINGS, after_import, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+    from functools import partial
     from types import FrameType
     from typing import Any
+else:
+    from _functools import partial
 
 MOST_TEXTS = 5  # from one place, as when a loop puts its value into the message
 MOST_PLACES = 20000
