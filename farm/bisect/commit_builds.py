@@ -43,9 +43,7 @@ class CommitBuilder:
             raise InputError(
                 f"the clone builds {wheel.name}, not {subject.name}", f"add --package {wheel.name}"
             )
-        return OwnBuild(
-            wheel.name, Release(version, (replace(wheel.upload, time=self.time),)), is_trusted=False
-        )
+        return OwnBuild(wheel.name, Release(version, (replace(wheel.upload, time=self.time),)))
 
     def _wheel(self, sha: str, version: str, archive: Path) -> tuple[str, bytes]:
         environments, folder = self.environments, self.clone.subfolder

@@ -10,6 +10,7 @@ from pathlib import Path
 from farm.config import values
 from farm.config.options import flag_words
 from farm.config.settings import Settings, data_folder
+from farm.execution.builds import TOOLS_FOR_OLD_SOURCES
 from farm.model.cell import Lock
 from farm.model.digest import digest
 from farm.model.scenario import SCRIPT_NAME, Scenario
@@ -64,8 +65,12 @@ def _uv_run(lock: Lock) -> list[str]:
         late = [f for f in lock.having("dependency") if f in named or f.name.startswith(companion)]
         # A wheel with a build number, which is a sixth part of its name, may have come after release day.
         late += [f for f in lock.having("subject") if lock.cell.as_of or f.filename.count("-") == 5]
-        for file in late:
-            words += ["--exclude-newer-package", f"{file.name}=false"]
+        cutoffs = {file.name: "false" for file in late}
+        if lock.cutoff < TOOLS_FOR_OLD_SOURCES and any(file.format == "sdist" for file in lock.files):
+            tools = {"setuptools", "wheel"}.difference(lock.requested, dict(lock.cell.pins))
+            cutoffs |= dict.fromkeys(sorted(tools), TOOLS_FOR_OLD_SOURCES)
+        for name, cutoff in cutoffs.items():
+            words += ["--exclude-newer-package", f"{name}={cutoff}"]
     for file in named:
         if file not in lock.having("cuda", "behind"):
             words += ["--with", f"./{file.filename}" if file.is_own_build else f"{file.name}=={file.version}"]

@@ -74,9 +74,9 @@ class InstalledList:
         elif found[0].has_wheel:
             raise Untestable(f"it has no wheel for Python {self.python}")
         else:
-            build = self._environments.builder.dependency(name, found[0], self.python)
-            self._catalog.own.add(build)
-            self.releases[name] = build.release
+            source = found[0].upload_for(self.python).as_file(name, found[0].version, "dependency")
+            self._catalog.sources.build(source, self.python)  # if that fails, the package is left out
+            self.releases[name] = found[0]
 
     def _stand_in(self, line: PackageLine) -> Release | None:
         name, version = self.listed.package(line), line.requirement and exact(line.requirement.specifier)
@@ -193,9 +193,8 @@ class InstalledList:
         """pip lets an environment break its packages' requirements, and that may be the very cause."""
         files = list(self._catalog.conda.python(self.python))
         for name, release in releases.items():
-            upload = release.wheel(self.python) or release.uploads[0]
             role: Role = "subject" if name == self.subject else "dependency"
-            files.append(upload.as_file(name, release.version, role))
+            files.append(release.upload_for(self.python).as_file(name, release.version, role))
         lock = Lock(cell, tuple(files), requested=tuple(sorted(releases)))
         if "setuptools" in releases:
             return lock

@@ -2,12 +2,10 @@
 
 import re
 import shutil
-import tarfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +17,7 @@ from farm.cache.web import Web, save_as_it_is
 from farm.config.settings import Settings
 from farm.model.cell import File, Lock
 from farm.model.digest import digest
-from farm.model.errors import FarmError
+from farm.model.errors import FarmError, HostError
 from farm.model.installation import PREFIX
 from farm.model.units import format_size
 from farm.subjects import subject_named
@@ -31,7 +29,6 @@ R = TypeVar("R")
 DOWNLOADS = 4
 FORMAT = 1  # raise it when the same archive would unpack differently
 UNPACKED = 4  # the most bytes on disk for each byte downloaded, counting the download itself
-_FIRST_SOUND_SETUPTOOLS = "2019-06-01T00:00:00+00:00"  # an older one loses the wheel that it builds
 _UNUSED = ("conda-meta", "man", "share/man", "share/doc", "share/info", "lib/python3.*/test")
 
 
@@ -40,8 +37,7 @@ class Layer:
     files: tuple[File, ...]
     leave_out: str | None = None  # a pattern of wheel members
     only: str | None = None
-    python: tuple[File, ...] = ()  # what a source package is built with
-    cutoff: str | None = None
+    python: str | None = None  # the minor that a source archive is built for
 
     @property
     def file(self) -> File:
@@ -57,8 +53,9 @@ class Layer:
 
     @property
     def key(self) -> str:
-        built_with = self.python and (Layer(self.python).key, _compiler() is not None)
-        content = digest(FORMAT, [file.sha256 for file in self.files], self.leave_out, self.only, built_with)
+        content = digest(
+            FORMAT, [file.sha256 for file in self.files], self.leave_out, self.only, self.python or ()
+        )
         return f"{re.sub(r'[^A-Za-z0-9.]+', '-', self.label)}-{content[:16]}"
 
 
@@ -74,7 +71,7 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
     layers = [*(Layer((file,)) for file in (*stack, *lock.having("behind"), *cudnn)), Layer(python)]
     for file in (*lock.having("dependency"), *lock.having("subject")):
         if file.format == "sdist":
-            layers.append(Layer((file,), python=python, cutoff=lock.cutoff))
+            layers.append(Layer((file,), python=lock.cell.python))
         elif file.role == "subject":
             layers.append(subject_layer(file, subject))
             if headers and subject.headers:
@@ -88,11 +85,6 @@ def side_by_side(fetch: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Fetch a few items at once. After a failure, no more are started."""
     with ThreadPoolExecutor(DOWNLOADS) as threads:
         return list(threads.map(fetch, items))
-
-
-@cache
-def _compiler() -> str | None:
-    return shutil.which("gcc") or shutil.which("cc") or shutil.which("clang")
 
 
 class Layers:
@@ -125,15 +117,15 @@ class Layers:
             self.ensure(layer, early=True)
 
     def ensure(self, layer: Layer, *, early: bool = False) -> Entry:
-        """The caller has pinned the layer, and the Python of one that is built from source."""
+        """The caller has pinned the layer. For a source archive, it has had the wheel built."""
 
         def build(target: Path, spare: Path) -> Entry:
             if failure := self._early_failures.pop(layer.key, None):
                 raise failure
             try:
                 with self.control.progress.doing(f"fetching {layer.label}"):
-                    is_local = layer.file.url.startswith("file:")  # such as a wheel that the user built
-                    return Entry(layer.label, notes=self._build(layer, target, spare), is_private=is_local)
+                    self._build(layer, target, spare)
+                    return Entry(layer.label, is_private=layer.file.is_own_build)
             except FarmError as error:
                 if early:
                     self._early_failures[layer.key] = error
@@ -141,52 +133,34 @@ class Layers:
 
         return self.cache.ensure(layer.key, build, layer.download * UNPACKED)
 
-    def _build(self, layer: Layer, target: Path, spare: Path) -> tuple[str, ...]:
+    def built_wheel(self, source: File, python: str, build: Callable[[], tuple[str, bytes]]) -> Path:
+        """The wheel of a source archive. If it is not kept yet, `build` gives its name and its content."""
+        return self.memo.file(("built", source.sha256, python), build)
+
+    def _build(self, layer: Layer, target: Path, spare: Path) -> None:
         from farm.cache.large_members import save_wheel
         from farm.cache.wheels import unpack_wheel
 
-        save = save_wheel if layer.file.format == "wheel" and not layer.only else save_as_it_is
-        archives = side_by_side(lambda file: self.web.download(file, spare, save), layer.files)
+        def missing() -> tuple[str, bytes]:
+            raise HostError(f"the cache has lost the wheel of {layer.label}", "run the command again")
+
+        if layer.python:
+            archives = [self.built_wheel(layer.file, layer.python, missing)]
+        else:
+            save = save_wheel if layer.file.format == "wheel" and not layer.only else save_as_it_is
+            archives = side_by_side(lambda file: self.web.download(file, spare, save), layer.files)
         if layer.file.format == "conda":
             request = {"archives": archives, "target": target / "prefix", "cache": spare / "unpacked"}
             rattler(self.control, "install", prefix=PREFIX, **request)
             _tidy(target / "prefix")
-            return ()
-        wheel, notes = self._build_wheel(layer, archives[0], spare) if layer.python else (archives[0], ())
+            return
 
         def wanted(member: str) -> bool:
             if layer.only:
                 return bool(re.search(layer.only, member))
             return not (layer.leave_out and re.search(layer.leave_out, member))
 
-        unpack_wheel(wheel, target, wanted, self.control)
-        return notes
-
-    def _build_wheel(self, layer: Layer, sdist: Path, spare: Path) -> tuple[Path, tuple[str, ...]]:
-        python = Layer(layer.python)
-        self.ensure(python)
-        interpreter = self.cache.files(python.key) / "prefix/bin/python"
-        arguments = ["build", "--wheel", str(sdist), "-o", f"{spare}/built", "--python", str(interpreter)]
-        compiler = _compiler() or "false"
-        # Python's own flags name its place in the image, and a linker that is not there.
-        env = {"CC": compiler, "LDSHARED": f"{compiler} -shared"}
-        if layer.cutoff:
-            arguments += ["--exclude-newer", max(layer.cutoff, _FIRST_SOUND_SETUPTOOLS)]
-        self.uv.run(arguments, spare, env=env)
-        wheel = next((spare / "built").glob("*.whl"))
-        if wheel.name.endswith("-any.whl") and _has_c_source(sdist):
-            return wheel, (
-                f"{layer.label} was built without its C extension, which can hide real bugs:"
-                " install gcc and libc's headers, then run `farm images prune`",
-            )
-        return wheel, ()
-
-
-def _has_c_source(sdist: Path) -> bool:
-    if not tarfile.is_tarfile(sdist):
-        return False
-    with tarfile.open(sdist) as archive:
-        return any(name.endswith(".c") and "/test" not in name for name in archive.getnames())
+        unpack_wheel(archives[0], target, wanted, self.control)
 
 
 def _tidy(prefix: Path) -> None:

@@ -4,11 +4,12 @@ To uv, a 403 or a maintenance page means that a package has no releases, and a p
 that it has fewer. uv then picks older versions and reports success. Only the pages pass through here: uv
 fetches the packages from the index itself.
 
+The pages also list stand-ins for source archives, which `stand_ins.py` explains.
+
 Each command fetches a page once. uv must ask here before it uses a copy of its own, which may lack a release.
 """
 
 import hashlib
-import html
 import re
 import secrets
 import threading
@@ -19,12 +20,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 import msgspec
 import requests
 
 from farm.cache.pages import JSON, JsonPage, fetch_pages, kind_of, packages_on
+from farm.cache.stand_ins import ENDING, StandIns, stand_ins_for
 from farm.cache.web import Web
 from farm.model.digest import digest
 from farm.model.errors import HostError
@@ -35,7 +37,8 @@ HOST = "127.0.0.1"
 _PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
 _LONG_AGO = "2000-01-01T00:00:00Z"
 _starting = threading.Lock()
-IndexPage = tuple[str, bytes]  # its content type and its body
+IndexPage = tuple[bytes, bytes]  # as JSON: without stand-ins, and with them
+_ASKED = re.compile(rf"/\w+/(?P<name>[a-z0-9-]+)/(?:\w+-(?P<version>[^-/]+){re.escape(ENDING)}\.metadata)?")
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Relay:
     web: Web
     url: str
     pages: dict[str, IndexPage]  # by project. The runs of one command share them
+    stand_ins: StandIns | None
     failures: dict[str, HostError] = field(default_factory=dict)  # by project, where the last try failed
 
 
@@ -52,13 +56,15 @@ _relays: dict[str, Relay] = {}  # by Authorization header, since other users can
 
 
 @contextmanager
-def open_relay(web: Web, owner: str, pages: dict[str, IndexPage]) -> Iterator[Relay]:
+def open_relay(
+    web: Web, owner: str, pages: dict[str, IndexPage], stand_ins: StandIns | None
+) -> Iterator[Relay]:
     """uv keys its cache by the index's address, so each `owner` gets the same port if it is free."""
     with _starting:
         port = _serve(_PORTS[int(digest(owner), 16) % len(_PORTS)])
     login = f"farm:{secrets.token_hex(16)}"
     header = f"Basic {b64encode(login.encode()).decode()}"
-    _relays[header] = Relay(web, f"http://{login}@{HOST}:{port}/{digest(web.address)}", pages)
+    _relays[header] = Relay(web, f"http://{login}@{HOST}:{port}/{digest(web.address)}", pages, stand_ins)
     try:
         yield _relays[header]
     finally:
@@ -88,30 +94,38 @@ class _PageHandler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         relay = _relays.get(self.headers.get("Authorization", ""))
-        name = re.fullmatch(r"/\w+/([a-z0-9-]+)/", self.path)
-        if not relay or not name:
+        asked = _ASKED.fullmatch(unquote(self.path))
+        if not relay or not asked:
             self.send_error(400 if relay else 401)
             return
+        name, stand_ins = asked["name"], relay.stand_ins
+        if asked["version"] and stand_ins:
+            self._send(stand_ins.metadata(name, asked["version"]), "text/plain", "no-store")
+            return
         try:
-            page = relay.pages.get(name[1]) or _page(relay.web, name[1])
+            page = relay.pages.get(name) or _page(relay.web, name)
         except HostError as error:
-            relay.failures[name[1]] = error
+            relay.failures[name] = error
             self.send_error(502)  # uv tries again, and then stops
             return
         except Stopped:
             return
-        relay.failures.pop(name[1], None)
+        relay.failures.pop(name, None)
         if not page:
             self.send_error(404)
             return
-        relay.pages[name[1]] = page
-        kind, body = page
+        relay.pages[name] = plain, with_stand_ins = page
+        self._send(
+            with_stand_ins if stand_ins and name not in stand_ins.withheld else plain, JSON, "no-cache"
+        )
+
+    def _send(self, body: bytes, kind: str, caching: str) -> None:
         tag = f'"{hashlib.sha256(body).hexdigest()}"'  # by this, uv asks whether its copy is the same
         is_known = self.headers.get("If-None-Match") == tag
         self.send_response(304 if is_known else 200)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-cache")
+        self.send_header("Cache-Control", caching)
         self.send_header("ETag", tag)
         self.end_headers()
         if not is_known:
@@ -122,13 +136,17 @@ def _page(web: Web, name: str) -> IndexPage | None:
     pages = fetch_pages(web, name, attempts=1)
     if not pages:
         return None
-    if web.extra:
-        return JSON, _joined(pages, name)
-    return kind_of(pages[0]), _with_full_addresses(pages[0])
+    if web.extra or kind_of(pages[0]) != JSON:
+        listing = _joined(pages, name, _LONG_AGO if web.extra else None)
+    else:
+        listing = _with_full_addresses(pages[0])
+    plain = msgspec.json.encode(listing)
+    listing.files += stand_ins_for(name, listing.files)
+    return plain, msgspec.json.encode(listing)
 
 
-def _joined(pages: list[requests.Response], name: str) -> bytes:
-    """One page for several indexes. A file without an upload time counts as old."""
+def _joined(pages: list[requests.Response], name: str, default_time: str | None) -> JsonPage:
+    """One page for several indexes, or for one that answers in HTML."""
     files = [
         {
             "filename": each.filename,
@@ -138,22 +156,17 @@ def _joined(pages: list[requests.Response], name: str) -> bytes:
             "yanked": each.is_yanked,
             "core-metadata": bool(each.has_metadata),
             "size": each.size,
-            "upload-time": each.upload_time or _LONG_AGO,
+            "upload-time": each.upload_time or default_time,
         }
         for each in packages_on(pages, name)
     ]
-    return msgspec.json.encode(JsonPage(files, name, {"api-version": "1.1"}))
+    return JsonPage(files, name, {"api-version": "1.1"})
 
 
-def _with_full_addresses(page: requests.Response) -> bytes:
+def _with_full_addresses(page: requests.Response) -> JsonPage:
     """A relative link must still lead to the index."""
-    base = without_credentials(page.url)
-    if kind_of(page) == JSON:
-        listing = msgspec.json.decode(page.content, type=JsonPage)
-        for file in listing.files:
-            if "://" not in file["url"]:
-                file["url"] = urljoin(base, file["url"])
-        return msgspec.json.encode(listing)
-    if b"<base " in page.content.lower():
-        return page.content
-    return f'<base href="{html.escape(base)}">'.encode() + page.content
+    listing = msgspec.json.decode(page.content, type=JsonPage)
+    for file in listing.files:
+        if "://" not in file["url"]:
+            file["url"] = urljoin(without_credentials(page.url), file["url"])
+    return listing

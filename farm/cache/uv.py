@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from farm.cache.stand_ins import StandIns
 from farm.cache.web import Web
 from farm.config.indexes import ambient_certificates
 from farm.model.errors import HostError, Untestable
@@ -17,8 +18,8 @@ from farm.system.control import Control
 _PASSED = re.compile(
     r"UV_(HTTP_.*|INSECURE_HOST|KEYRING_PROVIDER|NATIVE_TLS|SYSTEM_CERTS)|(?!UV_|PIP_|PYTHON).*"
 )
-_IMPOSSIBLE = re.compile(r"No solution found|The build backend returned an error")
-_NOISE = re.compile(r"^.*(?=Failed to build)|No solution found when \w+ \w+:?|hint:.*|\[std(err|out)\].*")
+_IMPOSSIBLE = re.compile(r"No solution found|Building source distributions .*is disabled")
+_NOISE = re.compile(r"No solution found when \w+ \w+:?|hint:.*")
 _BROKEN = re.compile(
     r"Failed to (fetch|download `|write|create)|could not be queried|error sending request|os error"
     r"|No space left|Disk quota|Hash mismatch|signal: \d"
@@ -35,18 +36,16 @@ class Uv:
     cache: Path
     web: Web
     control: Control
-    _pages: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # what the relay has fetched
+    _pages: dict[str, tuple[bytes, bytes]] = field(default_factory=dict)  # what the relay has fetched
 
-    def run(
-        self, arguments: Sequence[str], folder: Path, stdin: str = "", env: dict[str, str] | None = None
-    ) -> None:
-        """`folder` is for uv's temporary files."""
+    def run(self, arguments: Sequence[str], folder: Path, stdin: str, stand_ins: StandIns | None) -> None:
+        """uv takes only wheels, so that it runs no package's code. `folder` is for its temporary files."""
         from uv import find_uv_bin
 
         from farm.cache.relay import HOST, open_relay
 
         inherited = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
-        env = {"UV_SYSTEM_CERTS": "1", **inherited, **(env or {})}
+        env = {"UV_SYSTEM_CERTS": "1", **inherited}
         env |= {"UV_NO_WRAP": "1", "TMPDIR": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
         if trusted := ambient_certificates():
             env["SSL_CERT_FILE"] = trusted
@@ -54,8 +53,9 @@ class Uv:
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct if direct == "*" else f"{HOST},{direct or ''}")
         env["RUST_LOG"] = "uv_resolver=warn"
         common = ["--no-config", "--no-python-downloads", "--no-progress", "--color", "never"]
+        common += ["--only-binary", ":all:"]
         cache, index = folders.find_or_make(self.cache), self.web.index
-        with open_relay(self.web, str(cache), self._pages) as relay:
+        with open_relay(self.web, str(cache), self._pages, stand_ins) as relay:
             # Not in argv, where other users could read a password. uv takes the password for downloads from
             # the index's own address, which comes second and so is asked only after a 404.
             env |= {

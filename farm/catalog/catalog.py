@@ -15,10 +15,11 @@ from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
 from farm.catalog.dependency_locks import lock_of_dependencies, pythons_of_a_day
 from farm.catalog.here import Existing, inspect_environment
-from farm.catalog.index import FRESH_SECONDS, PYTHONS, RECHECK_SECONDS, Index, Release
+from farm.catalog.index import FRESH_SECONDS, PYTHON_RELEASED, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
-from farm.catalog.project_locks import BuildFromSource, ProjectResolver, check_pins, without_a_wheel
+from farm.catalog.project_locks import ProjectResolver, check_pins, without_a_wheel
 from farm.catalog.resolver import Resolver, shelf_life, supplied_setuptools
+from farm.catalog.source_releases import NEVER_BUILT, SourceReleases, worth_searching
 from farm.model.cell import BUILT_IN_AXES, Cell, File, Lock
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.gaps import Gap
@@ -30,6 +31,7 @@ from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.packages import DISTRIBUTIONS
 from farm.subjects.subject import Subject
 
+_FIRST_DAY = f"{PYTHON_RELEASED[PYTHONS[0]]}T00:00:00+00:00"
 _TITLES = {"python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 _PACKAGE_OF_MODULE = {
     module.lower(): DISTRIBUTIONS[module]
@@ -43,7 +45,8 @@ class Catalog:
         self.memo, self.web, self.conda = layers.memo, layers.web, layers.conda
         self.index = Index(self.memo, self.web, layers.control)
         self.own, self._read_wheel = OwnBuilds(), cache(read_wheel)
-        self._resolver = Resolver(self.index, layers, self.own)
+        self.sources = SourceReleases(layers)
+        self._resolver = Resolver(self.index, layers, self.own, self.sources)
         self._existing: dict[str, Existing] = {}
         self.gaps: dict[str, Gap] = {}  # by axis
 
@@ -74,7 +77,8 @@ class Catalog:
         if axis != self.subject.name:
             return releases
         oldest = version_key(self.subject.oldest)
-        return [r for r in releases if version_key(r.version) >= oldest and r.has_wheel] or releases
+        usable = (each for each in releases if each.has_wheel or axis not in NEVER_BUILT)
+        return [each for each in usable if version_key(each.version) >= oldest] or releases
 
     def _hint(self, name: str) -> str:
         """Suggest an axis with a similar name, or a well-known package that the index has."""
@@ -156,7 +160,8 @@ class Catalog:
             return [r.version for r in offered if r.final and self._fits(cell.at(axis, r.version))]
         if self.own and not self.index.releases(axis):
             return []  # the user's own package
-        return [release.version for release in self.releases(axis) if release.final]
+        releases = worth_searching(self.releases(axis)) if axis == self.subject.name else self.releases(axis)
+        return [release.version for release in releases if release.final]
 
     def _fits(self, cell: Cell) -> bool:
         try:
@@ -208,9 +213,7 @@ class Catalog:
         wheel = release.wheel(pythons[0]) if pythons else None
         return wheel.as_file(self._distribution(cell), release.version, "subject") if wheel else None
 
-    def lock(
-        self, cell: Cell, scenario: Scenario | None = None, build: BuildFromSource | None = None
-    ) -> Lock:
+    def lock(self, cell: Cell, scenario: Scenario | None = None) -> Lock:
         """Raises Untestable for a cell that cannot be installed, and HostError when that is not known."""
         if cell.here:
             return self.existing(cell.here).lock
@@ -219,7 +222,7 @@ class Catalog:
             return known
         with self._control.progress.doing(f"resolving {cell.label}"):
             key = self._key(cell, scenario)
-            return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario, build), 60)
+            return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario), 60)
 
     def _key(self, cell: Cell, scenario: Scenario | None) -> list[object]:
         """All that can change the cell's lock."""
@@ -268,9 +271,9 @@ class Catalog:
                 break
         return _pythons_to_try(release, None, allowed) or pythons
 
-    def _lock(self, cell: Cell, scenario: Scenario | None, build: BuildFromSource | None) -> Lock:
+    def _lock(self, cell: Cell, scenario: Scenario | None) -> Lock:
         if cell.package == ALL_DEPENDENCIES.name and scenario:
-            return lock_of_dependencies(cell, scenario, self._resolver, build)
+            return lock_of_dependencies(cell, scenario, self._resolver)
         cell = self.fill_in(cell)
         if cell.cuda:
             self.cuda.check(cell)
@@ -297,10 +300,12 @@ class Catalog:
             # An own build may need packages that are newer than the release whose version it has.
             resolution = self._resolver.release(name, release, pythons, str(selectors.today()), excluded)
 
+        if not cell.as_of and (extra or pins) and (resolution.cutoff or _FIRST_DAY) < _FIRST_DAY:
+            resolution = replace(resolution, cutoff=_FIRST_DAY)  # a pytest of 2014 does not run on Python 3.7
         itself = f"{name}=={release.version}"
         exact = [f"{package}=={version}" for package, version in cell.pins]
         if scenario and scenario.project:
-            resolver = ProjectResolver(self._resolver, resolution, itself, aliases, exact, build)
+            resolver = ProjectResolver(self._resolver, resolution, itself, aliases, exact)
             constraints = [text for text in scenario.project.constraints if name_of(text) not in pins]
             resolution = resolver.resolve(extra, constraints, lifts_pins=scenario.project.lifts_pins)
         elif extra or exact:

@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from farm.cache.uv import Unresolvable
 from farm.catalog.index import PYTHONS, Release, in_order_of_preference
-from farm.catalog.project_locks import BuildFromSource, ProjectResolver, without_a_wheel
+from farm.catalog.project_locks import ProjectResolver, without_a_wheel
 from farm.catalog.resolver import Resolution, Resolver, cutoff_of, supplied_setuptools
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
@@ -43,11 +43,9 @@ def pythons_of_a_day(day: str | None, requires_python: str | None) -> list[str]:
     return in_order_of_preference(allowed, day)
 
 
-def lock_of_dependencies(
-    cell: Cell, scenario: Scenario, resolver: Resolver, build: BuildFromSource | None, mix: Mix | None = None
-) -> Lock:
+def lock_of_dependencies(cell: Cell, scenario: Scenario, resolver: Resolver, mix: Mix | None = None) -> Lock:
     """A pin of the cell takes the place of what the project asks of that package."""
-    locker = _Locker(cell, scenario, scenario.project or Project(""), resolver, build)
+    locker = _Locker(cell, scenario, scenario.project or Project(""), resolver)
     if mix:
         return locker.mixed(mix)
     return locker.oldest() if cell.version == OLDEST and locker.project.own else locker.newest()
@@ -59,7 +57,6 @@ class _Locker:
     scenario: Scenario
     project: Project
     resolver: Resolver
-    build: BuildFromSource | None
 
     def newest(self) -> Lock:
         """What `pip install` gave on the cell's day."""
@@ -69,7 +66,7 @@ class _Locker:
 
         def resolve(python: str) -> Resolution:
             start = Resolution(python, cutoff_of(self.cell.as_of))
-            own = ProjectResolver(self.resolver, start, "", (), _exact(pins), self.build)
+            own = ProjectResolver(self.resolver, start, "", (), _exact(pins))
             return own.resolve(wanted, constraints, lifts_pins=self.project.lifts_pins)
 
         return self._first_lock(self._pythons(self.cell.as_of, wanted), resolve)
@@ -164,7 +161,7 @@ class _Locker:
         installed = {file.name for file in start.files} | pins.keys()
         constraints = _without_limits(_without_pins(self.project.constraints, installed), pins)
         constraints = [text for text in constraints if is_for_the_tests and Requirement(text).specifier]
-        resolver = ProjectResolver(self.resolver, start, "", (), _exact(pins), self.build)
+        resolver = ProjectResolver(self.resolver, start, "", (), _exact(pins))
         return resolver.resolve(_without_limits(wanted, pins), constraints, lifts_pins=is_for_the_tests)
 
     def _tools(self) -> list[str]:

@@ -12,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from farm.cache.memo import Memo
+from farm.cache.stand_ins import SOURCE
 from farm.cache.web import ATTEMPTS, Web
 from farm.model.cell import File, Role
 from farm.model.errors import HostError
@@ -24,7 +25,8 @@ FRESH_SECONDS = 300  # how long a list of releases, or a resolution as of today,
 RECHECK_SECONDS = 60  # how fresh a list must be to say that a release is not on it
 GLIBC = 31  # wheels may need glibc up to 2.31, which Debian 11 and Ubuntu 20.04 have
 METADATA = r"^[^/]+\.dist-info/METADATA$"  # the pattern of that member of a wheel
-_OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64[\w.]*)\.whl|.*\.(tar\.gz|zip)")
+_OURS = re.compile(r".*(-any|manylinux[\d_]+_x86_64[\w.]*)\.whl")
+_ONLY_FOR_PYTHON_2 = re.compile(r".*-(py|cp)2\d*-none-any\.whl")
 _BUILD_NUMBER = re.compile(r"[^-]+-[^-]+-(\d+)([^-]*)(?:-[^-]+){3}\.whl")
 # The supervisor needs 3.7. By these dates, a pure-Python release prefers a Python that existed in its time.
 PYTHON_RELEASED = {
@@ -63,13 +65,15 @@ class Upload:
         numbered = _BUILD_NUMBER.fullmatch(self.filename)
         return (int(numbered[1]), numbered[2]) if numbered else (-1, "")
 
+    def allows(self, python: str) -> bool:
+        with suppress(InvalidSpecifier):
+            return allows_python(self.requires_python, python)
+        return True
+
     def rank(self, python: str) -> int | None:
         """How well this wheel suits a Python minor (lower is better), or None if it does not."""
-        if not self.is_wheel:
+        if not self.is_wheel or not self.allows(python):
             return None
-        with suppress(InvalidSpecifier):
-            if not allows_python(self.requires_python, python):
-                return None
         try:
             own = tags.parse_tag("-".join(self.filename.removesuffix(".whl").split("-")[-3:]))
         except ValueError:
@@ -94,7 +98,17 @@ class Release:
 
     @property
     def has_wheel(self) -> bool:
-        return any(upload.is_wheel for upload in self.uploads)
+        """A pure wheel for Python 2 does not count, since the source beside it often suits Python 3 too."""
+        wheels = [upload.filename for upload in self.uploads if upload.is_wheel]
+        return bool(wheels) and not (self.source and all(map(_ONLY_FOR_PYTHON_2.fullmatch, wheels)))
+
+    @property
+    def source(self) -> Upload | None:
+        return next((upload for upload in self.uploads if not upload.is_wheel), None)
+
+    def upload_for(self, python: str) -> Upload:
+        """Its wheel for this Python, or else its source archive."""
+        return self.wheel(python) or self.source or self.uploads[0]
 
     @property
     def final(self) -> bool:
@@ -113,7 +127,7 @@ class Release:
 
     def upload_times(self, python: str) -> list[str]:
         """When its wheel for this Python first came out, and then when it was built again, if it was."""
-        chosen = self.wheel(python) or self.uploads[0]
+        chosen = self.upload_for(python)
         if not chosen.time:
             return []
         builds = [
@@ -122,9 +136,11 @@ class Release:
         return sorted({chosen.time, min((each.time for each in builds if each.time), default=chosen.time)})
 
     def pythons(self) -> list[str]:
-        """The Pythons that it has wheels for, its own first."""
-        # If it has only source, the resolver will say what it accepts.
-        supported = [python for python in PYTHONS if self.wheel(python) or not self.has_wheel]
+        """The Pythons that it has wheels for, or without wheels those that it allows. Its own comes first."""
+        if self.has_wheel:
+            supported = [python for python in PYTHONS if self.wheel(python)]
+        else:
+            supported = [python for python in PYTHONS if not self.source or self.source.allows(python)]
         compiled = any(re.search(r"-cp3\d+-cp3", upload.filename) for upload in self.uploads)
         return in_order_of_preference(supported, None if compiled else self.date)
 
@@ -206,7 +222,8 @@ class Index:
 
         uploads: dict[str, list[Upload]] = {}
         for package in packages_on(fetch_pages(self.web, name, attempts), name):
-            if _OURS.fullmatch(package.filename) and (version := normal_version(package.version)):
+            is_ours = _OURS.fullmatch(package.filename) or SOURCE.fullmatch(package.filename)
+            if is_ours and (version := normal_version(package.version)):
                 time = package.upload_time
                 upload = Upload(
                     package.filename,

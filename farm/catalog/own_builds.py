@@ -25,7 +25,6 @@ class Wheel:
 class OwnBuild:
     name: str
     release: Release  # its time is the day that its dependencies are taken from
-    is_trusted: bool = True  # whether its dependencies may be built from source on this host
 
     @property
     def url(self) -> str:

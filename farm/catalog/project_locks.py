@@ -1,17 +1,15 @@
-"""Adds a project's requirements to a release: its pins, newer packages, and packages without a wheel."""
+"""Adds a project's requirements to a release: its pins, and packages that are newer than the release."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.specifiers import SpecifierSet
 
 from farm.cache.uv import Unresolvable
-from farm.catalog.index import Index, Release
-from farm.catalog.own_builds import OwnBuild
+from farm.catalog.index import Index
 from farm.catalog.resolver import Resolution, Resolver, day_after
 from farm.model.cell import Cell
 from farm.model.errors import Pinned
@@ -20,9 +18,7 @@ from farm.model.scenario import Scenario
 from farm.model.units import listing
 from farm.subjects.subject import Subject
 
-BuildFromSource = Callable[[str, Release, str], OwnBuild]  # takes a name, a release and a Python
 LIFT = "add --lift-pins to test it anyway"
-_NO_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 
 
 def pin_of(scenario: Scenario, package: str, subject: Subject, python: str) -> SpecifierSet:
@@ -59,7 +55,6 @@ class ProjectResolver:
     subject: str  # as a requirement
     aliases: Sequence[str]
     pins: Sequence[str]  # those of the cell, as requirements
-    build: BuildFromSource | None
 
     def resolve(
         self, requirements: Sequence[str], constraints: Sequence[str], *, lifts_pins: bool
@@ -109,49 +104,18 @@ class ProjectResolver:
         if cutoff := self.base.cutoff:
             first = max(filter(None, map(self._first_upload, wanted)), default=cutoff)
             with suppress(Unresolvable):
-                return self._with_builds(day_after(first) if first > cutoff else cutoff, wanted)
-        return self._with_builds(None, wanted)
+                return self._as_of(day_after(first) if first > cutoff else cutoff, wanted)
+        return self._as_of(None, wanted)
 
     def _first_upload(self, requirement: Requirement) -> str | None:
         releases = self.resolver.index.matching(name_of(requirement), requirement.specifier)
         python = self.base.python
-        uploads = (release.wheel(python) if release.has_wheel else release.uploads[0] for release in releases)
+        uploads = (release.wheel(python) if release.has_wheel else release.source for release in releases)
         return min((upload.time for upload in uploads if upload and upload.time), default=None)
 
-    def _with_builds(self, cutoff: str | None, wanted: Sequence[Requirement]) -> Resolution:
-        base = replace(self.base, cutoff=cutoff)
-        built: dict[str, str] = {}
-        while True:
-            texts = [
-                *(str(each) for each in wanted if name_of(each) not in built),
-                *self.pins,
-                *built.values(),
-            ]
-            try:
-                return self.resolver.extend(base, self.subject, texts, self.aliases)
-            except Unresolvable as failure:
-                names = set(map(canonicalize_name, _NO_WHEELS.findall(failure.detail))) - built.keys()
-                sources = {name: self._source(name, wanted, failure, cutoff) for name in sorted(names)}
-                if not self.build or not any(sources.values()):
-                    raise
-                for name, release in sources.items():
-                    if release:
-                        self.resolver.own.add(build := self.build(name, release, base.python))
-                        built[name] = f"{name}=={build.release.version}"
-
-    def _source(
-        self, name: str, wanted: Iterable[Requirement], failure: Unresolvable, cutoff: str | None
-    ) -> Release | None:
-        """The release to build. One with wheels for other Pythons is not built, as that would take long."""
-        specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted if name_of(each) == name))
-        pattern = rf"(?:depends? on|require|and) {re.escape(name)}((?:[<>=!~]=?[\w.*]*[\w*],?)+)"
-        if asked := re.search(pattern, failure.detail):
-            with suppress(InvalidSpecifier):
-                specifier &= SpecifierSet(asked[1].rstrip(","))
-        releases = [each for each in self.resolver.index.matching(name, specifier) if not each.yanked]
-        in_time = [each for each in releases if not cutoff or (each.uploads[0].time or "") <= cutoff]
-        chosen = in_time[-1:] or releases[:1]
-        return chosen[0] if chosen and not chosen[0].has_wheel else None
+    def _as_of(self, cutoff: str | None, wanted: Sequence[Requirement]) -> Resolution:
+        texts = [*map(str, wanted), *self.pins]
+        return self.resolver.extend(replace(self.base, cutoff=cutoff), self.subject, texts, self.aliases)
 
 
 def _unpinned(requirement: Requirement, names: set[str]) -> Requirement:

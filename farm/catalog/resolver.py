@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -14,22 +15,22 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from farm.cache.layers import Layers
+from farm.cache.stand_ins import ENDING, StandIns
 from farm.cache.uv import Unresolvable
 from farm.catalog.index import FRESH_SECONDS, GLIBC, PYTHON_RELEASED, Index, Release, Upload
 from farm.catalog.own_builds import OwnBuilds
+from farm.catalog.source_releases import NEVER_BUILT, SourceReleases
 from farm.model.cell import File
 from farm.model.errors import HostError, Untestable
 from farm.model.requirements import name_of
 from farm.model.text import without_credentials
 
-# Building one of these takes a toolchain and minutes, so an older wheel beats a newer source package.
-_COMPILED = ("grpcio", "h5py", "jaxlib", "ml-dtypes", "numpy", "optree", "pandas", "pillow", "scipy")
 # Part of the key of every stored resolution and lock. Raise the number when a change here or in the catalog
 # could choose other files for the same request.
-POLICY = (3, GLIBC, _COMPILED)
+POLICY = (4, GLIBC, NEVER_BUILT)
 # No `venv` supplies a later one. Those warn about `pkg_resources`, and from 82 they lack it.
 _SUPPLIED_SETUPTOOLS = SpecifierSet("<80")
-_ONLY_WHEELS = ["--only-binary", ":all:"]
+_MOST_BUILDS = 3  # of one package in one resolution. A conflict could otherwise have all its releases built
 _MISSING_PIN = re.compile(r"no version of ([\w.-]+)(?:\{[^}]*\})?==")
 
 
@@ -50,6 +51,7 @@ class Resolver:
     index: Index
     layers: Layers
     own: OwnBuilds
+    sources: SourceReleases
 
     @property
     def basis(self) -> object:
@@ -59,19 +61,16 @@ class Resolver:
     def release(
         self, name: str, release: Release, pythons: Sequence[str], as_of: str | None, excluded: Sequence[str]
     ) -> Resolution:
-        """The subject alone, on the first of `pythons` that it resolves on. Its dependencies are trusted."""
+        """The subject alone, on the first of `pythons` that it resolves on."""
         failure: Untestable | None = None
         build = self.own.made(release.version)
         tries = ((python, cutoff) for python in pythons for cutoff in _cutoffs(name, release, python, as_of))
         for python, cutoff in tries:
             key: tuple[object, ...] = ("release", self.basis, name, release.version, python, cutoff, excluded)
             start = Resolution(python, cutoff, late=(name,), excluded=tuple(excluded))
-            flags = _each("--only-binary", (*_COMPILED, name) if release.wheel(python) else _COMPILED)
             if build:
                 key += (build.url,)
-                if not build.is_trusted:
-                    flags = _ONLY_WHEELS
-            resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], flags)
+            resolve = partial(self._with_late_pins, start, [f"{name}=={release.version}"], compiles=True)
             try:
                 return self.layers.memo.remember(key, Resolution, resolve, shelf_life(cutoff))
             except Unresolvable as error:
@@ -83,27 +82,23 @@ class Resolver:
     ) -> Resolution:
         """Add a scenario's packages and a cell's pins, moving as little else as possible.
 
-        They may come from a stranger's report, so only wheels are taken, which run no code on this host.
         The subject's `aliases` are left out, since they would install another release over it.
         """
         parsed = [Requirement(text) for text in requirements]
         pinned = {name_of(each): s.version for each in parsed for s in each.specifier if s.operator == "=="}
-        versions = {file.name: file.version for file in base.files}
-        sources = [name for name in base.sources if pinned.get(name, versions[name]) == versions[name]]
+        installed = {file.name for file in base.files}
         wanted = [subject, *requirements]
-        flags = [*_ONLY_WHEELS, *_each("--no-binary", sources)]
-        kept = [f"{name}=={versions[name]}" for name in sources]
-        excluded = tuple(alias for alias in aliases if alias not in versions)
+        excluded = tuple(alias for alias in aliases if alias not in installed)
         start = replace(base, late=(*base.late, *pinned), excluded=excluded)
         try:
-            return self._with_late_pins(start, wanted, flags, kept)
+            return self._with_late_pins(start, wanted)
         except Unresolvable:
             # A pin that is newer than the release may need packages that are newer too.
             releases = filter(None, (self.index.release(name, v) for name, v in pinned.items()))
             newest = max((u.time for release in releases for u in release.uploads if u.time), default="")
             if not base.cutoff or newest <= base.cutoff:
                 raise
-            return self._with_late_pins(replace(start, cutoff=day_after(newest)), wanted, flags, kept)
+            return self._with_late_pins(replace(start, cutoff=day_after(newest)), wanted)
 
     def tools(self, python: str, requirements: Sequence[str], time: str) -> Resolution:
         """What a build needs, as of `time` if that is possible. Only wheels are taken."""
@@ -113,46 +108,86 @@ class Resolver:
 
         def resolve() -> Resolution:
             try:
-                return self._compile(start, requirements, _ONLY_WHEELS)
+                return self._compile(start, requirements, None)
             except Unresolvable:
-                return self._compile(replace(start, cutoff=None), requirements, _ONLY_WHEELS)
+                return self._compile(replace(start, cutoff=None), requirements, None)
 
         key = ("tools", self.basis, python, start.cutoff, requirements)
         return self.layers.memo.remember(key, Resolution, resolve, shelf_life(start.cutoff))
 
-    def _with_late_pins(
-        self, start: Resolution, wanted: list[str], flags: list[str], constraints: Sequence[str] = ()
-    ) -> Resolution:
+    def _with_late_pins(self, start: Resolution, wanted: list[str], *, compiles: bool = False) -> Resolution:
         """A package that another pins exactly may have been uploaded a few days after it."""
         while True:
             try:
-                return self._compile(start, wanted, flags, constraints)
+                return self._with_builds(start, wanted, compiles=compiles)
             except Unresolvable as error:
                 late = set(_MISSING_PIN.findall(error.detail)) - set(start.late)
                 if not late or not start.cutoff:
                     raise
                 start = replace(start, late=(*start.late, *sorted(late)))
 
-    def _compile(
-        self, start: Resolution, wanted: Sequence[str], flags: list[str], constraints: Sequence[str] = ()
-    ) -> Resolution:
+    def _with_builds(self, start: Resolution, wanted: list[str], *, compiles: bool) -> Resolution:
+        """Build the source archives that uv chose, and ask it again with what they require.
+
+        A package that does not build must do with its wheels. So must one whose chosen release has wheels for
+        other Pythons, because compiling it takes long, unless `compiles` is set or `start` has that release.
+        """
+        python, withheld, rounds = start.python, set(NEVER_BUILT), Counter[str]()
+        failures: dict[str, Untestable] = {}
+        if start.takes_the_oldest:  # the first source archives of a package seldom run
+            unlimited = (name_of(text) for text in wanted if text and not Requirement(text).specifier)
+            withheld |= {name for name in unlimited if any(r.has_wheel for r in self.index.releases(name))}
+        while True:
+            told = StandIns(frozenset(withheld), self.sources.known_requirements(python))
+            try:
+                resolution = self._compile(start, wanted, told)
+            except Unresolvable as error:
+                named = set(re.findall(r"[\w-]+", error.detail))
+                raise next((failures[name] for name in failures if name in named), error) from None
+            is_settled = True
+            for file in (each for each in resolution.files if each.name in resolution.sources):
+                is_compiled = file.format == "sdist" and self._release(file.name, file.version).has_wheel
+                if (is_compiled and not compiles and file not in start.files) or rounds[
+                    file.name
+                ] > _MOST_BUILDS:
+                    withheld.add(file.name)
+                    continue
+                try:
+                    required = self.sources.requirements(file, python)
+                except Untestable as failure:
+                    failures[file.name] = failure
+                    withheld.add(file.name)
+                    continue
+                if required != told.requirements.get((file.name, file.version), []):
+                    rounds[file.name] += 1
+                    is_settled = False
+            if is_settled and withheld == told.withheld:
+                return resolution
+
+    def _release(self, name: str, version: str) -> Release:
+        if release := self.index.release(name, version):
+            return release
+        raise HostError(f"the index's list of {name} changed while farm was running", "run the command again")
+
+    def _compile(self, start: Resolution, wanted: Sequence[str], stand_ins: StandIns | None) -> Resolution:
+        """Run uv once. Without `stand_ins` it sees only real wheels."""
         builds = {text: build for text in wanted if (build := self.own.made(text.partition("==")[2]))}
         wanted = [f"{builds[text].name} @ {builds[text].url}" if text in builds else text for text in wanted]
+        flags = []
         if start.cutoff:
-            flags = [*flags, "--exclude-newer", start.cutoff]
+            flags += ["--exclude-newer", start.cutoff]
             flags += _each("--exclude-newer-package", (f"{name}=false" for name in start.late))
         with self.layers.interpreter(start.python) as python, self.layers.cache.workspace() as folder:
             output = folder / "pylock.toml"
             if start.pylock:
                 output.write_text(start.pylock)
-            (folder / "constraints.txt").write_text("\n".join(constraints))
             platform = ["--python", str(python), "--python-platform", f"x86_64-manylinux_2_{GLIBC}"]
-            arguments = ["pip", "compile", "-", "--no-header", "-c", "constraints.txt", "-o", output.name]
+            arguments = ["pip", "compile", "-", "--no-header", "-o", output.name]
             arguments += ["--resolution", "lowest-direct"] if start.takes_the_oldest else []
             if start.excluded:
                 (folder / "excluded.txt").write_text("\n".join(start.excluded))
                 arguments += ["--excludes", "excluded.txt"]
-            self.layers.uv.run([*arguments, *platform, *flags], folder, stdin="\n".join(wanted))
+            self.layers.uv.run([*arguments, *platform, *flags], folder, "\n".join(wanted), stand_ins)
             pylock = without_credentials(output.read_text())
         own = {build.name: build.release for build in builds.values()}
         files, sources = [], []
@@ -160,16 +195,16 @@ class Resolver:
             name = package["name"]
             if name in own:
                 continue
-            if "wheels" not in package and "sdist" not in package:
+            if "wheels" not in package:
                 why = f"it needs {name} from an address, and not from the index"
                 raise Untestable(f"cannot be installed: {why}")
-            listed = Release(package["version"], tuple(map(_upload, package.get("wheels", ()))))
-            wheel = listed.wheel(start.python)
-            if not wheel:
+            wheels = (each for each in map(_upload, package["wheels"]) if not each.filename.endswith(ENDING))
+            listed = Release(package["version"], tuple(wheels))
+            if not listed.wheel(start.python):
                 sources.append(name)
-                # A wheel of this version, however late, has what a build here may lack: C extensions.
-                wheel = (self.index.release(name, listed.version) or listed).wheel(start.python)
-            files.append((wheel or _upload(package["sdist"])).as_file(name, listed.version, "dependency"))
+                # A wheel of this version, however late, saves a build.
+                listed = self._release(name, listed.version)
+            files.append(listed.upload_for(start.python).as_file(name, package["version"], "dependency"))
         files += (each.uploads[0].as_file(name, each.version, "dependency") for name, each in own.items())
         return replace(start, files=tuple(files), pylock=pylock, sources=tuple(sources))
 

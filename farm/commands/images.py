@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from farm.cache.entries import Cache
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
-from farm.execution.opening import open_catalog, open_worker
+from farm.execution.opening import open_worker
 from farm.images.bake import baked_images, own_tags
 from farm.images.dockerfile import dockerfile_of
 from farm.images.engine import Engine, engine_errors
@@ -82,7 +82,7 @@ def _selected_locks(settings: Settings, catalog: Catalog, control: Control, *, n
 
 def dockerfile_for(settings: Settings, control: Control, *, named: bool) -> str | None:
     """None if the selected environment cannot be installed."""
-    with open_catalog(settings, control) as catalog:
+    with open_worker(settings, control) as (catalog, _):  # only a build shows what a source archive requires
         locks = _selected_locks(settings, catalog, control, named=named)
     if len(locks) > 1:
         raise InputError(
@@ -100,6 +100,8 @@ def bake_images(settings: Settings, control: Control, *, named: bool, headers: b
             raise InputError("baking needs a Docker engine: start one, and drop --runtime local")
         images = [Image(lock, headers) for lock in locks]
         worker.announce(image for image in images if not baker.find(image))
+        for image in images:
+            worker.build_wheels(image)
         threads = ThreadPoolExecutor(2)  # one builds while the other is loaded
         try:
             baked = threads.map(baker.bake, images)

@@ -9,7 +9,8 @@ from farm.execution.opening import open_worker
 from farm.execution.outside import Outside
 from farm.execution.pool import LocalPool
 from farm.execution.runner import Ledger, Runner
-from farm.execution.worker import Task, Worker
+from farm.execution.task import Task
+from farm.execution.worker import Worker
 from farm.model.cell import Cell
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario

@@ -6,7 +6,7 @@ import re
 import secrets
 import tarfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,19 +16,18 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from farm.catalog.catalog import Catalog
-from farm.catalog.index import PYTHONS, Release
-from farm.catalog.own_builds import OwnBuild, read_wheel
+from farm.catalog.index import PYTHONS
+from farm.catalog.own_builds import read_wheel
 from farm.config.settings import Settings
 from farm.config.toml import parse_toml
-from farm.execution.pool import Pool
-from farm.execution.worker import Task
+from farm.execution.task import Task
 from farm.images.image import Image
-from farm.model.cell import Cell
-from farm.model.digest import digest
+from farm.model.cell import Cell, File
 from farm.model.errors import HostError, InputError, Untestable
-from farm.model.run import MAX_BUILT, Outcome
+from farm.model.run import MAX_BUILT, Outcome, Run
 from farm.model.scenario import Scenario
 from farm.model.units import format_size
+from farm.model.versions import version_key
 from farm.oracles.signatures import signature_of
 from farm.sandbox.interface import guest
 from farm.system.project_files import Member, archive_of
@@ -38,6 +37,10 @@ RECIPE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _USUAL_PYTHON = "3.11"
 _OLD_STYLE = "setuptools.build_meta:__legacy__"
 _OLDEST_TOOLS = "2023-06-01T00:00:00+00:00"  # they run on Python 3.7 to 3.12, and still build old packages
+# Its setuptools still has `Feature` and `use_2to3`, and runs up to Python 3.11. One that is a year older
+# loses the wheel that it builds.
+TOOLS_FOR_OLD_SOURCES = "2020-01-01T00:00:00+00:00"
+_FAILURE_SECONDS = 3600  # how long farm does not try a failed build again
 _COMPILES = re.compile(r"ext[_-]modules|cythonize|cffi_modules|mesonpy|scikit_build")
 
 
@@ -78,7 +81,7 @@ def recipe_of(files: Mapping[str, bytes], python: str | None = None) -> Recipe:
 class Builder:
     settings: Settings
     catalog: Catalog
-    pool: Pool
+    run: Callable[[Sequence[Task]], Iterable[Run]]  # such as a pool's
 
     def build(self, label: str, archive: bytes, recipe: Recipe, time: str) -> dict[str, bytes]:
         """The wheel and what goes with it, by name. The tools are those of `time`. Raises Untestable."""
@@ -120,7 +123,7 @@ class Builder:
         lock = self.catalog.tools(cell, recipe.requires, time, with_a_compiler=recipe.needs_a_compiler)
         limits = self.settings.limits_for(scenario)
         limits = replace(limits, timeout=max(limits.timeout, BUILD_SECONDS))
-        (run,) = self.pool.run([Task(secrets.token_hex(6), label, scenario, Image(lock), limits)])
+        (run,) = self.run([Task(secrets.token_hex(6), label, scenario, Image(lock), limits)])
         if run.outcome.error:
             raise HostError(run.outcome.error)
         products = {Path(name).stem: content for name, content in run.outcome.saved.items()}
@@ -128,28 +131,52 @@ class Builder:
             raise Untestable(f"does not build: {_why_not(run.outcome)}")
         return products
 
-    def dependency(self, name: str, release: Release, python: str) -> OwnBuild:
-        """Build a package that the index has only as source. Its wheel is kept while locks name it."""
-        layers, upload = self.catalog.layers, release.uploads[0]
-        label = f"{name} {release.version}"
+    def wheel(self, source: File, python: str) -> Path:
+        """The wheel of a release's source archive, which is built once and kept. Raises Untestable."""
+        layers, label = self.catalog.layers, f"{source.name} {source.version}"
+        failed = ("not built", layers.web.address, source.sha256, python)
 
-        def make() -> tuple[str, bytes]:
-            with layers.cache.workspace() as folder:
-                source = layers.web.download(upload.as_file(name, release.version, "dependency"), folder)
-                members = _members_of(source)
-            top = next(iter(members), "").partition("/")[0]
-            files = {each: members.get(f"{top}/{each}", Member()).content for each in RECIPE_FILES}
-            recipe = replace(recipe_of(files, python), folder=top)
-            with layers.control.progress.doing(f"building {label} from its source"):
-                products = self.with_older_tools_too(label, archive_of(members), recipe, upload.time or "")
-            return next((Path(each).name, wheel) for each, wheel in products.items() if each.endswith(".whl"))
+        def build() -> tuple[str, bytes]:
+            why = layers.memo.get(failed, str, _FAILURE_SECONDS)
+            if not why:
+                try:
+                    with layers.control.progress.doing(f"building {label} from its source"):
+                        return self._from_source(label, source, python)
+                except (Untestable, InputError) as error:
+                    why = error.cause
+                layers.memo.remember(failed, str, lambda: why, _FAILURE_SECONDS)
+            raise Untestable(f"{label} comes only as source for Python {python}, and {why}")
 
-        try:
-            wheel = read_wheel(layers.memo.file(("built", upload.sha256, python), make))
-        except (Untestable, InputError) as error:
-            raise Untestable(f"{label} comes only as source, and {error.cause}") from None
-        version = f"{release.version}+built.h{digest(upload.sha256, python)[:7]}"
-        return OwnBuild(name, Release(version, (replace(wheel.upload, time=upload.time),)), is_trusted=False)
+        return layers.built_wheel(source, python, build)
+
+    def _from_source(self, label: str, source: File, python: str) -> tuple[str, bytes]:
+        layers, release = self.catalog.layers, self.catalog.index.release(source.name, source.version)
+        with layers.cache.workspace() as folder:
+            members = _members_of(layers.web.download(source, folder))
+            tops = (name.rpartition("/")[0] for name in members if name.rpartition("/")[2] in RECIPE_FILES)
+            top = min(tops, key=len, default="")
+            files = {each: members.get(str(Path(top, each)), Member()).content for each in RECIPE_FILES}
+            recipe, archive = replace(recipe_of(files, python), folder=top), archive_of(members)
+            failures = []
+            for time in _times_of_tools(release.upload_for(python).time if release else None, python):
+                try:
+                    products = self.build(label, archive, recipe, time)
+                    name = next(Path(each).name for each in products if each.endswith(".whl"))
+                    (folder / name).write_bytes(products[name])
+                    # A setuptools that is too old for pyproject.toml builds an empty package, named UNKNOWN.
+                    if (built := read_wheel(folder / name).name) != source.name:
+                        raise Untestable(f"does not build: the result is a wheel of {built}")
+                    return name, products[name]
+                except Untestable as failure:
+                    failures.append(failure)
+        raise failures[0]
+
+
+def _times_of_tools(uploaded: str | None, python: str) -> list[str]:
+    """The times whose build tools are tried on a release. Its own comes first, if they run on this Python."""
+    is_new = version_key(python) >= version_key("3.12")
+    oldest = _OLDEST_TOOLS if is_new else TOOLS_FOR_OLD_SOURCES
+    return list(dict.fromkeys((max(uploaded or _OLDEST_TOOLS, oldest), _OLDEST_TOOLS, oldest)))
 
 
 def _members_of(source: Path) -> dict[str, Member]:

@@ -23,7 +23,7 @@ class Environments:
     scenario: Scenario
     settings: Settings
     catalog: Catalog
-    pool: Pool  # it has the GPUs, and it builds the dependencies that have no wheel
+    pool: Pool  # it has the GPUs, and it builds wheels
 
     @property
     def selection(self) -> Selection:
@@ -39,11 +39,11 @@ class Environments:
 
     @property
     def builder(self) -> Builder:
-        return Builder(self.settings, self.catalog, self.pool)
+        return Builder(self.settings, self.catalog, self.pool.run)
 
     def lock(self, cell: Cell) -> Lock:
         """Raises Untestable if the cell cannot be installed."""
-        return self.catalog.lock(self.with_stack(cell), self.scenario, self.builder.dependency)
+        return self.catalog.lock(self.with_stack(cell), self.scenario)
 
     def with_stack(self, cell: Cell) -> Cell:
         """If no CUDA stack was chosen and the run needs one, use the release's default."""

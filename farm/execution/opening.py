@@ -1,14 +1,18 @@
 """Opening what runs need, and closing it again. Leaving any of these blocks stops the work in it."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from farm.cache.layers import Layers
 from farm.catalog.catalog import Catalog
 from farm.config.settings import Settings
+from farm.execution.builds import Builder
 from farm.execution.pool import LocalPool, Pool
+from farm.execution.task import Task
 from farm.execution.worker import Worker
+from farm.model.run import Run
 from farm.system.control import Control
 
 
@@ -27,6 +31,7 @@ def open_catalog(settings: Settings, control: Control) -> Iterator[Catalog]:
 def open_worker(settings: Settings, control: Control) -> Iterator[tuple[Catalog, Worker]]:
     with open_catalog(settings, control) as catalog:
         worker = Worker(settings, catalog.layers, os.environ.get("CUDA_VISIBLE_DEVICES"))
+        catalog.sources.build = worker.builder.wheel
         try:
             yield catalog, worker
         finally:
@@ -42,6 +47,13 @@ def open_pool(settings: Settings, control: Control) -> Iterator[tuple[Catalog, P
 
         with open_catalog(settings, control) as catalog, closing(ClusterPool(settings, control)) as cluster:
             cluster.open()
+            turn = threading.Lock()
+
+            def run(tasks: Sequence[Task]) -> list[Run]:
+                with turn:  # several threads resolve at once, and a cluster serves one caller
+                    return list(cluster.run(tasks))
+
+            catalog.sources.build = Builder(settings, catalog, run).wheel
             yield catalog, cluster
         return
     with (

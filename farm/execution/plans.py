@@ -13,7 +13,7 @@ from farm.cache.layers import subject_layer
 from farm.catalog.catalog import Catalog
 from farm.execution.environments import Environments
 from farm.execution.pool import outcome_of
-from farm.execution.worker import Task
+from farm.execution.task import Task
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.digest import digest

@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Protocol
 
 from farm.cache.layers import Layer
-from farm.execution.worker import Task, Worker
+from farm.execution.task import Task
+from farm.execution.worker import Worker
 from farm.images.image import Image
 from farm.model.errors import FarmError, InputError, Untestable
 from farm.model.installation import Installation

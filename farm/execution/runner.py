@@ -12,8 +12,8 @@ from farm.execution.keeping import keep_files
 from farm.execution.opening import open_pool
 from farm.execution.outside import Outside
 from farm.execution.plans import Plan, Request, covers, new_id, plan_of
+from farm.execution.task import Task
 from farm.execution.turns import WaitFor
-from farm.execution.worker import Task
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, Untestable
 from farm.model.gaps import Gap, distinct

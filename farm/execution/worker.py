@@ -2,21 +2,23 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 
 from farm.cache.layers import Layers
+from farm.catalog.catalog import Catalog
 from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
+from farm.execution.builds import Builder
 from farm.execution.preflight import Preflights
+from farm.execution.task import Task
 from farm.images.image import Image, Images
 from farm.model.errors import HostError, InputError, Untestable
 from farm.model.installation import Installation
-from farm.model.run import Device, Gpu, Limits, Outcome, Place, Run
-from farm.model.scenario import Scenario
+from farm.model.run import Gpu, Outcome, Run
 from farm.model.units import count, format_size
 from farm.oracles.signatures import signature_of
 from farm.sandbox.forks import IdleParents, Parent, forkable_preamble
@@ -25,38 +27,6 @@ from farm.sandbox.interface import NotInstalled, Runtime, Sandbox, usable_cores
 from farm.sandbox.request import mounts_of
 from farm.sandbox.supervise import execute
 from farm.store.database import now
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that a worker needs for one run. It can be sent to another host."""
-
-    id: str
-    key: str
-    scenario: Scenario
-    image: Image
-    limits: Limits
-    gpus: tuple[Gpu, ...] = ()  # the run takes one of these, or the CPU if there are none
-    series: str | None = None
-    existing: Installation | None = None  # from --here, and used in place of the image
-    stack_is_chosen: bool = False  # whether its CUDA libraries are not the release's own
-    most_children: int = 0  # if set, the run is forked from a parent that gives at most so many
-
-    @property
-    def device(self) -> Device:
-        return "gpu" if self.gpus else "cpu"
-
-    @property
-    def release(self) -> str | None:
-        """The version that the subject must state. An overlay or an own build may state any."""
-        lock = self.image.lock
-        is_own = any(file.is_own_build for file in lock.having("subject"))
-        return None if self.existing or lock.overlay or is_own else lock.cell.version
-
-    def ended(self, outcome: Outcome, place: Place, started: str | None = None, parent: str = "none") -> Run:
-        lock, started = self.image.lock.digest, started or now()
-        run = Run(self.id, self.key, started, lock, self.device, self.limits, place, outcome, self.series)
-        return replace(run, parent=parent) if self.most_children else run
 
 
 class Worker:
@@ -68,6 +38,7 @@ class Worker:
         self._opened: dict[str, Runtime] = {}
         self._opening = threading.Lock()
         self._parents = IdleParents()
+        self.builder = Builder(settings, Catalog(settings.subject, layers), self._run_in_turn)
 
     @property
     def runtime(self) -> Runtime:
@@ -123,7 +94,20 @@ class Worker:
             what = new[0].lock.cell.label if len(new) == 1 else count(len(new), "image")
             self.control.progress.say(f"Downloading {format_size(size)} for {what}.")
 
+    def build_wheels(self, image: Image) -> None:
+        """The lock may have been made on another host, so this one may lack the wheels of its sources."""
+        for layer in image.layers:
+            if layer.python:
+                self.builder.wheel(layer.file, layer.python)
+
+    def _run_in_turn(self, tasks: Sequence[Task]) -> Iterator[Run]:
+        for task in tasks:
+            with self.lease(task.image) as installation:
+                run = self.run(task, installation)
+            yield run
+
     def lease(self, image: Image) -> AbstractContextManager[Installation]:
+        self.build_wheels(image)
         baker = self.runtime.baker
         if baker and baker.always:
             return nullcontext(baker.bake(image))
@@ -136,8 +120,6 @@ class Worker:
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
         mounts, overlay = mounts_of(task.scenario), task.image.lock.overlay
         sandbox = Sandbox(installation, task.limits, gpu, cpuset, overlay, mounts, task.scenario.has_network)
-        for note in installation.notes:
-            self.control.say_once(f"Note: {note}.")
         with (
             self.images.cache.busy(alone=task.series is not None),
             self.control.progress.doing(f"running {task.scenario.name} on {task.image.lock.cell.label}"),

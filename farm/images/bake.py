@@ -91,7 +91,7 @@ class Baker:
         with self.images.lease(image) as mounted, cache.lock("bake"):
             if found := self.find(image):
                 return found
-            baked = Installation(mounted.env, tag=tag, origins=mounted.origins, notes=mounted.notes)
+            baked = Installation(mounted.env, tag=tag, origins=mounted.origins)
             with cache.busy(), self.images.control.progress.doing(f"baking {tag}"):
                 self._load(image, baked)
         return baked

@@ -65,7 +65,7 @@ class Images:
             with self._turns.setdefault(image.key, threading.Lock()):
                 entry = self.cache.sound(image.key) or self._build(image)
             root = self.cache.files(image.key)
-            yield Installation(entry.env, root=root, origins=entry.origins, notes=entry.notes)
+            yield Installation(entry.env, root=root, origins=entry.origins)
         if built:
             self.cache.trim()
 
@@ -77,8 +77,7 @@ class Images:
         label = f"{image.lock.cell.shown_package} {image.lock.cell.label}"
         with self.cache.busy(), self.control.progress.doing(f"building {label}"):
             largest_first = sorted(image.layers, key=lambda layer: -layer.download)
-            built = side_by_side(self.layers.ensure, largest_first)
-            notes = tuple(note for entry in built for note in entry.notes)
+            side_by_side(self.layers.ensure, largest_first)
             subject = self._subject_files(image)
 
             def assemble(root: Path, _: Path) -> Entry:
@@ -92,7 +91,7 @@ class Images:
                     )
                 self._compile_bytecode(image, root)
                 parents = tuple(layer.key for layer in image.layers)
-                return Entry(label, parents, notes, env, origins)
+                return Entry(label, parents, env=env, origins=origins)
 
             return self.cache.ensure(image.key, assemble)
 

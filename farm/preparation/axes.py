@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from farm.catalog.catalog import Catalog
 from farm.catalog.index import PYTHONS
 from farm.catalog.project_locks import pin_of
+from farm.catalog.source_releases import worth_searching
 from farm.config import values
 from farm.config.settings import Settings
 from farm.execution.environments import Environments
@@ -211,10 +212,10 @@ def without_a_cap(scenario: Scenario, settings: Settings, asked: str | None) -> 
 
 def _releases(environments: Environments, name: str, base: Cell) -> list[str]:
     catalog, subject = environments.catalog, environments.settings.subject
-    releases = [release for release in catalog.releases(name) if release.final]
+    releases = [release for release in worth_searching(catalog.releases(name)) if release.final]
     if name != subject.name:
         python = base.python or next(iter(catalog.pythons(base)), "3.11")
-        return [release.version for release in releases if release.wheel(python)]
+        return [release.version for release in releases if python in release.pythons()]
     reported, first = environments.scenario.reported.get(name), version_key(subject.search_from)[0]
     if reported and version_key(reported)[0].release < first.release:
         first = version_key(subject.oldest)[0]

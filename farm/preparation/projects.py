@@ -186,7 +186,7 @@ def _built(
         control = Control(progress)  # closing a pool stops its control
         try:
             with open_pool(settings, control) as (catalog, pool), progress.doing("building the project"):
-                products = Builder(settings, catalog, pool).with_older_tools_too(
+                products = Builder(settings, catalog, pool.run).with_older_tools_too(
                     "the project", archive, recipe, f"{today()}T00:00:00+00:00"
                 )
                 _install(products, target, spare, control)

@@ -39,7 +39,7 @@ def with_differences(facts: Facts, ruling: Ruling) -> Ruling:
 
 
 def about_an_unknown_package(package: str | None) -> Ruling:
-    """Installing a subject may build its dependencies on this host, so a report alone cannot choose any."""
+    """A report alone cannot make farm install the releases of any package that it names."""
     why = "farm could not tell which package the report is about"
     if package:
         why = f"the report seems to be about `{package}`, which farm does not know"

@@ -8,7 +8,8 @@ from farm.cache.layers import Layers
 from farm.catalog.here import inspect_environment
 from farm.config.sandboxes import SANDBOXES
 from farm.config.settings import Settings
-from farm.execution.worker import Task, Worker
+from farm.execution.task import Task
+from farm.execution.worker import Worker
 from farm.images.image import Image
 from farm.model.cell import Cell, Lock
 from farm.model.errors import HostError, InputError

@@ -13,7 +13,7 @@ from farm.execution.cluster import remote
 from farm.execution.cluster.nodes import Nodes, cause_of
 from farm.execution.cluster.remote import ClusterJob, ClusterNode, Reply
 from farm.execution.pool import cores_of
-from farm.execution.worker import Task
+from farm.execution.task import Task
 from farm.images.image import Image
 from farm.model.digest import digest
 from farm.model.errors import HostError, InputError

@@ -11,7 +11,8 @@ from farm.cache.layers import Layers
 from farm.config.settings import Settings, load_settings
 from farm.execution.cluster.stamp import stamp
 from farm.execution.pool import outcome_of
-from farm.execution.worker import Task, Worker
+from farm.execution.task import Task
+from farm.execution.worker import Worker
 from farm.images.image import Image
 from farm.model.errors import FarmError, HostError
 from farm.model.installation import Installation

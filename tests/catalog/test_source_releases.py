@@ -1,0 +1,74 @@
+"""Releases that have only a source archive."""
+
+import io
+import shutil
+import tarfile
+
+from farm.catalog.index import Release, Upload
+from farm.catalog.source_releases import worth_searching
+
+BACKEND = """
+import os, zipfile
+def build_wheel(folder, *_, **__):
+    os.system("touch '{marker}'")
+    assert not {is_broken}, "no way"
+    with zipfile.ZipFile(folder + "/{name}-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("{name}.py", "__version__ = '{version}'")
+        wheel.writestr("{name}-{version}.dist-info/METADATA", {metadata!r})
+    return "{name}-{version}-py3-none-any.whl"
+"""
+
+
+def add_source(index, marker, name, version, day, *requires, is_broken=False):
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += "".join(f"Requires-Dist: {each}\n" for each in requires)
+    project = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for member, text in {"backend.py": BACKEND.format(**locals()), "pyproject.toml": project}.items():
+            info = tarfile.TarInfo(f"{name}-{version}/{member}")
+            info.size = len(text)
+            archive.addfile(info, io.BytesIO(text.encode()))
+    index.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), day)
+
+
+def test_a_subject_and_what_it_requires_are_built_in_the_sandbox(fresh_farm, own_index, tmp_path):
+    marker = tmp_path / "ran on the host"
+    add_source(own_index, marker, "lib", "0.8", "2023-01-01", is_broken=True)
+    add_source(own_index, marker, "lib", "0.9", "2023-02-01", "dep<2")
+    own_index.add("lib", "1.0", "2023-03-01", requires=["dep"])
+    own_index.add("dep", "0.5", "2022-11-01")
+    add_source(own_index, marker, "dep", "1.0", "2022-12-01")
+    add_source(own_index, marker, "dep", "2.0", "2022-12-15")
+    script = ("--package", "lib", "-c", "import lib, dep; assert lib.__version__ == '0.9', dep.__version__")
+    found = fresh_farm("bisect", *script, "--survey", "all", "--json").json
+    assert [(each["before"], each["after"]) for each in found["transitions"]] == [("0.9", "1.0")]
+    broken, _, newest = found["points"]
+    assert broken["verdict"] == "skip" and "does not build: AssertionError: no way" in broken["reason"]
+    assert newest["reason"] == "AssertionError: 2.0"
+    (pinned,) = fresh_farm("run", *script, "--versions", "1.0", "--with", "dep=1.0", "--json").runs
+    assert pinned["signature"]["text"] == "AssertionError: 1.0"
+    assert "dep==1.0 " in fresh_farm("images", "dockerfile", "--package", "lib==0.9").out
+
+    # Like a node of a cluster, which gets a lock and has to build its wheels itself.
+    fresh_farm("images", "prune")
+    for wheel in fresh_farm.cache.glob("catalog/*/*.whl"):
+        shutil.rmtree(wheel.parent)
+    assert fresh_farm("run", *script, "--versions", "0.9", "--rerun", "--json").verdicts == ["pass"]
+    assert not marker.exists()
+
+
+def test_a_default_range_has_no_ancient_or_compiled_source():
+    def versions(tag):
+        files = {
+            "0.1": ("a.tar.gz", "2010"),
+            "0.2": ("b.tar.gz", "2014"),
+            "0.3": (f"c-0.3-{tag}.whl", "2016"),
+        }
+        uploads = {
+            version: Upload(name, "", "", 0, f"{year}-01-01") for version, (name, year) in files.items()
+        }
+        return [each.version for each in worth_searching([Release(v, (u,)) for v, u in uploads.items()])]
+
+    assert versions("py3-none-any") == ["0.2", "0.3"]
+    assert versions("cp35-cp35m-manylinux1_x86_64") == ["0.3"]
