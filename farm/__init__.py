@@ -171,6 +171,8 @@ def _flags(keywords: type, options: Mapping[str, Any], scenario: object) -> dict
     from farm.config.values import several
 
     flags = _table.every_flag(_table.OPTIONS | options_of(keywords), options)
+    if arguments := flags.pop("args", None):
+        flags["pytest_args"] = arguments  # the setting for all that follows `--`
     return flags | {"scenarios": None if scenario is None else several(str)(scenario)}
 
 

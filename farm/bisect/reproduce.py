@@ -19,7 +19,7 @@ from farm.model.versions import NEWEST
 from farm.preparation.axes import selector_flag
 from farm.preparation.default_package import missing_package
 from farm.privacy.addresses import Scrubber
-from farm.privacy.commands import public_command
+from farm.privacy.commands import public_command, quoted_for_a_shell
 from farm.privacy.hiding import Hider
 from farm.privacy.scenarios import folders_of, written_secrets
 from farm.scenario.files import named_scenarios
@@ -47,7 +47,9 @@ def uv_command(lock: Lock, scenario: Scenario) -> str | None:
         folders.append(f'"$PWD"/{folder}/nvidia/*/lib')
     if folders:
         variables.append(f"LD_LIBRARY_PATH=$(printf %s: {' '.join(folders)})")
-    command = " ".join([*variables, shlex.join(_uv_run(lock))])
+    hider = Hider(written_secrets(scenario))
+    arguments = quoted_for_a_shell(hider.hide_words(scenario.arguments), hider)
+    command = " ".join([*variables, shlex.join(_uv_run(lock)), *arguments])
     if lock.cell.python == "3.7":
         command += "  # uv cannot download Python 3.7: have one on PATH"
     return _public("\n".join([*lines, command]), scenario)
@@ -88,8 +90,8 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         words += _words_for_benchmarks(scenario)
     elif scenario.project:
         words += scenario.project.words(_from_here(scenario.path or "."))
-    elif scenario.path or scenario.name in named_scenarios():
-        words += ["--scenario", _from_here(scenario.path or scenario.name)]
+    elif scenario.path or scenario.name_of_the_file in named_scenarios():
+        words += ["--scenario", _from_here(scenario.path or scenario.name_of_the_file)]
     elif len(scenario.code) < 300:
         words += ["-c", scenario.code]
     else:
@@ -108,7 +110,7 @@ def farm_command(settings: Settings, scenario: Scenario, own: list[str], command
         for term in terms:  # one flag for each, since a comma can join two terms into one range
             words += [flag, name.removesuffix("=") + term if term.startswith("=") else name + term]
     words += flag_words(_public_settings(settings, scenario))
-    words += [*own, *(scenario.project.last_words if scenario.project else ())]
+    words += [*own, *scenario.last_words]
     return _public(shlex.join(words), scenario, settings.private_addresses)
 
 
@@ -138,7 +140,7 @@ def _public(command: str, scenario: Scenario, addresses: Sequence[str] = ()) -> 
 
 
 def _words_for_benchmarks(scenario: Scenario) -> list[str]:
-    folder, project = Path(scenario.path or scenario.name), scenario.project
+    folder, project = Path(scenario.path or scenario.name_of_the_file), scenario.project
     path = folder.joinpath(*(project.tests if project else ()))
     words = [path.name if path.parent == data_folder("scenarios") else _from_here(str(path))]
     if project and project.tests:

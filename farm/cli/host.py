@@ -73,7 +73,7 @@ def shell(context: typer.Context) -> None:
     flags, scenario = context.obj, None
     with working(flags) as (settings, control):
         settings = with_what_is_meant(settings, flags, control.progress)
-        choosing = options_of(CodeKeyword, ProjectSettings)
+        choosing = options_of(CodeKeyword, ProjectSettings).keys() & flags.keys()
         if settings.project or any(flags[name] is not None for name in ("scenarios", *choosing)):
             scenario = one_scenario(settings, flags["code"], flags["scenarios"] or ())
         with Store(settings.results) as store:

@@ -1,5 +1,6 @@
 """farm shell: a shell in one environment, under the same limits as a run."""
 
+import shlex
 from contextlib import closing, nullcontext
 
 from farm.catalog.catalog import Catalog
@@ -63,7 +64,8 @@ def _run(task: Task, worker: Worker, subject: Subject, control: Control) -> int:
         worker.images.cache.workspace() as workspace,
     ):
         sandbox = Sandbox(environment, task.limits, gpu, mounts=mounts_of(script))
-        hint = f" Run the scenario with `python {SCRIPT}`." if script.code else ""
+        command = shlex.join(["python", SCRIPT, *script.argv])
+        hint = f" Run the scenario with `{command}`." if script.code else ""
         hint = " The project is installed, and this is a copy of its folder." if script.project else hint
         control.progress.close()
         control.progress.say(f"This is {cell.label}. Nothing written here is kept.{hint}")

@@ -154,5 +154,7 @@ def _notes(scenario: Scenario, out: Path, trials: ShrinkTrials) -> Iterator[str]
         )
     if trials.tries > 1:
         yield f"The symptom does not show in every run, so each script was tried {trials.tries} times."
+    if scenario.arguments:
+        yield "It was shrunk with the arguments after --, so run it with the same."
     if scenario.files and out.resolve().parent != Path(scenario.path or "").resolve().parent:
         yield f"It may need these files beside it: {listing(list(scenario.files))}."

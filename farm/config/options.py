@@ -200,7 +200,9 @@ class ProjectSettings(TypedDict, total=False):
     ]
     pytest_args: Annotated[
         Sequence[str] | None,
-        _list(Topic.PROJECT, values.text, "SCRIPT", "What follows goes to pytest.", "--"),
+        _list(
+            Topic.PROJECT, values.argument, "SCRIPT", "What follows goes to the script, or to pytest.", "--"
+        ),
     ]
     extra: Annotated[
         _SomeTexts,
@@ -259,7 +261,16 @@ class _ScenarioSettings(TypedDict, total=False):
 # The options above become fields of `Settings`. Those below are arguments of one command or a few.
 
 
-class CodeKeyword(TypedDict, total=False):
+class _ArgsKeyword(TypedDict, total=False):
+    args: Annotated[
+        str | Sequence[str | Path | float] | None,
+        _script(
+            values.arguments, "ARGS", "What follows -- in a command.", where=Where(0), spellings=("args",)
+        ),
+    ]
+
+
+class CodeKeyword(_ArgsKeyword, total=False):
     code: Annotated[
         _OneText, _script(str, "CODE", "A script, in place of --scenario.", spellings=("--code", "-c"))
     ]
@@ -323,7 +334,7 @@ class CompareKeywords(RunKeywords, _ToleranceKeywords, total=False):
     pass
 
 
-class ExchangeKeywords(_MatrixSettings, _ToleranceKeywords, total=False):
+class ExchangeKeywords(_ArgsKeyword, _MatrixSettings, _ToleranceKeywords, total=False):
     reader: Annotated[
         _OnePath, _own(str, "NAME|PATH", "The script that reads. Default: the scenario, with FARM_ROLE=read.")
     ]

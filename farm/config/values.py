@@ -5,6 +5,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date
@@ -77,6 +78,21 @@ def text(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise InputError(f"{value!r} is not text", "put it in quotes")
     return value
+
+
+def argument(value: Any) -> str:
+    """One for a script. A wrong one is not quoted, because it may be a secret."""
+    if not isinstance(value, str | int | float | Path) or re.search("[\0\ud800-\udfff]", str(value)):
+        raise InputError("an argument is not text in UTF-8")
+    return str(value)
+
+
+def arguments(value: Any) -> tuple[str, ...]:
+    """A list, or one text that is split as a shell would."""
+    try:
+        return several(argument)(shlex.split(value) if isinstance(value, str) else value)
+    except ValueError:
+        raise InputError("a quote is not closed", "give a list of the arguments") from None
 
 
 def variable(value: Any) -> str:

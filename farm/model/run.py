@@ -74,6 +74,7 @@ class Raised:
     path: tuple[str, ...] = ()  # the script's statements that led to it, outermost first: "scenario.py:12"
     cause: "Raised | None" = None
     members: tuple["Raised", ...] = ()  # the exceptions in an exception group
+    cell: str = ""  # where it was raised in a notebook, such as "cell 3, line 2"
 
 
 # "cleanup" is an exit handler or a finalizer.
@@ -191,6 +192,7 @@ class Outcome:
     skip_reason: Reason = Reason.UNTESTABLE  # the code that goes with `skip`
     error: str | None = None  # how farm or the host failed
     failures: tuple[Failure, ...] = ()  # in the order in which they happened
+    not_run: tuple[str, ...] = ()  # the lines of a notebook that did not work as in Jupyter, and why
     passed_tests: tuple[str, ...] = ()
     quoted_lines: tuple[str, ...] = ()  # the lines of the script that its output quotes
     subject: LoadedSubject | None = None

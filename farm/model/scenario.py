@@ -32,7 +32,9 @@ class Scenario:
     select: dict[str, tuple[str, ...]] = field(default_factory=dict)  # axis to selector terms
     behind: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)  # put beside the script
+    files: dict[str, bytes] = field(default_factory=dict)  # put beside the script. `NAME/` is a folder
+    arguments: tuple[str, ...] = ()  # as they were typed after `--`
+    argv: tuple[str, ...] = ()  # the same as the script gets them, with the paths that the sandbox has
     metric: str | None = None  # what a timing search and the charts look at by default
     higher_is_better: bool = False
     imported: bool = False  # made from a stranger's report
@@ -67,10 +69,28 @@ class Scenario:
 
     @cached_property
     def digest(self) -> str:
-        """Changes when the code, its files, its variables or its data do."""
+        """Changes when the code, its files, its arguments, its variables or its data do."""
         data = [(each.names, each.digest) for each in (*self.data, self.downloads) if each]
-        optional = (self.project and self.project.identity, data, self.passed, self.bench)
+        optional = (self.project and self.project.identity, data, self.passed, self.bench, self.argv)
         return digest(self.code, self.files, self.env, *filter(None, optional))
+
+    @property
+    def suffix(self) -> str:
+        """The end of its name in the store, which keeps the results of other tests or arguments apart."""
+        if self.project:
+            return self.project.suffix
+        return f"-{digest(self.arguments)[:6]}" if self.arguments else ""
+
+    @property
+    def last_words(self) -> list[str]:
+        """They must come at the very end of a command."""
+        arguments = self.project.arguments if self.project else self.arguments
+        return ["--", *arguments] if arguments else []
+
+    @property
+    def name_of_the_file(self) -> str:
+        """Its name without the ends that its arguments and a --match add."""
+        return self.plain_name.removesuffix(self.suffix)
 
     @property
     def name_apart(self) -> str:

@@ -28,13 +28,15 @@ class Signature:
     ops: tuple[str, ...] = field(default=(), compare=False)  # those that the whole message names
     next_line: str = field(default="", compare=False)  # the message's line after the one in `text`
     cause: "Signature | None" = field(default=None, compare=False)
+    cell: str = field(default="", compare=False)  # as in `Raised`
 
     @property
     def with_origin(self) -> str:
-        """The text, and where it happened if that was not the main thread."""
-        if self.origin == "main":
-            return self.text
-        return f"{self.text} ({f'in {self.test}' if self.test else _PLACES[self.origin]})"
+        """The text, and where it happened if that was not the main thread, or was in a notebook."""
+        places = [self.cell] if self.cell else []
+        if self.origin != "main":
+            places.append(f"in {self.test}" if self.test else _PLACES[self.origin])
+        return f"{self.text} ({', '.join(places)})" if places else self.text
 
     @property
     def in_full(self) -> str:
@@ -42,6 +44,6 @@ class Signature:
         lines = [step.rpartition(":")[2].partition(";")[0] for step in self.path if ".py:" in step]
         details = [f"op {op}" for op in self.ops[:2] if op not in self.text]
         details += [step for step in self.path if "=" in step][:3]  # the cases of the loops around it
-        details += [f"line {', then '.join(lines[:4])}"] if lines else []
+        details += [f"line {', then '.join(lines[:4])}"] if lines and not self.cell else []
         own = f"{self.with_origin} [{'; '.join(details)}]" if details else self.with_origin
         return f"{own}, caused by {self.cause.text}" if self.cause else own

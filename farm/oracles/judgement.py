@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from farm.model.gaps import Gap
 from farm.model.run import Run
 from farm.model.signature import Signature
 from farm.model.uncalled import uncalled_gaps
@@ -19,7 +20,8 @@ def judgement_of(run: Run, rule: Rule) -> Judgement:
     """The symptom shows if any of the run's failures matches it. A pass needs all of them accepted."""
     signatures = signatures_of(run.outcome)
     judgement = _judge(run, rule, signatures)
-    return replace(judgement, failures=tuple(signatures), gaps=uncalled_gaps(run.outcome.uncalled))
+    gaps = (*uncalled_gaps(run.outcome.uncalled), *(Gap("notebook", text) for text in run.outcome.not_run))
+    return replace(judgement, failures=tuple(signatures), gaps=gaps)
 
 
 def _judge(run: Run, rule: Rule, signatures: list[Signature]) -> Judgement:

@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from farm.model.scenario import Scenario
@@ -39,9 +40,9 @@ def unmet_need(signature: Signature, output: str, scenario: Scenario, subject: S
         return None
     need = (
         _module(signature, scenario, subject)
-        or _argument(signature, output, source)
+        or (None if scenario.argv else _argument(signature, output, source))
         or _input(signature, source)
-        or _file(signature, source)
+        or _file(signature, source, scenario.argv)
     )
     # A script may turn the error into a message of its own. Other errors are no longer about the need.
     if not need and signature.cause and (signature.kind == "exit" or signature.where.startswith("raise")):
@@ -81,10 +82,7 @@ def _argument(signature: Signature, output: str, source: Source) -> str | None:
         lacks = "argv" in signature.where and signature.text.startswith(_ERRORS_OF_A_SHORT_LIST)
     if not lacks:
         return None
-    return (
-        "the script needs command-line arguments, and farm gives it none:"
-        ' add `import sys; sys.argv[1:] = ["VALUE"]` at its top'
-    )
+    return "the script needs command-line arguments: add them at the end of farm's command, after `--`"
 
 
 def _input(signature: Signature, source: Source) -> str | None:
@@ -107,7 +105,7 @@ def _input(signature: Signature, source: Source) -> str | None:
     return None
 
 
-def _file(signature: Signature, source: Source) -> str | None:
+def _file(signature: Signature, source: Source, arguments: Sequence[str]) -> str | None:
     """A file that the script names and does not write. One that it wrote and cannot find may be the bug."""
     message = signature.text.partition(": ")[2]
     if re.match(r"assert .*\b(?:exists|isfile|is_file)\(", signature.where):
@@ -115,7 +113,7 @@ def _file(signature: Signature, source: Source) -> str | None:
     elif not _NO_FILE.search(signature.text):
         return None
     is_about_files = bool(re.match(r"(?:File)?NotFoundError|OSError", signature.text))
-    for text in source.strings:
+    for text in (*source.strings, *(word.rpartition("=")[2] for word in arguments)):
         name = PurePosixPath(text).name if len(text) < 500 and "\n" not in text else ""
         if not name or not (is_about_files or PurePosixPath(name).suffix) or " " in name[-5:]:
             continue

@@ -119,6 +119,7 @@ def signature_for(raised: Raised, failure: Failure) -> Signature:
         tuple(dict.fromkeys(found[1] for found in OP_IN_ERROR.finditer(raised.message)))[:8],
         "" if second == first else second,
         signature_for(members_of(raised.cause)[0], failure) if raised.cause else None,
+        raised.cell,
     )
 
 

@@ -25,7 +25,7 @@ def remove_copies(versions: Sequence[Scenario], settings: Settings) -> list[Path
     cache = Cache(settings.cache, settings.cache_size, Control(Progress()))
     labels = set()
     for scenario in versions:
-        name = scenario.plain_name.removesuffix(scenario.project.suffix if scenario.project else "")
+        name = scenario.name_of_the_file
         # The cache has the name without the number that the store adds if it is taken.
         names = {name, re.sub(r"-\d+$", "", name)}
         if scenario.project:

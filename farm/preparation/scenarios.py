@@ -8,6 +8,7 @@ from pathlib import Path
 from farm.config.settings import Settings, data_folder
 from farm.model.errors import InputError
 from farm.model.scenario import Scenario
+from farm.preparation.arguments import with_arguments
 from farm.preparation.data import check_names, open_data
 from farm.preparation.downloads import with_downloads
 from farm.preparation.projects import built_project
@@ -31,6 +32,7 @@ def prepared(
         ready = []
         for scenario in scenarios:
             scenario = replace(scenario, data=data, keeps_files=settings.keep is not None)
+            scenario = with_arguments(scenario, settings, progress)
             scenario = with_variables(scenario, settings, store)
             check_names(scenario)
             if scenario.project:
@@ -56,8 +58,7 @@ def open_store_for(
             if not is_inline and (name := name_for(store, scenario, file, shipped)) != scenario.name:
                 progress.say(f"The results of {scenario.path or scenario.name} are stored as {name}.")
                 scenario = replace(scenario, name=name, path=scenario.path or str(file))
-            if scenario.project:
-                scenario = replace(scenario, name=scenario.name + scenario.project.suffix)
+            scenario = replace(scenario, name=scenario.name + scenario.suffix)
             named.setdefault(scenario.name, replace(scenario, asked_metric=metric))
             if (apart := store.name_of(scenario)) != scenario.name:
                 progress.say(

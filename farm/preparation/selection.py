@@ -32,7 +32,10 @@ def one_scenario(settings: Settings, code: str | None, named: Sequence[object]) 
     """`named` has the scenarios that the user named. Those in farm.toml do not count."""
     _check_project_flags(settings, code)
     if len(named) + (code is not None) + bool(settings.project) != 1:
-        raise InputError("give one script, or -c CODE, or --project DIR", "`farm scenarios` lists the names")
+        remedy = (
+            "a script's own arguments go after --" if len(named) > 1 else "`farm scenarios` lists the names"
+        )
+        raise InputError("give one script, or -c CODE, or --project DIR", remedy)
     return chosen_scenarios(settings, code)[0]
 
 
@@ -49,10 +52,10 @@ def _check_project_flags(settings: Settings, code: str | None) -> None:
         if code is not None or settings.scenarios:
             raise InputError("--project takes the place of a script", "give only one of them")
         return
-    if settings.pytest_args:
+    if settings.pytest_args and code is None and not settings.scenarios:
         raise InputError(
             f"unexpected extra argument {settings.pytest_args[0]!r}",
-            "give a script with --scenario. Other arguments are for pytest, and need --project DIR",
+            "what follows -- is for a script or for pytest, so put the script or --project DIR before it",
         )
     for name in ("test", "command", "extra", "requirements", "lift_pins"):
         if getattr(settings, name):

@@ -42,7 +42,7 @@ def suite_at(typed: str, settings: Settings) -> tuple[Scenario, Settings]:
     if not path.exists() and typed.isidentifier() and (data_folder("scenarios") / typed).is_dir():
         path, settings = data_folder("scenarios") / typed, replace(settings, project=None)
     script = None if path.is_dir() else find_scenario(typed, settings.package)
-    if script and not script.path:
+    if script and (not script.path or path.suffix.lower() == ".ipynb"):
         return _alone(script), replace(settings, project=None)
     path = Path(script.path or typed if script else path).resolve()
     with reading_errors():

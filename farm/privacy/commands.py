@@ -44,7 +44,19 @@ def settings_in_words(words: Sequence[str]) -> Iterator[Setting]:
     return (each for each in _settings(words) if not _NAMES_A_VARIABLE.fullmatch(each[1]))
 
 
-def _settings(words: Sequence[str]) -> Iterator[Setting]:
+def settings_in_arguments(words: Sequence[str]) -> Iterator[Setting]:
+    """Those of a script. Its flags can mean anything, and a path far from here is private too."""
+    found = list(_settings(["python", *words], knows_flags=False))
+    values = {value for _, value in found}
+    yield from found
+    far = (word for word in words if not word.startswith("-") and public_path(word) != word)
+    yield from ((_ARGUMENT, word) for word in far if word not in values)
+
+
+def _settings(words: Sequence[str], *, knows_flags: bool = True) -> Iterator[Setting]:
+    def is_known(flag: str) -> bool:
+        return knows_flags and bool(_KNOWN_FLAG.fullmatch(flag))
+
     for place, word in enumerate(words):
         flag = words[place - 1] if place and re.fullmatch(r"--?[A-Za-z][\w-]*", words[place - 1]) else ""
         flag = "" if _SWITCH.fullmatch(flag) else flag
@@ -52,12 +64,12 @@ def _settings(words: Sequence[str]) -> Iterator[Setting]:
             yield from settings_in_command(word)
         elif flag and names_a_secret(flag) and not word.startswith("--"):
             yield flag, word
-        elif flag == "-c":  # Python's code, or pytest's settings
+        elif flag == "-c" and knows_flags:  # Python's code, or pytest's settings
             yield from _settings_in_code(word)
         elif named := re.fullmatch(r"(?s)(-{0,2}[A-Za-z_][\w.-]*)=(.*)", word):
-            if not _KNOWN_FLAG.fullmatch(named[1]):
+            if not is_known(named[1]):
                 yield named[1], named[2]
-        elif _KNOWN_FLAG.fullmatch(flag) or _TESTS.fullmatch(word) or re.fullmatch(r"--.*|[();<>|&]+", word):
+        elif is_known(flag) or _TESTS.fullmatch(word) or re.fullmatch(r"--.*|[();<>|&]+", word):
             continue
         elif word.startswith("-"):
             if looks_random(word[2:]):
@@ -94,10 +106,12 @@ def public_command(command: str, hider: Hider, scrub: Scrubber, needed: Collecti
             command = re.sub(rf"(?<!\S){setting}(?!\S)", f'{secret.name}="{secret.placeholder}"', command)
         return scrub(hider.hide(command))
     words = shlex.split(command)
-    words = hider.hide_words([_without_folders(flag, word) for flag, word in _after_each(words)])
+    end = words.index("--") if "--" in words else len(words)
+    words[:end] = [_without_folders(flag, word) for flag, word in _after_each(words[:end])]
+    words = hider.hide_words(words)
     words, names = [scrub(word) for word in words], {secret.name for secret in hider.secrets}
     written, passed = [], list(needed)
-    for flag, word in _after_each(words):
+    for flag, word in _after_each(words[:end]):
         used = [name for name in PLACEHOLDER.findall(word) if name in names]
         if used and flag in ("--command", "-c"):  # these are read inside the sandbox
             passed += used
@@ -105,10 +119,18 @@ def public_command(command: str, hider: Hider, scrub: Scrubber, needed: Collecti
             written.append(shlex.quote(text))
         else:
             written.append(_expanding(word) if used else shlex.quote(word))
-    given = {word for flag, word in _after_each(words) if flag == "--env"}
-    end = words.index("--") if "--" in words else len(words)
-    written[end:end] = [f"--env {name}" for name in dict.fromkeys(passed) if name not in given]
-    return " ".join(written)
+    given = {word for flag, word in _after_each(words[:end]) if flag == "--env"}
+    written += [f"--env {name}" for name in dict.fromkeys(passed) if name not in given]
+    return " ".join([*written, *quoted_for_a_shell(words[end:], hider)])
+
+
+def quoted_for_a_shell(hidden: Sequence[str], hider: Hider) -> list[str]:
+    """`hidden` are words from `hide_words`. The reader's shell will put its own values into them."""
+    names = {secret.name for secret in hider.secrets}
+    return [
+        shlex.quote(word) if names.isdisjoint(PLACEHOLDER.findall(word)) else _expanding(word)
+        for word in hidden
+    ]
 
 
 def variables_to_supply(*commands: str) -> list[str]:

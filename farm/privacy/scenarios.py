@@ -6,17 +6,18 @@ from pathlib import Path
 
 from farm.model.scenario import Scenario
 from farm.model.secret import Secret
-from farm.privacy.commands import settings_in_command, settings_in_words
+from farm.privacy.commands import settings_in_arguments, settings_in_command, settings_in_words
 from farm.privacy.settings_files import read_settings, settings_in_file
 from farm.privacy.variables import secrets_in
 
 
 def written_secrets(scenario: Scenario) -> list[Secret]:
-    """The values that are a part of the scenario itself: its header, its files and its command."""
+    """The values in the scenario itself: its header, its files, its arguments, its command."""
     settings = list(scenario.env.items())
     if project := scenario.project:
         settings += settings_in_command(project.command or "")
         settings += settings_in_words(["pytest", *project.arguments])
+    settings += settings_in_arguments(scenario.arguments)
     for name, content in scenario.files.items():
         settings += settings_in_file(name, content)
     return [*scenario.secrets, *secrets_in(settings, public_names(scenario))]
@@ -38,7 +39,7 @@ def secrets_on_the_host(
 def public_names(scenario: Scenario) -> set[str]:
     """The names of the scenario and of its packages, in lower case."""
     names = [scenario.name, scenario.plain_name, Path(scenario.path or "").stem, *scenario.reported]
-    names += [scenario.plain_name.removesuffix(scenario.project.suffix)] if scenario.project else []
+    names.append(scenario.name_of_the_file)
     names += [re.split(r"[^\w.-]", each)[0] for each in scenario.dependencies]
     return {name.lower() for name in names}
 

@@ -193,5 +193,7 @@ class Public:
         project, path = scenario.project, scenario.path and public_path(scenario.path)
         if project:
             project = replace(project, arguments=tuple(self._hider.hide_words(project.arguments)))
+        arguments = tuple(self._hider.hide_words(scenario.arguments))
+        scenario = replace(scenario, arguments=arguments, argv=arguments)
         cleaned = mapped(replace(scenario, path=path, project=project), lambda text, _: self.text(text))
         return replace(cleaned, name=self._scrub(terminal(scenario.name)))

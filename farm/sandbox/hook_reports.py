@@ -8,6 +8,7 @@ from functools import cached_property
 
 from farm.model.child_processes import lines_that_judge
 from farm.model.deprecations import Deprecation
+from farm.model.notebook import place_in_cells
 from farm.model.run import Failure, Outcome, Raised
 from farm.model.scenario import Scenario
 from farm.model.source import Source, is_docstring, source_of
@@ -23,6 +24,7 @@ from farm.sandbox.told import Frame, Told, ToldException, ToldFailure
 
 MOST_FAILURES = 200
 MOST_DEPRECATIONS = 400  # more than the hooks tell, but the script can write such lines too
+MOST_NOT_RUN = 5
 NO_TESTS_FOUND = (4, 5)  # the exit codes of pytest and of unittest
 _SKIPS = ("SkipTest", "Skipped")  # what a script raises to skip all of its tests
 # Other signals, such as SIGTERM, are how a parent ends a child on purpose.
@@ -65,6 +67,7 @@ class HookReports:
             metrics=metrics,
             idle=next(filter(None, told.idle), None) or self._why_nothing_ran(),
             uncalled=self._uncalled,
+            not_run=self._not_run(),
             asked=asked_in(told, self._scenario),
             notes=tuple(notes),
             deprecations=self._deprecations(),
@@ -87,6 +90,10 @@ class HookReports:
             return name, line
         starts = [each.lineno for each in self._source(SCRIPT).tree.body if not is_docstring(each)]
         return SCRIPT, dict(enumerate(starts, 1)).get(line, line)
+    def _not_run(self) -> tuple[str, ...]:
+        source = self._source(SCRIPT)
+        places = ((place_in_cells(source, lines) or "the script", why) for lines, why in self._told.not_run)
+        return tuple(dict.fromkeys(f"In {place}, {why[:300]}" for place, why in places))[:MOST_NOT_RUN]
 
     def _why_nothing_ran(self) -> str | None:
         if self._passed or self._scenario.has_benchmarks:
@@ -191,7 +198,8 @@ class HookReports:
             line = source.text_of(source.statement_at(number, column, leaving_with=leaving)[0])
         cause = self._raised(told.cause) if told.cause else None
         members = tuple(self._raised(member, path) for member in told.members)
-        return Raised(told.type, told.message, line[:1000], path, cause, members)
+        cell = place_in_cells(self._source(SCRIPT), [each[1] for each in told.frames if each[0] == SCRIPT])
+        return Raised(told.type, told.message, line[:1000], path, cause, members, cell)
 
     def _path(self, frames: Sequence[Frame]) -> Iterator[str]:
         for name, number, column, leaving, values in frames:

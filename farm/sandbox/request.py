@@ -62,7 +62,7 @@ def request_for(
         if scenario.choice.hash_seed is not None:
             env.setdefault("PYTHONHASHSEED", str(scenario.choice.hash_seed))
         files[".farm/benchmarks.json"] = harness_request(scenario, limits).encode()
-    argv = argv or [python, f"{hooks}/_farm_launch.py", SCRIPT]
+    argv = argv or [python, f"{hooks}/_farm_launch.py", SCRIPT, *scenario.argv]
     has_parts = scenario.has_benchmarks or (scenario.project is not None and scenario.project.command is None)
     of_the_sandbox = ("scratch", "trace", "tmpfs", "cgroup", "cpuset", "most_cores", "uid", "nproc")
     return {
@@ -150,6 +150,8 @@ def _hook_files(
         "is_timed": scenario.timed or scenario.asked_metric is not None,
         "edits": [astuple(edit) for edit in overlay.edits] if overlay else [],
     }
+    if scenario.argv and scenario.has_benchmarks:
+        settings["arguments"] = scenario.argv
     if scenario.seed is not None:
         # A script can use one subject while another is under test.
         seeders = {module: code for each in SUBJECTS.values() for module, code in each.seeders}

@@ -65,6 +65,7 @@ class Told(Struct):
     skipped_test: list[str] = []  # the reason
     ran_uncalled_tests: list[bool] = []
     uncalled: list[str] = []  # a test that farm could not call
+    not_run: list[tuple[list[int], str]] = []  # from a notebook: the script's running lines, and the reason
     subject_watched: list[bool] = []
     subject_sought: list[bool] = []
     setuptools_sought: list[bool] = []

@@ -58,13 +58,11 @@ def _nearest_script(path: Path, known: Collection[str]) -> str:
 def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
     """`package` is the one under test."""
     try:
-        if path.stat().st_size > MAX_SCRIPT:
-            raise InputError(f"it is over {format_size(MAX_SCRIPT)}, the limit for a script")
-        if path.suffix in (".ipynb", ".md"):
-            raise InputError("it is not a script", "turn it into one with `farm import`")
+        script, needed = _script_in(path)
         # The script is run as UTF-8, whatever it was saved as.
-        code = _CODING.sub(r"\1utf-8", _decode_script(path.read_bytes()))
+        code = _CODING.sub(r"\1utf-8", script)
         scenario = replace(parse_scenario(code, path.stem, path.parent), path=str(path))
+        scenario = replace(scenario, dependencies=with_defaults(scenario.dependencies, needed))
         if only_has_pytest_benchmarks(code) and not scenario.rule.symptom:
             scenario = with_pytest_benchmark(scenario)
         if scenario.imported:  # a stranger's script must not be able to pick files from this machine
@@ -76,6 +74,21 @@ def read_scenario(path: Path, package: str = DEFAULT_SUBJECT.name) -> Scenario:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error.cause}", error.remedy) from None
+
+
+def _script_in(path: Path) -> tuple[str, tuple[str, ...]]:
+    """Also returns the packages that a notebook installs or imports."""
+    if path.suffix == ".md":
+        raise InputError("it is not a script", "turn it into one with `farm import`")
+    if path.suffix.lower() == ".ipynb":
+        from farm.scenario.notebooks import script_of_notebook
+
+        code, needed = script_of_notebook(path)
+        if len(code) <= MAX_SCRIPT:
+            return code, needed
+    elif path.stat().st_size <= MAX_SCRIPT:
+        return _decode_script(path.read_bytes()), ()
+    raise InputError(f"it is over {format_size(MAX_SCRIPT)}, the limit for a script")
 
 
 def with_pytest_benchmark(script: Scenario) -> Scenario:

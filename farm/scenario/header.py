@@ -39,6 +39,10 @@ def parse_scenario(code: str, name: str, folder: Path | None = None) -> Scenario
     )
 
 
+def has_a_header(code: str) -> bool:
+    return any(map(_OPENING.fullmatch, code.split("\n")))
+
+
 def header_lines(code: str) -> list[str]:
     """The header as it is written, after the script's `#!` line. Either may be absent."""
     lines = code.split("\n")

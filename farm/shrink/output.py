@@ -22,6 +22,8 @@ class BestSoFar:
             raise InputError(f"--out {path} is a folder", f"give a file, such as {path / 'small.py'}")
         if path.exists() and any(each.exists() and each.samefile(path) for each in inputs):
             raise InputError(f"--out {path} is the script itself, or one of its files", "give another file")
+        if path.suffix.lower() == ".ipynb":
+            raise InputError("shrink writes a script, and not a notebook", f"give --out {path.stem}.py")
         if os.path.lexists(path) and not (force and path.is_file()):
             raise InputError(f"{path} exists", "pass --force to overwrite it, or give another --out")
         existing = next(each for each in path.absolute().parents if each.exists())

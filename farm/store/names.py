@@ -60,7 +60,7 @@ def name_at(store: Store, file: Path) -> str | None:
 
 def place_of(store: Store, scenario: Scenario) -> Path | None:
     """Where its script or its project is, or was when it last ran."""
-    name = scenario.plain_name.removesuffix(scenario.project.suffix if scenario.project else "")
+    name = scenario.name_of_the_file
     for stored in store.documents("home", _Home, name):
         place = Path(os.fsdecode(stored.value.absolute))
         moved = store.path.parent / os.fsdecode(stored.value.relative)

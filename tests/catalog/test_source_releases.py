@@ -60,15 +60,11 @@ def test_a_subject_and_what_it_requires_are_built_in_the_sandbox(fresh_farm, own
 
 def test_a_default_range_has_no_ancient_or_compiled_source():
     def versions(tag):
-        files = {
-            "0.1": ("a.tar.gz", "2010"),
-            "0.2": ("b.tar.gz", "2014"),
-            "0.3": (f"c-0.3-{tag}.whl", "2016"),
-        }
-        uploads = {
-            version: Upload(name, "", "", 0, f"{year}-01-01") for version, (name, year) in files.items()
-        }
-        return [each.version for each in worth_searching([Release(v, (u,)) for v, u in uploads.items()])]
+        files = {"2010": "a.tar.gz", "2014": "b.tar.gz", "2016": f"c-2016-{tag}.whl"}
+        releases = [
+            Release(year, (Upload(name, "", "", 0, f"{year}-01-01"),)) for year, name in files.items()
+        ]
+        return [each.version for each in worth_searching(releases)]
 
-    assert versions("py3-none-any") == ["0.2", "0.3"]
-    assert versions("cp35-cp35m-manylinux1_x86_64") == ["0.3"]
+    assert versions("py3-none-any") == ["2014", "2016"]
+    assert versions("cp35-cp35m-manylinux1_x86_64") == ["2016"]

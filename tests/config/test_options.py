@@ -72,7 +72,7 @@ def test_a_function_takes_the_flags_of_its_command(name, only_in_the_command):
     keywords = getattr(options, f"{name.title()}Keywords")
     assert keywords.__name__ in inspect.signature(getattr(farm, name)).parameters["options"].annotation
     expected = (flags - only_in_the_command - {"as_json", "verbose", "help", "scenarios"}) | WITHOUT_FLAG
-    assert options_of(keywords).keys() == expected
+    assert options_of(keywords).keys() - {"args"} == expected
 
 
 @pytest.mark.parametrize(

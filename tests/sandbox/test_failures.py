@@ -337,7 +337,7 @@ def test_a_pattern_sees_the_output_as_it_is_shown_and_never_the_source(run, code
         ("import os\nopen(os.path.join(os.path.dirname(__file__), 'x.npy'))", 'files = ["x.npy"]'),
         ("split = 'train'\nsaved = open(f'{split}.csv')", 'files = ["train.csv"]'),
         ("import os\nassert os.path.exists('data.csv')", 'files = ["data.csv"]'),
-        ("import sys\nif len(sys.argv) < 2:\n sys.exit('give the model')", "sys.argv[1:] = "),
+        ("import sys\nif len(sys.argv) < 2:\n sys.exit('give the model')", "after `--`"),
         (
             "try:\n import nothing_zzq\nexcept ImportError:\n raise RuntimeError('install it')",
             '["nothing-zzq"]',
@@ -345,10 +345,10 @@ def test_a_pattern_sees_the_output_as_it_is_shown_and_never_the_source(run, code
         ("import json, sys\njson.load(sys.stdin)", "sys.stdin = "),
         ("import io, sys; sys.stdin = io.StringIO('x')\nint(sys.stdin.read())", None),
         ("input()", "sys.stdin = "),
-        ("import sys\nn = sys.argv[1]", "sys.argv[1:] = "),
+        ("import sys\nn = sys.argv[1]", "after `--`"),
         (
             "import argparse\np = argparse.ArgumentParser(); p.add_argument('n'); p.parse_args()",
-            "sys.argv[1:] = ",
+            "after `--`",
         ),
         ("import os\nos.environ['DATA']", 'env = { DATA = "VALUE" }'),
         ("name = 'm.h5'\ndef save(_): pass\nsave(name)\nopen(name)", None),

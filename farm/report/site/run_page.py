@@ -151,7 +151,7 @@ def _run_command(scenario: Scenario, result: Result) -> str:
 def command_for(command: str, scenario: Scenario, package: str, **options: object) -> str:
     """With the flags that choose this scenario and its symptom, which may have come from --match."""
     project, symptom = scenario.project, scenario.rule.symptom
-    script = scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.plain_name)
+    script = scenario.path or (SCRIPT_NAME if is_inline(scenario) else scenario.name_of_the_file)
     words = project.words(scenario.path or ".") if project else ["--scenario", script]
     has_match = len(symptom) == 1 and (scenario.match or "symptom" not in scenario.code)
     own = {
@@ -162,4 +162,4 @@ def command_for(command: str, scenario: Scenario, package: str, **options: objec
         "package": None if package in (DEFAULT_SUBJECT.name, ALL_DEPENDENCIES.name) else package,
     }
     words += flag_words(own | options) + flag_words({"with": scenario.added})
-    return shlex.join(["farm", command, *words, *(project.last_words if project else ())])
+    return shlex.join(["farm", command, *words, *scenario.last_words])

@@ -18,7 +18,7 @@ from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from _farm_base import FOLDER, WORK, stop_observing
+from _farm_base import FOLDER, SETTINGS, WORK, stop_observing
 from _farm_cases import (
     FEWEST_SAMPLES,
     MEASURE_SECONDS,
@@ -134,7 +134,7 @@ def load(request: dict[str, Any], child: Child, use: Callable[[list[BenchCase]],
     if request["package"]:
         _add_modules(request, child, request["package"], cases)
     elif SCRIPT not in request["broken"]:
-        sys.argv = [SCRIPT]
+        sys.argv = [SCRIPT, *SETTINGS.get("arguments", ())]
         with child.doing([module_job(SCRIPT)], request["import_seconds"]):
             # Under another name than `__main__`, so that its block for plain use stays out.
             _add_cases(request, _executed("__benchmark__", os.path.join(WORK, SCRIPT)), SCRIPT, cases)

@@ -13,15 +13,15 @@ import _farm_failures as failures
 from _farm_base import SETTINGS, in_main_process
 
 
-def main(name: str) -> None:
+def main(name: str, *arguments: str) -> None:
     path = os.path.abspath(name) if sys.version_info >= (3, 9) else name
     script = type(sys)("__main__")
     loader = type(vars(failures)["__loader__"])("__main__", path)
     vars(script).update(__file__=path, __cached__=None, __loader__=loader, __annotations__={})
     vars(script)["__builtins__"] = sys.modules["builtins"]
     sys.modules["__main__"] = script
-    sys.argv[:] = [name]
-    sys.orig_argv = [sys.executable, name]
+    sys.argv[:] = [name, *arguments]
+    sys.orig_argv = [sys.executable, name, *arguments]
     sys.path[0] = os.getcwd()
     if "preamble" in SETTINGS:
         __import__("_farm_fork").serve()
@@ -56,4 +56,4 @@ def main(name: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

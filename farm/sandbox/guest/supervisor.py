@@ -165,8 +165,9 @@ def lay_out(request: dict[str, Any]) -> None:
     for name, content in request["files"].items():
         path = os.path.join(request["scratch"], name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "wb") as file:
-            file.write(binascii.a2b_base64(content))
+        if not name.endswith("/"):
+            with open(path, "wb") as file:
+                file.write(binascii.a2b_base64(content))
     for part in request["preparations"]:
         call_part(part, request["scratch"])
 

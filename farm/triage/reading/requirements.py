@@ -1,30 +1,19 @@
 """A script's packages, from its imports and `pip install` lines. Only plain names and versions are taken."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from farm.model.requirements import name_of, plain_requirement
+from farm.model.requirements import name_of
+from farm.scenario.pip_lines import read_install
 from farm.subjects import SUBJECTS
 from farm.subjects.packages import PACKAGE_OF, WITH_TENSORFLOW
 from farm.triage.reading.names import third_party
 
 _MAX = 40
-_PLAIN = re.compile(
-    r"[A-Za-z0-9][\w.-]{0,60}(?:\[[\w,-]*\])?(?:,?(?:[=~!<>]=|[<>])[\w.*]{1,40}){0,4}", re.ASCII
-)
-_FILE = re.compile(r"\.(?:whl|zip|gz|tgz|bz2|txt|py|toml)$")
-_TAKES_VALUE = re.compile(
-    r"-\w*[rcefit]|--(?:requirement|constraint|editable|find-links|(?:extra-)?index(?:-url)?|target|prefix|root"
-    r"|trusted-host|(?:no|only)-binary|platform|python(?:-version)?|proxy|cache-dir|timeout|retries|log|cert|src"
-    r"|upgrade-strategy|use-\w+|progress-bar|config-settings|global-option|abi|implementation)"
-)
-_NAMES_PACKAGES = re.compile(r"-\w*[rce]|--(?:requirement|constraint|editable)")
-_SENTENCE = re.compile(r"and|then|or|to|in|on|with|the|a|from|for|it|is|as|but|works|fails|if|so|of")
 _TENSORFLOW = re.compile(r"(?:intel-)?(?:tensorflow|tf-nightly)(?:-(?:gpu|cpu|intel|macos|rocm|aarch64))?")
 _FOR_A_DEVICE = re.compile(r"(?i)cuda|rocm|[cgt]pu")  # farm chooses these builds itself
 _UNWANTED = frozenset(("pip", "setuptools", "wheel", "tensorflow-metal", "tb-nightly"))
@@ -49,7 +38,11 @@ def requirements_of(
     """`text` is the report, in which the reporter may have pasted a list of the installed packages."""
     found = ReportedRequirements()
     for arguments in installs:
-        _read_install(arguments[:2000], found)
+        install = read_install(arguments[:2000])
+        found.refused += install.refused
+        found.unmet += install.unmet
+        for requirement in install.requirements:
+            _add(requirement, found)
     listed = {canonicalize_name(name) for name in _LISTED.findall(text)}
     provided = f"{WITH_TENSORFLOW} {_ONLY_WITH_TENSORFLOW}".split() if with_tensorflow else []
     for module in sorted(third_party(modules) - {*provided, *_WITH_PYTHON}):
@@ -71,35 +64,6 @@ def distribution_of(module: str, requirements: ReportedRequirements) -> str | No
     """The package that provides a module, if it is well known or the report installs it."""
     name = canonicalize_name(module)
     return PACKAGE_OF.get(module) or (name if name in requirements.installed else None)
-
-
-def _read_install(arguments: str, found: ReportedRequirements) -> None:
-    arguments = re.sub(r" *([=~!<>]=) *", r"\1", arguments)
-    try:
-        words = iter(shlex.split(arguments.replace(" @ ", "@"), comments=True))
-    except ValueError:
-        words = iter(arguments.split())
-    for word in words:
-        if _SENTENCE.fullmatch(word) or re.match(r"[|;&(]|\d?>", word):
-            break
-        if word.startswith("-"):
-            if _TAKES_VALUE.fullmatch(word):
-                found.refused.append(f"{word} {next(words, '')}")
-                if _NAMES_PACKAGES.fullmatch(word):
-                    found.unmet.append(found.refused[-1])
-            elif "=" in word:
-                found.refused.append(word)
-            continue
-        plain, ends, _ = word.partition(";")  # a marker, or the next command
-        plain = plain.rstrip(",").removesuffix(".").replace(" ", "")
-        requirement = plain_requirement(plain) if _PLAIN.fullmatch(plain) else None
-        if requirement and not _FILE.search(plain):
-            _add(requirement, found)
-        else:
-            found.refused.append(word)
-            found.unmet.append(word)
-        if ends and word.endswith(";"):
-            break
 
 
 def _add(requirement: Requirement, found: ReportedRequirements) -> None:
