@@ -5,11 +5,19 @@ maintenance notice would say that the project has none.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import msgspec
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage, UnsupportedRepoVersionError
+from pypi_simple import (
+    PYPI_SIMPLE_ENDPOINT,
+    DistributionPackage,
+    ProjectPage,
+    RepositoryPage,
+    UnsupportedRepoVersionError,
+)
 from requests import Response
 
 from farm.cache.web import Web, WrongContent
@@ -47,11 +55,22 @@ def fetch_pages(web: Web, name: str, attempts: int) -> list[Response]:
 def packages_on(pages: Sequence[Response], name: str) -> list[DistributionPackage]:
     """If two indexes have a file of one name, that of the later one is taken, which is the main index."""
     try:
-        packages = (each for page in pages for each in ProjectPage.from_response(page, name).packages)
+        packages = (each for page in pages for each in _packages_of(page, name))
         return list({each.filename: each for each in packages}.values())
     except (UnsupportedRepoVersionError, ValueError):
         cause = f"the index's page for {name} is not a list of packages"
         raise HostError(cause, "check FARM_INDEX") from None
+
+
+def _packages_of(page: Response, name: str) -> Iterator[DistributionPackage]:
+    if kind_of(page) == JSON:
+        yield from ProjectPage.from_response(page, name).packages
+        return
+    for link in RepositoryPage.from_html(page.content, page.url).links:
+        package = DistributionPackage.from_link(link, name)
+        with suppress(ValueError):  # pypi_simple does not read this attribute, and uv does
+            package.upload_time = datetime.fromisoformat(link.get_str_attrib("data-upload-time") or "")
+        yield package
 
 
 def _fetch_page(web: Web, index: str, name: str, attempts: int) -> Response | None:

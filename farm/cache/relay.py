@@ -155,7 +155,7 @@ def _joined(pages: list[requests.Response], name: str, default_time: str | None)
             "requires-python": each.requires_python,
             "yanked": each.is_yanked,
             "core-metadata": bool(each.has_metadata),
-            "size": each.size,
+            **({"size": each.size} if each.size else {}),  # uv refuses a null
             "upload-time": each.upload_time or default_time,
         }
         for each in packages_on(pages, name)
