@@ -4,6 +4,7 @@ To learn what a source archive requires, uv would run its code on the host. So u
 the relay lists a made-up wheel beside each source archive. farm builds those that uv chose, in the sandbox.
 """
 
+import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -43,6 +44,7 @@ def stand_ins_for(name: str, files: Sequence[dict[str, Any]]) -> list[dict[str, 
                 copied = {
                     key: file[key] for key in ("requires-python", "yanked", "upload-time") if key in file
                 }
-                own = {"url": quote(filename), "hashes": {"sha256": "0" * 64}, "core-metadata": True}
+                sha256 = hashlib.sha256(filename.encode()).hexdigest()  # uv tells files apart by their hash
+                own = {"url": quote(filename), "hashes": {"sha256": sha256}, "core-metadata": True}
                 found.setdefault(filename, {"filename": filename, **copied, **own})
     return list(found.values())

@@ -38,7 +38,8 @@ def test_a_subject_and_what_it_requires_are_built_in_the_sandbox(fresh_farm, own
     add_source(own_index, marker, "lib", "0.9", "2023-02-01", "dep<2")
     own_index.add("lib", "1.0", "2023-03-01", requires=["dep"])
     own_index.add("dep", "0.5", "2022-11-01")
-    add_source(own_index, marker, "dep", "1.0", "2022-12-01")
+    add_source(own_index, marker, "dep", "1.0", "2022-12-01", "deeper")
+    own_index.add("deeper", "1.0", "2022-01-01")
     add_source(own_index, marker, "dep", "2.0", "2022-12-15")
     script = ("--package", "lib", "-c", "import lib, dep; assert lib.__version__ == '0.9', dep.__version__")
     found = fresh_farm("bisect", *script, "--survey", "all", "--json").json
@@ -48,7 +49,7 @@ def test_a_subject_and_what_it_requires_are_built_in_the_sandbox(fresh_farm, own
     assert newest["reason"] == "AssertionError: 2.0"
     (pinned,) = fresh_farm("run", *script, "--versions", "1.0", "--with", "dep=1.0", "--json").runs
     assert pinned["signature"]["text"] == "AssertionError: 1.0"
-    assert "dep==1.0 " in fresh_farm("images", "dockerfile", "--package", "lib==0.9").out
+    assert "deeper==1.0 " in fresh_farm("images", "dockerfile", "--package", "lib==0.9").out
 
     # Like a node of a cluster, which gets a lock and has to build its wheels itself.
     fresh_farm("images", "prune")
