@@ -41,7 +41,7 @@ def stand_ins_for(name: str, files: Sequence[dict[str, Any]]) -> list[dict[str, 
         with suppress(UnparsableFilenameError):
             if version := normal_version(parse_filename(file["filename"], name)[1]):
                 filename = f"{name.replace('-', '_')}-{version}{ENDING}"
-                copied = {
+                copied: dict[str, Any] = {
                     key: file[key] for key in ("requires-python", "yanked", "upload-time") if key in file
                 }
                 sha256 = hashlib.sha256(filename.encode()).hexdigest()  # uv tells files apart by their hash

@@ -120,6 +120,8 @@ class Worker:
         cpuset = tuple(usable_cores()[-math.ceil(task.limits.cpus) :]) if task.series else ()
         mounts, overlay = mounts_of(task.scenario), task.image.lock.overlay
         sandbox = Sandbox(installation, task.limits, gpu, cpuset, overlay, mounts, task.scenario.has_network)
+        for note in installation.notes:
+            self.control.say_once(f"Note: {note}.")
         with (
             self.images.cache.busy(alone=task.series is not None),
             self.control.progress.doing(f"running {task.scenario.name} on {task.image.lock.cell.label}"),

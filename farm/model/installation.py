@@ -18,3 +18,4 @@ class Installation:
     tag: str | None = None  # a baked image, in place of `root`
     visible: tuple[str, ...] = ()  # host paths that an existing environment needs
     origins: dict[str, tuple[str, str]] = field(default_factory=dict)  # library path to package and version
+    notes: tuple[str, ...] = ()

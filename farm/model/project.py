@@ -46,10 +46,14 @@ class Project:
         return f"-{digest(choice)[:6]}" if any(choice) else ""
 
     def words(self, folder: str) -> list[str]:
-        """The flags that choose this project."""
+        """The flags that choose this project. `last_words` must come at the very end of a command."""
         words = ["--project", folder, *self.flags, *(["--lift-pins"] if self.lifts_pins else [])]
         words += [] if self.command is None else ["--command", self.command]
         return [*words, *(word for test in self.tests for word in ("--test", test))]
+
+    @property
+    def last_words(self) -> list[str]:
+        return ["--", *self.arguments] if self.arguments else []
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,9 @@ class Scenario:
     @property
     def last_words(self) -> list[str]:
         """They must come at the very end of a command."""
-        arguments = self.project.arguments if self.project else self.arguments
-        return ["--", *arguments] if arguments else []
+        if self.project:
+            return self.project.last_words
+        return ["--", *self.arguments] if self.arguments else []
 
     @property
     def name_of_the_file(self) -> str:

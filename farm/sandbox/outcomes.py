@@ -95,6 +95,7 @@ def outcome_in(
         libraries=_cuda_libraries(loaded, sandbox.installation),
         gpu=sandbox.gpu,
         seed=scenario.seed,
+        notes=(*sandbox.installation.notes, *outcome.notes),
     )
     outcome = _checked(outcome, scenario, subject, release)
     return _with_gpu_use(outcome, told) if sandbox.gpu else outcome
