@@ -34,6 +34,14 @@ def keep_generated_files(source: str) -> None:
         file.write(source)
 
 
+def set_up_the_compiler() -> None:
+    """Up to 3.8, conda's Python expects the system's C library, with its crypt.h, beside the compiler."""
+    headers = os.path.join(SCRATCH, "headers")
+    os.mkdir(headers)
+    open(os.path.join(headers, "crypt.h"), "w").close()  # Python.h includes it, and uses nothing of it
+    os.environ.update(CC="gcc", CXX="g++", LDSHARED="gcc -shared", CPATH=headers)
+
+
 def main() -> None:
     with open("request.json") as file:
         request = json.load(file)
@@ -43,6 +51,8 @@ def main() -> None:
         archive.extractall(source)
     os.chdir(os.path.join(source, request["folder"]))
     os.mkdir(built)
+    if request["needs_a_compiler"] and sys.version_info < (3, 9):
+        set_up_the_compiler()
     sys.path[:1] = [os.path.abspath(folder) for folder in request["backend_path"]]
     module, _, attribute = request["backend"].partition(":")
     backend = functools.reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
