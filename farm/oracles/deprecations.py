@@ -150,14 +150,20 @@ def histories_of(
     for on_a_line in _grouped(runs):
         for seen in on_a_line:
             subject = next(iter(seen.by_run)).subject
-            scales = [_Versions(n, releases.get(n), n == commits_of) for n in (seen.package, subject, "python")]
+            scales = [
+                _Versions(n, releases.get(n), n == commits_of) for n in (seen.package, subject, "python")
+            ]
             others = [each for each in on_a_line if each is not seen]
             histories.append(_history(scenario, seen, others, runs, scales))
     return sorted(histories, key=lambda each: (not each.fails, not each.is_new, _lines_in([each.where])))
 
 
 def _history(
-    scenario: str, seen: _Sightings, others: list[_Sightings], runs: Sequence[SeenRun], scales: list[_Versions]
+    scenario: str,
+    seen: _Sightings,
+    others: list[_Sightings],
+    runs: Sequence[SeenRun],
+    scales: list[_Versions],
 ) -> DeprecationHistory:
     forms = {(each.path, each.test): each for each in seen.by_run.values()}.values()
     quiet = [run for run in runs if run not in seen.by_run and any(map(run.got_past, forms))]

@@ -90,6 +90,7 @@ class HookReports:
             return name, line
         starts = [each.lineno for each in self._source(SCRIPT).tree.body if not is_docstring(each)]
         return SCRIPT, dict(enumerate(starts, 1)).get(line, line)
+
     def _not_run(self) -> tuple[str, ...]:
         source = self._source(SCRIPT)
         places = ((place_in_cells(source, lines) or "the script", why) for lines, why in self._told.not_run)

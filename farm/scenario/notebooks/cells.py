@@ -17,7 +17,7 @@ _SUPPLIED = {"display", "get_ipython", "clear_output"}  # by helpers.py.txt, in 
 _NEED_A_LOOP = ("create_task", "get_running_loop")
 
 
-class _Line(NamedTuple):
+class _CellLine(NamedTuple):
     text: str
     number: int = 0  # in the cell. 0: farm added it
     is_in_a_string: bool = False
@@ -37,8 +37,8 @@ class CellScript:
         )
         if self._may_raise and self.lines:
             caught = [
-                _Line("except Exception as _error:"),
-                _Line('    print(type(_error).__name__ + ":", _error)'),
+                _CellLine("except Exception as _error:"),
+                _CellLine('    print(type(_error).__name__ + ":", _error)'),
             ]
             self.lines = [*_block("try:", self.lines), *caught]
         self.text = "\n".join(self._with_marks())
@@ -54,7 +54,7 @@ class CellScript:
             yield line.text
             expected = number + 1
 
-    def _converted(self, lines: list[str], first: int, *, shows: bool = True) -> list[_Line]:
+    def _converted(self, lines: list[str], first: int, *, shows: bool = True) -> list[_CellLine]:
         """`first` is the number of the first line in the cell."""
         while lines and not lines[0].strip():
             lines, first = lines[1:], first + 1
@@ -69,24 +69,24 @@ class CellScript:
         if name in ("time", "prun", "memit"):
             return self._converted(lines[1:], first + 1, shows=shows and name == "time")
         if name == "timeit":
-            setup = [_Line(without_timer_options(options), first)]
+            setup = [_CellLine(without_timer_options(options), first)]
             timed = _block("def _timed():", setup + self._converted(lines[1:], first + 1, shows=False))
-            return [*timed, _Line("_timed()")]
+            return [*timed, _CellLine("_timed()")]
         if name == "capture":
             variable = "".join(f" as {word}" for word in options.split()[-1:] if word.isidentifier())
             return _block(f"with _Capture(){variable}:", self._converted(lines[1:], first + 1, shows=False))
         if name in ("writefile", "file"):
             file, appends = re.subn(r"^(?:-a|--append) +", "", options.strip())
             return [
-                _Line(f"_write({expanded(file)}, {'a' if appends else 'w'!r}, {body + chr(10)!r})", first)
+                _CellLine(f"_write({expanded(file)}, {'a' if appends else 'w'!r}, {body + chr(10)!r})", first)
             ]
         if f"{name} {options}".strip() in ("bash", "sh", "shell", "script bash", "script sh"):
-            return [_Line(self.magics.shell(body, expands=False), first)]
+            return [_CellLine(self.magics.shell(body, expands=False), first)]
         if name.lower() in _NOT_PYTHON or (name == "script" and options.split()[:1] in (["false"], ["true"])):
             return []
         raise refusal(f"cell {self.number}, line {first}", f"farm cannot run `{lines[0][:60]}`")
 
-    def _python(self, text: str, first: int, *, shows: bool) -> list[_Line]:
+    def _python(self, text: str, first: int, *, shows: bool) -> list[_CellLine]:
         try:
             text = self.magics.as_python(text)
             with warnings.catch_warnings(action="ignore"):
@@ -96,18 +96,18 @@ class CellScript:
             raise refusal(place, f"farm cannot run `{error.magic}`") from None
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             if self._may_raise:
-                return [_Line('raise SyntaxError("this cell does not compile")', first)]
+                return [_CellLine('raise SyntaxError("this cell does not compile")', first)]
             place = f"cell {self.number}, line {first + (getattr(error, 'lineno', None) or 1) - 1}"
             raise refusal(place, f"it is not valid Python 3 ({getattr(error, 'msg', error)})") from None
         source = Source(self._edited(Source(text), shows=shows))
         strings = (each for each in source.nodes if isinstance(each, ast.Constant | ast.JoinedStr))
         texts = (each for each in strings if re.match(r"""[A-Za-z]*["']""", _from(source, each)))
         inside = {number for each in texts for number in range(each.lineno, each.end_lineno or 0)}
-        lines = [_Line(line, first + place, place in inside) for place, line in enumerate(source.lines)]
+        lines = [_CellLine(line, first + place, place in inside) for place, line in enumerate(source.lines)]
         for start, end, names in reversed(list(_awaiting(source))):
-            declared = [_Line(f"global {', '.join(sorted(names))}")] if names else []
+            declared = [_CellLine(f"global {', '.join(sorted(names))}")] if names else []
             function = _block("async def _cell():", declared + lines[start:end])
-            lines[start:end] = [*function, _Line("_await(_cell())")]
+            lines[start:end] = [*function, _CellLine("_await(_cell())")]
         return lines
 
     def _edited(self, source: Source, *, shows: bool) -> str:
@@ -148,10 +148,10 @@ def _imports_only_what_is_supplied(node: ast.stmt) -> bool:
     return all(each.name in _SUPPLIED and not each.asname for each in node.names)
 
 
-def _block(opening: str, lines: list[_Line]) -> list[_Line]:
+def _block(opening: str, lines: list[_CellLine]) -> list[_CellLine]:
     indented = [each if each.is_in_a_string else each._replace(text=f"    {each.text}") for each in lines]
     is_empty = all(each.text.strip()[:1] in ("", "#") for each in lines)
-    return [_Line(opening), *indented, *([_Line("    pass")] if is_empty else [])]
+    return [_CellLine(opening), *indented, *([_CellLine("    pass")] if is_empty else [])]
 
 
 def _awaiting(source: Source) -> Iterator[tuple[int, int, set[str]]]:
