@@ -95,10 +95,15 @@ class SuiteCauses:
         culprit = Culprit(name, good.on(name), bad.on(name), before, after)
         return Blame(self.finding.scenario, good, bad, "found", (culprit,), symptom=reason.error)
 
+    def _is_the_newest_pass(self, good: Lock) -> bool:
+        """The remedy is about the break that follows it, and must know which package to limit."""
+        passing = [each.version for each in self.finding.points if each.verdict == "pass"]
+        return passing[-1:] == [good.cell.on(self.axis.name)]
+
     def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
         judge = judge_for_test(self.runner, test, is_set_apart=reason.is_set_apart)
         blame = reason.blame
-        if not blame and self.blame:
+        if not blame and (self.blame or (reason.is_another_cause and self._is_the_newest_pass(good))):
             blame = Blamer(judge).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):
                 reason = replace(reason, is_another_cause=False)

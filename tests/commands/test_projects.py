@@ -356,7 +356,7 @@ def test_a_clone_gives_its_tracked_and_its_new_files(farm, tmp_path):
         (["--project", ".", "-c", "pass"], ["takes the place of a script"]),
         (["-c", "pass", "--test", "x"], ["--test is for a project"]),
         (["--", "-x"], ["--scenario", "--project"]),
-        (["--project", "."], ["names TensorFlow", "--package"]),
+        (["--project", ".", "--axis", "python"], ["names TensorFlow", "--package"]),
     ],
 )
 def test_mistakes_are_named(farm, arguments, words):
