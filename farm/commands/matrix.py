@@ -17,7 +17,6 @@ from farm.model.digest import digest
 from farm.model.errors import HostError, InputError
 from farm.model.finding import BaselineResult
 from farm.model.gaps import Gap, distinct
-from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.lost_tests import losses_by_run, with_lost_tests
@@ -47,7 +46,7 @@ class Matrix:
     results: list[Result]
     contrasts: list[Contrast]
     baseline: list[BaselineResult]
-    # With no package under test: the version of Python and of each dependency, by environment.
+    # With no package under test: the version of Python and of each package, by environment.
     installed: dict[Cell, dict[str, str]] = field(default_factory=dict)
     deprecations: list[DeprecationHistory] = field(default_factory=list)
 
@@ -105,18 +104,13 @@ def run_matrix(
         every = [samples for by_cell in squares.values() for samples in by_cell.values()]
         results = [result for samples in every for result in samples]
         contrasts = _contrasts([samples[-1] for samples in every], store)
-        installed = _installed(results, scenarios[0], store) if settings.subject is ALL_DEPENDENCIES else {}
+        installed = _installed(results, store) if settings.subject is ALL_DEPENDENCIES else {}
         return Matrix(results, contrasts, compare_with_baseline(plans), installed, deprecations)
 
 
-def _installed(results: list[Result], scenario: Scenario, store: Store) -> dict[Cell, dict[str, str]]:
-    """Python, what the project itself requires, and whatever else differs between the environments."""
+def _installed(results: list[Result], store: Store) -> dict[Cell, dict[str, str]]:
     locks = ((each.cell, store.lock(each.run.lock or "")) for each in results)
-    found = {cell: lock.packages for cell, lock in locks if lock}
-    own = ["python", *map(name_of, scenario.project.own if scenario.project else ())]
-    first = next(iter(found.values()), {})
-    names = [*own, *sorted(name for packages in found.values() for name in differences(first, packages))]
-    return {cell: {name: each[name] for name in names if name in each} for cell, each in found.items()}
+    return {cell: lock.packages for cell, lock in locks if lock}
 
 
 def _run_squares(runner: Runner, requests: list[Request]) -> dict[str, dict[Cell, list[Result]]]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from farm.commands.matrix import Matrix
+from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
 from farm.model.versions import NEWEST, OLDEST
 from farm.report.document import Blank, Block, Paragraph, Table
@@ -18,11 +19,12 @@ _PURPOSES = {
 
 
 def dependency_blocks(done: Matrix, scenarios: Sequence[Scenario]) -> list[Block]:
-    """Which versions each environment had, and what to ask next."""
+    """The versions of the project's own requirements in each environment, and what to ask next."""
     if not done.installed:
         return []
     label, columns = Labels(done.installed), done.installed.values()
-    names = list(dict.fromkeys(name for column in columns for name in column))
+    own = map(name_of, scenarios[0].project.own if scenarios[0].project else ())
+    names = [name for name in dict.fromkeys(("python", *own)) if any(name in each for each in columns)]
     rows = [[name, *(column.get(name, "-") for column in columns)] for name in names[:_MOST_PACKAGES]]
     head = ["installed", *(one_line(label(cell), 40) for cell in done.installed)]
     blocks: list[Block] = [Blank(), Table(head, rows)] if len(columns) <= _MOST_COLUMNS else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from farm.model.cell import Cell
 from farm.model.project import EVERY_TEST, with_its_groups
 from farm.model.run import mixed_installations
-from farm.model.units import count, listing
+from farm.model.units import count
 from farm.model.verdict import Result
 from farm.model.versions import in_order, version_key
 from farm.oracles.signatures import signature_of_test
@@ -17,7 +17,8 @@ from farm.report.text import one_line
 from farm.report.words import axis_title
 
 # The outcomes of a test, the mildest first, and the verdict whose mark and colour each is shown with.
-_LOOKS = {"skipped": "skip", "passed": "pass", "error": "other", "failed": "fail"}
+# A file that could not be imported in one environment is `loaded` in the others.
+_LOOKS = {"skipped": "skip", "loaded": "pass", "passed": "pass", "error": "other", "failed": "fail"}
 
 
 def tile_of(square: Square) -> Tile:
@@ -83,14 +84,14 @@ class SuiteGrid:
         for result in shown:
             cell, outcome = replace(result.cell, mixed=False), result.run.outcome
             by_id = {test.id: test for test in outcome.tests}
-            for each in sorted(outcome.tests, key=lambda each: -list(_LOOKS).index(each.outcome)):
-                for group in broken.intersection(with_its_groups(each.id)):
-                    by_id.setdefault(group, each)  # where a file can be imported, its worst test shows
+            loaded = {group for each in by_id for group in with_its_groups(each)}
             for name in names:
                 if test := next((by_id[each] for each in with_its_groups(name) if each in by_id), None):
                     signature = signature_of_test(test, outcome)
                     reason = signature.text if signature else ""
                     tiles[name][cell].append(Tile(_LOOKS[test.outcome], test.outcome, result.run.id, reason))
+                elif name in loaded:
+                    tiles[name][cell].append(Tile("pass", "loaded", result.run.id, ""))
         rows = {name: {cell: _worst(runs) for cell, runs in row.items()} for name, row in tiles.items()}
         # Only the tests that fail somewhere. Those that also pass somewhere come first.
         self.rows = sorted(rows.items(), key=lambda row: "pass" not in [t.verdict for t in row[1].values()])
@@ -104,25 +105,30 @@ class SuiteGrid:
         """With at most so many rows. `source` has the rest."""
         rows, named = [], self._shortened(most)
         for name, tiles in named[:most]:
-            name = "every test" if name == EVERY_TEST else name
+            name = "the whole suite" if name == EVERY_TEST else name
             brief = one_line(name if len(name) <= 80 else f"…{name[-79:]}")
             first: Phrase = Span(name, "code", brief=brief)
             rows.append([first, *(tiles.get(cell, "") for cell in self.columns)])
         head = [Span(label(cell), brief=one_line(label(cell), 40)) for cell in self.columns]
         blocks: list[Block] = [Table([Span("Test", brief=""), *head], rows, is_grid=True)] if rows else []
         if rest := named[most:]:
-            blocks.append(Paragraph(f"and {count(len(rest), 'more failing test')}, which {source} lists"))
+            blocks.append(
+                Paragraph(f"and {count(len(rest), 'more row')} of failing tests, which {source} lists")
+            )
         return blocks
 
     def _shortened(self, most: int) -> list[tuple[str, dict[Cell, Tile]]]:
-        """If there are too many rows, the tests that have one error in the same places share a row."""
+        """If there are too many rows, the tests with the same outcomes share one."""
         if len(self.rows) <= most:
             return self.rows
         alike: dict[object, list[str]] = {}
         for name, tiles in self.rows:
-            alike.setdefault(tuple((cell, t.text, t.tip) for cell, t in tiles.items()), []).append(name)
+            alike.setdefault(frozenset((cell, t.text) for cell, t in tiles.items()), []).append(name)
         by_name = dict(self.rows)
-        return [(listing(names, 1), by_name[names[0]]) for names in alike.values()]
+        return [
+            (f"{first} and {len(more):,} more" if more else first, by_name[first])
+            for first, *more in alike.values()
+        ]
 
 
 def _kind(cell: Cell) -> tuple[tuple[str, ...], bool]:

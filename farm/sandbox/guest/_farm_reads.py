@@ -21,6 +21,7 @@ from _farm_base import (
     TOLD_FD,
     WORK,
     after_import,
+    before,
     observe,
     observed,
     replace,
@@ -320,8 +321,9 @@ def hook_pathlib(pathlib: Any) -> None:
     def on_rglob(folder: object, pattern: object, **_: object) -> None:
         on_glob("**/" + text_of(pattern), folder, recursive=True)
 
-    pathlib.Path.glob = observed(pathlib.Path.glob, on_path_glob)
-    pathlib.Path.rglob = observed(pathlib.Path.rglob, on_rglob)
+    # These must stay plain functions: before 0.25, trio refuses any other kind of method in `Path`.
+    for name, action in (("glob", on_path_glob), ("rglob", on_rglob)):
+        before(pathlib.Path, name, observed(lambda *arguments, **keywords: None, action))
 
 
 class Unobserved(str):
