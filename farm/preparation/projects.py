@@ -97,8 +97,8 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
         progress.say(f"The project is tested with the packages of {listing(needs.sources)}.")
     if needs.freed:
         progress.say(
-            f"The versions that those give for {listing(needs.freed, 6)} are not used, since the project"
-            " itself depends on them. To keep them, name the list with --extra or --requirements."
+            f"farm ignores the versions that those lists give for {listing(needs.freed, 6)}, which the"
+            " project itself depends on. To keep them, name the list with --extra or --requirements."
         )
     if needs.unusable:
         progress.say(f"These requirements are left out: {'; '.join(needs.unusable)}.")

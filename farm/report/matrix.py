@@ -9,6 +9,7 @@ from statistics import median
 from farm.commands.matrix import Contrast, Matrix
 from farm.model.errors import InputError
 from farm.model.finding import BaselineResult
+from farm.model.project import EVERY_TEST
 from farm.model.run import Outcome, Run
 from farm.model.scenario import Scenario
 from farm.model.units import count, listing
@@ -135,7 +136,8 @@ def _reasons_of(result: Result) -> Iterator[str]:
     signatures = ((test.id, signature_of_test(test, outcome)) for test in outcome.tests)
     errors = by_error((test, signature) for test, signature in signatures if signature)
     for error in errors[:MOST_ERRORS]:
-        yield f"{size_of(error)}: {error.error} (in {listing(error.tests, 1)})"
+        where = "before any test" if error.tests == (EVERY_TEST,) else f"in {listing(error.tests, 1)}"
+        yield f"{size_of(error)}: {error.error} ({where})"
     yield from more_errors(errors)
     if result.detail and not errors:
         yield result.detail

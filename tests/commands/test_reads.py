@@ -89,11 +89,12 @@ quietly(importlib.import_module, "no_such_module")
 """
 UNCHANGED = """
 import inspect, io, pickle, traceback, warnings
-for action in (open, os.stat, os.listdir, os.mkdir, Path("no/such").glob):
+for action in (open, os.stat, os.listdir, os.mkdir):
     try:
-        action("no/such", *([1, 2, 3] if inspect.ismethod(action) else []))
-    except (OSError, TypeError):
+        action("no/such")
+    except OSError:
         assert len(traceback.extract_tb(sys.exc_info()[2])) == 1, action
+assert inspect.isfunction(vars(Path)["glob"]), "an old trio checks this"
 assert list(inspect.signature(os.stat).parameters) == ["path", "dir_fd", "follow_symlinks"]
 assert os.stat in os.supports_dir_fd and open is io.open and pickle.loads(pickle.dumps(os.stat)) is os.stat
 class Holder:

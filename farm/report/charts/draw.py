@@ -188,7 +188,7 @@ def _step_label(step: Transition) -> str:
     if step.reasons:
         change = f"{count(tests_of(step.reasons), 'test')} {'broken' if change == 'introduced' else change}"
     size = f"{factor(max(step.ratio, 1 / step.ratio))}× " if step.ratio else ""  # noqa: RUF001
-    return f"{size}{change} {'by' if step.untestable else 'in'} {_short(step.after)}"
+    return f"{size}{change} {'by' if step.untestable or step.untried else 'in'} {_short(step.after)}"
 
 
 def _short(version: str) -> str:

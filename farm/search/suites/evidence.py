@@ -105,7 +105,9 @@ class SuiteEvidence(Evidence):
     def so_far(self) -> Finding:
         finding = conclude(self.blank, self.table)
         steps = (replace(step, untestable=(), untried=step.untestable) for step in finding.transitions)
-        return replace(finding, transitions=tuple(steps))
+        # A version on which only a few tests ran may fail the others.
+        points = (p for p in finding.points if p.verdict != "pass" or self.table.whole_runs(p.version))
+        return replace(finding, transitions=tuple(steps), points=tuple(points))
 
     def _declared(self) -> str:
         """The versions of the axis that the project itself allows."""
