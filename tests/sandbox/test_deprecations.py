@@ -54,7 +54,8 @@ lib.forgets()  # my-lib
 lib.Child()  # my-lib
 lib.Holder(); lib.uses_its_own(); lib.hides_its_own(); lib.not_a_deprecation()
 other.calls_lib(); other.calls_native()
-warnings.warn("our own", DeprecationWarning)
+warnings.warn(
+    "our own", DeprecationWarning)
 int(other.Odd())  # python
 def inner():
     lib.old()  # my-lib

@@ -49,9 +49,11 @@ def module_of(frame: FrameType) -> str:
 
 
 def line_of(frame: FrameType) -> str:
-    """Python 3.7 gives the last line of a long call, so there the lines before it are added."""
+    """Python 3.7 gives the last line of a long call, so there it starts where the brackets open."""
     lines = content_of(frame.f_code.co_filename).splitlines()[: frame.f_lineno]
-    return b" ".join(lines[-8 if sys.version_info < (3, 8) else -1 :]).decode(errors="replace")
+    before = [b" ".join(lines[-number:-1]) for number in range(1, 20 if sys.version_info < (3, 8) else 2)]
+    start = max(before, key=lambda text: text.count(b"(") - text.count(b")"))
+    return b"".join([start, *lines[-1:]]).decode(errors="replace")
 
 
 def calls_warn(frame: FrameType) -> bool:
