@@ -10,7 +10,7 @@ class Deprecation:
     category: str
     message: str
     package: str  # the distribution that warns, or "python"
-    where: str  # such as "scenario.py:12"
+    where: str  # such as "scenario.py:12", or a place in a notebook
     path: tuple[str, ...] = ()  # as in `Raised`: the statements that led to it. Never empty
     test: str = ""  # the project's test that first caused it, or the file that pytest was importing
 

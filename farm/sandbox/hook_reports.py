@@ -79,7 +79,9 @@ class HookReports:
         for told in (each for each in self._told.deprecation[:MOST_DEPRECATIONS] if each.frames):
             lines = [self._line_in_the_script(name, line) for name, line in told.frames]
             path = tuple(self._path([(name, line, -1, False, {}) for name, line in lines]))
-            where = "{}:{}".format(*lines[-1])
+            name, line = lines[-1]
+            cell = place_in_cells(self._source(SCRIPT), [line]) if name == SCRIPT else ""
+            where = cell or f"{name}:{line}"
             deprecation = Deprecation(told.category, told.message, told.package, where, path, told.test)
             found.setdefault((where, told.package, without_values(told.message)), deprecation)
         return tuple(found.values())

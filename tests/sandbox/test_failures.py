@@ -425,3 +425,16 @@ def test_a_runs_key_covers_its_variables_and_the_preflight():
     ]
     assert len({key(subject) for subject in (TENSORFLOW, *others)}) == 4
     assert key(others[0], gpu=False) == key(TENSORFLOW, gpu=False)
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="nothing is forked without bubblewrap")
+def test_a_forked_run_has_the_deprecations_of_its_imports(run):
+    code = (
+        '"""Text."""\n\nimport sre_parse\nimport sitecustomize\nint(type("", (), {"__int__": lambda _: True})())'
+    )
+    python = Installation({}, os.path.realpath(sys.executable), visible=(sys.base_prefix,))
+    sandbox = Sandbox(python, Limits())
+    with closing(Parent(LocalRuntime(()), sandbox, nullcontext())) as parent:
+        first, second = (parent.run(Scenario("case", code), SUBJECT, Control(), None) for _ in range(2))
+    assert [each.where for each in second.deprecations] == ["scenario.py:3", "scenario.py:5"]
+    assert first.deprecations == second.deprecations == run(code).outcome.deprecations

@@ -34,6 +34,7 @@ _texts: dict[tuple[object, ...], set[str]] = {}  # by the place that raised them
 _is_deprecation: dict[type, bool] = {}
 _own_modules = deprecations.own_modules
 _looks_left = float("inf")
+_has_stopped = False
 
 
 class Noting:
@@ -70,6 +71,7 @@ class Looking:
 
 
 WATCHER = ("ignore", Noting("text"), Looking(), Noting("module"), 0)
+MATCHES_NOTHING = ("ignore", None, (), None, 0)
 
 
 def on_new_warning(category: type, place: tuple[object, ...], frame: FrameType) -> None:
@@ -87,6 +89,12 @@ def on_new_warning(category: type, place: tuple[object, ...], frame: FrameType) 
         stop()
 
 
+def present_filters() -> object:
+    warnings: Any = sys.modules.get("warnings")
+    # From Python 3.14, each thread may have filters of its own.
+    return warnings._get_filters() if hasattr(warnings, "_get_filters") else getattr(warnings, "filters", [])
+
+
 def silencers(category: type, text: str) -> Iterator[str]:
     """The modules that are inside `catch_warnings` now, and have set a filter for this warning there."""
 
@@ -94,11 +102,7 @@ def silencers(category: type, text: str) -> Iterator[str]:
         matching = (each for each in filters if issubclass(category, each[2]))
         return next((each for each in matching if each[1] is None or each[1].match(text)), None)
 
-    warnings: Any = sys.modules.get("warnings")
-    # From Python 3.14, each thread may have filters of its own.
-    filters = (
-        warnings._get_filters() if hasattr(warnings, "_get_filters") else getattr(warnings, "filters", 0)
-    )
+    filters = present_filters()
     while isinstance(filters, Filters) and filters.original is not None:
         if first_match(filters) is not first_match(filters.original):
             yield filters.copied_by
@@ -122,10 +126,11 @@ class Filters(list):  # type: ignore[type-arg]
     def copy(self) -> list[Any]:
         """`catch_warnings` puts a copy in the place of the filters, so the copy must have the watcher too."""
         global _looks_left
+        if _has_stopped:
+            return shown(self)
         _looks_left -= 1
         if _looks_left < 0:
             stop()
-            return shown(self)
         copy = Filters(shown(self))
         frame: Any = _getframe(1)
         while frame and frame.f_globals.get("__name__") in (__name__, "warnings", "_py_warnings"):
@@ -165,12 +170,14 @@ for _name in ("__setitem__", "__delitem__", "pop", "clear", "sort", "reverse"):
 
 
 def stop() -> None:
-    """From now on, the watcher runs no Python code."""
-    global _looks_left
-    _looks_left = 0
-    if not isinstance(vars(Looking)["__subclasscheck__"], staticmethod):
-        Looking.__subclasscheck__ = staticmethod(().__contains__)  # type: ignore[assignment]
+    """From now on, a warning runs none of this code. The list keeps its length, as Python may be reading it."""
+    global _looks_left, _has_stopped
+    if not _has_stopped:
         tell(deprecations_cut=True)
+    _looks_left, _has_stopped = 0, True
+    filters = present_filters()
+    if isinstance(filters, Filters):
+        list.__setitem__(filters, 0, MATCHES_NOTHING)
 
 
 def hook_warnings(warnings: Any) -> None:
