@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from farm.model.cell import Lock
+from farm.model.cell import NO_PACKAGE, Lock
 from farm.model.deprecations import Deprecation, DeprecationHistory, Onset
 from farm.model.project import with_its_groups
 from farm.model.run import Outcome
@@ -150,9 +150,8 @@ def histories_of(
     for on_a_line in _grouped(runs):
         for seen in on_a_line:
             subject = next(iter(seen.by_run)).subject
-            scales = [
-                _Versions(n, releases.get(n), n == commits_of) for n in (seen.package, subject, "python")
-            ]
+            names = [name for name in (seen.package, subject, "python") if name != NO_PACKAGE]
+            scales = [_Versions(name, releases.get(name), name == commits_of) for name in names]
             others = [each for each in on_a_line if each is not seen]
             histories.append(_history(scenario, seen, others, runs, scales))
     return sorted(histories, key=lambda each: (not each.fails, not each.is_new, _lines_in([each.where])))

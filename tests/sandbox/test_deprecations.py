@@ -34,6 +34,9 @@ class Child(Base):
 class Holder:
     def __init__(self):
         Base()
+class Meta(type):
+    def __new__(meta, name, bases, body):
+        old()
 """
 OTHER = """
 import lib
@@ -52,6 +55,7 @@ import warnings, lib, other
 lib.old()  # my-lib
 lib.forgets()  # my-lib
 lib.Child()  # my-lib
+class Model(metaclass=lib.Meta): pass  # my-lib
 lib.Holder(); lib.uses_its_own(); lib.hides_its_own(); lib.not_a_deprecation()
 other.calls_lib(); other.calls_native()
 warnings.warn(

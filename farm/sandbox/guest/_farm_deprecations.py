@@ -97,10 +97,13 @@ def is_a_helper(frame: FrameType) -> bool:
 
 
 def passes_on(caller: FrameType, called: FrameType) -> bool:
-    """Whether the caller is a decorator's wrapper, or the same method in a subclass."""
-    if caller.f_code.co_flags & TAKES_ANYTHING == TAKES_ANYTHING:
+    """Whether the caller is a decorator's wrapper, reads the user's class, or is the method of a subclass."""
+    code = caller.f_code
+    if code.co_flags & TAKES_ANYTHING == TAKES_ANYTHING or code.co_name == "__init_subclass__":
         return True
-    if caller.f_code.co_name != called.f_code.co_name or "self" not in caller.f_code.co_varnames:
+    if code.co_name == "__new__" and "bases" in code.co_varnames:  # of a metaclass
+        return True
+    if code.co_name != called.f_code.co_name or "self" not in code.co_varnames:
         return False
     return caller.f_locals.get("self") is called.f_locals.get("self")
 
