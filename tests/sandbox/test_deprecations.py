@@ -82,6 +82,8 @@ print(warnings.filters.pop(0), warnings.filters.index(warnings.filters[-1]))
 warnings.resetwarnings()
 show()
 lib.old()  # my-lib
+lib.forgets()  # my-lib
+lib.forgets()  # my-lib
 warnings.simplefilter("error")
 lib.old()  # my-lib
 """

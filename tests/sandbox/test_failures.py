@@ -429,9 +429,7 @@ def test_a_runs_key_covers_its_variables_and_the_preflight():
 
 @pytest.mark.skipif(not bubblewrap(), reason="nothing is forked without bubblewrap")
 def test_a_forked_run_has_the_deprecations_of_its_imports(run):
-    code = (
-        '"""Text."""\n\nimport sre_parse\nimport sitecustomize\nint(type("", (), {"__int__": lambda _: True})())'
-    )
+    code = '"""Text."""\n\nimport sre_parse\nimport sitecustomize\nint(type("", (), {"__int__": lambda _: True})())'
     python = Installation({}, os.path.realpath(sys.executable), visible=(sys.base_prefix,))
     sandbox = Sandbox(python, Limits())
     with closing(Parent(LocalRuntime(()), sandbox, nullcontext())) as parent:

@@ -48,30 +48,49 @@ class Looking:
     """Stands for a class of warnings. Python asks it last, when the text and the module are noted."""
 
     def __subclasscheck__(self, category: type) -> bool:
-        global _looks_left
-        try:
-            _looks_left -= 1
-            if _looks_left < 0:
-                stop()
-            elif _is_deprecation.get(category, True):
-                # This must be quick, since a loop may raise one warning a million times.
-                frame: Any = _getframe(1)
-                place = [_present.module, frame.f_globals.get("__name__"), frame.f_lineno]
-                name = place[1]
-                while name not in _own_modules and frame.f_back and len(place) < MOST_FRAMES:
-                    frame = frame.f_back
-                    name = frame.f_globals.get("__name__")
-                    place += name, frame.f_lineno
-                texts = _texts.get(tuple(place), ())
-                if _present.text not in texts and len(texts) < MOST_TEXTS:
-                    on_new_warning(category, tuple(place), _getframe(1))
-        except Exception:  # the script's call must go on
-            pass
+        look(category, _getframe(1))
         return False
+
+
+class ShownBefore(tuple):  # type: ignore[type-arg]
+    """A key in a module's record of the warnings that were shown. For those, Python tries no filter.
+
+    Without `stacklevel`, all the lines that call a library share one key. So this one notices its look-ups.
+    """
+
+    __hash__ = tuple.__hash__
+
+    def __eq__(self, other: Any) -> bool:
+        frame = _getframe(1)
+        if type(other) is tuple and frame.f_globals.get("__warningregistry__", {}).get(self):
+            _present.text, _present.module = self[0], frame.f_globals.get("__name__")
+            look(self[1], frame)
+        return tuple.__eq__(self, other)
 
 
 WATCHER = ("ignore", Noting("text"), Looking(), Noting("module"), 0)
 MATCHES_NOTHING = ("ignore", None, (), None, 0)
+
+
+def look(category: type, warner: FrameType) -> None:
+    """This must be quick, since a loop may raise one warning a million times."""
+    global _looks_left
+    try:
+        _looks_left -= 1
+        if _looks_left < 0:
+            stop()
+        elif _is_deprecation.get(category, True):
+            frame, name = warner, warner.f_globals.get("__name__")
+            place: tuple[object, ...] = (_present.module, name, frame.f_lineno)
+            while name not in _own_modules and frame.f_back and len(place) < 2 * MOST_FRAMES:
+                frame = frame.f_back
+                name = frame.f_globals.get("__name__")
+                place += name, frame.f_lineno
+            texts = _texts.get(place, ())
+            if _present.text not in texts and len(texts) < MOST_TEXTS:
+                on_new_warning(category, place, warner)
+    except Exception:  # the script's call must go on
+        pass
 
 
 def on_new_warning(category: type, place: tuple[object, ...], frame: FrameType) -> None:
@@ -87,6 +106,12 @@ def on_new_warning(category: type, place: tuple[object, ...], frame: FrameType) 
     _texts.setdefault(place, set()).add(text)
     if not deprecations.record(category, text, module, frame, set(silencers(category, text))):
         stop()
+    elif (
+        module == frame.f_globals.get("__name__") and module not in _own_modules and not SETTINGS["is_timed"]
+    ):
+        frame.f_globals["__warningregistry__"].setdefault(
+            ShownBefore((text, category, frame.f_lineno)), False
+        )
 
 
 def present_filters() -> object:
@@ -170,7 +195,7 @@ for _name in ("__setitem__", "__delitem__", "pop", "clear", "sort", "reverse"):
 
 
 def stop() -> None:
-    """From now on, a warning runs none of this code. The list keeps its length, as Python may be reading it."""
+    """From now on, no warning is looked at. The list keeps its length, as Python may be reading it."""
     global _looks_left, _has_stopped
     if not _has_stopped:
         tell(deprecations_cut=True)
