@@ -51,7 +51,7 @@ def with_what_is_meant(settings: Settings, flags: Mapping[str, object], progress
     elif _selects_an_end(settings, flags):
         raise _needs_a_package(settings, flags)
     elif mark and flags.get("versions") and not flags.get("package") and settings.subject is DEFAULT_SUBJECT:
-        check_uses_the_default(Contents(Path.cwd(), settings, Progress()).members, settings)
+        check_uses_the_default(Contents(Path.cwd(), settings, Progress()).members)
     if mark:
         progress.say(f"This folder has {mark}, so farm takes it as the project.")
     return settings

@@ -71,7 +71,7 @@ def built_project(scenario: Scenario, settings: Settings, progress: Progress) ->
     contents = Contents(folder, settings, progress)
     members, payload = contents.members, contents.archives()
     if not (settings.subject is ALL_DEPENDENCIES or settings.names_a_package or settings.good_env):
-        check_uses_the_default(members, settings)
+        check_uses_the_default(members)
     recipe = _recipe(members, folder, settings)
     if recipe:
         payload |= _built(payload["source.tar.gz"], members, recipe, settings, progress)
@@ -139,11 +139,11 @@ def names_the_default(members: Mapping[str, Member]) -> bool:
     return any(name in text for text in texts for name in names)
 
 
-def check_uses_the_default(members: Mapping[str, Member], settings: Settings) -> None:
+def check_uses_the_default(members: Mapping[str, Member]) -> None:
     """The default package is large, so do not download it for a project that only lacks a flag."""
     if not names_the_default(members):
         raise InputError(
-            f"this command tests the releases of one package, and nothing in {settings.project} names"
+            "this command tests the releases of one package, and nothing in the project names"
             f" {DEFAULT_SUBJECT.title}, the default",
             "say whose releases to test, as in --package numpy",
         )

@@ -42,7 +42,8 @@ def next_command(scenario: Scenario, failing: str) -> str:
     project = scenario.project
     assert project
     flag, folder, *flags = project.words(scenario.path or ".")
-    place = [folder] if failing == OLDEST else [flag, folder]
     flags += [word for name in scenario.added for word in ("--with", name)]
-    command = "bounds" if failing == OLDEST else "blame"
-    return shlex.join(["farm", command, *(place if folder != "." else ()), *flags, *project.last_words])
+    command = ["blame", flag, folder]
+    if failing == OLDEST:
+        command = ["bounds"] if folder == "." else ["bounds", folder]
+    return shlex.join(["farm", *command, *flags, *project.last_words])
