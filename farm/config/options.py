@@ -162,8 +162,8 @@ class _ScriptSettings(_RunSettings, total=False):
         Mapping[str, _SomePaths] | Sequence[str] | None,
         _releases(
             values.pins,
-            "NAME[=VERSIONS]",
-            "Add a package, or pin it. Each version is tested.",
+            "NAME=VERSIONS",
+            "Pin a package, and test each version. NAME alone adds it.",
             where=_NO_VARIABLE,
             many=True,
         ),
