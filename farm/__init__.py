@@ -29,6 +29,7 @@ __all__ = [
     "bench",
     "bisect",
     "blame",
+    "bounds",
     "compare",
     "exchange",
     "explain",
@@ -38,9 +39,9 @@ __all__ = [
     "triage",
 ]
 
-# Six functions have the name of a package. Python binds that name when it first imports the package,
+# Seven functions have the name of a package. Python binds that name when it first imports the package,
 # so the packages, which are empty, are imported before the functions are defined.
-for _package in ("bench", "bisect", "blame", "explain", "shrink", "triage"):
+for _package in ("bench", "bisect", "blame", "bounds", "explain", "shrink", "triage"):
     import_module(f"farm.{_package}")
 
 _NameOrPath = str | PathLike[str]
@@ -86,6 +87,14 @@ def blame(scenario: _NameOrPath | None = None, **options: Unpack[_table.BlameKey
     from farm.commands.blame import run_blame
 
     return _plain(_ask(run_blame, _table.BlameKeywords, options, scenario).to_json())
+
+
+def bounds(folder: _NameOrPath | None = None, **options: Unpack[_table.BoundsKeywords]) -> answers.BoundsJson:
+    """Find the lowest and the highest release of each dependency on which a project's tests pass."""
+    from farm.commands.bounds import flags_of_bounds, run_bounds
+
+    flags = flags_of_bounds(_flags(_table.BoundsKeywords, options, None), [folder] if folder else [])
+    return _plain(_ask_with(run_bounds, flags).to_json())
 
 
 def explain(
@@ -157,10 +166,14 @@ def results(
 
 
 def _ask(command: Callable[..., _T], keywords: type, options: Mapping[str, Any], scenario: object) -> _T:
+    return _ask_with(command, _flags(keywords, options, scenario))
+
+
+def _ask_with(command: Callable[..., _T], flags: Mapping[str, Any]) -> _T:
     from farm.session import open_session
     from farm.system.control import Progress
 
-    with open_session(_flags(keywords, options, scenario), Progress()) as session:
+    with open_session(flags, Progress()) as session:
         found = session.ask(command)
         session.update_site(_warn)
     return found

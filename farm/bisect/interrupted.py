@@ -5,7 +5,7 @@ from dataclasses import replace
 from farm.model.finding import Finding
 from farm.model.gaps import Gap
 
-_INTERRUPTED = Gap(
+INTERRUPTED = Gap(
     "interrupted",
     "This answer is incomplete, because the search was interrupted. Run the same command to continue.",
 )
@@ -20,5 +20,5 @@ def marked_as_incomplete(finding: Finding) -> Finding:
         inferred={},
         ruled_out=None,
         suite=suite,
-        gaps=(_INTERRUPTED, *finding.gaps),
+        gaps=(INTERRUPTED, *finding.gaps),
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from farm.cache.layers import Layers
 from farm.catalog import selectors
 from farm.catalog.cuda import Cuda
-from farm.catalog.dependency_locks import lock_of_dependencies, pythons_of_a_day
+from farm.catalog.dependency_locks import Mix, lock_of_dependencies, pythons_of_a_day
 from farm.catalog.here import Existing, inspect_environment
 from farm.catalog.index import FRESH_SECONDS, PYTHON_RELEASED, PYTHONS, RECHECK_SECONDS, Index, Release
 from farm.catalog.own_builds import OwnBuild, OwnBuilds, read_wheel, split_wheels
@@ -223,6 +223,14 @@ class Catalog:
         with self._control.progress.doing(f"resolving {cell.label}"):
             key = self._key(cell, scenario)
             return self.memo.remember(key, Lock, lambda: self._lock(cell, scenario), 60)
+
+    def mixed_lock(self, cell: Cell, scenario: Scenario, mix: Mix) -> Lock:
+        """Like `lock`, for a search that varies all the dependencies of a project."""
+        key = [*self._key(cell, scenario), mix]
+        known = self.memo.get(key, Lock)
+        resolve = partial(lock_of_dependencies, cell, scenario, self._resolver, mix)
+        with self._control.progress.doing(f"resolving {cell.label}"):
+            return self.memo.remember(key, Lock, resolve, shelf_life(known and known.cutoff))
 
     def _key(self, cell: Cell, scenario: Scenario | None) -> list[object]:
         """All that can change the cell's lock."""

@@ -35,12 +35,19 @@ class Mix:
     own: tuple[str, ...]  # takes the place of what the project itself requires
     like: Lock | None = None  # the tests' own packages keep its versions, where they can
     keeps_all: bool = False  # so do all other packages, and the Python
+    rises: bool = False  # with `keeps_all`: what must change rises as little as it can, and `own` holds
 
 
 def pythons_of_a_day(day: str | None, requires_python: str | None) -> list[str]:
     """Those that the project allows, the preferred one first. One that was not out yet comes last."""
     allowed = [each for each in PYTHONS if allows_python(requires_python, each)]
     return in_order_of_preference(allowed, day)
+
+
+def only_on(pythons: Collection[str], scenario: Scenario) -> Scenario:
+    """A copy that rules out all other Pythons."""
+    limits = [scenario.requires_python, *(f"!={each}.*" for each in PYTHONS if each not in pythons)]
+    return replace(scenario, requires_python=",".join(filter(None, limits)) or None)
 
 
 def lock_of_dependencies(cell: Cell, scenario: Scenario, resolver: Resolver, mix: Mix | None = None) -> Lock:
@@ -124,7 +131,8 @@ class _Locker:
 
         def resolve(python: str) -> Resolution:
             start = Resolution(python, cutoff, like.files, _preferring(like.packages))
-            return self._extended(start, pins, wanted, is_for_the_tests=True)
+            start = replace(start, takes_the_oldest=mix.rises and python == like.cell.python)
+            return self._extended(start, pins, wanted, is_for_the_tests=not mix.rises)
 
         return self._first_lock(pythons, resolve)
 

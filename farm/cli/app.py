@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from farm.cli import bench, bisect, causes, host, images, matrix, results, stored, triage, values
+from farm.cli import bench, bisect, bounds, causes, host, images, matrix, results, stored, triage, values
 from farm.cli.flags import FarmCommand, Verbose
 from farm.cli.help import WIDTH, FarmGroup
 
@@ -58,7 +58,7 @@ def _add(group: typer.Typer, title: str | None, *commands: Callable[..., None]) 
 
 _STORED, _HOST = "See and share results", "This machine"
 _add(app, "Run a script or a project", matrix.run, matrix.matrix, bench.bench, values.compare)
-_add(app, "Run a script or a project", values.exchange, host.init, host.shell)
+_add(app, "Run a script or a project", values.exchange, bounds.bounds, host.init, host.shell)
 _add(app, "Find the cause", bisect.bisect, causes.blame, causes.explain, causes.shrink)
 _add(app, "Answer a bug report", triage.triage, triage.import_)
 _add(app, _STORED, stored.report, stored.publish, stored.export)

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -79,14 +79,20 @@ class FarmCommand(TyperCommand):
         return super().invoke(ctx)
 
 
+def split_at_the_dashes(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The arguments that came before `--`, and those after it."""
+    after = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
+    before = max(0, len(words) - after)
+    return list(words[:before]), list(words[before:])
+
+
 def _sort_arguments(given: dict[str, Any], options: dict[str, Option]) -> dict[str, Any]:
     """The arguments before `--` are scripts, or a project's folder. With --project, all are for pytest."""
     has_projects = "project" in options and "bench" not in options  # bench finds the project of its folder
     if "project" in given and has_projects:
         return {}
     words = list(given.get("pytest_args", ()))
-    for_pytest = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
-    own = max(0, len(words) - for_pytest)
+    own = len(split_at_the_dashes(words)[0])
     if own and has_projects and "scenarios" not in given and Path(words[0]).is_dir():
         from farm.scenario.files import named_scenarios
 

@@ -356,6 +356,15 @@ class BenchKeywords(_MatrixSettings, ProjectSettings, _ComparisonKeywords, total
     explain: Annotated[_OnOrOff, _switch(Topic.OWN, "Find the functions that take the new time.")]
 
 
+class BoundsKeywords(_ScriptSettings, ProjectSettings, total=False):
+    survey: Annotated[
+        _OneText, _own(str, "minors|all", "Also test every minor, or every release, of each dependency.")
+    ]
+
+
+NOT_FOR_BOUNDS = ("package", "tf", "versions", "cuda", "cudnn", "as_of", "match", "keep", "lift_pins")
+
+
 class BlameKeywords(_SearchKeywords, _ListSettings, total=False):
     good: Annotated[_OnePath, _GOOD]
     bad: Annotated[_OnePath, _BAD]

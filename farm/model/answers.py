@@ -397,6 +397,47 @@ class ExchangeJson(TypedDict):
     gaps: list[GapJson]
 
 
+class TriedReleaseJson(TypedDict):
+    version: str
+    state: str
+    python: str | None
+    reason: str
+    tests: list[str]
+    needs: str | None
+
+
+class BoundJson(TypedDict):
+    package: str
+    declared: str
+    specifier: str
+    lowest: str | None
+    highest: str | None
+    problems: list[str]
+    lines: list[str]
+    releases: list[TriedReleaseJson]
+    inferred: list[str]
+
+
+class TogetherJson(TypedDict):
+    end: str
+    passes: bool
+    python: str | None
+    versions: dict[str, str]
+    reason: str
+
+
+class BoundsJson(TypedDict):
+    schema: int
+    scenario: str
+    verified: bool
+    bounds: list[BoundJson]
+    together: list[TogetherJson]
+    executed: int
+    command: str
+    notes: list[str]
+    gaps: list[GapJson]
+
+
 class BenchmarkJson(TypedDict):
     name: str
     unit: str

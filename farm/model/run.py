@@ -200,6 +200,7 @@ class Outcome:
     uncalled: tuple[str, ...] = ()  # the benchmarks, tests and checks that it defines, and that never ran
     asked: Asked = field(default_factory=Asked)
     subject_unused: bool = False  # it is known that the script never imported the package under test
+    not_imported: tuple[str, ...] = ()  # the same of a project's own dependencies, if no package is
     setuptools_sought: bool = False  # something tried to import one of its modules
     saved: dict[str, bytes] = field(
         default_factory=dict

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from farm.model.bench import BenchReport, Timing
+from farm.model.bounds import Bounds, Together, TriedRelease
 from farm.model.finding import Finding, Point
 from farm.model.run import Run
 from farm.model.scenario import Scenario
@@ -28,7 +29,7 @@ from farm.store.names import place_of
 from farm.store.overview import index_addresses, scripts_of
 
 T = TypeVar("T")
-_Reasoned = TypeVar("_Reasoned", Judgement, Point, Timing, VersionValues)
+_Reasoned = TypeVar("_Reasoned", Judgement, Point, Timing, VersionValues, TriedRelease, Together)
 _COMMANDS = ("command", "reproduce")  # the fields of an answer that repeat it
 _default = cache(Scrubber)
 
@@ -167,6 +168,14 @@ class Public:
                 for each in found.benchmarks
             )
             return replace(found, benchmarks=tuple(benchmarks))
+        if isinstance(found, Bounds):
+            bounds = (
+                replace(each, releases=tuple(self._with_reason(one, one.state) for one in each.releases))
+                for each in found.bounds
+            )
+            together = tuple(self._with_reason(each, "skip") for each in found.together)
+            gaps = tuple(replace(gap, text=self._scrub.message(terminal(gap.text))) for gap in found.gaps)
+            return replace(found, bounds=tuple(bounds), together=together, gaps=gaps)
         return found
 
     def _with_reason(self, record: _Reasoned, verdict: str) -> _Reasoned:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from farm.model.bench import BenchReport
+from farm.model.bounds import Bounds
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
 from farm.model.finding import Blame, Finding
@@ -10,6 +11,7 @@ from farm.model.scenario import Scenario
 from farm.report.answer import finding_document, headline
 from farm.report.bench import bench_document, bench_headline
 from farm.report.blame import blame_document, blame_headline
+from farm.report.bounds import bounds_document, bounds_headline
 from farm.report.document import Document, as_markdown, as_terminal
 from farm.report.exchange import exchange_document, exchange_headline
 from farm.report.explanation import cause_of, explanation_document
@@ -32,6 +34,8 @@ def in_brief(found: Answer) -> tuple[str, str]:
             return "explain", cause_of(found)
         case Exchange():
             return "exchange", exchange_headline(found)
+        case Bounds():
+            return "bounds", bounds_headline(found)
     return "compare", comparison_headline(found)
 
 
@@ -47,6 +51,8 @@ def document_of(found: Answer, scenario: Scenario | None = None) -> Document:
             return explanation_document(found)
         case Exchange():
             return exchange_document(found)
+        case Bounds():
+            return bounds_document(found)
     return comparison_document(found)
 
 

@@ -63,6 +63,7 @@ class HookReports:
             quoted_lines=self._quoted_lines(outcome, failures),
             subject=next(iter(told.subject), None),
             subject_unused=bool(told.subject_watched) and not may_be_used,
+            not_imported=tuple(sorted({*told.dependency_watched} - {*told.dependency_sought})),
             setuptools_sought=bool(told.setuptools_sought),
             metrics=metrics,
             idle=next(filter(None, told.idle), None) or self._why_nothing_ran(),

@@ -13,6 +13,7 @@ from typing import Any
 from farm.model.cell import Overlay
 from farm.model.digest import digest
 from farm.model.installation import PREFIX, Installation
+from farm.model.requirements import name_of
 from farm.model.run import MAX_BUILT, MAX_KEPT, MAX_SAVED, MAX_SAVED_FILES, Limits
 from farm.model.scenario import Scenario
 from farm.model.source import source_of
@@ -20,6 +21,7 @@ from farm.model.units import GIB, MIB
 from farm.sandbox.benchmarks import harness_files, harness_request, profiler_files
 from farm.sandbox.interface import KERNELS, SCRATCH, SCRIPT, Channel, Mount, Sandbox, guest
 from farm.subjects import SUBJECTS
+from farm.subjects.dependencies import ALL_DEPENDENCIES
 from farm.subjects.subject import Subject
 
 Part = dict[str, Any]  # a function that the supervisor calls: its source, its name and its keywords
@@ -152,6 +154,8 @@ def _hook_files(
     }
     if scenario.argv and scenario.has_benchmarks:
         settings["arguments"] = scenario.argv
+    if scenario.project and subject is ALL_DEPENDENCIES:
+        settings["dependencies"] = sorted(set(map(name_of, scenario.project.own)))
     if scenario.seed is not None:
         # A script can use one subject while another is under test.
         seeders = {module: code for each in SUBJECTS.values() for module, code in each.seeders}

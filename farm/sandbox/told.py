@@ -68,6 +68,8 @@ class Told(Struct):
     not_run: list[tuple[list[int], str]] = []  # from a notebook: the script's running lines, and the reason
     subject_watched: list[bool] = []
     subject_sought: list[bool] = []
+    dependency_watched: list[str] = []
+    dependency_sought: list[str] = []
     setuptools_sought: list[bool] = []
     subject: list[LoadedSubject] = []
     metrics: list[dict[str, float]] = []

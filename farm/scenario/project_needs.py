@@ -1,5 +1,6 @@
 """Which packages a project and its tests need."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any
 from packaging.dependency_groups import DependencyGroupInclude, DependencyGroupResolver
 from packaging.markers import Marker
 from packaging.metadata import parse_email
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -39,6 +41,9 @@ _FILE_FORMS = (
     "{}_requirements.txt",
     "requirements/{}.txt",
     "{}/requirements.txt",
+)
+_TOOLS = re.compile(
+    r"pytest(-.*)?|coverage|tox(-.*)?|nox|mock|hypothesis|flake8(-.*)?|black|ruff|mypy|pylint"
 )
 InstalledBy = Callable[[Sequence[str]], Collection[str]]  # from requirements to all the packages they bring
 
@@ -192,6 +197,9 @@ def needs_of(
     if not found.wanted and not files and read("requirements.txt") is not None:
         collector.add_file("requirements.txt", read)
     own = PackageList(list(found.lines), list(found.constraints))
+    direct = (
+        own.wanted if "requirements.txt" not in collector.sources and own.wanted else _of_an_application(read)
+    )
     known = [*offered, *_groups(settings)]
     for extra in map(canonicalize_name, extras):
         if extra not in known:
@@ -224,9 +232,17 @@ def needs_of(
         unusable=tuple(dict.fromkeys(filter(None, unusable))),
         constraints=_sorted_texts(each for each in constraints if name_of(each) not in names),
         optional=() if extras or files else tuple(collector.optional(names).items()),
-        own=_sorted_texts(each for each in own.wanted if name_of(each) in names),
+        own=_sorted_texts(each for each in direct if name_of(each) in names),
         freed=tuple(freed),
     )
+
+
+def _of_an_application(read: ReadText) -> list[Requirement]:
+    """Its requirements.txt, without the tools for testing that such a file often has too."""
+    listed = PackageList()
+    if read("requirements.txt") is not None:
+        listed.add_file("requirements.txt", read)
+    return [each for each in listed.wanted if not _TOOLS.fullmatch(name_of(each))]
 
 
 def _sorted_texts(items: Iterable[object]) -> tuple[str, ...]:

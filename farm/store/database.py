@@ -14,6 +14,7 @@ from msgspec import json
 
 from farm.model.bench import BenchReport
 from farm.model.benchmarks import BenchChoice
+from farm.model.bounds import Bounds
 from farm.model.cell import Cell, Lock
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -283,6 +284,12 @@ class Store(Database):
 
     def exchanges(self, scenario: str) -> list[Stored[Exchange]]:
         return self.documents("exchange", Exchange, scenario, most=1)
+
+    def add_bounds(self, scenario: Scenario, found: Bounds) -> None:
+        self._add_answer("bounds", found, scenario)
+
+    def bounds(self, scenario: str) -> list[Stored[Bounds]]:
+        return self.documents("bounds", Bounds, scenario)
 
     def add_bench(self, scenario: Scenario, report: BenchReport) -> None:
         self._add_answer("bench", report, scenario)

@@ -13,7 +13,7 @@ from farm.model.finding import Finding
 from farm.model.values import ValueHistory
 from farm.store.database import FILE_NAME, Store, Stored
 
-ANSWERS = ("finding", "blame", "explanation", "values", "exchange", "bench")  # kinds of document
+ANSWERS = ("finding", "blame", "explanation", "values", "exchange", "bench", "bounds")  # kinds of document
 _UNUSED = (
     "DELETE FROM logs WHERE run NOT IN (SELECT run FROM results)",
     "DELETE FROM saved WHERE run NOT IN (SELECT run FROM results)",

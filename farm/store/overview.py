@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from farm.model.bench import BenchReport
+from farm.model.bounds import Bounds
 from farm.model.errors import InputError, suggestion
 from farm.model.exchange import Exchange
 from farm.model.explanation import Explanation
@@ -17,7 +18,7 @@ from farm.store.database import Store, Stored
 from farm.store.names import name_at
 
 _ORIGIN = re.compile(rb'"url":"(\w+://[^/"\\]+)')
-Answer = BenchReport | Finding | Blame | Explanation | ValueHistory | Exchange
+Answer = BenchReport | Finding | Blame | Explanation | ValueHistory | Exchange | Bounds
 
 
 def newest_matrix(store: Store) -> str:
@@ -148,7 +149,7 @@ def answers_of(store: Store, name: str) -> list[Stored[Answer]]:
     searched = [each.value.values for each in findings]
     comparisons = [each for each in store.value_histories(name) if each.value not in searched]
     answers: list[Stored[Any]] = [*findings, *comparisons, *store.blames(name), *store.explanations(name)]
-    answers += [*store.exchanges(name), *store.benches(name)]
+    answers += [*store.exchanges(name), *store.benches(name), *store.bounds(name)]
     return sorted(answers, key=lambda each: -each.id)
 
 

@@ -20,6 +20,7 @@ import _farm_failures as failures
 from _farm_base import FOLDER, STANDARD_LIBRARY, WORK, own_file
 
 MOST_CHARACTERS = 2000
+MOST_TRACEBACKS = 3  # of the errors that one line raises
 IN_A_TEST = "FARM_IN_A_TEST"  # a pytest that a test starts must not report its own tests
 
 
@@ -103,6 +104,7 @@ class Reporter:
         self.files |= {os.path.normpath(each.partition("::")[0]) for each in arguments if "::" in each}
         self.result: dict[str, Any] = {}
         self.error: dict[str, Any] | None = None
+        self.times_raised: dict[tuple[str, str], int] = {}
 
     def wants_file(self, name: str) -> bool:
         if name in self.done:
@@ -168,6 +170,19 @@ class Reporter:
         if self.result.get("outcome") in ("failed", "error"):
             self.result["raised"] = self.error or {"type": "Failed", "message": self.result["reason"]}
         tell(id=id_of(item), **{"outcome": "skipped", **self.result})
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        """A traceback takes pytest far longer than most tests, so an error that repeats gets none."""
+        options = item.config.option
+        style = getattr(options, "tbstyle", None)
+        if call.excinfo and style == "short" and call.excinfo.typename != "AssertionError":
+            code = call.excinfo.traceback[-1]
+            place = call.excinfo.typename, f"{code.path}:{code.lineno}"
+            self.times_raised[place] = self.times_raised.get(place, 0) + 1
+            options.tbstyle = "line" if self.times_raised[place] > MOST_TRACEBACKS else style
+        yield
+        options.tbstyle = style
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         result = self.result

@@ -67,6 +67,10 @@ class ImportWatcher:
 
     def __init__(self) -> None:
         self.subject = subject_modules()
+        self.dependencies = {name: installed_modules(name) for name in SETTINGS.get("dependencies", ())}
+        for name, modules in self.dependencies.items():
+            if modules and modules.isdisjoint(sys.modules) and in_main_process():
+                tell(dependency_watched=name)
         for name in self.subject & set(sys.modules):
             self.subject = set()
             tell(subject_sought=True)
@@ -78,6 +82,9 @@ class ImportWatcher:
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         if name in ("setuptools", "pkg_resources", "distutils"):
             tell(setuptools_sought=True)
+        for dependency in self.dependencies:
+            if name in self.dependencies[dependency]:
+                tell(dependency_sought=dependency)
         if name in self.subject:
             tell(subject_sought=True)
         elif name not in AFTER_IMPORT:

@@ -151,8 +151,12 @@ def specifier_of(table: SuiteTable, *, ends_at_the_newest: bool) -> str | None:
     """The versions that pass. One that could not be tested is left out."""
     if not (passing := table.passing):
         return None
-    clauses = [f">={passing[0]}", *_excluded(table.versions, passing)]
-    later = table.versions[table.versions.index(passing[-1]) + 1 :]
+    return specifier_for(table.versions, passing, ends_at_the_newest=ends_at_the_newest)
+
+
+def specifier_for(versions: Sequence[str], passing: Sequence[str], *, ends_at_the_newest: bool = True) -> str:
+    clauses = [f">={passing[0]}", *_excluded(versions, passing)]
+    later = versions[versions.index(passing[-1]) + 1 :]
     if later:
         clauses.append(f"<{later[0] if minor_of(later[0]) == minor_of(passing[-1]) else minor_of(later[0])}")
     elif not ends_at_the_newest:

@@ -23,6 +23,7 @@ class SuiteRun:
     only: frozenset[str] | None = None  # None: it is a run of the whole suite
     obstacle: str | None = None  # why it says nothing about any test
     left_out: str | None = None  # why pytest ran none of the tests, or not all of them
+    not_imported: tuple[str, ...] = ()  # among the project's own dependencies
 
     @classmethod
     def of(cls, result: Result, project: Project) -> "SuiteRun":
@@ -42,6 +43,7 @@ class SuiteRun:
             only,
             reason if is_unexplained or is_void(result) else None,
             reason if left_out and only is None else None,
+            outcome.not_imported,
         )
 
     @property

@@ -1,0 +1,1 @@
+"""farm bounds: the releases of each dependency on which a project's suite passes."""
