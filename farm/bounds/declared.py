@@ -96,11 +96,7 @@ def direct_dependencies(environments: Environments) -> list[Dependency]:
             return (is_usual or is_named) and excluded.contains(release.version, prereleases=True)
 
         every = list(filter(counts, every))
-        usable = {
-            each.version: each
-            for each in worth_searching(every)
-            if set(each.pythons()) & set(pythons)
-        }
+        usable = {each.version: each for each in worth_searching(every) if set(each.pythons()) & set(pythons)}
         left_out = tuple(each.version for each in every if each.version not in usable)
         return Dependency(name, tuple(own), tuple(pythons), usable, left_out)
 

@@ -187,7 +187,9 @@ class RangeEvidence(Evidence):
         self._standings = trials.standings(self._dependency)
         for version in made:
             if before.get(version) in ("fail", "lost") and self._standings[version] == "pass":
-                for way in (way for way, each in made[version].items() if self._suite.standing(each) == "pass"):
+                for way in (
+                    way for way, each in made[version].items() if self._suite.standing(each) == "pass"
+                ):
                     self._first_ways[are_older[version]] = way
                 self._forget_failures_like(version)
         self._settling = set()
