@@ -16,7 +16,7 @@ from farm.model.versions import version_key
 
 
 @dataclass(frozen=True)
-class Dependency:
+class DirectDependency:
     name: str
     lines: tuple[Requirement, ...]  # there are several if their markers differ
     pythons: tuple[str, ...]  # those of the project on which it is required
@@ -72,14 +72,14 @@ class Dependency:
         return list(map(str, lines))
 
 
-def direct_dependencies(environments: Environments) -> list[Dependency]:
+def direct_dependencies(environments: Environments) -> list[DirectDependency]:
     scenario, catalog = environments.scenario, environments.catalog
     assert scenario.project
     lines: dict[str, list[Requirement]] = {}
     for each in map(Requirement, scenario.project.own):
         lines.setdefault(name_of(each), []).append(each)
 
-    def described(name: str) -> Dependency:
+    def described(name: str) -> DirectDependency:
         own = lines[name]
         pythons = pythons_of_a_day(None, scenario.requires_python)
         pythons = [python for python in pythons if any(applies_to(each, python) for each in own)]
@@ -98,6 +98,6 @@ def direct_dependencies(environments: Environments) -> list[Dependency]:
         every = list(filter(counts, every))
         usable = {each.version: each for each in worth_searching(every) if set(each.pythons()) & set(pythons)}
         left_out = tuple(each.version for each in every if each.version not in usable)
-        return Dependency(name, tuple(own), tuple(pythons), usable, left_out)
+        return DirectDependency(name, tuple(own), tuple(pythons), usable, left_out)
 
     return side_by_side(described, sorted(lines))

@@ -16,7 +16,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Literal
 
-from farm.bounds.declared import Dependency
+from farm.bounds.declared import DirectDependency
 from farm.bounds.trials import Attempt, Standing, Trials
 from farm.cache.layers import side_by_side
 from farm.catalog.dependency_locks import Mix
@@ -43,7 +43,7 @@ _WORTH_SAVING = 3.0  # seconds of tests. A quicker suite runs whole, since a pro
 
 class RangeEvidence(Evidence):
     def __init__(
-        self, trials: Trials, dependency: Dependency, survey: Survey | None, *, is_first: bool
+        self, trials: Trials, dependency: DirectDependency, survey: Survey | None, *, is_first: bool
     ) -> None:
         """`is_first`: the other dependencies have not been searched yet."""
         versions = dependency.versions
@@ -237,6 +237,8 @@ class RangeEvidence(Evidence):
     def _confirm(self, version: str) -> None:
         trials, suite, name = self._trials, self._suite, self.axis.name
         failing = trials.having("fail", name, version)
+        if not failing:  # another search has just found that its failing tests are flaky
+            return
         pythons = {lock.cell.python for lock in trials.passing}
         if not any(lock.cell.python in pythons for lock in failing):
             # The project itself may fail on the only Python that this release has.

@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Literal, TypeVar
 
-from farm.bounds.declared import Dependency, direct_dependencies
+from farm.bounds.declared import DirectDependency, direct_dependencies
 from farm.bounds.evidence import RangeEvidence
 from farm.bounds.ranges import RangeReader, as_declared
 from farm.bounds.start import choose_start, find_start, passing_elsewhere
@@ -65,7 +65,7 @@ class BoundsQuestion:
         return self._bounds([interrupted], has_ranges=self._has_started, is_complete=False)
 
     def _search_each(self, *, is_first: bool) -> None:
-        def search_one(dependency: Dependency) -> None:
+        def search_one(dependency: DirectDependency) -> None:
             evidence = RangeEvidence(
                 self._searching[dependency.name], dependency, self._survey, is_first=is_first
             )

@@ -8,7 +8,7 @@ from itertools import pairwise
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from farm.bounds.declared import Dependency
+from farm.bounds.declared import DirectDependency
 from farm.bounds.trials import Trials
 from farm.model.bounds import Bound, Problem, TriedRelease
 from farm.model.cell import Lock
@@ -18,14 +18,16 @@ from farm.model.versions import in_order, version_key
 from farm.oracles.lost_tests import Loss, gap_of
 from farm.search.suites.finding import specifier_for
 
+_MOST_TESTS = 10  # that are named for one release
 
-def as_declared(dependency: Dependency) -> Bound:
+
+def as_declared(dependency: DirectDependency) -> Bound:
     lines = tuple(map(str, dependency.lines))
     return Bound(dependency.name, dependency.declared, str(dependency.specifiers[0]), lines)
 
 
 class RangeReader:
-    def __init__(self, trials: Trials, dependency: Dependency) -> None:
+    def __init__(self, trials: Trials, dependency: DirectDependency) -> None:
         self._trials, self._suite, self._dependency = trials, trials.suite, dependency
         self._standings = {
             v: each for v, each in trials.standings(dependency).items() if each != "unfinished"
@@ -74,20 +76,19 @@ class RangeReader:
     def _tried(self, version: str) -> TriedRelease:
         trials, suite, name = self._trials, self._suite, self._dependency.name
         standing, lock = self._standings[version], self._lock_of(version)
-        assert standing != "unfinished"
         if standing == "skip" or not lock:
             first = next(iter(trials.attempts[name, version].values()))
             return TriedRelease(
                 version, "skip", reason=trials.obstacles.get((name, version)) or suite.reason(first)
             )
+        installed = {each.name: each.version for each in lock.having("dependency")}
+        tried = TriedRelease(version, standing, lock.cell.python, installed=installed)
         if standing == "pass":
-            return TriedRelease(version, standing, lock.cell.python)
+            return tried
         is_confirmed = any(each.digest in suite.confirmed for each in trials.having("fail", name, version))
-        tests = tuple(suite.reading(lock)[0])
         needs = self._needs(lock) if is_confirmed else None
-        return TriedRelease(
-            version, standing, lock.cell.python, suite.reason(lock), tests, is_confirmed, needs
-        )
+        tests = tuple(suite.reading(lock)[0])[:_MOST_TESTS]
+        return replace(tried, reason=suite.reason(lock), tests=tests, is_confirmed=is_confirmed, needs=needs)
 
     def _needs(self, lock: Lock) -> str | None:
         """A release of another direct dependency that this one requires, and that fails by itself."""
@@ -172,12 +173,14 @@ class RangeReader:
             )
             return
         ends = (self._passing[0], self._passing[-1])
-        beside = [each for part in self._stretches for each in (part[0], part[-1])]
-        for version in dict.fromkeys([*ends, *beside]):
-            is_lost = self._standings.get(version) == "lost"
-            lock = self._lock_of(version) if is_lost or version in ends else None
-            if lock and (losses := self._suite.reading(lock)[1]) and tuple(losses) not in told:
-                told.add(tuple(losses))
+        tested = [version for version, standing in self._standings.items() if standing != "skip"]
+        edges = (pair for pair in pairwise(tested) if {*map(self._standings.get, pair)} == {"pass", "lost"})
+        lost = [version for pair in edges for version in pair if self._standings[version] == "lost"]
+        for version in dict.fromkeys([*lost, *ends]):
+            lock = self._lock_of(version)
+            losses = tuple(self._suite.reading(lock)[1]) if lock else ()
+            if losses and (version in lost or losses not in told):
+                told.add(losses)
                 yield gap_of(losses, self._suite.size, f"{name} {version}")
         lowest, highest = map(version_key, ends)
         every = self._every

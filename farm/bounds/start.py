@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
-from farm.bounds.declared import Dependency
+from farm.bounds.declared import DirectDependency
 from farm.bounds.trials import FEW, Attempt, SuiteReadings, Trials
 from farm.cache.layers import side_by_side
 from farm.catalog.dependency_locks import Mix
@@ -156,7 +156,8 @@ def _others(trials: Trials, declared: Mix) -> Iterator[Attempt]:
             # If nothing passes yet, no environment is better than another, so each of the first is varied.
             suite = trials.suite
             has_a_best = choose_start(trials) and _passed(suite.runs_of(suite.lock)[0])
-            for like in [suite.lock] if has_a_best else list(trials.locks.values())[:2] or [None]:
+            starts: Sequence[Lock | None] = [suite.lock] if has_a_best else list(trials.locks.values())[:2]
+            for like in starts or [None]:
                 yield trials.install({dependency.name: version}, replace(free, like=like, keeps_all=True))
 
     dated = by_day()
@@ -164,7 +165,7 @@ def _others(trials: Trials, declared: Mix) -> Iterator[Attempt]:
     yield from filter(None, (each for pair in zip_longest(one_by_one(), dated) for each in pair))
 
 
-def _to_move_to(dependency: Dependency) -> list[str]:
+def _to_move_to(dependency: DirectDependency) -> list[str]:
     return list(dict.fromkeys([*_spread(dependency.allowed)[:8], *_spread(dependency.versions)]))
 
 

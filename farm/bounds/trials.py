@@ -6,7 +6,7 @@ from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 
-from farm.bounds.declared import Dependency
+from farm.bounds.declared import DirectDependency
 from farm.catalog.dependency_locks import Mix, only_on
 from farm.catalog.index import PYTHONS
 from farm.execution.plans import Request
@@ -137,7 +137,7 @@ class Trials:
 
     suite: SuiteReadings
     base: Cell
-    dependencies: Sequence[Dependency]
+    dependencies: Sequence[DirectDependency]
     locks: dict[str, Lock] = field(default_factory=dict)  # by digest
     # By package and release, and then by how the environment was made. A pass counts for every release that
     # the environment has, and a failure only for the one that it was made for.
@@ -163,20 +163,20 @@ class Trials:
     def passing(self) -> list[Lock]:
         return [lock for lock in self.locks.values() if self.suite.standing(lock) == "pass"]
 
-    def is_unused(self, dependency: Dependency) -> bool:
+    def is_unused(self, dependency: DirectDependency) -> bool:
         """Whether the suite has passed with the package installed, and never imported it."""
         runs = [self.suite.runs_of(lock)[0] for lock in self.passing if dependency.name in lock.packages]
         return bool(runs) and all(dependency.name in run.not_imported for run in runs)
 
     @property
-    def searched(self) -> list[Dependency]:
+    def searched(self) -> list[DirectDependency]:
         return [each for each in self.dependencies if each.releases and not self.is_unused(each)]
 
-    def passing_releases(self, dependency: Dependency) -> list[str]:
+    def passing_releases(self, dependency: DirectDependency) -> list[str]:
         found = {lock.packages.get(dependency.name) for lock in self.passing}
         return [version for version in dependency.versions if version in found]
 
-    def standings(self, dependency: Dependency) -> dict[str, Standing]:
+    def standings(self, dependency: DirectDependency) -> dict[str, Standing]:
         """Of the releases that were tried, oldest first."""
         passing, found = self.passing_releases(dependency), dict[str, Standing]()
         for version in dependency.versions:
@@ -206,10 +206,10 @@ class Trials:
 
         return min(self.passing or [self.suite.lock], key=distance)
 
-    def requirements(self, limits: Callable[[Dependency], str] = lambda _: "") -> tuple[str, ...]:
+    def requirements(self, limits: Callable[[DirectDependency], str] = lambda _: "") -> tuple[str, ...]:
         return tuple(line for each in self.dependencies for line in each.with_limits(limits(each)))
 
-    def passing_range(self, dependency: Dependency) -> str:
+    def passing_range(self, dependency: DirectDependency) -> str:
         if self.is_unused(dependency) or not (passing := self.passing_releases(dependency)):
             return ""
         failing = (each for each, standing in self.standings(dependency).items() if standing == "fail")

@@ -230,7 +230,7 @@ class Catalog:
         known = self.memo.get(key, Lock)
         resolve = partial(lock_of_dependencies, cell, scenario, self._resolver, mix)
         with self._control.progress.doing(f"resolving {cell.label}"):
-            return self.memo.remember(key, Lock, resolve, shelf_life(known and known.cutoff))
+            return self.memo.remember(key, Lock, resolve, shelf_life(known.cutoff if known else None))
 
     def _key(self, cell: Cell, scenario: Scenario | None) -> list[object]:
         """All that can change the cell's lock."""

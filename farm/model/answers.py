@@ -404,6 +404,7 @@ class TriedReleaseJson(TypedDict):
     reason: str
     tests: list[str]
     needs: str | None
+    installed: dict[str, str]
 
 
 class BoundJson(TypedDict):

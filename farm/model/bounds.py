@@ -25,9 +25,10 @@ class TriedRelease:
     state: Literal["pass", "fail", "lost", "skip"]  # "lost": no test fails, but too many do not run
     python: str | None = None
     reason: str = ""  # the error, or why it could not be tested
-    tests: tuple[str, ...] = ()  # those that fail
+    tests: tuple[str, ...] = ()  # some of those that fail
     is_confirmed: bool = False  # it fails in every environment that farm could think of, and every time
     needs: str | None = None  # it fails only because it requires this release of another dependency
+    installed: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
