@@ -43,6 +43,8 @@ def run(context: typer.Context, check: CheckFlag = False, as_json: Json = False)
     Examples:
       farm run repro.py --tf 2.14.0
       farm run repro.py --package numpy==1.26.4
+      farm run train.py --tf 2.14.0 -- --rows 10 data.csv
+      farm run notebook.ipynb --package pandas
       farm run -c "import tensorflow" --tf 2.8.0 --as-of today
       farm run repro.py --here ~/project/.venv/bin/python
     """

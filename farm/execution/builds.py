@@ -18,6 +18,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from farm.catalog.catalog import Catalog
 from farm.catalog.index import PYTHONS
 from farm.catalog.own_builds import read_wheel
+from farm.catalog.selectors import today
 from farm.config.settings import Settings
 from farm.config.toml import parse_toml
 from farm.execution.task import Task
@@ -139,9 +140,10 @@ class Builder:
         def build() -> tuple[str, bytes]:
             why = layers.memo.get(failed, str, _FAILURE_SECONDS)
             if not why:
+                release = self.catalog.index.release(source.name, source.version)
+                times = _times_of_tools(release.upload_for(python).time if release else None, python)
                 try:
-                    with layers.control.progress.doing(f"building {label} from its source"):
-                        return self._from_source(label, source, python)
+                    return self._from_source(source, python, times)
                 except (Untestable, InputError) as error:
                     why = error.cause
                 layers.memo.remember(failed, str, lambda: why, _FAILURE_SECONDS)
@@ -149,16 +151,31 @@ class Builder:
 
         return layers.built_wheel(source, python, build)
 
-    def _from_source(self, label: str, source: File, python: str) -> tuple[str, bytes]:
-        layers, release = self.catalog.layers, self.catalog.index.release(source.name, source.version)
-        with layers.cache.workspace() as folder:
+    def builds_today(self, source: File, python: str) -> bool:
+        """Whether `pip install` can build it, which takes the newest tools."""
+        time = f"{today()}T00:00:00+00:00"
+
+        def attempt() -> bool:
+            with suppress(Untestable, InputError):
+                return bool(self._from_source(source, python, [time]))
+            return False
+
+        return self.catalog.memo.remember(("builds", source.sha256, python, time), bool, attempt)
+
+    def _from_source(self, source: File, python: str, times: Sequence[str]) -> tuple[str, bytes]:
+        """Try the tools of each of these times."""
+        layers, label = self.catalog.layers, f"{source.name} {source.version}"
+        with (
+            layers.control.progress.doing(f"building {label} from its source"),
+            layers.cache.workspace() as folder,
+        ):
             members = _members_of(layers.web.download(source, folder))
             tops = (name.rpartition("/")[0] for name in members if name.rpartition("/")[2] in RECIPE_FILES)
             top = min(tops, key=len, default="")
             files = {each: members.get(str(Path(top, each)), Member()).content for each in RECIPE_FILES}
             recipe, archive = replace(recipe_of(files, python), folder=top), archive_of(members)
             failures = []
-            for time in _times_of_tools(release.upload_for(python).time if release else None, python):
+            for time in times:
                 try:
                     products = self.build(label, archive, recipe, time)
                     name = next(Path(each).name for each in products if each.endswith(".whl"))

@@ -40,6 +40,10 @@ def installed_today(
             lock = replace(environments, scenario=asking).lock(cell)
         except Untestable:
             continue
+        named = (file for file in lock.files if file.role == "subject" or file.name in wanted)
+        sources = (file for file in named if file.format == "sdist")
+        if not all(environments.builder.builds_today(file, str(lock.cell.python)) for file in sources):
+            return None  # farm builds it with old tools, but the user's pip would fail
         got = {name: lock.packages[name] for name in wanted if name in lock.packages}
         # --lift-pins may have lifted one of these too.
         if all(wanted[name].contains(got[name], prereleases=True) for name in got):
