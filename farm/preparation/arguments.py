@@ -38,7 +38,7 @@ def with_arguments(scenario: Scenario, settings: Settings, progress: Progress) -
                 place = f"argument{number}/{Path(os.path.abspath(path)).name}"
                 word = flag + place + ("/" if typed.endswith("/") else "")
             _copy(path, place, files, settings)
-            copied += [typed] if path.exists() else []
+            copied += [typed] if os.path.exists(path) else []
         argv.append(word)
     if copied:
         progress.say(f"Each run of {scenario.name} gets a copy of {listing(copied, 3)}.")
@@ -54,13 +54,20 @@ def _host_path(typed: str, scenario: Scenario) -> Path | None:
     paths = [folder / os.path.expanduser(typed) for folder in folders]
     if any(map(paths[0].is_relative_to, _OF_EVERY_SYSTEM)):
         return None
-    general = {*Path.cwd().parents, Path.cwd(), Path(tempfile.gettempdir()), Path("/tmp")}
+    general = {
+        *Path.cwd().parents,
+        Path.cwd(),
+        Path.home(),
+        *Path.home().parents,
+        Path(tempfile.gettempdir()),
+        Path("/tmp"),
+    }
     for path in paths:
         if os.path.isfile(path) or os.path.isdir(path):
             return None if path.resolve() in general else path
     if os.path.dirname(os.path.normpath(typed)) in ("", "/", "/tmp"):  # the sandbox has these folders too
         return None
-    return next((path for path in paths if os.path.isdir(path.parent) and len(path.name) < 256), None)
+    return next((path for path in paths if os.path.isdir(path.parent)), None)
 
 
 def _place_in_the_data(path: Path, scenario: Scenario, settings: Settings) -> str | None:
@@ -72,7 +79,7 @@ def _place_in_the_data(path: Path, scenario: Scenario, settings: Settings) -> st
 
 def _copy(path: Path, place: str, files: dict[str, bytes], settings: Settings) -> None:
     """Add to `files`. A name that ends with a slash is an empty folder."""
-    if not path.exists():
+    if not os.path.exists(path):
         files[f"{os.path.dirname(place)}/"] = b""
         return
     size = sum(map(len, files.values()))
@@ -92,10 +99,10 @@ def _copy(path: Path, place: str, files: dict[str, bytes], settings: Settings) -
 
 
 def _files_and_empty_folders(path: Path, settings: Settings) -> Iterator[Path]:
-    """Links to folders are not followed, and farm's own folders count as empty."""
+    """Hidden files and links to folders are left out, and farm's own folders count as empty."""
     inside = []
     if path.is_dir() and path.resolve() not in (settings.results.resolve(), settings.cache.resolve()):
-        wanted = (each for each in sorted(path.iterdir()) if each.name not in (".git", "__pycache__"))
+        wanted = (each for each in sorted(path.iterdir()) if not each.name.startswith((".", "__pycache__")))
         inside = [each for each in wanted if each.is_file() or (each.is_dir() and not each.is_symlink())]
     if not inside:
         yield path

@@ -45,6 +45,8 @@ def test_the_files_that_they_name_come_along(farm, tmp_path):
     )
     far.write_text("new")
     assert farm(*words).runs[0]["reason"] == "ValueError: newnear!"
+    with_data = farm(words[0], "--data", far, *words[1:])
+    assert with_data.runs[0]["reason"] == "ValueError: newnear!" and "far.txt" not in with_data.err
 
 
 def test_a_repeat_command_has_them_without_the_private_ones(farm):
