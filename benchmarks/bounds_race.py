@@ -10,11 +10,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.peers import timed
-from benchmarks.plain_projects import PlainProject, clone
+from benchmarks.plain_projects import PlainProject, clone, own_pythons
 from farm.config.settings import load_settings
 from farm.execution.opening import open_catalog
 from farm.system.control import Control
@@ -35,7 +34,7 @@ CASES = {
 
 
 def bisected(plain, case, releases):
-    """The bounds, and the number of steps. The other packages are of the tag's day, or of a later release's."""
+    """The bounds, and the number of steps. Other packages are of the day of the tag or the release."""
     day, python, tools, dependencies = case
     found, steps = {}, 0
     for name in dependencies:
@@ -116,8 +115,8 @@ def main():
     parser.add_argument("--clones", help="A folder with clones of them.")
     parser.add_argument("--confirm", action="store_true")
     given, settings, results = parser.parse_args(), load_settings(), []
-    with open_catalog(settings, Control()) as catalog, ExitStack() as stack:
-        pythons = {each: stack.enter_context(catalog.layers.interpreter(each)) for each in PYTHONS}
+    with open_catalog(settings, Control()) as catalog, tempfile.TemporaryDirectory() as copies:
+        pythons = own_pythons(catalog, PYTHONS, Path(copies))
         for name in given.projects:
             with tempfile.TemporaryDirectory(dir=settings.cache.parent) as work:
                 Path(work).chmod(0o755)

@@ -1,6 +1,7 @@
 """Real projects at old tags, and their suites in plain virtual environments, which owe nothing to farm."""
 
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +22,17 @@ def clone(name, target, clones=None):
     """`clones` is a folder that may have a clone of that name, which saves the download."""
     address, tag = PROJECTS[name]
     source = Path(clones, name) if clones and Path(clones, name).exists() else address
-    subprocess.run(["git", "clone", "-q", "--no-checkout", source, target], check=True)
+    subprocess.run(["git", "-c", "init.defaultBranch=main", "clone", "-q", "--no-checkout", source, target], check=True)
     subprocess.run(["git", "-C", target, "checkout", "-q", tag], check=True)
     return Path(target)
+
+
+def own_pythons(catalog, minors, folder):
+    """Copies of farm's Pythons. A plain environment would write its bytecode into the cache."""
+    for minor in minors:
+        with catalog.layers.interpreter(minor) as python:
+            shutil.copytree(python.parents[1], folder / minor, symlinks=True)
+    return {minor: folder / minor / "bin/python" for minor in minors}
 
 
 @dataclass
