@@ -75,7 +75,7 @@ def _headline(found: Break, *, is_first: bool) -> str:
 def _details(release: BadRelease, found: Break) -> Iterator[Block]:
     name = release.package
     day = f" {release.after} came out on {release.released}." if len(found.releases) > 1 else ""
-    yield Bullet(f"It passes with {name} {release.before}.{day}")
+    yield Bullet(f"{name} {release.before} is the last release without this break.{day}")
     if release.untested:
         yield Bullet(f"The break may be in {listing(release.untested, 3)}, which could not be tested.")
     if who := release.required_by:

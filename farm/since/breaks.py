@@ -20,7 +20,7 @@ def break_of(steps: Sequence[Step], baseline: Baseline, today: Lock, *, is_quick
     """The first step is that of the limit, and the others are its partners. `is_quick` resolves nothing."""
     environments = baseline.runner.environments
     releases = tuple(_bad_release(step, today, environments) for step in steps)
-    errors = tuple(by_error(baseline.broken(steps[0].bad).items()))
+    errors = tuple(by_error(steps[0].broken.items()))
     return Break(releases, errors, None if is_quick else _first_day(releases, baseline.lock, environments))
 
 

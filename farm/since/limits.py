@@ -22,7 +22,7 @@ from farm.remedy.trials import RemedyTrials
 from farm.search.axis import Axis
 from farm.search.locate import locate
 from farm.search.minimise import Answers, minimise
-from farm.search.suites.baseline import Baseline, BaselineJudge
+from farm.search.suites.baseline import Baseline, BaselineJudge, Failures, share_an_error
 
 T = TypeVar("T")
 Limits = Mapping[str, str]  # the newest version that is allowed of each package
@@ -43,6 +43,7 @@ class Step:
     good: Lock
     bad: Lock
     untested: tuple[str, ...] = ()  # the releases between the two
+    broken: Failures = field(default_factory=dict)
 
 
 @dataclass
@@ -75,9 +76,8 @@ class LimitSearch:
             waiting += sorted((each for each in stale if each not in waiting), key=name.__eq__)
 
     def _install(self, limits: Limits, exact: Limits | None = None) -> Lock:
-        wanted = [f"{name}<={version}" for name, version in limits.items()]
-        wanted += [f"{name}=={version}" for name, version in (exact or {}).items()]
-        lock = self.trials.installed((*self.trials.held, *sorted(wanted)))
+        wanted = (*_requirements(limits), *_requirements(exact or {}, "=="))
+        lock = self.trials.installed((*self.trials.held, *wanted))
         if lock is None or any(map(self._is_too_old, lock.packages.items())):
             raise Untestable(f"{' '.join(wanted)} cannot be installed today")
         return lock
@@ -129,20 +129,18 @@ class LimitSearch:
             step = replace(known, good=self.lock, bad=self._install(others, {name: known.after}))
         else:
             step = self._step(name, self.limits[name], others, {})
+        step = self._alone(step, others)
         if not self.baseline.confirms(step.good, step.bad):
             raise Unconfirmed
-        if (
-            step.after
-            and (name, step.after) not in self._passed_on
-            and (behind := self._behind(step, others))
-        ):
+        is_new = (name, step.after) not in self._passed_on
+        if step.after and is_new and (behind := self._behind(step, others)):
             limits = {**others, **behind, name: step.after}
             if self._like(limits) == "pass":
                 self._passed_on.add((name, step.after))
                 self.steps = {each: own for each, own in self.steps.items() if each not in (name, *behind)}
                 return limits
-        self.steps[name] = step
-        if step.after:
+        self.steps[name] = replace(step, broken=self.baseline.broken(step.bad))
+        if step.after and not self.baseline.counts_other_errors:
             self.baseline.runner.control.say_once(f"So far: it fails with {name} {step.after}. farm goes on.")
         return {**self.limits, name: step.before}
 
@@ -179,6 +177,13 @@ class LimitSearch:
         sides = [install(axis.cell(version)) for version in (before, after)]
         return Step(name, before, after, sides[0], sides[1], tuple(between(before, after, usable)))
 
+    def _alone(self, step: Step, others: Limits) -> Step:
+        """Without the other upgrades that its release allows, if it fails so too. They have their own errors."""
+        limits = {**others, **_without(_upgraded(step.good, step.bad), step.package)}
+        if step.after and limits != others and self._like(limits, {step.package: step.after}) == "fail":
+            return replace(step, bad=self._install(limits, {step.package: step.after}))
+        return step
+
     def _behind(self, step: Step, others: Limits) -> Limits:
         """Limits on the real culprits, if the step's release only brings them along."""
         changed = _without(differences(step.good.packages, step.bad.packages), step.package)
@@ -195,17 +200,37 @@ class LimitSearch:
         }
         if of_that_day and self._like({**others, **of_that_day}, exact) == "pass":
             return self._fewest(of_that_day, others, exact)
-        if not any(old and new for old, new in changed.values()):
+        if _upgraded(step.good, step.bad).keys() <= {step.package}:
             return {}
         judge = BaselineJudge(self.baseline.runner, self.baseline, self._environments.lock)
         blame = Blamer(judge, narrows=False).between(step.good, step.bad)
         if step.package in blame.at_fault:
             return {}
-        return {
-            each.package: each.good
-            for each in blame.culprits
-            if each.good and each.bad and version_key(each.good) < version_key(each.bad)
-        }
+        return {name: old for name, old in _upgraded(step.good, step.bad).items() if name in blame.at_fault}
+
+    def hidden_by(self, step: Step) -> list[Step]:
+        """The breaks of other packages, which the step's limit happens to keep away too."""
+        others = _without(self.limits, step.package)
+        free = self._install(others)
+        held = _without(_upgraded(self.lock, free), *self.limits)
+        if not held or self._like({**others, **held}) != "fail":
+            return []
+        only_the_step = self._install({**others, **held})
+        baseline = replace(self.baseline, lock=only_the_step, counts_other_errors=True)
+        baseline.focus_on(None)
+        if not baseline.broken(free):
+            return []
+        trials = replace(self.trials, held=(*self.trials.held, *_requirements(others)))
+        search = LimitSearch(baseline, trials, free)
+        search.run()
+        return [each for each in search.steps.values() if self._is_its_own(each, baseline)]
+
+    def _is_its_own(self, step: Step, earlier: Baseline) -> bool:
+        """A release may only have mended one error, and so have uncovered another package's."""
+        if step.broken.keys() - earlier.failures(earlier.lock).keys():
+            return True
+        mix = Mixer(self._environments, self.lock, step.bad).lock(frozenset([step.package]))
+        return share_an_error(step.broken, self.baseline.failures(mix))
 
     def partners(self, step: Step) -> list[Step]:
         """The releases of other packages without which the step's release does no harm."""
@@ -222,6 +247,18 @@ class LimitSearch:
             self._step(name, needed[name], {**others, **_without(needed, name)}, exact) for name in needed
         ]
         return [each for each in found if self.baseline.confirms(each.good, each.bad)]
+
+
+def _requirements(versions: Limits, operator: str = "<=") -> list[str]:
+    return sorted(f"{name}{operator}{version}" for name, version in versions.items())
+
+
+def _upgraded(old: Lock, new: Lock) -> Limits:
+    """The packages that are newer in the second lock, with their versions in the first."""
+    changed = differences(old.packages, new.packages).items()
+    return {
+        name: one for name, (one, other) in changed if one and other and version_key(one) < version_key(other)
+    }
 
 
 def _without(table: Mapping[str, T], *names: str) -> dict[str, T]:

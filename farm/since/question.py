@@ -11,12 +11,11 @@ from farm.model.errors import SetupError, Untestable
 from farm.model.finding import Blame, Break, Culprit, Remedy, Since
 from farm.model.gaps import Gap
 from farm.model.units import count, listing
-from farm.oracles.failing_tests import by_error, fails_alike
+from farm.oracles.failing_tests import by_error
 from farm.oracles.lost_tests import LOST_TESTS, gap_of
-from farm.oracles.same_failure import same_but_for_its_message
 from farm.remedy.ranges import below, merged
 from farm.remedy.trials import RemedyTrials
-from farm.search.suites.baseline import RUNS_IF_FLAKY, Baseline, BaselineJudge
+from farm.search.suites.baseline import RUNS_IF_FLAKY, Baseline, BaselineJudge, is_one_error
 from farm.search.verdicts.states import unmet_need
 from farm.since.breaks import break_of
 from farm.since.days import OF_THE_DAY, Day, doubts_about, environment_of
@@ -137,6 +136,10 @@ class SinceQuestion:
         steps = list(search.steps.values())
         self.so_far = _with_breaks(blank, [break_of([each], baseline, now) for each in steps], day.lock, now)
         breaks = [break_of([step, *search.partners(step)], baseline, now) for step in steps]
+        hidden = {each.package: each for step in steps for each in search.hidden_by(step)}
+        named = {one.package for each in breaks for one in each.releases}
+        steps += [each for name, each in hidden.items() if name not in named]
+        breaks += [break_of([each], baseline, now) for each in steps[len(breaks) :]]
         self.so_far = blame = _with_breaks(blank, breaks, day.lock, now)
         baseline.focus_on(None)
         gaps = _lost_tests(baseline, search.lock, f"today's releases with {' '.join(_loosest(steps))}")
@@ -155,12 +158,7 @@ class SinceQuestion:
         if baseline.like(now) != "pass":
             raise Unconfirmed
         then, present = baseline.whole_runs(day.lock)[0], baseline.failures(now)
-        changed = [
-            test
-            for test, failure in present.items()
-            if not (old := then.failure(test))
-            or not (fails_alike(old, failure) or same_but_for_its_message(old, failure))
-        ]
+        changed = [t for t in present if not (old := then.failure(t)) or not is_one_error(old, present[t])]
         if changed:
             text = (
                 f"The error of {listing(changed, 1)} has changed since {day.date}. The old error may hide"
@@ -200,7 +198,7 @@ def _loosest(steps: Sequence[Step]) -> tuple[str, ...]:
 def _remedy(search: LimitSearch, steps: Sequence[Step]) -> Remedy:
     """The bounds as people write them. If they let in more than was tried, those of the search."""
     exact = merged(f"{name}<={version}" for name, version in search.limits.items())
-    return search.trials.loosest("avoid", [_loosest(list(search.steps.values()) or steps), exact])
+    return search.trials.loosest("avoid", [_loosest([*search.steps.values(), *steps]), exact])
 
 
 def _lost_tests(baseline: Baseline, lock: Lock, where: str) -> list[Gap]:

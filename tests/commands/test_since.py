@@ -73,6 +73,16 @@ CASES = {
         ("z", "import z; assert z.V < (2,)"),
         [("z", "1.0", "2.0")],
     ),
+    "the limit on the child also keeps a broken parent away": (
+        {"a": ["1.0 2023-01-01 b", "2.0 2023-05-01 b>=2"], "b": ["1.0 2023-01-01", "2.0 2023-04-01"]},
+        ("a", "import a, b\nassert a.V < (2,)\nassert b.V < (2,)"),
+        [("a", "1.0", "2.0"), ("b", "1.0", "2.0")],
+    ),
+    "the parent only mends its own error with the child": (
+        {"a": ["1.0 2023-01-01 b", "2.0 2023-05-01 b>=2"], "b": ["1.0 2023-01-01", "2.0 2023-04-01"]},
+        ("a", "import a, b\nif a.V < b.V: raise ImportError\nassert b.V < (2,)"),
+        [("b", "1.0", "2.0")],
+    ),
     "a package vanishes": (
         {"a": ["1.0 2023-01-01 b", "1.1 2023-03-01 b", "2.0 2023-05-01"], "b": ["1.0 2023-01-01"]},
         ("a", "import a, b"),

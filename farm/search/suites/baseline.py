@@ -37,6 +37,7 @@ class Baseline:
     runner: Runner
     lock: Lock
     counts_losses: bool = False  # whether a test that stops running counts like one that fails
+    counts_other_errors: bool = False  # whether a test that fails here too counts if its error is another
     _focus: tuple[str, ...] | None = None  # the only tests that a probe runs
     _runs: dict[str, list[SuiteRun]] = field(default_factory=dict)  # by the digest of a lock
     _steady: set[tuple[str, str]] = field(default_factory=set)  # each test and error that came every time
@@ -74,8 +75,7 @@ class Baseline:
                     self.flaky.setdefault(test, []).append(failure)
 
     def _is_flaky(self, test: str, failure: Signature) -> bool:
-        known = self.flaky.get(test, ())
-        return any(fails_alike(failure, each) or same_but_for_its_message(failure, each) for each in known)
+        return any(is_one_error(failure, each) for each in self.flaky.get(test, ()))
 
     def whole_runs(self, lock: Lock) -> list[SuiteRun]:
         if not any(run.only is None for run in self._runs.get(lock.digest, ())):
@@ -113,10 +113,14 @@ class Baseline:
         return {
             test: failure
             for test, failure in self._failures_of(run).items()
-            if not all(each.failure(test) for each in own)
+            if not all(self._has(each, test, failure) for each in own)
             and not self._is_flaky(test, failure)
             and (test in own[0].results or function_of(test) not in functions)
         }
+
+    def _has(self, run: SuiteRun, test: str, failure: Signature) -> bool:
+        own = run.failure(test)
+        return own is not None and (not self.counts_other_errors or is_one_error(own, failure))
 
     def broken(self, lock: Lock) -> Failures:
         """The failures that the baseline does not have."""
@@ -181,12 +185,19 @@ class BaselineJudge(Judge):
 
         def like(lock: Lock) -> Likeness:
             answer = baseline.like(lock)
-            return "other" if answer == "fail" and not _share_one(broken, baseline.broken(lock)) else answer
+            return (
+                "other" if answer == "fail" and not share_an_error(broken, baseline.broken(lock)) else answer
+            )
 
         return Difference(next(iter(broken.values())).text, like, like)
 
 
-def _share_one(one: Failures, other: Failures) -> bool:
+def is_one_error(one: Signature, other: Signature) -> bool:
+    """A message can hold a random value, so the statement that raised is enough."""
+    return fails_alike(one, other) or same_but_for_its_message(one, other)
+
+
+def share_an_error(one: Failures, other: Failures) -> bool:
     return any(fails_alike(one[test], other[test]) for test in one.keys() & other.keys())
 
 
@@ -214,7 +225,7 @@ class _BaselineEvidence(Bisecting):
         if (answer := baseline.like(lock)) != "fail":
             return answer
         last = baseline.broken(self._lock(self.axis.versions[-1]))
-        return "fail" if not last or _share_one(last, baseline.broken(lock)) else "variant"
+        return "fail" if not last or share_an_error(last, baseline.broken(lock)) else "variant"
 
     def runs(self, version: str) -> int:
         return int(version in self._states)
