@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,9 @@ PROJECTS = {
     "respx": ("https://github.com/lundberg/respx", "0.20.2"),
     "click-option-group": ("https://github.com/click-contrib/click-option-group", "v0.5.3"),
     "flask-wtf": ("https://github.com/wtforms/flask-wtf", "v1.1.1"),
+    "flask": ("https://github.com/pallets/flask", "1.1.2"),
+    "patsy": ("https://github.com/pydata/patsy", "v0.5.3"),
+    "keras-layer-normalization": ("https://github.com/CyberZHG/keras-layer-normalization", "b57dd4d9b2"),
 }
 _ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
@@ -22,7 +26,9 @@ def clone(name, target, clones=None):
     """`clones` is a folder that may have a clone of that name, which saves the download."""
     address, tag = PROJECTS[name]
     source = Path(clones, name) if clones and Path(clones, name).exists() else address
-    subprocess.run(["git", "-c", "init.defaultBranch=main", "clone", "-q", "--no-checkout", source, target], check=True)
+    subprocess.run(
+        ["git", "-c", "init.defaultBranch=main", "clone", "-q", "--no-checkout", source, target], check=True
+    )
     subprocess.run(["git", "-C", target, "checkout", "-q", tag], check=True)
     return Path(target)
 
@@ -40,6 +46,7 @@ class PlainProject:
     folder: Path
     work: Path  # for uv's cache, the project's wheel and the environment
     pythons: dict[str, Path]  # by minor
+    arguments: Sequence[str] = ()  # for pytest
 
     def uv(self, *arguments):
         command = [find_uv_bin(), *map(str, arguments), "-q", "--cache-dir", self.work / "uv"]
@@ -59,5 +66,5 @@ class PlainProject:
         if not any(self.uv("pip", "install", "--python", venv, *each) for each in installs):
             return None
         assert self.uv("pip", "install", "--python", venv, "--no-deps", wheel)
-        command = [venv / "bin/python", "-m", "pytest", "-q", "--tb=no"]
+        command = [venv / "bin/python", "-m", "pytest", "-q", "--tb=no", *self.arguments]
         return subprocess.run(command, env=_ENV, capture_output=True, cwd=self.folder).returncode == 0

@@ -66,13 +66,19 @@ class _Locker:
     resolver: Resolver
 
     def newest(self) -> Lock:
-        """What `pip install` gave on the cell's day."""
+        """What `pip install` gave on the cell's day. A later requirement changes only what it must."""
         pins = dict(self.cell.pins)
         wanted = _without_limits(self.scenario.dependencies, pins)
         constraints = [text for text in self.project.constraints if name_of(text) not in pins]
 
         def resolve(python: str) -> Resolution:
             start = Resolution(python, cutoff_of(self.cell.as_of))
+            texts = [*wanted, *_exact(pins)] if start.cutoff else []
+            late = {name_of(text) for text in texts if self._first_day(text) > str(self.cell.as_of)}
+            if late and (early := [text for text in texts if name_of(text) not in late]):
+                with suppress(Untestable):
+                    first = ProjectResolver(self.resolver, start, "", (), ())
+                    start = first.resolve(early, (), lifts_pins=self.project.lifts_pins)
             own = ProjectResolver(self.resolver, start, "", (), _exact(pins))
             return own.resolve(wanted, constraints, lifts_pins=self.project.lifts_pins)
 

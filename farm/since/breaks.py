@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from farm.execution.environments import Environments
 from farm.model.cell import Lock, differences
 from farm.model.errors import Untestable
 from farm.model.finding import BadRelease, Break
+from farm.model.requirements import name_of
 from farm.model.versions import version_key
 from farm.oracles.failing_tests import by_error
 from farm.search.suites.baseline import Baseline
 from farm.since.limits import Step
-
-_CAPS = ("<", "<=", "==", "===", "~=")
 
 
 def break_of(steps: Sequence[Step], baseline: Baseline, today: Lock, *, is_quick: bool = False) -> Break:
@@ -28,8 +29,12 @@ def _bad_release(step: Step, today: Lock, environments: Environments) -> BadRele
     name, after = step.package, step.after
     release = environments.catalog.index.release(name, after) if after else None
     holder = next((lock for lock in (today, step.bad) if name in lock.packages), step.good)
-    itself = "the project" if environments.scenario.project else "the script"
-    asking = {itself: environments.needs(holder, None)}
+    project, asking = environments.scenario.project, {"the script": environments.needs(holder, None)}
+    if project and name in map(name_of, project.own):
+        asking = {"the project": environments.needs(holder, None)}
+    elif project:  # without the lower bound, which may be farm's own
+        caps = environments.needs(holder, None).items()
+        asking = {"the tests": {each: SpecifierSet(",".join(_caps(bound))) for each, bound in caps}}
     for file in holder.having("dependency"):
         asking[f"{file.name} {file.version}"] = environments.needs(holder, file)
     bounds = {who: needs[name] for who, needs in asking.items() if name in needs}
@@ -40,7 +45,7 @@ def _bad_release(step: Step, today: Lock, environments: Environments) -> BadRele
         after,
         release.date if release else None,
         tuple(f"{who} ({bound})" if bound else who for who, bound in bounds.items()),
-        not any(clause.operator in _CAPS for bound in bounds.values() for clause in bound),
+        not any(map(_caps, bounds.values())),
         step.untested,
         tuple(
             f"{each} {old or 'absent'} -> {new or 'absent'}" for each, (old, new) in others if each != name
@@ -61,3 +66,7 @@ def _first_day(releases: Sequence[BadRelease], good: Lock, environments: Environ
             if all(version_key(version) >= version_key(after) for version, after in got):
                 return day
     return None
+
+
+def _caps(bound: SpecifierSet) -> list[str]:
+    return [str(clause) for clause in bound if clause.operator in ("<", "<=", "==", "===", "~=")]

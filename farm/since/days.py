@@ -6,15 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
-from farm.catalog.resolver import cutoff_of
 from farm.catalog.selectors import today
 from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock
 from farm.model.errors import FarmError, Untestable
 from farm.model.gaps import Gap
-from farm.model.requirements import name_of
 from farm.model.units import listing
 from farm.model.versions import version_key
 from farm.system.git import Clone
@@ -34,14 +30,14 @@ class Day:
         if not self.newer:
             return None
         return (
-            f"The requirements could not be met on {self.date}, so that day's environment has later"
+            f"Not all that the tests need was out on {self.date}, so that day's environment has later"
             f" releases: {listing(self.newer, 4)}."
         )
 
 
 def days_to_try(folder: Path | None) -> list[str]:
-    """The day of the last commit, or today in a folder that has none, and then earlier ones."""
-    last = today()
+    """The day of the last commit, or yesterday in a folder that has none, and then earlier ones."""
+    last = today() - timedelta(1)
     with suppress(FarmError):
         if folder and (head := (clone := Clone(folder)).commit("HEAD")):
             last = min(last, datetime.fromisoformat(clone.time_of(head)).astimezone(UTC).date())
@@ -49,21 +45,23 @@ def days_to_try(folder: Path | None) -> list[str]:
 
 
 def environment_of(day: str, base: Cell, environments: Environments) -> Day:
-    """A requirement that no release met yet gets the first one that does, and the rest stay as of the day."""
-    index, pins = environments.catalog.index, {}
-    for each in map(Requirement, environments.scenario.dependencies):
-        releases = [one for one in index.matching(name_of(each), each.specifier) if not one.yanked]
-        is_plain = not each.extras and not each.marker and not base.on(name_of(each))
-        if is_plain and releases and all((one.date or "") > day for one in releases):
-            pins[name_of(each)] = releases[0].version
-    lock = environments.lock(replace(base.with_pins(pins), as_of=day))
-    if lock.cutoff is None and cutoff_of(day):  # the resolver has fallen back to today's releases
-        raise Untestable(f"the requirements cannot be installed with the releases that were out on {day}")
+    """With the usual Python of that day, or an older one if the day's releases have no wheels for it."""
+    index, cell = environments.catalog.index, replace(base, as_of=day)
+    lock = environments.lock(cell)
+    others = (
+        [] if base.python else [each for each in environments.pythons(cell)[:2] if each != lock.cell.python]
+    )
+    # The resolver drops the cut-off if it finds nothing before it. Such a lock is not that day's.
+    while lock.cutoff is None:
+        if not others:
+            raise Untestable(f"the requirements cannot be installed with the releases that were out on {day}")
+        with suppress(Untestable):
+            lock = environments.lock(replace(cell, python=others.pop(0)))
     newer = [
         f"{file.name} {file.version}"
         for file in lock.having("dependency")
         if file != lock.supplied and not base.on(file.name)
-        if (release := index.release(file.name, file.version.partition("+")[0]))
+        if (release := index.release(file.name, file.version))
         if (release.date or "") > day
     ]
     return Day(day, lock, tuple(newer))

@@ -178,7 +178,7 @@ class LimitSearch:
         return Step(name, before, after, sides[0], sides[1], tuple(between(before, after, usable)))
 
     def _alone(self, step: Step, others: Limits) -> Step:
-        """Without the other upgrades that its release allows, if it fails so too. They have their own errors."""
+        """Without the other upgrades that its release allows, if it still fails. They may add errors."""
         limits = {**others, **_without(_upgraded(step.good, step.bad), step.package)}
         if step.after and limits != others and self._like(limits, {step.package: step.after}) == "fail":
             return replace(step, bad=self._install(limits, {step.package: step.after}))

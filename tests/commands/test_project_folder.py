@@ -80,7 +80,9 @@ def test_a_bare_matrix_has_the_oldest_and_the_newest_dependencies(farm):
     rows = [line.split() for line in done.out.splitlines()]
     assert done.code == 1 and "has requirements.txt and tests, so farm takes it as the project" in done.err
     assert ["dep", "1.1", "2.1"] in rows and ["test_a.py", "✓", "loaded", "◆", "error"] in rows
-    assert "`farm blame --project .`" in done.out and "farm bounds" not in done.out and "test[1]" not in done.out
+    assert (
+        "`farm blame --project .`" in done.out and "farm bounds" not in done.out and "test[1]" not in done.out
+    )
     published = [path.read_text() for path in (farm.results / "site").rglob("*.html")]
     published += [farm("export", "--format", form).out for form in ("junit", "markdown", "csv", "json")]
     assert not any(ALL in text for text in (*published, done.out, done.err))

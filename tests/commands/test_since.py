@@ -135,7 +135,7 @@ def test_no_accusation_without_a_day_on_which_it_passed(fresh_farm, own_index):
     done = ask("a", "import a; assert a.V == (1, 1)")
     assert done.code == 3 and "a 1.1, which has been yanked" in done.out
     done = ask("late", "import a; assert a.V < (2,)")
-    assert done.code == 3 and "could not be met on 2023-02-01" in done.out
+    assert done.code == 3 and "later releases: a 2.0 and late 1.0" in done.out
 
 
 def test_flags_that_contradict_it_are_refused(farm):

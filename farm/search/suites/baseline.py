@@ -107,9 +107,7 @@ class Baseline:
     def _new_in(self, run: SuiteRun) -> Failures:
         own = self.whole_runs(self.lock)
         # The id of a case can hold a version or a random value.
-        functions = {
-            function_of(test) for test in own[0].failures if test not in run.results and run.has(test)
-        }
+        functions = {function_of(test) for test in own[0].failures if "[" in test and test not in run.results}
         return {
             test: failure
             for test, failure in self._failures_of(run).items()
