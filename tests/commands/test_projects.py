@@ -232,6 +232,12 @@ def test_a_crash_a_hang_or_a_bad_import_costs_only_itself(any_farm, tmp_path):
             "pass",
             "",
         ),
+        (
+            {"test_a.py": "def test(): pass\ndef f():\n    pass", "tox.ini": "[pytest]\naddopts = --cov=."},
+            ["--", "--cov-fail-under=100"],
+            "pass",
+            "",
+        ),
         ({"go.py": "1 / 0"}, ["--command", "python go.py"], "fail", "ZeroDivisionError"),
         ({"go.py": "1 / 0"}, ["--command", "tox -e py"], "skip", "tox: not found"),
         ({"test_a.py": "def test(): pass"}, ["--command", "pytest -q"], "pass", ""),

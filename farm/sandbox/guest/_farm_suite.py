@@ -212,6 +212,7 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
         # In one process, a crash or a hang belongs to one test. A few tests never reach a coverage goal.
         flags = {"xdist": "-n0", "pytest_cov": "--cov-fail-under=0"}
         args += [flag for plugin, flag in flags.items() if early_config.pluginmanager.hasplugin(plugin)]
+        early_config.known_args_namespace.cov_fail_under = 0  # pytest-cov reads the flags as first parsed
     ending = yield
     if ending.excinfo and not is_nested and ending.excinfo[0].__name__ == "ConftestImportFailure":
         tell(id=".", outcome="error", is_group=True, raised=raised(ending.excinfo[1]))
