@@ -361,7 +361,7 @@ def test_a_clone_gives_its_tracked_and_its_new_files(farm, tmp_path):
         (["--project", "nowhere"], ["is not a folder"]),
         (["--project", ".", "-c", "pass"], ["takes the place of a script"]),
         (["-c", "pass", "--test", "x"], ["--test is for a project"]),
-        (["--", "-x"], ["--scenario", "--project"]),
+        (["--", "-x"], ["script", "--project"]),
         (["--project", ".", "--axis", "python"], ["names TensorFlow", "--package"]),
     ],
 )
