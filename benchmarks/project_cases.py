@@ -26,7 +26,7 @@ MOST_RUNS = {"flask-login": 25}
 CASES = {
     "flask-login": ("flask asgiref blinker semantic-version pytest==7.1.1", {"werkzeug": "2.3.0"}),
     "flask-wtf": (
-        "flask wtforms flask-babel flask-reuploaded pytest==7.1.2",
+        "flask wtforms flask-babel flask-reuploaded pytest==7.1.1",
         {"werkzeug": "2.3.0", "flask": "2.3.0"},
     ),
     "flask": (

@@ -22,7 +22,7 @@ from farm.remedy.trials import RemedyTrials
 from farm.search.axis import Axis
 from farm.search.locate import locate
 from farm.search.minimise import Answers, minimise
-from farm.search.suites.baseline import Baseline, BaselineJudge, Failures, share_an_error
+from farm.search.suites.baseline import Baseline, BaselineJudge, Failures, is_one_error, share_an_error
 
 T = TypeVar("T")
 Limits = Mapping[str, str]  # the newest version that is allowed of each package
@@ -223,14 +223,22 @@ class LimitSearch:
         trials = replace(self.trials, held=(*self.trials.held, *_requirements(others)))
         search = LimitSearch(baseline, trials, free)
         search.run()
-        return [each for each in search.steps.values() if self._is_its_own(each, baseline)]
+        found = []
+        for each in search.steps.values():
+            errors = set(each.broken.values())
+            failures = self.baseline.broken(each.bad).items()
+            own = {test: one for test, one in failures if any(is_one_error(one, error) for error in errors)}
+            if own and self._is_its_own(replace(each, broken=own), only_the_step):
+                found.append(replace(each, broken=own))
+        return found
 
-    def _is_its_own(self, step: Step, earlier: Baseline) -> bool:
+    def _is_its_own(self, step: Step, without_it: Lock) -> bool:
         """A release may only have mended one error, and so have uncovered another package's."""
-        if step.broken.keys() - earlier.failures(earlier.lock).keys():
+        if step.broken.keys() - self.baseline.broken(without_it).keys():
             return True
-        mix = Mixer(self._environments, self.lock, step.bad).lock(frozenset([step.package]))
-        return share_an_error(step.broken, self.baseline.failures(mix))
+        added = step.bad.packages.keys() - self.lock.packages.keys()
+        mix = Mixer(self._environments, self.lock, step.bad).lock(frozenset([step.package, *added]))
+        return share_an_error(step.broken, self.baseline.broken(mix))
 
     def partners(self, step: Step) -> list[Step]:
         """The releases of other packages without which the step's release does no harm."""
