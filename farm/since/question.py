@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from farm.catalog.selectors import today
 from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
-from farm.model.errors import SetupError, Untestable
+from farm.model.errors import Untestable
 from farm.model.finding import Blame, Break, Culprit, Remedy, Since
 from farm.model.gaps import Gap
 from farm.model.units import count, listing
@@ -16,9 +16,9 @@ from farm.oracles.lost_tests import LOST_TESTS, gap_of
 from farm.remedy.ranges import below, merged
 from farm.remedy.trials import RemedyTrials
 from farm.search.suites.baseline import RUNS_IF_FLAKY, Baseline, BaselineJudge, is_one_error
-from farm.search.verdicts.states import unmet_need
 from farm.since.breaks import break_of
-from farm.since.days import OF_THE_DAY, Day, doubts_about, environment_of
+from farm.since.days import OF_THE_DAY, Day, doubts_about
+from farm.since.ends import two_ends
 from farm.since.limits import LimitSearch, Step, Unconfirmed
 
 _MOST_STARTS = 8  # each new start has learnt of one more flaky test
@@ -65,7 +65,7 @@ class SinceQuestion:
             self.runner.scenario.name, next(ends), next(ends), "inconclusive", since=Since(self.days[0])
         )
         try:
-            day, baseline, now = self._two_ends(base)
+            day, baseline, now = two_ends(self.runner, base, self.days)
             notes = tuple(filter(None, [day.caveat]))
             blank = replace(blank, good=day.lock.cell, bad=now.cell, since=Since(day.date), notes=notes)
             for _ in range(_MOST_STARTS):
@@ -76,46 +76,6 @@ class SinceQuestion:
             return blank.with_gaps([Gap(OF_THE_DAY, f"The two days cannot be compared: {reason}.")])
         text = "The results change from run to run, so no release can be named. Leave out the flaky tests."
         return _with_failures(blank, baseline, now).with_gaps([Gap(LOST_TESTS, text)])
-
-    def _two_ends(self, base: Cell) -> tuple[Day, Baseline, Lock]:
-        """The newest of the days on which the fewest tests fail, and today with that day's Python."""
-        environments, obstacles = self.runner.environments, []
-        tried: list[tuple[int, Day, Baseline, Lock]] = []
-        for date in self.days:
-            try:
-                day = environment_of(date, base, environments)
-                now = environments.lock(replace(base, as_of=str(today()), python=day.lock.cell.python))
-                baseline = self._baseline(day, now)
-            except Untestable as reason:
-                obstacles.append(reason)
-                continue
-            if tried and day.lock.digest == tried[-1][1].lock.digest:
-                continue
-            failing = len(baseline.failures(day.lock))
-            tried.append((failing, day, baseline, now))
-            # A failure that an earlier day does not mend either has nothing to do with the releases.
-            if not failing and day.lock.digest != now.digest:
-                break
-            if len(tried) > 1 and tried[-2][0] == failing and baseline.broken(now):
-                break
-        if not tried:
-            raise obstacles[0]
-        _, day, baseline, now = min(tried, key=_usefulness)
-        return day, baseline, now
-
-    def _baseline(self, day: Day, now: Lock) -> Baseline:
-        runner, baseline = self.runner, Baseline(self.runner, day.lock)
-        needs = [
-            unmet_need(results[0], runner.scenario) for results in runner.sample([(day.lock, 1), (now, 1)])
-        ]
-        if all(needs) and not runner.scenario.project:
-            raise SetupError(needs[0])
-        then, present = (baseline.whole_runs(lock)[0] for lock in (day.lock, now))
-        if obstacle := present.obstacle:
-            raise Untestable(f"today, {obstacle}")
-        if obstacle := then.obstacle or (then.left_out if present.left_out or not then.failures else None):
-            raise Untestable(f"as of {day.date}, {obstacle}")
-        return baseline
 
     def _compare(self, blank: Blame, day: Day, baseline: Baseline, now: Lock) -> Blame:
         if baseline.like(now) == "pass":
@@ -169,13 +129,6 @@ class SinceQuestion:
             gaps += doubts_about(day, self.runner.environments)
         blame = replace(_with_failures(blank, baseline, now), conclusion="no-difference", notes=())
         return blame.with_gaps(gaps)
-
-
-def _usefulness(tried: tuple[int, Day, Baseline, Lock]) -> tuple[object, ...]:
-    """One error at the start can hide all tests, so the number of those that pass decides."""
-    failing, day, baseline, now = tried
-    passing = sum(each.outcome == "passed" for each in baseline.whole_runs(day.lock)[0].results.values())
-    return bool(failing), day.lock.digest == now.digest, -passing
 
 
 def _trials(baseline: Baseline, now: Lock) -> RemedyTrials:

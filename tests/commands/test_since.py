@@ -138,6 +138,15 @@ def test_no_accusation_without_a_day_on_which_it_passed(fresh_farm, own_index):
     assert done.code == 3 and "later releases: a 2.0 and late 1.0" in done.out
 
 
+@pytest.mark.slow
+def test_with_no_date_a_short_good_time_is_found(fresh_farm, own_index, tmp_path):
+    history(own_index, a=["1.0 2022-11-01", "1.5 2023-06-01", "2.0 2023-07-01"])
+    check = "import a\nassert a.V > (1, 0)\nassert a.V < (2,)"
+    folder = write(tmp_path / "p", {"requirements.txt": "a", "check.py": check})
+    flags = ("--command", "python check.py", "--python", "3.11", "--json")
+    assert culprits(fresh_farm("blame", "--project", folder, *flags).json) == [("a", "1.5", "2.0")]
+
+
 def test_flags_that_contradict_it_are_refused(farm):
     path = script(farm, "dep", "import dep")
     farm("blame", path, "--since", DAY, "--package", "dep").refused(2, "--package")
