@@ -47,14 +47,18 @@ class SuiteCauses:
         ]
         apart = {test for test, each in zip(tests, step.reasons, strict=True) if each.is_set_apart}
         check = self._check(list(filter(None, tests)), apart, good, bad)
+        # The remedy is about the break after the newest pass, and needs one other package to limit there.
+        passing = [each.version for each in self.finding.points if each.verdict == "pass"]
+        others = check.others if check and passing[-1:] == [step.before] else set()
+        for_the_remedy = next((test for test in tests if test in others), None)
         reasons = []
         for place, (reason, test) in enumerate(zip(step.reasons, tests, strict=True)):
             if test and check:
                 blame = None if test in check.others or check.forced else self._the_axis(reason, check)
                 reason = replace(reason, blame=blame, is_another_cause=test in check.others)
-            reasons.append(
-                self._followed(reason, test, good, bad) if test and place < MOST_CAUSES else reason
-            )
+            if test and place < MOST_CAUSES:
+                reason = self._followed(reason, test, good, bad, blames=self.blame or test == for_the_remedy)
+            reasons.append(reason)
         if check and not check.others and all(tests):
             step = replace(step, confounders=tuple(name for name in step.confounders if name in check.forced))
         only = reasons[0] if len(reasons) == 1 else FailingTests("", ())
@@ -95,15 +99,12 @@ class SuiteCauses:
         culprit = Culprit(name, good.on(name), bad.on(name), before, after)
         return Blame(self.finding.scenario, good, bad, "found", (culprit,), symptom=reason.error)
 
-    def _is_the_newest_pass(self, good: Lock) -> bool:
-        """The remedy is about the break that follows it, and must know which package to limit."""
-        passing = [each.version for each in self.finding.points if each.verdict == "pass"]
-        return passing[-1:] == [good.cell.on(self.axis.name)]
-
-    def _followed(self, reason: FailingTests, test: str, good: Lock, bad: Lock) -> FailingTests:
+    def _followed(
+        self, reason: FailingTests, test: str, good: Lock, bad: Lock, *, blames: bool
+    ) -> FailingTests:
         judge = judge_for_test(self.runner, test, is_set_apart=reason.is_set_apart)
         blame = reason.blame
-        if not blame and (self.blame or (reason.is_another_cause and self._is_the_newest_pass(good))):
+        if not blame and blames:
             blame = Blamer(judge).between(good, bad)
             if self.axis.name in (each.package for each in blame.culprits):
                 reason = replace(reason, is_another_cause=False)

@@ -139,12 +139,14 @@ def _other_culprits(
     steps: Iterable[Transition], axis: Axis, environments: Environments
 ) -> list[Requirements]:
     """No limit at all, and then those on the packages that blame has named besides the searched one."""
-    blames = (each.blame for step in steps for each in step.reasons or [step])
-    others = (
-        blame for blame in blames if blame and all(each.package != axis.name for each in blame.culprits)
-    )
-    ways = [limits_from(blame, environments) for blame in others]
-    ways = list(filter(None, ways))
+    ways: list[list[Requirements]] = []
+    for step in steps:
+        for blame in filter(None, (each.blame for each in step.reasons or [step])):
+            others = tuple(each for each in blame.culprits if each.package != axis.name)
+            # A suite that breaks only with both may break in more ways when the other one is newer still.
+            if others == blame.culprits or (step.reasons and not any(each.tied for each in blame.culprits)):
+                own = limits_from(replace(blame, culprits=others), environments) if others else []
+                ways += [own] if own and own not in ways else []
     limits = ways[0] if len(ways) == 1 else [merged(*(own[-1] for own in ways))]
     return list(dict.fromkeys([(), *limits]))
 

@@ -103,6 +103,8 @@ def other_causes(finding: Finding) -> list[Block]:
             blames = (reason.blame for reason in step.reasons if reason.blame)
             culprits = {each.package: each.good for blame in blames for each in blame.culprits}
             cause = listing(list(culprits)) or "something else"
+            if culprits and not all(reason.blame for reason in step.reasons):
+                cause = f"other packages, such as {cause}"
             sentence = f"The change at {step.after} comes from {cause}, and not from {finding.axis}."
             if pins := [_pin(name, good) for name, good in culprits.items() if good]:
                 sentence += f" To search past it, add {' '.join(pins)}."
