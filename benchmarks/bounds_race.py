@@ -93,7 +93,7 @@ def race(name, given, work, catalog, pythons):
     plain = PlainProject(clone(name, work / "copy", given.clones), work / "plain", pythons)
     cache, is_good = cache_with_pythons(catalog.layers.cache.root, work / "cache"), True
     for state in ("cold", "warm") if name in CASES else ("cold",):
-        farm = Farm(work / state, FARM_CACHE=cache)
+        farm = Farm(work / state, FARM_CACHE=cache, FARM_RUNTIME=given.runtime)
         ours, done = timed(lambda farm=farm: farm("bounds", folder, "--json"))
         answer = done.json
         found = {each["package"]: (each["lowest"], each["highest"]) for each in answer["bounds"]}
@@ -103,7 +103,8 @@ def race(name, given, work, catalog, pythons):
             theirs, (bounds, steps) = timed(lambda known=releases: bisected(plain, CASES[name], known))
             share = ours.wall / theirs.wall
             print(
-                f"{name}, {state}: uv {theirs}, {steps} runs, {bounds}\n  farm takes {share:.0%}", flush=True
+                f"{name}, {state}: uv {theirs}, {steps} runs, {bounds}\n  farm takes {share:.0%} of the time",
+                flush=True,
             )
             is_good &= share <= TARGET and found == CASES[name][-1] and answer["verified"]
     return (not given.confirm or confirmed(plain, answer)) and is_good
@@ -113,6 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="*", default=["flask-login"], help="Those of plain_projects.py.")
     parser.add_argument("--clones", help="A folder with clones of them.")
+    parser.add_argument("--runtime", default="auto")
     parser.add_argument("--confirm", action="store_true")
     given, settings, results = parser.parse_args(), load_settings(), []
     with open_catalog(settings, Control()) as catalog, tempfile.TemporaryDirectory() as copies:

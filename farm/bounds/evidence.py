@@ -255,7 +255,8 @@ class RangeEvidence(Evidence):
                     )
                     return
         if not any(lock.digest in suite.confirmed for lock in failing):
-            suite.confirm(failing[0], failing)
+            with self.runner.progress.phase("confirming", 2):
+                suite.confirm(failing[0], failing)
         suite.run([lock for lock in failing if suite.standing(lock) == "unfinished"])
 
     def _forget_failures_like(self, version: str) -> None:

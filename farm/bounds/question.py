@@ -47,11 +47,10 @@ class BoundsQuestion:
             return self._bounds([gap], has_ranges=False)
         self._has_started = True
         self._search_each(is_first=True)
-        # What one search finds can help another: a release of it that passes, or a test that can pass.
+        # What one search finds can help another: a release of it that passes, or a test that can run or pass.
         known = None
         while known != (known := (len(trials.locks), trials.suite.lock)):
-            if passing_elsewhere(trials.suite):
-                choose_start(trials)
+            choose_start(trials)
             self._search_each(is_first=False)
         ends = self._side_by_side([partial(self._try_together, end) for end in _ENDS])
         told: set[tuple[Loss, ...]] = set()

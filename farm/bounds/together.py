@@ -17,7 +17,9 @@ def try_together(trials: Trials, end: Literal["lowest", "highest"]) -> tuple[Tog
     pins = {name: versions[0] for name, versions in ranges.items()}
     gaps = []
     as_of_today = _as_of_today(trials, pins) if end == "highest" else None
-    found = _try(trials, pins)
+    found = (
+        as_of_today if as_of_today and trials.suite.standing(as_of_today) == "pass" else _try(trials, pins)
+    )
     if trials.suite.standing(found) != "pass":
         reason, found = trials.suite.reason(found), trials.nearest(pins)
         # One package after the other moves as near to its end as it can.

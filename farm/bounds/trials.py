@@ -12,6 +12,7 @@ from farm.catalog.index import PYTHONS
 from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
+from farm.model.project import PYTEST_ITSELF
 from farm.oracles.lost_tests import Loss, function_of
 from farm.search.suites.baseline import Baseline, Failures
 from farm.search.suites.table import SuiteRun
@@ -22,8 +23,15 @@ STANDINGS: tuple[Standing, ...] = ("pass", "unfinished", "lost", "fail", "skip")
 Attempt = Lock | Untestable
 FEW = 1 / 20  # of the tests. A release that leaves out more is not said to pass
 _MOST_PROBED = 5  # tests. So many of them also seldom fail together by chance
-# These say that an interface is missing or is on its way out, which does not happen by chance.
-_STEADY_ERRORS = ("ImportError", "ModuleNotFoundError", "AttributeError", "SyntaxError", "Warning")
+# These say that an interface has changed or is about to, which does not happen by chance.
+_STEADY_ERRORS = (
+    "ImportError",
+    "ModuleNotFoundError",
+    "AttributeError",
+    "TypeError",
+    "SyntaxError",
+    "Warning",
+)
 _RUNS_IF_STEADY, _RUNS_OTHERWISE, _RUNS_IF_FLAKY = 2, 7, 12
 
 
@@ -55,7 +63,10 @@ class SuiteReadings(Baseline):
         first, *others = self.runs_of(lock)
         key = (lock.digest, len(others), self.lock.digest, sum(map(len, list(self.flaky.values()))))
         if key not in self._read_before:
-            self._read_before[key] = self._new_in(first), [] if first.only else self.lost(lock)
+            failures = self._new_in(first)
+            if first.only:  # a plugin may complain that most of the tests did not run
+                failures.pop(PYTEST_ITSELF, None)
+            self._read_before[key] = failures, [] if first.only else self.lost(lock)
         return self._read_before[key]
 
     def standing(self, attempt: Attempt) -> Standing:
@@ -108,7 +119,8 @@ class SuiteReadings(Baseline):
         only = self.probe_of(failures)
         probed = [test for test in failures if only is None or function_of(test) in only]
         is_steady = len(set(map(function_of, failures))) >= _MOST_PROBED or any(
-            each.text.partition(":")[0].endswith(_STEADY_ERRORS) for each in failures.values()
+            each.kind == "timeout" or each.text.partition(":")[0].endswith(_STEADY_ERRORS)
+            for each in failures.values()
         )
         wanted = _RUNS_IF_STEADY if is_steady else _RUNS_OTHERWISE
         wanted = _RUNS_IF_FLAKY if self.flaky and not is_steady else wanted

@@ -99,6 +99,7 @@ class Layers:
         self.web = Web(control, index, settings.channel, extra, merges=settings.merges_indexes)
         self.uv = Uv(settings.cache / "uv", self.web, control)
         self._early_failures: dict[str, FarmError] = {}
+        self._interpreters: set[str] = set()  # the keys of those that this command has checked
 
     @contextmanager
     def interpreter(self, minor: str) -> Iterator[Path]:
@@ -108,7 +109,9 @@ class Layers:
                 size = format_size(layer.download)
                 self.control.say_once(f"Downloading {size} for Python {layer.file.version}.")
             with self.cache.busy():
-                self.ensure(layer)
+                if layer.key not in self._interpreters or not self.cache.has(layer.key):
+                    self.ensure(layer)
+                    self._interpreters.add(layer.key)
                 yield self.cache.files(layer.key) / "prefix/bin/python"
 
     def fetch_early(self, layer: Layer) -> None:

@@ -115,6 +115,8 @@ class Walk:
 
 def follow(module: str, path: str) -> list[str]:
     """Compiles a module, and returns what it imports."""
+    if "/site-packages/" not in path and os.path.exists(cache_from_source(walk.image + "/" + path)):
+        return []  # the standard library comes with its bytecode
     code = walk.code(path)
     package = module if path.endswith("/__init__.py") else module.rpartition(".")[0]
     return list(set(imports(code, package))) if code else []

@@ -108,3 +108,14 @@ def test_what_was_not_seen_is_a_gap_and_no_false_bound():
 def test_a_suite_that_passes_nowhere_has_no_ranges():
     found = MadeUpProject(["a>=1"], {"a": 3}, lambda _: False).bounds()
     assert found.is_inconclusive and not found.verified and "passes in none of the 3" in found.gaps[0].text
+
+
+def test_tests_that_the_newest_release_leaves_out_are_noticed():
+    found = MadeUpProject(["a"], {"a": 6}, lambda v: v["a"] < 4 or None, always).bounds()
+    assert found.bounds[0].highest == "3.0" and "on a 4.0: 1 of its 2 tests" in found.gaps[0].text
+
+
+def test_a_python_on_which_the_project_fails_makes_no_bound():
+    project = MadeUpProject(["a>=1"], {"a": 6}, lambda v: v["python"] == "3.11", needs_python={"1.0": "3.9"})
+    found = project.bounds()
+    assert not found.false and "Python 3.9, on which the suite fails anyway" in found.gaps[0].text

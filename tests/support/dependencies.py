@@ -29,9 +29,12 @@ class MadeUpProject(MadeUpRunner):
 
     width, gaps = 2, ()
 
-    def __init__(self, declared, releases, *tests, requires=lambda v: True, unused=(), year=2023):
+    def __init__(
+        self, declared, releases, *tests, requires=lambda v: True, unused=(), year=2023, needs_python=()
+    ):
         self.scenario = Scenario("made_up", "", path="/no/clone", project=Project("", own=tuple(declared)))
         self.tests, self.requires, self.unused = tests, requires, unused
+        self.needs_python = dict(needs_python)  # by the version of `a`
         self.releases = {
             name: [_release(name, number, year) for number in range(1, last + 1)]
             for name, last in releases.items()
@@ -77,6 +80,7 @@ class MadeUpProject(MadeUpRunner):
         if not possible:
             raise Untestable("cannot be installed: a conflict")
         best = min(possible, key=lambda each: sum(map(cost, each, each.values())))
+        python = self.needs_python.get(best["a"].version, python) if self.needs_python else python
         files = [File(name, each.version, "dependency", "wheel") for name, each in best.items()]
         return Lock(replace(cell, python=python), (File("python", python, "python", "conda"), *files))
 

@@ -176,9 +176,10 @@ class Reporter:
         """A traceback takes pytest far longer than most tests, so an error that repeats gets none."""
         options = item.config.option
         style = getattr(options, "tbstyle", None)
-        if call.excinfo and style == "short" and call.excinfo.typename != "AssertionError":
-            code = call.excinfo.traceback[-1]
-            place = call.excinfo.typename, f"{code.path}:{code.lineno}"
+        error = next(iter(getattr(item, "_excinfo", None) or ()), call.excinfo)  # unittest keeps its own
+        if error and style == "short" and error.typename != "AssertionError" and error.traceback:
+            last = error.traceback[-1]
+            place = error.typename, f"{last.path}:{last.lineno}"
             self.times_raised[place] = self.times_raised.get(place, 0) + 1
             options.tbstyle = "line" if self.times_raised[place] > MOST_TRACEBACKS else style
         yield
