@@ -21,7 +21,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 # These download TensorFlow, or another large package, unless they are about `packaging`.
 INSTALLS = re.compile(
-    r"farm (matrix|run|bench|bisect|blame|compare|exchange|explain|shrink|triage"
+    r"farm (matrix|run|bench|bisect|blame|bounds|compare|exchange|explain|shrink|triage"
     r"|images build|shell --project)( |$)"
     r"(?!--package packaging )"
 )

@@ -85,7 +85,7 @@ COMMANDS = {
 }
 QUICK = ("matrix", "blame", "compare", "explain", "exchange")
 HELP = [
-    *["", "run", "matrix", "bench", "compare", "exchange", "init", "shell"],
+    *["", "run", "matrix", "bench", "compare", "exchange", "bounds", "init", "shell"],
     *["bisect", "blame", "explain", "shrink"],
     *["triage", "import", "report", "publish", "export", "doctor", "scenarios", "versions"],
     *["results", "results list", "results show", "results forget"],
