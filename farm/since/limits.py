@@ -151,9 +151,7 @@ class LimitSearch:
         if not high or version_key(high) <= version_key(low):
             return Step(name, low, high, good, bad)
         offered = self._environments.catalog.index.releases(name)
-        usable = [
-            each.version for each in offered if each.final and (each.wheel(python) or not each.has_wheel)
-        ]
+        usable = [each.version for each in offered if each.final and python in each.pythons()]
         locks = {low: good, high: bad}
 
         def install(cell: Cell) -> Lock:

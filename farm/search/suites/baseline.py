@@ -26,6 +26,7 @@ from farm.search.suites.table import SuiteRun
 Failures = dict[str, Signature]  # by test
 _RUNS_OF_A_BREAK = 4  # on each side
 RUNS_IF_FLAKY = 8  # the same, in a suite that is known to have a flaky test
+_FEW_TESTS = 2
 _MANY_TESTS = 10  # so many tests seldom fail together by chance
 _WORTH_SAVING = 5.0  # seconds of each run
 
@@ -41,6 +42,7 @@ class Baseline:
     _focus: tuple[str, ...] | None = None  # the only tests that a probe runs
     _runs: dict[str, list[SuiteRun]] = field(default_factory=dict)  # by the digest of a lock
     _steady: set[tuple[str, str]] = field(default_factory=set)  # each test and error that came every time
+    _repeated: set[tuple[str, str]] = field(default_factory=set)  # each that was given a second run
     flaky: dict[str, list[Signature]] = field(default_factory=dict)
 
     def run(self, locks: Sequence[Lock], times: int = 1, only: tuple[str, ...] | None = None) -> None:
@@ -133,6 +135,11 @@ class Baseline:
     def like(self, lock: Lock) -> Likeness:
         if self._deciding(lock).obstacle:
             return "skip"
+        # A flaky test that is found late has led the search astray, so each new error is tried twice.
+        errors = {(test, error_key(failure)) for test, failure in self.broken(lock).items()}
+        if errors and len(errors) <= _FEW_TESTS and errors.isdisjoint(self._repeated):
+            self._repeated |= errors
+            self.run([lock], 2, None if self._deciding(lock).only is None else self._focus)
         return "fail" if self.broken(lock) or (self.counts_losses and self.lost(lock)) else "pass"
 
     def focus_on(self, bad: Lock | None) -> None:
