@@ -21,6 +21,7 @@ from farm.bounds.trials import Attempt, Standing, Trials
 from farm.cache.layers import side_by_side
 from farm.catalog.dependency_locks import Mix
 from farm.model.cell import Lock
+from farm.model.errors import Untestable
 from farm.model.finding import Finding, Point
 from farm.model.versions import version_key
 from farm.oracles.failing_tests import error_key
@@ -202,12 +203,20 @@ class RangeEvidence(Evidence):
         if standing:
             ways = ways if version in self._settling else ["nearest"]
             return dict(zip(ways, side_by_side(partial(self._installed, version), ways), strict=True))
-        made = {}
+        made, unlikely = dict[Way, Attempt](), dict[Way, Attempt]()
         for way in ways:
-            made[way] = self._installed(version, way)
-            if isinstance(made[way], Lock):
-                break
-        return made
+            attempt = self._installed(version, way)
+            if isinstance(attempt, Untestable):
+                made[way] = attempt
+            elif way != "own day" or self._has_declared_others(attempt):
+                return made | {way: attempt}
+            else:  # another dependency is older than the project allows, so it would probably fail
+                unlikely[way] = attempt
+        return made | unlikely
+
+    def _has_declared_others(self, lock: Lock) -> bool:
+        others = (each for each in self._trials.dependencies if each is not self._dependency)
+        return all(each.allows(lock.packages[each.name]) for each in others if each.name in lock.packages)
 
     def _installed(self, version: str, way: Way) -> Attempt:
         trials, pins = self._trials, {self.axis.name: version}
@@ -250,9 +259,10 @@ class RangeEvidence(Evidence):
                 suite.try_first([control], suite.probe_of(suite.reading(failing[0])[0]))
                 trials.note([control])
                 if suite.standing(control) == "fail":
-                    trials.obstacles[name, version] = (
-                        f"it needs Python {python}, on which the suite fails anyway"
-                    )
+                    why = f"it needs another Python, and on Python {python} the suite fails anyway"
+                    own = {each: set(one.pythons()) for each, one in self._dependency.releases.items()}
+                    alike = [each for each in own if own[each] == own[version] and not own[each] & pythons]
+                    trials.obstacles |= {(name, each): why for each in (version, *alike)}
                     return
         if not any(lock.digest in suite.confirmed for lock in failing):
             with self.runner.progress.phase("confirming", 2):

@@ -77,9 +77,9 @@ class RangeReader:
         trials, suite, name = self._trials, self._suite, self._dependency.name
         standing, lock = self._standings[version], self._lock_of(version)
         if standing == "skip" or not lock:
-            first = next(iter(trials.attempts[name, version].values()))
+            reasons = map(suite.reason, trials.attempts.get((name, version), {}).values())
             return TriedRelease(
-                version, "skip", reason=trials.obstacles.get((name, version)) or suite.reason(first)
+                version, "skip", reason=trials.obstacles.get((name, version)) or next(reasons)
             )
         installed = {each.name: each.version for each in lock.having("dependency")}
         tried = TriedRelease(version, standing, lock.cell.python, installed=installed)

@@ -44,8 +44,10 @@ def try_together(trials: Trials, end: Literal["lowest", "highest"]) -> tuple[Tog
 
 
 def _as_of_today(trials: Trials, pins: Mapping[str, str]) -> Attempt:
-    """This is what a user gets after pasting the lines."""
-    return _judged(trials, trials.install(pins, Mix(trials.requirements()), as_of=str(today())))
+    """This is what a user gets after pasting the lines. The tests' own packages are no part of that."""
+    return _judged(
+        trials, trials.install(pins, Mix(trials.requirements(), trials.nearest(pins)), as_of=str(today()))
+    )
 
 
 def _try(trials: Trials, pins: Mapping[str, str]) -> Attempt:

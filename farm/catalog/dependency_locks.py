@@ -131,7 +131,7 @@ class _Locker:
         if not (mix.like and mix.keeps_all):
             return self._first_lock(pythons, lambda python: self._in_steps(python, day, pins, own, mix.like))
         like = mix.like
-        pythons.sort(key=lambda python: python != like.cell.python)
+        pythons.sort(key=lambda python: abs(PYTHONS.index(python) - PYTHONS.index(str(like.cell.python))))
         cutoff = _later(like.cutoff, cutoff_of(max([day, *days])))
         wanted = [*own, *_without_pins(self._tools())]
 

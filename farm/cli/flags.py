@@ -41,6 +41,8 @@ def takes(*parts: type | str, without: tuple[str, ...] = ()) -> Callable[[F], F]
         options |= {part: OPTIONS[part]} if isinstance(part, str) else options_of(part)
     if "scenarios" in options:
         options["pytest_args"] = OPTIONS["pytest_args"]  # it holds every argument that is not a flag
+    elif "project" in options and "pytest_args" in options:
+        options["pytest_args"] = options["pytest_args"]._replace(metavar="DIR")
 
     def register(command: F) -> F:
         flags = (option for option in options.values() if Where.FLAG in option.where)

@@ -118,4 +118,4 @@ def test_tests_that_the_newest_release_leaves_out_are_noticed():
 def test_a_python_on_which_the_project_fails_makes_no_bound():
     project = MadeUpProject(["a>=1"], {"a": 6}, lambda v: v["python"] == "3.11", needs_python={"1.0": "3.9"})
     found = project.bounds()
-    assert not found.false and "Python 3.9, on which the suite fails anyway" in found.gaps[0].text
+    assert not found.false and "on Python 3.9 the suite fails anyway" in found.gaps[0].text
