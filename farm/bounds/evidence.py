@@ -39,6 +39,7 @@ _STATES: dict[Standing, State] = {
     "skip": "skip",
 }
 _MOST_SKIPS = 4  # in a row. Older releases are then unlikely to install either, and each may need a build
+_FEW_RELEASES, _SPARE_SECONDS = 6, 60
 _WORTH_SAVING = 3.0  # seconds of tests. A quicker suite runs whole, since a probe that passes is run twice
 
 
@@ -54,6 +55,7 @@ class RangeEvidence(Evidence):
         self._trials, self._suite, self._dependency, self.fewest_runs = trials, trials.suite, dependency, 1
         others = [each for each in trials.dependencies if each is not dependency]
         self._ranges = {each.name: trials.passing_range(each) for each in others if not is_first}
+        self._is_first = is_first
         self._first_ways: dict[bool, Way] = {}  # for older releases and for newer ones
         self._settling: set[str] = set()  # the releases that are to get all their environments
         self._steps = dict.fromkeys(versions, 0)
@@ -80,6 +82,14 @@ class RangeEvidence(Evidence):
             ends = (*self._dependency.allowed[:1], *self._dependency.allowed[-1:])
             wanted += [each for end in ends for each in self._to_settle(end)]
         yield self._need(wanted)
+
+    def last_needs(self) -> Iterator[Need]:
+        """If only a few releases inside the range have not run, they are not left to inference."""
+        passing = [self.axis.place[each] for each in self._standings if self._standings[each] == "pass"]
+        inside = self.axis.versions[passing[0] : passing[-1]] if passing and not self._is_first else ()
+        unseen = [each for each in inside if self._standings.get(each) in (None, "unfinished")]
+        if len(unseen) <= _FEW_RELEASES and len(unseen) * self._suite.seconds <= _SPARE_SECONDS:
+            yield self._need(unseen)
 
     def _need(self, versions: Sequence[str]) -> Need:
         return Need("narrowing", {version: self.runs(version) + 1 for version in versions})

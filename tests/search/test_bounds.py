@@ -74,8 +74,13 @@ def test_ends_that_fail_together_give_a_set_that_passes():
     assert [gap.kind for gap in found.gaps] == ["together"]
 
 
+def test_a_short_range_is_tested_whole():
+    found = MadeUpProject(["a>=1"], {"a": 8}, lambda v: v["a"] not in (4, 5)).bounds()
+    assert ranges(found)["a"] == (">=1.0,!=4.0.*,!=5.0.*", "broken_release") and found.verified
+
+
 def test_a_broken_release_is_inferred_to_pass_until_it_is_surveyed():
-    project = MadeUpProject(["a>=1"], {"a": 9}, lambda v: v["a"] != 4)
+    project = MadeUpProject(["a>=1"], {"a": 12}, lambda v: v["a"] != 4)
     assert "4.0" in project.bounds().bounds[0].inferred
     found = project.bounds("all")
     assert ranges(found)["a"] == (">=1.0,!=4.0.*", "broken_release") and not found.bounds[0].inferred
