@@ -29,17 +29,9 @@ CASES = {
         "flask wtforms flask-babel flask-reuploaded pytest==7.1.1",
         {"werkzeug": "2.3.0", "flask": "2.3.0"},
     ),
-    "flask": (
-        "werkzeug jinja2 itsdangerous click blinker greenlet python-dotenv pytest",
-        {"itsdangerous": "2.1.0", "jinja2": "3.1.0", "werkzeug": "2.1.0", "pytest": "8.0.0"},
-    ),
     "respx": ("httpx pytest pytest-asyncio pytest-cov trio starlette flask", {"httpx": "0.28.0"}),
     "oneofschema": ("", {}),
     "patsy": ("six numpy scipy pytest pytest-cov", {"numpy": "2.0.0"}),
-    "keras-layer-normalization": (
-        "tensorflow numpy keras-multi-head==0.29.0 pytest",
-        {"tensorflow": "2.16.1"},
-    ),
 }
 
 
