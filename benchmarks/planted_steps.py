@@ -119,9 +119,12 @@ class Trial:
             for step in self.planted & reported.keys()
             if reported[step]["before"] == self.versions[self.versions.index(step[1]) - 1]
         }
+        unsure = {int(each["name"].rpartition("_")[2]) for each in answer["benchmarks"] if each["undecided"]}
+        silent = sum(number not in unsure for number, _, _ in self.planted - self.found)
         print(
             f"  {len(answer['benchmarks'])} benchmarks, {self.wall:.0f} s, {answer['executed']} runs:",
-            f"{self.conclusion}; missed {sorted(self.planted - self.found)}; false {self.false}",
+            f"{self.conclusion}; missed {sorted(self.planted - self.found)}, {silent} with no gap;",
+            f"false {self.false}",
             flush=True,
         )
         return self

@@ -21,9 +21,9 @@ from farm.search.timings.sampler import interrupted_series, new_series
 from farm.search.timings.steps import required_versions, spaced
 
 MOST_IN_A_RUN = 250  # so that the runs of one round are close in time, and an interruption loses little
-LEAST_SECONDS = 600  # of the default budget
-BUDGET_IN_FIRST_ROUNDS = 6  # or, for a large suite, so many times as long as its first rounds took
-SHARE_FOR_SMALL_DIFFERENCES = 0.4  # of the default budget
+# The default budget has two parts. Each ends after so many seconds or, for a large suite, after so many
+# times as long as the first rounds took.
+_DEFAULT_BUDGET: tuple[tuple[Patience, float, float], ...] = (("by size", 360, 2.4), ("large", 600, 6))
 TURNS_WHEN_NOISY = 12
 _MOST_NOTES = 10
 
@@ -112,10 +112,10 @@ class BenchEvidence(Evidence):
         if self._rules.seconds:
             return "all" if spent < self._rules.seconds else None
         self._first_seconds = self._first_seconds or spent
-        budget = max(LEAST_SECONDS, self._first_seconds * BUDGET_IN_FIRST_ROUNDS)
-        if spent >= budget:
-            return None
-        return "by size" if spent < budget * SHARE_FOR_SMALL_DIFFERENCES else "large"
+        for patience, seconds, times in _DEFAULT_BUDGET:
+            if spent < max(seconds, times * self._first_seconds):
+                return patience
+        return None
 
     def gather(self, need: Need) -> None:
         versions = sorted(need.runs, key=self.axis.place.__getitem__)
