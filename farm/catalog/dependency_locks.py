@@ -25,7 +25,7 @@ from farm.model.versions import OLDEST
 
 _MOST_PYTHONS = 4  # that are tried for one cell
 _FIRST_DAY = "2018-12-01"  # by then, most packages had wheels for Python 3.7
-_ABOUT_THE_PYTHON = re.compile(r"(?i)python|wheel")  # in a complaint of uv's
+_ABOUT_THE_PYTHON = re.compile(r"(?i)\bpython\b|wheel")  # in a complaint of uv's, but not in a marker
 
 
 @dataclass(frozen=True)

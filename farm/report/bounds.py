@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from farm.model.bounds import Bound, Bounds, Problem, Together, TriedRelease
 from farm.model.units import count, listing
 from farm.report.document import Blank, Block, Bullet, CodeBlock, Indented, Paragraph, Span, Table
+from farm.report.text import one_line
 from farm.report.words import as_headline, note_blocks, opening
 
 _PROBLEMS: dict[Problem, str] = {
@@ -39,10 +40,9 @@ def bounds_document(found: Bounds) -> list[Block]:
     ]
     if found.is_inconclusive:
         return [*blocks, *note_blocks(found.notes)]
-    blocks += [
-        Blank(),
-        Table(["package", "declared", "lowest", "highest", "finding"], list(map(_row, found.bounds))),
-    ]
+    so_far = " so far" if any(gap.kind == "interrupted" for gap in found.gaps) else ""
+    titles = ["package", "declared", *(title + so_far for title in ("lowest", "highest", "finding"))]
+    blocks += [Blank(), Table(titles, list(map(_row, found.bounds)))]
     if ends := [bullet for each in found.bounds for bullet in _reasons(each)]:
         blocks += [Blank(), *ends]
     if found.together:
@@ -71,7 +71,7 @@ def _reasons(bound: Bound) -> Iterator[Bullet]:
 def _reason(bound: Bound, release: TriedRelease) -> Bullet:
     name = f"{bound.package} {release.version}"
     if release.state == "skip":
-        return Bullet(f"{name} could not be tested: {release.reason}")
+        return Bullet(f"{name} could not be tested: {one_line(release.reason, 200)}")
     if release.needs:
         return Bullet(
             f"{name} cannot pass, because it requires a release such as {release.needs}, which fails."

@@ -59,6 +59,10 @@ def matrix_document(
         blocks += [Blank(), _against_the_baseline(done.baseline), Blank()]
     if deprecations := deprecation_blocks(done.deprecations, names_scenarios=len(scenarios) > 1):
         blocks += [*([] if done.baseline else [Blank()]), *deprecations]
+        if any(result.verdict in ("fail", "other") for result in done.results):
+            blocks.append(
+                Paragraph("There may be more deprecations, in code that a failure kept from running.")
+            )
     return blocks
 
 

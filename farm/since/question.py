@@ -13,6 +13,7 @@ from farm.model.gaps import Gap
 from farm.model.units import count, listing
 from farm.oracles.failing_tests import by_error
 from farm.oracles.lost_tests import LOST_TESTS, gap_of
+from farm.remedy.installed_today import installed_today
 from farm.remedy.ranges import below, merged
 from farm.remedy.trials import RemedyTrials
 from farm.search.suites.baseline import RUNS_IF_FLAKY, Baseline, BaselineJudge, is_one_error
@@ -37,25 +38,28 @@ class SinceQuestion:
     def answer(self) -> Blame:
         with self.runner.progress.phase("blame", _USUAL_RUNS):
             blame = self._on(self.base)
-            if blame.conclusion == "no-difference" and not self.base.python:
+            says_what_works = blame.conclusion == "no-difference" or (blame.remedy and blame.remedy.install)
+            if says_what_works and not self.base.python:
                 return self._also_on_the_usual_python(blame)
             return blame
 
     def _also_on_the_usual_python(self, blame: Blame) -> Blame:
         """The Python of an early day may be too old for the release that breaks the suite today."""
         environments, python = self.runner.environments, None
+        install = blame.remedy.install if blame.remedy else ()
         with suppress(Untestable):
-            usual = environments.lock(replace(self.base, as_of=str(today())))
-            then = environments.lock(blame.good)
-            python = usual.cell.python if Baseline(self.runner, then).like(usual) == "fail" else None
-        if python in (None, blame.bad.python):
+            usual = installed_today(install, self.base, None, environments)
+            if usual and usual.cell.python != blame.bad.python:
+                baseline = Baseline(self.runner, environments.lock(blame.good))
+                python = usual.cell.python if baseline.like(usual) == "fail" else None
+        if not python:
             return blame
         if (other := self._on(replace(self.base, python=python))).conclusion == "found":
             return other
         text = (
-            f"On Python {python} more tests fail today than on Python {blame.bad.python}, and farm found no"
-            f" earlier day on which they pass there. To compare the two Pythons, use farm matrix --python"
-            f" {blame.bad.python},{python}."
+            f"On Python {python} more tests fail today than on Python {blame.bad.python}"
+            f"{', even with the remedy' if install else ''}, and farm found no earlier day on which they pass"
+            f" there. To compare the two Pythons, use farm matrix --python {blame.bad.python},{python}."
         )
         return blame.with_gaps([Gap(OF_THE_DAY, text)])
 

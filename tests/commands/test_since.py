@@ -204,3 +204,13 @@ def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_i
         ("2023-03-04", "2023-03-05")
     ]
     assert len(found["tested"]) < 10
+
+
+@pytest.mark.slow
+def test_a_release_that_the_python_of_that_day_cannot_install_is_found_too(fresh_farm, own_index):
+    history(own_index, a=["1.0 2022-01-01", "2.0 2023-05-01"], b=["1.0 2022-01-01"])
+    own_index.add("b", "2.0", "2023-06-01", tag="py311-none-any")
+    check = script(fresh_farm, "a b", "import a, b; assert a.V < (2,); assert b.V < (2,)")
+    found = fresh_farm("blame", check, "--since", "2022-03-01", "--json").json
+    assert culprits(found) == [("a", "1.0", "2.0"), ("b", "1.0", "2.0")]
+    assert sorted(found["remedy"]["install"]) == ["a<2", "b<2"]
