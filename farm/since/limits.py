@@ -15,6 +15,7 @@ from farm.blame.mixes import Mixer
 from farm.execution.environments import Environments
 from farm.model.cell import Cell, Lock, differences
 from farm.model.errors import Untestable
+from farm.model.units import listing
 from farm.model.verdict import Likeness
 from farm.model.versions import minor_of, version_key
 from farm.remedy.ranges import between
@@ -63,6 +64,13 @@ class LimitSearch:
     def lock(self) -> Lock:
         """Today's environment within the limits."""
         return self._install(self.limits)
+
+    @property
+    def sure_steps(self) -> list[Step]:
+        """For a search that has not ended. A release may fail only beside a package that is held back."""
+        today = self.baseline.failures(self.today)
+        is_alone = len(self.limits) == 1
+        return [each for each in self.steps.values() if is_alone or share_an_error(each.broken, today)]
 
     def run(self) -> None:
         """It finds no limits if the suite fails even with every package at its old version."""
@@ -141,7 +149,10 @@ class LimitSearch:
                 return limits
         self.steps[name] = replace(step, broken=self.baseline.broken(step.bad))
         if step.after and not self.baseline.counts_other_errors:
-            self.baseline.runner.control.say_once(f"So far: it fails with {name} {step.after}. farm goes on.")
+            held = f", beside an older {listing(sorted(others), 3)}" if others else ""
+            self.baseline.runner.control.say_once(
+                f"So far: it fails with {name} {step.after}{held}. farm goes on."
+            )
         return {**self.limits, name: step.before}
 
     def _step(self, name: str, low: str, others: Limits, exact: Limits) -> Step:

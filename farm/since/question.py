@@ -89,7 +89,7 @@ class SinceQuestion:
         try:
             search.run()
         except KeyboardInterrupt:
-            known = [break_of([step], baseline, now, is_quick=True) for step in search.steps.values()]
+            known = [break_of([step], baseline, now, is_quick=True) for step in search.sure_steps]
             self.so_far = _with_breaks(blank, known, day.lock, now) if known else None
             raise
         if not search.limits:

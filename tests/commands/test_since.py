@@ -191,6 +191,23 @@ def test_ctrl_c_keeps_the_breaks_so_far(fresh_farm, own_index):
     assert "broken by a 2.0" in fresh_farm("results", "list", "case").out
 
 
+@pytest.mark.slow
+def test_ctrl_c_names_no_release_that_fails_only_beside_a_package_that_is_held_back(fresh_farm, own_index):
+    history(
+        own_index,
+        a=["1.0 2023-01-01", "2.0 2023-03-01"],
+        b=["1.0 2023-01-01", "1.5 2023-03-01", "2.0 2023-04-01"],
+    )
+    check = (
+        "import a, b, time\nif b.V == (1, 5): time.sleep(50)\nassert b.V < (2,)\n"
+        "if a.V >= (2,): raise ImportError('b is too old')"
+    )
+    process = fresh_farm.start("blame", script(fresh_farm, "a b", check), "--since", DAY, "--json")
+    assert "a 2.0, beside an older b" in next(line for line in process.stderr if line.startswith("So far"))
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=30)[0], process.returncode) == ("", 130)
+
+
 def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_index):
     history(
         own_index,

@@ -35,6 +35,7 @@ def test_the_error_rates_hold_for_a_whole_suite():
 def test_one_disturbed_sample_costs_one_more_round():
     suite = MadeUpSuite({"time_a": [1, itertools.chain([2], itertools.repeat(1)).__next__]})
     assert not suite.search() and not suite.gaps and suite.samples == 6
+    assert suite.evidence.histories["time_a"].timing("1.1").value == 1
 
 
 def test_a_budget_of_the_users_is_spent_on_small_differences_too():

@@ -16,6 +16,8 @@ from farm.search.timings.rounds import Compared, Pair
 from farm.search.timings.statistics import FEWEST_ROUNDS, summarize
 from farm.search.timings.steps import Shape, next_round, shape_of
 
+_TRIMMED_FROM = 5  # samples. With fewer, one outlier would move the trimmed mean, so the median is shown
+
 
 class BenchHistory:
     def __init__(self, measured: Measured, metric: Metric, rounds: SuiteRounds) -> None:
@@ -96,7 +98,8 @@ class BenchHistory:
             return timing
         value, interval = median(values), None
         if self._has_ratios and len(set(values)) > 1:
-            value, interval = summarize(values)
+            typical, interval = summarize(values)
+            value = typical if len(values) >= _TRIMMED_FROM else value
         return Timing(version, "measured", value, interval, len(values), reason, samples[0].run)
 
     def _values(self, version: str) -> list[float]:
