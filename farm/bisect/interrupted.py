@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from farm.model.finding import Finding
-from farm.model.gaps import Gap
+from farm.model.gaps import INTERRUPTION, Gap
 
 INTERRUPTED = Gap(
-    "interrupted",
+    INTERRUPTION,
     "This answer is incomplete, because the search was interrupted. Run the same command to continue.",
 )
 

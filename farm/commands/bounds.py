@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from farm.bisect.interrupted import INTERRUPTED
 from farm.bisect.reproduce import farm_command
@@ -49,7 +49,7 @@ def run_bounds(
     scenario: Scenario, settings: Settings, store: Store, control: Control, *, surveyed: str | None
 ) -> Bounds:
     assert scenario.project
-    if surveyed not in (None, "minors", "all"):
+    if surveyed not in (None, *get_args(Survey)):
         raise InputError(f"--survey {surveyed} is not known", "choose from all, minors")
     if not scenario.project.own:
         raise InputError(

@@ -9,7 +9,7 @@ from farm.config.values import named
 from farm.execution.runner import Runner, open_runner
 from farm.model.errors import InputError
 from farm.model.finding import Blame
-from farm.model.gaps import Gap
+from farm.model.gaps import INTERRUPTION, Gap
 from farm.model.scenario import Scenario
 from farm.model.versions import NEWEST, OLDEST
 from farm.preparation.axes import fixed_cell
@@ -19,7 +19,9 @@ from farm.since.question import SinceQuestion
 from farm.store.database import Store
 from farm.system.control import Control
 
-_INTERRUPTED = "The search was interrupted. There may be more breaks, and no remedy was tried."
+_INTERRUPTED = Gap(
+    INTERRUPTION, "The search was interrupted. There may be more breaks, and no remedy was tried."
+)
 
 
 def run_since(
@@ -50,9 +52,7 @@ def run_since(
             blame = question.answer()
         except KeyboardInterrupt:
             if question.so_far:
-                control.progress.interrupted(
-                    _stored(question.so_far, runner, Gap("interrupted", _INTERRUPTED))
-                )
+                control.progress.interrupted(_stored(question.so_far, runner, _INTERRUPTED))
             raise
         return _stored(blame, runner)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from farm.model.answers import GapJson, json_of
 
+INTERRUPTION = "interrupted"  # the kind of gap of an answer that Ctrl-C has cut short
+
 
 @dataclass(frozen=True)
 class Gap:

@@ -101,5 +101,5 @@ def _selects_an_end(settings: Settings, flags: Mapping[str, object]) -> bool:
 def _needs_a_package(settings: Settings, flags: Mapping[str, object]) -> InputError:
     if not settings.project:
         return InputError("oldest and newest are for the dependencies of a project", "add --project DIR")
-    flag = next(filter(flags.get, _NEED_A_PACKAGE)).replace("_", "-")
-    return InputError(f"--{flag} is about the releases of one package", "name it, as in --package numpy")
+    flag = flag_of(next(filter(flags.get, _NEED_A_PACKAGE)))
+    return InputError(f"{flag} is about the releases of one package", "name it, as in --package numpy")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from farm.model.bounds import Bound, Bounds, Problem, Together, TriedRelease
+from farm.model.gaps import INTERRUPTION
 from farm.model.units import count, listing
 from farm.report.document import Blank, Block, Bullet, CodeBlock, Indented, Paragraph, Span, Table
 from farm.report.text import one_line
@@ -40,7 +41,7 @@ def bounds_document(found: Bounds) -> list[Block]:
     ]
     if found.is_inconclusive:
         return [*blocks, *note_blocks(found.notes)]
-    so_far = " so far" if any(gap.kind == "interrupted" for gap in found.gaps) else ""
+    so_far = " so far" if any(gap.kind == INTERRUPTION for gap in found.gaps) else ""
     titles = ["package", "declared", *(title + so_far for title in ("lowest", "highest", "finding"))]
     blocks += [Blank(), Table(titles, list(map(_row, found.bounds)))]
     if ends := [bullet for each in found.bounds for bullet in _reasons(each)]:
