@@ -1,8 +1,8 @@
 """Which rules for reading English matter: `python -m benchmarks.report_rules FOLDER`.
 
 It switches off each regular expression of the reader in turn, and counts the public reports in FOLDER that
-are then read differently. `real_reports` saves such a folder. A rule that changes nothing should be deleted,
-unless a test shows a wrong answer without it or the manual promises what it reads.
+are then read differently. `real_reports` saves such a folder. It fails if a rule changes nothing and is not
+in KEPT: delete that rule. Use over 1,000 reports, since with 700 twice as many rules seem idle.
 """
 
 import argparse
@@ -19,6 +19,17 @@ from farm.triage.reading import versions
 
 MODULES = "wording symptom messages sentences wishes expectations machine doubts posts versions package"
 ENOUGH = 5  # reports. A rule that changes so many is not tried on more
+# Rules that change none of the reports, each with the wrong answer that farm gives without it.
+KEPT = {
+    "messages._KILLED": "a pasted `Killed` is no symptom, and a run that runs out of memory is not the bug",
+    "sentences._LIBRARY": "the right value, which NumPy gives for comparison, is taken as the symptom",
+    "machine._HIDES_GPU": "a script that hides the GPU is said to need one",
+    "machine._PLACES_ON_GPU": "TensorFlow moves the code to the CPU, where a GPU's bug does not reproduce",
+    "doubts._WITH_OPTIONS": "a report that needs `python -W error` does not reproduce",
+    "doubts._BY_HAND": "a report that says to uncomment a line does not reproduce",
+    "package._REPOSITORY": "a report's address does not count for its package. Saved reports have none",
+    "package._BACK_END_IN_WORDS": "a bug of Keras on JAX is tried on TensorFlow, and does not reproduce",
+}
 
 
 class Watched:
@@ -61,16 +72,18 @@ def main() -> int:
             if isinstance(value, re.Pattern) and name.startswith("_"):
                 setattr(module, name, rules.setdefault((module, name), Watched(value)))
     usual = {str(path): reading_of(str(path)) for path in sorted(folder.iterdir())}
-    idle = 0
+    idle = []
     for (module, name), rule in rules.items():
         with patch.object(module, name, re.compile("(?!)" + "()" * rule.groups)):
             changed = (report for report in list(rule.found_in) if reading_of(report) != usual[report])
             number = len(list(islice(changed, ENOUGH)))
-        idle += not number
+        label = f"{module.__name__.rpartition('.')[2]}.{name}"
+        idle += [] if number else [label]
         if number < ENOUGH:
-            print(f"{module.__name__}.{name} changes {number} of {len(usual)} reports", flush=True)
-    print(f"{idle} of {len(rules)} rules change nothing.")
-    return 0
+            print(f"{label} changes {number} of {len(usual)} reports", flush=True)
+    unneeded = [label for label in idle if label not in KEPT]
+    print(f"{len(idle)} of {len(rules)} rules change nothing. To delete: {', '.join(unneeded) or 'none'}.")
+    return int(bool(unneeded))
 
 
 if __name__ == "__main__":

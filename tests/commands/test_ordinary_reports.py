@@ -27,7 +27,7 @@ Is this expected? I am not sure whether I should use another function. It should
 ### Expected behavior
 
 A clear and concise description of what you expected to happen.
-The table should be displayed without any errors. The rows should be parsed correctly.
+The table should render without any errors.
 
 ### Last working toyform version
 

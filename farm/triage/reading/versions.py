@@ -35,11 +35,6 @@ _OF_THE_MACHINE = re.compile(
 )
 _IN_A_LIST = re.compile(r"(?i)(?:[:|]|==|  )\W*v?$|_version|version\W*:")
 _A_PYTHON = re.compile(r"3\.(?:[5-9]|1\d)\b|2\.7\b")
-_UPGRADE = re.compile(
-    r"(?i)\b(?:(?:up|down)grad|updat|migrat|switch|mov|bump)\w* (?P<before>(?:[\w-]+ ){0,3}?)from"
-    r" (?P<name>(?:[a-z][\w-]*[ =]{1,2}){0,2})v?(?P<one>\d+\.\d[\w.]*) to (?:[a-z][\w-]*[ =]{1,2}){0,2}v?"
-    r"(?P<other>\d+(?:\.\d+)+)"
-)
 # A message about other releases, a template's example, or a command, which is read elsewhere.
 _IS_NO_FACT = re.compile(
     r"(?i)deprecat|\bremoved (?:in|from)\b|\bcompiled (?:using|against)\b|\brequires\b|TF [12]\.0: "
@@ -179,7 +174,7 @@ def _lines(text: str) -> Iterator[tuple[str, str, bool]]:
     for line in (each[:400] for each in text.split("\n")):
         if re.search(r"\d\.\d|(?i:keras|numpy) \d|Python3", line):
             line = re.sub(r"\\Python3(\d\d?)\\|/python3\.(\d+)", r" Python 3.\1\2 ", _LEFT_OUT.sub("", line))
-            yield _DESCRIBED.sub(_tag_if_alone, _UPGRADE.sub(_spelled_out, line)), label, is_good
+            yield _DESCRIBED.sub(_tag_if_alone, line), label, is_good
             label = label if re.search(r"(?i)python|sys\.", label) and re.match(r"\W*\d", line) else ""
             is_good &= bool(re.fullmatch(r"\W*[\w-]+\W+[\d.]+", line))  # a list goes on
         elif not re.fullmatch(r"\s*(?:```[^`]*|`*)|`{3,}[\w-]*", line):
@@ -191,13 +186,6 @@ def _tag_if_alone(described: re.Match[str]) -> str:
     """The tag in the output of `git describe` is only where a branch began."""
     is_alone = not _VERSION.search(described.string, described.end())
     return described[1] if is_alone and int(described[2]) < 1000 else ""
-
-
-def _spelled_out(upgrade: re.Match[str]) -> str:
-    """Turns "upgraded from X 1.5 to 2.0", or a downgrade, into a clause for each version."""
-    name = upgrade["name"] or upgrade["before"]
-    old, new = sorted((upgrade["one"].rstrip("."), upgrade["other"]), key=version_key)
-    return f"; it fails on {name}{new}; it worked on {name}{old};"
 
 
 def _nearest_before(failed: str | None, worked: list[str]) -> str | None:

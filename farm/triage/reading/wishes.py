@@ -56,17 +56,6 @@ _RUNS = re.compile(
     r"|import\w*|compile[sd]?|trains?|builds?|accept\w*|support\w*|handle[sd]?|allowed|possible|able|fine|ok"
     r"|okay|fixed|valid|normally|go away|convert\w*|save[sd]?)\b"
 )
-# These say only that the work gets done: "is rendered", before "without errors", and "should parse the file".
-_IS_DONE = re.compile(
-    r"(?i)\b(?:be|is|are|gets?) (?!return|print|preserv|drop|remov|replac|sort|unchang|ignor|skip|fill)"
-    r"(?:\w+ed|read|written|built|drawn|sent)(?P<well> successfully| normally| fine)?\W*$"
-)
-_IS_PLAIN_WORK = re.compile(
-    r"(?i)\b(?:(?:be|is|are) )?(?:pars|render|read|plott?|(?:un)?pickl|(?:de)?seriali[sz]|instantiat)"
-    r"(?:e|e?s|ed)?(?: it| (?:the|my|this) \w+)?(?: correctly| properly)?\W*$"
-    r"|\b(?:exits? (?:cleanly|normally|(?:with )?code 0)|go(?:es)? through)\W*$"
-)
-_HAS_MORE = re.compile(rf"(?i){NOT}|\b(?:only|be|is|are|return|keep|leave|stay|remain)s?\b")
 _OF_A_RESULT = re.compile(
     r"(?i)\b(?:(?:return|give|print|produce|yield|output|equal|contain|keep|stay|remain|leave|preserve|match"
     r"|show|write)s?|same|unchanged|sorted|is|are|be|has|have)\b(?! *(?:normally|$))"
@@ -162,10 +151,6 @@ def _want(subject: str, words: str) -> Want:
         return Want("raises", " ".join(re.findall(r"\b[A-Z]\w+Error\b", f"{subject} {words}")))
     if value := _value_in(words):
         return Want("value", value)
-    done = _IS_DONE.search(bare)
-    work = done if done and (no_error or done["well"]) else _IS_PLAIN_WORK.search(bare)
-    if work and not _HAS_MORE.search(bare[: work.start()]):
-        return Want("runs")
     runs = _RUNS.search(bare)
     # In "should be able to run", the word "be" says nothing of a result.
     about_a_result = _OF_A_RESULT.search(re.sub(rf"\b(?:be|is|are) (?={_RUNS.pattern[4:]})", "", bare))

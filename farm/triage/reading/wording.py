@@ -61,7 +61,6 @@ _LACKS_AN_ERROR = re.compile(
     rf"|(?:(?:does|did) ?{NOT}|fails to) (?:(?:raise|throw) {_AN_ERROR}|validate|reject)",
     re.MULTILINE,
 )
-_ENDS_BADLY = re.compile(r"(?i)\b(?:crash|abort|seg(?:mentation)? ?fault|hang|check.?fail)")
 _WAY_TO_RUN = re.compile(
     r"(?i)\b(?:xla|jit(?:_compile)?|eager(?:ly)?|graph mode|tf\.function|(?:tf ?)?lite|compiled?"
     r"|[cg]pu|back ?ends?)\b"
@@ -131,7 +130,7 @@ def complaint_in(prose: str) -> Complaint:
     title = lines[0] if len(lines) > 1 else ""
     leaks = [line for line in lines if asserted(_GROWS, line.replace("memory growth to", ""))]
     on_gpu = any(map(_GPU_MEMORY.search, leaks))
-    no_error = _LACKS_AN_ERROR.search(prose) and not _ENDS_BADLY.search(prose)
+    no_error = _LACKS_AN_ERROR.search(prose)
     said = {
         Complaint.WRONG_VALUE: _WRONG_VALUE.search(title if _SLOW.search(title) else prose),
         Complaint.SLOW: asserted(_SLOW, *lines),

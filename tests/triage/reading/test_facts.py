@@ -166,6 +166,17 @@ def test_gpu(text, gpu):
 
 
 @pytest.mark.parametrize(
+    ("line", "words", "gpu"),
+    [
+        ("with tf.device('/GPU:0'):\n    tf.ones([2])", "", "require"),
+        ("tf.config.set_visible_devices([], 'GPU')", "I first saw it on a GPU.", "no"),
+    ],
+)
+def test_the_script_itself_chooses_the_device(line, words, gpu):
+    assert imported(f"```python\nimport tensorflow as tf\n{line}\n```\n\n{words}").gpu == gpu
+
+
+@pytest.mark.parametrize(
     ("log", "gpu"), [("Segmentation fault", "prefer"), ("InternalError: cuBLAS launch failed", "require")]
 )
 def test_a_script_that_tries_both_devices_is_run_on_the_cpu(log, gpu):

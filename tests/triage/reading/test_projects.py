@@ -56,7 +56,7 @@ FORMS = {
     "pandas": (
         "### Pandas version checks\n\n- [X] It is in the latest version of pandas.\n\n"
         f"### Reproducible Example\n\n{fence(BOTH)}\n### Issue Description\n\n"
-        "It began when I upgraded from pandas 2.3.3 to 3.0.1.\n\n### Installed Versions\n\n<details>\n\n"
+        "It worked with pandas 2.3.3.\n\n### Installed Versions\n\n<details>\n\n"
         "INSTALLED VERSIONS\n------------------\npython           : 3.12.2.final.0\npython-bits      : 64\n"
         "OS-release       : 5.15.0\nVersion          : #78-Ubuntu SMP\n\npandas           : 3.0.1\n"
         "numpy            : 1.26.4\npandas_datareader: 0.10.0\n\n</details>\n",
@@ -85,6 +85,7 @@ FRAME = '  File "/env/lib/python3.11/site-packages/{}/core.py", line 1, in f\n'
     [
         ("numpy", "pandas-dev/pandas", "### Steps/Code to Reproduce", "numpy"),
         (None, "pandas-dev/pandas", "### Steps/Code to Reproduce", "pandas"),
+        (None, "scikit-learn/scikit-learn", "pandas " * 9, "scikit-learn"),
         (None, "me/mine", "### scikit-learn version\n1.4.0\n" + FRAME.format("pandas"), "scikit-learn"),
         (None, "me/mine", "sklearn " * 9 + "\n" + FRAME.format("pandas") + FRAME.format("sklearn"), "pandas"),
         (None, "pytorch/pytorch", "sklearn " * 9, "scikit-learn"),  # the script cannot use PyTorch
@@ -162,7 +163,7 @@ def test_a_pasted_list_of_packages(rows):
         ("### TensorFlow version\n\ntf 2.9\n\nI am running tf version 2.11 here.", "2.9", ["2.11"], None),
         ("### TensorFlow version\n\ntf 2.8\n\nI use TensorFlow 1.14.", "2.8", ["1.14"], None),
         ("TF version: 2.13\n\nWhen I use tf 2.12 it works.", "2.13", [], "2.12"),
-        ("I updated TensorFlow from 2.12.0 to 2.13.0.", "2.13.0", [], "2.12.0"),
+        ("I updated TensorFlow from 2.12.0 to 2.13.0.", "2.13.0", ["2.12.0"], None),
         ("This does not happen in TF 2.12, but TF 2.10 fails.", "2.10", [], "2.12"),
         ("It works in 2.9 and works in 2.11. It fails in TF 2.12.", "2.12", [], "2.11"),
         (
