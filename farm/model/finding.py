@@ -65,6 +65,7 @@ class Remedy:
     needs_that_python: bool = False
     installed: tuple[tuple[str, str], ...] = ()  # the versions that the subject and the named packages got
     failure: str = ""  # if nothing worked: what was tried, and what came of it
+    measured: str = ""  # for a slowdown: how it compares with the fast environment, if it is another one
 
     def to_json(self) -> RemedyJson | None:
         if self.failure or not self.install:

@@ -128,7 +128,10 @@ class RemedyTrials:
             [] if lock.cell.package == ALL_DEPENDENCIES.name else [(lock.cell.package, lock.cell.version)]
         )
         installed = (*subject, *others)
-        return replace(blank, install=install, python=lock.cell.python, installed=installed)
+        measured = "" if lock.digest == self.good.digest else self.judge.measured_beside(self.good, lock)
+        return replace(
+            blank, install=install, python=lock.cell.python, installed=installed, measured=measured
+        )
 
     def _blame(self, broken: Lock) -> list[Requirements]:
         runner = self.judge.runner

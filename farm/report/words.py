@@ -61,7 +61,8 @@ def remedy_in_words(remedy: Remedy | None) -> str:
     command = f": `{shlex.join(['pip', 'install', *remedy.install])}`" if remedy.install else ""
     installed = listing([f"{axis_name(name)} {version}" for name, version in remedy.installed], 6)
     checked = f"Checked on {remedy.day}, when that gave {installed} on Python {remedy.python}."
-    return f"{_PURPOSES[remedy.purpose]}{python}{command}. {checked}"
+    measured = f" Against the good environment, that was {remedy.measured}." if remedy.measured else ""
+    return f"{_PURPOSES[remedy.purpose]}{python}{command}. {checked}{measured}"
 
 
 def new_failure(found: NewFailure) -> str:

@@ -72,6 +72,10 @@ class Judge(ABC):
         """What an answer for the user needs beyond the search. It may make more runs."""
         return finding
 
+    def measured_beside(self, good: Lock, other: Lock) -> str:
+        """How the other one compares, in words, if a lock that counts as good may keep some of the change."""
+        return ""
+
     def likeness_after(self, finding: Finding) -> Callable[[Lock], Likeness] | None:
         """A way to judge a lock from what a search has learnt, which saves the runs of `compare`."""
         return None

@@ -53,6 +53,17 @@ def test_the_fast_release_gets_a_limit_on_the_dependency_that_breaks_it_today(fr
     assert found["remedy"]["install"] == ["web<2", "tool<2"]
 
 
+def test_a_remedy_says_how_much_of_the_slowdown_it_keeps(fresh_farm, own_index):
+    for version, day in (("1.0", "2023-01-01"), ("1.1", "2024-01-01")):
+        own_index.add("tool", version, day)
+    for version, day in (("1.0", "2023-02-01"), ("2.0", "2023-03-01")):
+        own_index.add("web", version, day, requires=["tool"])
+    script = fresh_farm.script("import tool, web\nprint(f'cost={web.V[0] ** 3 * (1 + tool.V[1] / 4)}')")
+    text = fresh_farm("bisect", script, "--package", "web", "--metric", r"cost=(\S+)").out
+    assert "pip install 'web<2'" in text
+    assert "Against the good environment, that was 1.25 times higher" in " ".join(text.split())
+
+
 def test_a_range_ends_where_a_release_beyond_the_search_fails(fresh_farm, own_index):
     add_toy(own_index)
     script = fresh_farm.script("import toy\nassert (1, 1) <= toy.V < (1, 3)")

@@ -27,7 +27,7 @@ from farm.search.timings.rounds import (
     settle,
 )
 from farm.search.timings.sampler import START_SECONDS, Sampler, interrupted_series, new_series
-from farm.search.timings.statistics import FEWEST_ROUNDS
+from farm.search.timings.statistics import FEWEST_ROUNDS, ROUNDS_WITHIN_LOAD
 from farm.search.timings.steps import Shape, is_answered, next_round, required_versions, shape_of, spaced
 
 _ENDS = ("good", "bad")
@@ -108,6 +108,12 @@ class TimingJudge(Judge):
             quickly_like=partial(like, quickly=True),
             timed=TimedDifference(self.runner, self.metric, (seen.ratio, *(seen.interval or ()))),
         )
+
+    def measured_beside(self, good: Lock, other: Lock) -> str:
+        sampler = Sampler(self.runner, {"good": good, "bad": other}.__getitem__, new_series("blame"))
+        rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
+        (seen,) = settle([rounds], [_ENDS], lambda: rounds.total < 2 * ROUNDS_WITHIN_LOAD)[0].values()
+        return with_interval(seen, self.metric) if seen.rounds >= FEWEST_ROUNDS else ""
 
     @property
     def symptom(self) -> str:
