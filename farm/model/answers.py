@@ -257,6 +257,7 @@ class BadReleaseJson(TypedDict):
 class BreakJson(TypedDict):
     releases: list[BadReleaseJson]
     errors: list[FailingTestsJson]
+    beside: list[str]
 
 
 class SinceJson(TypedDict):

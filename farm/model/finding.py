@@ -97,6 +97,8 @@ class Break:
     releases: tuple[BadRelease, ...]  # several, if it fails only with all of them
     errors: tuple["FailingTests", ...]
     day: str | None = None  # since which pip installs these, if that is the day on which they came out
+    # Releases that were held back, such as "tensorflow 2.12.1", if today's environment lacks these errors.
+    beside: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

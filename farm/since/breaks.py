@@ -17,12 +17,22 @@ from farm.search.suites.baseline import Baseline
 from farm.since.limits import Step
 
 
-def break_of(steps: Sequence[Step], baseline: Baseline, today: Lock, *, is_quick: bool = False) -> Break:
+def break_of(
+    steps: Sequence[Step],
+    baseline: Baseline,
+    today: Lock,
+    held: Sequence[str] = (),
+    *,
+    is_quick: bool = False,
+) -> Break:
     """The first step is that of the limit, and the others are its partners. `is_quick` resolves nothing."""
     environments = baseline.runner.environments
     releases = tuple(_bad_release(step, today, environments) for step in steps)
     errors = tuple(by_error(steps[0].broken.items()))
-    return Break(releases, errors, None if is_quick else _first_day(releases, baseline.lock, environments))
+    day = None if is_quick else _first_day(releases, baseline.lock, environments)
+    installed = steps[0].bad.packages
+    beside = tuple(f"{name} {installed[name]}" for name in held if name in installed)
+    return Break(releases, errors, day, beside)
 
 
 def _bad_release(step: Step, today: Lock, environments: Environments) -> BadRelease:

@@ -68,9 +68,12 @@ class LimitSearch:
     @property
     def sure_steps(self) -> list[Step]:
         """For a search that has not ended. A release may fail only beside a package that is held back."""
-        today = self.baseline.failures(self.today)
-        is_alone = len(self.limits) == 1
-        return [each for each in self.steps.values() if is_alone or share_an_error(each.broken, today)]
+        return [each for each in self.steps.values() if not self.held_for(each)]
+
+    def held_for(self, step: Step) -> list[str]:
+        """The packages that are held back, if the step's errors were seen only beside those."""
+        shows_today = share_an_error(step.broken, self.baseline.failures(self.today))
+        return [] if shows_today else sorted(_without(self.limits, step.package))
 
     def run(self) -> None:
         """It finds no limits if the suite fails even with every package at its old version."""

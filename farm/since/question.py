@@ -98,8 +98,11 @@ class SinceQuestion:
             text = "It fails today even with each package at its version of that day, so no release is named."
             return _with_failures(blank, baseline, now).with_gaps([Gap(OF_THE_DAY, text)])
         steps = list(search.steps.values())
-        self.so_far = _with_breaks(blank, [break_of([each], baseline, now) for each in steps], day.lock, now)
-        breaks = [break_of([step, *search.partners(step)], baseline, now) for step in steps]
+        breaks = [break_of([step], baseline, now, search.held_for(step)) for step in steps]
+        self.so_far = _with_breaks(blank, breaks, day.lock, now)
+        breaks = [
+            break_of([step, *search.partners(step)], baseline, now, search.held_for(step)) for step in steps
+        ]
         hidden = {each.package: each for step in steps for each in search.hidden_by(step)}
         named = {one.package for each in breaks for one in each.releases}
         steps += [each for name, each in hidden.items() if name not in named]

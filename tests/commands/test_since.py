@@ -216,6 +216,15 @@ def test_ctrl_c_names_no_release_that_fails_only_beside_a_package_that_is_held_b
     assert (process.communicate(timeout=30)[0], process.returncode) == ("", 130)
 
 
+def test_a_break_that_was_seen_only_beside_an_older_package_says_so(fresh_farm, own_index):
+    history(own_index, a=["1.0 2023-01-01", "2.0 2023-05-01"], b=["1.0 2023-01-01", "2.0 2023-04-01"])
+    check = "import a, b\nassert b.V < (2,)\nif a.V >= (2,): raise ImportError('b is too old')"
+    found = fresh_farm("blame", script(fresh_farm, "a b", check), "--since", DAY, "--json").json
+    assert [each["beside"] for each in found["since"]["breaks"]] == [[], ["b 1.0"]]
+    text = " ".join(fresh_farm("results", "show", "case").out.split())
+    assert "by a 2.0, which came out on 2023-05-01. That was seen with b 1.0," in text
+
+
 def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_index):
     history(
         own_index,
