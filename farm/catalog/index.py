@@ -67,20 +67,14 @@ class Upload:
         return (int(numbered[1]), numbered[2]) if numbered else (-1, "")
 
     def allows(self, python: str) -> bool:
-        with suppress(InvalidSpecifier):
-            return allows_python(self.requires_python, python)
-        return True
+        return _allows(self.requires_python, python)
 
     def rank(self, python: str) -> int | None:
         """How well this wheel suits a Python minor (lower is better), or None if it does not."""
         if not self.is_wheel or not self.allows(python):
             return None
-        try:
-            own = tags.parse_tag("-".join(self.filename.removesuffix(".whl").split("-")[-3:]))
-        except ValueError:
-            return None
-        ranks = _tag_ranks(python, this_processor().name)
-        return min(filter(None, map(ranks.get, own)), default=None)
+        tag = "-".join(self.filename.removesuffix(".whl").split("-")[-3:])
+        return _rank(tag, python, this_processor().name)
 
     def as_file(self, name: str, version: str, role: Role) -> File:
         if not self.sha256:
@@ -166,6 +160,22 @@ def requirements_in(metadata: bytes) -> list[str]:
     from packaging.metadata import parse_email
 
     return parse_email(metadata)[0].get("requires_dist", [])
+
+
+@cache
+def _allows(requires_python: str | None, python: str) -> bool:
+    with suppress(InvalidSpecifier):
+        return allows_python(requires_python, python)
+    return True
+
+
+@cache
+def _rank(tag: str, python: str, processor: str) -> int | None:
+    try:
+        own = tags.parse_tag(tag)
+    except ValueError:
+        return None
+    return min(filter(None, map(_tag_ranks(python, processor).get, own)), default=None)
 
 
 @cache
