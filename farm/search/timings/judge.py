@@ -113,7 +113,9 @@ class TimingJudge(Judge):
         sampler = Sampler(self.runner, {"good": good, "bad": other}.__getitem__, new_series("blame"))
         rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
         (seen,) = settle([rounds], [_ENDS], lambda: rounds.total < 2 * ROUNDS_WITHIN_LOAD)[0].values()
-        return with_interval(seen, self.metric) if seen.rounds >= FEWEST_ROUNDS else ""
+        if seen.rounds < FEWEST_ROUNDS:
+            return ""
+        return "about the same" if seen.answer == "same" else with_interval(seen, self.metric)
 
     @property
     def symptom(self) -> str:
