@@ -37,6 +37,7 @@ class Scenario:
     argv: tuple[str, ...] = ()  # the same as the script gets them, with the paths that the sandbox has
     metric: str | None = None  # what a timing search and the charts look at by default
     higher_is_better: bool = False
+    flaky: bool = False  # its author says that the symptom may not show in every run
     imported: bool = False  # made from a stranger's report
     path: str | None = None  # as the user would type it. None: shipped, or given with -c
     match: str | None = None  # the --match that took the place of the header's symptom

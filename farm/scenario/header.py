@@ -150,6 +150,7 @@ _OWN = values.table(
         "files": values.several(values.text),
         "metric": values.text,
         "higher_is_better": values.boolean,
+        "flaky": values.boolean,
         "imported": values.boolean,
     }
 )

@@ -16,6 +16,7 @@ from farm.model.versions import version_key
 from farm.remedy.choice import blame_with_remedy
 from farm.search.measure import Measure
 from farm.search.verdicts.judge import VerdictJudge
+from farm.search.verdicts.odds import RUNS_TO_RULE_OUT
 from farm.triage.draft import FEW_RUNS, Draft
 from farm.triage.environment import asked_for
 from farm.triage.facts import Facts, gather
@@ -138,6 +139,8 @@ class Case:
         if facts.reported is None:
             versions = [point.version for point in finding.points if point.verdict == "fail"]
             self.draft = replace(self.draft, releases=replace(releases, versions=versions[-1:]))
+        if any(0 < point.failures < len(point.runs) for point in finding.points):
+            self.draft = self.draft.with_scenario(flaky=True)
         self.draft, facts = gather(self.draft)  # a run of the search may have failed where the first passed
         dated = bool(releases.oldest and version_key(facts.first.version) >= version_key(releases.oldest))
         ruling = confirmed_by_search(rule_on(facts), finding, dated=dated)
@@ -152,6 +155,11 @@ class Case:
 def _notes(facts: Facts, ruling: Ruling) -> Iterator[str]:
     """The repairs, and the differences and doubts that the answer itself does not give."""
     yield from (f"To run the script as the reporter did, farm {each}." for each in facts.account.repairs)
+    if ruling.status == "fixed" and len(facts.newest.results) < RUNS_TO_RULE_OUT:
+        yield (
+            "Nothing suggests that the symptom is flaky, so these runs rule out only one that shows every "
+            f"time. To look for a rare one, add `--repeat {RUNS_TO_RULE_OUT}`."
+        )
     if ruling.status != "needs a GPU":
         yield from (f"farm used {each}." for each in facts.differences if each not in ruling.why)
     remarks = (*facts.account.references, *facts.account.doubts)

@@ -9,6 +9,8 @@ from farm.model.verdict import Pattern
 from farm.oracles.same_failure import learn_symptom
 from farm.oracles.values.printed import lines_of
 from farm.oracles.values.reported import shows_the_expected
+from farm.search.verdicts.flakiness import may_be_flaky
+from farm.search.verdicts.odds import PASSES_IF_STEADY, RUNS_TO_RULE_OUT
 from farm.triage.draft import FEW_RUNS, Draft
 from farm.triage.environment import asked_for, lock_of, machine_differences, on_reported_python
 from farm.triage.evidence import is_the_bug
@@ -54,6 +56,7 @@ class Facts:
     swallowed: str | None = None  # a line that the passing script printed, about an error that it caught
     python: str | None = None  # the report's Python, if the symptom showed on it and not on the usual one
     is_gone_elsewhere: bool = False  # it fails as reported, and passes on the newest or the working release
+    passes_needed: int = RUNS_TO_RULE_OUT  # on the newest release, to show a fix
     outputs: PrintedPair | None = None  # if the script may show the bug in its values
     may_be_right: bool = False  # the error, as in "eager mode rejects this, and XLA accepts it"
     # How the runs differ from the report, each as "what farm used (what the report has)":
@@ -99,21 +102,24 @@ def gather(draft: Draft) -> tuple[Draft, Facts]:
         rule = replace(rule, symptom=(Pattern("crash"),), accept=(REFUSAL,)) if is_a_crash else rule
         draft = draft.with_scenario(rule=rule)
 
-    unpinned, python, enough = None, None, None if shown else _enough_after(draft, reported)
+    is_steady = shown and shown.results[0].verdict == "fail" and not may_be_flaky(draft.runner.scenario)
+    passes_needed = PASSES_IF_STEADY if is_steady else RUNS_TO_RULE_OUT
+    unpinned, python, enough = None, None, passes_needed if shown else _enough_after(draft, reported)
     if shown and draft.has_a_symptom:
         # If the failure needs the reporter's Python or packages, a pass without them proves no fix.
         cell = asked_for(shown)
         if cell.pins and draft.first_run(draft.newest).verdict != "fail":
             unpinned = draft.trial(replace(cell, pins=()), 2 * FEW_RUNS)  # blame makes more runs
-            enough = FEW_RUNS if unpinned.verdict == "pass" else None
-        if cell.python and draft.trial(replace(cell, python=None)).verdict != "fail":
+            enough = FEW_RUNS if unpinned.verdict == "pass" else enough
+        if cell.python and draft.trial(replace(cell, python=None), passes_needed).verdict != "fail":
             python = cell.python
     last, only_there = _newest(draft, enough)
     as_of_today = None
     if last.verdict == "fail" and draft.has_a_symptom and releases.is_latest:  # a dependency may have a fix
         now = replace(asked_for(last), as_of=str(today()))
         then, lock = (lock_of(draft.runner.environments, each) for each in (asked_for(last), now))
-        tried = draft.trial(now) if then and lock and then.packages != lock.packages else None
+        is_new = then and lock and then.packages != lock.packages
+        tried = draft.trial(now, passes_needed) if is_new else None
         as_of_today = tried if tried and tried.verdict == "pass" else None
     elif named and reported and reported.verdict == "pass":
         # The reporter installed the release later than its day, and got newer dependencies with it.
@@ -129,6 +135,7 @@ def gather(draft: Draft) -> tuple[Draft, Facts]:
         swallowed=_swallowed(draft, last if first.verdict == "fail" else first),
         python=python or only_there,
         is_gone_elsewhere=is_gone,
+        passes_needed=passes_needed,
         outputs=_outputs(draft, first, last) if about_values and has_run else None,
         may_be_right=account.symptom.may_be_right and draft.runner.scenario.match is None,
         stand_in=(stand_in,) if releases.missing else (),
@@ -167,7 +174,7 @@ def _newest(draft: Draft, enough: int | None) -> tuple[Trial, str | None]:
     if not (draft.has_a_symptom and reported.python) or draft.first_run(draft.newest).verdict == "fail":
         return draft.trial(draft.newest, enough), None
     last = draft.trial(reported, enough)  # the many runs are made on the report's Python only
-    is_the_python = last.verdict == "fail" and draft.trial(draft.newest).verdict != "fail"
+    is_the_python = last.verdict == "fail" and draft.trial(draft.newest, enough).verdict != "fail"
     return last, reported.python if is_the_python else None
 
 

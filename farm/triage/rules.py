@@ -121,7 +121,7 @@ def _reproduced(facts: Facts, first: Trial) -> Ruling:
     gone = f"{seen}, and {facts.the_newest}, {does} in {count(len(newest.results), 'run')}"
     if facts.may_need_a_gpu:
         return Ruling("needs a GPU", f"on the CPU, {gone}; but {facts.account.gpu_reason}", search=True)
-    if len(newest.results) < RUNS_TO_RULE_OUT:
+    if len(newest.results) < facts.passes_needed:
         return Ruling("cannot tell", f"{gone}, which is too few to rule out a rare failure", search=True)
     closes = sure and facts.is_latest and not facts.unmatched
     # A different build of the subject is only mentioned last, because it did reproduce the symptom.

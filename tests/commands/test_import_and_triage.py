@@ -44,6 +44,14 @@ def test_import_overwrites_only_when_forced_and_only_with_a_scenario(farm):
     assert "FIFOQueue" in out.read_text()
 
 
+@pytest.mark.parametrize(("says", "runs"), [("It fails.", 3), ("It fails sometimes.", 28)])
+def test_a_fix_needs_many_passes_only_if_the_symptom_may_be_flaky(farm, says, runs):
+    text = report(f"if tf.V < (2, 16):\n    {RAISE}", says=says)
+    [found] = farm("triage", "-", "--json", stdin=text).json["reports"]
+    assert (found["can_close"], found["reason"].endswith(f"passes in {runs} runs")) == (True, True)
+    assert ("--repeat 28" in found["comment"]) == (runs == 3)
+
+
 def test_a_folder_is_triaged_into_comments_and_a_table(farm):
     crash = "import os\nif tf.V < (2, 16):\n    os.abort()\nraise ValueError('the size must be positive')"
     texts = {

@@ -11,7 +11,7 @@ from farm.execution.runner import open_runner
 from farm.model.cell import Cell
 from farm.model.errors import SetupError
 from farm.system.control import Control, Progress
-from farm.triage import case, draft, rules
+from farm.triage import case, draft, facts, rules
 from farm.triage.environment import as_reported, machine_differences
 from tests.commands.test_import_and_triage import RAISE, report
 from tests.support import made_up
@@ -35,6 +35,7 @@ def settings(fresh_farm, toy_index):
 def answer(settings, store, tmp_path, monkeypatch):
     """Triage in this process, with fewer runs for a pass."""
     monkeypatch.setattr(draft, "RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(facts, "RUNS_TO_RULE_OUT", 2)
     monkeypatch.setattr(rules, "RUNS_TO_RULE_OUT", 2)
 
     def run(text):

@@ -7,7 +7,7 @@ import pytest
 
 import farm as api
 from farm.model.errors import InputError
-from farm.triage import draft, rules
+from farm.triage import draft, facts, rules
 from tests.commands.test_import_and_triage import ERROR, RAISE
 
 
@@ -18,6 +18,7 @@ def set_up_this_process(fresh_farm, monkeypatch):
             monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(fresh_farm.folder)
     monkeypatch.setattr(draft, "RUNS_TO_RULE_OUT", 2)
+    monkeypatch.setattr(facts, "RUNS_TO_RULE_OUT", 2)
     monkeypatch.setattr(rules, "RUNS_TO_RULE_OUT", 2)
 
 

@@ -51,7 +51,7 @@ def test_a_failure_that_hides_from_the_first_runs_is_found(width, named):
             self.rate = float(number % 4 == 3)
             return super()._run(version, number)
 
-    history = Late.of_minors("." * 7 + "F" + "." * 15, width=width, named=named)
+    history = Late.of_minors("." * 7 + "F" + "." * 15, width=width, named=named, flaky=True)
     assert changes(history.search()) == history.scanned()
 
 
@@ -62,7 +62,7 @@ def test_flaky_histories_with_no_report_are_seldom_wrong():
 
 
 def test_never_says_what_its_runs_rule_out_and_a_repeat_is_free():
-    history = History.of_minors("." * 23)
+    history = History.of_minors("." * 23, flaky=True)
     finding = history.search()
     found = finding.to_json()["ruled_out"]
     assert (finding.conclusion, found["confidence"], found["on_each_version"]) == ("never", 0.99, 0.438)
@@ -76,6 +76,14 @@ def test_never_says_what_its_runs_rule_out_and_a_repeat_is_free():
     )
     assert history.runs == 192
     assert history.search().ruled_out == finding.ruled_out and history.runs == 192
+
+
+@pytest.mark.parametrize(("minors", "runs"), [(8, 32), (23, 46)])
+def test_a_script_with_no_sign_of_being_flaky_gets_few_runs(minors, runs):
+    history = History.of_minors("." * minors)
+    finding = history.search()
+    assert (finding.conclusion, history.runs) == ("never", runs)
+    assert (1 - finding.ruled_out.on_each_version) ** (runs // minors) <= 0.01
 
 
 def test_never_claims_little_for_a_version_that_ran_once_and_nothing_for_a_skip():

@@ -77,6 +77,7 @@ class History(MadeUpRunner):
     runs: int = 0
     turns: list[tuple[int, int]] = field(default_factory=list)  # the runs and the builds of each
     prefetched: list[str] = field(default_factory=list)
+    flaky: bool = False  # the scenario says so
 
     @classmethod
     def of_minors(cls, letters: str, **options: object) -> "History":
@@ -121,7 +122,7 @@ class History(MadeUpRunner):
 
     def search(self, axis=None, *, reported=None, survey=None, repeat=1) -> Finding:
         rule = Rule((Pattern("exception", "the shapes"),)) if self.named else Rule()
-        self.scenario, self.repeat = replace(self.scenario, rule=rule), repeat
+        self.scenario, self.repeat = replace(self.scenario, rule=rule, flaky=self.flaky), repeat
         return locate(replace(axis or tree(self.letters), reported=reported), VerdictJudge(self), survey)
 
     def scanned(self) -> list[tuple[str, str, str]]:

@@ -64,6 +64,7 @@ class Family:
     rates: tuple[float, float] = (1, 1)
     crash: bool = False
     reported: bool = True
+    gives_a_sign: bool = True  # if it is flaky
 
     def draw(self, seed: int, setup: Setup = USUAL) -> tuple[History, str | None]:
         rng = random.Random(f"{self.name} {seed}")
@@ -72,6 +73,7 @@ class Family:
         history = History.of_minors(
             letters, rate=rate, bug=CRASH if self.crash else BUG, seed=seed, width=setup.width
         )
+        history.flaky = rate < 1 and self.gives_a_sign
         affected = [version for version, letter in history.letters.items() if letter == "F"]
         history.named = setup.named or not affected  # with no failure to learn from, it has to be given
         return history, rng.choice(affected) if affected and self.reported else None
@@ -91,6 +93,7 @@ FAMILIES = (
     Family("flaky 15-50%, crash", mixed, (0.15, 0.5), crash=True),
     Family("flaky 15-50%, everywhere", lambda _, minors: "F" * minors, (0.15, 0.5)),
     Family("flaky 15-50%, no report", mixed, (0.15, 0.5), reported=False),
+    Family("flaky 15-50%, no report, no sign", mixed, (0.15, 0.5), reported=False, gives_a_sign=False),
 )
 
 

@@ -16,15 +16,19 @@ _CONFIDENCE = 0.99  # of the rates that are said to be ruled out
 _RATES = [percent / 100 for percent in range(15, 51)]  # the failure rates that are looked for
 # A bug that was never fixed reaches the newest version, and one that was always there reaches the oldest.
 _MORE_AT_THE_ENDS = 4
+_RUNS_IF_STEADY = 32  # of all versions together, if nothing suggests that the symptom is flaky
 _MOST_GROUPS = 3  # of versions with equal runs, in the note
 
 
-def second_look(passing: Sequence[str]) -> dict[str, int]:
+def second_look(passing: Sequence[str], *, may_be_flaky: bool) -> dict[str, int]:
     """How many runs each version that passed should have, with the likeliest places of a failure first."""
     if not passing:
         return {}
     runs = _runs_for_each(min(len(passing), MOST_LANDMARKS))
-    ends = dict.fromkeys((passing[-1], passing[0]), runs + _MORE_AT_THE_ENDS)
+    at_an_end = runs + _MORE_AT_THE_ENDS
+    if not may_be_flaky:
+        runs = at_an_end = min(runs, max(2, _RUNS_IF_STEADY // len(passing)))
+    ends = dict.fromkeys((passing[-1], passing[0]), at_an_end)
     return ends | dict.fromkeys(_spread(passing[1:-1]), runs)
 
 

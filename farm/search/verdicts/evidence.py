@@ -11,6 +11,7 @@ from farm.search.bisecting import Bisecting
 from farm.search.evidence import DECISIVE, VERDICT_OF, Boundary, Line, Need, State, Wanted
 from farm.search.verdicts.absence import second_look
 from farm.search.verdicts.finding import concluded, why_absent
+from farm.search.verdicts.flakiness import may_be_flaky
 from farm.search.verdicts.odds import (
     DOUBT,
     DOUBT_WITHOUT_A_REPORT,
@@ -33,6 +34,7 @@ class VerdictEvidence(Bisecting):
     def __init__(self, runner: Runner, axis: Axis) -> None:
         super().__init__(runner, axis, str(runner.scenario.rule))
         self._results = {version: runner.known(axis.target(version)) for version in axis.versions}
+        self._may_be_flaky = may_be_flaky(runner.scenario)
         self._update()
 
     def gather(self, need: Need) -> None:
@@ -78,7 +80,7 @@ class VerdictEvidence(Bisecting):
             yield Need("further", wanted)
             return
         # No report says where to look, so a flaky failure could be anywhere.
-        targets = second_look(self.having("pass"))
+        targets = second_look(self.having("pass"), may_be_flaky=self._may_be_flaky)
         lacking = [version for version in targets if self.runs(version) < targets[version]]
         # One version is finished before the next begins, so a small cache builds no image more than twice.
         lacking.sort(key=lambda version: not self.runner.is_built(self.axis.target(version)))

@@ -8,6 +8,7 @@ from typing import Self
 
 from farm.model.requirements import name_of
 from farm.model.units import count, listing
+from farm.search.verdicts.flakiness import SAYS_FLAKY
 from farm.triage.reading.doubts import code_list, doubts_about, steps_not_taken, variables_in
 from farm.triage.reading.edits import with_opening
 from farm.triage.reading.environment import ReportedEnvironment
@@ -82,6 +83,7 @@ class Imported:
             "accept": self.symptom.rule.accept,
             "expected": self.symptom.rule.expected,
             "metric": self.symptom.metric,
+            "flaky": bool(SAYS_FLAKY.search(self.words)),
             "gpu": self.gpu,
             "env": dict(self.env),
         }
