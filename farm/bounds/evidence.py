@@ -4,7 +4,11 @@ A release passes if the suite passes with it in any environment. It fails only i
 
 - "nearest": the nearest environment that passes, with only this package changed;
 - "own day": all the project's dependencies, and the Python, as they were on its release day;
-- "passing": the same, but with each other direct dependency at a release that passes.
+- "passing": the same, but with each other direct dependency at a release that passes;
+- "dependents": the nearest one, but with today's releases of the packages that require this one. Only for a
+  release that is newer than those which pass;
+- "anew": no package is kept, not even those of the tests. All are of today for a newer release, and of its
+  release day for an older one.
 
 One of them is enough to guide the search. The others are tried only beside a release that passes.
 """
@@ -16,10 +20,12 @@ from functools import partial
 from itertools import pairwise
 from typing import Literal
 
+from farm.bounds.controls import why_it_proves_nothing
 from farm.bounds.declared import DirectDependency
 from farm.bounds.trials import Attempt, Standing, Trials
 from farm.cache.layers import side_by_side
 from farm.catalog.dependency_locks import Mix
+from farm.catalog.selectors import today
 from farm.model.cell import Lock
 from farm.model.errors import Untestable
 from farm.model.finding import Finding, Point
@@ -28,8 +34,7 @@ from farm.oracles.failing_tests import error_key
 from farm.search.axis import Axis, Survey, first_of_each_minor
 from farm.search.evidence import VERDICT_OF, Evidence, Line, Need, State
 
-Way = Literal["nearest", "own day", "passing"]
-_WAYS: tuple[Way, ...] = ("nearest", "own day", "passing")
+Way = Literal["nearest", "own day", "passing", "dependents", "anew"]
 _LONG = timedelta(days=365)  # between two releases
 _STATES: dict[Standing, State] = {
     "pass": "pass",
@@ -151,7 +156,7 @@ class RangeEvidence(Evidence):
         """A way is tried again when what it starts from has changed."""
         if way == "nearest":
             return f"{way} {self._nearest_release(version)}"
-        return f"{way} {self._ranges}" if way == "passing" else way
+        return f"{way} {self._ranges}" if way in ("passing", "anew") else way
 
     def _nearest_release(self, version: str) -> str:
         return self._trials.nearest({self.axis.name: version}).packages.get(self.axis.name, version)
@@ -167,7 +172,15 @@ class RangeEvidence(Evidence):
         if len(known := [date.fromisoformat(day) for day in days if day]) == 2:
             is_far |= known[1] - known[0] > _LONG
         first = self._first_ways.get(is_older, "own day" if is_older and is_far else "nearest")
-        ways = sorted(_WAYS if self._ranges else _WAYS[:2], key=lambda way: way != first)
+        has_failed, knows_the_others = version in self._standings, len(self._trials.dependencies) == 1
+        useful: dict[Way, bool] = {
+            "nearest": True,
+            "own day": True,
+            "passing": bool(self._ranges),
+            "dependents": has_failed and not is_older,
+            "anew": has_failed and (knows_the_others or bool(self._ranges)),
+        }
+        ways = sorted((way for way in useful if useful[way]), key=lambda way: way != first)
         return [way for way in ways if self._key(way, version) not in self._attempts(version)]
 
     def _is_open(self, version: str) -> bool:
@@ -236,12 +249,19 @@ class RangeEvidence(Evidence):
             floors = trials.requirements(lambda each: f">={near.packages.get(each.name, 0)}")
             if isinstance(risen := trials.install(pins, replace(mix, own=floors, rises=True)), Lock):
                 return risen
-        if way != "passing":
+        if way in ("nearest", "own day"):
             return trials.install(pins, mix)
+        limits = trials.requirements(lambda each: self._ranges.get(each.name, ""))
+        if way == "dependents":
+            kept = trials.without_dependents(near, self.axis.name)
+            if kept == near:
+                return self._installed(version, "nearest")
+            return trials.install(pins, Mix(limits, kept, keeps_all=True), as_of=str(today()))
+        if way == "anew":
+            return trials.install(pins, Mix(limits), as_of=None if self._is_older(version) else str(today()))
         own_day = self._attempts(version).get("own day")
         if isinstance(own_day, Lock) and not trials.outside_their_ranges(own_day, self.axis.name):
             return own_day
-        limits = trials.requirements(lambda each: self._ranges.get(each.name, ""))
         return trials.install(pins, replace(mix, own=limits))
 
     def _probe_for(self, version: str) -> tuple[str, ...] | None:
@@ -258,22 +278,9 @@ class RangeEvidence(Evidence):
         failing = trials.having("fail", name, version)
         if not failing:  # another search has just found that its failing tests are flaky
             return
-        pythons = {lock.cell.python for lock in trials.passing}
-        if not any(lock.cell.python in pythons for lock in failing):
-            # The project itself may fail on the only Python that this release has.
-            near, python = trials.nearest({name: version}), failing[0].cell.python
-            control = trials.install(
-                {}, Mix(trials.requirements(trials.passing_range), near, True), python=python
-            )
-            if isinstance(control, Lock):
-                suite.try_first([control], suite.probe_of(suite.reading(failing[0])[0]))
-                trials.note([control])
-                if suite.standing(control) == "fail":
-                    why = f"it needs another Python, and on Python {python} the suite fails anyway"
-                    own = {each: set(one.pythons()) for each, one in self._dependency.releases.items()}
-                    alike = [each for each in own if own[each] == own[version] and not own[each] & pythons]
-                    trials.obstacles |= {(name, each): why for each in (version, *alike)}
-                    return
+        if obstacles := why_it_proves_nothing(trials, self._dependency, version):
+            trials.obstacles |= {(name, each): why for each, why in obstacles.items()}
+            return
         if not any(lock.digest in suite.confirmed for lock in failing):
             with self.runner.progress.phase("confirming", 2):
                 suite.confirm(failing[0], failing)

@@ -218,6 +218,16 @@ class Trials:
 
         return min(self.passing or [self.suite.lock], key=distance)
 
+    def without_dependents(self, lock: Lock, name: str) -> Lock:
+        """Without the packages that require this one. The direct dependencies stay."""
+        needs, direct = self.suite.runner.environments.needs, {each.name for each in self.dependencies}
+        gone = [
+            each
+            for each in lock.having("dependency")
+            if each.name not in direct and name in needs(lock, each)
+        ]
+        return replace(lock, files=tuple(each for each in lock.files if each not in gone))
+
     def requirements(self, limits: Callable[[DirectDependency], str] = lambda _: "") -> tuple[str, ...]:
         return tuple(line for each in self.dependencies for line in each.with_limits(limits(each)))
 

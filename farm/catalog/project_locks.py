@@ -93,10 +93,14 @@ class ProjectResolver:
         """Lift the pins that the resolver complains of, and all of them only if that is not enough."""
         pinned = {name_of(each) for each in wanted if each.specifier}
         complaint = r"you require.*(?<![\w.-]){}[\[<>=!~]"
-        named = {name for name in pinned if re.search(complaint.format(name), failure.detail)}
-        for lifted in filter(None, [named] if named == pinned else [named, pinned]):
-            with suppress(Unresolvable):
+        lifted, last = set[str](), failure
+        while lifted != pinned:
+            named = {name for name in pinned - lifted if re.search(complaint.format(name), last.detail)}
+            lifted |= named or pinned
+            try:
                 return self._resolve([_unpinned(each, lifted) for each in wanted])
+            except Unresolvable as error:
+                last = error
         raise failure
 
     def _resolve(self, wanted: Sequence[Requirement]) -> Resolution:

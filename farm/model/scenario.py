@@ -1,15 +1,19 @@
 """A script and what its header says."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from packaging.requirements import Requirement
+
 from farm.model.benchmarks import BenchChoice, BenchSuite, benchmark_functions
 from farm.model.digest import digest
 from farm.model.project import Data, Project
-from farm.model.requirements import with_defaults
+from farm.model.requirements import applies_to, name_of, with_defaults
 from farm.model.secret import Secret
 from farm.model.verdict import Rule
+from farm.model.versions import minor_of
 
 SCRIPT_NAME = "repro.py"  # what an answer calls the script, in the commands that it gives to other people
 
@@ -62,6 +66,17 @@ class Scenario:
 
     def adding(self, packages: tuple[str, ...]) -> "Scenario":
         return replace(self, added=packages, dependencies=with_defaults(self.dependencies, packages))
+
+    def unmet_needs_of_tests(self, installed: Mapping[str, str]) -> dict[str, str]:
+        """By package, the ranges that only a project's tests ask for, and that these versions are outside."""
+        own, python = self.project.own if self.project else (), minor_of(installed["python"])
+        wanted = (Requirement(each) for each in self.dependencies if name_of(each) not in map(name_of, own))
+        return {
+            name_of(each): f"{each.name}{each.specifier}"
+            for each in wanted
+            if applies_to(each, python) and name_of(each) in installed and "==" not in str(each.specifier)
+            if not each.specifier.contains(installed[name_of(each)], prereleases=True)
+        }
 
     @property
     def variables(self) -> dict[str, str]:

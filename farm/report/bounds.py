@@ -83,6 +83,11 @@ def _reason(bound: Bound, release: TriedRelease) -> Bullet:
 
 
 def _together(together: Together) -> str:
+    if together.passes and together.end == "lowest":
+        return (
+            f"All the lowest releases pass together, on Python {together.python}."
+            " What they require was old too: with its newest releases, they may fail."
+        )
     if together.passes:
         return f"All the {together.end} releases pass together, on Python {together.python}."
     pins = " ".join(f"{name}=={version}" for name, version in together.versions.items())

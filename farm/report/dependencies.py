@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from farm.commands.matrix import Matrix
 from farm.model.requirements import name_of
 from farm.model.scenario import Scenario
+from farm.model.units import listing
 from farm.model.versions import NEWEST, OLDEST
 from farm.report.document import Blank, Block, Paragraph, Table
 from farm.report.grid import Labels
@@ -30,6 +31,11 @@ def dependency_blocks(done: Matrix, scenarios: Sequence[Scenario]) -> list[Block
     blocks: list[Block] = [Blank(), Table(head, rows)] if len(columns) <= _MOST_COLUMNS else []
     if blocks and len(names) > len(rows):
         blocks.append(Paragraph(f"and {len(names) - len(rows)} more, which --json lists"))
+    for cell, packages in done.installed.items():
+        if unmet := scenarios[0].unmet_needs_of_tests(packages):
+            got = listing([f"{name} {packages[name]}" for name in unmet], 3)
+            text = f"The tests ask for {listing(list(unmet.values()), 3)}, which {label(cell)} rules out."
+            blocks.append(Paragraph(f"{text} It ran with {got}, which may itself make tests fail."))
     failing = {each.cell.version for each in done.results if each.verdict in ("fail", "other")}
     advice = [
         f"{_PURPOSES[end]}: `{next_command(scenarios[0], end)}`." for end in _PURPOSES if end in failing

@@ -59,10 +59,12 @@ def matrix_document(
         blocks += [Blank(), _against_the_baseline(done.baseline), Blank()]
     if deprecations := deprecation_blocks(done.deprecations, names_scenarios=len(scenarios) > 1):
         blocks += [*([] if done.baseline else [Blank()]), *deprecations]
-        if any(result.verdict in ("fail", "other") for result in done.results):
-            blocks.append(
-                Paragraph("There may be more deprecations, in code that a failure kept from running.")
-            )
+    has_failed = any(result.verdict in ("fail", "other") for result in done.results)
+    if has_failed and (deprecations or done.installed):
+        more = "more " if deprecations else ""
+        blocks.append(
+            Paragraph(f"There may be {more}deprecations, in code that a failure kept from running.")
+        )
     return blocks
 
 

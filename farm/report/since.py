@@ -67,7 +67,7 @@ def _headline(found: Break, *, is_first: bool) -> str:
     newest, *others = sorted(found.releases, key=lambda each: each.released or "", reverse=True)
     beside = f" It fails only together with {listing(list(map(_release, others)))}." if others else ""
     if found.beside:
-        beside += f" That was seen with {listing(found.beside, 3)}, since newer releases fail in another way."
+        beside += f" That was seen with {listing(found.beside, 3)}. The newest releases give another error."
     if is_first and found.day:
         return f"It has failed since {found.day}, when {_release(newest)} came out.{beside}"
     day = f", which came out on {newest.released}" if newest.released else ""

@@ -1,5 +1,7 @@
 """farm bounds, with a real resolver and a real sandbox. tests/search/test_bounds.py has the other cases."""
 
+import pytest
+
 from tests.commands.test_projects import contents, write
 
 CHECK = "import web, store\nassert web.V >= (2,), 'web is too old'\nassert store.V < (3,), 'store is too new'"
@@ -38,6 +40,39 @@ def test_bounds_of_an_application(fresh_farm, own_index, tmp_path):
     shown = fresh_farm("results", "show", name).out
     assert "web 1.0 fails: AssertionError: web is too old" in shown and "\n  store>=1.0,<3.0\n" in shown
     assert "| web | `>=1.0,<3` | 2.0 | 3.0 |" in fresh_farm(*words, "--markdown").out
+
+
+def bounds_with_a_plugin(farm, folder, plugin, check):
+    tests = f"-r requirements.txt\n{plugin}"
+    files = {"requirements.txt": "core>=1.0", "requirements-test.txt": tests, "check.py": check}
+    words = ["--command", "python check.py", "--requirements", "requirements-test.txt", "--json"]
+    return farm("bounds", write(folder, files), *words).json
+
+
+@pytest.mark.parametrize("requires", [["core"], []])
+def test_an_old_package_of_the_tests_makes_no_cap(fresh_farm, own_index, tmp_path, requires):
+    for number in range(1, 5):
+        own_index.add("core", f"{number}.0", f"2023-0{number}-01")
+    own_index.add("plugin", "1.0", "2022-12-01", code="import core\nassert core.V < (2,)", requires=requires)
+    own_index.add("plugin", "2.0", "2023-09-01", code="import core\nassert core.V > (2,)", requires=requires)
+    [bound] = bounds_with_a_plugin(
+        fresh_farm, tmp_path / "p", "plugin", "import core, plugin\nassert core.V < (4,)"
+    )["bounds"]
+    assert bound["specifier"] == ">=1.0,<4.0"
+
+
+@pytest.mark.parametrize(
+    ("check", "problems"), [("plugin.V >= (2,)", []), ("core.V >= (2,)", ["false_lower"])]
+)
+def test_a_release_that_the_tests_packages_rule_out(fresh_farm, own_index, tmp_path, check, problems):
+    for number in (1, 2):
+        own_index.add("core", f"{number}.0", f"2023-0{number}-01")
+        own_index.add("plugin", f"{number}.0", f"2023-0{number}-02", requires=[f"core>={number}"])
+    found = bounds_with_a_plugin(
+        fresh_farm, tmp_path / "p", "plugin>=2", f"import core, plugin\nassert {check}"
+    )
+    assert (found["bounds"][0]["lowest"], found["bounds"][0]["problems"]) == ("2.0", problems)
+    assert any("plugin>=2" in gap["text"] for gap in found["gaps"]) == (not problems)
 
 
 def test_bad_input(farm, tmp_path):

@@ -222,7 +222,7 @@ def test_a_break_that_was_seen_only_beside_an_older_package_says_so(fresh_farm, 
     found = fresh_farm("blame", script(fresh_farm, "a b", check), "--since", DAY, "--json").json
     assert [each["beside"] for each in found["since"]["breaks"]] == [[], ["b 1.0"]]
     text = " ".join(fresh_farm("results", "show", "case").out.split())
-    assert "by a 2.0, which came out on 2023-05-01. That was seen with b 1.0," in text
+    assert "by a 2.0, which came out on 2023-05-01. That was seen with b 1.0." in text
 
 
 def test_a_search_by_date_finds_a_package_that_neither_end_has(fresh_farm, own_index):

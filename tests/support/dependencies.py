@@ -43,7 +43,7 @@ class MadeUpProject(MadeUpRunner):
         catalog = SimpleNamespace(releases=self.releases.get, mixed_lock=self._mixed)
         catalog.index = catalog
         self.environments = SimpleNamespace(
-            device="cpu", scenario=self.scenario, catalog=catalog, lock=self._oldest
+            device="cpu", scenario=self.scenario, catalog=catalog, lock=self._oldest, needs=lambda *_: {}
         )
 
     def bounds(self, survey=None):

@@ -77,7 +77,7 @@ def id_of(node: Any) -> str:
 
 
 def is_a_file(collector: Any) -> bool:
-    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+    return isinstance(collector, pytest.File) and not isinstance(collector, getattr(pytest, "Package", ()))
 
 
 class ImportReporter:
@@ -233,6 +233,5 @@ def leave_libraries_alone(rewriter: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     if IN_A_TEST not in os.environ:
-        arguments = list(map(str, config.invocation_params.args))
-        config.pluginmanager.register(Reporter(arguments), "farm-reporter")
+        config.pluginmanager.register(Reporter(list(map(str, config.args))), "farm-reporter")
         config.pluginmanager.register(ImportReporter(), "farm-import-reporter")

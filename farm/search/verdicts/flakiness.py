@@ -11,8 +11,8 @@ from farm.model.source import parse
 
 SAYS_FLAKY = re.compile(
     r"(?i)\b(?:flak(?:e?y|iness)|sometimes|intermittent|occasional|sporadic|randomly|at random|rarely"
-    r"|seldom|races?\b|often|usually|mostly|(?:non|un|in)-?deterministic|not (?:always|every time|deterministic)"
-    r"|now and then|from time to time|once in\b|\d+ (?:in|(?:out )?of) \d+ "
+    r"|seldom|races?\b|often|usually|mostly|(?:non|un|in)-?deterministic|now and then"
+    r"|not (?:always|every time|deterministic)|from time to time|once in\b|\d+ (?:in|(?:out )?of) \d+ "
     r"|(?:% |most |some )of the times?\b|(?:a few|several|some|multiple|many) (?:times|runs|tries|attempts))"
 )
 # In the names that a script uses: threads and processes, parallel data, random numbers, the clock,
