@@ -28,7 +28,7 @@ from farm.system.processor import this_processor
 
 # Part of the key of every stored resolution and lock. Raise the number when a change here or in the catalog
 # could choose other files for the same request.
-POLICY = (7, GLIBC, NEVER_BUILT)
+POLICY = (8, GLIBC, NEVER_BUILT)
 # No `venv` supplies a later one. Those warn about `pkg_resources`, and from 82 they lack it.
 _SUPPLIED_SETUPTOOLS = SpecifierSet("<80")
 _MOST_BUILDS = 3  # of one package in one resolution. A conflict could otherwise have all its releases built

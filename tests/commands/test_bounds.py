@@ -75,6 +75,28 @@ def test_a_release_that_the_tests_packages_rule_out(fresh_farm, own_index, tmp_p
     assert any("plugin>=2" in gap["text"] for gap in found["gaps"]) == (not problems)
 
 
+def test_the_oldest_releases_lift_only_the_ranges_of_the_tests_that_they_rule_out(
+    fresh_farm, own_index, tmp_path
+):
+    for number in (1, 2):
+        for name, requires in (("a", []), ("b", []), ("one", ["a"]), ("two", ["b"]), ("tool", [])):
+            needs = [f"{each}>={number}" for each in requires]
+            own_index.add(name, f"{number}.0", f"2023-0{number}-01", requires=needs)
+    tests = "-r requirements.txt\none>=2\ntwo>=2\ntool>=2"
+    files = {"requirements.txt": "a>=1\nb>=1", "requirements-test.txt": tests, "check.py": "import a, b"}
+    words = ["--command", "python check.py", "--requirements", "requirements-test.txt"]
+    text = fresh_farm("matrix", "--project", write(tmp_path / "p", files), *words).out
+    assert "The tests ask for one>=2 and two>=2, which oldest rules out." in text
+
+
+@pytest.mark.slow
+def test_a_project_that_pins_an_old_pytest(real_farm, tmp_path):
+    files = {"requirements.txt": "six\npytest==4.6.11", "test_a.py": "import six\ndef test_it(): pass"}
+    words = ["--package", "six", "--versions", "1.16.0", "--python", "3.8", "--json"]
+    [run] = real_farm("matrix", "--project", write(tmp_path / "p", files), *words).json["runs"]
+    assert run["verdict"] == "pass"
+
+
 def test_bad_input(farm, tmp_path):
     assert farm("bounds").refused(2, "does not look like a project")
     folder = write(tmp_path / "p", {"requirements.txt": "pytest", "test_a.py": ""})
