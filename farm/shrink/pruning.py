@@ -1,6 +1,7 @@
 """Removes the statements that nothing needs. It goes by names alone, and a run checks each result."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from farm.model.source import (
@@ -62,7 +63,12 @@ def _needed(
     for outer in script.statements:
         for inner in _inner(outer):
             around[inner] = [*around[outer], outer]
-    wanted, kept, names = set(wanted), set[int](), set[str]()
+    wanted, kept = set(wanted), set[int]()
+    providers = defaultdict[str, list[ast.stmt]](list)  # of each name
+    for each in script.statements:
+        for name in _defines(each) | (_touches(each) if careful else set()):
+            providers[name].append(each)
+    is_used = set[ast.stmt]()
 
     def is_needed(node: ast.stmt) -> bool:
         outer = around[node]
@@ -70,7 +76,7 @@ def _needed(
             return True
         if any(isinstance(each, DEFINITIONS) and identity(each) not in kept for each in outer):
             return False
-        if identity(node) in wanted or names & _defines(node) or (careful and names & _touches(node)):
+        if identity(node) in wanted or node in is_used:
             return True
         if isinstance(node, ast.Break | ast.Continue):
             loops = [each for each in outer if isinstance(each, ast.For | ast.While)]
@@ -79,10 +85,17 @@ def _needed(
         is_yield = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own_parts(node))
         return is_member or is_yield or isinstance(node, _FLOW) or is_future_import(node)
 
-    while new := [each for each in script.statements if identity(each) not in kept and is_needed(each)]:
-        for node in (node for each in new for node in (each, *around[each])):
+    # A statement is looked at again when one of its names is used, or when a block around it is kept.
+    waiting = list(script.statements)
+    while waiting:
+        each = waiting.pop()
+        if identity(each) in kept or not is_needed(each):
+            continue
+        for node in (node for node in (each, *around[each]) if identity(node) not in kept):
             kept.add(identity(node))
-            names |= _uses(node)
+            used = [one for name in _uses(node) for one in providers.pop(name, ())]
+            is_used.update(used)
+            waiting += [*used, *(find_all(ast.stmt, node) if _inner(node) else ())]
     return kept
 
 

@@ -17,6 +17,8 @@ from farm.shrink.script import ScriptDraft, identity
 from farm.shrink.trials import ShrinkTrials
 
 _Offer = Callable[[ScriptDraft], Iterable[Simplification]]
+_LONG_SCRIPT = 30  # statements
+_MOST_RANKED = 8
 
 
 class Reducer:
@@ -25,6 +27,7 @@ class Reducer:
         self.best, self._trials = ScriptDraft(script.tree, own_check), trials
         self._undefined, self._seen = script.undefined, {script.code}
         self._tried: set[tuple[object, ...]] = set()
+        self._put_off: set[tuple[object, ...]] = set()  # steps that did not apply in this round
         self._idle = set(unused(script))  # definitions that stay, although nothing uses them
 
     def shrink(self) -> None:
@@ -36,6 +39,7 @@ class Reducer:
         before = None
         while self.best is not before:
             is_first, before = before is None, self.best
+            self._put_off.clear()
             self._in_groups(rewrites.unwrappings)
             self._one_by_one(rewrites.inlined_calls, must_shrink=False)
             if self.best is not before or is_first:
@@ -102,7 +106,7 @@ class Reducer:
 
     def _one_by_one(self, offer: _Offer, *, must_shrink: bool = True) -> None:
         """For steps of which most fail. The one that would save the most is tried first."""
-        while batch := self._promising(offer, must_shrink)[: self._trials.width]:
+        while batch := self._promising(offer, must_shrink):
             accepted = self._first(script for _, script in batch)
             for step, script in batch:
                 self._tried.add(step.key)
@@ -110,13 +114,26 @@ class Reducer:
                     break
 
     def _promising(self, offer: _Offer, must_shrink: bool) -> list[tuple[Simplification, ScriptDraft]]:
+        """The next batch. To rank a step means to apply it, so a long script gets only some of them ranked.
+
+        Those are the last ones: they are the nearest to the failure, and can make the most lines needless.
+        """
+        is_long = len(self.best.statements) > _LONG_SCRIPT
+        left_out = self._tried | self._put_off if is_long else self._tried
+        steps = [step for step in offer(self.best) if step.key not in left_out]
+        if is_long:
+            places = {each: place for place, each in enumerate(self.best.in_order)}
+            steps.sort(key=lambda step: -max(places.get(each, 0) for each in step.rewrites))
         found = []
-        for step in offer(self.best):
-            if step.key not in self._tried:
-                script = self._applied(self.best, [step])
-                if (script.size < self.best.size or not must_shrink) and self._is_worth_a_run(script):
-                    found.append((step, script))
-        return sorted(found, key=lambda pair: pair[1].size)
+        for step in steps:
+            script = self._applied(self.best, [step])
+            if (script.size < self.best.size or not must_shrink) and self._is_worth_a_run(script):
+                found.append((step, script))
+            elif is_long:
+                self._put_off.add(step.key)
+            if is_long and len(found) >= max(_MOST_RANKED, self._trials.width):
+                break
+        return sorted(found, key=lambda pair: pair[1].size)[: self._trials.width]
 
     def _use_literals(self) -> None:
         if printing := describing(self.best):

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import copy
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
@@ -16,7 +15,7 @@ _numbers = itertools.count(1)
 
 
 def identity(node: ast.AST) -> int:
-    return int(vars(node).setdefault("identity", next(_numbers)))
+    return int(vars(node).get("identity") or vars(node).setdefault("identity", next(_numbers)))
 
 
 def remove(_: ast.AST) -> None:
@@ -48,6 +47,11 @@ class ScriptDraft:
     def statements(self) -> list[ast.stmt]:
         """In the order of the text."""
         return list(_statements(self.tree))
+
+    @cached_property
+    def in_order(self) -> list[int]:
+        """The identities of its statements and their parts, in the order of the text."""
+        return [identity(node) for each in self.statements for node in (each, *own_parts(each))]
 
     def expressions(self) -> Iterator[ast.AST]:
         """The parts of its statements that may be made simpler. Those of an f-string are left out."""
@@ -85,13 +89,27 @@ class ScriptDraft:
         return True
 
     def rewritten(self, rewrites: Mapping[int, Rewrite]) -> "ScriptDraft":
-        class Rewriter(ast.NodeTransformer):
-            def visit(self, node: ast.AST) -> Any:
-                node = self.generic_visit(node)
-                _fill_empty_bodies(node)
-                return rewrites[identity(node)](node) if identity(node) in rewrites else node
+        return ScriptDraft(_rewritten(self.tree, rewrites), self.protected)
 
-        return ScriptDraft(Rewriter().visit(copy.deepcopy(self.tree)), self.protected)
+
+def _rewritten(node: ast.AST, rewrites: Mapping[int, Rewrite]) -> Any:
+    """A rewritten copy. One pass does both, since `copy.deepcopy` alone takes several times as long."""
+    new = type(node).__new__(type(node))
+    fields = vars(new)
+    fields.update(vars(node))
+    for name, value in vars(node).items():
+        if isinstance(value, ast.AST):
+            fields[name] = _rewritten(value, rewrites)
+        elif isinstance(value, list):
+            fields[name] = items = []
+            for old in value:
+                if not isinstance(old, ast.AST):
+                    items.append(old)
+                elif item := _rewritten(old, rewrites):
+                    items += item if isinstance(item, list) else [item]
+    _fill_empty_bodies(new)
+    rewrite = rewrites.get(identity(new))
+    return rewrite(new) if rewrite else new
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:
