@@ -78,7 +78,7 @@ def test_never_says_what_its_runs_rule_out_and_a_repeat_is_free():
     assert history.search().ruled_out == finding.ruled_out and history.runs == 192
 
 
-@pytest.mark.parametrize(("minors", "runs"), [(8, 32), (23, 46)])
+@pytest.mark.parametrize(("minors", "runs"), [(8, 32), (23, 92)])
 def test_a_script_with_no_sign_of_being_flaky_gets_few_runs(minors, runs):
     history = History.of_minors("." * minors)
     finding = history.search()

@@ -17,6 +17,7 @@ _RATES = [percent / 100 for percent in range(15, 51)]  # the failure rates that 
 # A bug that was never fixed reaches the newest version, and one that was always there reaches the oldest.
 _MORE_AT_THE_ENDS = 4
 _RUNS_IF_STEADY = 32  # of all versions together, if nothing suggests that the symptom is flaky
+_FEWEST_IF_STEADY = 4  # of each. With 2, a failure that is flaky after all is missed far more often
 _MOST_GROUPS = 3  # of versions with equal runs, in the note
 
 
@@ -27,7 +28,7 @@ def second_look(passing: Sequence[str], *, may_be_flaky: bool) -> dict[str, int]
     runs = _runs_for_each(min(len(passing), MOST_LANDMARKS))
     at_an_end = runs + _MORE_AT_THE_ENDS
     if not may_be_flaky:
-        runs = at_an_end = min(runs, max(2, _RUNS_IF_STEADY // len(passing)))
+        runs = at_an_end = min(runs, max(_FEWEST_IF_STEADY, _RUNS_IF_STEADY // len(passing)))
     ends = dict.fromkeys((passing[-1], passing[0]), at_an_end)
     return ends | dict.fromkeys(_spread(passing[1:-1]), runs)
 
