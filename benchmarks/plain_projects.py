@@ -15,6 +15,7 @@ PROJECTS = {
     "respx": ("https://github.com/lundberg/respx", "0.20.2"),
     "click-option-group": ("https://github.com/click-contrib/click-option-group", "v0.5.3"),
     "flask-wtf": ("https://github.com/wtforms/flask-wtf", "v1.1.1"),
+    "flask-marshmallow": ("https://github.com/marshmallow-code/flask-marshmallow", "0.15.0"),
     "flask": ("https://github.com/pallets/flask", "1.1.2"),
     "patsy": ("https://github.com/pydata/patsy", "v0.5.3"),
     "keras-layer-normalization": ("https://github.com/CyberZHG/keras-layer-normalization", "b57dd4d9b2"),

@@ -30,6 +30,10 @@ CASES = {
         {"werkzeug": "2.3.0", "flask": "2.3.0"},
     ),
     "respx": ("httpx pytest pytest-asyncio pytest-cov trio starlette flask", {"httpx": "0.28.0"}),
+    "flask-marshmallow": (
+        "flask marshmallow packaging flask-sqlalchemy marshmallow-sqlalchemy pytest mock",
+        {"flask": "3.0.0", "marshmallow": "4.0.0"},
+    ),
     "oneofschema": ("", {}),
     "patsy": ("six numpy scipy pytest pytest-cov", {"numpy": "2.0.0"}),
 }

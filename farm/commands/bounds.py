@@ -54,7 +54,8 @@ def run_bounds(
     if not scenario.project.own:
         raise InputError(
             f"the project in {scenario.path} has no dependencies of its own",
-            "farm reads them from pyproject.toml, setup.py, setup.cfg or requirements.txt",
+            "farm reads them from pyproject.toml, setup.py, setup.cfg or requirements.txt. "
+            "If you give --requirements, give it requirements.txt too",
         )
     settings = replace(
         settings, select={a: each for a, each in settings.select.items() if a != settings.package}
