@@ -257,8 +257,11 @@ class RangeEvidence(Evidence):
             if kept == near:
                 return self._installed(version, "nearest")
             return trials.install(pins, Mix(limits, kept, keeps_all=True), as_of=str(today()))
+        if way == "anew" and self._is_older(version):
+            # Named like the project's own, each package of the tests is of the first day that had it.
+            return trials.install(pins, Mix((*limits, *trials.needs_of_the_tests)))
         if way == "anew":
-            return trials.install(pins, Mix(limits), as_of=None if self._is_older(version) else str(today()))
+            return trials.install(pins, Mix(limits), as_of=str(today()))
         own_day = self._attempts(version).get("own day")
         if isinstance(own_day, Lock) and not trials.outside_their_ranges(own_day, self.axis.name):
             return own_day

@@ -13,6 +13,7 @@ from farm.execution.plans import Request
 from farm.model.cell import Cell, Lock
 from farm.model.errors import Untestable
 from farm.model.project import PYTEST_ITSELF
+from farm.model.requirements import name_of
 from farm.oracles.lost_tests import Loss, function_of
 from farm.search.suites.baseline import Baseline, Failures
 from farm.search.suites.table import SuiteRun
@@ -230,6 +231,11 @@ class Trials:
 
     def requirements(self, limits: Callable[[DirectDependency], str] = lambda _: "") -> tuple[str, ...]:
         return tuple(line for each in self.dependencies for line in each.with_limits(limits(each)))
+
+    @property
+    def needs_of_the_tests(self) -> list[str]:
+        direct = {each.name for each in self.dependencies}
+        return [each for each in self.suite.runner.scenario.dependencies if name_of(each) not in direct]
 
     def passing_range(self, dependency: DirectDependency) -> str:
         if self.is_unused(dependency) or not (passing := self.passing_releases(dependency)):

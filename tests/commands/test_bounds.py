@@ -61,6 +61,16 @@ def test_an_old_package_of_the_tests_makes_no_cap(fresh_farm, own_index, tmp_pat
     assert bound["specifier"] == ">=1.0,<4.0"
 
 
+def test_a_new_package_of_the_tests_makes_no_lower_bound(fresh_farm, own_index, tmp_path):
+    for number in (1, 2):
+        day, code = f"2023-0{number}-01", f"import core\nassert core.V >= ({number},)"
+        own_index.add("core", f"{number}.0", day)
+        own_index.add("plugin", f"{number}.0", day, code=code, requires=["core"])
+    own_index.add("tool", "7.0", "2023-09-01")
+    found = bounds_with_a_plugin(fresh_farm, tmp_path / "p", "plugin\ntool>=7", "import core, plugin")
+    assert (found["bounds"][0]["lowest"], found["bounds"][0]["problems"]) == ("1.0", [])
+
+
 @pytest.mark.parametrize(
     ("check", "problems"), [("plugin.V >= (2,)", []), ("core.V >= (2,)", ["false_lower"])]
 )
