@@ -110,10 +110,12 @@ class ReportedPackages:
         others = {name: packages.likely_modules(name)[0] for name in self._named if name not in unreached}
         weights = self._weights(others | imported)
         nodes, title = reproducer.nodes, set(re.findall(r"\w{4,}", self._title))
+        joined = self._title.lower().replace(" ", "")  # a title may spell out the name of a class
         for name, module in imported.items():
             is_used_last = nodes[-1] in reached_from(imports_one_of([module]), nodes) and name != "numpy"
             taken = re.findall(r"\w+", " ".join(_uses_of(module, reproducer.body)))
-            weights[name] += 8 + is_used_last + 4 * (not title.isdisjoint(taken))
+            is_named = not title.isdisjoint(taken) or any(len(w) > 8 and w.lower() in joined for w in taken)
+            weights[name] += 8 + is_used_last + 4 * is_named
         least = max([_LEAST_WEIGHT * (not reproducer.undefined), *(each / 2 for each in weights.values())])
         ranked = [name for name, weight in weights.most_common() if name in imported or weight >= least]
         return [name for name in ranked[:_MOST_NAMES] if name in imported or self._is_a_package(name)]

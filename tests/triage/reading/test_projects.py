@@ -224,3 +224,8 @@ def test_a_script_that_lacks_the_import_of_the_asked_package_is_still_the_reprod
     test = "x = np.ones(2)\ny = 1\nknn.softmax(x)"
     text = f"# softmax is wrong\n\n{fence(source)}A test:\n{fence(test)}"
     assert "knn.softmax" in convert(report_from_text(text, "r"), "r", "keras").script
+
+
+def test_a_title_that_spells_out_a_class_names_its_package():
+    code = "from sklearn.cluster import MeanShiftModel\nimport pandas as pd\nMeanShiftModel().fit(pd.DataFrame())"
+    assert imported(f"# Mean shift model gives no labels\n\n{fence(code)}").package == "scikit-learn"
