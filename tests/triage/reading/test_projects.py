@@ -227,5 +227,5 @@ def test_a_script_that_lacks_the_import_of_the_asked_package_is_still_the_reprod
 
 
 def test_a_title_that_spells_out_a_class_names_its_package():
-    code = "from sklearn.cluster import MeanShiftModel\nimport pandas as pd\nMeanShiftModel().fit(pd.DataFrame())"
+    code = "from sklearn.cluster import MeanShiftModel\nimport pandas as pd\nMeanShiftModel(pd.NA)"
     assert imported(f"# Mean shift model gives no labels\n\n{fence(code)}").package == "scikit-learn"
