@@ -65,7 +65,7 @@ class _RunSettings(TypedDict, total=False):
             values.package,
             "NAME",
             "Whose releases are tested, such as numpy or numpy==1.26.4.",
-            "tensorflow, or all the dependencies of a project",
+            "tensorflow",
             _ANYWHERE,
         ),
     ]
