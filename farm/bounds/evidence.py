@@ -172,13 +172,13 @@ class RangeEvidence(Evidence):
         if len(known := [date.fromisoformat(day) for day in days if day]) == 2:
             is_far |= known[1] - known[0] > _LONG
         first = self._first_ways.get(is_older, "own day" if is_older and is_far else "nearest")
-        has_failed, knows_the_others = version in self._standings, len(self._trials.dependencies) == 1
+        was_tried, is_alone = version in self._standings, len(self._trials.dependencies) == 1
         useful: dict[Way, bool] = {
             "nearest": True,
             "own day": True,
             "passing": bool(self._ranges),
-            "dependents": has_failed and not is_older,
-            "anew": has_failed and (knows_the_others or bool(self._ranges)),
+            "dependents": was_tried and not is_older,
+            "anew": was_tried and (is_alone or bool(self._ranges)),
         }
         ways = sorted((way for way in useful if useful[way]), key=lambda way: way != first)
         return [way for way in ways if self._key(way, version) not in self._attempts(version)]

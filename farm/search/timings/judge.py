@@ -1,6 +1,6 @@
 """The judge that tells environments apart by a measurement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -55,8 +55,7 @@ class TimingJudge(Judge):
 
     def compare(self, good: Lock, bad: Lock, *, any_failure: bool = False) -> Difference | NoDifference:
         locks = {"good": good, "bad": bad}
-        sampler = Sampler(self.runner, locks.__getitem__, new_series("blame"))
-        rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
+        sampler, rounds = self._start_comparing(locks)
 
         def more() -> bool:
             return self.budget.allows(sampler.seconds, rounds.total, answered=False)
@@ -109,9 +108,12 @@ class TimingJudge(Judge):
             timed=TimedDifference(self.runner, self.metric, (seen.ratio, *(seen.interval or ()))),
         )
 
+    def _start_comparing(self, locks: Mapping[str, Lock]) -> tuple[Sampler, Rounds]:
+        sampler = Sampler(self.runner, locks.__getitem__, new_series("blame"))
+        return sampler, Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
+
     def measured_beside(self, good: Lock, other: Lock) -> str:
-        sampler = Sampler(self.runner, {"good": good, "bad": other}.__getitem__, new_series("blame"))
-        rounds = Rounds(sampler.take(self.metric), self.threshold, comparisons=1)
+        _, rounds = self._start_comparing({"good": good, "bad": other})
         (seen,) = settle([rounds], [_ENDS], lambda: rounds.total < 2 * ROUNDS_WITHIN_LOAD)[0].values()
         if seen.rounds < FEWEST_ROUNDS:
             return ""

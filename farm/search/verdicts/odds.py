@@ -21,9 +21,8 @@ FAILURES_TO_TRUST = 5  # in a row, before the symptom is taken to show every tim
 FAILURES_TO_RATE = 3  # of a flaky symptom, before its rate is used
 # A failure that shows in 15% of runs gives this many passes in a row about 1 time in 100.
 RUNS_TO_RULE_OUT = 28
-PASSES_IF_STEADY = (
-    3  # they show that a symptom is gone, if it showed in every run and nothing suggests chance
-)
+# These show that a symptom is gone, if it showed in every run and nothing suggests chance.
+PASSES_IF_STEADY = 3
 RUNS_TO_SHOW = 12  # how often an environment that should fail must pass, before farm looks elsewhere
 
 # A race that fails every time on one release can fail once in seven on the next. So for these the
