@@ -180,6 +180,8 @@ class Catalog:
     def _distribution(self, cell: Cell) -> str:
         if build := self.own.get(cell.version):
             return build.name
+        if name := self.subject.cpu_build_in(cell):
+            return name
         return self.distribution_of(cell.version, cuda=bool(cell.cuda or cell.cudnn))
 
     def distribution_of(self, version: str, *, cuda: bool = False) -> str:
@@ -215,7 +217,8 @@ class Catalog:
 
     def foreseen(self, cell: Cell, scenario: Scenario) -> File | None:
         """The subject's wheel in a lock that is not yet made, if no requirement could rule that wheel out."""
-        wishes = (cell.here, cell.pins, cell.as_of, scenario.requires_python, self._requirements(scenario))
+        pins = dict(cell.pins).keys() - {self.subject.cpu_build_in(cell)}
+        wishes = (cell.here, pins, cell.as_of, scenario.requires_python, self._requirements(scenario))
         if any(wishes) or cell.package == ALL_DEPENDENCIES.name or self.known_lock(cell, scenario):
             return None
         release = self.release(cell)
@@ -321,7 +324,7 @@ class Catalog:
         if not cell.as_of and (extra or pins) and (resolution.cutoff or _FIRST_DAY) < _FIRST_DAY:
             resolution = replace(resolution, cutoff=_FIRST_DAY)  # a pytest of 2014 does not run on Python 3.7
         itself = f"{name}=={release.version}"
-        exact = [f"{package}=={version}" for package, version in cell.pins]
+        exact = [f"{package}=={version}" for package, version in cell.pins if package != name]
         if not cell.as_of:
             exact += late_companions(self.subject, release, resolution, [*extra, *exact], self.index)
         if scenario and scenario.project:

@@ -27,6 +27,7 @@ from farm.model.source import source_of
 from farm.model.versions import in_order, is_nightly, version_key
 from farm.preparation.dates import days_of_change
 from farm.preparation.selection import one_version
+from farm.preparation.smaller_builds import smaller_builds
 from farm.scenario.files import syntax_error
 from farm.search.axis import Axis
 from farm.subjects.packages import likely_names
@@ -129,7 +130,7 @@ def lay_out(environments: Environments, asked: str | None, *, nightlies: bool = 
     axis = replace(arrange(name, base, versions), reported=start or None, notes=tuple(notes))
     check_syntax(environments, [axis.cell(version) for version in (versions[0], *axis.main[-3:])])
     check_used(environments, name, base)
-    return axis
+    return replace(axis, smaller_builds=smaller_builds(environments, axis))
 
 
 def two_cells(environments: Environments, asked: str | None, good: str, bad: str) -> tuple[str, Cell, Cell]:

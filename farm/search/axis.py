@@ -30,6 +30,8 @@ class Axis:
     survey: Survey | None = None  # which versions must be tested, whatever the others show
     notes: tuple[str, ...] = ()
     targets: Mapping[str, Cell | Lock] = field(default_factory=dict)  # by version, in place of its cell
+    # By version of `main`: the cell of a build that costs less to download. It may be the version's own cell.
+    smaller_builds: Mapping[str, Cell] = field(default_factory=dict)
 
     @classmethod
     def line(cls, name: str, base: Cell, versions: Sequence[str]) -> "Axis":

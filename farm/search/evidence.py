@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 from farm.execution.runner import Runner
+from farm.model.cell import Cell, Lock
 from farm.model.finding import Change, Finding, Point, Transition
 from farm.model.verdict import Verdict
 from farm.search.axis import Axis
@@ -100,6 +101,10 @@ class Evidence(ABC):
     def last_needs(self) -> Iterator[Need]:
         """The needs that come after those of all lines, such as the runs that justify "never"."""
         yield from ()
+
+    def first_target(self, version: str) -> Cell | Lock:
+        """Where the first run of a version would be made."""
+        return self.axis.target(version)
 
     def early_finding(self, main: Line) -> Finding | None:
         """The answer on the main line, if what the search goes on to check cannot overturn it."""

@@ -131,8 +131,8 @@ def _show(evidence: Evidence, phase: Phase) -> None:
 
 def _prefetch(evidence: Evidence, need: Need, later: Iterable[Need]) -> None:
     """Each core that `need` leaves idle builds an image for the needs that follow."""
-    runner, axis = evidence.runner, evidence.axis
+    runner = evidence.runner
     idle = runner.width - sum(number - evidence.runs(version) for version, number in need.runs.items())
-    untested = (axis.target(version) for each in later for version in each.runs if not evidence.runs(version))
+    untested = (evidence.first_target(v) for each in later for v in each.runs if not evidence.runs(v))
     for target in islice((each for each in untested if not runner.is_built(each)), max(idle, 0)):
         runner.prefetch(target)

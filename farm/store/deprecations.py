@@ -8,6 +8,7 @@ from farm.model.scenario import Scenario
 from farm.model.verdict import Result
 from farm.oracles.deprecations import histories_of, seen_runs
 from farm.store.database import Store
+from farm.subjects import subject_named
 
 _RELEASES = "releases"  # the kind of document
 _Releases = dict[str, list[str]]
@@ -39,5 +40,6 @@ def stored_deprecations(
         lock = lock_of(result.run.lock or "")
         return bool(result.cell.mixed and lock and any(file.is_own_build for file in lock.files))
 
-    runs = seen_runs((each for each in results if not is_of_a_commit(each)), lock_of)
+    real = (each for each in results if not subject_named(each.cell.package).cpu_build_in(each.cell))
+    runs = seen_runs((each for each in real if not is_of_a_commit(each)), lock_of)
     return histories_of(scenario.name, runs, _releases(store, scenario.name))

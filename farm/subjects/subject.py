@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from farm.model.cell import Cell
 from farm.model.versions import is_nightly, version_key
 
 
@@ -27,6 +28,8 @@ class Subject:
     nightly: str | None = None  # the distribution that holds its nightlies
     gpu_build: tuple[str, str] | None = None  # (distribution, first release that no longer needs it)
     aarch64_build: tuple[str, str] | None = None  # the same, where its own wheel for aarch64 is empty
+    # A distribution without the GPU code, and its first release. Before that, the subject's own had none.
+    cpu_build: tuple[str, str] | None = None
     repository: str | None = None  # on GitHub
     tag: str = "v{}"  # of a release, in that repository
     generated: str | None = None  # pattern of the Python files that the build writes
@@ -78,6 +81,11 @@ class Subject:
         if self.renamed and version_key(version) < version_key(self.renamed[0]):
             return path.replace(*self.renamed[1:], 1)
         return path
+
+    def cpu_build_in(self, cell: Cell) -> str | None:
+        """The name of the build without GPU code, if a search made this cell to run that build."""
+        name = self.cpu_build and self.cpu_build[0]
+        return name if cell.mixed and (name, cell.version) in cell.pins else None
 
     def distribution(self, version: str, *, cuda: bool = False, aarch64: bool = False) -> str:
         """The name under which the index has this release."""

@@ -148,6 +148,7 @@ TENSORFLOW = Subject(
     nightly="tf-nightly",
     gpu_build=("tensorflow-gpu", "2.1"),
     aarch64_build=("tensorflow-cpu-aws", "2.16.0rc0"),
+    cpu_build=("tensorflow-cpu", "2.1"),
     repository="https://github.com/tensorflow/tensorflow",
     generated=r"/_api/|/gen_\w+\.py$|_pb2\.py$|^\w+/__init__\.py$",
     ones=("tensorflow", "tf", "ones({shape}, {dtype!r})"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from farm.execution.runner import Runner
 from farm.model.finding import Change, Finding, Point
+from farm.model.verdict import Result
 from farm.oracles.same_failure import same_failure
 from farm.search.axis import Axis
 from farm.search.bisecting import Bisecting
@@ -31,30 +32,31 @@ _CHANGES: dict[tuple[State | None, State | None], Change] = {
 
 
 class VerdictEvidence(Bisecting):
-    def __init__(self, runner: Runner, axis: Axis) -> None:
+    def __init__(self, runner: Runner, axis: Axis, results: dict[str, list[Result]] | None = None) -> None:
+        """It starts with `results`, or else with the stored ones."""
         super().__init__(runner, axis, str(runner.scenario.rule))
-        self._results = {version: runner.known(axis.target(version)) for version in axis.versions}
+        self.results = results or {version: runner.known(axis.target(version)) for version in axis.versions}
         self._may_be_flaky = may_be_flaky(runner.scenario)
-        self._update()
+        self.update()
 
     def gather(self, need: Need) -> None:
         found = self.runner.sample((self.axis.target(version), runs) for version, runs in need.runs.items())
-        self._results.update(zip(need.runs, found, strict=True))
-        self._update()
+        self.results.update(zip(need.runs, found, strict=True))
+        self.update()
 
-    def _update(self) -> None:
-        self._states = States(self._results, self.axis, self.runner.scenario)
-        self._odds = self._states.odds
+    def update(self) -> None:
+        self.states = States(self.results, self.axis, self.runner.scenario)
+        self._odds = self.states.odds
         self.is_flaky = self._odds.flaky
 
     def runs(self, version: str) -> int:
-        return len(self._results[version])
+        return len(self.results[version])
 
     def state(self, version: str) -> State | None:
-        return self._states.of[version].state if self._results[version] else None
+        return self.states.of[version].state if self.results[version] else None
 
     def alike(self, one: str, other: str) -> bool:
-        first, second = self._states.of[one], self._states.of[other]
+        first, second = self.states.of[one], self.states.of[other]
         if first.state == second.state and first.state in ("other", "variant"):
             return same_failure(first.shown.signature, second.shown.signature)
         return first.state == second.state
@@ -68,7 +70,7 @@ class VerdictEvidence(Bisecting):
             "narrowing", dict.fromkeys(self.having(*DECISIVE, "other"), 1)
         )  # --repeat, for stored runs
         # The report is the best evidence of the symptom, so its version is repeated before any other.
-        if self._states.learned:
+        if self.states.learned:
             yield Need("narrowing", self._reported_again(RUNS_TO_RULE_OUT))
         elif not self._odds.failures:
             yield Need("narrowing", self._reported_again(RUNS_TO_SHOW))
@@ -151,7 +153,7 @@ class VerdictEvidence(Bisecting):
                 stretch.append(version)
         while not self.runs(stretch[-1]):
             stretch.pop()
-        passes = [len(self._states.of[version].passes) if self.runs(version) else 0 for version in stretch]
+        passes = [len(self.states.of[version].passes) if self.runs(version) else 0 for version in stretch]
         return dict(zip(stretch, self._odds.affected(passes, enclosed=enclosed), strict=True))
 
     def confidence(self, line: Sequence[str], boundary: Boundary) -> float | None:
@@ -161,9 +163,9 @@ class VerdictEvidence(Bisecting):
         return 1 - self._chances(line, boundary)[passing]
 
     def point(self, version: str) -> Point:
-        seen, reason = self._states.of[version], self._states.of[version].shown.reason
+        seen, reason = self.states.of[version], self.states.of[version].shown.reason
         if seen.state == "absent":
-            reason = f"{why_absent(version, self._states)}: {reason}"
+            reason = f"{why_absent(version, self.states)}: {reason}"
         point = Point(version, VERDICT_OF[seen.state], reason=reason, signature=seen.shown.signature)
         return replace(point, runs=seen.runs, failures=seen.failures)
 
@@ -171,11 +173,11 @@ class VerdictEvidence(Bisecting):
     def order(self) -> list[str]:
         """By the times of the runs, so that a repeat of the search gives the same order."""
         return sorted(
-            self.tested, key=lambda each: (each != self.axis.reported, self._results[each][0].run.started)
+            self.tested, key=lambda each: (each != self.axis.reported, self.results[each][0].run.started)
         )
 
     def finding(self, lines: Sequence[Line]) -> Finding:
-        return concluded(super().finding(lines), self._states, self.axis.reported)
+        return concluded(super().finding(lines), self.states, self.axis.reported)
 
     def early_finding(self, main: Line) -> Finding | None:
         """A seeming fix may still turn out to be a test that stopped running, or another wrong value."""

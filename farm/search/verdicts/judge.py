@@ -16,12 +16,14 @@ from farm.search.judge import Difference, Judge, NoDifference
 from farm.search.values.printed import with_printed_values
 from farm.search.verdicts.evidence import VerdictEvidence
 from farm.search.verdicts.odds import FAILURES_TO_RATE, FAILURES_TO_TRUST, MOST_RUNS, RUNS_TO_SHOW, Odds
+from farm.search.verdicts.smaller_build import EvidenceWithEstimates
 from farm.search.verdicts.states import unmet_need
 
 
 class VerdictJudge(Judge):
     def evidence(self, axis: Axis) -> Evidence:
-        return VerdictEvidence(self.runner, axis)
+        kind = EvidenceWithEstimates if axis.smaller_builds and not axis.survey else VerdictEvidence
+        return kind(self.runner, axis)
 
     def complete(self, finding: Finding, axis: Axis) -> Finding:
         return with_printed_values(finding, axis, self.runner)
