@@ -147,7 +147,7 @@ def _with_causes(
 ) -> Finding:
     # If the script does not use the subject, only blame can say what a change is about.
     blame = options.blame or (finding.subject_unused and not finding.metric)
-    describer = Describer(finding, axis, judge, blame, explain=options.explain)
+    describer = Describer(finding, axis, judge.after(finding), blame, explain=options.explain)
     plain = describer if options.is_typed else replace(describer, blame=False, explain=False)
     steps = tuple(
         (describer if _is_about_the_symptom(step, finding) else plain).describe(step)

@@ -76,6 +76,10 @@ class Judge(ABC):
         """How the other one compares, in words, if a lock that counts as good may keep some of the change."""
         return ""
 
+    def after(self, finding: Finding) -> "Judge":
+        """The judge for the causes of this finding's changes. It may use what the search has learnt."""
+        return self
+
     def likeness_after(self, finding: Finding) -> Callable[[Lock], Likeness] | None:
         """A way to judge a lock from what a search has learnt, which saves the runs of `compare`."""
         return None

@@ -86,11 +86,19 @@ def _main_line(evidence: Evidence) -> Line:
 
 
 def _patch_lines(evidence: Evidence, main: Line, changes: list[Boundary]) -> list[Line]:
-    """The minors around each change, the newest one, and those whose own results ask for it."""
+    """The minors around each change, the newest one, and those whose own results ask for it.
+
+    Where one way of failing becomes another, no patch is tried, since neither minor has a release to advise.
+    """
     patches = evidence.axis.patches
     minors = [evidence.axis.branch.get(version, "") for version in main.versions]
     wanted = {*minors[-1:], *(minor for minor in patches if evidence.must_search(patches[minor][1:]))}
     for change in changes:
+        if "pass" not in (
+            evidence.state(main.versions[change.low]),
+            evidence.state(main.versions[change.high]),
+        ):
+            continue
         wanted.update(minors[change.low : change.high + 1])
         # A fix that was backported to one minor may have gone further back.
         place = minors.index(minors[change.low])

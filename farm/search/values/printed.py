@@ -96,7 +96,8 @@ def _about_a_wrong_value(finding: Finding, axis: Axis, runner: Runner) -> Findin
             return step
         return replace(step, change="changed")
 
-    finding = ValueJudge(runner, Tolerance()).with_history(finding, axis, dict.fromkeys(points, RUNS))
+    beside_a_change = {version: RUNS for step in finding.transitions for version in (step.before, step.after)}
+    finding = ValueJudge(runner, Tolerance()).with_history(finding, axis, beside_a_change)
     return replace(finding, transitions=tuple(map(named, finding.transitions)))
 
 

@@ -1,6 +1,7 @@
 """The judge that tells environments apart by their verdicts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from farm.execution.runner import Runner
 from farm.model.cell import Lock
@@ -9,7 +10,7 @@ from farm.model.finding import Finding
 from farm.model.signature import Signature
 from farm.model.units import count
 from farm.model.verdict import Likeness, Result
-from farm.oracles.same_failure import learn_symptom, shows
+from farm.oracles.same_failure import learn_symptom, same_failure, shows
 from farm.search.axis import Axis
 from farm.search.evidence import Evidence
 from farm.search.judge import Difference, Judge, NoDifference
@@ -20,7 +21,10 @@ from farm.search.verdicts.smaller_build import EvidenceWithEstimates
 from farm.search.verdicts.states import unmet_need
 
 
+@dataclass(frozen=True)
 class VerdictJudge(Judge):
+    steady: tuple[Signature, ...] = ()  # one for each run of a search in which a steady symptom showed
+
     def evidence(self, axis: Axis) -> Evidence:
         kind = EvidenceWithEstimates if axis.smaller_builds and not axis.survey else VerdictEvidence
         return kind(self.runner, axis)
@@ -44,7 +48,8 @@ class VerdictJudge(Judge):
         is_named = shown.verdict == "fail" and bool(scenario.rule.symptom)
         elsewhere = [] if is_named else [first.judgement.signatures]
         signature = learn_symptom([shown.judgement.signatures], elsewhere)
-        symptom = KnownSymptom(runner, signature, bad, is_named=is_named)
+        seen = sum(same_failure(signature, each) for each in self.steady)
+        symptom = KnownSymptom(runner, signature, bad, is_named=is_named, failures_so_far=seen)
         side = symptom.surely_like(good)
         if side == "fail":
             return NoDifference(f"both show it: {shown.judgement.reason}", proven=True)
@@ -59,6 +64,12 @@ class VerdictJudge(Judge):
             width=runner.width,
             error=shown.judgement.reason if is_named else "",
         )
+
+    def after(self, finding: Finding) -> Judge:
+        failing = [point for point in finding.points if point.verdict == "fail"]
+        if finding.suite or any(point.failures < len(point.runs) for point in failing):
+            return self
+        return replace(self, steady=tuple(p.signature for p in failing for _ in p.runs if p.signature))
 
     def likeness_after(self, finding: Finding) -> Callable[[Lock], Likeness] | None:
         """None if the symptom needs a closer look: it is flaky, a race, a test or a value."""
@@ -97,16 +108,24 @@ def _no_symptom(good: Result, bad: Sequence[Result]) -> NoDifference:
 class KnownSymptom:
     """Says whether an environment shows a symptom, with as many runs as its failure rate needs."""
 
-    def __init__(self, runner: Runner, signature: Signature, bad: Lock, *, is_named: bool) -> None:
-        """It learns how often `bad` shows it. With `is_named`, the scenario says what the symptom is."""
+    def __init__(
+        self, runner: Runner, signature: Signature, bad: Lock, *, is_named: bool, failures_so_far: int = 0
+    ) -> None:
+        """It learns how often `bad` shows it. With `is_named`, the scenario says what the symptom is.
+
+        `failures_so_far` are those of a search in which it showed in every run of the versions that have it.
+        """
         self._runner, self._signature, self._is_named = runner, signature, is_named
         # For a crash or a hang the odds are fixed anyway, and each run of a hang takes long.
-        runs = 2 if Odds.from_counts([], [signature]).highest_rate < 1 else FAILURES_TO_TRUST
+        is_known = Odds.from_counts([], [signature]).highest_rate < 1 or failures_so_far >= FAILURES_TO_TRUST
+        runs = 2 if is_known else FAILURES_TO_TRUST
         results = runner.until(bad, runs, self._shows, runs)
         if not all(map(self._shows, results)):
-            results = runner.until(bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE)
-        counts = sum(map(self._shows, results)), sum(each.verdict == "pass" for each in results)
-        self._odds = Odds.from_counts([counts], [signature])
+            results, failures_so_far = runner.until(bad, MOST_RUNS // 2, self._shows, FAILURES_TO_RATE), 0
+        failures = max(failures_so_far, sum(map(self._shows, results)))
+        self._odds = Odds.from_counts(
+            [(failures, sum(each.verdict == "pass" for each in results))], [signature]
+        )
 
     def _shows(self, result: Result) -> bool:
         if self._is_named:
