@@ -14,7 +14,7 @@ from farm.system.control import Control
 from farm.system.processor import this_processor
 
 # What it builds must run on the base image, whose libstdc++ is that of GCC 12.
-_COMPILER = ";gcc 12.*;gxx 12.*;make"
+_COMPILER = "gcc 12.*;gxx 12.*;make"
 
 
 def rattler(control: Control, action: str, **request: object) -> list[dict[str, Any]]:
@@ -36,10 +36,14 @@ class Conda:
         self._channel, self._cache, self._memo, self._control = channel, cache, memo, control
         self.address = without_credentials(channel)
 
-    def python(self, minor: str, *, with_a_compiler: bool = False) -> tuple[File, ...]:
+    def python(self, minor: str) -> tuple[File, ...]:
         # The build string keeps out PyPy, and the free-threaded builds that start with 3.13.
         build = "*_cpython" if int(minor[2:]) < 13 else f"*_cp{minor.replace('.', '')}"
-        return self._ask("solve", f"python {minor}.* {build}{_COMPILER if with_a_compiler else ''}", "python")
+        return self._ask("solve", f"python {minor}.* {build}", "python")
+
+    def compiler(self) -> tuple[File, ...]:
+        """One for all Pythons, so that a search downloads it once."""
+        return self._ask("solve", _COMPILER, "compiler")
 
     def package(self, spec: str, role: Role) -> File:
         return self._ask("find", spec, role)[0]

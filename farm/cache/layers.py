@@ -1,4 +1,4 @@
-"""One layer for each archive of a lock, and one for all of a Python."""
+"""One layer for each archive of a lock, and one for all of a Python or of the compiler."""
 
 import re
 import shutil
@@ -42,7 +42,7 @@ class Layer:
 
     @property
     def file(self) -> File:
-        return next((file for file in self.files if file.name == "python"), self.files[0])
+        return next((file for file in self.files if file.name in ("python", "gcc")), self.files[0])
 
     @property
     def label(self) -> str:
@@ -69,6 +69,8 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
     cudnn = [file for file in lock.having("cuda") if "cudnn" in file.name]
     stack = [file for file in lock.having("cuda") if file not in cudnn]
     layers = [*(Layer((file,)) for file in (*stack, *lock.having("behind"), *cudnn)), Layer(python)]
+    if compiler := lock.having("compiler"):
+        layers.append(Layer(compiler))
     for file in (*lock.having("dependency"), *lock.having("subject")):
         if file.format == "sdist":
             layers.append(Layer((file,), python=lock.cell.python))

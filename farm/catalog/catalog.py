@@ -145,7 +145,8 @@ class Catalog:
     ) -> Lock:
         """The cell's Python with these packages, and without the subject."""
         resolution = self._resolver.tools(str(cell.python), requirements, time)
-        files = (*self.conda.python(resolution.python, with_a_compiler=with_a_compiler), *resolution.files)
+        compiler = self.conda.compiler() if with_a_compiler else ()
+        files = (*self.conda.python(resolution.python), *compiler, *resolution.files)
         return Lock(cell, files, resolution.cutoff, tuple(sorted(map(name_of, requirements))))
 
     def candidates(self, axis: str, cell: Cell, terms: Sequence[str] | None = None) -> list[str]:

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from farm.cache.layers import Layers
+from farm.cache.layers import Layers, side_by_side
 from farm.cache.stand_ins import ENDING, StandIns
 from farm.cache.uv import Unresolvable
 from farm.catalog.index import FRESH_SECONDS, GLIBC, PYTHON_RELEASED, Index, Release, Upload
@@ -138,6 +138,13 @@ class Resolver:
         if start.takes_the_oldest:  # the first source archives of a package seldom run
             unlimited = (name_of(text) for text in wanted if text and not Requirement(text).specifier)
             withheld |= {name for name in unlimited if any(r.has_wheel for r in self.index.releases(name))}
+
+        def build(file: File) -> list[str] | Untestable:
+            try:
+                return self.sources.requirements(file, python)
+            except Untestable as failure:
+                return failure
+
         while True:
             told = StandIns(frozenset(withheld), self.sources.known_requirements(python))
             try:
@@ -145,21 +152,19 @@ class Resolver:
             except Unresolvable as error:
                 named = set(re.findall(r"[\w-]+", error.detail))
                 raise next((failures[name] for name in failures if name in named), error) from None
-            is_settled = True
+            to_build, is_settled = [], True
             for file in (each for each in resolution.files if each.name in resolution.sources):
                 is_compiled = file.format == "sdist" and self._release(file.name, file.version).has_wheel
-                if (is_compiled and not compiles and file not in start.files) or rounds[
-                    file.name
-                ] > _MOST_BUILDS:
+                takes_long = is_compiled and not compiles and file not in start.files
+                if takes_long or rounds[file.name] > _MOST_BUILDS:
                     withheld.add(file.name)
-                    continue
-                try:
-                    required = self.sources.requirements(file, python)
-                except Untestable as failure:
-                    failures[file.name] = failure
+                else:
+                    to_build.append(file)
+            for file, required in zip(to_build, side_by_side(build, to_build), strict=True):
+                if isinstance(required, Untestable):
+                    failures[file.name] = required
                     withheld.add(file.name)
-                    continue
-                if required != told.requirements.get((file.name, file.version), []):
+                elif required != told.requirements.get((file.name, file.version), []):
                     rounds[file.name] += 1
                     is_settled = False
             if is_settled and withheld == told.withheld:

@@ -95,7 +95,7 @@ class Cell:
         )
 
 
-Role = Literal["python", "cuda", "behind", "dependency", "subject"]
+Role = Literal["python", "compiler", "cuda", "behind", "dependency", "subject"]
 
 
 @dataclass(frozen=True)

@@ -180,10 +180,11 @@ class _Gaps:
         on_a_cluster = self._evidence.runner.environments.settings.cluster
         for number in range(min(self._width, high - low - 1), 1, -1):
             worst_case = number + _halvings(math.ceil((high - low) / (number + 1)))
-            if on_a_cluster or worst_case <= self._spare_images:
-                return [
-                    self._line[low + (high - low) * part // (number + 1)] for part in range(1, number + 1)
-                ]
+            cuts = [self._line[low + (high - low) * part // (number + 1)] for part in range(1, number + 1)]
+            # Where downloads are so large that a smaller build is worth it, halving needs the fewest.
+            is_costly = self._evidence.axis.smaller_builds and not all(map(self._is_built, cuts))
+            if on_a_cluster or (worst_case <= self._spare_images and not is_costly):
+                return cuts
         return [self._middle(low, high)]
 
     def _middle(self, low: int, high: int) -> str:

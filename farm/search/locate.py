@@ -32,10 +32,11 @@ def search(evidence: Evidence) -> list[Line]:
             return [line for line in (main, *patches, *nightlies) if line.versions]
         phase, need = first
         _show(evidence, phase)
-        if need.stage == "further" and changes != announced:
-            announced = changes
-            if early := evidence.early_finding(main):
+        if need.stage != "narrowing" and changes != announced:
+            if early := evidence.early_finding(main, is_confirmed=need.stage == "further"):
                 evidence.runner.progress.settled(early)
+            if early or need.stage == "further":
+                announced = changes
         for change in changes:
             for place in (change.low, change.high):
                 evidence.runner.spare(evidence.axis.target(main.versions[place]))

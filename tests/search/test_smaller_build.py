@@ -15,8 +15,8 @@ class TwoBuilds(History):
 
     small: History | None = None
 
-    def results(self, cells):
-        return self.small.sample((cell, 1) for cell in cells)
+    def run(self, requests):
+        return [(self.small if r.cell.mixed else self).sample([(r.cell, r.samples)])[0] for r in requests]
 
     def known(self, cell):
         return self.small.known(cell) if cell.mixed else super().known(cell)
@@ -47,7 +47,7 @@ def test_only_the_ends_and_the_sides_of_the_change_are_real():
     finding = history.search(oldest_is_small=True)
     assert changes(finding) == [("fixed", "2.6.0", "2.7.0")]
     assert history.built == {"2.0.0", "2.6.0", "2.7.0", "2.22.0"} == {each.version for each in finding.points}
-    assert history.small.built == {"2.5.0", "2.8.0", "2.11.0"}
+    assert history.small.built == {"2.5.0", "2.8.0", "2.11.0", "2.22.0"}
     assert "ran tensorflow-cpu in place of 2.5.0, 2.8.0 and 2.11.0" in finding.notes[-1]
 
 
@@ -104,3 +104,9 @@ def with_both_builds(history, reported):
 def test_steady_histories_are_all_right(family):
     found = score(family, with_both_builds, 60, Setup(width=2))
     assert (found.wrong, found.inconclusive) == (0, 0)
+
+
+def test_a_failure_of_the_newest_release_that_only_the_real_build_has_is_found():
+    history = two_builds("F" * 7 + "." * 13 + "FFF", FIXED_IN_7)
+    assert changes(history.search(oldest_is_small=True)) == history.scanned()
+    assert len(history.scanned()) == 2

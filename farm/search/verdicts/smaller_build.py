@@ -5,9 +5,10 @@ release, and takes the place of the estimate. Both sides of a change are repeate
 The finding is made from the real runs alone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from farm.execution.plans import Request
 from farm.execution.runner import Runner
 from farm.model.cell import Cell, Lock
 from farm.model.finding import Finding
@@ -22,7 +23,7 @@ from farm.search.verdicts.states import States
 _CLEAR: tuple[State | None, ...] = ("pass", "fail")
 # The lengths of gaps, in steps on the main line. In a shorter gap around a change, a version is likely to be
 # one of its sides, which need the real release anyway.
-_SHORTEST_GAP = 5
+_SHORTEST_GAP = 4
 # In a shorter one, the build saves less than it costs to see whether it has the symptom.
 SHORTEST_GAP_TO_TRY_IT = 9
 
@@ -42,12 +43,36 @@ class EvidenceWithEstimates(VerdictEvidence):
         if not self._estimates and max(gaps.values(), default=0) >= SHORTEST_GAP_TO_TRY_IT:
             self._try_the_build()
         estimated = [version for version, gap in gaps.items() if gap and self._is_trusted()]
-        self._estimate(estimated)
-        real = {version: runs for version, runs in need.runs.items() if version not in estimated}
-        while real := real or dict.fromkeys(self._doubtful(), 1):
-            self._real.gather(replace(need, runs=real))
-            self._combine()
-            real = {}
+        if self._starts_with_the_build(first_runs):
+            estimated = [self.axis.main[-1]]
+        self._run(
+            estimated, {version: runs for version, runs in need.runs.items() if version not in estimated}
+        )
+        while doubtful := list(self._doubtful()):
+            self._run((), dict.fromkeys(doubtful, 1))
+
+    def needs(self, line: Line) -> Iterator[Need]:
+        """The newest release goes side by side with its last patch, if it has one."""
+        if line.name != "main" and line.versions[0] == self.axis.main[-1]:
+            yield Need("further", {line.versions[-1]: 1, **self._real_run_of_the_newest()})
+        yield from super().needs(line)
+
+    def last_needs(self) -> Iterator[Need]:
+        yield Need("further", self._real_run_of_the_newest())
+        yield from super().last_needs()
+
+    def _real_run_of_the_newest(self) -> Wanted:
+        """Without it, nothing could be inferred about the releases after the last change."""
+        newest = self.axis.main[-1]
+        return {} if self._real.runs(newest) else {newest: 2}
+
+    def _starts_with_the_build(self, first_runs: Sequence[str]) -> bool:
+        """The oldest release has no GPU code either. If it has the symptom, the newest needs no trial."""
+        oldest, newest = self.axis.main[0], self.axis.main[-1]
+        if set(first_runs) != {oldest, newest} or self.axis.reported or self.tested or self._estimates:
+            return False
+        is_offered = newest in self.axis.smaller_builds and not self.runner.is_built(self.axis.target(newest))
+        return is_offered and self._is_that_build(oldest)
 
     def first_target(self, version: str) -> Cell | Lock:
         is_estimated = self._gap_to_estimate(version) and self._is_trusted()
@@ -75,19 +100,24 @@ class EvidenceWithEstimates(VerdictEvidence):
         """On the oldest release that has the symptom, since older ones are smaller."""
         failing = [version for version in self._real.having("fail") if version in self.axis.smaller_builds]
         if self._could_help() and not self._is_trusted():
-            self._estimate(failing[:1])
+            self._run(failing[:1], {})
 
-    def _estimate(self, versions: Sequence[str]) -> None:
-        """An error of the host is no result here. It will show again with the real release, if it matters."""
-        if versions:
-            found = self.runner.results(self.axis.smaller_builds[version] for version in versions)
-            self._estimates |= {version: own[:1] for version, own in zip(versions, found, strict=True)}
-            self._combine()
+    def _run(self, estimated: Sequence[str], real: Wanted) -> None:
+        """All go side by side. An error of the host is raised only for a real release."""
+        scenario, axis = self.runner.scenario, self.axis
+        requests = [Request(scenario, axis.smaller_builds[version]) for version in estimated]
+        requests += (Request(scenario, axis.target(version), runs) for version, runs in real.items())
+        found = self.runner.run(requests) if estimated else []
+        self._estimates |= {version: own[:1] for version, own in zip(estimated, found, strict=False)}
+        if real:
+            self._real.gather(Need("further", real))  # it finds the runs that were just made
+        self._combine()
 
     def _could_help(self) -> bool:
         """The answers `always` and `never` need real releases, and so does a symptom that a run may miss."""
-        odds, has_both = self._real.states.odds, self._real.having("pass") and self._real.having("fail")
-        return bool(has_both) and not odds.flaky and odds.highest_rate == 1
+        real, odds = self._real, self._real.states.odds
+        has_a_pass = real.having("pass") or any(own[0].verdict == "pass" for own in self._estimates.values())
+        return bool(has_a_pass and real.having("fail")) and not odds.flaky and odds.highest_rate == 1
 
     def _is_trusted(self) -> bool:
         """Both builds have shown the symptom, and they have agreed wherever both have run."""
