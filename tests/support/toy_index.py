@@ -32,7 +32,7 @@ class ToyIndex:
     def add(self, name, version, day, *, code="", requires=(), files=None, tag="py3-none-any", yanked=False):
         """A wheel uploaded on `day`. Its module has `__version__`, `V` (as a tuple) and then `code`."""
         stem = name.replace("-", "_")
-        module = "tensorflow" if name in ("tf-nightly", "tensorflow-gpu") else stem
+        module = "tensorflow" if name in ("tf-nightly", "tensorflow-gpu", "tensorflow-cpu") else stem
         numbers = tuple(map(int, re.findall(r"\d+", version)))
         info = f"{stem}-{version}.dist-info"
         members = {
