@@ -178,8 +178,10 @@ class Trials:
 
     def is_unused(self, dependency: DirectDependency) -> bool:
         """Whether the suite has passed with the package installed, and never imported it."""
-        runs = [self.suite.runs_of(lock)[0] for lock in self.passing if dependency.name in lock.packages]
-        return bool(runs) and all(dependency.name in run.not_imported for run in runs)
+        having = (lock for lock in self.locks.values() if dependency.name in lock.packages)
+        passing = (lock for lock in having if self.suite.standing(lock) == "pass")
+        unused = (dependency.name in self.suite.runs_of(lock)[0].not_imported for lock in passing)
+        return next(unused, False) and all(unused)
 
     @property
     def searched(self) -> list[DirectDependency]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from farm.model.answers import CellJson, json_of
@@ -147,7 +148,7 @@ class Lock:
     overlay: Overlay | None = None
     supplied: File | None = None  # the setuptools among `files`, if it is there only because `venv` has one
 
-    @property
+    @cached_property
     def digest(self) -> str:
         files = sorted((f.role, f.name, f.version, f.sha256) for f in self.files)
         return digest(files, *filter(None, [self.overlay]))
@@ -166,7 +167,7 @@ class Lock:
     def having(self, *roles: Role) -> tuple[File, ...]:
         return tuple(file for file in self.files if file.role in roles)
 
-    @property
+    @cached_property
     def packages(self) -> dict[str, str]:
         """Name to version for what a person would compare: Python, CUDA and every distribution."""
         return {

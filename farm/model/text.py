@@ -7,8 +7,9 @@ import re
 from farm.model.errors import InputError
 
 # Colours, cursor moves, links and the backspaces of progress bars mean nothing outside a terminal.
+# Each alternative starts with a plain character, so that the search can skip all others.
 TERMINAL_CODE = re.compile(
-    r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B|\x08+"
+    r"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\]8;[^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B|\x08\x08*"
 )
 # A password may hold quotes. But a comma between two quotes ends the address, as in JSON.
 CREDENTIALS = re.compile(r"""(?<=://)(?:(?!["'],["'])[^/\s])*@""")

@@ -106,11 +106,8 @@ class Evidence(ABC):
         """Where the first run of a version would be made."""
         return self.axis.target(version)
 
-    def early_finding(self, main: Line, *, is_confirmed: bool) -> Finding | None:
-        """The answer on the main line, if what the search goes on to check is not likely to overturn it.
-
-        `is_confirmed`: both sides of each change have had all their repeats.
-        """
+    def early_finding(self, main: Line) -> Finding | None:
+        """The answer on the main line, if what the search goes on to check cannot overturn it."""
         return None
 
     def so_far(self) -> Finding:

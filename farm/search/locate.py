@@ -32,11 +32,10 @@ def search(evidence: Evidence) -> list[Line]:
             return [line for line in (main, *patches, *nightlies) if line.versions]
         phase, need = first
         _show(evidence, phase)
-        if need.stage != "narrowing" and changes != announced:
-            if early := evidence.early_finding(main, is_confirmed=need.stage == "further"):
+        if need.stage == "further" and changes != announced:
+            announced = changes
+            if early := evidence.early_finding(main):
                 evidence.runner.progress.settled(early)
-            if early or need.stage == "further":
-                announced = changes
         for change in changes:
             for place in (change.low, change.high):
                 evidence.runner.spare(evidence.axis.target(main.versions[place]))
@@ -95,10 +94,7 @@ def _patch_lines(evidence: Evidence, main: Line, changes: list[Boundary]) -> lis
     minors = [evidence.axis.branch.get(version, "") for version in main.versions]
     wanted = {*minors[-1:], *(minor for minor in patches if evidence.must_search(patches[minor][1:]))}
     for change in changes:
-        if "pass" not in (
-            evidence.state(main.versions[change.low]),
-            evidence.state(main.versions[change.high]),
-        ):
+        if all(evidence.state(main.versions[side]) != "pass" for side in (change.low, change.high)):
             continue
         wanted.update(minors[change.low : change.high + 1])
         # A fix that was backported to one minor may have gone further back.

@@ -19,11 +19,12 @@ _SPELLINGS = tuple(
         (r"\(\w+, \w{3} +\d+ \d{4}, [\d:]+\) ?\n?|\| packaged by [\w-]+ \| |\[GCC [\d.]+\]", ""),
     )
 )
+# Each pattern starts with a fixed character and then looks back, which is far quicker on a long text.
 _PUT_THERE = {  # by farm
-    r"(?<![\w/.+-])(?:/[\w.+-]+)*/(lib|bin|include)/python3?[\d.]*[mt]?\b": r"<python>/\1",
+    r"/(?<![\w/.+-]/)(?:[\w.+-]+/)*(lib|bin|include)/python3?[\d.]*[mt]?\b": r"<python>/\1",
     r"\.cpython-3\d+[mt]?\b": ".cpython",
-    r"(?<![\w/.+-])(?:/[\w.+-]+)*/farm-run-\w+": "/tmp",  # the scratch space where there is no sandbox
-    r"(?<= at )0x[0-9a-fA-F]+(?=[>,;])": "<address>",  # some are fixed for each build of Python
+    r"/(?<![\w/.+-]/)(?:[\w.+-]+/)*farm-run-\w+": "/tmp",  # the scratch space where there is no sandbox
+    r"0x(?<= at 0x)[0-9a-fA-F]+(?=[>,;])": "<address>",  # some are fixed for each build of Python
 }
 _SCALAR_TYPE = re.compile(r"np\.(\w+)\(")
 _PRINTS_A_VERSION = re.compile(r"(?:print|write)\([\w.]*(?:__version__|version\([^()]*\))\)")

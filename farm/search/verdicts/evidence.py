@@ -179,12 +179,8 @@ class VerdictEvidence(Bisecting):
     def finding(self, lines: Sequence[Line]) -> Finding:
         return concluded(super().finding(lines), self.states, self.axis.reported)
 
-    def early_finding(self, main: Line, *, is_confirmed: bool) -> Finding | None:
+    def early_finding(self, main: Line) -> Finding | None:
         """A seeming fix may still turn out to be a test that stopped running, or another wrong value."""
         scenario, finding = self.runner.scenario, self.finding([main])
         may_change = scenario.project or scenario.rule.wrong_values
-        if finding.conclusion != "changes" or may_change:
-            return None
-        is_steady = not (self._may_be_flaky or self.is_flaky) and self._odds.highest_rate == 1
-        is_narrow = not any(step.untried for step in finding.transitions)
-        return finding if is_confirmed or (is_steady and is_narrow) else None
+        return finding if finding.conclusion == "changes" and not may_change else None
