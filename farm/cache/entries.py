@@ -69,7 +69,9 @@ class Cache:
     def __init__(self, root: Path, limit: int | None, control: Control) -> None:
         self.root, self._limit, self._control = root, limit, control
         self._layers, self._locks, self._work = (root / name for name in ("layers", "locks", "work"))
-        self._counting = threading.Lock()
+        # Held while a thread goes through all files of an entry. Several at once would spend longer handing
+        # over the GIL than working.
+        self.walking = threading.Lock()
         self._sizes: dict[str, int] = {}
         with disk_errors(root):
             for folder in (self._layers, self._locks, self._work):
@@ -121,8 +123,7 @@ class Cache:
         entry = self.entry(key)
         if entry is None:
             return None
-        # One thread at a time, since several spend longer handing over the GIL than counting.
-        with self._counting, suppress(OSError):
+        with self.walking, suppress(OSError):
             return entry if entry.census == _census(str(self.files(key))) else None
         return None
 
@@ -168,7 +169,9 @@ class Cache:
                 draft, spare = folder / "entry", folder / "spare"
                 (draft / "files").mkdir(parents=True)
                 spare.mkdir()
-                entry = _seal(replace(build(draft / "files", spare), key=key), draft / "files")
+                entry = replace(build(draft / "files", spare), key=key)
+                with self.walking:
+                    entry = _seal(entry, draft / "files")
                 (draft / "entry.json").write_bytes(msgspec.json.encode(entry))
                 parents = filter(None, map(self.entry, entry.parents))
                 if key.startswith(_PRIVATE) or any(each.is_private for each in (entry, *parents)):

@@ -81,7 +81,8 @@ class Images:
             subject = self._subject_files(image)
 
             def assemble(root: Path, _: Path) -> Entry:
-                origins = self._link(image, root, subject)
+                with self.cache.walking:
+                    origins = self._link(image, root, subject)
                 env = _set_up_cuda(image, root)
                 if wrong := subject.first_wrong(root):
                     raise HostError(
