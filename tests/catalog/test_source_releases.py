@@ -4,6 +4,8 @@ import io
 import shutil
 import tarfile
 
+import pytest
+
 from farm.catalog.index import Release, Upload
 from farm.catalog.source_releases import worth_searching
 
@@ -32,6 +34,7 @@ def add_source(index, marker, name, version, day, *requires, is_broken=False):
     index.add_file(name, f"{name}-{version}.tar.gz", buffer.getvalue(), day)
 
 
+@pytest.mark.slow
 def test_a_subject_and_what_it_requires_are_built_in_the_sandbox(fresh_farm, own_index, tmp_path):
     marker = tmp_path / "ran on the host"
     add_source(own_index, marker, "lib", "0.8", "2023-01-01", is_broken=True)

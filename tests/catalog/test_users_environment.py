@@ -26,6 +26,7 @@ def test_a_pin_takes_its_place(lib):
     assert "No module named 'pkg_resources'" in run["signature"]["text"]
 
 
+@pytest.mark.slow
 def test_it_is_named_as_a_change_only_if_it_was_imported(lib, own_index):
     own_index.add("lib", "0.1", "2023-01-01")
     own_index.add("lib", "0.2", "2023-12-01")

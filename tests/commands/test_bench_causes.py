@@ -51,6 +51,7 @@ def slower(own_index):
     add_lib(own_index, CORE.format(0, 0), CORE.format(0.03, 0.06))
 
 
+@pytest.mark.slow
 def test_each_change_gets_its_own_package_from_shared_runs(fresh_farm, two_causes):
     answer = bench(fresh_farm, SUITE, "--blame", "--json").json
     found = {

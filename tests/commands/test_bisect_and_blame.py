@@ -35,6 +35,7 @@ def test_a_window_with_a_backport_is_found_stored_and_free_the_second_time(farm)
     assert (farm.folder / done.out.rpartition("Chart and logs: ")[2].strip()).is_file()
 
 
+@pytest.mark.slow
 def test_the_uv_commands_reproduce_each_side(farm):
     farm.script(DEP_BUG, name="repro")
     text = farm("bisect", "--scenario", "repro.py", "--tf", "2.15.0,2.16.1", "--markdown").out
@@ -58,6 +59,7 @@ def test_blame_names_the_dependency_and_its_release(farm):
     assert (same.code, same.json["conclusion"]) == (0, "no-difference")
 
 
+@pytest.mark.slow
 def test_blame_gets_past_a_second_failure_behind_the_first(fresh_farm, own_index):
     own_index.add("tensorflow", "2.14.0", "2023-01-01", code="import one, two", requires=["one", "two"])
     for name, error in (("one", "TypeError('the bug')"), ("two", "KeyError('another')")):

@@ -74,6 +74,7 @@ def test_a_new_package_of_the_tests_makes_no_lower_bound(fresh_farm, own_index, 
 @pytest.mark.parametrize(
     ("check", "problems"), [("plugin.V >= (2,)", []), ("core.V >= (2,)", ["false_lower"])]
 )
+@pytest.mark.slow
 def test_a_release_that_the_tests_packages_rule_out(fresh_farm, own_index, tmp_path, check, problems):
     for number in (1, 2):
         own_index.add("core", f"{number}.0", f"2023-0{number}-01")

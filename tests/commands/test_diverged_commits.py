@@ -1,5 +1,7 @@
 """Ranges of commits whose start is not on the first parents of their end."""
 
+import pytest
+
 from tests.support.clones import Repository
 
 SCRIPT = "import lib\nassert lib.answer() == 42"
@@ -11,6 +13,7 @@ def search(farm, clone, commits):
     return farm("bisect", *words)
 
 
+@pytest.mark.slow
 def test_the_merge_base_is_tested(fresh_farm, tmp_path):
     clone = Repository(tmp_path / "clone")
     base = clone.commit("Start", __init__=RIGHT)

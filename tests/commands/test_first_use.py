@@ -29,6 +29,7 @@ def test_the_remedy_is_the_pin_of_the_package_at_fault(farm):
     assert done.out.startswith("A change in dep: it fails from TensorFlow") and "'dep<2'" in done.out
 
 
+@pytest.mark.slow
 def test_a_package_can_bring_its_version(farm):
     script = farm.script("import dep\nassert dep.V < (2, 0)")
     assert [

@@ -1,5 +1,7 @@
 """A test that is set apart, as flaky or as always failing, does not hide a new failure."""
 
+import pytest
+
 from tests.commands.test_lost_tests import NEW, OLD, project
 from tests.commands.test_projects import both_indexes  # noqa: F401
 
@@ -24,6 +26,7 @@ def broken(found):
     return [(step["after"], each["tests"]) for step in found["transitions"] for each in step["reasons"]]
 
 
+@pytest.mark.slow
 def test_a_new_failure_in_a_test_that_always_fails(farm, tmp_path):
     flags = ["--project", project(tmp_path, test_a=MASKED)]
     assert farm("matrix", *flags, "--tf", OLD, "--check-new").code == 0

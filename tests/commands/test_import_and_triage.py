@@ -52,6 +52,7 @@ def test_a_fix_needs_many_passes_only_if_the_symptom_may_be_flaky(farm, says, ru
     assert ("--repeat 28" in found["comment"]) == (runs == 3)
 
 
+@pytest.mark.slow
 def test_a_folder_is_triaged_into_comments_and_a_table(farm):
     crash = "import os\nif tf.V < (2, 16):\n    os.abort()\nraise ValueError('the size must be positive')"
     texts = {

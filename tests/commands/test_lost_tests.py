@@ -59,6 +59,7 @@ def texts(answer):
     return [gap["text"] for gap in answer["gaps"]]
 
 
+@pytest.mark.slow
 def test_a_search_says_where_tests_stop_running(farm, tmp_path):
     flags = ["bisect", "--project", project(tmp_path, test_core=CORE, test_ordinary=ORDINARY)]
     flags += ["--tf", f"2.14.0,{OLD},{NEW}"]
@@ -72,6 +73,7 @@ def test_a_search_says_where_tests_stop_running(farm, tmp_path):
     assert [point["verdict"] for point in found["points"]] == ["pass", "pass", "skip"]
 
 
+@pytest.mark.slow
 def test_a_matrix_counts_every_way_of_not_running(farm, tmp_path):
     modules = {"test_forms": FORMS, "test_ordinary": ORDINARY, "test_ignored": "def test_ignored(): pass"}
     flags = ["--project", project(tmp_path, conftest=CONFTEST, **modules)]
@@ -109,6 +111,7 @@ def test_a_run_that_exits_with_0_without_its_tests(farm, tmp_path, conftest, fla
     assert texts(found)[0].startswith(f"It cannot be said that the suite passes on {NEW}")
 
 
+@pytest.mark.slow
 def test_a_test_that_breaks_and_is_then_skipped_is_not_fixed(farm, tmp_path):
     tests = "@pytest.mark.skipif(NEW, reason='gave up')\ndef test_it(): assert tf.V < (2, 15)"
     flags = ["--project", project(tmp_path, test_a=tests), "--tf", f"2.14.0,{OLD},{NEW}", "--json"]

@@ -19,6 +19,7 @@ def wheel(folder, name, version, **more):
     return folder / filename
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_beside_releases_and_is_not_confused_with_them(any_farm):
     built = wheel(
         any_farm.folder / "my, dist",
@@ -138,6 +139,7 @@ def test_a_commit_that_does_not_build_is_never_named_as_the_cause(fresh_farm, tm
     assert search(fresh_farm, clone, f"{start}..", "--package", "other").refused(2, "add --package lib")
 
 
+@pytest.mark.slow
 def test_a_merge_of_two_sound_branches_can_be_the_cause(fresh_farm, tmp_path):
     clone = Repository(tmp_path / "clone")
     clone.commit(

@@ -129,6 +129,7 @@ def test_each_test_has_its_outcome_everywhere_and_the_folder_is_untouched(farm, 
     )
 
 
+@pytest.mark.slow
 def test_a_suite_is_bisected_and_blamed(farm, shapes):
     flags = ["--project", shapes, "--tf", "2.14..2.16", "--blame"]
     found = farm("bisect", *flags, "--json").json
@@ -152,6 +153,7 @@ def test_a_suite_is_bisected_and_blamed(farm, shapes):
     assert "--test tests/test_shapes.py::test_edge" in blame["notes"][-1]
 
 
+@pytest.mark.slow
 def test_a_break_that_comes_from_another_package_is_not_laid_on_the_release(farm, tmp_path):
     project = write(tmp_path / "p", {"test_a.py": "import tensorflow, dep\ndef test(): assert dep.V < (2,)"})
     done = farm("bisect", "--project", project, "--tf", "2.15.0,2.16.1")

@@ -57,6 +57,7 @@ def uv(*arguments):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_installed_copy_runs_the_shipped_scenarios(real_farm, tmp_path, source, monkeypatch):
     if source == "wheel":
         uv("build", "--out-dir", tmp_path, ROOT)  # by way of the source package

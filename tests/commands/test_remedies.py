@@ -18,6 +18,7 @@ def add_toy(index):
         index.add("toy", version, f"2024-03-0{day}")
 
 
+@pytest.mark.slow
 def test_a_pin_that_fails_today_gives_way_to_a_limit_on_the_dependency(fresh_farm, own_index):
     add_web(own_index)
     script = fresh_farm.script(USES_OLD_NAME)
@@ -41,6 +42,7 @@ def test_a_fix_keeps_its_lower_bound_and_limits_each_dependency_that_broke_since
     assert sorted(remedy["install"]) == ["one<2", "two<2", "web>=1.3"]
 
 
+@pytest.mark.slow
 def test_the_fast_release_gets_a_limit_on_the_dependency_that_breaks_it_today(fresh_farm, own_index):
     own_index.add("tool", "1.0", "2023-01-01")
     for month, version in enumerate(("1.1", "1.2", "2.0", "2.1"), start=1):
@@ -106,6 +108,7 @@ def test_what_the_user_has_fixed_belongs_to_the_remedy(fresh_farm, own_index):
     assert found["remedy"]["install"] == ["web==1.0", "tool<2.3"]
 
 
+@pytest.mark.slow
 def test_the_range_of_a_suite_is_run_today_although_no_release_breaks_it(farm, own_index):
     own_index.add("farm-toy-tool", "1.0", "2024-01-01")
     own_index.add("farm-toy-tool", "2.0", "2024-06-01")

@@ -69,6 +69,7 @@ def test_the_answer_to_a_wrong_value(answer, text, status, words):
     assert ("fixed" in changes) == (status == "fixed")
 
 
+@pytest.mark.slow
 def test_an_expected_value_from_another_line_disproves_nothing(answer):
     found = answer(report("x = 1 / 4\nprint(x)\nprint(x * 6)", EXPECTS))
     assert found["status"] == "cannot tell", found["reason"]

@@ -95,6 +95,7 @@ def test_an_endless_leak_is_ended_early_and_its_slope_is_stated(any_farm):
     assert judgement_of(unmeasured, Rule((Pattern("growth"),))).verdict == "skip"
 
 
+@pytest.mark.slow
 def test_planted_scripts(farm):
     (farm.folder / "large_library.py").write_text(loop("for _ in range(220)"))
     cases = {

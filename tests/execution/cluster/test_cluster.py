@@ -129,6 +129,7 @@ def test_timed_runs_stay_on_one_node_and_go_alone_in_turn(driver):
     assert all(run["reused"] for run in driver(*command).runs)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_runs_in_flight(cluster, driver, extra):
     doomed = extra(2)
     process = driver.start("matrix", "-c", SLEEP.format(2), "--tf", "2.14.0,2.15.0", "--repeat", 6, "--json")
@@ -155,6 +156,7 @@ def test_timings_from_a_lost_node_are_never_topped_up_on_another(driver, extra):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_ctrl_c_cancels_the_remote_work(cluster, driver, how):
     process = driver.start("matrix", "-c", SLEEP.format(50), "--tf", "2.14.0", "--repeat", 12)
 
@@ -177,6 +179,7 @@ def test_a_worker_with_another_farm_is_refused(driver, extra, tmp_path):
     assert driver("run", "-c", "pass", "--tf", "2.14.0").refused(4, "has farm", "install the same farm")
 
 
+@pytest.mark.slow
 def test_a_node_with_no_sandbox_gets_nothing_imported_and_hides_no_verdict(driver, extra, tmp_path):
     (tmp_path / "bwrap").symlink_to("/bin/false")
     extra(3, PATH=f"{tmp_path}:{driver.env['PATH']}")

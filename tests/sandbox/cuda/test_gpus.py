@@ -66,6 +66,7 @@ def test_a_scripts_xla_flags_keep_the_way_to_libdevice(gpu_farm):
     assert run["reason"] == f"ValueError: {folder} --given|{folder} --own"
 
 
+@pytest.mark.slow
 def test_a_stack_whose_plain_ops_fail_gives_no_verdict_on_the_release(gpu_farm):
     convolves = gpu_farm.script(USES_GPU + "tf.Session().run(tf.conv2d())", "convolves", REQUIRE)
     avoids = gpu_farm.script(USES_GPU, "avoids", REQUIRE)
