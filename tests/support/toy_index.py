@@ -19,7 +19,7 @@ class ToyIndex:
         self.html = False  # whether pages are HTML, in place of JSON
         self.authorization = None  # the header that every request must have
         self._closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"index": self}))
+        self._server = _Server(("127.0.0.1", 0), type("Handler", (_Handler,), {"index": self}))
         self._server.handle_error = lambda *_: None
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -60,6 +60,10 @@ class ToyIndex:
             **({"upload-time": f"{day}T12:00:00Z"} if day else {}),
         }
         self.projects.setdefault(name, []).append(entry)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512  # with the default of 5, a client that asks for many pages waits for seconds
 
 
 class _Handler(BaseHTTPRequestHandler):

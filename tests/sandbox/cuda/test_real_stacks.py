@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.network, pytest.mark.engine, pytest.mark.tensorflow]
 
 @pytest.mark.skipif(not DOCKERD, reason="a second engine needs root and dockerd")
 # The first has its stack from conda-forge, and the second from NVIDIA's wheels.
-@pytest.mark.parametrize("version", [pytest.param("2.0.0", marks=pytest.mark.slow), "2.14.0"])
+@pytest.mark.parametrize("version", ["2.0.0", "2.14.0"])
 @pytest.mark.slow
 def test_every_library_loads_and_tensorflow_finds_the_gpu(version):
     with open_auditor() as auditor:
