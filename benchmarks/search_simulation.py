@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from tests.support.simulation import FAMILIES, MINORS, SEARCHES, Setup, score
+from tests.support.simulation import FAMILIES, MINORS, SEARCHES, Setup, score, with_a_smaller_build
 
 
 def main() -> int:
@@ -14,7 +14,9 @@ def main() -> int:
     parser.add_argument("--width", type=int, default=1, help="runs at once")
     parser.add_argument("--named", action="store_true", help="give the symptom, so that it is not learned")
     parser.add_argument("--rows", default="", help="only the rows whose names hold this text")
+    parser.add_argument("--smaller-build", action="store_true", help="farm has one, such as tensorflow-cpu")
     given = parser.parse_args()
+    searches = SEARCHES | ({"farm": with_a_smaller_build} if given.smaller_build else {})
     setup = Setup(given.first_seed, tuple(given.minors), given.width, given.named)
     print(
         "| History | farm: wrong | inconclusive | runs | images "
@@ -22,7 +24,7 @@ def main() -> int:
     )
     print("|---|" + "--:|" * 8)
     for family in (family for family in FAMILIES if given.rows in family.name):
-        ours, plain, fixed = (score(family, search, given.histories, setup) for search in SEARCHES.values())
+        ours, plain, fixed = (score(family, search, given.histories, setup) for search in searches.values())
         print(
             f"| {family.name} | {ours.wrong:.1%} | {ours.inconclusive:.1%} | {ours.runs:.1f} "
             f"| {ours.images:.1f} | {plain.wrong:.1%} | {plain.runs:.1f} "

@@ -25,9 +25,15 @@ def add_source(index, marker, name, version, day, *requires, is_broken=False):
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     metadata += "".join(f"Requires-Dist: {each}\n" for each in requires)
     project = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
+    add_archive(
+        index, name, version, day, {"backend.py": BACKEND.format(**locals()), "pyproject.toml": project}
+    )
+
+
+def add_archive(index, name, version, day, files):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for member, text in {"backend.py": BACKEND.format(**locals()), "pyproject.toml": project}.items():
+        for member, text in files.items():
             info = tarfile.TarInfo(f"{name}-{version}/{member}")
             info.size = len(text)
             archive.addfile(info, io.BytesIO(text.encode()))
@@ -72,3 +78,29 @@ def test_a_default_range_has_no_ancient_or_compiled_source():
 
     assert versions("py3-none-any") == ["2014", "2016"]
     assert versions("cp35-cp35m-manylinux1_x86_64") == ["2016"]
+
+
+SETUP = """
+from setuptools import Extension, setup
+setup(name="toynative", version="1.0", ext_modules=[Extension("toynative", ["toynative.cpp"])])
+"""
+NATIVE = """
+#include <Python.h>
+#include <string>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "toynative", nullptr, -1, nullptr};
+PyMODINIT_FUNC PyInit_toynative() {
+    PyObject *module = PyModule_Create(&definition);
+    PyModule_AddStringConstant(module, "minor", std::to_string(PY_MINOR_VERSION).c_str());
+    return module;
+}
+"""
+
+
+@pytest.mark.slow
+def test_one_compiler_builds_an_extension_for_each_python(fresh_farm, own_index):
+    add_archive(own_index, "toynative", "1.0", "2024-01-01", {"setup.py": SETUP, "toynative.cpp": NATIVE})
+    fresh_farm.env["FARM_EXTRA_INDEX"] = fresh_farm.env.pop("FARM_INDEX")
+    script = fresh_farm.script("import sys, toynative\nassert toynative.minor == str(sys.version_info[1])")
+    done = fresh_farm("matrix", script, "--package", "toynative==1.0", "--python", "3.8,3.11,3.13", "--json")
+    assert done.verdicts == ["pass"] * 3, done.out
+    assert len(list(fresh_farm.cache.glob("layers/gcc-*"))) == 1

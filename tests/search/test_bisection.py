@@ -302,3 +302,15 @@ def test_a_reported_nightly_is_searched_although_all_releases_pass():
         "2.1.0.dev2",
         "2.1.0.dev3",
     ]
+
+
+def test_no_patch_is_tried_where_one_way_of_failing_becomes_another():
+    main = dict(zip((f"2.{minor}.0" for minor in range(6)), ".FFvvv", strict=True))
+    history = History(
+        main | {f"2.{minor}.1": letter for minor, letter in enumerate(main.values())}, named=True
+    )
+    assert [step[1:] for step in steps(history.search())] == [
+        ("introduced", "2.0.0", "2.1.0"),
+        ("changed", "2.2.0", "2.3.0"),
+    ]
+    assert {version for version in history.built if version.endswith(".1")} == {"2.0.1", "2.1.1", "2.5.1"}

@@ -1,38 +1,11 @@
 """A smaller build shows where to look. Whatever it does, the changes are those of the real releases."""
 
 import random
-from dataclasses import dataclass, replace
 
 import pytest
 
-from tests.support.histories import CRASH, History, changes, tree
-from tests.support.simulation import FAMILIES, Setup, score
-
-
-@dataclass
-class TwoBuilds(History):
-    """`small` has the runs of the smaller build."""
-
-    small: History | None = None
-
-    def run(self, requests):
-        return [(self.small if r.cell.mixed else self).sample([(r.cell, r.samples)])[0] for r in requests]
-
-    def known(self, cell):
-        return self.small.known(cell) if cell.mixed else super().known(cell)
-
-    def is_built(self, cell):
-        return self.small.is_built(cell) if cell.mixed else super().is_built(cell)
-
-    def prefetch(self, cell):
-        (self.small if cell.mixed else super()).prefetch(cell)
-
-    def search(self, oldest_is_small=False, **options):
-        axis = tree(self.letters)
-        cells = {v: replace(axis.cell(v).with_pins({"tensorflow-cpu": v}), mixed=True) for v in axis.main}
-        if oldest_is_small:
-            cells[axis.main[0]] = axis.cell(axis.main[0])
-        return super().search(replace(axis, smaller_builds=cells), **options)
+from tests.support.histories import CRASH, History, TwoBuilds, changes
+from tests.support.simulation import FAMILIES, Setup, score, with_a_smaller_build
 
 
 def two_builds(real, small=None, **options):
@@ -94,15 +67,9 @@ def test_a_build_that_gives_any_results_does_not_move_a_change(width):
         assert {each.version for each in finding.points} == history.built
 
 
-def with_both_builds(history, reported):
-    both = TwoBuilds(**vars(history), small=replace(history, stored={}, built=set(), seed=-history.seed))
-    finding = both.search(reported=reported)
-    return None if finding.conclusion == "inconclusive" else changes(finding)
-
-
 @pytest.mark.parametrize("family", FAMILIES[:6], ids=lambda family: family.name)
 def test_steady_histories_are_all_right(family):
-    found = score(family, with_both_builds, 60, Setup(width=2))
+    found = score(family, with_a_smaller_build, 60, Setup(width=2))
     assert (found.wrong, found.inconclusive) == (0, 0)
 
 

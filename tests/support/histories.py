@@ -135,6 +135,32 @@ class History(MadeUpRunner):
         ]
 
 
+@dataclass
+class TwoBuilds(History):
+    """`small` has the runs of the smaller build."""
+
+    small: History | None = None
+
+    def run(self, requests):
+        return [(self.small if r.cell.mixed else self).sample([(r.cell, r.samples)])[0] for r in requests]
+
+    def known(self, cell):
+        return self.small.known(cell) if cell.mixed else super().known(cell)
+
+    def is_built(self, cell):
+        return self.small.is_built(cell) if cell.mixed else super().is_built(cell)
+
+    def prefetch(self, cell):
+        (self.small if cell.mixed else super()).prefetch(cell)
+
+    def search(self, oldest_is_small=False, **options):
+        axis = tree(self.letters)
+        cells = {v: replace(axis.cell(v).with_pins({"tensorflow-cpu": v}), mixed=True) for v in axis.main}
+        if oldest_is_small:
+            cells[axis.main[0]] = axis.cell(axis.main[0])
+        return super().search(replace(axis, smaller_builds=cells), **options)
+
+
 def changes(finding: Finding) -> list[tuple[str, str, str]]:
     return [
         (step.change, step.before, step.after) for step in finding.transitions if step.change != "changed"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from statistics import mean
 
-from tests.support.histories import BUG, CRASH, History, changes
+from tests.support.histories import BUG, CRASH, History, TwoBuilds, changes
 
 MINORS = 23
 Answer = list[tuple[str, str, str]] | None  # None: inconclusive
@@ -99,6 +99,15 @@ FAMILIES = (
 
 def farm(history: History, reported: str | None) -> Answer:
     finding = history.search(reported=reported)
+    return None if finding.conclusion == "inconclusive" else changes(finding)
+
+
+def with_a_smaller_build(history: History, reported: str | None) -> Answer:
+    """The build has the same history, and luck of its own. The score counts only the real releases."""
+    small = replace(history, stored={}, built=set(), turns=[], seed=-1 - history.seed)
+    both = TwoBuilds(**vars(history), small=small)
+    finding = both.search(oldest_is_small=True, reported=reported)
+    history.runs = both.runs
     return None if finding.conclusion == "inconclusive" else changes(finding)
 
 
