@@ -181,6 +181,7 @@ class Trials:
         having = (lock for lock in self.locks.values() if dependency.name in lock.packages)
         passing = (lock for lock in having if self.suite.standing(lock) == "pass")
         unused = (dependency.name in self.suite.runs_of(lock)[0].not_imported for lock in passing)
+        # There must be one such run. The first run that imported the package ends the check.
         return next(unused, False) and all(unused)
 
     @property
