@@ -13,12 +13,12 @@ from farm.triage.evidence import is_the_bug
 from farm.triage.mending import repaired, with_stated_facts
 from farm.triage.reading.package import FactsOf
 from farm.triage.reading.symptom import FROM_LOG, Symptom
+from farm.triage.reading.wording import objects_to_a_result
 
 EXACTLY = Tolerance(0, 0, exact_integers=False, is_atol_given=True)
 # A script's cost differs if it is twice as high on one release, and higher by this much.
 _LEAST_GAIN = {"rest": 0.5, "peak_rss": 100 * MIB}
 _SHARE_OF_THE_LEAK = 0.1  # a busy host changes its slope by much less than this
-_WRONG = re.compile(r"(?i)\b(?:wrong|incorrect|inconsisten|unexpected|instead|differ|mismatch|nan\b)")
 
 
 def prepared(draft: Draft, facts_of: FactsOf) -> Draft:
@@ -79,7 +79,7 @@ def _with_what_runs_show(draft: Draft) -> Draft:
     if last_digits_matter(words, seen):
         return plain  # a pasted value would match the numbers of both sides
     # If all releases agree, a value that the report only shows may be right, and the bug may lie elsewhere.
-    objects = not all(each.is_bare for each in draft.account.expectations) or _WRONG.search(words)
+    objects = not all(each.is_bare for each in draft.account.expectations) or objects_to_a_result(words)
     differ = any(map(seen[0].differs_from, seen))
     if not (differ or said.rule.expected or (objects and draft.releases.versions)):
         said = blank if said.rule.wrong_values else said

@@ -185,6 +185,11 @@ def test_a_value_that_nobody_calls_wrong_is_not_still_broken(triage):
     assert triage(report(PROMPT.format(""), says="Look at this."))["status"] == "cannot tell"
 
 
+def test_a_value_that_disagrees_with_another_library_is_still_broken(triage):
+    answer = triage(report(PROMPT.format(""), says="This disagrees with every other library."))
+    assert answer["status"] == "still broken"
+
+
 def test_with_no_release_a_value_that_the_newest_prints_is_not_still_broken(triage):
     answer = triage(f"# A wrong result\n\n{fence('import toygrid; print(toygrid.localize())')}{fence(42.5)}")
     assert answer["status"] == "cannot tell"

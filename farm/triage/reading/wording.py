@@ -35,6 +35,11 @@ _WRONG_VALUE = re.compile(
     r"|\b(?:results?|values?|outputs?|gradients?)\b[^.]{0,30}\b(?:wrong|incorrect|differ\w*|inconsistent)"
     r"|\b(?:returns?|prints?|gives?|produces?|outputs?) (?:(?!Error)[^.]){0,40}(?:\bnan\b|\binf\b|instead of)"
 )
+_OBJECTION = re.compile(
+    r"(?i)\b(?:wrong|incorrect|inaccura|imprecis|erroneous|inconsisten|unexpected|instead|differ|mismatch"
+    r"|disagree|discrepan|deviat|diverge|contradict|violat|nan\b)"
+    rf"|{NOT} (?:\w+ )?(?:match|agree|equal|correct|right|accurate|consistent|the same|as expected)"
+)
 _SLOW = re.compile(
     r"(?i)\bslow(?:er|down|ly|ness)?\b|\b(?:performance|speed) (?:regression|drop|degradation)"
     r"|\b(?:\d+(?:\.\d+)? ?(?:x|times)|much|twice as) long(?:er)?\b|\btakes (?:\w+ )?(?:longer|too long)\b"
@@ -94,6 +99,11 @@ def says_it_works(clause: str) -> bool:
 def says_it_is_broken(clause: str) -> bool:
     denied = any(is_denied(clause[: found.start()]) for found in _WORKS.finditer(clause))
     return denied or bool(_BROKEN.search(clause))
+
+
+def objects_to_a_result(prose: str) -> bool:
+    """Looser than `Complaint.WRONG_VALUE`, for a report whose script is known to end without an error."""
+    return bool(_OBJECTION.search(prose))
 
 
 def clauses_of(line: str) -> Iterator[tuple[str, bool]]:

@@ -8,6 +8,7 @@ import pytest
 
 from farm.model.run import Outcome
 from farm.oracles.values.reported import times_printed
+from farm.triage.reading.wording import objects_to_a_result
 from tests.triage.reading.reading import imported, scenario, tree
 
 TF = "import numpy as np\nimport tensorflow as tf\n"
@@ -217,3 +218,19 @@ def test_of_two_values_runs_must_choose(after):
 def test_weights_that_the_script_sets_are_not_random():
     code = "f = tf.keras.layers.Dense(2)\nf.set_weights([np.ones((1, 2))])\nprint(f(tf.ones((1, 1))))"
     assert values(report(code, fence("[[0.25 0.75]]"))) == ("[[0.25 0.75]]", None)
+
+
+@pytest.mark.parametrize(
+    ("words", "objects"),
+    [
+        ("floordiv disagrees with Python", True),
+        ("The sum doesn't match NumPy's", True),
+        ("It is not quite the same as on the CPU", True),
+        ("There is a discrepancy in the last row", True),
+        ("This deviates from the standard", True),
+        ("Look at this", False),
+        ("It matches NumPy, but I do not know why", False),
+    ],
+)
+def test_words_that_object_to_a_result(words, objects):
+    assert objects_to_a_result(words) == objects
