@@ -33,6 +33,7 @@ class Case:
     draft: Draft
     on_news: Callable[[Triage], None] = lambda news: None  # gets what is known, in case the work is stopped
     searched: tuple[Runner, BisectOptions] | None = None  # the search behind the answer
+    python: str | None = None  # that of the search, if it did not use each release's usual one
 
     def answer(self) -> Triage:
         self.draft, facts = gather(self.draft)
@@ -103,7 +104,7 @@ class Case:
         except InputError as error:  # such as a range of one release
             self._note(f"There was no search: {error}.")
             return None
-        self.searched = runner, options
+        self.searched, self.python = (runner, options), python or None
         if python:
             self._note(f"The search ran on Python {python}, as the usual one did not show the symptom.")
         return replace(finding, command=f"{finding.command} --python {python}") if python else finding

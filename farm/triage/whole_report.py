@@ -17,7 +17,6 @@ from farm.model.versions import version_key
 from farm.oracles.judgement import judgement_of
 from farm.triage.case import Case
 from farm.triage.draft import Draft
-from farm.triage.environment import asked_for
 from farm.triage.evidence import OWN_FAULT
 from farm.triage.expectations import check
 from farm.triage.observing import prepared
@@ -93,7 +92,7 @@ def _answer_script(case: Case) -> Triage:
     only_expects = account.is_a_check and answer.status == "cannot tell" and not draft.rule.symptom
     if newest and newest.verdict == "pass" and not account.symptom.metric:
         if answer.status in _ALL_CLEAR or only_expects:
-            answer = _with_expectations(answer, runner, account, newest)
+            answer = _with_expectations(answer, case, newest)
         if only_expects and answer.status == "cannot tell" and not answer.gaps:
             answer = replace(answer, status="does not reproduce", why=f"it passes on {newest.label}")
     lines = listing([f"`{line}`" for line in account.damaged], 2)
@@ -102,7 +101,8 @@ def _answer_script(case: Case) -> Triage:
     return answer if answer.status == "fixed" else without_a_fix(answer, runner)
 
 
-def _with_expectations(answer: Triage, runner: Runner, account: Imported, newest: Trial) -> Triage:
+def _with_expectations(answer: Triage, case: Case, newest: Trial) -> Triage:
+    runner, account = case.draft.runner, case.draft.account
     failing = next((each for each in answer.trials if each.verdict == "fail"), None)
     fix, start = _last(answer.finding, "fixed"), _last(answer.finding, "introduced")
     earlier = Cell(start.before, newest.result.cell.package) if start else None
@@ -122,7 +122,7 @@ def _with_expectations(answer: Triage, runner: Runner, account: Imported, newest
     if unknown or not (answer.finding and fix):
         return _with_gaps(answer, unknown)
     later = [each for each in answer.finding.versions if version_key(each) >= version_key(fix.after)]
-    first = _first_right(results, later)
+    first = _first_right(results, later, case.python)
     if first == fix.after:
         return answer
     why = f"{answer.why}. The symptom is gone from {fix.after}, and the result is as expected from {first}"
@@ -131,14 +131,14 @@ def _with_expectations(answer: Triage, runner: Runner, account: Imported, newest
     return replace(answer, why=why, finding=finding, is_qualified=True, fixed_in=first)
 
 
-def _first_right(results: Results, versions: list[str]) -> str:
+def _first_right(results: Results, versions: list[str], python: str | None) -> str:
     """The first of the releases without the symptom that does what the report expects. The last one does."""
     kinds = {want.kind for each in results.account.expectations for want in each.wish.wants}
 
     def is_right(version: str) -> bool:
-        cell = replace(asked_for(results.trial), version=version, pins=())
+        cell = Cell(version, results.trial.result.cell.package, python=python)
         trial = Trial(tuple(results.runner.results([cell])[0]))
-        return trial.verdict != "pass" or not check(replace(results, trial=trial))[0]
+        return trial.verdict == "pass" and not check(replace(results, trial=trial))[0]
 
     if kinds <= {"runs", "survives", "correct", "unknown"} or len(versions) < 2 or is_right(versions[0]):
         return versions[0]

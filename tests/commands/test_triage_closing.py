@@ -191,3 +191,17 @@ def test_the_remedy_is_the_release_in_which_all_is_fixed(answer, text):
     found = answer(text)
     assert (found["can_close"], found["remedy"]["install"]) == (True, ["toyreport>=1.3.0"])
     assert "1.3.0" in opening(found)
+
+
+@pytest.mark.slow
+def test_a_release_that_the_reporters_python_cannot_install_is_not_taken_for_right(answer, own_index):
+    own_index.add("toyreport", "1.1.5", "2024-05-01", code=f"V = (1, 2)\n{LIBRARY}", tag="cp311-none-any")
+    found = answer(call("late", "It should return 6. I use Python 3.9."))
+    assert found["remedy"]["install"] == ["toyreport>=1.3.0"]
+
+
+@pytest.mark.slow
+def test_nor_is_one_that_cannot_be_installed_at_all(answer, own_index):
+    own_index.add("toyreport", "1.2.5", "2024-05-02", code=LIBRARY, requires=["toyreport-core"])
+    found = answer(call("late", "It should return 6."))
+    assert found["remedy"]["install"] == ["toyreport>=1.3.0"]
