@@ -99,7 +99,11 @@ class Blamer:
         # A subject that the script never imports is treated like any other package.
         subject = "" if self.judge.runner.subject_unused else good.cell.package
         found = find_culprits(
-            swaps, lambda mixes: difference.like_each([*map(mixer.lock, mixes)]), subject, difference.width
+            swaps,
+            lambda mixes: difference.like_each([*map(mixer.lock, mixes)]),
+            subject,
+            difference.width,
+            subject_named(good.cell.package).partner,
         )
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted

@@ -21,9 +21,16 @@ class Accused:
 
 
 def find_culprits(
-    swaps: Swaps, try_all: Callable[[Sequence[Mix]], Iterable[Likeness]], subject: str, width: int = 1
+    swaps: Swaps,
+    try_all: Callable[[Sequence[Mix]], Iterable[Likeness]],
+    subject: str,
+    width: int = 1,
+    partner: str | None = None,
 ) -> Accused:
-    """The good environment must pass and the bad one fail. Neither is tried again."""
+    """The good environment must pass and the bad one fail. Neither is tried again.
+
+    `partner` is the likeliest cause among the packages that must change with the subject.
+    """
     left = frozenset(swaps.changed)
     ask = Answers(try_all, "fail", min(width, _MOST_AT_ONCE))
     ask.known |= {frozenset(): "pass", left: "fail"}
@@ -34,7 +41,7 @@ def find_culprits(
     while ask(left) == "fail" and causes < _MOST_CAUSES:
         causes += 1
         enough = _smallest(swaps, ask, left, subject)
-        named = _drop_unneeded(swaps, ask, enough, subject)
+        named = _drop_unneeded(swaps, ask, enough, subject, partner)
         tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
         if len(named) > 1:
             unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
@@ -67,7 +74,7 @@ def _smallest(swaps: Swaps, ask: Answers[str], failing: Mix, subject: str) -> Mi
     return needed
 
 
-def _drop_unneeded(swaps: Swaps, ask: Answers[str], enough: Mix, subject: str) -> Mix:
+def _drop_unneeded(swaps: Swaps, ask: Answers[str], enough: Mix, subject: str, partner: str | None) -> Mix:
     """Drops each package that is not needed to cause the failure, even if the pins require it.
 
     A mix that breaks pins can fail for other reasons. So only the same failure counts, and the subject is
@@ -75,6 +82,8 @@ def _drop_unneeded(swaps: Swaps, ask: Answers[str], enough: Mix, subject: str) -
     """
     brought = {name for name in enough if _only_brought(swaps, name, enough)}
     fixed = enough & {subject, *brought}
+    if partner in enough and subject in enough:
+        enough = ask.first([fixed, fixed | (enough & {partner})]) or enough
     others = minimise(sorted(enough - fixed, reverse=True), ask, fixed.union)
     kept = fixed.union(others)
     free = frozenset(name for name in others if subject not in swaps.dragged_back([name]))

@@ -116,7 +116,7 @@ def turns_of(swaps, fails, width):
         turns.append(mixes)
         return ["fail" if fails(mix) else "pass" for mix in mixes]
 
-    return find_culprits(swaps, try_all, "tf", width), turns
+    return find_culprits(swaps, try_all, "tf", width, partner="lib1"), turns
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -133,3 +133,10 @@ def test_the_subject_is_blamed_in_a_few_runs_however_much_it_drags_along():
     good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:9], ">=2"))
     _, turns = turns_of(Swaps(good, bad), lambda mix: "tf" in mix, 2)
     assert len({mix for turn in turns for mix in turn}) <= 5
+
+
+def test_the_partner_is_tried_before_the_rest_of_what_the_subject_drags_along():
+    good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:16], ">=2"))
+    found, turns = turns_of(Swaps(good, bad), {"tf", "lib1"}.issubset, 2)
+    assert found.names == ("tf", "lib1")
+    assert len({mix for turn in turns for mix in turn}) <= 7
