@@ -103,7 +103,7 @@ class Blamer:
             lambda mixes: difference.like_each([*map(mixer.lock, mixes)]),
             subject,
             difference.width,
-            subject_named(good.cell.package).partner,
+            subject_named(good.cell.package).usual_suspects,
         )
         suspects, without_them = listing(found.names), mixer.lock(swaps.reverting(found.names))
         outcome = difference.surely_like(without_them) if found.reverted == "pass" else found.reverted

@@ -8,6 +8,7 @@ from farm.model.verdict import Likeness
 from farm.search.minimise import Answers, minimise
 
 _MOST_CAUSES = 4
+_MOST_SUSPECTS = 2  # that are tried alone, since each wrong guess costs a run
 _MOST_AT_ONCE = 4  # each mix needs an image
 
 
@@ -25,11 +26,11 @@ def find_culprits(
     try_all: Callable[[Sequence[Mix]], Iterable[Likeness]],
     subject: str,
     width: int = 1,
-    partner: str | None = None,
+    suspects: Sequence[str] = (),
 ) -> Accused:
     """The good environment must pass and the bad one fail. Neither is tried again.
 
-    `partner` is the likeliest cause among the packages that must change with the subject.
+    `suspects` are the likeliest causes after the subject, the likeliest first.
     """
     left = frozenset(swaps.changed)
     ask = Answers(try_all, "fail", min(width, _MOST_AT_ONCE))
@@ -40,8 +41,8 @@ def find_culprits(
     causes = 0
     while ask(left) == "fail" and causes < _MOST_CAUSES:
         causes += 1
-        enough = _smallest(swaps, ask, left, subject)
-        named = _drop_unneeded(swaps, ask, enough, subject, partner)
+        enough = _smallest(swaps, ask, left, subject, suspects)
+        named = _drop_unneeded(swaps, ask, enough, subject, suspects)
         tied |= {name for name in named - {subject} if swaps.dragged_back([name]) & (named - {name})}
         if len(named) > 1:
             unproven |= {name for name in named if ask(enough - swaps.dragged_back([name])) == "skip"}
@@ -51,7 +52,7 @@ def find_culprits(
     return Accused(distinct, frozenset(tied), ask(left), causes == 1, tuple(sorted(unproven)))
 
 
-def _smallest(swaps: Swaps, ask: Answers[str], failing: Mix, subject: str) -> Mix:
+def _smallest(swaps: Swaps, ask: Answers[str], failing: Mix, subject: str, suspects: Sequence[str]) -> Mix:
     """An installable part of `failing` that fails too, and from which nothing can be removed."""
     if subject in failing:
         # The subject is the usual cause, and one run shows it. A free core tries all the rest meanwhile.
@@ -61,6 +62,8 @@ def _smallest(swaps: Swaps, ask: Answers[str], failing: Mix, subject: str) -> Mi
             failing = ask.first([only_brought]) or swaps.applying([subject])
             if ask(only_brought) == "pass":
                 return failing
+    alone = [swaps.applying([name]) for name in suspects if name in failing]
+    failing = ask.first(mix for mix in alone[:_MOST_SUSPECTS] if mix < failing) or failing
     needed = swaps.applying(minimise(swaps.in_order(failing), ask, swaps.applying))
     # After a mix that gave no answer, the cause may still be a package that one of these only brings along.
     passing: list[Mix] = []
@@ -74,7 +77,9 @@ def _smallest(swaps: Swaps, ask: Answers[str], failing: Mix, subject: str) -> Mi
     return needed
 
 
-def _drop_unneeded(swaps: Swaps, ask: Answers[str], enough: Mix, subject: str, partner: str | None) -> Mix:
+def _drop_unneeded(
+    swaps: Swaps, ask: Answers[str], enough: Mix, subject: str, suspects: Sequence[str]
+) -> Mix:
     """Drops each package that is not needed to cause the failure, even if the pins require it.
 
     A mix that breaks pins can fail for other reasons. So only the same failure counts, and the subject is
@@ -82,8 +87,8 @@ def _drop_unneeded(swaps: Swaps, ask: Answers[str], enough: Mix, subject: str, p
     """
     brought = {name for name in enough if _only_brought(swaps, name, enough)}
     fixed = enough & {subject, *brought}
-    if partner in enough and subject in enough:
-        enough = ask.first([fixed, fixed | (enough & {partner})]) or enough
+    if likeliest := [name for name in suspects if name in enough - fixed][:1]:
+        enough = ask.first([fixed, fixed.union(likeliest)]) or enough
     others = minimise(sorted(enough - fixed, reverse=True), ask, fixed.union)
     kept = fixed.union(others)
     free = frozenset(name for name in others if subject not in swaps.dragged_back([name]))

@@ -6,6 +6,7 @@ from farm.blame.culprits import find_culprits
 from farm.blame.mixes import Installed, Swaps
 
 NOISE = [f"lib{number}" for number in range(20)]
+SUSPECTS = ("keras", "numpy", "lib5")
 
 
 def side(version, names, **requires):
@@ -22,7 +23,7 @@ def blame(good, bad, fails, breaks=lambda mix: False):
         asked.append(mix)
         return "other" if breaks(mix) else "fail" if fails(mix) else "pass"
 
-    found = find_culprits(Swaps(good, bad), lambda mixes: map(oracle, mixes), "tf")
+    found = find_culprits(Swaps(good, bad), lambda mixes: map(oracle, mixes), "tf", 1, SUSPECTS)
     assert len(asked) == len(set(asked))
     return found, asked
 
@@ -116,7 +117,7 @@ def turns_of(swaps, fails, width):
         turns.append(mixes)
         return ["fail" if fails(mix) else "pass" for mix in mixes]
 
-    return find_culprits(swaps, try_all, "tf", width, partner="lib1"), turns
+    return find_culprits(swaps, try_all, "tf", width, suspects=("lib1", "lib9")), turns
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -135,8 +136,14 @@ def test_the_subject_is_blamed_in_a_few_runs_however_much_it_drags_along():
     assert len({mix for turn in turns for mix in turn}) <= 5
 
 
-def test_the_partner_is_tried_before_the_rest_of_what_the_subject_drags_along():
+def test_a_usual_suspect_is_tried_before_the_rest_of_what_the_subject_drags_along():
     good, bad = side("1", ["tf"]), side("2", ["tf"], tf=dict.fromkeys(NOISE[:16], ">=2"))
     found, turns = turns_of(Swaps(good, bad), {"tf", "lib1"}.issubset, 2)
     assert found.names == ("tf", "lib1")
     assert len({mix for turn in turns for mix in turn}) <= 7
+
+
+def test_a_usual_suspect_is_tried_alone_before_any_halving():
+    found, turns = turns_of(Swaps(side("1", ["tf"]), side("2", ["tf"])), lambda mix: "lib9" in mix, 2)
+    assert (found.names, found.reverted) == (("lib9",), "pass")
+    assert len({mix for turn in turns for mix in turn}) <= 5
