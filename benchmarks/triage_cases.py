@@ -1,6 +1,7 @@
 """`farm triage` on reports with known answers: `python -m benchmarks.triage_cases [NAME...]`.
 
 Target: every answer is right. The reports in `reports/` are written from the facts of public ones.
+A steady symptom of TensorFlow should take at most 30 runs in 14 environments, over all releases.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchmarks.cpu_profile import stored_runs
 
 REPORTS = Path(__file__).with_name("reports")
 
@@ -29,7 +32,10 @@ class Case:
 CASES = (
     Case("round_zeros.md", "tensorflow", ("output changed", "fixed"), ("2.17.0", "2.22.0")),
     Case("floordiv_infinity.md", "tensorflow", ("still broken",), ()),
-    Case("logdet_nan.md", "tensorflow", ("fixed",), ("2.22.0",)),
+    Case("logdet_nan.md", "tensorflow", ("fixed",), ("2.22.0",), "2.0.."),
+    Case("keras_input_op.md", "tensorflow", ("still broken",), ("2.16.1",), "2.0.."),
+    Case("keras_version.md", "tensorflow", ("fixed",), ("2.13.0", "2.17.0", "2.16.2"), "2.0.."),
+    Case("quantized_abort.md", "tensorflow", ("fixed",), ("2.17.0",)),
     Case("kron_caught.md", "tensorflow", ("still broken",), ()),
     Case("match_statement.md", "tensorflow", ("still broken",), ()),
     Case(
@@ -62,13 +68,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a report's name")
     wanted, wrong = tuple(parser.parse_args().names) or ("",), 0
-    print("| Report | Package | Searched | Result | farm's answer | Seconds |\n|---|---|---|---|---|--:|")
+    print("| Report | Package | Searched | Result | farm's answer | Runs | Environments | Seconds |")
+    print("|---|---|---|---|---|--:|--:|--:|")
     for case in (each for each in CASES if each.report.startswith(wanted)):
         command = ["triage", str(REPORTS / case.report), "--versions", case.versions, "--json"]
         with tempfile.TemporaryDirectory() as results:
             start = time.monotonic()
             command, env = [sys.executable, "-m", "farm", *command], os.environ | {"FARM_RESULTS": results}
             done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+            runs = stored_runs(Path(results))
         if not done.stdout:
             sys.exit(done.stderr)
         (found,) = json.loads(done.stdout)["reports"]
@@ -83,6 +91,8 @@ def main() -> int:
             case.versions,
             "right" if is_right else "no answer" if found["status"] == "cannot tell" else "wrong",
             answer,
+            str(len(runs)),
+            str(len({run.lock for run in runs})),
         )
         print(f"| {' | '.join(cells)} | {time.monotonic() - start:.0f} |", flush=True)
         print(found["comment"], file=sys.stderr)
