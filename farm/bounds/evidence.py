@@ -285,8 +285,8 @@ class RangeEvidence(Evidence):
             trials.obstacles |= {(name, each): why for each, why in obstacles.items()}
             return
         if not any(lock.digest in suite.confirmed for lock in failing):
-            with self.runner.progress.phase("confirming", 2):
-                suite.confirm(failing[0], failing)
+            self.runner.progress.foresee("confirming")
+            suite.confirm(failing[0], failing)
         suite.run([lock for lock in failing if suite.standing(lock) == "unfinished"])
 
     def _forget_failures_like(self, version: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -23,7 +24,8 @@ from farm.search.locate import search
 
 T = TypeVar("T")
 _ENDS: tuple[Literal["lowest", "highest"], ...] = ("lowest", "highest")
-_RUNS_OF_A_SEARCH = 10  # about
+# For the display of progress:
+_RUNS_FOR_EACH_HALVING, _FURTHER_RUNS = 3, 4
 
 
 class BoundsQuestion:
@@ -35,10 +37,13 @@ class BoundsQuestion:
         self._searching: dict[str, Trials] = {}
 
     def answer(self) -> Bounds:
+        halvings = sum(len(each.versions).bit_length() for each in self._trials.dependencies)
+        with self._runner.progress.phase("searching", _FURTHER_RUNS + _RUNS_FOR_EACH_HALVING * halvings):
+            return self._answer()
+
+    def _answer(self) -> Bounds:
         trials = self._trials
-        with self._runner.progress.phase("searching", 2):
-            obstacle = find_start(trials)
-        if obstacle:
+        if obstacle := find_start(trials):
             tried = count(len(trials.locks), "environment")
             what = (
                 f"The suite passes in none of the {tried} that farm tried" if trials.locks else "Nothing ran"
@@ -65,11 +70,8 @@ class BoundsQuestion:
 
     def _search_each(self, *, is_first: bool) -> None:
         def search_one(dependency: DirectDependency) -> None:
-            evidence = RangeEvidence(
-                self._searching[dependency.name], dependency, self._survey, is_first=is_first
-            )
-            with self._runner.progress.phase("searching" if is_first else "confirming", _RUNS_OF_A_SEARCH):
-                search(evidence)
+            own = self._searching[dependency.name]
+            search(RangeEvidence(own, dependency, self._survey, is_first=is_first))
 
         searched = self._trials.searched
         self._searching = {each.name: self._trials.copy() for each in searched}
@@ -79,14 +81,14 @@ class BoundsQuestion:
         self._searching = {}
 
     def _try_together(self, end: Literal["lowest", "highest"]) -> tuple[Together, list[Gap]]:
-        with self._runner.progress.phase("confirming", 1):
-            return try_together(self._trials.copy(), end)
+        self._runner.progress.foresee("confirming")
+        return try_together(self._trials.copy(), end)
 
     def _side_by_side(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """After a failure or Ctrl-C it does not wait, since closing the runner stops the other jobs."""
         threads = ThreadPoolExecutor(self._runner.width + 1, "bounds")
         try:
-            futures = [threads.submit(job) for job in jobs]
+            futures = [threads.submit(copy_context().run, job) for job in jobs]  # they count as one
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -86,7 +87,8 @@ def layers_of(lock: Lock, *, headers: bool) -> list[Layer]:
 def side_by_side(fetch: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Fetch a few items at once. After a failure, no more are started."""
     with ThreadPoolExecutor(DOWNLOADS) as threads:
-        return list(threads.map(fetch, items))
+        contexts = [copy_context() for _ in items]  # progress counts their runs as the caller's
+        return list(threads.map(lambda context, item: context.run(fetch, item), contexts, items))
 
 
 class Layers:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -49,21 +50,23 @@ class Estimate:
 class PlainProgress(Progress):
     def __init__(self) -> None:
         self._printing = threading.RLock()
-        # The reports of a folder each have a thread, and each thread its own pieces of work.
-        self._estimates: dict[int, list[Estimate]] = {}
+        # Each thread has its own pieces of work, unless it runs in a copy of another one's context.
+        self._estimates: ContextVar[tuple[Estimate, ...]] = ContextVar("estimates", default=())
         self._environments: dict[tuple[str, str], list[str | None]] = {}  # the locks that have each label
 
     @property
-    def _under_way(self) -> list[Estimate]:
-        return self._estimates.setdefault(threading.get_ident(), [Estimate()])
+    def _under_way(self) -> tuple[Estimate, ...]:
+        if not self._estimates.get():
+            self._estimates.set((Estimate(),))
+        return self._estimates.get()
 
     @contextmanager
     def phase(self, phase: Phase, runs: int) -> Iterator[None]:
-        self._under_way.append(Estimate(phase, runs))
+        outer = self._estimates.set((*self._under_way, Estimate(phase, runs)))
         try:
             yield
         finally:
-            self._under_way.pop()
+            self._estimates.reset(outer)
 
     @property
     def _is_in_a_search(self) -> bool:
@@ -89,11 +92,13 @@ class PlainProgress(Progress):
             print(one_line(message, 1000), file=sys.stderr, flush=True)
 
     def expect(self, runs: int) -> None:
-        self._under_way[-1].begun += runs
+        with self._printing:
+            self._under_way[-1].begun += runs
 
     def finished(self, result: Result) -> None:
-        self._under_way[-1].done += 1
-        self._show(self._under_way[-1], self._summary(result))
+        with self._printing:
+            self._under_way[-1].done += 1
+            self._show(self._under_way[-1], self._summary(result))
 
     def _show(self, estimate: Estimate, summary: str) -> None:
         self.say(f"[{estimate}] {summary}")

@@ -64,7 +64,7 @@ class _RunSettings(TypedDict, total=False):
         _releases(
             values.package,
             "NAME",
-            "Whose releases are tested, such as numpy or numpy==1.26.4.",
+            "Whose releases are tested, such as numpy or numpy==1.26.4. A project needs none.",
             "tensorflow",
             _ANYWHERE,
         ),

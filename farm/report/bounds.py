@@ -86,7 +86,7 @@ def _together(together: Together) -> str:
     if together.passes and together.end == "lowest":
         return (
             f"All the lowest releases pass together, on Python {together.python}."
-            " What they require was old too: with its newest releases, they may fail."
+            " farm chose the releases of what they require. With other releases, they may fail."
         )
     if together.passes:
         return f"All the {together.end} releases pass together, on Python {together.python}."

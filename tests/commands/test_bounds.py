@@ -1,5 +1,7 @@
 """farm bounds, with a real resolver and a real sandbox. tests/search/test_bounds.py has the other cases."""
 
+import re
+
 import pytest
 
 from tests.commands.test_projects import contents, write
@@ -35,6 +37,8 @@ def test_bounds_of_an_application(fresh_farm, own_index, tmp_path):
         "web": (">=1.0,<3", ">=2.0", ["false_lower", "needless_cap"]),
     }
     assert ["never imports it" in gap["text"] for gap in done.json["gaps"]] == [True]
+    counted = [int(number) for number in re.findall(r"(?m)^\[\w+, run (\d+)", done.err)]
+    assert counted == list(range(1, done.json["executed"] + 1)), done.err
 
     (name,) = (line.split()[0] for line in fresh_farm("results", "list").out.splitlines() if "app-" in line)
     shown = fresh_farm("results", "show", name).out
