@@ -39,6 +39,9 @@ _OBJECTION = re.compile(
     r"(?i)\b(?:wrong|incorrect|inaccura|imprecis|erroneous|inconsisten|unexpected|instead|differ|mismatch"
     r"|disagree|discrepan|deviat|diverge|contradict|violat|nan\b)"
     rf"|{NOT} (?:\w+ )?(?:match|agree|equal|correct|right|accurate|consistent|the same|as expected)"
+    # An earlier release gave something else:
+    r"|\b(?:used to|no longer) (?:be|give|return|print|produce)|\bit (?:was|gave|returned|printed) [-`\[(\d]"
+    r"|\b(?:result|value|output)s? (?:\w+ )?chang"
 )
 _SLOW = re.compile(
     r"(?i)\bslow(?:er|down|ly|ness)?\b|\b(?:performance|speed) (?:regression|drop|degradation)"
