@@ -24,6 +24,7 @@ from farm.sandbox.told import Told, read_told
 from farm.subjects.subject import Subject
 
 MOST_NOTES = 6
+_LONG_ENOUGH = 30  # seconds, in which any steady growth shows
 _CUDA_LIBRARY = re.compile(
     r"lib(cuda(?=\.)|cudart|cudnn|cublas|cufft|curand|cusolver|cusparse(?!Lt)|cupti|nccl|nvrtc|nvJitLink|nvshmem"
     r"|nvinfer)[\w-]*\.so[.\d]*"
@@ -105,9 +106,12 @@ def _with_trend(outcome: Outcome) -> Outcome:
     growth = outcome.growth
     if not growth or growth.trend != "unclear" or outcome.idle:
         return outcome
-    remedy = "raise --timeout" if growth.was_stopped else "repeat the script's step in a loop for 30 s"
+    longer = f"repeat the script's step in a loop for {_LONG_ENOUGH} s"
+    remedy = "raise --timeout" if growth.was_stopped else longer
     seen = f" (it changed by {growth})" if growth.bytes_per_s else ""
     why = f"the run was too short to tell whether memory keeps growing{seen}: {remedy}"
+    if growth.seconds >= _LONG_ENOUGH and not growth.was_stopped:
+        why = f"memory neither stayed level nor grew steadily{seen}: try again on an idle machine"
     return replace(outcome, idle=why, skip_reason=Reason.TOO_SHORT)
 
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 from farm.model.errors import Reason
+from farm.model.run import Growth, Outcome
 from farm.model.verdict import Pattern, Rule
 from farm.oracles.judgement import judgement_of
 from farm.sandbox.guest.growth import MIB, trend_of
+from farm.sandbox.outcomes import _with_trend
 from farm.store.database import Store
 
 HEADER = 'symptom = { kind = "growth" }'
@@ -155,3 +157,15 @@ def test_triage_does_not_take_a_far_slower_leak_for_the_reported_one(farm):
 def test_the_oldest_and_the_newest_python(farm, python):
     run = farm.one(loop("while True"), "--python", python, "--timeout", "15s", header=HEADER)
     assert (run["verdict"], run["signature"]["kind"]) == ("fail", "growth")
+
+
+@pytest.mark.parametrize(
+    ("growth", "advice"),
+    [
+        (Growth("unclear", MIB, 4), "in a loop for 30 s"),
+        (Growth("unclear", MIB, 31.5), "on an idle machine"),
+        (Growth("unclear", MIB, 31.5, was_stopped=True), "raise --timeout"),
+    ],
+)
+def test_an_unclear_trend_gets_advice_that_was_not_followed_already(growth, advice):
+    assert _with_trend(Outcome(0, growth=growth)).idle.endswith(advice)
