@@ -137,7 +137,8 @@ def test_a_requirement_cannot_have_uv_build_something(fresh_farm, marking, own_i
     else:
         archive = own_index.url.replace("/simple", "/files/other-1.0.tar.gz")
         marking.wheel("lib", "1.0", f"other @ {archive if way == 'address' else folder.as_uri()}")
-    done = fresh_farm("run", "-c", "import lib", "--package", "lib", "--versions", "1.0", "--json")
+    one = ("--versions", "1.0", "--python", "3.11")  # or farm would try every Python
+    done = fresh_farm("run", "-c", "import lib", "--package", "lib", *one, "--json")
     assert (marking.ran, done.verdicts) == ([], ["skip"])
 
 
