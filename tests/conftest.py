@@ -14,6 +14,7 @@ from farm.sandbox.local import bubblewrap
 from tests.support.driver import Farm, user_environment
 from tests.support.podman import set_up_podman
 from tests.support.preloaded import Preloaded
+from tests.support.small_python import make_python_smaller
 from tests.support.toy_index import ToyIndex, add_history
 from tests.support.users import User
 
@@ -81,6 +82,7 @@ def toy_cache(tmp_path_factory, toy_index):
     warm = Farm(folder / "work", FARM_CACHE=folder / "cache", FARM_INDEX=toy_index.url, FARM_RUNTIME="local")
     done = warm("run", "-c", "pass", "--tf", "2.18.0")
     assert done.code == 0, done.out + done.err
+    make_python_smaller(folder / "cache")
     return folder / "cache"
 
 
