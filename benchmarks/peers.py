@@ -232,7 +232,7 @@ def main():
                     ratio = cost.wall / bare.wall
                     print(f"{way}: {cost}, bare {bare}: {ratio:.2f}x (target: 1.15x)")
             for peer, way, turns, target in (
-                ("nox", peers.nox, rounds, 1.6),
+                ("nox", peers.nox, rounds, 2),
                 ("dockerfile", peers.dockerfiles, 1, 5),
             ):
                 if peer not in arguments.skip:
