@@ -117,7 +117,9 @@ class TimingJudge(Judge):
         (seen,) = settle([rounds], [_ENDS], lambda: rounds.total < 2 * ROUNDS_WITHIN_LOAD)[0].values()
         if seen.rounds < FEWEST_ROUNDS:
             return ""
-        return "about the same" if seen.answer == "same" else with_interval(seen, self.metric)
+        if seen.answer == "same":
+            return f"the same to within {self.threshold * 100:g}%"
+        return with_interval(seen, self.metric)
 
     @property
     def symptom(self) -> str:
