@@ -56,7 +56,9 @@ def copy_layers(source, cache, *patterns):
     """Nothing can be downloaded in the namespace, so a real Python has to be there already."""
     (cache / "layers").mkdir(parents=True, exist_ok=True)
     layers = [layer for pattern in patterns for layer in source.glob(f"layers/{pattern}")]
-    if subprocess.run(["cp", "-aln", *layers, cache / "layers"], capture_output=True).returncode:
+    for layer in layers:  # the toys' smaller Python has the same name as the whole one
+        shutil.rmtree(cache / "layers" / layer.name, ignore_errors=True)
+    if subprocess.run(["cp", "-al", *layers, cache / "layers"], capture_output=True).returncode:
         subprocess.run(["cp", "-a", *layers, cache / "layers"], check=True)
 
 
