@@ -1,6 +1,5 @@
 """The results of searches, with their remedies, and the results of timing against a baseline."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -19,7 +18,6 @@ from farm.model.versions import version_key
 Change = Literal["introduced", "fixed", "changed", "slower", "faster"]
 Conclusion = Literal["changes", "always", "never", "inconclusive"]
 Phase = Literal["searching", "confirming", "patches", "nightlies", "blame", "explain", "remedy", "shrinking"]
-RECOVERED = 1.25  # a slowdown counts as fixed once it is within this factor of the earlier level
 Standing = Literal["slower", "faster", "same", "inconclusive", "skip", "error"]
 Purpose = Literal["fix", "avoid", "earlier values", "usual values"]
 
@@ -259,19 +257,6 @@ class Finding:
     def main_transitions(self) -> list[Transition]:
         """Those of the main line. If it has none, those of the patches and the nightlies."""
         return [step for step in self.transitions if step.line == "main"] or list(self.transitions)
-
-    @property
-    def is_slow_from(self) -> dict[str, bool]:
-        """By the version after each main transition: whether a slowdown is still there.
-
-        A small gain after a large loss is not a fix. The value must return to about its best level.
-        """
-        is_slow, loss = {}, 0.0
-        for step in self.main_transitions:
-            size = abs(math.log(step.ratio or 2))
-            loss = loss + size if step.change == "slower" else max(loss - size, 0)
-            is_slow[step.after] = step.change == "slower" or loss > math.log(RECOVERED)
-        return is_slow
 
     @property
     def passes_differ(self) -> bool:

@@ -10,6 +10,7 @@ from packaging.specifiers import Specifier
 from packaging.version import Version
 
 from farm.model.finding import Culprit, Finding, Purpose
+from farm.model.slowdowns import on_the_newest, slowdowns
 from farm.model.versions import in_order, is_nightly, minor_of, version_key
 from farm.search.axis import Axis
 
@@ -66,12 +67,15 @@ def _judged(finding: Finding) -> dict[str, bool]:
 
 
 def _by_speed(finding: Finding, versions: Sequence[str]) -> dict[str, bool]:
-    """A release is bad while a slowdown before it has not been made up for."""
-    is_good, is_slow = {}, False
-    for version in versions:
-        is_slow = finding.is_slow_from.get(version, is_slow)
-        is_good[version] = not is_slow
-    return is_good
+    """A release is bad while a slowdown before it has not been made up for. One in doubt is left out."""
+    left = slowdowns(finding)
+    if (newest := on_the_newest(finding)) and newest.is_disputed:
+        return {}  # an upgrade may be the remedy, or may be none
+    return {
+        version: version not in left or not left[version].is_slow_by_steps
+        for version in versions
+        if version not in left or not left[version].is_disputed
+    }
 
 
 def _usual_group(groups: dict[str, int | None], versions: Sequence[str]) -> int | None:

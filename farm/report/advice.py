@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from farm.model.finding import Culprit, Finding, Transition
+from farm.model.slowdowns import Slowdown, on_the_newest
 from farm.model.units import listing
 from farm.model.versions import minor_of, version_key
 from farm.report.transitions import describe
@@ -26,6 +27,8 @@ def advice(finding: Finding) -> Advice | None:
         verb = describe(finding, step).verb
         clauses.append(f"{verb.later if clauses else verb.first} {_place(finding, step, at_fault)}")
     story = ", and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1])))
+    if (left := on_the_newest(finding)) and left.is_disputed:
+        story += f"; {_doubt(finding, left)}"
     if not at_fault:
         return Advice(capital(story), remedy)
     names = listing([axis_name(name) for name in at_fault])
@@ -33,6 +36,11 @@ def advice(finding: Finding) -> Advice | None:
     if _is_mended(steps) and len(at_fault) == 1 and not finding.suite:
         return Advice(f"{'An' if names[0].upper() in 'AEIOX' else 'A'} {names} bug: {story}", remedy)
     return Advice(f"A change in {names}: {story}", remedy)
+
+
+def _doubt(finding: Finding, left: Slowdown) -> str:
+    seen = "most of the loss seems gone" if left.is_slow_by_steps else "the loss seems to be back"
+    return f"{seen} on {axis_name(finding.axis)} {left.version}, but no single step was proven"
 
 
 def _is_mended(steps: Sequence[Transition]) -> bool:

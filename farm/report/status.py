@@ -9,6 +9,7 @@ from farm.model.errors import Reason
 from farm.model.finding import BaselineResult, Finding
 from farm.model.gaps import distinct
 from farm.model.run import mixed_installations
+from farm.model.slowdowns import on_the_newest
 from farm.model.units import count, listing
 from farm.model.values import ValueHistory
 from farm.model.verdict import Verdict
@@ -195,10 +196,13 @@ def _conclude(status: ScenarioStatus, finding: Finding) -> None:
     change = f"{last.change} {'by' if last.untestable else 'in'} {named(finding, last.after)}" if last else ""
     ran = [mark for mark in status.marks if mark.run and mark.verdict in RAN]
     if finding.metric:
-        status.state = "fixed" if any(step.change == "slower" for step in steps) else "passing"
-        status.badge = change or "no change found"
-        if last and finding.is_slow_from[last.after]:
-            status.state = "slower"
+        status.state, status.badge = "passing", change or "no change found"
+        if left := on_the_newest(finding):
+            status.state = "slower" if left.is_slow_by_steps else "fixed"
+            if left.is_disputed:
+                status.state = "unclear"
+        elif finding.conclusion == "changes" and not steps:
+            status.state, status.badge = "unclear", "changes, in no single version"
     elif ran:
         newest = ran[-1]
         status.badge = f"{RAN[str(newest.verdict)]} on {named(finding, newest.version)}"

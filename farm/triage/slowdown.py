@@ -3,13 +3,12 @@
 import math
 
 from farm.model.finding import Finding, Transition
+from farm.model.slowdowns import RECOVERED, Slowdown, slowdown_on
 from farm.model.triage import Status
 from farm.model.units import factor
 from farm.model.versions import minor_of, version_key
 from farm.triage.facts import Facts
 from farm.triage.rules import Ruling, with_differences
-
-_LEAST_SLOWDOWN = 1.25  # a smaller one is not what people report, and a step back to within this is a fix
 
 
 def about_a_slowdown(facts: Facts, finding: Finding) -> Ruling:
@@ -19,22 +18,33 @@ def about_a_slowdown(facts: Facts, finding: Finding) -> Ruling:
     before = [step for step in steps if _is_in_reach(step, worked, reported)]
     slowdown = math.prod(step.ratio or 1 for step in before)
     after = [step.ratio or 1 for step in steps if version_key(step.after) > version_key(reported)]
-    if slowdown < _LEAST_SLOWDOWN or finding.conclusion != "changes":
+    if slowdown < RECOVERED or finding.conclusion != "changes":  # a smaller one is not what people report
         return _not_found(facts, worked, reported)
 
     cost = "after its imports, the script takes {} times as long"
     cost = cost if finding.metric == "rest" else "the script needs {} times as much memory"
-    why = f"{cost.format(factor(slowdown))} on {reported} as on {before[0].before}"
+    good = before[0].before
+    at_first = slowdown_on(finding, reported, good, slowdown, slowdown)
+    why = f"{cost.format(_size(at_first))} on {reported} as on {good}"
     newest = next(point for point in reversed(finding.points) if point.line != "nightly")
     if newest.estimate is None:
         return Ruling("cannot tell", f"{why}, but {newest.version} could not be timed: {newest.reason}")
-    if (left := slowdown * math.prod(after)) >= _LEAST_SLOWDOWN:
-        status: Status = "still broken" if left**4 >= slowdown else "cannot tell"  # most of it may be gone
-        return Ruling(status, f"{why}, and {factor(left)} times on {newest.version}")
+    left = slowdown_on(finding, newest.version, good, slowdown, slowdown * math.prod(after))
+    on_newest = f"{why}, and {_size(left)} times on {newest.version}"
+    if left.is_disputed:
+        advice = f"To settle it, compare {good} and {newest.version} with `farm import` and `farm bisect`"
+        return Ruling("cannot tell", f"{on_newest}, which no proven step explains. {advice}")
+    if left.is_slow_by_steps:
+        status: Status = "cannot tell" if left.is_mostly_gone_at(left.by_steps) else "still broken"
+        return Ruling(status, on_newest)
     why += f", and is back to about that level on {facts.the_newest}"
     if facts.may_need_a_gpu:
         return Ruling("needs a GPU", f"on the CPU, {why}; but {facts.account.gpu_reason}")
     return with_differences(facts, Ruling("fixed", why))
+
+
+def _size(seen: Slowdown) -> str:
+    return f"about {factor(seen.by_values)}" if seen.by_values else factor(seen.by_steps)
 
 
 def _is_in_reach(step: Transition, worked: str | None, reported: str) -> bool:

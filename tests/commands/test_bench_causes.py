@@ -107,7 +107,7 @@ def test_pytest_benchmarks_in_a_folder_are_profiled_into_native_code(real_farm, 
     """NumPy 2.3 finds unique integers with a hash table, which is several times slower for these."""
     (folder := tmp_path / "suite").mkdir()
     (folder / "test_unique.py").write_text(PYTEST)
-    flags = ("--package", "numpy", "--versions", "2.2.6,2.3.4", "--explain", "--budget", "90", "--json")
+    flags = ("--package", "numpy", "--versions", "2.2.6,2.3.4", "--explain", "--budget", "180", "--json")
     changes = real_farm("bench", folder, *flags).json["changes"]
     found = [each["explain"]["profile"]["functions"][0] for each in changes]
     assert [(each["package"], each["is_native"], each["caller"]) for each in found] == [

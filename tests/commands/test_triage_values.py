@@ -1,5 +1,7 @@
 """Triage of a wrong value and of a slowdown, on the toy `tensorflow` from 2.12.0 to 2.18.0."""
 
+import math
+
 import pytest
 
 from farm.model.finding import Finding, Point, Transition
@@ -75,8 +77,9 @@ def test_an_expected_value_from_another_line_disproves_nothing(answer):
     assert found["status"] == "cannot tell", found["reason"]
 
 
-def timed(*steps, conclusion="changes"):
-    points = (Point("2.12.0", "pass", estimate=1), Point("2.18.0", "pass", estimate=1))
+def timed(*steps, conclusion="changes", newest=None):
+    newest = newest or math.prod(ratio for _, ratio in steps)
+    points = (Point("2.12.0", "pass", estimate=1), Point("2.18.0", "pass", estimate=newest))
     transitions = tuple(
         Transition(
             "main", f"2.{minor - 1}.0", f"2.{minor}.0", "slower" if ratio > 1 else "faster", ratio=ratio
@@ -93,6 +96,8 @@ def timed(*steps, conclusion="changes"):
         ("2.12", timed((13, 3), (16, 0.7)), "still broken"),
         ("2.12", timed((13, 3), (16, 0.35)), "fixed"),
         ("2.12", timed((13, 4), (16, 0.32)), "cannot tell"),  # most of it is gone
+        ("2.12", timed((13, 5.3), newest=1.19), "cannot tell"),  # it went in steps too small to prove
+        ("2.12", timed((13, 3), (16, 0.35), newest=2.8), "cannot tell"),  # it came back in such steps
         (None, timed((14, 3)), "still broken"),
         (None, timed((13, 3)), "cannot tell"),  # the report may not mean that step
         ("2.12", timed((16, 3)), "cannot tell"),
@@ -106,6 +111,14 @@ def test_the_answer_to_a_slowdown(worked, finding, status):
     known.account.versions.worked = worked
     ruling = about_a_slowdown(known, finding)
     assert (ruling.status, ruling.can_close) == (status, False)
+
+
+@pytest.mark.parametrize(("newest", "words"), [(19, "and 20 times on"), (4, "and about 4.0 times on")])
+def test_the_factor_on_the_newest_release_fits_its_own_value(newest, words):
+    known = facts("It is much slower.\n", PASS, PASS)
+    known.account.versions.worked = "2.12"
+    ruling = about_a_slowdown(known, timed((13, 20), newest=newest))
+    assert (ruling.status, words in ruling.why) == ("still broken", True)
 
 
 def test_each_release_gets_few_runs_if_passes_cannot_disprove_the_report(answer):

@@ -123,7 +123,10 @@ def test_a_gain_in_speed_is_a_fix_only_after_a_loss(changes, is_a_fix):
         replace(step, change=change, ratio=3)
         for step, change in zip(finding.transitions, changes, strict=True)
     )
-    points = tuple(replace(point, verdict="pass", estimate=1) for point in finding.points)
+    points = tuple(
+        replace(point, verdict="pass", estimate=3 if point.verdict == "fail" else 1)
+        for point in finding.points
+    )
     finding = replace(finding, transitions=tuple(steps), points=points, metric="wall", unit="s")
     found = advice(finding)
     assert ("bug" in found.headline, bool(range_of(finding))) == (is_a_fix, is_a_fix)
