@@ -22,5 +22,6 @@ REPORTS = Path(__file__).with_name("real_reports")
     ],
 )
 def test_the_answer(real_farm, name, words):
+    real_farm.seconds = 1500  # a triage stops by itself after 20 minutes
     done = real_farm("triage", REPORTS / f"{name}.md")
     assert (done.code, words in done.out) == (0, True), done.out + done.err

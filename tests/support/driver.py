@@ -46,6 +46,7 @@ def user_environment():
 class Farm:
     preloaded = None  # an endless iterator of `Preloaded`, for a quicker start. `start` never uses it.
     prefix = ()  # a command that starts the program
+    seconds = 600  # the longest that a command may take
 
     def __init__(self, folder, **env):
         self.folder = Path(folder)
@@ -61,11 +62,11 @@ class Farm:
         if self.preloaded and not stdin:
             argv = [PROGRAM, *map(str, arguments)]
             changed = {name: str(value) for name, value in (self.env | env).items()}
-            if ended := next(self.preloaded).run(argv, self.folder, changed, seconds=600):
+            if ended := next(self.preloaded).run(argv, self.folder, changed, seconds=self.seconds):
                 return Done(*ended)
         process = self.start(*arguments, **env)
         try:
-            out, err = process.communicate(stdin, timeout=600)
+            out, err = process.communicate(stdin, timeout=self.seconds)
         finally:
             process.kill()
         return Done(process.returncode, out, err)
