@@ -54,6 +54,7 @@ def bounds_with_a_plugin(farm, folder, plugin, check):
 
 
 @pytest.mark.parametrize("requires", [["core"], []])
+@pytest.mark.slow
 def test_an_old_package_of_the_tests_makes_no_cap(fresh_farm, own_index, tmp_path, requires):
     for number in range(1, 5):
         own_index.add("core", f"{number}.0", f"2023-0{number}-01")

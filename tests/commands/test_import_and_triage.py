@@ -45,6 +45,7 @@ def test_import_overwrites_only_when_forced_and_only_with_a_scenario(farm):
 
 
 @pytest.mark.parametrize(("says", "runs"), [("It fails.", 3), ("It fails sometimes.", 28)])
+@pytest.mark.slow
 def test_a_fix_needs_many_passes_only_if_the_symptom_may_be_flaky(farm, says, runs):
     text = report(f"if tf.V < (2, 16):\n    {RAISE}", says=says)
     [found] = farm("triage", "-", "--json", stdin=text).json["reports"]

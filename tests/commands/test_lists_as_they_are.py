@@ -118,6 +118,7 @@ def test_a_constraint_holds_however_it_is_spelt_and_on_what_is_only_required(bla
     assert culprits(found) == [("toy-more", "1.0", "2.0")]
 
 
+@pytest.mark.slow
 def test_each_list_of_conda_gets_its_own_python(blame):
     good = "name: old\nchannels:\n  - conda-forge\ndependencies:\n  - python=3.11\n  - toyapp=1.1=py_0\n"
     bad = "python  3.12.1  h1_cpython  conda-forge\ntoyapp  1.1  py_0  conda-forge\ntoywin 2.0 pypi_0 pypi"

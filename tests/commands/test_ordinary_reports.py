@@ -105,6 +105,7 @@ def test_words_about_a_result_are_still_an_expectation(words):
     assert [want.kind for wish in wishes_in(words) for want in wish.wants] == ["unknown"]
 
 
+@pytest.mark.slow
 def test_each_of_two_separate_causes_gets_its_loosest_limit(fresh_farm, own_index):
     for name in ("one", "two"):
         for version, day in (("1.0", "2023-01-01"), ("1.5", "2023-06-01"), ("2.0", "2024-01-01")):

@@ -14,6 +14,7 @@ def test_new(): pass
 """
 
 
+@pytest.mark.slow
 def test_a_version_switch_has_a_range(farm, tmp_path):
     folder = project(tmp_path, test_a="assert tf.V >= (2, 15)" + SWITCH.format(cases=1))
     done = farm("bisect", "--project", folder, "--tf", f"2.14.0,{OLD},{NEW}")

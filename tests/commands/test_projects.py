@@ -180,6 +180,7 @@ def test_a_function_is_named_for_the_failing_test(fresh_farm, own_index, tmp_pat
     assert [each["name"] for each in found["functions"]] == ["size"], found
 
 
+@pytest.mark.slow
 def test_a_crash_a_hang_or_a_bad_import_costs_only_itself(any_farm, tmp_path):
     tests = """
         import os, time, tensorflow

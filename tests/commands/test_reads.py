@@ -144,6 +144,7 @@ def test_each_way_to_ask_is_a_gap_and_an_ordinary_script_has_none(with_library, 
     assert (run["reason"], run["gaps"]) == ("exit 0", [])
 
 
+@pytest.mark.slow
 def test_a_search_names_the_folder_and_the_flag_brings_it_in(farm):
     code = "import glob, tensorflow as tf\nfor f in glob.glob('cases/*.json'):\n    assert tf.V < (2, 14), f"
     search = ("bisect", farm.script(code).name, "--tf", "2.13.1,2.14.0", "--json")
@@ -165,6 +166,7 @@ def test_a_stored_run_gets_its_gap_when_the_variable_is_set(farm):
     assert (run["verdict"], run["gaps"]) == ("fail", [])
 
 
+@pytest.mark.slow
 def test_explain_compare_and_exchange_have_the_gap(farm):
     code = "import os, tensorflow\nif os.getenv('FARM_ROLE') == 'write':\n    open('f', 'w').close()\n"
     script = farm.script(code + "print(1 + bool(os.getenv('TOY_FAST')))")

@@ -94,6 +94,7 @@ def test_it_says_so_when_nothing_works(fresh_farm, own_index):
         ("toy.V > (1, 2)", "toy<1.2"),
     ],
 )
+@pytest.mark.slow
 def test_values_lead_away_from_the_odd_release(fresh_farm, own_index, is_odd, install):
     add_toy(own_index)
     script = fresh_farm.script(f"import toy\nprint(2.0 if {is_odd} else 1.0)")

@@ -107,6 +107,7 @@ def test_with_no_release_that_passes_an_assert_keeps_what_it_depends_on(shrink, 
 
 
 @pytest.mark.parametrize(("bad", "good"), [("2.0", "1.0"), ("1.0", "2.0")])
+@pytest.mark.slow
 def test_the_result_still_passes_on_an_older_or_a_newer_release(fresh_farm, own_index, bad, good):
     for version, result in ((good, "key"), (bad, "None")):
         own_index.add("toycode", version, "2023-01-01", code=f"def lookup(key): return {result}")

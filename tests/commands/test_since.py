@@ -26,6 +26,7 @@ def culprits(found):
     return sorted((each["package"], each["before"], each["after"]) for each in found["culprits"])
 
 
+@pytest.mark.slow
 def test_a_hidden_break_is_found_and_a_mended_one_is_not_accused(fresh_farm, own_index, tmp_path):
     history(
         own_index,

@@ -145,6 +145,7 @@ COSTS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_a_report_gets_its_package_and_release(triage, form):
     text, (status, change, words) = FORMS[form]
     answer = triage(text)
@@ -209,6 +210,7 @@ def test_a_fact_that_could_not_be_used_is_a_gap(triage):
 
 
 @pytest.mark.parametrize("title", ["toyarray cannot group", "toygrid cannot group"])
+@pytest.mark.slow
 def test_the_package_is_the_one_whose_version_the_symptom_follows(triage, toys, title):
     library = "import toygrid\ndef group():\n    if V == (5, 0): raise KeyError('the group is missing')"
     for minor, month in ((4, 2), (5, 3), (6, 4)):

@@ -114,6 +114,7 @@ def test_changes_between_errors_do_not_lead_the_answer(triage, own_index):
     ("fails_if", "before", "after", "tied"),
     [("keras.V >= (3,)", "2.15.0", "3.0.0", True), ("keras.V >= (3, 0, 2)", "3.0.1", "3.0.2", False)],
 )
+@pytest.mark.slow
 def test_blame_names_the_first_bad_keras_that_a_tensorflow_accepts(
     fresh_farm, own_index, with_keras, fails_if, before, after, tied
 ):

@@ -123,6 +123,7 @@ def test_a_suite_that_never_passes_has_no_range():
 
 
 @pytest.mark.parametrize("rate", [0.2, 0.5, 0.8])
+@pytest.mark.slow
 def test_a_flaky_test_is_seldom_taken_for_a_change(rate):
     wrong = 0
     for seed in range(100):

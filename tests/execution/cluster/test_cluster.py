@@ -206,6 +206,7 @@ def test_a_bisection_goes_wide_and_says_that_hosts_differ(driver):
     assert most_at_once(stored(driver)) >= 3
 
 
+@pytest.mark.slow
 def test_blame_needs_no_runtime_on_the_driver(driver):
     done = driver(
         "blame",
